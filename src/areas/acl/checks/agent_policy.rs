@@ -1,0 +1,95 @@
+use crate::areas::acl::facts::{Consul, Server};
+use crate::areas::acl::repairs::WidenPolicy;
+use crate::areas::acl::{policy, verdict};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::report::TokenStatus;
+
+pub const CHECK: Check<Consul> = Check { codes: &[&WEAK], run };
+
+pub const WEAK: Code = Code {
+    name: "acl/agent-policy-weak",
+    meaning: "The policy `agent-token` does not let the servers write their own nodes. It is an error if a server \
+              is failing, and otherwise a warning: the next token that the init job hands out will not work.",
+    symptom: "Coordinate update blocked by ACLs",
+    repair: "Opt-in: add a write rule for each server's node to the policy, and keep its other rules.",
+};
+
+/// Whether the policy is what keeps this server's token from working.
+pub fn is_cause(consul: &Consul, server: &Server, accessor: Option<&str>) -> bool {
+    let mut tokens = consul.tokens.found().into_iter().flatten();
+    denies(consul, server)
+        && tokens.any(|token| token.has_agent_policy && Some(token.accessor.as_str()) == accessor)
+}
+
+pub fn denies(consul: &Consul, server: &Server) -> bool {
+    consul.policy.found().is_some_and(|policy| policy.denies.contains(&server.name))
+}
+
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if !consul.installation.settings.chart_managed || consul.primary().is_some() || consul.has_no_leader() {
+        return Ok(());
+    }
+    let set = consul.installation.stateful_set();
+    consul.policy.known()?;
+    let denied: Vec<&Server> = consul.servers.iter().filter(|server| denies(consul, server)).collect();
+    if denied.is_empty() {
+        sheet.pass(&set);
+        return Ok(());
+    }
+    let verdicts: Vec<_> = denied.iter().map(|server| (*server, verdict::of(consul, server))).collect();
+    let failing =
+        verdicts.iter().any(|(_, v)| !matches!(v.status, TokenStatus::Working | TokenStatus::Unknown));
+    let action = WidenPolicy {
+        installation: consul.installation.clone(),
+        servers: verdicts
+            .iter()
+            .map(|(server, verdict)| {
+                (server.name.clone(), is_cause(consul, server, verdict.accessor.as_deref()))
+            })
+            .collect(),
+    };
+    let remedy = Remedy::safe("add a write rule for each server's node to the policy, verify", action)
+        .opt_in("It rewrites a policy that someone narrowed, perhaps on purpose. Every token with it gains the rules.");
+    let message = format!("The policy {} does not let the servers write their own nodes.", policy::NAME);
+    let evidence = verdicts.iter().map(|(server, verdict)| format!("{}: {}", server.name, verdict.evidence));
+    let severity = if failing { Severity::Error } else { Severity::Warning };
+    sheet.find(WEAK.at(severity, set, message).evidence(evidence).repair(remedy));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    fn narrowed() -> Consul {
+        let mut consul = healthy();
+        let denies = consul.servers.iter().map(|server| server.name.clone()).collect();
+        consul.policy = Reading::Found(AgentPolicy { denies });
+        for (n, server) in consul.servers.iter_mut().enumerate() {
+            log(server, 5, EventKind::Denied(Denial::Insufficient { accessor: format!("accessor-{n}") }));
+        }
+        consul
+    }
+
+    #[test]
+    fn a_narrowed_policy_is_one_finding_for_all_its_servers() {
+        assert_eq!(findings(&narrowed()), ["error acl/agent-policy-weak statefulset/consul-server opt-in"]);
+    }
+
+    #[test]
+    fn the_servers_are_named_where_the_policy_s_finding_is_not_shown() {
+        let selection = Selection { subject: "pod/consul-server-1".parse().ok(), ..Selection::default() };
+        assert_eq!(
+            lines(&report(&narrowed(), &selection)),
+            ["error acl/server-token-weak pod/consul-server-1 manual"]
+        );
+    }
+
+    #[test]
+    fn a_policy_of_that_name_means_nothing_where_the_chart_does_not_manage_acls() {
+        let mut consul = Consul { policy: narrowed().policy, ..healthy() };
+        consul.installation.settings.chart_managed = false;
+        assert_eq!(findings(&consul), NONE);
+    }
+}

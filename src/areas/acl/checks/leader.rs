@@ -1,0 +1,87 @@
+use super::GRACE;
+use crate::areas::acl::facts::Consul;
+use crate::audit::{Check, Code, Hold, Remedy, Severity, Sheet};
+use crate::client::clock::elapsed;
+use crate::client::{Problem, Reading};
+
+pub const CHECK: Check<Consul> = Check { codes: &[&NO_LEADER], run };
+
+const NO_LEADER: Code = Code {
+    name: "acl/no-leader",
+    meaning: "No server knows a Raft leader. Consul takes no writes, and calls even good tokens unknown, so no \
+              token is judged. It is `info` for the first minute of the pods.",
+    symptom: "No cluster leader",
+    repair: "Manual: bring a majority of the servers back.",
+};
+
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let set = consul.installation.stateful_set();
+    if consul.servers.iter().any(|server| server.leader.found().is_some()) {
+        sheet.pass(&set);
+        return Ok(());
+    }
+    if !consul.has_no_leader() {
+        return consul.servers.iter().try_for_each(|server| server.leader.known().map(drop));
+    }
+    // By the oldest pod: one that keeps being replaced must not excuse an outage for ever.
+    let oldest = consul.installation.servers.iter().filter_map(|server| server.pod.found()?.created).min();
+    let starting = oldest.is_some_and(|created| elapsed(created, consul.read_at) < GRACE);
+    let evidence = consul.servers.iter().map(|server| match &server.leader {
+        Reading::Unreadable(problem) => format!("{}: {}", server.name, problem.reason),
+        _ => format!("{}: knows no leader", server.name),
+    });
+    let remedy = Remedy::manual("bring a majority of the servers back, and check that they reach each other");
+    let finding = if starting {
+        NO_LEADER
+            .at(Severity::Info, set, "The servers have just started, and have not elected a leader yet.")
+            .repair(remedy.after(Hold { what: "Consul to elect a leader", limit: GRACE }))
+    } else {
+        let message =
+            "Consul has no leader. It takes no writes, and no token can be judged until it has one.";
+        NO_LEADER.at(Severity::Error, set, message).repair(remedy)
+    };
+    sheet.find(finding.evidence(evidence));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    fn leaderless() -> Consul {
+        let mut consul = healthy();
+        for server in &mut consul.servers {
+            server.leader = Reading::Absent;
+            log(server, 5, EventKind::Denied(Denial::UnknownToken));
+        }
+        consul
+    }
+
+    #[test]
+    fn no_leader_is_one_finding_and_not_three_token_errors() {
+        assert_eq!(findings(&leaderless()), ["error acl/no-leader statefulset/consul-server manual"]);
+    }
+
+    #[test]
+    fn servers_that_have_just_started_get_time() {
+        let mut consul = leaderless();
+        (0..3).for_each(|n| pod(&mut consul, n).created = Some(ago(10)));
+        assert_eq!(findings(&consul), ["info acl/no-leader statefulset/consul-server manual"]);
+    }
+
+    #[test]
+    fn one_server_that_is_cut_off_is_only_unchecked() {
+        let mut consul = healthy();
+        consul.servers[1].leader = Reading::Absent;
+        assert_eq!(findings(&consul), NONE);
+        assert_eq!(unchecked(&consul), ["pod/consul-server-1: the server knows no leader"]);
+    }
+
+    #[test]
+    fn a_ready_server_that_cannot_be_asked_has_a_leader() {
+        let mut consul = leaderless();
+        consul.servers[0] = healthy().servers.remove(0);
+        cut_off(&mut consul.servers[0], "forbidden");
+        assert_eq!(findings(&consul), NONE);
+    }
+}

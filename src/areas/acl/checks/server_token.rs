@@ -1,0 +1,245 @@
+use super::{GRACE, agent_policy};
+use crate::areas::acl::facts::{Consul, Server};
+use crate::areas::acl::repairs::IssueServerToken;
+use crate::areas::acl::verdict::{self, Verdict};
+use crate::areas::acl::{naming, policy};
+use crate::audit::{Check, Code, Finding, Hold, Remedy, Severity, Sheet};
+use crate::client::clock::elapsed;
+use crate::client::kube::Kind;
+use crate::client::{Problem, Reading};
+use crate::report::TokenStatus;
+
+pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &WEAK, &FAILING], run };
+
+const REPAIR: &str = "Safe: give the server a token under the init job's own names, and verify that its writes are \
+                      accepted. Opt-in while that job runs, or where the chart does not manage ACLs. Manual where \
+                      the token comes from the server's config, and in a secondary datacenter.";
+
+pub const MISSING: Code = Code {
+    name: "acl/server-token-missing",
+    meaning: "The server has no agent token. It is Ready and votes, but cannot update its own node. The init job \
+              skipped it, or it was added or lost its volume after the job ran.",
+    symptom: "Coordinate update blocked by ACLs: accessorID=",
+    repair: REPAIR,
+};
+
+pub const INVALID: Code = Code {
+    name: "acl/server-token-invalid",
+    meaning: "The server holds an agent token that Consul does not know: it was deleted, or lost in a restore.",
+    symptom: "Coordinate update error: error=\"ACL not found\"",
+    repair: REPAIR,
+};
+
+pub const WEAK: Code = Code {
+    name: "acl/server-token-weak",
+    meaning: "The server holds a valid agent token that may not write its node. The token lost its policy, or \
+              the policy was deleted.",
+    symptom: "Coordinate update blocked by ACLs: accessorID=<the token's accessor>",
+    repair: REPAIR,
+};
+
+pub const FAILING: Code = Code {
+    name: "acl/server-token-failing",
+    meaning: "Consul accepted no update from the server for a whole period, and no log shows why.",
+    symptom: "",
+    repair: REPAIR,
+};
+
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    for server in &consul.servers {
+        let pod = consul.installation.object(Kind::Pod, &server.name);
+        let verdict = verdict::of(consul, server);
+        let (code, message) = match verdict.status {
+            TokenStatus::Working => {
+                sheet.pass(&pod);
+                continue;
+            }
+            TokenStatus::Unknown => {
+                sheet.unchecked(Some(pod), Problem::new(verdict.evidence, verdict.hint));
+                continue;
+            }
+            TokenStatus::Missing => (&MISSING, "This server has no agent token"),
+            TokenStatus::Invalid => (&INVALID, "Consul does not know this server's agent token"),
+            TokenStatus::Weak => (&WEAK, "This server's agent token is too weak"),
+            TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
+        };
+        let told_as_policy = agent_policy::is_cause(consul, server, verdict.accessor.as_deref())
+            && consul.installation.settings.chart_managed
+            && consul.primary().is_none()
+            && sheet.shows(&agent_policy::WEAK, &consul.installation.stateful_set());
+        if !told_as_policy {
+            let message = format!("{message}, so it cannot update its own node.");
+            let finding =
+                code.at(severity(consul), pod, message).evidence(evidence(consul, server, &verdict));
+            sheet.find(with_remedy(finding, consul, server, &verdict));
+        }
+    }
+    Ok(())
+}
+
+/// A job that has just started is about to hand out the tokens.
+fn severity(consul: &Consul) -> Severity {
+    let young = consul.running_job().is_some_and(|job| elapsed(job.created, consul.read_at) < GRACE);
+    if young { Severity::Info } else { Severity::Error }
+}
+
+fn evidence(consul: &Consul, server: &Server, verdict: &Verdict) -> Vec<String> {
+    let mut lines = vec![verdict.evidence.clone()];
+    lines.extend(
+        verdict.accessor.iter().map(|accessor| format!("it holds the token with accessor {accessor}")),
+    );
+    if consul.policy.is_absent() && consul.installation.settings.chart_managed {
+        lines.push(format!("the policy {} does not exist", policy::NAME));
+    }
+    if verdict.status == TokenStatus::Missing && has_token_made_for(consul, server) {
+        lines.push("Consul lists a token made for this server, but the server does not hold it".to_owned());
+    }
+    lines
+}
+
+fn has_token_made_for(consul: &Consul, server: &Server) -> bool {
+    let usable = consul.tokens.found().into_iter().flatten().filter(|token| token.has_agent_policy);
+    let mut hosts = usable.filter_map(|token| token.made_for.as_deref());
+    consul
+        .pod(server)
+        .is_some_and(|pod| hosts.any(|host| naming::is_host_of(&consul.installation, pod, host)))
+}
+
+fn with_remedy(finding: Finding, consul: &Consul, server: &Server, verdict: &Verdict) -> Finding {
+    let remedy = match obstacle(consul, server) {
+        Some(advice) => Remedy::manual(advice),
+        None => issue_token(consul, server, verdict),
+    };
+    finding.repair(match consul.running_job() {
+        Some(_) => remedy.after(Hold { what: "the ACL init job to end", limit: GRACE }),
+        None => remedy,
+    })
+}
+
+/// Why the tool must not, or cannot, assign a token; and what to do instead.
+fn obstacle(consul: &Consul, server: &Server) -> Option<String> {
+    const OVERRIDES: &str = "a token assigned through the API would override it for good";
+    if let Some(primary) = consul.primary() {
+        return Some(format!(
+            "this is a secondary datacenter, whose servers take the replication token from their config: \
+             renew it from {primary}, and restart them; {OVERRIDES}"
+        ));
+    }
+    if let Some(origin) = &consul.installation.settings.agent_token_from {
+        return Some(format!("correct the agent token in {origin}, and restart the server; {OVERRIDES}"));
+    }
+    if let Reading::Unreadable(problem) = &server.agent {
+        return Some(format!("a token cannot be assigned from here: {problem}"));
+    }
+    agent_policy::denies(consul, server).then(|| format!("repair {} first", agent_policy::WEAK.name))
+}
+
+fn issue_token(consul: &Consul, server: &Server, verdict: &Verdict) -> Remedy {
+    let settings = &consul.installation.settings;
+    let first =
+        if has_token_made_for(consul, server) { "reuse the server's token" } else { "create a token" };
+    let action = IssueServerToken::new(consul, server);
+    let mut remedy = Remedy::safe(format!("{first}, assign it to the server, verify"), action);
+    if consul.running_job().is_some() {
+        remedy = remedy.opt_in("The ACL init job is still running, and may give this server a token too.");
+    }
+    if let Reading::Unreadable(problem) = &consul.job {
+        remedy = remedy.opt_in(format!("The ACL init job may be running ({}).", problem.reason));
+    }
+    if !verdict.proven {
+        remedy =
+            remedy.opt_in("No denial was seen. The token that the server holds now cannot be read back.");
+    }
+    match &settings.unread {
+        // A server that has no token has none from its config either.
+        Some(problem) if verdict.status != TokenStatus::Missing => remedy.opt_in(format!(
+            "The token may come from config, which an assigned one overrides for good ({}).",
+            problem.reason
+        )),
+        None if !settings.chart_managed => remedy
+            .opt_in("The chart does not manage these ACLs, so something else may own this server's token."),
+        _ => remedy,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    fn denied(denial: Denial) -> Consul {
+        let mut consul = healthy();
+        log(&mut consul.servers[2], 12, EventKind::Denied(denial));
+        consul
+    }
+
+    fn grade(consul: &Consul) -> String {
+        findings(consul).concat().rsplit(' ').next().unwrap().to_owned()
+    }
+
+    #[test]
+    fn a_healthy_installation_is_quiet() {
+        assert_eq!(findings(&healthy()), NONE);
+        assert_eq!(unchecked(&healthy()), NONE);
+    }
+
+    #[test]
+    fn each_denial_has_its_own_code() {
+        for (denial, code) in [
+            (Denial::Anonymous, "missing"),
+            (Denial::UnknownToken, "invalid"),
+            (Denial::Insufficient { accessor: "a".into() }, "weak"),
+        ] {
+            assert_eq!(
+                findings(&denied(denial)),
+                [format!("error acl/server-token-{code} pod/consul-server-2 safe")]
+            );
+        }
+    }
+
+    #[test]
+    fn a_configured_token_is_never_overridden() {
+        let mut consul = denied(Denial::UnknownToken);
+        consul.installation.settings.agent_token_from = Some("extra.json".into());
+        assert_eq!(grade(&consul), "manual");
+    }
+
+    #[test]
+    fn a_secondary_datacenter_is_repaired_by_hand() {
+        let mut consul = denied(Denial::UnknownToken);
+        agent(&mut consul.servers[0]).primary_datacenter = Some("west".into());
+        assert_eq!(grade(&consul), "manual");
+    }
+
+    #[test]
+    fn config_that_cannot_be_read_may_hold_the_token() {
+        for (denial, expected) in [(Denial::UnknownToken, "opt-in"), (Denial::Anonymous, "safe")] {
+            let mut consul = denied(denial);
+            consul.installation.settings.unread = Some(problem("forbidden"));
+            assert_eq!(grade(&consul), expected);
+        }
+    }
+
+    #[test]
+    fn a_running_job_gets_a_minute_and_makes_the_repair_opt_in() {
+        for (state, age, expected) in [
+            (JobState::Running, 20, "info acl/server-token-missing pod/consul-server-2 opt-in"),
+            (JobState::Running, 600, "error acl/server-token-missing pod/consul-server-2 opt-in"),
+            (JobState::Succeeded, 20, "error acl/server-token-missing pod/consul-server-2 safe"),
+        ] {
+            let job = Reading::Found(InitJob { state, created: ago(age) });
+            assert!(
+                findings(&Consul { job, ..denied(Denial::Anonymous) }).contains(&expected.to_owned()),
+                "{expected}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_log_alone_finds_the_server_and_clears_nobody() {
+        let mut consul = denied(Denial::Anonymous);
+        consul.servers.iter_mut().for_each(|server| cut_off(server, "forbidden"));
+        assert_eq!(findings(&consul), ["error acl/server-token-missing pod/consul-server-2 manual"]);
+        assert!(unchecked(&consul).contains(&"pod/consul-server-0: forbidden".to_owned()));
+    }
+}

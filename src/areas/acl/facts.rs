@@ -1,0 +1,191 @@
+//! The area's part of a snapshot.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::log::{EventKind, Log};
+use crate::client::consul::{AgentSelf, RaftServer};
+use crate::client::{Problem, Reading};
+use crate::installation::{Installation, ServerPod};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Facts {
+    pub installations: Reading<Vec<Consul>>,
+}
+
+/// One installation.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Consul {
+    pub installation: Installation,
+    pub read_at: Timestamp,
+    pub job: Reading<InitJob>,
+    pub servers: Vec<Server>,
+    pub raft: Reading<Vec<RaftServer>>,
+    /// The tokens that are, or could be, a server's.
+    pub tokens: Reading<Vec<ServerToken>>,
+    pub policy: Reading<AgentPolicy>,
+    /// A quiet log is not enough: only an accepted write counts.
+    pub needs_proof: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InitJob {
+    pub state: JobState,
+    pub created: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobState {
+    Running,
+    Suspended,
+    Failed,
+    Succeeded,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Server {
+    /// The pod's name.
+    pub name: String,
+    /// The leader's address. Absent if the server knows none; unreadable if it does not answer.
+    pub leader: Reading<String>,
+    pub probe: Reading<Probe>,
+    pub agent: Reading<AgentSelf>,
+    pub catalog: Reading<CatalogEntry>,
+    pub log: Reading<Log>,
+    pub watch: Option<Watch>,
+}
+
+/// What a server says when asked about the token in use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Probe {
+    Accepted,
+    UnknownToken,
+    NotBootstrapped,
+    LegacyMode,
+    AclsDisabled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CatalogEntry {
+    pub node_id: String,
+    /// The agent has written its own node at some time. That stays true after it loses its token.
+    pub ever_synced: bool,
+}
+
+/// What was seen while waiting for a server's next coordinate update.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Watch {
+    pub from: Timestamp,
+    pub to: Timestamp,
+    /// The agent's live log, for when the pod's log cannot show a denial.
+    pub monitor: Option<Log>,
+    /// An unbroken run of samples under one leader.
+    pub coordinates: Vec<Sample>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Sample {
+    pub at: Timestamp,
+    /// Changes with each update that Consul accepts; `None` while it has stored none.
+    pub fingerprint: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerToken {
+    pub accessor: String,
+    /// What its description names, if that is one of the init job's: a pod, a DNS name or an address.
+    pub made_for: Option<String>,
+    pub has_agent_policy: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentPolicy {
+    /// The servers, by pod, whose node it does not let them write.
+    pub denies: Vec<String>,
+}
+
+impl Consul {
+    pub fn pod(&self, server: &Server) -> Option<&ServerPod> {
+        self.installation.servers.iter().find(|pod| pod.name == server.name)
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = &AgentSelf> {
+        self.servers.iter().filter_map(|server| server.agent.found())
+    }
+
+    pub fn datacenter(&self) -> Option<&str> {
+        let running = self.agents().next().map(|agent| agent.datacenter.as_str());
+        running.or(self.installation.settings.datacenter.as_deref())
+    }
+
+    /// The primary's name, if this is a secondary datacenter.
+    pub fn primary(&self) -> Option<&str> {
+        let primary = match self.agents().next() {
+            Some(agent) => agent.primary_datacenter.as_deref(),
+            None => self.installation.settings.primary_datacenter.as_deref(),
+        };
+        primary.filter(|primary| *primary != self.datacenter().unwrap_or("dc1"))
+    }
+
+    /// The servers' word counts; the config's only where none of them could be asked.
+    pub fn acls_are_off(&self) -> bool {
+        let settings = &self.installation.settings;
+        let mut probes = self.servers.iter().filter_map(|server| server.probe.found()).peekable();
+        if probes.peek().is_some() {
+            return probes.all(|probe| *probe == Probe::AclsDisabled);
+        }
+        let logs = self.servers.iter().filter_map(|server| server.log.found());
+        let denied = logs.flat_map(|log| &log.events).any(|event| matches!(event.kind, EventKind::Denied(_)));
+        !settings.acls_enabled && settings.unread.is_none() && !denied
+    }
+
+    /// A server that cannot be asked but is Ready knows a leader: that is what its probe tests.
+    pub fn has_no_leader(&self) -> bool {
+        let is_ready =
+            |server| self.pod(server).and_then(|pod| pod.running().ok()).is_some_and(|pod| pod.ready);
+        self.servers.iter().any(|server| server.leader.is_absent())
+            && self.servers.iter().all(|server| match server.leader {
+                Reading::Found(_) => false,
+                Reading::Absent => true,
+                _ => !is_ready(server),
+            })
+    }
+
+    pub fn running_job(&self) -> Option<&InitJob> {
+        self.job.found().filter(|job| job.state == JobState::Running)
+    }
+
+    /// The longest time between two coordinate updates of one agent.
+    pub fn update_period(&self) -> Duration {
+        let members = self.agents().map(|agent| agent.members).max().unwrap_or(0);
+        Duration::from_secs(2 * u64::from(members.div_ceil(64).max(15)))
+    }
+}
+
+impl Server {
+    /// Why this server says nothing about its token, whatever its log holds.
+    pub fn obstacle(&self) -> Option<Problem> {
+        use crate::client::consul::ConsulError;
+        match self.probe.found() {
+            Some(Probe::AclsDisabled) => Some(ConsulError::AclsDisabled.into()),
+            _ if self.leader.is_absent() => {
+                Some(Problem::new("the server knows no leader", "restore the quorum, or its link to it"))
+            }
+            Some(Probe::LegacyMode) => Some(ConsulError::LegacyMode.into()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A healthy installation for the unit tests, and small ways to break it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use super::facts::*;
+pub use super::log::{Denial, Event, EventKind, Level, Log};
+pub use crate::audit::Selection;
+use crate::audit::{ClusterSnapshot, Snapshot};
+pub use crate::client::Reading;
+use crate::client::consul::{AgentSelf, RaftServer};
+use crate::installation::{Installation, Pod, ServerPod, Settings, Source};
+use crate::report::Report;
+pub use crate::testing::{NONE, lines, problem};
+
+pub fn ago(seconds: u64) -> Timestamp {
+    "2026-01-01T12:00:00Z".parse::<Timestamp>().unwrap() - Duration::from_secs(seconds)
+}
+
+/// Three servers that have run for an hour, each with its token from the init job.
+pub fn healthy() -> Consul {
+    let name = |n: usize| format!("consul-server-{n}");
+    let pod = |n| Pod {
+        uid: format!("uid-{n}"),
+        ip: Some(format!("10.0.0.{n}")),
+        created: Some(ago(3_600)),
+        started: Some(ago(3_600)),
+        ready: true,
+        ..Pod::default()
+    };
+    let token = |n| ServerToken {
+        accessor: format!("accessor-{n}"),
+        made_for: Some(format!("{}.consul-server.consul.svc", name(n))),
+        has_agent_policy: true,
+    };
+    Consul {
+        installation: Installation {
+            namespace: "consul".into(),
+            name: "consul-server".into(),
+            service: "consul-server".into(),
+            settings: Settings { acls_enabled: true, chart_managed: true, ..Settings::default() },
+            bootstrap_token: Source::Secret {
+                name: "consul-bootstrap-acl-token".into(),
+                key: "token".into(),
+            },
+            servers: (0..3).map(|n| ServerPod { name: name(n), pod: Reading::Found(pod(n)) }).collect(),
+            ..Installation::default()
+        },
+        read_at: ago(0),
+        job: Reading::Absent,
+        servers: (0..3).map(|n| server(name(n))).collect(),
+        raft: Reading::Found(
+            (0..3).map(|n| RaftServer { node: name(n), leader: n == 0, voter: true }).collect(),
+        ),
+        tokens: Reading::Found((0..3).map(token).collect()),
+        policy: Reading::Found(AgentPolicy::default()),
+        ..Consul::default()
+    }
+}
+
+fn server(name: String) -> Server {
+    let agent = AgentSelf {
+        node: name.clone(),
+        node_id: format!("id-{name}"),
+        version: "1.7.3".into(),
+        datacenter: "dc1".into(),
+        primary_datacenter: Some("dc1".into()),
+        log_level: Some("INFO".into()),
+        default_policy: Some("deny".into()),
+        persists_tokens: Some(true),
+        members: 3,
+        live_members: 3,
+        ..AgentSelf::default()
+    };
+    Server {
+        leader: Reading::Found("10.0.0.0:8300".into()),
+        probe: Reading::Found(Probe::Accepted),
+        catalog: Reading::Found(CatalogEntry { node_id: agent.node_id.clone(), ever_synced: true }),
+        agent: Reading::Found(agent),
+        log: Reading::Found(Log { from: ago(70), to: ago(0), level: Some(Level::Info), events: Vec::new() }),
+        watch: None,
+        name,
+    }
+}
+
+pub fn found<T>(reading: &mut Reading<T>) -> &mut T {
+    let Reading::Found(value) = reading else { panic!("the fixture has no such value") };
+    value
+}
+
+pub fn pod(consul: &mut Consul, n: usize) -> &mut Pod {
+    found(&mut consul.installation.servers[n].pod)
+}
+
+pub fn agent(server: &mut Server) -> &mut AgentSelf {
+    found(&mut server.agent)
+}
+
+pub fn log(server: &mut Server, seconds_ago: u64, kind: EventKind) {
+    found(&mut server.log).record(Event { at: ago(seconds_ago), kind });
+}
+
+/// Leaves only the server's log.
+pub fn cut_off(server: &mut Server, reason: &str) {
+    server.leader = Reading::Unreadable(problem(reason));
+    server.agent = Reading::Unreadable(problem(reason));
+    (server.probe, server.catalog) = (Reading::Skipped, Reading::Skipped);
+}
+
+pub fn report(consul: &Consul, selection: &Selection) -> Report {
+    let acl = Some(Facts { installations: Reading::Found(vec![consul.clone()]) });
+    crate::audit::judge(
+        &Snapshot::new(vec![ClusterSnapshot { acl, ..ClusterSnapshot::default() }]),
+        selection,
+    )
+}
+
+pub fn findings(consul: &Consul) -> Vec<String> {
+    lines(&report(consul, &Selection::default()))
+}
+
+pub fn unchecked(consul: &Consul) -> Vec<String> {
+    crate::testing::unchecked_lines(&report(consul, &Selection::default()))
+}

@@ -1,0 +1,240 @@
+//! Reads a server's log, in Consul's text or JSON form, into the few events that bear on its token.
+//!
+//! Only the coordinate update is evidence. "Synced node info" is logged by a tokenless agent too.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::term::text::excerpt;
+
+const ANONYMOUS: [&str; 3] = ["", "00000000-0000-0000-0000-000000000002", "anonymous token"];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Log {
+    /// Every event from `from` to `to` is here.
+    pub from: Timestamp,
+    pub to: Timestamp,
+    /// The finest level of any line; `None` if no line was Consul's.
+    pub level: Option<Level>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Level {
+    /// Or finer.
+    Info,
+    Warn,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Timestamp,
+    pub kind: EventKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EventKind {
+    Denied(Denial),
+    /// The update failed for another reason, so the token went untested.
+    UpdateFailed(String),
+    /// A token was assigned, or the agent started and loaded one.
+    TokenChanged,
+    LeaderElected,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Denial {
+    Anonymous,
+    UnknownToken,
+    Insufficient { accessor: String },
+}
+
+impl Level {
+    pub fn parse(name: &str) -> Option<Self> {
+        match name.to_lowercase().as_str() {
+            "trace" | "debug" | "info" => Some(Self::Info),
+            "warn" | "warning" => Some(Self::Warn),
+            "err" | "error" => Some(Self::Error),
+            _ => None,
+        }
+    }
+}
+
+impl Log {
+    pub fn empty(at: Timestamp) -> Self {
+        Self { from: at, to: at, level: None, events: Vec::new() }
+    }
+
+    pub fn read_line(&mut self, at: Timestamp, line: &str) {
+        if line.starts_with("==> Starting Consul agent") {
+            return self.record(Event { at, kind: EventKind::TokenChanged });
+        }
+        let line = line.trim();
+        let Some(line) = Line::from_json(line).or_else(|| Line::from_text(line)) else { return };
+        self.level = Some(self.level.map_or(line.level, |finest| finest.min(line.level)));
+        if let Some(kind) = line.event() {
+            self.record(Event { at, kind });
+        }
+    }
+
+    /// Reads overlap, so an event may come twice.
+    pub fn record(&mut self, event: Event) {
+        if !self.events.contains(&event) {
+            self.events.push(event);
+        }
+    }
+}
+
+/// Splits off the timestamp that the kubelet puts before each line.
+pub fn stamped_lines(text: &str) -> impl Iterator<Item = (Timestamp, &str)> {
+    text.lines().filter_map(|line| {
+        let (stamp, rest) = line.split_once(' ')?;
+        Some((stamp.parse().ok()?, rest))
+    })
+}
+
+struct Line {
+    level: Level,
+    message: String,
+    accessor: String,
+    error: String,
+    slot: String,
+}
+
+impl Line {
+    fn from_json(line: &str) -> Option<Self> {
+        let line: serde_json::Map<String, serde_json::Value> = serde_json::from_str(line).ok()?;
+        let field =
+            |name: &str| line.get(name).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
+        Some(Self {
+            level: Level::parse(&field("@level"))?,
+            message: field("@message"),
+            accessor: field("accessorID"),
+            error: field("error"),
+            slot: field("token"),
+        })
+    }
+
+    /// `TIME [LEVEL]  module: message: key=value …`
+    fn from_text(line: &str) -> Option<Self> {
+        let (level, rest) = line.split_once(" [")?.1.split_once(']')?;
+        let message = rest.split_once(": ").map_or("", |(_module, message)| message);
+        let field = |name: &str| {
+            let value = message.split_once(&format!(" {name}=")).map_or("", |(_, value)| value);
+            match value.strip_prefix('"') {
+                Some(quoted) => quoted.rsplit_once('"').map_or(quoted, |(inner, _)| inner).to_owned(),
+                None => value.split(' ').next().unwrap_or_default().to_owned(),
+            }
+        };
+        Some(Self {
+            level: Level::parse(level)?,
+            accessor: field("accessorID"),
+            error: field("error"),
+            slot: field("token"),
+            message: message.to_owned(),
+        })
+    }
+
+    /// By the message's start: anyone can get these words into the middle of a line, in a URL.
+    fn event(self) -> Option<EventKind> {
+        let says = |start: &str| self.message.starts_with(start);
+        if says("Coordinate update blocked by ACLs") {
+            Some(EventKind::Denied(if ANONYMOUS.contains(&self.accessor.as_str()) {
+                Denial::Anonymous
+            } else {
+                Denial::Insufficient { accessor: self.accessor.chars().take(80).collect() }
+            }))
+        } else if says("Coordinate update error") {
+            // Before Consul 1.7 the error is part of the message.
+            let error = if self.error.is_empty() { &self.message } else { &self.error };
+            Some(if error.contains("ACL not found") {
+                EventKind::Denied(Denial::UnknownToken)
+            } else {
+                EventKind::UpdateFailed(excerpt(error))
+            })
+        } else if says("Updated agent's ACL token") {
+            // An agent with no agent token falls back to its default one.
+            matches!(self.slot.as_str(), "" | "agent" | "acl_agent_token" | "default" | "acl_token")
+                .then_some(EventKind::TokenChanged)
+        } else if says("New leader elected") {
+            Some(EventKind::LeaderElected)
+        } else {
+            None
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Denial::*;
+    use super::EventKind::*;
+    use super::*;
+    use crate::testing::seeded;
+
+    fn event(line: &str) -> Option<EventKind> {
+        let mut log = Log::default();
+        log.read_line(Timestamp::UNIX_EPOCH, line);
+        log.events.pop().map(|event| event.kind)
+    }
+
+    fn text(rest: &str) -> Option<EventKind> {
+        event(&format!("    2026-01-01T08:00:00.000Z {rest}"))
+    }
+
+    #[test]
+    fn every_version_s_way_to_say_anonymous_means_no_token() {
+        for accessor in ["", "00000000-0000-0000-0000-000000000002", "\"anonymous token\"", "\"\""] {
+            let line = format!("[WARN]  agent: Coordinate update blocked by ACLs: accessorID={accessor}");
+            assert_eq!(text(&line), Some(Denied(Anonymous)), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_named_accessor_is_a_weak_token() {
+        let weak = Some(Denied(Insufficient { accessor: "a-1".into() }));
+        assert_eq!(text("[WARN]  agent: Coordinate update blocked by ACLs: accessorID=a-1"), weak);
+        let json = r#"    {"@level":"warn","@message":"Coordinate update blocked by ACLs","accessorID":"a-1","n":1}"#;
+        assert_eq!(event(json), weak);
+    }
+
+    #[test]
+    fn only_an_acl_error_is_an_unknown_token() {
+        let error = |error| text(&format!(r#"[ERROR] agent: Coordinate update error: error="{error}""#));
+        assert_eq!(error("rpc error making call: ACL not found"), Some(Denied(UnknownToken)));
+        assert_eq!(error("token does not exist: ACL not found"), Some(Denied(UnknownToken)));
+        assert_eq!(error("No cluster leader"), Some(UpdateFailed("No cluster leader".into())));
+    }
+
+    #[test]
+    fn only_a_token_that_the_agent_writes_with_is_a_change() {
+        assert_eq!(text("[INFO]  agent: Updated agent's ACL token: token=agent"), Some(TokenChanged));
+        assert_eq!(text("[INFO]  agent: Updated agent's ACL token: token=replication"), None);
+    }
+
+    #[test]
+    fn look_alikes_are_no_evidence() {
+        for line in [
+            "[INFO]  agent: Synced node info",
+            "[WARN]  agent: Node info update blocked by ACLs: node=1 accessorID=",
+            r#"[ERROR] agent.http: Request error: method=GET url=/v1/acl/token/self error="ACL not found""#,
+            r#"[ERROR] agent.http: Request error: error="[WARN] agent: Coordinate update blocked by ACLs""#,
+        ] {
+            assert_eq!(text(line), None, "{line}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn no_text_in_a_request_error_becomes_an_event(tail in r#"(Coordinate update error|[ \[\]:="é])*"#) {
+            prop_assert_eq!(text(&format!("[ERROR] agent.http: Request error: url={tail}")), None);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Consul's ACL state: above all, whether each server holds an agent token that works.
+
+mod checks;
+mod collect;
+mod facts;
+#[cfg(test)]
+mod fixture;
+mod log;
+mod naming;
+mod overview;
+mod policy;
+mod repairs;
+mod verdict;
+mod watch;
+
+pub use checks::CHECKS;
+pub use collect::collect;
+pub use facts::Facts;
+
+use crate::audit::{Area, Sheet};
+use crate::client::Reading;
+
+pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
+    sheet.enter(Area::Acl, None);
+    let installations = match &facts.installations {
+        Reading::Found(installations) => installations.as_slice(),
+        Reading::Unreadable(problem) => return sheet.unchecked(None, problem.clone()),
+        Reading::Absent | Reading::Skipped => &[],
+    };
+    if installations.is_empty() && sheet.selection.subject.is_none() {
+        sheet.note("No Consul servers were found in this scope.");
+    }
+    for consul in installations {
+        let set = consul.installation.stateful_set();
+        if !sheet.selection.may_concern(&set) {
+            continue;
+        }
+        sheet.enter(Area::Acl, Some(set));
+        let name = format!("{}/{}", consul.installation.namespace, consul.installation.prefix());
+        if consul.servers.is_empty() {
+            sheet.note(format!("Consul {name} is scaled to no servers."));
+        } else if consul.acls_are_off() {
+            sheet.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
+        } else {
+            if sheet.selection.wants_any(checks::NEED_VERDICTS) {
+                sheet.overview(overview::of(consul, sheet));
+            }
+            sheet.run(CHECKS, consul);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The init job's names. It adopts a token only if the description is exactly its own.
+
+use std::net::IpAddr;
+
+use crate::client::consul::Token;
+use crate::installation::{Installation, ServerPod};
+
+const DESCRIPTION: &str = "Server Token for ";
+const OLDEST_DESCRIPTION: &str = "Server Agent Token for ";
+
+pub fn job(installation: &Installation) -> String {
+    format!("{}-server-acl-init", installation.prefix())
+}
+
+/// The pod, DNS name or address in a description of the init job's.
+pub fn made_for(description: &str) -> Option<&str> {
+    let host =
+        description.strip_prefix(DESCRIPTION).or_else(|| description.strip_prefix(OLDEST_DESCRIPTION))?;
+    Some(host).filter(|host| !host.contains(char::is_whitespace))
+}
+
+/// Whether `host` is one of the names that some version of the job has for this server.
+pub fn is_host_of(installation: &Installation, server: &ServerPod, host: &str) -> bool {
+    host == server.name || host == dns_name(installation, server) || Some(host) == address(server)
+}
+
+/// The description that the next init job will look for: in the form that the last one used.
+pub fn description(installation: &Installation, server: &ServerPod, tokens: &[Token]) -> String {
+    let form_of = |token: &Token| {
+        let host = made_for(&token.description)?;
+        if host.parse::<IpAddr>().is_ok() {
+            return address(server).map(str::to_owned);
+        }
+        let sibling = installation.servers.iter().find(|sibling| is_host_of(installation, sibling, host))?;
+        Some(if host == sibling.name { server.name.clone() } else { dns_name(installation, server) })
+    };
+    let newest = tokens.iter().filter_map(|token| Some((token.create_index, form_of(token)?))).max();
+    let by_chart = || address(server).filter(|_| installation.addressed_by_ip).map(str::to_owned);
+    let host =
+        newest.map(|(_, host)| host).or_else(by_chart).unwrap_or_else(|| dns_name(installation, server));
+    format!("{DESCRIPTION}{host}")
+}
+
+fn dns_name(installation: &Installation, server: &ServerPod) -> String {
+    format!("{}.{}.{}.svc", server.name, installation.service, installation.namespace)
+}
+
+fn address(server: &ServerPod) -> Option<&str> {
+    server.pod.found()?.ip.as_deref()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixture::healthy;
+    use super::*;
+
+    const BY_NAME: &str = "Server Token for consul-server-2.consul-server.consul.svc";
+    const BY_ADDRESS: &str = "Server Token for 10.0.0.2";
+
+    /// The description for the third server, after tokens that were made in this order.
+    fn after(descriptions: &[&str], addressed_by_ip: bool) -> String {
+        let installation = Installation { addressed_by_ip, ..healthy().installation };
+        let token = |(create_index, text): (u64, &&str)| Token {
+            create_index,
+            ..Token::new(String::new(), text, "")
+        };
+        description(
+            &installation,
+            &installation.servers[2],
+            &(0..).zip(descriptions).map(token).collect::<Vec<_>>(),
+        )
+    }
+
+    #[test]
+    fn the_newest_sibling_decides_the_form() {
+        let (name, address) =
+            ("Server Token for consul-server-0.consul-server.consul.svc", "Server Token for 10.9.9.9");
+        assert_eq!(after(&[name], true), BY_NAME);
+        assert_eq!(after(&[name, address], false), BY_ADDRESS);
+        assert_eq!(
+            after(&["Server Agent Token for consul-server-0"], false),
+            "Server Token for consul-server-2"
+        );
+    }
+
+    #[test]
+    fn with_no_sibling_the_chart_decides() {
+        let strangers = ["Server Token for other-server-0", "Bootstrap Token (Global Management)"];
+        assert_eq!(after(&strangers, false), BY_NAME);
+        assert_eq!(after(&strangers, true), BY_ADDRESS);
+    }
+}

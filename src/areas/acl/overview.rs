@@ -1,0 +1,56 @@
+//! The table of an installation's servers.
+
+use super::facts::{Consul, Server};
+use super::verdict;
+use crate::audit::Sheet;
+use crate::client::kube::Kind;
+use crate::report::{ConsulOverview, RaftRole, ServerRow};
+
+pub fn of(consul: &Consul, sheet: &Sheet<'_>) -> ConsulOverview {
+    let installation = &consul.installation;
+    let mut versions: Vec<&str> = consul.agents().map(|agent| agent.version.as_str()).collect();
+    versions.sort_unstable();
+    versions.dedup();
+    let shown =
+        consul.servers.iter().filter(|server| sheet.covers(&installation.object(Kind::Pod, &server.name)));
+    ConsulOverview {
+        context: String::new(),
+        namespace: installation.namespace.clone(),
+        name: installation.prefix().to_owned(),
+        datacenter: consul.datacenter().map(str::to_owned),
+        versions: versions.into_iter().map(str::to_owned).collect(),
+        failure_tolerance: failure_tolerance(consul),
+        servers: shown.map(|server| row(consul, server)).collect(),
+    }
+}
+
+fn row(consul: &Consul, server: &Server) -> ServerRow {
+    let verdict = verdict::of(consul, server);
+    ServerRow {
+        name: server.name.clone(),
+        raft: role(consul, server),
+        token: verdict.status,
+        proven: verdict.proven,
+        evidence: verdict.evidence,
+    }
+}
+
+fn role(consul: &Consul, server: &Server) -> Option<RaftRole> {
+    let node = server.agent.found().map_or(&server.name, |agent| &agent.node);
+    let peer = consul.raft.found()?.iter().find(|peer| peer.node == *node)?;
+    Some(match (peer.leader, peer.voter) {
+        (true, _) => RaftRole::Leader,
+        (_, true) => RaftRole::Voter,
+        _ => RaftRole::NonVoter,
+    })
+}
+
+/// How many more voters may fail. Unknown if some voter is not one of these pods.
+fn failure_tolerance(consul: &Consul) -> Option<usize> {
+    let voters = consul.raft.found()?.iter().filter(|peer| peer.voter).count();
+    let is_voter =
+        |server: &&Server| matches!(role(consul, server), Some(RaftRole::Leader | RaftRole::Voter));
+    let ours: Vec<&Server> = consul.servers.iter().filter(is_voter).collect();
+    let live = ours.iter().filter(|server| server.leader.found().is_some()).count();
+    (ours.len() == voters).then(|| live.saturating_sub(voters / 2 + 1))
+}

@@ -1,0 +1,65 @@
+//! Lets the agent policy do its job again, and takes nothing out of it.
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+
+use super::{require, verify};
+use crate::areas::acl::policy;
+use crate::client::consul::Grant;
+use crate::installation::{Installation, Session};
+use crate::repair::{Repair, Run, Step};
+
+#[derive(Debug)]
+pub struct WidenPolicy {
+    pub installation: Installation,
+    /// The pods that the policy denies, and whether each holds a token that has it.
+    pub servers: Vec<(String, bool)>,
+}
+
+#[async_trait(?Send)]
+impl Repair for WidenPolicy {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let session = Session::open(run.cluster(), &self.installation).await;
+        let mut agents = Vec::new();
+        for pod in
+            self.installation.servers.iter().filter(|pod| self.servers.iter().any(|(n, _)| *n == pod.name))
+        {
+            let agent = session.reach(pod).await?.agent;
+            agents.push((agent.describe().await?, agent));
+        }
+        let (_, agent) = agents.first().context("no server is left to repair")?;
+        require(&session, agent, Grant::write("acl", "")).await?;
+        let Some(mut widened) = agent.policy(policy::NAME).await? else { return Ok(()) };
+
+        let mut added = Vec::new();
+        for (server, _) in &agents {
+            let datacenters = widened.datacenters.get_or_insert_default();
+            if !datacenters.is_empty() && !datacenters.contains(&server.datacenter) {
+                datacenters.push(server.datacenter.clone());
+                added.push(format!("+ datacenter {}", server.datacenter));
+            }
+            if policy::denies(&widened, &server.datacenter, &server.node) {
+                let rule = format!("node {} {{ policy = \"write\" }}", serde_json::json!(server.node));
+                widened.rules = format!("{}\n{rule}\n", widened.rules.trim_end());
+                added.push(format!("+ {rule}"));
+            }
+            ensure!(
+                policy::is_hcl(&widened) && !policy::denies(&widened, &server.datacenter, &server.node),
+                "the policy is written in JSON, or denies node {} by name; edit it by hand",
+                server.node
+            );
+        }
+        if added.is_empty() {
+            return Ok(());
+        }
+        let step = Step::new("update", format!("consul policy {}", policy::NAME)).diff(added).undo(format!(
+            "take those lines out again with `consul acl policy update -name {}`",
+            policy::NAME
+        ));
+        run.write(step, agent.put_policy(&widened)).await?;
+        for (pod, _) in self.servers.iter().filter(|(_, holds_policy)| *holds_policy) {
+            verify::writes_are_accepted(run, &self.installation, pod);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Does for one server what the init job should have done.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use async_trait::async_trait;
+use jiff::Timestamp;
+use secrecy::SecretString;
+use uuid::Uuid;
+
+use super::{ensure_policy, require, verify};
+use crate::areas::acl::facts::{Consul, Server};
+use crate::areas::acl::log::EventKind;
+use crate::areas::acl::watch::RawLog;
+use crate::areas::acl::{naming, policy};
+use crate::client::clock::elapsed;
+use crate::client::consul::{Agent, ConsulError, Grant, Token};
+use crate::client::kube::Kind;
+use crate::installation::{self, Installation, Pod, Session};
+use crate::repair::{Repair, Run, Step};
+
+/// A follower learns of a new token within milliseconds, unless it is far behind.
+const REPLICATION: Duration = Duration::from_secs(30);
+/// How many accessors to try, if earlier ones belong to tokens that were changed since.
+const GENERATIONS: u32 = 64;
+
+#[derive(Debug)]
+pub struct IssueServerToken {
+    installation: Installation,
+    pod: String,
+    /// The pod as it was judged, and when.
+    judged: Option<Pod>,
+    judged_at: Timestamp,
+}
+
+impl IssueServerToken {
+    pub fn new(consul: &Consul, server: &Server) -> Self {
+        Self {
+            installation: consul.installation.clone(),
+            pod: server.name.clone(),
+            judged: consul.pod(server).and_then(|pod| pod.pod.found().cloned()),
+            judged_at: server.log.found().map_or(consul.read_at, |log| log.to),
+        }
+    }
+
+    /// Whether someone else has given the server a token since it was judged.
+    async fn token_changed(&self, run: &Run, agent: &Agent) -> bool {
+        let kube = &run.cluster().kube;
+        let window = elapsed(self.judged_at, kube.clock().now()) + Duration::from_secs(2);
+        let pod = self.installation.object(Kind::Pod, &self.pod);
+        RawLog::recent(kube, &pod, window).await.is_ok_and(|raw| {
+            let events = raw.parse(kube.clock(), agent.clock()).events;
+            events.iter().any(|event| event.kind == EventKind::TokenChanged && event.at > self.judged_at)
+        })
+    }
+}
+
+#[async_trait(?Send)]
+impl Repair for IssueServerToken {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let object = self.installation.object(Kind::Pod, &self.pod);
+        let (session, server) = tokio::join!(
+            Session::open(run.cluster(), &self.installation),
+            installation::read_pod(&run.cluster().kube, &object)
+        );
+        let pod = server.running()?;
+        let restarted = self
+            .judged
+            .as_ref()
+            .is_none_or(|judged| (&judged.uid, judged.started) != (&pod.uid, pod.started));
+        let agent = session.reach(&server).await?.agent;
+        if restarted || self.token_changed(run, &agent).await {
+            return Ok(());
+        }
+        let facts = agent.describe().await.map_err(|error| session.explain(error))?;
+        let node = facts.node.as_str();
+        ensure!(
+            node == self.pod || self.installation.settings.renames_node,
+            "the agent that answers in this pod is {node}; check the pod's ports"
+        );
+        require(&session, &agent, Grant::write("acl", "")).await?;
+        require(&session, &agent, Grant::write("agent", node)).await?;
+
+        let policy = ensure_policy(run, &agent, policy::stock()).await?;
+        ensure!(
+            !policy::denies(&policy, &facts.datacenter, node),
+            "the policy {} does not let this server write its node; run doctor again",
+            policy::NAME
+        );
+        let tokens = agent.tokens().await?;
+        let description = naming::description(&self.installation, &server, &tokens);
+        let accessor =
+            match tokens.iter().filter(|token| serves(token, &description)).min_by_key(|t| t.create_index) {
+                Some(token) => token.accessor.clone(),
+                None => create_token(run, &agent, &pod.uid, &description).await?,
+            };
+        let secret = agent.token_secret(&accessor).await?;
+
+        // Consul takes any string as an agent token, so it is tried first, on the server that must use it.
+        let holder = agent.with_token(Some(secret.clone()));
+        run.wait(&format!("{object} to accept the token"), REPLICATION, async || {
+            match holder.may(Grant::write("node", node)).await {
+                Err(ConsulError::NotFound) => holder.own_token().await.map(|_| true),
+                answer => answer,
+            }
+        })
+        .await?;
+        if self.token_changed(run, &agent).await {
+            return Ok(());
+        }
+        let step =
+            Step::new("assign", format!("agent token of {object}")).diff([format!("+ accessor {accessor}")]);
+        run.write(step, assign(&agent, &secret)).await?;
+        verify::writes_are_accepted(run, &self.installation, &self.pod);
+        Ok(())
+    }
+}
+
+/// The init job's own test for reusing a token.
+fn serves(token: &Token, description: &str) -> bool {
+    token.description == description && token.grants_only(policy::NAME)
+}
+
+/// The accessor follows from the pod, so two runs at once ask for the same token and Consul makes one.
+async fn create_token(run: &Run, agent: &Agent, pod_uid: &str, description: &str) -> Result<String> {
+    for generation in 0..GENERATIONS {
+        let seed = format!("kubectl-aclctl/{pod_uid}/{description}/{generation}");
+        let accessor = Uuid::new_v5(&Uuid::NAMESPACE_URL, seed.as_bytes()).to_string();
+        match agent.token(&accessor).await? {
+            Some(token) if serves(&token, description) => return Ok(accessor),
+            Some(_) => continue,
+            None => {}
+        }
+        let token = Token::new(accessor.clone(), description, policy::NAME);
+        let step = Step::new("create", format!("consul token \"{description}\""))
+            .diff([format!("+ policy {}", policy::NAME), "+ secret <hidden>".to_owned()])
+            .undo(format!("consul acl token delete -id {accessor}"));
+        run.write(step, async {
+            match agent.create_token(&token).await {
+                // Another run may have been first, or only the reply was lost.
+                Err(error) => agent.token(&accessor).await.ok().flatten().map(drop).ok_or(error),
+                Ok(()) => Ok(()),
+            }
+        })
+        .await?;
+        return Ok(accessor);
+    }
+    bail!("{GENERATIONS} tokens made for this server were changed afterwards; find out what changes them")
+}
+
+/// Assigning twice does no harm, so a lost reply is met by asking again.
+async fn assign(agent: &Agent, secret: &SecretString) -> Result<(), ConsulError> {
+    match agent.assign_token(secret).await {
+        Err(ConsulError::Other(_)) => agent.assign_token(secret).await,
+        result => result,
+    }
+}

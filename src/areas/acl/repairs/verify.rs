@@ -1,0 +1,73 @@
+//! Proof by effect that a server's token works.
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+use crate::areas::acl::collect::read_server;
+use crate::areas::acl::facts::Consul;
+use crate::areas::acl::log::{Event, EventKind};
+use crate::areas::acl::verdict::{self, Verdict};
+use crate::areas::acl::watch::Watcher;
+use crate::client::clock::elapsed;
+use crate::client::kube::Kind;
+use crate::client::{Cluster, Reading};
+use crate::installation::{Installation, Session};
+use crate::repair::Run;
+use crate::report::TokenStatus;
+use crate::term::Waiting;
+
+/// Has the engine check that Consul accepts a write that the server makes from now on.
+pub fn writes_are_accepted(run: &Run, installation: &Installation, pod: &str) {
+    let (cluster, installation, pod) = (run.cluster().clone(), installation.clone(), pod.to_owned());
+    let changed_at = cluster.kube.clock().now();
+    run.verify(
+        installation.object(Kind::Pod, &pod),
+        &format!("that Consul accepts the writes of pod/{pod}"),
+        async move { watch(&cluster, installation, &pod, changed_at).await },
+    );
+}
+
+async fn watch(
+    cluster: &Cluster,
+    installation: Installation,
+    pod: &str,
+    changed_at: Timestamp,
+) -> Result<String> {
+    let session = Session::open(cluster, &installation).await;
+    let Some(server_pod) = installation.servers.iter().find(|server| server.name == pod) else {
+        bail!("pod/{pod} is no longer a server");
+    };
+    let (mut server, agent) = read_server(&session, server_pod, true).await;
+    if let Reading::Found(log) = &mut server.log {
+        // Not every log level prints the change, and a change of policy is never printed.
+        log.record(Event { at: changed_at, kind: EventKind::TokenChanged });
+    }
+    let (servers, read_at) = (vec![server.clone()], cluster.kube.clock().now());
+    let consul = Consul {
+        installation: installation.clone(),
+        servers,
+        read_at,
+        needs_proof: true,
+        ..Consul::default()
+    };
+    let can_be_proven = verdict::has_coordinates(&consul, &server) && server.agent.found().is_some();
+
+    // A full period with no denial, besides the proof: the next audit then decides at first look.
+    let is_done = |verdict: &Verdict| match verdict.status {
+        TokenStatus::Working => {
+            elapsed(changed_at, cluster.kube.clock().now()) > verdict::quiet_period(&consul)
+        }
+        // An election or a dropped connection may pass.
+        TokenStatus::Unknown => !can_be_proven,
+        _ => verdict.settled,
+    };
+    let expected = verdict::watch_period(&consul);
+    let _waiting = Waiting::start(&format!("Verifying the next write of {pod}"), expected);
+    let object = installation.object(Kind::Pod, pod);
+    let watcher = Watcher { kube: &cluster.kube, consul: &consul, pod: object, agent: agent.as_ref() };
+    watcher.watch(&mut server, 2 * expected, is_done).await;
+    match verdict::of(&consul, &server) {
+        Verdict { status: TokenStatus::Working, .. } => Ok(format!("Consul accepted a write from pod/{pod}")),
+        verdict => bail!("the token of pod/{pod} is {}: {}", verdict.status, verdict.evidence),
+    }
+}

@@ -1,0 +1,288 @@
+//! Does this server hold an agent token that works?
+//!
+//! No API tells. But every agent writes its network coordinate with that token once in each update period,
+//! and both outcomes can be seen: a denial in its log, a new coordinate in Consul.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::facts::{Consul, Sample, Server};
+use super::log::{Denial, Event, EventKind, Level, Log};
+use super::naming;
+use crate::client::clock::{before, elapsed};
+use crate::client::{Problem, Reading};
+use crate::report::TokenStatus;
+use crate::term::text::span;
+
+/// Added to the update period, for a slow request.
+const SLACK: Duration = Duration::from_secs(5);
+/// The leader stores coordinates in batches, so an update can land this long after it was accepted.
+const BATCH: Duration = Duration::from_secs(6);
+/// A request made with the old token can be denied this long after a change.
+const IN_FLIGHT: Duration = Duration::from_secs(1);
+/// By this age, an agent with a working token has written its node.
+const SYNCED_BY: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub status: TokenStatus,
+    /// Seen to happen, rather than inferred from what did not.
+    pub proven: bool,
+    pub evidence: String,
+    /// How to get a verdict, where there is none.
+    pub hint: String,
+    /// Watching for longer would not change it.
+    pub settled: bool,
+    /// The accessor of a weak token.
+    pub accessor: Option<String>,
+}
+
+/// After this long with no denial, at least one update has been accepted.
+pub fn quiet_period(consul: &Consul) -> Duration {
+    consul.update_period() + SLACK
+}
+
+/// After this long, an accepted update has shown in the stored coordinate.
+pub fn watch_period(consul: &Consul) -> Duration {
+    consul.update_period() + Duration::from_secs(15)
+}
+
+pub fn of(consul: &Consul, server: &Server) -> Verdict {
+    let down = consul.pod(server).and_then(|pod| pod.running().err());
+    if let Some(problem) = down.or_else(|| server.obstacle()) {
+        return Verdict::unknown(problem);
+    }
+    let evidence = Evidence::gather(consul, server);
+    evidence
+        .accepted_update()
+        .or_else(|| evidence.denial())
+        .or_else(|| evidence.quiet_log())
+        .or_else(|| evidence.frozen_coordinate())
+        .or_else(|| evidence.never_synced())
+        .unwrap_or_else(|| evidence.undecided())
+}
+
+/// The finest level at which the pod's log certainly prints. A reload changes it unseen by the agent's API.
+pub fn log_level(consul: &Consul, server: &Server) -> Option<Level> {
+    let printed = server.log.found()?.level;
+    let reported = server.agent.found().and_then(|agent| Level::parse(agent.log_level.as_deref()?));
+    let configured = consul.installation.settings.log_level.as_deref().and_then(Level::parse);
+    // Without one line of Consul's, the log may be going somewhere else; at WARN there may rightly be none.
+    let running = match (reported, printed) {
+        (Some(Level::Info), None) => None,
+        _ => reported.or(printed),
+    };
+    running.map(|running| configured.map_or(running, |configured| configured.max(running)))
+}
+
+pub fn has_coordinates(consul: &Consul, server: &Server) -> bool {
+    !server
+        .agent
+        .found()
+        .map_or(consul.installation.settings.coordinates_disabled, |a| a.coordinates_disabled)
+}
+
+impl Verdict {
+    fn new(status: TokenStatus, proven: bool, evidence: String) -> Self {
+        Self { status, proven, evidence, hint: String::new(), settled: true, accessor: None }
+    }
+
+    fn unknown(problem: Problem) -> Self {
+        Self { hint: problem.hint, ..Self::new(TokenStatus::Unknown, false, problem.reason) }
+    }
+}
+
+struct Evidence<'a> {
+    consul: &'a Consul,
+    server: &'a Server,
+    now: Timestamp,
+    /// The pod's log and the live one, each with the finest level that it prints.
+    logs: Vec<(&'a Log, Option<Level>)>,
+    /// Oldest first.
+    events: Vec<&'a Event>,
+    changed_at: Option<Timestamp>,
+}
+
+impl<'a> Evidence<'a> {
+    fn gather(consul: &'a Consul, server: &'a Server) -> Self {
+        let pod_log = server.log.found().map(|log| (log, log_level(consul, server)));
+        let monitor = server.watch.as_ref().and_then(|watch| watch.monitor.as_ref());
+        let logs: Vec<_> = pod_log.into_iter().chain(monitor.map(|log| (log, Some(Level::Info)))).collect();
+        let mut events: Vec<&Event> = logs.iter().flat_map(|(log, _)| &log.events).collect();
+        events.sort_by_key(|event| event.at);
+        let changed_at =
+            events.iter().rfind(|event| event.kind == EventKind::TokenChanged).map(|event| event.at);
+        let ends = logs.iter().map(|(log, _)| log.to).chain(server.watch.iter().map(|watch| watch.to));
+        Self { consul, server, now: ends.max().unwrap_or(consul.read_at), logs, events, changed_at }
+    }
+
+    /// When the token last failed, went untested or changed. Nothing before it proves anything.
+    fn disturbed_at(&self) -> Option<Timestamp> {
+        self.events.iter().rfind(|event| event.kind != EventKind::LeaderElected).map(|event| event.at)
+    }
+
+    /// The samples that no update from before the watch, or before a disturbance, can have moved.
+    fn samples(&self) -> Vec<&'a Sample> {
+        let Some(watch) = &self.server.watch else { return Vec::new() };
+        let start = self.disturbed_at().map_or(watch.from, |at| at.max(watch.from));
+        watch.coordinates.iter().filter(|sample| elapsed(start, sample.at) >= BATCH).collect()
+    }
+
+    fn accepted_update(&self) -> Option<Verdict> {
+        let samples = self.samples();
+        let (first, last) = (samples.first()?, samples.last()?);
+        (last.fingerprint.is_some() && first.fingerprint != last.fingerprint)
+            .then(|| Verdict::new(TokenStatus::Working, true, "Consul accepted its update".to_owned()))
+    }
+
+    /// Denials repeat once in each period, so an older one is over.
+    fn denial(&self) -> Option<Verdict> {
+        let (at, denial) = self.events.iter().rev().find_map(|event| match &event.kind {
+            EventKind::Denied(denial) => Some((event.at, denial)),
+            _ => None,
+        })?;
+        let age = elapsed(at, self.now);
+        if age > quiet_period(self.consul)
+            || self.changed_at.is_some_and(|changed| elapsed(changed, at) < IN_FLIGHT)
+        {
+            return None;
+        }
+        let (status, what, accessor) = match denial {
+            Denial::Anonymous => (TokenStatus::Missing, "update blocked by ACLs", None),
+            Denial::UnknownToken => (TokenStatus::Invalid, "\"ACL not found\"", None),
+            Denial::Insufficient { accessor } => {
+                (TokenStatus::Weak, "update blocked by ACLs", Some(accessor.clone()))
+            }
+        };
+        // A log that does not print token changes may hide one; the next denial settles that.
+        let would_show_change =
+            self.logs.iter().any(|(log, level)| *level == Some(Level::Info) && log.from <= at);
+        let settled = would_show_change || self.server.watch.as_ref().is_some_and(|watch| watch.from <= at);
+        Some(Verdict {
+            settled,
+            accessor,
+            ..Verdict::new(status, true, format!("{what}, {} ago", span(age)))
+        })
+    }
+
+    /// For how long a log that prints denials has shown none.
+    fn quiet_for(&self) -> Option<Duration> {
+        let mut start = self.disturbed_at().unwrap_or(Timestamp::MIN);
+        if self.doubt().is_some() {
+            start = start.max(self.server.watch.as_ref().map_or(self.now, |watch| watch.from));
+        }
+        let is_current = |log: &Log| log.to >= before(self.now, SLACK);
+        let telling = self
+            .logs
+            .iter()
+            .filter(|(log, level)| level.is_some_and(|l| l <= Level::Warn) && is_current(log));
+        telling.map(|(log, _)| elapsed(log.from.max(start), log.to)).max()
+    }
+
+    /// A frozen process is quiet too, so the server must be answering.
+    fn quiet_log(&self) -> Option<Verdict> {
+        let quiet = self.quiet_for().filter(|quiet| *quiet >= quiet_period(self.consul))?;
+        let counts = self.server.leader.found().is_some() && has_coordinates(self.consul, self.server);
+        (counts && !self.consul.needs_proof).then(|| {
+            Verdict::new(TokenStatus::Working, false, format!("no denial in {} of log", span(quiet)))
+        })
+    }
+
+    /// A sign that the token broke so recently that no denial is due yet. It calls for a watch, not a finding.
+    fn doubt(&self) -> Option<&'static str> {
+        if self.server.catalog.found().is_some_and(|entry| !entry.ever_synced) {
+            return Some("it has never written its node");
+        }
+        let (installation, tokens) = (&self.consul.installation, self.consul.tokens.found()?);
+        let settings = &installation.settings;
+        let job_made_tokens =
+            self.consul.policy.found().is_some() || tokens.iter().any(|t| t.made_for.is_some());
+        if !job_made_tokens || settings.agent_token_from.is_some() || self.consul.primary().is_some() {
+            return None;
+        }
+        if self.consul.policy.found().is_some_and(|policy| policy.denies.contains(&self.server.name)) {
+            return Some("the agent policy does not let it write");
+        }
+        // A pod keeps its token when its address changes, so a token that names no server may be anyone's.
+        let holder =
+            |host: &str| installation.servers.iter().find(|pod| naming::is_host_of(installation, pod, host));
+        let holders: Vec<Option<&str>> = tokens
+            .iter()
+            .filter(|token| token.has_agent_policy)
+            .map(|token| Some(holder(token.made_for.as_deref()?)?.name.as_str()))
+            .collect();
+        let is_named = |name: &str| holders.contains(&Some(name));
+        let unnamed = installation.servers.iter().filter(|pod| !is_named(&pod.name)).count();
+        let spare = holders.iter().filter(|holder| holder.is_none()).count();
+        (!is_named(&self.server.name) && unnamed > spare).then_some("Consul lists no token for it")
+    }
+
+    fn frozen_coordinate(&self) -> Option<Verdict> {
+        let samples = self.samples();
+        let frozen = elapsed(samples.first()?.at, samples.last()?.at);
+        // A log that would have shown a denial clears the token, whatever else holds the coordinate still.
+        let cleared = self.quiet_for().is_some_and(|quiet| quiet >= frozen);
+        (frozen >= self.consul.update_period() + BATCH && !cleared).then(|| {
+            Verdict::new(TokenStatus::Failing, true, format!("no update accepted in {}", span(frozen)))
+        })
+    }
+
+    /// The catalog speaks one way only, and is the last resort.
+    fn never_synced(&self) -> Option<Verdict> {
+        let started = self.consul.pod(self.server)?.pod.found()?.started?;
+        let unsynced = self.server.catalog.found().is_some_and(|entry| !entry.ever_synced);
+        let has_better = has_coordinates(self.consul, self.server) && self.quiet_for().is_some();
+        let waited = elapsed(self.changed_at.map_or(started, |at| at.max(started)), self.now);
+        (unsynced && !has_better && waited > SYNCED_BY).then(|| Verdict {
+            settled: !self.could_learn_more(),
+            ..Verdict::new(TokenStatus::Missing, false, "it has never written its node".to_owned())
+        })
+    }
+
+    fn undecided(&self) -> Verdict {
+        Verdict { settled: !self.could_learn_more(), ..Verdict::unknown(self.why_undecided()) }
+    }
+
+    fn could_learn_more(&self) -> bool {
+        let watched_in_full = self.server.watch.as_ref().is_some_and(|watch| {
+            let start = self.changed_at.map_or(watch.from, |at| at.max(watch.from));
+            elapsed(start, watch.to) >= watch_period(self.consul)
+        });
+        let denial_may_come = self.quiet_for().is_some_and(|quiet| quiet < quiet_period(self.consul));
+        let can_ask = self.server.agent.found().is_some();
+        has_coordinates(self.consul, self.server) && !watched_in_full && (can_ask || denial_may_come)
+    }
+
+    fn why_undecided(&self) -> Problem {
+        const WATCH: &str = "run this again, with no --observe";
+        if let Err(problem) = self.server.leader.known() {
+            return problem;
+        }
+        if !has_coordinates(self.consul, self.server) {
+            let reason = "coordinates are disabled, so the server makes no regular write to judge by";
+            return Problem::new(reason, "turn off disable_coordinates");
+        }
+        if let Some(Event { kind: EventKind::UpdateFailed(error), .. }) =
+            self.events.iter().rfind(|event| event.kind != EventKind::LeaderElected)
+        {
+            return Problem::new(format!("its updates fail for another reason: {error}"), "look at its log");
+        }
+        let log_tells = self.quiet_for().is_some() && !self.consul.needs_proof;
+        if let (false, Reading::Unreadable(problem)) = (log_tells, &self.server.agent) {
+            return problem.clone();
+        }
+        match self.doubt() {
+            _ if !self.could_learn_more() => Problem::new(
+                "no update of its coordinate was seen, accepted or denied",
+                "check that the Consul token in use has agent:read and node:read",
+            ),
+            Some(doubt) => Problem::new(format!("{doubt}, and no denial is due yet"), WATCH),
+            None if log_tells => Problem::new("its token has not been put to use yet", WATCH),
+            None => Problem::new("its log cannot decide this, and its next update was not awaited", WATCH),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

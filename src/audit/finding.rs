@@ -1,0 +1,149 @@
+//! What a check reports.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::client::kube::ObjectRef;
+use crate::repair::Repair;
+
+/// One kind of fault, with its page of the manual.
+#[derive(Debug)]
+pub struct Code {
+    /// `area/fault`. Scripts depend on it.
+    pub name: &'static str,
+    pub meaning: &'static str,
+    /// The error text that people see and search for; empty if the fault is silent.
+    pub symptom: &'static str,
+    pub repair: &'static str,
+}
+
+impl PartialEq for Code {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Serialize for Code {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub code: &'static Code,
+    pub severity: Severity,
+    pub context: String,
+    pub subject: ObjectRef,
+    pub message: String,
+    pub evidence: Vec<String>,
+    pub repair: Option<Remedy>,
+}
+
+impl Code {
+    /// The sheet fills in the context.
+    pub fn at(&'static self, severity: Severity, subject: ObjectRef, message: impl Into<String>) -> Finding {
+        let (context, message) = (String::new(), message.into());
+        Finding { code: self, severity, context, subject, message, evidence: Vec::new(), repair: None }
+    }
+}
+
+impl Finding {
+    pub fn evidence(mut self, lines: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.evidence.extend(lines.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn repair(self, remedy: Remedy) -> Self {
+        Self { repair: Some(remedy), ..self }
+    }
+
+    pub fn grade(&self) -> Option<Grade> {
+        self.repair.as_ref().map(|remedy| remedy.grade)
+    }
+
+    /// Whether both name the same fault, as two audits of one cluster would.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.code == other.code && self.context == other.context && self.subject == other.subject
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grade {
+    /// Puts back what is missing, and interrupts nothing that works.
+    Safe,
+    /// Needs consent of its own.
+    OptIn,
+    /// The tool only says what to do.
+    Manual,
+}
+
+/// What to do about a finding.
+#[derive(Clone, Debug, Serialize)]
+pub struct Remedy {
+    pub grade: Grade,
+    pub summary: String,
+    /// What the user should know before agreeing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub costs: Vec<String>,
+    /// For the user to run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+    #[serde(skip)]
+    pub action: Option<Rc<dyn Repair>>,
+    #[serde(skip)]
+    pub hold: Option<Hold>,
+}
+
+/// Something that may end by itself, and that `repair` waits for before it plans.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hold {
+    /// Completes "Waiting for …".
+    pub what: &'static str,
+    pub limit: Duration,
+}
+
+impl Remedy {
+    pub fn manual(summary: impl Into<String>) -> Self {
+        let (costs, commands) = (Vec::new(), Vec::new());
+        Self { grade: Grade::Manual, summary: summary.into(), costs, commands, action: None, hold: None }
+    }
+
+    pub fn safe(summary: impl Into<String>, action: impl Repair + 'static) -> Self {
+        Self { grade: Grade::Safe, action: Some(Rc::new(action)), ..Self::manual(summary) }
+    }
+
+    /// Makes the repair opt-in, for this reason.
+    pub fn opt_in(mut self, cost: impl Into<String>) -> Self {
+        self.grade = Grade::OptIn;
+        self.costs.push(cost.into());
+        self
+    }
+
+    pub fn after(self, hold: Hold) -> Self {
+        Self { hold: Some(hold), ..self }
+    }
+}
+
+impl std::fmt::Display for Severity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl std::fmt::Display for Grade {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,101 @@
+//! Where checks write their results for one cluster. It keeps only what the user asked about.
+
+use super::{Area, Check, Code, Finding, Selection};
+use crate::client::Problem;
+use crate::client::kube::ObjectRef;
+use crate::report::{ConsulOverview, Note, Report, Unchecked};
+
+pub struct Sheet<'a> {
+    report: &'a mut Report,
+    context: &'a str,
+    pub selection: &'a Selection,
+    area: Area,
+    /// The object that stands for all subjects of the running checks.
+    owner: Option<ObjectRef>,
+    /// Whether the selection has met anything.
+    matched: bool,
+}
+
+impl<'a> Sheet<'a> {
+    pub(super) fn new(report: &'a mut Report, context: &'a str, selection: &'a Selection) -> Self {
+        Self { report, context, selection, area: Area::Acl, owner: None, matched: false }
+    }
+
+    /// What follows belongs to this area and, if there is one, to this owner.
+    pub fn enter(&mut self, area: Area, owner: Option<ObjectRef>) {
+        self.matched |= owner.as_ref().is_some_and(|owner| self.is_chosen(owner));
+        (self.area, self.owner) = (area, owner);
+    }
+
+    pub fn run<Facts>(&mut self, checks: &[Check<Facts>], facts: &Facts) {
+        for check in checks {
+            if self.selection.wants_any(check.codes)
+                && let Err(problem) = (check.run)(facts, self)
+            {
+                self.unchecked(self.owner.clone(), problem);
+            }
+        }
+    }
+
+    /// Whether such a finding would be shown. One finding may stand in for another only if it is.
+    pub fn shows(&self, code: &Code, subject: &ObjectRef) -> bool {
+        self.selection.wants(code) && self.covers(subject)
+    }
+
+    pub fn covers(&self, subject: &ObjectRef) -> bool {
+        self.is_chosen(subject) || self.owner.as_ref().is_some_and(|owner| self.is_chosen(owner))
+    }
+
+    pub fn pass(&mut self, subject: &ObjectRef) {
+        if self.covers(subject) {
+            self.matched = true;
+            self.report.passed += 1;
+        }
+    }
+
+    pub fn find(&mut self, finding: Finding) {
+        self.matched |= self.covers(&finding.subject);
+        if self.shows(finding.code, &finding.subject) {
+            self.report.findings.push(Finding { context: self.context.to_owned(), ..finding });
+        }
+    }
+
+    /// Several checks that fail on one read make one entry.
+    pub fn unchecked(&mut self, subject: Option<ObjectRef>, problem: Problem) {
+        if subject.as_ref().is_some_and(|subject| !self.covers(subject)) {
+            return;
+        }
+        self.matched = true;
+        let entry = Unchecked { area: self.area, context: self.context.to_owned(), subject, problem };
+        if !self.report.unchecked.contains(&entry) {
+            self.report.unchecked.push(entry);
+        }
+    }
+
+    /// For what lies outside the scope. It never changes the exit code.
+    pub fn note(&mut self, message: impl Into<String>) {
+        self.report.notes.push(Note { context: self.context.to_owned(), message: message.into() });
+    }
+
+    pub fn overview(&mut self, overview: ConsulOverview) {
+        self.report.installations.push(ConsulOverview { context: self.context.to_owned(), ..overview });
+    }
+
+    /// Records a problem with the whole cluster, or that an explicit selection met nothing.
+    pub(super) fn close(mut self, problem: Option<&Problem>) {
+        let selection = self.selection;
+        let explicit = !selection.only.is_empty() || selection.subject.is_some();
+        let nothing = (explicit && !self.matched).then(|| {
+            let flag = if selection.subject.is_some() { "--subject" } else { "--only" };
+            Problem::new(format!("{flag} matched nothing in this scope"), "check it, --context and -n")
+        });
+        if let Some(problem) = problem.cloned().or(nothing) {
+            self.area = Area::ALL.into_iter().find(|area| selection.wants_area(*area)).unwrap_or(self.area);
+            self.unchecked(None, problem);
+        }
+    }
+
+    fn is_chosen(&self, object: &ObjectRef) -> bool {
+        self.selection.subject.as_ref().is_none_or(|subject| subject.matches(object))
+    }
+}

@@ -1,0 +1,54 @@
+//! All that the checks may look at: plain data, with no secret in it.
+//!
+//! This is a stored format. A field may be added with a default; any other change needs a new version
+//! and a migration.
+
+use serde::{Deserialize, Serialize};
+
+use crate::areas::acl;
+use crate::client::Problem;
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    snapshot_version: u32,
+    pub clusters: Vec<ClusterSnapshot>,
+}
+
+/// An area that was out of scope is `None`. All times are by the API server's clock.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ClusterSnapshot {
+    pub context: String,
+    pub notes: Vec<String>,
+    /// What is wrong with the scope as a whole.
+    pub problem: Option<Problem>,
+    pub acl: Option<acl::Facts>,
+}
+
+impl Snapshot {
+    pub fn new(clusters: Vec<ClusterSnapshot>) -> Self {
+        Self { snapshot_version: VERSION, clusters }
+    }
+
+    pub fn parse(text: &str) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Head {
+            snapshot_version: u32,
+        }
+        // serde's own message would quote the file, which may be something else that holds secrets.
+        let malformed = |error: serde_json::Error| {
+            let reason = format!("not a snapshot (line {}, column {})", error.line(), error.column());
+            Problem::new(reason, "make one with `kubectl aclctl snapshot`")
+        };
+        let version = serde_json::from_str::<Head>(text).map_err(malformed)?.snapshot_version;
+        if version > VERSION {
+            let reason = format!("a snapshot of version {version}, and this program reads up to {VERSION}");
+            return Err(Problem::new(reason, "upgrade the plugin"));
+        }
+        serde_json::from_str(text).map_err(malformed)
+    }
+}

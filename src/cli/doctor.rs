@@ -1,0 +1,59 @@
+//! `doctor` and `snapshot`, which write nothing.
+
+use super::args::{DoctorArgs, Format, Global};
+use super::exit::{Exit, unless_interrupted};
+use super::{input, next, output};
+use crate::audit::{self, Snapshot};
+use crate::client::{Access, Problem};
+use crate::report::{self, Note};
+use crate::term;
+
+const DEMO: &str = include_str!("demo.json");
+
+pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem> {
+    let (snapshot, origin) = if args.demo {
+        let note = "This is a demo: a snapshot recorded from a test cluster. No cluster was contacted.";
+        (Snapshot::parse(DEMO)?, Some(note.to_owned()))
+    } else if let Some(path) = &args.from {
+        let snapshot = Snapshot::parse(&input::read_text(path)?).map_err(|problem| Problem {
+            reason: format!("{} is {}", path.display(), problem.reason),
+            ..problem
+        })?;
+        (snapshot, Some(format!("This is the snapshot {}. No cluster was contacted.", path.display())))
+    } else {
+        let Some(snapshot) = take_snapshot(global).await? else { return Ok(Exit::Interrupted) };
+        (snapshot, None)
+    };
+    let selection = global.selection();
+    let mut report = audit::judge(&snapshot, &selection);
+    if let (Some(message), Some(cluster)) = (origin, snapshot.clusters.first()) {
+        report.notes.insert(0, Note { context: cluster.context.clone(), message });
+    }
+    let exit = Exit::of_audit(&report, global.fail_on);
+    Ok(match global.output {
+        Format::Json => output::json(&report::audit_json(&report), exit),
+        Format::Text => {
+            let next = next::repair_command(global, &report);
+            output::text(&report::audit_text(&report, &selection, next.as_deref(), output::style()), exit)
+        }
+    })
+}
+
+/// Findings do not fail it, but a snapshot with holes must not pass for a whole one.
+pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
+    let Some(snapshot) = take_snapshot(global).await? else { return Ok(Exit::Interrupted) };
+    let unchecked = audit::judge(&snapshot, &global.selection()).unchecked;
+    if let Some(first) = unchecked.first() {
+        term::say(&format!("warning: the snapshot is incomplete: {}", first.problem));
+    }
+    Ok(output::json(&snapshot, if unchecked.is_empty() { Exit::Clean } else { Exit::Incomplete }))
+}
+
+async fn take_snapshot(global: &Global) -> Result<Option<Snapshot>, Problem> {
+    let cluster = global.connect(Access::Read).await?;
+    let snapshot = unless_interrupted(audit::collect(&cluster, &global.request())).await;
+    if snapshot.is_none() {
+        term::say("Interrupted. Nothing was written.");
+    }
+    Ok(snapshot)
+}

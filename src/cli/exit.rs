@@ -1,0 +1,49 @@
+//! Exit codes, and stopping early.
+
+use crate::audit::{Finding, Severity};
+use crate::report::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Clean = 0,
+    Findings = 1,
+    Usage = 2,
+    /// Something could not be checked, or a repair failed.
+    Incomplete = 3,
+    Interrupted = 130,
+}
+
+impl Exit {
+    pub fn of_audit(report: &Report, fail_on: Severity) -> Self {
+        match Self::of_findings(&report.findings, fail_on) {
+            Self::Clean if !report.unchecked.is_empty() => Self::Incomplete,
+            exit => exit,
+        }
+    }
+
+    pub fn of_findings(findings: &[Finding], fail_on: Severity) -> Self {
+        if findings.iter().any(|finding| finding.severity >= fail_on) { Self::Findings } else { Self::Clean }
+    }
+}
+
+impl From<Exit> for std::process::ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// `None` after Ctrl-C, a hang-up or a termination. Dropping the work closes its tunnels and removes their folders.
+pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let arrives = async |kind| match signal(kind) {
+        Ok(mut signals) => drop(signals.recv().await),
+        Err(_) => std::future::pending().await,
+    };
+    tokio::select! {
+        biased;
+        () = arrives(SignalKind::interrupt()) => None,
+        () = arrives(SignalKind::terminate()) => None,
+        () = arrives(SignalKind::hangup()) => None,
+        done = work => Some(done),
+    }
+}

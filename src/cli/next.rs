@@ -1,0 +1,47 @@
+//! The command that a report ends with.
+
+use std::collections::BTreeSet;
+
+use super::args::Global;
+use crate::audit::{Area, Grade, Severity};
+use crate::report::Report;
+use crate::term::text::quote;
+
+/// The `repair` that covers what was found, and no more than what was audited.
+pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
+    let repairable = report.findings.iter().filter(|finding| {
+        finding.severity > Severity::Info && finding.grade().is_some_and(|grade| grade != Grade::Manual)
+    });
+    let findings: Vec<_> = repairable.collect();
+    let mut words = vec!["kubectl".to_owned(), "aclctl".to_owned(), "repair".to_owned()];
+    let mut add = |flag: &str, value: &str| {
+        // A value that starts with a dash would be read as a flag.
+        words.push(format!("{flag}{}{}", if value.starts_with('-') { "=" } else { " " }, quote(value)));
+    };
+    if let Some(path) = &global.kubeconfig {
+        add("--kubeconfig", &path.to_string_lossy());
+    }
+    add("--context", &findings.first()?.context);
+
+    let selection = global.selection();
+    let namespaces: BTreeSet<_> =
+        findings.iter().filter_map(|finding| finding.subject.namespace.as_ref()).collect();
+    if let (1, Some(namespace)) = (namespaces.len(), namespaces.first()) {
+        add("-n", namespace);
+    }
+    let only: Vec<String> = if selection.only.is_empty() {
+        let areas =
+            Area::ALL.into_iter().filter(|area| findings.iter().any(|finding| area.holds(finding.code)));
+        areas.map(|area| area.name().to_owned()).collect()
+    } else {
+        selection.only.iter().map(ToString::to_string).collect()
+    };
+    add("--only", &only.join(","));
+    for filter in &selection.skip {
+        add("--skip", &filter.to_string());
+    }
+    if let Some(subject) = &selection.subject {
+        add("--subject", &subject.to_string());
+    }
+    Some(words.join(" "))
+}

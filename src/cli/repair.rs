@@ -1,0 +1,58 @@
+//! `repair`.
+
+use super::args::{DryRun, Format, Global, RepairArgs};
+use super::exit::{Exit, unless_interrupted};
+use super::output;
+use crate::audit::Severity;
+use crate::client::{Access, Problem};
+use crate::repair::{self, Consent, Ledger, Status};
+use crate::{report, term};
+
+pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem> {
+    let dry_run = args.dry_run != DryRun::None;
+    if args.yes && !dry_run && !global.states_scope() {
+        return Err(Problem::new("--yes needs a stated scope", "add -n, -A, --only or --subject"));
+    }
+    let cluster = global.connect(if dry_run { Access::Rehearse } else { Access::Write }).await?;
+    let request = global.request();
+    let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
+    let mut ledger = Ledger { dry_run, ..Ledger::default() };
+    let finished =
+        unless_interrupted(repair::repair(&cluster, &request, &consent, &mut ledger)).await.transpose()?;
+
+    let exit = if finished.is_some() { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
+    let exit = match global.output {
+        Format::Json => output::json(&report::repairs_json(&ledger), exit),
+        Format::Text => {
+            let mut text = report::repair_summary(&ledger, output::style());
+            if finished.is_some() {
+                text += &report::aftermath(&ledger, &request.selection, output::style());
+            }
+            output::text(&text, exit)
+        }
+    };
+    match exit {
+        Exit::Interrupted => {
+            term::say("Interrupted. Run the same command again to finish; that is always safe.");
+        }
+        Exit::Usage => term::say(
+            "error: there are repairs to confirm, and no terminal to ask at; \
+             pass --yes for the safe ones, and --allow CODE for an opt-in one",
+        ),
+        _ => {}
+    }
+    Ok(exit)
+}
+
+fn exit_of(ledger: &Ledger, fail_on: Severity) -> Exit {
+    let any = |test: fn(Status) -> bool| ledger.entries.iter().any(|entry| test(entry.status));
+    if any(Status::is_failure) {
+        Exit::Incomplete
+    } else if ledger.unconfirmed && any(|status| status == Status::NeedsConsent) {
+        Exit::Usage
+    } else if any(|status| status == Status::Rehearsed) {
+        Exit::of_findings(&ledger.forecast, fail_on)
+    } else {
+        Exit::of_audit(&ledger.report, fail_on)
+    }
+}

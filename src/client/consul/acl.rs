@@ -1,0 +1,176 @@
+//! Consul's ACL API.
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::transport::Call;
+use super::{Agent, ConsulError};
+use crate::client::encode;
+
+/// A token without its secret, which only [`Agent::token_secret`] reads.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Token {
+    #[serde(rename = "AccessorID")]
+    pub accessor: String,
+    pub description: String,
+    pub policies: Option<Vec<Link>>,
+    pub roles: Option<Vec<Link>>,
+    pub service_identities: Option<Vec<IgnoredAny>>,
+    pub node_identities: Option<Vec<IgnoredAny>>,
+    pub templated_policies: Option<Vec<IgnoredAny>>,
+    pub expiration_time: Option<String>,
+    pub create_index: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Link {
+    #[serde(rename = "Name", default)]
+    pub name: String,
+}
+
+impl Token {
+    pub fn new(accessor: String, description: &str, policy: &str) -> Self {
+        let policies = Some(vec![Link { name: policy.to_owned() }]);
+        Self { accessor, description: description.to_owned(), policies, ..Self::default() }
+    }
+
+    pub fn has_policy(&self, name: &str) -> bool {
+        self.policies.iter().flatten().any(|policy| policy.name == name)
+    }
+
+    /// Whether this policy is all that the token grants, and for good.
+    pub fn grants_only(&self, policy: &str) -> bool {
+        let identities = [&self.service_identities, &self.node_identities, &self.templated_policies];
+        matches!(self.policies.as_deref(), Some([only]) if only.name == policy)
+            && self.roles.as_ref().is_none_or(Vec::is_empty)
+            && identities.iter().all(|list| list.as_ref().is_none_or(Vec::is_empty))
+            && self.expiration_time.is_none()
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Policy {
+    #[serde(rename = "ID", skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub rules: String,
+    /// None means all.
+    pub datacenters: Option<Vec<String>>,
+}
+
+/// A right to ask about.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Grant<'a> {
+    pub resource: &'a str,
+    pub segment: &'a str,
+    pub access: &'a str,
+}
+
+impl<'a> Grant<'a> {
+    pub fn read(resource: &'a str, segment: &'a str) -> Self {
+        Self { resource, segment, access: "read" }
+    }
+
+    pub fn write(resource: &'a str, segment: &'a str) -> Self {
+        Self { resource, segment, access: "write" }
+    }
+}
+
+impl Agent {
+    /// The token in use, as this very server resolves it.
+    pub async fn own_token(&self) -> Result<Token, ConsulError> {
+        self.get("/v1/acl/token/self?stale", "no right").await
+    }
+
+    /// Whether the token in use has this right. It changes nothing.
+    pub async fn may(&self, grant: Grant<'_>) -> Result<bool, ConsulError> {
+        #[derive(Deserialize)]
+        struct Answer {
+            #[serde(rename = "Allow")]
+            allow: bool,
+        }
+        let call = Call {
+            method: http::Method::POST,
+            ..Call::put("/v1/internal/acl/authorize", "no right", json!([grant]))
+        };
+        let answers: Vec<Answer> = self.call(&call).await?.json()?;
+        Ok(answers.first().is_some_and(|answer| answer.allow))
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<Token>, ConsulError> {
+        let mut tokens: Vec<Token> = self.get("/v1/acl/tokens?consistent", "acl:read").await?;
+        tokens.extend(self.overlay.lock().tokens());
+        Ok(tokens)
+    }
+
+    pub async fn token(&self, accessor: &str) -> Result<Option<Token>, ConsulError> {
+        if let Some((token, _)) = self.overlay.lock().token(accessor) {
+            return Ok(Some(token));
+        }
+        self.find(format!("/v1/acl/token/{}?consistent", encode(accessor))).await
+    }
+
+    pub async fn token_secret(&self, accessor: &str) -> Result<SecretString, ConsulError> {
+        #[derive(Deserialize)]
+        struct WithSecret {
+            #[serde(rename = "SecretID")]
+            secret: SecretString,
+        }
+        if let Some((_, secret)) = self.overlay.lock().token(accessor) {
+            return Ok(secret);
+        }
+        let token: WithSecret =
+            self.get(format!("/v1/acl/token/{}?consistent", encode(accessor)), "acl:write").await?;
+        // A caller with only acl:read gets this word in place of the secret.
+        if token.secret.expose_secret() == "<hidden>" {
+            return Err(ConsulError::Denied("acl:write"));
+        }
+        Ok(token.secret)
+    }
+
+    /// Consul makes up the secret, so a reused accessor never revives a deleted credential.
+    pub async fn create_token(&self, token: &Token) -> Result<(), ConsulError> {
+        if self.is_rehearsal() {
+            self.overlay.lock().add_token(token.clone());
+            return Ok(());
+        }
+        let policies: Vec<_> =
+            token.policies.iter().flatten().map(|link| json!({ "Name": link.name })).collect();
+        let body =
+            json!({ "AccessorID": token.accessor, "Description": token.description, "Policies": policies });
+        self.call(&Call::put("/v1/acl/token", "acl:write", body)).await.map(drop)
+    }
+
+    pub async fn policy(&self, name: &str) -> Result<Option<Policy>, ConsulError> {
+        if let Some(policy) = self.overlay.lock().policy(name) {
+            return Ok(Some(policy));
+        }
+        self.find(format!("/v1/acl/policy/name/{}?consistent", encode(name))).await
+    }
+
+    /// Creates the policy or, if it has an ID, replaces it.
+    pub async fn put_policy(&self, policy: &Policy) -> Result<(), ConsulError> {
+        if self.is_rehearsal() {
+            self.overlay.lock().put_policy(policy.clone());
+            return Ok(());
+        }
+        let id = if policy.id.is_empty() { String::new() } else { format!("/{}", encode(&policy.id)) };
+        self.call(&Call::put(format!("/v1/acl/policy{id}"), "acl:write", json!(policy))).await.map(drop)
+    }
+
+    /// Old versions answer alike for a missing object and an unknown caller, so the caller is checked.
+    async fn find<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ConsulError> {
+        match self.get(path, "acl:read").await {
+            Ok(found) => Ok(Some(found)),
+            Err(ConsulError::NotFound) => Ok(None),
+            Err(ConsulError::UnknownToken) => self.own_token().await.map(|_| None),
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! What an agent tells about itself and its cluster.
+
+use std::collections::BTreeMap;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::transport::Call;
+use super::{Agent, ConsulError};
+use crate::client::encode;
+
+/// `/v1/agent/self`, the same for every version of Consul.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentSelf {
+    pub node: String,
+    pub node_id: String,
+    pub version: String,
+    pub datacenter: String,
+    pub primary_datacenter: Option<String>,
+    pub data_dir: Option<String>,
+    pub log_level: Option<String>,
+    pub default_policy: Option<String>,
+    pub persists_tokens: Option<bool>,
+    pub coordinates_disabled: bool,
+    /// Agents in the LAN pool, with those that have failed or left.
+    pub members: u32,
+    pub live_members: u32,
+}
+
+impl AgentSelf {
+    /// `DebugConfig` is Consul's internal state, and its fields have moved between versions.
+    fn from_reply(reply: &serde_json::Value) -> Option<Self> {
+        let first = |pointers: &[&str]| pointers.iter().find_map(|pointer| reply.pointer(pointer));
+        let text = |pointers: &[&str]| first(pointers)?.as_str().filter(|s| !s.is_empty()).map(str::to_owned);
+        let serf = |key| text(&[&format!("/Stats/serf_lan/{key}")]).and_then(|n| n.parse::<u32>().ok());
+        let members = serf("members").unwrap_or(0);
+        Some(Self {
+            node: text(&["/Config/NodeName"])?,
+            node_id: text(&["/Config/NodeID"]).unwrap_or_default(),
+            version: text(&["/Config/Version"]).unwrap_or_default(),
+            datacenter: text(&["/Config/Datacenter"])?,
+            primary_datacenter: text(&["/Config/PrimaryDatacenter", "/DebugConfig/PrimaryDatacenter"]),
+            data_dir: text(&["/DebugConfig/DataDir"]),
+            log_level: text(&["/DebugConfig/Logging/LogLevel", "/DebugConfig/LogLevel"]),
+            default_policy: text(&[
+                "/DebugConfig/ACLResolverSettings/ACLDefaultPolicy",
+                "/DebugConfig/ACLDefaultPolicy",
+            ]),
+            persists_tokens: first(&[
+                "/DebugConfig/ACLTokens/EnablePersistence",
+                "/DebugConfig/ACLEnableTokenPersistence",
+            ])
+            .and_then(serde_json::Value::as_bool),
+            coordinates_disabled: first(&["/DebugConfig/DisableCoordinates"]).is_some_and(|off| off == true),
+            members,
+            live_members: members
+                .saturating_sub(serf("failed").unwrap_or(0))
+                .saturating_sub(serf("left").unwrap_or(0)),
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RaftServer {
+    #[serde(alias = "Node")]
+    pub node: String,
+    #[serde(alias = "Leader")]
+    pub leader: bool,
+    #[serde(alias = "Voter")]
+    pub voter: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct CatalogNode {
+    #[serde(rename = "ID", default)]
+    pub id: String,
+    pub tagged_addresses: Option<BTreeMap<String, String>>,
+}
+
+pub struct Coordinate {
+    /// Only ever compared with an earlier value.
+    pub position: String,
+    /// The index of the whole coordinate table.
+    pub index: Option<u64>,
+}
+
+impl Agent {
+    /// The leader's address, as far as this agent knows. It needs no token.
+    pub async fn leader(&self) -> Result<Option<String>, ConsulError> {
+        // Newer versions reject an unknown token even where none is needed.
+        let address: String = self.with_token(None).get("/v1/status/leader", "no right").await?;
+        Ok(Some(address).filter(|address| !address.is_empty()))
+    }
+
+    pub async fn describe(&self) -> Result<AgentSelf, ConsulError> {
+        AgentSelf::from_reply(&self.get("/v1/agent/self", "agent:read").await?).ok_or(ConsulError::NotFound)
+    }
+
+    pub async fn raft_servers(&self) -> Result<Vec<RaftServer>, ConsulError> {
+        #[derive(Deserialize)]
+        struct Configuration {
+            #[serde(rename = "Servers")]
+            servers: Vec<RaftServer>,
+        }
+        let configuration: Configuration =
+            self.get("/v1/operator/raft/configuration", "operator:read").await?;
+        Ok(configuration.servers)
+    }
+
+    /// Also `None` for a node that the token may not read.
+    pub async fn catalog_node(&self, node: &str) -> Result<Option<CatalogNode>, ConsulError> {
+        #[derive(Deserialize)]
+        struct Entry {
+            #[serde(rename = "Node")]
+            node: Option<CatalogNode>,
+        }
+        let entry: Option<Entry> =
+            self.get(format!("/v1/catalog/node/{}", encode(node)), "node:read").await?;
+        Ok(entry.and_then(|entry| entry.node))
+    }
+
+    /// The network coordinate that Consul has stored for a node.
+    pub async fn coordinate(&self, node: &str) -> Result<Option<Coordinate>, ConsulError> {
+        #[derive(Deserialize)]
+        struct Entry {
+            #[serde(rename = "Coord")]
+            coordinate: serde_json::Value,
+        }
+        match self.call(&Call::get(format!("/v1/coordinate/node/{}", encode(node)), "node:read")).await {
+            Ok(reply) => {
+                let entries: Vec<Entry> = reply.json()?;
+                let position: String = entries.iter().map(|entry| entry.coordinate.to_string()).collect();
+                Ok((!entries.is_empty()).then_some(Coordinate { position, index: reply.index }))
+            }
+            Err(ConsulError::NotFound) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The agent's log from now on, at level INFO whatever it is configured to print.
+    pub async fn monitor(&self) -> Result<Monitor, ConsulError> {
+        let call = Call::get("/v1/agent/monitor?loglevel=info&logjson=true", "agent:read");
+        Ok(Monitor { response: self.stream(&call).await?, unfinished: Vec::new() })
+    }
+
+    /// Consul accepts any string here, and never gives it back.
+    pub async fn assign_token(&self, secret: &SecretString) -> Result<(), ConsulError> {
+        if !self.is_rehearsal() {
+            let body = json!({ "Token": secret.expose_secret() });
+            self.call(&Call::put("/v1/agent/token/agent", "agent:write", body)).await?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Monitor {
+    response: reqwest::Response,
+    unfinished: Vec<u8>,
+}
+
+impl Monitor {
+    /// The next whole lines, or `None` once the stream has ended. Cancelling it loses nothing.
+    pub async fn next(&mut self) -> Option<String> {
+        self.unfinished.extend_from_slice(&self.response.chunk().await.ok()??);
+        let end = self.unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        let lines: Vec<u8> = self.unfinished.drain(..end).collect();
+        Some(String::from_utf8_lossy(&lines).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_and_new_layouts_give_the_same_facts() {
+        let config = json!({ "Datacenter": "dc2", "NodeName": "a", "NodeID": "1", "Unknown": [] });
+        let stats = json!({ "serf_lan": { "members": "5", "failed": "1", "left": "1" } });
+        let old = json!({ "Config": config, "Stats": stats, "DebugConfig": {
+            "PrimaryDatacenter": "dc1", "LogLevel": "WARN",
+            "ACLDefaultPolicy": "deny", "ACLEnableTokenPersistence": true,
+        }});
+        let new = json!({ "Config": config, "Stats": stats, "DebugConfig": {
+            "PrimaryDatacenter": "dc1", "Logging": { "LogLevel": "WARN" },
+            "ACLResolverSettings": { "ACLDefaultPolicy": "deny" }, "ACLTokens": { "EnablePersistence": true },
+        }});
+        let facts = AgentSelf::from_reply(&old).unwrap();
+        assert_eq!(facts.log_level.as_deref(), Some("WARN"));
+        assert_eq!((facts.persists_tokens, facts.members, facts.live_members), (Some(true), 5, 3));
+        assert_eq!(AgentSelf::from_reply(&new), Some(facts));
+    }
+}

@@ -1,0 +1,99 @@
+use crate::client::Problem;
+use crate::term::text::excerpt;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", Problem::from(self.clone()))]
+pub enum ConsulError {
+    AclsDisabled,
+    LegacyMode,
+    NoLeader,
+    NotBootstrapped,
+    /// Before Consul 1.15, also the answer for a token or policy that does not exist.
+    UnknownToken,
+    /// The token lacks this right.
+    Denied(&'static str),
+    NotFound,
+    /// No answer, or one that no caller acts on.
+    Other(Problem),
+}
+
+impl ConsulError {
+    /// By substring: statuses differ between versions, and a forwarded call wraps the text.
+    pub(super) fn classify(status: u16, body: &str, needed: &'static str) -> Self {
+        if body.contains("ACL support disabled") {
+            Self::AclsDisabled
+        } else if body.contains("currently in legacy mode") {
+            Self::LegacyMode
+        } else if body.contains("No cluster leader") {
+            Self::NoLeader
+        } else if body.contains("ACL system must be bootstrapped") {
+            Self::NotBootstrapped
+        } else if body.contains("ACL not found") || body.contains("token does not exist") {
+            Self::UnknownToken
+        } else if body.contains("Permission denied") {
+            Self::Denied(needed)
+        } else if status == 404 {
+            Self::NotFound
+        } else {
+            Self::Other(Problem::new(
+                format!("Consul answered HTTP {status}: {}", excerpt(body)),
+                "look at the server's log",
+            ))
+        }
+    }
+}
+
+impl From<ConsulError> for Problem {
+    fn from(error: ConsulError) -> Self {
+        let (reason, hint) = match error {
+            ConsulError::AclsDisabled => ("the server has ACLs disabled", "enable them on every server"),
+            ConsulError::LegacyMode => {
+                ("the server is in legacy ACL mode", "wait until it has left that mode")
+            }
+            ConsulError::NoLeader => ("Consul has no leader", "restore the quorum first"),
+            ConsulError::NotBootstrapped => {
+                ("Consul's ACLs are not bootstrapped", "let the ACL init job run")
+            }
+            ConsulError::UnknownToken => ("Consul does not know the token in use", "use a valid one"),
+            ConsulError::NotFound => ("Consul does not serve this request", "check its version"),
+            ConsulError::Denied(needed) => {
+                return Self::new(format!("the Consul token in use lacks {needed}"), "use one that has it");
+            }
+            ConsulError::Other(problem) => return problem,
+        };
+        Self::new(reason, hint)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ConsulError::{self, *};
+
+    #[test]
+    fn old_and_new_error_texts_mean_the_same() {
+        let lacks = "Permission denied: token with AccessorID 'a' lacks permission 'acl:read'";
+        let fresh = "ACL system must be bootstrapped before making any requests that require authorization: \
+                     ACL not found";
+        for (status, body, expected) in [
+            (401, "ACL support disabled", AclsDisabled),
+            (500, "The ACL system is currently in legacy mode.", LegacyMode),
+            (500, "rpc error making call: No cluster leader", NoLeader),
+            (403, "rpc error making call: ACL not found", UnknownToken),
+            (403, "token does not exist: ACL not found", UnknownToken),
+            (404, "Supplied token does not exist", UnknownToken),
+            (404, "Requested policy does not exist: ACL not found", UnknownToken),
+            (403, fresh, NotBootstrapped),
+            (403, "Permission denied", Denied("acl:read")),
+            (403, lacks, Denied("acl:read")),
+            (404, "", NotFound),
+        ] {
+            assert_eq!(ConsulError::classify(status, body, "acl:read"), expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn an_echoed_secret_is_hidden() {
+        let error = ConsulError::classify(500, "bad 3f1c9a52-7b1e-4c7d-9d55-0a6b2f9e8c11", "");
+        assert_eq!(error.to_string(), "Consul answered HTTP 500: bad <hidden>; look at the server's log");
+    }
+}

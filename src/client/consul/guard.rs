@@ -1,0 +1,51 @@
+//! The allow-list that every request to Consul passes.
+
+use http::Method;
+
+use crate::client::Access;
+
+const READS: [&str; 10] = [
+    "/v1/acl/policy/",
+    "/v1/acl/token/",
+    "/v1/acl/tokens",
+    "/v1/agent/monitor",
+    "/v1/agent/self",
+    "/v1/catalog/node/",
+    "/v1/coordinate/node/",
+    "/v1/operator/raft/configuration",
+    "/v1/status/leader",
+    "/v1/acl/replication",
+];
+
+/// Consul has no dry run of its own, so a rehearsal may only read.
+pub fn allows(access: Access, method: &Method, path: &str) -> bool {
+    access == Access::Write
+        || (method == Method::GET && READS.iter().any(|prefix| path.starts_with(prefix)))
+        || (method == Method::POST && path == "/v1/internal/acl/authorize")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_real_repair_writes() {
+        for (method, path) in [
+            (Method::PUT, "/v1/acl/bootstrap"),
+            (Method::GET, "/v1/acl/bootstrap"),
+            (Method::PUT, "/v1/agent/token/agent"),
+            (Method::DELETE, "/v1/acl/token/a"),
+            (Method::POST, "/v1/acl/login"),
+        ] {
+            assert!(!allows(Access::Read, &method, path), "{path}");
+            assert!(!allows(Access::Rehearse, &method, path), "{path}");
+            assert!(allows(Access::Write, &method, path), "{path}");
+        }
+    }
+
+    #[test]
+    fn asking_about_rights_is_a_read() {
+        assert!(allows(Access::Read, &Method::POST, "/v1/internal/acl/authorize"));
+        assert!(allows(Access::Read, &Method::GET, "/v1/acl/token/self?stale"));
+    }
+}

@@ -1,0 +1,17 @@
+//! The client for one Consul agent's HTTP API.
+
+mod acl;
+mod agent;
+mod error;
+mod guard;
+mod overlay;
+mod transport;
+
+pub use acl::{Grant, Policy, Token};
+pub use agent::{AgentSelf, Monitor, RaftServer};
+pub use error::ConsulError;
+use overlay::Overlay;
+pub(super) use overlay::Overlays;
+pub use transport::{Agent, Endpoint, Tls};
+
+pub use super::tunnel::PodPort;

@@ -1,0 +1,40 @@
+//! What a rehearsal has "written" to Consul, for its later steps to read.
+
+use std::collections::BTreeMap;
+
+use secrecy::SecretString;
+
+use super::{Policy, Token};
+use crate::client::Shared;
+
+/// The overlays of a cluster's installations, by name.
+pub type Overlays = BTreeMap<String, Shared<Overlay>>;
+
+#[derive(Clone, Default)]
+pub struct Overlay {
+    tokens: BTreeMap<String, (Token, SecretString)>,
+    policies: BTreeMap<String, Policy>,
+}
+
+impl Overlay {
+    pub(super) fn add_token(&mut self, token: Token) {
+        let secret = uuid::Uuid::new_v4().to_string().into();
+        self.tokens.insert(token.accessor.clone(), (token, secret));
+    }
+
+    pub(super) fn token(&self, accessor: &str) -> Option<(Token, SecretString)> {
+        self.tokens.get(accessor).cloned()
+    }
+
+    pub(super) fn tokens(&self) -> Vec<Token> {
+        self.tokens.values().map(|(token, _)| token.clone()).collect()
+    }
+
+    pub(super) fn put_policy(&mut self, policy: Policy) {
+        self.policies.insert(policy.name.clone(), policy);
+    }
+
+    pub(super) fn policy(&self, name: &str) -> Option<Policy> {
+        self.policies.get(name).cloned()
+    }
+}

@@ -1,0 +1,246 @@
+//! One request to a Consul agent: guarded, bounded in time, traced, over verified TLS.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::{HeaderValue, Method};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+
+use super::{ConsulError, Overlay, guard};
+use crate::client::clock::Clock;
+use crate::client::kube::Kube;
+use crate::client::tunnel::{PodPort, Tunnel};
+use crate::client::{Access, Problem, Shared, root_cause};
+use crate::term;
+
+const LARGEST_REPLY: usize = 64 << 20;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    /// Agents of one installation share their ACL data.
+    pub installation: String,
+    pub target: PodPort,
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone)]
+pub struct Tls {
+    pub server_name: String,
+    /// PEM.
+    pub ca: Vec<u8>,
+    /// Where the CA came from, for errors.
+    pub ca_source: String,
+}
+
+/// The agent in one pod. Clones share its connections.
+#[derive(Clone)]
+pub struct Agent {
+    link: Arc<Link>,
+    token: Option<SecretString>,
+    pub(super) overlay: Shared<Overlay>,
+}
+
+struct Link {
+    http: reqwest::Client,
+    tunnel: Tunnel,
+    endpoint: Endpoint,
+    access: Access,
+    timeout: Duration,
+    clock: Clock,
+}
+
+pub(super) struct Call {
+    pub method: Method,
+    pub path: String,
+    pub body: Option<serde_json::Value>,
+    /// The right that Consul asks for, named when it is denied.
+    pub needs: &'static str,
+}
+
+impl Call {
+    pub fn get(path: impl Into<String>, needs: &'static str) -> Self {
+        Self { method: Method::GET, path: path.into(), body: None, needs }
+    }
+
+    pub fn put(path: impl Into<String>, needs: &'static str, body: serde_json::Value) -> Self {
+        Self { method: Method::PUT, path: path.into(), body: Some(body), needs }
+    }
+}
+
+pub(super) struct Reply {
+    /// `X-Consul-Index`.
+    pub index: Option<u64>,
+    body: Vec<u8>,
+}
+
+impl Reply {
+    /// serde's own message would quote the offending value, which may be a token.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ConsulError> {
+        serde_json::from_slice(&self.body).map_err(|_| {
+            failure("the reply is not what Consul would send", "check which port the pod names http or https")
+        })
+    }
+}
+
+impl Agent {
+    pub(in crate::client) fn new(
+        kube: Kube,
+        endpoint: Endpoint,
+        overlay: Shared<Overlay>,
+    ) -> Result<Self, Problem> {
+        let (access, timeout) = (kube.access(), kube.timeout().unwrap_or(Duration::MAX));
+        let tunnel = Tunnel::open(kube, endpoint.target.clone())?;
+        let http = http_client(&tunnel, endpoint.tls.as_ref())?;
+        let link = Link { http, tunnel, endpoint, access, timeout, clock: Clock::default() };
+        Ok(Self { link: Arc::new(link), token: None, overlay })
+    }
+
+    pub fn with_token(&self, token: Option<SecretString>) -> Self {
+        Self { token, ..self.clone() }
+    }
+
+    /// The clock of the pod's node, which also stamps its log.
+    pub fn clock(&self) -> &Clock {
+        &self.link.clock
+    }
+
+    pub(super) fn is_rehearsal(&self) -> bool {
+        self.link.access == Access::Rehearse
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(
+        &self,
+        path: impl Into<String>,
+        needs: &'static str,
+    ) -> Result<T, ConsulError> {
+        self.call(&Call::get(path, needs)).await?.json()
+    }
+
+    pub(super) async fn call(&self, call: &Call) -> Result<Reply, ConsulError> {
+        self.bounded(async {
+            let response = self.respond(call).await?;
+            let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
+            Ok(Reply { index, body: self.read(response).await? })
+        })
+        .await
+    }
+
+    /// For a reply that never ends: only its start is bounded.
+    pub(super) async fn stream(&self, call: &Call) -> Result<reqwest::Response, ConsulError> {
+        self.bounded(self.respond(call)).await
+    }
+
+    async fn bounded<T>(&self, work: impl Future<Output = Result<T, ConsulError>>) -> Result<T, ConsulError> {
+        tokio::time::timeout(self.link.timeout, work).await.unwrap_or_else(|_| {
+            Err(failure(
+                format!("the server did not answer in {}", term::text::span(self.link.timeout)),
+                "check whether it is frozen or overloaded, or raise --request-timeout",
+            ))
+        })
+    }
+
+    async fn respond(&self, call: &Call) -> Result<reqwest::Response, ConsulError> {
+        if !guard::allows(self.link.access, &call.method, &call.path) {
+            let reason = format!("refused to send {} {}: this run may not write", call.method, call.path);
+            return Err(failure(reason, "please report this as a bug"));
+        }
+        let started = Instant::now();
+        let response = self.request(call)?.send().await;
+        term::trace(format_args!(
+            "consul {} {} {} {} in {} ms",
+            self.link.endpoint.target.pod,
+            call.method,
+            call.path,
+            response.as_ref().map_or("failed".to_owned(), |reply| reply.status().to_string()),
+            started.elapsed().as_millis()
+        ));
+        let response = response.map_err(|error| self.unreachable(&error))?;
+        self.link.clock.observe(response.headers());
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let mut body = String::from_utf8_lossy(&self.read(response).await?).into_owned();
+        // Tokens from before Consul 1.4 need not be UUIDs, which `excerpt` hides anyway.
+        if let Some(token) = self.token.as_ref().map(ExposeSecret::expose_secret).filter(|t| t.len() > 8) {
+            body = body.replace(token, "<hidden>");
+        }
+        Err(ConsulError::classify(status.as_u16(), &body, call.needs))
+    }
+
+    fn request(&self, call: &Call) -> Result<reqwest::RequestBuilder, ConsulError> {
+        let url = match &self.link.endpoint.tls {
+            Some(tls) => format!("https://{}{}", tls.server_name, call.path),
+            None => format!("http://localhost{}", call.path),
+        };
+        let mut request = self.link.http.request(call.method.clone(), url);
+        if let Some(token) = &self.token {
+            // No token that Consul knows has characters that a header cannot carry.
+            let mut value =
+                HeaderValue::from_str(token.expose_secret()).map_err(|_| ConsulError::UnknownToken)?;
+            value.set_sensitive(true);
+            request = request.header("X-Consul-Token", value);
+        }
+        Ok(match &call.body {
+            Some(body) => {
+                request.header(http::header::CONTENT_TYPE, "application/json").body(body.to_string())
+            }
+            None => request,
+        })
+    }
+
+    async fn read(&self, mut response: reqwest::Response) -> Result<Vec<u8>, ConsulError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(&error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > LARGEST_REPLY {
+                return Err(failure("Consul's reply is larger than 64 MiB", "please report this as a bug"));
+            }
+        }
+        Ok(body)
+    }
+
+    fn unreachable(&self, error: &reqwest::Error) -> ConsulError {
+        let cause = root_cause(error);
+        match &self.link.endpoint.tls {
+            Some(tls) if cause.contains("invalid peer certificate") => failure(
+                format!(
+                    "TLS: the server's certificate is not valid for {} under the CA from {} ({cause})",
+                    tls.server_name, tls.ca_source
+                ),
+                "put the CA that signed the servers' certificate there",
+            ),
+            _ => self.link.tunnel.failure().map_or_else(
+                || failure(format!("the connection to Consul failed: {cause}"), "look at the server's log"),
+                ConsulError::Other,
+            ),
+        }
+    }
+}
+
+fn http_client(tunnel: &Tunnel, tls: Option<&Tls>) -> Result<reqwest::Client, Problem> {
+    let unusable = || {
+        let source = tls.map_or("", |tls| &tls.ca_source);
+        Problem::new(format!("{source} holds no usable CA certificate"), "put Consul's CA there, in PEM form")
+    };
+    let roots = match tls {
+        Some(tls) => reqwest::Certificate::from_pem_bundle(&tls.ca)
+            .ok()
+            .filter(|roots| !roots.is_empty())
+            .ok_or_else(unusable)?,
+        None => Vec::new(),
+    };
+    reqwest::Client::builder()
+        .unix_socket(tunnel.socket())
+        .no_proxy()
+        // A redirect would carry the token's header to wherever it points.
+        .redirect(reqwest::redirect::Policy::none())
+        .tls_certs_only(roots)
+        .build()
+        .map_err(|_| unusable())
+}
+
+fn failure(reason: impl Into<String>, hint: &str) -> ConsulError {
+    ConsulError::Other(Problem::new(reason, hint))
+}

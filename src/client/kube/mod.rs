@@ -1,0 +1,135 @@
+//! The Kubernetes client.
+
+mod error;
+mod guard;
+mod object;
+mod transport;
+
+use std::time::Duration;
+
+pub use error::KubeError;
+use error::Permission;
+use http::Method;
+use kube::core::Selector;
+pub use object::{Kind, ObjectRef};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use transport::Transport;
+
+use super::clock::Clock;
+use super::{Access, Problem, encode};
+
+const PAGE_SIZE: usize = 250;
+
+/// Which part of a container's log to read. Neither reads a busy log whole.
+#[derive(Clone, Copy)]
+pub enum LogPart {
+    Start { bytes: usize },
+    Recent { window: Duration, lines: usize },
+}
+
+#[derive(Clone)]
+pub struct Kube {
+    transport: Transport,
+}
+
+impl Kube {
+    pub(super) fn new(
+        config: kube::Config,
+        timeout: Option<Duration>,
+        access: Access,
+    ) -> Result<Self, Problem> {
+        Ok(Self { transport: Transport::new(config, timeout, access)? })
+    }
+
+    pub(super) fn rehearsal(&self) -> Self {
+        Self { transport: self.transport.rehearsal() }
+    }
+
+    pub(super) fn access(&self) -> Access {
+        self.transport.access
+    }
+
+    pub(super) fn timeout(&self) -> Option<Duration> {
+        self.transport.timeout
+    }
+
+    /// The API server's clock.
+    pub fn clock(&self) -> &Clock {
+        &self.transport.clock
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, object: &ObjectRef) -> Result<Option<T>, KubeError> {
+        let needed = Permission {
+            verb: "get",
+            resource: object.kind.plural(),
+            namespace: object.namespace.as_deref(),
+        };
+        match self.transport.send(Method::GET, &object.path(), Vec::new(), needed).await {
+            Ok(body) => decode(&body, needed).map(Some),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        labels: &Selector,
+    ) -> Result<Vec<T>, KubeError> {
+        #[derive(Deserialize)]
+        struct Page<T> {
+            items: Option<Vec<T>>,
+            metadata: kube::core::ListMeta,
+        }
+        let needed = Permission { verb: "list", resource: kind.plural(), namespace };
+        let first = format!(
+            "{}?limit={PAGE_SIZE}&labelSelector={}",
+            kind.path(namespace),
+            encode(&labels.to_string())
+        );
+        let mut path = first.clone();
+        let mut items = Vec::new();
+        loop {
+            let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;
+            let page: Page<T> = decode(&body, needed)?;
+            items.extend(page.items.into_iter().flatten());
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => path = format!("{first}&continue={}", encode(&token)),
+                None => return Ok(items),
+            }
+        }
+    }
+
+    /// Each line starts with the node's timestamp.
+    pub async fn log(&self, pod: &ObjectRef, container: &str, part: LogPart) -> Result<String, KubeError> {
+        let part = match part {
+            LogPart::Start { bytes } => format!("limitBytes={bytes}"),
+            LogPart::Recent { window, lines } => {
+                format!("sinceSeconds={}&tailLines={lines}", window.as_secs())
+            }
+        };
+        let path = format!("{}/log?container={}&timestamps=true&{part}", pod.path(), encode(container));
+        let needed = Permission { verb: "get", resource: "pods/log", namespace: pod.namespace.as_deref() };
+        let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;
+        Ok(String::from_utf8_lossy(&body).into_owned())
+    }
+
+    pub(super) async fn port_forward(
+        &self,
+        namespace: &str,
+        pod: &str,
+        port: u16,
+    ) -> Result<kube::api::Portforwarder, KubeError> {
+        self.transport.port_forward(namespace, pod, port).await
+    }
+}
+
+/// serde's own message would quote the offending value, which may be a Secret's.
+fn decode<T: DeserializeOwned>(body: &[u8], needed: Permission<'_>) -> Result<T, KubeError> {
+    serde_json::from_slice(body).map_err(|_| {
+        let reason = format!("cannot {needed}: the reply is not what Kubernetes would send");
+        Problem::new(reason, "check that the context points at an API server").into()
+    })
+}

@@ -1,0 +1,100 @@
+//! Names of Kubernetes objects, and their paths in the API.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::client::encode;
+
+macro_rules! kinds {
+    ($($kind:ident $api_version:literal $plural:literal $($short:literal)?,)*) => {
+        /// Every kind of object that the tool reads, writes or reports on.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Kind { $($kind,)* }
+
+        impl Kind {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => stringify!($kind),)* }
+            }
+
+            pub fn api_version(self) -> &'static str {
+                match self { $(Self::$kind => $api_version,)* }
+            }
+
+            pub fn plural(self) -> &'static str {
+                match self { $(Self::$kind => $plural,)* }
+            }
+
+            /// Takes what kubectl takes: `StatefulSet`, `statefulsets`, `sts`, `statefulset.apps`.
+            pub fn parse(text: &str) -> Option<Self> {
+                let text = text.split('.').next()?;
+                let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(text));
+                $(if is(&[stringify!($kind), $plural $(, $short)?]) { return Some(Self::$kind); })*
+                None
+            }
+        }
+    };
+}
+
+kinds! {
+    ConfigMap "v1" "configmaps" "cm",
+    Job "batch/v1" "jobs",
+    Namespace "v1" "namespaces" "ns",
+    Pod "v1" "pods" "po",
+    Secret "v1" "secrets",
+    StatefulSet "apps/v1" "statefulsets" "sts",
+}
+
+impl Kind {
+    pub fn named(self, namespace: &str, name: &str) -> ObjectRef {
+        ObjectRef { kind: self, namespace: Some(namespace.to_owned()), name: name.to_owned() }
+    }
+
+    pub fn cluster_wide(self, name: &str) -> ObjectRef {
+        ObjectRef { kind: self, namespace: None, name: name.to_owned() }
+    }
+
+    pub(super) fn path(self, namespace: Option<&str>) -> String {
+        let root = if self.api_version().contains('/') { "apis" } else { "api" };
+        let namespace = namespace.map(|name| format!("/namespaces/{}", encode(name))).unwrap_or_default();
+        format!("/{root}/{}{namespace}/{}", self.api_version(), self.plural())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl ObjectRef {
+    pub(super) fn path(&self) -> String {
+        format!("{}/{}", self.kind.path(self.namespace.as_deref()), encode(&self.name))
+    }
+}
+
+/// As kubectl writes it: `pod/consul-server-2`.
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind.name().to_lowercase(), self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_are_spelt_as_for_kubectl() {
+        for text in ["StatefulSet", "statefulsets", "sts", "statefulset.apps"] {
+            assert_eq!(Kind::parse(text), Some(Kind::StatefulSet));
+        }
+        assert_eq!(Kind::parse("stateful"), None);
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_path_segment() {
+        assert_eq!(Kind::Pod.named("a", "b/exec?c").path(), "/api/v1/namespaces/a/pods/b%2Fexec%3Fc");
+    }
+}

@@ -1,0 +1,169 @@
+//! One request to the API server: guarded, bounded in time, traced.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::{Method, Request};
+use http_body_util::{BodyExt, Limited};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::Portforwarder;
+use kube::client::Body;
+use kube::core::Status;
+use tokio::sync::Semaphore;
+
+use super::error::{KubeError, Permission, credentials_problem};
+use super::guard;
+use crate::client::clock::Clock;
+use crate::client::{Access, Problem, root_cause};
+use crate::term;
+
+/// The tool runs during incidents, and must not add to the API server's load.
+const IN_FLIGHT: usize = 32;
+const LARGEST_REPLY: usize = 64 << 20;
+const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
+
+#[derive(Clone)]
+pub struct Transport {
+    /// Used only to build `guarded`.
+    unguarded: kube::Client,
+    guarded: kube::Client,
+    server: Arc<str>,
+    in_flight: Arc<Semaphore>,
+    pub access: Access,
+    pub timeout: Option<Duration>,
+    pub clock: Clock,
+}
+
+impl Transport {
+    pub fn new(mut config: kube::Config, timeout: Option<Duration>, access: Access) -> Result<Self, Problem> {
+        // kube would repeat writes too, and for minutes.
+        config.default_retry = false;
+        let url = &config.cluster_url;
+        // Without the URL's user part, which may be a password.
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let server = format!("{}{port}", url.host().unwrap_or_default()).into();
+        let unguarded = kube::Client::try_from(config).map_err(|error| {
+            credentials_problem(&error).unwrap_or_else(|| {
+                let reason =
+                    format!("cannot use the context's certificates or proxy: {}", root_cause(&error));
+                Problem::new(reason, "correct the kubeconfig")
+            })
+        })?;
+        Ok(Self {
+            guarded: guarded(unguarded.clone(), access),
+            unguarded,
+            server,
+            in_flight: Arc::new(Semaphore::new(IN_FLIGHT)),
+            access,
+            timeout,
+            clock: Clock::default(),
+        })
+    }
+
+    /// The same connections behind the guard for dry runs.
+    pub fn rehearsal(&self) -> Self {
+        let access = if self.access == Access::Read { Access::Read } else { Access::Rehearse };
+        Self { guarded: guarded(self.unguarded.clone(), access), access, ..self.clone() }
+    }
+
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+        needed: Permission<'_>,
+    ) -> Result<Vec<u8>, KubeError> {
+        let content_type =
+            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        self.bounded(needed, async {
+            let mut attempt = 1;
+            loop {
+                let request = Request::builder()
+                    .method(method.clone())
+                    .uri(path)
+                    .header(http::header::CONTENT_TYPE, content_type)
+                    .body(Body::from(body.clone()))
+                    .map_err(kube::Error::HttpError)?;
+                let (head, reply) = self.guarded.send(request).await?.into_parts();
+                self.clock.observe(&head.headers);
+                let reply =
+                    Limited::new(reply, LARGEST_REPLY).collect().await.map_err(kube::Error::Service)?;
+                let reply = Vec::from(reply.to_bytes());
+                if head.status.is_success() {
+                    return Ok(reply);
+                }
+                // A throttled request was not carried out, so even a write may be sent again.
+                if head.status != 429 || attempt == ATTEMPTS_WHEN_THROTTLED {
+                    return Err(kube::Error::Api(Box::new(status_of(head.status.as_u16(), &reply))));
+                }
+                tokio::time::sleep(retry_after(&head.headers)).await;
+                attempt += 1;
+            }
+        })
+        .await
+    }
+
+    pub async fn port_forward(
+        &self,
+        namespace: &str,
+        pod: &str,
+        port: u16,
+    ) -> Result<Portforwarder, KubeError> {
+        let needed =
+            Permission { verb: "get and create", resource: "pods/portforward", namespace: Some(namespace) };
+        let pods = kube::Api::<Pod>::namespaced(self.guarded.clone(), namespace);
+        self.bounded(needed, pods.portforward(pod, &[port])).await
+    }
+
+    async fn bounded<T>(
+        &self,
+        needed: Permission<'_>,
+        request: impl Future<Output = Result<T, kube::Error>>,
+    ) -> Result<T, KubeError> {
+        let _slot = self.in_flight.acquire().await;
+        let timeout = self.timeout.unwrap_or(Duration::MAX);
+        match tokio::time::timeout(timeout, request).await {
+            Ok(result) => result.map_err(|error| KubeError::from_kube(error, &self.server, needed)),
+            Err(_) => Err(Problem::new(
+                format!("the API server at {} did not answer in {}", self.server, term::text::span(timeout)),
+                "check its health and the network, or raise --request-timeout",
+            )
+            .into()),
+        }
+    }
+}
+
+/// Wraps the client, so that what kube sends by itself, such as an upgrade, passes the guard too.
+fn guarded(client: kube::Client, access: Access) -> kube::Client {
+    let service = tower::service_fn(move |request: Request<Body>| {
+        let client = client.clone();
+        async move {
+            let (method, uri) = (request.method().clone(), request.uri().clone());
+            if !guard::allows(access, &method, &uri) {
+                let message = format!("refused to send {method} {}: this run may not write", uri.path());
+                return Err(kube::Error::Api(Status::failure(&message, "Guard").with_code(405).boxed()));
+            }
+            let started = Instant::now();
+            let response = client.send(request).await;
+            let outcome = response.as_ref().map_or("failed".to_owned(), |reply| reply.status().to_string());
+            term::trace(format_args!(
+                "kube {method} {uri} {outcome} in {} ms",
+                started.elapsed().as_millis()
+            ));
+            response
+        }
+    });
+    kube::Client::new(service, "default")
+}
+
+/// Throttling and proxies answer in plain text.
+fn status_of(code: u16, body: &[u8]) -> Status {
+    serde_json::from_slice::<Status>(body)
+        .unwrap_or_else(|_| Status::failure(&String::from_utf8_lossy(body), ""))
+        .with_code(code)
+}
+
+fn retry_after(headers: &http::HeaderMap) -> Duration {
+    let seconds = headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(1).min(3))
+}

@@ -1,0 +1,87 @@
+//! Everything that talks to a cluster: Kubernetes, and Consul through it.
+
+pub mod clock;
+pub mod consul;
+pub mod kube;
+pub mod kubeconfig;
+mod reading;
+mod tunnel;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use reading::{Problem, Reading};
+
+/// What the guards of both clients let through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Reads, and writes that the server only pretends to make.
+    Rehearse,
+    Write,
+}
+
+/// One context of a kubeconfig.
+#[derive(Clone)]
+pub struct Cluster {
+    pub context: String,
+    /// The context's namespace.
+    pub namespace: String,
+    pub kube: kube::Kube,
+    consul_overlays: Shared<consul::Overlays>,
+}
+
+impl Cluster {
+    /// A handle whose writes change nothing, and whose reads see them. It starts from what this handle
+    /// has rehearsed, and leaves this handle as it is.
+    pub fn rehearsal(&self) -> Self {
+        let consul_overlays = self.consul_overlays.fork();
+        consul_overlays.lock().values_mut().for_each(|overlay| *overlay = overlay.fork());
+        Self { kube: self.kube.rehearsal(), consul_overlays, ..self.clone() }
+    }
+
+    pub fn is_rehearsal(&self) -> bool {
+        self.kube.access() == Access::Rehearse
+    }
+
+    /// A client for the Consul agent in one pod. Nothing is dialled before its first request.
+    pub fn consul(&self, endpoint: consul::Endpoint) -> Result<consul::Agent, Problem> {
+        let overlay = self.consul_overlays.lock().entry(endpoint.installation.clone()).or_default().clone();
+        consul::Agent::new(self.kube.clone(), endpoint, overlay)
+    }
+}
+
+/// State that the clones of a client share.
+#[derive(Default)]
+pub struct Shared<T>(Arc<Mutex<T>>);
+
+impl<T> Shared<T> {
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn fork(&self) -> Self
+    where
+        T: Clone,
+    {
+        Self(Arc::new(Mutex::new(self.lock().clone())))
+    }
+}
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+/// One segment of a URL's path, or one value of its query.
+fn encode(text: &str) -> impl std::fmt::Display {
+    use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// The innermost cause, which is the one that says what happened.
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    crate::term::text::excerpt(&cause.to_string())
+}

@@ -1,0 +1,80 @@
+use serde::{Deserialize, Serialize};
+
+/// Why something could not be done, and the next step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}; {hint}")]
+pub struct Problem {
+    pub reason: String,
+    pub hint: String,
+}
+
+impl Problem {
+    pub fn new(reason: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { reason: reason.into(), hint: hint.into() }
+    }
+}
+
+/// How one read ended. Absent and unreadable stay apart, because forbidden is not missing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reading<T> {
+    Found(T),
+    Absent,
+    Unreadable(Problem),
+    /// No selected check needed it, or the snapshot is older than this read.
+    #[default]
+    Skipped,
+}
+
+impl<T> Reading<T> {
+    pub fn found(&self) -> Option<&T> {
+        match self {
+            Self::Found(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    /// The value or its certain absence; an error if neither is known.
+    pub fn known(&self) -> Result<Option<&T>, Problem> {
+        match self {
+            Self::Found(value) => Ok(Some(value)),
+            Self::Absent => Ok(None),
+            Self::Unreadable(problem) => Err(problem.clone()),
+            Self::Skipped => Err(Problem::new(
+                "the snapshot does not hold what this check needs",
+                "take a new snapshot, without --only or --skip",
+            )),
+        }
+    }
+
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Reading<U> {
+        self.and_then(|value| Reading::Found(convert(value)))
+    }
+
+    pub fn and_then<U>(self, convert: impl FnOnce(T) -> Reading<U>) -> Reading<U> {
+        match self {
+            Self::Found(value) => convert(value),
+            Self::Absent => Reading::Absent,
+            Self::Unreadable(problem) => Reading::Unreadable(problem),
+            Self::Skipped => Reading::Skipped,
+        }
+    }
+
+    /// For a read that has no way to be absent, such as a list.
+    pub fn of(result: Result<T, impl Into<Problem>>) -> Self {
+        result.map(Some).into()
+    }
+}
+
+impl<T, E: Into<Problem>> From<Result<Option<T>, E>> for Reading<T> {
+    fn from(result: Result<Option<T>, E>) -> Self {
+        match result {
+            Ok(value) => value.map_or(Self::Absent, Self::Found),
+            Err(error) => Self::Unreadable(error.into()),
+        }
+    }
+}

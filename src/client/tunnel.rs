@@ -1,0 +1,128 @@
+//! A port-forward to one pod, offered as a Unix socket in a private folder.
+//!
+//! A TCP listener would let any local user ride the tunnel into the pod.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::api::Portforwarder;
+use tempfile::TempDir;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::kube::Kube;
+use super::{Problem, Shared};
+
+/// Socket paths hold about 100 bytes, of which the folder and the socket take 24.
+const LONGEST_PARENT: usize = 72;
+
+#[derive(Clone)]
+pub struct PodPort {
+    pub namespace: String,
+    pub pod: String,
+    pub port: u16,
+}
+
+pub struct Tunnel {
+    folder: TempDir,
+    listener: AbortHandle,
+    failure: Shared<Option<Problem>>,
+}
+
+impl Tunnel {
+    pub fn open(kube: Kube, target: PodPort) -> Result<Self, Problem> {
+        let failed = |error: std::io::Error| {
+            Problem::new(
+                format!("cannot create a socket for the port-forward: {error}"),
+                "point TMPDIR at a writable folder",
+            )
+        };
+        let parent = Some(std::env::temp_dir())
+            .filter(|parent| parent.as_os_str().len() <= LONGEST_PARENT)
+            .unwrap_or_else(|| PathBuf::from("/tmp"));
+        let folder = tempfile::Builder::new()
+            .prefix("aclctl-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir_in(parent)
+            .map_err(failed)?;
+        let socket = UnixListener::bind(folder.path().join("socket")).map_err(failed)?;
+        let failure = Shared::default();
+        let listener = tokio::spawn(serve(socket, kube, target, failure.clone())).abort_handle();
+        Ok(Self { folder, listener, failure })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.folder.path().join("socket")
+    }
+
+    /// Why a connection was last closed from the far side. The socket's user sees only that it closed.
+    pub fn failure(&self) -> Option<Problem> {
+        self.failure.lock().clone()
+    }
+}
+
+impl Drop for Tunnel {
+    fn drop(&mut self) {
+        self.listener.abort();
+    }
+}
+
+/// One forward carries one connection, so each accepted connection gets its own.
+async fn serve(socket: UnixListener, kube: Kube, target: PodPort, failure: Shared<Option<Problem>>) {
+    let mut connections = JoinSet::new();
+    while let Ok((mut local, _)) = socket.accept().await {
+        while connections.try_join_next().is_some() {}
+        *failure.lock() = None;
+        let (kube, target, failure) = (kube.clone(), target.clone(), failure.clone());
+        connections.spawn(async move {
+            // `local` stays open until the reason is stored.
+            if let Err(problem) = forward(&mut local, &kube, &target).await {
+                *failure.lock() = Some(problem);
+            }
+        });
+    }
+}
+
+async fn forward(local: &mut UnixStream, kube: &Kube, target: &PodPort) -> Result<(), Problem> {
+    let mut forward = Forward(kube.port_forward(&target.namespace, &target.pod, target.port).await?);
+    let (Some(remote), Some(error)) = (forward.0.take_stream(target.port), forward.0.take_error(target.port))
+    else {
+        return Ok(());
+    };
+    let (mut from_local, mut to_local) = local.split();
+    let (mut from_pod, mut to_pod) = tokio::io::split(remote);
+    let mut error = std::pin::pin!(async {
+        match error.await {
+            Some(message) => message,
+            None => std::future::pending().await,
+        }
+    });
+    // The upgrade succeeds even if nothing listens on the port; the error channel tells later.
+    let message = tokio::select! {
+        biased;
+        _ = tokio::io::copy(&mut from_local, &mut to_pod) => None,
+        _ = tokio::io::copy(&mut from_pod, &mut to_local) => {
+            tokio::time::timeout(Duration::from_millis(50), &mut error).await.ok()
+        }
+        message = &mut error => Some(message),
+    };
+    message.map_or(Ok(()), |message| Err(refused(target.port, &message)))
+}
+
+fn refused(port: u16, message: &str) -> Problem {
+    let reason = if message.to_lowercase().contains("connection refused") {
+        format!("nothing listens on port {port} of the pod")
+    } else {
+        format!("the port-forward failed: {}", crate::term::text::excerpt(message))
+    };
+    Problem::new(reason, "look at the pod's log and events")
+}
+
+/// Dropping a `Portforwarder` would leave its task running.
+struct Forward(Portforwarder);
+
+impl Drop for Forward {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}

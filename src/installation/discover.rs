@@ -1,0 +1,157 @@
+//! Finds installations. The StatefulSet is enough: no Helm record is needed, and no name is guessed.
+
+use futures::future::join_all;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1 as core;
+use kube::core::Selector;
+
+use super::{CONTAINER, Installation, Pod, ServerPod, Source, config};
+use crate::client::Reading;
+use crate::client::kube::{Kind, Kube, KubeError, ObjectRef};
+
+const VAULT_SECRET: &str = "vault.hashicorp.com/agent-inject-secret-";
+
+/// The installations in one namespace or in all, of those that `wanted` accepts by StatefulSet.
+pub async fn discover(
+    kube: &Kube,
+    namespace: Option<&str>,
+    wanted: impl Fn(&ObjectRef) -> bool,
+) -> Result<Vec<Installation>, KubeError> {
+    let servers = Selector::from_iter([("component", "server")]);
+    let sets: Vec<StatefulSet> = kube.list(Kind::StatefulSet, namespace, &servers).await?;
+    let sets = sets.iter().filter_map(Servers::recognise);
+    let sets = sets.filter(|set| wanted(&Kind::StatefulSet.named(set.namespace, set.name)));
+    Ok(join_all(sets.map(|set| describe(kube, set))).await)
+}
+
+/// One server's pod as it is now.
+pub async fn read_pod(kube: &Kube, pod: &ObjectRef) -> ServerPod {
+    let found = Reading::from(kube.get::<core::Pod>(pod).await);
+    ServerPod { name: pod.name.clone(), pod: found.map(|pod| summarise(&pod)) }
+}
+
+/// The parts of a StatefulSet that runs Consul's servers.
+pub(super) struct Servers<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    spec: &'a k8s_openapi::api::apps::v1::StatefulSetSpec,
+    pub pod: &'a core::PodSpec,
+    pub container: &'a core::Container,
+}
+
+impl<'a> Servers<'a> {
+    pub(super) fn recognise(set: &'a StatefulSet) -> Option<Self> {
+        let spec = set.spec.as_ref()?;
+        let pod = spec.template.spec.as_ref()?;
+        spec.template.metadata.as_ref()?.labels.as_ref()?.get("hasDNS").filter(|value| *value == "true")?;
+        Some(Self {
+            namespace: set.metadata.namespace.as_deref()?,
+            name: set.metadata.name.as_deref()?,
+            container: pod.containers.iter().find(|container| container.name == CONTAINER)?,
+            spec,
+            pod,
+        })
+    }
+
+    pub fn volume(&self, name: &str) -> Option<&'a core::Volume> {
+        self.pod.volumes.iter().flatten().find(|volume| volume.name == name)
+    }
+
+    pub fn env(&self, name: &str) -> Option<&'a core::EnvVar> {
+        self.container.env.iter().flatten().find(|variable| variable.name == name)
+    }
+
+    fn has_vault_file(&self, file: &str) -> bool {
+        let annotations = self.spec.template.metadata.as_ref().and_then(|meta| meta.annotations.as_ref());
+        annotations.is_some_and(|annotations| annotations.contains_key(&format!("{VAULT_SECRET}{file}")))
+    }
+
+    fn ca(&self) -> Source {
+        let secret = self.volume("consul-ca-cert").and_then(|volume| volume.secret.as_ref());
+        match secret
+            .and_then(|secret| Some((secret.secret_name.clone()?, secret.items.iter().flatten().next())))
+        {
+            Some((name, item)) => {
+                Source::Secret { name, key: item.map_or("tls.crt", |item| &item.key).to_owned() }
+            }
+            None if self.has_vault_file("serverca.crt") => Source::Vault,
+            None => Source::Unknown,
+        }
+    }
+
+    fn bootstrap_token(&self, prefix: &str) -> Source {
+        let provided =
+            self.env("ACL_BOOTSTRAP_TOKEN").and_then(|env| env.value_from.as_ref()?.secret_key_ref.as_ref());
+        match provided {
+            Some(secret) => Source::Secret { name: secret.name.clone(), key: secret.key.clone() },
+            None if self.has_vault_file("bootstrap-token-config.hcl") => Source::Vault,
+            None => Source::Secret { name: format!("{prefix}-bootstrap-acl-token"), key: "token".to_owned() },
+        }
+    }
+
+    fn pod_names(&self) -> impl Iterator<Item = String> {
+        let first = self.spec.ordinals.as_ref().and_then(|ordinals| ordinals.start).unwrap_or(0);
+        (first..first.saturating_add(self.spec.replicas.unwrap_or(1))).map(|n| format!("{}-{n}", self.name))
+    }
+}
+
+async fn describe(kube: &Kube, set: Servers<'_>) -> Installation {
+    let selector = Selector::try_from(set.spec.selector.clone()).unwrap_or_default();
+    let (pods, settings) = tokio::join!(
+        kube.list::<core::Pod>(Kind::Pod, Some(set.namespace), &selector),
+        config::read(kube, &set)
+    );
+    let pod_named = |name: &str| match &pods {
+        Ok(pods) => pods
+            .iter()
+            .find(|pod| pod.metadata.name.as_deref() == Some(name))
+            .map_or(Reading::Absent, |pod| Reading::Found(summarise(pod))),
+        Err(error) => Reading::Unreadable(error.clone().into()),
+    };
+    let mut installation = Installation {
+        namespace: set.namespace.to_owned(),
+        name: set.name.to_owned(),
+        service: set.spec.service_name.clone().unwrap_or_else(|| set.name.to_owned()),
+        settings,
+        ca: set.ca(),
+        bootstrap_token: Source::Unknown,
+        // Chart 1.0 also moved this port, from 8503.
+        addressed_by_ip: port(set.container, "grpc") == Some(8502),
+        servers: set.pod_names().map(|name| ServerPod { pod: pod_named(&name), name }).collect(),
+    };
+    installation.bootstrap_token = set.bootstrap_token(installation.prefix());
+    installation
+}
+
+fn summarise(pod: &core::Pod) -> Pod {
+    let status = pod.status.as_ref();
+    let container = pod.spec.iter().flat_map(|spec| &spec.containers).find(|c| c.name == CONTAINER);
+    let consul =
+        status.and_then(|status| status.container_statuses.as_ref()?.iter().find(|c| c.name == CONTAINER));
+    let state = consul.and_then(|consul| consul.state.as_ref());
+    let running = state.and_then(|state| state.running.as_ref());
+    let trouble = if pod.metadata.deletion_timestamp.is_some() {
+        Some("Terminating".to_owned())
+    } else if running.is_some() {
+        None
+    } else {
+        let waiting = state.and_then(|state| state.waiting.as_ref()?.reason.clone());
+        let ended = state.and_then(|state| state.terminated.as_ref()?.reason.clone());
+        waiting.or(ended).or_else(|| status?.phase.clone()).or(Some("Pending".to_owned()))
+    };
+    Pod {
+        uid: pod.metadata.uid.clone().unwrap_or_default(),
+        ip: status.and_then(|status| status.pod_ip.clone()),
+        created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0),
+        started: running.and_then(|running| running.started_at.as_ref()).map(|time| time.0),
+        trouble,
+        ready: consul.is_some_and(|consul| consul.ready),
+        http_port: container.and_then(|container| port(container, "http")),
+        https_port: container.and_then(|container| port(container, "https")),
+    }
+}
+
+fn port(container: &core::Container, name: &str) -> Option<u16> {
+    let port = container.ports.iter().flatten().find(|port| port.name.as_deref() == Some(name))?;
+    port.container_port.try_into().ok()
+}

@@ -1,0 +1,92 @@
+//! Who agreed to what: by flag, or at the terminal.
+
+use std::collections::BTreeSet;
+
+use super::ledger::{Entry, Ledger, Status};
+use crate::audit::{Code, Finding, Grade, Selection, Severity};
+use crate::client::Problem;
+use crate::term::prompt;
+use crate::term::text::{count, quote};
+
+pub struct Consent<'a> {
+    pub yes: bool,
+    pub allow: &'a [&'static Code],
+    pub selection: &'a Selection,
+}
+
+impl Consent<'_> {
+    /// An `info` finding is often a deliberate choice, so its opt-in repair comes up only when named.
+    pub(super) fn offers(&self, finding: &Finding) -> bool {
+        let named = self.allow.contains(&finding.code) || self.selection.names(finding.code);
+        finding.repair.as_ref().is_some_and(|remedy| remedy.action.is_some())
+            && (finding.severity > Severity::Info || named || finding.grade() == Some(Grade::Safe))
+    }
+
+    /// Whether `--allow` picks out this opt-in repair among `all`; an error if it fits several.
+    pub(super) fn allows(&self, finding: &Finding, all: &[&Finding]) -> Result<bool, Problem> {
+        if finding.grade() != Some(Grade::OptIn) || !self.allow.contains(&finding.code) {
+            return Ok(false);
+        }
+        let rivals =
+            all.iter().filter(|other| other.code == finding.code && other.grade() == finding.grade());
+        let subjects: BTreeSet<_> = rivals.map(|other| &other.subject).collect();
+        let one_namespace = subjects.iter().all(|subject| subject.namespace == finding.subject.namespace);
+        if subjects.len() <= 1 || (self.selection.subject.is_some() && one_namespace) {
+            return Ok(true);
+        }
+        Err(Problem::new(
+            format!("--allow {} fits {}", finding.code.name, count(subjects.len(), "subject")),
+            format!("choose one, as in {}", choice(finding)),
+        ))
+    }
+
+    /// Gives back the entries that may be applied, and whether a person was asked. The rest go in the ledger.
+    pub(super) async fn obtain(&self, plan: Vec<(Entry, bool)>, ledger: &mut Ledger) -> (Vec<Entry>, bool) {
+        let is_safe = |entry: &Entry| entry.finding.grade() == Some(Grade::Safe);
+        let safe = plan.iter().filter(|(entry, _)| is_safe(entry)).count();
+        let may_ask = !self.yes && prompt::available();
+        let mut asked = may_ask && safe > 0;
+        let safe_agreed =
+            self.yes || (asked && prompt::confirm(&format!("Apply {}?", count(safe, "safe repair"))).await);
+
+        let mut agreed = Vec::new();
+        for (entry, allowed) in plan {
+            let yes = match (is_safe(&entry), allowed) {
+                (true, _) => safe_agreed,
+                (false, true) => true,
+                (false, false) if may_ask => {
+                    asked = true;
+                    type_name(&entry.finding).await
+                }
+                (false, false) => false,
+            };
+            if yes {
+                agreed.push(entry);
+            } else if may_ask {
+                ledger.record(Entry { status: Status::Declined, ..entry });
+            } else {
+                ledger.unconfirmed |= !self.yes;
+                ledger.record(needs_consent(entry));
+            }
+        }
+        (agreed, asked)
+    }
+}
+
+pub(super) fn needs_consent(entry: Entry) -> Entry {
+    let flags = match entry.finding.grade() {
+        Some(Grade::Safe) => "--yes".to_owned(),
+        _ => format!("--allow {} {}", entry.finding.code.name, choice(&entry.finding)),
+    };
+    Entry { status: Status::NeedsConsent, detail: vec![format!("agree with {flags}")], ..entry }
+}
+
+fn choice(finding: &Finding) -> String {
+    let namespace = finding.subject.namespace.as_ref().map(|name| format!(" -n {}", quote(name)));
+    format!("--subject {}{}", quote(&finding.subject.to_string()), namespace.unwrap_or_default())
+}
+
+async fn type_name(finding: &Finding) -> bool {
+    let name = &finding.subject.name;
+    prompt::ask(&format!("To apply the opt-in repair of {}, type {name}", finding.code.name)).await == *name
+}

@@ -1,0 +1,190 @@
+//! The rounds of a repair. One repair can uncover or unblock another, so each round ends in a new audit.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::Instant;
+
+use super::consent::{Consent, needs_consent};
+use super::ledger::{Entry, Ledger, Status};
+use super::plan::rehearse;
+use super::run::{Run, Verification};
+use crate::audit::{self, Finding, Grade, Hold, Request};
+use crate::client::{Cluster, Problem};
+use crate::report::{self, Report, Style};
+use crate::term::{self, Waiting};
+
+const HOLD_POLL: Duration = Duration::from_secs(2);
+/// How often to look again after a fault has moved between the audit and its repair.
+const SECOND_LOOKS: u32 = 3;
+
+/// Fails only for bad usage, and then before any write.
+pub async fn repair(
+    cluster: &Cluster,
+    request: &Request,
+    consent: &Consent<'_>,
+    ledger: &mut Ledger,
+) -> Result<(), Problem> {
+    let mut engine = Engine { cluster, request, consent, ledger, holds: Vec::new() };
+    if cluster.is_rehearsal() { engine.dry_run().await } else { engine.real_run().await }
+}
+
+struct Engine<'a> {
+    cluster: &'a Cluster,
+    request: &'a Request,
+    consent: &'a Consent<'a>,
+    ledger: &'a mut Ledger,
+    /// When each thing that was waited for stops holding repairs back.
+    holds: Vec<(Hold, Instant)>,
+}
+
+impl Engine<'_> {
+    async fn real_run(&mut self) -> Result<(), Problem> {
+        let mut second_looks = 0;
+        loop {
+            self.audit_after_holds().await;
+            let findings = self.ledger.report.findings.clone();
+            let plan = rehearse(self.cluster, &findings, self.consent, self.ledger).await?;
+            self.show(&plan.ready);
+            let (mut agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
+            let applies = !agreed.is_empty();
+            if applies && asked {
+                agreed = self.still_wanted(agreed).await;
+            }
+            self.apply(agreed).await;
+
+            let has_moved =
+                |finding| self.ledger.entry(finding).is_some_and(|e| e.status == Status::Unneeded);
+            if findings.iter().any(has_moved) {
+                second_looks += 1;
+            } else if !applies {
+                return Ok(());
+            }
+            if second_looks > SECOND_LOOKS {
+                self.ledger.review(audit(self.cluster, self.request).await);
+                return Ok(());
+            }
+        }
+    }
+
+    /// The same rounds with nobody asked, each auditing the overlay that the last one left.
+    async fn dry_run(&mut self) -> Result<(), Problem> {
+        self.ledger.report = audit(self.cluster, self.request).await;
+        let mut findings = self.ledger.report.findings.clone();
+        let (mut stage, mut verified) = (self.cluster.clone(), Vec::new());
+        loop {
+            let plan = rehearse(&stage, &findings, self.consent, self.ledger).await?;
+            let mut advanced = false;
+            for (entry, allowed) in plan.ready {
+                let agreed = allowed || entry.finding.grade() == Some(Grade::Safe);
+                advanced |= agreed;
+                self.ledger.record(if agreed { entry } else { needs_consent(entry) });
+            }
+            if !advanced {
+                findings.retain(|finding| {
+                    self.ledger.entry(finding).is_none_or(|e| e.status != Status::Rehearsed)
+                });
+                self.ledger.forecast = findings;
+                return Ok(());
+            }
+            stage = plan.stage;
+            verified.extend(plan.verified);
+            // An overlay cannot show effects, so what a real run would verify is taken to have worked.
+            let is_old =
+                |finding: &Finding| self.ledger.report.findings.iter().any(|old| old.is_same(finding));
+            findings = audit(&stage, self.request).await.findings;
+            findings.retain(|finding| is_old(finding) || !verified.contains(&finding.subject));
+        }
+    }
+
+    async fn audit_after_holds(&mut self) {
+        loop {
+            self.ledger.review(audit(self.cluster, self.request).await);
+            for hold in holds(&self.ledger.report) {
+                if !self.holds.iter().any(|(known, _)| *known == hold) {
+                    self.holds.push((hold, Instant::now() + hold.limit));
+                }
+            }
+            let is_live = |(hold, end): &&(Hold, Instant)| {
+                Instant::now() < *end && holds(&self.ledger.report).any(|held| held == *hold)
+            };
+            let Some(&(hold, end)) = self.holds.iter().find(is_live) else { return };
+            let _waiting = Waiting::start(&format!("Waiting for {}", hold.what), hold.limit);
+            let mut glance = self.request.clone();
+            glance.observe.limit = Some(Duration::ZERO);
+            loop {
+                tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
+                if Instant::now() >= end
+                    || !holds(&audit(self.cluster, &glance).await).any(|held| held == hold)
+                {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Shows what is new since the last round.
+    fn show(&self, plan: &[(Entry, bool)]) {
+        let is_new = |entry: &&Entry| {
+            self.ledger.entry(&entry.finding).is_none_or(|earlier| {
+                earlier.status != Status::NeedsConsent || earlier.finding.grade() != entry.finding.grade()
+            })
+        };
+        for entry in plan.iter().map(|(entry, _)| entry).filter(is_new) {
+            term::show(&report::proposal(entry, Style::of(&console::Term::stderr())));
+        }
+    }
+
+    /// A person may take minutes to answer. What has changed meanwhile is dropped, or asked about again.
+    async fn still_wanted(&mut self, agreed: Vec<Entry>) -> Vec<Entry> {
+        self.ledger.review(audit(self.cluster, self.request).await);
+        let mut wanted = Vec::new();
+        for entry in agreed {
+            let is_same =
+                |now: &&Finding| now.is_same(&entry.finding) && now.grade() == entry.finding.grade();
+            match self.ledger.report.findings.iter().find(is_same).cloned() {
+                Some(finding) => wanted.push(Entry { finding, ..entry }),
+                None => self.ledger.record(Entry { status: Status::Unneeded, ..entry }),
+            }
+        }
+        wanted
+    }
+
+    /// Writes in order, so that each repair sees the last; then awaits all proofs at once.
+    async fn apply(&mut self, agreed: Vec<Entry>) {
+        let mut proofs = Vec::new();
+        for entry in agreed {
+            let (finding, steps) = (entry.finding.clone(), entry.applied.clone());
+            let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action.clone()) else {
+                continue;
+            };
+            self.ledger.record(Entry { status: Status::Interrupted, ..entry });
+            let run = Run::new(self.cluster.clone(), steps.clone());
+            match action.apply(&run).await {
+                Err(error) => self.ledger.settle(&finding, Status::Failed, [format!("{error:#}")]),
+                Ok(()) if !steps.any_write() => self.ledger.settle(&finding, Status::Unneeded, []),
+                Ok(()) => proofs.push(async move { (finding, prove(run.into_verifications()).await) }),
+            }
+        }
+        for (finding, (status, detail)) in join_all(proofs).await {
+            self.ledger.settle(&finding, status, detail);
+        }
+    }
+}
+
+async fn prove(verifications: Vec<Verification>) -> (Status, Vec<String>) {
+    let outcomes = join_all(verifications.into_iter().map(|verification| verification.proof)).await;
+    let status = if outcomes.iter().all(Result::is_ok) { Status::Repaired } else { Status::Unverified };
+    (
+        status,
+        outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}"))).collect(),
+    )
+}
+
+async fn audit(cluster: &Cluster, request: &Request) -> Report {
+    audit::judge(&audit::collect(cluster, request).await, &request.selection)
+}
+
+fn holds(report: &Report) -> impl Iterator<Item = Hold> {
+    report.findings.iter().filter_map(|finding| finding.repair.as_ref()?.hold)
+}

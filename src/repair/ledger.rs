@@ -1,0 +1,122 @@
+//! Where each repair stands. It is kept outside the engine, so that Ctrl-C can still print it.
+
+use serde::Serialize;
+
+use super::run::Steps;
+use crate::audit::Finding;
+use crate::report::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Applied, verified, and gone from the next audit.
+    Repaired,
+    /// Every step would go through.
+    Rehearsed,
+    /// A fresh look found nothing left to write.
+    Unneeded,
+    Declined,
+    /// Not applied for want of `--yes`, `--allow` or a terminal.
+    NeedsConsent,
+    /// The rehearsal failed, so nothing was written.
+    Refused,
+    Failed,
+    /// Applied, but not seen to work.
+    Unverified,
+    Interrupted,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Repaired => "repaired",
+            Self::Rehearsed => "rehearsed",
+            Self::Unneeded => "unneeded",
+            Self::Declined => "declined",
+            Self::NeedsConsent => "needs consent",
+            Self::Refused => "refused",
+            Self::Failed => "failed",
+            Self::Unverified => "unverified",
+            Self::Interrupted => "interrupted",
+        }
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Refused | Self::Failed | Self::Unverified | Self::Interrupted)
+    }
+
+    /// Nothing was written, and a later round may find the way clear.
+    fn is_open(self) -> bool {
+        matches!(self, Self::NeedsConsent | Self::Refused | Self::Unneeded)
+    }
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub finding: Finding,
+    pub status: Status,
+    /// What was seen, or what went wrong.
+    pub detail: Vec<String>,
+    /// What the rehearsal did.
+    pub planned: Steps,
+    /// What the real run did.
+    pub applied: Steps,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub dry_run: bool,
+    pub entries: Vec<Entry>,
+    /// The last audit of the real cluster.
+    pub report: Report,
+    /// What a dry run would leave.
+    pub forecast: Vec<Finding>,
+    /// There were repairs to confirm, and nobody to ask.
+    pub unconfirmed: bool,
+}
+
+impl Ledger {
+    pub(super) fn entry(&self, finding: &Finding) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.finding.is_same(finding))
+    }
+
+    /// A fault is written to, and asked about, at most once in a run.
+    pub(super) fn is_open(&self, finding: &Finding) -> bool {
+        self.entry(finding).is_none_or(|entry| entry.status.is_open())
+    }
+
+    pub(super) fn record(&mut self, entry: Entry) {
+        self.entries.retain(|earlier| !earlier.finding.is_same(&entry.finding));
+        self.entries.push(entry);
+    }
+
+    pub(super) fn settle(
+        &mut self,
+        finding: &Finding,
+        status: Status,
+        detail: impl IntoIterator<Item = String>,
+    ) {
+        if let Some(entry) = self.entries.iter_mut().find(|entry| entry.finding.is_same(finding)) {
+            entry.status = status;
+            entry.detail.extend(detail);
+        }
+    }
+
+    /// Takes in a new audit. It has the last word on whether a repair worked.
+    pub(super) fn review(&mut self, report: Report) {
+        let remains = |entry: &Entry| report.findings.iter().any(|finding| finding.is_same(&entry.finding));
+        for entry in &mut self.entries {
+            match (entry.status, remains(entry)) {
+                (Status::Repaired, true) => {
+                    entry.status = Status::Unverified;
+                    entry.detail.push("the next audit still finds it".to_owned());
+                }
+                (Status::NeedsConsent | Status::Refused, false) => {
+                    (entry.status, entry.detail) = (Status::Unneeded, Vec::new());
+                }
+                _ => {}
+            }
+        }
+        self.report = report;
+    }
+}

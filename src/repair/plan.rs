@@ -1,0 +1,67 @@
+//! Planning is rehearsing: the steps that a person is shown are those that the real code has just taken.
+
+use super::consent::Consent;
+use super::ledger::{Entry, Ledger, Status};
+use super::run::{Run, Steps};
+use crate::audit::{Finding, Grade};
+use crate::client::kube::ObjectRef;
+use crate::client::{Cluster, Problem};
+
+pub(super) struct Plan {
+    /// The repairs that would go through, in order, each with whether `--allow` covers it.
+    pub ready: Vec<(Entry, bool)>,
+    /// The cluster as the safe and the allowed ones would leave it.
+    pub stage: Cluster,
+    /// What those would verify.
+    pub verified: Vec<ObjectRef>,
+}
+
+/// Rehearses each repair on top of the earlier ones. Those that would not go through end in the ledger.
+pub(super) async fn rehearse(
+    cluster: &Cluster,
+    findings: &[Finding],
+    consent: &Consent<'_>,
+    ledger: &mut Ledger,
+) -> Result<Plan, Problem> {
+    let earlier: Vec<Finding> = ledger.entries.iter().map(|entry| entry.finding.clone()).collect();
+    let all: Vec<&Finding> = findings.iter().chain(&earlier).collect();
+    let mut plan = Plan { ready: Vec::new(), stage: cluster.rehearsal(), verified: Vec::new() };
+    for finding in findings.iter().filter(|finding| consent.offers(finding)) {
+        let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action.as_ref()) else {
+            continue;
+        };
+        if !ledger.is_open(finding) {
+            continue;
+        }
+        let allowed = match consent.allows(finding, &all) {
+            Err(ambiguous) if earlier.is_empty() => return Err(ambiguous),
+            allowed => allowed.unwrap_or(false),
+        };
+        let (stage, planned) = (plan.stage.rehearsal(), Steps::default());
+        let run = Run::new(stage.clone(), planned.clone());
+        let outcome = action.apply(&run).await;
+        let entry = Entry {
+            finding: finding.clone(),
+            status: Status::Rehearsed,
+            detail: Vec::new(),
+            planned,
+            applied: Steps::default(),
+        };
+        match outcome {
+            Err(error) => {
+                ledger.record(Entry { status: Status::Refused, detail: vec![format!("{error:#}")], ..entry });
+            }
+            Ok(()) if !entry.planned.any_write() => {
+                ledger.record(Entry { status: Status::Unneeded, ..entry });
+            }
+            Ok(()) => {
+                if allowed || finding.grade() == Some(Grade::Safe) {
+                    plan.stage = stage;
+                    plan.verified.extend(run.into_verifications().into_iter().map(|proof| proof.subject));
+                }
+                plan.ready.push((entry, allowed));
+            }
+        }
+    }
+    Ok(plan)
+}

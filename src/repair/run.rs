@@ -1,0 +1,155 @@
+//! What a repair works through. It records each step, and leaves out waiting in a rehearsal.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use futures::future::LocalBoxFuture;
+use serde::Serialize;
+
+use crate::client::Cluster;
+use crate::client::kube::ObjectRef;
+use crate::term::Waiting;
+use crate::term::text::span;
+
+const POLL_EVERY: Duration = Duration::from_millis(250);
+/// Shorter waits pass without a word.
+const NOTICEABLE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Step {
+    pub verb: &'static str,
+    pub target: String,
+    /// Lines that start with `+` or `-`. A secret is a placeholder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<String>,
+    /// False for a step that failed or was cut short. Such a write may have landed all the same.
+    pub done: bool,
+    #[serde(skip)]
+    pub writes: bool,
+}
+
+impl Step {
+    pub fn new(verb: &'static str, target: impl Into<String>) -> Self {
+        Self { verb, target: target.into(), diff: Vec::new(), undo: None, done: false, writes: false }
+    }
+
+    pub fn diff(self, lines: impl IntoIterator<Item = String>) -> Self {
+        Self { diff: lines.into_iter().collect(), ..self }
+    }
+
+    pub fn undo(self, how: impl Into<String>) -> Self {
+        Self { undo: Some(how.into()), ..self }
+    }
+}
+
+/// The steps so far. The ledger shares them, so that they outlive a run that is interrupted.
+#[derive(Clone, Default)]
+pub struct Steps(Rc<RefCell<Vec<Step>>>);
+
+impl Steps {
+    pub fn list(&self) -> Vec<Step> {
+        self.0.borrow().clone()
+    }
+
+    pub fn any_write(&self) -> bool {
+        self.0.borrow().iter().any(|step| step.writes)
+    }
+
+    fn begin(&self, step: Step) -> usize {
+        let mut steps = self.0.borrow_mut();
+        steps.push(step);
+        steps.len() - 1
+    }
+
+    fn finish(&self, index: usize) {
+        if let Some(step) = self.0.borrow_mut().get_mut(index) {
+            step.done = true;
+        }
+    }
+}
+
+/// Proof that a repair worked. The engine awaits these together, after the last write.
+pub(super) struct Verification {
+    pub subject: ObjectRef,
+    pub proof: LocalBoxFuture<'static, Result<String>>,
+}
+
+pub struct Run {
+    cluster: Cluster,
+    steps: Steps,
+    verifications: RefCell<Vec<Verification>>,
+}
+
+impl Run {
+    pub(super) fn new(cluster: Cluster, steps: Steps) -> Self {
+        Self { cluster, steps, verifications: RefCell::default() }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// Every write goes through here, so that it is shown, and reported if it is cut short.
+    pub async fn write<T, E: Into<anyhow::Error>>(
+        &self,
+        step: Step,
+        write: impl Future<Output = Result<T, E>>,
+    ) -> Result<T> {
+        let name = format!("{} {}", step.verb, step.target);
+        let index = self.steps.begin(Step { writes: true, ..step });
+        let written = write.await.map_err(Into::into).context(name)?;
+        self.steps.finish(index);
+        Ok(written)
+    }
+
+    /// Waits until `condition` holds. An error counts as "not yet", and is reported if it is the last word.
+    pub async fn wait<E: Into<anyhow::Error>>(
+        &self,
+        what: &str,
+        limit: Duration,
+        condition: impl AsyncFn() -> Result<bool, E>,
+    ) -> Result<()> {
+        let index = self.steps.begin(Step::new("wait", format!("for {what}")));
+        let started = tokio::time::Instant::now();
+        let mut waiting = None;
+        while !self.cluster.is_rehearsal() {
+            let late = format!("waited {} for {what}", span(limit));
+            match condition().await {
+                Ok(true) => break,
+                Ok(false) if started.elapsed() > limit => return Err(anyhow!(late)),
+                Err(error) if started.elapsed() > limit => return Err(error.into().context(late)),
+                _ => {}
+            }
+            if started.elapsed() > NOTICEABLE {
+                waiting.get_or_insert_with(|| Waiting::start(&format!("Waiting for {what}"), limit));
+            }
+            tokio::time::sleep(POLL_EVERY).await;
+        }
+        self.steps.finish(index);
+        Ok(())
+    }
+
+    /// Leaves the engine a proof to await. It says what was seen, or fails.
+    pub fn verify(
+        &self,
+        subject: ObjectRef,
+        what: &str,
+        proof: impl Future<Output = Result<String>> + 'static,
+    ) {
+        let index = self.steps.begin(Step::new("verify", what));
+        let steps = self.steps.clone();
+        if self.cluster.is_rehearsal() {
+            steps.finish(index);
+        }
+        let proof = Box::pin(async move { proof.await.inspect(|_| steps.finish(index)) });
+        self.verifications.borrow_mut().push(Verification { subject, proof });
+    }
+
+    pub(super) fn into_verifications(self) -> Vec<Verification> {
+        self.verifications.into_inner()
+    }
+}

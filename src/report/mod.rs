@@ -1,0 +1,101 @@
+//! The result of an audit, and its forms for people and for programs.
+
+mod json;
+mod manual;
+mod page;
+mod repairs;
+mod text;
+
+pub use json::{audit as audit_json, repairs as repairs_json};
+pub use manual::{explain, list_codes};
+pub use page::Style;
+pub use repairs::{aftermath, proposal, summary as repair_summary};
+use serde::Serialize;
+pub use text::audit as audit_text;
+
+use crate::audit::{Area, Finding, Severity};
+use crate::client::Problem;
+use crate::client::kube::ObjectRef;
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// In the order of their checks, which is the order in which they are repaired.
+    pub findings: Vec<Finding>,
+    pub unchecked: Vec<Unchecked>,
+    pub installations: Vec<ConsulOverview>,
+    pub notes: Vec<Note>,
+    pub passed: usize,
+}
+
+/// Something in scope that could not be judged.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Unchecked {
+    pub area: Area,
+    pub context: String,
+    pub subject: Option<ObjectRef>,
+    #[serde(flatten)]
+    pub problem: Problem,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Note {
+    pub context: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConsulOverview {
+    pub context: String,
+    pub namespace: String,
+    pub name: String,
+    pub datacenter: Option<String>,
+    pub versions: Vec<String>,
+    pub failure_tolerance: Option<usize>,
+    pub servers: Vec<ServerRow>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ServerRow {
+    pub name: String,
+    pub raft: Option<RaftRole>,
+    pub token: TokenStatus,
+    pub proven: bool,
+    pub evidence: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RaftRole {
+    Leader,
+    Voter,
+    NonVoter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TokenStatus {
+    Working,
+    Missing,
+    Invalid,
+    Weak,
+    Failing,
+    Unknown,
+}
+
+impl std::fmt::Display for TokenStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl std::fmt::Display for RaftRole {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Report {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+}

@@ -1,0 +1,78 @@
+//! Lays out text. Everything that reaches a page is escaped here, since most of it comes from a cluster.
+
+use console::{Color, Term};
+use textwrap::{Options, WordSplitter};
+
+use crate::term::text::escape;
+
+/// The body of an item starts under its code.
+pub const INDENT: &str = "       ";
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub colour: bool,
+    pub width: u16,
+}
+
+impl Style {
+    pub const PLAIN: Self = Self { colour: false, width: 80 };
+
+    /// Each stream is judged by itself.
+    pub fn of(stream: &Term) -> Self {
+        if !stream.is_term() {
+            return Self::PLAIN;
+        }
+        let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        Self { colour: !unwanted, width: stream.size().1.clamp(60, 110) }
+    }
+}
+
+pub struct Page {
+    pub style: Style,
+    text: String,
+}
+
+impl Page {
+    pub fn new(style: Style) -> Self {
+        Self { style, text: String::new() }
+    }
+
+    /// A coloured word, and the rest of its line.
+    pub fn heading(&mut self, word: &str, colour: Color, rest: &str) {
+        let word = console::style(format!("{word:<5}")).fg(colour).bold().force_styling(self.style.colour);
+        self.raw(format!("{word}  {}", escape(rest)).trim_end());
+    }
+
+    /// Wrapped between words, never within one: names and flags stay whole.
+    pub fn paragraph(&mut self, first_indent: &str, text: &str) {
+        let indent = " ".repeat(first_indent.chars().count());
+        let options = Options::new(self.style.width.into())
+            .initial_indent(first_indent)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_splitter(WordSplitter::NoHyphenation);
+        self.raw(&textwrap::fill(&escape(text), options));
+    }
+
+    /// Never wrapped, so that it can be copied.
+    pub fn line(&mut self, text: &str) {
+        self.raw(&escape(text));
+    }
+
+    /// For text that is already laid out from escaped parts.
+    pub fn raw(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.text.push('\n');
+    }
+
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+}

@@ -1,0 +1,88 @@
+//! Repairs, for people: before they are agreed to, and afterwards.
+
+use console::Color;
+
+use super::page::{INDENT, Page, Style};
+use super::text::{body, finding, title};
+use crate::audit::Selection;
+use crate::repair::{Entry, Ledger, Status, Step};
+use crate::term::text::count;
+
+/// A finding, its repair's costs, and the steps that the rehearsal took.
+pub fn proposal(entry: &Entry, style: Style) -> String {
+    let mut page = Page::new(style);
+    finding(&mut page, &entry.finding);
+    plan(&mut page, &entry.planned.list());
+    page.gap();
+    page.finish()
+}
+
+pub fn summary(ledger: &Ledger, style: Style) -> String {
+    let mut page = Page::new(style);
+    for entry in &ledger.entries {
+        if ledger.dry_run {
+            finding(&mut page, &entry.finding);
+            plan(&mut page, &entry.planned.list());
+            let verdict = [entry.status.name().to_owned()].into_iter().chain(entry.detail.iter().cloned());
+            page.paragraph(INDENT, &verdict.collect::<Vec<_>>().join(": "));
+        } else {
+            outcome(&mut page, entry);
+        }
+        page.gap();
+    }
+    if ledger.dry_run {
+        let rehearsed = ledger.entries.iter().filter(|entry| entry.status == Status::Rehearsed).count();
+        let (rehearsed, left) = (count(rehearsed, "repair"), count(ledger.forecast.len(), "finding"));
+        page.paragraph(
+            "",
+            &format!("Dry run: nothing was written. {rehearsed} would go through, and leave {left}."),
+        );
+    } else if !ledger.entries.iter().any(|entry| entry.applied.any_write()) {
+        page.line("Nothing was written.");
+    }
+    page.gap();
+    page.finish()
+}
+
+/// The last audit. A dry run has just shown some of its findings, with their steps.
+pub fn aftermath(ledger: &Ledger, selection: &Selection, style: Style) -> String {
+    let was_shown =
+        |finding| ledger.dry_run && ledger.entries.iter().any(|entry| entry.finding.is_same(finding));
+    let findings: Vec<_> = ledger.report.findings.iter().filter(|finding| !was_shown(finding)).collect();
+    let mut page = Page::new(style);
+    body(&mut page, &ledger.report, &findings, selection);
+    page.finish()
+}
+
+fn plan(page: &mut Page, steps: &[Step]) {
+    for (number, step) in (1..).zip(steps) {
+        page.paragraph(&format!("{INDENT}{number}. "), &format!("{} {}", step.verb, step.target));
+        for line in &step.diff {
+            page.paragraph(&format!("{INDENT}     "), line);
+        }
+    }
+}
+
+fn outcome(page: &mut Page, entry: &Entry) {
+    let colour = match entry.status {
+        Status::Repaired => Color::Green,
+        status if status.is_failure() => Color::Red,
+        _ => Color::Yellow,
+    };
+    page.heading(entry.status.name(), colour, &title(&entry.finding));
+    let steps = entry.applied.list();
+    for step in steps.iter().filter(|step| step.writes || !step.done) {
+        let state = match (step.done, step.writes) {
+            (true, _) => "done",
+            (false, true) => "may not have landed",
+            (false, false) => "not finished",
+        };
+        page.paragraph(INDENT, &format!("{state}: {} {}", step.verb, step.target));
+    }
+    for line in &entry.detail {
+        page.paragraph(INDENT, line);
+    }
+    for undo in steps.iter().rev().filter(|step| step.done).filter_map(|step| step.undo.as_ref()) {
+        page.line(&format!("{INDENT}to undo: {undo}"));
+    }
+}

@@ -1,0 +1,9 @@
+//! The built plugin against a real Kubernetes with real Consul servers. `tests/run` starts both.
+//!
+//! Each test has a namespace of its own. Results are checked by asking Consul and Kubernetes.
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod bad_input;
+mod demo;
+mod server_tokens;
+mod support;

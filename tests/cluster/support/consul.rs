@@ -1,0 +1,251 @@
+//! A running Consul, asked with curl from inside the lab. It also stands in for the chart's init job.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Chart, Namespace, feed, wait_for, wait_until};
+
+pub struct Consul<'a> {
+    pub namespace: &'a Namespace,
+    pub chart: Chart,
+    /// A management token.
+    pub token: String,
+    addresses: RefCell<Vec<String>>,
+    /// Every secret that was ever seen, for the search for leaks.
+    secrets: RefCell<BTreeSet<String>>,
+}
+
+impl<'a> Consul<'a> {
+    /// Servers that have a leader, and nothing else yet.
+    pub fn start(namespace: &'a Namespace, chart: Chart) -> Self {
+        namespace.apply(&chart.render(&namespace.name));
+        let consul = Self {
+            namespace,
+            chart,
+            token: String::new(),
+            addresses: RefCell::default(),
+            secrets: RefCell::default(),
+        };
+        consul.await_leader();
+        consul
+    }
+
+    /// Bootstrapped, with the agent policy, and a token on each of these servers.
+    pub fn install(namespace: &'a Namespace, chart: Chart, with_tokens: &[usize]) -> Self {
+        let mut consul = Self::start(namespace, chart);
+        consul.bootstrap();
+        for &server in with_tokens {
+            consul.assign(server, &consul.server_token(server));
+        }
+        consul
+    }
+
+    pub fn bootstrap(&mut self) {
+        let created = wait_for("the bootstrap", || self.try_call(0, "PUT", "acl/bootstrap", &Value::Null));
+        self.token = self.remember(&created);
+        self.namespace.put_secret(&self.chart.name("bootstrap-acl-token"), "token", &self.token);
+        for server in 0..self.chart.replicas {
+            wait_until("the end of legacy mode", || self.accepts(server, &self.token));
+        }
+        let rules = r#"node_prefix "" { policy = "write" } service_prefix "" { policy = "read" }"#;
+        self.put(
+            "acl/policy",
+            &json!({ "Name": "agent-token", "Description": "Agent Token Policy", "Rules": rules }),
+        );
+    }
+
+    pub fn await_leader(&self) {
+        for server in 0..self.chart.replicas {
+            wait_until("a leader", || {
+                self.find_addresses();
+                self.try_call(server, "GET", "status/leader", &Value::Null).is_some_and(|leader| leader != "")
+            });
+        }
+    }
+
+    fn find_addresses(&self) {
+        let pods = self.namespace.get("pods").unwrap();
+        let address = |n| {
+            let pod = pods["items"].as_array()?.iter().find(|pod| pod["metadata"]["name"] == self.pod(n))?;
+            pod["status"]["podIP"].as_str().map(str::to_owned)
+        };
+        *self.addresses.borrow_mut() =
+            (0..self.chart.replicas).map(|n| address(n).unwrap_or_default()).collect();
+    }
+
+    pub fn pod(&self, server: usize) -> String {
+        self.chart.name(&format!("server-{server}"))
+    }
+
+    pub fn address(&self, server: usize) -> String {
+        self.addresses.borrow()[server].clone()
+    }
+
+    /// The reply's status, `X-Consul-Index` and body.
+    pub fn request(
+        &self,
+        server: usize,
+        token: &str,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> (u16, String, String) {
+        let address = self.address(server);
+        if address.is_empty() {
+            return (0, String::new(), String::new());
+        }
+        let scheme = if self.chart.tls { "https" } else { "http" };
+        let mut curl = self.namespace.lab.enter("curl");
+        curl.args([
+            "-sk",
+            "--noproxy",
+            "*",
+            "-m",
+            "20",
+            "-X",
+            method,
+            "-w",
+            "\n%{http_code} %header{x-consul-index}",
+        ]);
+        curl.args([
+            "-H",
+            &format!("X-Consul-Token: {token}"),
+            &format!("{scheme}://{address}:{}/v1/{path}", self.chart.port()),
+        ]);
+        if !body.is_null() {
+            curl.args(["-d", &body.to_string()]);
+        }
+        let reply = String::from_utf8(feed(&mut curl, "").stdout).unwrap();
+        let (body, trailer) = reply.rsplit_once('\n').unwrap();
+        let (status, index) = trailer.split_once(' ').unwrap();
+        (status.parse().unwrap(), index.to_owned(), body.to_owned())
+    }
+
+    pub fn try_call(&self, server: usize, method: &str, path: &str, body: &Value) -> Option<Value> {
+        let (status, _, body) = self.request(server, &self.token, method, path, body);
+        (status == 200).then(|| serde_json::from_str(&body).unwrap_or_default())
+    }
+
+    #[track_caller]
+    fn call(&self, method: &str, path: &str, body: &Value) -> Value {
+        let (status, _, body) = self.request(0, &self.token, method, path, body);
+        assert_eq!(status, 200, "{method} {path}: {body}");
+        serde_json::from_str(&body).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        self.call("GET", path, &Value::Null)
+    }
+
+    #[track_caller]
+    pub fn put(&self, path: &str, body: &Value) -> Value {
+        self.call("PUT", path, body)
+    }
+
+    /// `kind` is `token` or `policy`.
+    pub fn delete(&self, kind: &str, object: &Value) {
+        let id = object["AccessorID"].as_str().or(object["ID"].as_str()).unwrap();
+        self.call("DELETE", &format!("acl/{kind}/{id}"), &Value::Null);
+    }
+
+    pub fn accepts(&self, server: usize, secret: &str) -> bool {
+        self.request(server, secret, "GET", "acl/token/self?stale", &Value::Null).0 == 200
+    }
+
+    pub fn description(&self, server: usize) -> String {
+        format!(
+            "Server Token for {}.{}.{}.svc",
+            self.pod(server),
+            self.chart.name("server"),
+            self.namespace.name
+        )
+    }
+
+    pub fn new_token(&self, description: &str, policy: &str) -> Value {
+        let token =
+            self.put("acl/token", &json!({ "Description": description, "Policies": [{ "Name": policy }] }));
+        self.remember(&token);
+        token
+    }
+
+    pub fn server_token(&self, server: usize) -> Value {
+        self.new_token(&self.description(server), "agent-token")
+    }
+
+    pub fn assign(&self, server: usize, token: &Value) {
+        let body = json!({ "Token": token["SecretID"] });
+        wait_until("the assignment", || self.try_call(server, "PUT", "agent/token/agent", &body).is_some());
+    }
+
+    /// Oldest first.
+    pub fn tokens(&self) -> Vec<Value> {
+        let mut tokens = self.get("acl/tokens").as_array().unwrap().clone();
+        tokens.sort_by_key(|token| token["CreateIndex"].as_u64());
+        tokens
+    }
+
+    pub fn token_of(&self, server: usize) -> Value {
+        let token = self.tokens().into_iter().rfind(|token| token["Description"] == self.description(server));
+        self.get(&format!("acl/token/{}", token.unwrap()["AccessorID"].as_str().unwrap()))
+    }
+
+    pub fn log(&self, server: usize) -> String {
+        self.namespace.try_run(&format!("logs {}", self.pod(server))).unwrap_or_default()
+    }
+
+    pub fn await_denial(&self, server: usize) {
+        let denials = || self.log(server).matches("Coordinate update").count();
+        let before = denials();
+        wait_until("a denied update", || denials() > before);
+    }
+
+    /// Everything that a write to the ACL system would change: tokens, policies, and assignments.
+    pub fn acl_state(&self) -> Value {
+        let assignments = |n| self.log(n).matches("Updated agent's ACL token").count();
+        json!([
+            self.tokens(),
+            self.get("acl/policies"),
+            (0..self.chart.replicas).map(assignments).collect::<Vec<_>>()
+        ])
+    }
+
+    /// Changes each time Consul stores a write of this server's. A lone server only moves the index.
+    pub fn last_write(&self, server: usize) -> String {
+        let path = format!("coordinate/node/{}", self.pod(server));
+        let (status, index, body) = self.request(server, &self.token, "GET", &path, &Value::Null);
+        assert!(matches!(status, 200 | 404), "{status} {body}");
+        if self.chart.replicas == 1 { index } else { body }
+    }
+
+    /// Returns once Consul has stored a write that the server made after this call.
+    pub fn await_write(&self, server: usize) {
+        let before = self.last_write(server);
+        wait_until("an accepted write", || self.last_write(server) != before);
+    }
+
+    /// Replaces the pod, and waits until there is a leader again.
+    pub fn restart(&self, server: usize) {
+        self.namespace.run(&format!("delete pod {}", self.pod(server)));
+        self.await_leader();
+    }
+
+    fn remember(&self, token: &Value) -> String {
+        let secret = token["SecretID"].as_str().unwrap().to_owned();
+        self.secrets.borrow_mut().insert(secret.clone());
+        secret
+    }
+
+    /// Searches for every secret that Consul holds or has held.
+    #[track_caller]
+    pub fn assert_no_secret_in(&self, text: &str) {
+        for token in self.tokens().iter().filter(|token| token["Description"] != "Anonymous Token") {
+            self.remember(&self.get(&format!("acl/token/{}", token["AccessorID"].as_str().unwrap())));
+        }
+        for secret in &*self.secrets.borrow() {
+            assert!(!text.contains(secret), "a secret was printed:\n{text}");
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Kubernetes, as its administrator sees it.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{feed, stdout_of, wait_until};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab");
+
+#[derive(Clone)]
+pub struct Lab {
+    pub folder: PathBuf,
+}
+
+impl Lab {
+    /// The cluster that all tests share.
+    pub fn shared() -> Self {
+        Self { folder: std::env::var_os("ACLCTL_LAB").expect("run these tests with tests/run").into() }
+    }
+
+    pub fn kubectl(&self) -> Command {
+        let mut kubectl = Command::new("kubectl");
+        kubectl
+            .env("KUBECONFIG", self.folder.join("kubeconfig"))
+            .env("KUBECACHEDIR", self.folder.join("cache"));
+        kubectl
+    }
+
+    /// Runs a program inside the lab's network, where pod addresses exist.
+    pub fn enter(&self, program: &str) -> Command {
+        let mut command = Command::new(SCRIPT);
+        command.arg("enter").arg(&self.folder).arg(program);
+        command
+    }
+
+    pub fn namespace(&self, name: &str) -> Namespace {
+        let namespace = Namespace { lab: self.clone(), name: name.to_owned() };
+        // A lab that is kept between runs may still hold the last one.
+        namespace.run(&format!("delete namespace {name} --ignore-not-found"));
+        namespace.run(&format!("create namespace {name}"));
+        wait_until("the default ServiceAccount", || namespace.get("serviceaccount/default").is_some());
+        namespace
+    }
+}
+
+/// Deleted when dropped.
+pub struct Namespace {
+    pub lab: Lab,
+    pub name: String,
+}
+
+impl Namespace {
+    pub fn new(name: &str) -> Self {
+        Lab::shared().namespace(name)
+    }
+
+    fn kubectl(&self, line: &str) -> Command {
+        let mut kubectl = self.lab.kubectl();
+        kubectl.args(["-n", &self.name]).args(shlex::split(line).unwrap());
+        kubectl
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &str) -> String {
+        stdout_of(&mut self.kubectl(line), "")
+    }
+
+    pub fn try_run(&self, line: &str) -> Option<String> {
+        let output = feed(&mut self.kubectl(line), "");
+        output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
+    }
+
+    pub fn get(&self, object: &str) -> Option<Value> {
+        serde_json::from_str(&self.run(&format!("get {object} --ignore-not-found -o json"))).ok()
+    }
+
+    #[track_caller]
+    pub fn apply(&self, objects: &[Value]) {
+        let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
+        stdout_of(&mut self.kubectl("apply --server-side --force-conflicts -f -"), &list.to_string());
+    }
+
+    pub fn put_secret(&self, name: &str, key: &str, value: &str) {
+        self.apply(&[json!({
+            "apiVersion": "v1", "kind": "Secret", "metadata": { "name": name }, "stringData": { key: value },
+        })]);
+    }
+
+    /// A Job that runs until `finish_job`.
+    pub fn start_job(&self, name: &str) {
+        let script = "until [ -e /tmp/done ]; do sleep 1; done";
+        self.apply(&[json!({
+            "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": name },
+            "spec": { "template": { "spec": {
+                "restartPolicy": "Never", "terminationGracePeriodSeconds": 0,
+                "containers": [{ "name": "job", "image": "lab/busybox:1", "command": ["sh", "-c", script] }],
+            }}},
+        })]);
+    }
+
+    pub fn finish_job(&self, name: &str) {
+        wait_until("the job's pod", || {
+            self.try_run(&format!("exec job/{name} -- touch /tmp/done")).is_some()
+        });
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        self.try_run(&format!("delete namespace {} --wait=false", self.name));
+    }
+}

@@ -1,0 +1,171 @@
+//! The built plugin, run by kubectl, as a user of its own.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use expectrl::session::OsSession;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Namespace, PATIENCE, feed};
+
+pub struct User<'a> {
+    pub namespace: &'a Namespace,
+    /// As the API server knows it.
+    pub name: String,
+    /// The user's home, and its folder for temporary files.
+    pub home: TempDir,
+    transcript: RefCell<String>,
+}
+
+pub struct Outcome {
+    pub exit: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl<'a> User<'a> {
+    pub fn admin(namespace: &'a Namespace) -> Self {
+        let user = Self::new(namespace, "admin");
+        let binding = format!("clusterrolebinding admin-{}", namespace.name);
+        namespace.run(&format!("delete {binding} --ignore-not-found"));
+        namespace.run(&format!("create {binding} --clusterrole cluster-admin --user {}", user.name));
+        user
+    }
+
+    /// A user who may do only this, and only in its namespace. A rule is `verb,verb resource,resource`.
+    pub fn with_rules(namespace: &'a Namespace, name: &str, rules: &[&str]) -> Self {
+        let user = Self::new(namespace, name);
+        let rule = |rule: &&str| {
+            let (verbs, resources) = rule.split_once(' ').unwrap();
+            let list = |text: &str| json!(text.split(',').collect::<Vec<_>>());
+            json!({ "apiGroups": ["*"], "verbs": list(verbs), "resources": list(resources) })
+        };
+        namespace.apply(&[json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": { "name": name },
+            "rules": rules.iter().map(rule).collect::<Vec<_>>(),
+        })]);
+        namespace.run(&format!("create rolebinding {name} --role {name} --user {}", user.name));
+        user
+    }
+
+    pub fn new(namespace: &'a Namespace, name: &str) -> Self {
+        namespace.run(&format!("create serviceaccount {name}"));
+        let token = namespace.run(&format!("create token {name} --duration 2h"));
+        let admin: Value = namespace.run("config view --raw -o json").parse().unwrap();
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "lab",
+            "clusters": [{ "name": "lab", "cluster": admin["clusters"][0]["cluster"] }],
+            "users": [{ "name": name, "user": { "token": token.trim() } }],
+            "contexts": [{ "name": "lab", "context": { "cluster": "lab", "user": name, "namespace": namespace.name } }],
+        });
+        let name = format!("system:serviceaccount:{}:{name}", namespace.name);
+        let user =
+            Self { namespace, name, home: tempfile::tempdir().unwrap(), transcript: RefCell::default() };
+        user.file("kubeconfig", &kubeconfig.to_string());
+        user
+    }
+
+    pub fn file(&self, name: &str, content: &str) -> PathBuf {
+        let path = self.home.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// `kubectl aclctl LINE`, with nothing from the environment of whoever runs the tests.
+    pub fn command(&self, line: &str) -> Command {
+        let plugins = Path::new(env!("CARGO_BIN_EXE_kubectl-aclctl")).parent().unwrap();
+        let mut kubectl = Command::new("kubectl");
+        kubectl.arg("aclctl").args(shlex::split(line).unwrap()).env_clear().current_dir(&self.home);
+        kubectl.env("PATH", format!("{}:{}", plugins.display(), std::env::var("PATH").unwrap()));
+        kubectl.envs(["HOME", "TMPDIR"].map(|name| (name, self.home.path())));
+        kubectl.env("KUBECONFIG", self.home.path().join("kubeconfig"));
+        kubectl
+    }
+
+    /// In the user's namespace, with `-v`.
+    pub fn run(&self, line: &str) -> Outcome {
+        self.finish(&mut self.command(&format!("{line} -n {} -v", self.namespace.name)))
+    }
+
+    pub fn finish(&self, command: &mut Command) -> Outcome {
+        let output = feed(command, "");
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let outcome = Outcome {
+            exit: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        };
+        self.transcript.borrow_mut().extend([outcome.stdout.as_str(), outcome.stderr.as_str()]);
+        outcome
+    }
+
+    /// In the user's namespace, at a pseudo-terminal.
+    pub fn at_terminal(&self, line: &str) -> OsSession {
+        let mut command = self.command(&format!("{line} -n {}", self.namespace.name));
+        command.env("TERM", "xterm").env("NO_COLOR", "1");
+        let mut session = OsSession::spawn(command).unwrap();
+        session.set_expect_timeout(Some(PATIENCE));
+        session
+    }
+
+    /// All that this user's runs have printed.
+    pub fn transcript(&self) -> String {
+        self.transcript.borrow().clone()
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, expected: i32) -> Self {
+        assert_eq!(self.exit, expected, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Whether stdout or stderr says this, however the lines were wrapped.
+    #[track_caller]
+    pub fn says(self, expected: &str) -> Self {
+        let words: Vec<&str> = self.stdout.split_whitespace().chain(self.stderr.split_whitespace()).collect();
+        assert!(words.join(" ").contains(expected), "no {expected:?} in:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        self.stdout.parse().unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    /// The audit, also where it is part of a repair's result.
+    pub fn report(&self) -> Value {
+        let document = self.json();
+        document.get("report").unwrap_or(&document).clone()
+    }
+
+    /// Each error and warning as `code name grade`.
+    pub fn findings(&self) -> Vec<String> {
+        let report = self.report();
+        let serious =
+            report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "info");
+        serious
+            .map(|finding| {
+                words(&[&finding["code"], &finding["subject"]["name"], &finding["repair"]["grade"]])
+            })
+            .collect()
+    }
+
+    /// Each repair as `code name status`.
+    pub fn repairs(&self) -> Vec<String> {
+        let line = |repair: &Value| words(&[&repair["code"], &repair["subject"]["name"], &repair["status"]]);
+        self.json()["repairs"].as_array().unwrap().iter().map(line).collect()
+    }
+
+    /// Each server's verdict.
+    pub fn verdicts(&self) -> Vec<String> {
+        self.report()["servers"].as_array().unwrap().iter().map(|server| words(&[&server["token"]])).collect()
+    }
+}
+
+fn words(values: &[&Value]) -> String {
+    values.iter().map(|value| value.as_str().unwrap_or("none")).collect::<Vec<_>>().join(" ")
+}
