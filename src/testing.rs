@@ -2,8 +2,8 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::audit::Finding;
-use crate::client::Problem;
+use crate::audit::{ClusterSnapshot, Finding, Selection, Snapshot};
+use crate::client::{Problem, Reading};
 use crate::report::{Report, Unchecked};
 
 pub fn seeded() -> Config {
@@ -11,6 +11,22 @@ pub fn seeded() -> Config {
 }
 
 pub const NONE: [&str; 0] = [];
+
+/// So many seconds before the fixtures were read.
+pub fn ago(seconds: u64) -> jiff::Timestamp {
+    "2026-01-01T12:00:00Z".parse::<jiff::Timestamp>().unwrap() - std::time::Duration::from_secs(seconds)
+}
+
+pub fn found<T>(reading: &mut Reading<T>) -> &mut T {
+    let Reading::Found(value) = reading else { panic!("the fixture has no such value") };
+    value
+}
+
+/// By way of JSON, so that every fixture also shows that its facts survive being stored.
+pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
+    let stored = serde_json::to_string(&Snapshot::new(vec![cluster])).unwrap();
+    crate::audit::judge(&Snapshot::parse(&stored).unwrap(), selection)
+}
 
 pub fn problem(reason: &str) -> Problem {
     Problem::new(reason, "a hint")

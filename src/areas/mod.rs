@@ -2,3 +2,4 @@
 //! Areas use the core and the clients, never each other.
 
 pub mod acl;
+pub mod kubeadm;

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use serde::de::IgnoredAny;
 
 use super::snapshot::ClusterSnapshot;
 use super::{Area, Selection, Snapshot};
-use crate::areas::acl;
+use crate::areas::{acl, kubeadm};
 use crate::client::kube::Kind;
 use crate::client::{Cluster, Problem, Reading};
 use crate::installation::{self, Installation};
@@ -37,10 +38,18 @@ pub struct Survey<'a> {
 pub async fn collect(cluster: &Cluster, request: &Request) -> Snapshot {
     let survey = Survey { cluster, selection: &request.selection, observe: request.observe };
     let mut snapshot = ClusterSnapshot { context: cluster.context.clone(), ..ClusterSnapshot::default() };
-    if request.selection.wants_area(Area::Acl) {
-        let installations = find_installations(cluster, request, &mut snapshot).await;
-        snapshot.acl = Some(acl::collect(survey, installations).await);
-    }
+    let acl = async {
+        if request.selection.wants_area(Area::Acl) {
+            let installations = find_installations(cluster, request, &mut snapshot).await;
+            snapshot.acl = Some(acl::collect(survey, installations).await);
+        }
+    };
+    let kubeadm =
+        OptionFuture::from(kubeadm::is_in_scope(&request.selection).then(|| kubeadm::collect(survey)));
+    let ((), kubeadm) = tokio::join!(acl, kubeadm);
+    // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
+    let is_confined = snapshot.confined_to.is_some() && !request.selection.names_area(Area::Kubeadm);
+    snapshot.kubeadm = kubeadm.filter(|facts| !is_confined || facts.caller_is_kubeadm_admin);
     Snapshot::new(vec![snapshot])
 }
 
@@ -55,10 +64,7 @@ async fn find_installations(
     let namespace = request.selection.namespace.as_deref();
     let found = match discover(namespace).await {
         Err(error) if error.is_forbidden() && namespace.is_none() && !request.all_namespaces => {
-            snapshot.notes.push(format!(
-                "You may not list StatefulSets in every namespace, so only namespace {} was audited.",
-                cluster.namespace
-            ));
+            snapshot.confined_to = Some(cluster.namespace.clone());
             discover(Some(&cluster.namespace)).await
         }
         found => found,

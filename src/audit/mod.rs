@@ -16,7 +16,7 @@ pub use sheet::Sheet;
 pub use snapshot::ClusterSnapshot;
 pub use snapshot::Snapshot;
 
-use crate::areas::acl;
+use crate::areas::{acl, kubeadm};
 use crate::report::Report;
 
 /// Needs no cluster and no clock: the same snapshot always gives the same report.
@@ -24,11 +24,16 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
     let mut report = Report::default();
     for cluster in &snapshot.clusters {
         let mut sheet = Sheet::new(&mut report, &cluster.context, selection);
-        for note in &cluster.notes {
-            sheet.note(note);
+        if let Some(namespace) = &cluster.confined_to {
+            sheet.note(format!(
+                "You may not list StatefulSets in every namespace, so only namespace {namespace} was audited."
+            ));
         }
         if let Some(facts) = cluster.acl.as_ref().filter(|_| selection.wants_area(Area::Acl)) {
             acl::judge(facts, &mut sheet);
+        }
+        if let Some(facts) = cluster.kubeadm.as_ref().filter(|_| kubeadm::is_in_scope(selection)) {
+            kubeadm::judge(facts, &mut sheet);
         }
         sheet.close(cluster.problem.as_ref());
     }

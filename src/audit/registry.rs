@@ -3,13 +3,14 @@
 use serde::Serialize;
 
 use super::{Code, Sheet};
-use crate::areas::acl;
+use crate::areas::{acl, kubeadm};
 use crate::client::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Area {
     Acl,
+    Kubeadm,
 }
 
 /// A pure function of an area's facts. An error marks its codes as not checked.
@@ -19,11 +20,12 @@ pub struct Check<Facts> {
 }
 
 impl Area {
-    pub const ALL: [Self; 1] = [Self::Acl];
+    pub const ALL: [Self; 2] = [Self::Acl, Self::Kubeadm];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Acl => "acl",
+            Self::Kubeadm => "kubeadm",
         }
     }
 
@@ -34,6 +36,7 @@ impl Area {
         }
         match self {
             Self::Acl => of(acl::CHECKS),
+            Self::Kubeadm => of(kubeadm::CHECKS),
         }
     }
 

@@ -33,6 +33,11 @@ impl Selection {
         self.only.iter().any(|filter| matches!(filter, Filter::Code(named) if *named == code))
     }
 
+    /// Whether `--only` names this area or one of its codes.
+    pub fn names_area(&self, area: Area) -> bool {
+        !self.only.is_empty() && self.wants_area(area)
+    }
+
     /// Whether anything about this StatefulSet, its pods or its Secrets can be wanted.
     pub fn may_concern(&self, set: &ObjectRef) -> bool {
         let in_namespace = self.namespace.is_none() || self.namespace == set.namespace;
@@ -86,8 +91,8 @@ impl fmt::Display for Filter {
 /// `KIND/NAME`, in whichever namespace is in scope.
 #[derive(Clone, Debug)]
 pub struct SubjectFilter {
-    kind: Kind,
-    name: String,
+    pub kind: Kind,
+    pub name: String,
 }
 
 impl SubjectFilter {

@@ -92,6 +92,8 @@ impl<'a> Sheet<'a> {
         if let Some(problem) = problem.cloned().or(nothing) {
             self.area = Area::ALL.into_iter().find(|area| selection.wants_area(*area)).unwrap_or(self.area);
             self.unchecked(None, problem);
+        } else if !selection.skip.is_empty() && !self.matched {
+            self.note("Nothing was checked: --skip leaves out all that applies in this scope.");
         }
     }
 

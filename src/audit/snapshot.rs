@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::areas::acl;
+use crate::areas::{acl, kubeadm};
 use crate::client::Problem;
 
 const VERSION: u32 = 1;
@@ -22,10 +22,12 @@ pub struct Snapshot {
 #[serde(rename_all = "camelCase", default)]
 pub struct ClusterSnapshot {
     pub context: String,
-    pub notes: Vec<String>,
+    /// The namespace that was audited because the others are forbidden.
+    pub confined_to: Option<String>,
     /// What is wrong with the scope as a whole.
     pub problem: Option<Problem>,
     pub acl: Option<acl::Facts>,
+    pub kubeadm: Option<kubeadm::Facts>,
 }
 
 impl Snapshot {

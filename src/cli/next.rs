@@ -24,8 +24,8 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     add("--context", &findings.first()?.context);
 
     let selection = global.selection();
-    let namespaces: BTreeSet<_> =
-        findings.iter().filter_map(|finding| finding.subject.namespace.as_ref()).collect();
+    let local = findings.iter().filter(|finding| !Area::Kubeadm.holds(finding.code));
+    let namespaces: BTreeSet<_> = local.filter_map(|finding| finding.subject.namespace.as_ref()).collect();
     if let (1, Some(namespace)) = (namespaces.len(), namespaces.first()) {
         add("-n", namespace);
     }

@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+const FORBIDDEN: &str = "forbidden: ";
+
 /// Why something could not be done, and the next step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{reason}; {hint}")]
@@ -11,6 +13,15 @@ pub struct Problem {
 impl Problem {
     pub fn new(reason: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { reason: reason.into(), hint: hint.into() }
+    }
+
+    /// Kubernetes' RBAC has refused `what`.
+    pub(super) fn forbidden(what: impl std::fmt::Display) -> Self {
+        Self::new(format!("{FORBIDDEN}{what}"), "ask for that permission, or use another user")
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.reason.starts_with(FORBIDDEN)
     }
 }
 

@@ -45,7 +45,7 @@ pub(super) async fn read(kube: &Kube, set: &Servers<'_>) -> Settings {
             "/vault/secrets/replication-token-config.hcl" => {
                 settings.agent_token_from = Some("Vault".to_owned());
             }
-            _ if path.starts_with(COPIED) || paths.contains(&path) => {}
+            _ if is_copy(set, path) || paths.contains(&path) => {}
             _ => paths.push(path),
         }
     }
@@ -95,6 +95,12 @@ fn flags<'a>(command: impl Iterator<Item = &'a str>) -> Option<Vec<Flag>> {
         flags.push(Flag { name: name.to_owned(), value });
     }
     Some(flags)
+}
+
+/// Whether the chart's script fills this path from the config that is always read.
+fn is_copy(set: &Servers<'_>, path: &Path) -> bool {
+    let volume = mount_of(set, path).and_then(|mount| set.volume(&mount.name));
+    path.starts_with(COPIED) && volume.is_none_or(|volume| volume.empty_dir.is_some())
 }
 
 fn mount_of<'a>(set: &Servers<'a>, path: &Path) -> Option<&'a VolumeMount> {

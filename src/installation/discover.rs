@@ -7,7 +7,7 @@ use kube::core::Selector;
 
 use super::{CONTAINER, Installation, Pod, ServerPod, Source, config};
 use crate::client::Reading;
-use crate::client::kube::{Kind, Kube, KubeError, ObjectRef};
+use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
 
 const VAULT_SECRET: &str = "vault.hashicorp.com/agent-inject-secret-";
 
@@ -17,7 +17,7 @@ pub async fn discover(
     namespace: Option<&str>,
     wanted: impl Fn(&ObjectRef) -> bool,
 ) -> Result<Vec<Installation>, KubeError> {
-    let servers = Selector::from_iter([("component", "server")]);
+    let servers = Filter::label("component", "server");
     let sets: Vec<StatefulSet> = kube.list(Kind::StatefulSet, namespace, &servers).await?;
     let sets = sets.iter().filter_map(Servers::recognise);
     let sets = sets.filter(|set| wanted(&Kind::StatefulSet.named(set.namespace, set.name)));
@@ -96,7 +96,7 @@ impl<'a> Servers<'a> {
 }
 
 async fn describe(kube: &Kube, set: Servers<'_>) -> Installation {
-    let selector = Selector::try_from(set.spec.selector.clone()).unwrap_or_default();
+    let selector = Filter::labels(Selector::try_from(set.spec.selector.clone()).unwrap_or_default());
     let (pods, settings) = tokio::join!(
         kube.list::<core::Pod>(Kind::Pod, Some(set.namespace), &selector),
         config::read(kube, &set)

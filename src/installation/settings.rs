@@ -23,6 +23,7 @@ pub struct Settings {
     pub chart_managed: bool,
     /// The place that configures an agent token.
     pub agent_token_from: Option<String>,
+    pub default_token_from: Option<String>,
     /// Why some of the config is not known.
     pub unread: Option<Problem>,
 }
@@ -47,6 +48,9 @@ impl Settings {
                 "log_level" => self.log_level = value,
                 "disable_coordinates" => self.coordinates_disabled = entry.value == "true",
                 "node_name" => self.renames_node = true,
+                "acl.tokens.default" | "acl_token" => {
+                    self.default_token_from = value.map(|_| origin.to_owned());
+                }
                 "acl.enabled" => self.acls_enabled = entry.value == "true",
                 "acl.tokens.agent" | "acl_agent_token" => {
                     self.agent_token_from = value.map(|_| origin.to_owned());

@@ -6,7 +6,7 @@ use super::ledger::{Entry, Ledger, Status};
 use crate::audit::{Code, Finding, Grade, Selection, Severity};
 use crate::client::Problem;
 use crate::term::prompt;
-use crate::term::text::{count, quote};
+use crate::term::text::count;
 
 pub struct Consent<'a> {
     pub yes: bool,
@@ -18,8 +18,10 @@ impl Consent<'_> {
     /// An `info` finding is often a deliberate choice, so its opt-in repair comes up only when named.
     pub(super) fn offers(&self, finding: &Finding) -> bool {
         let named = self.allow.contains(&finding.code) || self.selection.names(finding.code);
-        finding.repair.as_ref().is_some_and(|remedy| remedy.action.is_some())
-            && (finding.severity > Severity::Info || named || finding.grade() == Some(Grade::Safe))
+        finding.repair.as_ref().is_some_and(|remedy| {
+            let matters = finding.severity > Severity::Info || remedy.hold.is_some();
+            remedy.action.is_some() && (matters || named || remedy.grade == Grade::Safe)
+        })
     }
 
     /// Whether `--allow` picks out this opt-in repair among `all`; an error if it fits several.
@@ -36,7 +38,7 @@ impl Consent<'_> {
         }
         Err(Problem::new(
             format!("--allow {} fits {}", finding.code.name, count(subjects.len(), "subject")),
-            format!("choose one, as in {}", choice(finding)),
+            format!("choose one, as in --subject {}", finding.subject.arguments()),
         ))
     }
 
@@ -76,14 +78,9 @@ impl Consent<'_> {
 pub(super) fn needs_consent(entry: Entry) -> Entry {
     let flags = match entry.finding.grade() {
         Some(Grade::Safe) => "--yes".to_owned(),
-        _ => format!("--allow {} {}", entry.finding.code.name, choice(&entry.finding)),
+        _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
     };
     Entry { status: Status::NeedsConsent, detail: vec![format!("agree with {flags}")], ..entry }
-}
-
-fn choice(finding: &Finding) -> String {
-    let namespace = finding.subject.namespace.as_ref().map(|name| format!(" -n {}", quote(name)));
-    format!("--subject {}{}", quote(&finding.subject.to_string()), namespace.unwrap_or_default())
 }
 
 async fn type_name(finding: &Finding) -> bool {

@@ -6,6 +6,7 @@ use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::consent::{Consent, needs_consent};
+use super::event;
 use super::ledger::{Entry, Ledger, Status};
 use super::plan::rehearse;
 use super::run::{Run, Verification};
@@ -160,10 +161,21 @@ impl Engine<'_> {
             };
             self.ledger.record(Entry { status: Status::Interrupted, ..entry });
             let run = Run::new(self.cluster.clone(), steps.clone());
-            match action.apply(&run).await {
-                Err(error) => self.ledger.settle(&finding, Status::Failed, [format!("{error:#}")]),
+            let outcome = action.apply(&run).await;
+            match &outcome {
+                Err(error) => {
+                    let (status, detail) = Entry::stopped_by(error, Status::Failed);
+                    self.ledger.settle(&finding, status, detail);
+                }
                 Ok(()) if !steps.any_write() => self.ledger.settle(&finding, Status::Unneeded, []),
-                Ok(()) => proofs.push(async move { (finding, prove(run.into_verifications()).await) }),
+                Ok(()) => {
+                    let finding = finding.clone();
+                    proofs.push(async move { (finding, prove(run.into_verifications()).await) });
+                }
+            }
+            // Now, not after the proof: the record of a write must outlast a run that is cut short.
+            if steps.any_write() {
+                event::record(&self.cluster.kube, &finding, &steps.list(), outcome.is_ok()).await;
             }
         }
         for (finding, (status, detail)) in join_all(proofs).await {

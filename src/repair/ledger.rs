@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::ByHand;
 use super::run::Steps;
-use crate::audit::Finding;
+use crate::audit::{Finding, Remedy};
 use crate::report::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -18,6 +19,8 @@ pub enum Status {
     Declined,
     /// Not applied for want of `--yes`, `--allow` or a terminal.
     NeedsConsent,
+    /// The rehearsal showed that a person must do it, for example because a sync tool owns the target.
+    Manual,
     /// The rehearsal failed, so nothing was written.
     Refused,
     Failed,
@@ -34,6 +37,7 @@ impl Status {
             Self::Unneeded => "unneeded",
             Self::Declined => "declined",
             Self::NeedsConsent => "needs consent",
+            Self::Manual => "manual",
             Self::Refused => "refused",
             Self::Failed => "failed",
             Self::Unverified => "unverified",
@@ -63,6 +67,16 @@ pub struct Entry {
     pub applied: Steps,
 }
 
+impl Entry {
+    /// How a repair's error reads in the ledger.
+    pub(super) fn stopped_by(error: &anyhow::Error, otherwise: Status) -> (Status, Vec<String>) {
+        match error.downcast_ref::<ByHand>() {
+            Some(advice) => (Status::Manual, vec![advice.to_string()]),
+            None => (otherwise, vec![format!("{error:#}")]),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Ledger {
     pub dry_run: bool,
@@ -88,6 +102,7 @@ impl Ledger {
     pub(super) fn record(&mut self, entry: Entry) {
         self.entries.retain(|earlier| !earlier.finding.is_same(&entry.finding));
         self.entries.push(entry);
+        self.regrade();
     }
 
     pub(super) fn settle(
@@ -111,12 +126,22 @@ impl Ledger {
                     entry.status = Status::Unverified;
                     entry.detail.push("the next audit still finds it".to_owned());
                 }
-                (Status::NeedsConsent | Status::Refused, false) => {
+                (Status::NeedsConsent | Status::Manual | Status::Refused, false) => {
                     (entry.status, entry.detail) = (Status::Unneeded, Vec::new());
                 }
                 _ => {}
             }
         }
         self.report = report;
+        self.regrade();
+    }
+
+    /// The report must not go on offering a repair that has turned out to be manual.
+    fn regrade(&mut self) {
+        for entry in self.entries.iter().filter(|entry| entry.status == Status::Manual) {
+            for finding in self.report.findings.iter_mut().filter(|finding| finding.is_same(&entry.finding)) {
+                finding.repair = Some(Remedy::manual(entry.detail.concat()));
+            }
+        }
     }
 }

@@ -1,15 +1,28 @@
 //! The repair engine: plan, confirm, apply, verify, and audit again.
 
 mod consent;
+mod diff;
 mod engine;
+mod ensure;
+mod event;
+mod lease;
 mod ledger;
+mod merge;
+mod owner;
 mod plan;
 mod run;
 
 pub use consent::Consent;
 pub use engine::repair;
+pub use ensure::stand_in_for;
 pub use ledger::{Entry, Ledger, Status};
-pub use run::{Run, Step};
+pub use merge::serves;
+pub use run::{Run, Step, poll};
+
+/// A repair's way to say that the tool must not do this, and what a person should do instead.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ByHand(pub String);
 
 /// What a check proposes for its finding.
 #[async_trait::async_trait(?Send)]

@@ -49,7 +49,8 @@ pub(super) async fn rehearse(
         };
         match outcome {
             Err(error) => {
-                ledger.record(Entry { status: Status::Refused, detail: vec![format!("{error:#}")], ..entry });
+                let (status, detail) = Entry::stopped_by(&error, Status::Refused);
+                ledger.record(Entry { status, detail, ..entry });
             }
             Ok(()) if !entry.planned.any_write() => {
                 ledger.record(Entry { status: Status::Unneeded, ..entry });

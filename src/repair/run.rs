@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use futures::future::LocalBoxFuture;
 use serde::Serialize;
 
+use super::lease::Lease;
 use crate::client::Cluster;
 use crate::client::kube::ObjectRef;
 use crate::term::Waiting;
@@ -26,6 +27,9 @@ pub struct Step {
     pub diff: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undo: Option<String>,
+    /// Why a rehearsal could not try this step in full.
+    #[serde(rename = "notRehearsed", skip_serializing_if = "Option::is_none")]
+    pub not_rehearsed: Option<String>,
     /// False for a step that failed or was cut short. Such a write may have landed all the same.
     pub done: bool,
     #[serde(skip)]
@@ -34,7 +38,15 @@ pub struct Step {
 
 impl Step {
     pub fn new(verb: &'static str, target: impl Into<String>) -> Self {
-        Self { verb, target: target.into(), diff: Vec::new(), undo: None, done: false, writes: false }
+        Self {
+            verb,
+            target: target.into(),
+            diff: Vec::new(),
+            undo: None,
+            not_rehearsed: None,
+            done: false,
+            writes: false,
+        }
     }
 
     pub fn diff(self, lines: impl IntoIterator<Item = String>) -> Self {
@@ -70,6 +82,27 @@ impl Steps {
             step.done = true;
         }
     }
+
+    pub(super) fn add_done(&self, step: Step) {
+        self.finish(self.begin(step));
+    }
+
+    pub(super) fn mark_last_not_rehearsed(&self, why: Option<String>) {
+        if let Some(step) = self.0.borrow_mut().last_mut() {
+            step.not_rehearsed = why;
+        }
+    }
+
+    /// Takes back a write that certainly did not land, and will be tried anew.
+    pub(super) fn retract_last(&self) {
+        self.0.borrow_mut().pop();
+    }
+
+    /// For a write whose reply was lost, once a read has shown that it landed.
+    pub(super) fn confirm_last(&self) {
+        let last = self.0.borrow().len().saturating_sub(1);
+        self.finish(last);
+    }
 }
 
 /// Proof that a repair worked. The engine awaits these together, after the last write.
@@ -80,13 +113,15 @@ pub(super) struct Verification {
 
 pub struct Run {
     cluster: Cluster,
-    steps: Steps,
+    pub(super) steps: Steps,
+    /// Held while the repair must run alone.
+    pub(super) lease: RefCell<Option<Rc<Lease>>>,
     verifications: RefCell<Vec<Verification>>,
 }
 
 impl Run {
     pub(super) fn new(cluster: Cluster, steps: Steps) -> Self {
-        Self { cluster, steps, verifications: RefCell::default() }
+        Self { cluster, steps, lease: RefCell::default(), verifications: RefCell::default() }
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -100,13 +135,18 @@ impl Run {
         write: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
         let name = format!("{} {}", step.verb, step.target);
+        let lease = self.lease.borrow().clone();
+        if let Some(lease) = lease {
+            // A laptop that has slept must not wake up and write over the run that took its place.
+            lease.renew().await.with_context(|| format!("stopped before it could {name}"))?;
+        }
         let index = self.steps.begin(Step { writes: true, ..step });
         let written = write.await.map_err(Into::into).context(name)?;
         self.steps.finish(index);
         Ok(written)
     }
 
-    /// Waits until `condition` holds. An error counts as "not yet", and is reported if it is the last word.
+    /// A step that waits until `condition` holds.
     pub async fn wait<E: Into<anyhow::Error>>(
         &self,
         what: &str,
@@ -114,23 +154,16 @@ impl Run {
         condition: impl AsyncFn() -> Result<bool, E>,
     ) -> Result<()> {
         let index = self.steps.begin(Step::new("wait", format!("for {what}")));
-        let started = tokio::time::Instant::now();
-        let mut waiting = None;
-        while !self.cluster.is_rehearsal() {
-            let late = format!("waited {} for {what}", span(limit));
-            match condition().await {
-                Ok(true) => break,
-                Ok(false) if started.elapsed() > limit => return Err(anyhow!(late)),
-                Err(error) if started.elapsed() > limit => return Err(error.into().context(late)),
-                _ => {}
-            }
-            if started.elapsed() > NOTICEABLE {
-                waiting.get_or_insert_with(|| Waiting::start(&format!("Waiting for {what}"), limit));
-            }
-            tokio::time::sleep(POLL_EVERY).await;
+        if !self.cluster.is_rehearsal() {
+            poll(what, limit, condition).await?;
         }
         self.steps.finish(index);
         Ok(())
+    }
+
+    /// From here on, undoing the earlier steps would do harm.
+    pub fn forget_undo(&self) {
+        self.steps.0.borrow_mut().iter_mut().for_each(|step| step.undo = None);
     }
 
     /// Leaves the engine a proof to await. It says what was seen, or fails.
@@ -151,5 +184,27 @@ impl Run {
 
     pub(super) fn into_verifications(self) -> Vec<Verification> {
         self.verifications.into_inner()
+    }
+}
+
+/// Returns once `condition` holds. An error counts as "not yet", and is reported if it is the last word.
+pub async fn poll<E: Into<anyhow::Error>>(
+    what: &str,
+    limit: Duration,
+    condition: impl AsyncFn() -> Result<bool, E>,
+) -> Result<()> {
+    let (started, mut waiting) = (tokio::time::Instant::now(), None);
+    let late = format!("waited {} for {what}", span(limit));
+    loop {
+        match condition().await {
+            Ok(true) => return Ok(()),
+            Ok(false) if started.elapsed() > limit => return Err(anyhow!(late)),
+            Err(error) if started.elapsed() > limit => return Err(error.into().context(late)),
+            _ => {}
+        }
+        if started.elapsed() > NOTICEABLE {
+            waiting.get_or_insert_with(|| Waiting::start(&format!("Waiting for {what}"), limit));
+        }
+        tokio::time::sleep(POLL_EVERY).await;
     }
 }

@@ -60,6 +60,9 @@ fn plan(page: &mut Page, steps: &[Step]) {
         for line in &step.diff {
             page.paragraph(&format!("{INDENT}     "), line);
         }
+        if let Some(why) = &step.not_rehearsed {
+            page.paragraph(&format!("{INDENT}     "), &format!("not rehearsed in full: {why}"));
+        }
     }
 }
 
@@ -82,7 +85,12 @@ fn outcome(page: &mut Page, entry: &Entry) {
     for line in &entry.detail {
         page.paragraph(INDENT, line);
     }
-    for undo in steps.iter().rev().filter(|step| step.done).filter_map(|step| step.undo.as_ref()) {
-        page.line(&format!("{INDENT}to undo: {undo}"));
+    let undo: Vec<&String> =
+        steps.iter().rev().filter(|step| step.done).filter_map(|step| step.undo.as_ref()).collect();
+    if !undo.is_empty() {
+        page.paragraph(INDENT, "to undo it, which brings the fault back:");
+    }
+    for command in undo {
+        page.line(&format!("{INDENT}  {command}"));
     }
 }

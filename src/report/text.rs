@@ -105,7 +105,7 @@ pub(super) fn finding(page: &mut Page, finding: &Finding) {
 }
 
 pub(super) fn title(finding: &Finding) -> String {
-    format!("{}  {}", finding.code.name, subjects(&[&finding.subject]))
+    format!("{}  {}", finding.code.name, finding.subject.in_full())
 }
 
 /// `pod/a, pod/b in consul`.
@@ -119,13 +119,18 @@ fn subjects(objects: &[&ObjectRef]) -> String {
 }
 
 fn info_counts(page: &mut Page, findings: &[&Finding]) {
-    let mut counts = BTreeMap::<&str, usize>::new();
+    let mut counts = BTreeMap::<&str, Vec<&Finding>>::new();
     for finding in findings {
-        *counts.entry(finding.code.name).or_default() += 1;
+        counts.entry(finding.code.name).or_default().push(finding);
     }
     page.gap();
-    for (code, n) in &counts {
-        page.heading("info", Color::Blue, &format!("{code}  {}", count(*n, "finding")));
+    for (code, findings) in &counts {
+        match findings.as_slice() {
+            [only] => page.heading("info", Color::Blue, &title(only)),
+            several => {
+                page.heading("info", Color::Blue, &format!("{code}  {}", count(several.len(), "finding")));
+            }
+        }
     }
     if !counts.is_empty() {
         page.paragraph(INDENT, "Name a code with --only to see its findings.");

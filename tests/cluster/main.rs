@@ -5,5 +5,7 @@
 
 mod bad_input;
 mod demo;
+mod interruptions;
+mod kubeadm;
 mod server_tokens;
 mod support;

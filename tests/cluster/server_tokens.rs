@@ -42,6 +42,11 @@ fn a_skipped_server_is_named_and_healed_over_tls() {
     let repaired = consul.acl_state();
     assert_eq!(repaired[2], json!([1, 1, 1]), "only the skipped server was touched");
 
+    let events =
+        namespace.run("get events --field-selector reason=RepairApplied,involvedObject.name=consul-server-2");
+    assert!(events.contains("assign agent token of pod/consul-server-2"), "{events}");
+    consul.assert_no_secret_in(&namespace.run("get events -o json"));
+
     user.run("doctor --observe 0").exits(0);
     assert_eq!(user.run("repair --yes -o json").exits(0).json()["repairs"], json!([]));
     assert_eq!(consul.acl_state(), repaired);
@@ -72,7 +77,7 @@ fn a_deleted_a_weakened_and_an_unassigned_token_are_three_findings() {
     assert_eq!(user.run("doctor -o json").exits(1).findings(), expected);
 
     let (tokens, frozen) = (consul.tokens().len(), [0, 1, 2].map(|server| consul.last_write(server)));
-    let repair = user.run("repair --yes -o json").exits(0);
+    let repair = user.repairs_by_contract("--yes -n three-ways", || consul.acl_state()).exits(0);
     assert_eq!(repair.repairs(), expected.map(|finding| finding.replace("safe", "repaired")));
     assert!((0..3).all(|server| consul.last_write(server) != frozen[server]));
     assert_eq!(consul.tokens().len(), tokens + 2, "the unassigned token was reused");
@@ -139,6 +144,22 @@ fn a_server_that_is_healed_during_the_prompt_is_left_alone() {
 }
 
 #[test]
+fn a_token_that_was_mended_inside_consul_is_left_alone() {
+    let namespace = Namespace::new("mended");
+    let consul = Consul::install(&namespace, Chart::lone(), &[]);
+    let token = consul.put("acl/token", &json!({ "Description": "by hand" }));
+    consul.assign(0, &token);
+    let user = User::admin(&namespace);
+    assert_eq!(user.run("doctor -o json").verdicts(), ["weak"]);
+
+    let path = format!("acl/token/{}", token["AccessorID"].as_str().unwrap());
+    consul.put(&path, &json!({ "Policies": [{ "Name": "agent-token" }] }));
+    let mended = consul.acl_state();
+    user.run("repair --yes").exits(0);
+    assert_eq!(consul.acl_state(), mended);
+}
+
+#[test]
 fn a_deleted_policy_is_put_back_and_tokens_are_named_as_their_siblings_are() {
     let namespace = Namespace::new("by-address");
     let consul = Consul::install(&namespace, Chart::lone(), &[]);
@@ -148,7 +169,8 @@ fn a_deleted_policy_is_put_back_and_tokens_are_named_as_their_siblings_are() {
     consul.await_denial(0);
     let user = User::admin(&namespace);
 
-    let repair = user.run("repair --yes -o json").exits(0);
+    // The token links a policy that a dry run has only pretended to create.
+    let repair = user.repairs_by_contract("--yes -n by-address", || consul.acl_state()).exits(0);
     assert_eq!(repair.repairs(), ["acl/server-token-weak consul-server-0 repaired"]);
     assert_eq!(consul.get("acl/policy/name/agent-token")["Description"], "Agent Token Policy");
     assert_eq!(consul.tokens().last().unwrap()["Description"], description);
@@ -171,7 +193,7 @@ fn a_narrowed_policy_is_widened_only_with_consent() {
     assert_eq!(refused.findings(), ["acl/agent-policy-weak consul-server opt-in"]);
     assert_eq!(consul.acl_state(), before);
 
-    user.run("repair --allow acl/agent-policy-weak").exits(0);
+    user.repairs_by_contract("--allow acl/agent-policy-weak -n narrowed", || consul.acl_state()).exits(0);
     assert!(consul.get("acl/policy/name/agent-token")["Rules"].as_str().unwrap().contains("kept"));
     assert_eq!(json!(consul.tokens()), before[0]);
     consul.await_write(0);

@@ -6,10 +6,11 @@ use futures::future::join_all;
 use k8s_openapi::api::batch::v1::Job;
 
 use super::facts::{AgentPolicy, CatalogEntry, Consul, Facts, InitJob, JobState, Probe, Server, ServerToken};
+use super::log::{Denial, Event, EventKind};
 use super::watch::{RawLog, Watcher};
 use super::{checks, naming, policy, verdict};
 use crate::audit::Survey;
-use crate::client::consul::{Agent, ConsulError, Policy, Token};
+use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
 use crate::client::kube::Kind;
 use crate::client::{Problem, Reading};
 use crate::installation::{Contact, Installation, ServerPod, Session};
@@ -90,7 +91,26 @@ pub(super) async fn read_server(
     let ((mut server, agent), log) = tokio::join!(ask_server(session, pod), log);
     let node_clock = agent.as_ref().map(Agent::clock).cloned().unwrap_or_default();
     server.log = log.map(|raw| raw.parse(kube.clock(), &node_clock));
+    if let (Reading::Found(log), Some(agent), Some(facts)) = (&mut server.log, &agent, server.agent.found())
+        && let Some(Event { kind: EventKind::Denied(denial), .. }) = log.events.last()
+        && is_mended(agent, denial, &facts.node).await
+    {
+        log.record(Event { at: log.to, kind: EventKind::TokenChanged });
+    }
     (server, agent)
+}
+
+/// Whether the token that was denied may write the node by now. Linking a policy leaves no trace in the log.
+pub(super) async fn is_mended(agent: &Agent, denial: &Denial, node: &str) -> bool {
+    let secret = match denial {
+        Denial::Anonymous => None,
+        Denial::UnknownToken => return false,
+        Denial::Insufficient { accessor } => match agent.token_secret(accessor).await {
+            Ok(secret) => Some(secret),
+            Err(_) => return false,
+        },
+    };
+    agent.with_token(secret).may(Grant::write("node", node)).await == Ok(true)
 }
 
 async fn ask_server(session: &Session<'_>, pod: &ServerPod) -> (Server, Option<Agent>) {
@@ -112,10 +132,8 @@ async fn ask_server(session: &Session<'_>, pod: &ServerPod) -> (Server, Option<A
         None => Reading::of(agent.describe().await.map_err(|error| session.explain(error))),
     };
     if let Some(facts) = server.agent.found() {
-        server.catalog = Reading::from(agent.catalog_node(&facts.node).await).map(|node| CatalogEntry {
-            node_id: node.id,
-            ever_synced: node.tagged_addresses.is_some_and(|addresses| !addresses.is_empty()),
-        });
+        server.catalog = Reading::from(agent.catalog_node(&facts.node).await)
+            .map(|node| CatalogEntry { ever_synced: node.has_synced(), node_id: node.id });
     }
     (server, Some(agent))
 }

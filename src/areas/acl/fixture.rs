@@ -1,22 +1,14 @@
 //! A healthy installation for the unit tests, and small ways to break it.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-
 pub use super::facts::*;
 pub use super::log::{Denial, Event, EventKind, Level, Log};
+use crate::audit::ClusterSnapshot;
 pub use crate::audit::Selection;
-use crate::audit::{ClusterSnapshot, Snapshot};
 pub use crate::client::Reading;
 use crate::client::consul::{AgentSelf, RaftServer};
 use crate::installation::{Installation, Pod, ServerPod, Settings, Source};
 use crate::report::Report;
-pub use crate::testing::{NONE, lines, problem};
-
-pub fn ago(seconds: u64) -> Timestamp {
-    "2026-01-01T12:00:00Z".parse::<Timestamp>().unwrap() - Duration::from_secs(seconds)
-}
+pub use crate::testing::{NONE, ago, found, lines, problem};
 
 /// Three servers that have run for an hour, each with its token from the init job.
 pub fn healthy() -> Consul {
@@ -84,11 +76,6 @@ fn server(name: String) -> Server {
     }
 }
 
-pub fn found<T>(reading: &mut Reading<T>) -> &mut T {
-    let Reading::Found(value) = reading else { panic!("the fixture has no such value") };
-    value
-}
-
 pub fn pod(consul: &mut Consul, n: usize) -> &mut Pod {
     found(&mut consul.installation.servers[n].pod)
 }
@@ -110,10 +97,7 @@ pub fn cut_off(server: &mut Server, reason: &str) {
 
 pub fn report(consul: &Consul, selection: &Selection) -> Report {
     let acl = Some(Facts { installations: Reading::Found(vec![consul.clone()]) });
-    crate::audit::judge(
-        &Snapshot::new(vec![ClusterSnapshot { acl, ..ClusterSnapshot::default() }]),
-        selection,
-    )
+    crate::testing::judge(ClusterSnapshot { acl, ..ClusterSnapshot::default() }, selection)
 }
 
 pub fn findings(consul: &Consul) -> Vec<String> {

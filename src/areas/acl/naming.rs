@@ -24,6 +24,19 @@ pub fn is_host_of(installation: &Installation, server: &ServerPod, host: &str) -
     host == server.name || host == dns_name(installation, server) || Some(host) == address(server)
 }
 
+/// Whether none of the tokens made for these hosts can be this server's. `None` is a token made by hand.
+pub fn lacks_token(installation: &Installation, server: &str, hosts: &[Option<&str>]) -> bool {
+    let is_address = |host: &str| host.parse::<IpAddr>().is_ok();
+    let is_known = |host: &str| installation.servers.iter().any(|pod| is_host_of(installation, pod, host));
+    let by_name = hosts.iter().flatten().any(|host| !is_address(host) && is_known(host));
+    // A pod keeps its token when its address changes, so where tokens go by address an old one may be anyone's.
+    let spare =
+        hosts.iter().filter(|host| host.is_none_or(|host| !by_name && is_address(host) && !is_known(host)));
+    let is_named = |pod: &ServerPod| hosts.iter().flatten().any(|host| is_host_of(installation, pod, host));
+    let unnamed: Vec<&ServerPod> = installation.servers.iter().filter(|pod| !is_named(pod)).collect();
+    unnamed.iter().any(|pod| pod.name == server) && unnamed.len() > spare.count()
+}
+
 /// The description that the next init job will look for: in the form that the last one used.
 pub fn description(installation: &Installation, server: &ServerPod, tokens: &[Token]) -> String {
     let form_of = |token: &Token| {

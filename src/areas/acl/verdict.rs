@@ -34,8 +34,8 @@ pub struct Verdict {
     pub hint: String,
     /// Watching for longer would not change it.
     pub settled: bool,
-    /// The accessor of a weak token.
-    pub accessor: Option<String>,
+    /// The denial that it rests on.
+    pub denial: Option<Denial>,
 }
 
 /// After this long with no denial, at least one update has been accepted.
@@ -85,7 +85,15 @@ pub fn has_coordinates(consul: &Consul, server: &Server) -> bool {
 
 impl Verdict {
     fn new(status: TokenStatus, proven: bool, evidence: String) -> Self {
-        Self { status, proven, evidence, hint: String::new(), settled: true, accessor: None }
+        Self { status, proven, evidence, hint: String::new(), settled: true, denial: None }
+    }
+
+    /// The accessor of a weak token.
+    pub fn accessor(&self) -> Option<&str> {
+        match &self.denial {
+            Some(Denial::Insufficient { accessor }) => Some(accessor),
+            _ => None,
+        }
     }
 
     fn unknown(problem: Problem) -> Self {
@@ -148,12 +156,10 @@ impl<'a> Evidence<'a> {
         {
             return None;
         }
-        let (status, what, accessor) = match denial {
-            Denial::Anonymous => (TokenStatus::Missing, "update blocked by ACLs", None),
-            Denial::UnknownToken => (TokenStatus::Invalid, "\"ACL not found\"", None),
-            Denial::Insufficient { accessor } => {
-                (TokenStatus::Weak, "update blocked by ACLs", Some(accessor.clone()))
-            }
+        let (status, what) = match denial {
+            Denial::Anonymous => (TokenStatus::Missing, "update blocked by ACLs"),
+            Denial::UnknownToken => (TokenStatus::Invalid, "\"ACL not found\""),
+            Denial::Insufficient { .. } => (TokenStatus::Weak, "update blocked by ACLs"),
         };
         // A log that does not print token changes may hide one; the next denial settles that.
         let would_show_change =
@@ -161,7 +167,7 @@ impl<'a> Evidence<'a> {
         let settled = would_show_change || self.server.watch.as_ref().is_some_and(|watch| watch.from <= at);
         Some(Verdict {
             settled,
-            accessor,
+            denial: Some(denial.clone()),
             ..Verdict::new(status, true, format!("{what}, {} ago", span(age)))
         })
     }
@@ -204,18 +210,9 @@ impl<'a> Evidence<'a> {
         if self.consul.policy.found().is_some_and(|policy| policy.denies.contains(&self.server.name)) {
             return Some("the agent policy does not let it write");
         }
-        // A pod keeps its token when its address changes, so a token that names no server may be anyone's.
-        let holder =
-            |host: &str| installation.servers.iter().find(|pod| naming::is_host_of(installation, pod, host));
-        let holders: Vec<Option<&str>> = tokens
-            .iter()
-            .filter(|token| token.has_agent_policy)
-            .map(|token| Some(holder(token.made_for.as_deref()?)?.name.as_str()))
-            .collect();
-        let is_named = |name: &str| holders.contains(&Some(name));
-        let unnamed = installation.servers.iter().filter(|pod| !is_named(&pod.name)).count();
-        let spare = holders.iter().filter(|holder| holder.is_none()).count();
-        (!is_named(&self.server.name) && unnamed > spare).then_some("Consul lists no token for it")
+        let usable = tokens.iter().filter(|token| token.has_agent_policy);
+        let hosts: Vec<Option<&str>> = usable.map(|token| token.made_for.as_deref()).collect();
+        naming::lacks_token(installation, &self.server.name, &hosts).then_some("Consul lists no token for it")
     }
 
     fn frozen_coordinate(&self) -> Option<Verdict> {

@@ -78,7 +78,14 @@ pub struct RaftServer {
 pub struct CatalogNode {
     #[serde(rename = "ID", default)]
     pub id: String,
-    pub tagged_addresses: Option<BTreeMap<String, String>>,
+    tagged_addresses: Option<BTreeMap<String, String>>,
+}
+
+impl CatalogNode {
+    /// The leader registers every member, but only the agent itself adds these addresses.
+    pub fn has_synced(&self) -> bool {
+        self.tagged_addresses.as_ref().is_some_and(|addresses| !addresses.is_empty())
+    }
 }
 
 pub struct Coordinate {

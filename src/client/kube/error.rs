@@ -1,8 +1,10 @@
 //! Failed requests, in words that name the cause and the next step.
 
+use k8s_openapi::ByteString;
 use kube::client::AuthError;
 use kube::core::Status;
 
+use super::ObjectRef;
 use crate::client::{Problem, root_cause};
 use crate::term::text::excerpt;
 
@@ -45,6 +47,50 @@ impl KubeError {
         self.code() == Some(403)
     }
 
+    /// The object has changed since it was read, or exists already.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// No answer, or the server's own failure: a write may have landed.
+    pub fn is_inconclusive(&self) -> bool {
+        self.code().is_none_or(|code| code >= 500)
+    }
+
+    pub(super) fn is_about(&self, name: &str) -> bool {
+        self.status
+            .as_ref()
+            .and_then(|status| status.details.as_ref())
+            .is_some_and(|details| details.name == name)
+    }
+
+    pub(super) fn already_exists(name: &ObjectRef) -> Self {
+        let needed =
+            Permission { verb: "create", resource: name.kind.plural(), namespace: name.namespace.as_deref() };
+        Self::answered(
+            Status::failure(&format!("{name} already exists"), "AlreadyExists").with_code(409),
+            needed,
+        )
+    }
+
+    /// An admission policy may quote the Secret that it refuses, so its words are dropped if they do.
+    pub(super) fn without_values_of(mut self, secret: &serde_json::Value) -> Self {
+        let encoded =
+            secret.get("data").and_then(|data| data.as_object()).into_iter().flat_map(|data| data.values());
+        let mut values = encoded.filter_map(|value| value.as_str()).flat_map(|value| {
+            let plain = serde_json::from_value::<ByteString>(value.into()).unwrap_or_default();
+            [value.to_owned(), String::from_utf8_lossy(&plain.0).trim().to_owned()]
+        });
+        if let Some(status) = &mut self.status
+            && values.any(|value| !value.is_empty() && status.message.contains(&value))
+        {
+            status.message.clear();
+            self.problem.reason =
+                format!("the API server refused the Secret, and quoted it (HTTP {})", status.code);
+        }
+        self
+    }
+
     pub(super) fn answered(status: Status, needed: Permission<'_>) -> Self {
         let problem = match status.code {
             401 => Problem::new(
@@ -52,8 +98,8 @@ impl KubeError {
                 "log in again, or choose another --context",
             ),
             // Quotas and escalation prevention answer 403 too, and need their own words.
-            403 if status.message.contains(" cannot ") => {
-                Problem::new(format!("forbidden: {needed}"), "ask for that permission, or use another user")
+            403 if status.message.contains(" cannot ") && status.message.contains(" resource \"") => {
+                Problem::forbidden(needed)
             }
             code => Problem::new(
                 format!("cannot {needed}: {} (HTTP {code})", excerpt(&status.message)),
@@ -103,5 +149,32 @@ impl From<Problem> for KubeError {
 impl From<KubeError> for Problem {
     fn from(error: KubeError) -> Self {
         error.problem
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(code: u16, message: &str) -> KubeError {
+        let needed = Permission { verb: "create", resource: "secrets", namespace: Some("a") };
+        KubeError::answered(Status::failure(message, "").with_code(code), needed)
+    }
+
+    #[test]
+    fn only_a_missing_permission_is_told_as_one() {
+        let rbac = refusal(403, r#"secrets is forbidden: User "u" cannot create resource "secrets""#);
+        assert_eq!(rbac.problem.reason, "forbidden: create secrets in namespace a");
+        assert!(refusal(403, "exceeded quota").problem.reason.contains("exceeded quota"));
+    }
+
+    #[test]
+    fn a_refusal_that_quotes_the_secret_is_not_repeated() {
+        let secret = serde_json::json!({ "data": { "token": "czNjcmV0" } });
+        for quoted in ["czNjcmV0", "s3cret"] {
+            let error = refusal(422, &format!("denied: {quoted}")).without_values_of(&secret);
+            assert!(!format!("{error:?}").contains(quoted));
+        }
+        assert!(refusal(422, "denied: no label").without_values_of(&secret).to_string().contains("no label"));
     }
 }

@@ -1,23 +1,30 @@
 //! The Kubernetes client.
 
 mod error;
+mod filter;
 mod guard;
 mod object;
+mod overlay;
+mod review;
 mod transport;
+mod write;
 
 use std::time::Duration;
 
 pub use error::KubeError;
 use error::Permission;
+pub use filter::Filter;
 use http::Method;
-use kube::core::Selector;
 pub use object::{Kind, ObjectRef};
+use overlay::Overlay;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use transport::Transport;
+pub use write::{FIELD_MANAGER, Written, as_new};
 
 use super::clock::Clock;
-use super::{Access, Problem, encode};
+use super::{Access, Problem, Shared, encode};
 
 const PAGE_SIZE: usize = 250;
 
@@ -31,6 +38,8 @@ pub enum LogPart {
 #[derive(Clone)]
 pub struct Kube {
     transport: Transport,
+    /// Empty outside a rehearsal.
+    overlay: Shared<Overlay>,
 }
 
 impl Kube {
@@ -39,11 +48,11 @@ impl Kube {
         timeout: Option<Duration>,
         access: Access,
     ) -> Result<Self, Problem> {
-        Ok(Self { transport: Transport::new(config, timeout, access)? })
+        Ok(Self { transport: Transport::new(config, timeout, access)?, overlay: Shared::default() })
     }
 
     pub(super) fn rehearsal(&self) -> Self {
-        Self { transport: self.transport.rehearsal() }
+        Self { transport: self.transport.rehearsal(), overlay: self.overlay.fork() }
     }
 
     pub(super) fn access(&self) -> Access {
@@ -65,6 +74,9 @@ impl Kube {
             resource: object.kind.plural(),
             namespace: object.namespace.as_deref(),
         };
+        if let Some(entry) = self.overlay.lock().get(object) {
+            return entry.object().map(|object| decode(object.to_string().as_bytes(), needed)).transpose();
+        }
         match self.transport.send(Method::GET, &object.path(), Vec::new(), needed).await {
             Ok(body) => decode(&body, needed).map(Some),
             Err(error) if error.is_not_found() => Ok(None),
@@ -76,20 +88,29 @@ impl Kube {
         &self,
         kind: Kind,
         namespace: Option<&str>,
-        labels: &Selector,
+        filter: &Filter,
+    ) -> Result<Vec<T>, KubeError> {
+        let needed = Permission { verb: "list", resource: kind.plural(), namespace };
+        let path = format!("{}?limit={PAGE_SIZE}{}", kind.path(namespace), filter.query());
+        if !self.overlay.lock().touches(kind) {
+            return self.pages(&path, needed).await;
+        }
+        let mut items = self.pages(&path, needed).await?;
+        self.overlay.lock().amend(kind, namespace, filter, &mut items);
+        decode(Value::Array(items).to_string().as_bytes(), needed)
+    }
+
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        first: &str,
+        needed: Permission<'_>,
     ) -> Result<Vec<T>, KubeError> {
         #[derive(Deserialize)]
         struct Page<T> {
             items: Option<Vec<T>>,
             metadata: kube::core::ListMeta,
         }
-        let needed = Permission { verb: "list", resource: kind.plural(), namespace };
-        let first = format!(
-            "{}?limit={PAGE_SIZE}&labelSelector={}",
-            kind.path(namespace),
-            encode(&labels.to_string())
-        );
-        let mut path = first.clone();
+        let mut path = first.to_owned();
         let mut items = Vec::new();
         loop {
             let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;

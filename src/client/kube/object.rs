@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::client::encode;
+use crate::term::text::quote;
 
 macro_rules! kinds {
     ($($kind:ident $api_version:literal $plural:literal $($short:literal)?,)*) => {
@@ -37,11 +38,23 @@ macro_rules! kinds {
 }
 
 kinds! {
+    CertificateSigningRequest "certificates.k8s.io/v1" "certificatesigningrequests" "csr",
+    ClusterRole "rbac.authorization.k8s.io/v1" "clusterroles",
+    ClusterRoleBinding "rbac.authorization.k8s.io/v1" "clusterrolebindings",
     ConfigMap "v1" "configmaps" "cm",
+    DaemonSet "apps/v1" "daemonsets" "ds",
+    Deployment "apps/v1" "deployments" "deploy",
+    Event "v1" "events" "ev",
     Job "batch/v1" "jobs",
+    Lease "coordination.k8s.io/v1" "leases",
     Namespace "v1" "namespaces" "ns",
+    Node "v1" "nodes" "no",
     Pod "v1" "pods" "po",
+    Role "rbac.authorization.k8s.io/v1" "roles",
+    RoleBinding "rbac.authorization.k8s.io/v1" "rolebindings",
     Secret "v1" "secrets",
+    Service "v1" "services" "svc",
+    ServiceAccount "v1" "serviceaccounts" "sa",
     StatefulSet "apps/v1" "statefulsets" "sts",
 }
 
@@ -69,6 +82,17 @@ pub struct ObjectRef {
 }
 
 impl ObjectRef {
+    /// `pod/consul-server-2 in consul`.
+    pub fn in_full(&self) -> String {
+        self.namespace.as_ref().map_or_else(|| self.to_string(), |namespace| format!("{self} in {namespace}"))
+    }
+
+    /// As arguments of a suggested kubectl command.
+    pub fn arguments(&self) -> String {
+        let namespace = self.namespace.as_ref().map(|name| format!(" -n {}", quote(name)));
+        format!("{}{}", quote(&self.to_string()), namespace.unwrap_or_default())
+    }
+
     pub(super) fn path(&self) -> String {
         format!("{}/{}", self.kind.path(self.namespace.as_deref()), encode(&self.name))
     }

@@ -138,13 +138,14 @@ fn guarded(client: kube::Client, access: Access) -> kube::Client {
     let service = tower::service_fn(move |request: Request<Body>| {
         let client = client.clone();
         async move {
-            let (method, uri) = (request.method().clone(), request.uri().clone());
-            if !guard::allows(access, &method, &uri) {
+            let (head, body) = request.into_parts();
+            let (method, uri, body) = (head.method.clone(), head.uri.clone(), body.collect_bytes().await?);
+            if !guard::allows(access, &method, &uri, &body) {
                 let message = format!("refused to send {method} {}: this run may not write", uri.path());
                 return Err(kube::Error::Api(Status::failure(&message, "Guard").with_code(405).boxed()));
             }
             let started = Instant::now();
-            let response = client.send(request).await;
+            let response = client.send(Request::from_parts(head, body.into())).await;
             let outcome = response.as_ref().map_or("failed".to_owned(), |reply| reply.status().to_string());
             term::trace(format_args!(
                 "kube {method} {uri} {outcome} in {} ms",

@@ -12,6 +12,7 @@ pub struct Request {
     pub verb: String,
     /// With its subresource, as in `pods/exec`.
     pub resource: String,
+    pub name: String,
     pub is_dry: bool,
 }
 
@@ -26,7 +27,12 @@ impl Request {
         } else {
             text(&event["requestURI"]).split(['?', '&']).any(|pair| pair == "dryRun=All")
         };
-        Self { verb: text(&event["verb"]), resource: resource.trim_end_matches('/').to_owned(), is_dry }
+        Self {
+            verb: text(&event["verb"]),
+            resource: resource.trim_end_matches('/').to_owned(),
+            name: text(&object["name"]),
+            is_dry,
+        }
     }
 
     pub fn is_write(&self) -> bool {

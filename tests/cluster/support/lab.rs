@@ -20,6 +20,18 @@ impl Lab {
         Self { folder: std::env::var_os("ACLCTL_LAB").expect("run these tests with tests/run").into() }
     }
 
+    /// Another cluster, with no node, for a test that changes what is cluster-wide. It must be stopped.
+    pub fn start(name: &str) -> Self {
+        let shared = Self::shared().folder;
+        let lab = Self { folder: format!("{}-{name}", shared.display()).into() };
+        stdout_of(Command::new(SCRIPT).arg("up").arg(&lab.folder).env("LAB_PODS", "0"), "");
+        lab
+    }
+
+    pub fn stop(&self) {
+        feed(Command::new(SCRIPT).arg("down").arg(&self.folder), "");
+    }
+
     pub fn kubectl(&self) -> Command {
         let mut kubectl = Command::new("kubectl");
         kubectl

@@ -3,8 +3,11 @@
 mod audit_log;
 mod chart;
 mod consul;
+mod contract;
+mod kubeadm;
 mod lab;
 mod plugin;
+mod trap;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
@@ -12,8 +15,10 @@ use std::time::{Duration, Instant};
 
 pub use chart::{Chart, new_ca};
 pub use consul::Consul;
+pub use kubeadm::Kubeadm;
 pub use lab::Namespace;
 pub use plugin::User;
+pub use trap::{Fault, Trap};
 
 /// Far longer than anything takes, since many tests share two cores.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -33,6 +38,11 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
+}
+
+/// Sends a signal, named as for `kill`.
+pub fn signal(child: &std::process::Child, name: &str) {
+    stdout_of(Command::new("kill").arg(format!("-{name}")).arg(child.id().to_string()), "");
 }
 
 fn feed(command: &mut Command, input: &str) -> Output {

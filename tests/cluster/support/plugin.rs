@@ -144,13 +144,23 @@ impl Outcome {
 
     /// Each error and warning as `code name grade`.
     pub fn findings(&self) -> Vec<String> {
-        let report = self.report();
-        let serious =
-            report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "info");
-        serious
-            .map(|finding| {
-                words(&[&finding["code"], &finding["subject"]["name"], &finding["repair"]["grade"]])
-            })
+        self.findings_but("info")
+    }
+
+    pub fn all_findings(&self) -> Vec<String> {
+        self.findings_but("")
+    }
+
+    fn findings_but(&self, severity: &str) -> Vec<String> {
+        let line = |finding: &Value| {
+            words(&[&finding["code"], &finding["subject"]["name"], &finding["repair"]["grade"]])
+        };
+        self.report()["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|finding| finding["severity"] != severity)
+            .map(line)
             .collect()
     }
 

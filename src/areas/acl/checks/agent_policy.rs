@@ -44,9 +44,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         installation: consul.installation.clone(),
         servers: verdicts
             .iter()
-            .map(|(server, verdict)| {
-                (server.name.clone(), is_cause(consul, server, verdict.accessor.as_deref()))
-            })
+            .map(|(server, verdict)| (server.name.clone(), is_cause(consul, server, verdict.accessor())))
             .collect(),
     };
     let remedy = Remedy::safe("add a write rule for each server's node to the policy, verify", action)

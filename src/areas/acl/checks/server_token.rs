@@ -64,7 +64,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             TokenStatus::Weak => (&WEAK, "This server's agent token is too weak"),
             TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
         };
-        let told_as_policy = agent_policy::is_cause(consul, server, verdict.accessor.as_deref())
+        let told_as_policy = agent_policy::is_cause(consul, server, verdict.accessor())
             && consul.installation.settings.chart_managed
             && consul.primary().is_none()
             && sheet.shows(&agent_policy::WEAK, &consul.installation.stateful_set());
@@ -86,11 +86,23 @@ fn severity(consul: &Consul) -> Severity {
 
 fn evidence(consul: &Consul, server: &Server, verdict: &Verdict) -> Vec<String> {
     let mut lines = vec![verdict.evidence.clone()];
-    lines.extend(
-        verdict.accessor.iter().map(|accessor| format!("it holds the token with accessor {accessor}")),
-    );
+    lines.extend(verdict.accessor().map(|accessor| format!("it holds the token with accessor {accessor}")));
     if consul.policy.is_absent() && consul.installation.settings.chart_managed {
         lines.push(format!("the policy {} does not exist", policy::NAME));
+    }
+    if let Some(origin) = consul
+        .installation
+        .settings
+        .default_token_from
+        .as_ref()
+        .filter(|_| verdict.status != TokenStatus::Missing)
+    {
+        lines.push(format!(
+            "it may have no agent token, and be using the default token from {origin}, which is then at fault"
+        ));
+    }
+    if consul.running_job().is_some() {
+        lines.push("the ACL init job is running, and may yet give it a token".to_owned());
     }
     if verdict.status == TokenStatus::Missing && has_token_made_for(consul, server) {
         lines.push("Consul lists a token made for this server, but the server does not hold it".to_owned());
@@ -127,7 +139,10 @@ fn obstacle(consul: &Consul, server: &Server) -> Option<String> {
         ));
     }
     if let Some(origin) = &consul.installation.settings.agent_token_from {
-        return Some(format!("correct the agent token in {origin}, and restart the server; {OVERRIDES}"));
+        return Some(format!(
+            "correct the agent token in {origin}, and restart the server; {OVERRIDES}. If that has happened \
+             already, first clear it in the pod with `consul acl set-agent-token agent \"\"`"
+        ));
     }
     if let Reading::Unreadable(problem) = &server.agent {
         return Some(format!("a token cannot be assigned from here: {problem}"));
@@ -137,10 +152,8 @@ fn obstacle(consul: &Consul, server: &Server) -> Option<String> {
 
 fn issue_token(consul: &Consul, server: &Server, verdict: &Verdict) -> Remedy {
     let settings = &consul.installation.settings;
-    let first =
-        if has_token_made_for(consul, server) { "reuse the server's token" } else { "create a token" };
-    let action = IssueServerToken::new(consul, server);
-    let mut remedy = Remedy::safe(format!("{first}, assign it to the server, verify"), action);
+    let action = IssueServerToken::new(consul, server, verdict);
+    let mut remedy = Remedy::safe("reuse or create a token, assign it to the server, verify", action);
     if consul.running_job().is_some() {
         remedy = remedy.opt_in("The ACL init job is still running, and may give this server a token too.");
     }

@@ -58,7 +58,7 @@ impl Repair for WidenPolicy {
         ));
         run.write(step, agent.put_policy(&widened)).await?;
         for (pod, _) in self.servers.iter().filter(|(_, holds_policy)| *holds_policy) {
-            verify::writes_are_accepted(run, &self.installation, pod);
+            verify::writes_are_accepted(run, &self.installation, pod, false);
         }
         Ok(())
     }

@@ -9,8 +9,10 @@ use secrecy::SecretString;
 use uuid::Uuid;
 
 use super::{ensure_policy, require, verify};
+use crate::areas::acl::collect::is_mended;
 use crate::areas::acl::facts::{Consul, Server};
-use crate::areas::acl::log::EventKind;
+use crate::areas::acl::log::{Denial, EventKind};
+use crate::areas::acl::verdict::Verdict;
 use crate::areas::acl::watch::RawLog;
 use crate::areas::acl::{naming, policy};
 use crate::client::clock::elapsed;
@@ -31,11 +33,15 @@ pub struct IssueServerToken {
     /// The pod as it was judged, and when.
     judged: Option<Pod>,
     judged_at: Timestamp,
+    denial: Option<Denial>,
+    never_synced: bool,
 }
 
 impl IssueServerToken {
-    pub fn new(consul: &Consul, server: &Server) -> Self {
+    pub fn new(consul: &Consul, server: &Server, verdict: &Verdict) -> Self {
         Self {
+            never_synced: server.catalog.found().is_some_and(|entry| !entry.ever_synced),
+            denial: verdict.denial.clone(),
             installation: consul.installation.clone(),
             pod: server.name.clone(),
             judged: consul.pod(server).and_then(|pod| pod.pod.found().cloned()),
@@ -78,6 +84,11 @@ impl Repair for IssueServerToken {
             node == self.pod || self.installation.settings.renames_node,
             "the agent that answers in this pod is {node}; check the pod's ports"
         );
+        if let Some(denial) = &self.denial
+            && is_mended(&agent, denial, node).await
+        {
+            return Ok(());
+        }
         require(&session, &agent, Grant::write("acl", "")).await?;
         require(&session, &agent, Grant::write("agent", node)).await?;
 
@@ -108,10 +119,18 @@ impl Repair for IssueServerToken {
         if self.token_changed(run, &agent).await {
             return Ok(());
         }
-        let step =
-            Step::new("assign", format!("agent token of {object}")).diff([format!("+ accessor {accessor}")]);
+        let added = format!("+ accessor {accessor}");
+        let step = Step::new("assign", format!("agent token of {object}"));
+        let step = if self.denial == Some(Denial::Anonymous) {
+            step.diff([added])
+                .undo(format!("kubectl exec {} -- consul acl set-agent-token agent ''", object.arguments()))
+        } else {
+            // Deleting the new token would not bring the old one back.
+            run.forget_undo();
+            step.diff(["- the token that it holds, which cannot be read back or restored".to_owned(), added])
+        };
         run.write(step, assign(&agent, &secret)).await?;
-        verify::writes_are_accepted(run, &self.installation, &self.pod);
+        verify::writes_are_accepted(run, &self.installation, &self.pod, self.never_synced);
         Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! Proof by effect that a server's token works.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
@@ -12,18 +14,23 @@ use crate::client::clock::elapsed;
 use crate::client::kube::Kind;
 use crate::client::{Cluster, Reading};
 use crate::installation::{Installation, Session};
-use crate::repair::Run;
+use crate::repair::{Run, poll};
 use crate::report::TokenStatus;
 use crate::term::Waiting;
 
+/// A new token starts a sync within 3 s.
+const FIRST_SYNC: Duration = Duration::from_secs(20);
+
 /// Has the engine check that Consul accepts a write that the server makes from now on.
-pub fn writes_are_accepted(run: &Run, installation: &Installation, pod: &str) {
+///
+/// With coordinates disabled there is one proof only: the first write of a node that had `never_synced`.
+pub fn writes_are_accepted(run: &Run, installation: &Installation, pod: &str, never_synced: bool) {
     let (cluster, installation, pod) = (run.cluster().clone(), installation.clone(), pod.to_owned());
     let changed_at = cluster.kube.clock().now();
     run.verify(
         installation.object(Kind::Pod, &pod),
         &format!("that Consul accepts the writes of pod/{pod}"),
-        async move { watch(&cluster, installation, &pod, changed_at).await },
+        async move { watch(&cluster, installation, &pod, changed_at, never_synced).await },
     );
 }
 
@@ -32,6 +39,7 @@ async fn watch(
     installation: Installation,
     pod: &str,
     changed_at: Timestamp,
+    never_synced: bool,
 ) -> Result<String> {
     let session = Session::open(cluster, &installation).await;
     let Some(server_pod) = installation.servers.iter().find(|server| server.name == pod) else {
@@ -51,6 +59,16 @@ async fn watch(
         ..Consul::default()
     };
     let can_be_proven = verdict::has_coordinates(&consul, &server) && server.agent.found().is_some();
+
+    if let (false, Some(agent), Some(facts)) = (can_be_proven, &agent, server.agent.found())
+        && never_synced
+    {
+        let has_synced = async || {
+            agent.catalog_node(&facts.node).await.map(|node| node.is_some_and(|node| node.has_synced()))
+        };
+        poll(&format!("pod/{pod} to write its node"), FIRST_SYNC, has_synced).await?;
+        return Ok(format!("Consul accepted the node of pod/{pod}"));
+    }
 
     // A full period with no denial, besides the proof: the next audit then decides at first look.
     let is_done = |verdict: &Verdict| match verdict.status {

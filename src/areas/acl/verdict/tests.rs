@@ -151,9 +151,13 @@ fn a_token_that_has_just_left_the_list_calls_for_a_watch_and_not_a_finding() {
 }
 
 #[test]
-fn a_token_named_for_an_old_address_raises_no_doubt() {
+fn a_token_for_an_old_address_is_anyone_s_only_where_tokens_go_by_address() {
     let mut consul = healthy();
     found(&mut consul.tokens)[0].made_for = Some("10.9.9.9".into());
+    assert_eq!(verdict(&consul), (Unknown, false, false));
+    for n in 1..3 {
+        found(&mut consul.tokens)[n].made_for = Some(format!("10.0.0.{n}"));
+    }
     assert_eq!(verdict(&consul), (Working, false, true));
 }
 

@@ -1,0 +1,219 @@
+//! CoreDNS and kube-proxy. Either may be replaced or left out on purpose, so leftovers with no workload are normal.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{rbac, report};
+use crate::areas::kubeadm::SYSTEM;
+use crate::areas::kubeadm::facts::{Kubeadm, Service, Workload};
+use crate::areas::kubeadm::grants::GrantId;
+use crate::areas::kubeadm::phases::{self, Phase};
+use crate::areas::kubeadm::repairs::CreateServiceAccount;
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::{Kind, ObjectRef};
+
+pub const CHECK: Check<Kubeadm> = Check { codes: &[&INCOMPLETE, &MISSING, &DNS_ADDRESS], run };
+
+pub const INCOMPLETE: Code = Code {
+    name: "kubeadm/addon-incomplete",
+    meaning: "CoreDNS or kube-proxy is installed, but its ServiceAccount, its rights, its ConfigMap or its Service is \
+              missing. Its pods cannot be created, or cannot work.",
+    symptom: "error looking up service account kube-system/coredns: serviceaccount \"coredns\" not found",
+    repair: "Safe for the ServiceAccount and RBAC. Manual for the rest: `kubeadm init phase addon`.",
+};
+
+pub const MISSING: Code = Code {
+    name: "kubeadm/addon-missing",
+    meaning: "An add-on is not installed, and kubeadm's config does not say that it was left out. It is a warning for \
+              DNS, unless another Service serves it, and `info` for kube-proxy, which Cilium and others replace.",
+    symptom: "",
+    repair: "Manual: `kubeadm init phase addon`. An add-on is never installed for you.",
+};
+
+pub const DNS_ADDRESS: Code = Code {
+    name: "kubeadm/dns-address-wrong",
+    meaning: "The kubelets give pods a DNS address in the Service range that no DNS Service holds. Names do not resolve.",
+    symptom: "",
+    repair: "Manual: give the DNS Service that address, or change `clusterDNS`.",
+};
+
+fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let config = kubeadm.config.parsed();
+    match kubeadm.proxy.known()? {
+        Some(workload) => {
+            parts(kubeadm, sheet, workload, Phase::Proxy, &[GrantId::Proxy, GrantId::ReadProxyConfig]);
+        }
+        None if config.is_some_and(|config| config.proxy_disabled) => sheet.pass(&phases::proxy()),
+        None => {
+            let message = "kube-proxy is not installed. That is right if something else routes Services.";
+            report(
+                kubeadm,
+                sheet,
+                MISSING.at(Severity::Info, phases::proxy(), message).repair(phases::by_hand(&[Phase::Proxy])),
+            );
+        }
+    }
+    let dns = kubeadm.dns.known()?;
+    if let Some(workload) = dns {
+        parts(kubeadm, sheet, workload, Phase::Dns, &[GrantId::Dns]);
+    }
+    let services = kubeadm.services.known()?.map(Vec::as_slice).unwrap_or_default();
+    let addresses =
+        kubeadm.kubelet_config.parsed().map(|config| config.cluster_dns.as_slice()).unwrap_or_default();
+    let is_cluster_dns = |service: &Service| {
+        service.name.namespace.as_deref() == Some(SYSTEM)
+            || service.addresses.iter().any(|address| addresses.contains(address))
+    };
+    let kube_dns = Kind::Service.named(SYSTEM, "kube-dns");
+    let dns_service = services.iter().find(|service| service.serves_dns && is_cluster_dns(service));
+    let finding = match (dns, dns_service) {
+        (_, Some(_)) => return dns_address(kubeadm, sheet, services),
+        (None, None) if config.is_some_and(|config| config.dns_disabled) => return Ok(()),
+        (None, None) => MISSING.at(
+            Severity::Warning,
+            phases::dns(),
+            "The cluster has no DNS. kubeadm init stopped before its add-ons, or they were skipped.",
+        ),
+        (Some(_), None) => {
+            INCOMPLETE.at(Severity::Error, kube_dns, "CoreDNS is installed, but no Service leads to it.")
+        }
+    };
+    let squatter = services.iter().find(|service| !service.serves_dns);
+    let evidence = squatter.map(|service| {
+        format!("{} holds the DNS address, and must give it up first", service.name.in_full())
+    });
+    report(kubeadm, sheet, finding.evidence(evidence).repair(phases::by_hand(&[Phase::Dns])));
+    Ok(())
+}
+
+fn parts(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, workload: &Workload, phase: Phase, grants: &[GrantId]) {
+    let addon = phase.name().trim_start_matches("addon ");
+    let incomplete = |severity, object: &ObjectRef| {
+        INCOMPLETE.at(severity, object.clone(), format!("The add-on {addon} is installed, but lacks this."))
+    };
+    for (need, exists) in &workload.needs {
+        let remedy = match exists.known() {
+            Err(problem) => {
+                sheet.unchecked(Some(need.clone()), problem);
+                continue;
+            }
+            Ok(Some(())) => {
+                sheet.pass(need);
+                continue;
+            }
+            // Bindings to another name may be anybody's, and would come alive with it.
+            Ok(None) if need.name != addon => {
+                Remedy::manual("restore it from whatever installed this add-on")
+            }
+            Ok(None) if need.kind == Kind::ServiceAccount => {
+                Remedy::safe("create it", CreateServiceAccount(need.clone()))
+            }
+            Ok(None) => phases::by_hand(&[phase]),
+        };
+        report(
+            kubeadm,
+            sheet,
+            incomplete(Severity::Error, need).evidence(["its pods cannot start"]).repair(remedy),
+        );
+    }
+    for id in grants.iter().copied().filter(|_| sheet.selection.wants(&INCOMPLETE)).collect::<Vec<_>>() {
+        match rbac::own_lack(kubeadm, sheet, id) {
+            Err(problem) => sheet.unchecked(Some(kubeadm.grant(id).binding), problem),
+            Ok(None) => sheet.pass(&kubeadm.grant(id).binding),
+            Ok(Some(lack)) => {
+                let severity =
+                    if id == GrantId::ReadProxyConfig { Severity::Warning } else { Severity::Error };
+                let finding = incomplete(severity, &lack.object).repair(rbac::remedy(kubeadm, id, &lack));
+                report(kubeadm, sheet, finding.evidence([lack.evidence, rbac::symptom(kubeadm, id)]));
+            }
+        }
+    }
+}
+
+/// An address outside the Service range is a cache on the node, which no Service needs to hold.
+fn dns_address(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, services: &[Service]) -> Result<(), Problem> {
+    kubeadm.kubelet_config.known()?;
+    let subject = super::config::kubelet_object(kubeadm);
+    let (Some(config), Some(kubelet)) = (kubeadm.config.parsed(), kubeadm.kubelet_config.parsed()) else {
+        return Ok(());
+    };
+    let subnets: Vec<IpNet> =
+        config.service_subnets.iter().filter_map(|subnet| subnet.parse().ok()).collect();
+    let in_range = |address: &&String| {
+        address.parse().is_ok_and(|ip: IpAddr| subnets.iter().any(|net| net.contains(&ip)))
+    };
+    let faults: Vec<String> = (kubelet.cluster_dns.iter().filter(in_range))
+        .filter_map(|address| match services.iter().find(|service| service.addresses.contains(address)) {
+            Some(service) if service.serves_dns => None,
+            Some(service) => {
+                Some(format!("{address} is held by {}, which does not serve DNS", service.name.in_full()))
+            }
+            None => Some(format!("no Service holds {address}")),
+        })
+        .collect();
+    if faults.is_empty() {
+        sheet.pass(&subject);
+    } else {
+        let finding = DNS_ADDRESS.at(
+            Severity::Warning,
+            subject,
+            "Pods are sent to a DNS address that no DNS Service holds.",
+        );
+        let remedy =
+            Remedy::manual("give the DNS Service that address, or change clusterDNS here and on every node");
+        report(kubeadm, sheet, finding.evidence(faults).repair(remedy));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::kubeadm::fixture::*;
+
+    #[test]
+    fn an_add_on_s_account_and_rights_are_put_back_but_not_its_config() {
+        let mut kubeadm = healthy();
+        found(&mut kubeadm.dns).needs.iter_mut().for_each(|(_, exists)| *exists = Reading::Absent);
+        remove(&mut kubeadm, GrantId::Dns);
+        kubeadm.services = Reading::Found(Vec::new());
+        let expected = [
+            "serviceaccount/coredns safe",
+            "configmap/coredns manual",
+            "clusterrole/system:coredns safe",
+            "service/kube-dns manual",
+        ];
+        assert_eq!(findings(&kubeadm), expected.map(|rest| format!("error kubeadm/addon-incomplete {rest}")));
+    }
+
+    #[test]
+    fn add_ons_that_are_absent_matter_unless_they_were_left_out_or_replaced() {
+        let mut kubeadm = Kubeadm { dns: Reading::Absent, proxy: Reading::Absent, ..healthy() };
+        assert_eq!(
+            findings(&kubeadm),
+            ["info kubeadm/addon-missing daemonset/kube-proxy manual"],
+            "another DNS serves"
+        );
+        config(&mut kubeadm).proxy_disabled = true;
+        kubeadm.services = Reading::Found(Vec::new());
+        assert_eq!(findings(&kubeadm), ["warning kubeadm/addon-missing deployment/coredns manual"]);
+        config(&mut kubeadm).dns_disabled = true;
+        assert_eq!(findings(&kubeadm), NONE);
+    }
+
+    #[test]
+    fn a_dns_address_needs_a_service_unless_it_is_the_node_s_own() {
+        let pointing_at = |address: &str| {
+            let mut kubeadm = healthy();
+            found(&mut kubeadm.kubelet_config).content =
+                Content::Parsed(KubeletConfig { cluster_dns: vec![address.into()] });
+            findings(&kubeadm)
+        };
+        assert_eq!(
+            pointing_at("10.96.0.53"),
+            ["warning kubeadm/dns-address-wrong configmap/kubelet-config manual"]
+        );
+        assert_eq!(pointing_at("169.254.25.10"), NONE);
+    }
+}

@@ -1,0 +1,270 @@
+//! The phases run in sequence, so an interrupted init lacks a suffix of their objects. A hole in the middle
+//! was made afterwards.
+
+use std::time::Duration;
+
+use super::{cluster_info as info_check, config as config_check, rbac, report};
+use crate::areas::kubeadm::facts::{Kubeadm, Stamp};
+use crate::areas::kubeadm::grants::GrantId;
+use crate::areas::kubeadm::phases::{self, Phase};
+use crate::areas::kubeadm::repairs::{InOrder, PublishClusterInfo, RestoreGrant};
+use crate::areas::kubeadm::{cluster_info, config};
+use crate::audit::{Check, Code, Finding, Grade, Remedy, Severity, Sheet};
+use crate::client::clock::elapsed;
+use crate::client::kube::ObjectRef;
+use crate::client::{Problem, Reading};
+use crate::repair::Repair;
+
+pub const CHECK: Check<Kubeadm> = Check { codes: &[&INCOMPLETE], run };
+
+pub const INCOMPLETE: Code = Code {
+    name: "kubeadm/init-incomplete",
+    meaning: "`kubeadm init` stopped part-way: from some object on, nothing that it writes is there. The subject is \
+              the first one missing. It is `info` until kubeadm's last object is five minutes old, since init may \
+              still be running.",
+    symptom: "error execution phase preflight: couldn't validate the identity of the API Server",
+    repair: "Safe for the grants to read kubeadm's config, and for `cluster-info`. The grants that need consent then \
+             become findings of their own. Manual where a config is missing: the commands are printed.",
+};
+
+const GRACE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Piece {
+    Config,
+    Grant(GrantId),
+    ClusterInfo,
+}
+
+/// Objects that every init writes. Tokens and uploaded certificates are not among them: they expire.
+const PIECES: [(Phase, Piece); 11] = [
+    (Phase::UploadConfig, Piece::Grant(GrantId::Admins)),
+    (Phase::UploadConfig, Piece::Config),
+    (Phase::UploadConfig, Piece::Grant(GrantId::ReadConfig)),
+    (Phase::UploadKubeletConfig, Piece::Config),
+    (Phase::UploadKubeletConfig, Piece::Grant(GrantId::ReadKubeletConfig)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::GetNodes)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::FileRequests)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::ApproveJoins)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::ApproveRenewals)),
+    (Phase::BootstrapToken, Piece::ClusterInfo),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::ReadClusterInfo)),
+];
+
+struct Gap {
+    phase: Phase,
+    piece: Piece,
+    object: ObjectRef,
+}
+
+struct Interruption {
+    /// Never empty.
+    gaps: Vec<Gap>,
+    may_be_running: bool,
+}
+
+fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let interruption = interruption(kubeadm)?;
+    let Some((interruption, first)) =
+        interruption.as_ref().and_then(|found| Some((found, found.gaps.first()?)))
+    else {
+        sheet.pass(&config::cluster_object());
+        return Ok(());
+    };
+    let is_left = |phase: &Phase| match phase {
+        Phase::MarkControlPlane => first.phase < *phase,
+        Phase::Dns => kubeadm.config.parsed().is_none_or(|config| !config.dns_disabled),
+        Phase::Proxy => kubeadm.config.parsed().is_none_or(|config| !config.proxy_disabled),
+        _ => interruption.gaps.iter().any(|gap| gap.phase == *phase),
+    };
+    let left: Vec<Phase> = Phase::ALL.into_iter().filter(is_left).collect();
+    let remedy = match safe_part(kubeadm, interruption) {
+        Some(repairs) => {
+            let summary = "put back what needs no consent, verify, and go on to the rest; the add-ons need a control-plane node";
+            let addons: Vec<Phase> = left.into_iter().filter(|phase| *phase >= Phase::Dns).collect();
+            phases::with_commands(Remedy::safe(summary, repairs), &addons)
+        }
+        None => phases::by_hand(&left),
+    };
+    let message = format!(
+        "kubeadm init {} the phase {}: this object is missing, and so is what comes after it.",
+        if interruption.may_be_running { "has not finished" } else { "stopped before it finished" },
+        first.phase.name()
+    );
+    let missing: Vec<String> = interruption.gaps.iter().map(|gap| gap.object.to_string()).collect();
+    let symptom = interruption.gaps.iter().find_map(|gap| match gap.piece {
+        Piece::ClusterInfo => Some(super::join_fails(info_check::NOT_FOUND)),
+        _ => None,
+    });
+    let symptom = symptom.or_else(|| match first.piece {
+        Piece::Grant(id) => Some(rbac::symptom(kubeadm, id)),
+        _ => None,
+    });
+    let severity = if interruption.may_be_running { Severity::Info } else { Severity::Error };
+    let finding = INCOMPLETE
+        .at(severity, first.object.clone(), message)
+        .evidence([format!("missing: {}", missing.join(", "))]);
+    report(kubeadm, sheet, finding.evidence(symptom).repair(remedy));
+    Ok(())
+}
+
+/// Drops a finding that the interruption's own finding covers, and grades the others by it.
+pub fn unless_explained(kubeadm: &Kubeadm, sheet: &Sheet<'_>, finding: Finding) -> Option<Finding> {
+    let Some(interruption) = interruption(kubeadm).ok().flatten().filter(|_| *finding.code != INCOMPLETE)
+    else {
+        return Some(finding);
+    };
+    let is_gap = interruption.gaps.iter().any(|gap| gap.object == finding.subject);
+    if !is_gap && ![phases::dns(), phases::proxy()].contains(&finding.subject) {
+        return Some(finding);
+    }
+    let is_shown = interruption.gaps.first().is_some_and(|first| sheet.shows(&INCOMPLETE, &first.object));
+    // Once it has nothing left to do by itself, it must not hide the repairs that need consent.
+    let covers_all = lacks_config(&interruption) || safe_part(kubeadm, &interruption).is_some();
+    if is_shown && (covers_all || finding.grade() == Some(Grade::Manual)) {
+        return None;
+    }
+    // What init never made is no deliberate hardening.
+    let severity = match (interruption.may_be_running, is_gap) {
+        (true, _) => Severity::Info,
+        (false, true) => Severity::Error,
+        (false, false) => finding.severity,
+    };
+    Some(Finding { severity, ..finding })
+}
+
+fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> {
+    if kubeadm.dns.known()?.is_some() || kubeadm.proxy.known()?.is_some() {
+        return Ok(None);
+    }
+    let (mut gaps, mut newest) = (Vec::new(), None);
+    for (phase, piece) in PIECES {
+        let (stamps, missing) = state(kubeadm, phase, piece)?;
+        // What a repair has put back says nothing about how far kubeadm came.
+        if let Some(created) = stamps.iter().filter(|stamp| !stamp.by_repair).map(|stamp| stamp.created).max()
+        {
+            newest = newest.max(Some(created));
+            gaps.clear();
+            // A Role whose binding alone is gone is the documented hardening.
+            if piece == Piece::Grant(GrantId::ReadClusterInfo) {
+                continue;
+            }
+        }
+        gaps.extend(missing.map(|object| Gap { phase, piece, object }));
+    }
+    let may_be_running = newest.is_some_and(|created| elapsed(created, kubeadm.read_at) < GRACE);
+    Ok((!gaps.is_empty()).then_some(Interruption { gaps, may_be_running }))
+}
+
+/// The stamps of a piece's objects that exist, and the first of them that is missed.
+fn state(kubeadm: &Kubeadm, phase: Phase, piece: Piece) -> Result<(Vec<Stamp>, Option<ObjectRef>), Problem> {
+    let (stamp, object) = match (piece, phase) {
+        (Piece::Grant(id), _) => {
+            let Some(facts) = kubeadm.grants.get(&id) else { return Ok((Vec::new(), None)) };
+            let stamps =
+                [&facts.role, &facts.binding].into_iter().filter_map(Reading::found).map(|part| part.stamp);
+            facts.binding.known()?;
+            let is_absent = facts.role.is_absent() || facts.binding.is_absent();
+            return Ok((
+                stamps.collect(),
+                rbac::lack(kubeadm, id)?.filter(|_| is_absent).map(|lack| lack.object),
+            ));
+        }
+        (Piece::ClusterInfo, _) => {
+            (kubeadm.cluster_info.known()?.map(|map| map.stamp), cluster_info::object())
+        }
+        (Piece::Config, Phase::UploadConfig) => {
+            (kubeadm.config.known()?.map(|map| map.stamp), config::cluster_object())
+        }
+        (Piece::Config, _) => {
+            (kubeadm.kubelet_config.known()?.map(|map| map.stamp), config_check::kubelet_object(kubeadm))
+        }
+    };
+    Ok((stamp.into_iter().collect(), stamp.is_none().then_some(object)))
+}
+
+fn lacks_config(interruption: &Interruption) -> bool {
+    interruption.gaps.iter().any(|gap| gap.piece == Piece::Config)
+}
+
+/// The safe repairs among the gaps, if the first gap is one of them.
+fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption) -> Option<InOrder> {
+    let repair = |gap: &Gap| -> Option<Box<dyn Repair>> {
+        match gap.piece {
+            Piece::Grant(id) if rbac::is_safe(id) => Some(Box::new(RestoreGrant(kubeadm.grant(id)))),
+            Piece::ClusterInfo => {
+                Some(Box::new(PublishClusterInfo::Missing(info_check::publishable(kubeadm)?)))
+            }
+            _ => None,
+        }
+    };
+    repair(interruption.gaps.first().filter(|_| !lacks_config(interruption))?)?;
+    Some(InOrder(interruption.gaps.iter().filter_map(repair).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::kubeadm::fixture::*;
+
+    /// An init that wrote nothing from this grant on.
+    fn stopped_before(first: GrantId) -> Kubeadm {
+        let mut kubeadm = healthy();
+        (kubeadm.dns, kubeadm.proxy, kubeadm.services) =
+            (Reading::Absent, Reading::Absent, Reading::Found(Vec::new()));
+        (kubeadm.cluster_info, kubeadm.tokens) = (Reading::Absent, Reading::Found(Vec::new()));
+        GrantId::ALL.into_iter().filter(|id| *id >= first).for_each(|id| remove(&mut kubeadm, id));
+        kubeadm
+    }
+
+    #[test]
+    fn an_interrupted_init_is_one_finding() {
+        let expected = ["error kubeadm/init-incomplete clusterrole/kubeadm:get-nodes safe"];
+        assert_eq!(findings(&stopped_before(GrantId::GetNodes)), expected);
+    }
+
+    #[test]
+    fn a_missing_config_is_never_invented() {
+        let kubeadm =
+            Kubeadm { kubelet_config: Reading::Absent, ..stopped_before(GrantId::ReadKubeletConfig) };
+        assert_eq!(findings(&kubeadm), ["error kubeadm/init-incomplete configmap/kubelet-config manual"]);
+    }
+
+    #[test]
+    fn an_init_that_wrote_a_minute_ago_may_still_be_running() {
+        let mut kubeadm = stopped_before(GrantId::GetNodes);
+        found(&mut kubeadm.kubelet_config).stamp.created = ago(60);
+        assert_eq!(findings(&kubeadm), ["info kubeadm/init-incomplete clusterrole/kubeadm:get-nodes safe"]);
+    }
+
+    #[test]
+    fn after_the_safe_part_what_is_left_is_not_taken_for_hardening() {
+        let mut kubeadm = stopped_before(GrantId::FileRequests);
+        kubeadm.cluster_info = healthy().cluster_info;
+        found(&mut kubeadm.cluster_info).stamp.by_repair = true;
+        assert_eq!(
+            findings(&kubeadm),
+            [
+                "error kubeadm/init-incomplete clusterrolebinding/kubeadm:kubelet-bootstrap manual",
+                "error kubeadm/rbac-missing clusterrolebinding/kubeadm:kubelet-bootstrap opt-in",
+                "error kubeadm/joins-unapproved clusterrolebinding/kubeadm:node-autoapprove-bootstrap opt-in",
+                "error kubeadm/rbac-missing clusterrolebinding/kubeadm:node-autoapprove-certificate-rotation opt-in",
+                "error kubeadm/cluster-info-private role/kubeadm:bootstrap-signer-clusterinfo opt-in",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_code_that_is_asked_for_by_name_is_not_hidden() {
+        let selection =
+            Selection { only: vec!["kubeadm/cluster-info-missing".parse().unwrap()], ..Selection::default() };
+        let report = report(&stopped_before(GrantId::GetNodes), &selection);
+        assert_eq!(lines(&report), ["error kubeadm/cluster-info-missing configmap/cluster-info safe"]);
+    }
+
+    #[test]
+    fn skipped_add_ons_and_hardening_are_no_interruption() {
+        let mut kubeadm = Kubeadm { dns: Reading::Absent, proxy: Reading::Absent, ..healthy() };
+        unbind(&mut kubeadm, GrantId::ReadClusterInfo);
+        assert!(!findings(&kubeadm).concat().contains("init-incomplete"));
+    }
+}

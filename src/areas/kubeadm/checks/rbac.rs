@@ -1,0 +1,397 @@
+//! kubeadm's grants, judged by effect: an equivalent grant under another name is healthy.
+
+use super::{bindings, join_fails, report};
+use crate::areas::kubeadm::config;
+use crate::areas::kubeadm::facts::{GrantFacts, Kubeadm, Part, Version, Workload};
+use crate::areas::kubeadm::grants::{ADMIN_GROUP, GrantId};
+use crate::areas::kubeadm::repairs::RestoreGrant;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::kube::ObjectRef;
+use crate::client::{Problem, Reading};
+
+pub const CHECK: Check<Kubeadm> = Check {
+    codes: &[
+        &MISSING,
+        &JOINS_UNAPPROVED,
+        &CLUSTER_INFO_PRIVATE,
+        &CERTS_UNREADABLE,
+        &ADMINS_UNBOUND,
+        &KUBELET_CLIENT_UNBOUND,
+    ],
+    run,
+};
+
+pub const MISSING: Code = Code {
+    name: "kubeadm/rbac-missing",
+    meaning: "Joining nodes cannot read kubeadm's config, get their Node or ask for a certificate; or nodes' \
+              certificate renewals are not approved. The last is a warning until a renewal is pending.",
+    symptom: "configmaps \"kubeadm-config\" is forbidden: User \"system:bootstrap:<id>\" cannot get resource \"configmaps\"",
+    repair: "Safe for the grants to read: create the role, then the binding, or add what they lack. Opt-in for the \
+             grants that lead to a certificate.",
+};
+
+pub const JOINS_UNAPPROVED: Code = Code {
+    name: "kubeadm/joins-unapproved",
+    meaning: "The certificate requests of joining nodes are not approved automatically. That is a documented \
+              hardening, so it is `info` unless init was interrupted.",
+    symptom: "",
+    repair: "Opt-in: create the binding. Pending requests are listed first, since they are approved at once.",
+};
+
+pub const CLUSTER_INFO_PRIVATE: Code = Code {
+    name: "kubeadm/cluster-info-private",
+    meaning: "Anonymous callers cannot read `cluster-info`, so nodes cannot join by token. Removing only the binding \
+              is a documented hardening, and `info`.",
+    symptom: "configmaps \"cluster-info\" is forbidden: User \"system:anonymous\" cannot get resource \"configmaps\"",
+    repair: "Opt-in: create the Role and its binding. It has no effect under `--anonymous-auth=false`.",
+};
+
+pub const CERTS_UNREADABLE: Code = Code {
+    name: "kubeadm/certs-unreadable",
+    meaning: "The Secret `kubeadm-certs` exists, but join tokens cannot read it, so no control-plane node can join with it.",
+    symptom: "error downloading certs: error downloading the secret: secrets \"kubeadm-certs\" is forbidden",
+    repair: "Opt-in: create the Role and its binding.",
+};
+
+pub const ADMINS_UNBOUND: Code = Code {
+    name: "kubeadm/admins-unbound",
+    meaning: "The group `kubeadm:cluster-admins` is not bound to `cluster-admin`, on Kubernetes 1.29 or later. \
+              `admin.conf` has no rights, and logs and exec may fail.",
+    symptom: "User \"kubernetes-admin\" cannot list resource \"nodes\"",
+    repair: "Opt-in: create the binding, which may have been removed to revoke a leaked `admin.conf`. Manual, with \
+             `super-admin.conf`, if you are locked out yourself.",
+};
+
+pub const KUBELET_CLIENT_UNBOUND: Code = Code {
+    name: "kubeadm/kubelet-client-unbound",
+    meaning: "The API server's own user may not call kubelets, on a version whose kubeadm binds it by name (from \
+              1.33.12, 1.34.8, 1.35.5 and 1.36.1). Logs and exec fail once its certificate is renewed.",
+    symptom: "Forbidden (user=kube-apiserver-kubelet-client, verb=get, resource=nodes, subresource(s)=[proxy])",
+    repair: "Opt-in: create the binding.",
+};
+
+/// A grant that does not have its effect.
+pub struct Lack {
+    /// The first of its objects that is missing or falls short; else its binding.
+    pub object: ObjectRef,
+    pub evidence: String,
+    /// False if kubeadm's own objects are in order, so that the fault lies in a built-in role.
+    pub is_repairable: bool,
+}
+
+/// Whether this cluster should have the grant at all.
+pub fn applies(kubeadm: &Kubeadm, id: GrantId) -> bool {
+    let runs_as = |workload: &Reading<Workload>, account: &str| {
+        workload.found().is_some_and(|workload| workload.service_account == account)
+    };
+    match id {
+        GrantId::Admins => kubeadm.version() >= Some(Version(1, 29, 0)),
+        GrantId::KubeletClient => matches!(
+            kubeadm.version(),
+            Some(
+                Version(1, 33, 12..)
+                    | Version(1, 34, 8..)
+                    | Version(1, 35, 5..)
+                    | Version(1, 36, 1..)
+                    | Version(1, 37.., _)
+            )
+        ),
+        GrantId::ReadCerts => kubeadm.certs.found().is_some(),
+        GrantId::Dns => runs_as(&kubeadm.dns, "coredns"),
+        GrantId::Proxy | GrantId::ReadProxyConfig => runs_as(&kubeadm.proxy, "kube-proxy"),
+        _ => true,
+    }
+}
+
+/// By access review; by comparing the objects, for a caller who may not create reviews.
+pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<Lack>, Problem> {
+    if !applies(kubeadm, id) {
+        return Ok(None);
+    }
+    let (grant, unread) = (kubeadm.grant(id), GrantFacts::default());
+    let facts = kubeadm.grants.get(&id).unwrap_or(&unread);
+    let falls_short = |part: &Reading<Part>| part.known().map(|part| part.is_none_or(|part| !part.serves));
+    let role = if grant.stock_role().is_some() { falls_short(&facts.role) } else { Ok(false) };
+    let binding = falls_short(&facts.binding);
+    let evidence = match &facts.denied {
+        Reading::Found(denied) if denied.is_empty() => return Ok(None),
+        Reading::Found(denied) => format!("an access review denies {}", denied.join(" and ")),
+        Reading::Unreadable(problem) if !problem.is_forbidden() => return Err(problem.clone()),
+        _ if !role.clone()? && !binding.clone()? => return Ok(None),
+        _ => "judged by the objects alone, since you may not create access reviews; another grant may do the same".to_owned(),
+    };
+    let is_repairable = role != Ok(false) || binding != Ok(false);
+    Ok(Some(Lack {
+        object: if role == Ok(true) { grant.role } else { grant.binding },
+        evidence,
+        is_repairable,
+    }))
+}
+
+/// The same, unless the finding of a misdirected binding tells it.
+pub fn own_lack(kubeadm: &Kubeadm, sheet: &Sheet<'_>, id: GrantId) -> Result<Option<Lack>, Problem> {
+    let misdirected = kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some());
+    let is_told = misdirected && sheet.shows(&bindings::MISDIRECTED, &kubeadm.grant(id).binding);
+    Ok(lack(kubeadm, id)?.filter(|_| !is_told))
+}
+
+/// Reading kubeadm's own config, and an add-on's own rights, lead to no certificate and no further right.
+pub fn is_safe(id: GrantId) -> bool {
+    cost(id).is_none()
+}
+
+pub fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &Lack) -> Remedy {
+    let grant = kubeadm.grant(id);
+    if !lack.is_repairable {
+        return Remedy::manual(format!(
+            "restore {}; the API server puts back its own roles when it restarts",
+            grant.role
+        ));
+    }
+    let remedy = Remedy::safe("put back what the grant lacks, verify by access review", RestoreGrant(grant));
+    let Some(cost) = cost(id) else { return remedy };
+    let remedy = remedy.opt_in(cost);
+    match pending(kubeadm, id) {
+        Ok(names) if names.is_empty() => remedy,
+        Ok(names) => {
+            remedy.opt_in(format!("These pending requests will be approved at once: {}.", names.join(", ")))
+        }
+        Err(problem) => {
+            remedy.opt_in(format!("Any pending request will be approved at once ({}).", problem.reason))
+        }
+    }
+}
+
+fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    for id in GrantId::ALL {
+        let Some((code, message)) = fault(id).filter(|(code, _)| sheet.selection.wants(code)) else {
+            continue;
+        };
+        let binding = kubeadm.grant(id).binding;
+        match own_lack(kubeadm, sheet, id) {
+            Err(problem) => sheet.unchecked(Some(binding), problem),
+            Ok(None) if applies(kubeadm, id) => sheet.pass(&binding),
+            Ok(None) => {}
+            Ok(Some(lack)) => {
+                let finding = code
+                    .at(severity(kubeadm, id), lack.object.clone(), message)
+                    .repair(remedy(kubeadm, id, &lack));
+                report(kubeadm, sheet, finding.evidence([lack.evidence, symptom(kubeadm, id)]));
+            }
+        }
+    }
+    if sheet.selection.wants(&CERTS_UNREADABLE) {
+        kubeadm.certs.known()?;
+    }
+    Ok(())
+}
+
+/// The add-ons' grants are told by their own check.
+fn fault(id: GrantId) -> Option<(&'static Code, &'static str)> {
+    Some(match id {
+        GrantId::Admins => (&ADMINS_UNBOUND, "kubeadm's administrators are not bound to cluster-admin."),
+        GrantId::ReadConfig => {
+            (&MISSING, "Nodes cannot read kubeadm's config, so they cannot join or be upgraded.")
+        }
+        GrantId::ReadKubeletConfig => {
+            (&MISSING, "Nodes cannot read the kubelet's config, so they cannot join or be upgraded.")
+        }
+        GrantId::ReadCerts => (&CERTS_UNREADABLE, "Join tokens cannot read the uploaded certificates."),
+        GrantId::GetNodes => (&MISSING, "Join tokens cannot look up their Node, so no node can join."),
+        GrantId::FileRequests => (&MISSING, "Join tokens cannot ask for a certificate, so no node can join."),
+        GrantId::ApproveJoins => {
+            (&JOINS_UNAPPROVED, "Joining nodes must have their certificates approved by hand.")
+        }
+        GrantId::ApproveRenewals => (
+            &MISSING,
+            "Nodes' certificate renewals are not approved, so each will drop out when its own expires.",
+        ),
+        GrantId::KubeletClient => {
+            (&KUBELET_CLIENT_UNBOUND, "The API server's own user may not call kubelets.")
+        }
+        GrantId::ReadClusterInfo => (
+            &CLUSTER_INFO_PRIVATE,
+            "Anonymous callers cannot read cluster-info, so no node can join by token.",
+        ),
+        GrantId::Dns | GrantId::Proxy | GrantId::ReadProxyConfig => return None,
+    })
+}
+
+fn severity(kubeadm: &Kubeadm, id: GrantId) -> Severity {
+    let has_role = kubeadm
+        .grants
+        .get(&id)
+        .is_some_and(|facts| facts.role.found().is_some_and(|role| !role.stamp.by_repair));
+    match id {
+        GrantId::ApproveJoins => Severity::Info,
+        GrantId::ReadClusterInfo if has_role => Severity::Info,
+        GrantId::ApproveRenewals if pending(kubeadm, id).is_ok_and(|names| !names.is_empty()) => {
+            Severity::Error
+        }
+        GrantId::ReadClusterInfo | GrantId::ApproveRenewals | GrantId::ReadCerts | GrantId::KubeletClient => {
+            Severity::Warning
+        }
+        _ => Severity::Error,
+    }
+}
+
+fn cost(id: GrantId) -> Option<&'static str> {
+    Some(match id {
+        GrantId::Admins => {
+            "Every certificate ever issued to that group is an administrator again, a leaked admin.conf too."
+        }
+        GrantId::ReadCerts => "Every join token can then fetch the encrypted CA keys.",
+        GrantId::FileRequests => "Whoever holds a join token can then ask for a node's certificate.",
+        GrantId::ApproveJoins => {
+            "Whoever holds a join token can then get a certificate under any node's name."
+        }
+        GrantId::ApproveRenewals => "Every node can then renew its certificate with nobody's approval.",
+        GrantId::KubeletClient => "That user can then exec in every pod, on every node.",
+        GrantId::ReadClusterInfo => {
+            "Anyone who reaches the API server can then see its address, its CA and the tokens' ids."
+        }
+        _ => return None,
+    })
+}
+
+/// What people see when the grant is missing.
+pub fn symptom(kubeadm: &Kubeadm, id: GrantId) -> String {
+    let forbidden = |resource: &str, name: &str| {
+        format!(
+            "{resource} \"{name}\" is forbidden: User \"system:bootstrap:<id>\" cannot get resource \"{resource}\""
+        )
+    };
+    match id {
+        GrantId::ReadConfig => join_fails(&forbidden("configmaps", &config::cluster_object().name)),
+        GrantId::ReadKubeletConfig => join_fails(&forbidden("configmaps", &kubeadm.kubelet_config_name)),
+        GrantId::ReadCerts => join_fails(&forbidden("secrets", "kubeadm-certs")),
+        GrantId::GetNodes => join_fails(&forbidden("nodes", "<node>")),
+        GrantId::ReadClusterInfo => join_fails(CLUSTER_INFO_PRIVATE.symptom),
+        GrantId::FileRequests => {
+            "kubeadm join waits, and the kubelet logs: cannot create resource \"certificatesigningrequests\""
+                .into()
+        }
+        GrantId::ApproveJoins => "kubeadm join waits with no error, while its request stays Pending".into(),
+        GrantId::ApproveRenewals => "renewals stay Pending, with no error".into(),
+        GrantId::Admins => format!("admin.conf gets: {}", ADMINS_UNBOUND.symptom),
+        GrantId::KubeletClient => format!("kubectl logs fails with: {}", KUBELET_CLIENT_UNBOUND.symptom),
+        GrantId::ReadProxyConfig => {
+            "kubeadm join warns: No kubeproxy.config.k8s.io/v1alpha1 config is loaded".into()
+        }
+        GrantId::Dns | GrantId::Proxy => "its pods cannot follow Services".into(),
+    }
+}
+
+/// The requests that restoring this grant would approve.
+fn pending(kubeadm: &Kubeadm, id: GrantId) -> Result<Vec<String>, Problem> {
+    let requester = match id {
+        GrantId::ApproveJoins => "system:bootstrap:",
+        GrantId::ApproveRenewals => "system:node:",
+        _ => return Ok(Vec::new()),
+    };
+    let requests = kubeadm.pending_requests.known()?.into_iter().flatten();
+    Ok(requests
+        .filter(|request| request.user.starts_with(requester))
+        .map(|r| format!("{} from {}", r.name, r.user))
+        .collect())
+}
+
+/// For a caller with `admin.conf`, who can see nothing but their own group.
+pub fn locked_out() -> Finding {
+    let mut remedy =
+        Remedy::manual("run this on the node that ran kubeadm init, or as any other administrator");
+    remedy.costs.extend(cost(GrantId::Admins).map(str::to_owned));
+    remedy.commands.push(format!(
+        "kubectl --kubeconfig /etc/kubernetes/super-admin.conf create clusterrolebinding {ADMIN_GROUP} \
+         --clusterrole=cluster-admin --group={ADMIN_GROUP}"
+    ));
+    let message = format!("You are in the group {ADMIN_GROUP}, and may not even read kubeadm's config.");
+    ADMINS_UNBOUND.at(Severity::Error, GrantId::Admins.grant(config::KUBELET).binding, message).repair(remedy)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::kubeadm::fixture::*;
+
+    fn without(id: GrantId, change: impl FnOnce(&mut Kubeadm)) -> Vec<String> {
+        let mut kubeadm = healthy();
+        change(&mut kubeadm);
+        unbind(&mut kubeadm, id);
+        findings(&kubeadm)
+    }
+
+    #[test]
+    fn only_the_grants_to_read_are_safe_and_hardening_is_info() {
+        for (id, expected) in [
+            (GrantId::Admins, "error kubeadm/admins-unbound opt-in"),
+            (GrantId::ReadConfig, "error kubeadm/rbac-missing safe"),
+            (GrantId::ReadKubeletConfig, "error kubeadm/rbac-missing safe"),
+            (GrantId::GetNodes, "error kubeadm/rbac-missing safe"),
+            (GrantId::FileRequests, "error kubeadm/rbac-missing opt-in"),
+            (GrantId::ApproveJoins, "info kubeadm/joins-unapproved opt-in"),
+            (GrantId::ApproveRenewals, "warning kubeadm/rbac-missing opt-in"),
+            (GrantId::ReadClusterInfo, "info kubeadm/cluster-info-private opt-in"),
+        ] {
+            let binding = format!(" {}", healthy().grant(id).binding);
+            assert_eq!(without(id, |_| {}).concat().replace(&binding, ""), expected);
+        }
+    }
+
+    #[test]
+    fn an_equivalent_grant_under_another_name_is_healthy() {
+        let mut kubeadm = healthy();
+        grant(&mut kubeadm, GrantId::GetNodes).binding = Reading::Absent;
+        assert_eq!(findings(&kubeadm), NONE);
+    }
+
+    #[test]
+    fn objects_are_compared_only_if_reviews_are_forbidden() {
+        let mut kubeadm = healthy();
+        grant(&mut kubeadm, GrantId::GetNodes).role = Reading::Absent;
+        grant(&mut kubeadm, GrantId::GetNodes).denied =
+            Reading::Unreadable(problem("forbidden: create reviews"));
+        assert_eq!(findings(&kubeadm), ["error kubeadm/rbac-missing clusterrole/kubeadm:get-nodes safe"]);
+        grant(&mut kubeadm, GrantId::GetNodes).denied = Reading::Unreadable(problem("timed out"));
+        assert_eq!((findings(&kubeadm).len(), unchecked(&kubeadm).len()), (0, 1));
+    }
+
+    #[test]
+    fn a_broken_built_in_role_is_not_rewritten() {
+        let mut kubeadm = healthy();
+        grant(&mut kubeadm, GrantId::FileRequests).denied = Reading::Found(vec!["the tokens".into()]);
+        assert_eq!(
+            findings(&kubeadm),
+            ["error kubeadm/rbac-missing clusterrolebinding/kubeadm:kubelet-bootstrap manual"]
+        );
+    }
+
+    #[test]
+    fn a_pending_renewal_is_an_error_and_is_named_as_a_cost() {
+        let mut kubeadm = healthy();
+        let request = PendingRequest { name: "csr-1".into(), user: "system:node:a".into() };
+        kubeadm.pending_requests = Reading::Found(vec![request]);
+        unbind(&mut kubeadm, GrantId::ApproveRenewals);
+        let finding = report(&kubeadm, &Selection::default()).findings.remove(0);
+        assert_eq!(finding.severity.to_string(), "error");
+        assert!(finding.repair.unwrap().costs.concat().contains("csr-1 from system:node:a"));
+    }
+
+    #[test]
+    fn a_grant_is_asked_only_of_the_versions_that_make_it() {
+        let at = |version| move |kubeadm: &mut Kubeadm| config(kubeadm).version = Some(version);
+        assert_eq!(without(GrantId::Admins, at(Version(1, 28, 9))), NONE);
+        assert_eq!(without(GrantId::KubeletClient, at(Version(1, 34, 7))), NONE);
+        assert!(
+            without(GrantId::KubeletClient, at(Version(1, 34, 8)))
+                .concat()
+                .starts_with("warning kubeadm/kubelet-client")
+        );
+    }
+
+    #[test]
+    fn the_grant_to_uploaded_certificates_matters_only_while_they_exist() {
+        assert_eq!(without(GrantId::ReadCerts, |_| {}), NONE);
+        let expected = ["warning kubeadm/certs-unreadable rolebinding/kubeadm:kubeadm-certs opt-in"];
+        assert_eq!(without(GrantId::ReadCerts, upload_certs), expected);
+    }
+}

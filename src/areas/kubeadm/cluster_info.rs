@@ -1,0 +1,143 @@
+//! `cluster-info`, from which a joining node learns the API server's address and CA.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::Uri;
+use http::uri::Authority;
+use k8s_openapi::api::core::v1::ConfigMap;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde::Deserialize;
+
+use super::facts::{ClusterInfo, Stored};
+use super::{PUBLIC, config};
+use crate::client::kube::{Kind, Kube, KubeError, ObjectRef};
+
+pub const KEY: &str = "kubeconfig";
+
+pub fn object() -> ObjectRef {
+    Kind::ConfigMap.named(PUBLIC, "cluster-info")
+}
+
+/// The cluster's CA bundle, which the controller manager publishes in every namespace.
+pub async fn root_ca(kube: &Kube) -> Result<Option<String>, KubeError> {
+    let map = kube.get::<ConfigMap>(&Kind::ConfigMap.named(PUBLIC, "kube-root-ca.crt")).await?;
+    Ok(map.and_then(|map| map.data?.remove("ca.crt")))
+}
+
+pub fn summarise(map: &ConfigMap) -> Stored<ClusterInfo> {
+    let writes = map.metadata.managed_fields.iter().flatten().filter_map(|entry| entry.time.as_ref());
+    let changed = writes.chain(&map.metadata.creation_timestamp).map(|time| time.0).max().unwrap_or_default();
+    config::stored(map, KEY, |document: Document| {
+        let (server, ca) = document.server_and_ca()?;
+        Some(ClusterInfo { server, cas: key_fingerprints(&ca), changed })
+    })
+}
+
+/// The server and the CA bundle in a `cluster-info`.
+pub fn contents(map: &ConfigMap) -> Option<(String, String)> {
+    serde_saphyr::from_str::<Document>(map.data.as_ref()?.get(KEY)?).ok()?.server_and_ca()
+}
+
+/// One nameless cluster, and no credentials.
+pub fn render(server: &str, ca: &str) -> String {
+    let (server, ca) = (serde_json::json!(server), STANDARD.encode(ca));
+    format!(
+        "apiVersion: v1\nkind: Config\nclusters:\n- name: \"\"\n  cluster:\n    server: {server}\n    \
+         certificate-authority-data: {ca}\n"
+    )
+}
+
+/// By key, as `kubeadm join` pins them: a CA that was only renewed is still the same CA.
+pub fn key_fingerprints(bundle: &str) -> Vec<String> {
+    let mut store = rustls::RootCertStore::empty();
+    store.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
+    let digest = |key: &[u8]| STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, key));
+    store.roots.iter().map(|root| digest(&root.subject_public_key_info)).collect()
+}
+
+/// An endpoint with no port takes the API server's own.
+pub fn url(endpoint: &str, local_endpoint: Option<&str>) -> String {
+    if let Ok(address) = endpoint.parse::<std::net::Ipv6Addr>() {
+        return url(&format!("[{address}]"), local_endpoint);
+    }
+    let port_of = |endpoint: &str| endpoint.parse::<Authority>().ok()?.port_u16();
+    match port_of(endpoint) {
+        Some(_) => format!("https://{endpoint}"),
+        None => format!("https://{endpoint}:{}", local_endpoint.and_then(port_of).unwrap_or(6443)),
+    }
+}
+
+/// Whether `server` is certainly not `endpoint`. A name and an address may be one host, so they never differ.
+pub fn is_elsewhere(server: &str, endpoint: &str) -> bool {
+    let (Ok(server), Ok(endpoint)) = (server.parse::<Uri>(), endpoint.parse::<Authority>()) else {
+        return false;
+    };
+    let host = server.host().unwrap_or_default();
+    let address = |host: &str| host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().ok();
+    let same_host = match (address(host), address(endpoint.host())) {
+        (Some(one), Some(other)) => one == other,
+        (None, None) => {
+            host.trim_end_matches('.').eq_ignore_ascii_case(endpoint.host().trim_end_matches('.'))
+        }
+        _ => return false,
+    };
+    !same_host || endpoint.port_u16().is_some_and(|port| port != server.port_u16().unwrap_or(443))
+}
+
+#[derive(Deserialize)]
+struct Document {
+    clusters: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    cluster: Cluster,
+}
+
+#[derive(Deserialize)]
+struct Cluster {
+    server: String,
+    #[serde(rename = "certificate-authority-data", default)]
+    ca: String,
+}
+
+impl Document {
+    fn server_and_ca(self) -> Option<(String, String)> {
+        let Cluster { server, ca } = self.clusters.into_iter().next()?.cluster;
+        Some((server, String::from_utf8(STANDARD.decode(ca.trim()).ok()?).ok()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_rendered_reads_back() {
+        let data = Some([(KEY.to_owned(), render("https://[::1]:6443 # x", "a\nb"))].into());
+        let read = contents(&ConfigMap { data, ..ConfigMap::default() });
+        assert_eq!(read, Some(("https://[::1]:6443 # x".into(), "a\nb".into())));
+    }
+
+    #[test]
+    fn an_endpoint_with_no_port_takes_the_api_server_s() {
+        assert_eq!(url("api.example:443", Some("10.0.0.1:8443")), "https://api.example:443");
+        assert_eq!(url("api.example", Some("10.0.0.1:8443")), "https://api.example:8443");
+        assert_eq!(url("fd00::1", None), "https://[fd00::1]:6443");
+    }
+
+    #[test]
+    fn only_a_certain_difference_is_one() {
+        for (server, endpoint, differs) in [
+            ("https://API.example:6443", "api.example", false),
+            ("https://api.example", "api.example:443", false),
+            ("https://10.0.0.1:6443", "api.example:443", false),
+            ("https://old.example:6443", "api.example:6443", true),
+            ("https://10.0.0.1:6443", "10.0.0.2", true),
+            ("https://api.example:6443", "api.example:8443", true),
+        ] {
+            assert_eq!(is_elsewhere(server, endpoint), differs, "{server} {endpoint}");
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Reads in rounds: is it kubeadm's cluster, then its objects, then what those make worth asking.
+
+use futures::future::join_all;
+use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::detect::{self, Metadata};
+use super::facts::{
+    Facts, GrantFacts, Kubeadm, Part, PendingRequest, Service, Stamp, UploadedCerts, Version, Workload,
+};
+use super::grants::{self, Grant, GrantId, TOKEN_GROUP};
+use super::{SYSTEM, checks, cluster_info, config, phases, tokens};
+use crate::audit::Survey;
+use crate::client::Reading;
+use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
+use crate::repair::{serves, stand_in_for};
+
+pub async fn collect(survey: Survey<'_>) -> Facts {
+    let kube = &survey.cluster.kube;
+    let mut cluster = detect::detect(kube).await;
+    let mut caller_is_kubeadm_admin = false;
+    match &mut cluster {
+        Reading::Found(kubeadm) => read(survey, kubeadm).await,
+        Reading::Unreadable(problem) => {
+            caller_is_kubeadm_admin = detect::caller_is_admin(kube, problem).await;
+        }
+        Reading::Absent | Reading::Skipped => {}
+    }
+    Facts { cluster, caller_is_kubeadm_admin }
+}
+
+async fn read(survey: Survey<'_>, kubeadm: &mut Kubeadm) {
+    let kube = &survey.cluster.kube;
+    if let (Reading::Absent, Some(Version(1, minor @ ..=23, _))) =
+        (&kubeadm.kubelet_config, kubeadm.version())
+    {
+        kubeadm.kubelet_config_name = format!("{}-1.{minor}", config::KUBELET);
+        let map = kube.get(&Kind::ConfigMap.named(SYSTEM, &kubeadm.kubelet_config_name)).await;
+        kubeadm.kubelet_config = Reading::from(map).map(|map| config::kubelet(&map));
+    }
+    let wants = |codes| survey.selection.wants_any(codes);
+    let cluster_dns =
+        kubeadm.kubelet_config.parsed().map(|config| config.cluster_dns.clone()).unwrap_or_default();
+    let (info, certs, dns, proxy) =
+        (cluster_info::object(), tokens::certs_object(), phases::dns(), phases::proxy());
+    let (info, root_ca, secrets, certs, dns, proxy, services, ()) = tokio::join!(
+        kube.get::<core::ConfigMap>(&info),
+        cluster_info::root_ca(kube),
+        only_if(wants(checks::NEED_SECRETS), async { tokens::list(kube).await.map(Some) }),
+        only_if(wants(checks::NEED_SECRETS), kube.get::<Metadata>(&certs)),
+        read_workload(kube, &dns),
+        read_workload(kube, &proxy),
+        only_if(wants(checks::NEED_SERVICES), async { read_services(kube, &cluster_dns).await.map(Some) }),
+        read_node_labels(kube, kubeadm)
+    );
+    let info = Reading::from(info);
+    kubeadm.read_at = kube.clock().now();
+    kubeadm.root_cas = Reading::from(root_ca).map(|bundle| cluster_info::key_fingerprints(&bundle));
+    kubeadm.tokens =
+        secrets.map(|secrets| secrets.iter().map(|secret| tokens::summarise(secret, info.found())).collect());
+    kubeadm.cluster_info = info.map(|map| cluster_info::summarise(&map));
+    kubeadm.certs = certs.map(|secret| uploaded_certs(secret.metadata));
+    (kubeadm.dns, kubeadm.proxy, kubeadm.services) = (dns, proxy, services);
+    if wants(checks::NEED_GRANTS) {
+        read_grants(kube, kubeadm).await;
+    }
+}
+
+async fn only_if<T>(needed: bool, read: impl Future<Output = Result<Option<T>, KubeError>>) -> Reading<T> {
+    if needed { read.await.into() } else { Reading::Skipped }
+}
+
+fn uploaded_certs(metadata: ObjectMeta) -> UploadedCerts {
+    UploadedCerts {
+        created: Stamp::of(&metadata).created,
+        resource_version: metadata.resource_version.unwrap_or_default(),
+        owner_uids: metadata.owner_references.into_iter().flatten().map(|owner| owner.uid).collect(),
+    }
+}
+
+async fn read_node_labels(kube: &Kube, kubeadm: &mut Kubeadm) {
+    let Reading::Found(servers) = &mut kubeadm.api_servers else { return };
+    join_all(servers.iter_mut().filter(|server| !server.node.is_empty()).map(|server| async {
+        let node = Reading::from(kube.get::<Metadata>(&Kind::Node.cluster_wide(&server.node)).await);
+        server.node_is_labelled =
+            node.map(|node| node.metadata.labels.unwrap_or_default().contains_key(phases::ROLE_LABEL));
+    }))
+    .await;
+}
+
+async fn read_workload(kube: &Kube, name: &ObjectRef) -> Reading<Workload> {
+    /// A Deployment or a DaemonSet.
+    #[derive(Deserialize)]
+    struct Controller {
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    struct Spec {
+        template: core::PodTemplateSpec,
+    }
+    let controller = match kube.get::<Controller>(name).await {
+        Ok(Some(controller)) => controller,
+        other => return other.map(|_| None).into(),
+    };
+    let pod = controller.spec.template.spec.unwrap_or_default();
+    let service_account = pod.service_account_name.unwrap_or_else(|| "default".to_owned());
+    let maps = pod.volumes.into_iter().flatten().filter_map(|volume| volume.config_map);
+    let maps =
+        maps.filter(|map| map.optional != Some(true)).map(|map| Kind::ConfigMap.named(SYSTEM, &map.name));
+    let needs = join_all([Kind::ServiceAccount.named(SYSTEM, &service_account)].into_iter().chain(maps).map(
+        |need| async {
+            let exists = Reading::from(kube.get::<Metadata>(&need).await).map(drop);
+            (need, exists)
+        },
+    ));
+    Reading::Found(Workload { needs: needs.await, service_account })
+}
+
+/// `kube-system` nearly always has the answer, and spares a list of every Service.
+async fn read_services(kube: &Kube, cluster_dns: &[String]) -> Result<Vec<Service>, KubeError> {
+    let holds_address =
+        |service: &Service| service.addresses.iter().any(|address| cluster_dns.contains(address));
+    let mut services = Vec::new();
+    for namespace in [Some(SYSTEM), None] {
+        let listed: Vec<core::Service> = kube.list(Kind::Service, namespace, &Filter::default()).await?;
+        services =
+            listed.into_iter().filter_map(service).filter(|s| s.serves_dns || holds_address(s)).collect();
+        if cluster_dns.is_empty() || services.iter().any(holds_address) {
+            break;
+        }
+    }
+    Ok(services)
+}
+
+fn service(service: core::Service) -> Option<Service> {
+    let spec = service.spec?;
+    Some(Service {
+        name: Kind::Service.named(&service.metadata.namespace?, &service.metadata.name?),
+        addresses: spec.cluster_ips.unwrap_or_default(),
+        serves_dns: spec.ports.iter().flatten().any(|port| port.port == 53),
+    })
+}
+
+async fn read_grants(kube: &Kube, kubeadm: &mut Kubeadm) {
+    let groups = custom_token_groups(kubeadm);
+    let wanted = GrantId::ALL.into_iter().filter(|id| checks::applies(kubeadm, *id));
+    let grants = join_all(wanted.map(|id| {
+        let (grant, groups) = (kubeadm.grant(id), &groups);
+        async move { (id, read_grant(kube, &grant, groups).await) }
+    }));
+    kubeadm.grants = grants.await.into_iter().collect();
+    if [GrantId::ApproveJoins, GrantId::ApproveRenewals]
+        .into_iter()
+        .any(|id| matches!(checks::lack(kubeadm, id), Ok(Some(_))))
+    {
+        kubeadm.pending_requests = Reading::of(read_pending_requests(kube).await);
+    }
+}
+
+/// Where no join token is in kubeadm's group, a grant to the tokens' own groups will do.
+fn custom_token_groups(kubeadm: &Kubeadm) -> Vec<String> {
+    let tokens = kubeadm.tokens.found().into_iter().flatten();
+    let groups: Vec<String> = tokens
+        .filter(|token| token.authenticates && token.is_live(kubeadm.read_at))
+        .flat_map(|token| token.groups.clone())
+        .collect();
+    if groups.iter().any(|group| group == TOKEN_GROUP) { Vec::new() } else { groups }
+}
+
+async fn read_grant(kube: &Kube, grant: &Grant, token_groups: &[String]) -> GrantFacts {
+    let (stock_role, stand_in) = (grant.stock_role(), stand_in_for(&grant.binding));
+    let (denied, role, binding, stand_in) = tokio::join!(
+        grant.review(kube, token_groups),
+        only_if(stock_role.is_some(), kube.get::<Value>(&grant.role)),
+        kube.get::<Value>(&grant.binding),
+        kube.get::<Metadata>(&stand_in)
+    );
+    let part = |object: Value, stock: &Value| Part {
+        stamp: Metadata::deserialize(&object).map(|object| Stamp::of(&object.metadata)).unwrap_or_default(),
+        serves: serves(&object, stock),
+    };
+    let binding = Reading::from(binding);
+    GrantFacts {
+        denied: Reading::of(denied),
+        role: role.map(|role| part(role, &stock_role.unwrap_or_default())),
+        misdirected: binding.found().and_then(|binding| misdirection(binding, &grant.role)),
+        binding: binding.map(|binding| part(binding, &grant.stock_binding())),
+        has_stand_in: stand_in.is_ok_and(|stand_in| stand_in.is_some()),
+    }
+}
+
+fn misdirection(binding: &Value, role: &ObjectRef) -> Option<(String, Vec<String>)> {
+    let RoleBinding { role_ref, subjects, .. } = super::repairs::as_role_binding(binding)?;
+    let subjects = subjects.iter().flatten().map(grants::describe).collect();
+    (role_ref.kind != role.kind.name() || role_ref.name != role.name)
+        .then(|| (format!("{} {}", role_ref.kind, role_ref.name), subjects))
+}
+
+async fn read_pending_requests(kube: &Kube) -> Result<Vec<PendingRequest>, KubeError> {
+    let kubelets = Filter::field("spec.signerName", "kubernetes.io/kube-apiserver-client-kubelet");
+    let requests: Vec<CertificateSigningRequest> =
+        kube.list(Kind::CertificateSigningRequest, None, &kubelets).await?;
+    let is_pending = |request: &CertificateSigningRequest| {
+        request.status.as_ref().and_then(|status| status.conditions.as_ref()).is_none_or(Vec::is_empty)
+    };
+    let pending = requests.into_iter().filter(is_pending);
+    Ok(pending
+        .filter_map(|request| {
+            Some(PendingRequest { name: request.metadata.name?, user: request.spec.username? })
+        })
+        .collect())
+}

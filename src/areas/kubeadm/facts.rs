@@ -1,0 +1,236 @@
+//! The area's part of a snapshot.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+
+use super::grants::{Grant, GrantId};
+use crate::client::Reading;
+use crate::client::kube::{FIELD_MANAGER, Kind, ObjectRef};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Facts {
+    /// Absent if kubeadm did not make the cluster; unreadable if that cannot be told.
+    pub cluster: Reading<Kubeadm>,
+    /// Nothing could be read, though the caller is in kubeadm's group of administrators.
+    pub caller_is_kubeadm_admin: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Kubeadm {
+    pub read_at: Timestamp,
+    /// False if the objects have kubeadm's names but not its marks: another installer's work, or a restore.
+    pub confirmed: bool,
+    pub api_servers: Reading<Vec<ApiServer>>,
+    pub config: Reading<Stored<ClusterConfig>>,
+    /// It ends in the version, up to Kubernetes 1.23.
+    pub kubelet_config_name: String,
+    pub kubelet_config: Reading<Stored<KubeletConfig>>,
+    pub grants: BTreeMap<GrantId, GrantFacts>,
+    pub cluster_info: Reading<Stored<ClusterInfo>>,
+    /// Fingerprints of the keys in `kube-root-ca.crt`.
+    pub root_cas: Reading<Vec<String>>,
+    pub tokens: Reading<Vec<BootstrapToken>>,
+    pub certs: Reading<UploadedCerts>,
+    /// Read only if an approval is missing.
+    pub pending_requests: Reading<Vec<PendingRequest>>,
+    pub dns: Reading<Workload>,
+    pub proxy: Reading<Workload>,
+    /// Those that are, or could stand in for, the cluster's DNS.
+    pub services: Reading<Vec<Service>>,
+}
+
+/// When an object was made, and whether by a repair.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stamp {
+    pub created: Timestamp,
+    pub by_repair: bool,
+}
+
+/// A ConfigMap that should hold one document.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stored<T> {
+    pub stamp: Stamp,
+    pub content: Content<T>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Content<T> {
+    Parsed(T),
+    NoKey,
+    Unparsable,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ApiServer {
+    /// `address:port`, from kubeadm's annotation.
+    pub endpoint: String,
+    pub version: Option<Version>,
+    pub node: String,
+    pub node_is_labelled: Reading<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Version(pub u32, pub u32, pub u32);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterConfig {
+    pub version: Option<Version>,
+    pub endpoint: Option<String>,
+    pub service_subnets: Vec<String>,
+    pub dns_disabled: bool,
+    pub proxy_disabled: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeletConfig {
+    pub cluster_dns: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct GrantFacts {
+    /// Who cannot do what the grant is for, by access review.
+    pub denied: Reading<Vec<String>>,
+    /// Skipped for a role that the API server owns.
+    pub role: Reading<Part>,
+    pub binding: Reading<Part>,
+    /// The role that the binding refers to, if that is not kubeadm's, and all its subjects.
+    pub misdirected: Option<(String, Vec<String>)>,
+    /// A replacement of the binding was cut short.
+    pub has_stand_in: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Part {
+    pub stamp: Stamp,
+    /// It has all of kubeadm's rules, or subjects.
+    pub serves: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterInfo {
+    pub server: String,
+    /// Fingerprints of its CAs' keys.
+    pub cas: Vec<String>,
+    pub changed: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BootstrapToken {
+    /// The Secret's name.
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub created: Timestamp,
+    pub expires: Option<Timestamp>,
+    pub authenticates: bool,
+    pub signs: bool,
+    pub groups: Vec<String>,
+    /// Why the API server would refuse it.
+    pub defects: Vec<String>,
+    /// Whether `cluster-info` holds its signature, and the right one.
+    pub has_signed: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UploadedCerts {
+    pub resource_version: String,
+    pub created: Timestamp,
+    pub owner_uids: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingRequest {
+    pub name: String,
+    pub user: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Workload {
+    pub service_account: String,
+    /// Its ServiceAccount and ConfigMaps, and whether each exists.
+    pub needs: Vec<(ObjectRef, Reading<()>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Service {
+    pub name: ObjectRef,
+    pub addresses: Vec<String>,
+    pub serves_dns: bool,
+}
+
+impl Stamp {
+    pub fn of(metadata: &ObjectMeta) -> Self {
+        let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+        Self {
+            created,
+            by_repair: is_managed_by(metadata, FIELD_MANAGER) && !is_managed_by(metadata, "kubeadm"),
+        }
+    }
+}
+
+pub fn is_managed_by(metadata: &ObjectMeta, manager: &str) -> bool {
+    metadata.managed_fields.iter().flatten().any(|entry| entry.manager.as_deref() == Some(manager))
+}
+
+impl<T> Reading<Stored<T>> {
+    pub fn parsed(&self) -> Option<&T> {
+        match &self.found()?.content {
+            Content::Parsed(document) => Some(document),
+            _ => None,
+        }
+    }
+}
+
+impl BootstrapToken {
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        self.defects.is_empty() && self.expires.is_none_or(|expires| expires > now)
+    }
+
+    pub fn object(&self) -> ObjectRef {
+        Kind::Secret.named(super::SYSTEM, &self.name)
+    }
+}
+
+impl Kubeadm {
+    pub fn version(&self) -> Option<Version> {
+        let running = || self.api_servers.found()?.iter().filter_map(|server| server.version).min();
+        self.config.parsed().and_then(|config| config.version).or_else(running)
+    }
+
+    pub fn grant(&self, id: GrantId) -> Grant {
+        id.grant(&self.kubelet_config_name)
+    }
+
+    /// Where joining nodes should find the API server. Never the user's own address, which may be a tunnel.
+    pub fn server_url(&self) -> Option<String> {
+        let local = self
+            .api_servers
+            .found()
+            .and_then(|servers| servers.first())
+            .map(|server| server.endpoint.as_str());
+        match self.config.parsed().and_then(|config| config.endpoint.as_deref()) {
+            Some(endpoint) => Some(super::cluster_info::url(endpoint, local)),
+            // With no config to read, a load balancer cannot be ruled out.
+            None => self.config.parsed().and(local).map(|endpoint| super::cluster_info::url(endpoint, None)),
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! The rights that kubeadm hands out: each a binding, perhaps a role, and the effect that they must have.
+
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
+use k8s_openapi::api::rbac::v1 as rbac;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{PUBLIC, SYSTEM};
+use crate::client::kube::{Kind, Kube, KubeError, ObjectRef};
+
+pub const TOKEN_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
+pub const ADMIN_GROUP: &str = "kubeadm:cluster-admins";
+const RBAC: &str = "rbac.authorization.k8s.io";
+const CERTIFICATES: &str = "certificates.k8s.io";
+const REQUESTS: &str = "certificatesigningrequests";
+
+/// In the order in which kubeadm makes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum GrantId {
+    Admins,
+    ReadConfig,
+    ReadKubeletConfig,
+    ReadCerts,
+    GetNodes,
+    FileRequests,
+    ApproveJoins,
+    ApproveRenewals,
+    KubeletClient,
+    ReadClusterInfo,
+    Dns,
+    Proxy,
+    ReadProxyConfig,
+}
+
+#[derive(Clone, Debug)]
+pub struct Grant {
+    pub binding: ObjectRef,
+    pub role: ObjectRef,
+    /// Empty for a role that the API server owns.
+    rules: Vec<rbac::PolicyRule>,
+    holders: Vec<Holder>,
+    /// What each holder must be able to do.
+    actions: Vec<ResourceAttributes>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Holder {
+    Group(&'static str),
+    User(&'static str),
+    ServiceAccount(&'static str),
+}
+
+const TOKENS: Holder = Holder::Group(TOKEN_GROUP);
+const NODES: Holder = Holder::Group("system:nodes");
+const ANONYMOUS: &str = "system:anonymous";
+
+impl GrantId {
+    pub const ALL: [Self; 13] = [
+        Self::Admins,
+        Self::ReadConfig,
+        Self::ReadKubeletConfig,
+        Self::ReadCerts,
+        Self::GetNodes,
+        Self::FileRequests,
+        Self::ApproveJoins,
+        Self::ApproveRenewals,
+        Self::KubeletClient,
+        Self::ReadClusterInfo,
+        Self::Dns,
+        Self::Proxy,
+        Self::ReadProxyConfig,
+    ];
+
+    pub fn grant(self, kubelet_config: &str) -> Grant {
+        let approval = |binding, holder, kind: &str| {
+            let role = format!("system:{CERTIFICATES}:{REQUESTS}:{kind}");
+            Grant::cluster_wide(binding, &role, holder, [action("create", CERTIFICATES, REQUESTS, kind)])
+        };
+        match self {
+            Self::Admins => Grant::cluster_wide(
+                ADMIN_GROUP,
+                "cluster-admin",
+                Holder::Group(ADMIN_GROUP),
+                [action("*", "*", "*", "")],
+            ),
+            Self::ReadConfig => Grant::to_read(
+                "kubeadm:nodes-kubeadm-config",
+                &super::config::cluster_object(),
+                &[TOKENS, NODES],
+            ),
+            Self::ReadKubeletConfig => {
+                let object = Kind::ConfigMap.named(SYSTEM, kubelet_config);
+                Grant::to_read(&format!("kubeadm:{kubelet_config}"), &object, &[NODES, TOKENS])
+            }
+            Self::ReadCerts => {
+                Grant::to_read("kubeadm:kubeadm-certs", &super::tokens::certs_object(), &[TOKENS])
+            }
+            Self::GetNodes => Grant {
+                rules: vec![rule(&["get"], "", &["nodes"])],
+                ..Grant::cluster_wide(
+                    "kubeadm:get-nodes",
+                    "kubeadm:get-nodes",
+                    TOKENS,
+                    [action("get", "", "nodes", "")],
+                )
+            },
+            Self::FileRequests => {
+                let file = action("create", CERTIFICATES, REQUESTS, "");
+                Grant::cluster_wide("kubeadm:kubelet-bootstrap", "system:node-bootstrapper", TOKENS, [file])
+            }
+            Self::ApproveJoins => approval("kubeadm:node-autoapprove-bootstrap", TOKENS, "nodeclient"),
+            Self::ApproveRenewals => {
+                approval("kubeadm:node-autoapprove-certificate-rotation", NODES, "selfnodeclient")
+            }
+            Self::KubeletClient => Grant::cluster_wide(
+                "kubeadm:apiserver-kubelet-client",
+                "system:kubelet-api-admin",
+                Holder::User("kube-apiserver-kubelet-client"),
+                [action("get", "", "nodes", "proxy")],
+            ),
+            Self::ReadClusterInfo => {
+                let object = Kind::ConfigMap.named(PUBLIC, "cluster-info");
+                Grant::to_read("kubeadm:bootstrap-signer-clusterinfo", &object, &[Holder::User(ANONYMOUS)])
+            }
+            Self::Dns => Grant {
+                rules: vec![
+                    rule(&["list", "watch"], "", &["endpoints", "services", "pods", "namespaces"]),
+                    rule(&["list", "watch"], "discovery.k8s.io", &["endpointslices"]),
+                ],
+                ..Grant::cluster_wide(
+                    "system:coredns",
+                    "system:coredns",
+                    Holder::ServiceAccount("coredns"),
+                    following_services().into_iter().chain([action("watch", "", "namespaces", "")]),
+                )
+            },
+            Self::Proxy => {
+                let holder = Holder::ServiceAccount("kube-proxy");
+                Grant::cluster_wide(
+                    "kubeadm:node-proxier",
+                    "system:node-proxier",
+                    holder,
+                    following_services(),
+                )
+            }
+            Self::ReadProxyConfig => {
+                Grant::to_read("kube-proxy", &Kind::ConfigMap.named(SYSTEM, "kube-proxy"), &[TOKENS])
+            }
+        }
+    }
+}
+
+impl Grant {
+    fn cluster_wide(
+        binding: &str,
+        role: &str,
+        holder: Holder,
+        actions: impl IntoIterator<Item = ResourceAttributes>,
+    ) -> Self {
+        Self {
+            binding: Kind::ClusterRoleBinding.cluster_wide(binding),
+            role: Kind::ClusterRole.cluster_wide(role),
+            rules: Vec::new(),
+            holders: vec![holder],
+            actions: actions.into_iter().collect(),
+        }
+    }
+
+    /// A Role and a binding of one name, to get one object.
+    fn to_read(name: &str, object: &ObjectRef, holders: &[Holder]) -> Self {
+        let (namespace, resource) = (object.namespace.clone(), object.kind.plural());
+        let named = |kind| ObjectRef { kind, namespace: namespace.clone(), name: name.to_owned() };
+        Self {
+            binding: named(Kind::RoleBinding),
+            role: named(Kind::Role),
+            rules: vec![rbac::PolicyRule {
+                resource_names: Some(vec![object.name.clone()]),
+                ..rule(&["get"], "", &[resource])
+            }],
+            holders: holders.to_vec(),
+            actions: vec![ResourceAttributes {
+                name: Some(object.name.clone()),
+                namespace,
+                ..action("get", "", resource, "")
+            }],
+        }
+    }
+
+    /// kubeadm's role, unless the API server owns it.
+    pub fn stock_role(&self) -> Option<Value> {
+        (!self.rules.is_empty()).then(|| typed(self.role.kind, json!({ "rules": self.rules })))
+    }
+
+    pub fn stock_binding(&self) -> Value {
+        let role = json!({ "apiGroup": RBAC, "kind": self.role.kind.name(), "name": self.role.name });
+        let subjects: Vec<rbac::Subject> = self.holders.iter().map(|holder| holder.subject()).collect();
+        typed(self.binding.kind, json!({ "roleRef": role, "subjects": subjects }))
+    }
+
+    /// The holders that cannot do all that they must. `token_groups` are further groups of the join tokens.
+    pub async fn review(&self, kube: &Kube, token_groups: &[String]) -> Result<Vec<String>, KubeError> {
+        let denied = futures::future::try_join_all(self.holders.iter().map(|holder| async move {
+            let (user, groups) = holder.identity(token_groups);
+            let answers = self.actions.iter().map(|action| kube.may(&user, &groups, action.clone()));
+            let answers = futures::future::try_join_all(answers).await?;
+            Ok::<_, KubeError>(answers.contains(&false).then(|| describe(&holder.subject())))
+        }));
+        Ok(denied.await?.into_iter().flatten().collect())
+    }
+}
+
+impl Holder {
+    fn subject(self) -> rbac::Subject {
+        let (kind, name, api_group, namespace) = match self {
+            Self::Group(name) => ("Group", name, Some(RBAC), None),
+            Self::User(name) => ("User", name, Some(RBAC), None),
+            Self::ServiceAccount(name) => ("ServiceAccount", name, None, Some(SYSTEM)),
+        };
+        let (api_group, namespace) = (api_group.map(str::to_owned), namespace.map(str::to_owned));
+        rbac::Subject { kind: kind.to_owned(), name: name.to_owned(), api_group, namespace }
+    }
+
+    /// The user and groups that a request of this holder's would carry.
+    fn identity(self, token_groups: &[String]) -> (String, Vec<String>) {
+        let anyone = "aclctl:review".to_owned();
+        let (user, groups, further) = match self {
+            Self::User(ANONYMOUS) => {
+                return (ANONYMOUS.to_owned(), vec!["system:unauthenticated".to_owned()]);
+            }
+            Self::User(name) => (name.to_owned(), Vec::new(), &[][..]),
+            Self::Group(TOKEN_GROUP) => (anyone, vec![TOKEN_GROUP, "system:bootstrappers"], token_groups),
+            Self::Group(name) => (anyone, vec![name], &[][..]),
+            Self::ServiceAccount(name) => (
+                format!("system:serviceaccount:{SYSTEM}:{name}"),
+                vec!["system:serviceaccounts", "system:serviceaccounts:kube-system"],
+                &[][..],
+            ),
+        };
+        let groups = groups.into_iter().chain(["system:authenticated"]).map(str::to_owned);
+        (user, groups.chain(further.iter().cloned()).collect())
+    }
+}
+
+pub fn describe(subject: &rbac::Subject) -> String {
+    format!("{} {}", subject.kind, subject.name)
+}
+
+fn typed(kind: Kind, mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields
+            .extend([("apiVersion".into(), kind.api_version().into()), ("kind".into(), kind.name().into())]);
+    }
+    object
+}
+
+fn following_services() -> [ResourceAttributes; 3] {
+    let slices = action("watch", "discovery.k8s.io", "endpointslices", "");
+    [action("list", "", "services", ""), action("watch", "", "services", ""), slices]
+}
+
+fn action(verb: &str, group: &str, resource: &str, subresource: &str) -> ResourceAttributes {
+    let [verb, group, resource, subresource] =
+        [verb, group, resource, subresource].map(|text| Some(text.to_owned()));
+    ResourceAttributes { verb, group, resource, subresource, ..ResourceAttributes::default() }
+}
+
+fn rule(verbs: &[&str], group: &str, resources: &[&str]) -> rbac::PolicyRule {
+    let owned = |texts: &[&str]| texts.iter().map(|text| (*text).to_owned()).collect::<Vec<_>>();
+    rbac::PolicyRule {
+        verbs: owned(verbs),
+        api_groups: Some(owned(&[group])),
+        resources: Some(owned(resources)),
+        ..rbac::PolicyRule::default()
+    }
+}

@@ -1,0 +1,53 @@
+//! What `kubeadm init` leaves in the API, and what `kubeadm join` needs of it.
+
+mod checks;
+mod cluster_info;
+mod collect;
+mod config;
+mod detect;
+mod facts;
+#[cfg(test)]
+mod fixture;
+mod grants;
+mod phases;
+mod repairs;
+mod tokens;
+
+pub use checks::CHECKS;
+pub use collect::collect;
+pub use facts::Facts;
+
+use crate::audit::{Area, Selection, Sheet};
+use crate::client::Reading;
+use crate::client::kube::Kind;
+
+const SYSTEM: &str = "kube-system";
+const PUBLIC: &str = "kube-public";
+
+/// The area is cluster-wide, so `-n` leaves it out unless it is asked for by name or by subject.
+pub fn is_in_scope(selection: &Selection) -> bool {
+    let concerns = selection.subject.as_ref().map(|subject| match subject.kind {
+        Kind::StatefulSet | Kind::Pod | Kind::Job => false,
+        Kind::Secret => subject.name.starts_with(tokens::PREFIX) || subject.name == tokens::CERTS,
+        _ => true,
+    });
+    let in_namespace = selection.namespace.as_deref().is_none_or(|namespace| {
+        selection.names_area(Area::Kubeadm) || (concerns.is_some() && [SYSTEM, PUBLIC].contains(&namespace))
+    });
+    selection.wants_area(Area::Kubeadm) && in_namespace && concerns != Some(false)
+}
+
+/// Says nothing about a cluster that kubeadm did not make.
+pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
+    sheet.enter(Area::Kubeadm, None);
+    match &facts.cluster {
+        Reading::Found(cluster) => sheet.run(CHECKS, cluster),
+        Reading::Unreadable(problem) => {
+            if facts.caller_is_kubeadm_admin {
+                sheet.find(checks::locked_out());
+            }
+            sheet.unchecked(None, problem.clone());
+        }
+        Reading::Absent | Reading::Skipped => {}
+    }
+}

@@ -1,0 +1,62 @@
+//! Publishing `cluster-info`. Signing it is left to the controller, which needs the tokens' secrets.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use crate::areas::kubeadm::{cluster_info, tokens};
+use crate::client::kube::{Kube, KubeError};
+use crate::repair::{Repair, Run, poll};
+
+const SIGNING: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub enum PublishClusterInfo {
+    /// Only where there is none, with this server.
+    Missing(String),
+    /// Over a stale one: the cluster's CA, and this server or else the one that it has.
+    Corrected(Option<String>),
+}
+
+#[async_trait(?Send)]
+impl Repair for PublishClusterInfo {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let (kube, name) = (&run.cluster().kube, cluster_info::object());
+        let current = kube.get::<ConfigMap>(&name).await?;
+        let published = current.as_ref().and_then(|map| map.data.as_ref()?.get(cluster_info::KEY));
+        let server = match self {
+            Self::Missing(_) if published.is_some_and(|text| !text.trim().is_empty()) => return Ok(()),
+            Self::Missing(server) | Self::Corrected(Some(server)) => server.clone(),
+            Self::Corrected(None) => {
+                current
+                    .as_ref()
+                    .and_then(cluster_info::contents)
+                    .context("cluster-info has changed; run this again")?
+                    .0
+            }
+        };
+        let ca = cluster_info::root_ca(kube).await?.context("kube-root-ca.crt is gone from kube-public")?;
+        let data = Some([(cluster_info::KEY.to_owned(), cluster_info::render(&server, &ca))].into());
+        run.ensure(&name, &ConfigMap { data, ..ConfigMap::default() }).await?;
+
+        let kube = kube.clone();
+        run.verify(name, "that each live token has signed cluster-info", async move {
+            if tokens::list(&kube).await.is_err_and(|error| error.is_forbidden()) {
+                return Ok("you may not list tokens, so cluster-info was only read back".to_owned());
+            }
+            poll("the controller manager to sign cluster-info", SIGNING, async || is_signed(&kube).await)
+                .await?;
+            Ok(format!("cluster-info points at {server}, and each live token has signed it"))
+        });
+        Ok(())
+    }
+}
+
+async fn is_signed(kube: &Kube) -> Result<bool, KubeError> {
+    let map = kube.get::<ConfigMap>(&cluster_info::object()).await?;
+    let secrets = tokens::list(kube).await?;
+    let mut tokens = secrets.iter().map(|secret| tokens::summarise(secret, map.as_ref()));
+    Ok(tokens.all(|token| token.has_signed || !token.signs || !token.is_live(kube.clock().now())))
+}

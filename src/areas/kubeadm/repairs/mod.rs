@@ -1,0 +1,27 @@
+//! The area's repairs: all that the API alone can put back.
+
+mod cluster_info;
+mod grant;
+mod objects;
+
+use anyhow::Result;
+use async_trait::async_trait;
+pub use cluster_info::PublishClusterInfo;
+pub use grant::{RebindGrant, RestoreGrant, as_role_binding};
+pub use objects::{CreateServiceAccount, DeleteSecret, LabelNode};
+
+use crate::repair::{Repair, Run};
+
+/// Several repairs as one, in order.
+#[derive(Debug, Default)]
+pub struct InOrder(pub Vec<Box<dyn Repair>>);
+
+#[async_trait(?Send)]
+impl Repair for InOrder {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        for repair in &self.0 {
+            repair.apply(run).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,164 @@
+//! Create, patch and delete. In a rehearsal each goes to the server as a dry run, and into the overlay.
+
+use http::Method;
+use serde_json::{Map, Value, json};
+
+use super::error::Permission;
+use super::overlay::Entry;
+use super::{Kind, Kube, KubeError, ObjectRef, decode};
+use crate::client::Access;
+
+/// Our name in `managedFields`.
+pub const FIELD_MANAGER: &str = "kubectl-aclctl";
+
+/// A write that went through.
+#[derive(Default)]
+pub struct Written {
+    /// Why the server could not check a rehearsed write.
+    pub unchecked: Option<String>,
+}
+
+impl Kube {
+    pub async fn create(&self, name: &ObjectRef, object: &Value) -> Result<Written, KubeError> {
+        let earlier = self.overlay.lock().get(name);
+        if earlier.as_ref().is_some_and(|entry| entry.object().is_some()) {
+            return Err(KubeError::already_exists(name));
+        }
+        self.post(name, object, earlier.is_some()).await
+    }
+
+    /// Sends only what differs between `read` and `wanted`, on condition that the object is still as `read`.
+    pub async fn patch(&self, name: &ObjectRef, read: &Value, wanted: &Value) -> Result<Written, KubeError> {
+        let earlier = self.overlay.lock().get(name);
+        let stored = match earlier {
+            Some(Entry::Created { replaces, .. }) => return self.post(name, &as_new(wanted), replaces).await,
+            Some(Entry::Changed { real, .. }) => real,
+            Some(Entry::Deleted) | None => read.clone(),
+        };
+        let mut patch = difference(&stored, wanted);
+        set_metadata(&mut patch, "resourceVersion", metadata(&stored, "resourceVersion"));
+        let object = self.write(Method::PATCH, name, name.path(), &patch).await?;
+        if self.access() == Access::Rehearse {
+            self.overlay.lock().set(name, Entry::Changed { object, real: stored });
+        }
+        Ok(Written::default())
+    }
+
+    /// Deletes the object only if it is still as `read`.
+    pub async fn delete(&self, name: &ObjectRef, read: &Value) -> Result<Written, KubeError> {
+        let earlier = self.overlay.lock().get(name);
+        if let Some(Entry::Created { replaces, .. }) = earlier {
+            let mut overlay = self.overlay.lock();
+            if replaces {
+                overlay.set(name, Entry::Deleted);
+            } else {
+                overlay.forget(name);
+            }
+            return Ok(Written { unchecked: Some("it does not exist yet".to_owned()) });
+        }
+        let rehearsing = self.access() == Access::Rehearse;
+        let options = json!({
+            "preconditions": { "uid": metadata(read, "uid"), "resourceVersion": metadata(read, "resourceVersion") },
+            "dryRun": if rehearsing { json!(["All"]) } else { Value::Null },
+        });
+        self.write(Method::DELETE, name, name.path(), &options).await?;
+        if rehearsing {
+            self.overlay.lock().set(name, Entry::Deleted);
+        }
+        Ok(Written::default())
+    }
+
+    async fn post(&self, name: &ObjectRef, object: &Value, replaces: bool) -> Result<Written, KubeError> {
+        let mut object = object.clone();
+        set_metadata(&mut object, "name", json!(name.name));
+        set_metadata(&mut object, "namespace", json!(name.namespace));
+        let answer = self.write(Method::POST, name, name.kind.path(name.namespace.as_deref()), &object).await;
+        if self.access() != Access::Rehearse {
+            return answer.map(|_| Written::default());
+        }
+        let mut overlay = self.overlay.lock();
+        let (mut object, unchecked) = match answer {
+            Ok(defaulted) => (defaulted, None),
+            Err(error) => {
+                let excuse = overlay.excuses(&error, name, &object).ok_or(error)?;
+                set_metadata(&mut object, "managedFields", json!([{ "manager": FIELD_MANAGER }]));
+                set_metadata(&mut object, "uid", json!(uuid::Uuid::new_v4()));
+                (object, Some(excuse))
+            }
+        };
+        // The server makes up a new uid each time, and a later step may have used the first.
+        if let Some(Entry::Created { object: first, .. }) = overlay.get(name) {
+            set_metadata(&mut object, "uid", metadata(&first, "uid"));
+        }
+        overlay.set(name, Entry::Created { object, replaces });
+        Ok(Written { unchecked })
+    }
+
+    async fn write(
+        &self,
+        method: Method,
+        name: &ObjectRef,
+        path: String,
+        body: &Value,
+    ) -> Result<Value, KubeError> {
+        let dry = if self.access() == Access::Rehearse { "&dryRun=All" } else { "" };
+        let (verb, path) = match method {
+            Method::DELETE => ("delete", path),
+            Method::POST => ("create", format!("{path}?fieldManager={FIELD_MANAGER}{dry}")),
+            _ => ("patch", format!("{path}?fieldManager={FIELD_MANAGER}{dry}")),
+        };
+        let needed = Permission { verb, resource: name.kind.plural(), namespace: name.namespace.as_deref() };
+        match self.transport.send(method, &path, body.to_string().into_bytes(), needed).await {
+            Ok(reply) => decode(&reply, needed),
+            Err(error) if name.kind == Kind::Secret => Err(error.without_values_of(body)),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// An object without what the server gave it, as a create must send it.
+pub fn as_new(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|key, _| matches!(key.as_str(), "labels" | "annotations" | "ownerReferences"));
+    }
+    object
+}
+
+/// The JSON merge patch from one object to another. A list that differs is sent whole.
+fn difference(from: &Value, to: &Value) -> Value {
+    let (Value::Object(from), Value::Object(to)) = (from, to) else { return to.clone() };
+    let removed = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = to.iter().filter(|(key, value)| from.get(*key) != Some(value));
+    let changed =
+        changed.map(|(key, value)| (key.clone(), difference(from.get(key).unwrap_or(&Value::Null), value)));
+    Value::Object(removed.chain(changed).collect())
+}
+
+fn metadata(object: &Value, key: &str) -> Value {
+    object.get("metadata").and_then(|metadata| metadata.get(key)).cloned().unwrap_or_default()
+}
+
+fn set_metadata(object: &mut Value, key: &str, value: Value) {
+    let metadata =
+        object.as_object_mut().map(|object| object.entry("metadata").or_insert_with(|| Map::new().into()));
+    if let Some(Value::Object(metadata)) = metadata {
+        metadata.insert(key.to_owned(), value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_holds_only_what_changed() {
+        let read =
+            json!({ "data": { "a": "1", "b": "2", "c": "3" }, "subjects": [1], "unknown": { "x": 1 } });
+        let wanted = json!({ "data": { "a": "1", "b": "9" }, "subjects": [1, 2], "unknown": { "x": 1 } });
+        assert_eq!(
+            difference(&read, &wanted),
+            json!({ "data": { "b": "9", "c": null }, "subjects": [1, 2] })
+        );
+    }
+}

@@ -1,0 +1,79 @@
+//! The short diff that a step shows.
+
+use serde_json::Value;
+
+use crate::client::kube::Kind;
+
+/// Longer values are told by their size.
+const LONGEST: usize = 160;
+
+/// What `after` has that `before` lacks. A Secret's values are placeholders.
+pub fn lines(kind: Kind, before: &Value, after: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    walk(kind, "", before, after, &mut lines);
+    lines
+}
+
+fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<String>) {
+    let show =
+        |value| if kind == Kind::Secret && path != "type" { "<hidden>".to_owned() } else { brief(value) };
+    match after {
+        _ if before == after || matches!(path, "apiVersion" | "kind") => {}
+        Value::Object(fields) if path != "roleRef" => {
+            for (key, value) in fields {
+                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                walk(kind, &path, before.get(key).unwrap_or(&Value::Null), value, lines);
+            }
+        }
+        Value::Array(items) => {
+            let added = items.iter().filter(|item| !before.as_array().is_some_and(|old| old.contains(item)));
+            lines.extend(added.map(|item| format!("+ {path}: {}", show(item))));
+        }
+        _ => {
+            lines.extend((!before.is_null()).then(|| format!("- {path}: {}", show(before))));
+            lines.push(format!("+ {path}: {}", show(after)));
+        }
+    }
+}
+
+fn brief(value: &Value) -> String {
+    match value {
+        Value::String(text) if text.len() > LONGEST => format!("<{} bytes>", text.len()),
+        Value::String(text) if !text.is_empty() => text.clone(),
+        Value::Array(items) => items.iter().map(brief).collect::<Vec<_>>().join(","),
+        Value::Object(fields) => {
+            let telling = fields.iter().filter(|(key, _)| *key != "apiGroup");
+            telling.map(|(key, value)| format!("{key}={}", brief(value))).collect::<Vec<_>>().join(" ")
+        }
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_is_new_is_shown() {
+        let before = json!({ "subjects": [{ "kind": "User", "name": "a" }], "data": { "k": "1" } });
+        let after = json!({ "subjects": [{ "kind": "User", "name": "a" }, { "kind": "Group", "name": "b" }], "data": { "k": "2" } });
+        assert_eq!(
+            lines(Kind::ConfigMap, &before, &after),
+            ["- data.k: 1", "+ data.k: 2", "+ subjects: kind=Group name=b"]
+        );
+    }
+
+    #[test]
+    fn nothing_of_a_secret_is_shown_but_its_keys() {
+        let after =
+            json!({ "data": { "token": "b" }, "metadata": { "annotations": { "last-applied": "b" } } });
+        let expected = [
+            "- data.token: <hidden>",
+            "+ data.token: <hidden>",
+            "+ metadata.annotations.last-applied: <hidden>",
+        ];
+        assert_eq!(lines(Kind::Secret, &json!({ "data": { "token": "a" } }), &after), expected);
+    }
+}

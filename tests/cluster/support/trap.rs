@@ -1,0 +1,192 @@
+//! A relay in front of the real API server that loses or holds the replies to chosen requests.
+//!
+//! It sees Consul's requests too, inside the port-forward. It answers nothing itself.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Condvar, Mutex};
+
+use serde_json::json;
+
+use super::{PATIENCE, User};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fault {
+    /// The write lands, and the connection closes.
+    LoseReply,
+    /// The write lands, and its reply waits for `release`.
+    HoldReply,
+}
+
+pub struct Trap<'a> {
+    user: &'a User<'a>,
+    /// It takes care of TLS and credentials, so that the relay sees plain text.
+    proxy: Child,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each fires once, on the first real request that starts so.
+    armed: Vec<(String, Fault)>,
+    sprung: usize,
+    holding: bool,
+}
+
+impl<'a> Trap<'a> {
+    pub fn new(user: &'a User<'a>) -> Self {
+        let mut proxy = Command::new("kubectl");
+        proxy
+            .args(["proxy", "--port=0", "--reject-paths=^$", "--kubeconfig"])
+            .arg(user.home.path().join("kubeconfig"));
+        let mut proxy =
+            proxy.env("HOME", user.home.path()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let banner = BufReader::new(proxy.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let upstream = banner.rsplit(' ').next().unwrap().to_owned();
+
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let kubeconfig = json!({
+            "current-context": "lab", "contexts": [{ "name": "lab", "context": { "cluster": "lab" } }],
+            "clusters": [{ "name": "lab", "cluster": { "server": format!("http://{}", listener.local_addr().unwrap()) } }],
+        });
+        user.file("trapped", &kubeconfig.to_string());
+        let shared = Arc::<Shared>::default();
+        let for_relays = Arc::clone(&shared);
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let Ok(server) = TcpStream::connect(&upstream) else { return };
+                relay(client, server, &for_relays);
+            }
+        });
+        Self { user, proxy, shared }
+    }
+
+    pub fn arm(&self, request_start: &str, fault: Fault) {
+        self.shared.state.lock().unwrap().armed.push((request_start.to_owned(), fault));
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        self.user.command(&format!("{line} --kubeconfig trapped"))
+    }
+
+    pub fn sprung(&self) -> usize {
+        self.shared.state.lock().unwrap().sprung
+    }
+
+    /// Starts the plugin, and returns once this write of its has landed and its reply is held.
+    pub fn run_until(&self, line: &str, request_start: &str) -> Child {
+        self.arm(request_start, Fault::HoldReply);
+        let child = self
+            .command(line)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let state = self.shared.state.lock().unwrap();
+        let (state, _) =
+            self.shared.changed.wait_timeout_while(state, PATIENCE, |state| !state.holding).unwrap();
+        assert!(state.holding, "never saw {request_start}");
+        child
+    }
+
+    /// `kill -9` just after this write has landed.
+    pub fn kill_after(&self, line: &str, request_start: &str) {
+        let mut child = self.run_until(line, request_start);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        self.release();
+    }
+
+    pub fn release(&self) {
+        self.shared.state.lock().unwrap().holding = false;
+        self.shared.changed.notify_all();
+    }
+}
+
+impl Drop for Trap<'_> {
+    fn drop(&mut self) {
+        let _ = self.proxy.kill();
+        let _ = self.proxy.wait();
+    }
+}
+
+fn relay(client: TcpStream, server: TcpStream, shared: &Arc<Shared>) {
+    let due = Arc::new(Mutex::new(None));
+    let (mut from_client, mut to_server) =
+        (BufReader::new(client.try_clone().unwrap()), server.try_clone().unwrap());
+    let (requests, set_due) = (Arc::clone(shared), Arc::clone(&due));
+    std::thread::spawn(move || {
+        let mut upgraded = false;
+        while let Some((raw, text)) =
+            if upgraded { frame(&mut from_client) } else { request(&mut from_client) }
+        {
+            upgraded |= text.to_lowercase().contains("upgrade: websocket");
+            let is_dry = text.contains("dryRun=All") || text.contains("\"All\"");
+            let armed = &mut requests.state.lock().unwrap().armed;
+            if let Some(index) = armed.iter().position(|(start, _)| text.starts_with(start) && !is_dry) {
+                *set_due.lock().unwrap() = Some(armed.remove(index).1);
+            }
+            if to_server.write_all(&raw).is_err() {
+                break;
+            }
+        }
+        let _ = to_server.shutdown(Shutdown::Both);
+    });
+    let (mut from_server, mut to_client, shared) = (server, client, Arc::clone(shared));
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(size @ 1..) = from_server.read(&mut buffer) {
+            let fault = due.lock().unwrap().take();
+            if let Some(fault) = fault {
+                let mut state = shared.state.lock().unwrap();
+                (state.sprung, state.holding) = (state.sprung + 1, fault == Fault::HoldReply);
+                shared.changed.notify_all();
+                drop(shared.changed.wait_while(state, |state| state.holding));
+            }
+            if fault == Some(Fault::LoseReply) || to_client.write_all(&buffer[..size]).is_err() {
+                break;
+            }
+        }
+        let _ = to_client.shutdown(Shutdown::Both);
+    });
+}
+
+/// One HTTP request, as sent and as text.
+fn request(stream: &mut impl BufRead) -> Option<(Vec<u8>, String)> {
+    let mut text = String::new();
+    while !text.ends_with("\r\n\r\n") {
+        stream.read_line(&mut text).ok().filter(|size| *size > 0)?;
+    }
+    let length = text.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    stream.take(length.unwrap_or(0)).read_to_string(&mut text).ok()?;
+    Some((text.clone().into_bytes(), text))
+}
+
+/// One WebSocket frame, as sent and as the text after its channel byte.
+fn frame(stream: &mut impl Read) -> Option<(Vec<u8>, String)> {
+    let mut raw = Vec::new();
+    let mut take = |count: usize| {
+        let mut bytes = vec![0; count];
+        stream.read_exact(&mut bytes).ok()?;
+        raw.extend(&bytes);
+        Some(bytes)
+    };
+    let number = |bytes: Vec<u8>| bytes.iter().fold(0, |number, byte| number << 8 | usize::from(*byte));
+    let length = match take(2)?[1] & 0x7f {
+        126 => number(take(2)?),
+        127 => number(take(8)?),
+        short => short.into(),
+    };
+    let mask = take(4)?;
+    let plain: Vec<u8> =
+        take(length)?.iter().zip(mask.iter().cycle()).map(|(byte, mask)| byte ^ mask).skip(1).collect();
+    Some((raw, String::from_utf8_lossy(&plain).into_owned()))
+}
