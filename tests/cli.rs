@@ -119,8 +119,9 @@ fn the_selection_decides_the_exit_code() {
 }
 
 #[test]
-fn yes_needs_a_stated_scope() {
+fn consent_needs_a_scope_that_fits() {
     Home::new().refuses("repair --yes", "add -n, -A, --only or --subject");
+    Home::new().refuses("repair --only acl --allow kubeadm/rbac-missing", "left out by --only");
 }
 
 #[test]
@@ -132,6 +133,24 @@ fn a_missing_or_broken_kubeconfig_is_named_and_never_quoted() {
     home.refuses("doctor", "the kubeconfig config is malformed at line");
     home.kubeconfig(1, &json!({ "token": SECRET }));
     home.refuses("doctor --context other", "no context \"other\"");
+}
+
+#[test]
+fn a_token_file_that_will_not_do_is_named_and_never_quoted() {
+    let home = Home::new();
+    home.kubeconfig(1, &json!({}));
+    home.file("empty", "\r\n");
+    home.file("pasted", format!("AccessorID: 1\nSecretID: {SECRET}\n"));
+    home.refuses("doctor --consul-token-file absent", "cannot read absent");
+    home.refuses("doctor --consul-token-file test/consul=empty", "empty is empty");
+    home.refuses("doctor --consul-token-file pasted", "pasted holds more than a token");
+    home.refuses(
+        "doctor --consul-token-file 3f1c9a52-7b1e-4c7d-9d55-0a6b2f9e8c11",
+        "takes a file, not a token",
+    );
+    home.refuses("doctor --consul-ca-file pasted", "pasted is not in PEM form");
+    let help = home.command("doctor --help").env("CONSUL_HTTP_TOKEN", SECRET).output().unwrap();
+    assert!(!String::from_utf8(help.stdout).unwrap().contains(SECRET));
 }
 
 #[test]

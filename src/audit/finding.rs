@@ -45,6 +45,9 @@ pub struct Finding {
     pub severity: Severity,
     pub context: String,
     pub subject: ObjectRef,
+    /// Other objects by which `--subject` may choose it.
+    #[serde(skip)]
+    pub also_about: Vec<ObjectRef>,
     pub message: String,
     pub evidence: Vec<String>,
     pub repair: Option<Remedy>,
@@ -54,7 +57,16 @@ impl Code {
     /// The sheet fills in the context.
     pub fn at(&'static self, severity: Severity, subject: ObjectRef, message: impl Into<String>) -> Finding {
         let (context, message) = (String::new(), message.into());
-        Finding { code: self, severity, context, subject, message, evidence: Vec::new(), repair: None }
+        Finding {
+            code: self,
+            severity,
+            context,
+            subject,
+            also_about: Vec::new(),
+            message,
+            evidence: Vec::new(),
+            repair: None,
+        }
     }
 }
 
@@ -104,6 +116,9 @@ pub struct Remedy {
     pub action: Option<Rc<dyn Repair>>,
     #[serde(skip)]
     pub hold: Option<Hold>,
+    /// The tool can make this repair once it has repaired that object.
+    #[serde(skip)]
+    pub follows: Option<ObjectRef>,
 }
 
 /// Something that may end by itself, and that `repair` waits for before it plans.
@@ -117,7 +132,15 @@ pub struct Hold {
 impl Remedy {
     pub fn manual(summary: impl Into<String>) -> Self {
         let (costs, commands) = (Vec::new(), Vec::new());
-        Self { grade: Grade::Manual, summary: summary.into(), costs, commands, action: None, hold: None }
+        Self {
+            grade: Grade::Manual,
+            summary: summary.into(),
+            costs,
+            commands,
+            action: None,
+            hold: None,
+            follows: None,
+        }
     }
 
     pub fn safe(summary: impl Into<String>, action: impl Repair + 'static) -> Self {

@@ -24,6 +24,7 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
     let mut report = Report::default();
     for cluster in &snapshot.clusters {
         let mut sheet = Sheet::new(&mut report, &cluster.context, selection);
+        cluster.notes.iter().for_each(|note| sheet.note(note));
         if let Some(namespace) = &cluster.confined_to {
             sheet.note(format!(
                 "You may not list StatefulSets in every namespace, so only namespace {namespace} was audited."

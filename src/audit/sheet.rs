@@ -4,6 +4,7 @@ use super::{Area, Check, Code, Finding, Selection};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
 use crate::report::{ConsulOverview, Note, Report, Unchecked};
+use crate::term::text::aimed;
 
 pub struct Sheet<'a> {
     report: &'a mut Report,
@@ -53,9 +54,14 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    pub fn find(&mut self, finding: Finding) {
-        self.matched |= self.covers(&finding.subject);
-        if self.shows(finding.code, &finding.subject) {
+    pub fn find(&mut self, mut finding: Finding) {
+        let is_covered =
+            [&finding.subject].into_iter().chain(&finding.also_about).any(|object| self.covers(object));
+        self.matched |= is_covered;
+        if is_covered && self.selection.wants(finding.code) {
+            for command in finding.repair.iter_mut().flat_map(|remedy| &mut remedy.commands) {
+                *command = aimed(command, self.context, None);
+            }
             self.report.findings.push(Finding { context: self.context.to_owned(), ..finding });
         }
     }
@@ -77,6 +83,12 @@ impl<'a> Sheet<'a> {
         self.report.notes.push(Note { context: self.context.to_owned(), message: message.into() });
     }
 
+    /// A note on something that the selection has met, but that is not this tool's to judge.
+    pub fn out_of_scope(&mut self, message: String) {
+        self.matched |= self.selection.subject.is_none();
+        self.note(message);
+    }
+
     pub fn overview(&mut self, overview: ConsulOverview) {
         self.report.installations.push(ConsulOverview { context: self.context.to_owned(), ..overview });
     }
@@ -90,7 +102,11 @@ impl<'a> Sheet<'a> {
             Problem::new(format!("{flag} matched nothing in this scope"), "check it, --context and -n")
         });
         if let Some(problem) = problem.cloned().or(nothing) {
-            self.area = Area::ALL.into_iter().find(|area| selection.wants_area(*area)).unwrap_or(self.area);
+            self.area = [self.area]
+                .into_iter()
+                .chain(Area::ALL)
+                .find(|area| selection.wants_area(*area))
+                .unwrap_or(self.area);
             self.unchecked(None, problem);
         } else if !selection.skip.is_empty() && !self.matched {
             self.note("Nothing was checked: --skip leaves out all that applies in this scope.");

@@ -24,6 +24,7 @@ pub struct ClusterSnapshot {
     pub context: String,
     /// The namespace that was audited because the others are forbidden.
     pub confined_to: Option<String>,
+    pub notes: Vec<String>,
     /// What is wrong with the scope as a whole.
     pub problem: Option<Problem>,
     pub acl: Option<acl::Facts>,

@@ -82,6 +82,7 @@ pub enum Format {
 
 /// kubectl passes a plugin's flags through wherever they stand, so all of these are global.
 #[derive(Args)]
+#[expect(clippy::doc_markdown, reason = "these comments are the help text")]
 pub struct Global {
     /// Only this namespace [default: all]
     #[arg(short, long, global = true, help_heading = "Scope", value_parser = namespace)]
@@ -103,6 +104,16 @@ pub struct Global {
     #[arg(long, global = true, help_heading = "Evidence", value_name = "DURATION", value_parser = duration)]
     pub observe: Option<Duration>,
 
+    /// Wait for Consul to accept a write from each server, instead of trusting a quiet log
+    #[arg(long, global = true, help_heading = "Evidence")]
+    pub prove: bool,
+
+    /// A Consul token (- is stdin); repeatable [default: $CONSUL_HTTP_TOKEN_FILE, $CONSUL_HTTP_TOKEN, the bootstrap Secret]
+    #[arg(long, global = true, help_heading = "Connection", value_name = "[CONTEXT/NAMESPACE=]FILE")]
+    pub consul_token_file: Vec<String>,
+    /// Consul's CA; repeatable [default: $CONSUL_CACERT, $CONSUL_CAPATH, the servers' CA Secret]
+    #[arg(long, global = true, help_heading = "Connection", value_name = "[CONTEXT/NAMESPACE=]FILE")]
+    pub consul_ca_file: Vec<String>,
     /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config]
     #[arg(long, global = true, help_heading = "Connection", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
@@ -185,7 +196,7 @@ impl Global {
     }
 
     pub fn request(&self) -> Request {
-        let observe = Observe { limit: self.observe };
+        let observe = Observe { limit: self.observe, prove: self.prove };
         Request { selection: self.selection(), all_namespaces: self.all_namespaces, observe }
     }
 
@@ -198,8 +209,9 @@ impl Global {
             kubeconfig: self.kubeconfig.as_deref().filter(|path| !path.as_os_str().is_empty()),
             context: self.context.as_deref().filter(|name| !name.is_empty()),
             timeout: Some(self.request_timeout).filter(|timeout| !timeout.is_zero()),
+            credentials: super::credentials::read(&self.consul_token_file, &self.consul_ca_file)?,
         };
-        kubeconfig::connect(&connection, access).await
+        kubeconfig::connect(connection, access).await
     }
 
     fn add_lists(&mut self, other: Self) {
@@ -209,6 +221,8 @@ impl Global {
         }
         add(&mut self.only, other.only);
         add(&mut self.skip, other.skip);
+        add(&mut self.consul_token_file, other.consul_token_file);
+        add(&mut self.consul_ca_file, other.consul_ca_file);
     }
 }
 

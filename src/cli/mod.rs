@@ -1,6 +1,7 @@
 //! The command line.
 
 mod args;
+mod credentials;
 mod doctor;
 mod exit;
 mod input;

@@ -21,6 +21,8 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     if let Some(path) = &global.kubeconfig {
         add("--kubeconfig", &path.to_string_lossy());
     }
+    global.consul_token_file.iter().for_each(|file| add("--consul-token-file", file));
+    global.consul_ca_file.iter().for_each(|file| add("--consul-ca-file", file));
     add("--context", &findings.first()?.context);
 
     let selection = global.selection();

@@ -13,6 +13,12 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     if args.yes && !dry_run && !global.states_scope() {
         return Err(Problem::new("--yes needs a stated scope", "add -n, -A, --only or --subject"));
     }
+    if let Some(code) = args.allow.iter().find(|code| !global.selection().wants(code)) {
+        return Err(Problem::new(
+            format!("--allow {} is left out by --only or --skip", code.name),
+            "drop one of the two",
+        ));
+    }
     let cluster = global.connect(if dry_run { Access::Rehearse } else { Access::Write }).await?;
     let request = global.request();
     let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
@@ -20,6 +26,10 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     let finished =
         unless_interrupted(repair::repair(&cluster, &request, &consent, &mut ledger)).await.transpose()?;
 
+    if finished.is_none() && term::prompt::available() {
+        // Ends the line of a prompt, or of the terminal's "^C".
+        term::show("\n");
+    }
     let exit = if finished.is_some() { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
     let exit = match global.output {
         Format::Json => output::json(&report::repairs_json(&ledger), exit),

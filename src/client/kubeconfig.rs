@@ -9,17 +9,18 @@ use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use super::kube::Kube;
-use super::{Access, Cluster, Problem, Shared, root_cause};
+use super::{Access, Cluster, Credentials, Problem, Shared, root_cause};
 
 pub struct Connection<'a> {
     pub kubeconfig: Option<&'a Path>,
     pub context: Option<&'a str>,
     /// For one request; `None` waits for ever.
     pub timeout: Option<Duration>,
+    pub credentials: Credentials,
 }
 
 /// Reads the configuration and builds the clients. It sends nothing.
-pub async fn connect(connection: &Connection<'_>, access: Access) -> Result<Cluster, Problem> {
+pub async fn connect(connection: Connection<'_>, access: Access) -> Result<Cluster, Problem> {
     // kube and reqwest would each pick a crypto provider, or panic for want of one.
     #[allow(deprecated, reason = "ring is kube's provider; it lacks only post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -37,8 +38,10 @@ pub async fn connect(connection: &Connection<'_>, access: Access) -> Result<Clus
     };
     Ok(Cluster {
         context,
+        kubeconfig: connection.kubeconfig.map(|path| path.display().to_string()),
         namespace: config.default_namespace.clone(),
         kube: Kube::new(config, connection.timeout, access)?,
+        credentials: connection.credentials.into(),
         consul_overlays: Shared::default(),
     })
 }

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod consul;
+mod credentials;
 pub mod kube;
 pub mod kubeconfig;
 mod reading;
@@ -9,6 +10,7 @@ mod tunnel;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use credentials::{Credentials, Supplied};
 pub use reading::{Problem, Reading};
 
 /// What the guards of both clients let through.
@@ -24,9 +26,12 @@ pub enum Access {
 #[derive(Clone)]
 pub struct Cluster {
     pub context: String,
+    /// The file that `--kubeconfig` has named.
+    kubeconfig: Option<String>,
     /// The context's namespace.
     pub namespace: String,
     pub kube: kube::Kube,
+    pub credentials: Arc<Credentials>,
     consul_overlays: Shared<consul::Overlays>,
 }
 
@@ -37,6 +42,11 @@ impl Cluster {
         let consul_overlays = self.consul_overlays.fork();
         consul_overlays.lock().values_mut().for_each(|overlay| *overlay = overlay.fork());
         Self { kube: self.kube.rehearsal(), consul_overlays, ..self.clone() }
+    }
+
+    /// A suggested command, tied to this cluster.
+    pub fn aimed(&self, command: &str) -> String {
+        crate::term::text::aimed(command, &self.context, self.kubeconfig.as_deref())
     }
 
     pub fn is_rehearsal(&self) -> bool {

@@ -103,7 +103,7 @@ fn is_copy(set: &Servers<'_>, path: &Path) -> bool {
     path.starts_with(COPIED) && volume.is_none_or(|volume| volume.empty_dir.is_some())
 }
 
-fn mount_of<'a>(set: &Servers<'a>, path: &Path) -> Option<&'a VolumeMount> {
+pub(super) fn mount_of<'a>(set: &Servers<'a>, path: &Path) -> Option<&'a VolumeMount> {
     let mounts = set.container.volume_mounts.iter().flatten();
     mounts.filter(|mount| path.starts_with(&mount.mount_path)).max_by_key(|mount| mount.mount_path.len())
 }

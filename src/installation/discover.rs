@@ -4,8 +4,9 @@ use futures::future::join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 use kube::core::Selector;
+use serde::de::IgnoredAny;
 
-use super::{CONTAINER, Installation, Pod, ServerPod, Source, config};
+use super::{CONTAINER, Installation, Pod, ServerPod, Settings, Source, TokenRole, config, provided};
 use crate::client::Reading;
 use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
 
@@ -19,9 +20,9 @@ pub async fn discover(
 ) -> Result<Vec<Installation>, KubeError> {
     let servers = Filter::label("component", "server");
     let sets: Vec<StatefulSet> = kube.list(Kind::StatefulSet, namespace, &servers).await?;
-    let sets = sets.iter().filter_map(Servers::recognise);
-    let sets = sets.filter(|set| wanted(&Kind::StatefulSet.named(set.namespace, set.name)));
-    Ok(join_all(sets.map(|set| describe(kube, set))).await)
+    let sets: Vec<Servers<'_>> = sets.iter().filter_map(Servers::recognise).collect();
+    let chosen = sets.iter().filter(|set| wanted(&Kind::StatefulSet.named(set.namespace, set.name)));
+    Ok(join_all(chosen.map(|set| describe(kube, set, &sets))).await)
 }
 
 /// One server's pod as it is now.
@@ -79,14 +80,41 @@ impl<'a> Servers<'a> {
         }
     }
 
-    fn bootstrap_token(&self, prefix: &str) -> Source {
-        let provided =
-            self.env("ACL_BOOTSTRAP_TOKEN").and_then(|env| env.value_from.as_ref()?.secret_key_ref.as_ref());
-        match provided {
-            Some(secret) => Source::Secret { name: secret.name.clone(), key: secret.key.clone() },
-            None if self.has_vault_file("bootstrap-token-config.hcl") => Source::Vault,
-            None => Source::Secret { name: format!("{prefix}-bootstrap-acl-token"), key: "token".to_owned() },
+    fn prefix(&self) -> &'a str {
+        self.name.strip_suffix("-server").unwrap_or(self.name)
+    }
+
+    fn generated_secret(&self) -> String {
+        format!("{}-bootstrap-acl-token", self.prefix())
+    }
+
+    fn token(&self, settings: &Settings) -> (Source, TokenRole) {
+        let (variable, vault_file, role) = match settings.primary() {
+            Some(_) => ("ACL_REPLICATION_TOKEN", "replication-token-config.hcl", TokenRole::Replication),
+            None => ("ACL_BOOTSTRAP_TOKEN", "bootstrap-token-config.hcl", TokenRole::Provided),
+        };
+        match self.env(variable).and_then(|env| env.value_from.as_ref()?.secret_key_ref.as_ref()) {
+            Some(secret) => (Source::Secret { name: secret.name.clone(), key: secret.key.clone() }, role),
+            None if self.has_vault_file(vault_file) => (Source::Vault, role),
+            None if role == TokenRole::Replication => (Source::Unknown, role),
+            None => (
+                Source::Secret { name: self.generated_secret(), key: "token".to_owned() },
+                TokenRole::Generated,
+            ),
         }
+    }
+
+    /// A mount with no volume of its name is one of the claim templates.
+    fn keeps(&self, folder: &str) -> bool {
+        let mount = config::mount_of(self, std::path::Path::new(folder));
+        mount.is_some_and(|mount| {
+            self.volume(&mount.name)
+                .is_none_or(|volume| volume.empty_dir.is_none() && volume.ephemeral.is_none())
+        })
+    }
+
+    fn partition(&self) -> Option<i32> {
+        self.spec.update_strategy.as_ref()?.rolling_update.as_ref()?.partition
     }
 
     fn pod_names(&self) -> impl Iterator<Item = String> {
@@ -95,12 +123,18 @@ impl<'a> Servers<'a> {
     }
 }
 
-async fn describe(kube: &Kube, set: Servers<'_>) -> Installation {
+async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Installation {
     let selector = Filter::labels(Selector::try_from(set.spec.selector.clone()).unwrap_or_default());
-    let (pods, settings) = tokio::join!(
+    let generated = Kind::Secret.named(set.namespace, &set.generated_secret());
+    let (pods, settings, generated) = tokio::join!(
         kube.list::<core::Pod>(Kind::Pod, Some(set.namespace), &selector),
-        config::read(kube, &set)
+        config::read(kube, set),
+        kube.get::<IgnoredAny>(&generated)
     );
+    let (token, token_role) = set.token(&settings);
+    let neighbours = all.iter().filter(|other| other.namespace == set.namespace).map(Servers::prefix);
+    let longer_prefixes =
+        neighbours.filter(|prefix| prefix.len() > set.prefix().len() && prefix.starts_with(set.prefix()));
     let pod_named = |name: &str| match &pods {
         Ok(pods) => pods
             .iter()
@@ -112,14 +146,30 @@ async fn describe(kube: &Kube, set: Servers<'_>) -> Installation {
         namespace: set.namespace.to_owned(),
         name: set.name.to_owned(),
         service: set.spec.service_name.clone().unwrap_or_else(|| set.name.to_owned()),
+        keeps_data: set.keeps(settings.data_dir()),
         settings,
         ca: set.ca(),
-        bootstrap_token: Source::Unknown,
+        token,
+        token_role,
+        release: set
+            .spec
+            .template
+            .metadata
+            .as_ref()
+            .and_then(|meta| meta.labels.as_ref()?.get("release").cloned()),
+        longer_prefixes: longer_prefixes.map(str::to_owned).collect(),
+        partition: set.partition().unwrap_or(0),
         // Chart 1.0 also moved this port, from 8503.
         addressed_by_ip: port(set.container, "grpc") == Some(8502),
         servers: set.pod_names().map(|name| ServerPod { pod: pod_named(&name), name }).collect(),
     };
-    installation.bootstrap_token = set.bootstrap_token(installation.prefix());
+    if token_role == TokenRole::Generated && matches!(generated, Ok(None)) {
+        if let Some(source) = provided::find(kube, &installation).await {
+            (installation.token, installation.token_role) = (source, TokenRole::Provided);
+        } else if !installation.settings.chart_managed {
+            installation.token = Source::Unknown;
+        }
+    }
     installation
 }
 
@@ -142,6 +192,7 @@ fn summarise(pod: &core::Pod) -> Pod {
     Pod {
         uid: pod.metadata.uid.clone().unwrap_or_default(),
         ip: status.and_then(|status| status.pod_ip.clone()),
+        host_ip: status.and_then(|status| status.host_ip.clone()),
         created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0),
         started: running.and_then(|running| running.started_at.as_ref()).map(|time| time.0),
         trouble,

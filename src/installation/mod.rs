@@ -2,6 +2,8 @@
 
 mod config;
 mod discover;
+pub mod external;
+mod provided;
 mod session;
 mod settings;
 pub mod syntax;
@@ -9,7 +11,7 @@ pub mod syntax;
 pub use discover::{discover, read_pod};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-pub use session::{Contact, Session};
+pub use session::{Contact, Session, read_token, token_in};
 pub use settings::Settings;
 
 use crate::client::kube::{Kind, ObjectRef};
@@ -19,7 +21,7 @@ pub const CONTAINER: &str = "consul";
 
 /// The servers of one Helm release, or of one rendering of the chart.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Installation {
     pub namespace: String,
     /// The StatefulSet's name.
@@ -28,7 +30,16 @@ pub struct Installation {
     pub service: String,
     pub settings: Settings,
     pub ca: Source,
-    pub bootstrap_token: Source,
+    /// The token that the installation keeps for itself.
+    pub token: Source,
+    pub token_role: TokenRole,
+    pub release: Option<String>,
+    /// The prefixes of other installations in the namespace that start with this one's.
+    pub longer_prefixes: Vec<String>,
+    /// The pods below this ordinal are held back from a rollout.
+    pub partition: i32,
+    /// Consul's data folder is on a volume that outlives the pod.
+    pub keeps_data: bool,
     /// From chart 1.0, the init job knows the servers by address, not by name.
     pub addressed_by_ip: bool,
     /// One for each replica, whether or not its pod exists.
@@ -48,6 +59,18 @@ pub enum Source {
     Unknown,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TokenRole {
+    /// The bootstrap token, as the init job stored it.
+    #[default]
+    Generated,
+    /// The bootstrap token, as the user gave it to the chart.
+    Provided,
+    /// A secondary datacenter has only this one. It can read all that an audit needs.
+    Replication,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServerPod {
@@ -60,6 +83,7 @@ pub struct ServerPod {
 pub struct Pod {
     pub uid: String,
     pub ip: Option<String>,
+    pub host_ip: Option<String>,
     pub created: Option<Timestamp>,
     /// When Consul's container started, if it is running.
     pub started: Option<Timestamp>,
@@ -78,6 +102,34 @@ impl Installation {
 
     pub fn object(&self, kind: Kind, name: &str) -> ObjectRef {
         kind.named(&self.namespace, name)
+    }
+
+    pub fn init_job(&self) -> ObjectRef {
+        self.object(Kind::Job, &format!("{}-server-acl-init", self.prefix()))
+    }
+
+    /// What follows this installation's prefix in a name, unless the name is a neighbour's.
+    pub fn own_part<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let after = |prefix: &str| name.strip_prefix(prefix)?.strip_prefix('-');
+        after(self.prefix()).filter(|_| !self.longer_prefixes.iter().any(|prefix| after(prefix).is_some()))
+    }
+
+    /// Whether a finding about this object could be one of this installation's.
+    pub fn may_own(&self, kind: Kind, name: &str) -> bool {
+        !matches!(kind, Kind::Secret | Kind::Job)
+            || self.own_part(name).is_some()
+            || matches!(&self.token, Source::Secret { name: own, .. } if own == name)
+    }
+
+    /// The server with this Raft address: its pod's, or its node's if the chart exposes the servers' ports.
+    pub fn server_at(&self, address: &str) -> Option<&ServerPod> {
+        let host = address.rsplit_once(':')?.0.trim_matches(['[', ']']);
+        let with = |ip: fn(&Pod) -> &Option<String>| {
+            self.servers
+                .iter()
+                .find(|server| server.pod.found().is_some_and(|pod| ip(pod).as_deref() == Some(host)))
+        };
+        with(|pod| &pod.ip).or_else(|| with(|pod| &pod.host_ip))
     }
 
     pub fn stateful_set(&self) -> ObjectRef {

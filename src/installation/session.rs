@@ -5,13 +5,18 @@ use secrecy::SecretString;
 
 use super::{Installation, Pod, ServerPod, Source};
 use crate::client::consul::{Agent, ConsulError, Endpoint, PodPort, Tls};
-use crate::client::kube::Kind;
-use crate::client::{Cluster, Problem, Reading};
+use crate::client::kube::{Kind, Kube, ObjectRef};
+use crate::client::{Cluster, Problem, Reading, Supplied};
+
+const PASS_TOKEN: &str = "pass a Consul token with --consul-token-file";
 
 pub struct Session<'a> {
     pub cluster: &'a Cluster,
     pub installation: &'a Installation,
-    token: Result<SecretString, Problem>,
+    /// The installation's own token; `None` inside if its Secret holds none.
+    pub stored: Reading<Option<SecretString>>,
+    /// The user's, which comes first.
+    pub supplied: Option<&'a Supplied<SecretString>>,
     tls: Result<Tls, Problem>,
 }
 
@@ -31,8 +36,36 @@ enum Port {
 impl<'a> Session<'a> {
     /// What cannot be read fails only the requests that need it.
     pub async fn open(cluster: &'a Cluster, installation: &'a Installation) -> Self {
-        let (token, tls) = tokio::join!(token(cluster, installation), tls(cluster, installation));
-        Self { cluster, installation, token, tls }
+        let stored = async {
+            match &installation.token {
+                Source::Secret { name, key } => {
+                    read_token(&cluster.kube, &installation.object(Kind::Secret, name), key).await
+                }
+                Source::Vault | Source::Unknown => Reading::Absent,
+            }
+        };
+        let (stored, tls) = tokio::join!(stored, tls(cluster, installation));
+        let supplied = Supplied::pick(&cluster.credentials.tokens, &cluster.context, &installation.namespace);
+        Self { cluster, installation, stored, supplied, tls }
+    }
+
+    /// The token in use, and where it came from.
+    pub fn token(&self) -> Result<(&SecretString, String), Problem> {
+        if let Some(supplied) = self.supplied {
+            return Ok((&supplied.value, supplied.source.clone()));
+        }
+        let reason = match (&self.installation.token, &self.stored) {
+            (Source::Secret { name, .. }, Reading::Found(Some(token))) => {
+                return Ok((token, format!("secret/{name}")));
+            }
+            (_, Reading::Unreadable(problem)) => {
+                return Err(Problem::new(&problem.reason, format!("{}, or {PASS_TOKEN}", problem.hint)));
+            }
+            (Source::Secret { name, .. }, _) => format!("there is no Consul token in secret/{name}"),
+            (Source::Vault, _) => "this installation keeps its Consul token in Vault".to_owned(),
+            (Source::Unknown, _) => "this installation keeps no Consul token in a Secret".to_owned(),
+        };
+        Err(Problem::new(reason, PASS_TOKEN))
     }
 
     /// Connects to one server's pod, never to the Service: agent endpoints are per process.
@@ -44,25 +77,68 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// A refusal that comes from having no token is told as the reason for having none.
+    /// The leader's pod, and a connection to it.
+    pub async fn reach_leader(&self) -> Result<(&'a ServerPod, Agent), Problem> {
+        let mut problem = ConsulError::NoLeader.into();
+        for server in &self.installation.servers {
+            match self.reach(server).await {
+                Ok(Contact { leader: Some(address), agent }) => {
+                    let leader = self.installation.server_at(&address).ok_or_else(|| {
+                        Problem::new(
+                            format!("the leader, {address}, is none of this StatefulSet's pods"),
+                            "run this where it runs",
+                        )
+                    })?;
+                    let agent =
+                        if leader.name == server.name { agent } else { self.reach(leader).await?.agent };
+                    return Ok((leader, agent));
+                }
+                Ok(_) => {}
+                Err(unreachable) => problem = unreachable,
+            }
+        }
+        Err(problem)
+    }
+
+    /// A refusal is told with the token's source, or as the reason for having no token.
     pub fn explain(&self, error: ConsulError) -> Problem {
-        match (&error, &self.token) {
-            (ConsulError::Denied(_) | ConsulError::UnknownToken, Err(problem)) => problem.clone(),
-            _ => error.into(),
+        let fault = match error {
+            ConsulError::UnknownToken => "is not known to Consul".to_owned(),
+            ConsulError::Denied(right) => format!("lacks {right}"),
+            error => return error.into(),
+        };
+        match self.token() {
+            Ok((_, source)) => Problem::new(
+                format!("the token from {source} {fault}"),
+                "pass another with --consul-token-file",
+            ),
+            Err(problem) => problem,
         }
     }
 
     async fn dial(&self, pod: &str, port: Port) -> Result<Contact, Problem> {
         let (port, tls) = match port {
-            Port::Http(port) => (port, None),
-            Port::Https(port) => (port, Some(self.tls.clone()?)),
+            Port::Http(port) if !self.cluster.credentials.force_tls => (port, None),
+            Port::Http(port) | Port::Https(port) => (port, Some(self.tls.clone()?)),
         };
         let Installation { namespace, name, .. } = self.installation;
         let target = PodPort { namespace: namespace.clone(), pod: pod.to_owned(), port };
         let endpoint = Endpoint { installation: format!("{namespace}/{name}"), target, tls };
-        let agent = self.cluster.consul(endpoint)?.with_token(self.token.clone().ok());
+        let agent =
+            self.cluster.consul(endpoint)?.with_token(self.token().ok().map(|(token, _)| token.clone()));
         Ok(Contact { leader: agent.leader().await?, agent })
     }
+}
+
+/// The token under a key of a Secret. `None` inside if the key is missing or blank.
+pub async fn read_token(kube: &Kube, secret: &ObjectRef, key: &str) -> Reading<Option<SecretString>> {
+    Reading::from(kube.get::<Secret>(secret).await).map(|secret| token_in(&secret, key))
+}
+
+/// `kubectl create secret --from-file` leaves a newline, which Consul's clients drop too.
+pub fn token_in(secret: &Secret, key: &str) -> Option<SecretString> {
+    let text = String::from_utf8_lossy(&secret.data.as_ref()?.get(key)?.0).trim().to_owned();
+    (!text.is_empty()).then(|| text.into())
 }
 
 /// The pod's named port, then the configured one if it differs. TLS never falls back to plain HTTP.
@@ -77,47 +153,33 @@ fn ports(installation: &Installation, pod: &Pod) -> (Port, Option<Port>) {
     (first, second.filter(|second| *second != first))
 }
 
-async fn token(cluster: &Cluster, installation: &Installation) -> Result<SecretString, Problem> {
-    const HINT: &str = "put a management token there";
-    let Source::Secret { name, key } = &installation.bootstrap_token else {
-        return Err(Problem::new(
-            "the bootstrap token is kept in Vault",
-            "it cannot be read from Kubernetes",
-        ));
-    };
-    let value = secret_value(cluster, installation, name, key).await;
-    let text = value.known()?.map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
-    text.filter(|text| !text.is_empty())
-        .map(SecretString::from)
-        .ok_or_else(|| Problem::new(format!("there is no Consul token in secret/{name}"), HINT))
-}
-
 async fn tls(cluster: &Cluster, installation: &Installation) -> Result<Tls, Problem> {
-    const HINT: &str = "put the CA that signed the servers' certificate there";
-    let Source::Secret { name, key } = &installation.ca else {
-        return Err(Problem::new(
-            "the servers use TLS, and their CA is in no Secret",
-            "it cannot be verified",
-        ));
+    let credentials = &cluster.credentials;
+    let ca = match Supplied::pick(&credentials.cas, &cluster.context, &installation.namespace) {
+        _ if credentials.skip_verify => None,
+        Some(supplied) => Some((supplied.value.clone(), supplied.source.clone())),
+        None => Some(own_ca(&cluster.kube, installation).await?),
     };
-    let value = secret_value(cluster, installation, name, key).await;
-    let ca =
-        value.known()?.ok_or_else(|| Problem::new(format!("secret/{name} has no CA under {key}"), HINT))?;
-    Ok(Tls {
-        server_name: installation.settings.tls_name(),
-        ca: ca.clone(),
-        ca_source: format!("secret/{name}"),
-    })
+    let server_name = credentials.server_name.clone().unwrap_or_else(|| installation.settings.tls_name());
+    Ok(Tls { server_name, ca, identity: credentials.identity.clone() })
 }
 
-async fn secret_value(
-    cluster: &Cluster,
-    installation: &Installation,
-    name: &str,
-    key: &str,
-) -> Reading<Vec<u8>> {
-    let secret = cluster.kube.get::<Secret>(&installation.object(Kind::Secret, name)).await;
-    secret.map(|secret| Some(secret?.data?.remove(key)?.0)).into()
+async fn own_ca(kube: &Kube, installation: &Installation) -> Result<(Vec<u8>, String), Problem> {
+    let without = |reason: String| Problem::new(reason, "pass their CA with --consul-ca-file");
+    let (name, key) = match &installation.ca {
+        Source::Secret { name, key } => (name, key),
+        Source::Vault => {
+            return Err(without("the servers use TLS, and their CA is kept in Vault".to_owned()));
+        }
+        Source::Unknown => {
+            return Err(without("the servers use TLS, and their CA is in no known Secret".to_owned()));
+        }
+    };
+    let secret = kube.get::<Secret>(&installation.object(Kind::Secret, name)).await?;
+    let ca = secret.and_then(|secret| secret.data?.remove(key));
+    let ca =
+        ca.ok_or_else(|| without(format!("the servers use TLS, and secret/{name} has no CA under {key}")))?;
+    Ok((ca.0, format!("secret/{name}")))
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ pub struct Settings {
     pub http_port: Option<u16>,
     pub https_port: Option<u16>,
     pub log_level: Option<String>,
+    pub data_dir: Option<String>,
     pub coordinates_disabled: bool,
     /// Consul's node name is not the pod's name.
     pub renames_node: bool,
@@ -45,6 +46,7 @@ impl Settings {
                 "domain" => self.domain = value,
                 "ports.http" => self.http_port = entry.value.parse().ok(),
                 "ports.https" => self.https_port = entry.value.parse().ok(),
+                "data_dir" => self.data_dir = value,
                 "log_level" => self.log_level = value,
                 "disable_coordinates" => self.coordinates_disabled = entry.value == "true",
                 "node_name" => self.renames_node = true,
@@ -66,6 +68,7 @@ impl Settings {
             "domain" => self.domain = Some(value.to_owned()),
             "http-port" => self.http_port = value.parse().ok(),
             "https-port" => self.https_port = value.parse().ok(),
+            "data-dir" => self.data_dir = Some(value.to_owned()),
             "log-level" => self.log_level = Some(value.to_owned()),
             "node" => self.renames_node = true,
             _ => {}
@@ -74,6 +77,17 @@ impl Settings {
 
     pub(super) fn note_unread(&mut self, problem: Problem) {
         self.unread.get_or_insert(problem);
+    }
+
+    pub fn data_dir(&self) -> &str {
+        self.data_dir.as_deref().unwrap_or("/consul/data")
+    }
+
+    /// The primary's name, if this is a secondary datacenter.
+    pub fn primary(&self) -> Option<&str> {
+        self.primary_datacenter
+            .as_deref()
+            .filter(|primary| *primary != self.datacenter.as_deref().unwrap_or("dc1"))
     }
 
     /// The name in every server's certificate. Where it cannot be worked out, the chart's have `localhost`.

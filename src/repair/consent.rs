@@ -80,7 +80,7 @@ pub(super) fn needs_consent(entry: Entry) -> Entry {
         Some(Grade::Safe) => "--yes".to_owned(),
         _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
     };
-    Entry { status: Status::NeedsConsent, detail: vec![format!("agree with {flags}")], ..entry }
+    Entry { status: Status::NeedsConsent, detail: vec![format!("to agree, add: {flags}")], ..entry }
 }
 
 async fn type_name(finding: &Finding) -> bool {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::client::kube::Kind;
 
-/// Longer values are told by their size.
+/// Longer words are told by their size.
 const LONGEST: usize = 160;
 
 /// What `after` has that `before` lacks. A Secret's values are placeholders.
@@ -29,6 +29,13 @@ fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<S
             let added = items.iter().filter(|item| !before.as_array().is_some_and(|old| old.contains(item)));
             lines.extend(added.map(|item| format!("+ {path}: {}", show(item))));
         }
+        Value::String(text) if text.contains('\n') && kind != Kind::Secret => {
+            let old = before.as_str().unwrap_or_default();
+            for (sign, one, other) in [('-', old, text.as_str()), ('+', text, old)] {
+                let only_here = one.lines().filter(|line| !other.lines().any(|kept| kept == *line));
+                lines.extend(only_here.map(|line| format!("{sign} {path}: {}", shortened(line.trim()))));
+            }
+        }
         _ => {
             lines.extend((!before.is_null()).then(|| format!("- {path}: {}", show(before))));
             lines.push(format!("+ {path}: {}", show(after)));
@@ -36,10 +43,15 @@ fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<S
     }
 }
 
+fn shortened(text: &str) -> String {
+    let short =
+        |word: &str| if word.len() > LONGEST { format!("<{} bytes>", word.len()) } else { word.to_owned() };
+    text.split(' ').map(short).collect::<Vec<_>>().join(" ")
+}
+
 fn brief(value: &Value) -> String {
     match value {
-        Value::String(text) if text.len() > LONGEST => format!("<{} bytes>", text.len()),
-        Value::String(text) if !text.is_empty() => text.clone(),
+        Value::String(text) if !text.is_empty() => shortened(text),
         Value::Array(items) => items.iter().map(brief).collect::<Vec<_>>().join(","),
         Value::Object(fields) => {
             let telling = fields.iter().filter(|(key, _)| *key != "apiGroup");
@@ -63,6 +75,18 @@ mod tests {
             lines(Kind::ConfigMap, &before, &after),
             ["- data.k: 1", "+ data.k: 2", "+ subjects: kind=Group name=b"]
         );
+    }
+
+    #[test]
+    fn a_document_is_compared_line_by_line() {
+        let map = |server, ca: &str| json!({ "data": { "k": format!("same\nserver: {server}\nca: {}\n", ca.repeat(200)) } });
+        let expected = [
+            "- data.k: server: a",
+            "- data.k: ca: <200 bytes>",
+            "+ data.k: server: b",
+            "+ data.k: ca: <400 bytes>",
+        ];
+        assert_eq!(lines(Kind::ConfigMap, &map("a", "x"), &map("b", "yz")), expected);
     }
 
     #[test]

@@ -11,6 +11,7 @@ use super::ledger::{Entry, Ledger, Status};
 use super::plan::rehearse;
 use super::run::{Run, Verification};
 use crate::audit::{self, Finding, Grade, Hold, Request};
+use crate::client::kube::ObjectRef;
 use crate::client::{Cluster, Problem};
 use crate::report::{self, Report, Style};
 use crate::term::{self, Waiting};
@@ -43,14 +44,14 @@ impl Engine<'_> {
     async fn real_run(&mut self) -> Result<(), Problem> {
         let mut second_looks = 0;
         loop {
-            self.audit_after_holds().await;
+            self.audit_after_holds().await?;
             let findings = self.ledger.report.findings.clone();
             let plan = rehearse(self.cluster, &findings, self.consent, self.ledger).await?;
             self.show(&plan.ready);
             let (mut agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
             let applies = !agreed.is_empty();
             if applies && asked {
-                agreed = self.still_wanted(agreed).await;
+                agreed = self.still_wanted(agreed).await?;
             }
             self.apply(agreed).await;
 
@@ -62,7 +63,7 @@ impl Engine<'_> {
                 return Ok(());
             }
             if second_looks > SECOND_LOOKS {
-                self.ledger.review(audit(self.cluster, self.request).await);
+                self.ledger.review(audit(self.cluster, self.request).await?);
                 return Ok(());
             }
         }
@@ -70,7 +71,7 @@ impl Engine<'_> {
 
     /// The same rounds with nobody asked, each auditing the overlay that the last one left.
     async fn dry_run(&mut self) -> Result<(), Problem> {
-        self.ledger.report = audit(self.cluster, self.request).await;
+        self.ledger.report = audit(self.cluster, self.request).await?;
         let mut findings = self.ledger.report.findings.clone();
         let (mut stage, mut verified) = (self.cluster.clone(), Vec::new());
         loop {
@@ -85,7 +86,7 @@ impl Engine<'_> {
                 findings.retain(|finding| {
                     self.ledger.entry(finding).is_none_or(|e| e.status != Status::Rehearsed)
                 });
-                self.ledger.forecast = findings;
+                self.forecast(findings, &verified);
                 return Ok(());
             }
             stage = plan.stage;
@@ -93,14 +94,32 @@ impl Engine<'_> {
             // An overlay cannot show effects, so what a real run would verify is taken to have worked.
             let is_old =
                 |finding: &Finding| self.ledger.report.findings.iter().any(|old| old.is_same(finding));
-            findings = audit(&stage, self.request).await.findings;
+            findings = audit(&stage, self.request).await?.findings;
             findings.retain(|finding| is_old(finding) || !verified.contains(&finding.subject));
         }
     }
 
-    async fn audit_after_holds(&mut self) {
+    /// A repair that needs the effect of a rehearsed one can be named, but not tried.
+    fn forecast(&mut self, findings: Vec<Finding>, verified: &[ObjectRef]) {
+        for finding in findings {
+            match finding
+                .repair
+                .as_ref()
+                .and_then(|remedy| remedy.follows.as_ref())
+                .filter(|first| verified.contains(first))
+            {
+                Some(first) => {
+                    let detail = vec![format!("it is planned once {first} is really repaired")];
+                    self.ledger.record(Entry { detail, ..Entry::new(finding, Status::NotRehearsed) });
+                }
+                None => self.ledger.forecast.push(finding),
+            }
+        }
+    }
+
+    async fn audit_after_holds(&mut self) -> Result<(), Problem> {
         loop {
-            self.ledger.review(audit(self.cluster, self.request).await);
+            self.ledger.review(audit(self.cluster, self.request).await?);
             for hold in holds(&self.ledger.report) {
                 if !self.holds.iter().any(|(known, _)| *known == hold) {
                     self.holds.push((hold, Instant::now() + hold.limit));
@@ -109,14 +128,14 @@ impl Engine<'_> {
             let is_live = |(hold, end): &&(Hold, Instant)| {
                 Instant::now() < *end && holds(&self.ledger.report).any(|held| held == *hold)
             };
-            let Some(&(hold, end)) = self.holds.iter().find(is_live) else { return };
+            let Some(&(hold, end)) = self.holds.iter().find(is_live) else { return Ok(()) };
             let _waiting = Waiting::start(&format!("Waiting for {}", hold.what), hold.limit);
             let mut glance = self.request.clone();
             glance.observe.limit = Some(Duration::ZERO);
             loop {
                 tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
                 if Instant::now() >= end
-                    || !holds(&audit(self.cluster, &glance).await).any(|held| held == hold)
+                    || !holds(&audit(self.cluster, &glance).await?).any(|held| held == hold)
                 {
                     break;
                 }
@@ -136,19 +155,22 @@ impl Engine<'_> {
         }
     }
 
-    /// A person may take minutes to answer. What has changed meanwhile is dropped, or asked about again.
-    async fn still_wanted(&mut self, agreed: Vec<Entry>) -> Vec<Entry> {
-        self.ledger.review(audit(self.cluster, self.request).await);
+    /// A person may take minutes to answer, and has agreed only to what was shown. So all is planned anew:
+    /// what has healed is dropped, and what has changed is left for the next round to ask about.
+    async fn still_wanted(&mut self, agreed: Vec<Entry>) -> Result<Vec<Entry>, Problem> {
+        self.ledger.review(audit(self.cluster, self.request).await?);
+        let findings = self.ledger.report.findings.clone();
+        let plan = rehearse(self.cluster, &findings, self.consent, self.ledger).await?;
         let mut wanted = Vec::new();
-        for entry in agreed {
-            let is_same =
-                |now: &&Finding| now.is_same(&entry.finding) && now.grade() == entry.finding.grade();
-            match self.ledger.report.findings.iter().find(is_same).cloned() {
-                Some(finding) => wanted.push(Entry { finding, ..entry }),
-                None => self.ledger.record(Entry { status: Status::Unneeded, ..entry }),
+        for shown in agreed {
+            match plan.ready.iter().find(|(now, _)| now.finding.is_same(&shown.finding)) {
+                Some((now, _)) if now.proposes_the_same_as(&shown) => wanted.push(now.clone()),
+                Some(_) => term::say(&format!("{} has changed meanwhile.", shown.finding.subject)),
+                None if self.ledger.entry(&shown.finding).is_some() => {}
+                None => self.ledger.record(Entry { status: Status::Unneeded, ..shown }),
             }
         }
-        wanted
+        Ok(wanted)
     }
 
     /// Writes in order, so that each repair sees the last; then awaits all proofs at once.
@@ -162,6 +184,7 @@ impl Engine<'_> {
             self.ledger.record(Entry { status: Status::Interrupted, ..entry });
             let run = Run::new(self.cluster.clone(), steps.clone());
             let outcome = action.apply(&run).await;
+            self.ledger.settle(&finding, Status::Interrupted, run.take_advice());
             match &outcome {
                 Err(error) => {
                     let (status, detail) = Entry::stopped_by(error, Status::Failed);
@@ -193,8 +216,8 @@ async fn prove(verifications: Vec<Verification>) -> (Status, Vec<String>) {
     )
 }
 
-async fn audit(cluster: &Cluster, request: &Request) -> Report {
-    audit::judge(&audit::collect(cluster, request).await, &request.selection)
+async fn audit(cluster: &Cluster, request: &Request) -> Result<Report, Problem> {
+    Ok(audit::judge(&audit::collect(cluster, request).await?, &request.selection))
 }
 
 fn holds(report: &Report) -> impl Iterator<Item = Hold> {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::merge::merged;
+use super::run::Steps;
 use super::{ByHand, Run, Step, diff, owner};
-use crate::client::kube::{KubeError, ObjectRef, Written, as_new};
+use crate::client::kube::{Kind, KubeError, ObjectRef, Written, as_new};
 
 const ATTEMPTS: u32 = 5;
 /// How long a deleted object may take to go.
@@ -37,6 +38,11 @@ impl Run {
             None => Ok(Change::Create(wanted.clone())),
         })
         .await
+    }
+
+    /// Fails if `ensure` would. For a write that comes after one that cannot be taken back.
+    pub async fn prove_writable(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
+        Self::new(self.cluster().rehearsal(), Steps::default()).ensure(name, wanted).await
     }
 
     /// Adds to an object that must not be created.
@@ -122,14 +128,24 @@ impl Run {
             Change::Patch { read, wanted } => {
                 let lines = diff::lines(name.kind, &read, &wanted);
                 check_owner(name, &read, &lines.join("; "))?;
-                let undo = format!("kubectl edit {}  # take out: {}", name.arguments(), lines.join("; "));
-                let only_adds = lines.iter().all(|line| line.starts_with('+'));
+                let undo = format!(
+                    "kubectl edit {}  # take out {}",
+                    name.arguments(),
+                    lines.join(";").replace("+ ", " ").trim()
+                );
+                let only_adds = name.kind != Kind::Secret && lines.iter().all(|line| line.starts_with('+'));
                 let step = Step { undo: only_adds.then_some(undo), ..step("patch").diff(lines) };
                 self.write(step, kube.patch(name, &read, &wanted)).await?
             }
             Change::Delete(read) => {
                 check_owner(name, &read, "delete it")?;
-                self.write(step("delete"), kube.delete(name, &read)).await?
+                // A rehearsed object has no version, and a uid that means nothing.
+                let uid = read
+                    .pointer("/metadata/resourceVersion")
+                    .and(read.pointer("/metadata/uid"))
+                    .and_then(Value::as_str)
+                    .map(|uid| format!("- uid {uid}"));
+                self.write(step("delete").diff(uid), kube.delete(name, &read)).await?
             }
         };
         self.steps.mark_last_not_rehearsed(unchecked);

@@ -14,6 +14,8 @@ pub enum Status {
     Repaired,
     /// Every step would go through.
     Rehearsed,
+    /// In a dry run: it needs the real effect of an earlier repair.
+    NotRehearsed,
     /// A fresh look found nothing left to write.
     Unneeded,
     Declined,
@@ -34,6 +36,7 @@ impl Status {
         match self {
             Self::Repaired => "repaired",
             Self::Rehearsed => "rehearsed",
+            Self::NotRehearsed => "not rehearsed",
             Self::Unneeded => "unneeded",
             Self::Declined => "declined",
             Self::NeedsConsent => "needs consent",
@@ -68,6 +71,21 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(super) fn new(finding: Finding, status: Status) -> Self {
+        Self { finding, status, detail: Vec::new(), planned: Steps::default(), applied: Steps::default() }
+    }
+
+    pub(super) fn proposes_the_same_as(&self, other: &Self) -> bool {
+        let proposal = |entry: &Self| {
+            let steps = entry.planned.list().into_iter().map(|step| (step.verb, step.target, step.diff));
+            (
+                entry.finding.repair.as_ref().map(|remedy| (remedy.grade, remedy.costs.clone())),
+                steps.collect::<Vec<_>>(),
+            )
+        };
+        proposal(self) == proposal(other)
+    }
+
     /// How a repair's error reads in the ledger.
     pub(super) fn stopped_by(error: &anyhow::Error, otherwise: Status) -> (Status, Vec<String>) {
         match error.downcast_ref::<ByHand>() {
@@ -138,9 +156,10 @@ impl Ledger {
 
     /// The report must not go on offering a repair that has turned out to be manual.
     fn regrade(&mut self) {
-        for entry in self.entries.iter().filter(|entry| entry.status == Status::Manual) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.status == Status::Manual) {
+            entry.finding.repair = Some(Remedy::manual(entry.detail.concat()));
             for finding in self.report.findings.iter_mut().filter(|finding| finding.is_same(&entry.finding)) {
-                finding.repair = Some(Remedy::manual(entry.detail.concat()));
+                finding.repair.clone_from(&entry.finding.repair);
             }
         }
     }

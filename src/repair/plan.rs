@@ -40,13 +40,7 @@ pub(super) async fn rehearse(
         let (stage, planned) = (plan.stage.rehearsal(), Steps::default());
         let run = Run::new(stage.clone(), planned.clone());
         let outcome = action.apply(&run).await;
-        let entry = Entry {
-            finding: finding.clone(),
-            status: Status::Rehearsed,
-            detail: Vec::new(),
-            planned,
-            applied: Steps::default(),
-        };
+        let entry = Entry { planned, ..Entry::new(finding.clone(), Status::Rehearsed) };
         match outcome {
             Err(error) => {
                 let (status, detail) = Entry::stopped_by(&error, Status::Refused);

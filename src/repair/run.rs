@@ -53,6 +53,11 @@ impl Step {
         Self { diff: lines.into_iter().collect(), ..self }
     }
 
+    /// For a write that has no dry run.
+    pub fn not_rehearsed(self, why: &str) -> Self {
+        Self { not_rehearsed: Some(why.to_owned()), ..self }
+    }
+
     pub fn undo(self, how: impl Into<String>) -> Self {
         Self { undo: Some(how.into()), ..self }
     }
@@ -117,11 +122,18 @@ pub struct Run {
     /// Held while the repair must run alone.
     pub(super) lease: RefCell<Option<Rc<Lease>>>,
     verifications: RefCell<Vec<Verification>>,
+    advice: RefCell<Vec<String>>,
 }
 
 impl Run {
     pub(super) fn new(cluster: Cluster, steps: Steps) -> Self {
-        Self { cluster, steps, lease: RefCell::default(), verifications: RefCell::default() }
+        Self {
+            cluster,
+            steps,
+            lease: RefCell::default(),
+            verifications: RefCell::default(),
+            advice: RefCell::default(),
+        }
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -135,12 +147,10 @@ impl Run {
         write: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
         let name = format!("{} {}", step.verb, step.target);
-        let lease = self.lease.borrow().clone();
-        if let Some(lease) = lease {
-            // A laptop that has slept must not wake up and write over the run that took its place.
-            lease.renew().await.with_context(|| format!("stopped before it could {name}"))?;
-        }
-        let index = self.steps.begin(Step { writes: true, ..step });
+        self.check_lease().await.with_context(|| format!("stopped before it could {name}"))?;
+        let not_rehearsed = step.not_rehearsed.clone().filter(|_| self.cluster.is_rehearsal());
+        let undo = step.undo.as_ref().map(|command| self.cluster.aimed(command));
+        let index = self.steps.begin(Step { writes: true, undo, not_rehearsed, ..step });
         let written = write.await.map_err(Into::into).context(name)?;
         self.steps.finish(index);
         Ok(written)
@@ -159,6 +169,25 @@ impl Run {
         }
         self.steps.finish(index);
         Ok(())
+    }
+
+    /// Fails if the repair holds a Lease no longer. A step that is several writes asks before each.
+    pub async fn check_lease(&self) -> Result<()> {
+        // A laptop that has slept must not wake up and write over the run that took its place.
+        let lease = self.lease.borrow().clone();
+        match lease {
+            Some(lease) => lease.renew().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Something that the user must know or do afterwards.
+    pub fn advise(&self, line: impl Into<String>) {
+        self.advice.borrow_mut().push(line.into());
+    }
+
+    pub(super) fn take_advice(&self) -> Vec<String> {
+        self.advice.take()
     }
 
     /// From here on, undoing the earlier steps would do harm.

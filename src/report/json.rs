@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Note, Report, ServerRow, Unchecked};
+use super::{ConsulOverview, Note, Report, ServerRow, Unchecked};
 use crate::audit::{Code, Finding, Grade, Severity};
 use crate::client::kube::ObjectRef;
 use crate::repair::{Entry, Ledger, Status, Step};
@@ -15,6 +15,7 @@ pub struct AuditDocument<'a> {
     schema_version: u32,
     findings: &'a [Finding],
     unchecked: &'a [Unchecked],
+    installations: &'a [ConsulOverview],
     servers: Vec<Server<'a>>,
     peerings: [(); 0],
     notes: &'a [Note],
@@ -69,6 +70,7 @@ pub fn audit(report: &Report) -> AuditDocument<'_> {
         schema_version: SCHEMA_VERSION,
         findings: &report.findings,
         unchecked: &report.unchecked,
+        installations: &report.installations,
         servers: servers.collect(),
         peerings: [],
         notes: &report.notes,

@@ -43,7 +43,8 @@ pub struct Note {
     pub message: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ConsulOverview {
     pub context: String,
     pub namespace: String,
@@ -51,6 +52,9 @@ pub struct ConsulOverview {
     pub datacenter: Option<String>,
     pub versions: Vec<String>,
     pub failure_tolerance: Option<usize>,
+    /// Where the Consul token that the audit used came from.
+    pub token_source: Option<String>,
+    #[serde(skip)]
     pub servers: Vec<ServerRow>,
 }
 

@@ -23,8 +23,10 @@ pub fn summary(ledger: &Ledger, style: Style) -> String {
         if ledger.dry_run {
             finding(&mut page, &entry.finding);
             plan(&mut page, &entry.planned.list());
-            let verdict = [entry.status.name().to_owned()].into_iter().chain(entry.detail.iter().cloned());
-            page.paragraph(INDENT, &verdict.collect::<Vec<_>>().join(": "));
+            if entry.status != Status::Manual {
+                page.paragraph(INDENT, entry.status.name());
+                details(&mut page, entry);
+            }
         } else {
             outcome(&mut page, entry);
         }
@@ -37,6 +39,7 @@ pub fn summary(ledger: &Ledger, style: Style) -> String {
             "",
             &format!("Dry run: nothing was written. {rehearsed} would go through, and leave {left}."),
         );
+        ledger.forecast.iter().for_each(|left| page.line(&format!("  {}  {}", left.severity, title(left))));
     } else if !ledger.entries.iter().any(|entry| entry.applied.any_write()) {
         page.line("Nothing was written.");
     }
@@ -58,10 +61,25 @@ fn plan(page: &mut Page, steps: &[Step]) {
     for (number, step) in (1..).zip(steps) {
         page.paragraph(&format!("{INDENT}{number}. "), &format!("{} {}", step.verb, step.target));
         for line in &step.diff {
-            page.paragraph(&format!("{INDENT}     "), line);
+            let (sign, text) = line.split_at_checked(2).unwrap_or(("", line));
+            page.paragraph(&format!("{INDENT}     {sign}"), text);
         }
         if let Some(why) = &step.not_rehearsed {
             page.paragraph(&format!("{INDENT}     "), &format!("not rehearsed in full: {why}"));
+        }
+    }
+}
+
+/// Flags and commands stay on one line, so that they can be copied.
+fn details(page: &mut Page, entry: &Entry) {
+    for line in &entry.detail {
+        match line.split_once(": ").filter(|(_, rest)| rest.starts_with("--") || rest.starts_with("kubectl "))
+        {
+            Some((lead, command)) => {
+                page.paragraph(INDENT, &format!("{lead}:"));
+                page.line(&format!("{INDENT}  {command}"));
+            }
+            None => page.paragraph(INDENT, line),
         }
     }
 }
@@ -73,7 +91,7 @@ fn outcome(page: &mut Page, entry: &Entry) {
         _ => Color::Yellow,
     };
     page.heading(entry.status.name(), colour, &title(&entry.finding));
-    let steps = entry.applied.list();
+    let steps = if entry.status == Status::Unneeded { Vec::new() } else { entry.applied.list() };
     for step in steps.iter().filter(|step| step.writes || !step.done) {
         let state = match (step.done, step.writes) {
             (true, _) => "done",
@@ -82,9 +100,7 @@ fn outcome(page: &mut Page, entry: &Entry) {
         };
         page.paragraph(INDENT, &format!("{state}: {} {}", step.verb, step.target));
     }
-    for line in &entry.detail {
-        page.paragraph(INDENT, line);
-    }
+    details(page, entry);
     let undo: Vec<&String> =
         steps.iter().rev().filter(|step| step.done).filter_map(|step| step.undo.as_ref()).collect();
     if !undo.is_empty() {

@@ -54,7 +54,13 @@ fn overview(page: &mut Page, consul: &ConsulOverview) {
     }));
     page.gap();
     page.paragraph("", &parts.join(" · "));
+    if let Some(source) = &consul.token_source {
+        page.paragraph("", &format!("Consul token from {source}"));
+    }
     page.gap();
+    if consul.servers.is_empty() {
+        return;
+    }
 
     let mut table = Table::new();
     table.load_style(presets::NOTHING).force_no_tty().set_width(page.style.width);

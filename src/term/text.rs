@@ -24,6 +24,17 @@ pub fn quote(word: &str) -> String {
     format!("'{}'", escape(word).replace('\'', r"'\''"))
 }
 
+/// Ties a suggested kubectl or helm command to one cluster: pasted, it would otherwise act on the current one.
+pub fn aimed(command: &str, context: &str, kubeconfig: Option<&str>) -> String {
+    let (program, flag, rest) = match command.split_once(' ') {
+        Some((program @ "kubectl", rest)) if !rest.contains("--kubeconfig") => (program, "--context", rest),
+        Some((program @ "helm", rest)) => (program, "--kube-context", rest),
+        _ => return command.to_owned(),
+    };
+    let file = kubeconfig.map(|path| format!(" --kubeconfig={}", quote(path))).unwrap_or_default();
+    format!("{program}{file} {flag}={} {rest}", quote(context))
+}
+
 /// A foreign error text on one line, cut short, with every UUID hidden: Consul's secrets are UUIDs.
 pub fn excerpt(text: &str) -> String {
     const LIMIT: usize = 300;
@@ -81,6 +92,16 @@ mod tests {
         let text = "bad\ntoken=3f1c9a52-7b1e-4c7d-9d55-0a6b2f9e8c11é!";
         assert_eq!(excerpt(text), "bad token=<hidden>é!");
         assert!(excerpt(&"é".repeat(10_000)).len() < 310);
+    }
+
+    #[test]
+    fn a_command_is_aimed_at_its_cluster() {
+        assert_eq!(
+            aimed("kubectl delete a", "p 1", Some("k")),
+            "kubectl --kubeconfig=k --context='p 1' delete a"
+        );
+        assert_eq!(aimed("helm upgrade a", "p", None), "helm --kube-context=p upgrade a");
+        assert_eq!(aimed("kubeadm init", "p", None), "kubeadm init");
     }
 
     #[test]

@@ -29,8 +29,7 @@ fn forbidden_reads_a_wrong_ca_and_a_dead_server_leave_the_rest_of_the_report() {
         .exits(3)
         .says("forbidden: list statefulsets cluster-wide");
 
-    let ca = namespace
-        .run("get secret consul-ca-cert -o 'go-template={{index .data \"tls.crt\" | base64decode}}'");
+    let ca = namespace.secret("consul-ca-cert", "tls.crt").unwrap();
     for (wrong, cause) in [
         (
             new_ca(admin.home.path(), "consul"),
@@ -43,8 +42,7 @@ fn forbidden_reads_a_wrong_ca_and_a_dead_server_leave_the_rest_of_the_report() {
     }
     namespace.put_secret("consul-ca-cert", "tls.crt", &ca);
 
-    let leader = consul.get("status/leader");
-    let victim = usize::from(leader.as_str().unwrap().starts_with(&format!("{}:", consul.address(0))));
+    let victim = usize::from(consul.leader() == 0);
     namespace.run(&format!(
         "exec {} -- sh -c 'echo -no-such-flag > /consul/data/flags; kill 1'",
         consul.pod(victim)

@@ -1,5 +1,6 @@
 //! What the real kubeadm leaves behind, and what its real `join` makes of a repair.
 
+use expectrl::Expect;
 use serde_json::{Value, json};
 
 use crate::support::{Kubeadm, Namespace, User, new_ca};
@@ -95,7 +96,9 @@ fn a_half_done_init_is_finished_as_far_as_consent_goes() {
         Kubeadm::TOKEN_SECRET
     ));
 
-    assert_eq!(repair(&user, "--yes"), ["kubeadm/init-incomplete kubeadm:get-nodes repaired"]);
+    let repairs = repair(&user, "--yes");
+    assert_eq!(repairs[0], "kubeadm/init-incomplete kubeadm:get-nodes repaired");
+    assert_eq!(repairs.iter().filter(|repair| repair.ends_with("needs-consent")).count(), 4, "{repairs:?}");
     assert!(kubeadm.join().unwrap_err().contains("User \"system:anonymous\" cannot get resource"));
     user.finish(&mut user.command("repair --allow kubeadm/rbac-missing")).exits(2).says("fits 2 subjects");
 
@@ -164,6 +167,32 @@ fn join_works_again_after_a_repair_that_keeps_what_others_added() {
         ["kubeadm/cluster-info-stale cluster-info repaired"]
     );
     kubeadm.join().unwrap();
+}
+
+#[test]
+fn consent_covers_only_what_was_shown() {
+    let kubeadm = Kubeadm::initialised("consent");
+    let (system, user) = (&kubeadm.system, User::admin(&kubeadm.system));
+    system.run("delete clusterrolebinding kubeadm:get-nodes");
+    system.run("create clusterrolebinding kubeadm:get-nodes --clusterrole view --user alice");
+    let role = || system.get("clusterrolebinding/kubeadm:get-nodes").unwrap()["roleRef"]["name"].clone();
+
+    let mut session = user.at_terminal("repair --only kubeadm");
+    session.expect("type kubeadm:get-nodes").unwrap();
+    system.run("set subject clusterrolebinding kubeadm:get-nodes --user intern");
+    session.send_line("kubeadm:get-nodes").unwrap();
+    session.expect("has changed meanwhile").unwrap();
+    session.expect("intern").unwrap();
+    session.expect("type kubeadm:get-nodes").unwrap();
+    session.send_line("yes").unwrap();
+    session.expect("declined").unwrap();
+    assert_eq!(role(), "view");
+
+    let mut session = user.at_terminal("repair --only kubeadm");
+    session.expect("type kubeadm:get-nodes").unwrap();
+    session.send_line("kubeadm:get-nodes").unwrap();
+    session.expect("repaired").unwrap();
+    assert_eq!(role(), "kubeadm:get-nodes");
 }
 
 #[test]

@@ -4,8 +4,13 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod bad_input;
+mod bootstrap_token;
+mod components;
 mod demo;
 mod interruptions;
 mod kubeadm;
+mod legacy_mode;
 mod server_tokens;
 mod support;
+mod variants;
+mod verdicts;

@@ -6,14 +6,19 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::log::{EventKind, Log};
-use crate::client::consul::{AgentSelf, RaftServer};
+use crate::client::clock::elapsed;
+use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
+use crate::client::kube::ObjectRef;
 use crate::client::{Problem, Reading};
+use crate::installation::external::Release;
 use crate::installation::{Installation, ServerPod};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Facts {
     pub installations: Reading<Vec<Consul>>,
+    /// Releases of the chart that have no servers here.
+    pub external: Vec<Release>,
 }
 
 /// One installation.
@@ -28,6 +33,15 @@ pub struct Consul {
     /// The tokens that are, or could be, a server's.
     pub tokens: Reading<Vec<ServerToken>>,
     pub policy: Reading<AgentPolicy>,
+    /// Where the token that the audit used came from.
+    pub token_source: Option<String>,
+    /// The token in the installation's Secret. Absent if that Secret is.
+    pub bootstrap: Reading<Standing>,
+    /// Absent if the user has supplied none.
+    pub supplied_token: Reading<Standing>,
+    /// Read only in a secondary datacenter.
+    pub replication: Reading<Replication>,
+    pub components: Reading<Components>,
     /// A quiet log is not enough: only an accepted write counts.
     pub needs_proof: bool,
 }
@@ -58,8 +72,75 @@ pub struct Server {
     pub probe: Reading<Probe>,
     pub agent: Reading<AgentSelf>,
     pub catalog: Reading<CatalogEntry>,
+    pub tokenless: Reading<Tokenless>,
     pub log: Reading<Log>,
     pub watch: Option<Watch>,
+}
+
+/// What a token is good for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    /// The Secret is there, and holds no token.
+    Empty,
+    Unknown,
+    /// Consul says that it has no tokens at all. Versions before 1.15 say only "unknown".
+    NotBootstrapped,
+    /// It lacks `acl:write`.
+    Weak,
+    /// It can make tokens, but not assign them.
+    LacksAgentWrite,
+    Manages,
+}
+
+/// What a request with no token may do on a server, by its default token or by the default policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Tokenless {
+    Denied,
+    WritesNode,
+    Manages,
+}
+
+/// The chart's other workloads, as far as they depend on Consul's ACLs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Components {
+    pub secrets: Vec<ComponentSecret>,
+    pub logins: Vec<Login>,
+    /// Why Secrets that no pod names may have been overlooked.
+    pub incomplete: Option<Problem>,
+}
+
+/// A Secret `PREFIX-COMPONENT-acl-token`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentSecret {
+    pub name: String,
+    /// Whether Consul knows its token. Absent if the Secret is, or holds none.
+    pub is_known: Reading<bool>,
+    /// The name of its policy, if that exists.
+    pub policy: Reading<String>,
+    /// The workloads whose pods name it.
+    pub users: Vec<ObjectRef>,
+}
+
+/// A workload that gets its token by logging in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Login {
+    pub workload: ObjectRef,
+    pub method: String,
+    /// What Consul lacks for it; absent if nothing.
+    pub gap: Reading<LoginGap>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LoginGap {
+    Method,
+    Rule,
+    Role(String),
 }
 
 /// What a server says when asked about the token in use.
@@ -126,6 +207,14 @@ impl Consul {
         self.servers.iter().filter_map(|server| server.agent.found())
     }
 
+    /// Fails, with the first server's reason, if no server could describe itself.
+    pub fn require_an_agent(&self) -> Result<(), Problem> {
+        match self.agents().next() {
+            Some(_) => Ok(()),
+            None => self.servers.iter().try_for_each(|server| server.agent.known().map(drop)),
+        }
+    }
+
     pub fn datacenter(&self) -> Option<&str> {
         let running = self.agents().next().map(|agent| agent.datacenter.as_str());
         running.or(self.installation.settings.datacenter.as_deref())
@@ -133,11 +222,10 @@ impl Consul {
 
     /// The primary's name, if this is a secondary datacenter.
     pub fn primary(&self) -> Option<&str> {
-        let primary = match self.agents().next() {
-            Some(agent) => agent.primary_datacenter.as_deref(),
-            None => self.installation.settings.primary_datacenter.as_deref(),
-        };
-        primary.filter(|primary| *primary != self.datacenter().unwrap_or("dc1"))
+        match self.agents().next() {
+            Some(agent) => agent.primary_datacenter.as_deref().filter(|primary| *primary != agent.datacenter),
+            None => self.installation.settings.primary(),
+        }
     }
 
     /// The servers' word counts; the config's only where none of them could be asked.
@@ -164,6 +252,19 @@ impl Consul {
             })
     }
 
+    /// The init job gives these servers their tokens.
+    pub fn is_chart_managed_primary(&self) -> bool {
+        self.installation.settings.chart_managed && self.primary().is_none()
+    }
+
+    /// For how long all servers have been running under the present leader, as far as can be seen.
+    pub fn settled_for(&self) -> Duration {
+        let starts = self.installation.servers.iter().filter_map(|server| server.pod.found()?.started);
+        let events = self.servers.iter().filter_map(|server| server.log.found()).flat_map(|log| &log.events);
+        let elections = events.filter(|event| event.kind == EventKind::LeaderElected).map(|event| event.at);
+        starts.chain(elections).max().map_or(Duration::MAX, |latest| elapsed(latest, self.read_at))
+    }
+
     pub fn running_job(&self) -> Option<&InitJob> {
         self.job.found().filter(|job| job.state == JobState::Running)
     }
@@ -178,7 +279,6 @@ impl Consul {
 impl Server {
     /// Why this server says nothing about its token, whatever its log holds.
     pub fn obstacle(&self) -> Option<Problem> {
-        use crate::client::consul::ConsulError;
         match self.probe.found() {
             Some(Probe::AclsDisabled) => Some(ConsulError::AclsDisabled.into()),
             _ if self.leader.is_absent() => {

@@ -6,7 +6,8 @@ use crate::audit::ClusterSnapshot;
 pub use crate::audit::Selection;
 pub use crate::client::Reading;
 use crate::client::consul::{AgentSelf, RaftServer};
-use crate::installation::{Installation, Pod, ServerPod, Settings, Source};
+use crate::installation::{Installation, Pod, ServerPod, Settings};
+pub use crate::installation::{Source, TokenRole};
 use crate::report::Report;
 pub use crate::testing::{NONE, ago, found, lines, problem};
 
@@ -32,10 +33,9 @@ pub fn healthy() -> Consul {
             name: "consul-server".into(),
             service: "consul-server".into(),
             settings: Settings { acls_enabled: true, chart_managed: true, ..Settings::default() },
-            bootstrap_token: Source::Secret {
-                name: "consul-bootstrap-acl-token".into(),
-                key: "token".into(),
-            },
+            keeps_data: true,
+            release: Some("consul".into()),
+            token: Source::Secret { name: "consul-bootstrap-acl-token".into(), key: "token".into() },
             servers: (0..3).map(|n| ServerPod { name: name(n), pod: Reading::Found(pod(n)) }).collect(),
             ..Installation::default()
         },
@@ -47,6 +47,9 @@ pub fn healthy() -> Consul {
         ),
         tokens: Reading::Found((0..3).map(token).collect()),
         policy: Reading::Found(AgentPolicy::default()),
+        bootstrap: Reading::Found(Standing::Manages),
+        supplied_token: Reading::Absent,
+        components: Reading::Found(Components::default()),
         ..Consul::default()
     }
 }
@@ -71,6 +74,7 @@ fn server(name: String) -> Server {
         catalog: Reading::Found(CatalogEntry { node_id: agent.node_id.clone(), ever_synced: true }),
         agent: Reading::Found(agent),
         log: Reading::Found(Log { from: ago(70), to: ago(0), level: Some(Level::Info), events: Vec::new() }),
+        tokenless: Reading::Found(Tokenless::Denied),
         watch: None,
         name,
     }
@@ -96,7 +100,7 @@ pub fn cut_off(server: &mut Server, reason: &str) {
 }
 
 pub fn report(consul: &Consul, selection: &Selection) -> Report {
-    let acl = Some(Facts { installations: Reading::Found(vec![consul.clone()]) });
+    let acl = Some(Facts { installations: Reading::Found(vec![consul.clone()]), external: Vec::new() });
     crate::testing::judge(ClusterSnapshot { acl, ..ClusterSnapshot::default() }, selection)
 }
 

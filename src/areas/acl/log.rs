@@ -44,6 +44,15 @@ pub enum EventKind {
     /// A token was assigned, or the agent started and loaded one.
     TokenChanged,
     LeaderElected,
+    /// A request was for a datacenter that this server does not know.
+    NoPathTo(String),
+}
+
+impl EventKind {
+    /// Whether the token failed, went untested or changed.
+    pub fn bears_on_token(&self) -> bool {
+        !matches!(self, Self::LeaderElected | Self::NoPathTo(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +113,7 @@ struct Line {
     accessor: String,
     error: String,
     slot: String,
+    datacenter: String,
 }
 
 impl Line {
@@ -117,6 +127,7 @@ impl Line {
             accessor: field("accessorID"),
             error: field("error"),
             slot: field("token"),
+            datacenter: field("datacenter"),
         })
     }
 
@@ -136,6 +147,7 @@ impl Line {
             accessor: field("accessorID"),
             error: field("error"),
             slot: field("token"),
+            datacenter: field("datacenter"),
             message: message.to_owned(),
         })
     }
@@ -161,6 +173,10 @@ impl Line {
             // An agent with no agent token falls back to its default one.
             matches!(self.slot.as_str(), "" | "agent" | "acl_agent_token" | "default" | "acl_token")
                 .then_some(EventKind::TokenChanged)
+        } else if says("RPC request for unknown DC")
+            || says("RPC request for DC is currently failing as no path")
+        {
+            Some(EventKind::NoPathTo(excerpt(&self.datacenter)))
         } else if says("New leader elected") {
             Some(EventKind::LeaderElected)
         } else {

@@ -12,6 +12,7 @@ mod policy;
 mod repairs;
 mod verdict;
 mod watch;
+mod workloads;
 
 pub use checks::CHECKS;
 pub use collect::collect;
@@ -27,7 +28,18 @@ pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
         Reading::Unreadable(problem) => return sheet.unchecked(None, problem.clone()),
         Reading::Absent | Reading::Skipped => &[],
     };
-    if installations.is_empty() && sheet.selection.subject.is_none() {
+    for release in facts
+        .external
+        .iter()
+        .filter(|release| sheet.selection.namespace.as_ref().is_none_or(|n| *n == release.namespace))
+        .collect::<Vec<_>>()
+    {
+        sheet.out_of_scope(format!(
+            "Consul {}/{} uses external servers, or those of another partition. They are not audited.",
+            release.namespace, release.name
+        ));
+    }
+    if installations.is_empty() && facts.external.is_empty() && sheet.selection.subject.is_none() {
         sheet.note("No Consul servers were found in this scope.");
     }
     for consul in installations {
@@ -42,9 +54,7 @@ pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
         } else if consul.acls_are_off() {
             sheet.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
         } else {
-            if sheet.selection.wants_any(checks::NEED_VERDICTS) {
-                sheet.overview(overview::of(consul, sheet));
-            }
+            sheet.overview(overview::of(consul, sheet));
             sheet.run(CHECKS, consul);
         }
     }

@@ -8,10 +8,6 @@ use crate::installation::{Installation, ServerPod};
 const DESCRIPTION: &str = "Server Token for ";
 const OLDEST_DESCRIPTION: &str = "Server Agent Token for ";
 
-pub fn job(installation: &Installation) -> String {
-    format!("{}-server-acl-init", installation.prefix())
-}
-
 /// The pod, DNS name or address in a description of the init job's.
 pub fn made_for(description: &str) -> Option<&str> {
     let host =

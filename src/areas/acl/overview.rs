@@ -1,5 +1,6 @@
 //! The table of an installation's servers.
 
+use super::checks::NEED_VERDICTS;
 use super::facts::{Consul, Server};
 use super::verdict;
 use crate::audit::Sheet;
@@ -20,7 +21,11 @@ pub fn of(consul: &Consul, sheet: &Sheet<'_>) -> ConsulOverview {
         datacenter: consul.datacenter().map(str::to_owned),
         versions: versions.into_iter().map(str::to_owned).collect(),
         failure_tolerance: failure_tolerance(consul),
-        servers: shown.map(|server| row(consul, server)).collect(),
+        token_source: consul.token_source.clone(),
+        servers: shown
+            .filter(|_| sheet.selection.wants_any(NEED_VERDICTS))
+            .map(|server| row(consul, server))
+            .collect(),
     }
 }
 

@@ -127,7 +127,7 @@ impl<'a> Evidence<'a> {
 
     /// When the token last failed, went untested or changed. Nothing before it proves anything.
     fn disturbed_at(&self) -> Option<Timestamp> {
-        self.events.iter().rfind(|event| event.kind != EventKind::LeaderElected).map(|event| event.at)
+        self.events.iter().rfind(|event| event.kind.bears_on_token()).map(|event| event.at)
     }
 
     /// The samples that no update from before the watch, or before a disturbance, can have moved.
@@ -261,7 +261,7 @@ impl<'a> Evidence<'a> {
             return Problem::new(reason, "turn off disable_coordinates");
         }
         if let Some(Event { kind: EventKind::UpdateFailed(error), .. }) =
-            self.events.iter().rfind(|event| event.kind != EventKind::LeaderElected)
+            self.events.iter().rfind(|event| event.kind.bears_on_token())
         {
             return Problem::new(format!("its updates fail for another reason: {error}"), "look at its log");
         }

@@ -34,9 +34,15 @@ pub fn summarise(map: &ConfigMap) -> Stored<ClusterInfo> {
     })
 }
 
-/// The server and the CA bundle in a `cluster-info`.
-pub fn contents(map: &ConfigMap) -> Option<(String, String)> {
-    serde_saphyr::from_str::<Document>(map.data.as_ref()?.get(KEY)?).ok()?.server_and_ca()
+/// The document with a new server, a new CA or both, and everything else as it was.
+pub fn corrected(text: &str, server: Option<&str>, ca: Option<&str>) -> Option<String> {
+    let old = serde_saphyr::from_str::<Document>(text).ok()?.clusters.into_iter().next()?.cluster;
+    let swap = |text: String, old: &str, new: Option<String>| match new {
+        Some(new) => (!old.is_empty() && text.contains(old)).then(|| text.replacen(old, &new, 1)),
+        None => Some(text),
+    };
+    let text = swap(text.to_owned(), &old.server, server.map(str::to_owned))?;
+    swap(text, &old.ca, ca.map(|ca| STANDARD.encode(ca)))
 }
 
 /// One nameless cluster, and no credentials.
@@ -113,11 +119,28 @@ impl Document {
 mod tests {
     use super::*;
 
+    fn read(text: &str) -> Option<(String, String)> {
+        serde_saphyr::from_str::<Document>(text).unwrap().server_and_ca()
+    }
+
     #[test]
     fn what_is_rendered_reads_back() {
-        let data = Some([(KEY.to_owned(), render("https://[::1]:6443 # x", "a\nb"))].into());
-        let read = contents(&ConfigMap { data, ..ConfigMap::default() });
-        assert_eq!(read, Some(("https://[::1]:6443 # x".into(), "a\nb".into())));
+        assert_eq!(
+            read(&render("https://[::1]:6443 # x", "a\nb")),
+            Some(("https://[::1]:6443 # x".into(), "a\nb".into()))
+        );
+    }
+
+    #[test]
+    fn a_correction_keeps_what_was_right() {
+        let text = format!("{}    tls-server-name: kept\n", render("https://old:1", "two CAs"));
+        let moved = corrected(&text, Some("https://new:1"), None).unwrap();
+        assert_eq!(read(&moved), Some(("https://new:1".into(), "two CAs".into())));
+        assert!(moved.contains("tls-server-name: kept"));
+        assert_eq!(
+            read(&corrected(&text, None, Some("new")).unwrap()),
+            Some(("https://old:1".into(), "new".into()))
+        );
     }
 
     #[test]

@@ -153,10 +153,10 @@ async fn read_grants(kube: &Kube, kubeadm: &mut Kubeadm) {
         async move { (id, read_grant(kube, &grant, groups).await) }
     }));
     kubeadm.grants = grants.await.into_iter().collect();
-    if [GrantId::ApproveJoins, GrantId::ApproveRenewals]
-        .into_iter()
-        .any(|id| matches!(checks::lack(kubeadm, id), Ok(Some(_))))
-    {
+    if [GrantId::ApproveJoins, GrantId::ApproveRenewals].into_iter().any(|id| {
+        matches!(checks::lack(kubeadm, id), Ok(Some(_)))
+            || kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some() || facts.has_stand_in)
+    }) {
         kubeadm.pending_requests = Reading::of(read_pending_requests(kube).await);
     }
 }
@@ -185,6 +185,7 @@ async fn read_grant(kube: &Kube, grant: &Grant, token_groups: &[String]) -> Gran
     };
     let binding = Reading::from(binding);
     GrantFacts {
+        risky_rules: role.found().map(|role| grant.risky_rules_in(role)).unwrap_or_default(),
         denied: Reading::of(denied),
         role: role.map(|role| part(role, &stock_role.unwrap_or_default())),
         misdirected: binding.found().and_then(|binding| misdirection(binding, &grant.role)),

@@ -107,6 +107,8 @@ pub struct GrantFacts {
     pub binding: Reading<Part>,
     /// The role that the binding refers to, if that is not kubeadm's, and all its subjects.
     pub misdirected: Option<(String, Vec<String>)>,
+    /// Rules beyond kubeadm's that reach Secrets, act, or hold a wildcard.
+    pub risky_rules: Vec<String>,
     /// A replacement of the binding was cut short.
     pub has_stand_in: bool,
 }

@@ -132,7 +132,7 @@ impl GrantId {
                     "system:coredns",
                     "system:coredns",
                     Holder::ServiceAccount("coredns"),
-                    following_services().into_iter().chain([action("watch", "", "namespaces", "")]),
+                    following_services("namespaces"),
                 )
             },
             Self::Proxy => {
@@ -141,7 +141,7 @@ impl GrantId {
                     "kubeadm:node-proxier",
                     "system:node-proxier",
                     holder,
-                    following_services(),
+                    following_services("nodes"),
                 )
             }
             Self::ReadProxyConfig => {
@@ -190,6 +190,19 @@ impl Grant {
     /// kubeadm's role, unless the API server owns it.
     pub fn stock_role(&self) -> Option<Value> {
         (!self.rules.is_empty()).then(|| typed(self.role.kind, json!({ "rules": self.rules })))
+    }
+
+    /// What someone has added to the role that is more than a harmless read.
+    pub fn risky_rules_in(&self, role: &Value) -> Vec<String> {
+        let rules = role.get("rules").and_then(|rules| Vec::<rbac::PolicyRule>::deserialize(rules).ok());
+        let is_risky = |rule: &rbac::PolicyRule| {
+            rule.verbs.iter().any(|verb| !["get", "list", "watch"].contains(&verb.as_str()))
+                || rule.resources.iter().flatten().any(|name| name == "secrets" || name.contains(['*', '/']))
+        };
+        let added = rules.into_iter().flatten().filter(|rule| !self.rules.contains(rule) && is_risky(rule));
+        added
+            .map(|rule| format!("{} {}", rule.verbs.join(","), rule.resources.unwrap_or_default().join(",")))
+            .collect()
     }
 
     pub fn stock_binding(&self) -> Value {
@@ -254,9 +267,12 @@ fn typed(kind: Kind, mut object: Value) -> Value {
     object
 }
 
-fn following_services() -> [ResourceAttributes; 3] {
-    let slices = action("watch", "discovery.k8s.io", "endpointslices", "");
-    [action("list", "", "services", ""), action("watch", "", "services", ""), slices]
+/// Neither add-on can start until it has listed, and is watching, these and one kind of its own.
+fn following_services(own: &str) -> impl Iterator<Item = ResourceAttributes> {
+    let kinds = [("", "services"), ("discovery.k8s.io", "endpointslices"), ("", own)];
+    kinds
+        .into_iter()
+        .flat_map(|(group, resource)| ["list", "watch"].map(|verb| action(verb, group, resource, "")))
 }
 
 fn action(verb: &str, group: &str, resource: &str, subresource: &str) -> ResourceAttributes {

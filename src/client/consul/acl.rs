@@ -1,5 +1,8 @@
 //! Consul's ACL API.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -23,6 +26,7 @@ pub struct Token {
     pub templated_policies: Option<Vec<IgnoredAny>>,
     pub expiration_time: Option<String>,
     pub create_index: u64,
+    pub create_time: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -63,6 +67,20 @@ pub struct Policy {
     pub datacenters: Option<Vec<String>>,
 }
 
+/// A secondary datacenter's copying of the primary's ACLs. A time that never was is in year 1.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Replication {
+    #[serde(alias = "Enabled")]
+    pub enabled: bool,
+    #[serde(alias = "Running")]
+    pub running: bool,
+    #[serde(alias = "LastSuccess")]
+    pub last_success: Timestamp,
+    #[serde(alias = "LastError")]
+    pub last_error: Timestamp,
+}
+
 /// A right to ask about.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "PascalCase")]
@@ -86,6 +104,42 @@ impl Agent {
     /// The token in use, as this very server resolves it.
     pub async fn own_token(&self) -> Result<Token, ConsulError> {
         self.get("/v1/acl/token/self?stale", "no right").await
+    }
+
+    /// Whether the leader knows the token in use. A follower may lag behind on a new one.
+    pub async fn knows_token(&self) -> Result<bool, ConsulError> {
+        match self.get::<IgnoredAny>("/v1/acl/token/self?consistent", "no right").await {
+            Ok(_) => Ok(true),
+            Err(ConsulError::UnknownToken | ConsulError::NotBootstrapped) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A write, though it needs no token: on a fresh cluster it uses up the one bootstrap.
+    pub async fn bootstrap(&self) -> Result<(String, SecretString), ConsulError> {
+        #[derive(Deserialize)]
+        struct Created {
+            #[serde(rename = "AccessorID")]
+            accessor: String,
+            #[serde(rename = "SecretID")]
+            secret: SecretString,
+        }
+        if self.is_rehearsal() {
+            return Ok((String::new(), uuid::Uuid::new_v4().to_string().into()));
+        }
+        let call = Call { body: None, ..Call::put("/v1/acl/bootstrap", "no right", json!({})) };
+        let created: Created =
+            self.with_token(None).call_within(Duration::from_secs(300), &call).await?.json()?;
+        Ok((created.accessor, created.secret))
+    }
+
+    pub async fn replication(&self) -> Result<Replication, ConsulError> {
+        self.with_token(None).get("/v1/acl/replication", "no right").await
+    }
+
+    pub async fn policy_names(&self) -> Result<Vec<String>, ConsulError> {
+        let policies: Vec<Link> = self.get("/v1/acl/policies", "acl:read").await?;
+        Ok(policies.into_iter().map(|policy| policy.name).collect())
     }
 
     /// Whether the token in use has this right. It changes nothing.
@@ -165,7 +219,7 @@ impl Agent {
     }
 
     /// Old versions answer alike for a missing object and an unknown caller, so the caller is checked.
-    async fn find<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ConsulError> {
+    pub(super) async fn find<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ConsulError> {
         match self.get(path, "acl:read").await {
             Ok(found) => Ok(Some(found)),
             Err(ConsulError::NotFound) => Ok(None),

@@ -19,7 +19,6 @@ pub struct AgentSelf {
     pub version: String,
     pub datacenter: String,
     pub primary_datacenter: Option<String>,
-    pub data_dir: Option<String>,
     pub log_level: Option<String>,
     pub default_policy: Option<String>,
     pub persists_tokens: Option<bool>,
@@ -42,7 +41,6 @@ impl AgentSelf {
             version: text(&["/Config/Version"]).unwrap_or_default(),
             datacenter: text(&["/Config/Datacenter"])?,
             primary_datacenter: text(&["/Config/PrimaryDatacenter", "/DebugConfig/PrimaryDatacenter"]),
-            data_dir: text(&["/DebugConfig/DataDir"]),
             log_level: text(&["/DebugConfig/Logging/LogLevel", "/DebugConfig/LogLevel"]),
             default_policy: text(&[
                 "/DebugConfig/ACLResolverSettings/ACLDefaultPolicy",

@@ -8,6 +8,8 @@ pub enum ConsulError {
     LegacyMode,
     NoLeader,
     NotBootstrapped,
+    /// A bootstrap needs a reset first, with this index.
+    AlreadyBootstrapped(u64),
     /// Before Consul 1.15, also the answer for a token or policy that does not exist.
     UnknownToken,
     /// The token lacks this right.
@@ -28,6 +30,8 @@ impl ConsulError {
             Self::NoLeader
         } else if body.contains("ACL system must be bootstrapped") {
             Self::NotBootstrapped
+        } else if let Some(index) = reset_index(body) {
+            Self::AlreadyBootstrapped(index)
         } else if body.contains("ACL not found") || body.contains("token does not exist") {
             Self::UnknownToken
         } else if body.contains("Permission denied") {
@@ -43,6 +47,10 @@ impl ConsulError {
     }
 }
 
+fn reset_index(body: &str) -> Option<u64> {
+    body.rsplit_once("reset index: ")?.1.split(')').next()?.parse().ok()
+}
+
 impl From<ConsulError> for Problem {
     fn from(error: ConsulError) -> Self {
         let (reason, hint) = match error {
@@ -53,6 +61,9 @@ impl From<ConsulError> for Problem {
             ConsulError::NoLeader => ("Consul has no leader", "restore the quorum first"),
             ConsulError::NotBootstrapped => {
                 ("Consul's ACLs are not bootstrapped", "let the ACL init job run")
+            }
+            ConsulError::AlreadyBootstrapped(_) => {
+                ("Consul did not take the ACL reset", "check its data folder, and run this again")
             }
             ConsulError::UnknownToken => ("Consul does not know the token in use", "use a valid one"),
             ConsulError::NotFound => ("Consul does not serve this request", "check its version"),
@@ -85,6 +96,12 @@ mod tests {
             (403, fresh, NotBootstrapped),
             (403, "Permission denied", Denied("acl:read")),
             (403, lacks, Denied("acl:read")),
+            (
+                403,
+                "Permission denied: rpc error making call: ACL bootstrap no longer allowed (reset index: 13)",
+                AlreadyBootstrapped(13),
+            ),
+            (500, "Invalid bootstrap reset index (specified 1, reset index: 13)", AlreadyBootstrapped(13)),
             (404, "", NotFound),
         ] {
             assert_eq!(ConsulError::classify(status, body, "acl:read"), expected, "{body}");

@@ -4,8 +4,13 @@ use http::Method;
 
 use crate::client::Access;
 
-const READS: [&str; 10] = [
+const READS: [&str; 14] = [
+    "/v1/acl/auth-method/",
+    "/v1/acl/binding-rules",
+    "/v1/acl/policies",
     "/v1/acl/policy/",
+    "/v1/acl/replication",
+    "/v1/acl/role/",
     "/v1/acl/token/",
     "/v1/acl/tokens",
     "/v1/agent/monitor",
@@ -14,7 +19,6 @@ const READS: [&str; 10] = [
     "/v1/coordinate/node/",
     "/v1/operator/raft/configuration",
     "/v1/status/leader",
-    "/v1/acl/replication",
 ];
 
 /// Consul has no dry run of its own, so a rehearsal may only read.

@@ -4,12 +4,14 @@ mod acl;
 mod agent;
 mod error;
 mod guard;
+mod login;
 mod overlay;
 mod transport;
 
-pub use acl::{Grant, Policy, Token};
+pub use acl::{Grant, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor, RaftServer};
 pub use error::ConsulError;
+pub use login::BindingRule;
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
 pub use transport::{Agent, Endpoint, Tls};

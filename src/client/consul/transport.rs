@@ -27,10 +27,10 @@ pub struct Endpoint {
 #[derive(Clone)]
 pub struct Tls {
     pub server_name: String,
-    /// PEM.
-    pub ca: Vec<u8>,
-    /// Where the CA came from, for errors.
-    pub ca_source: String,
+    /// The CA as PEM, and where it came from. `None` only if the user has turned verification off.
+    pub ca: Option<(Vec<u8>, String)>,
+    /// A client certificate and its key, as PEM.
+    pub identity: Option<SecretString>,
 }
 
 /// The agent in one pod. Clones share its connections.
@@ -118,7 +118,12 @@ impl Agent {
     }
 
     pub(super) async fn call(&self, call: &Call) -> Result<Reply, ConsulError> {
-        self.bounded(async {
+        self.call_within(Duration::ZERO, call).await
+    }
+
+    /// For a write whose reply holds what cannot be had again: it gets at least this long.
+    pub(super) async fn call_within(&self, patience: Duration, call: &Call) -> Result<Reply, ConsulError> {
+        bounded(self.link.timeout.max(patience), async {
             let response = self.respond(call).await?;
             let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
             Ok(Reply { index, body: self.read(response).await? })
@@ -128,16 +133,7 @@ impl Agent {
 
     /// For a reply that never ends: only its start is bounded.
     pub(super) async fn stream(&self, call: &Call) -> Result<reqwest::Response, ConsulError> {
-        self.bounded(self.respond(call)).await
-    }
-
-    async fn bounded<T>(&self, work: impl Future<Output = Result<T, ConsulError>>) -> Result<T, ConsulError> {
-        tokio::time::timeout(self.link.timeout, work).await.unwrap_or_else(|_| {
-            Err(failure(
-                format!("the server did not answer in {}", term::text::span(self.link.timeout)),
-                "check whether it is frozen or overloaded, or raise --request-timeout",
-            ))
-        })
+        bounded(self.link.timeout, self.respond(call)).await
     }
 
     async fn respond(&self, call: &Call) -> Result<reqwest::Response, ConsulError> {
@@ -203,13 +199,22 @@ impl Agent {
 
     fn unreachable(&self, error: &reqwest::Error) -> ConsulError {
         let cause = root_cause(error);
+        let wants_certificate =
+            ["BadCertificate", "CertificateRequired", "UnknownCA"].iter().any(|alert| cause.contains(alert));
         match &self.link.endpoint.tls {
-            Some(tls) if cause.contains("invalid peer certificate") => failure(
-                format!(
-                    "TLS: the server's certificate is not valid for {} under the CA from {} ({cause})",
-                    tls.server_name, tls.ca_source
-                ),
-                "put the CA that signed the servers' certificate there",
+            Some(Tls { server_name, ca: Some((_, source)), .. })
+                if cause.contains("invalid peer certificate") =>
+            {
+                failure(
+                    format!(
+                        "TLS: the server's certificate is not valid for {server_name} under the CA from {source} ({cause})"
+                    ),
+                    "pass the right CA with --consul-ca-file, or the right name in CONSUL_TLS_SERVER_NAME",
+                )
+            }
+            Some(_) if wants_certificate => failure(
+                "TLS: the server asks for a client certificate that its CA has signed",
+                "set CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY",
             ),
             _ => self.link.tunnel.failure().map_or_else(
                 || failure(format!("the connection to Consul failed: {cause}"), "look at the server's log"),
@@ -219,26 +224,47 @@ impl Agent {
     }
 }
 
+async fn bounded<T>(
+    timeout: Duration,
+    work: impl Future<Output = Result<T, ConsulError>>,
+) -> Result<T, ConsulError> {
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
+        Err(failure(
+            format!("the server did not answer in {}", term::text::span(timeout)),
+            "check whether it is frozen or overloaded, or raise --request-timeout",
+        ))
+    })
+}
+
 fn http_client(tunnel: &Tunnel, tls: Option<&Tls>) -> Result<reqwest::Client, Problem> {
-    let unusable = || {
-        let source = tls.map_or("", |tls| &tls.ca_source);
-        Problem::new(format!("{source} holds no usable CA certificate"), "put Consul's CA there, in PEM form")
-    };
-    let roots = match tls {
-        Some(tls) => reqwest::Certificate::from_pem_bundle(&tls.ca)
+    let roots = match tls.and_then(|tls| tls.ca.as_ref()) {
+        Some((pem, source)) => reqwest::Certificate::from_pem_bundle(pem)
             .ok()
             .filter(|roots| !roots.is_empty())
-            .ok_or_else(unusable)?,
+            .ok_or_else(|| {
+                Problem::new(
+                    format!("{source} holds no usable CA certificate"),
+                    "put Consul's CA there, in PEM form",
+                )
+            })?,
         None => Vec::new(),
     };
-    reqwest::Client::builder()
+    let unusable = |error: reqwest::Error| {
+        let reason = format!("cannot use Consul's CA or the client certificate: {}", root_cause(&error));
+        Problem::new(reason, "check the CA, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY")
+    };
+    let mut client = reqwest::Client::builder()
         .unix_socket(tunnel.socket())
         .no_proxy()
         // A redirect would carry the token's header to wherever it points.
         .redirect(reqwest::redirect::Policy::none())
         .tls_certs_only(roots)
-        .build()
-        .map_err(|_| unusable())
+        .tls_danger_accept_invalid_certs(tls.is_some_and(|tls| tls.ca.is_none()));
+    if let Some(pem) = tls.and_then(|tls| tls.identity.as_ref()) {
+        client =
+            client.identity(reqwest::Identity::from_pem(pem.expose_secret().as_bytes()).map_err(unusable)?);
+    }
+    client.build().map_err(unusable)
 }
 
 fn failure(reason: impl Into<String>, hint: &str) -> ConsulError {

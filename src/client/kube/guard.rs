@@ -6,8 +6,9 @@ use serde::Deserialize;
 use crate::client::Access;
 
 /// They are created, but nothing is stored.
-const REVIEWS: [&str; 2] = [
+const REVIEWS: [&str; 3] = [
     "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+    "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
     "/apis/authentication.k8s.io/v1/selfsubjectreviews",
 ];
 

@@ -1,6 +1,7 @@
 //! The Kubernetes client.
 
 mod error;
+mod exec;
 mod filter;
 mod guard;
 mod object;

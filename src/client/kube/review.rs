@@ -2,7 +2,9 @@
 
 use http::Method;
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SubjectAccessReview, SubjectAccessReviewSpec,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -25,6 +27,12 @@ impl Kube {
         };
         let review = self.review(SubjectAccessReview { spec, ..SubjectAccessReview::default() }).await?;
         Ok(review.status.is_some_and(|status| status.allowed))
+    }
+
+    pub(super) async fn caller_may(&self, action: ResourceAttributes) -> Result<bool, KubeError> {
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = Some(action);
+        Ok(self.review(review).await?.status.is_some_and(|status| status.allowed))
     }
 
     /// Who the API server takes the caller for. It needs no grant.

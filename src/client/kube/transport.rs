@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::OptionFuture;
 use http::{Method, Request};
 use http_body_util::{BodyExt, Limited};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::Portforwarder;
+use kube::api::{AttachParams, Portforwarder};
 use kube::client::Body;
 use kube::core::Status;
+use tokio::io::AsyncReadExt;
 use tokio::sync::Semaphore;
 
 use super::error::{KubeError, Permission, credentials_problem};
-use super::guard;
+use super::{ObjectRef, guard};
 use crate::client::clock::Clock;
 use crate::client::{Access, Problem, root_cause};
 use crate::term;
@@ -113,6 +115,31 @@ impl Transport {
             Permission { verb: "get and create", resource: "pods/portforward", namespace: Some(namespace) };
         let pods = kube::Api::<Pod>::namespaced(self.guarded.clone(), namespace);
         self.bounded(needed, pods.portforward(pod, &[port])).await
+    }
+
+    /// What the command said, if it failed.
+    pub async fn exec(
+        &self,
+        pod: &ObjectRef,
+        container: &str,
+        command: &[&str],
+        needed: Permission<'_>,
+    ) -> Result<Option<String>, KubeError> {
+        let pods =
+            kube::Api::<Pod>::namespaced(self.guarded.clone(), pod.namespace.as_deref().unwrap_or_default());
+        let streams = AttachParams::default().container(container).stdout(false).stderr(true);
+        self.bounded(needed, async {
+            let mut process = pods.exec(&pod.name, command.iter().copied(), &streams).await?;
+            let (status, mut said) = (process.take_status(), Vec::new());
+            if let Some(stderr) = process.stderr() {
+                let _ = stderr.take(4_096).read_to_end(&mut said).await;
+            }
+            let status = OptionFuture::from(status).await.flatten().unwrap_or_default();
+            let failure =
+                format!("{} {}", String::from_utf8_lossy(&said), status.message.unwrap_or_default());
+            Ok((status.status.as_deref() != Some("Success")).then_some(failure))
+        })
+        .await
     }
 
     async fn bounded<T>(

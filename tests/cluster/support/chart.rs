@@ -17,6 +17,8 @@ pub struct Chart {
     pub manage_acls: bool,
     /// The value `server.extraConfig`.
     pub extra_config: Value,
+    /// Further changes to the pod template.
+    pub template: fn(&mut Value),
 }
 
 impl Default for Chart {
@@ -29,6 +31,7 @@ impl Default for Chart {
             domain: "consul",
             manage_acls: true,
             extra_config: json!({}),
+            template: |_| {},
         }
     }
 }
@@ -50,7 +53,9 @@ impl Chart {
             "apiVersion": "v1", "kind": "Service", "metadata": { "name": self.name("server") },
             "spec": { "clusterIP": "None", "publishNotReadyAddresses": true, "selector": self.labels() },
         }));
-        objects.push(self.stateful_set(namespace));
+        let mut set = self.stateful_set(namespace);
+        (self.template)(&mut set["spec"]["template"]);
+        objects.push(set);
         objects
     }
 

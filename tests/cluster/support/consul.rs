@@ -12,6 +12,7 @@ pub struct Consul<'a> {
     pub chart: Chart,
     /// A management token.
     pub token: String,
+    pub curl_flags: RefCell<Vec<String>>,
     addresses: RefCell<Vec<String>>,
     /// Every secret that was ever seen, for the search for leaks.
     secrets: RefCell<BTreeSet<String>>,
@@ -20,16 +21,22 @@ pub struct Consul<'a> {
 impl<'a> Consul<'a> {
     /// Servers that have a leader, and nothing else yet.
     pub fn start(namespace: &'a Namespace, chart: Chart) -> Self {
+        let consul = Self::apply(namespace, chart);
+        consul.await_leader();
+        consul
+    }
+
+    /// Servers that may not even be running yet.
+    pub fn apply(namespace: &'a Namespace, chart: Chart) -> Self {
         namespace.apply(&chart.render(&namespace.name));
-        let consul = Self {
+        Self {
             namespace,
             chart,
             token: String::new(),
+            curl_flags: RefCell::default(),
             addresses: RefCell::default(),
             secrets: RefCell::default(),
-        };
-        consul.await_leader();
-        consul
+        }
     }
 
     /// Bootstrapped, with the agent policy, and a token on each of these servers.
@@ -42,10 +49,21 @@ impl<'a> Consul<'a> {
         consul
     }
 
-    pub fn bootstrap(&mut self) {
-        let created = wait_for("the bootstrap", || self.try_call(0, "PUT", "acl/bootstrap", &Value::Null));
+    /// Only the bootstrap and its Secret.
+    pub fn bootstrap_at(&mut self, server: usize) {
+        let created =
+            wait_for("the bootstrap", || self.try_call(server, "PUT", "acl/bootstrap", &Value::Null));
         self.token = self.remember(&created);
         self.namespace.put_secret(&self.chart.name("bootstrap-acl-token"), "token", &self.token);
+    }
+
+    pub fn bootstrap(&mut self) {
+        self.bootstrap_at(0);
+        self.prepare();
+    }
+
+    /// Waits until every server takes the management token, and creates the agent policy.
+    pub fn prepare(&self) {
         for server in 0..self.chart.replicas {
             wait_until("the end of legacy mode", || self.accepts(server, &self.token));
         }
@@ -65,8 +83,8 @@ impl<'a> Consul<'a> {
         }
     }
 
-    fn find_addresses(&self) {
-        let pods = self.namespace.get("pods").unwrap();
+    pub fn find_addresses(&self) {
+        let pods = self.namespace.get("pods").unwrap_or_default();
         let address = |n| {
             let pod = pods["items"].as_array()?.iter().find(|pod| pod["metadata"]["name"] == self.pod(n))?;
             pod["status"]["podIP"].as_str().map(str::to_owned)
@@ -98,6 +116,7 @@ impl<'a> Consul<'a> {
         }
         let scheme = if self.chart.tls { "https" } else { "http" };
         let mut curl = self.namespace.lab.enter("curl");
+        curl.args(self.curl_flags.borrow().iter());
         curl.args([
             "-sk",
             "--noproxy",
@@ -224,6 +243,18 @@ impl<'a> Consul<'a> {
     pub fn await_write(&self, server: usize) {
         let before = self.last_write(server);
         wait_until("an accepted write", || self.last_write(server) != before);
+    }
+
+    pub fn leader(&self) -> usize {
+        let leader = self.get("status/leader");
+        (0..self.chart.replicas).find(|n| leader == format!("{}:8300", self.address(*n))).unwrap()
+    }
+
+    /// Restarts one server with flags of its own.
+    pub fn restart_with(&self, server: usize, flags: &str) {
+        let script = shlex::try_quote(&format!("echo '{flags}' > /consul/data/flags")).unwrap().into_owned();
+        self.namespace.run(&format!("exec {} -- sh -c {script}", self.pod(server)));
+        self.restart(server);
     }
 
     /// Replaces the pod, and waits until there is a leader again.

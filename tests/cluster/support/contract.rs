@@ -24,9 +24,13 @@ impl User<'_> {
         let repaired = with_status(&real, "repaired");
         assert!(!repaired.is_empty(), "nothing was repaired:\n{}\n{}", real.stdout, real.stderr);
         assert!(!real_writes(&requests).is_empty(), "the audit log missed the real run");
+        // A repair that needs the real effect of an earlier one must be named, but has no steps to compare.
+        let named = with_status(&dry, "not-rehearsed");
+        let mut comparable = repaired.clone();
+        comparable.retain(|repair| !named.iter().any(|named| named["subject"] == repair["subject"]));
         assert_eq!(
             steps(&with_status(&dry, "rehearsed")),
-            steps(&repaired),
+            steps(&comparable),
             "{}\n{}",
             dry.stdout,
             real.stdout

@@ -100,6 +100,28 @@ impl Namespace {
         })]);
     }
 
+    pub fn secret(&self, name: &str, key: &str) -> Option<String> {
+        self.try_run(&format!(
+            "get secret {name} -o 'go-template={{{{index .data \"{key}\" | base64decode}}}}'"
+        ))
+    }
+
+    /// A Deployment of one idle pod, with these fields in its container.
+    pub fn deploy(&self, name: &str, container: &Value) {
+        let mut container = container.clone();
+        (container["name"], container["image"]) = (json!("main"), json!("lab/busybox:1"));
+        let labels = json!({ "chart": "consul-helm", "release": "consul", "component": name });
+        self.run(&format!("create serviceaccount {name}"));
+        self.apply(&[json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": name, "labels": labels },
+            "spec": { "selector": { "matchLabels": labels }, "template": {
+                "metadata": { "labels": labels },
+                "spec": { "serviceAccountName": name, "terminationGracePeriodSeconds": 0, "containers": [container] },
+            }},
+        })]);
+        wait_until("its pod", || !self.run(&format!("get pods -l component={name} -o name")).is_empty());
+    }
+
     /// A Job that runs until `finish_job`.
     pub fn start_job(&self, name: &str) {
         let script = "until [ -e /tmp/done ]; do sleep 1; done";

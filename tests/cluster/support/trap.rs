@@ -35,7 +35,7 @@ struct Shared {
 #[derive(Default)]
 struct State {
     /// Each fires once, on the first real request that starts so.
-    armed: Vec<(String, Fault)>,
+    armed: Vec<(String, Option<Fault>)>,
     sprung: usize,
     holding: bool,
 }
@@ -69,7 +69,12 @@ impl<'a> Trap<'a> {
     }
 
     pub fn arm(&self, request_start: &str, fault: Fault) {
-        self.shared.state.lock().unwrap().armed.push((request_start.to_owned(), fault));
+        self.shared.state.lock().unwrap().armed.push((request_start.to_owned(), Some(fault)));
+    }
+
+    /// Lets one such request through before a fault that is armed later can meet it.
+    pub fn let_pass(&self, request_start: &str) {
+        self.shared.state.lock().unwrap().armed.push((request_start.to_owned(), None));
     }
 
     pub fn command(&self, line: &str) -> Command {
@@ -132,7 +137,7 @@ fn relay(client: TcpStream, server: TcpStream, shared: &Arc<Shared>) {
             let is_dry = text.contains("dryRun=All") || text.contains("\"All\"");
             let armed = &mut requests.state.lock().unwrap().armed;
             if let Some(index) = armed.iter().position(|(start, _)| text.starts_with(start) && !is_dry) {
-                *set_due.lock().unwrap() = Some(armed.remove(index).1);
+                *set_due.lock().unwrap() = armed.remove(index).1;
             }
             if to_server.write_all(&raw).is_err() {
                 break;

@@ -1,11 +1,11 @@
 use crate::areas::acl::facts::{Consul, Server};
-use crate::areas::acl::repairs::WidenPolicy;
+use crate::areas::acl::repairs::{CreatePolicy, WidenPolicy};
 use crate::areas::acl::{policy, verdict};
 use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::report::TokenStatus;
 
-pub const CHECK: Check<Consul> = Check { codes: &[&WEAK], run };
+pub const CHECK: Check<Consul> = Check { codes: &[&WEAK, &MISSING], run };
 
 pub const WEAK: Code = Code {
     name: "acl/agent-policy-weak",
@@ -13,6 +13,14 @@ pub const WEAK: Code = Code {
               is failing, and otherwise a warning: the next token that the init job hands out will not work.",
     symptom: "Coordinate update blocked by ACLs",
     repair: "Opt-in: add a write rule for each server's node to the policy, and keep its other rules.",
+};
+
+pub const MISSING: Code = Code {
+    name: "acl/agent-policy-missing",
+    meaning: "The init job made tokens for these servers, but its policy `agent-token` is gone, and the servers work by \
+              other means. A server that fails for want of it has a finding of its own.",
+    symptom: "",
+    repair: "Safe: create the policy, with the description that the init job expects.",
 };
 
 /// Whether the policy is what keeps this server's token from working.
@@ -27,11 +35,29 @@ pub fn denies(consul: &Consul, server: &Server) -> bool {
 }
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
-    if !consul.installation.settings.chart_managed || consul.primary().is_some() || consul.has_no_leader() {
+    if !consul.is_chart_managed_primary() {
         return Ok(());
     }
     let set = consul.installation.stateful_set();
-    consul.policy.known()?;
+    if consul.policy.known()?.is_none() {
+        let job_ran =
+            consul.tokens.known()?.is_some_and(|tokens| tokens.iter().any(|token| token.made_for.is_some()));
+        if job_ran
+            && consul.servers.iter().all(|server| verdict::of(consul, server).status == TokenStatus::Working)
+        {
+            let remedy = Remedy::safe("create the policy", CreatePolicy(consul.installation.clone()));
+            let message = format!(
+                "The policy {} is gone, though the init job's tokens were made for it.",
+                policy::NAME
+            );
+            sheet.find(
+                MISSING
+                    .at(Severity::Warning, set, message)
+                    .repair(super::init_job::holding_back(consul, remedy)),
+            );
+        }
+        return Ok(());
+    }
     let denied: Vec<&Server> = consul.servers.iter().filter(|server| denies(consul, server)).collect();
     if denied.is_empty() {
         sheet.pass(&set);
@@ -82,6 +108,14 @@ mod tests {
             lines(&report(&narrowed(), &selection)),
             ["error acl/server-token-weak pod/consul-server-1 manual"]
         );
+    }
+
+    #[test]
+    fn a_policy_that_is_gone_matters_only_if_the_init_job_had_made_it() {
+        let mut consul = Consul { policy: Reading::Absent, ..healthy() };
+        assert_eq!(findings(&consul), ["warning acl/agent-policy-missing statefulset/consul-server safe"]);
+        consul.tokens = Reading::Found(Vec::new());
+        assert_eq!(findings(&consul), NONE);
     }
 
     #[test]

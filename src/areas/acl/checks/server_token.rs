@@ -1,15 +1,14 @@
-use super::{GRACE, agent_policy};
+use super::{agent_policy, bootstrap_token, init_job};
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::repairs::IssueServerToken;
 use crate::areas::acl::verdict::{self, Verdict};
 use crate::areas::acl::{naming, policy};
-use crate::audit::{Check, Code, Finding, Hold, Remedy, Severity, Sheet};
-use crate::client::clock::elapsed;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::kube::Kind;
 use crate::client::{Problem, Reading};
 use crate::report::TokenStatus;
 
-pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &WEAK, &FAILING], run };
+pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], run };
 
 const REPAIR: &str = "Safe: give the server a token under the init job's own names, and verify that its writes are \
                       accepted. Opt-in while that job runs, or where the chart does not manage ACLs. Manual where \
@@ -45,6 +44,14 @@ pub const FAILING: Code = Code {
     repair: REPAIR,
 };
 
+pub const UNKNOWN: Code = Code {
+    name: "acl/server-token-unknown",
+    meaning: "The server answers, but nothing can show whether its token works, usually because coordinates are \
+              disabled. It is `info`, and the server also counts as not checked.",
+    symptom: "",
+    repair: "Opt-in: give it a token all the same. The one that it holds cannot be read back.",
+};
+
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     for server in &consul.servers {
@@ -56,6 +63,19 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 continue;
             }
             TokenStatus::Unknown => {
+                let is_able = server.agent.found().is_some() && server.obstacle().is_none();
+                if verdict.settled && is_able && obstacle(consul, server).is_none() {
+                    let finding = UNKNOWN.at(
+                        Severity::Info,
+                        pod.clone(),
+                        "Nothing can show whether this server's token works.",
+                    );
+                    sheet.find(
+                        finding
+                            .evidence([&verdict.evidence])
+                            .repair(init_job::holding_back(consul, issue_token(consul, server, &verdict))),
+                    );
+                }
                 sheet.unchecked(Some(pod), Problem::new(verdict.evidence, verdict.hint));
                 continue;
             }
@@ -65,23 +85,17 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
         };
         let told_as_policy = agent_policy::is_cause(consul, server, verdict.accessor())
-            && consul.installation.settings.chart_managed
-            && consul.primary().is_none()
+            && consul.is_chart_managed_primary()
             && sheet.shows(&agent_policy::WEAK, &consul.installation.stateful_set());
-        if !told_as_policy {
+        if !told_as_policy && !bootstrap_token::explains_all(consul, sheet) {
             let message = format!("{message}, so it cannot update its own node.");
-            let finding =
-                code.at(severity(consul), pod, message).evidence(evidence(consul, server, &verdict));
+            let finding = code
+                .at(init_job::severity(consul), pod, message)
+                .evidence(evidence(consul, server, &verdict));
             sheet.find(with_remedy(finding, consul, server, &verdict));
         }
     }
     Ok(())
-}
-
-/// A job that has just started is about to hand out the tokens.
-fn severity(consul: &Consul) -> Severity {
-    let young = consul.running_job().is_some_and(|job| elapsed(job.created, consul.read_at) < GRACE);
-    if young { Severity::Info } else { Severity::Error }
 }
 
 fn evidence(consul: &Consul, server: &Server, verdict: &Verdict) -> Vec<String> {
@@ -110,7 +124,7 @@ fn evidence(consul: &Consul, server: &Server, verdict: &Verdict) -> Vec<String> 
     lines
 }
 
-fn has_token_made_for(consul: &Consul, server: &Server) -> bool {
+pub fn has_token_made_for(consul: &Consul, server: &Server) -> bool {
     let usable = consul.tokens.found().into_iter().flatten().filter(|token| token.has_agent_policy);
     let mut hosts = usable.filter_map(|token| token.made_for.as_deref());
     consul
@@ -119,48 +133,40 @@ fn has_token_made_for(consul: &Consul, server: &Server) -> bool {
 }
 
 fn with_remedy(finding: Finding, consul: &Consul, server: &Server, verdict: &Verdict) -> Finding {
-    let remedy = match obstacle(consul, server) {
-        Some(advice) => Remedy::manual(advice),
-        None => issue_token(consul, server, verdict),
-    };
-    finding.repair(match consul.running_job() {
-        Some(_) => remedy.after(Hold { what: "the ACL init job to end", limit: GRACE }),
-        None => remedy,
-    })
+    let remedy = obstacle(consul, server).unwrap_or_else(|| issue_token(consul, server, verdict));
+    finding.repair(init_job::holding_back(consul, remedy))
 }
 
 /// Why the tool must not, or cannot, assign a token; and what to do instead.
-fn obstacle(consul: &Consul, server: &Server) -> Option<String> {
+pub fn obstacle(consul: &Consul, server: &Server) -> Option<Remedy> {
     const OVERRIDES: &str = "a token assigned through the API would override it for good";
     if let Some(primary) = consul.primary() {
-        return Some(format!(
+        return Some(Remedy::manual(format!(
             "this is a secondary datacenter, whose servers take the replication token from their config: \
              renew it from {primary}, and restart them; {OVERRIDES}"
-        ));
+        )));
     }
     if let Some(origin) = &consul.installation.settings.agent_token_from {
-        return Some(format!(
+        return Some(Remedy::manual(format!(
             "correct the agent token in {origin}, and restart the server; {OVERRIDES}. If that has happened \
              already, first clear it in the pod with `consul acl set-agent-token agent \"\"`"
-        ));
+        )));
+    }
+    if let Some(remedy) = bootstrap_token::blocks(consul) {
+        return Some(remedy);
     }
     if let Reading::Unreadable(problem) = &server.agent {
-        return Some(format!("a token cannot be assigned from here: {problem}"));
+        return Some(Remedy::manual(format!("a token cannot be assigned from here: {problem}")));
     }
-    agent_policy::denies(consul, server).then(|| format!("repair {} first", agent_policy::WEAK.name))
+    agent_policy::denies(consul, server)
+        .then(|| Remedy::manual(format!("repair {} first", agent_policy::WEAK.name)))
 }
 
-fn issue_token(consul: &Consul, server: &Server, verdict: &Verdict) -> Remedy {
+pub fn issue_token(consul: &Consul, server: &Server, verdict: &Verdict) -> Remedy {
     let settings = &consul.installation.settings;
     let action = IssueServerToken::new(consul, server, verdict);
     let mut remedy = Remedy::safe("reuse or create a token, assign it to the server, verify", action);
-    if consul.running_job().is_some() {
-        remedy = remedy.opt_in("The ACL init job is still running, and may give this server a token too.");
-    }
-    if let Reading::Unreadable(problem) = &consul.job {
-        remedy = remedy.opt_in(format!("The ACL init job may be running ({}).", problem.reason));
-    }
-    if !verdict.proven {
+    if !verdict.proven || verdict.status == TokenStatus::Working {
         remedy =
             remedy.opt_in("No denial was seen. The token that the server holds now cannot be read back.");
     }
@@ -246,6 +252,14 @@ mod tests {
                 "{expected}"
             );
         }
+    }
+
+    #[test]
+    fn where_no_verdict_can_be_had_a_new_token_is_offered() {
+        let mut consul = healthy();
+        agent(&mut consul.servers[1]).coordinates_disabled = true;
+        assert_eq!(findings(&consul), ["info acl/server-token-unknown pod/consul-server-1 opt-in"]);
+        assert_eq!(unchecked(&consul).len(), 1);
     }
 
     #[test]

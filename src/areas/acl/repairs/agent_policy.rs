@@ -3,11 +3,24 @@
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
-use super::{require, verify};
+use super::{ensure_policy, require, verify};
 use crate::areas::acl::policy;
 use crate::client::consul::Grant;
 use crate::installation::{Installation, Session};
 use crate::repair::{Repair, Run, Step};
+
+#[derive(Debug)]
+pub struct CreatePolicy(pub Installation);
+
+#[async_trait(?Send)]
+impl Repair for CreatePolicy {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let session = Session::open(run.cluster(), &self.0).await;
+        let (_, agent) = session.reach_leader().await?;
+        require(&session, &agent, Grant::write("acl", "")).await?;
+        ensure_policy(run, &agent, policy::stock()).await.map(drop)
+    }
+}
 
 #[derive(Debug)]
 pub struct WidenPolicy {

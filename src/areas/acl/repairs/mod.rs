@@ -1,16 +1,27 @@
 //! The area's repairs.
 
 mod agent_policy;
+mod bootstrap_token;
+mod component_token;
+mod reset;
 mod server_token;
 mod verify;
 
-pub use agent_policy::WidenPolicy;
-use anyhow::{Result, ensure};
+pub use agent_policy::{CreatePolicy, WidenPolicy};
+use anyhow::{Result, bail, ensure};
+pub use bootstrap_token::RestoreBootstrapToken;
+pub use component_token::ReissueComponentToken;
 pub use server_token::IssueServerToken;
+use uuid::Uuid;
 
-use crate::client::consul::{Agent, ConsulError, Grant, Policy};
+use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
 use crate::installation::Session;
 use crate::repair::{Run, Step};
+
+/// How many accessors to try, if earlier ones belong to tokens that were changed since.
+const GENERATIONS: u32 = 64;
+/// A follower learns of a new token within milliseconds, unless it is far behind.
+const REPLICATION: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// Consul has no dry run, so rights are asked for before the first write.
 async fn require(session: &Session<'_>, agent: &Agent, grant: Grant<'_>) -> Result<()> {
@@ -43,4 +54,40 @@ async fn ensure_policy(run: &Run, agent: &Agent, wanted: Policy) -> Result<Polic
         }
     })
     .await
+}
+
+/// Gives the accessor of a token with this one policy. The accessor follows from `occasion`, so a run that
+/// comes after a killed one, or beside another, asks for the same token, and Consul makes one.
+async fn ensure_token(
+    run: &Run,
+    agent: &Agent,
+    occasion: &str,
+    description: &str,
+    policy: &str,
+) -> Result<String> {
+    for generation in 0..GENERATIONS {
+        let seed = format!("kubectl-aclctl/{occasion}/{description}/{generation}");
+        let accessor = Uuid::new_v5(&Uuid::NAMESPACE_URL, seed.as_bytes()).to_string();
+        match agent.token(&accessor).await? {
+            Some(token) if token.description == description && token.grants_only(policy) => {
+                return Ok(accessor);
+            }
+            Some(_) => continue,
+            None => {}
+        }
+        let token = Token::new(accessor.clone(), description, policy);
+        let step = Step::new("create", format!("consul token \"{description}\""))
+            .diff([format!("+ policy {policy}"), "+ secret <hidden>".to_owned()])
+            .undo(format!("consul acl token delete -id {accessor}"));
+        run.write(step, async {
+            match agent.create_token(&token).await {
+                // Another run may have been first, or only the reply was lost.
+                Err(error) => agent.token(&accessor).await.ok().flatten().map(drop).ok_or(error),
+                Ok(()) => Ok(()),
+            }
+        })
+        .await?;
+        return Ok(accessor);
+    }
+    bail!("{GENERATIONS} tokens made for this purpose were changed afterwards; find out what changes them")
 }

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use secrecy::SecretString;
-use uuid::Uuid;
 
-use super::{ensure_policy, require, verify};
+use super::{REPLICATION, ensure_policy, ensure_token, require, verify};
 use crate::areas::acl::collect::is_mended;
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::log::{Denial, EventKind};
@@ -20,11 +19,6 @@ use crate::client::consul::{Agent, ConsulError, Grant, Token};
 use crate::client::kube::Kind;
 use crate::installation::{self, Installation, Pod, Session};
 use crate::repair::{Repair, Run, Step};
-
-/// A follower learns of a new token within milliseconds, unless it is far behind.
-const REPLICATION: Duration = Duration::from_secs(30);
-/// How many accessors to try, if earlier ones belong to tokens that were changed since.
-const GENERATIONS: u32 = 64;
 
 #[derive(Debug)]
 pub struct IssueServerToken {
@@ -103,7 +97,7 @@ impl Repair for IssueServerToken {
         let accessor =
             match tokens.iter().filter(|token| serves(token, &description)).min_by_key(|t| t.create_index) {
                 Some(token) => token.accessor.clone(),
-                None => create_token(run, &agent, &pod.uid, &description).await?,
+                None => ensure_token(run, &agent, &pod.uid, &description, policy::NAME).await?,
             };
         let secret = agent.token_secret(&accessor).await?;
 
@@ -138,33 +132,6 @@ impl Repair for IssueServerToken {
 /// The init job's own test for reusing a token.
 fn serves(token: &Token, description: &str) -> bool {
     token.description == description && token.grants_only(policy::NAME)
-}
-
-/// The accessor follows from the pod, so two runs at once ask for the same token and Consul makes one.
-async fn create_token(run: &Run, agent: &Agent, pod_uid: &str, description: &str) -> Result<String> {
-    for generation in 0..GENERATIONS {
-        let seed = format!("kubectl-aclctl/{pod_uid}/{description}/{generation}");
-        let accessor = Uuid::new_v5(&Uuid::NAMESPACE_URL, seed.as_bytes()).to_string();
-        match agent.token(&accessor).await? {
-            Some(token) if serves(&token, description) => return Ok(accessor),
-            Some(_) => continue,
-            None => {}
-        }
-        let token = Token::new(accessor.clone(), description, policy::NAME);
-        let step = Step::new("create", format!("consul token \"{description}\""))
-            .diff([format!("+ policy {}", policy::NAME), "+ secret <hidden>".to_owned()])
-            .undo(format!("consul acl token delete -id {accessor}"));
-        run.write(step, async {
-            match agent.create_token(&token).await {
-                // Another run may have been first, or only the reply was lost.
-                Err(error) => agent.token(&accessor).await.ok().flatten().map(drop).ok_or(error),
-                Ok(()) => Ok(()),
-            }
-        })
-        .await?;
-        return Ok(accessor);
-    }
-    bail!("{GENERATIONS} tokens made for this server were changed afterwards; find out what changes them")
 }
 
 /// Assigning twice does no harm, so a lost reply is met by asking again.

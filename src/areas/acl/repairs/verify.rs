@@ -1,8 +1,8 @@
-//! Proof by effect that a server's token works.
+//! Proof by effect that a token works.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::areas::acl::collect::read_server;
@@ -11,15 +11,42 @@ use crate::areas::acl::log::{Event, EventKind};
 use crate::areas::acl::verdict::{self, Verdict};
 use crate::areas::acl::watch::Watcher;
 use crate::client::clock::elapsed;
-use crate::client::kube::Kind;
+use crate::client::consul::ConsulError;
+use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Cluster, Reading};
-use crate::installation::{Installation, Session};
+use crate::installation::{Installation, Session, read_token};
 use crate::repair::{Run, poll};
 use crate::report::TokenStatus;
 use crate::term::Waiting;
 
 /// A new token starts a sync within 3 s.
 const FIRST_SYNC: Duration = Duration::from_secs(20);
+
+/// Has the engine check that every server that answers accepts the token that is now in this Secret.
+pub fn secret_holds_token(run: &Run, installation: &Installation, secret: &ObjectRef, key: &str) {
+    let (cluster, installation, name, key) =
+        (run.cluster().clone(), installation.clone(), secret.clone(), key.to_owned());
+    run.verify(secret.clone(), &format!("that Consul accepts the token in {secret}"), async move {
+        let stored = read_token(&cluster.kube, &name, &key).await;
+        let Some(Some(token)) = stored.known()? else { bail!("{name} holds no token") };
+        let session = Session::open(&cluster, &installation).await;
+        let (_, leader) = session.reach_leader().await?;
+        ensure!(
+            leader.with_token(Some(token.clone())).knows_token().await?,
+            "Consul does not know the token in {name}"
+        );
+        for server in &installation.servers {
+            let Ok(contact) = session.reach(server).await else { continue };
+            let holder = contact.agent.with_token(Some(token.clone()));
+            let has_arrived = async || {
+                Ok::<_, ConsulError>(holder.own_token().await.err() != Some(ConsulError::UnknownToken))
+            };
+            poll(&format!("pod/{} to accept the token", server.name), super::REPLICATION, has_arrived)
+                .await?;
+        }
+        Ok(format!("Consul accepts the token in {name}"))
+    });
+}
 
 /// Has the engine check that Consul accepts a write that the server makes from now on.
 ///

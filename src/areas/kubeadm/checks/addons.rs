@@ -118,16 +118,10 @@ fn parts(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, workload: &Workload, phase: P
             incomplete(Severity::Error, need).evidence(["its pods cannot start"]).repair(remedy),
         );
     }
-    for id in grants.iter().copied().filter(|_| sheet.selection.wants(&INCOMPLETE)).collect::<Vec<_>>() {
-        match rbac::own_lack(kubeadm, sheet, id) {
-            Err(problem) => sheet.unchecked(Some(kubeadm.grant(id).binding), problem),
-            Ok(None) => sheet.pass(&kubeadm.grant(id).binding),
-            Ok(Some(lack)) => {
-                let severity =
-                    if id == GrantId::ReadProxyConfig { Severity::Warning } else { Severity::Error };
-                let finding = incomplete(severity, &lack.object).repair(rbac::remedy(kubeadm, id, &lack));
-                report(kubeadm, sheet, finding.evidence([lack.evidence, rbac::symptom(kubeadm, id)]));
-            }
+    if sheet.selection.wants(&INCOMPLETE) {
+        for &id in grants {
+            let severity = if id == GrantId::ReadProxyConfig { Severity::Warning } else { Severity::Error };
+            rbac::judge(kubeadm, sheet, id, |object| incomplete(severity, &object));
         }
     }
 }

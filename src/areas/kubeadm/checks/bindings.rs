@@ -38,13 +38,16 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 "It deletes the stand-in, once the binding has its subjects.".to_owned(),
             ),
             (None, _) => {
-                sheet.pass(&binding);
+                if facts.binding.found().is_some() {
+                    sheet.pass(&binding);
+                }
                 continue;
             }
         };
         let lacks = matches!(rbac::lack(kubeadm, *id), Ok(Some(_)));
         let remedy = Remedy::safe("replace the binding and keep its subjects, verify", RebindGrant(grant))
             .opt_in(cost);
+        let remedy = rbac::costs(kubeadm, *id).into_iter().fold(remedy, Remedy::opt_in);
         let finding =
             MISDIRECTED.at(if lacks { Severity::Error } else { Severity::Warning }, binding, message);
         report(kubeadm, sheet, finding.evidence(lacks.then(|| rbac::symptom(kubeadm, *id))).repair(remedy));

@@ -25,7 +25,7 @@ const STALE: Code = Code {
     meaning: "`cluster-info` has none of the cluster's CAs (an error), or a server other than `controlPlaneEndpoint` \
               (a warning). Joining nodes trust the wrong CA, or call the wrong address.",
     symptom: "cluster CA found in cluster-info ConfigMap is invalid: none of the public keys are pinned",
-    repair: "Opt-in: rewrite its key `kubeconfig`, and nothing else.",
+    repair: "Opt-in: correct the CA or the server in its key `kubeconfig`, and nothing else.",
 };
 
 /// The server to publish, if both it and the CA are known.
@@ -43,7 +43,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         )),
         Some(Content::Unparsable) => {
             let message = "The kubeconfig in this ConfigMap cannot be parsed, so no node can join by token.";
-            let remedy = publishable(kubeadm).map_or_else(by_hand, |server| correct(Some(server)));
+            let remedy = publishable(kubeadm).map_or_else(by_hand, |_| correct(kubeadm, None, true));
             Some(STALE.at(Severity::Error, cluster_info::object(), message).repair(remedy))
         }
         Some(Content::Parsed(info)) if sheet.selection.wants(&STALE) => stale(kubeadm, info)?,
@@ -89,7 +89,7 @@ fn stale(kubeadm: &Kubeadm, info: &ClusterInfo) -> Result<Option<Finding>, Probl
     };
     let moved =
         moved_to.map(|endpoint| format!("it names {}, and controlPlaneEndpoint is {endpoint}", info.server));
-    let mut remedy = correct(moved_to.and(kubeadm.server_url()));
+    let mut remedy = correct(kubeadm, moved_to.and(kubeadm.server_url()), wrong_ca);
     if wrong_ca {
         remedy = remedy.opt_in("Join commands that pin the old CA's hash stop working.");
     }
@@ -102,8 +102,9 @@ fn stale(kubeadm: &Kubeadm, info: &ClusterInfo) -> Result<Option<Finding>, Probl
     ))
 }
 
-fn correct(server: Option<String>) -> Remedy {
-    Remedy::safe("rewrite its kubeconfig, verify its signatures", PublishClusterInfo::Corrected(server))
+fn correct(kubeadm: &Kubeadm, server: Option<String>, ca: bool) -> Remedy {
+    let action = PublishClusterInfo::Corrected { server, ca, fallback_server: kubeadm.server_url() };
+    Remedy::safe("correct its kubeconfig, verify its signatures", action)
         .opt_in("It replaces what someone may have published on purpose.")
 }
 

@@ -137,9 +137,11 @@ fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> {
     if kubeadm.dns.known()?.is_some() || kubeadm.proxy.known()?.is_some() {
         return Ok(None);
     }
-    let (mut gaps, mut newest) = (Vec::new(), None);
+    let (mut gaps, mut newest, mut is_given_up) = (Vec::new(), None, false);
     for (phase, piece) in PIECES {
         let (stamps, missing) = state(kubeadm, phase, piece)?;
+        // Whoever has repaired some of it has stopped waiting for init.
+        is_given_up |= stamps.iter().any(|stamp| stamp.by_repair);
         // What a repair has put back says nothing about how far kubeadm came.
         if let Some(created) = stamps.iter().filter(|stamp| !stamp.by_repair).map(|stamp| stamp.created).max()
         {
@@ -152,7 +154,8 @@ fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> {
         }
         gaps.extend(missing.map(|object| Gap { phase, piece, object }));
     }
-    let may_be_running = newest.is_some_and(|created| elapsed(created, kubeadm.read_at) < GRACE);
+    let may_be_running =
+        !is_given_up && newest.is_some_and(|created| elapsed(created, kubeadm.read_at) < GRACE);
     Ok((!gaps.is_empty()).then_some(Interruption { gaps, may_be_running }))
 }
 
@@ -191,7 +194,7 @@ fn lacks_config(interruption: &Interruption) -> bool {
 fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption) -> Option<InOrder> {
     let repair = |gap: &Gap| -> Option<Box<dyn Repair>> {
         match gap.piece {
-            Piece::Grant(id) if rbac::is_safe(id) => Some(Box::new(RestoreGrant(kubeadm.grant(id)))),
+            Piece::Grant(id) if rbac::is_safe(kubeadm, id) => Some(Box::new(RestoreGrant(kubeadm.grant(id)))),
             Piece::ClusterInfo => {
                 Some(Box::new(PublishClusterInfo::Missing(info_check::publishable(kubeadm)?)))
             }
@@ -241,6 +244,7 @@ mod tests {
         let mut kubeadm = stopped_before(GrantId::FileRequests);
         kubeadm.cluster_info = healthy().cluster_info;
         found(&mut kubeadm.cluster_info).stamp.by_repair = true;
+        found(&mut kubeadm.kubelet_config).stamp.created = ago(60);
         assert_eq!(
             findings(&kubeadm),
             [

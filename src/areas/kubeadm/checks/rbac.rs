@@ -3,7 +3,7 @@
 use super::{bindings, join_fails, report};
 use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::{GrantFacts, Kubeadm, Part, Version, Workload};
-use crate::areas::kubeadm::grants::{ADMIN_GROUP, GrantId};
+use crate::areas::kubeadm::grants::{ADMIN_GROUP, Grant, GrantId};
 use crate::areas::kubeadm::repairs::RestoreGrant;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::kube::ObjectRef;
@@ -128,19 +128,36 @@ pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<Lack>, Problem> {
     }))
 }
 
-/// The same, unless the finding of a misdirected binding tells it.
-pub fn own_lack(kubeadm: &Kubeadm, sheet: &Sheet<'_>, id: GrantId) -> Result<Option<Lack>, Problem> {
+/// Reports one grant, under whichever of its two objects `--subject` has chosen.
+pub fn judge(
+    kubeadm: &Kubeadm,
+    sheet: &mut Sheet<'_>,
+    id: GrantId,
+    finding: impl FnOnce(ObjectRef) -> Finding,
+) {
+    let Grant { role, binding, .. } = kubeadm.grant(id);
     let misdirected = kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some());
-    let is_told = misdirected && sheet.shows(&bindings::MISDIRECTED, &kubeadm.grant(id).binding);
-    Ok(lack(kubeadm, id)?.filter(|_| !is_told))
+    if !applies(kubeadm, id) || (misdirected && sheet.shows(&bindings::MISDIRECTED, &binding)) {
+        return;
+    }
+    let chosen = if sheet.covers(&binding) { &binding } else { &role };
+    match lack(kubeadm, id) {
+        Err(problem) => sheet.unchecked(Some(chosen.clone()), problem),
+        Ok(None) => sheet.pass(chosen),
+        Ok(Some(lack)) => {
+            let finding = finding(lack.object.clone()).repair(remedy(kubeadm, id, &lack));
+            let finding = Finding { also_about: vec![role, binding], ..finding };
+            report(kubeadm, sheet, finding.evidence([lack.evidence, symptom(kubeadm, id)]));
+        }
+    }
 }
 
 /// Reading kubeadm's own config, and an add-on's own rights, lead to no certificate and no further right.
-pub fn is_safe(id: GrantId) -> bool {
-    cost(id).is_none()
+pub fn is_safe(kubeadm: &Kubeadm, id: GrantId) -> bool {
+    costs(kubeadm, id).is_empty()
 }
 
-pub fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &Lack) -> Remedy {
+fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &Lack) -> Remedy {
     let grant = kubeadm.grant(id);
     if !lack.is_repairable {
         return Remedy::manual(format!(
@@ -149,17 +166,25 @@ pub fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &Lack) -> Remedy {
         ));
     }
     let remedy = Remedy::safe("put back what the grant lacks, verify by access review", RestoreGrant(grant));
-    let Some(cost) = cost(id) else { return remedy };
-    let remedy = remedy.opt_in(cost);
-    match pending(kubeadm, id) {
-        Ok(names) if names.is_empty() => remedy,
-        Ok(names) => {
-            remedy.opt_in(format!("These pending requests will be approved at once: {}.", names.join(", ")))
-        }
-        Err(problem) => {
-            remedy.opt_in(format!("Any pending request will be approved at once ({}).", problem.reason))
-        }
-    }
+    costs(kubeadm, id).into_iter().fold(remedy, Remedy::opt_in)
+}
+
+/// What giving this grant its effect would also allow.
+pub fn costs(kubeadm: &Kubeadm, id: GrantId) -> Vec<String> {
+    let approvals = match pending(kubeadm, id) {
+        Ok(names) if names.is_empty() => None,
+        Ok(names) => Some(format!("These pending requests will be approved at once: {}.", names.join(", "))),
+        Err(problem) => Some(format!("Any pending request will be approved at once ({}).", problem.reason)),
+    };
+    let facts = kubeadm.grants.get(&id).filter(|facts| !facts.risky_rules.is_empty());
+    let widened =
+        facts.filter(|facts| facts.binding.found().is_none_or(|binding| !binding.serves)).map(|facts| {
+            format!(
+                "Someone has added to the role, and binding it hands that out too: {}.",
+                facts.risky_rules.join("; ")
+            )
+        });
+    cost(id).map(str::to_owned).into_iter().chain(approvals).chain(widened).collect()
 }
 
 fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
@@ -167,18 +192,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         let Some((code, message)) = fault(id).filter(|(code, _)| sheet.selection.wants(code)) else {
             continue;
         };
-        let binding = kubeadm.grant(id).binding;
-        match own_lack(kubeadm, sheet, id) {
-            Err(problem) => sheet.unchecked(Some(binding), problem),
-            Ok(None) if applies(kubeadm, id) => sheet.pass(&binding),
-            Ok(None) => {}
-            Ok(Some(lack)) => {
-                let finding = code
-                    .at(severity(kubeadm, id), lack.object.clone(), message)
-                    .repair(remedy(kubeadm, id, &lack));
-                report(kubeadm, sheet, finding.evidence([lack.evidence, symptom(kubeadm, id)]));
-            }
-        }
+        judge(kubeadm, sheet, id, |object| code.at(severity(kubeadm, id), object, message));
     }
     if sheet.selection.wants(&CERTS_UNREADABLE) {
         kubeadm.certs.known()?;
@@ -335,6 +349,31 @@ mod tests {
             let binding = format!(" {}", healthy().grant(id).binding);
             assert_eq!(without(id, |_| {}).concat().replace(&binding, ""), expected);
         }
+    }
+
+    #[test]
+    fn binding_a_role_that_someone_has_widened_needs_consent() {
+        let widen = |kubeadm: &mut Kubeadm| {
+            grant(kubeadm, GrantId::GetNodes).risky_rules = vec!["list secrets".into()];
+        };
+        assert_eq!(
+            without(GrantId::GetNodes, widen),
+            ["error kubeadm/rbac-missing clusterrolebinding/kubeadm:get-nodes opt-in"]
+        );
+    }
+
+    #[test]
+    fn either_object_of_a_grant_chooses_its_finding() {
+        let mut kubeadm = healthy();
+        remove(&mut kubeadm, GrantId::GetNodes);
+        let selection = Selection {
+            subject: "clusterrolebinding/kubeadm:get-nodes".parse().ok(),
+            ..Selection::default()
+        };
+        assert_eq!(
+            lines(&report(&kubeadm, &selection)),
+            ["error kubeadm/rbac-missing clusterrole/kubeadm:get-nodes safe"]
+        );
     }
 
     #[test]

@@ -16,8 +16,8 @@ const SIGNING: Duration = Duration::from_secs(30);
 pub enum PublishClusterInfo {
     /// Only where there is none, with this server.
     Missing(String),
-    /// Over a stale one: the cluster's CA, and this server or else the one that it has.
-    Corrected(Option<String>),
+    /// Over a stale one: this server, and the cluster's CA if `ca`. What cannot be edited is written anew.
+    Corrected { server: Option<String>, ca: bool, fallback_server: Option<String> },
 }
 
 #[async_trait(?Send)]
@@ -26,19 +26,16 @@ impl Repair for PublishClusterInfo {
         let (kube, name) = (&run.cluster().kube, cluster_info::object());
         let current = kube.get::<ConfigMap>(&name).await?;
         let published = current.as_ref().and_then(|map| map.data.as_ref()?.get(cluster_info::KEY));
-        let server = match self {
+        let root = cluster_info::root_ca(kube).await?.context("kube-root-ca.crt is gone from kube-public")?;
+        let text = match self {
             Self::Missing(_) if published.is_some_and(|text| !text.trim().is_empty()) => return Ok(()),
-            Self::Missing(server) | Self::Corrected(Some(server)) => server.clone(),
-            Self::Corrected(None) => {
-                current
-                    .as_ref()
-                    .and_then(cluster_info::contents)
-                    .context("cluster-info has changed; run this again")?
-                    .0
-            }
+            Self::Missing(server) => cluster_info::render(server, &root),
+            Self::Corrected { server, ca, fallback_server } => published
+                .and_then(|text| cluster_info::corrected(text, server.as_deref(), ca.then_some(&root)))
+                .or_else(|| Some(cluster_info::render(fallback_server.as_ref()?, &root)))
+                .context("cluster-info cannot be edited, and the cluster does not say its address")?,
         };
-        let ca = cluster_info::root_ca(kube).await?.context("kube-root-ca.crt is gone from kube-public")?;
-        let data = Some([(cluster_info::KEY.to_owned(), cluster_info::render(&server, &ca))].into());
+        let data = Some([(cluster_info::KEY.to_owned(), text)].into());
         run.ensure(&name, &ConfigMap { data, ..ConfigMap::default() }).await?;
 
         let kube = kube.clone();
@@ -48,7 +45,7 @@ impl Repair for PublishClusterInfo {
             }
             poll("the controller manager to sign cluster-info", SIGNING, async || is_signed(&kube).await)
                 .await?;
-            Ok(format!("cluster-info points at {server}, and each live token has signed it"))
+            Ok("each live token has signed cluster-info".to_owned())
         });
         Ok(())
     }

@@ -1,0 +1,169 @@
+//! Servers whose ACL system is not up: disabled, or in the legacy mode of Consul 1.4 to 1.10.
+//!
+//! The leader leaves legacy mode once no server has ACLs disabled, and a follower once the leader has.
+
+use std::time::Duration;
+
+use super::GRACE;
+use crate::areas::acl::facts::{Consul, Probe, Server};
+use crate::areas::acl::log::EventKind;
+use crate::audit::{Check, Code, Hold, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::Kind;
+
+pub const CHECK: Check<Consul> = Check { codes: &[&DISABLED, &LEGACY], run };
+
+const DISABLED: Code = Code {
+    name: "acl/disabled-on-server",
+    meaning: "ACLs are off on this server and on for others. It enforces nothing, and before Consul 1.11 it keeps the \
+              others in legacy mode. It is `info` for a minute after any server starts, as in a rollout that turns ACLs on.",
+    symptom: "ACL support disabled",
+    repair: "Manual: restart the server with ACLs enabled.",
+};
+
+pub const LEGACY: Code = Code {
+    name: "acl/legacy-mode",
+    meaning: "The server is in legacy ACL mode, and refuses every token and policy call. This is what makes the init Job \
+              time out on one server. It is normal, and `info`, for a minute after a start or an election.",
+    symptom: "The ACL system is currently in legacy mode.",
+    repair: "`repair` waits for it to pass, and then goes on. If it lasts it is manual, and the finding names the cause.",
+};
+
+/// The grace period, and the longest delay between a server's own checks.
+const WAIT: Duration = Duration::from_secs(90);
+
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let pod = |server: &Server| consul.installation.object(Kind::Pod, &server.name);
+    let in_mode = |probe| consul.servers.iter().filter(move |server| server.probe.found() == Some(&probe));
+    let is_settling = consul.settled_for() < GRACE;
+    let names = |probe| in_mode(probe).map(|server| server.name.as_str()).collect::<Vec<_>>().join(", ");
+    let held = Some(names(Probe::LegacyMode))
+        .filter(|names| !names.is_empty())
+        .map(|names| format!("in legacy mode: {names}"));
+
+    let mut is_explained = false;
+    for server in in_mode(Probe::AclsDisabled) {
+        is_explained |= sheet.shows(&DISABLED, &pod(server));
+        let severity = if is_settling { Severity::Info } else { Severity::Error };
+        let finding =
+            DISABLED.at(severity, pod(server), "ACLs are off on this server, and on for the others.");
+        sheet.find(
+            finding.evidence(held.clone()).repair(Remedy::manual(
+                "restart it with ACLs enabled; finish the rollout if one is under way",
+            )),
+        );
+    }
+    let leader =
+        consul.servers.iter().find_map(|server| consul.installation.server_at(server.leader.found()?));
+    let legacy_leader =
+        in_mode(Probe::LegacyMode).find(|server| leader.is_some_and(|leader| leader.name == server.name));
+    let leader_explains = legacy_leader.is_some_and(|leader| sheet.shows(&LEGACY, &pod(leader)));
+    for server in in_mode(Probe::LegacyMode).filter(|_| !is_explained) {
+        if leader_explains && legacy_leader.is_some_and(|leader| leader.name != server.name) {
+            continue;
+        }
+        let finding = if is_settling && unreachable_primary(consul, server).is_none() {
+            let remedy = Remedy::manual("wait; repair does that, and then goes on");
+            LEGACY
+                .at(
+                    Severity::Info,
+                    pod(server),
+                    "This server has not left legacy ACL mode yet, which is normal just after a start.",
+                )
+                .repair(remedy.after(Hold { what: "the servers to leave legacy ACL mode", limit: WAIT }))
+        } else {
+            let cause = cause(consul, server, legacy_leader.is_some(), &names(Probe::AclsDisabled));
+            LEGACY
+                .at(
+                    Severity::Error,
+                    pod(server),
+                    "This server is stuck in legacy ACL mode, and refuses every token call.",
+                )
+                .repair(Remedy::manual(cause))
+        };
+        sheet.find(finding.evidence(held.clone().filter(|_| leader_explains)));
+    }
+    // A server that does not answer is told by the check of its token.
+    if consul.servers.iter().all(|server| server.probe.found().is_none()) {
+        return consul.require_an_agent();
+    }
+    if held.is_none() && in_mode(Probe::AclsDisabled).next().is_none() {
+        sheet.pass(&consul.installation.stateful_set());
+    }
+    Ok(())
+}
+
+/// A datacenter that this server alone keeps asking for.
+fn unreachable_primary<'a>(consul: &Consul, server: &'a Server) -> Option<&'a str> {
+    server.log.found()?.events.iter().rev().find_map(|event| match &event.kind {
+        EventKind::NoPathTo(name) if consul.primary() != Some(name) => Some(name.as_str()),
+        _ => None,
+    })
+}
+
+fn cause(consul: &Consul, server: &Server, leader_too: bool, disabled: &str) -> String {
+    if !disabled.is_empty() {
+        format!("enable ACLs on {disabled}, which holds the others back")
+    } else if let Some(name) = unreachable_primary(consul, server) {
+        format!(
+            "its primary_datacenter is \"{name}\", which it cannot reach: correct that setting, and restart it"
+        )
+    } else if let Some(primary) = consul.primary() {
+        format!(
+            "its primary_datacenter {primary} is unreachable, or still in legacy mode itself: restore that first"
+        )
+    } else if leader_too {
+        "the leader waits for a server that has ACLs disabled, or for its primary_datacenter: \
+         look for the tag acls=0 in `consul members -detailed`"
+            .to_owned()
+    } else {
+        "the leader has left that mode, so this server's primary_datacenter differs from the others': correct it, and restart it".to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    fn in_modes(probes: [Probe; 3]) -> Consul {
+        let mut consul = healthy();
+        consul
+            .servers
+            .iter_mut()
+            .zip(probes)
+            .for_each(|(server, probe)| server.probe = Reading::Found(probe));
+        consul
+    }
+
+    #[test]
+    fn legacy_mode_is_normal_only_just_after_a_start_or_an_election() {
+        let lasting = in_modes([Probe::Accepted, Probe::Accepted, Probe::LegacyMode]);
+        let line = |severity| [format!("{severity} acl/legacy-mode pod/consul-server-2 manual")];
+        assert_eq!(findings(&lasting), line("error"));
+
+        let (mut started, mut elected) = (lasting.clone(), lasting);
+        pod(&mut started, 1).started = Some(ago(20));
+        log(&mut elected.servers[0], 20, EventKind::LeaderElected);
+        assert_eq!(findings(&started), line("info"));
+        assert_eq!(findings(&elected), line("info"));
+
+        log(&mut started.servers[2], 3, EventKind::NoPathTo("nowhere".into()));
+        assert_eq!(findings(&started), line("error"), "its cause will not pass");
+    }
+
+    #[test]
+    fn one_cause_gives_one_finding() {
+        let disabled = in_modes([Probe::LegacyMode, Probe::AclsDisabled, Probe::LegacyMode]);
+        assert_eq!(findings(&disabled), ["error acl/disabled-on-server pod/consul-server-1 manual"]);
+        assert_eq!(
+            findings(&in_modes([Probe::LegacyMode; 3])),
+            ["error acl/legacy-mode pod/consul-server-0 manual"]
+        );
+    }
+
+    #[test]
+    fn acls_that_are_off_everywhere_are_no_fault() {
+        let off = in_modes([Probe::AclsDisabled; 3]);
+        assert_eq!((findings(&off), unchecked(&off)), (vec![], vec![]));
+    }
+}

@@ -1,0 +1,56 @@
+use super::GRACE;
+use crate::areas::acl::facts::Consul;
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::clock::elapsed;
+use crate::client::kube::Kind;
+use crate::term::text::quote;
+
+pub const CHECK: Check<Consul> = Check { codes: &[&CONFLICT], run };
+
+const CONFLICT: Code = Code {
+    name: "acl/node-id-conflict",
+    meaning: "The catalog has this server's name under another node ID, as after a lost volume. Its node cannot sync, \
+              whatever token it holds. It is `info` for the server's first minute.",
+    symptom: "Node name consul-server-2 is reserved by node",
+    repair: "Manual: deregister the old node from the catalog; the leader then registers the new one.",
+};
+
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_an_agent()?;
+    for server in &consul.servers {
+        let Some(agent) = server.agent.found() else { continue };
+        let Some(entry) = server.catalog.known()? else { continue };
+        let pod = consul.installation.object(Kind::Pod, &server.name);
+        if entry.node_id.is_empty() || entry.node_id == agent.node_id {
+            sheet.pass(&pod);
+            continue;
+        }
+        let started = consul.pod(server).and_then(|pod| pod.pod.found()?.started);
+        let is_new = started.is_some_and(|started| elapsed(started, consul.read_at) < GRACE);
+        let mut remedy = Remedy::manual("deregister the old node, with a token that may write it");
+        let body = quote(&serde_json::json!({ "Node": agent.node }).to_string());
+        remedy.commands.push(format!("curl -X PUT -H \"X-Consul-Token: $CONSUL_HTTP_TOKEN\" -d {body} \"$CONSUL_HTTP_ADDR/v1/catalog/deregister\""));
+        let message =
+            "The catalog has this server's name under another node ID. That is no fault of its token.";
+        let finding = CONFLICT.at(if is_new { Severity::Info } else { Severity::Warning }, pod, message);
+        sheet.find(
+            finding
+                .evidence([format!("it is {}, and the catalog has {}", agent.node_id, entry.node_id)])
+                .repair(remedy),
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    #[test]
+    fn another_id_in_the_catalog_is_no_token_fault() {
+        let mut consul = healthy();
+        found(&mut consul.servers[1].catalog).node_id = "earlier".into();
+        assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 manual"]);
+    }
+}

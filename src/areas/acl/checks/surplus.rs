@@ -1,0 +1,74 @@
+use std::net::IpAddr;
+
+use crate::areas::acl::facts::Consul;
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+
+pub const CHECK: Check<Consul> = Check { codes: &[&SURPLUS], run };
+
+const SURPLUS: Code = Code {
+    name: "acl/server-tokens-surplus",
+    meaning: "There are more server tokens than servers. From chart 1.0, each upgrade after a pod's address has changed \
+              adds one. It is `info`.",
+    symptom: "",
+    repair: "Manual, and never done for you: a description does not show who holds a token.",
+};
+
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if !consul.is_chart_managed_primary() {
+        return Ok(());
+    }
+    let installation = &consul.installation;
+    let is_ours =
+        |host: &str| host.parse::<IpAddr>().is_ok() || host.starts_with(&format!("{}-", installation.name));
+    let usable = consul.tokens.known()?.into_iter().flatten().filter(|token| token.has_agent_policy);
+    let tokens: Vec<String> = usable
+        .filter_map(|token| {
+            Some(format!(
+                "{} for {}",
+                token.accessor,
+                token.made_for.as_deref().filter(|host| is_ours(host))?
+            ))
+        })
+        .collect();
+    if tokens.len() <= installation.servers.len() {
+        sheet.pass(&installation.stateful_set());
+        return Ok(());
+    }
+    let message = format!(
+        "Consul lists {} server tokens, and the StatefulSet has {}.",
+        tokens.len(),
+        crate::term::text::count(installation.servers.len(), "server")
+    );
+    let remedy = Remedy::manual(
+        "delete only a token that you know no server holds; one for an old address may be in use",
+    );
+    sheet.find(
+        SURPLUS
+            .at(Severity::Info, installation.stateful_set(), message)
+            .evidence(tokens.into_iter().take(20))
+            .repair(remedy),
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    #[test]
+    fn only_this_installation_s_tokens_are_counted() {
+        for (host, expected) in [
+            ("10.9.9.9", "info acl/server-tokens-surplus statefulset/consul-server manual"),
+            ("other-server-0", ""),
+        ] {
+            let mut consul = healthy();
+            found(&mut consul.tokens).push(ServerToken {
+                accessor: "a".into(),
+                made_for: Some(host.into()),
+                has_agent_policy: true,
+            });
+            assert_eq!(findings(&consul).concat(), expected);
+        }
+    }
+}

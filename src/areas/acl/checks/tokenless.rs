@@ -1,0 +1,90 @@
+//! Servers that work, but not by a token of their own.
+
+use super::{init_job, server_token};
+use crate::areas::acl::facts::{Consul, Tokenless};
+use crate::areas::acl::verdict;
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::Kind;
+
+pub const CHECK: Check<Consul> = Check { codes: &[&NO_OWN_TOKEN, &ANYONE_MANAGES], run };
+
+const NO_OWN_TOKEN: Code = Code {
+    name: "acl/server-without-own-token",
+    meaning: "Consul lists no token for this server, which works only because a request with no token may write its node: \
+              by the default policy `allow`, a default token, or the anonymous token. It will fail when that is tightened.",
+    symptom: "",
+    repair: "Opt-in, since this is normal during a migration to ACLs: give the server a token.",
+};
+
+const ANYONE_MANAGES: Code = Code {
+    name: "acl/default-token-manages",
+    meaning: "A request to this server with no token may manage ACLs: its default token is a management token, or the \
+              anonymous token has `acl:write`.",
+    symptom: "",
+    repair: "Manual: give the server an agent token of its own, and remove that default token.",
+};
+
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_an_agent()?;
+    for server in consul.servers.iter().filter(|server| server.agent.found().is_some()) {
+        let pod = consul.installation.object(Kind::Pod, &server.name);
+        let tokenless = server.tokenless.known()?.copied().unwrap_or(Tokenless::Denied);
+        if tokenless == Tokenless::Manages {
+            let finding = ANYONE_MANAGES.at(
+                Severity::Warning,
+                pod.clone(),
+                "Anyone who reaches this server can manage Consul's ACLs.",
+            );
+            sheet.find(finding.repair(Remedy::manual(
+                "remove its default token, or take acl:write from the anonymous token",
+            )));
+        }
+        let may_have_own =
+            consul.installation.settings.agent_token_from.is_some() || consul.primary().is_some();
+        if tokenless == Tokenless::Denied || may_have_own || !lacks_token(consul, &server.name)? {
+            sheet.pass(&pod);
+            continue;
+        }
+        let remedy = server_token::obstacle(consul, server).unwrap_or_else(|| {
+            server_token::issue_token(consul, server, &verdict::of(consul, server))
+                .opt_in("The server works as it is.")
+        });
+        let policy = server
+            .agent
+            .found()
+            .and_then(|agent| agent.default_policy.as_ref())
+            .map(|name| format!("the default policy is {name}"));
+        let message = "Consul lists no token for this server. It works because a request with no token may write its node.";
+        let finding = NO_OWN_TOKEN.at(init_job::severity(consul).min(Severity::Warning), pod, message);
+        sheet.find(finding.evidence(policy).repair(init_job::holding_back(consul, remedy)));
+    }
+    Ok(())
+}
+
+fn lacks_token(consul: &Consul, server: &str) -> Result<bool, Problem> {
+    let usable = consul.tokens.known()?.into_iter().flatten().filter(|token| token.has_agent_policy);
+    let hosts: Vec<Option<&str>> = usable.map(|token| token.made_for.as_deref()).collect();
+    Ok(crate::areas::acl::naming::lacks_token(&consul.installation, server, &hosts))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    #[test]
+    fn an_open_door_matters_only_for_a_server_with_no_token() {
+        let mut consul = healthy();
+        consul.servers[2].tokenless = Reading::Found(Tokenless::WritesNode);
+        assert_eq!(findings(&consul), NONE);
+        found(&mut consul.tokens).pop();
+        assert_eq!(findings(&consul), ["warning acl/server-without-own-token pod/consul-server-2 opt-in"]);
+    }
+
+    #[test]
+    fn a_default_token_that_manages_is_a_warning() {
+        let mut consul = healthy();
+        consul.servers[0].tokenless = Reading::Found(Tokenless::Manages);
+        assert_eq!(findings(&consul), ["warning acl/default-token-manages pod/consul-server-0 manual"]);
+    }
+}

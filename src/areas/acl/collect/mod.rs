@@ -1,0 +1,163 @@
+//! Reads an installation in rounds: each server, then what they share, then a watch of the undecided.
+
+mod bootstrap;
+mod components;
+mod server;
+mod shared;
+
+use std::time::Duration;
+
+pub use bootstrap::assess;
+use futures::future::join_all;
+use k8s_openapi::api::batch::v1::Job;
+pub use server::{is_mended, read_server};
+
+use super::facts::{Consul, Facts, InitJob, JobState};
+use super::watch::Watcher;
+use super::{checks, verdict};
+use crate::audit::Survey;
+use crate::client::consul::Agent;
+use crate::client::kube::Kind;
+use crate::client::{Problem, Reading};
+use crate::installation::{Installation, Session, external};
+use crate::report::TokenStatus;
+use crate::term::{self, Waiting};
+
+/// Longer than an election takes.
+const ELECTION: Duration = Duration::from_secs(12);
+
+pub async fn collect(
+    survey: Survey<'_>,
+    namespace: Option<&str>,
+    installations: Reading<Vec<Installation>>,
+) -> Facts {
+    let found = installations.found().map(Vec::as_slice).unwrap_or_default();
+    let releases = async {
+        let wanted = installations.found().is_some() && survey.selection.subject.is_none();
+        if wanted { external::releases(&survey.cluster.kube, namespace).await } else { Vec::new() }
+    };
+    let (read, mut external) =
+        tokio::join!(join_all(found.iter().map(|one| read_installation(survey, one))), releases);
+    external.retain(|release| {
+        !found
+            .iter()
+            .any(|one| one.namespace == release.namespace && one.release.as_ref() == Some(&release.name))
+    });
+    Facts { installations: installations.map(|_| read), external }
+}
+
+async fn read_installation(survey: Survey<'_>, installation: &Installation) -> Consul {
+    let job = installation.init_job();
+    let (session, job) =
+        tokio::join!(Session::open(survey.cluster, installation), survey.cluster.kube.get::<Job>(&job));
+    let mut consul = Consul {
+        installation: installation.clone(),
+        job: Reading::from(job).map(|job| summarise_job(&job)),
+        token_source: session.token().ok().map(|(_, source)| source),
+        needs_proof: survey.observe.prove,
+        ..Consul::default()
+    };
+
+    let mut agents = read_servers(survey, &session, &mut consul).await;
+    let patience = survey.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
+    if consul.has_no_leader()
+        && !consul.acls_are_off()
+        && !patience.is_zero()
+        && elects(&agents, patience).await
+    {
+        agents = read_servers(survey, &session, &mut consul).await;
+    }
+    if consul.acls_are_off() {
+        return consul;
+    }
+    let wants = |codes| survey.selection.wants_any(codes);
+    let agent = spokesman(&consul, &agents);
+    (consul.bootstrap, consul.supplied_token) = bootstrap::read(&session, agent.clone()).await;
+    shared::read(&session, agent.clone(), &mut consul).await;
+    if wants(checks::NEED_COMPONENTS) {
+        consul.components = Reading::of(components::read(&session, agent, &consul).await);
+    }
+    if wants(checks::NEED_VERDICTS) {
+        watch_undecided(survey, &agents, &mut consul).await;
+    }
+    consul
+}
+
+/// A server that can answer for all: it has a leader, and its ACL system is up.
+fn spokesman<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> Result<&'a Agent, Problem> {
+    let servers = || consul.servers.iter().zip(agents);
+    let mut able =
+        servers().filter(|(server, _)| server.probe.found().is_some() && server.obstacle().is_none());
+    able.find_map(|(_, agent)| agent.as_ref()).ok_or_else(|| {
+        let problem = servers().find_map(|(server, _)| server.agent.known().err());
+        problem.unwrap_or_else(|| Problem::new("no server answered", "run this again"))
+    })
+}
+
+fn summarise_job(job: &Job) -> InitJob {
+    let conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let mut holding = conditions.filter(|condition| condition.status == "True");
+    let state = holding.find_map(|condition| match condition.type_.as_str() {
+        "Complete" => Some(JobState::Succeeded),
+        "Failed" => Some(JobState::Failed),
+        "Suspended" => Some(JobState::Suspended),
+        _ => None,
+    });
+    let created = job.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+    InitJob { state: state.unwrap_or(JobState::Running), created }
+}
+
+/// Gives the connections back, in the order of the servers, for the later rounds.
+async fn read_servers(survey: Survey<'_>, session: &Session<'_>, consul: &mut Consul) -> Vec<Option<Agent>> {
+    let with_log =
+        survey.selection.wants_any(checks::NEED_VERDICTS) || survey.selection.wants_any(checks::NEED_LOGS);
+    let looks =
+        join_all(session.installation.servers.iter().map(|pod| read_server(session, pod, with_log))).await;
+    let agents;
+    (consul.servers, agents) = looks.into_iter().unzip();
+    consul.read_at = survey.cluster.kube.clock().now();
+    agents
+}
+
+/// Whether a leader turns up in time.
+async fn elects(agents: &[Option<Agent>], patience: Duration) -> bool {
+    let _waiting = Waiting::start("Waiting for Consul to elect a leader", patience);
+    let election = async {
+        while !join_all(agents.iter().flatten().map(Agent::leader))
+            .await
+            .iter()
+            .any(|l| matches!(l, Ok(Some(_))))
+        {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::time::timeout(patience, election).await.is_ok()
+}
+
+async fn watch_undecided(survey: Survey<'_>, agents: &[Option<Agent>], consul: &mut Consul) {
+    let first_look = consul.clone();
+    let verdicts: Vec<_> = consul.servers.iter().map(|server| verdict::of(&first_look, server)).collect();
+    let expected = verdict::watch_period(&first_look);
+    if survey.observe.limit == Some(Duration::ZERO) || verdicts.iter().all(|verdict| verdict.settled) {
+        return;
+    }
+    let mut undecided = Vec::new();
+    let mut names = Vec::new();
+    for ((server, agent), verdict) in consul.servers.iter_mut().zip(agents).zip(&verdicts) {
+        if verdict.settled {
+            if verdict.status != TokenStatus::Unknown {
+                term::say(&format!("{}: {} ({})", server.name, verdict.status, verdict.evidence));
+            }
+            continue;
+        }
+        names.push(server.name.clone());
+        let pod = first_look.installation.object(Kind::Pod, &server.name);
+        let watcher = Watcher { kube: &survey.cluster.kube, consul: &first_look, pod, agent: agent.as_ref() };
+        // A token that changes during the watch starts it again, once.
+        let limit = survey.observe.limit.unwrap_or(2 * expected);
+        undecided.push(async move { watcher.watch(server, limit, |verdict| verdict.settled).await });
+    }
+    let limit = survey.observe.limit.map_or(expected, |limit| limit.min(expected));
+    let _waiting = Waiting::start(&format!("Watching the next write of {}", names.join(", ")), limit);
+    join_all(undecided).await;
+}

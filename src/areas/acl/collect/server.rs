@@ -1,0 +1,94 @@
+//! The first look at one server: its log, and what it says of itself.
+
+use crate::areas::acl::facts::{CatalogEntry, Probe, Server, Tokenless};
+use crate::areas::acl::log::{Denial, Event, EventKind};
+use crate::areas::acl::watch::{LOG_WINDOW, RawLog};
+use crate::client::Reading;
+use crate::client::clock::elapsed;
+use crate::client::consul::{Agent, ConsulError, Grant};
+use crate::client::kube::Kind;
+use crate::installation::{Contact, ServerPod, Session};
+
+pub async fn read_server(session: &Session<'_>, pod: &ServerPod, with_log: bool) -> (Server, Option<Agent>) {
+    let kube = &session.cluster.kube;
+    let object = session.installation.object(Kind::Pod, &pod.name);
+    let log = async {
+        if with_log && pod.running().is_ok() {
+            Reading::of(RawLog::first(kube, &object).await)
+        } else {
+            Reading::Skipped
+        }
+    };
+    let ((mut server, agent), log) = tokio::join!(ask_server(session, pod), log);
+    let node_clock = agent.as_ref().map(Agent::clock).cloned().unwrap_or_default();
+    server.log = log.map(|raw| raw.parse(kube.clock(), &node_clock));
+    if let (Reading::Found(log), Some(agent), Some(facts)) = (&mut server.log, &agent, server.agent.found())
+        && let Some(Event { at, kind: EventKind::Denied(denial) }) =
+            log.events.iter().rfind(|event| event.kind.bears_on_token())
+        && elapsed(*at, log.to) <= LOG_WINDOW / 2
+        && is_mended(agent, denial, &facts.node).await
+    {
+        log.record(Event { at: log.to, kind: EventKind::TokenChanged });
+    }
+    (server, agent)
+}
+
+/// Whether the token that was denied may write the node by now. Linking a policy leaves no trace in the log.
+pub async fn is_mended(agent: &Agent, denial: &Denial, node: &str) -> bool {
+    let secret = match denial {
+        Denial::Anonymous => None,
+        Denial::UnknownToken => return false,
+        Denial::Insufficient { accessor } => match agent.token_secret(accessor).await {
+            Ok(secret) => Some(secret),
+            Err(_) => return false,
+        },
+    };
+    agent.with_token(secret).may(Grant::write("node", node)).await == Ok(true)
+}
+
+async fn ask_server(session: &Session<'_>, pod: &ServerPod) -> (Server, Option<Agent>) {
+    let mut server = Server { name: pod.name.clone(), ..Server::default() };
+    let Contact { agent, leader } = match session.reach(pod).await {
+        Ok(contact) => contact,
+        Err(problem) => {
+            server.agent = Reading::Unreadable(problem.clone());
+            return (Server { leader: Reading::Unreadable(problem), ..server }, None);
+        }
+    };
+    server.leader = leader.map_or(Reading::Absent, Reading::Found);
+    // With no leader a server stalls on every token, and then calls a good one unknown.
+    if server.leader.found().is_some() {
+        server.probe = Reading::of(probe(&agent).await);
+    }
+    server.agent = match server.obstacle() {
+        Some(problem) => Reading::Unreadable(problem),
+        None => Reading::of(agent.describe().await.map_err(|error| session.explain(error))),
+    };
+    if let Some(facts) = server.agent.found() {
+        server.catalog = Reading::from(agent.catalog_node(&facts.node).await)
+            .map(|node| CatalogEntry { ever_synced: node.has_synced(), node_id: node.id });
+        server.tokenless = Reading::of(tokenless(&agent.with_token(None), &facts.node).await);
+    }
+    (server, Some(agent))
+}
+
+async fn tokenless(agent: &Agent, node: &str) -> Result<Tokenless, ConsulError> {
+    Ok(if !agent.may(Grant::write("node", node)).await? {
+        Tokenless::Denied
+    } else if agent.may(Grant::write("acl", "")).await? {
+        Tokenless::Manages
+    } else {
+        Tokenless::WritesNode
+    })
+}
+
+async fn probe(agent: &Agent) -> Result<Probe, ConsulError> {
+    match agent.own_token().await {
+        Ok(_) => Ok(Probe::Accepted),
+        Err(ConsulError::UnknownToken | ConsulError::Denied(_)) => Ok(Probe::UnknownToken),
+        Err(ConsulError::NotBootstrapped) => Ok(Probe::NotBootstrapped),
+        Err(ConsulError::LegacyMode) => Ok(Probe::LegacyMode),
+        Err(ConsulError::AclsDisabled) => Ok(Probe::AclsDisabled),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,113 @@
+//! Puts a working management token back into the bootstrap Secret.
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{ensure_token, reset, verify};
+use crate::areas::acl::collect::assess;
+use crate::areas::acl::facts::Standing;
+use crate::client::consul::Agent;
+use crate::client::kube::ObjectRef;
+use crate::installation::{Installation, Session, token_in};
+use crate::repair::{Repair, Run};
+
+const MANAGEMENT: &str = "global-management";
+const DESCRIPTION: &str = "Bootstrap Token (restored by kubectl-aclctl)";
+
+#[derive(Debug)]
+pub struct RestoreBootstrapToken {
+    pub installation: Installation,
+    pub secret: ObjectRef,
+    pub key: String,
+    /// The user has agreed to a reset. Otherwise a token of theirs mints the new one.
+    pub may_reset: bool,
+    /// Consul is known to be bootstrapped.
+    pub needs_reset: bool,
+}
+
+#[async_trait(?Send)]
+impl Repair for RestoreBootstrapToken {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let purpose = format!("{}-bootstrap", self.installation.prefix());
+        run.exclusively(&self.installation.namespace, &purpose, self.restore(run)).await
+    }
+}
+
+impl RestoreBootstrapToken {
+    async fn restore(&self, run: &Run) -> Result<()> {
+        let session = Session::open(run.cluster(), &self.installation).await;
+        let (_, agent) = session.reach_leader().await?;
+        let current = run.cluster().kube.get::<Secret>(&self.secret).await?;
+        if let Some(token) = current.as_ref().and_then(|secret| token_in(secret, &self.key))
+            && assess(&agent, &token).await? == Standing::Manages
+        {
+            return Ok(());
+        }
+        // A bootstrap shows its token once, so the Secret must be known to take it.
+        let trial = self.content(current.as_ref(), &uuid::Uuid::new_v4().to_string().into());
+        run.prove_writable(&self.secret, &trial).await?;
+
+        let (accessor, token) = if self.may_reset {
+            reset::bootstrap(run, &session, self.needs_reset).await?
+        } else {
+            self.mint(run, &session, &agent).await?
+        };
+        run.ensure(&self.secret, &self.content(current.as_ref(), &token)).await?;
+        run.forget_undo();
+        if let Some(copy) = current.as_ref().and_then(|secret| self.copy_key(secret)) {
+            run.advise(format!(
+                "the value that was replaced is kept in {}, under the key {copy}",
+                self.secret
+            ));
+        }
+        report_others(run, &agent.with_token(Some(token)), &accessor).await;
+        verify::secret_holds_token(run, &self.installation, &self.secret, &self.key);
+        Ok(())
+    }
+
+    /// The user's own token is never stored: it may be personal, or expire.
+    async fn mint(&self, run: &Run, session: &Session<'_>, agent: &Agent) -> Result<(String, SecretString)> {
+        let (token, source) = session.token()?;
+        if !matches!(assess(agent, token).await?, Standing::Manages | Standing::LacksAgentWrite) {
+            bail!("the token from {source} can no longer make tokens");
+        }
+        let accessor = ensure_token(run, agent, &self.secret.in_full(), DESCRIPTION, MANAGEMENT).await?;
+        let secret = agent.token_secret(&accessor).await?;
+        Ok((accessor, secret))
+    }
+
+    /// The new token and a copy of the old value go in one write, so neither can land alone.
+    fn content(&self, current: Option<&Secret>, token: &SecretString) -> Secret {
+        let copy = current
+            .and_then(|secret| Some((self.copy_key(secret)?, secret.data.as_ref()?.get(&self.key)?.clone())));
+        let token = (self.key.clone(), ByteString(token.expose_secret().as_bytes().to_vec()));
+        Secret { data: Some(copy.into_iter().chain([token]).collect()), ..Secret::default() }
+    }
+
+    fn copy_key(&self, secret: &Secret) -> Option<String> {
+        token_in(secret, &self.key)?;
+        let data = secret.data.as_ref()?;
+        (1..=data.len()).map(|n| format!("{}.replaced-{n}", self.key)).find(|key| !data.contains_key(key))
+    }
+}
+
+/// The lost token stays valid, and so does one from a run that was killed before it could store it.
+async fn report_others(run: &Run, agent: &Agent, stored: &str) {
+    let Ok(tokens) = agent.tokens().await else {
+        return run.advise("look for left-over management tokens with `consul acl token list`");
+    };
+    let others = tokens.iter().filter(|token| token.has_policy(MANAGEMENT) && token.accessor != stored);
+    for token in others.filter(|token| token.description.starts_with("Bootstrap Token")) {
+        let made = token
+            .create_time
+            .map(|time| format!(", made {}", time.strftime("%F %T UTC")))
+            .unwrap_or_default();
+        run.advise(format!(
+            "another management token is still valid: accessor {}{made}; delete it if nobody holds it",
+            token.accessor
+        ));
+    }
+}

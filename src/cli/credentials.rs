@@ -1,0 +1,182 @@
+//! Consul's tokens and certificates, from flags and from Consul's own environment variables.
+
+use std::path::Path;
+
+use secrecy::SecretString;
+
+use super::input::read_text;
+use crate::client::{Credentials, Problem, Supplied};
+
+/// Flags come before variables, and a file before a value, as in Consul's own CLI.
+pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, Problem> {
+    let mut tokens = from_flags("--consul-token-file", token_files, token_in)?;
+    if token_files.is_empty() {
+        tokens.extend(token_from_environment()?);
+    }
+    let mut cas = from_flags("--consul-ca-file", ca_files, |path| pem(path).map(String::into_bytes))?;
+    if ca_files.is_empty() {
+        cas.extend(ca_from_environment()?);
+    }
+    Ok(Credentials {
+        tokens,
+        cas,
+        identity: identity()?,
+        server_name: variable("CONSUL_TLS_SERVER_NAME"),
+        force_tls: switch("CONSUL_HTTP_SSL")? == Some(true),
+        skip_verify: switch("CONSUL_HTTP_SSL_VERIFY")? == Some(false),
+    })
+}
+
+fn from_flags<T>(
+    flag: &str,
+    values: &[String],
+    load: fn(&Path) -> Result<T, Problem>,
+) -> Result<Vec<Supplied<T>>, Problem> {
+    let mut all: Vec<Supplied<T>> = Vec::new();
+    for value in values {
+        let (address, file) = split_address(value);
+        if all.iter().any(|earlier| earlier.address == address) {
+            return Err(Problem::new(
+                format!("{flag} is given twice for one place"),
+                "address each as CONTEXT/NAMESPACE=FILE",
+            ));
+        }
+        // Someone will pass the token itself, and the error must not repeat it.
+        if uuid::Uuid::try_parse(file).is_ok() && !Path::new(file).exists() {
+            return Err(Problem::new(
+                format!("{flag} takes a file, not a token"),
+                "save it to a file, or pass - and pipe it in",
+            ));
+        }
+        all.push(Supplied { value: load(Path::new(file))?, source: format!("{flag} {file}"), address });
+    }
+    Ok(all)
+}
+
+/// `CONTEXT/NAMESPACE=FILE`. A context's name may hold slashes, and a file's name may hold anything.
+fn split_address(value: &str) -> (Option<(String, String)>, &str) {
+    let addressed =
+        value.split_once('=').filter(|_| !Path::new(value).exists()).and_then(|(address, file)| {
+            let (context, namespace) = address.rsplit_once('/')?;
+            Some((Some((context.to_owned(), namespace.to_owned())), file))
+        });
+    addressed.unwrap_or((None, value))
+}
+
+fn token_from_environment() -> Result<Option<Supplied<SecretString>>, Problem> {
+    let (source, value) = match (variable("CONSUL_HTTP_TOKEN_FILE"), variable("CONSUL_HTTP_TOKEN")) {
+        (Some(file), _) => {
+            ("CONSUL_HTTP_TOKEN_FILE", token_in(Path::new(&file)).map_err(named("CONSUL_HTTP_TOKEN_FILE"))?)
+        }
+        (None, Some(text)) => ("CONSUL_HTTP_TOKEN", token(&text, "CONSUL_HTTP_TOKEN")?),
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(Supplied { value, source: source.to_owned(), address: None }))
+}
+
+fn token_in(path: &Path) -> Result<SecretString, Problem> {
+    token(&read_text(path)?, &path.display().to_string())
+}
+
+/// The token alone, with whatever space or quotes a shell or an editor has put around it.
+fn token(text: &str, origin: &str) -> Result<SecretString, Problem> {
+    let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}\u{200b}\u{1a}".contains(c));
+    if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic()) {
+        let fault = if text.is_empty() { "is empty" } else { "holds more than a token" };
+        return Err(Problem::new(format!("{origin} {fault}"), "put only the token's SecretID there"));
+    }
+    Ok(text.into())
+}
+
+fn ca_from_environment() -> Result<Option<Supplied<Vec<u8>>>, Problem> {
+    let (source, bundle) = match (variable("CONSUL_CACERT"), variable("CONSUL_CAPATH")) {
+        (Some(file), _) => ("CONSUL_CACERT", pem(Path::new(&file))),
+        (None, Some(folder)) => ("CONSUL_CAPATH", pem_files_in(Path::new(&folder))),
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(Supplied {
+        value: bundle.map_err(named(source))?.into_bytes(),
+        source: source.to_owned(),
+        address: None,
+    }))
+}
+
+fn pem_files_in(folder: &Path) -> Result<String, Problem> {
+    let unusable = |why: &dyn std::fmt::Display| {
+        Problem::new(format!("{}: {why}", folder.display()), "check the folder")
+    };
+    let entries = std::fs::read_dir(folder).map_err(|error| unusable(&error))?;
+    let bundle: String = entries.flatten().filter_map(|entry| pem(&entry.path()).ok()).collect();
+    if bundle.is_empty() { Err(unusable(&"it holds no PEM file")) } else { Ok(bundle) }
+}
+
+fn pem(path: &Path) -> Result<String, Problem> {
+    let text = read_text(path)?;
+    if !text.contains("-----BEGIN ") {
+        return Err(Problem::new(format!("{} is not in PEM form", path.display()), "check the file"));
+    }
+    // Text pasted from a YAML file is indented.
+    Ok(text.lines().flat_map(|line| [line.trim(), "\n"]).collect())
+}
+
+fn identity() -> Result<Option<SecretString>, Problem> {
+    match (variable("CONSUL_CLIENT_CERT"), variable("CONSUL_CLIENT_KEY")) {
+        (Some(certificate), Some(key)) => {
+            let certificate = pem(Path::new(&certificate)).map_err(named("CONSUL_CLIENT_CERT"))?;
+            Ok(Some((certificate + &pem(Path::new(&key)).map_err(named("CONSUL_CLIENT_KEY"))?).into()))
+        }
+        (None, None) => Ok(None),
+        _ => Err(Problem::new(
+            "only one of CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY is set",
+            "set both or neither",
+        )),
+    }
+}
+
+/// As Go reads a boolean.
+fn switch(name: &str) -> Result<Option<bool>, Problem> {
+    match variable(name).map(|value| value.to_lowercase()).as_deref() {
+        None => Ok(None),
+        Some("1" | "t" | "true") => Ok(Some(true)),
+        Some("0" | "f" | "false") => Ok(Some(false)),
+        Some(_) => Err(Problem::new(format!("{name} is neither true nor false"), "correct it or unset it")),
+    }
+}
+
+/// Read by hand: clap would print a variable's value in `--help`. Empty is unset.
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
+}
+
+fn named(variable: &str) -> impl Fn(Problem) -> Problem {
+    move |problem| Problem {
+        reason: format!("{variable}: {}", crate::term::text::excerpt(&problem.reason)),
+        ..problem
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    #[test]
+    fn a_context_may_hold_slashes_and_a_file_an_equals_sign() {
+        let address = Some(("arn:aws:eks:cluster/prod".to_owned(), "consul".to_owned()));
+        assert_eq!(split_address("arn:aws:eks:cluster/prod/consul=/tmp/a=b"), (address, "/tmp/a=b"));
+        assert_eq!(split_address("a=b"), (None, "a=b"));
+    }
+
+    #[test]
+    fn a_token_is_taken_as_people_save_it() {
+        for text in ["abc-1", "abc-1\r\n", "\n  abc-1 \n\n", "\"abc-1\" \r\n"] {
+            assert_eq!(token(text, "file").unwrap().expose_secret(), "abc-1");
+        }
+        assert_eq!(
+            token("SecretID: abc-1\nLocal: false", "file").unwrap_err().reason,
+            "file holds more than a token"
+        );
+        assert_eq!(token(" \n", "file").unwrap_err().reason, "file is empty");
+    }
+}

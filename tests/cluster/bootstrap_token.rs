@@ -1,0 +1,133 @@
+//! A bootstrap Secret that no longer matches Consul's data.
+
+use serde_json::{Value, json};
+
+use crate::support::{Chart, Consul, Namespace, Trap, User};
+
+const SECRET: &str = "consul-bootstrap-acl-token";
+
+fn stored(namespace: &Namespace) -> String {
+    namespace.secret(SECRET, "token").unwrap()
+}
+
+fn assert_manages(consul: &Consul<'_>, token: &str) {
+    let (status, _, body) = consul.request(0, token, "GET", "acl/token/self", &Value::Null);
+    assert!(status == 200 && body.contains("global-management"), "{status} {body}");
+}
+
+#[test]
+fn a_deleted_secret_is_reset_only_with_consent_and_the_servers_are_healed_in_the_same_run() {
+    let namespace = Namespace::new("lost");
+    let consul = Consul::install(&namespace, Chart { tls: true, ..Chart::default() }, &[0, 1]);
+    consul.put("kv/kept", &json!("data"));
+    namespace.run(&format!("delete secret {SECRET}"));
+    let user = User::admin(&namespace);
+    let (before, never) = (consul.acl_state(), consul.last_write(2));
+
+    let refused =
+        user.run("repair --yes -o json").exits(1).says("Consul is bootstrapped, so the token is lost");
+    let expected = [
+        format!("acl/bootstrap-token-missing {SECRET} opt-in"),
+        "acl/server-token-missing consul-server-2 manual".into(),
+    ];
+    assert_eq!(refused.findings(), expected);
+    assert!(!refused.stderr.contains("/v1/acl/bootstrap"));
+    assert_eq!((consul.acl_state(), namespace.secret(SECRET, "token")), (before.clone(), None));
+
+    // Neither caller gets as far as a reset: one could not store the token, the other could not exec.
+    let look = ["get,list *", "create,patch leases"];
+    let no_write = User::with_rules(&namespace, "no-write", &look);
+    no_write.run("repair --allow acl/bootstrap-token-missing").exits(3).says("forbidden: create secrets");
+    let no_exec = User::with_rules(
+        &namespace,
+        "no-exec",
+        &["get,list,create,patch statefulsets,pods,pods/log,pods/portforward,configmaps,secrets,jobs,leases"],
+    );
+    no_exec
+        .run("repair --allow acl/bootstrap-token-missing")
+        .exits(3)
+        .says("forbidden: get and create pods/exec");
+    assert_eq!(consul.acl_state(), before);
+
+    let repair = user
+        .repairs_by_contract("--yes --allow acl/bootstrap-token-missing -n lost", || consul.acl_state())
+        .exits(0);
+    assert_eq!(repair.repairs().len(), 2);
+    assert_manages(&consul, &stored(&namespace));
+    assert_manages(&consul, &consul.token);
+    assert_ne!(consul.last_write(2), never);
+    assert!(consul.get("kv/kept").is_array());
+    consul.assert_no_secret_in(&user.transcript());
+}
+
+#[test]
+fn a_secret_from_an_earlier_install_is_replaced_and_kept() {
+    let namespace = Namespace::new("left-over");
+    let earlier = "0b6f6c1e-77aa-4d3c-8e11-5b0c7a9de002";
+    namespace.put_secret(SECRET, "token", earlier);
+    let mut consul = Consul::start(&namespace, Chart::lone());
+    let user = User::admin(&namespace);
+
+    let doctor = user.run("doctor -o json").exits(1).says("left over from an earlier install");
+    assert_eq!(doctor.findings()[0], format!("acl/bootstrap-token-invalid {SECRET} opt-in"));
+    user.repairs_by_contract("--yes --allow acl/bootstrap-token-invalid -n left-over", || {
+        json!(consul.log(0).matches("ACL bootstrap completed").count())
+    })
+    .exits(0);
+    consul.token = stored(&namespace);
+    assert_manages(&consul, &consul.token);
+    assert_eq!(namespace.secret(SECRET, "token.replaced-1").as_deref(), Some(earlier));
+    consul.await_write(0);
+    consul.assert_no_secret_in(&user.transcript());
+    assert!(!user.transcript().contains(earlier));
+}
+
+#[test]
+fn a_kill_between_the_reset_and_the_write_leaves_a_token_that_is_reported() {
+    let namespace = Namespace::new("reset-killed");
+    let consul = Consul::install(&namespace, Chart::lone(), &[0]);
+    namespace.put_secret(SECRET, "token", "");
+    let user = User::admin(&namespace);
+    let trap = Trap::new(&user);
+    let line = "repair --allow acl/bootstrap-token-missing -n reset-killed";
+
+    // The first call is refused and gives the index; the second makes the token.
+    trap.let_pass("PUT /v1/acl/bootstrap ");
+    trap.kill_after(line, "PUT /v1/acl/bootstrap ");
+    let orphan = consul.tokens().pop().unwrap();
+    assert_eq!(
+        (&orphan["Policies"][0]["Name"], stored(&namespace)),
+        (&json!("global-management"), String::new())
+    );
+
+    user.finish(&mut user.command(line)).exits(0).says(orphan["AccessorID"].as_str().unwrap());
+    assert_manages(&consul, &stored(&namespace));
+}
+
+#[test]
+fn a_supplied_token_heals_the_servers_and_mints_a_new_bootstrap_token() {
+    let namespace = Namespace::new("supplied");
+    let consul = Consul::install(&namespace, Chart::lone(), &[]);
+    consul.put("acl/policy", &json!({ "Name": "operator", "Rules": r#"acl = "write" operator = "read" agent_prefix "" { policy = "write" } node_prefix "" { policy = "read" }"# }));
+    let own = consul.new_token("an operator's", "operator")["SecretID"].as_str().unwrap().to_owned();
+    namespace.put_secret(
+        SECRET,
+        "token",
+        consul.new_token("weak", "agent-token")["SecretID"].as_str().unwrap(),
+    );
+    let user = User::admin(&namespace);
+    user.file("token", &format!("\u{feff}{own}\r\n"));
+    let never = consul.last_write(0);
+
+    let mut from_variable = user.command("repair --yes -n supplied");
+    let healed = user.finish(from_variable.env("CONSUL_HTTP_TOKEN", &own)).exits(1);
+    healed.says("Consul token from CONSUL_HTTP_TOKEN").says("lacks acl:write");
+    assert_ne!(consul.last_write(0), never);
+
+    let flags = "--allow acl/bootstrap-token-invalid --consul-token-file lab/supplied=token -n supplied";
+    user.repairs_by_contract(flags, || consul.acl_state()).exits(0);
+    assert_ne!(stored(&namespace), own, "the user's own token was stored");
+    assert_manages(&consul, &stored(&namespace));
+    assert_eq!(consul.log(0).matches("ACL bootstrap completed").count(), 1, "no reset was needed");
+    consul.assert_no_secret_in(&user.transcript());
+}
