@@ -22,9 +22,13 @@ pub fn found<T>(reading: &mut Reading<T>) -> &mut T {
     value
 }
 
-/// By way of JSON, so that every fixture also shows that its facts survive being stored.
 pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
-    let stored = serde_json::to_string(&Snapshot::new(vec![cluster])).unwrap();
+    judge_all(vec![cluster], selection)
+}
+
+/// By way of JSON, so that every fixture also shows that its facts survive being stored.
+pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Report {
+    let stored = serde_json::to_string(&Snapshot::new(clusters)).unwrap();
     crate::audit::judge(&Snapshot::parse(&stored).unwrap(), selection)
 }
 

@@ -180,6 +180,30 @@ fn a_cluster_that_refuses_or_never_answers_is_not_healthy() {
 }
 
 #[test]
+fn one_unusable_context_costs_only_its_own_part() {
+    let home = Home::new();
+    let context =
+        |name: &str, user: &str| json!({ "name": name, "context": { "cluster": "c", "user": user } });
+    let config = json!({
+        "clusters": [{ "name": "c", "cluster": { "server": "http://127.0.0.1:1" } }],
+        "contexts": [context("a", "undefined"), context("b", "")],
+    });
+    home.file("config", config.to_string());
+    for flags in ["--all-contexts", "--context a --context b"] {
+        let outcome = home.run(&format!("doctor -o json {flags}"));
+        let unchecked = outcome.stdout.parse::<Value>().unwrap()["unchecked"].to_string();
+        assert_eq!(outcome.exit, 3);
+        assert!(
+            unchecked.contains("which is not defined") && unchecked.contains("cannot reach"),
+            "{unchecked}"
+        );
+    }
+    home.refuses("repair --all-contexts", "name each cluster with --context");
+    home.file("twice", "ZXlKaElqb3hmUT09");
+    home.refuses("repair --context b --peering-token-file twice", "is base64-encoded twice");
+}
+
+#[test]
 fn a_closed_stdout_keeps_the_verdict() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

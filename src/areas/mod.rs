@@ -3,3 +3,4 @@
 
 pub mod acl;
 pub mod kubeadm;
+pub mod peering;

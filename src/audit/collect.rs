@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, join_all};
 use serde::de::IgnoredAny;
 
 use super::snapshot::ClusterSnapshot;
 use super::{Area, Selection, Snapshot};
-use crate::areas::{acl, kubeadm};
+use crate::areas::{acl, kubeadm, peering};
 use crate::client::kube::Kind;
-use crate::client::{Cluster, Problem, Reading, Supplied};
+use crate::client::{Cluster, Fleet, Problem, Reading};
 use crate::installation::{self, Installation};
 
 #[derive(Clone, Debug, Default)]
@@ -37,73 +37,69 @@ pub struct Survey<'a> {
     pub observe: Observe,
 }
 
-/// Fails only for bad usage. What goes wrong in the cluster is part of the snapshot.
-pub async fn collect(cluster: &Cluster, request: &Request) -> Result<Snapshot, Problem> {
-    let survey = Survey { cluster, selection: &request.selection, observe: request.observe };
+/// Where Consul is in one cluster.
+#[derive(Default)]
+struct Found {
+    installations: Reading<Vec<Installation>>,
+    snapshot: ClusterSnapshot,
+}
+
+/// Fails only for bad usage. What goes wrong in a cluster is part of the snapshot.
+pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Problem> {
+    let surveys = fleet.clusters.iter().map(|cluster| Survey {
+        cluster,
+        selection: &request.selection,
+        observe: request.observe,
+    });
+    let kubeadm = surveys.clone().map(|survey| {
+        OptionFuture::from(kubeadm::is_in_scope(survey.selection).then(|| kubeadm::collect(survey)))
+    });
+    let consul = async {
+        // No token is sent anywhere until it is known, for every context, where it would go.
+        let found = join_all(fleet.clusters.iter().map(|cluster| find_installations(cluster, request))).await;
+        let everywhere = fleet.clusters.iter().zip(&found).flat_map(|(cluster, found)| {
+            found.installations.found().into_iter().flatten().map(move |installation| (cluster, installation))
+        });
+        let notes = installation::check_supplied(fleet, &everywhere.collect::<Vec<_>>())?;
+        let mut snapshots =
+            join_all(surveys.clone().zip(found).map(|(survey, found)| read_consul(survey, found))).await;
+        snapshots.first_mut().into_iter().for_each(|first| first.notes.clone_from(&notes));
+        Ok::<_, Problem>(snapshots)
+    };
+    let (snapshots, kubeadm) = tokio::join!(consul, join_all(kubeadm));
+    let mut snapshots = snapshots?;
+    for (snapshot, kubeadm) in snapshots.iter_mut().zip(kubeadm) {
+        // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
+        let is_confined = snapshot.confined_to.is_some() && !request.selection.names_area(Area::Kubeadm);
+        snapshot.kubeadm = kubeadm.filter(|facts| !is_confined || facts.caller_is_kubeadm_admin);
+    }
+    snapshots.extend(fleet.unusable.iter().map(|(context, problem)| ClusterSnapshot {
+        context: context.clone(),
+        problem: Some(problem.clone()),
+        ..ClusterSnapshot::default()
+    }));
+    Ok(Snapshot::new(snapshots))
+}
+
+async fn read_consul(survey: Survey<'_>, Found { installations, mut snapshot }: Found) -> ClusterSnapshot {
+    let namespace = survey.selection.namespace.as_deref().or(snapshot.confined_to.as_deref());
+    let acl =
+        acl::is_in_scope(survey.selection).then(|| acl::collect(survey, namespace, installations.clone()));
+    let peering =
+        peering::is_in_scope(survey.selection).then(|| peering::collect(survey, namespace, &installations));
+    (snapshot.acl, snapshot.peering) = tokio::join!(OptionFuture::from(acl), OptionFuture::from(peering));
+    snapshot
+}
+
+async fn find_installations(cluster: &Cluster, request: &Request) -> Found {
+    let selection = &request.selection;
     let mut snapshot = ClusterSnapshot { context: cluster.context.clone(), ..ClusterSnapshot::default() };
-    let acl = async {
-        if request.selection.wants_area(Area::Acl) {
-            let installations = find_installations(cluster, request, &mut snapshot).await;
-            snapshot.notes =
-                check_credentials(cluster, installations.found().map(Vec::as_slice).unwrap_or_default())?;
-            let namespace = request.selection.namespace.as_deref().or(snapshot.confined_to.as_deref());
-            snapshot.acl = Some(acl::collect(survey, namespace, installations).await);
-        }
-        Ok::<_, Problem>(())
-    };
-    let kubeadm =
-        OptionFuture::from(kubeadm::is_in_scope(&request.selection).then(|| kubeadm::collect(survey)));
-    let (usage, kubeadm) = tokio::join!(acl, kubeadm);
-    usage?;
-    // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
-    let is_confined = snapshot.confined_to.is_some() && !request.selection.names_area(Area::Kubeadm);
-    snapshot.kubeadm = kubeadm.filter(|facts| !is_confined || facts.caller_is_kubeadm_admin);
-    Ok(Snapshot::new(vec![snapshot]))
-}
-
-/// One installation's token must never be sent to another's servers. Gives back what is worth a note.
-fn check_credentials(cluster: &Cluster, installations: &[Installation]) -> Result<Vec<String>, Problem> {
-    let mut notes = Vec::new();
-    let tokens = &cluster.credentials.tokens;
-    for token in tokens {
-        let gets_it = |installation: &&Installation| {
-            Supplied::pick(tokens, &cluster.context, &installation.namespace)
-                .is_some_and(|picked| picked.address == token.address)
-        };
-        let names: Vec<String> =
-            installations.iter().filter(gets_it).map(|one| one.stateful_set().in_full()).collect();
-        match names.len() {
-            0 if token.address.is_some() => {
-                notes.push(format!("The token from {} is for no installation in this scope.", token.source));
-            }
-            0 | 1 => {}
-            _ => {
-                let reason = format!(
-                    "the token from {} would go to several installations ({})",
-                    token.source,
-                    names.join(", ")
-                );
-                return Err(Problem::new(reason, "choose one with -n or --subject"));
-            }
-        }
+    if !acl::is_in_scope(selection) && !peering::is_in_scope(selection) {
+        return Found { snapshot, ..Found::default() };
     }
-    if cluster.credentials.skip_verify {
-        notes.push(
-            "CONSUL_HTTP_SSL_VERIFY is false, so the servers' certificates were not verified.".to_owned(),
-        );
-    }
-    Ok(notes)
-}
-
-async fn find_installations(
-    cluster: &Cluster,
-    request: &Request,
-    snapshot: &mut ClusterSnapshot,
-) -> Reading<Vec<Installation>> {
-    let discover = |namespace| {
-        installation::discover(&cluster.kube, namespace, |set| request.selection.may_concern(set))
-    };
-    let namespace = request.selection.namespace.as_deref();
+    let discover =
+        |namespace| installation::discover(&cluster.kube, namespace, |set| selection.may_concern(set));
+    let namespace = selection.namespace.as_deref();
     let found = match discover(namespace).await {
         Err(error) if error.is_forbidden() && namespace.is_none() && !request.all_namespaces => {
             snapshot.confined_to = Some(cluster.namespace.clone());
@@ -117,14 +113,11 @@ async fn find_installations(
     {
         snapshot.problem = Some(Problem::new(format!("namespace {namespace} does not exist"), "check -n"));
     }
-    Reading::of(found).map(|mut installations| {
-        installations.retain(|installation| {
-            request
-                .selection
-                .subject
-                .as_ref()
-                .is_none_or(|subject| installation.may_own(subject.kind, &subject.name))
+    let installations = Reading::of(found).map(|mut installations| {
+        installations.retain(|one| {
+            selection.subject.as_ref().is_none_or(|subject| one.may_own(subject.kind, &subject.name))
         });
         installations
-    })
+    });
+    Found { installations, snapshot }
 }

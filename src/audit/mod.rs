@@ -16,13 +16,20 @@ pub use sheet::Sheet;
 pub use snapshot::ClusterSnapshot;
 pub use snapshot::Snapshot;
 
-use crate::areas::{acl, kubeadm};
+use crate::areas::{acl, kubeadm, peering};
 use crate::report::Report;
 
 /// Needs no cluster and no clock: the same snapshot always gives the same report.
 pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
-    let mut report = Report::default();
-    for cluster in &snapshot.clusters {
+    let mut report = Report { names_contexts: snapshot.clusters.len() > 1, ..Report::default() };
+    let peerings = peering::join(
+        snapshot
+            .clusters
+            .iter()
+            .filter_map(|cluster| Some((cluster.context.as_str(), cluster.peering.as_ref()?))),
+    );
+    let mut matched = false;
+    for (index, cluster) in snapshot.clusters.iter().enumerate() {
         let mut sheet = Sheet::new(&mut report, &cluster.context, selection);
         cluster.notes.iter().for_each(|note| sheet.note(note));
         if let Some(namespace) = &cluster.confined_to {
@@ -30,13 +37,19 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
                 "You may not list StatefulSets in every namespace, so only namespace {namespace} was audited."
             ));
         }
-        if let Some(facts) = cluster.acl.as_ref().filter(|_| selection.wants_area(Area::Acl)) {
+        if let Some(facts) = cluster.acl.as_ref().filter(|_| acl::is_in_scope(selection)) {
             acl::judge(facts, &mut sheet);
+        }
+        if let Some(facts) = cluster.peering.as_ref().filter(|_| peering::is_in_scope(selection)) {
+            peering::judge(&cluster.context, facts, &peerings, &mut sheet);
         }
         if let Some(facts) = cluster.kubeadm.as_ref().filter(|_| kubeadm::is_in_scope(selection)) {
             kubeadm::judge(facts, &mut sheet);
         }
-        sheet.close(cluster.problem.as_ref());
+        matched |= sheet.record(cluster.problem.as_ref());
+        if !matched && index + 1 == snapshot.clusters.len() {
+            sheet.nothing_matched();
+        }
     }
     report
 }

@@ -3,13 +3,14 @@
 use serde::Serialize;
 
 use super::{Code, Sheet};
-use crate::areas::{acl, kubeadm};
+use crate::areas::{acl, kubeadm, peering};
 use crate::client::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Area {
     Acl,
+    Peering,
     Kubeadm,
 }
 
@@ -20,11 +21,12 @@ pub struct Check<Facts> {
 }
 
 impl Area {
-    pub const ALL: [Self; 2] = [Self::Acl, Self::Kubeadm];
+    pub const ALL: [Self; 3] = [Self::Acl, Self::Peering, Self::Kubeadm];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Acl => "acl",
+            Self::Peering => "peering",
             Self::Kubeadm => "kubeadm",
         }
     }
@@ -36,6 +38,7 @@ impl Area {
         }
         match self {
             Self::Acl => of(acl::CHECKS),
+            Self::Peering => of(peering::CHECKS),
             Self::Kubeadm => of(kubeadm::CHECKS),
         }
     }

@@ -45,7 +45,7 @@ impl Selection {
             && self.subject.as_ref().is_none_or(|subject| match subject.kind {
                 Kind::StatefulSet => subject.name == set.name,
                 Kind::Pod => subject.name.rsplit_once('-').is_some_and(|(owner, _)| owner == set.name),
-                kind => matches!(kind, Kind::Secret | Kind::Job),
+                kind => matches!(kind, Kind::Secret | Kind::Job) || kind.is_peering(),
             })
     }
 }

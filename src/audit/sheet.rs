@@ -3,7 +3,7 @@
 use super::{Area, Check, Code, Finding, Selection};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
-use crate::report::{ConsulOverview, Note, Report, Unchecked};
+use crate::report::{ConsulOverview, Note, PeeringRow, Report, Unchecked};
 use crate::term::text::aimed;
 
 pub struct Sheet<'a> {
@@ -89,26 +89,34 @@ impl<'a> Sheet<'a> {
         self.note(message);
     }
 
+    pub fn peering(&mut self, row: PeeringRow) {
+        self.report.peerings.push(row);
+    }
+
     pub fn overview(&mut self, overview: ConsulOverview) {
         self.report.installations.push(ConsulOverview { context: self.context.to_owned(), ..overview });
     }
 
-    /// Records a problem with the whole cluster, or that an explicit selection met nothing.
-    pub(super) fn close(mut self, problem: Option<&Problem>) {
+    /// Records a problem with the whole cluster, and says whether the selection has met anything in it.
+    pub(super) fn record(&mut self, problem: Option<&Problem>) -> bool {
+        let wanted = [self.area].into_iter().chain(Area::ALL).find(|area| self.selection.wants_area(*area));
+        self.area = wanted.unwrap_or(self.area);
+        if let Some(problem) = problem {
+            self.unchecked(None, problem.clone());
+        }
+        self.matched
+    }
+
+    /// The selection has met nothing in any cluster.
+    pub(super) fn nothing_matched(&mut self) {
         let selection = self.selection;
-        let explicit = !selection.only.is_empty() || selection.subject.is_some();
-        let nothing = (explicit && !self.matched).then(|| {
+        if selection.subject.is_some() || !selection.only.is_empty() {
             let flag = if selection.subject.is_some() { "--subject" } else { "--only" };
-            Problem::new(format!("{flag} matched nothing in this scope"), "check it, --context and -n")
-        });
-        if let Some(problem) = problem.cloned().or(nothing) {
-            self.area = [self.area]
-                .into_iter()
-                .chain(Area::ALL)
-                .find(|area| selection.wants_area(*area))
-                .unwrap_or(self.area);
-            self.unchecked(None, problem);
-        } else if !selection.skip.is_empty() && !self.matched {
+            self.unchecked(
+                None,
+                Problem::new(format!("{flag} matched nothing in this scope"), "check it, --context and -n"),
+            );
+        } else if !selection.skip.is_empty() {
             self.note("Nothing was checked: --skip leaves out all that applies in this scope.");
         }
     }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::areas::{acl, kubeadm};
+use crate::areas::{acl, kubeadm, peering};
 use crate::client::Problem;
 
 const VERSION: u32 = 1;
@@ -28,6 +28,7 @@ pub struct ClusterSnapshot {
     /// What is wrong with the scope as a whole.
     pub problem: Option<Problem>,
     pub acl: Option<acl::Facts>,
+    pub peering: Option<peering::Facts>,
     pub kubeadm: Option<kubeadm::Facts>,
 }
 

@@ -1,14 +1,15 @@
 //! Commands and flags. Their names are the public interface.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::credentials;
 use crate::audit::{Code, Filter, Observe, Request, Selection, Severity, SubjectFilter, registry};
 use crate::client::kubeconfig::{self, Connection};
-use crate::client::{Access, Cluster, Problem};
+use crate::client::{Access, Fleet, Problem};
 
 const EXIT_CODES: &str = "Exit codes:
   0  all was checked, and nothing is at or above --fail-on
@@ -61,6 +62,9 @@ pub struct RepairArgs {
     /// Agree to the opt-in repair of this code
     #[arg(long, value_name = "CODE", value_parser = registry::find, value_delimiter = ',')]
     pub allow: Vec<&'static Code>,
+    /// A peering token from the team that owns the acceptor (- is stdin)
+    #[arg(long, value_name = "FILE")]
+    pub peering_token_file: Option<PathBuf>,
     /// Rehearse every step and write nothing; client and server do the same
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "none", default_missing_value = "server", hide_default_value = true)]
@@ -117,9 +121,12 @@ pub struct Global {
     /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config]
     #[arg(long, global = true, help_heading = "Connection", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
+    /// The kubeconfig's context; repeat it to audit several at once, and pair their peerings
     #[arg(long, global = true, help_heading = "Connection", value_name = "NAME")]
-    pub context: Option<String>,
+    pub context: Vec<String>,
+    /// Every context of the kubeconfig; not for repair
+    #[arg(long, global = true, help_heading = "Connection", conflicts_with = "context")]
+    pub all_contexts: bool,
     /// How long to wait for one request; 0 is for ever
     #[arg(long, global = true, help_heading = "Connection", value_name = "DURATION")]
     #[arg(default_value = "10s", value_parser = duration)]
@@ -204,12 +211,15 @@ impl Global {
         self.namespace.is_some() || self.all_namespaces || !self.only.is_empty() || self.subject.is_some()
     }
 
-    pub async fn connect(&self, access: Access) -> Result<Cluster, Problem> {
+    pub async fn connect(&self, access: Access, peering_token: Option<&Path>) -> Result<Fleet, Problem> {
+        let mut credentials = credentials::read(&self.consul_token_file, &self.consul_ca_file)?;
+        credentials.peering_token = peering_token.map(credentials::peering_token).transpose()?;
         let connection = Connection {
             kubeconfig: self.kubeconfig.as_deref().filter(|path| !path.as_os_str().is_empty()),
-            context: self.context.as_deref().filter(|name| !name.is_empty()),
+            contexts: &self.context,
+            all_contexts: self.all_contexts,
             timeout: Some(self.request_timeout).filter(|timeout| !timeout.is_zero()),
-            credentials: super::credentials::read(&self.consul_token_file, &self.consul_ca_file)?,
+            credentials,
         };
         kubeconfig::connect(connection, access).await
     }
@@ -219,6 +229,7 @@ impl Global {
             more.retain(|item| !list.contains(item));
             list.extend(more);
         }
+        add(&mut self.context, other.context);
         add(&mut self.only, other.only);
         add(&mut self.skip, other.skip);
         add(&mut self.consul_token_file, other.consul_token_file);

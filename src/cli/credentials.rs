@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use base64::Engine;
 use secrecy::SecretString;
 
 use super::input::read_text;
 use crate::client::{Credentials, Problem, Supplied};
+use crate::term::text::excerpt;
 
 /// Flags come before variables, and a file before a value, as in Consul's own CLI.
 pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, Problem> {
@@ -24,7 +26,19 @@ pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, 
         server_name: variable("CONSUL_TLS_SERVER_NAME"),
         force_tls: switch("CONSUL_HTTP_SSL")? == Some(true),
         skip_verify: switch("CONSUL_HTTP_SSL_VERIFY")? == Some(false),
+        ..Credentials::default()
     })
+}
+
+/// Consul takes line breaks in a peering token, and nothing else that is not base64.
+pub fn peering_token(path: &Path) -> Result<SecretString, Problem> {
+    let token: SecretString = read_text(path)?.trim().lines().map(str::trim).collect::<String>().into();
+    match crate::areas::peering::defect_of(&token) {
+        Some(defect) => {
+            Err(Problem::new(format!("the peering token in {} {defect}", path.display()), "ask for it again"))
+        }
+        None => Ok(token),
+    }
 }
 
 fn from_flags<T>(
@@ -42,9 +56,11 @@ fn from_flags<T>(
             ));
         }
         // Someone will pass the token itself, and the error must not repeat it.
-        if uuid::Uuid::try_parse(file).is_ok() && !Path::new(file).exists() {
+        if !Path::new(file).exists()
+            && (excerpt(file).contains("<hidden>") || decoded(file).is_some_and(|text| is_uuid(&text)))
+        {
             return Err(Problem::new(
-                format!("{flag} takes a file, not a token"),
+                format!("{flag} takes a file, not a token, as FILE or CONTEXT/NAMESPACE=FILE"),
                 "save it to a file, or pass - and pipe it in",
             ));
         }
@@ -80,12 +96,22 @@ fn token_in(path: &Path) -> Result<SecretString, Problem> {
 
 /// The token alone, with whatever space or quotes a shell or an editor has put around it.
 fn token(text: &str, origin: &str) -> Result<SecretString, Problem> {
+    let text = text.trim().trim_start_matches("export ").trim_start_matches("CONSUL_HTTP_TOKEN=");
     let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}\u{200b}\u{1a}".contains(c));
     if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic()) {
         let fault = if text.is_empty() { "is empty" } else { "holds more than a token" };
         return Err(Problem::new(format!("{origin} {fault}"), "put only the token's SecretID there"));
     }
-    Ok(text.into())
+    Ok(decoded(text).filter(|plain| is_uuid(plain)).map_or_else(|| text.into(), |plain| plain.trim().into()))
+}
+
+/// `kubectl get secret -o jsonpath` gives base64.
+fn decoded(text: &str) -> Option<String> {
+    String::from_utf8(base64::engine::general_purpose::STANDARD.decode(text.trim()).ok()?).ok()
+}
+
+fn is_uuid(text: &str) -> bool {
+    uuid::Uuid::try_parse(text.trim()).is_ok()
 }
 
 fn ca_from_environment() -> Result<Option<Supplied<Vec<u8>>>, Problem> {
@@ -112,6 +138,7 @@ fn pem_files_in(folder: &Path) -> Result<String, Problem> {
 
 fn pem(path: &Path) -> Result<String, Problem> {
     let text = read_text(path)?;
+    let text = decoded(&text).unwrap_or(text);
     if !text.contains("-----BEGIN ") {
         return Err(Problem::new(format!("{} is not in PEM form", path.display()), "check the file"));
     }
@@ -149,10 +176,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn named(variable: &str) -> impl Fn(Problem) -> Problem {
-    move |problem| Problem {
-        reason: format!("{variable}: {}", crate::term::text::excerpt(&problem.reason)),
-        ..problem
-    }
+    move |problem| Problem { reason: format!("{variable}: {}", excerpt(&problem.reason)), ..problem }
 }
 
 #[cfg(test)]
@@ -170,13 +194,17 @@ mod tests {
 
     #[test]
     fn a_token_is_taken_as_people_save_it() {
-        for text in ["abc-1", "abc-1\r\n", "\n  abc-1 \n\n", "\"abc-1\" \r\n"] {
+        for text in
+            ["abc-1", "abc-1\r\n", "\n  abc-1 \n\n", "\"abc-1\" \r\n", "export CONSUL_HTTP_TOKEN='abc-1'\n"]
+        {
             assert_eq!(token(text, "file").unwrap().expose_secret(), "abc-1");
         }
         assert_eq!(
             token("SecretID: abc-1\nLocal: false", "file").unwrap_err().reason,
             "file holds more than a token"
         );
+        let encoded = token("M2YxYzlhNTItN2IxZS00YzdkLTlkNTUtMGE2YjJmOWU4YzEx\n", "file").unwrap();
+        assert_eq!(encoded.expose_secret(), "3f1c9a52-7b1e-4c7d-9d55-0a6b2f9e8c11");
         assert_eq!(token(" \n", "file").unwrap_err().reason, "file is empty");
     }
 }

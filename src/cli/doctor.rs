@@ -50,8 +50,8 @@ pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
 }
 
 async fn take_snapshot(global: &Global) -> Result<Option<Snapshot>, Problem> {
-    let cluster = global.connect(Access::Read).await?;
-    let snapshot = unless_interrupted(audit::collect(&cluster, &global.request())).await.transpose()?;
+    let fleet = global.connect(Access::Read, None).await?;
+    let snapshot = unless_interrupted(audit::collect(&fleet, &global.request())).await.transpose()?;
     if snapshot.is_none() {
         term::say("Interrupted. Nothing was written.");
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::args::Global;
 use crate::audit::{Area, Grade, Severity};
-use crate::report::Report;
+use crate::report::{PeerEnd, Report};
 use crate::term::text::quote;
 
 /// The `repair` that covers what was found, and no more than what was audited.
@@ -23,11 +23,29 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     }
     global.consul_token_file.iter().for_each(|file| add("--consul-token-file", file));
     global.consul_ca_file.iter().for_each(|file| add("--consul-ca-file", file));
-    add("--context", &findings.first()?.context);
+    // A peering is repaired from both its ends, which need not share a namespace.
+    let rows = report
+        .peerings
+        .iter()
+        .filter(|row| findings.iter().any(|f| f.context == row.context && f.subject == row.subject));
+    let peers: Vec<&PeerEnd> = rows.filter_map(|row| row.paired_with.as_ref()).collect();
+    let contexts: BTreeSet<&String> = findings
+        .iter()
+        .map(|finding| &finding.context)
+        .chain(peers.iter().map(|peer| &peer.context))
+        .collect();
+    contexts.first()?;
+    for context in contexts {
+        add("--context", context);
+    }
 
     let selection = global.selection();
-    let local = findings.iter().filter(|finding| !Area::Kubeadm.holds(finding.code));
-    let namespaces: BTreeSet<_> = local.filter_map(|finding| finding.subject.namespace.as_ref()).collect();
+    let local =
+        findings.iter().filter(|finding| !Area::Kubeadm.holds(finding.code)).map(|finding| &finding.subject);
+    let namespaces: BTreeSet<_> = local
+        .chain(peers.iter().map(|peer| &peer.subject))
+        .filter_map(|subject| subject.namespace.as_ref())
+        .collect();
     if let (1, Some(namespace)) = (namespaces.len(), namespaces.first()) {
         add("-n", namespace);
     }

@@ -19,12 +19,16 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
             "drop one of the two",
         ));
     }
-    let cluster = global.connect(if dry_run { Access::Rehearse } else { Access::Write }).await?;
+    if global.all_contexts {
+        return Err(Problem::new("repair does not take --all-contexts", "name each cluster with --context"));
+    }
+    let access = if dry_run { Access::Rehearse } else { Access::Write };
+    let fleet = global.connect(access, args.peering_token_file.as_deref()).await?;
     let request = global.request();
     let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
     let mut ledger = Ledger { dry_run, ..Ledger::default() };
     let finished =
-        unless_interrupted(repair::repair(&cluster, &request, &consent, &mut ledger)).await.transpose()?;
+        unless_interrupted(repair::repair(&fleet, &request, &consent, &mut ledger)).await.transpose()?;
 
     if finished.is_none() && term::prompt::available() {
         // Ends the line of a prompt, or of the terminal's "^C".

@@ -2,9 +2,13 @@
 
 use secrecy::SecretString;
 
+use super::Shared;
+
 #[derive(Default)]
 pub struct Credentials {
     pub tokens: Vec<Supplied<SecretString>>,
+    /// The sources of those tokens that a restored Secret has replaced during this run.
+    pub retired: Shared<Vec<String>>,
     /// PEM.
     pub cas: Vec<Supplied<Vec<u8>>>,
     /// A client certificate and its key, in one PEM text.
@@ -13,6 +17,8 @@ pub struct Credentials {
     /// The servers speak TLS, whatever their ports are named.
     pub force_tls: bool,
     pub skip_verify: bool,
+    /// From the team that owns a peering's other end.
+    pub peering_token: Option<SecretString>,
 }
 
 #[derive(Clone)]

@@ -3,6 +3,7 @@
 pub mod clock;
 pub mod consul;
 mod credentials;
+mod fleet;
 pub mod kube;
 pub mod kubeconfig;
 mod reading;
@@ -11,6 +12,7 @@ mod tunnel;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use credentials::{Credentials, Supplied};
+pub use fleet::Fleet;
 pub use reading::{Problem, Reading};
 
 /// What the guards of both clients let through.
@@ -38,7 +40,7 @@ pub struct Cluster {
 impl Cluster {
     /// A handle whose writes change nothing, and whose reads see them. It starts from what this handle
     /// has rehearsed, and leaves this handle as it is.
-    pub fn rehearsal(&self) -> Self {
+    fn rehearsal(&self) -> Self {
         let consul_overlays = self.consul_overlays.fork();
         consul_overlays.lock().values_mut().for_each(|overlay| *overlay = overlay.fork());
         Self { kube: self.kube.rehearsal(), consul_overlays, ..self.clone() }

@@ -6,6 +6,7 @@ pub mod external;
 mod provided;
 mod session;
 mod settings;
+mod supplied;
 pub mod syntax;
 
 pub use discover::{discover, read_pod};
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 pub use session::{Contact, Session, read_token, token_in};
 pub use settings::Settings;
+pub use supplied::check_supplied;
 
 use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Problem, Reading};

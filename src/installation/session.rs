@@ -46,7 +46,13 @@ impl<'a> Session<'a> {
         };
         let (stored, tls) = tokio::join!(stored, tls(cluster, installation));
         let supplied = Supplied::pick(&cluster.credentials.tokens, &cluster.context, &installation.namespace);
+        let supplied = supplied.filter(|token| !cluster.credentials.retired.lock().contains(&token.source));
         Self { cluster, installation, stored, supplied, tls }
+    }
+
+    /// From now on, this run uses the installation's own token.
+    pub fn prefer_stored(&self) {
+        self.cluster.credentials.retired.lock().extend(self.supplied.map(|token| token.source.clone()));
     }
 
     /// The token in use, and where it came from.
@@ -77,27 +83,29 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// The leader's pod, and a connection to it.
-    pub async fn reach_leader(&self) -> Result<(&'a ServerPod, Agent), Problem> {
+    /// Any server that has a leader to forward to.
+    pub async fn reach_any(&self) -> Result<(String, Agent), Problem> {
         let mut problem = ConsulError::NoLeader.into();
         for server in &self.installation.servers {
             match self.reach(server).await {
-                Ok(Contact { leader: Some(address), agent }) => {
-                    let leader = self.installation.server_at(&address).ok_or_else(|| {
-                        Problem::new(
-                            format!("the leader, {address}, is none of this StatefulSet's pods"),
-                            "run this where it runs",
-                        )
-                    })?;
-                    let agent =
-                        if leader.name == server.name { agent } else { self.reach(leader).await?.agent };
-                    return Ok((leader, agent));
-                }
+                Ok(Contact { leader: Some(address), agent }) => return Ok((address, agent)),
                 Ok(_) => {}
                 Err(unreachable) => problem = unreachable,
             }
         }
         Err(problem)
+    }
+
+    /// The leader's pod, and a connection to it.
+    pub async fn reach_leader(&self) -> Result<(&'a ServerPod, Agent), Problem> {
+        let (address, _) = self.reach_any().await?;
+        let leader = self.installation.server_at(&address).ok_or_else(|| {
+            Problem::new(
+                format!("the leader, {address}, is none of this StatefulSet's pods"),
+                "run this where it runs",
+            )
+        })?;
+        Ok((leader, self.reach(leader).await?.agent))
     }
 
     /// A refusal is told with the token's source, or as the reason for having no token.
@@ -108,10 +116,15 @@ impl<'a> Session<'a> {
             error => return error.into(),
         };
         match self.token() {
-            Ok((_, source)) => Problem::new(
-                format!("the token from {source} {fault}"),
-                "pass another with --consul-token-file",
-            ),
+            Ok((_, source)) => {
+                let has_own = self.supplied.is_some() && matches!(self.stored, Reading::Found(Some(_)));
+                let hint = if has_own {
+                    "pass another, or none to use the installation's own"
+                } else {
+                    "pass another with --consul-token-file"
+                };
+                Problem::new(format!("the token from {source} {fault}"), hint)
+            }
             Err(problem) => problem,
         }
     }
@@ -175,7 +188,10 @@ async fn own_ca(kube: &Kube, installation: &Installation) -> Result<(Vec<u8>, St
             return Err(without("the servers use TLS, and their CA is in no known Secret".to_owned()));
         }
     };
-    let secret = kube.get::<Secret>(&installation.object(Kind::Secret, name)).await?;
+    let secret = kube.get::<Secret>(&installation.object(Kind::Secret, name)).await.map_err(|error| {
+        let Problem { reason, hint } = error.into();
+        Problem::new(reason, format!("{hint}, or pass the CA with --consul-ca-file; reaching the servers also takes pods/portforward"))
+    })?;
     let ca = secret.and_then(|secret| secret.data?.remove(key));
     let ca =
         ca.ok_or_else(|| without(format!("the servers use TLS, and secret/{name} has no CA under {key}")))?;

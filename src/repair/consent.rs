@@ -31,8 +31,10 @@ impl Consent<'_> {
         }
         let rivals =
             all.iter().filter(|other| other.code == finding.code && other.grade() == finding.grade());
-        let subjects: BTreeSet<_> = rivals.map(|other| &other.subject).collect();
-        let one_namespace = subjects.iter().all(|subject| subject.namespace == finding.subject.namespace);
+        let subjects: BTreeSet<_> = rivals.map(|other| (&other.context, &other.subject)).collect();
+        let one_namespace = subjects.iter().all(|(context, subject)| {
+            **context == finding.context && subject.namespace == finding.subject.namespace
+        });
         if subjects.len() <= 1 || (self.selection.subject.is_some() && one_namespace) {
             return Ok(true);
         }
@@ -67,7 +69,8 @@ impl Consent<'_> {
             } else if may_ask {
                 ledger.record(Entry { status: Status::Declined, ..entry });
             } else {
-                ledger.unconfirmed |= !self.yes;
+                // Whoever passes --allow has chosen among the opt-in repairs.
+                ledger.unconfirmed |= !self.yes && (is_safe(&entry) || self.allow.is_empty());
                 ledger.record(needs_consent(entry));
             }
         }
@@ -85,5 +88,7 @@ pub(super) fn needs_consent(entry: Entry) -> Entry {
 
 async fn type_name(finding: &Finding) -> bool {
     let name = &finding.subject.name;
-    prompt::ask(&format!("To apply the opt-in repair of {}, type {name}", finding.code.name)).await == *name
+    // On a line of its own: a prompt that wraps is redrawn badly.
+    crate::term::say(&format!("To apply the opt-in repair of {}, type {name}", finding.code.name));
+    prompt::ask("Name").await == *name
 }

@@ -7,7 +7,7 @@ use crate::client::kube::Kind;
 /// Longer words are told by their size.
 const LONGEST: usize = 160;
 
-/// What `after` has that `before` lacks. A Secret's values are placeholders.
+/// How `after` differs from `before`, without the time of day. A Secret's values are placeholders.
 pub fn lines(kind: Kind, before: &Value, after: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     walk(kind, "", before, after, &mut lines);
@@ -20,6 +20,9 @@ fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<S
     match after {
         _ if before == after || matches!(path, "apiVersion" | "kind") => {}
         Value::Object(fields) if path != "roleRef" => {
+            let removed =
+                before.as_object().into_iter().flatten().filter(|(key, _)| !fields.contains_key(*key));
+            lines.extend(removed.map(|(key, value)| format!("- {path}.{key}: {}", show(value))));
             for (key, value) in fields {
                 let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
                 walk(kind, &path, before.get(key).unwrap_or(&Value::Null), value, lines);
@@ -27,7 +30,12 @@ fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<S
         }
         Value::Array(items) => {
             let added = items.iter().filter(|item| !before.as_array().is_some_and(|old| old.contains(item)));
+            let removed = before.as_array().into_iter().flatten().filter(|item| !items.contains(item));
+            lines.extend(removed.map(|item| format!("- {path}: {}", show(item))));
             lines.extend(added.map(|item| format!("+ {path}: {}", show(item))));
+        }
+        Value::String(text) if text.parse::<jiff::Timestamp>().is_ok() => {
+            lines.push(format!("+ {path}: <now>"));
         }
         Value::String(text) if text.contains('\n') && kind != Kind::Secret => {
             let old = before.as_str().unwrap_or_default();
@@ -54,7 +62,9 @@ fn brief(value: &Value) -> String {
         Value::String(text) if !text.is_empty() => shortened(text),
         Value::Array(items) => items.iter().map(brief).collect::<Vec<_>>().join(","),
         Value::Object(fields) => {
-            let telling = fields.iter().filter(|(key, _)| *key != "apiGroup");
+            let telling = fields
+                .iter()
+                .filter(|(key, _)| !matches!(key.as_str(), "apiGroup" | "lastTransitionTime" | "message"));
             telling.map(|(key, value)| format!("{key}={}", brief(value))).collect::<Vec<_>>().join(" ")
         }
         other => other.to_string(),

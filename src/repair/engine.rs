@@ -12,7 +12,7 @@ use super::plan::rehearse;
 use super::run::{Run, Verification};
 use crate::audit::{self, Finding, Grade, Hold, Request};
 use crate::client::kube::ObjectRef;
-use crate::client::{Cluster, Problem};
+use crate::client::{Fleet, Problem};
 use crate::report::{self, Report, Style};
 use crate::term::{self, Waiting};
 
@@ -22,17 +22,17 @@ const SECOND_LOOKS: u32 = 3;
 
 /// Fails only for bad usage, and then before any write.
 pub async fn repair(
-    cluster: &Cluster,
+    fleet: &Fleet,
     request: &Request,
     consent: &Consent<'_>,
     ledger: &mut Ledger,
 ) -> Result<(), Problem> {
-    let mut engine = Engine { cluster, request, consent, ledger, holds: Vec::new() };
-    if cluster.is_rehearsal() { engine.dry_run().await } else { engine.real_run().await }
+    let mut engine = Engine { fleet, request, consent, ledger, holds: Vec::new() };
+    if engine.ledger.dry_run { engine.dry_run().await } else { engine.real_run().await }
 }
 
 struct Engine<'a> {
-    cluster: &'a Cluster,
+    fleet: &'a Fleet,
     request: &'a Request,
     consent: &'a Consent<'a>,
     ledger: &'a mut Ledger,
@@ -46,14 +46,14 @@ impl Engine<'_> {
         loop {
             self.audit_after_holds().await?;
             let findings = self.ledger.report.findings.clone();
-            let plan = rehearse(self.cluster, &findings, self.consent, self.ledger).await?;
+            let plan = rehearse(self.fleet, &findings, self.consent, self.ledger).await?;
             self.show(&plan.ready);
             let (mut agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
             let applies = !agreed.is_empty();
             if applies && asked {
                 agreed = self.still_wanted(agreed).await?;
             }
-            self.apply(agreed).await;
+            self.apply(agreed).await?;
 
             let has_moved =
                 |finding| self.ledger.entry(finding).is_some_and(|e| e.status == Status::Unneeded);
@@ -63,7 +63,7 @@ impl Engine<'_> {
                 return Ok(());
             }
             if second_looks > SECOND_LOOKS {
-                self.ledger.review(audit(self.cluster, self.request).await?);
+                self.ledger.review(audit(self.fleet, self.request).await?);
                 return Ok(());
             }
         }
@@ -71,9 +71,9 @@ impl Engine<'_> {
 
     /// The same rounds with nobody asked, each auditing the overlay that the last one left.
     async fn dry_run(&mut self) -> Result<(), Problem> {
-        self.ledger.report = audit(self.cluster, self.request).await?;
+        self.ledger.report = audit(self.fleet, self.request).await?;
         let mut findings = self.ledger.report.findings.clone();
-        let (mut stage, mut verified) = (self.cluster.clone(), Vec::new());
+        let (mut stage, mut verified) = (self.fleet.clone(), Vec::new());
         loop {
             let plan = rehearse(&stage, &findings, self.consent, self.ledger).await?;
             let mut advanced = false;
@@ -119,7 +119,7 @@ impl Engine<'_> {
 
     async fn audit_after_holds(&mut self) -> Result<(), Problem> {
         loop {
-            self.ledger.review(audit(self.cluster, self.request).await?);
+            self.ledger.review(audit(self.fleet, self.request).await?);
             for hold in holds(&self.ledger.report) {
                 if !self.holds.iter().any(|(known, _)| *known == hold) {
                     self.holds.push((hold, Instant::now() + hold.limit));
@@ -135,7 +135,7 @@ impl Engine<'_> {
             loop {
                 tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
                 if Instant::now() >= end
-                    || !holds(&audit(self.cluster, &glance).await?).any(|held| held == hold)
+                    || !holds(&audit(self.fleet, &glance).await?).any(|held| held == hold)
                 {
                     break;
                 }
@@ -151,16 +151,16 @@ impl Engine<'_> {
             })
         };
         for entry in plan.iter().map(|(entry, _)| entry).filter(is_new) {
-            term::show(&report::proposal(entry, Style::of(&console::Term::stderr())));
+            term::show(&report::proposal(entry, self.ledger, Style::of(&console::Term::stderr())));
         }
     }
 
     /// A person may take minutes to answer, and has agreed only to what was shown. So all is planned anew:
     /// what has healed is dropped, and what has changed is left for the next round to ask about.
     async fn still_wanted(&mut self, agreed: Vec<Entry>) -> Result<Vec<Entry>, Problem> {
-        self.ledger.review(audit(self.cluster, self.request).await?);
+        self.ledger.review(audit(self.fleet, self.request).await?);
         let findings = self.ledger.report.findings.clone();
-        let plan = rehearse(self.cluster, &findings, self.consent, self.ledger).await?;
+        let plan = rehearse(self.fleet, &findings, self.consent, self.ledger).await?;
         let mut wanted = Vec::new();
         for shown in agreed {
             match plan.ready.iter().find(|(now, _)| now.finding.is_same(&shown.finding)) {
@@ -174,7 +174,7 @@ impl Engine<'_> {
     }
 
     /// Writes in order, so that each repair sees the last; then awaits all proofs at once.
-    async fn apply(&mut self, agreed: Vec<Entry>) {
+    async fn apply(&mut self, agreed: Vec<Entry>) -> Result<(), Problem> {
         let mut proofs = Vec::new();
         for entry in agreed {
             let (finding, steps) = (entry.finding.clone(), entry.applied.clone());
@@ -182,7 +182,8 @@ impl Engine<'_> {
                 continue;
             };
             self.ledger.record(Entry { status: Status::Interrupted, ..entry });
-            let run = Run::new(self.cluster.clone(), steps.clone());
+            let run = Run::new(self.fleet, &finding.context, steps.clone())?;
+            let kube = run.cluster().kube.clone();
             let outcome = action.apply(&run).await;
             self.ledger.settle(&finding, Status::Interrupted, run.take_advice());
             match &outcome {
@@ -191,6 +192,7 @@ impl Engine<'_> {
                     self.ledger.settle(&finding, status, detail);
                 }
                 Ok(()) if !steps.any_write() => self.ledger.settle(&finding, Status::Unneeded, []),
+                Ok(()) if run.is_handed_over() => self.ledger.settle(&finding, Status::HandedOver, []),
                 Ok(()) => {
                     let finding = finding.clone();
                     proofs.push(async move { (finding, prove(run.into_verifications()).await) });
@@ -198,26 +200,27 @@ impl Engine<'_> {
             }
             // Now, not after the proof: the record of a write must outlast a run that is cut short.
             if steps.any_write() {
-                event::record(&self.cluster.kube, &finding, &steps.list(), outcome.is_ok()).await;
+                let what = if outcome.is_ok() { "Applied" } else { "Could not finish" };
+                term::say(&format!("{what} the repair of {}.", finding.subject));
+                event::record(&kube, &finding, &steps.list(), outcome.is_ok()).await;
             }
         }
         for (finding, (status, detail)) in join_all(proofs).await {
             self.ledger.settle(&finding, status, detail);
         }
+        Ok(())
     }
 }
 
 async fn prove(verifications: Vec<Verification>) -> (Status, Vec<String>) {
     let outcomes = join_all(verifications.into_iter().map(|verification| verification.proof)).await;
     let status = if outcomes.iter().all(Result::is_ok) { Status::Repaired } else { Status::Unverified };
-    (
-        status,
-        outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}"))).collect(),
-    )
+    let lines = outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}")));
+    (status, lines.filter(|line| !line.is_empty()).collect())
 }
 
-async fn audit(cluster: &Cluster, request: &Request) -> Result<Report, Problem> {
-    Ok(audit::judge(&audit::collect(cluster, request).await?, &request.selection))
+async fn audit(fleet: &Fleet, request: &Request) -> Result<Report, Problem> {
+    Ok(audit::judge(&audit::collect(fleet, request).await?, &request.selection))
 }
 
 fn holds(report: &Report) -> impl Iterator<Item = Hold> {

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::merge::merged;
-use super::run::Steps;
 use super::{ByHand, Run, Step, diff, owner};
 use crate::client::kube::{Kind, KubeError, ObjectRef, Written, as_new};
 
@@ -42,7 +41,7 @@ impl Run {
 
     /// Fails if `ensure` would. For a write that comes after one that cannot be taken back.
     pub async fn prove_writable(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
-        Self::new(self.cluster().rehearsal(), Steps::default()).ensure(name, wanted).await
+        self.trial()?.ensure(name, wanted).await
     }
 
     /// Adds to an object that must not be created.
@@ -50,6 +49,17 @@ impl Run {
         let wanted = json!(wanted);
         self.converge(name, |read| read.map_or(Ok(Change::Nothing), |read| addition(name, read, &wanted)))
             .await
+    }
+
+    /// Changes an existing object in any way, its status or the rest. `change` sees a fresh read each time.
+    pub async fn edit(&self, name: &ObjectRef, change: impl Fn(&mut Value) -> Result<()>) -> Result<()> {
+        self.converge(name, |read| {
+            let Some(read) = read else { return Ok(Change::Nothing) };
+            let mut wanted = read.clone();
+            change(&mut wanted)?;
+            Ok(if wanted == read { Change::Nothing } else { Change::Patch { read, wanted } })
+        })
+        .await
     }
 
     /// Deletes the object if `still_due` says so of a fresh read, and only in that very state.
@@ -127,13 +137,20 @@ impl Run {
             }
             Change::Patch { read, wanted } => {
                 let lines = diff::lines(name.kind, &read, &wanted);
-                check_owner(name, &read, &lines.join("; "))?;
+                // No sync tool writes a status, or holds on to what is being deleted.
+                if read.get("status") == wanted.get("status")
+                    && read.pointer("/metadata/deletionTimestamp").is_none()
+                {
+                    check_owner(name, &read, &lines.join("; "))?;
+                }
                 let undo = format!(
                     "kubectl edit {}  # take out {}",
                     name.arguments(),
                     lines.join(";").replace("+ ", " ").trim()
                 );
-                let only_adds = name.kind != Kind::Secret && lines.iter().all(|line| line.starts_with('+'));
+                let only_adds = name.kind != Kind::Secret
+                    && !name.kind.is_peering()
+                    && lines.iter().all(|line| line.starts_with('+'));
                 let step = Step { undo: only_adds.then_some(undo), ..step("patch").diff(lines) };
                 self.write(step, kube.patch(name, &read, &wanted)).await?
             }

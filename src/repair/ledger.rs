@@ -12,6 +12,8 @@ use crate::report::Report;
 pub enum Status {
     /// Applied, verified, and gone from the next audit.
     Repaired,
+    /// This side's half is done, and the rest is another team's.
+    HandedOver,
     /// Every step would go through.
     Rehearsed,
     /// In a dry run: it needs the real effect of an earlier repair.
@@ -35,6 +37,7 @@ impl Status {
     pub fn name(self) -> &'static str {
         match self {
             Self::Repaired => "repaired",
+            Self::HandedOver => "handed over",
             Self::Rehearsed => "rehearsed",
             Self::NotRehearsed => "not rehearsed",
             Self::Unneeded => "unneeded",

@@ -21,6 +21,8 @@ pub fn merged(existing: &Value, wanted: &Value) -> Value {
             object.retain(|key, value| existing.contains_key(key) || !is_empty(value));
             object.into()
         }
+        // A new map, too, leaves out what is not wanted.
+        (Value::Null, Value::Object(_)) => merged(&serde_json::Map::new().into(), wanted),
         (Value::Array(existing), Value::Array(wanted)) => {
             let missing = wanted.iter().filter(|item| !existing.iter().any(|there| covers(there, item)));
             existing.iter().chain(missing).cloned().collect()
@@ -103,5 +105,11 @@ mod tests {
             prop_assert!(serves(&after, &wanted));
             prop_assert!(after["subjects"].as_array().unwrap().starts_with(existing["subjects"].as_array().unwrap()));
         }
+    }
+
+    #[test]
+    fn a_null_in_a_new_map_is_left_out() {
+        let wanted = json!({ "annotations": { "a": "1", "b": null } });
+        assert_eq!(merged(&json!({}), &wanted), json!({ "annotations": { "a": "1" } }));
     }
 }

@@ -16,7 +16,8 @@ pub use consent::Consent;
 pub use engine::repair;
 pub use ensure::stand_in_for;
 pub use ledger::{Entry, Ledger, Status};
-pub use merge::serves;
+pub use merge::{merged, serves};
+pub use owner::of as sync_tool;
 pub use run::{Run, Step, poll};
 
 /// A repair's way to say that the tool must not do this, and what a person should do instead.

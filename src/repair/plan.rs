@@ -5,27 +5,27 @@ use super::ledger::{Entry, Ledger, Status};
 use super::run::{Run, Steps};
 use crate::audit::{Finding, Grade};
 use crate::client::kube::ObjectRef;
-use crate::client::{Cluster, Problem};
+use crate::client::{Fleet, Problem};
 
 pub(super) struct Plan {
     /// The repairs that would go through, in order, each with whether `--allow` covers it.
     pub ready: Vec<(Entry, bool)>,
-    /// The cluster as the safe and the allowed ones would leave it.
-    pub stage: Cluster,
+    /// The clusters as the safe and the allowed ones would leave it.
+    pub stage: Fleet,
     /// What those would verify.
     pub verified: Vec<ObjectRef>,
 }
 
 /// Rehearses each repair on top of the earlier ones. Those that would not go through end in the ledger.
 pub(super) async fn rehearse(
-    cluster: &Cluster,
+    fleet: &Fleet,
     findings: &[Finding],
     consent: &Consent<'_>,
     ledger: &mut Ledger,
 ) -> Result<Plan, Problem> {
     let earlier: Vec<Finding> = ledger.entries.iter().map(|entry| entry.finding.clone()).collect();
     let all: Vec<&Finding> = findings.iter().chain(&earlier).collect();
-    let mut plan = Plan { ready: Vec::new(), stage: cluster.rehearsal(), verified: Vec::new() };
+    let mut plan = Plan { ready: Vec::new(), stage: fleet.rehearsal(), verified: Vec::new() };
     for finding in findings.iter().filter(|finding| consent.offers(finding)) {
         let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action.as_ref()) else {
             continue;
@@ -38,7 +38,7 @@ pub(super) async fn rehearse(
             allowed => allowed.unwrap_or(false),
         };
         let (stage, planned) = (plan.stage.rehearsal(), Steps::default());
-        let run = Run::new(stage.clone(), planned.clone());
+        let run = Run::new(&stage, &finding.context, planned.clone())?;
         let outcome = action.apply(&run).await;
         let entry = Entry { planned, ..Entry::new(finding.clone(), Status::Rehearsed) };
         match outcome {

@@ -1,16 +1,17 @@
 //! What a repair works through. It records each step, and leaves out waiting in a rehearsal.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::LocalBoxFuture;
+use secrecy::SecretString;
 use serde::Serialize;
 
 use super::lease::Lease;
-use crate::client::Cluster;
 use crate::client::kube::ObjectRef;
+use crate::client::{Cluster, Fleet, Problem};
 use crate::term::Waiting;
 use crate::term::text::span;
 
@@ -116,24 +117,50 @@ pub(super) struct Verification {
     pub proof: LocalBoxFuture<'static, Result<String>>,
 }
 
+/// Clones, and the runs that `on` gives, share their steps, their Lease and their proofs.
+#[derive(Clone)]
 pub struct Run {
+    fleet: Fleet,
     cluster: Cluster,
     pub(super) steps: Steps,
     /// Held while the repair must run alone.
-    pub(super) lease: RefCell<Option<Rc<Lease>>>,
-    verifications: RefCell<Vec<Verification>>,
-    advice: RefCell<Vec<String>>,
+    pub(super) lease: Rc<RefCell<Option<Rc<Lease>>>>,
+    verifications: Rc<RefCell<Vec<Verification>>>,
+    advice: Rc<RefCell<Vec<String>>>,
+    handed_over: Rc<Cell<bool>>,
 }
 
 impl Run {
-    pub(super) fn new(cluster: Cluster, steps: Steps) -> Self {
-        Self {
-            cluster,
+    pub(super) fn new(fleet: &Fleet, context: &str, steps: Steps) -> Result<Self, Problem> {
+        let (lease, verifications, advice, handed_over) = Default::default();
+        Ok(Self {
+            fleet: fleet.clone(),
+            cluster: fleet.get(context)?.clone(),
             steps,
-            lease: RefCell::default(),
-            verifications: RefCell::default(),
-            advice: RefCell::default(),
-        }
+            lease,
+            verifications,
+            advice,
+            handed_over,
+        })
+    }
+
+    /// A separate run in which nothing is written or recorded.
+    pub(super) fn trial(&self) -> Result<Self, Problem> {
+        Self::new(&self.fleet.rehearsal(), &self.cluster.context, Steps::default())
+    }
+
+    /// The same repair, at work in another context.
+    pub fn on(&self, context: &str) -> Result<Self, Problem> {
+        Ok(Self { cluster: self.fleet.get(context)?.clone(), ..self.clone() })
+    }
+
+    /// The repair has done this side's half. Its finding stays until another team has done theirs.
+    pub fn hand_over(&self) {
+        self.handed_over.set(true);
+    }
+
+    pub(super) fn is_handed_over(&self) -> bool {
+        self.handed_over.get()
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -146,6 +173,9 @@ impl Run {
         step: Step,
         write: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
+        let context =
+            (self.fleet.clusters.len() > 1).then(|| format!(" of context {}", self.cluster.context));
+        let step = Step { target: step.target + &context.unwrap_or_default(), ..step };
         let name = format!("{} {}", step.verb, step.target);
         self.check_lease().await.with_context(|| format!("stopped before it could {name}"))?;
         let not_rehearsed = step.not_rehearsed.clone().filter(|_| self.cluster.is_rehearsal());
@@ -169,6 +199,21 @@ impl Run {
         }
         self.steps.finish(index);
         Ok(())
+    }
+
+    /// A step that waits for a secret which an earlier step has called for. A rehearsal gets a placeholder.
+    pub async fn wait_for_secret(
+        &self,
+        what: &str,
+        limit: Duration,
+        probe: impl AsyncFn() -> Result<Option<SecretString>>,
+    ) -> Result<SecretString> {
+        let found = RefCell::new(None);
+        self.wait(what, limit, async || {
+            probe().await.map(|secret| found.replace(secret)).map(|_| found.borrow().is_some())
+        })
+        .await?;
+        Ok(found.take().unwrap_or_else(|| uuid::Uuid::new_v4().to_string().into()))
     }
 
     /// Fails if the repair holds a Lease no longer. A step that is several writes asks before each.
@@ -211,8 +256,14 @@ impl Run {
         self.verifications.borrow_mut().push(Verification { subject, proof });
     }
 
+    /// The repair's proof covers this object too.
+    pub fn also_cures(&self, subject: ObjectRef) {
+        let proof = Box::pin(async { Ok(String::new()) });
+        self.verifications.borrow_mut().push(Verification { subject, proof });
+    }
+
     pub(super) fn into_verifications(self) -> Vec<Verification> {
-        self.verifications.into_inner()
+        self.verifications.take()
     }
 }
 

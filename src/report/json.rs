@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{ConsulOverview, Note, Report, ServerRow, Unchecked};
+use super::{ConsulOverview, Note, PeeringRow, Report, ServerRow, Unchecked};
 use crate::audit::{Code, Finding, Grade, Severity};
 use crate::client::kube::ObjectRef;
 use crate::repair::{Entry, Ledger, Status, Step};
@@ -17,7 +17,7 @@ pub struct AuditDocument<'a> {
     unchecked: &'a [Unchecked],
     installations: &'a [ConsulOverview],
     servers: Vec<Server<'a>>,
-    peerings: [(); 0],
+    peerings: &'a [PeeringRow],
     notes: &'a [Note],
     summary: Summary,
 }
@@ -72,7 +72,7 @@ pub fn audit(report: &Report) -> AuditDocument<'_> {
         unchecked: &report.unchecked,
         installations: &report.installations,
         servers: servers.collect(),
-        peerings: [],
+        peerings: &report.peerings,
         notes: &report.notes,
         summary: Summary {
             error: report.count(Severity::Error),

@@ -3,12 +3,14 @@
 mod json;
 mod manual;
 mod page;
+mod peerings;
 mod repairs;
 mod text;
 
 pub use json::{audit as audit_json, repairs as repairs_json};
 pub use manual::{explain, list_codes};
 pub use page::Style;
+pub use peerings::{PeerEnd, PeeringRow};
 pub use repairs::{aftermath, proposal, summary as repair_summary};
 use serde::Serialize;
 pub use text::audit as audit_text;
@@ -23,7 +25,10 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
     pub installations: Vec<ConsulOverview>,
+    pub peerings: Vec<PeeringRow>,
     pub notes: Vec<Note>,
+    /// Several contexts were audited, so each finding must say which.
+    pub names_contexts: bool,
     pub passed: usize,
 }
 

@@ -1,8 +1,10 @@
 //! Lays out text. Everything that reaches a page is escaped here, since most of it comes from a cluster.
 
+use comfy_table::{ContentArrangement, Table, presets};
 use console::{Color, Term};
 use textwrap::{Options, WordSplitter};
 
+use crate::audit::Finding;
 use crate::term::text::escape;
 
 /// The body of an item starts under its code.
@@ -30,12 +32,30 @@ impl Style {
 
 pub struct Page {
     pub style: Style,
+    pub names_contexts: bool,
     text: String,
 }
 
 impl Page {
     pub fn new(style: Style) -> Self {
-        Self { style, text: String::new() }
+        Self { style, names_contexts: false, text: String::new() }
+    }
+
+    pub fn title(&self, finding: &Finding) -> String {
+        let context =
+            if self.names_contexts { format!(" of context {}", finding.context) } else { String::new() };
+        format!("{}  {}{context}", finding.code.name, finding.subject.in_full())
+    }
+
+    /// An empty table in this page's style.
+    pub fn table(&self) -> Table {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).force_no_tty().set_width(self.style.width);
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+        if self.style.colour {
+            table.enforce_styling();
+        }
+        table
     }
 
     /// A coloured word, and the rest of its line.

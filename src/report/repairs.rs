@@ -3,14 +3,15 @@
 use console::Color;
 
 use super::page::{INDENT, Page, Style};
-use super::text::{body, finding, title};
+use super::text::{body, finding};
 use crate::audit::Selection;
 use crate::repair::{Entry, Ledger, Status, Step};
 use crate::term::text::count;
 
 /// A finding, its repair's costs, and the steps that the rehearsal took.
-pub fn proposal(entry: &Entry, style: Style) -> String {
+pub fn proposal(entry: &Entry, ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
+    page.names_contexts = ledger.report.names_contexts;
     finding(&mut page, &entry.finding);
     plan(&mut page, &entry.planned.list());
     page.gap();
@@ -19,6 +20,7 @@ pub fn proposal(entry: &Entry, style: Style) -> String {
 
 pub fn summary(ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
+    page.names_contexts = ledger.report.names_contexts;
     for entry in &ledger.entries {
         if ledger.dry_run {
             finding(&mut page, &entry.finding);
@@ -39,7 +41,10 @@ pub fn summary(ledger: &Ledger, style: Style) -> String {
             "",
             &format!("Dry run: nothing was written. {rehearsed} would go through, and leave {left}."),
         );
-        ledger.forecast.iter().for_each(|left| page.line(&format!("  {}  {}", left.severity, title(left))));
+        ledger
+            .forecast
+            .iter()
+            .for_each(|left| page.line(&format!("  {}  {}", left.severity, page.title(left))));
     } else if !ledger.entries.iter().any(|entry| entry.applied.any_write()) {
         page.line("Nothing was written.");
     }
@@ -86,11 +91,11 @@ fn details(page: &mut Page, entry: &Entry) {
 
 fn outcome(page: &mut Page, entry: &Entry) {
     let colour = match entry.status {
-        Status::Repaired => Color::Green,
+        Status::Repaired | Status::HandedOver => Color::Green,
         status if status.is_failure() => Color::Red,
         _ => Color::Yellow,
     };
-    page.heading(entry.status.name(), colour, &title(&entry.finding));
+    page.heading(entry.status.name(), colour, &page.title(&entry.finding));
     let steps = if entry.status == Status::Unneeded { Vec::new() } else { entry.applied.list() };
     for step in steps.iter().filter(|step| step.writes || !step.done) {
         let state = match (step.done, step.writes) {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use comfy_table::{Attribute, Cell, ColumnConstraint, ContentArrangement, Table, presets};
+use comfy_table::{Attribute, Cell, ColumnConstraint};
 use console::Color;
 
 use super::page::{INDENT, Page, Style};
@@ -24,12 +24,15 @@ pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: 
 
 /// The whole report, with only these of its findings spelt out.
 pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], selection: &Selection) {
+    page.names_contexts = report.names_contexts;
     for note in &report.notes {
-        page.paragraph("note   ", &note.message);
+        let context = if report.names_contexts { format!("{}: ", note.context) } else { String::new() };
+        page.paragraph("note   ", &format!("{context}{}", note.message));
     }
     for consul in &report.installations {
         overview(page, consul);
     }
+    super::peerings::table(page, &report.peerings, report.names_contexts);
     let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) =
         findings.iter().partition(|f| f.severity > Severity::Info || selection.names(f.code));
     shown.sort_by_key(|finding| Reverse(finding.severity));
@@ -62,12 +65,7 @@ fn overview(page: &mut Page, consul: &ConsulOverview) {
         return;
     }
 
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).force_no_tty().set_width(page.style.width);
-    table.set_content_arrangement(ContentArrangement::Dynamic);
-    if page.style.colour {
-        table.enforce_styling();
-    }
+    let mut table = page.table();
     table
         .set_header(["SERVER", "RAFT", "AGENT TOKEN", "EVIDENCE"])
         .add_rows(consul.servers.iter().map(server));
@@ -94,7 +92,7 @@ pub(super) fn finding(page: &mut Page, finding: &Finding) {
         Severity::Warning => Color::Yellow,
         Severity::Info => Color::Blue,
     };
-    page.heading(&finding.severity.to_string(), colour, &title(finding));
+    page.heading(&finding.severity.to_string(), colour, &page.title(finding));
     page.paragraph(INDENT, &finding.message);
     for line in &finding.evidence {
         page.paragraph(&format!("{INDENT}- "), line);
@@ -108,10 +106,6 @@ pub(super) fn finding(page: &mut Page, finding: &Finding) {
             page.line(&format!("{INDENT}  {command}"));
         }
     }
-}
-
-pub(super) fn title(finding: &Finding) -> String {
-    format!("{}  {}", finding.code.name, finding.subject.in_full())
 }
 
 /// `pod/a, pod/b in consul`.
@@ -132,7 +126,7 @@ fn info_counts(page: &mut Page, findings: &[&Finding]) {
     page.gap();
     for (code, findings) in &counts {
         match findings.as_slice() {
-            [only] => page.heading("info", Color::Blue, &title(only)),
+            [only] => page.heading("info", Color::Blue, &page.title(only)),
             several => {
                 page.heading("info", Color::Blue, &format!("{code}  {}", count(several.len(), "finding")));
             }

@@ -26,7 +26,7 @@ fn dead_and_absent_component_tokens_are_reissued_where_their_policies_exist() {
         );
         token
     };
-    let [dead, _, orphaned, unused, _] =
+    let [dead, _, _, unused, _] =
         ["catalog-sync", "client", "controller", "mesh-gateway", "connect-inject"].map(issue);
     for component in ["catalog-sync", "controller", "connect-inject"] {
         namespace.deploy(component, &from_secret(&format!("consul-{component}-acl-token")));
@@ -35,10 +35,12 @@ fn dead_and_absent_component_tokens_are_reissued_where_their_policies_exist() {
         "client",
         &json!({ "command": ["sh", "-c", "sleep 3600 # acl-init -secret-name=\"consul-client-acl-token\""] }),
     );
+    namespace.put_secret("consul-esm-acl-token", "CONSUL_HTTP_TOKEN", "somebody's own");
+    namespace.deploy("esm", &json!({ "envFrom": [{ "secretRef": { "name": "consul-esm-acl-token" } }] }));
     let user = User::admin(&namespace);
     assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
 
-    [&dead, &orphaned, &unused].into_iter().for_each(|token| consul.delete("token", token));
+    [&dead, &unused].into_iter().for_each(|token| consul.delete("token", token));
     consul.delete("policy", &consul.get("acl/policy/name/controller-token"));
     namespace.run("delete secret consul-client-acl-token");
     let doctor = user

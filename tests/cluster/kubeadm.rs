@@ -22,7 +22,7 @@ fn repair(user: &User<'_>, flags: &str) -> Vec<String> {
 fn a_cluster_that_kubeadm_did_not_make_is_left_in_peace() {
     let namespace = Namespace::new("not-kubeadm");
     let user = User::admin(&namespace);
-    let doctor = user.finish(&mut user.command("doctor --skip acl -o json")).exits(0);
+    let doctor = user.finish(&mut user.command("doctor --skip acl,peering -o json")).exits(0);
     assert_eq!(doctor.all_findings(), [""; 0]);
     user.finish(&mut user.command("doctor --only kubeadm")).exits(3).says("--only matched nothing");
 }
@@ -159,7 +159,7 @@ fn join_works_again_after_a_repair_that_keeps_what_others_added() {
         ca.display()
     );
     system.run(&format!("{set} --kubeconfig {}", stale.display()));
-    let data = json!({ "data": { "kubeconfig": std::fs::read_to_string(stale).unwrap() } });
+    let data = json!({ "data": { "kubeconfig": std::fs::read_to_string(stale).unwrap().replace("name: stale", "name: \"\"") } });
     system.run(&format!("patch configmap cluster-info -n kube-public -p '{data}'"));
     kubeadm.join().unwrap_err();
     assert_eq!(

@@ -39,6 +39,8 @@ pub struct Consul {
     pub bootstrap: Reading<Standing>,
     /// Absent if the user has supplied none.
     pub supplied_token: Reading<Standing>,
+    /// The user has supplied tokens, and none is for this installation.
+    pub has_stray_token: bool,
     /// Read only in a secondary datacenter.
     pub replication: Reading<Replication>,
     pub components: Reading<Components>,
@@ -117,8 +119,8 @@ pub struct Components {
 #[serde(rename_all = "camelCase")]
 pub struct ComponentSecret {
     pub name: String,
-    /// Whether Consul knows its token. Absent if the Secret is, or holds none.
-    pub is_known: Reading<bool>,
+    /// Whether Consul knows its token, with some right. Absent if the Secret is, or holds none.
+    pub works: Reading<bool>,
     /// The name of its policy, if that exists.
     pub policy: Reading<String>,
     /// The workloads whose pods name it.

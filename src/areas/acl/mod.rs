@@ -18,8 +18,13 @@ pub use checks::CHECKS;
 pub use collect::collect;
 pub use facts::Facts;
 
-use crate::audit::{Area, Sheet};
+use crate::audit::{Area, Selection, Sheet};
 use crate::client::Reading;
+
+pub fn is_in_scope(selection: &Selection) -> bool {
+    selection.wants_area(Area::Acl)
+        && !selection.subject.as_ref().is_some_and(|subject| subject.kind.is_peering())
+}
 
 pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
     sheet.enter(Area::Acl, None);

@@ -29,7 +29,7 @@ pub fn is_in_scope(selection: &Selection) -> bool {
     let concerns = selection.subject.as_ref().map(|subject| match subject.kind {
         Kind::StatefulSet | Kind::Pod | Kind::Job => false,
         Kind::Secret => subject.name.starts_with(tokens::PREFIX) || subject.name == tokens::CERTS,
-        _ => true,
+        kind => !kind.is_peering(),
     });
     let in_namespace = selection.namespace.as_deref().is_none_or(|namespace| {
         selection.names_area(Area::Kubeadm) || (concerns.is_some() && [SYSTEM, PUBLIC].contains(&namespace))

@@ -24,6 +24,7 @@ pub struct Token {
     pub service_identities: Option<Vec<IgnoredAny>>,
     pub node_identities: Option<Vec<IgnoredAny>>,
     pub templated_policies: Option<Vec<IgnoredAny>>,
+    pub rules: Option<IgnoredAny>,
     pub expiration_time: Option<String>,
     pub create_index: u64,
     pub create_time: Option<Timestamp>,
@@ -47,11 +48,17 @@ impl Token {
 
     /// Whether this policy is all that the token grants, and for good.
     pub fn grants_only(&self, policy: &str) -> bool {
-        let identities = [&self.service_identities, &self.node_identities, &self.templated_policies];
         matches!(self.policies.as_deref(), Some([only]) if only.name == policy)
-            && self.roles.as_ref().is_none_or(Vec::is_empty)
-            && identities.iter().all(|list| list.as_ref().is_none_or(Vec::is_empty))
+            && !self.has_other_grants()
             && self.expiration_time.is_none()
+    }
+
+    /// `Rules` is how tokens from before Consul 1.4 grant.
+    fn has_other_grants(&self) -> bool {
+        let identities = [&self.service_identities, &self.node_identities, &self.templated_policies];
+        self.roles.as_ref().is_some_and(|roles| !roles.is_empty())
+            || self.rules.is_some()
+            || identities.iter().any(|list| list.as_ref().is_some_and(|list| !list.is_empty()))
     }
 }
 
@@ -108,8 +115,20 @@ impl Agent {
 
     /// Whether the leader knows the token in use. A follower may lag behind on a new one.
     pub async fn knows_token(&self) -> Result<bool, ConsulError> {
-        match self.get::<IgnoredAny>("/v1/acl/token/self?consistent", "no right").await {
-            Ok(_) => Ok(true),
+        self.test_token(|_| true).await
+    }
+
+    /// The same, and the token still grants something: deleting a policy unlinks it from its tokens.
+    pub async fn token_has_rights(&self) -> Result<bool, ConsulError> {
+        self.test_token(|token| {
+            token.policies.as_ref().is_some_and(|list| !list.is_empty()) || token.has_other_grants()
+        })
+        .await
+    }
+
+    async fn test_token(&self, test: fn(&Token) -> bool) -> Result<bool, ConsulError> {
+        match self.get::<Token>("/v1/acl/token/self?consistent", "no right").await {
+            Ok(token) => Ok(test(&token)),
             Err(ConsulError::UnknownToken | ConsulError::NotBootstrapped) => Ok(false),
             Err(error) => Err(error),
         }
@@ -149,10 +168,7 @@ impl Agent {
             #[serde(rename = "Allow")]
             allow: bool,
         }
-        let call = Call {
-            method: http::Method::POST,
-            ..Call::put("/v1/internal/acl/authorize", "no right", json!([grant]))
-        };
+        let call = Call::post("/v1/internal/acl/authorize", "no right", json!([grant]));
         let answers: Vec<Answer> = self.call(&call).await?.json()?;
         Ok(answers.first().is_some_and(|answer| answer.allow))
     }

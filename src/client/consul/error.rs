@@ -1,6 +1,8 @@
 use crate::client::Problem;
 use crate::term::text::excerpt;
 
+pub const SPENT_PEERING_TOKEN: &str = "invalid peering establishment secret";
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", Problem::from(self.clone()))]
 pub enum ConsulError {
@@ -15,6 +17,9 @@ pub enum ConsulError {
     /// The token lacks this right.
     Denied(&'static str),
     NotFound,
+    PeeringDisabled,
+    /// It comes as a 403, and is no ACL fault.
+    SpentPeeringToken,
     /// No answer, or one that no caller acts on.
     Other(Problem),
 }
@@ -30,6 +35,10 @@ impl ConsulError {
             Self::NoLeader
         } else if body.contains("ACL system must be bootstrapped") {
             Self::NotBootstrapped
+        } else if body.contains("peering must be enabled") || body.contains("peering is disabled") {
+            Self::PeeringDisabled
+        } else if body.contains(SPENT_PEERING_TOKEN) {
+            Self::SpentPeeringToken
         } else if let Some(index) = reset_index(body) {
             Self::AlreadyBootstrapped(index)
         } else if body.contains("ACL not found") || body.contains("token does not exist") {
@@ -66,6 +75,10 @@ impl From<ConsulError> for Problem {
                 ("Consul did not take the ACL reset", "check its data folder, and run this again")
             }
             ConsulError::UnknownToken => ("Consul does not know the token in use", "use a valid one"),
+            ConsulError::PeeringDisabled => ("Consul has peering turned off", "set global.peering.enabled"),
+            ConsulError::SpentPeeringToken => {
+                ("the peering token is spent, or a newer one has replaced it", "get a new one")
+            }
             ConsulError::NotFound => ("Consul does not serve this request", "check its version"),
             ConsulError::Denied(needed) => {
                 return Self::new(format!("the Consul token in use lacks {needed}"), "use one that has it");

@@ -4,7 +4,7 @@ use http::Method;
 
 use crate::client::Access;
 
-const READS: [&str; 14] = [
+const READS: [&str; 17] = [
     "/v1/acl/auth-method/",
     "/v1/acl/binding-rules",
     "/v1/acl/policies",
@@ -16,8 +16,11 @@ const READS: [&str; 14] = [
     "/v1/agent/monitor",
     "/v1/agent/self",
     "/v1/catalog/node/",
+    "/v1/catalog/service/",
+    "/v1/connect/ca/roots",
     "/v1/coordinate/node/",
     "/v1/operator/raft/configuration",
+    "/v1/peerings",
     "/v1/status/leader",
 ];
 
@@ -40,6 +43,8 @@ mod tests {
             (Method::PUT, "/v1/agent/token/agent"),
             (Method::DELETE, "/v1/acl/token/a"),
             (Method::POST, "/v1/acl/login"),
+            (Method::POST, "/v1/peering/token"),
+            (Method::POST, "/v1/peering/establish"),
         ] {
             assert!(!allows(Access::Read, &method, path), "{path}");
             assert!(!allows(Access::Rehearse, &method, path), "{path}");

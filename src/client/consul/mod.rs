@@ -6,14 +6,16 @@ mod error;
 mod guard;
 mod login;
 mod overlay;
+mod peering;
 mod transport;
 
 pub use acl::{Grant, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor, RaftServer};
-pub use error::ConsulError;
+pub use error::{ConsulError, SPENT_PEERING_TOKEN};
 pub use login::BindingRule;
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
+pub use peering::Peering;
 pub use transport::{Agent, Endpoint, Tls};
 
 pub use super::tunnel::PodPort;

@@ -14,6 +14,7 @@ pub type Overlays = BTreeMap<String, Shared<Overlay>>;
 pub struct Overlay {
     tokens: BTreeMap<String, (Token, SecretString)>,
     policies: BTreeMap<String, Policy>,
+    deleted_peerings: Vec<String>,
 }
 
 impl Overlay {
@@ -28,6 +29,14 @@ impl Overlay {
 
     pub(super) fn tokens(&self) -> Vec<Token> {
         self.tokens.values().map(|(token, _)| token.clone()).collect()
+    }
+
+    pub(super) fn delete_peering(&mut self, name: &str) {
+        self.deleted_peerings.push(name.to_owned());
+    }
+
+    pub(super) fn has_deleted_peering(&self, name: &str) -> bool {
+        self.deleted_peerings.iter().any(|deleted| deleted == name)
     }
 
     pub(super) fn put_policy(&mut self, policy: Policy) {

@@ -63,6 +63,10 @@ impl Call {
         Self { method: Method::GET, path: path.into(), body: None, needs }
     }
 
+    pub fn post(path: &str, needs: &'static str, body: serde_json::Value) -> Self {
+        Self { method: Method::POST, ..Self::put(path, needs, body) }
+    }
+
     pub fn put(path: impl Into<String>, needs: &'static str, body: serde_json::Value) -> Self {
         Self { method: Method::PUT, path: path.into(), body: Some(body), needs }
     }

@@ -22,14 +22,19 @@ pub fn allows(access: Access, method: &Method, uri: &Uri, body: &[u8]) -> bool {
     }
 }
 
-/// A collection, an object, or one of these parts of a pod. `exec`, `attach` and `proxy` act on any GET.
+/// A group's index, a collection, an object, its status, or one of these parts of a pod. `exec`, `attach` and `proxy` act on any GET.
 fn is_plain(path: &str, pod_parts: &[&str]) -> bool {
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     let (["api", _, resource @ ..] | ["apis", _, _, resource @ ..]) = segments.as_slice() else {
         return false;
     };
     match resource {
-        [_] | [_, _] | ["namespaces", _, _] | ["namespaces", _, _, _] => true,
+        []
+        | [_]
+        | [_, _]
+        | ["namespaces", _, _]
+        | ["namespaces", _, _, _]
+        | ["namespaces", _, _, _, "status"] => true,
         ["namespaces", _, "pods", _, part] => pod_parts.contains(part),
         _ => false,
     }

@@ -16,6 +16,7 @@ pub use error::KubeError;
 use error::Permission;
 pub use filter::Filter;
 use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 pub use object::{Kind, ObjectRef};
 use overlay::Overlay;
 use serde::Deserialize;
@@ -121,6 +122,23 @@ impl Kube {
                 Some(token) => path = format!("{first}&continue={}", encode(&token)),
                 None => return Ok(items),
             }
+        }
+    }
+
+    /// Whether a custom kind is installed. Anyone may ask, and a list would be forbidden either way.
+    pub async fn serves(&self, kind: Kind) -> Result<bool, KubeError> {
+        let needed = Permission { verb: "get", resource: kind.api_version(), namespace: None };
+        match self
+            .transport
+            .send(Method::GET, &format!("/apis/{}", kind.api_version()), Vec::new(), needed)
+            .await
+        {
+            Ok(body) => Ok(decode::<APIResourceList>(&body, needed)?
+                .resources
+                .iter()
+                .any(|r| r.name == kind.plural())),
+            Err(error) if error.is_not_found() => Ok(false),
+            Err(error) => Err(error),
         }
     }
 

@@ -49,6 +49,10 @@ kinds! {
     Lease "coordination.k8s.io/v1" "leases",
     Namespace "v1" "namespaces" "ns",
     Node "v1" "nodes" "no",
+    // Consul's record of a peering that has no resource. It is only ever a finding's subject.
+    Peering "consul.hashicorp.com/v1alpha1" "peerings",
+    PeeringAcceptor "consul.hashicorp.com/v1alpha1" "peeringacceptors" "peering-acceptor",
+    PeeringDialer "consul.hashicorp.com/v1alpha1" "peeringdialers" "peering-dialer",
     Pod "v1" "pods" "po",
     Role "rbac.authorization.k8s.io/v1" "roles",
     RoleBinding "rbac.authorization.k8s.io/v1" "rolebindings",
@@ -59,6 +63,10 @@ kinds! {
 }
 
 impl Kind {
+    pub fn is_peering(self) -> bool {
+        matches!(self, Self::Peering | Self::PeeringAcceptor | Self::PeeringDialer)
+    }
+
     pub fn named(self, namespace: &str, name: &str) -> ObjectRef {
         ObjectRef { kind: self, namespace: Some(namespace.to_owned()), name: name.to_owned() }
     }

@@ -37,8 +37,16 @@ impl Kube {
         };
         let mut patch = difference(&stored, wanted);
         set_metadata(&mut patch, "resourceVersion", metadata(&stored, "resourceVersion"));
-        let object = self.write(Method::PATCH, name, name.path(), &patch).await?;
+        // A repair changes either the status or the rest, and the status has a path of its own.
+        let target = name.path() + if read.get("status") == wanted.get("status") { "" } else { "/status" };
+        let mut object = self.write(Method::PATCH, name, target, &patch).await?;
         if self.access() == Access::Rehearse {
+            // The server has ignored whichever of the two was not addressed, and an earlier step may have changed it.
+            for part in ["status", "metadata"] {
+                if let (Some(there), Some(wanted)) = (object.get_mut(part), wanted.get(part)) {
+                    there.clone_from(wanted);
+                }
+            }
             self.overlay.lock().set(name, Entry::Changed { object, real: stored });
         }
         Ok(Written::default())

@@ -58,14 +58,11 @@ impl User<'_> {
             let lines: Vec<String> = BufReader::new(file).lines().map_while(Result::ok).collect();
             lines.iter().any(|line| line.contains(&marker)).then_some(lines)
         });
-        let events = lines
-            .iter()
-            .filter(|line| line.contains(&self.name))
-            .filter_map(|line| line.parse::<Value>().ok());
-        let requests: Vec<Request> = events
-            .filter(|event| event["user"]["username"] == self.name)
-            .map(|e| Request::from_event(&e))
-            .collect();
+        let names: Vec<String> = self.aliases.borrow().iter().chain([&self.name]).cloned().collect();
+        let lines = lines.iter().filter(|line| names.iter().any(|name| line.contains(name)));
+        let events = lines.filter_map(|line| line.parse::<Value>().ok());
+        let own = events.filter(|event| names.iter().any(|name| event["user"]["username"] == *name));
+        let requests: Vec<Request> = own.map(|event| Request::from_event(&event)).collect();
         assert!(!requests.is_empty(), "the audit log has nothing by {}", self.name);
         (result, requests)
     }

@@ -18,7 +18,7 @@ pub use consul::Consul;
 pub use kubeadm::Kubeadm;
 pub use lab::Namespace;
 pub use plugin::User;
-pub use trap::{Fault, Trap};
+pub use trap::{Fault, Trap, request};
 
 /// Far longer than anything takes, since many tests share two cores.
 const PATIENCE: Duration = Duration::from_secs(240);

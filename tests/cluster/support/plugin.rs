@@ -14,6 +14,8 @@ pub struct User<'a> {
     pub namespace: &'a Namespace,
     /// As the API server knows it.
     pub name: String,
+    /// The users of its other contexts, whose requests count as its own.
+    pub aliases: RefCell<Vec<String>>,
     /// The user's home, and its folder for temporary files.
     pub home: TempDir,
     transcript: RefCell<String>,
@@ -61,10 +63,31 @@ impl<'a> User<'a> {
             "contexts": [{ "name": "lab", "context": { "cluster": "lab", "user": name, "namespace": namespace.name } }],
         });
         let name = format!("system:serviceaccount:{}:{name}", namespace.name);
-        let user =
-            Self { namespace, name, home: tempfile::tempdir().unwrap(), transcript: RefCell::default() };
+        let user = Self {
+            namespace,
+            name,
+            aliases: RefCell::default(),
+            home: tempfile::tempdir().unwrap(),
+            transcript: RefCell::default(),
+        };
         user.file("kubeconfig", &kubeconfig.to_string());
         user
+    }
+
+    /// Adds another user's context to this one's kubeconfig. Both are then named after their namespaces.
+    pub fn add_context(&self, other: &Self) {
+        let named = |user: &Self| -> Value {
+            let text = std::fs::read_to_string(user.home.path().join("kubeconfig")).unwrap();
+            let (account, place) =
+                (user.name.rsplit(':').next().unwrap(), format!("\"{}\"", user.namespace.name));
+            text.replace("\"lab\"", &place).replace(&format!("\"{account}\""), &place).parse().unwrap()
+        };
+        let (mut config, more) = (named(self), named(other));
+        for list in ["clusters", "users", "contexts"] {
+            config[list].as_array_mut().unwrap().push(more[list][0].clone());
+        }
+        self.file("kubeconfig", &config.to_string());
+        self.aliases.borrow_mut().push(other.name.clone());
     }
 
     pub fn file(&self, name: &str, content: &str) -> PathBuf {

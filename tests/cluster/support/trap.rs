@@ -68,6 +68,18 @@ impl<'a> Trap<'a> {
         Self { user, proxy, shared }
     }
 
+    /// Gives the trapped kubeconfig one context for each of these namespaces, named after it.
+    pub fn with_contexts(self, namespaces: &[&str]) -> Self {
+        let mut config: serde_json::Value =
+            std::fs::read_to_string(self.user.home.path().join("trapped")).unwrap().parse().unwrap();
+        config["contexts"] = namespaces
+            .iter()
+            .map(|name| json!({ "name": name, "context": { "cluster": "lab", "namespace": name } }))
+            .collect();
+        self.user.file("trapped", &config.to_string());
+        self
+    }
+
     pub fn arm(&self, request_start: &str, fault: Fault) {
         self.shared.state.lock().unwrap().armed.push((request_start.to_owned(), Some(fault)));
     }
@@ -165,12 +177,13 @@ fn relay(client: TcpStream, server: TcpStream, shared: &Arc<Shared>) {
 }
 
 /// One HTTP request, as sent and as text.
-fn request(stream: &mut impl BufRead) -> Option<(Vec<u8>, String)> {
+pub fn request(stream: &mut impl BufRead) -> Option<(Vec<u8>, String)> {
     let mut text = String::new();
     while !text.ends_with("\r\n\r\n") {
         stream.read_line(&mut text).ok().filter(|size| *size > 0)?;
     }
-    let length = text.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length =
+        text.lines().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     stream.take(length.unwrap_or(0)).read_to_string(&mut text).ok()?;
     Some((text.clone().into_bytes(), text))
 }

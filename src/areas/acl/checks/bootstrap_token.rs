@@ -1,7 +1,7 @@
 //! The bootstrap Secret against Consul's data: not yet written, lost, or left over.
 
 use super::init_job;
-use crate::areas::acl::facts::{Consul, Probe, Standing};
+use crate::areas::acl::facts::{Consul, Probe, Standing, Tokenless};
 use crate::areas::acl::repairs::RestoreBootstrapToken;
 use crate::areas::acl::verdict;
 use crate::audit::{Check, Code, Remedy, Sheet};
@@ -50,13 +50,14 @@ pub fn is_bootstrapped(consul: &Consul) -> bool {
     let is_known = |standing: &Reading<Standing>| {
         matches!(standing.found(), Some(Standing::Weak | Standing::LacksAgentWrite | Standing::Manages))
     };
-    let mut statuses = consul.servers.iter().map(|server| verdict::of(consul, server).status);
+    let mut statuses = consul.servers.iter().map(|server| (server, verdict::of(consul, server).status));
     let mut components = consul.components.found().into_iter().flat_map(|components| &components.secrets);
     is_known(&consul.bootstrap)
         || is_known(&consul.supplied_token)
-        || components.any(|secret| secret.is_known.found() == Some(&true))
-        || statuses.any(|status| match status {
-            TokenStatus::Working | TokenStatus::Weak => true,
+        || components.any(|secret| secret.works.found() == Some(&true))
+        || statuses.any(|(server, status)| match status {
+            TokenStatus::Working => server.tokenless.found() == Some(&Tokenless::Denied),
+            TokenStatus::Weak => true,
             TokenStatus::Invalid => consul.installation.settings.agent_token_from.is_none(),
             _ => false,
         })
@@ -155,6 +156,11 @@ fn remedy(consul: &Consul, secret: &ObjectRef, key: &str) -> Remedy {
     }
     let can_mint = |standing| matches!(standing, Some(&(Standing::Manages | Standing::LacksAgentWrite)));
     let may_reset = match &consul.supplied_token {
+        Reading::Absent if consul.has_stray_token => {
+            return Remedy::manual(
+                "the token that you supplied is addressed elsewhere: correct its CONTEXT/NAMESPACE, or pass none to have Consul reset",
+            );
+        }
         Reading::Absent => !can_mint(consul.bootstrap.found()),
         supplied if can_mint(supplied.found()) => false,
         _ => {
@@ -278,6 +284,15 @@ mod tests {
         let consul =
             Consul { supplied_token: Reading::Found(Standing::Unknown), ..with(Reading::Absent, false) };
         assert_eq!(first(&consul).0, "error acl/bootstrap-token-missing manual");
+        let misaddressed = Consul { has_stray_token: true, ..with(Reading::Absent, false) };
+        assert_eq!(first(&misaddressed).0, "error acl/bootstrap-token-missing manual");
+    }
+
+    #[test]
+    fn servers_that_need_no_token_do_not_show_a_bootstrap() {
+        let mut consul = with(Reading::Found(Standing::Unknown), false);
+        consul.servers.iter_mut().for_each(|server| server.tokenless = Reading::Found(Tokenless::WritesNode));
+        assert!(first(&consul).1.contains("cannot be told"));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use crate::areas::acl::repairs::ReissueComponentToken;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Problem, Reading};
+use crate::term::text::quote;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &LOGIN_BROKEN], run };
 
@@ -22,7 +23,7 @@ const MISSING: Code = Code {
 
 const INVALID: Code = Code {
     name: "acl/component-token-invalid",
-    meaning: "Consul does not know the token in a component's Secret. The init Job never notices, because the Secret \
+    meaning: "Consul does not know the token in a component's Secret, or its policy was deleted. The init Job never notices, because the Secret \
               exists. It is `info`, and its repair opt-in, if no pod uses the Secret.",
     symptom: "Unexpected response code: 403 (ACL not found)",
     repair: REPAIR,
@@ -44,7 +45,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     };
     for secret in &components.secrets {
         let name = consul.installation.object(Kind::Secret, &secret.name);
-        match secret.is_known.known() {
+        match secret.works.known() {
             Err(problem) => sheet.unchecked(Some(name), problem),
             Ok(Some(true)) => sheet.pass(&name),
             Ok(_) => sheet.find(broken_secret(consul, secret, name)),
@@ -57,7 +58,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
 }
 
 fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> Finding {
-    let (code, severity, message) = match (&secret.is_known, secret.users.is_empty()) {
+    let (code, severity, message) = match (&secret.works, secret.users.is_empty()) {
         (Reading::Absent, _) => (
             &MISSING,
             init_job::severity(consul),
@@ -66,12 +67,12 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
         (_, false) => (
             &INVALID,
             Severity::Error,
-            "Consul does not know the token in this Secret, so its pods are denied.",
+            "The token in this Secret is unknown to Consul or has no rights left, so its pods are denied.",
         ),
         (_, true) => (
             &INVALID,
             Severity::Info,
-            "Consul does not know the token in this Secret, which no pod here uses.",
+            "The token in this Secret is unknown to Consul or has no rights left. No pod here uses it.",
         ),
     };
     let remedy = init_job::holding_back(consul, remedy(consul, secret, &name));
@@ -93,7 +94,14 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
                 consul,
                 &format!("{why}, so let the init job make the token; it skips a Secret that exists"),
             );
-            remedy.commands.insert(0, format!("kubectl delete {} --ignore-not-found", name.arguments()));
+            if !secret.works.is_absent() {
+                let save = format!(
+                    "kubectl get {} -o yaml > {}",
+                    name.arguments(),
+                    quote(&format!("{}.yaml", name.name))
+                );
+                remedy.commands.splice(0..0, [save, format!("kubectl delete {}", name.arguments())]);
+            }
             return remedy;
         }
     };
@@ -144,11 +152,11 @@ mod tests {
     use crate::areas::acl::fixture::*;
     use crate::client::kube::Kind;
 
-    fn secret(is_known: Reading<bool>, has_policy: bool, is_used: bool) -> String {
+    fn secret(works: Reading<bool>, has_policy: bool, is_used: bool) -> String {
         let mut consul = healthy();
         found(&mut consul.components).secrets.push(ComponentSecret {
             name: "consul-client-acl-token".into(),
-            is_known,
+            works,
             policy: if has_policy { Reading::Found("client-token".into()) } else { Reading::Absent },
             users: is_used.then(|| Kind::DaemonSet.named("consul", "consul-client")).into_iter().collect(),
         });

@@ -149,7 +149,7 @@ pub fn obstacle(consul: &Consul, server: &Server) -> Option<Remedy> {
     if let Some(origin) = &consul.installation.settings.agent_token_from {
         return Some(Remedy::manual(format!(
             "correct the agent token in {origin}, and restart the server; {OVERRIDES}. If that has happened \
-             already, first clear it in the pod with `consul acl set-agent-token agent \"\"`"
+             already, first clear it in the pod, with a management token, by `consul acl set-agent-token agent \"\"`"
         )));
     }
     if let Some(remedy) = bootstrap_token::blocks(consul) {

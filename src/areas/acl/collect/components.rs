@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, Secret};
 
 use crate::areas::acl::facts::{ComponentSecret, Components, Consul, Login, LoginGap};
 use crate::areas::acl::workloads::{self, Needs};
 use crate::client::consul::{Agent, BindingRule, ConsulError};
 use crate::client::kube::{Filter, Kind, ObjectRef};
 use crate::client::{Problem, Reading};
-use crate::installation::{Installation, Session, Source, read_token};
+use crate::installation::{Installation, Session, Source, token_in};
 
 pub async fn read(
     session: &Session<'_>,
@@ -51,12 +51,14 @@ pub async fn read(
             Reading::from(policies.clone().map(|names| names.into_iter().find(|known| *known == policy)));
         let agent = agent.clone();
         Some(async move {
-            let is_known = test_secret(session, agent, &name).await;
-            ComponentSecret { name, is_known, policy, users: users.into_iter().collect() }
+            let works = test_secret(session, agent, &name).await;
+            ComponentSecret { name, works, policy, users: users.into_iter().collect() }
         })
     }));
     let mut secrets = secrets.await;
-    secrets.retain(|secret| !secret.users.is_empty() || !secret.is_known.is_absent());
+    secrets.retain(|secret| {
+        secret.works != Reading::Skipped && (!secret.users.is_empty() || !secret.works.is_absent())
+    });
     Ok(Components { secrets, logins: read_logins(session, agent, &needs).await, incomplete: policies.err() })
 }
 
@@ -71,9 +73,18 @@ fn component_of<'a>(installation: &Installation, secret: &'a str) -> Option<&'a 
 
 /// A token can vouch for itself, so this needs no other.
 async fn test_secret(session: &Session<'_>, agent: Result<&Agent, Problem>, name: &str) -> Reading<bool> {
-    match read_token(&session.cluster.kube, &session.installation.object(Kind::Secret, name), "token").await {
+    let secret = Reading::from(
+        session.cluster.kube.get::<Secret>(&session.installation.object(Kind::Secret, name)).await,
+    );
+    let has_other_keys = secret
+        .found()
+        .and_then(|secret| secret.data.as_ref())
+        .is_some_and(|data| !data.is_empty() && !data.contains_key("token"));
+    match secret.map(|secret| token_in(&secret, "token")) {
+        // Somebody's own Secret, which is only named like the chart's.
+        _ if has_other_keys => Reading::Skipped,
         Reading::Found(Some(token)) => match agent {
-            Ok(agent) => Reading::of(agent.with_token(Some(token)).knows_token().await),
+            Ok(agent) => Reading::of(agent.with_token(Some(token)).token_has_rights().await),
             Err(problem) => Reading::Unreadable(problem),
         },
         other => other.and_then(|_| Reading::Absent),

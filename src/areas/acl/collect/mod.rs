@@ -54,6 +54,7 @@ async fn read_installation(survey: Survey<'_>, installation: &Installation) -> C
         installation: installation.clone(),
         job: Reading::from(job).map(|job| summarise_job(&job)),
         token_source: session.token().ok().map(|(_, source)| source),
+        has_stray_token: session.supplied.is_none() && !survey.cluster.credentials.tokens.is_empty(),
         needs_proof: survey.observe.prove,
         ..Consul::default()
     };

@@ -67,7 +67,10 @@ async fn ask_server(session: &Session<'_>, pod: &ServerPod) -> (Server, Option<A
     if let Some(facts) = server.agent.found() {
         server.catalog = Reading::from(agent.catalog_node(&facts.node).await)
             .map(|node| CatalogEntry { ever_synced: node.has_synced(), node_id: node.id });
-        server.tokenless = Reading::of(tokenless(&agent.with_token(None), &facts.node).await);
+    }
+    if server.obstacle().is_none() {
+        let node = server.agent.found().map_or(&pod.name, |facts| &facts.node);
+        server.tokenless = Reading::of(tokenless(&agent.with_token(None), node).await);
     }
     (server, Some(agent))
 }

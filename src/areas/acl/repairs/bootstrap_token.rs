@@ -63,7 +63,8 @@ impl RestoreBootstrapToken {
                 self.secret
             ));
         }
-        report_others(run, &agent.with_token(Some(token)), &accessor).await;
+        let in_use = agent.own_token().await.map(|token| token.accessor).unwrap_or_default();
+        report_others(run, &agent.with_token(Some(token)), &[accessor, in_use]).await;
         verify::secret_holds_token(run, &self.installation, &self.secret, &self.key);
         Ok(())
     }
@@ -95,11 +96,13 @@ impl RestoreBootstrapToken {
 }
 
 /// The lost token stays valid, and so does one from a run that was killed before it could store it.
-async fn report_others(run: &Run, agent: &Agent, stored: &str) {
+async fn report_others(run: &Run, agent: &Agent, accounted_for: &[String]) {
     let Ok(tokens) = agent.tokens().await else {
         return run.advise("look for left-over management tokens with `consul acl token list`");
     };
-    let others = tokens.iter().filter(|token| token.has_policy(MANAGEMENT) && token.accessor != stored);
+    let others = tokens
+        .iter()
+        .filter(|token| token.has_policy(MANAGEMENT) && !accounted_for.contains(&token.accessor));
     for token in others.filter(|token| token.description.starts_with("Bootstrap Token")) {
         let made = token
             .create_time

@@ -39,7 +39,7 @@ impl Repair for ReissueComponentToken {
         let session = Session::open(run.cluster(), &self.installation).await;
         let (_, agent) = session.reach_leader().await?;
         let dead = read_token(&run.cluster().kube, &self.secret, KEY).await.known()?.cloned().flatten();
-        if dead.is_some() && agent.with_token(dead.clone()).knows_token().await? {
+        if dead.is_some() && agent.with_token(dead.clone()).token_has_rights().await? {
             return Ok(());
         }
         require(&session, &agent, Grant::write("acl", "")).await?;

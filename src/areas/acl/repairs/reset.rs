@@ -7,6 +7,7 @@ use crate::client::consul::ConsulError;
 use crate::client::kube::{Kind, ObjectRef};
 use crate::installation::{CONTAINER, Session};
 use crate::repair::{Run, Step};
+use crate::term::text::quote;
 
 const FILE: &str = "acl-bootstrap-reset";
 /// Enough for the refusal that gives the index, a change of leader, and a lost reply.
@@ -32,31 +33,44 @@ pub async fn bootstrap(
             "+ a management token <hidden>".to_owned(),
         ])
         .not_rehearsed("Consul has no dry run of it");
-    run.write(step, async {
-        let mut marked: Option<ObjectRef> = None;
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let (leader, agent) = session.reach_leader().await?;
-            let leader = installation.object(Kind::Pod, &leader.name);
-            if let Some(former) = marked.take_if(|pod| *pod != leader) {
-                run.check_lease().await?;
-                // Only the leader's file counts, and a successful reset makes any other void.
-                let _ = kube.exec(&former, CONTAINER, &["rm", "-f", "--", &path]).await;
-            }
-            run.check_lease().await?;
-            match agent.bootstrap().await {
-                Ok(token) => return Ok(token),
-                Err(ConsulError::AlreadyBootstrapped(index)) if attempt < ATTEMPTS => {
+    let mut marked: Option<ObjectRef> = None;
+    let outcome = run
+        .write(step, async {
+            let mut attempt = 0;
+            loop {
+                attempt += 1;
+                let (leader, agent) = session.reach_leader().await?;
+                let leader = installation.object(Kind::Pod, &leader.name);
+                if let Some(former) = marked.take_if(|pod| *pod != leader) {
                     run.check_lease().await?;
-                    let write = ["sh", "-c", r#"printf %s "$1" > "$2""#, "sh", &index.to_string(), &path];
-                    kube.exec(&leader, CONTAINER, &write).await.context("write the reset index")?;
-                    marked = Some(leader);
+                    // Only the leader's file counts, and a successful reset makes any other void.
+                    let _ = kube.exec(&former, CONTAINER, &["rm", "-f", "--", &path]).await;
                 }
-                Err(ConsulError::Other(_) | ConsulError::NoLeader) if attempt < ATTEMPTS => {}
-                Err(error) => return Err(anyhow::Error::from(error)),
+                run.check_lease().await?;
+                match agent.bootstrap().await {
+                    Ok(token) => return Ok(token),
+                    Err(ConsulError::AlreadyBootstrapped(index)) if attempt < ATTEMPTS => {
+                        run.check_lease().await?;
+                        let write = ["sh", "-c", r#"printf %s "$1" > "$2""#, "sh", &index.to_string(), &path];
+                        kube.exec(marked.insert(leader), CONTAINER, &write)
+                            .await
+                            .context("write the reset index")?;
+                    }
+                    Err(ConsulError::Other(_) | ConsulError::NoLeader) if attempt < ATTEMPTS => {}
+                    Err(error) => return Err(anyhow::Error::from(error)),
+                }
             }
-        }
-    })
-    .await
+        })
+        .await;
+    // While the file is there, anyone who reaches Consul can bootstrap it.
+    if let Some(pod) = marked.filter(|_| outcome.is_err())
+        && kube.exec(&pod, CONTAINER, &["rm", "-f", "--", &path]).await.is_err()
+    {
+        let remove = format!("kubectl exec {} -- rm -f {}", pod.arguments(), quote(&path));
+        run.advise(format!(
+            "Consul may be open to a bootstrap until you run: {}",
+            run.cluster().aimed(&remove)
+        ));
+    }
+    outcome
 }

@@ -117,7 +117,7 @@ impl Repair for IssueServerToken {
         let step = Step::new("assign", format!("agent token of {object}"));
         let step = if self.denial == Some(Denial::Anonymous) {
             step.diff([added])
-                .undo(format!("kubectl exec {} -- consul acl set-agent-token agent ''", object.arguments()))
+                .undo(format!(r#"kubectl exec -i {} -- sh -c 'CONSUL_HTTP_TOKEN=$(cat) consul acl set-agent-token agent ""' < MANAGEMENT_TOKEN_FILE"#, object.arguments()))
         } else {
             // Deleting the new token would not bring the old one back.
             run.forget_undo();

@@ -14,7 +14,7 @@ use crate::client::clock::elapsed;
 use crate::client::consul::ConsulError;
 use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Cluster, Reading};
-use crate::installation::{Installation, Session, read_token};
+use crate::installation::{Installation, Session, Source, read_token};
 use crate::repair::{Run, poll};
 use crate::report::TokenStatus;
 use crate::term::Waiting;
@@ -43,6 +43,10 @@ pub fn secret_holds_token(run: &Run, installation: &Installation, secret: &Objec
             };
             poll(&format!("pod/{} to accept the token", server.name), super::REPLICATION, has_arrived)
                 .await?;
+        }
+        if matches!(&installation.token, Source::Secret { name: own, .. } if *own == name.name) {
+            // The user's token may have been good for minting and nothing else.
+            session.prefer_stored();
         }
         Ok(format!("Consul accepts the token in {name}"))
     });

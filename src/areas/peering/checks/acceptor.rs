@@ -1,0 +1,100 @@
+//! An acceptor against its Secret and its record. A spent token in its Secret is the normal state.
+
+use super::{GRACE, dialer, remedies};
+use crate::areas::peering::controller::{Next, Reason};
+use crate::areas::peering::pairing::Peering;
+use crate::areas::peering::repairs::Adopt;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::clock::elapsed;
+
+pub const CHECK: Check<Peering> = Check { codes: &[&STATUS_MISSING, &TOKEN_DEAD], run };
+
+const STATUS_MISSING: Code = Code {
+    name: "peering/status-missing",
+    meaning: "An acceptor has its record and its Secret but no status, as after a restore of Kubernetes. Its controller then \
+              ignores the annotation `peering-version` and the Secret for good.",
+    symptom: "",
+    repair: "Safe: write the status. No token is made.",
+};
+
+const TOKEN_DEAD: Code = Code {
+    name: "peering/token-dead",
+    meaning: "The token in an acceptor's Secret is unusable, or belongs to an earlier record. Whoever is given it cannot peer.",
+    symptom: "",
+    repair: dialer::ROTATE,
+};
+
+/// The codes that both roles share are run by the dialer's check.
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if peering.end.role == crate::areas::peering::facts::Role::Acceptor && dialer::is_judged(&peering.end) {
+        own_fault(peering)
+            .filter(|_| fault(peering).is_none())
+            .into_iter()
+            .for_each(|finding| sheet.find(finding));
+    }
+    Ok(())
+}
+
+/// A fault under a code that dialers have too.
+pub fn fault(peering: &Peering) -> Option<Finding> {
+    let end = &peering.end;
+    let resource = end.resource.as_ref().filter(|_| dialer::is_judged(end))?;
+    let at = |code: &'static Code, severity, message: &str| code.at(severity, end.subject.clone(), message);
+    if resource.status.secret.is_none()
+        && elapsed(resource.created, end.now()) < GRACE
+        && (end.record.is_absent() || resource.secret.is_absent())
+    {
+        let remedy = Remedy::manual("wait for the controller");
+        return Some(
+            at(
+                &dialer::MISSING_IN_CONSUL,
+                Severity::Info,
+                "The controller has not set up this new peering yet.",
+            )
+            .repair(remedy),
+        );
+    }
+    let finding = if end.record.is_absent() {
+        at(&dialer::MISSING_IN_CONSUL, Severity::Error, "Consul has no record of this peering.")
+            .repair(remedies::rotate(peering))
+    } else if resource.secret.is_absent() {
+        at(&dialer::SECRET_MISSING, Severity::Warning, "Its Secret does not exist.")
+            .repair(remedies::rotate(peering))
+    } else if end.next() == Some(Next::Generate(Reason::VersionAhead)) {
+        let remedy = Remedy::manual(
+            "see in the controller's log why it makes no token; a failure there leaves no trace in the status",
+        );
+        at(
+            &dialer::VERSION_AHEAD,
+            Severity::Warning,
+            "Its peering-version asks for a new token, and none has been made.",
+        )
+        .repair(remedy)
+    } else {
+        return None;
+    };
+    Some(finding.evidence(resource.status.error.iter().map(|error| format!("the controller says: {error}"))))
+}
+
+fn own_fault(peering: &Peering) -> Option<Finding> {
+    let end = &peering.end;
+    let (resource, record) = (end.resource.as_ref()?, end.record.found()?);
+    let at = |code: &'static Code, message: &str| code.at(Severity::Warning, end.subject.clone(), message);
+    match &resource.secret.found()?.token {
+        Ok(token) if token.peer_id == record.id => resource.status.secret.is_none().then(|| {
+            let remedy = remedies::tested_on_doubles(Remedy::safe("write its status", Adopt(end.clone())));
+            at(&STATUS_MISSING, "It has no status, so its controller ignores every request for a new token.")
+                .repair(remedy)
+        }),
+        token => {
+            let why = token
+                .as_ref()
+                .map_or_else(ToString::to_string, |_| "belongs to an earlier record".to_owned());
+            Some(
+                at(&TOKEN_DEAD, &format!("The token in its Secret {why}.")).repair(remedies::rotate(peering)),
+            )
+        }
+    }
+}

@@ -1,0 +1,73 @@
+use std::time::Duration;
+
+use super::{remedies, resource};
+use crate::areas::peering::facts::Role;
+use crate::areas::peering::pairing::{End, Peering};
+use crate::areas::peering::repairs::ReleaseFinalizer;
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::clock::elapsed;
+use crate::term::text::span;
+
+pub const CHECK: Check<Peering> = Check { codes: &[&STUCK], run };
+
+const STUCK: Code = Code {
+    name: "peering/deletion-stuck",
+    meaning: "A deleted resource is held by a finalizer, or Consul has not finished deleting a record. It is `info` \
+              for the first five minutes.",
+    symptom: "",
+    repair: "Opt-in for a resource: delete its record and an acceptor's Secret, then remove that one finalizer. Manual if \
+             another resource uses the record or the Secret, for another's finalizer, and for a record alone.",
+};
+
+const GRACE: Duration = Duration::from_secs(300);
+
+/// Nothing else is judged of an end that is on its way out.
+pub fn is_leaving(end: &End) -> bool {
+    end.resource.as_ref().is_some_and(|resource| resource.deleted.is_some())
+        || end.record.found().is_some_and(super::super::facts::Record::is_deleting)
+}
+
+fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let held = end.resource.as_ref().and_then(|resource| Some((resource.deleted?, resource.has_finalizer)));
+    let (since, what, remedy) = match (held, end.record.found().filter(|record| record.is_deleting())) {
+        (Some((since, true)), _) => {
+            (since, "The controller's finalizer has held this resource", release(end)?)
+        }
+        (Some((since, false)), _) => (
+            since,
+            "A finalizer that is not the controller's has held this resource",
+            Remedy::manual(
+                "have its owner release it; until then the controller may create the record again",
+            ),
+        ),
+        (None, Some(record)) => (
+            record.deleted.unwrap_or(end.now()),
+            "Consul has been deleting this peering",
+            Remedy::manual("wait, since large imports take time; then look at the leader's log"),
+        ),
+        (None, None) => return Ok(()),
+    };
+    let age = elapsed(since, end.now());
+    let severity = if age < GRACE { Severity::Info } else { Severity::Warning };
+    sheet.find(STUCK.at(severity, end.subject.clone(), format!("{what} for {}.", span(age))).repair(remedy));
+    Ok(())
+}
+
+fn release(end: &End) -> Result<Remedy, Problem> {
+    if resource::conflict(end).is_some() || (end.role == Role::Acceptor && resource::sharer(end).is_some()) {
+        return Ok(Remedy::manual(
+            "something else uses its record or its Secret, and the deletion would take that along; sort that out first",
+        ));
+    }
+    let cost = match end.record.known()? {
+        Some(_) => {
+            "It deletes the peering, and all that was imported through it. Traffic stops in both directions."
+        }
+        None => "It completes the deletion.",
+    };
+    Ok(remedies::tested_on_doubles(
+        Remedy::safe("finish the deletion, and remove the finalizer", ReleaseFinalizer(end.clone()))
+            .opt_in(cost),
+    ))
+}

@@ -1,0 +1,198 @@
+//! A dialer against its Secret and its record. The first thing that is wrong is its one finding.
+
+use super::{GRACE, acceptor, conclude, deletion, mesh, remedies, resource};
+use crate::areas::peering::controller::{Next, Reason};
+use crate::areas::peering::facts::{Resource, Role};
+use crate::areas::peering::pairing::{End, Peering};
+use crate::areas::peering::token::Defect;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::clock::elapsed;
+use crate::client::consul::SPENT_PEERING_TOKEN;
+use crate::client::{Problem, Reading};
+
+pub const CHECK: Check<Peering> = Check {
+    codes: &[
+        &SECRET_MISSING,
+        &TOKEN_MALFORMED,
+        &TOKEN_OWN,
+        &UNFINISHED,
+        &MISSING_IN_CONSUL,
+        &TOKEN_SPENT,
+        &DRIFT,
+        &VERSION_AHEAD,
+    ],
+    run,
+};
+
+pub const ROTATE: &str = "Rotate: have the acceptor issue a token, and carry it to the dialer. With both contexts that is safe \
+                          if the peering is down and its ends are paired by ID, and otherwise opt-in. With one, each team does \
+                          its half, opt-in.";
+const ADOPT_OR_ROTATE: &str = "Where the stream is healthy and the token is spent, adopt: bring the status in line, and spend \
+                               nothing. That is safe with both contexts, and opt-in with one. Otherwise rotate.";
+
+pub const SECRET_MISSING: Code = Code {
+    name: "peering/secret-missing",
+    meaning: "The resource's Secret does not exist, or a dialer's holds nothing under its key. It is a warning while the stream \
+              is healthy. Do not restore a dialer's old Secret: its token is spent.",
+    symptom: "PeeringDialer spec.peer.secret does not exist",
+    repair: ROTATE,
+};
+
+const TOKEN_MALFORMED: Code = Code {
+    name: "peering/token-malformed",
+    meaning: "The token in a dialer's Secret is not base64, is encoded twice, or lacks a part. A line break is no fault.",
+    symptom: "failed to decode token: illegal base64 data",
+    repair: ROTATE,
+};
+
+const TOKEN_OWN: Code = Code {
+    name: "peering/token-own",
+    meaning: "The token in a dialer's Secret was issued by its own cluster.",
+    symptom: "cannot create a peering within the same cluster",
+    repair: ROTATE,
+};
+
+const UNFINISHED: Code = Code {
+    name: "peering/rotation-unfinished",
+    meaning: "A rotation wrote a new token to the dialer's Secret, and was cut short before the status recorded it.",
+    symptom: "",
+    repair: "Safe: rotate again. With one context, pass the same `--peering-token-file`.",
+};
+
+pub const MISSING_IN_CONSUL: Code = Code {
+    name: "peering/missing-in-consul",
+    meaning: "Consul has no record of this peering, as after lost or restored data. The resource still says Synced, because \
+              nothing in Consul wakes the controller. It is `info` for a new resource's first minute.",
+    symptom: "Peering not found for",
+    repair: ROTATE,
+};
+
+const TOKEN_SPENT: Code = Code {
+    name: "peering/token-spent",
+    meaning: "The controller keeps replaying a single-use token. Each try overwrites the peering's CA and addresses with old \
+              ones, so a stream that still works may not survive its next reconnect. The 403 is no ACL fault.",
+    symptom: "a new peering token must be generated: invalid peering establishment secret",
+    repair: ADOPT_OR_ROTATE,
+};
+
+const DRIFT: Code = Code {
+    name: "peering/secret-version-drift",
+    meaning: "The dialer's Secret is not the version that its status names, or its status is gone. Any edit does that, even a \
+              label. When the controller next wakes, it will establish with whatever token is there.",
+    symptom: "",
+    repair: ADOPT_OR_ROTATE,
+};
+
+pub const VERSION_AHEAD: Code = Code {
+    name: "peering/version-ahead",
+    meaning: "The annotation `peering-version` is ahead of `latestPeeringVersion`. A dialer will replay its token; the \
+              annotation is of use on the acceptor only. An acceptor has been asked for a token, and has not made one.",
+    symptom: "",
+    repair: "For a dialer, adopt or rotate. For an acceptor, manual: its controller's log says why it fails.",
+};
+
+fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let end = &peering.end;
+    let Some(resource) = end.resource.as_ref().filter(|_| is_judged(end)) else { return Ok(()) };
+    let finding = match end.role {
+        Role::Dialer => fault(peering),
+        Role::Acceptor => acceptor::fault(peering),
+    };
+    let unread = resource.secret.known().err().or(end.record.known().err());
+    if finding.is_some() || unread.is_none() {
+        conclude(peering, sheet, finding);
+    }
+    unread.map_or(Ok(()), Err)
+}
+
+pub fn is_judged(end: &End) -> bool {
+    !deletion::is_leaving(end) && !mesh::is_unavailable(end) && !resource::is_meaningless(end)
+}
+
+pub fn fault(peering: &Peering) -> Option<Finding> {
+    let end = &peering.end;
+    let resource = end.resource.as_ref().filter(|_| is_judged(end))?;
+    let is_new = resource.status.secret.is_none()
+        && end.record.is_absent()
+        && elapsed(resource.created, end.now()) < GRACE;
+    let by_stream = match (is_new, end.is_healthy() || end.record.known().is_err()) {
+        (true, _) => Severity::Info,
+        (_, true) => Severity::Warning,
+        _ => Severity::Error,
+    };
+    let rotate = |code: &'static Code, severity, message: String| {
+        let remedy = if is_new {
+            Remedy::manual("give it its token, and wait for the controller")
+        } else {
+            remedies::rotate(peering)
+        };
+        code.at(severity, end.subject.clone(), message).repair(remedy)
+    };
+    let secret = resource.secret_object()?;
+    let finding = match &resource.secret {
+        Reading::Absent => rotate(&SECRET_MISSING, by_stream, format!("Its {secret} does not exist.")),
+        Reading::Found(found) => match &found.token {
+            Err(Defect::Empty) => {
+                rotate(&SECRET_MISSING, by_stream, format!("Its {secret} holds nothing under its key."))
+            }
+            Err(defect) => rotate(
+                &TOKEN_MALFORMED,
+                by_stream.max(Severity::Warning),
+                format!("The token in its {secret} {defect}."),
+            ),
+            Ok(token) if end.server_name() == Some(&token.server_name) => rotate(
+                &TOKEN_OWN,
+                Severity::Error,
+                format!("The token in its {secret} was issued by this very cluster."),
+            ),
+            Ok(_) if remedies::is_unfinished(resource) => {
+                rotate(&UNFINISHED, by_stream, "A rotation of this peering was cut short.".into())
+            }
+            Ok(_) if end.record.is_absent() => {
+                rotate(&MISSING_IN_CONSUL, by_stream, "Consul has no record of this peering.".into())
+            }
+            Ok(_) => pending_establish(peering, resource, by_stream)?,
+        },
+        _ if end.record.is_absent() => {
+            rotate(&MISSING_IN_CONSUL, by_stream, "Consul has no record of this peering.".into())
+        }
+        _ => return None,
+    };
+    Some(finding.evidence(resource.status.error.iter().map(|error| format!("the controller says: {error}"))))
+}
+
+/// The controller is about to establish, or keeps trying to.
+fn pending_establish(peering: &Peering, resource: &Resource, by_stream: Severity) -> Option<Finding> {
+    let end = &peering.end;
+    // This much needs no word from Consul.
+    let Next::Establish(reason) = crate::areas::peering::controller::next(resource, true) else {
+        return None;
+    };
+    let is_refused = resource.status.error.as_ref().is_some_and(|error| error.contains(SPENT_PEERING_TOKEN));
+    let versions = format!(
+        "the Secret is at version {}, and the status names {}",
+        resource.secret.found()?.resource_version,
+        resource.status.secret_version.as_deref().unwrap_or("none")
+    );
+    let (code, severity, message) = match reason {
+        _ if is_refused => (
+            &TOKEN_SPENT,
+            by_stream,
+            "The controller keeps replaying a spent token, and each try overwrites the peering's CA and addresses.",
+        ),
+        Reason::VersionAhead => (
+            &VERSION_AHEAD,
+            Severity::Warning,
+            "Its peering-version is ahead, so the controller will replay the token.",
+        ),
+        _ => (
+            &DRIFT,
+            Severity::Warning,
+            "Its Secret has changed, so the controller will establish with the token that is there.",
+        ),
+    };
+    let finding = code
+        .at(severity, end.subject.clone(), message)
+        .evidence((reason == Reason::Drift).then_some(versions));
+    Some(finding.repair(remedies::adopt_or_rotate(peering, is_refused)))
+}

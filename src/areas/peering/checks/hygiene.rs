@@ -1,0 +1,104 @@
+//! What does no harm today, and is worth knowing. All of it is `info`.
+
+use super::{conclude, dialer, remedies};
+use crate::areas::peering::controller::{self, Next};
+use crate::areas::peering::facts::Role;
+use crate::areas::peering::pairing::Peering;
+use crate::areas::peering::repairs::Adopt;
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+
+pub const CHECK: Check<Peering> =
+    Check { codes: &[&UNLABELLED, &VERSION_BEHIND, &TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED], run };
+
+const UNLABELLED: Code = Code {
+    name: "peering/secret-unlabelled",
+    meaning: "The Secret lacks the label `consul.hashicorp.com/peering-token=true`, so the controller does not notice a change to it.",
+    symptom: "",
+    repair: "Manual, and for a dialer best left alone: adding the label is an edit, and makes the controller replay its token. \
+             The next rotation adds it.",
+};
+
+const VERSION_BEHIND: Code = Code {
+    name: "peering/version-behind",
+    meaning: "The annotation `peering-version` is below `latestPeeringVersion`, as after a revert. Raising it does nothing until \
+              it passes that value.",
+    symptom: "",
+    repair: "Manual: to ask an acceptor for a token, set it higher than `latestPeeringVersion`.",
+};
+
+const TOKENS_DIFFER: Code = Code {
+    name: "peering/tokens-differ",
+    meaning: "The stream is healthy, but the acceptor's Secret holds another token than the dialer's, which is probably unspent.",
+    symptom: "",
+    repair: "Opt-in: rotate, which spends a new token and cancels that one.",
+};
+
+const CONDITION_STALE: Code = Code {
+    name: "peering/condition-stale",
+    meaning: "The resource says Synced=False, but the cause has passed: the stream is healthy, and the controller has nothing to do.",
+    symptom: "",
+    repair: "Safe: correct the condition.",
+};
+
+const UNMANAGED: Code = Code {
+    name: "peering/record-unmanaged",
+    meaning: "Consul has a peering with no resource in this scope. It was made through the API, its resource is in another \
+              namespace, or a deletion has left it behind.",
+    symptom: "",
+    repair: "None is needed.",
+};
+
+fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let end = &peering.end;
+    let info = |code: &'static Code, message: &str| code.at(Severity::Info, end.subject.clone(), message);
+    let Some(resource) = &end.resource else {
+        end.facts.resources.known()?;
+        sheet.find(info(&UNMANAGED, "Consul has this peering, and no resource in this scope does."));
+        return Ok(());
+    };
+    if !dialer::is_judged(end) {
+        return Ok(());
+    }
+    let mut findings = Vec::new();
+    if resource.secret.known()?.is_some_and(|secret| !secret.is_labelled) {
+        let advice = match end.role {
+            Role::Dialer => {
+                "do not label it by itself, which would replay the token; the next rotation adds the label"
+            }
+            Role::Acceptor => "add the label, or leave it to the next token",
+        };
+        findings.push(
+            info(&UNLABELLED, "Its Secret is not labelled, so a change to it goes unnoticed.")
+                .repair(Remedy::manual(advice)),
+        );
+    }
+    if controller::version(resource)
+        .is_ok_and(|version| version.is_some() && version < resource.status.latest_version)
+    {
+        findings.push(info(
+            &VERSION_BEHIND,
+            "Its peering-version is below the latest that was acted on, so raising it may do nothing.",
+        ));
+    }
+    let is_at_rest = end.is_healthy() && end.next() == Some(Next::Nothing);
+    let theirs = peering.peer.as_ref().filter(|_| end.role == Role::Dialer).and_then(|peer| peer.end.token());
+    if is_at_rest && end.token().zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
+        findings.push(
+            info(&TOKENS_DIFFER, "The acceptor's Secret holds another token, which is probably unspent.")
+                .repair(remedies::rotate(peering)),
+        );
+    }
+    if let Some(error) =
+        resource.status.error.as_ref().filter(|_| is_at_rest && resource.status.secret.is_some())
+    {
+        let remedy = remedies::tested_on_doubles(Remedy::safe("correct the condition", Adopt(end.clone())));
+        findings.push(
+            info(&CONDITION_STALE, "It says Synced=False, though the cause has passed.")
+                .evidence([error])
+                .repair(remedy),
+        );
+    }
+    conclude(peering, sheet, findings);
+    Ok(())
+}

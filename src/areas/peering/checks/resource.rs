@@ -1,0 +1,153 @@
+//! Faults in how a resource is written. They come before any rotation, which they would spoil.
+
+use super::{conclude, deletion, remedies};
+use crate::areas::peering::controller;
+use crate::areas::peering::facts::{Resource, Role};
+use crate::areas::peering::pairing::{End, Peering, mesh_of};
+use crate::areas::peering::repairs::ClearVersion;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::term::text::excerpt;
+
+pub const CHECK: Check<Peering> = Check {
+    codes: &[&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT, &SECRET_SHARED, &SECRET_FROZEN, &VERSION_INVALID],
+    run,
+};
+
+const SPEC_INVALID: Code = Code {
+    name: "peering/spec-invalid",
+    meaning: "`spec.peer.secret` is missing, or lacks its name or key, or its backend is not `kubernetes`.",
+    symptom: "secret must be specified",
+    repair: "Manual: complete it.",
+};
+
+const NAME_INVALID: Code = Code {
+    name: "peering/name-invalid",
+    meaning: "The resource's name is no valid peer name: Consul takes no dots, and at most 63 characters.",
+    symptom: "is not a valid peer name",
+    repair: "Manual: create it again under another name.",
+};
+
+const ROLE_CONFLICT: Code = Code {
+    name: "peering/role-conflict",
+    meaning: "Consul's record of this name has the other role, or another resource has the same name. A namespace is no \
+              part of that name, so both drive one record, and deleting either deletes it.",
+    symptom: "cannot create peering with name: there is an existing peering expecting to be dialed",
+    repair: "Manual: there is no safe way to drop one resource and keep the record.",
+};
+
+const SECRET_SHARED: Code = Code {
+    name: "peering/secret-shared",
+    meaning: "Two resources name one Secret. An acceptor replaces it whole, and any write to it makes a dialer replay its token.",
+    symptom: "",
+    repair: "Manual: give each its own Secret. Fill a dialer's new one with a fresh token before you point it there.",
+};
+
+const SECRET_FROZEN: Code = Code {
+    name: "peering/secret-frozen",
+    meaning: "An acceptor's Secret is immutable or of another type. The controller generates before it writes, so each retry \
+              cancels the token that the Secret holds. It is a warning until that has begun.",
+    symptom: "field is immutable when `immutable` is set",
+    repair: "Manual: delete the Secret; the controller makes a new one.",
+};
+
+const VERSION_INVALID: Code = Code {
+    name: "peering/version-invalid",
+    meaning: "The annotation `consul.hashicorp.com/peering-version` is not a plain number. The controller can record no \
+              success, so a dialer spends a fresh token and then replays it.",
+    symptom: "strconv.ParseUint: parsing \"v2\": invalid syntax",
+    repair: "Opt-in: remove the annotation.",
+};
+
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if peering.end.resource.is_some() && !deletion::is_leaving(&peering.end) {
+        conclude(peering, sheet, faults(&peering.end));
+    }
+    Ok(())
+}
+
+pub fn faults(end: &End) -> Vec<Finding> {
+    let Some(resource) = &end.resource else { return Vec::new() };
+    let error = |code: &'static Code, message: String, advice: &str| {
+        code.at(Severity::Error, end.subject.clone(), message).repair(Remedy::manual(advice))
+    };
+    let mut faults = Vec::new();
+    if resource.spec.as_ref().is_none_or(|spec| spec.backend != "kubernetes") {
+        faults.push(error(
+            &SPEC_INVALID,
+            "spec.peer.secret does not name a Kubernetes Secret and a key.".into(),
+            "set its name, its key, and the backend kubernetes",
+        ));
+    }
+    if end.subject.name.len() > 63 || end.subject.name.contains('.') {
+        faults.push(error(
+            &NAME_INVALID,
+            "Consul refuses this name for a peer.".into(),
+            "create it again, with no dot and at most 63 characters",
+        ));
+    }
+    faults.extend(conflict(end).map(|message| {
+        error(&ROLE_CONFLICT, message, "decide which one is meant; beware that deleting either resource deletes the record, working or not")
+    }));
+    faults.extend(sharer(end).map(|other| {
+        error(
+            &SECRET_SHARED,
+            format!("{} names the same Secret.", other.object),
+            "give each resource its own Secret",
+        )
+    }));
+    if end.role == Role::Acceptor && resource.secret.found().is_some_and(|secret| secret.is_frozen) {
+        let finding = error(
+            &SECRET_FROZEN,
+            "The controller cannot replace its Secret.".into(),
+            "delete the Secret; the controller makes a new one",
+        );
+        let is_retrying = matches!(end.next(), Some(controller::Next::Generate(_)));
+        faults.push(Finding {
+            severity: if is_retrying { Severity::Error } else { Severity::Warning },
+            ..finding
+        });
+    }
+    if let (Err(()), Some(text)) = (controller::version(resource), &resource.version) {
+        let remedy = Remedy::safe("remove the annotation", ClearVersion(end.subject.clone(), text.clone()))
+            .opt_in("It removes what someone has set, and wakes the controller.");
+        let message = format!(
+            "Its peering-version, \"{}\", is not a plain number, so the controller can record no success.",
+            excerpt(text)
+        );
+        faults.push(
+            VERSION_INVALID
+                .at(Severity::Error, end.subject.clone(), message)
+                .repair(remedies::tested_on_doubles(remedy)),
+        );
+    }
+    faults
+}
+
+/// Whether the resource cannot be compared with its Secret and its record at all.
+pub fn is_meaningless(end: &End) -> bool {
+    faults(end).iter().any(|fault| [&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT].contains(&fault.code))
+}
+
+pub fn conflict(end: &End) -> Option<String> {
+    if let Some(record) = end.record.found().filter(|_| end.has_role_conflict()) {
+        return Some(format!("Consul's peering of this name is its {}.", record.role().name()));
+    }
+    let (meshes, resource) = (&end.facts.meshes, end.resource.as_ref()?);
+    // A namesake whose role is wrong has its own finding, and this one is the rightful owner.
+    let is_rival = |other: &&Resource| {
+        let is_wrong = end.record.found().is_some_and(|record| record.role() != other.role());
+        other.object.name == end.subject.name
+            && mesh_of(meshes, other) == mesh_of(meshes, resource)
+            && (!is_wrong || resource.deleted.is_some())
+    };
+    end.neighbours()
+        .find(is_rival)
+        .map(|other| format!("{} has the same name, so both drive one peering.", other.object.in_full()))
+}
+
+pub fn sharer(end: &End) -> Option<&Resource> {
+    let secret = end.resource.as_ref()?.secret_object()?;
+    end.neighbours().find(|other| other.secret_object().as_ref() == Some(&secret))
+}

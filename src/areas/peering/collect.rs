@@ -1,0 +1,196 @@
+//! Reads the resources, their Secrets and Consul's records, and again while something may be in flight.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::Pod;
+use secrecy::ExposeSecret;
+use tokio::time::Instant;
+
+use super::facts::{Controller, Facts, Identity, Mesh, Record, Resource, Role, State};
+use super::{checks, pairing, resource, token};
+use crate::audit::Survey;
+use crate::client::clock::elapsed;
+use crate::client::consul::{Agent, ConsulError};
+use crate::client::kube::{Filter, Kind, Kube, KubeError};
+use crate::client::{Cluster, Problem, Reading};
+use crate::installation::{self, Installation, Session};
+use crate::term::Waiting;
+
+const POLL_EVERY: Duration = Duration::from_secs(2);
+/// The lease of the controller's leader.
+const HAND_OVER: Duration = Duration::from_secs(90);
+
+pub async fn collect(
+    survey: Survey<'_>,
+    namespace: Option<&str>,
+    installations: &Reading<Vec<Installation>>,
+) -> Facts {
+    let started = Instant::now();
+    let limit = survey.observe.limit.unwrap_or(Duration::MAX).min(2 * checks::LONGEST_WATCH);
+    let mut facts = look(survey.cluster, namespace, installations).await;
+    let (mut unchanged_since, mut waiting) = (started, None);
+    while started.elapsed() < limit
+        && facts.watched < checks::LONGEST_WATCH
+        && pairing::join([("", &facts)].into_iter()).iter().any(|one| checks::is_undecided(&one.end))
+    {
+        waiting.get_or_insert_with(|| {
+            Waiting::start(&format!("Watching the peerings of {}", survey.cluster.context), limit)
+        });
+        tokio::time::sleep(POLL_EVERY.min(limit)).await;
+        let next = look(survey.cluster, namespace, installations).await;
+        // A stream that opens during the watch needs the whole time for its first heartbeat.
+        if active_streams(&next).any(|id| !active_streams(&facts).any(|known| known == id)) {
+            unchanged_since = Instant::now();
+        }
+        facts = Facts { watched: unchanged_since.elapsed(), ..next };
+    }
+    facts
+}
+
+fn active_streams(facts: &Facts) -> impl Iterator<Item = &String> {
+    let records = facts.meshes.iter().flat_map(|mesh| mesh.records.found().into_iter().flatten());
+    records.filter(|record| record.state == State::Active).map(|record| &record.id)
+}
+
+async fn look(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    installations: &Reading<Vec<Installation>>,
+) -> Facts {
+    let kube = &cluster.kube;
+    let resources = Reading::from(read_resources(kube, namespace).await);
+    let has_resources = resources.found().is_some_and(|resources| !resources.is_empty());
+    let mut problem = installations.known().err();
+    let mut installations = installations.found().cloned().unwrap_or_default();
+    // Resources may live in any namespace, away from the servers. A token of the user's was not meant for those.
+    if has_resources
+        && installations.is_empty()
+        && namespace.is_some()
+        && cluster.credentials.tokens.iter().all(|t| t.address.is_some())
+    {
+        (installations, problem) = match installation::discover(kube, None, |_| true).await {
+            Ok(found) => (found, None),
+            Err(error) => (Vec::new(), Some(error.into())),
+        };
+    }
+    let meshes = join_all(
+        installations
+            .into_iter()
+            .filter(|one| !one.servers.is_empty())
+            .map(|one| read_mesh(cluster, one, has_resources)),
+    );
+    let offered = cluster
+        .credentials
+        .peering_token
+        .as_ref()
+        .and_then(|text| token::inspect(text.expose_secret().as_bytes()).ok());
+    Facts {
+        meshes: meshes.await,
+        read_at: kube.clock().now(),
+        resources,
+        problem,
+        watched: Duration::ZERO,
+        offered,
+    }
+}
+
+async fn read_resources(kube: &Kube, namespace: Option<&str>) -> Result<Option<Vec<Resource>>, KubeError> {
+    let all = Filter::default();
+    let lists = join_all([Role::Acceptor, Role::Dialer].map(async |role| {
+        match kube.list::<resource::Object>(role.kind(), namespace, &all).await {
+            Ok(objects) => Ok(Some(
+                join_all(objects.into_iter().map(|object| resource::with_secret(kube, object, role))).await,
+            )),
+            Err(error)
+                if error.is_not_found() || (error.is_forbidden() && !kube.serves(role.kind()).await?) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }));
+    let lists: Vec<Option<Vec<Resource>>> = lists.await.into_iter().collect::<Result<_, KubeError>>()?;
+    Ok(lists.iter().any(Option::is_some).then(|| lists.into_iter().flatten().flatten().collect()))
+}
+
+async fn read_mesh(cluster: &Cluster, installation: Installation, has_resources: bool) -> Mesh {
+    let mut mesh = Mesh::default();
+    if has_resources {
+        mesh.controller = Reading::of(read_controller(&cluster.kube, &installation).await);
+    }
+    let session = Session::open(cluster, &installation).await;
+    match session.reach_any().await {
+        Err(problem) => mesh.records = Reading::Unreadable(problem),
+        Ok((_, agent)) => {
+            mesh.records = read_records(&session, &agent).await.into();
+            if mesh.records.found().is_some_and(|records| has_resources || !records.is_empty()) {
+                mesh.identity = Reading::of(
+                    read_identity(&agent, &installation).await.map_err(|error| session.explain(error)),
+                );
+                mesh.addresses =
+                    Reading::of(read_addresses(&agent).await.map_err(|error| session.explain(error)));
+            }
+        }
+    }
+    drop(session);
+    Mesh { installation, ..mesh }
+}
+
+/// `None` where Consul has no peering. That is found by asking, not from its version.
+pub async fn read_records(session: &Session<'_>, agent: &Agent) -> Result<Option<Vec<Record>>, Problem> {
+    let translate = |time| session.cluster.kube.clock().translate(time, agent.clock());
+    match agent.peerings().await {
+        Ok(peerings) => Ok(Some(peerings.iter().map(|peering| Record::new(peering, translate)).collect())),
+        Err(ConsulError::NotFound | ConsulError::PeeringDisabled) => Ok(None),
+        Err(error) => Err(session.explain(error)),
+    }
+}
+
+async fn read_identity(agent: &Agent, installation: &Installation) -> Result<Identity, ConsulError> {
+    let roots = agent.ca_roots().await?;
+    let datacenter = installation.settings.datacenter.as_deref().unwrap_or("dc1");
+    Ok(Identity {
+        server_name: format!("server.{datacenter}.peering.{}", roots.trust_domain),
+        root: roots
+            .roots
+            .iter()
+            .flatten()
+            .find(|root| root.active)
+            .map(|root| token::certificate_fingerprint(&root.root_cert)),
+    })
+}
+
+async fn read_addresses(agent: &Agent) -> Result<Vec<String>, ConsulError> {
+    Ok([agent.service_addresses("consul").await?, agent.service_addresses("mesh-gateway").await?].concat())
+}
+
+/// The peering controllers run in the connect injector's pods.
+pub async fn read_controller(kube: &Kube, installation: &Installation) -> Result<Controller, KubeError> {
+    let injectors = Filter::label("component", "connect-injector");
+    let pods: Vec<Pod> = kube.list(Kind::Pod, Some(&installation.namespace), &injectors).await?;
+    let has_peering = |pod: &&Pod| {
+        let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+        let mut words = containers
+            .flat_map(|c| c.command.iter().chain(&c.args).flatten())
+            .flat_map(|text| text.split_whitespace());
+        words.any(|word| matches!(word, "-enable-peering" | "-enable-peering=true"))
+    };
+    let is_ready = |pod: &Pod| {
+        let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+    };
+    let is_new = |pod: &Pod| {
+        pod.metadata
+            .creation_timestamp
+            .as_ref()
+            .is_some_and(|made| elapsed(made.0, kube.clock().now()) < HAND_OVER)
+    };
+    let pods: Vec<&Pod> =
+        pods.iter().filter(has_peering).filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect();
+    Ok(match (pods.iter().copied().any(is_ready), pods.iter().copied().any(is_new)) {
+        (true, _) => Controller::Ready,
+        (false, true) => Controller::Starting,
+        (false, false) => Controller::Down,
+    })
+}

@@ -1,0 +1,236 @@
+//! The area's part of a snapshot.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::token::{Defect, TokenFacts, certificate_fingerprint};
+use crate::client::clock::elapsed;
+use crate::client::consul;
+use crate::client::kube::{Kind, ObjectRef};
+use crate::client::{Problem, Reading};
+use crate::installation::Installation;
+
+/// Heartbeats come every 15 s, and Consul ends a stream after this long with none.
+pub const SILENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Facts {
+    pub read_at: Timestamp,
+    /// Absent where the custom resources are not installed.
+    pub resources: Reading<Vec<Resource>>,
+    pub meshes: Vec<Mesh>,
+    /// Why the installations are not known.
+    pub problem: Option<Problem>,
+    /// For how long what was undecided has been watched.
+    pub watched: Duration,
+    /// The token of `--peering-token-file`.
+    pub offered: Option<TokenFacts>,
+}
+
+/// One installation's side of its peerings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Mesh {
+    pub installation: Installation,
+    /// Absent where Consul has no peering, or has it turned off.
+    pub records: Reading<Vec<Record>>,
+    pub identity: Reading<Identity>,
+    /// The hosts at which a dialer could reach its servers or gateways.
+    pub addresses: Reading<Vec<String>>,
+    pub controller: Reading<Controller>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    /// As in its tokens.
+    pub server_name: String,
+    /// The fingerprint of its active root.
+    pub root: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Controller {
+    Ready,
+    /// A pod is on its way, or may not have taken the leader's lock yet.
+    Starting,
+    Down,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    Acceptor,
+    Dialer,
+}
+
+/// A PeeringAcceptor or a PeeringDialer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resource {
+    pub object: ObjectRef,
+    pub created: Timestamp,
+    pub deleted: Option<Timestamp>,
+    pub has_finalizer: bool,
+    /// `None` if the spec does not name one in full.
+    pub spec: Option<SecretRef>,
+    /// The annotation `peering-version`, as it is written.
+    pub version: Option<String>,
+    pub status: Status,
+    pub secret: Reading<TokenSecret>,
+    /// When this tool last had it issue a token for another team.
+    pub issued: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SecretRef {
+    pub name: String,
+    pub key: String,
+    pub backend: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub secret: Option<SecretRef>,
+    pub secret_version: Option<String>,
+    pub latest_version: Option<u64>,
+    pub last_synced: Option<Timestamp>,
+    /// The controller's last error, while its status says that it is not in sync.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TokenSecret {
+    pub resource_version: String,
+    pub is_labelled: bool,
+    /// The acceptor's controller cannot replace it.
+    pub is_frozen: bool,
+    pub token: Result<TokenFacts, Defect>,
+    pub sync_tool: Option<String>,
+    /// What the dialer's status held when a rotation wrote this Secret.
+    pub rotated_from: Option<String>,
+}
+
+/// A peering as Consul holds it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    pub id: String,
+    pub name: String,
+    pub state: State,
+    pub deleted: Option<Timestamp>,
+    pub peer_id: Option<String>,
+    pub peer_server_name: String,
+    /// Only a dialer has them.
+    pub peer_addresses: Vec<String>,
+    pub peer_cas: Vec<String>,
+    /// False in Consul 1.13, which reports no heartbeats.
+    pub has_heartbeats: bool,
+    pub last_heartbeat: Option<Timestamp>,
+    pub imported: usize,
+    pub remote: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum State {
+    Pending,
+    Establishing,
+    Active,
+    Failing,
+    Deleting,
+    Terminated,
+    #[default]
+    #[serde(other)]
+    Undefined,
+}
+
+impl Role {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Acceptor => Kind::PeeringAcceptor,
+            Self::Dialer => Kind::PeeringDialer,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Acceptor => "acceptor",
+            Self::Dialer => "dialer",
+        }
+    }
+}
+
+impl Resource {
+    pub fn role(&self) -> Role {
+        if self.object.kind == Kind::PeeringDialer { Role::Dialer } else { Role::Acceptor }
+    }
+
+    pub fn secret_object(&self) -> Option<ObjectRef> {
+        Some(ObjectRef { kind: Kind::Secret, name: self.spec.as_ref()?.name.clone(), ..self.object.clone() })
+    }
+
+    pub fn token(&self) -> Option<&TokenFacts> {
+        self.secret.found()?.token.as_ref().ok()
+    }
+
+    /// Changes with a dialer's next establish. A restored resource has no status either, but is younger.
+    pub fn progress_mark(&self) -> String {
+        self.status.secret_version.clone().unwrap_or_else(|| format!("none since {}", self.created))
+    }
+}
+
+impl Record {
+    /// `translate` puts Consul's times on the API server's clock.
+    pub fn new(peering: &consul::Peering, translate: impl Fn(Timestamp) -> Timestamp) -> Self {
+        // Go writes a time that never was as the year 1.
+        let time = |time: Option<Timestamp>| time.filter(|time| time.as_second() > 0).map(&translate);
+        let text = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        let stream = peering.stream_status.as_ref();
+        Self {
+            id: peering.id.clone(),
+            name: peering.name.to_lowercase(),
+            state: serde_json::from_value(peering.state.as_str().into()).unwrap_or_default(),
+            deleted: time(peering.deleted_at),
+            peer_id: text(&peering.peer_id),
+            peer_server_name: peering.peer_server_name.clone(),
+            peer_addresses: peering.peer_server_addresses.clone().unwrap_or_default(),
+            peer_cas: peering.peer_ca_pems.iter().flatten().map(|pem| certificate_fingerprint(pem)).collect(),
+            has_heartbeats: stream.is_some(),
+            last_heartbeat: time(stream.and_then(|stream| stream.last_heartbeat)),
+            imported: stream
+                .and_then(|stream| Some(stream.imported_services.as_ref()?.len()))
+                .or(peering.imported_service_count)
+                .unwrap_or(0),
+            remote: peering.remote.as_ref().and_then(|remote| text(&remote.datacenter)),
+        }
+    }
+
+    pub fn role(&self) -> Role {
+        if self.peer_addresses.is_empty() { Role::Acceptor } else { Role::Dialer }
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.deleted.is_some() || self.state == State::Deleting
+    }
+
+    /// ACTIVE alone proves little: a dialer shows it for a moment even as it is refused.
+    pub fn is_healthy(&self, now: Timestamp) -> bool {
+        let beats =
+            !self.has_heartbeats || self.last_heartbeat.is_some_and(|last| elapsed(last, now) <= SILENCE);
+        self.state == State::Active && !self.is_deleting() && beats
+    }
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,78 @@
+//! Consul's cluster peerings: each resource against its Secret, Consul's record, and the far end.
+//!
+//! The acceptor issues a single-use token. The dialer spends it, and keeps a stream open.
+
+mod checks;
+mod collect;
+mod controller;
+mod facts;
+#[cfg(test)]
+mod fixture;
+mod pairing;
+mod repairs;
+mod resource;
+mod row;
+mod token;
+
+pub use checks::CHECKS;
+pub use collect::collect;
+pub use facts::Facts;
+use pairing::Peering;
+pub use pairing::join;
+pub use token::defect_of;
+
+use crate::audit::{Area, Selection, Sheet};
+use crate::client::Reading;
+use crate::client::kube::Kind;
+
+pub fn is_in_scope(selection: &Selection) -> bool {
+    let concerns = selection
+        .subject
+        .as_ref()
+        .is_none_or(|subject| subject.kind.is_peering() || subject.kind == Kind::StatefulSet);
+    selection.wants_area(Area::Peering) && concerns
+}
+
+/// `peerings` are those of all contexts, already paired.
+pub fn judge(context: &str, facts: &Facts, peerings: &[Peering], sheet: &mut Sheet<'_>) {
+    sheet.enter(Area::Peering, None);
+    let unread =
+        facts.meshes.iter().map(|mesh| (Some(mesh.installation.stateful_set()), mesh.records.known().err()));
+    for (subject, problem) in
+        unread.chain([(None, facts.resources.known().err()), (None, facts.problem.clone())])
+    {
+        // Where there are resources, each says for itself what it could not be compared with.
+        let is_told = subject.is_some()
+            && matches!(&facts.resources, Reading::Found(resources) if !resources.is_empty());
+        problem
+            .into_iter()
+            .filter(|_| !is_told)
+            .for_each(|problem| sheet.unchecked(subject.clone(), problem));
+    }
+    for peering in peerings.iter().filter(|peering| peering.end.context == context) {
+        let end = &peering.end;
+        if sheet
+            .selection
+            .namespace
+            .as_ref()
+            .is_some_and(|namespace| end.subject.namespace.as_ref() != Some(namespace))
+        {
+            continue;
+        }
+        // Under `--subject`, an installation's StatefulSet stands for its peerings.
+        let set = end.mesh.as_ref().map(|mesh| mesh.installation.stateful_set());
+        let by_set =
+            set.filter(|set| sheet.selection.subject.as_ref().is_some_and(|subject| subject.matches(set)));
+        sheet.enter(Area::Peering, Some(by_set.unwrap_or_else(|| end.subject.clone())));
+        if sheet.covers(&end.subject) {
+            sheet.peering(row::of(peering));
+            if peering.peer.is_none() {
+                sheet.note(format!(
+                    "The far end of {} is not in this scope. Add its --context to check the pair.",
+                    end.subject
+                ));
+            }
+            sheet.run(CHECKS, peering);
+        }
+    }
+}

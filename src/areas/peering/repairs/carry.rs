@@ -1,0 +1,75 @@
+//! The dialer's half of a rotation: spending a token, once.
+
+use anyhow::{Context, Result, bail};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::adopt::record_success;
+use super::issue::labelled;
+use super::{CONTROLLER, Side};
+use crate::areas::peering::resource::ROTATED_FROM;
+use crate::areas::peering::token;
+use crate::client::Reading;
+use crate::client::consul::ConsulError;
+use crate::repair::Step;
+
+pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
+    let run = &side.run;
+    let Some(resource) = side.resource().await? else { return establish(side, token, false).await };
+    let (secret, spec) =
+        resource.secret_object().zip(resource.spec.as_ref()).context("its spec names no Secret")?;
+    let has_controller = side.has_controller().await?;
+    let facts = token::inspect(token.expose_secret().as_bytes()).ok();
+    let was_carried = facts.is_some() && resource.token() == facts.as_ref();
+
+    // One write: the label alone would make the controller replay the old token.
+    let journal = (ROTATED_FROM, resource.progress_mark());
+    run.ensure(&secret, &labelled(&spec.key, token, Some(journal))).await?;
+    run.forget_undo();
+
+    if has_controller {
+        return run
+            .wait(&format!("the controller to establish {}", resource.object), CONTROLLER, async || {
+                let now = side.resource().await?.context("it is gone")?;
+                let version = now.secret.found().map(|secret| &secret.resource_version);
+                match &now.status.error {
+                    Some(error) => bail!("it says: {error}"),
+                    None => {
+                        Ok(now.token() == facts.as_ref() && now.status.secret_version.as_ref() == version)
+                    }
+                }
+            })
+            .await;
+    }
+    establish(side, token, was_carried).await?;
+    // Or the controller, once it is back, would replay the token.
+    let mut written = side.resource().await?.context("it is gone")?;
+    // A placeholder in place of a token means that the Secret was not really written.
+    if let Reading::Found(secret) = &mut written.secret
+        && facts.is_none()
+    {
+        secret.resource_version = "<the Secret's new version>".into();
+    }
+    record_success(run, &written, true).await
+}
+
+/// `was_carried` says that an earlier run got as far as the Secret, and so may have spent this token itself.
+/// That cannot be told from a cancelled token, so the plan has asked for consent to assume it.
+async fn establish(side: &Side<'_>, token: &SecretString, was_carried: bool) -> Result<()> {
+    let (agent, name) = (side.writer().await?, &side.end.subject.name);
+    let meta = agent
+        .peerings()
+        .await?
+        .into_iter()
+        .find(|peering| peering.name == *name)
+        .and_then(|peering| peering.meta);
+    let step =
+        Step::new("establish", format!("consul peering {name}")).not_rehearsed("it would spend the token");
+    side.run
+        .write(step, async {
+            match agent.establish_peering(name, token, meta.as_ref()).await {
+                Err(ConsulError::SpentPeeringToken) if was_carried && side.end.is_healthy() => Ok(()),
+                result => result,
+            }
+        })
+        .await
+}

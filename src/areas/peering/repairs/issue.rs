@@ -1,0 +1,186 @@
+//! The acceptor's half of a rotation: a new token. A live stream is not disturbed.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::adopt::record_success;
+use super::{CONTROLLER, Side};
+use crate::areas::peering::facts::{Resource, State};
+use crate::areas::peering::pairing::End;
+use crate::areas::peering::resource::{ISSUED, LABEL, VERSION};
+use crate::areas::peering::token::TokenFacts;
+use crate::areas::peering::{controller, token};
+use crate::installation::read_token;
+use crate::repair::{Repair, Run, Step};
+use crate::term::text::quote;
+
+/// A controller that reads its own stale status may generate twice, and the second cancels the first.
+const STILL_FOR: Duration = Duration::from_secs(3);
+
+/// Issues a token, and leaves it to whoever owns the dialer.
+#[derive(Debug)]
+pub struct Issue(pub End);
+
+#[async_trait(?Send)]
+impl Repair for Issue {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let side = Side::of(run, &self.0)?;
+        side.exclusively(async {
+            if !side.is_as_judged().await? {
+                return Ok(());
+            }
+            issue(&side, true).await?;
+            if let Some(command) = self.0.resource.as_ref().and_then(Self::read_command) {
+                run.advise(format!(
+                    "pass the new token to the dialer's team, as a secret: {}",
+                    run.cluster().aimed(&command)
+                ));
+            }
+            run.advise(format!("they then run: {}", Self::OTHER_HALF));
+            run.also_cures(self.0.subject.clone());
+            run.hand_over();
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl Issue {
+    pub const OTHER_HALF: &str = "kubectl aclctl repair --only peering --peering-token-file FILE";
+
+    /// The command that prints an acceptor's token. The tool itself never does.
+    pub fn read_command(resource: &Resource) -> Option<String> {
+        let template =
+            format!("go-template={{{{index .data {} | base64decode}}}}", json!(resource.spec.as_ref()?.key));
+        Some(format!("kubectl get {} -o {}", resource.secret_object()?.arguments(), quote(&template)))
+    }
+}
+
+/// `for_others` leaves a mark, so that a second run does not cancel a token that is on its way to them.
+pub(super) async fn issue(side: &Side<'_>, for_others: bool) -> Result<SecretString> {
+    if side.record().await?.is_some_and(|record| record.state == State::Terminated) {
+        ensure!(
+            side.end.record.found().is_some_and(|judged| judged.state == State::Terminated),
+            "the acceptor has been TERMINATED since"
+        );
+        clear(side).await?;
+    }
+    let mark = for_others.then(|| side.run.cluster().kube.clock().now().to_string());
+    match side.resource().await? {
+        Some(resource) if side.has_controller().await? => through_controller(side, &resource, mark).await,
+        resource => directly(side, resource.as_ref(), mark).await,
+    }
+}
+
+/// A TERMINATED acceptor gives tokens that can never work. Its imported data is gone already.
+async fn clear(side: &Side<'_>) -> Result<()> {
+    let name = &side.end.subject.name;
+    let agent = side.writer().await?;
+    side.run.write(Step::new("delete", format!("consul peering {name}")), agent.delete_peering(name)).await?;
+    let is_gone = async || {
+        side.record().await.map(|record| record.is_none_or(|record| Some(&record.id) != side.end.id()))
+    };
+    side.run.wait(&format!("Consul to remove peering {name}"), CONTROLLER, is_gone).await
+}
+
+async fn through_controller(
+    side: &Side<'_>,
+    resource: &Resource,
+    mark: Option<String>,
+) -> Result<SecretString> {
+    let (run, spec) = (&side.run, resource.spec.as_ref().context("its spec names no Secret")?);
+    let secret = resource.secret_object().context("its spec names no Secret")?;
+    if resource.status.secret.is_none() {
+        // With no status it would ignore the bump.
+        record_success(run, resource, false).await?;
+    }
+    let current =
+        controller::version(resource).ok().flatten().max(resource.status.latest_version).unwrap_or(0);
+    let wanted = current.checked_add(1).context("its peering-version cannot go any higher")?;
+    run.amend(
+        &resource.object,
+        &json!({ "metadata": { "annotations": { VERSION: wanted.to_string(), ISSUED: mark } } }),
+    )
+    .await?;
+
+    let settling = RefCell::new(Settling::default());
+    run.wait_for_secret(&format!("the controller to issue a token in {secret}"), CONTROLLER, async || {
+        let now = side.resource().await?.context("it is gone")?;
+        let Some(token) = now
+            .token()
+            .filter(|token| now.status.latest_version >= Some(wanted) && Some(*token) != resource.token())
+        else {
+            return Ok(None);
+        };
+        let text = read_token(&run.cluster().kube, &secret, &spec.key).await.known()?.cloned().flatten();
+        let fingerprint = text.as_ref().and_then(|text| token::inspect(text.expose_secret().as_bytes()).ok());
+        let is_still = settling.borrow_mut().is_still(fingerprint, Instant::now());
+        let is_valid = is_still && side.record().await?.is_some_and(|record| record.id == token.peer_id);
+        Ok(text.filter(|_| is_valid))
+    })
+    .await
+}
+
+/// The token that an acceptor's Secret was last seen to hold, and since when.
+#[derive(Default)]
+struct Settling(Option<(Option<TokenFacts>, Instant)>);
+
+impl Settling {
+    fn is_still(&mut self, token: Option<TokenFacts>, now: Instant) -> bool {
+        self.0.take_if(|(seen, _)| *seen != token);
+        now.duration_since(self.0.get_or_insert((token, now)).1) >= STILL_FOR
+    }
+}
+
+async fn directly(
+    side: &Side<'_>,
+    resource: Option<&Resource>,
+    mark: Option<String>,
+) -> Result<SecretString> {
+    let (run, name) = (&side.run, &side.end.subject.name);
+    let agent = side.writer().await?;
+    let step = Step::new("generate", format!("a token for consul peering {name}"))
+        .not_rehearsed("Consul has no dry run of it");
+    let token = run.write(step, agent.generate_peering_token(name)).await?;
+    if let Some((resource, secret, spec)) =
+        resource.and_then(|r| Some((r, r.secret_object()?, r.spec.as_ref()?)))
+    {
+        run.ensure(&secret, &labelled(&spec.key, &token, mark.map(|mark| (ISSUED, mark)))).await?;
+        record_success(run, resource, true).await?;
+        run.forget_undo();
+    }
+    Ok(token)
+}
+
+/// A token and the label that makes the controller see it, for one write.
+pub(super) fn labelled(key: &str, token: &SecretString, annotation: Option<(&str, String)>) -> Secret {
+    let mut secret = Secret {
+        data: Some([(key.to_owned(), ByteString(token.expose_secret().into()))].into()),
+        ..Secret::default()
+    };
+    secret.metadata.labels = Some([(LABEL.to_owned(), "true".to_owned())].into());
+    secret.metadata.annotations = annotation.map(|(key, value)| [(key.to_owned(), value)].into());
+    secret
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::areas::peering::fixture::token;
+
+    #[test]
+    fn a_token_that_the_controller_replaces_at_once_is_not_carried() {
+        let (mut settling, start) = (Settling::default(), Instant::now());
+        let seen = [("first", 0), ("first", 2), ("second", 3), ("second", 5), ("second", 6)]
+            .map(|(name, at)| settling.is_still(Some(token(name)), start + Duration::from_secs(at)));
+        assert_eq!(seen, [false, false, false, false, true]);
+    }
+}

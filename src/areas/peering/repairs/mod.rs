@@ -1,0 +1,101 @@
+//! The area's repairs. None deletes a resource or a live record to reset it, or labels a dialer's Secret by itself.
+
+mod adopt;
+mod carry;
+mod issue;
+mod release;
+mod rotate;
+mod verify;
+
+pub use adopt::{Adopt, ClearVersion};
+use anyhow::{Context, Result, bail, ensure};
+pub use issue::Issue;
+pub use release::ReleaseFinalizer;
+pub use rotate::Rotate;
+
+use super::collect::{read_controller, read_records};
+use super::facts::{Controller, Record, Resource};
+use super::pairing::End;
+use super::resource;
+use crate::client::consul::{Agent, ConsulError, Grant};
+use crate::installation::{Installation, Session};
+use crate::repair::{ByHand, Run};
+
+/// How long a controller gets to act on a change.
+const CONTROLLER: std::time::Duration = std::time::Duration::from_secs(120);
+
+/// One end, to be read afresh and written to.
+struct Side<'a> {
+    run: Run,
+    end: &'a End,
+    installation: &'a Installation,
+}
+
+impl<'a> Side<'a> {
+    fn of(run: &Run, end: &'a End) -> Result<Self> {
+        let mesh = end.mesh.as_ref().with_context(|| format!("no Consul is known for {}", end.subject))?;
+        Ok(Self { run: run.on(&end.context)?, end, installation: &mesh.installation })
+    }
+
+    /// `None` for a record that has no resource.
+    async fn resource(&self) -> Result<Option<Resource>> {
+        if self.end.resource.is_none() {
+            return Ok(None);
+        }
+        let resource = resource::read(&self.run.cluster().kube, &self.end.subject, self.end.role).await?;
+        let resource = resource.with_context(|| format!("{} is gone", self.end.subject))?;
+        resource.secret.known()?;
+        Ok(Some(resource))
+    }
+
+    async fn agent(&self) -> Result<Agent> {
+        Ok(Session::open(self.run.cluster(), self.installation).await.reach_any().await?.1)
+    }
+
+    /// A connection whose token may write peerings. Consul has no dry run to find that out by.
+    async fn writer(&self) -> Result<Agent> {
+        let agent = self.agent().await?;
+        ensure!(
+            agent.may(Grant::write("peering", "")).await != Ok(false),
+            ConsulError::Denied("peering:write")
+        );
+        Ok(agent)
+    }
+
+    async fn record(&self) -> Result<Option<Record>> {
+        let session = Session::open(self.run.cluster(), self.installation).await;
+        let records =
+            read_records(&session, &session.reach_any().await?.1).await?.context("Consul has no peering")?;
+        Ok(records.into_iter().find(|record| record.name == self.end.subject.name))
+    }
+
+    /// Whether a controller looks after this end. Calling Consul beside one that is running would race it.
+    async fn has_controller(&self) -> Result<bool> {
+        if self.end.resource.is_none() {
+            return Ok(false);
+        }
+        match read_controller(&self.run.cluster().kube, self.installation).await? {
+            Controller::Starting => {
+                bail!(ByHand(format!("wait for the controller in context {} to start", self.end.context)))
+            }
+            controller => Ok(controller == Controller::Ready),
+        }
+    }
+
+    /// Whether its Secret and its record are as they were judged. If not, the next audit must judge again.
+    async fn is_as_judged(&self) -> Result<bool> {
+        let version = |resource: Option<&Resource>| Some(resource?.secret.found()?.resource_version.clone());
+        let was_healthy = self.end.is_healthy();
+        let is_healthy = self
+            .record()
+            .await?
+            .is_some_and(|record| record.is_healthy(self.run.cluster().kube.clock().now()));
+        Ok(version(self.resource().await?.as_ref()) == version(self.end.resource.as_ref())
+            && was_healthy == is_healthy)
+    }
+
+    async fn exclusively<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let namespace = self.end.subject.namespace.as_deref().unwrap_or_default();
+        self.run.exclusively(namespace, &format!("peering-{}", self.end.subject.name), work).await
+    }
+}

@@ -1,0 +1,45 @@
+//! Carries out a deletion that the controller has not.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::Side;
+use crate::areas::peering::facts::Role;
+use crate::areas::peering::pairing::End;
+use crate::areas::peering::resource::FINALIZER;
+use crate::repair::{Repair, Run, Step};
+
+/// The finalizer goes last, so a run that is cut short leaves the resource to say what is left.
+#[derive(Debug)]
+pub struct ReleaseFinalizer(pub End);
+
+#[async_trait(?Send)]
+impl Repair for ReleaseFinalizer {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let (side, name) = (Side::of(run, &self.0)?, &self.0.subject);
+        let Some(resource) = side.resource().await?.filter(|resource| resource.deleted.is_some()) else {
+            return Ok(());
+        };
+        if self.0.record.found().is_some() && side.record().await?.is_some_and(|record| !record.is_deleting())
+        {
+            let agent = side.writer().await?;
+            run.write(
+                Step::new("delete", format!("consul peering {}", name.name)),
+                agent.delete_peering(&name.name),
+            )
+            .await?;
+        }
+        if let Some(secret) = resource.secret_object().filter(|_| self.0.role == Role::Acceptor) {
+            run.delete(&secret, |_| true).await?;
+        }
+        run.edit(name, |object| {
+            if let Some(finalizers) = object.pointer_mut("/metadata/finalizers").and_then(Value::as_array_mut)
+            {
+                finalizers.retain(|finalizer| finalizer != FINALIZER);
+            }
+            Ok(())
+        })
+        .await
+    }
+}

@@ -1,0 +1,233 @@
+//! A double of consul-k8s's PeeringDialer and PeeringAcceptor controllers.
+//!
+//! As upstream's, they wake for a changed resource, for a changed Secret that has the label, and to retry an
+//! error; never for a change in Consul.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::{Helper, World};
+use crate::support::{Namespace, wait_until};
+
+const LABEL: &str = "consul.hashicorp.com/peering-token";
+const FINALIZER: &str = "finalizers.consul.hashicorp.com";
+const POLL_EVERY: Duration = Duration::from_millis(500);
+const RETRY_AFTER: Duration = Duration::from_secs(3);
+
+pub struct Controllers {
+    running: Arc<Mutex<bool>>,
+    ended: Arc<AtomicBool>,
+    _proxy: Helper,
+}
+
+impl Controllers {
+    /// With an idle pod in the connect injector's place, which is how a running controller shows.
+    pub fn start(namespace: &Namespace, datacenter: &'static str, world: Arc<Mutex<World>>) -> Self {
+        namespace.deploy(
+            "connect-injector",
+            &json!({ "command": ["sh", "-c", "sleep 3600 # -enable-peering=true"] }),
+        );
+        namespace.run("rollout status deployment/connect-injector");
+        let mut proxy = Helper::spawn(namespace.lab.kubectl().args(["proxy", "--port=0"]));
+        let banner = BufReader::new(proxy.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let address = banner.rsplit(' ').next().unwrap().to_owned();
+        let mut reconciler = Reconciler {
+            address,
+            namespace: namespace.name.clone(),
+            datacenter,
+            world,
+            seen: BTreeMap::new(),
+        };
+        let controllers = Self { running: Arc::new(Mutex::new(true)), ended: Arc::default(), _proxy: proxy };
+        let (running, ended) = (Arc::clone(&controllers.running), Arc::clone(&controllers.ended));
+        std::thread::spawn(move || {
+            while !ended.load(Ordering::Relaxed) {
+                // Held for the whole pass, so that `pause` returns only between two.
+                let running = running.lock().unwrap();
+                if *running {
+                    reconciler.pass()
+                } else {
+                    reconciler.seen.clear()
+                }
+                drop(running);
+                std::thread::sleep(POLL_EVERY);
+            }
+        });
+        controllers
+    }
+
+    pub fn pause(&self) {
+        *self.running.lock().unwrap_or_else(PoisonError::into_inner) = false;
+    }
+
+    pub fn stop(&self, namespace: &Namespace) {
+        self.pause();
+        namespace.run("scale deployment connect-injector --replicas 0");
+        wait_until("the injector to go", || {
+            namespace.run("get pods -l component=connect-injector -o name").is_empty()
+        });
+    }
+
+    /// Every resource is looked at again, as after any start.
+    pub fn resume(&self, namespace: &Namespace) {
+        *self.running.lock().unwrap() = true;
+        namespace.run("scale deployment connect-injector --replicas 1");
+        namespace.run("rollout status deployment/connect-injector");
+    }
+}
+
+impl Drop for Controllers {
+    fn drop(&mut self) {
+        self.ended.store(true, Ordering::Relaxed);
+    }
+}
+
+struct Reconciler {
+    address: String,
+    namespace: String,
+    datacenter: &'static str,
+    world: Arc<Mutex<World>>,
+    /// For each resource: the versions that last woke it, and when it last failed.
+    seen: BTreeMap<String, (Value, Option<Instant>)>,
+}
+
+impl Reconciler {
+    fn call(&self, method: &str, path: &str, body: &Value) -> Option<Value> {
+        let group = if path.starts_with("secrets") { "api/v1" } else { "apis/consul.hashicorp.com/v1alpha1" };
+        let kind = if method == "PATCH" { "merge-patch+json" } else { "json" };
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let mut stream = TcpStream::connect(&self.address).ok()?;
+        let head =
+            format!("{method} /{group}/namespaces/{}/{path} HTTP/1.0\r\nHost: localhost", self.namespace);
+        write!(
+            stream,
+            "{head}\r\nContent-Type: application/{kind}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .ok()?;
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).ok()?;
+        reply.strip_prefix("HTTP/1.0 2")?.split_once("\r\n\r\n")?.1.parse().ok()
+    }
+
+    fn pass(&mut self) {
+        for plural in ["peeringacceptors", "peeringdialers"] {
+            let list = self.call("GET", plural, &Value::Null).unwrap_or_default();
+            for resource in list["items"].as_array().into_iter().flatten() {
+                let path = format!("{plural}/{}", resource["metadata"]["name"].as_str().unwrap());
+                let secret_path =
+                    format!("secrets/{}", resource["spec"]["peer"]["secret"]["name"].as_str().unwrap());
+                let secret = self.call("GET", &secret_path, &Value::Null);
+                let (before, failed) = self.seen.get(&path).cloned().unwrap_or_default();
+                let is_heard =
+                    secret.as_ref().is_none_or(|secret| secret["metadata"]["labels"][LABEL] == "true");
+                let secret_version = if is_heard {
+                    secret.as_ref().map(|s| s["metadata"]["resourceVersion"].clone())
+                } else {
+                    before.get(1).cloned()
+                };
+                let versions = json!([resource["metadata"]["resourceVersion"], secret_version]);
+                if versions != before || failed.is_some_and(|at| at.elapsed() > RETRY_AFTER) {
+                    let outcome = self.reconcile(&path, resource, &secret_path, secret);
+                    if let Err(message) = &outcome {
+                        // The new time wakes the resource again, and conflicts with other writers.
+                        let condition = json!({
+                            "type": "Synced", "status": "False", "reason": "consulAgentError", "message": message,
+                            "lastTransitionTime": now(),
+                        });
+                        self.write_status(&path, resource, &json!({ "conditions": [condition] }));
+                    }
+                    self.seen.insert(path, (versions, outcome.err().map(|_| Instant::now())));
+                }
+            }
+        }
+    }
+
+    /// On condition of the version that was read, as upstream's update is.
+    fn write_status(&self, path: &str, read: &Value, status: &Value) {
+        let metadata = json!({ "resourceVersion": read["metadata"]["resourceVersion"] });
+        self.call("PATCH", &format!("{path}/status"), &json!({ "metadata": metadata, "status": status }));
+    }
+
+    fn reconcile(
+        &self,
+        path: &str,
+        resource: &Value,
+        secret_path: &str,
+        secret: Option<Value>,
+    ) -> Result<(), String> {
+        let (name, spec, status) = (
+            resource["metadata"]["name"].as_str().unwrap(),
+            &resource["spec"]["peer"]["secret"],
+            &resource["status"],
+        );
+        let (key, is_dialer) = (spec["key"].as_str().unwrap(), resource["kind"] == "PeeringDialer");
+        if resource["metadata"]["deletionTimestamp"].is_string() {
+            self.world.lock().unwrap().delete(self.datacenter, name);
+            (!is_dialer).then(|| self.call("DELETE", secret_path, &Value::Null));
+            self.call("PATCH", path, &json!({ "metadata": { "finalizers": null } }));
+            return Ok(());
+        }
+        if resource["metadata"]["finalizers"].is_null() {
+            self.call("PATCH", path, &json!({ "metadata": { "finalizers": [FINALIZER] } }));
+            return Ok(());
+        }
+        let has_record = self.world.lock().unwrap().record(self.datacenter, name).is_some();
+        let annotation = resource["metadata"]["annotations"]["consul.hashicorp.com/peering-version"].as_str();
+        let version = annotation
+            .map(|text| {
+                text.parse::<u64>()
+                    .map_err(|_| format!("strconv.ParseUint: parsing \"{text}\": invalid syntax"))
+            })
+            .transpose();
+        let is_ahead = || version.clone().map(|version| version > status["latestPeeringVersion"].as_u64());
+        let has_moved = ["name", "key", "backend"].iter().any(|field| status["secret"][field] != spec[field]);
+        let consul_error = |(code, body)| format!("Unexpected response code: {code} ({body})");
+
+        let mut recorded = spec.clone();
+        if is_dialer {
+            let secret = secret.ok_or("PeeringDialer spec.peer.secret does not exist")?;
+            recorded["resourceVersion"] = secret["metadata"]["resourceVersion"].clone();
+            if has_record
+                && !has_moved
+                && status["secret"]["resourceVersion"] == recorded["resourceVersion"]
+                && !is_ahead()?
+            {
+                return Ok(());
+            }
+            let token =
+                String::from_utf8(STANDARD.decode(secret["data"][key].as_str().unwrap_or_default()).unwrap())
+                    .unwrap();
+            self.world
+                .lock()
+                .unwrap()
+                .establish(self.datacenter, name, &token, &Value::Null)
+                .map_err(consul_error)?;
+        } else {
+            let is_asked = !status["secret"].is_null() && (has_moved || is_ahead()?);
+            if has_record && !is_asked && secret.is_some() {
+                return Ok(());
+            }
+            let token = self.world.lock().unwrap().generate(self.datacenter, name).map_err(consul_error)?;
+            let whole = json!({ "metadata": { "name": spec["name"], "labels": { LABEL: "true" } }, "stringData": { key: token } });
+            let (method, target) = if secret.is_some() { ("PUT", secret_path) } else { ("POST", "secrets") };
+            self.call(method, target, &whole).ok_or("the Secret cannot be written")?;
+        }
+        let latest = version?.max(status["latestPeeringVersion"].as_u64());
+        let synced = json!({ "secret": recorded, "latestPeeringVersion": latest, "lastSyncedTime": now(), "conditions": [{ "type": "Synced", "status": "True" }] });
+        self.call("PATCH", &format!("{path}/status"), &json!({ "status": synced }));
+        Ok(())
+    }
+}
+
+fn now() -> String {
+    jiff::Timestamp::now().strftime("%FT%TZ").to_string()
+}

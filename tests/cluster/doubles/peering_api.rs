@@ -1,0 +1,282 @@
+//! A double of Consul's peering API. It listens in the real server's pod, and passes all else on to that server.
+
+use std::collections::BTreeMap;
+use std::io::{BufReader, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::Helper;
+use crate::support::{Consul, request, wait_until};
+
+type Refusal = (u16, String);
+
+/// The records of all datacenters, by datacenter and name.
+#[derive(Default)]
+pub struct World {
+    pub records: BTreeMap<(String, String), Record>,
+    /// Every call that writes, whoever made it.
+    pub writes: Vec<String>,
+    /// Every token, and every secret inside one.
+    pub secrets: Vec<String>,
+    /// How often each datacenter's CA has been replaced.
+    pub ca_generation: BTreeMap<String, u32>,
+}
+
+#[derive(Default)]
+pub struct Record {
+    pub id: String,
+    /// A dialer keeps what its last token said, even if the establish failed.
+    token: Option<Value>,
+    establishment_secret: Option<String>,
+    pub stream_secret: Option<String>,
+    pub was_connected: bool,
+    pub terminated: bool,
+    pub meta: Value,
+}
+
+impl World {
+    pub fn record(&mut self, datacenter: &str, name: &str) -> Option<&mut Record> {
+        self.records.get_mut(&(datacenter.to_owned(), name.to_owned()))
+    }
+
+    fn root(&self, datacenter: &str) -> String {
+        let body =
+            STANDARD.encode(format!("{datacenter} {}", self.ca_generation.get(datacenter).unwrap_or(&0)));
+        format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
+    }
+
+    fn far_end(&self, record: &Record) -> Option<(&(String, String), &Record)> {
+        let dials = |dialer: &Record, acceptor: &Record| {
+            dialer.token.as_ref().is_some_and(|token| token["PeerID"] == acceptor.id)
+        };
+        self.records.iter().find(|(_, other)| dials(record, other) || dials(other, record))
+    }
+
+    fn has_stream(&self, record: &Record) -> bool {
+        record.stream_secret.is_some()
+            && self.far_end(record).is_some_and(|(_, other)| other.stream_secret == record.stream_secret)
+    }
+
+    pub fn is_connected(&self, datacenter: &str, name: &str) -> bool {
+        self.records
+            .get(&(datacenter.to_owned(), name.to_owned()))
+            .is_some_and(|record| self.has_stream(record))
+    }
+
+    fn entry(&mut self, datacenter: &str, name: &str) -> &mut Record {
+        let new = || Record { id: Uuid::new_v4().to_string(), ..Record::default() };
+        self.records.entry((datacenter.to_owned(), name.to_owned())).or_insert_with(new)
+    }
+
+    pub fn generate(&mut self, datacenter: &str, name: &str) -> Result<String, Refusal> {
+        self.writes.push(format!("generate {name}"));
+        let (root, secret) = (self.root(datacenter), Uuid::new_v4().to_string());
+        let record = self.entry(datacenter, name);
+        if record.token.is_some() {
+            return Err(unknown(&format!(
+                "cannot create peering with name: \"{name}\"; there is already an established peering"
+            )));
+        }
+        // A TERMINATED record answers too, with a token that can never work.
+        record.establishment_secret = Some(secret.clone()).filter(|_| !record.terminated);
+        let token = json!({
+            "CA": [root], "ManualServerAddresses": null, "ServerAddresses": ["192.0.2.1:8502"], "PeerID": record.id,
+            "ServerName": format!("server.{datacenter}.peering.{datacenter}.consul"), "EstablishmentSecret": secret,
+            "Remote": { "Partition": "", "Datacenter": datacenter },
+        });
+        let token = STANDARD.encode(token.to_string());
+        self.secrets.extend([secret, token.clone()]);
+        Ok(token)
+    }
+
+    pub fn establish(
+        &mut self,
+        datacenter: &str,
+        name: &str,
+        token: &str,
+        meta: &Value,
+    ) -> Result<(), Refusal> {
+        self.writes.push(format!("establish {name}"));
+        let bytes = STANDARD
+            .decode(token.replace(['\r', '\n'], ""))
+            .map_err(|_| unknown("failed to decode token: illegal base64 data"))?;
+        let token: Value = serde_json::from_slice(&bytes)
+            .map_err(|_| unknown("invalid character 'e' looking for beginning of value"))?;
+        if token["Remote"]["Datacenter"] == datacenter {
+            return Err(unknown("cannot create a peering within the same cluster"));
+        }
+        let record = self.entry(datacenter, name);
+        (record.token, record.meta) = (Some(token.clone()), meta.clone());
+
+        let holds_secret = |other: &&mut Record| {
+            other.establishment_secret.as_ref().is_some_and(|secret| token["EstablishmentSecret"] == *secret)
+        };
+        let Some(acceptor) = self.records.values_mut().find(holds_secret) else {
+            let spent = "a new peering token must be generated: invalid peering establishment secret";
+            return Err((403, format!("rpc error: code = PermissionDenied desc = {spent}")));
+        };
+        let stream = Some(Uuid::new_v4().to_string());
+        (acceptor.establishment_secret, acceptor.stream_secret, acceptor.was_connected) =
+            (None, stream.clone(), true);
+        let record = self.entry(datacenter, name);
+        (record.stream_secret, record.was_connected, record.terminated) = (stream, true, false);
+        Ok(())
+    }
+
+    /// A connected peer is told, and turns TERMINATED.
+    pub fn delete(&mut self, datacenter: &str, name: &str) {
+        self.writes.push(format!("delete {name}"));
+        let key = (datacenter.to_owned(), name.to_owned());
+        let told = self
+            .records
+            .get(&key)
+            .filter(|record| self.has_stream(record))
+            .and_then(|record| Some(self.far_end(record)?.0.clone()));
+        self.records.remove(&key);
+        if let Some(record) = told.and_then(|key| self.records.get_mut(&key)) {
+            (record.terminated, record.stream_secret) = (true, None);
+        }
+    }
+
+    /// A broken stream's last heartbeat is ten minutes old, as if the test had waited.
+    fn describe(&self, name: &str, record: &Record) -> Value {
+        let now = Timestamp::now().as_second();
+        let (state, heartbeat) = match (record.terminated, self.has_stream(record), record.was_connected) {
+            (true, ..) => ("TERMINATED", None),
+            (_, true, _) => ("ACTIVE", Some(now - now % 3)),
+            (_, _, true) => ("FAILING", Some(now - 600)),
+            _ => ("PENDING", None),
+        };
+        let mut peering = json!({
+            "ID": record.id, "Name": name, "State": state, "Meta": record.meta, "CreateIndex": 1, "ModifyIndex": 1,
+            "Remote": { "Partition": "", "Datacenter": if record.was_connected { "far" } else { "" } },
+            "StreamStatus": {
+                "ImportedServices": null, "ExportedServices": null, "LastSend": "0001-01-01T00:00:00Z",
+                "LastHeartbeat": heartbeat.map(|second| Timestamp::from_second(second).unwrap().to_string()),
+            },
+        });
+        if let Some(token) = &record.token {
+            for (field, from) in [
+                ("PeerID", "PeerID"),
+                ("PeerServerName", "ServerName"),
+                ("PeerServerAddresses", "ServerAddresses"),
+                ("PeerCAPems", "CA"),
+            ] {
+                peering[field] = token[from].clone();
+            }
+        }
+        peering
+    }
+
+    /// `None` for what is the real server's to answer.
+    fn answer(
+        &mut self,
+        datacenter: &str,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Option<Result<Value, Refusal>> {
+        let name = body["PeerName"].as_str().unwrap_or_default();
+        Some(match (method, path) {
+            ("GET", "/v1/peerings") => Ok(self
+                .records
+                .iter()
+                .filter(|((own, _), _)| own == datacenter)
+                .map(|((_, name), record)| self.describe(name, record))
+                .collect()),
+            ("GET", "/v1/connect/ca/roots") => Ok(
+                json!({ "TrustDomain": format!("{datacenter}.consul"), "Roots": [{ "RootCert": self.root(datacenter), "Active": true }] }),
+            ),
+            ("POST", "/v1/peering/token") => {
+                self.generate(datacenter, name).map(|token| json!({ "PeeringToken": token }))
+            }
+            ("POST", "/v1/peering/establish") => self
+                .establish(datacenter, name, body["PeeringToken"].as_str().unwrap(), &body["Meta"])
+                .map(|()| json!({})),
+            ("POST", "/v1/internal/acl/authorize") if body[0]["Resource"] == "peering" => {
+                Ok(json!([{ "Allow": true }]))
+            }
+            ("DELETE", _) => {
+                self.delete(datacenter, path.strip_prefix("/v1/peering/")?);
+                Ok(Value::Null)
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn unknown(error: &str) -> Refusal {
+    (500, format!("rpc error: code = Unknown desc = {error}"))
+}
+
+/// Takes the pod's named port, 8500. The real server listens on 9500.
+pub struct Server {
+    _bridges: [Helper; 2],
+    _folder: tempfile::TempDir,
+}
+
+impl Server {
+    pub fn start(consul: &Consul<'_>, world: Arc<Mutex<World>>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (double, real) = (folder.path().join("double"), folder.path().join("real"));
+        let listener = UnixListener::bind(&double).unwrap();
+        let (datacenter, token, upstream) = (consul.chart.datacenter, consul.token.clone(), real.clone());
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (world, token, upstream) = (Arc::clone(&world), token.clone(), upstream.clone());
+                std::thread::spawn(move || serve(&client, &world, datacenter, &token, &upstream));
+            }
+        });
+
+        let pattern = format!("^consul agent .*consul-server.{}.svc", consul.namespace.name);
+        let pid = String::from_utf8(Command::new("pgrep").args(["-nf", &pattern]).output().unwrap().stdout)
+            .unwrap();
+        let bridge = |from: String, to: String| {
+            Helper::spawn(Command::new("nsenter").args(["-n", "-t", pid.trim(), "socat", &from, &to]))
+        };
+        let bridges = [
+            bridge(
+                "TCP4-LISTEN:8500,bind=127.0.0.1,fork,reuseaddr".into(),
+                format!("UNIX:{}", double.display()),
+            ),
+            bridge(format!("UNIX-LISTEN:{},fork", real.display()), "TCP:127.0.0.1:9500".into()),
+        ];
+        let probe = format!("exec {} -- wget -qO- http://127.0.0.1:8500/v1/status/leader", consul.pod(0));
+        wait_until("the double's port", || consul.namespace.try_run(&probe).is_some());
+        Self { _bridges: bridges, _folder: folder }
+    }
+}
+
+fn serve(
+    mut client: &UnixStream,
+    world: &Mutex<World>,
+    datacenter: &str,
+    token: &str,
+    upstream: &Path,
+) -> Option<()> {
+    let (_, text) = request(&mut BufReader::new(client))?;
+    let (head, body) = text.split_once("\r\n\r\n")?;
+    let (method, path) =
+        head.split_once(' ').and_then(|(method, rest)| Some((method, rest.split([' ', '?']).next()?)))?;
+    let answer = if path.starts_with("/v1/peering") && !head.contains(token) {
+        Some(Err((403, unknown("Permission denied: anonymous token lacks permission 'peering:read'").1)))
+    } else {
+        world.lock().unwrap().answer(datacenter, method, path, &body.parse().unwrap_or_default())
+    };
+    let Some(answer) = answer else {
+        let mut real = UnixStream::connect(upstream).ok()?;
+        real.write_all(format!("{head}\r\nConnection: close\r\n\r\n{body}").as_bytes()).ok()?;
+        return std::io::copy(&mut real, &mut client).ok().map(drop);
+    };
+    let (status, body) = answer.map_or_else(|refusal| refusal, |value| (200, value.to_string()));
+    write!(client, "HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+        .ok()
+}
