@@ -35,7 +35,9 @@ pub fn peering_token(path: &Path) -> Result<SecretString, Problem> {
     let token: SecretString = read_text(path)?.trim().lines().map(str::trim).collect::<String>().into();
     match crate::areas::peering::defect_of(&token) {
         Some(defect) => {
-            Err(Problem::new(format!("the peering token in {} {defect}", path.display()), "ask for it again"))
+            let source =
+                if path == Path::new("-") { "on stdin".to_owned() } else { format!("in {}", path.display()) };
+            Err(Problem::new(format!("the peering token {source} {defect}"), "ask for it again"))
         }
         None => Ok(token),
     }

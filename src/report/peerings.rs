@@ -75,7 +75,8 @@ fn cells(row: &PeeringRow, names_contexts: bool) -> [Cell; 7] {
         _ => Cell::new(format!("{}/{}", shown(one), shown(other))),
     };
     let place = |context: &str, name: &str| {
-        escape(&if names_contexts { format!("{context}/{name}") } else { name.to_owned() })
+        // On two lines, so that a narrow table does not have to break a name.
+        if names_contexts { format!("{}\n({})", escape(name), escape(context)) } else { escape(name) }
     };
     [
         Cell::new(place(&row.context, &row.name)),

@@ -27,6 +27,7 @@ fn repair(pair: &Pair<'_>, flags: &str) -> Vec<String> {
 }
 
 fn lose_dialer_record(pair: &Pair<'_>) {
+    pair.await_rest();
     pair.world().records.remove(&("east".to_owned(), "to-west".to_owned()));
 }
 
@@ -111,6 +112,7 @@ fn a_lost_record_is_rotated_with_and_without_controllers() {
     let writes = pair.world().writes.len();
     pair.east.controllers.resume(&east);
     pair.west.controllers.resume(&west);
+    pair.await_rest();
     assert_eq!(doctor(&pair), [""; 0]);
     assert_eq!(pair.world().writes.len(), writes, "a returning controller replayed the token");
     assert_no_token_in(&pair, &pair.user.transcript());
@@ -205,6 +207,7 @@ fn a_terminated_acceptor_a_new_acceptor_and_a_finalizer_each_need_consent() {
     assert!(pair.is_connected());
 
     // The acceptor's cluster is rebuilt: a new CA, and no record.
+    pair.await_rest();
     pair.world().records.remove(&("west".to_owned(), "from-east".to_owned()));
     pair.world().ca_generation.insert("west".into(), 1);
     assert_eq!(

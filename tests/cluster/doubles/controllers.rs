@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -25,6 +25,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(3);
 pub struct Controllers {
     running: Arc<Mutex<bool>>,
     ended: Arc<AtomicBool>,
+    /// How many passes in a row have found nothing to do.
+    idle_passes: Arc<AtomicU64>,
     _proxy: Helper,
 }
 
@@ -46,22 +48,40 @@ impl Controllers {
             world,
             seen: BTreeMap::new(),
         };
-        let controllers = Self { running: Arc::new(Mutex::new(true)), ended: Arc::default(), _proxy: proxy };
+        let controllers = Self {
+            running: Arc::new(Mutex::new(true)),
+            ended: Arc::default(),
+            idle_passes: Arc::default(),
+            _proxy: proxy,
+        };
+        let idle_passes = Arc::clone(&controllers.idle_passes);
         let (running, ended) = (Arc::clone(&controllers.running), Arc::clone(&controllers.ended));
         std::thread::spawn(move || {
             while !ended.load(Ordering::Relaxed) {
                 // Held for the whole pass, so that `pause` returns only between two.
                 let running = running.lock().unwrap();
+                let before = reconciler.seen.clone();
                 if *running {
-                    reconciler.pass()
+                    reconciler.pass();
                 } else {
-                    reconciler.seen.clear()
+                    reconciler.seen.clear();
                 }
+                let idle =
+                    if reconciler.seen == before { idle_passes.load(Ordering::Relaxed) + 1 } else { 0 };
+                idle_passes.store(idle, Ordering::Relaxed);
                 drop(running);
                 std::thread::sleep(POLL_EVERY);
             }
         });
         controllers
+    }
+
+    /// A controller's own write wakes it once more. A change in Consul goes unnoticed only after that pass.
+    pub fn await_rest(&self) {
+        let between_passes = self.running.lock().unwrap();
+        self.idle_passes.store(0, Ordering::Relaxed);
+        drop(between_passes);
+        wait_until("the controllers to rest", || self.idle_passes.load(Ordering::Relaxed) > 0);
     }
 
     pub fn pause(&self) {

@@ -93,7 +93,13 @@ impl<'a> Pair<'a> {
         east.namespace.apply(&[resource("PeeringDialer", "to-west", "copied", "token")]);
         let pair = Self { east, west, world, user };
         wait_until("the first stream", || pair.is_connected() && pair.dialer_is_synced());
+        pair.await_rest();
         pair
+    }
+
+    pub fn await_rest(&self) {
+        self.east.controllers.await_rest();
+        self.west.controllers.await_rest();
     }
 
     pub fn world(&self) -> std::sync::MutexGuard<'_, World> {
