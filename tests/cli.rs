@@ -250,4 +250,10 @@ fn stored_snapshots_still_open_whole() {
     let report: Value = home.run("doctor -o json --from stored.json").stdout.parse().unwrap();
     assert_eq!(report["findings"][0]["code"], "acl/server-token-missing");
     assert_eq!((&report["summary"]["error"], &report["summary"]["unchecked"]), (&json!(1), &json!(0)));
+
+    home.file("stored.json", include_str!("snapshots/v1-spent-peering-token.json"));
+    let report: Value = home.run("doctor -o json --from stored.json").stdout.parse().unwrap();
+    assert_eq!(report["findings"][0]["code"], "peering/token-spent");
+    assert_eq!(report["findings"][0]["repair"]["grade"], "safe");
+    assert_eq!(report["peerings"][0]["pairedWith"]["context"], "west");
 }
