@@ -40,7 +40,9 @@ fn dead_and_absent_component_tokens_are_reissued_where_their_policies_exist() {
     let user = User::admin(&namespace);
     assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
 
-    [&dead, &unused].into_iter().for_each(|token| consul.delete("token", token));
+    for token in [&dead, &unused] {
+        consul.delete("token", token);
+    }
     consul.delete("policy", &consul.get("acl/policy/name/controller-token"));
     namespace.run("delete secret consul-client-acl-token");
     let doctor = user

@@ -124,7 +124,9 @@ fn a_binding_s_replacement_survives_kills_lost_replies_and_a_sleeping_laptop() {
     assert_rebound(system);
 
     misdirect(system);
-    [&create, &delete, &create, &delete].iter().for_each(|write| trap.arm(write, Fault::LoseReply));
+    for write in [&create, &delete, &create, &delete] {
+        trap.arm(write, Fault::LoseReply);
+    }
     user.finish(&mut trap.command(REBIND)).exits(0);
     assert_eq!(trap.sprung(), 7);
     assert_rebound(system);

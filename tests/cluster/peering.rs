@@ -134,7 +134,9 @@ fn a_rotation_that_is_killed_after_any_write_is_finished_by_the_next_run() {
     };
     let cut_after = |writes: &[String]| {
         lose_dialer_record(&pair);
-        writes.iter().for_each(|write| trap.kill_after(&line, write));
+        for write in writes {
+            trap.kill_after(&line, write);
+        }
         both.finish(&mut trap.command(&format!("{line} --skip peering/controller-absent"))).exits(0);
         assert!(pair.is_connected() && pair.dialer_is_synced(), "{writes:?}");
     };

@@ -49,7 +49,9 @@ impl Kubeadm {
 
     pub fn initialised(name: &str) -> Self {
         let kubeadm = Self::start(name);
-        Self::PHASES.iter().for_each(|phase| kubeadm.phase(phase));
+        for phase in Self::PHASES {
+            kubeadm.phase(phase);
+        }
         kubeadm.await_signature();
         kubeadm
     }
