@@ -1,7 +1,7 @@
 //! An audit, for people.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use comfy_table::{Attribute, Cell, ColumnConstraint};
 use console::Color;
@@ -147,7 +147,13 @@ fn unchecked(page: &mut Page, entries: &[Unchecked]) {
         let alike: Vec<&Unchecked> = entries.iter().filter(is_alike).collect();
         let mut areas: Vec<&str> = alike.iter().map(|entry| entry.area.name()).collect();
         areas.dedup();
-        let objects: Vec<&ObjectRef> = alike.iter().filter_map(|entry| entry.subject.as_ref()).collect();
+        // Several areas may have failed to read the same object.
+        let mut seen = BTreeSet::new();
+        let objects: Vec<&ObjectRef> = alike
+            .iter()
+            .filter_map(|entry| entry.subject.as_ref())
+            .filter(|object| seen.insert(*object))
+            .collect();
         page.gap();
         page.heading(
             "not checked",

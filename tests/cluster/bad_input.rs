@@ -63,6 +63,7 @@ fn a_closed_port_is_named() {
     let container = objects.last_mut().unwrap().pointer_mut("/spec/template/spec/containers/0").unwrap();
     container["command"] = json!(["sleep", "3600"]);
     namespace.apply(&objects);
+    namespace.run("create secret generic consul-bootstrap-acl-token --from-literal token=untried");
     namespace.run("rollout status statefulset/consul-server");
     User::admin(&namespace).run("doctor").exits(3).says("nothing listens on port 8500 of the pod");
 }

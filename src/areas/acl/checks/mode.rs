@@ -24,13 +24,16 @@ const DISABLED: Code = Code {
 pub const LEGACY: Code = Code {
     name: "acl/legacy-mode",
     meaning: "The server is in legacy ACL mode, and refuses every token and policy call. This is what makes the init Job \
-              time out on one server. It is normal, and `info`, for a minute after a start or an election.",
+              time out on one server. It is normal, and `info`, for a minute after a start or an election; for \
+              three on a follower that shows no cause.",
     symptom: "The ACL system is currently in legacy mode.",
     repair: "`repair` waits for it to pass, and then goes on. If it lasts it is manual, and the finding names the cause.",
 };
 
 /// The grace period, and the longest delay between a server's own checks.
 const WAIT: Duration = Duration::from_secs(90);
+/// A follower must first join, which it retries every 30 s, and then waits up to 30 s for its own next check.
+const FOLLOWER_GRACE: Duration = Duration::from_secs(180);
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let pod = |server: &Server| consul.installation.object(Kind::Pod, &server.name);
@@ -62,7 +65,8 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         if leader_explains && legacy_leader.is_some_and(|leader| leader.name != server.name) {
             continue;
         }
-        let finding = if is_settling && unreachable_primary(consul, server).is_none() {
+        let grace = if leader.is_some() && legacy_leader.is_none() { FOLLOWER_GRACE } else { GRACE };
+        let finding = if consul.settled_for() < grace && unreachable_primary(consul, server).is_none() {
             let remedy = Remedy::manual("wait; repair does that, and then goes on");
             LEGACY
                 .at(
@@ -149,6 +153,21 @@ mod tests {
 
         log(&mut started.servers[2], 3, EventKind::NoPathTo("nowhere".into()));
         assert_eq!(findings(&started), line("error"), "its cause will not pass");
+    }
+
+    #[test]
+    fn a_follower_that_joined_late_gets_longer_than_a_leader() {
+        for (probes, expected) in [
+            (
+                [Probe::Accepted, Probe::Accepted, Probe::LegacyMode],
+                "info acl/legacy-mode pod/consul-server-2 manual",
+            ),
+            ([Probe::LegacyMode; 3], "error acl/legacy-mode pod/consul-server-0 manual"),
+        ] {
+            let mut consul = in_modes(probes);
+            pod(&mut consul, 2).started = Some(ago(100));
+            assert_eq!(findings(&consul), [expected]);
+        }
     }
 
     #[test]
