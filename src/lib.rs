@@ -12,10 +12,12 @@ mod audit;
 mod cli;
 mod client;
 mod installation;
+mod manifests;
 mod repair;
 mod report;
 mod term;
 #[cfg(test)]
 mod testing;
+mod volumes;
 
 pub use cli::run;

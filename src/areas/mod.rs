@@ -3,4 +3,5 @@
 
 pub mod acl;
 pub mod kubeadm;
+pub mod ordering;
 pub mod peering;

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::snapshot::ClusterSnapshot;
 use super::{Area, Selection, Snapshot};
-use crate::areas::{acl, kubeadm, peering};
+use crate::areas::{acl, kubeadm, ordering, peering};
 use crate::client::kube::Kind;
 use crate::client::{Cluster, Fleet, Problem, Reading};
 use crate::installation::{self, Installation};
@@ -87,18 +87,24 @@ async fn read_consul(survey: Survey<'_>, Found { installations, mut snapshot }: 
         acl::is_in_scope(survey.selection).then(|| acl::collect(survey, namespace, installations.clone()));
     let peering =
         peering::is_in_scope(survey.selection).then(|| peering::collect(survey, namespace, &installations));
-    (snapshot.acl, snapshot.peering) = tokio::join!(OptionFuture::from(acl), OptionFuture::from(peering));
+    let ordering =
+        ordering::is_in_scope(survey.selection).then(|| ordering::collect(survey, namespace, &installations));
+    (snapshot.acl, snapshot.peering, snapshot.ordering) =
+        tokio::join!(OptionFuture::from(acl), OptionFuture::from(peering), OptionFuture::from(ordering));
     snapshot
 }
 
 async fn find_installations(cluster: &Cluster, request: &Request) -> Found {
     let selection = &request.selection;
     let mut snapshot = ClusterSnapshot { context: cluster.context.clone(), ..ClusterSnapshot::default() };
-    if !acl::is_in_scope(selection) && !peering::is_in_scope(selection) {
+    let needs_consul =
+        acl::is_in_scope(selection) || peering::is_in_scope(selection) || ordering::needs_consul(selection);
+    if !needs_consul && !ordering::is_in_scope(selection) {
         return Found { snapshot, ..Found::default() };
     }
-    let discover =
-        |namespace| installation::discover(&cluster.kube, namespace, |set| selection.may_concern(set));
+    let discover = |namespace| {
+        installation::discover(&cluster.kube, namespace, |set| needs_consul && selection.may_concern(set))
+    };
     let namespace = selection.namespace.as_deref();
     let found = match discover(namespace).await {
         Err(error) if error.is_forbidden() && namespace.is_none() && !request.all_namespaces => {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::client::kube::ObjectRef;
+use crate::manifests::Location;
 use crate::repair::Repair;
 
 /// One kind of fault, with its page of the manual.
@@ -48,6 +49,9 @@ pub struct Finding {
     /// Other objects by which `--subject` may choose it.
     #[serde(skip)]
     pub also_about: Vec<ObjectRef>,
+    /// The place in the user's manifests that brings it in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
     pub message: String,
     pub evidence: Vec<String>,
     pub repair: Option<Remedy>,
@@ -63,6 +67,7 @@ impl Code {
             context,
             subject,
             also_about: Vec::new(),
+            location: None,
             message,
             evidence: Vec::new(),
             repair: None,
@@ -109,6 +114,9 @@ pub struct Remedy {
     /// What the user should know before agreeing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub costs: Vec<String>,
+    /// What the user must do, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<String>,
     /// For the user to run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
@@ -119,6 +127,9 @@ pub struct Remedy {
     /// The tool can make this repair once it has repaired that object.
     #[serde(skip)]
     pub follows: Option<ObjectRef>,
+    /// It finishes the repair of that code, so the same consent covers it.
+    #[serde(skip)]
+    pub resumes: Option<&'static Code>,
 }
 
 /// Something that may end by itself, and that `repair` waits for before it plans.
@@ -140,6 +151,8 @@ impl Remedy {
             action: None,
             hold: None,
             follows: None,
+            resumes: None,
+            steps: Vec::new(),
         }
     }
 
@@ -151,6 +164,16 @@ impl Remedy {
     pub fn opt_in(mut self, cost: impl Into<String>) -> Self {
         self.grade = Grade::OptIn;
         self.costs.push(cost.into());
+        self
+    }
+
+    pub fn steps(mut self, steps: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.steps.extend(steps.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn command(mut self, command: String) -> Self {
+        self.commands.push(command);
         self
     }
 

@@ -2,6 +2,7 @@
 
 mod collect;
 mod finding;
+pub mod preview;
 pub mod registry;
 mod selection;
 mod sheet;
@@ -16,7 +17,7 @@ pub use sheet::Sheet;
 pub use snapshot::ClusterSnapshot;
 pub use snapshot::Snapshot;
 
-use crate::areas::{acl, kubeadm, peering};
+use crate::areas::{acl, kubeadm, ordering, peering};
 use crate::report::Report;
 
 /// Needs no cluster and no clock: the same snapshot always gives the same report.
@@ -42,6 +43,9 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
         }
         if let Some(facts) = cluster.peering.as_ref().filter(|_| peering::is_in_scope(selection)) {
             peering::judge(&cluster.context, facts, &peerings, &mut sheet);
+        }
+        if let Some(facts) = cluster.ordering.as_ref().filter(|_| ordering::is_in_scope(selection)) {
+            ordering::judge(facts, &mut sheet);
         }
         if let Some(facts) = cluster.kubeadm.as_ref().filter(|_| kubeadm::is_in_scope(selection)) {
             kubeadm::judge(facts, &mut sheet);

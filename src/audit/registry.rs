@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Code, Sheet};
-use crate::areas::{acl, kubeadm, peering};
+use crate::areas::{acl, kubeadm, ordering, peering};
 use crate::client::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -11,6 +11,7 @@ use crate::client::Problem;
 pub enum Area {
     Acl,
     Peering,
+    Ordering,
     Kubeadm,
 }
 
@@ -21,12 +22,13 @@ pub struct Check<Facts> {
 }
 
 impl Area {
-    pub const ALL: [Self; 3] = [Self::Acl, Self::Peering, Self::Kubeadm];
+    pub const ALL: [Self; 4] = [Self::Acl, Self::Peering, Self::Ordering, Self::Kubeadm];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Acl => "acl",
             Self::Peering => "peering",
+            Self::Ordering => "ordering",
             Self::Kubeadm => "kubeadm",
         }
     }
@@ -39,6 +41,15 @@ impl Area {
         match self {
             Self::Acl => of(acl::CHECKS),
             Self::Peering => of(peering::CHECKS),
+            Self::Ordering => {
+                // Some faults have one code for several kinds of workload.
+                let all = [of(ordering::EMQX_CHECKS), of(ordering::SET_CHECKS), of(ordering::PREVIEW_CHECKS)]
+                    .concat();
+                all.into_iter().fold(Vec::new(), |mut codes, code| {
+                    codes.extend((!codes.contains(&code)).then_some(code));
+                    codes
+                })
+            }
             Self::Kubeadm => of(kubeadm::CHECKS),
         }
     }

@@ -1,9 +1,9 @@
 //! Where checks write their results for one cluster. It keeps only what the user asked about.
 
-use super::{Area, Check, Code, Finding, Selection};
+use super::{Area, Check, Code, Finding, Selection, Severity};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
-use crate::report::{ConsulOverview, Note, PeeringRow, Report, Unchecked};
+use crate::report::{ConsulOverview, Note, PeeringRow, Report, Unchecked, WorkloadRow};
 use crate::term::text::aimed;
 
 pub struct Sheet<'a> {
@@ -91,6 +91,21 @@ impl<'a> Sheet<'a> {
 
     pub fn peering(&mut self, row: PeeringRow) {
         self.report.peerings.push(row);
+    }
+
+    /// Runs the checks, and shows the row if they have found more than `info`, or what was asked for by name.
+    pub fn run_with_row<Facts>(
+        &mut self,
+        checks: &[Check<Facts>],
+        facts: &Facts,
+        row: fn(&Facts) -> WorkloadRow,
+    ) {
+        let before = self.report.findings.len();
+        self.run(checks, facts);
+        let mut found = self.report.findings.iter().skip(before);
+        if found.any(|finding| finding.severity > Severity::Info || self.selection.names(finding.code)) {
+            self.report.workloads.push(WorkloadRow { context: self.context.to_owned(), ..row(facts) });
+        }
     }
 
     pub fn overview(&mut self, overview: ConsulOverview) {

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::areas::{acl, kubeadm, peering};
+use crate::areas::{acl, kubeadm, ordering, peering};
 use crate::client::Problem;
 
 const VERSION: u32 = 1;
@@ -29,6 +29,7 @@ pub struct ClusterSnapshot {
     pub problem: Option<Problem>,
     pub acl: Option<acl::Facts>,
     pub peering: Option<peering::Facts>,
+    pub ordering: Option<ordering::Facts>,
     pub kubeadm: Option<kubeadm::Facts>,
 }
 

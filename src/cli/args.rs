@@ -52,6 +52,15 @@ pub struct DoctorArgs {
     /// Audit a saved snapshot (- is stdin); needs no cluster
     #[arg(long, value_name = "FILE")]
     pub from: Option<PathBuf>,
+    /// Say what applying these manifests would break (a file, a folder, or - for stdin); repeatable
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["demo", "from"])]
+    pub filename: Vec<PathBuf>,
+    /// Compare -f with these earlier manifests instead of the cluster; repeatable
+    #[arg(long, value_name = "FILE", requires = "filename")]
+    pub base: Vec<PathBuf>,
+    /// Accepted as by kubectl; folders are always read in full
+    #[arg(short = 'R', long, hide = true, requires = "filename")]
+    pub recursive: bool,
 }
 
 #[derive(Args)]

@@ -1,9 +1,10 @@
 //! Files that the user names.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::client::Problem;
+use crate::manifests::{self, Manifest};
 
 const LARGEST: u64 = 256 << 20;
 
@@ -26,4 +27,37 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
         return Err(unreadable("it is neither UTF-8, nor UTF-16 with a byte-order mark".to_owned()));
     }
     Ok(text.into_owned())
+}
+
+/// The objects in these files, and in the YAML and JSON files of these folders.
+pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Manifest>, Problem> {
+    let mut all = Vec::new();
+    for path in paths {
+        let is_wanted = |entry: &walkdir::DirEntry| {
+            let ending =
+                entry.path().extension().map(std::ffi::OsStr::to_ascii_lowercase).unwrap_or_default();
+            let is_manifest =
+                entry.file_type().is_dir() || ["json", "yaml", "yml"].iter().any(|known| ending == *known);
+            entry.depth() == 0 || (is_manifest && !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        };
+        let files: Vec<PathBuf> = if path.is_dir() {
+            let entries = walkdir::WalkDir::new(path)
+                .follow_links(true)
+                .sort_by_file_name()
+                .into_iter()
+                .filter_entry(is_wanted);
+            let entries =
+                entries.map(|entry| entry.map(walkdir::DirEntry::into_path)).collect::<Result<_, _>>();
+            entries.map_err(|error| {
+                Problem::new(format!("cannot read {}: {error}", path.display()), "check the folder")
+            })?
+        } else {
+            vec![path.clone()]
+        };
+        for file in files.iter().filter(|file| !file.is_dir()) {
+            let name = if file.as_os_str() == "-" { "stdin".to_owned() } else { file.display().to_string() };
+            all.extend(manifests::parse(&name, &read_text(file)?)?);
+        }
+    }
+    Ok(all)
 }

@@ -45,6 +45,15 @@ impl<T> Reading<T> {
         }
     }
 
+    pub fn as_ref(&self) -> Reading<&T> {
+        match self {
+            Self::Found(value) => Reading::Found(value),
+            Self::Absent => Reading::Absent,
+            Self::Unreadable(problem) => Reading::Unreadable(problem.clone()),
+            Self::Skipped => Reading::Skipped,
+        }
+    }
+
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Absent)
     }

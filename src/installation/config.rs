@@ -1,78 +1,159 @@
 //! Reads the config that a server loads: its flags, and the files that they name.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use futures::future::join_all;
-use k8s_openapi::api::core::v1::{ConfigMap, KeyToPath, Secret, VolumeMount};
+use k8s_openapi::api::core::v1::Container;
 
-use super::Settings;
-use super::discover::Servers;
+use super::{CONTAINER, Settings};
 use crate::client::Problem;
-use crate::client::kube::{Kind, Kube, ObjectRef};
+use crate::client::kube::ObjectRef;
+use crate::volumes::{Contents, Gap, Layout, Text, Volume, normalised};
 
 /// The image's entry point loads the first; the chart's script copies the second to [`COPIED`].
-const ALWAYS_LOADED: [&str; 2] = ["/consul/config", "/consul/tmp/extra-config"];
+const ALWAYS_LOADED: [&str; 2] = ["/consul/config", COPIED_FROM];
+const COPIED_FROM: &str = "/consul/tmp/extra-config";
 const COPIED: &str = "/consul/extra-config";
+const VAULT_BOOTSTRAP: &str = "/vault/secrets/bootstrap-token-config.hcl";
+const VAULT_REPLICATION: &str = "/vault/secrets/replication-token-config.hcl";
+const LOCAL_CONFIG: &str = "CONSUL_LOCAL_CONFIG";
 
 #[derive(Debug, PartialEq)]
-struct Flag {
-    name: String,
-    value: String,
+pub struct Flag {
+    pub name: String,
+    pub value: String,
 }
 
-struct File {
-    origin: ObjectRef,
-    name: String,
-    text: String,
+/// One text of JSON or HCL. It may hold tokens.
+pub struct Document<'a> {
+    /// For people: `server.json in configmap/consul-server-config`.
+    pub origin: String,
+    pub source: Option<&'a ObjectRef>,
+    /// It is read once, when the container starts, so that no reload sees a change to it.
+    pub is_fixed: bool,
+    pub text: &'a str,
 }
 
-/// Later sources override earlier ones, as in Consul: files, then `-hcl`, then the other flags.
-pub(super) async fn read(kube: &Kube, set: &Servers<'_>) -> Settings {
-    let mut settings = Settings { renames_node: set.pod.host_network == Some(true), ..Settings::default() };
-    let words = set.container.command.iter().chain(&set.container.args).flatten();
-    let flags = flags(words.map(String::as_str)).unwrap_or_else(|| {
-        settings.note_unread(Problem::new("the server's command cannot be parsed", "check its quoting"));
-        Vec::new()
-    });
+/// How a server is started.
+pub struct Config<'a> {
+    container: &'a Container,
+    layout: &'a Layout,
+    /// `None` if the command cannot be parsed.
+    flags: Option<Vec<Flag>>,
+}
 
-    let mut paths: Vec<&Path> =
-        ALWAYS_LOADED.iter().map(Path::new).filter(|p| mount_of(set, p).is_some()).collect();
-    for flag in flags.iter().filter(|flag| matches!(flag.name.as_str(), "config-dir" | "config-file")) {
-        let path = Path::new(&flag.value);
-        match flag.value.as_str() {
-            "/vault/secrets/bootstrap-token-config.hcl" => {}
-            "/vault/secrets/replication-token-config.hcl" => {
-                settings.agent_token_from = Some("Vault".to_owned());
-            }
-            _ if is_copy(set, path) || paths.contains(&path) => {}
-            _ => paths.push(path),
-        }
+impl<'a> Config<'a> {
+    pub fn of(container: &'a Container, layout: &'a Layout) -> Self {
+        let words = container.command.iter().chain(&container.args).flatten();
+        Self { container, layout, flags: flags(words.map(String::as_str)) }
     }
-    for files in join_all(paths.into_iter().map(|path| files_at(kube, set, path))).await {
-        match files {
-            Ok(files) => {
-                for file in files {
-                    settings.chart_managed |= file.name == "acl-config.json";
-                    settings.apply(&format!("{} in {}", file.name, file.origin), &file.text);
+
+    pub fn flags(&self) -> &[Flag] {
+        self.flags.as_deref().unwrap_or_default()
+    }
+
+    /// What `documents` needs to have been read.
+    pub(super) fn sources(&self) -> Vec<&'a ObjectRef> {
+        self.paths().iter().flat_map(|path| self.layout.sources_at(CONTAINER, path)).collect()
+    }
+
+    /// In the order in which Consul loads them, so that later ones win; and what could not be had.
+    pub fn documents<'b>(&'b self, contents: &'b Contents) -> (Vec<Document<'b>>, Vec<Gap>) {
+        let (mut documents, mut gaps) = (Vec::new(), Vec::new());
+        if self.flags.is_none() {
+            let problem = Problem::new("the server's command cannot be parsed", "check its quoting");
+            gaps.push(Gap::Unreadable(problem));
+        }
+        for path in self.paths() {
+            match self.layout.texts_at(CONTAINER, &path, contents) {
+                Ok(texts) => documents.extend(texts.iter().filter_map(|text| loaded(text, &path))),
+                Err(gap) => gaps.push(gap),
+            }
+        }
+        let inline =
+            |origin: &str, text| Document { origin: origin.to_owned(), source: None, is_fixed: true, text };
+        for variable in self.container.env.iter().flatten().filter(|variable| variable.name == LOCAL_CONFIG) {
+            match &variable.value {
+                Some(text) => documents.push(inline("the variable CONSUL_LOCAL_CONFIG", text)),
+                None => gaps.push(Gap::Opaque(LOCAL_CONFIG.to_owned())),
+            }
+        }
+        let snippets = self.flags().iter().filter(|flag| flag.name == "hcl");
+        documents.extend(snippets.map(|flag| inline("a -hcl flag of the servers", &flag.value)));
+        (documents, gaps)
+    }
+
+    pub(super) fn settings(&self, contents: &Contents) -> Settings {
+        let mut settings = Settings::default();
+        if self.flags().iter().any(|flag| flag.value == VAULT_REPLICATION) {
+            settings.agent_token_from = Some("Vault".to_owned());
+        }
+        let (documents, gaps) = self.documents(contents);
+        for gap in gaps {
+            settings.note_unread(match gap {
+                Gap::Opaque(place) => Problem::new(
+                    format!("the config in {place} cannot be seen from outside the pod"),
+                    "read it in the pod",
+                ),
+                Gap::Gone(source) => {
+                    Problem::new(format!("{source}, which the servers mount, is gone"), "restore it")
                 }
-            }
-            Err(problem) => settings.note_unread(problem),
+                Gap::Unreadable(problem) => problem,
+            });
         }
+        for document in documents {
+            settings.chart_managed |= document.is_chart_s_acl_config();
+            settings.apply(&document.origin, document.text);
+        }
+        for flag in self.flags() {
+            settings.apply_flag(&flag.name, &flag.value);
+        }
+        settings
     }
-    match set.env("CONSUL_LOCAL_CONFIG").map(|variable| &variable.value) {
-        Some(Some(text)) => settings.apply("the variable CONSUL_LOCAL_CONFIG", text),
-        Some(None) => settings.note_unread(opaque("CONSUL_LOCAL_CONFIG")),
-        None => {}
+
+    fn paths(&self) -> Vec<String> {
+        let volume_at = |path: &str| self.layout.mount_of(CONTAINER, path).map(|mount| &mount.volume);
+        let is_mounted =
+            |path: &&str| volume_at(path).is_some() || !self.layout.sources_at(CONTAINER, path).is_empty();
+        let mut paths: Vec<String> =
+            ALWAYS_LOADED.into_iter().filter(is_mounted).map(str::to_owned).collect();
+        for flag in self.flags().iter().filter(|flag| flag.names_config()) {
+            let path = normalised(&flag.value);
+            let is_copy = Path::new(&path).starts_with(COPIED)
+                && volume_at(&path).is_none_or(|v| *v == Volume::Scratch);
+            if !is_copy
+                && !paths.contains(&path)
+                && ![VAULT_BOOTSTRAP, VAULT_REPLICATION].contains(&path.as_str())
+            {
+                paths.push(path);
+            }
+        }
+        paths
     }
-    let (inline, plain): (Vec<_>, Vec<_>) = flags.iter().partition(|flag| flag.name == "hcl");
-    for flag in inline {
-        settings.apply(&format!("a -hcl flag of statefulset/{}", set.name), &flag.value);
+}
+
+impl Flag {
+    pub fn names_config(&self) -> bool {
+        matches!(self.name.as_str(), "config-dir" | "config-file")
     }
-    for flag in plain {
-        settings.apply_flag(&flag.name, &flag.value);
+}
+
+impl Document<'_> {
+    /// The chart writes it only when its init job manages the ACLs.
+    pub fn is_chart_s_acl_config(&self) -> bool {
+        self.origin.starts_with("acl-config.json in ")
     }
-    settings
+}
+
+/// Of a folder, Consul loads only the JSON and HCL files at its top.
+fn loaded<'a>(text: &Text<'a>, path: &str) -> Option<Document<'a>> {
+    let file = Path::new(&text.path);
+    let is_config = file.extension().is_some_and(|ending| ending == "json" || ending == "hcl");
+    (text.path == path || (is_config && file.parent() == Some(Path::new(path)))).then(|| Document {
+        origin: format!("{} in {}", file.file_name().unwrap_or_default().display(), text.source),
+        source: Some(text.source),
+        is_fixed: path == COPIED_FROM,
+        text: text.content,
+    })
 }
 
 /// The flags after `agent`. The chart wraps them in a shell script, which is one word of the command.
@@ -95,70 +176,6 @@ fn flags<'a>(command: impl Iterator<Item = &'a str>) -> Option<Vec<Flag>> {
         flags.push(Flag { name: name.to_owned(), value });
     }
     Some(flags)
-}
-
-/// Whether the chart's script fills this path from the config that is always read.
-fn is_copy(set: &Servers<'_>, path: &Path) -> bool {
-    let volume = mount_of(set, path).and_then(|mount| set.volume(&mount.name));
-    path.starts_with(COPIED) && volume.is_none_or(|volume| volume.empty_dir.is_some())
-}
-
-pub(super) fn mount_of<'a>(set: &Servers<'a>, path: &Path) -> Option<&'a VolumeMount> {
-    let mounts = set.container.volume_mounts.iter().flatten();
-    mounts.filter(|mount| path.starts_with(&mount.mount_path)).max_by_key(|mount| mount.mount_path.len())
-}
-
-/// The config files in a folder, or the one file, at `path` in the container.
-async fn files_at(kube: &Kube, set: &Servers<'_>, path: &Path) -> Result<Vec<File>, Problem> {
-    let unknown = || opaque(&path.display().to_string());
-    let mount = mount_of(set, path).ok_or_else(unknown)?;
-    let volume = set.volume(&mount.name).ok_or_else(unknown)?;
-    let (origin, items, optional) = match (&volume.config_map, &volume.secret) {
-        (Some(map), _) => (Kind::ConfigMap.named(set.namespace, &map.name), &map.items, map.optional),
-        (_, Some(secret)) => {
-            let name = secret.secret_name.as_deref().unwrap_or_default();
-            (Kind::Secret.named(set.namespace, name), &secret.items, secret.optional)
-        }
-        _ => return Err(unknown()),
-    };
-    let Some(data) = texts(kube, &origin).await? else {
-        return match optional {
-            Some(true) => Ok(Vec::new()),
-            _ => Err(Problem::new(format!("{origin}, which the servers mount, is gone"), "restore it")),
-        };
-    };
-    let inside = path.strip_prefix(&mount.mount_path).unwrap_or(path);
-    let wanted = Path::new(mount.sub_path.as_deref().unwrap_or_default()).join(inside);
-    let is_loaded = |name: &Path| {
-        name == wanted
-            || (name.parent() == Some(&wanted) && name.extension().is_some_and(|e| e == "json" || e == "hcl"))
-    };
-    let files = data.into_iter().filter_map(|(key, text)| {
-        let name = mounted_as(key, items.as_deref())?;
-        is_loaded(Path::new(&name)).then(|| File { origin: origin.clone(), name, text })
-    });
-    Ok(files.collect())
-}
-
-fn mounted_as(key: String, items: Option<&[KeyToPath]>) -> Option<String> {
-    match items {
-        None | Some([]) => Some(key),
-        Some(items) => items.iter().find(|item| item.key == key).map(|item| item.path.clone()),
-    }
-}
-
-async fn texts(kube: &Kube, object: &ObjectRef) -> Result<Option<BTreeMap<String, String>>, Problem> {
-    if object.kind == Kind::ConfigMap {
-        return Ok(kube.get::<ConfigMap>(object).await?.map(|map| map.data.unwrap_or_default()));
-    }
-    Ok(kube.get::<Secret>(object).await?.map(|secret| {
-        let data = secret.data.into_iter().flatten();
-        data.map(|(key, bytes)| (key, String::from_utf8_lossy(&bytes.0).into_owned())).collect()
-    }))
-}
-
-fn opaque(place: &str) -> Problem {
-    Problem::new(format!("the config in {place} cannot be seen from outside the pod"), "read it in the pod")
 }
 
 #[cfg(test)]

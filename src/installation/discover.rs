@@ -6,9 +6,10 @@ use k8s_openapi::api::core::v1 as core;
 use kube::core::Selector;
 use serde::de::IgnoredAny;
 
-use super::{CONTAINER, Installation, Pod, ServerPod, Settings, Source, TokenRole, config, provided};
+use super::{CONTAINER, Config, Installation, Pod, ServerPod, Settings, Source, TokenRole, provided};
 use crate::client::Reading;
 use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
+use crate::volumes::{self, Layout, Volume, normalised};
 
 const VAULT_SECRET: &str = "vault.hashicorp.com/agent-inject-secret-";
 
@@ -31,17 +32,23 @@ pub async fn read_pod(kube: &Kube, pod: &ObjectRef) -> ServerPod {
     ServerPod { name: pod.name.clone(), pod: found.map(|pod| summarise(&pod)) }
 }
 
+/// Whether this StatefulSet runs Consul's servers.
+pub fn runs_servers(set: &StatefulSet) -> bool {
+    let component = set.metadata.labels.as_ref().and_then(|labels| labels.get("component"));
+    component.is_some_and(|name| name == "server") && Servers::recognise(set).is_some()
+}
+
 /// The parts of a StatefulSet that runs Consul's servers.
-pub(super) struct Servers<'a> {
-    pub namespace: &'a str,
-    pub name: &'a str,
+struct Servers<'a> {
+    namespace: &'a str,
+    name: &'a str,
     spec: &'a k8s_openapi::api::apps::v1::StatefulSetSpec,
-    pub pod: &'a core::PodSpec,
-    pub container: &'a core::Container,
+    pod: &'a core::PodSpec,
+    container: &'a core::Container,
 }
 
 impl<'a> Servers<'a> {
-    pub(super) fn recognise(set: &'a StatefulSet) -> Option<Self> {
+    fn recognise(set: &'a StatefulSet) -> Option<Self> {
         let spec = set.spec.as_ref()?;
         let pod = spec.template.spec.as_ref()?;
         spec.template.metadata.as_ref()?.labels.as_ref()?.get("hasDNS").filter(|value| *value == "true")?;
@@ -54,11 +61,11 @@ impl<'a> Servers<'a> {
         })
     }
 
-    pub fn volume(&self, name: &str) -> Option<&'a core::Volume> {
+    fn volume(&self, name: &str) -> Option<&'a core::Volume> {
         self.pod.volumes.iter().flatten().find(|volume| volume.name == name)
     }
 
-    pub fn env(&self, name: &str) -> Option<&'a core::EnvVar> {
+    fn env(&self, name: &str) -> Option<&'a core::EnvVar> {
         self.container.env.iter().flatten().find(|variable| variable.name == name)
     }
 
@@ -104,15 +111,6 @@ impl<'a> Servers<'a> {
         }
     }
 
-    /// A mount with no volume of its name is one of the claim templates.
-    fn keeps(&self, folder: &str) -> bool {
-        let mount = config::mount_of(self, std::path::Path::new(folder));
-        mount.is_some_and(|mount| {
-            self.volume(&mount.name)
-                .is_none_or(|volume| volume.empty_dir.is_none() && volume.ephemeral.is_none())
-        })
-    }
-
     fn partition(&self) -> Option<i32> {
         self.spec.update_strategy.as_ref()?.rolling_update.as_ref()?.partition
     }
@@ -126,11 +124,16 @@ impl<'a> Servers<'a> {
 async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Installation {
     let selector = Filter::labels(Selector::try_from(set.spec.selector.clone()).unwrap_or_default());
     let generated = Kind::Secret.named(set.namespace, &set.generated_secret());
-    let (pods, settings, generated) = tokio::join!(
+    let layout = Layout::of(set.namespace, set.pod, &[]);
+    let config = Config::of(set.container, &layout);
+    let (pods, contents, generated) = tokio::join!(
         kube.list::<core::Pod>(Kind::Pod, Some(set.namespace), &selector),
-        config::read(kube, set),
+        volumes::fetch(kube, config.sources()),
         kube.get::<IgnoredAny>(&generated)
     );
+    let mut settings = config.settings(&contents);
+    settings.renames_node |= set.pod.host_network == Some(true);
+    let data = layout.mount_of(CONTAINER, &normalised(settings.data_dir()));
     let (token, token_role) = set.token(&settings);
     let neighbours = all.iter().filter(|other| other.namespace == set.namespace).map(Servers::prefix);
     let longer_prefixes =
@@ -146,7 +149,7 @@ async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Instal
         namespace: set.namespace.to_owned(),
         name: set.name.to_owned(),
         service: set.spec.service_name.clone().unwrap_or_else(|| set.name.to_owned()),
-        keeps_data: set.keeps(settings.data_dir()),
+        keeps_data: data.is_some_and(|mount| mount.volume != Volume::Scratch),
         settings,
         ca: set.ca(),
         token,

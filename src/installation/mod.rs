@@ -9,7 +9,8 @@ mod settings;
 mod supplied;
 pub mod syntax;
 
-pub use discover::{discover, read_pod};
+pub use config::{Config, Document};
+pub use discover::{discover, read_pod, runs_servers};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 pub use session::{Contact, Session, read_token, token_in};

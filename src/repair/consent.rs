@@ -26,7 +26,10 @@ impl Consent<'_> {
 
     /// Whether `--allow` picks out this opt-in repair among `all`; an error if it fits several.
     pub(super) fn allows(&self, finding: &Finding, all: &[&Finding]) -> Result<bool, Problem> {
-        if finding.grade() != Some(Grade::OptIn) || !self.allow.contains(&finding.code) {
+        // The command that started a repair also finishes it.
+        let resumed = finding.repair.as_ref().and_then(|remedy| remedy.resumes);
+        let is_named = [finding.code].into_iter().chain(resumed).any(|code| self.allow.contains(&code));
+        if !is_named || (finding.grade() != Some(Grade::OptIn) && resumed.is_none()) {
             return Ok(false);
         }
         let rivals =
@@ -47,7 +50,7 @@ impl Consent<'_> {
     /// Gives back the entries that may be applied, and whether a person was asked. The rest go in the ledger.
     pub(super) async fn obtain(&self, plan: Vec<(Entry, bool)>, ledger: &mut Ledger) -> (Vec<Entry>, bool) {
         let is_safe = |entry: &Entry| entry.finding.grade() == Some(Grade::Safe);
-        let safe = plan.iter().filter(|(entry, _)| is_safe(entry)).count();
+        let safe = plan.iter().filter(|(entry, allowed)| is_safe(entry) && !allowed).count();
         let may_ask = !self.yes && prompt::available();
         let mut asked = may_ask && safe > 0;
         let safe_agreed =
@@ -56,8 +59,8 @@ impl Consent<'_> {
         let mut agreed = Vec::new();
         for (entry, allowed) in plan {
             let yes = match (is_safe(&entry), allowed) {
-                (true, _) => safe_agreed,
-                (false, true) => true,
+                (_, true) => true,
+                (true, false) => safe_agreed,
                 (false, false) if may_ask => {
                     asked = true;
                     type_name(&entry.finding).await

@@ -16,9 +16,9 @@ pub fn lines(kind: Kind, before: &Value, after: &Value) -> Vec<String> {
 
 fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<String>) {
     let show =
-        |value| if kind == Kind::Secret && path != "type" { "<hidden>".to_owned() } else { brief(value) };
+        |value| if kind.holds_secrets() && path != "type" { "<hidden>".to_owned() } else { brief(value) };
     match after {
-        _ if before == after || matches!(path, "apiVersion" | "kind") => {}
+        _ if before == after || matches!(path, "apiVersion" | "kind" | "metadata.managedFields") => {}
         Value::Object(fields) if path != "roleRef" => {
             let removed =
                 before.as_object().into_iter().flatten().filter(|(key, _)| !fields.contains_key(*key));
@@ -37,7 +37,7 @@ fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<S
         Value::String(text) if text.parse::<jiff::Timestamp>().is_ok() => {
             lines.push(format!("+ {path}: <now>"));
         }
-        Value::String(text) if text.contains('\n') && kind != Kind::Secret => {
+        Value::String(text) if text.contains('\n') && !kind.holds_secrets() => {
             let old = before.as_str().unwrap_or_default();
             for (sign, one, other) in [('-', old, text.as_str()), ('+', text, old)] {
                 let only_here = one.lines().filter(|line| !other.lines().any(|kept| kept == *line));

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::merge::merged;
-use super::{ByHand, Run, Step, diff, owner};
-use crate::client::kube::{Kind, KubeError, ObjectRef, Written, as_new};
+use super::{ByHand, Run, Step, diff, owner, poll};
+use crate::client::kube::{KubeError, ObjectRef, Written, as_new};
 
 const ATTEMPTS: u32 = 5;
 /// How long a deleted object may take to go.
 const FINALIZING: Duration = Duration::from_secs(30);
+/// How long to wait for a disruption budget, which lags behind the pod that was restarted last.
+const BUDGET: Duration = Duration::from_secs(120);
 
 /// The object that holds a copy while another is replaced. If it exists, a replacement was cut short.
 pub fn stand_in_for(name: &ObjectRef) -> ObjectRef {
@@ -65,6 +67,29 @@ impl Run {
     /// Deletes the object if `still_due` says so of a fresh read, and only in that very state.
     pub async fn delete(&self, name: &ObjectRef, still_due: impl Fn(&Value) -> bool) -> Result<()> {
         self.converge(name, |read| Ok(read.filter(&still_due).map_or(Change::Nothing, Change::Delete))).await
+    }
+
+    /// Evicts this very pod, and never falls back to a delete. A pod that is gone already is no failure.
+    pub async fn evict(&self, pod: &ObjectRef, uid: &str) -> Result<()> {
+        let kube = &self.cluster().kube;
+        let evicted = async || match kube.evict(pod, uid).await {
+            Err(error) if error.is_conflict() || error.is_not_found() => Ok(()),
+            outcome => outcome,
+        };
+        let step = Step::new("evict", pod.in_full());
+        match self.write(step.clone(), evicted()).await {
+            Err(error)
+                if error.downcast_ref().is_some_and(KubeError::is_over_budget)
+                    && !self.cluster().is_rehearsal() =>
+            {
+                self.steps.retract_last();
+                let trial = self.trial()?;
+                let is_allowed = async || trial.cluster().kube.evict(pod, uid).await.map(|()| true);
+                poll("the disruption budget", BUDGET, is_allowed).await?;
+                self.write(step, evicted()).await
+            }
+            outcome => outcome,
+        }
     }
 
     /// Like `ensure`, where an immutable field differs; for opt-in repairs only.
@@ -148,7 +173,7 @@ impl Run {
                     name.arguments(),
                     lines.join(";").replace("+ ", " ").trim()
                 );
-                let only_adds = name.kind != Kind::Secret
+                let only_adds = !name.kind.holds_secrets()
                     && !name.kind.is_peering()
                     && lines.iter().all(|line| line.starts_with('+'));
                 let step = Step { undo: only_adds.then_some(undo), ..step("patch").diff(lines) };

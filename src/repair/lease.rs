@@ -32,6 +32,17 @@ pub struct Lease {
     renewing: Mutex<()>,
 }
 
+/// Whether a live run holds the Lease for this purpose.
+pub async fn is_held(kube: &Kube, namespace: &str, purpose: &str) -> bool {
+    let spec = spec_of(kube.get(&name_for(namespace, purpose)).await.ok().flatten().as_ref());
+    spec.holder_identity.is_some_and(|holder| !holder.is_empty())
+        && spec.renew_time.is_some_and(|renewed| elapsed(renewed.0, kube.clock().now()) <= DURATION)
+}
+
+fn name_for(namespace: &str, purpose: &str) -> ObjectRef {
+    Kind::Lease.named(namespace, &format!("aclctl-{purpose}"))
+}
+
 impl Run {
     /// Does `work` while holding the Lease `aclctl-PURPOSE`. It must read afresh: another run may have done it.
     pub async fn exclusively<T>(
@@ -42,7 +53,7 @@ impl Run {
     ) -> Result<T> {
         let lease = Rc::new(Lease {
             kube: self.cluster().kube.clone(),
-            name: Kind::Lease.named(namespace, &format!("aclctl-{purpose}")),
+            name: name_for(namespace, purpose),
             identity: format!("kubectl-aclctl-{}", uuid::Uuid::new_v4().simple()),
             renewing: Mutex::new(()),
         });

@@ -15,6 +15,7 @@ mod run;
 pub use consent::Consent;
 pub use engine::repair;
 pub use ensure::stand_in_for;
+pub use lease::is_held;
 pub use ledger::{Entry, Ledger, Status};
 pub use merge::{merged, serves};
 pub use owner::of as sync_tool;
@@ -24,6 +25,11 @@ pub use run::{Run, Step, poll};
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ByHand(pub String);
+
+/// The error by which a condition ends a wait early, since it can no longer come true.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct GiveUp(pub String);
 
 /// What a check proposes for its finding.
 #[async_trait::async_trait(?Send)]

@@ -9,13 +9,15 @@ use futures::future::LocalBoxFuture;
 use secrecy::SecretString;
 use serde::Serialize;
 
+use super::GiveUp;
 use super::lease::Lease;
 use crate::client::kube::ObjectRef;
 use crate::client::{Cluster, Fleet, Problem};
 use crate::term::Waiting;
 use crate::term::text::span;
 
-const POLL_EVERY: Duration = Duration::from_millis(250);
+const FASTEST_POLL: Duration = Duration::from_millis(250);
+const SLOWEST_POLL: Duration = Duration::from_secs(3);
 /// Shorter waits pass without a word.
 const NOTICEABLE: Duration = Duration::from_secs(1);
 
@@ -276,15 +278,16 @@ pub async fn poll<E: Into<anyhow::Error>>(
     let (started, mut waiting) = (tokio::time::Instant::now(), None);
     let late = format!("waited {} for {what}", span(limit));
     loop {
-        match condition().await {
+        match condition().await.map_err(Into::<anyhow::Error>::into) {
             Ok(true) => return Ok(()),
             Ok(false) if started.elapsed() > limit => return Err(anyhow!(late)),
-            Err(error) if started.elapsed() > limit => return Err(error.into().context(late)),
+            Err(error) if error.is::<GiveUp>() => return Err(error),
+            Err(error) if started.elapsed() > limit => return Err(error.context(late)),
             _ => {}
         }
         if started.elapsed() > NOTICEABLE {
             waiting.get_or_insert_with(|| Waiting::start(&format!("Waiting for {what}"), limit));
         }
-        tokio::time::sleep(POLL_EVERY).await;
+        tokio::time::sleep((started.elapsed() / 10).clamp(FASTEST_POLL, SLOWEST_POLL)).await;
     }
 }

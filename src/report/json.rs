@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{ConsulOverview, Note, PeeringRow, Report, ServerRow, Unchecked};
+use super::{ConsulOverview, Note, PeeringRow, Report, ServerRow, Unchecked, WorkloadRow};
 use crate::audit::{Code, Finding, Grade, Severity};
 use crate::client::kube::ObjectRef;
 use crate::repair::{Entry, Ledger, Status, Step};
@@ -18,6 +18,7 @@ pub struct AuditDocument<'a> {
     installations: &'a [ConsulOverview],
     servers: Vec<Server<'a>>,
     peerings: &'a [PeeringRow],
+    workloads: &'a [WorkloadRow],
     notes: &'a [Note],
     summary: Summary,
 }
@@ -73,6 +74,7 @@ pub fn audit(report: &Report) -> AuditDocument<'_> {
         installations: &report.installations,
         servers: servers.collect(),
         peerings: &report.peerings,
+        workloads: &report.workloads,
         notes: &report.notes,
         summary: Summary {
             error: report.count(Severity::Error),

@@ -6,6 +6,7 @@ mod page;
 mod peerings;
 mod repairs;
 mod text;
+mod workloads;
 
 pub use json::{audit as audit_json, repairs as repairs_json};
 pub use manual::{explain, list_codes};
@@ -14,6 +15,7 @@ pub use peerings::{PeerEnd, PeeringRow};
 pub use repairs::{aftermath, proposal, summary as repair_summary};
 use serde::Serialize;
 pub use text::audit as audit_text;
+pub use workloads::{ConfigState, WorkloadRow};
 
 use crate::audit::{Area, Finding, Severity};
 use crate::client::Problem;
@@ -26,6 +28,7 @@ pub struct Report {
     pub unchecked: Vec<Unchecked>,
     pub installations: Vec<ConsulOverview>,
     pub peerings: Vec<PeeringRow>,
+    pub workloads: Vec<WorkloadRow>,
     pub notes: Vec<Note>,
     /// Several contexts were audited, so each finding must say which.
     pub names_contexts: bool,

@@ -33,8 +33,10 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
         overview(page, consul);
     }
     super::peerings::table(page, &report.peerings, report.names_contexts);
-    let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) =
-        findings.iter().partition(|f| f.severity > Severity::Info || selection.names(f.code));
+    super::workloads::table(page, &report.workloads);
+    let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) = findings
+        .iter()
+        .partition(|f| f.severity > Severity::Info || selection.names(f.code) || f.location.is_some());
     shown.sort_by_key(|finding| Reverse(finding.severity));
     for one in shown {
         page.gap();
@@ -93,6 +95,9 @@ pub(super) fn finding(page: &mut Page, finding: &Finding) {
         Severity::Info => Color::Blue,
     };
     page.heading(&finding.severity.to_string(), colour, &page.title(finding));
+    if let Some(location) = &finding.location {
+        page.line(&format!("{INDENT}{location}"));
+    }
     page.paragraph(INDENT, &finding.message);
     for line in &finding.evidence {
         page.paragraph(&format!("{INDENT}- "), line);
@@ -101,6 +106,9 @@ pub(super) fn finding(page: &mut Page, finding: &Finding) {
         page.paragraph(INDENT, &format!("repair ({}): {}", remedy.grade, remedy.summary));
         for cost in &remedy.costs {
             page.paragraph(&format!("{INDENT}! "), cost);
+        }
+        for (number, step) in (1..).zip(&remedy.steps) {
+            page.paragraph(&format!("{INDENT}{number}. "), step);
         }
         for command in &remedy.commands {
             page.line(&format!("{INDENT}  {command}"));

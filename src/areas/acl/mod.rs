@@ -20,10 +20,14 @@ pub use facts::Facts;
 
 use crate::audit::{Area, Selection, Sheet};
 use crate::client::Reading;
+use crate::client::kube::Kind;
 
 pub fn is_in_scope(selection: &Selection) -> bool {
     selection.wants_area(Area::Acl)
-        && !selection.subject.as_ref().is_some_and(|subject| subject.kind.is_peering())
+        && !selection
+            .subject
+            .as_ref()
+            .is_some_and(|subject| subject.kind.is_peering() || subject.kind == Kind::EMQX)
 }
 
 pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {

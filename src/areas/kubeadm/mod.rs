@@ -27,7 +27,7 @@ const PUBLIC: &str = "kube-public";
 /// The area is cluster-wide, so `-n` leaves it out unless it is asked for by name or by subject.
 pub fn is_in_scope(selection: &Selection) -> bool {
     let concerns = selection.subject.as_ref().map(|subject| match subject.kind {
-        Kind::StatefulSet | Kind::Pod | Kind::Job => false,
+        Kind::StatefulSet | Kind::ReplicaSet | Kind::EMQX | Kind::Pod | Kind::Job => false,
         Kind::Secret => subject.name.starts_with(tokens::PREFIX) || subject.name == tokens::CERTS,
         kind => !kind.is_peering(),
     });

@@ -86,6 +86,23 @@ impl CatalogNode {
     }
 }
 
+/// Autopilot's view of the servers.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Health {
+    pub healthy: bool,
+    pub failure_tolerance: usize,
+    pub servers: Option<Vec<ServerHealth>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ServerHealth {
+    pub address: String,
+    pub healthy: bool,
+    pub voter: bool,
+}
+
 pub struct Coordinate {
     /// Only ever compared with an earlier value.
     pub position: String,
@@ -114,6 +131,11 @@ impl Agent {
         let configuration: Configuration =
             self.get("/v1/operator/raft/configuration", "operator:read").await?;
         Ok(configuration.servers)
+    }
+
+    pub async fn health(&self) -> Result<Health, ConsulError> {
+        let call = Call::get("/v1/operator/autopilot/health", "operator:read");
+        self.call(&Call { answers_with: Some(429), ..call }).await?.json()
     }
 
     /// Also `None` for a node that the token may not read.

@@ -4,7 +4,7 @@ use http::Method;
 
 use crate::client::Access;
 
-const READS: [&str; 17] = [
+const READS: [&str; 18] = [
     "/v1/acl/auth-method/",
     "/v1/acl/binding-rules",
     "/v1/acl/policies",
@@ -19,6 +19,7 @@ const READS: [&str; 17] = [
     "/v1/catalog/service/",
     "/v1/connect/ca/roots",
     "/v1/coordinate/node/",
+    "/v1/operator/autopilot/health",
     "/v1/operator/raft/configuration",
     "/v1/peerings",
     "/v1/status/leader",

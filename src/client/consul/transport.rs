@@ -56,11 +56,13 @@ pub(super) struct Call {
     pub body: Option<serde_json::Value>,
     /// The right that Consul asks for, named when it is denied.
     pub needs: &'static str,
+    /// An error status whose reply is an answer all the same.
+    pub answers_with: Option<u16>,
 }
 
 impl Call {
     pub fn get(path: impl Into<String>, needs: &'static str) -> Self {
-        Self { method: Method::GET, path: path.into(), body: None, needs }
+        Self { method: Method::GET, path: path.into(), body: None, needs, answers_with: None }
     }
 
     pub fn post(path: &str, needs: &'static str, body: serde_json::Value) -> Self {
@@ -68,7 +70,7 @@ impl Call {
     }
 
     pub fn put(path: impl Into<String>, needs: &'static str, body: serde_json::Value) -> Self {
-        Self { method: Method::PUT, path: path.into(), body: Some(body), needs }
+        Self { method: Method::PUT, path: path.into(), body: Some(body), needs, answers_with: None }
     }
 }
 
@@ -158,7 +160,7 @@ impl Agent {
         let response = response.map_err(|error| self.unreachable(&error))?;
         self.link.clock.observe(response.headers());
         let status = response.status();
-        if status.is_success() {
+        if status.is_success() || call.answers_with == Some(status.as_u16()) {
             return Ok(response);
         }
         let mut body = String::from_utf8_lossy(&self.read(response).await?).into_owned();

@@ -57,6 +57,11 @@ impl KubeError {
         self.code().is_none_or(|code| code >= 500)
     }
 
+    /// An eviction that a disruption budget does not allow just now.
+    pub fn is_over_budget(&self) -> bool {
+        self.status.as_deref().is_some_and(is_over_budget)
+    }
+
     pub(super) fn is_about(&self, name: &str) -> bool {
         self.status
             .as_ref()
@@ -73,20 +78,26 @@ impl KubeError {
         )
     }
 
-    /// An admission policy may quote the Secret that it refuses, so its words are dropped if they do.
-    pub(super) fn without_values_of(mut self, secret: &serde_json::Value) -> Self {
+    /// An admission policy may quote the values that it refuses, so its words are dropped if they do.
+    pub(super) fn without_values_of(mut self, body: &serde_json::Value) -> Self {
         let encoded =
-            secret.get("data").and_then(|data| data.as_object()).into_iter().flat_map(|data| data.values());
-        let mut values = encoded.filter_map(|value| value.as_str()).flat_map(|value| {
+            body.get("data").and_then(|data| data.as_object()).into_iter().flat_map(|data| data.values());
+        let values = encoded.filter_map(|value| value.as_str()).flat_map(|value| {
             let plain = serde_json::from_value::<ByteString>(value.into()).unwrap_or_default();
             [value.to_owned(), String::from_utf8_lossy(&plain.0).trim().to_owned()]
         });
-        if let Some(status) = &mut self.status
-            && values.any(|value| !value.is_empty() && status.message.contains(&value))
+        let values: Vec<String> = values.filter(|value| !value.is_empty()).collect();
+        // A parser may quote any part of a config, and none can be told from a password.
+        let is_config = body.pointer("/spec/config").is_some();
+        let is_own_words = self.problem.is_forbidden() || self.is_conflict();
+        if let Some(status) = self.status.as_mut().filter(|_| !is_own_words)
+            && (is_config || values.iter().any(|value| status.message.contains(value)))
         {
             status.message.clear();
-            self.problem.reason =
-                format!("the API server refused the Secret, and quoted it (HTTP {})", status.code);
+            self.problem.reason = format!(
+                "the API server refused the write, in words that may quote a secret (HTTP {})",
+                status.code
+            );
         }
         self
     }
@@ -103,7 +114,9 @@ impl KubeError {
             }
             code => Problem::new(
                 format!("cannot {needed}: {} (HTTP {code})", excerpt(&status.message)),
-                if code == 429 || code >= 500 {
+                if is_over_budget(&status) {
+                    "see `kubectl get pdb`, and run this again once it allows a disruption"
+                } else if code == 429 || code >= 500 {
                     "check the API server's health, then run this again"
                 } else {
                     "remove that cause, then run this again"
@@ -126,6 +139,10 @@ impl KubeError {
                 .into(),
         }
     }
+}
+
+pub(super) fn is_over_budget(status: &Status) -> bool {
+    status.code == 429 && status.message.contains("disruption budget")
 }
 
 /// kube's text for a failed credential plugin holds the plugin's output, which may be a token.
@@ -176,5 +193,7 @@ mod tests {
             assert!(!format!("{error:?}").contains(quoted));
         }
         assert!(refusal(422, "denied: no label").without_values_of(&secret).to_string().contains("no label"));
+        let config = serde_json::json!({ "spec": { "config": { "data": "password = s3cret" } } });
+        assert!(!format!("{:?}", refusal(400, "bad token s3c").without_values_of(&config)).contains("s3c"));
     }
 }

@@ -1,4 +1,4 @@
-use kube::core::{Selector, SelectorExt};
+use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::Value;
 
 use crate::client::encode;
@@ -7,7 +7,7 @@ use crate::client::encode;
 #[derive(Default)]
 pub struct Filter {
     labels: Selector,
-    field: Option<(&'static str, &'static str)>,
+    field: Option<(&'static str, String)>,
 }
 
 impl Filter {
@@ -15,18 +15,22 @@ impl Filter {
         Self { labels, field: None }
     }
 
-    pub fn label(name: &'static str, value: &'static str) -> Self {
-        Self::labels(Selector::from_iter([(name, value)]))
+    pub fn label(name: &str, value: &str) -> Self {
+        Self::labels(Selector::from_iter([(name.to_owned(), value.to_owned())]))
     }
 
-    pub fn field(path: &'static str, value: &'static str) -> Self {
-        Self { field: Some((path, value)), ..Self::default() }
+    pub fn has_label(name: &str) -> Self {
+        Self::labels(Expression::Exists(name.to_owned()).into())
+    }
+
+    pub fn field(path: &'static str, value: &str) -> Self {
+        Self { field: Some((path, value.to_owned())), ..Self::default() }
     }
 
     /// Starts with `&`, or is empty.
     pub(super) fn query(&self) -> String {
         let labels = (!self.labels.selects_all()).then(|| ("labelSelector", self.labels.to_string()));
-        let field = self.field.map(|(path, value)| ("fieldSelector", format!("{path}={value}")));
+        let field = self.field.as_ref().map(|(path, value)| ("fieldSelector", format!("{path}={value}")));
         let pairs: Vec<String> =
             labels.iter().chain(&field).map(|(name, value)| format!("&{name}={}", encode(value))).collect();
         pairs.concat()
@@ -35,9 +39,9 @@ impl Filter {
     pub(super) fn matches(&self, object: &Value) -> bool {
         let labels =
             object.pointer("/metadata/labels").and_then(|labels| serde_json::from_value(labels.clone()).ok());
-        let has = |(path, value): (&str, &str)| {
+        let has = |(path, value): &(&str, String)| {
             object.pointer(&format!("/{}", path.replace('.', "/"))).is_some_and(|found| found == value)
         };
-        self.labels.matches(&labels.unwrap_or_default()) && self.field.is_none_or(has)
+        self.labels.matches(&labels.unwrap_or_default()) && self.field.as_ref().is_none_or(has)
     }
 }

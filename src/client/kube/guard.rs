@@ -17,7 +17,7 @@ pub fn allows(access: Access, method: &Method, uri: &Uri, body: &[u8]) -> bool {
     let is_read = is_review || (method == Method::GET && is_plain(uri.path(), &["log", "portforward"]));
     match access {
         Access::Read => is_read,
-        Access::Rehearse => is_read || (is_plain(uri.path(), &[]) && is_dry(method, uri, body)),
+        Access::Rehearse => is_read || (is_plain(uri.path(), &["eviction"]) && is_dry(method, uri, body)),
         Access::Write => true,
     }
 }
@@ -26,7 +26,7 @@ pub fn allows(access: Access, method: &Method, uri: &Uri, body: &[u8]) -> bool {
 fn is_plain(path: &str, pod_parts: &[&str]) -> bool {
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     let (["api", _, resource @ ..] | ["apis", _, _, resource @ ..]) = segments.as_slice() else {
-        return false;
+        return matches!(segments.as_slice(), ["apis", _]);
     };
     match resource {
         []
@@ -96,6 +96,12 @@ mod tests {
                 assert_eq!(allowed(&method, &format!("{POD}{query}"), "{}"), [false, false], "{query}");
             }
         }
+    }
+
+    #[test]
+    fn an_eviction_is_a_write_that_can_be_rehearsed() {
+        assert_eq!(allowed(&Method::POST, &format!("{POD}/eviction"), "{}"), [false, false]);
+        assert_eq!(allowed(&Method::POST, &format!("{POD}/eviction?dryRun=All"), "{}"), [false, true]);
     }
 
     #[test]

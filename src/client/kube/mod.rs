@@ -1,22 +1,25 @@
 //! The Kubernetes client.
 
+mod discovery;
 mod error;
 mod exec;
 mod filter;
 mod guard;
+mod managers;
 mod object;
 mod overlay;
 mod review;
 mod transport;
 mod write;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use error::KubeError;
 use error::Permission;
 pub use filter::Filter;
 use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+pub use managers::last_write;
 pub use object::{Kind, ObjectRef};
 use overlay::Overlay;
 use serde::Deserialize;
@@ -42,6 +45,8 @@ pub struct Kube {
     transport: Transport,
     /// Empty outside a rehearsal.
     overlay: Shared<Overlay>,
+    /// The custom kinds whose version was found by discovery.
+    versions: Shared<BTreeMap<Kind, String>>,
 }
 
 impl Kube {
@@ -50,11 +55,15 @@ impl Kube {
         timeout: Option<Duration>,
         access: Access,
     ) -> Result<Self, Problem> {
-        Ok(Self { transport: Transport::new(config, timeout, access)?, overlay: Shared::default() })
+        Ok(Self {
+            transport: Transport::new(config, timeout, access)?,
+            overlay: Shared::default(),
+            versions: Shared::default(),
+        })
     }
 
     pub(super) fn rehearsal(&self) -> Self {
-        Self { transport: self.transport.rehearsal(), overlay: self.overlay.fork() }
+        Self { transport: self.transport.rehearsal(), overlay: self.overlay.fork(), ..self.clone() }
     }
 
     pub(super) fn access(&self) -> Access {
@@ -79,7 +88,7 @@ impl Kube {
         if let Some(entry) = self.overlay.lock().get(object) {
             return entry.object().map(|object| decode(object.to_string().as_bytes(), needed)).transpose();
         }
-        match self.transport.send(Method::GET, &object.path(), Vec::new(), needed).await {
+        match self.transport.send(Method::GET, &self.path(object), Vec::new(), needed).await {
             Ok(body) => decode(&body, needed).map(Some),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error),
@@ -93,7 +102,7 @@ impl Kube {
         filter: &Filter,
     ) -> Result<Vec<T>, KubeError> {
         let needed = Permission { verb: "list", resource: kind.plural(), namespace };
-        let path = format!("{}?limit={PAGE_SIZE}{}", kind.path(namespace), filter.query());
+        let path = format!("{}?limit={PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
         if !self.overlay.lock().touches(kind) {
             return self.pages(&path, needed).await;
         }
@@ -125,23 +134,6 @@ impl Kube {
         }
     }
 
-    /// Whether a custom kind is installed. Anyone may ask, and a list would be forbidden either way.
-    pub async fn serves(&self, kind: Kind) -> Result<bool, KubeError> {
-        let needed = Permission { verb: "get", resource: kind.api_version(), namespace: None };
-        match self
-            .transport
-            .send(Method::GET, &format!("/apis/{}", kind.api_version()), Vec::new(), needed)
-            .await
-        {
-            Ok(body) => Ok(decode::<APIResourceList>(&body, needed)?
-                .resources
-                .iter()
-                .any(|r| r.name == kind.plural())),
-            Err(error) if error.is_not_found() => Ok(false),
-            Err(error) => Err(error),
-        }
-    }
-
     /// Each line starts with the node's timestamp.
     pub async fn log(&self, pod: &ObjectRef, container: &str, part: LogPart) -> Result<String, KubeError> {
         let part = match part {
@@ -150,7 +142,7 @@ impl Kube {
                 format!("sinceSeconds={}&tailLines={lines}", window.as_secs())
             }
         };
-        let path = format!("{}/log?container={}&timestamps=true&{part}", pod.path(), encode(container));
+        let path = format!("{}/log?container={}&timestamps=true&{part}", self.path(pod), encode(container));
         let needed = Permission { verb: "get", resource: "pods/log", namespace: pod.namespace.as_deref() };
         let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;
         Ok(String::from_utf8_lossy(&body).into_owned())

@@ -8,10 +8,10 @@ use crate::client::encode;
 use crate::term::text::quote;
 
 macro_rules! kinds {
-    ($($kind:ident $api_version:literal $plural:literal $($short:literal)?,)*) => {
+    ($($(#[$attribute:meta])* $kind:ident $api_version:literal $plural:literal $($short:literal)?,)*) => {
         /// Every kind of object that the tool reads, writes or reports on.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        pub enum Kind { $($kind,)* }
+        pub enum Kind { $($(#[$attribute])* $kind,)* }
 
         impl Kind {
             pub fn name(self) -> &'static str {
@@ -44,6 +44,8 @@ kinds! {
     ConfigMap "v1" "configmaps" "cm",
     DaemonSet "apps/v1" "daemonsets" "ds",
     Deployment "apps/v1" "deployments" "deploy",
+    #[expect(clippy::upper_case_acronyms, reason = "the name of the kind")]
+    EMQX "apps.emqx.io/v2beta1" "emqxes",
     Event "v1" "events" "ev",
     Job "batch/v1" "jobs",
     Lease "coordination.k8s.io/v1" "leases",
@@ -54,6 +56,7 @@ kinds! {
     PeeringAcceptor "consul.hashicorp.com/v1alpha1" "peeringacceptors" "peering-acceptor",
     PeeringDialer "consul.hashicorp.com/v1alpha1" "peeringdialers" "peering-dialer",
     Pod "v1" "pods" "po",
+    ReplicaSet "apps/v1" "replicasets" "rs",
     Role "rbac.authorization.k8s.io/v1" "roles",
     RoleBinding "rbac.authorization.k8s.io/v1" "rolebindings",
     Secret "v1" "secrets",
@@ -67,6 +70,11 @@ impl Kind {
         matches!(self, Self::Peering | Self::PeeringAcceptor | Self::PeeringDialer)
     }
 
+    /// Its values, and copies of them in its annotations, are never shown.
+    pub fn holds_secrets(self) -> bool {
+        matches!(self, Self::Secret | Self::EMQX)
+    }
+
     pub fn named(self, namespace: &str, name: &str) -> ObjectRef {
         ObjectRef { kind: self, namespace: Some(namespace.to_owned()), name: name.to_owned() }
     }
@@ -75,10 +83,10 @@ impl Kind {
         ObjectRef { kind: self, namespace: None, name: name.to_owned() }
     }
 
-    pub(super) fn path(self, namespace: Option<&str>) -> String {
-        let root = if self.api_version().contains('/') { "apis" } else { "api" };
+    pub(super) fn path(self, api_version: &str, namespace: Option<&str>) -> String {
+        let root = if api_version.contains('/') { "apis" } else { "api" };
         let namespace = namespace.map(|name| format!("/namespaces/{}", encode(name))).unwrap_or_default();
-        format!("/{root}/{}{namespace}/{}", self.api_version(), self.plural())
+        format!("/{root}/{api_version}{namespace}/{}", self.plural())
     }
 }
 
@@ -101,8 +109,8 @@ impl ObjectRef {
         format!("{}{}", quote(&self.to_string()), namespace.unwrap_or_default())
     }
 
-    pub(super) fn path(&self) -> String {
-        format!("{}/{}", self.kind.path(self.namespace.as_deref()), encode(&self.name))
+    pub(super) fn path(&self, api_version: &str) -> String {
+        format!("{}/{}", self.kind.path(api_version, self.namespace.as_deref()), encode(&self.name))
     }
 }
 
@@ -127,6 +135,6 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_its_path_segment() {
-        assert_eq!(Kind::Pod.named("a", "b/exec?c").path(), "/api/v1/namespaces/a/pods/b%2Fexec%3Fc");
+        assert_eq!(Kind::Pod.named("a", "b/exec?c").path("v1"), "/api/v1/namespaces/a/pods/b%2Fexec%3Fc");
     }
 }

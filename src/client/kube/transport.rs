@@ -13,7 +13,7 @@ use kube::core::Status;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Semaphore;
 
-use super::error::{KubeError, Permission, credentials_problem};
+use super::error::{KubeError, Permission, credentials_problem, is_over_budget};
 use super::{ObjectRef, guard};
 use crate::client::clock::Clock;
 use crate::client::{Access, Problem, root_cause};
@@ -94,9 +94,10 @@ impl Transport {
                 if head.status.is_success() {
                     return Ok(reply);
                 }
+                let status = status_of(head.status.as_u16(), &reply);
                 // A throttled request was not carried out, so even a write may be sent again.
-                if head.status != 429 || attempt == ATTEMPTS_WHEN_THROTTLED {
-                    return Err(kube::Error::Api(Box::new(status_of(head.status.as_u16(), &reply))));
+                if head.status != 429 || is_over_budget(&status) || attempt == ATTEMPTS_WHEN_THROTTLED {
+                    return Err(kube::Error::Api(Box::new(status)));
                 }
                 tokio::time::sleep(retry_after(&head.headers)).await;
                 attempt += 1;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::error::Permission;
 use super::overlay::Entry;
-use super::{Kind, Kube, KubeError, ObjectRef, decode};
+use super::{Kube, KubeError, ObjectRef, decode};
 use crate::client::Access;
 
 /// Our name in `managedFields`.
@@ -38,7 +38,8 @@ impl Kube {
         let mut patch = difference(&stored, wanted);
         set_metadata(&mut patch, "resourceVersion", metadata(&stored, "resourceVersion"));
         // A repair changes either the status or the rest, and the status has a path of its own.
-        let target = name.path() + if read.get("status") == wanted.get("status") { "" } else { "/status" };
+        let target =
+            self.path(name) + if read.get("status") == wanted.get("status") { "" } else { "/status" };
         let mut object = self.write(Method::PATCH, name, target, &patch).await?;
         if self.access() == Access::Rehearse {
             // The server has ignored whichever of the two was not addressed, and an earlier step may have changed it.
@@ -69,18 +70,33 @@ impl Kube {
             "preconditions": { "uid": metadata(read, "uid"), "resourceVersion": metadata(read, "resourceVersion") },
             "dryRun": if rehearsing { json!(["All"]) } else { Value::Null },
         });
-        self.write(Method::DELETE, name, name.path(), &options).await?;
+        self.write(Method::DELETE, name, self.path(name), &options).await?;
         if rehearsing {
             self.overlay.lock().set(name, Entry::Deleted);
         }
         Ok(Written::default())
     }
 
+    /// Unlike a delete, it respects disruption budgets. It fails if another pod has the name by now.
+    pub async fn evict(&self, pod: &ObjectRef, uid: &str) -> Result<(), KubeError> {
+        let rehearsing = self.access() == Access::Rehearse;
+        let eviction = json!({
+            "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod.name },
+            "deleteOptions": { "preconditions": { "uid": uid }, "dryRun": rehearsing.then_some(["All"]) },
+        });
+        let path = format!("{}/eviction{}", self.path(pod), if rehearsing { "?dryRun=All" } else { "" });
+        let needed =
+            Permission { verb: "create", resource: "pods/eviction", namespace: pod.namespace.as_deref() };
+        self.transport.send(Method::POST, &path, eviction.to_string().into_bytes(), needed).await.map(drop)
+    }
+
     async fn post(&self, name: &ObjectRef, object: &Value, replaces: bool) -> Result<Written, KubeError> {
         let mut object = object.clone();
         set_metadata(&mut object, "name", json!(name.name));
         set_metadata(&mut object, "namespace", json!(name.namespace));
-        let answer = self.write(Method::POST, name, name.kind.path(name.namespace.as_deref()), &object).await;
+        let answer = self
+            .write(Method::POST, name, self.collection(name.kind, name.namespace.as_deref()), &object)
+            .await;
         if self.access() != Access::Rehearse {
             return answer.map(|_| Written::default());
         }
@@ -118,7 +134,7 @@ impl Kube {
         let needed = Permission { verb, resource: name.kind.plural(), namespace: name.namespace.as_deref() };
         match self.transport.send(method, &path, body.to_string().into_bytes(), needed).await {
             Ok(reply) => decode(&reply, needed),
-            Err(error) if name.kind == Kind::Secret => Err(error.without_values_of(body)),
+            Err(error) if name.kind.holds_secrets() => Err(error.without_values_of(body)),
             Err(error) => Err(error),
         }
     }

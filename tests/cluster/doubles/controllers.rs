@@ -4,8 +4,6 @@
 //! error; never for a change in Consul.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -14,7 +12,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::{Helper, World};
+use super::World;
+use super::api::Api;
 use crate::support::{Namespace, wait_until};
 
 const LABEL: &str = "consul.hashicorp.com/peering-token";
@@ -27,7 +26,6 @@ pub struct Controllers {
     ended: Arc<AtomicBool>,
     /// How many passes in a row have found nothing to do.
     idle_passes: Arc<AtomicU64>,
-    _proxy: Helper,
 }
 
 impl Controllers {
@@ -38,22 +36,10 @@ impl Controllers {
             &json!({ "command": ["sh", "-c", "sleep 3600 # -enable-peering=true"] }),
         );
         namespace.run("rollout status deployment/connect-injector");
-        let mut proxy = Helper::spawn(namespace.lab.kubectl().args(["proxy", "--port=0"]));
-        let banner = BufReader::new(proxy.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        let address = banner.rsplit(' ').next().unwrap().to_owned();
-        let mut reconciler = Reconciler {
-            address,
-            namespace: namespace.name.clone(),
-            datacenter,
-            world,
-            seen: BTreeMap::new(),
-        };
-        let controllers = Self {
-            running: Arc::new(Mutex::new(true)),
-            ended: Arc::default(),
-            idle_passes: Arc::default(),
-            _proxy: proxy,
-        };
+        let mut reconciler =
+            Reconciler { api: Api::new(namespace), datacenter, world, seen: BTreeMap::new() };
+        let controllers =
+            Self { running: Arc::new(Mutex::new(true)), ended: Arc::default(), idle_passes: Arc::default() };
         let idle_passes = Arc::clone(&controllers.idle_passes);
         let (running, ended) = (Arc::clone(&controllers.running), Arc::clone(&controllers.ended));
         std::thread::spawn(move || {
@@ -111,8 +97,7 @@ impl Drop for Controllers {
 }
 
 struct Reconciler {
-    address: String,
-    namespace: String,
+    api: Api,
     datacenter: &'static str,
     world: Arc<Mutex<World>>,
     /// For each resource: the versions that last woke it, and when it last failed.
@@ -120,32 +105,14 @@ struct Reconciler {
 }
 
 impl Reconciler {
-    fn call(&self, method: &str, path: &str, body: &Value) -> Option<Value> {
-        let group = if path.starts_with("secrets") { "api/v1" } else { "apis/consul.hashicorp.com/v1alpha1" };
-        let kind = if method == "PATCH" { "merge-patch+json" } else { "json" };
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        let mut stream = TcpStream::connect(&self.address).ok()?;
-        let head =
-            format!("{method} /{group}/namespaces/{}/{path} HTTP/1.0\r\nHost: localhost", self.namespace);
-        write!(
-            stream,
-            "{head}\r\nContent-Type: application/{kind}\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        )
-        .ok()?;
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).ok()?;
-        reply.strip_prefix("HTTP/1.0 2")?.split_once("\r\n\r\n")?.1.parse().ok()
-    }
-
     fn pass(&mut self) {
         for plural in ["peeringacceptors", "peeringdialers"] {
-            let list = self.call("GET", plural, &Value::Null).unwrap_or_default();
+            let list = self.api.call("GET", plural, &Value::Null).unwrap_or_default();
             for resource in list["items"].as_array().into_iter().flatten() {
                 let path = format!("{plural}/{}", resource["metadata"]["name"].as_str().unwrap());
                 let secret_path =
                     format!("secrets/{}", resource["spec"]["peer"]["secret"]["name"].as_str().unwrap());
-                let secret = self.call("GET", &secret_path, &Value::Null);
+                let secret = self.api.call("GET", &secret_path, &Value::Null);
                 let (before, failed) = self.seen.get(&path).cloned().unwrap_or_default();
                 let is_heard =
                     secret.as_ref().is_none_or(|secret| secret["metadata"]["labels"][LABEL] == "true");
@@ -174,7 +141,7 @@ impl Reconciler {
     /// On condition of the version that was read, as upstream's update is.
     fn write_status(&self, path: &str, read: &Value, status: &Value) {
         let metadata = json!({ "resourceVersion": read["metadata"]["resourceVersion"] });
-        self.call("PATCH", &format!("{path}/status"), &json!({ "metadata": metadata, "status": status }));
+        self.api.call("PATCH", &format!("{path}/status"), &json!({ "metadata": metadata, "status": status }));
     }
 
     fn reconcile(
@@ -192,12 +159,12 @@ impl Reconciler {
         let (key, is_dialer) = (spec["key"].as_str().unwrap(), resource["kind"] == "PeeringDialer");
         if resource["metadata"]["deletionTimestamp"].is_string() {
             self.world.lock().unwrap().delete(self.datacenter, name);
-            (!is_dialer).then(|| self.call("DELETE", secret_path, &Value::Null));
-            self.call("PATCH", path, &json!({ "metadata": { "finalizers": null } }));
+            (!is_dialer).then(|| self.api.call("DELETE", secret_path, &Value::Null));
+            self.api.call("PATCH", path, &json!({ "metadata": { "finalizers": null } }));
             return Ok(());
         }
         if resource["metadata"]["finalizers"].is_null() {
-            self.call("PATCH", path, &json!({ "metadata": { "finalizers": [FINALIZER] } }));
+            self.api.call("PATCH", path, &json!({ "metadata": { "finalizers": [FINALIZER] } }));
             return Ok(());
         }
         let has_record = self.world.lock().unwrap().record(self.datacenter, name).is_some();
@@ -239,11 +206,11 @@ impl Reconciler {
             let token = self.world.lock().unwrap().generate(self.datacenter, name).map_err(consul_error)?;
             let whole = json!({ "metadata": { "name": spec["name"], "labels": { LABEL: "true" } }, "stringData": { key: token } });
             let (method, target) = if secret.is_some() { ("PUT", secret_path) } else { ("POST", "secrets") };
-            self.call(method, target, &whole).ok_or("the Secret cannot be written")?;
+            self.api.call(method, target, &whole).ok_or("the Secret cannot be written")?;
         }
         let latest = version?.max(status["latestPeeringVersion"].as_u64());
         let synced = json!({ "secret": recorded, "latestPeeringVersion": latest, "lastSyncedTime": now(), "conditions": [{ "type": "Synced", "status": "True" }] });
-        self.call("PATCH", &format!("{path}/status"), &json!({ "status": synced }));
+        self.api.call("PATCH", &format!("{path}/status"), &json!({ "status": synced }));
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
-//! Test doubles for what cannot be installed here: Consul's peering API, and consul-k8s's two peering
-//! controllers. They follow upstream's documented behaviour, and share no code with the product.
+//! Test doubles for what cannot be installed here: Consul's peering API, consul-k8s's two peering controllers,
+//! and EMQX's operator. They follow upstream's documented behaviour, and share no code with the product.
 
+mod api;
 mod controllers;
+pub mod emqx;
 mod peering_api;
 
 use std::process::{Child, Command, Stdio};

@@ -94,6 +94,12 @@ impl Namespace {
         stdout_of(&mut self.kubectl("apply --server-side --force-conflicts -f -"), &list.to_string());
     }
 
+    /// The API keeps times in whole seconds, so only a write after this is seen to be later.
+    pub fn await_next_second() {
+        let now = jiff::Timestamp::now().as_second();
+        wait_until("the next second", || jiff::Timestamp::now().as_second() > now);
+    }
+
     pub fn put_secret(&self, name: &str, key: &str, value: &str) {
         self.apply(&[json!({
             "apiVersion": "v1", "kind": "Secret", "metadata": { "name": name }, "stringData": { key: value },

@@ -1,6 +1,7 @@
 //! The test cluster. Nothing here shares code with the product.
 
 mod audit_log;
+mod brokers;
 mod chart;
 mod consul;
 mod contract;
@@ -13,10 +14,12 @@ use std::io::Write;
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+pub use audit_log::Request;
+pub use brokers::Brokers;
 pub use chart::{Chart, new_ca};
 pub use consul::Consul;
 pub use kubeadm::Kubeadm;
-pub use lab::Namespace;
+pub use lab::{Lab, Namespace};
 pub use plugin::User;
 pub use trap::{Fault, Trap, request};
 

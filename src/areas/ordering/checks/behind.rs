@@ -1,0 +1,145 @@
+use serde_json::{Value, json};
+
+use super::{report, unless_young};
+use crate::areas::ordering::config::emqx::IMAGE;
+use crate::areas::ordering::facts::{Emqx, Pod, Role};
+use crate::areas::ordering::faults::{self, Faults};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::Kind;
+use crate::term::text::quote;
+use crate::volumes::{Answer, Mount, Projection};
+
+pub const CHECK: Check<Emqx> = Check { codes: &[&BEHIND], run };
+
+pub const BEHIND: Code = Code {
+    name: "ordering/config-behind",
+    meaning: "An apply has moved or removed a mount that EMQX's accepted config still needs. New pods boot from that \
+              config and crash, and the operator pushes no new config until they are Ready. It is `info` for 2 minutes, \
+              unless a new pod has crashed.",
+    symptom: "failed_to_read_acl_file",
+    repair: "Manual, with the patch printed: put the old mount back beside the new one, repair `ordering/config-ahead` \
+             if it then shows, and remove the old mount last.",
+};
+
+/// The files that a pod boots with, and that the newest sets have dropped.
+pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
+    let mut faults = Faults::default();
+    for set in emqx.sets()?.iter().filter(|set| emqx.is_update(set)) {
+        if let Some(role) = emqx.role_of(set)
+            && !set.pods()?.iter().any(|pod| pod.containers_ready)
+        {
+            faults = faults.and(faults::dropped(emqx, emqx, role, &set.template.layout, &role.boot_files));
+        }
+    }
+    Ok(faults)
+}
+
+/// The files of the accepted config that the pods of `before` have, and that the template of `after` drops.
+pub fn dropped_by_template(before: &Emqx, after: &Emqx) -> Faults {
+    let of_role = |role: &Role| {
+        faults::dropped(
+            before,
+            after,
+            role,
+            &role.template.layout,
+            role.accepted_files.as_deref().unwrap_or_default(),
+        )
+    };
+    after.roles.iter().map(of_role).collect()
+}
+
+fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let mut new = emqx.pods()?;
+    new.retain(|(set, _)| emqx.is_update(set));
+    report(sheet, &emqx.name, &faults(emqx)?, || {
+        let broken: Option<&Pod> = new.iter().map(|(_, pod)| *pod).find(|pod| pod.is_broken());
+        let age = new.iter().map(|(set, _)| set.age(set.created)).min().unwrap_or_default();
+        let severity = if broken.is_some() { Severity::Error } else { unless_young(age, Severity::Error) };
+        let message = "The new pods boot from the accepted config, which names a file that their template has dropped. \
+                       They cannot start, so the operator never moves on.";
+        BEHIND
+            .at(severity, emqx.name.clone(), message)
+            .evidence(broken.map(|pod| format!("{} is in {}", pod.name, pod.state())))
+            .repair(way_out(emqx))
+    })
+}
+
+pub fn way_out(emqx: &Emqx) -> Remedy {
+    let mut patch = Vec::new();
+    for role in &emqx.roles {
+        let (layout, mut back) = (&role.template.layout, Vec::<&Mount>::new());
+        for file in role.accepted_files.iter().flatten().chain(&role.boot_files) {
+            let provider = faults::provider(emqx, role, file)
+                .filter(|_| layout.resolve(&IMAGE, &file.place, &emqx.sources) != Answer::Provided);
+            let Some(set) = provider else { continue };
+            let old = set.template.layout.mount_of(IMAGE.container, &file.place.path);
+            let Some(old) = old.filter(|old| {
+                !layout.mounts.iter().any(|new| new.container == old.container && new.path == old.path)
+            }) else {
+                return Remedy::manual(format!(
+                    "make the new mount provide {} too, since the old one cannot stand beside it; take that file out \
+                     once the new config is accepted",
+                    file.place.path
+                ));
+            };
+            back.extend((!back.contains(&old)).then_some(old));
+        }
+        patch.extend(additions(role, &back));
+    }
+    if patch.is_empty() {
+        return Remedy::manual("the template has the mount again; wait for the operator to act on it");
+    }
+    let place = emqx.sync_tool.as_ref().map_or("The command does that.".to_owned(), |tool| {
+        format!("Commit what the command shows, since {tool} would revert it.")
+    });
+    let remedy = Remedy::manual("keep both mounts until the new config is accepted").steps([
+        format!("Put the old mount back beside the new one. {place}"),
+        "Run `kubectl aclctl repair` for what doctor finds then: the config is ahead of the old pods, and the set that \
+         crashed is left over."
+            .to_owned(),
+        "Once the config is accepted, remove the old mount by applying your manifest again.".to_owned(),
+    ]);
+    remedy.command(format!(
+        "kubectl patch {} --type json -p {}",
+        emqx.name.arguments(),
+        quote(&Value::from(patch).to_string())
+    ))
+}
+
+/// JSON patch operations. A list that the resource lacks has to be added whole.
+fn additions(role: &Role, mounts: &[&Mount]) -> Vec<Value> {
+    let layout = &role.template.layout;
+    let has_lists = layout.mounts.iter().filter(|mount| mount.container == IMAGE.container).count() > 2;
+    let mut operations = Vec::new();
+    for (index, mount) in mounts.iter().enumerate() {
+        let is_taken = layout
+            .mounts
+            .iter()
+            .chain(mounts.iter().copied().take(index))
+            .any(|other| other.name == mount.name);
+        let name = if is_taken { format!("previous-{index}") } else { mount.name.clone() };
+        let mut entry = serde_json::Map::from_iter([
+            ("name".to_owned(), json!(name)),
+            ("mountPath".to_owned(), json!(mount.path)),
+        ]);
+        entry.extend(mount.sub_path.iter().map(|path| ("subPath".to_owned(), json!(path))));
+        let sources: Vec<Value> = mount.volume.projections().iter().map(source).collect();
+        let volume = json!({ "name": name, "projected": { "sources": sources } });
+        for (list, value) in [("extraVolumes", volume), ("extraVolumeMounts", entry.into())] {
+            let path = format!("/spec/{}Template/spec/{list}", role.kind);
+            let (path, value) =
+                if has_lists || index > 0 { (format!("{path}/-"), value) } else { (path, json!([value])) };
+            operations.push(json!({ "op": "add", "path": path, "value": value }));
+        }
+    }
+    operations
+}
+
+fn source(projection: &Projection) -> Value {
+    let kind = if projection.source.kind == Kind::Secret { "secret" } else { "configMap" };
+    match projection.items.as_slice() {
+        [] => json!({ kind: { "name": projection.source.name } }),
+        items => json!({ kind: { "name": projection.source.name, "items": items } }),
+    }
+}

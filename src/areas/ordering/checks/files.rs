@@ -1,0 +1,53 @@
+use super::{references, report};
+use crate::areas::ordering::facts::{Emqx, Set};
+use crate::areas::ordering::faults;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::ObjectRef;
+
+pub const OF_EMQX: Check<Emqx> = Check { codes: &[&MISSING], run: of_emqx };
+pub const OF_SET: Check<Set> = Check { codes: &[&MISSING], run: of_set };
+
+pub const MISSING: Code = Code {
+    name: "ordering/file-missing",
+    meaning: "The config of EMQX or of Consul's servers names a file that the pods do not get. Running pods may carry \
+              on, and fail at their next start. It is `info` where a new EMQX config names a file that may be in the \
+              image or on a claim.",
+    symptom: "Error loading from /consul/userconfig/…: no such file or directory\nFailed to load cert/key pair\n\
+              config: Open failed on\nbad_ssl_config",
+    repair: "Manual: add the mount, the object or the key, or correct the path. No server is restarted until then.",
+};
+
+pub fn missing(subject: &ObjectRef) -> Finding {
+    let message =
+        "The config names a file that the template does not provide. A pod that starts from it will fail.";
+    MISSING
+        .at(Severity::Error, subject.clone(), message)
+        .repair(Remedy::manual("add the mount or the key, or correct the path"))
+}
+
+pub fn unknown(subject: &ObjectRef) -> Finding {
+    let message = "The config names a new file that is not mounted. Unless the image or a claim has it, it will be refused.";
+    MISSING
+        .at(Severity::Info, subject.clone(), message)
+        .repair(Remedy::manual("if the file is not there, mount it first"))
+}
+
+fn of_emqx(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let faults = faults::files_of_emqx(emqx);
+    if faults.objection().is_none() && emqx.pending_keys().is_ok_and(|keys| keys.is_some()) {
+        return report(sheet, &emqx.name, &faults::unknown_files(emqx), || unknown(&emqx.name));
+    }
+    report(sheet, &emqx.name, &faults, || missing(&emqx.name))
+}
+
+fn of_set(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if set.consul().is_none() || set.replicas == 0 {
+        return Ok(());
+    }
+    let mut faults = faults::files_of_set(set);
+    if sheet.shows(&references::MISSING, &set.name) {
+        faults.drop_those_caused_by(&faults::references(&set.template.layout, &set.sources, faults::is_used));
+    }
+    report(sheet, &set.name, &faults, || missing(&set.name))
+}

@@ -1,0 +1,83 @@
+use super::restart::{self, Cause};
+use super::{names, stillness, unless_young};
+use crate::areas::ordering::facts::{Pod, Set, Strategy};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+
+pub const CHECK: Check<Set> = Check { codes: &[&PARTITION, &INIT_OMITTED, &ON_DELETE], run };
+
+pub const PARTITION: Code = Code {
+    name: "ordering/partition-held",
+    meaning: "A StatefulSet's update partition keeps some pods on an earlier template, while `kubectl rollout status` \
+              reports success. It is `info` until nothing has moved for 2 minutes, and where an operator drives the set.",
+    symptom: "partitioned roll out complete: 1 new pods have been updated...",
+    repair: "Opt-in: lower the partition by one, wait for that pod, and repeat. For Consul's servers, each step waits \
+             for a margin of quorum.",
+};
+
+const INIT_OMITTED: Code = Code {
+    name: "ordering/acl-init-omitted",
+    meaning: "Consul's servers have all been updated, but their partition is still above 0. The chart leaves out its ACL \
+              init job for as long as it is. It is `info` until nothing has moved for 2 minutes.",
+    symptom: "",
+    repair: "Manual: upgrade the release with `server.updatePartition=0`. Lowering the StatefulSet's field does not \
+             bring the job back.",
+};
+
+pub const ON_DELETE: Code = Code {
+    name: "ordering/update-pending",
+    meaning: "A StatefulSet with the strategy `OnDelete` has pods of an earlier template. That is often on purpose, so \
+              it is `info`.",
+    symptom: "",
+    repair: "Opt-in: evict the old pods, one at a time.",
+};
+
+const OMITS_JOB: &str =
+    "Consul's chart leaves out its ACL init job until a Helm upgrade sets server.updatePartition to 0";
+
+/// The old pods that the controller will not replace.
+pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
+    Ok(set
+        .pods()?
+        .iter()
+        .filter(|pod| set.is_old(pod) && !set.rolls(pod) && pod.index < set.replicas)
+        .collect())
+}
+
+fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let held = pods(set)?;
+    let severity = match set.operator {
+        Some(_) => Severity::Info,
+        None => unless_young(stillness(set, set.pods()?), Severity::Warning),
+    };
+    let manages_acls = set.consul().is_some_and(|consul| consul.config.manages_acls);
+    let finding = match set.strategy {
+        Strategy::OnDelete if !held.is_empty() => {
+            let message = format!("Nothing replaces the pods of an earlier template ({}).", names(&held));
+            ON_DELETE
+                .at(Severity::Info, set.name.clone(), message)
+                .repair(restart::remedy(set, Cause::OnDelete))
+        }
+        Strategy::Rolling { partition } if !held.is_empty() && sheet.shows(&PARTITION, &set.name) => {
+            let message = format!(
+                "The partition is {partition}, and keeps pods on an earlier template ({}).",
+                names(&held)
+            );
+            let finding =
+                PARTITION.at(severity, set.name.clone(), message).evidence(manages_acls.then_some(OMITS_JOB));
+            finding.repair(restart::remedy(set, Cause::Partition))
+        }
+        Strategy::Rolling { partition: partition @ 1.. } if manages_acls => {
+            let message =
+                format!("The partition is {partition}, so no new server or component would get its token.");
+            let remedy = Remedy::manual("lower server.updatePartition to 0 in Helm, by one for each old pod");
+            INIT_OMITTED.at(severity, set.name.clone(), message).evidence([OMITS_JOB]).repair(remedy)
+        }
+        _ => {
+            sheet.pass(&set.name);
+            return Ok(());
+        }
+    };
+    sheet.find(finding);
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The area's checks. A repair runs after those of the checks above it.
+
+pub mod abandoned;
+pub mod ahead;
+pub mod behind;
+pub mod files;
+pub mod held;
+mod mounts;
+mod quorum;
+pub mod references;
+mod refused;
+pub mod restart;
+pub mod stale;
+pub mod stuck;
+#[cfg(test)]
+mod tests_of_emqx;
+#[cfg(test)]
+mod tests_of_sets;
+pub mod unfinished;
+
+use std::time::Duration;
+
+pub use quorum::QUORUM;
+pub use restart::is_due as is_restart_due;
+pub use stale::newer_sources;
+
+use super::facts::{Emqx, Pod, Set};
+use super::faults::Faults;
+use crate::audit::{Check, Code, Finding, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::ObjectRef;
+
+pub const EMQX_CHECKS: &[Check<Emqx>] =
+    &[abandoned::CHECK, unfinished::CHECK, ahead::CHECK, behind::CHECK, refused::CHECK, files::OF_EMQX];
+
+pub const SET_CHECKS: &[Check<Set>] = &[
+    references::CHECK,
+    files::OF_SET,
+    mounts::CHECK,
+    stuck::CHECK,
+    held::CHECK,
+    stale::CHECK,
+    quorum::CHECK,
+];
+
+/// The codes whose repair restarts Consul's servers.
+pub const NEED_QUORUM: &[&Code] =
+    &[&held::PARTITION, &held::ON_DELETE, &stale::CONFIG, &stale::CERTIFICATE, &QUORUM];
+
+/// How long a state that may pass by itself counts as `info`.
+const GRACE: Duration = Duration::from_secs(120);
+
+fn unless_young(age: Duration, severity: Severity) -> Severity {
+    if age < GRACE { Severity::Info } else { severity }
+}
+
+/// Reports the faults as one finding, or passes. What could not be read is not checked either way.
+pub fn report(
+    sheet: &mut Sheet<'_>,
+    subject: &ObjectRef,
+    faults: &Faults,
+    finding: impl FnOnce() -> Finding,
+) -> Result<(), Problem> {
+    if !faults.found.is_empty() {
+        let finding = finding();
+        let evidence = faults.lines().map(str::to_owned).chain(finding.evidence.clone()).collect();
+        sheet.find(Finding { evidence, ..finding });
+    } else if faults.unread.is_none() {
+        sheet.pass(subject);
+    }
+    faults.unread.clone().map_or(Ok(()), Err)
+}
+
+/// How long ago the set or any of its pods last moved.
+fn stillness(set: &Set, pods: &[Pod]) -> Duration {
+    set.age(pods.iter().map(|pod| pod.created).chain([set.changed]).max().unwrap_or(set.changed))
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 5;
+    let names: Vec<T> = names.into_iter().collect();
+    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+}
+
+fn names(pods: &[&Pod]) -> String {
+    some_of(pods.iter().map(|pod| &pod.name))
+}

@@ -1,0 +1,54 @@
+use super::{GRACE, files, names, report, some_of, stillness};
+use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::faults::{self, Faults};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::volumes::Mount;
+
+pub const CHECK: Check<Set> = Check { codes: &[&files::MISSING, &PENDING], run };
+
+const PENDING: Code = Code {
+    name: "ordering/mount-pending",
+    meaning: "A StatefulSet's template has a mount that its old pods lack, and the rollout has not moved for 2 minutes. \
+              It is an error if a ConfigMap of those pods names a file in that mount, since they would not start again. \
+              For Consul's servers, that is `ordering/file-missing`.",
+    symptom: "",
+    repair: "Manual: finish the rollout, or take the file out of the config until it is finished.",
+};
+
+fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let pods = set.pods()?;
+    let old: Vec<&Pod> = pods.iter().filter(|pod| set.is_old(pod) && !pod.is_terminating).collect();
+    let is_moving = stillness(set, pods) < GRACE && old.iter().all(|pod| set.rolls(pod));
+    let remedy = || Remedy::manual("finish the rollout");
+    let named: Faults = old.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect();
+    if !named.found.is_empty() {
+        let code = if set.consul().is_some() { &files::MISSING } else { &PENDING };
+        let severity = if is_moving { Severity::Info } else { Severity::Error };
+        let message = format!(
+            "The config names a file that the old pods lack ({}). If one restarts, it will fail.",
+            names(&old)
+        );
+        return report(sheet, &set.name, &named, || {
+            code.at(severity, set.name.clone(), message).repair(remedy())
+        });
+    }
+    // One direction only: webhooks add mounts to pods.
+    let lacks = |pod: &Pod, mount: &Mount| {
+        !set.template_of(pod)
+            .layout
+            .mounts
+            .iter()
+            .any(|own| own.path == mount.path && own.volume == mount.volume)
+    };
+    let pending = set.template.layout.mounts.iter().filter(|mount| old.iter().any(|pod| lacks(pod, mount)));
+    let paths: Vec<&String> = pending.map(|mount| &mount.path).collect();
+    if paths.is_empty() || stillness(set, pods) < GRACE {
+        sheet.pass(&set.name);
+    } else {
+        let message =
+            format!("The template mounts {}, and the old pods do not ({}).", some_of(paths), names(&old));
+        sheet.find(PENDING.at(Severity::Info, set.name.clone(), message).repair(remedy()));
+    }
+    Ok(())
+}

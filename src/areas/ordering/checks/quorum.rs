@@ -1,0 +1,44 @@
+use super::{stillness, unless_young};
+use crate::areas::ordering::facts::Set;
+use crate::areas::ordering::quorum::{self, FEWEST_SERVERS};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::{Problem, Reading};
+
+pub const CHECK: Check<Set> = Check { codes: &[&QUORUM], run };
+
+pub const QUORUM: Code = Code {
+    name: "ordering/quorum-margin-missing",
+    meaning: "Autopilot does not find every one of Consul's servers a healthy voter, so none can be restarted. It is \
+              asked only where a restart is due, or if `--only` names this code. It is `info` for 2 minutes after a pod \
+              has started.",
+    symptom: "No cluster leader",
+    repair: "Manual: bring the missing server back. Do not use `kubectl rollout restart`: a server is Ready before it \
+             votes.",
+};
+
+fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let Some(consul) = set.consul().filter(|_| set.replicas >= FEWEST_SERVERS) else { return Ok(()) };
+    let quorum = match &consul.quorum {
+        Reading::Found(quorum) => quorum,
+        // Otherwise it matters only to a repair, and that says so.
+        unknown if sheet.selection.names(&QUORUM) => return unknown.known().map(drop),
+        _ => return Ok(()),
+    };
+    match quorum::lack(set, quorum) {
+        None => sheet.pass(&set.name),
+        Some(lack) => {
+            let severity = unless_young(stillness(set, set.pods()?), Severity::Warning);
+            let finding = QUORUM.at(
+                severity,
+                set.name.clone(),
+                "Consul cannot spare a server, so none may be restarted.",
+            );
+            sheet.find(
+                finding
+                    .evidence([lack])
+                    .repair(Remedy::manual("bring every server back as a healthy voter first")),
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+use super::{GRACE, report};
+use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::faults;
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::Kind;
+
+pub const CHECK: Check<Set> = Check { codes: &[&MISSING], run };
+
+pub const MISSING: Code = Code {
+    name: "ordering/reference-missing",
+    meaning: "A StatefulSet needs a ConfigMap, a Secret or a key that does not exist. It is a warning while the pods \
+              still run, since they fail only at their next start. A Secret that a new template waits for is `info` \
+              for 2 minutes, as a hook or a certificate issuer may be making it; so is one in a volume that nothing \
+              mounts.",
+    symptom: "MountVolume.SetUp failed for volume \"…\" : configmap \"…\" not found\nCreateContainerConfigError",
+    repair: "Manual: restore it from its source, or mark the reference optional. Its content is never invented.",
+};
+
+pub fn remedy() -> Remedy {
+    Remedy::manual("restore it from your manifests or a backup, or take the reference out")
+}
+
+fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if set.replicas == 0 {
+        return Ok(());
+    }
+    let layout = &set.template.layout;
+    let used = faults::references(layout, &set.sources, faults::is_used);
+    if used.objection().is_none() {
+        let message = "A volume that no container mounts refers to something that does not exist.";
+        let unused = faults::references(layout, &set.sources, |_| true);
+        return report(sheet, &set.name, &unused, || {
+            MISSING.at(Severity::Info, set.name.clone(), message).repair(remedy())
+        });
+    }
+    report(sheet, &set.name, &used, || {
+        let down: Option<&Pod> = set.pods().unwrap_or_default().iter().find(|pod| pod.trouble.is_some());
+        let is_being_issued =
+            |fault: &faults::Fault| fault.source.as_ref().is_some_and(|source| source.kind == Kind::Secret);
+        let (severity, message) = if down.is_none()
+            && set.pods.found().is_none_or(|pods| pods.len() >= set.replicas)
+        {
+            (
+                Severity::Warning,
+                "Something that the template needs is gone. The pods run on, and will fail at their next start.",
+            )
+        } else if set.age(set.changed) < GRACE && used.found.iter().all(is_being_issued) {
+            (Severity::Info, "The pods wait for a Secret that may still be on its way.")
+        } else {
+            (Severity::Error, "A pod cannot start, because something that the template needs does not exist.")
+        };
+        let evidence = down.map(|pod| format!("{} is in {}", pod.name, pod.state()));
+        MISSING.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy())
+    })
+}

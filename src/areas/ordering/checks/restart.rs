@@ -1,0 +1,117 @@
+//! Which pods a restart would take, and when it must not be made.
+
+use std::time::Duration;
+
+use super::stale::{self, Need};
+use super::{GRACE, held, names, stillness};
+use crate::areas::ordering::facts::{Pod, Set, Strategy};
+use crate::areas::ordering::faults::{self, Faults};
+use crate::areas::ordering::quorum::{self, FEWEST_SERVERS};
+use crate::areas::ordering::repairs::Restart;
+use crate::audit::{Hold, Remedy};
+use crate::client::Problem;
+
+/// A run that was cut short leaves a pod starting, and the next one waits for it.
+const SETTLING: Hold = Hold { what: "the pod that was restarted last", limit: Duration::from_secs(90) };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Config,
+    Certificate,
+    Partition,
+    OnDelete,
+}
+
+/// A pod that has been restarted is due no longer, so a restart needs no journal.
+pub fn due(set: &Set, cause: Cause) -> Result<Vec<&Pod>, Problem> {
+    match cause {
+        Cause::Config => stale::pods(set, &[Need::Restart, Need::PerhapsRestart]),
+        Cause::Certificate => stale::pods(set, &[Need::Certificate]),
+        Cause::Partition | Cause::OnDelete
+            if (set.strategy == Strategy::OnDelete) == (cause == Cause::OnDelete) =>
+        {
+            held::pods(set)
+        }
+        Cause::Partition | Cause::OnDelete => Ok(Vec::new()),
+    }
+}
+
+pub fn is_due(set: &Set) -> bool {
+    held::pods(set).is_ok_and(|pods| !pods.is_empty())
+        || set.pods().unwrap_or_default().iter().any(|pod| !stale::newer_sources(set, pod).is_empty())
+}
+
+/// Why a restart would turn a latent fault into an outage.
+pub fn objection(set: &Set, cause: Cause) -> Option<String> {
+    // A pod that a partition holds back is made from its old template again, also by accident.
+    let held = held::pods(set)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|_| !matches!(cause, Cause::Partition | Cause::OnDelete));
+    let faults = faults::of_set(set).and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
+    let too_few = set.consul().is_some() && set.replicas < FEWEST_SERVERS;
+    (faults.objection().map(|objection| format!("the config could not boot: {objection}"))).or_else(|| {
+        too_few.then(|| format!("Consul has fewer than {FEWEST_SERVERS} servers, and would lose its quorum"))
+    })
+}
+
+/// Why no pod can be spared just now.
+pub fn unrest(set: &Set) -> Option<String> {
+    let pods = match set.pods() {
+        Ok(pods) => pods,
+        Err(problem) => return Some(problem.reason),
+    };
+    if let Some(pod) = pods.iter().find(|pod| !pod.is_ready || pod.is_terminating) {
+        return Some(format!("{} is {}", pod.name, pod.state()));
+    }
+    if set.revision.is_none() || pods.len() != set.replicas || pods.iter().any(|pod| set.rolls(pod)) {
+        return Some("a rollout is under way".to_owned());
+    }
+    match set.consul()?.quorum.known() {
+        Ok(quorum) => quorum::lack(set, quorum?),
+        Err(problem) => Some(format!("Consul's health is not known: {}", problem.reason)),
+    }
+}
+
+pub fn remedy(set: &Set, cause: Cause) -> Remedy {
+    if let Some(objection) = objection(set, cause) {
+        return Remedy::manual(format!("no pod is restarted, since {objection}"));
+    }
+    if let Some(tool) = set.sync_tool.as_ref().filter(|_| cause == Cause::Partition) {
+        return Remedy::manual(format!("lower the partition in {tool}, by one for each commit"));
+    }
+    if let Some(unrest) = unrest(set) {
+        let remedy = Remedy::manual(format!("no pod is restarted while {unrest}"));
+        let is_settling = set
+            .pods()
+            .is_ok_and(|pods| stillness(set, pods) < GRACE || pods.iter().any(|pod| pod.is_terminating));
+        return if is_settling { remedy.after(SETTLING) } else { remedy };
+    }
+    let summary = match (cause, set.consul()) {
+        (Cause::Partition, _) => "lower the partition by one, wait for that pod, and repeat",
+        (_, Some(_)) => "evict one server at a time, the leader last, keeping quorum",
+        (_, None) => "evict one pod at a time, and wait for each",
+    };
+    let pods = names(&due(set, cause).unwrap_or_default());
+    let remedy = Remedy::safe(summary, Restart { set: set.name.clone(), cause })
+        .opt_in(format!("It restarts {pods}."));
+    let further = [
+        (set.replicas == 1, "This is the only pod, so the service stops meanwhile."),
+        (set.consul().is_some(), "Writes to Consul pause for some seconds while it elects a new leader."),
+        (
+            cause == Cause::Partition,
+            "Set the partition to 0 in your manifests too, or the next apply raises it again.",
+        ),
+    ];
+    let costs = further.into_iter().filter_map(|(applies, cost)| applies.then_some(cost));
+    with_operator(set, costs.fold(remedy, Remedy::opt_in))
+}
+
+pub fn with_operator(set: &Set, remedy: Remedy) -> Remedy {
+    match &set.operator {
+        Some(kind) => {
+            remedy.opt_in(format!("An operator drives this set ({kind}), and may have an order of its own."))
+        }
+        None => remedy,
+    }
+}

@@ -1,0 +1,84 @@
+use super::{restart, unless_young};
+use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::faults;
+use crate::areas::ordering::repairs::EvictStuck;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::{Kind, ObjectRef};
+use crate::term::text::span;
+
+pub const CHECK: Check<Set> = Check { codes: &[&STUCK], run };
+
+const STUCK: Code = Code {
+    name: "ordering/rollout-stuck",
+    meaning: "A StatefulSet's rollout waits for a broken pod of a template that has since been replaced. The controller \
+              never replaces that pod, and its two revisions can even be equal. A pod that may only be slow is `info` \
+              for 2 minutes. A set that an operator drives gets a warning.",
+    symptom: "Waiting for 1 pods to be ready...",
+    repair: "Opt-in: evict that pod, if the present template is sound. A disruption budget is respected, and the pod is \
+             never deleted instead.",
+};
+
+/// The old pods that the rollout waits for.
+pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
+    let pods = set.pods()?;
+    // In parallel, the controller gets past an old pod by itself, and waits only for new ones.
+    let waits_for_new =
+        !set.is_ordered && pods.iter().any(|pod| pod.is_terminating || (!set.is_old(pod) && !pod.is_ready));
+    // Where the containers are Ready and the pod is not, its node is lost or a gate is shut.
+    Ok(pods
+        .iter()
+        .filter(|pod| set.rolls(pod) && !pod.containers_ready && !pod.is_terminating && !waits_for_new)
+        .collect())
+}
+
+/// Why a pod of the present template would do no better.
+pub fn objection(set: &Set) -> Option<String> {
+    let broken = set.pods().ok()?.iter().find(|pod| !set.is_old(pod) && pod.is_broken());
+    let voter = pods(set).ok()?.into_iter().find(|pod| set.consul().is_some() && pod.trouble.is_none());
+    (faults::of_set(set).objection())
+        .or_else(|| {
+            broken.map(|pod| format!("{} has the present template, and is in {}", pod.name, pod.state()))
+        })
+        .or_else(|| voter.map(|pod| format!("Consul is running in {}, and may be voting", pod.name)))
+}
+
+fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let stuck = pods(set)?;
+    let Some(first) = stuck.first() else {
+        sheet.pass(&set.name);
+        return Ok(());
+    };
+    let grave = if set.operator.is_some() { Severity::Warning } else { Severity::Error };
+    let is_hopeless = |pod: &&Pod| {
+        pod.is_broken() || (pod.trouble.is_some() && !faults::of_old_pod(set, pod).found.is_empty())
+    };
+    let severity = if set.is_ordered && stuck.iter().any(is_hopeless) {
+        grave
+    } else {
+        unless_young(set.age(set.changed.max(first.since)), grave)
+    };
+    let remedy = if let Some(objection) = objection(set) {
+        Remedy::manual(format!("no pod is evicted while {objection}"))
+    } else {
+        let remedy = Remedy::safe("evict it, and wait for its successor", EvictStuck(set.name.clone()));
+        restart::with_operator(
+            set,
+            remedy.opt_in("The pod is replaced, and the rollout then goes on to any other old pods."),
+        )
+    };
+    let message =
+        "The rollout waits for a pod of an earlier template that is not Ready, and so never replaces it.";
+    let evidence = stuck
+        .iter()
+        .map(|pod| format!("{} is in {}, and {} old", pod.name, pod.state(), span(set.age(pod.created))));
+    let also_about = stuck
+        .iter()
+        .map(|pod| ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() })
+        .collect();
+    sheet.find(Finding {
+        also_about,
+        ..STUCK.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy)
+    });
+    Ok(())
+}

@@ -1,0 +1,99 @@
+use super::ahead::{self, AHEAD};
+use crate::areas::ordering::facts::{Emqx, Journal, Stage};
+use crate::areas::ordering::journal::{ANNOTATION, KEY};
+use crate::areas::ordering::repairs::TwoPhases;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::clock::elapsed;
+use crate::term::text::span;
+
+pub const CHECK: Check<Emqx> = Check { codes: &[&UNFINISHED], run };
+
+pub const UNFINISHED: Code = Code {
+    name: "ordering/repair-unfinished",
+    meaning: "A two-phase repair of an EMQX resource has left its journal. Until it is finished, the cluster can look \
+              healthy while it runs on the earlier config.",
+    symptom: "",
+    repair: "Safe: wait for the old pods to go, put the wanted config back, and drop the journal. The consent that \
+             began the repair covers it too. If someone has edited the config meanwhile, it is left alone, and the \
+             saved one is offered.",
+};
+
+fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    match finding(emqx)? {
+        Some(finding) => sheet.find(finding),
+        None => sheet.pass(&emqx.name),
+    }
+    Ok(())
+}
+
+pub fn finding(emqx: &Emqx) -> Result<Option<Finding>, Problem> {
+    let Some(journal) = &emqx.journal else { return Ok(None) };
+    let manager = journal.manager.as_deref().unwrap_or("someone");
+    let (message, remedy) = match journal.stage {
+        Stage::SetAside => (
+            "A repair has set the wanted config aside, and has not put it back. The brokers run on the earlier one.".to_owned(),
+            resume(emqx, journal, "wait until no old pod is left, then put the wanted config back"),
+        ),
+        Stage::Restored if !ahead::faults(emqx)?.found.is_empty() => (
+            format!("A repair had set the wanted config aside, and {manager} has put it back too early."),
+            forget(emqx, Remedy::manual(format!("keep {manager} from applying, drop the journal, and repair again"))),
+        ),
+        Stage::Restored => (
+            "A repair has put the wanted config back, and has not seen it accepted.".to_owned(),
+            resume(emqx, journal, "confirm that the config is accepted, and drop the journal"),
+        ),
+        Stage::Edited => {
+            let remedy = Remedy::manual("merge the saved config, which the first command prints, into the present one; then drop the journal");
+            (
+                format!("A repair had set the wanted config aside, and {manager} has since written another. It is left as it is."),
+                forget(emqx, remedy.command(show_saved(emqx, journal))),
+            )
+        }
+        Stage::Foreign => (
+            "It carries a repair's journal that is damaged, of a later release, or copied from another object.".to_owned(),
+            forget(emqx, Remedy::manual("upgrade the plugin; or compare the config with your manifest, and drop the journal")),
+        ),
+    };
+    let finding = UNFINISHED
+        .at(Severity::Error, emqx.name.clone(), message)
+        .evidence(
+            journal.started.map(|started| format!("it began {} ago", span(elapsed(started, emqx.read_at)))),
+        )
+        .evidence(
+            journal
+                .is_attended
+                .then_some("a run has held its Lease within the last seconds, and may still be at work"),
+        );
+    Ok(Some(finding.repair(remedy)))
+}
+
+fn resume(emqx: &Emqx, journal: &Journal, summary: &str) -> Remedy {
+    let remedy = Remedy { resumes: Some(&AHEAD), ..Remedy::safe(summary, TwoPhases(emqx.name.clone())) };
+    match &journal.secret {
+        Some(secret) => {
+            remedy.opt_in(format!("It deletes {secret}, in which the repair has kept the config."))
+        }
+        None => remedy,
+    }
+}
+
+fn show_saved(emqx: &Emqx, journal: &Journal) -> String {
+    match &journal.secret {
+        Some(secret) => {
+            format!("kubectl get {} -o 'go-template={{{{.data.{KEY} | base64decode}}}}'", secret.arguments())
+        }
+        None => format!(
+            "kubectl get {} -o 'jsonpath={{.metadata.annotations.{ANNOTATION}}}' | jq -j .wanted",
+            emqx.name.arguments()
+        ),
+    }
+}
+
+fn forget(emqx: &Emqx, remedy: Remedy) -> Remedy {
+    let remedy = remedy.command(format!("kubectl annotate {} {ANNOTATION}-", emqx.name.arguments()));
+    let secret = emqx.journal.as_ref().and_then(|journal| journal.secret.as_ref());
+    secret
+        .into_iter()
+        .fold(remedy, |remedy, secret| remedy.command(format!("kubectl delete {}", secret.arguments())))
+}

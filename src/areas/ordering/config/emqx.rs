@@ -1,0 +1,270 @@
+//! What EMQX's config means: which keys name input files, and whether two texts say the same.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use k8s_openapi::api::core::v1::Container;
+
+use super::hocon::{self, Config, Entry, Path};
+use crate::areas::ordering::facts::NamedFile;
+use crate::client::kube::Kind;
+use crate::volumes::{Contents, Image};
+
+pub const IMAGE: Image = Image {
+    container: "emqx",
+    has: &[
+        "/opt/emqx/etc/acl.conf",
+        "/opt/emqx/etc/auth-built-in-db-bootstrap.csv",
+        "/opt/emqx/etc/base.hocon",
+        "/opt/emqx/etc/certs/cacert.pem",
+        "/opt/emqx/etc/certs/cert.pem",
+        "/opt/emqx/etc/certs/client-cert.pem",
+        "/opt/emqx/etc/certs/client-key.pem",
+        "/opt/emqx/etc/certs/key.pem",
+        "/opt/emqx/etc/emqx.conf",
+        "/opt/emqx/etc/examples",
+        "/opt/emqx/etc/lwm2m_xml",
+        "/opt/emqx/etc/ssl_dist.conf",
+        "/opt/emqx/etc/vm.args",
+    ],
+    mounted_only: &[],
+};
+
+const HOME: &str = "/opt/emqx";
+/// The operator puts these before every config.
+const DEFAULT_BINDS: [(&str, &str); 4] = [("tcp", "1883"), ("ssl", "8883"), ("ws", "8083"), ("wss", "8084")];
+/// Endings of the keys whose value may be `file://PATH`.
+const SECRET_KEYS: [&str; 4] = ["password", "secret", "token", "key"];
+
+/// The input files of a config, for a broker with this container's environment.
+pub fn files(config: &Config, environment: &Environment) -> Vec<NamedFile> {
+    let mut config = config.clone();
+    environment.lay_over(&mut config);
+    let named = config.entries.iter().filter_map(|(path, entry)| {
+        let (written, is_folder) = input(&config, path, &entry.value)?;
+        let place = super::place(&environment.expand(written)?, is_folder)?;
+        Some(NamedFile {
+            place,
+            key: path.join("."),
+            line: Some(entry.line).filter(|line| *line > 0),
+            source: None,
+        })
+    });
+    named.collect()
+}
+
+/// An allow-list: outputs, URLs and topics look like paths too.
+fn input<'a>(config: &Config, path: &Path, value: &'a str) -> Option<(&'a str, bool)> {
+    let keys: Vec<&str> = path.iter().map(AsRef::as_ref).collect();
+    let beside = |depth: usize, key: &str| {
+        let sibling: Path = path.iter().take(depth).cloned().chain([key.into()]).collect();
+        config.entries.get(&sibling).map(|entry| entry.value.as_str())
+    };
+    let is_off = (1..path.len())
+        .any(|depth| [beside(depth, "enable"), beside(depth, "enabled")].contains(&Some("false")));
+    let is_file = match keys.as_slice() {
+        // EMQX reads this one even where it is disabled.
+        ["authorization", "sources", _, "path"] => beside(3, "type") == Some("file"),
+        _ if is_off => false,
+        ["gateway", "lwm2m", "xml_dir"] => return Some((value, true)),
+        [.., "ssl_options" | "ssl" | "https" | "rpc", "certfile" | "keyfile" | "cacertfile" | "dhfile"]
+        | [.., "ocsp", "issuer_pem"]
+        | [
+            ..,
+            "sp_public_key" | "sp_private_key" | "keytab_file" | "kerberos_keytab_file" | "private_key_path",
+        ]
+        | ["psk_authentication", "init_file"] => true,
+        // The operator overrides the one of `api_key`.
+        [.., "bootstrap_file"] => keys.contains(&"authentication"),
+        [.., "public_key"] => value.starts_with(['/', '$']),
+        [.., key] if SECRET_KEYS.iter().any(|ending| key.ends_with(ending)) => {
+            return value.strip_prefix("file://").map(|path| (path, false));
+        }
+        _ => false,
+    };
+    (is_file && !value.is_empty()).then_some((value, false))
+}
+
+/// EMQX writes these itself, and copies them to nodes that join.
+pub fn is_broker_s_own(file: &NamedFile) -> bool {
+    let path = &file.place.path;
+    path == "/opt/emqx/data/authz/acl.conf" || path.starts_with("/opt/emqx/data/certs/")
+}
+
+/// A container's variables. A value from a Secret or a ConfigMap counts as unknown.
+pub struct Environment(Vec<(String, Option<String>)>);
+
+impl Environment {
+    pub fn of(namespace: &str, container: &Container, contents: &Contents) -> Self {
+        let mut variables = Vec::new();
+        for from in container.env_from.iter().flatten() {
+            let map = from.config_map_ref.as_ref().map(|map| Kind::ConfigMap.named(namespace, &map.name));
+            let source =
+                map.or(from.secret_ref.as_ref().map(|secret| Kind::Secret.named(namespace, &secret.name)));
+            let keys = source
+                .and_then(|source| contents.get(&source)?.found())
+                .into_iter()
+                .flat_map(|c| c.texts.keys());
+            variables.extend(
+                keys.map(|key| (format!("{}{key}", from.prefix.as_deref().unwrap_or_default()), None)),
+            );
+        }
+        variables.extend(
+            container.env.iter().flatten().map(|variable| (variable.name.clone(), variable.value.clone())),
+        );
+        Self(variables)
+    }
+
+    /// `EMQX_A__B` sets `a.b`, and outranks the config.
+    fn lay_over(&self, config: &mut Config) {
+        for (name, value) in &self.0 {
+            let Some(name) = name.strip_prefix("EMQX_") else { continue };
+            let path: Path = name.to_lowercase().split("__").map(Rc::from).collect();
+            let parsed = value.as_ref().and_then(|value| hocon::parse(&format!("v = {value}")).ok());
+            let entries = match parsed.filter(|parsed| parsed.partial_at.is_none()) {
+                Some(parsed) => parsed.entries,
+                None => {
+                    value.iter().map(|value| (Path::new(), Entry { value: value.clone(), line: 0 })).collect()
+                }
+            };
+            if !value.as_ref().is_some_and(|value| value.trim_start().starts_with('{')) {
+                hocon::clear(&mut config.entries, &path);
+            }
+            for (below, entry) in entries {
+                config.entries.insert(path.iter().chain(below.iter().skip(1)).cloned().collect(), entry);
+            }
+        }
+    }
+
+    /// Only a leading variable is expanded. An unknown one gives no path, and so no verdict.
+    fn expand(&self, path: &str) -> Option<String> {
+        let Some(rest) = path.strip_prefix('$') else {
+            return Some(if path.starts_with('/') { path.to_owned() } else { format!("{HOME}/{path}") });
+        };
+        let (name, rest) = rest.split_once('/').unwrap_or((rest, ""));
+        let name = name.trim_matches(['{', '}']);
+        let folder = match (self.0.iter().rfind(|(known, _)| known == name), name) {
+            (Some((_, value)), _) => value.as_deref()?,
+            (None, "EMQX_ETC_DIR") => "/opt/emqx/etc",
+            (None, "EMQX_LOG_DIR") => "/opt/emqx/log",
+            (None, _) => return None,
+        };
+        Some(format!("{folder}/{rest}"))
+    }
+}
+
+/// The keys in which two configs differ. Some operators store theirs printed anew, with the default binds added.
+pub fn differences(one: &Config, other: &Config) -> Vec<String> {
+    let value = |config: &Config, path: &Path| {
+        let default =
+            DEFAULT_BINDS.iter().find(|(name, _)| path.join(".") == format!("listeners.{name}.default.bind"));
+        config
+            .entries
+            .get(path)
+            .map(|entry| entry.value.as_str())
+            .or(default.map(|(_, port)| *port))
+            .map(canonical)
+    };
+    let paths: BTreeSet<&Path> = one.entries.keys().chain(other.entries.keys()).collect();
+    paths
+        .into_iter()
+        .filter(|path| value(one, path) != value(other, path))
+        .map(|path| path.join("."))
+        .collect()
+}
+
+/// Go prints `1h` as `1h0m0s`, `1d` as `24h0m0s`, `0.5` as `0.500000` and `on` as `true`.
+fn canonical(value: &str) -> String {
+    let days = value.strip_suffix('d').and_then(|days| days.parse::<i32>().ok());
+    let duration = days
+        .map(|days| jiff::SignedDuration::from_hours(i64::from(days) * 24))
+        .or_else(|| value.parse().ok());
+    match (value, duration, value.parse::<f64>()) {
+        ("on" | "yes", ..) => "true".to_owned(),
+        ("off" | "no", ..) => "false".to_owned(),
+        (_, Some(duration), _) => duration.to_string(),
+        (_, _, Ok(number)) if value.contains('.') => number.to_string(),
+        _ => value.to_owned(),
+    }
+}
+
+/// The operator puts its default lines before the text, and a root in braces then crashes some versions.
+pub fn without_root_braces(text: &str) -> &str {
+    text.trim().strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::NONE;
+
+    fn named_with(text: &str, env: &Value) -> Vec<String> {
+        let container = serde_json::from_value(json!({ "name": "emqx", "env": env })).unwrap();
+        let environment = Environment::of("a", &container, &Contents::new());
+        files(&hocon::parse(text).unwrap(), &environment).into_iter().map(|file| file.place.path).collect()
+    }
+
+    fn named(text: &str) -> Vec<String> {
+        named_with(text, &json!([]))
+    }
+
+    #[test]
+    fn inputs_are_found() {
+        for text in [
+            r#"authorization.sources = [{type = http}, {type = file, enable = false, path = "/opt/emqx/etc/f"}]"#,
+            r#"listeners.ssl.default.ssl_options.certfile = "${EMQX_ETC_DIR}/f""#,
+            r#"connectors.kafka.k.ssl { enable = true, cacertfile = "etc/f" }"#,
+            r#"listeners.ssl.a.ssl_options.ocsp.issuer_pem = "$EMQX_ETC_DIR/f""#,
+            r#"authentication = [{ bootstrap_file = "./etc/f" }]"#,
+            r#"authentication = [{ public_key = "/opt/emqx/etc/f" }]"#,
+            r#"authentication = [{ password = "file:///opt/emqx/etc/f" }]"#,
+            r#"license.key = "file://etc/f""#,
+            r#"gateway.lwm2m.xml_dir = "etc/f/""#,
+        ] {
+            assert_eq!(named(text), ["/opt/emqx/etc/f"], "{text}");
+        }
+    }
+
+    #[test]
+    fn outputs_urls_inline_pem_and_what_is_turned_off_are_not_files() {
+        let text = r#"
+            log.file.default.path = "/var/log/a", node.data_dir = "/data", plugins.install_dir = "/p"
+            listeners.ws.default.websocket.mqtt_path = "/mqtt", actions.http.a.parameters.path = "/hook"
+            authorization.sources = [{type = http, path = "/x", url = "file:///y"}]
+            listeners.ssl.a.ssl_options { keyfile = "-----BEGIN PRIVATE KEY-----\nabc", cacertfile = "" }
+            listeners.ssl.b { enable = false, ssl_options.certfile = "/a" }
+            bridges.a.ssl { enable = false, certfile = "/a" }
+            listeners.ssl.c.ssl_options.certfile = "${UNKNOWN}/a"
+            authentication = [{ password = "/looks/like/a/path", public_key = "abc/def" }]
+            api_key.bootstrap_file = "/keys"
+        "#;
+        assert_eq!(named(text), NONE);
+    }
+
+    #[test]
+    fn the_environment_outranks_the_config() {
+        let text = r#"listeners.ssl.default.ssl_options.certfile = "/a""#;
+        let name = "EMQX_LISTENERS__SSL__DEFAULT__SSL_OPTIONS__CERTFILE";
+        for value in ["/b", "\"/b\""] {
+            assert_eq!(named_with(text, &json!([{ "name": name, "value": value }])), ["/b"]);
+        }
+        assert_eq!(named_with(text, &json!([{ "name": name, "valueFrom": {} }])), NONE);
+        let sources = json!([{ "name": "EMQX_AUTHORIZATION__SOURCES", "value": r#"[{type = file, path = "$D/c"}]"# }, { "name": "D", "value": "/d" }]);
+        assert_eq!(named_with("", &sources), ["/d/c"]);
+    }
+
+    #[test]
+    fn a_reprinted_config_equals_its_source() {
+        let differ = |one, other| differences(&hocon::parse(one).unwrap(), &hocon::parse(other).unwrap());
+        let reprinted = r#"{a:{ttl:1h0m0s, keep:24h0m0s, x:"y", on:true, r:0.500000}, listeners:{tcp:{default:{bind:1883}}}}"#;
+        assert_eq!(differ(reprinted, "# c\na { x = y, on = on, ttl = 1h, keep = 1d, r = 0.5 }"), NONE);
+        assert_eq!(
+            differ("a = 1, b = []", "a = 2, listeners.tcp.default.bind = 1884"),
+            ["a", "b", "listeners.tcp.default.bind"]
+        );
+        assert_eq!(without_root_braces("{a:{b:1}}\n"), "a:{b:1}");
+        assert_eq!(without_root_braces("a { b = 1 }\n"), "a { b = 1 }\n");
+    }
+}

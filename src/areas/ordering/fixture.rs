@@ -1,0 +1,201 @@
+//! Objects as the API gives them, so that each test also covers how they are boiled down.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::apps::v1::ReplicaSet;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::facts::Facts;
+use super::world::{ACCEPTED, Broker, RawSet, World};
+use crate::audit::{ClusterSnapshot, Selection};
+use crate::client::Reading;
+use crate::client::kube::Kind;
+use crate::repair::merged;
+use crate::report::Report;
+pub use crate::testing::{NONE, ago, found, lines, problem, unchecked_lines};
+
+pub const HOUR: u64 = 3_600;
+pub const ACL_FOLDER: &str = "/opt/emqx/data/authz/acl";
+pub const PLAIN: &str = "log.console.level = info\ndashboard.default_password = s3cret\n";
+
+pub fn with_acl(folder: &str) -> String {
+    format!("{PLAIN}authorization.sources = [{{ type = file, path = \"{folder}/acl.conf\" }}]\n")
+}
+
+pub trait Patch {
+    /// Maps merge, and lists add up.
+    fn with(&self, more: Value) -> Value;
+}
+
+impl Patch for Value {
+    fn with(&self, more: Value) -> Value {
+        merged(self, &more)
+    }
+}
+
+/// `field` was written so many seconds ago.
+pub fn metadata(name: &str, field: &Value, written: u64) -> Value {
+    let entry = json!({ "manager": "helm", "time": ago(written), "fieldsV1": field });
+    json!({ "name": name, "namespace": "a", "uid": name, "creationTimestamp": ago(2 * HOUR), "managedFields": [entry] })
+}
+
+pub fn config_map(name: &str, data: &Value, written: u64) -> Value {
+    json!({ "kind": "ConfigMap", "metadata": metadata(name, &json!({ "f:data": {} }), written), "data": data })
+}
+
+/// A container that mounts each ConfigMap at its path.
+pub fn pod_spec(container: &str, mounts: &[(&str, &str)]) -> Value {
+    let volumes: Vec<Value> =
+        mounts.iter().map(|(map, _)| json!({ "name": map, "configMap": { "name": map } })).collect();
+    let mounts: Vec<Value> =
+        mounts.iter().map(|(map, path)| json!({ "name": map, "mountPath": path })).collect();
+    json!({ "volumes": volumes, "containers": [{ "name": container, "volumeMounts": mounts }] })
+}
+
+/// At the revision `new`.
+pub fn set(name: &str, spec: &Value, replicas: usize) -> Value {
+    json!({
+        "kind": "StatefulSet", "metadata": metadata(name, &json!({ "f:spec": {} }), HOUR),
+        "spec": { "replicas": replicas, "template": { "spec": spec } },
+        "status": { "updateRevision": "new", "currentRevision": "stale" },
+    })
+}
+
+/// `state` is `Ready`, or the reason for which its container waits.
+pub fn pod(set: &Value, ordinal: usize, revision: &str, spec: &Value, state: &str) -> Value {
+    let (owner, is_ready) = (&set["metadata"]["name"], state == "Ready");
+    let state = if is_ready {
+        json!({ "running": { "startedAt": ago(HOUR) } })
+    } else {
+        json!({ "waiting": { "reason": state } })
+    };
+    json!({
+        "kind": "Pod", "spec": spec,
+        "metadata": {
+            "name": format!("{}-{ordinal}", owner.as_str().unwrap()), "namespace": "a", "creationTimestamp": ago(HOUR),
+            "labels": { "controller-revision-hash": revision },
+            "ownerReferences": [{ "kind": set["kind"], "name": owner, "controller": true }],
+        },
+        "status": {
+            "conditions": [{ "type": "Ready", "status": if is_ready { "True" } else { "False" } }],
+            "containerStatuses": [{ "name": spec["containers"][0]["name"], "ready": is_ready, "state": state }],
+        },
+    })
+}
+
+/// The set with all its pods, of the present template.
+pub fn running(set: &Value, state: &str) -> Vec<Value> {
+    let count = usize::try_from(set["spec"]["replicas"].as_u64().unwrap()).unwrap();
+    let pods = (0..count).map(|n| pod(set, n, "new", &set["spec"]["template"]["spec"], state));
+    [set.clone()].into_iter().chain(pods).collect()
+}
+
+pub fn consul_spec(mounts: &[(&str, &str)]) -> Value {
+    let mut spec = pod_spec("consul", &[&[("config", "/consul/config")], mounts].concat());
+    spec["containers"][0]["command"] =
+        json!(["/bin/sh", "-ec", "exec consul agent -config-dir=/consul/config"]);
+    spec
+}
+
+pub fn consul(spec: &Value) -> Value {
+    let labels = json!({ "labels": { "component": "server", "hasDNS": "true" } });
+    set("consul-server", spec, 3)
+        .with(json!({ "metadata": labels, "spec": { "template": { "metadata": labels } } }))
+}
+
+pub fn node_template(mounts: &[(&str, &str)]) -> Value {
+    let spec = pod_spec("emqx", mounts);
+    json!({ "spec": { "replicas": 1, "extraVolumes": spec["volumes"], "extraVolumeMounts": spec["containers"][0]["volumeMounts"] } })
+}
+
+/// Ready, at the revision `old`.
+pub fn emqx(wanted: &str, accepted: &str, mounts: &[(&str, &str)]) -> Value {
+    let conditions = ["Ready", "CoreNodesReady"].map(|name| json!({ "type": name, "status": "True" }));
+    json!({
+        "kind": "EMQX",
+        "metadata": metadata("mq", &json!({ "f:spec": { "f:config": { "f:data": {} } } }), HOUR).with(json!({ "annotations": { ACCEPTED: accepted } })),
+        "spec": { "config": { "data": wanted }, "coreTemplate": node_template(mounts) },
+        "status": { "conditions": conditions, "coreNodesStatus": { "currentRevision": "old", "updateRevision": "old" } },
+    })
+}
+
+/// One of the operator's sets, with its pod.
+pub fn brokers(role: &str, hash: &str, mounts: &[(&str, &str)], state: &str) -> Vec<Value> {
+    let mut spec = pod_spec("emqx", &[mounts, &[("data", "/opt/emqx/data")]].concat());
+    spec["volumes"][mounts.len()] = json!({ "name": "data", "emptyDir": {} });
+    let labels = json!({ "apps.emqx.io/instance": "mq", "apps.emqx.io/db-role": role, "apps.emqx.io/pod-template-hash": hash });
+    let kind = if role == "core" { "StatefulSet" } else { "ReplicaSet" };
+    running(
+        &set(&format!("mq-{role}-{hash}"), &spec, 1)
+            .with(json!({ "kind": kind, "metadata": { "labels": labels } })),
+        state,
+    )
+}
+
+pub fn acl_map(name: &str) -> Value {
+    config_map(name, &json!({ "acl.conf": "{allow, all}." }), 2 * HOUR)
+}
+
+pub fn world(objects: &[Value]) -> World {
+    fn all<T: DeserializeOwned>(objects: &[Value], kind: &str) -> Vec<T> {
+        objects
+            .iter()
+            .filter(|object| object["kind"] == kind)
+            .map(|object| T::deserialize(object).unwrap())
+            .collect()
+    }
+    let mut sets: Vec<RawSet> = all(objects, "StatefulSet");
+    sets.extend(all::<ReplicaSet>(objects, "ReplicaSet").into_iter().map(RawSet::from));
+    let mut world = World {
+        now: ago(0),
+        sets: Reading::Found(sets),
+        pods: Reading::Found(BTreeMap::new()),
+        brokers: Reading::Found(all::<Broker>(objects, "EMQX")),
+        ..World::default()
+    };
+    world.add_pods(all(objects, "Pod"));
+    world.contents = world.sources().into_iter().map(|name| (name, Reading::Absent)).collect();
+    for map in all::<ConfigMap>(objects, "ConfigMap") {
+        world.contents.insert(
+            Kind::ConfigMap.named("a", map.metadata.name.as_ref().unwrap()),
+            Reading::Found(map.into()),
+        );
+    }
+    for secret in all::<Secret>(objects, "Secret") {
+        world.contents.insert(
+            Kind::Secret.named("a", secret.metadata.name.as_ref().unwrap()),
+            Reading::Found(secret.into()),
+        );
+    }
+    world
+}
+
+pub fn report_for(facts: Facts, selection: &Selection) -> Report {
+    assert!(!json!(facts).to_string().contains("s3cret"));
+    let report = crate::testing::judge(
+        ClusterSnapshot { ordering: Some(facts), ..ClusterSnapshot::default() },
+        selection,
+    );
+    assert!(!json!(crate::report::audit_json(&report)).to_string().contains("s3cret"));
+    report
+}
+
+pub fn report(facts: Facts) -> Report {
+    report_for(facts, &Selection::default())
+}
+
+/// Each finding as `severity fault grade`. Nothing may be left unchecked.
+pub fn brief(report: &Report) -> Vec<String> {
+    assert_eq!(unchecked_lines(report), NONE);
+    let short = |line: &String| {
+        let words: Vec<&str> = line.split(' ').collect();
+        format!("{} {} {}", words[0], words[1].trim_start_matches("ordering/"), words[3])
+    };
+    lines(report).iter().map(short).collect()
+}
+
+pub fn findings(objects: &[Value]) -> Vec<String> {
+    brief(&report(world(objects).facts()))
+}

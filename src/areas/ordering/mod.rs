@@ -1,0 +1,59 @@
+//! Config and mounts that are out of step: in EMQX's operator, in Consul's servers, and in any StatefulSet.
+
+mod checks;
+mod collect;
+mod config;
+mod facts;
+mod faults;
+#[cfg(test)]
+mod fixture;
+mod journal;
+pub mod preview;
+mod quorum;
+mod repairs;
+mod row;
+mod world;
+
+pub use checks::{EMQX_CHECKS, SET_CHECKS};
+pub use collect::collect;
+pub use facts::Facts;
+pub use preview::CHECKS as PREVIEW_CHECKS;
+
+use crate::audit::{Area, Selection, Sheet};
+use crate::client::Reading;
+use crate::client::kube::{Kind, ObjectRef};
+
+pub fn is_in_scope(selection: &Selection) -> bool {
+    let kinds = [Kind::EMQX, Kind::Pod, Kind::ReplicaSet, Kind::StatefulSet];
+    selection.wants_area(Area::Ordering)
+        && selection.subject.as_ref().is_none_or(|one| kinds.contains(&one.kind))
+}
+
+/// Whether Consul's servers may have to be asked about their quorum.
+pub fn needs_consul(selection: &Selection) -> bool {
+    is_in_scope(selection) && selection.wants_any(checks::NEED_QUORUM)
+}
+
+pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
+    let selection = sheet.selection;
+    sheet.enter(Area::Ordering, None);
+    let unread = [facts.sets.as_ref().map(drop), facts.brokers.as_ref().map(drop)];
+    for reading in unread {
+        if let Reading::Unreadable(problem) = reading {
+            sheet.unchecked(None, problem);
+        }
+    }
+    let in_namespace =
+        |name: &ObjectRef| selection.namespace.is_none() || selection.namespace == name.namespace;
+    for emqx in facts.brokers.found().into_iter().flatten().filter(|emqx| in_namespace(&emqx.name)) {
+        sheet.enter(Area::Ordering, Some(emqx.name.clone()));
+        sheet.run_with_row(EMQX_CHECKS, emqx, row::of_emqx);
+        for set in emqx.sets.found().into_iter().flatten().filter(|set| set.name.kind == Kind::StatefulSet) {
+            sheet.run_with_row(SET_CHECKS, set, row::of_set);
+        }
+    }
+    for set in facts.sets.found().into_iter().flatten().filter(|set| in_namespace(&set.name)) {
+        sheet.enter(Area::Ordering, Some(set.name.clone()));
+        sheet.run_with_row(SET_CHECKS, set, row::of_set);
+    }
+}

@@ -1,0 +1,322 @@
+//! The new config and the accepted one, each against the new template and the running pods.
+
+use serde_json::Value;
+
+use super::{Change, Workload};
+use crate::areas::ordering::checks::stale::{self, Need};
+use crate::areas::ordering::checks::{ahead, behind, files, held, references, report, some_of};
+use crate::areas::ordering::facts::{Program, Set, Strategy};
+use crate::areas::ordering::faults::{self, Fault, Faults};
+use crate::areas::ordering::world::ACCEPTED;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::Kind;
+use crate::repair::serves;
+
+pub const CHECKS: &[Check<Change>] = &[
+    Check { codes: &[&references::MISSING], run: references },
+    Check { codes: &[&VOLUME_MISSING], run: volumes },
+    Check { codes: &[&files::MISSING], run: files },
+    Check { codes: &[&ahead::AHEAD], run: ahead },
+    Check { codes: &[&behind::BEHIND], run: behind },
+    Check { codes: &[&stale::CONFIG], run: not_rolled_out },
+    Check { codes: &[&held::PARTITION, &held::ON_DELETE], run: held_back },
+    Check { codes: &[&IMMUTABLE], run: immutable },
+    Check { codes: &[&EXPORTED], run: exported },
+];
+
+const VOLUME_MISSING: Code = Code {
+    name: "ordering/volume-missing",
+    meaning: "With `doctor -f`: a mount names no volume. The API server accepts that in an EMQX resource, and its operator \
+              then fails to make the set.",
+    symptom: "volumeMounts[0].name: Not found",
+    repair: "Manual: add the volume, or correct the name.",
+};
+
+const IMMUTABLE: Code = Code {
+    name: "ordering/field-immutable",
+    meaning: "With `doctor -f`: the manifest changes a field that cannot be changed. The workload is refused, while the \
+              ConfigMaps of the same apply go through, and so run ahead of it.",
+    symptom: "updates to statefulset spec for fields other than 'replicas', … are forbidden",
+    repair: "Manual: keep the field as it is, or replace the workload.",
+};
+
+const EXPORTED: Code = Code {
+    name: "ordering/annotation-exported",
+    meaning: "With `doctor -f`: an EMQX manifest carries the annotation in which the operator records the accepted config. \
+              Applying it overwrites that record, so a config can count as applied and never be pushed.",
+    symptom: "",
+    repair: "Manual: take `apps.emqx.io/last-emqx-configuration` out of the manifest.",
+};
+
+fn safe_order() -> Remedy {
+    Remedy::manual("apply it in this order").steps([
+        "ConfigMaps and Secrets, additions only.",
+        "The template, with the old mounts and the new, and the config unchanged.",
+        "Wait until no old pod is left.",
+        "The config. Confirm that it is accepted, or reload or restart.",
+        "Remove the old mounts, and then the old objects.",
+    ])
+}
+
+impl Change {
+    /// With no cluster, what the base has already is not this change's fault.
+    fn brought_in(&self, find: impl Fn(&Workload) -> Faults) -> Faults {
+        let old = self.before.as_ref().filter(|_| self.is_offline).map(&find).unwrap_or_default();
+        without(find(&self.after), &old)
+    }
+
+    fn report(
+        &self,
+        sheet: &mut Sheet<'_>,
+        faults: &Faults,
+        finding: impl FnOnce() -> Finding,
+    ) -> Result<(), Problem> {
+        let location =
+            faults.found.first().and_then(|fault| self.locate(fault.source.as_ref(), &fault.about));
+        report(sheet, &self.name, faults, || Finding { location, ..finding() })
+    }
+
+    fn finding(&self, code: &'static Code, severity: Severity, message: &str) -> Finding {
+        code.at(severity, self.name.clone(), message)
+    }
+
+    fn sets(&self) -> Option<(&Set, &Set)> {
+        match (&self.before, &self.after) {
+            (Some(Workload::Set(before)), Workload::Set(after)) => Some((before, after)),
+            _ => None,
+        }
+    }
+}
+
+fn without(mut new: Faults, old: &Faults) -> Faults {
+    new.found.retain(|fault| {
+        !old.found.iter().any(|known| (&known.about, &known.source) == (&fault.about, &fault.source))
+    });
+    Faults { unread: new.unread.filter(|_| old.unread.is_none()), ..new }
+}
+
+fn single(about: &str, text: String) -> Faults {
+    Faults { found: vec![Fault { about: about.to_owned(), source: None, text }], unread: None }
+}
+
+fn gone(workload: &Workload) -> Faults {
+    workload.layouts().map(|layout| faults::references(layout, workload.sources(), faults::is_used)).collect()
+}
+
+fn references(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let faults = change.brought_in(gone);
+    if !faults.found.is_empty() {
+        let message = "The template would need something that does not exist, so no new pod could start.";
+        let remedy = Remedy::manual("add it to the apply, or keep it until nothing uses it");
+        return change.report(sheet, &faults, || {
+            change.finding(&references::MISSING, Severity::Error, message).repair(remedy)
+        });
+    }
+    let lost =
+        without(lost_to_pods(&change.after), &change.before.as_ref().map(lost_to_pods).unwrap_or_default());
+    let is_told = sheet.shows(&behind::BEHIND, &change.name) && !dropped(change).found.is_empty();
+    if !lost.found.is_empty() && !is_told {
+        let message = "The apply takes away what the running pods use. One that restarts before it is replaced would fail.";
+        return change.report(sheet, &lost, || {
+            change.finding(&references::MISSING, Severity::Warning, message).repair(safe_order())
+        });
+    }
+    let message = "The template needs a ConfigMap that is in neither render. Unless it is made elsewhere, no new pod could start.";
+    let finding = || {
+        change
+            .finding(&references::MISSING, Severity::Warning, message)
+            .repair(Remedy::manual("check its name"))
+    };
+    change.report(sheet, &faults.and(change.brought_in(|workload| unseen(change, workload))), finding)
+}
+
+fn lost_to_pods(workload: &Workload) -> Faults {
+    let sets = match workload {
+        Workload::Set(set) => std::slice::from_ref(set.as_ref()),
+        Workload::Emqx(emqx) => emqx.sets().unwrap_or_default(),
+    };
+    let pods = sets.iter().flat_map(|set| set.pods().unwrap_or_default().iter().map(move |pod| (set, pod)));
+    pods.map(|(set, pod)| faults::references(&set.template_of(pod).layout, &set.sources, faults::is_used))
+        .collect()
+}
+
+/// Secrets are often made elsewhere. ConfigMaps seldom are.
+fn unseen(change: &Change, workload: &Workload) -> Faults {
+    let required =
+        workload.layouts().flat_map(|layout| &layout.references).filter(|reference| !reference.optional);
+    let maps = required
+        .map(|reference| &reference.source)
+        .filter(|source| source.kind == Kind::ConfigMap && source.name != "kube-root-ca.crt");
+    let unseen = maps.filter(|map| change.is_offline && change.apply.manifest(map).is_none());
+    unseen.map(|map| single(&map.name, format!("{map} is not among the manifests"))).collect()
+}
+
+fn volumes(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let faults =
+        change.brought_in(|workload| workload.layouts().map(faults::mounts_without_volume).collect());
+    let finding =
+        change.finding(&VOLUME_MISSING, Severity::Error, "A mount names no volume, so no pod could be made.");
+    change.report(sheet, &faults, || finding.repair(Remedy::manual("add the volume, or correct the name")))
+}
+
+fn files(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let mut faults = change.brought_in(|workload| match workload {
+        Workload::Set(set) => faults::files_of_set(set),
+        Workload::Emqx(emqx) => faults::files_of_emqx(emqx),
+    });
+    match &change.after {
+        Workload::Emqx(emqx) if faults.objection().is_none() => {
+            change.report(sheet, &faults::unknown_files(emqx), || files::unknown(&change.name))
+        }
+        after => {
+            if sheet.shows(&references::MISSING, &change.name) {
+                faults.drop_those_caused_by(&gone(after));
+            }
+            change.report(sheet, &faults, || files::missing(&change.name))
+        }
+    }
+}
+
+fn ahead(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let of_pods = |workload: &Workload| match workload {
+        Workload::Set(set) => Ok(set.pods()?.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect()),
+        Workload::Emqx(emqx) => ahead::faults(emqx),
+    };
+    let mut faults = of_pods(&change.after)?;
+    let (severity, message) = match &change.after {
+        Workload::Emqx(_) => (
+            Severity::Error,
+            "This would add a mount and name a file in it at once. The running brokers would refuse the config, and the \
+             operator would then never replace them.",
+        ),
+        Workload::Set(set) => {
+            // The pods run with that path in their config already, so they have the file.
+            faults = without(
+                faults,
+                &change.template_alone.as_ref().map(of_pods).transpose()?.unwrap_or_default(),
+            );
+            let severity = if held::pods(set)?.is_empty() { Severity::Warning } else { Severity::Error };
+            (
+                severity,
+                "The config would reach the running pods before the mount does. One that restarts or reloads before it is replaced would fail.",
+            )
+        }
+    };
+    change.report(sheet, &faults, || change.finding(&ahead::AHEAD, severity, message).repair(safe_order()))
+}
+
+fn dropped(change: &Change) -> Faults {
+    let (Some(Workload::Emqx(before)), Workload::Emqx(after)) = (&change.before, &change.after) else {
+        return Faults::default();
+    };
+    // What the new config names too is missing in any order.
+    without(
+        behind::dropped_by_template(before, after),
+        &Faults { unread: None, ..faults::files_of_emqx(after) },
+    )
+}
+
+fn behind(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if change.name.kind != Kind::EMQX {
+        return Ok(());
+    }
+    let faults = dropped(change);
+    let message = "This would drop a file that the accepted config needs. New pods boot from that config, and would crash.";
+    change.report(sheet, &faults, || {
+        change.finding(&behind::BEHIND, Severity::Error, message).repair(safe_order())
+    })
+}
+
+fn not_rolled_out(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let Some((_, set)) = change.sets().filter(|(_, set)| !set.has_reloader) else { return Ok(()) };
+    let mut faults = Faults::default();
+    for pod in set.pods()?.iter().filter(|pod| !set.is_old(pod)) {
+        for reference in &set.template.layout.references {
+            let source = &reference.source;
+            let is_written = set.sources.get(source)?.is_some_and(|found| found.written == Some(set.read_at));
+            if is_written && stale::need(set, pod, reference) > Some(Need::Reload) {
+                faults.add(Fault {
+                    about: source.name.clone(),
+                    source: Some(source.clone()),
+                    text: format!("{source} changes, and the template does not"),
+                });
+            }
+        }
+    }
+    let severity = if matches!(set.program, Program::Other) { Severity::Info } else { Severity::Warning };
+    let finding = change.finding(
+        &stale::CONFIG,
+        severity,
+        "Nothing would roll this change out, and the running pods cannot take it in.",
+    );
+    change.report(sheet, &faults, || {
+        finding.repair(Remedy::manual(
+            "restart the pods afterwards, or put a checksum of the config in the template",
+        ))
+    })
+}
+
+fn held_back(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let Some((_, set)) = change.sets() else { return Ok(()) };
+    let (code, severity, word, text) = match set.strategy {
+        Strategy::OnDelete => {
+            (&held::ON_DELETE, Severity::Info, "OnDelete", "the strategy is OnDelete".to_owned())
+        }
+        Strategy::Rolling { partition } => {
+            (&held::PARTITION, Severity::Warning, "partition", format!("the partition is {partition}"))
+        }
+    };
+    let faults = if held::pods(set)?.is_empty() { Faults::default() } else { single(word, text) };
+    let finding = change.finding(code, severity, "Some pods would stay on their old template.");
+    change.report(sheet, &faults, || finding.repair(Remedy::manual("see the rollout to its end afterwards")))
+}
+
+fn immutable(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let (Some(present), Some(own)) = (&change.present, change.own()) else { return Ok(()) };
+    let claims = |object: &Value| {
+        let claims =
+            object.pointer("/spec/volumeClaimTemplates").and_then(Value::as_array).into_iter().flatten();
+        claims.map(|claim| claim.pointer("/metadata/name").cloned()).collect::<Vec<_>>()
+    };
+    let differs = |field: &&str| {
+        let [old, new] = [present, &own.object]
+            .map(|object| object.get("spec")?.get(field).filter(|value| !value.is_null()));
+        match (*field, old, new) {
+            ("volumeClaimTemplates", _, Some(_)) => claims(present) != claims(&own.object),
+            (_, Some(old), Some(new)) => !serves(old, new),
+            _ => false,
+        }
+    };
+    let fields =
+        ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates", "bootstrapConfig"];
+    let changed: Vec<&str> = fields.into_iter().filter(differs).collect();
+    let faults = changed
+        .first()
+        .map(|first| single(first, format!("it changes {}", some_of(&changed))))
+        .unwrap_or_default();
+    let finding = change.finding(
+        &IMMUTABLE,
+        Severity::Error,
+        "This object would be refused, and the rest of the apply would go through.",
+    );
+    change.report(sheet, &faults, || {
+        finding.repair(Remedy::manual("keep those fields as they are, or replace the workload"))
+    })
+}
+
+fn exported(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let Some(own) = change.own().filter(|_| change.name.kind == Kind::EMQX) else { return Ok(()) };
+    let record = |object: &Value| object.pointer("/metadata/annotations")?.get(ACCEPTED).cloned();
+    let is_old = change.present.as_ref().is_some_and(|present| record(present) == record(&own.object));
+    let carries = record(&own.object).is_some() && !(is_old && change.is_offline);
+    let faults = if carries { single(ACCEPTED, format!("it carries {ACCEPTED}")) } else { Faults::default() };
+    let severity = if is_old { Severity::Warning } else { Severity::Error };
+    let finding = change.finding(
+        &EXPORTED,
+        severity,
+        "This would overwrite the operator's record of the accepted config.",
+    );
+    change
+        .report(sheet, &faults, || finding.repair(Remedy::manual("take the annotation out of the manifest")))
+}

@@ -1,0 +1,185 @@
+//! The objects of some manifests, and the cluster as it would be just after they were applied.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde_json::{Value, json};
+
+use crate::areas::ordering::world::{ACCEPTED, Broker, RawSet, World};
+use crate::client::kube::{Kind, ObjectRef};
+use crate::client::{Problem, Reading};
+use crate::manifests::Manifest;
+use crate::repair::{merged, serves};
+use crate::volumes::Content;
+
+const KINDS: [Kind; 4] = [Kind::ConfigMap, Kind::EMQX, Kind::Secret, Kind::StatefulSet];
+
+/// Of two objects with one name, the later one counts, as it would for kubectl.
+#[derive(Default)]
+pub struct Apply(BTreeMap<ObjectRef, (Object, Manifest)>);
+
+enum Object {
+    Source(Content),
+    Set(Box<RawSet>),
+    Broker(Box<Broker>),
+}
+
+impl Apply {
+    /// Other kinds bear on no check. An object with no namespace gets `namespace`.
+    pub fn of(manifests: Vec<Manifest>, namespace: &str) -> Result<Self, Problem> {
+        let mut apply = Self::default();
+        for mut manifest in manifests {
+            let Some(kind) = KINDS.into_iter().find(|kind| is_of(&manifest, *kind)) else { continue };
+            let namespace = manifest.field("/metadata/namespace").unwrap_or(namespace).to_owned();
+            manifest.object = merged(&manifest.object, &json!({ "metadata": { "namespace": namespace } }));
+            let object = match kind {
+                Kind::ConfigMap => Object::Source(manifest.typed::<ConfigMap>()?.into()),
+                Kind::Secret => Object::Source(manifest.typed::<Secret>()?.into()),
+                Kind::EMQX => Object::Broker(manifest.typed()?),
+                _ => Object::Set(manifest.typed()?),
+            };
+            let nameless = || {
+                Problem::new(format!("{}: the object has no name", manifest.locate(&[])), "add metadata.name")
+            };
+            let name = kind.named(&namespace, manifest.field("/metadata/name").ok_or_else(nameless)?);
+            apply.0.insert(name, (object, manifest));
+        }
+        Ok(apply)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.0.keys()
+    }
+
+    pub(super) fn manifest(&self, name: &ObjectRef) -> Option<&Manifest> {
+        self.0.get(name).map(|(_, manifest)| manifest)
+    }
+
+    /// The ConfigMaps and Secrets that it holds or uses.
+    pub(super) fn sources(&self) -> BTreeSet<ObjectRef> {
+        let of = |(name, (object, _)): (&ObjectRef, &(Object, Manifest))| match object {
+            Object::Source(_) => vec![name.clone()],
+            Object::Set(raw) => raw.spec.layout.sources().cloned().collect(),
+            Object::Broker(broker) => broker.sources(),
+        };
+        self.0.iter().flat_map(of).collect()
+    }
+
+    pub(super) fn bears_on(&self, world: &World, name: &ObjectRef) -> bool {
+        let is_applied = |name: &ObjectRef| self.0.contains_key(name);
+        is_applied(name)
+            || world.sets().any(|raw| raw.set.name == *name && raw.sources(world).any(is_applied))
+            || world.brokers().any(|broker| broker.name() == *name && broker.sources().iter().any(is_applied))
+    }
+
+    /// A cluster that has come to rest on these manifests. What neither they nor `next` hold is made elsewhere.
+    pub(super) fn as_running(&self, next: &Self) -> World {
+        let mut world = World { pods: Reading::Found(BTreeMap::new()), ..World::default() };
+        for name in self.sources().into_iter().chain(next.sources()) {
+            let elsewhere = Reading::Found(Content { is_assumed: true, ..Content::default() });
+            world
+                .contents
+                .insert(name.clone(), if next.0.contains_key(&name) { Reading::Absent } else { elsewhere });
+        }
+        let (mut sets, mut brokers) = (Vec::new(), Vec::new());
+        for (name, (object, _)) in &self.0 {
+            match object {
+                Object::Source(content) => {
+                    drop(world.contents.insert(name.clone(), Reading::Found(filled(content))));
+                }
+                Object::Set(raw) => sets.push(at_revision(raw, Some("base".to_owned()))),
+                Object::Broker(broker) => {
+                    let mut broker = Broker::clone(broker);
+                    broker.metadata.annotations =
+                        Some([(ACCEPTED.to_owned(), broker.wanted().to_owned())].into());
+                    sets.extend(broker.wanted_sets().into_iter().map(|(raw, _)| raw));
+                    brokers.push(broker);
+                }
+            }
+        }
+        world.add_pods(sets.iter().flat_map(RawSet::ideal_pods));
+        World { sets: Reading::Found(sets), brokers: Reading::Found(brokers), ..world }
+    }
+
+    /// The pods are still the old ones. With `prunes`, what the manifests no longer hold is deleted.
+    pub(super) fn laid_over<'a>(
+        &self,
+        before: &World,
+        present: impl Fn(&ObjectRef) -> Option<&'a Value>,
+        prunes: bool,
+    ) -> World {
+        let mut world = World { now: before.now + Duration::from_secs(1), ..before.clone() };
+        if prunes {
+            world.retain(|_, name| self.0.contains_key(name));
+            for (_, content) in world
+                .contents
+                .iter_mut()
+                .filter(|(name, _)| present(name).is_some() && !self.0.contains_key(name))
+            {
+                *content = Reading::Absent;
+            }
+        }
+        if world.brokers.is_absent() {
+            world.brokers = Reading::Found(Vec::new());
+        }
+        let is_here = |name: &ObjectRef| before.namespace.is_none() || before.namespace == name.namespace;
+        for (name, (object, manifest)) in self.0.iter().filter(|(name, _)| is_here(name)) {
+            match (object, &mut world.sets, &mut world.brokers) {
+                (Object::Source(content), ..) => {
+                    let old = before.contents.get(name).and_then(Reading::found);
+                    if !old.is_some_and(|old| content.texts.is_empty() || old.texts == content.texts) {
+                        world.contents.insert(
+                            name.clone(),
+                            Reading::Found(Content { written: Some(world.now), ..filled(content) }),
+                        );
+                    }
+                }
+                (Object::Set(new), Reading::Found(sets), _) => {
+                    let old = sets.extract_if(.., |old| old.set.name == *name).next();
+                    let is_same = |old: &RawSet| {
+                        old.spec.layout == new.spec.layout && has_template(present(name), manifest, prunes)
+                    };
+                    let revision =
+                        old.filter(is_same).map_or(Some("applied".to_owned()), |old| old.set.revision);
+                    sets.push(at_revision(new, revision));
+                }
+                (Object::Broker(new), _, Reading::Found(brokers)) => {
+                    let old = brokers.extract_if(.., |old| old.name() == *name).next();
+                    brokers.push(old.map_or_else(|| new.as_new(), |old| old.with_spec_of(new)));
+                }
+                _ => {}
+            }
+        }
+        world
+    }
+}
+
+/// Of a live EMQX resource, what a manifest may not change or carry.
+pub(super) fn fixed_parts(broker: &Broker) -> Value {
+    json!({ "metadata": { "annotations": { ACCEPTED: broker.annotation(ACCEPTED) } }, "spec": { "bootstrapConfig": broker.bootstrap_config() } })
+}
+
+/// Other projects have kinds of the same name in groups of their own.
+fn is_of(manifest: &Manifest, kind: Kind) -> bool {
+    let group = |api_version: &str| api_version.rsplit_once('/').map(|(group, _)| group.to_owned());
+    manifest.field("/kind") == Some(kind.name())
+        && manifest.field("/apiVersion").is_none_or(|own| group(own) == group(kind.api_version()))
+}
+
+/// One with no data at all is a placeholder, which a controller fills.
+fn filled(content: &Content) -> Content {
+    Content { is_assumed: content.texts.is_empty(), written: None, ..content.clone() }
+}
+
+fn at_revision(raw: &RawSet, revision: Option<String>) -> RawSet {
+    let mut raw = raw.clone();
+    raw.set.revision = revision;
+    raw
+}
+
+/// A live template has the server's defaults besides what was applied; another render has not.
+fn has_template(present: Option<&Value>, manifest: &Manifest, is_rendered: bool) -> bool {
+    let [old, new] = [present, Some(&manifest.object)].map(|object| object?.pointer("/spec/template"));
+    old.zip(new).is_some_and(|(old, new)| if is_rendered { old == new } else { serves(old, new) })
+}

@@ -1,0 +1,156 @@
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::{Apply, Ground};
+use crate::areas::ordering::fixture::*;
+use crate::areas::ordering::world::ACCEPTED;
+use crate::audit::{Selection, preview};
+use crate::manifests::{self, Manifest};
+use crate::report::Report;
+
+const MOUNT: &[(&str, &str)] = &[("acl", ACL_FOLDER)];
+
+fn manifests(objects: &[Value]) -> Vec<Manifest> {
+    let texts: Vec<String> = objects.iter().map(|object| format!("{object:#}")).collect();
+    manifests::parse("new.json", &texts.join("\n")).unwrap()
+}
+
+fn compared(base: &[Value], new: &[Value]) -> Report {
+    let report = preview::against_base(manifests(base), manifests(new), &Selection::default()).unwrap();
+    assert!(!json!(crate::report::audit_json(&report)).to_string().contains("s3cret"));
+    report
+}
+
+fn offline(base: &[Value], new: &[Value]) -> Vec<String> {
+    brief(&compared(base, new))
+}
+
+fn resource(config: &str, mounts: &[(&str, &str)]) -> Value {
+    json!({ "kind": "EMQX", "metadata": { "name": "mq" }, "spec": { "config": { "data": config }, "coreTemplate": node_template(mounts) } })
+}
+
+#[test]
+fn a_mount_and_its_config_at_once_are_refused_and_each_step_of_the_safe_order_passes() {
+    let acl = with_acl(ACL_FOLDER);
+    let steps = [
+        vec![resource(PLAIN, &[])],
+        vec![resource(PLAIN, MOUNT), acl_map("acl")],
+        vec![resource(&acl, MOUNT), acl_map("acl")],
+    ];
+    let at_once = compared(&steps[0], &steps[2]);
+    assert_eq!(brief(&at_once), ["error config-ahead manual"]);
+    assert_eq!(at_once.findings[0].location.as_ref().unwrap().to_string(), "new.json:8");
+    assert_eq!(offline(&steps[2], &steps[0]), ["error config-behind manual"]);
+    for (from, to) in [(0, 1), (1, 2), (2, 2), (2, 1)] {
+        assert_eq!(offline(&steps[from], &steps[to]), NONE, "{from} to {to}");
+    }
+    assert_eq!(offline(&[], &steps[2]), NONE, "a new resource is safe in one step");
+}
+
+#[test]
+fn a_secret_in_neither_render_is_made_elsewhere_and_a_config_map_may_be() {
+    let with_secret = |config: &str| {
+        let mut object = resource(config, MOUNT);
+        object["spec"]["coreTemplate"]["spec"]["extraVolumes"] =
+            json!([{ "name": "acl", "secret": { "secretName": "acl" } }]);
+        [object]
+    };
+    let plain = [resource(PLAIN, &[])];
+    assert_eq!(offline(&plain, &with_secret(PLAIN)), NONE);
+    assert_eq!(offline(&plain, &with_secret(&with_acl(ACL_FOLDER))), ["error config-ahead manual"]);
+    assert_eq!(offline(&plain, &[resource(PLAIN, MOUNT)]), ["warning reference-missing manual"]);
+    assert_eq!(
+        offline(&[resource(PLAIN, MOUNT), acl_map("acl")], &[resource(PLAIN, MOUNT)]),
+        ["error reference-missing manual"]
+    );
+}
+
+#[test]
+fn only_what_the_change_brings_in_fails_it() {
+    let servers = |config: Value| {
+        [
+            consul(&consul_spec(&[("elsewhere", "/a")])),
+            config_map("config", &json!({ "a.json": config.to_string() }), 0),
+        ]
+    };
+    let broken = servers(json!({ "ca_file": "/consul/tls/a" }));
+    assert_eq!(offline(&broken, &broken), NONE);
+    let worse =
+        compared(&broken, &servers(json!({ "ca_file": "/consul/tls/a", "key_file": "/consul/tls/b" })));
+    assert_eq!(brief(&worse), ["error file-missing manual", "warning config-stale manual"]);
+    assert_eq!(worse.findings[0].evidence, ["key_file names /consul/tls/b, but nothing is mounted there"]);
+
+    let garbled = [resource("a { b = s3cret", &[])];
+    assert_eq!(offline(&garbled, &garbled), NONE);
+    assert_eq!(compared(&[resource(PLAIN, &[])], &garbled).unchecked.len(), 1);
+}
+
+#[test]
+fn an_emqx_manifest_s_own_slips_are_named() {
+    let plain = [resource(PLAIN, &[])];
+    let mut no_volume = resource(PLAIN, MOUNT);
+    no_volume["spec"]["coreTemplate"]["spec"]["extraVolumes"] = json!([]);
+    assert_eq!(offline(&plain, &[no_volume]), ["error volume-missing manual"]);
+    let cores_only = resource(&with_acl(ACL_FOLDER), MOUNT)
+        .with(json!({ "spec": { "replicantTemplate": { "spec": { "replicas": 2 } } } }));
+    assert_eq!(offline(&[], &[cores_only, acl_map("acl")]), ["error file-missing manual"]);
+    let exported = plain[0].with(json!({ "metadata": { "annotations": { ACCEPTED: "a = s3cret" } } }));
+    assert_eq!(offline(&plain, &[exported]), ["error annotation-exported manual"]);
+    let first = |text: &str| {
+        [json!({ "kind": "EMQX", "metadata": { "name": "mq" }, "spec": { "bootstrapConfig": text } })]
+    };
+    assert_eq!(offline(&first("a = 1"), &first("a = 2")), ["error field-immutable manual"]);
+}
+
+#[test]
+fn a_stateful_set_s_old_pods_are_thought_of() {
+    let main = |text: &str| config_map("main", &json!({ "app.conf": text }), 0);
+    let plain = set("app", &pod_spec("main", &[("main", "/etc/app")]), 2);
+    let mounted = set("app", &pod_spec("main", &[("main", "/etc/app"), ("acl", "/etc/acl")]), 2);
+    let (before, naming) = ([plain.clone(), main("")], main("include /etc/acl/acl.conf"));
+    assert_eq!(
+        offline(&before, &[mounted.clone(), naming.clone(), acl_map("acl")]),
+        ["warning config-ahead manual"]
+    );
+    assert_eq!(offline(&before, &[mounted.clone(), main(""), acl_map("acl")]), NONE);
+    assert_eq!(
+        offline(&[plain.clone(), naming.clone()], &[mounted.clone(), naming.clone(), acl_map("acl")]),
+        NONE
+    );
+    assert_eq!(
+        offline(&[mounted.clone(), main(""), acl_map("acl")], &before),
+        ["warning reference-missing manual"]
+    );
+
+    let held = mounted.with(json!({ "spec": { "updateStrategy": { "rollingUpdate": { "partition": 1 } } } }));
+    assert_eq!(
+        offline(&before, &[held, naming, acl_map("acl")]),
+        ["error config-ahead manual", "warning partition-held manual"]
+    );
+    let renamed = |service: &str| [plain.with(json!({ "spec": { "serviceName": service } })), main("")];
+    assert_eq!(offline(&renamed("a"), &renamed("b")), ["error field-immutable manual"]);
+}
+
+#[test]
+fn over_a_cluster_a_fault_that_stays_is_told_and_one_that_the_apply_ends_is_not() {
+    let live = |objects: &[Value], new: &[Value]| {
+        let ground = Ground { world: world(objects), objects: Vec::new(), is_offline: false };
+        brief(&preview::judge(
+            "lab",
+            &[ground],
+            &Rc::new(Apply::of(manifests(new), "a").unwrap()),
+            &[],
+            &Selection::default(),
+        ))
+    };
+    let acl = with_acl(ACL_FOLDER);
+    let stalled =
+        [vec![emqx(&acl, PLAIN, MOUNT), acl_map("acl")], brokers("core", "old", &[], "Ready")].concat();
+    assert_eq!(live(&stalled, &[resource(&acl, MOUNT)]), ["error config-ahead manual"]);
+    assert_eq!(live(&stalled, &[resource(PLAIN, MOUNT)]), NONE);
+
+    let latent = running(&set("app", &pod_spec("main", &[("acl", "/a")]), 1), "Ready");
+    assert_eq!(live(&latent, &latent[..1]), ["error reference-missing manual"]);
+    assert_eq!(live(&latent, &[acl_map("acl")]), NONE);
+}

@@ -1,0 +1,44 @@
+//! The area's repairs.
+
+mod restart;
+mod scale_down;
+mod stuck;
+mod two_phases;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+pub use restart::Restart;
+pub use scale_down::ScaleDown;
+pub use stuck::EvictStuck;
+pub use two_phases::TwoPhases;
+
+use super::facts::{Pod, Set};
+use super::world::World;
+use crate::client::kube::{Kind, Kube, ObjectRef};
+use crate::repair::GiveUp;
+
+/// How long a pod may take to stop, and its successor to pull its image and start.
+const RESTART: Duration = Duration::from_secs(600);
+/// A new pod that still crashes or cannot be scheduled after this long is not waited for.
+const HOPELESS: Duration = Duration::from_secs(90);
+
+async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
+    let world = World::around(kube, name).await?;
+    world.sets().next().map(|raw| raw.facts(&world)).with_context(|| format!("{name} is gone"))
+}
+
+fn name_of(set: &Set, pod: &Pod) -> ObjectRef {
+    ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() }
+}
+
+/// The pod that has taken the place of `old`, once it is Ready.
+fn successor<'a>(set: &'a Set, old: &Pod) -> Result<&'a Pod> {
+    let pod = set.pods()?.iter().find(|pod| pod.name == old.name && pod.uid != old.uid);
+    let pod = pod.with_context(|| format!("{} has not been replaced", old.name))?;
+    if pod.is_broken() && set.age(pod.created) > HOPELESS {
+        bail!(GiveUp(format!("{} is in {}; look at its events and log", pod.name, pod.state())));
+    }
+    ensure!(pod.is_ready, "{} is {}; look at its events and log", pod.name, pod.state());
+    Ok(pod)
+}

@@ -1,0 +1,41 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::two_phases::Look;
+use crate::areas::ordering::facts::Emqx;
+use crate::areas::ordering::faults;
+use crate::client::kube::ObjectRef;
+use crate::repair::{Repair, Run, poll};
+
+const SHUTDOWN: Duration = Duration::from_secs(180);
+
+/// Scales the abandoned sets of an EMQX resource to 0.
+#[derive(Debug)]
+pub struct ScaleDown(pub ObjectRef);
+
+#[async_trait::async_trait(?Send)]
+impl Repair for ScaleDown {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let (kube, name) = (run.cluster().kube.clone(), self.0.clone());
+        let scaled = abandoned_sets(run, &Look::at(&kube, &name).await?.emqx).await?;
+        run.verify(name.clone(), "that its pods go", async move {
+            let are_gone = async || {
+                let look = Look::at(&kube, &name).await?;
+                anyhow::Ok(!look.emqx.pods()?.iter().any(|(set, _)| scaled.contains(&set.name)))
+            };
+            poll("the abandoned pods to go", SHUTDOWN, are_gone).await?;
+            Ok("its pods are gone".to_owned())
+        });
+        Ok(())
+    }
+}
+
+pub(super) async fn abandoned_sets(run: &Run, emqx: &Emqx) -> Result<Vec<ObjectRef>> {
+    let names: Vec<ObjectRef> = faults::abandoned_sets(emqx)?.iter().map(|set| set.name.clone()).collect();
+    for name in &names {
+        run.amend(name, &json!({ "spec": { "replicas": 0 } })).await?;
+    }
+    Ok(names)
+}

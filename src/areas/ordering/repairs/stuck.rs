@@ -1,0 +1,38 @@
+use anyhow::{Result, bail};
+
+use super::{RESTART, name_of, read_set, successor};
+use crate::areas::ordering::checks::stuck;
+use crate::client::kube::ObjectRef;
+use crate::repair::{Repair, Run, poll};
+
+/// Evicts the broken pods that a StatefulSet's rollout waits for.
+#[derive(Debug)]
+pub struct EvictStuck(pub ObjectRef);
+
+#[async_trait::async_trait(?Send)]
+impl Repair for EvictStuck {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let kube = run.cluster().kube.clone();
+        let set = read_set(&kube, &self.0).await?;
+        let pods: Vec<_> = stuck::pods(&set)?.into_iter().cloned().collect();
+        if pods.is_empty() {
+            return Ok(());
+        }
+        if let Some(objection) = stuck::objection(&set) {
+            bail!("no pod is evicted while {objection}");
+        }
+        // The uid makes a second run's eviction void, and none of these pods serves, so no Lease is needed.
+        for pod in &pods {
+            run.evict(&name_of(&set, pod), &pod.uid).await?;
+        }
+        run.verify(self.0.clone(), "that a Ready pod of the present template takes its place", async move {
+            let is_replaced = async || {
+                let now = read_set(&kube, &set.name).await?;
+                pods.iter().try_fold(true, |all, old| anyhow::Ok(all && !now.is_old(successor(&now, old)?)))
+            };
+            poll("the new pod to be Ready", RESTART, is_replaced).await?;
+            Ok("a pod of the present template has taken its place, and is Ready".to_owned())
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,253 @@
+//! Gives EMQX's pods their new mounts under the accepted config, and only then the wanted config.
+//!
+//! Each step follows from the journal and the resource, so any run can take over from any other.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::ByteString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{RESTART, scale_down};
+use crate::areas::ordering::checks::{ahead, some_of};
+use crate::areas::ordering::config::{emqx, hocon};
+use crate::areas::ordering::facts::{Emqx, Stage};
+use crate::areas::ordering::faults;
+use crate::areas::ordering::journal::{self, ANNOTATION, KEY, Record};
+use crate::areas::ordering::world::{Broker, World, config_of};
+use crate::client::Reading;
+use crate::client::kube::{FIELD_MANAGER, Kind, Kube, ObjectRef};
+use crate::repair::{ByHand, GiveUp, Repair, Run, merged};
+use crate::term::text::count;
+use crate::volumes;
+
+/// All annotations of an object may hold 256 KiB together.
+const ROOM: usize = 240 << 10;
+/// A change of the spec wakes the operator at once, but the brokers take their time over it.
+const ACCEPTANCE: Duration = Duration::from_secs(180);
+const SHUTDOWN_OF_A_POD: Duration = Duration::from_secs(60);
+/// The operator writes changes under these roots to the ConfigMap, and the brokers do not take them while running.
+const READ_ONLY: [&str; 4] = ["cluster", "dashboard", "node", "rpc"];
+const EDITED: &str = "someone has edited the config meanwhile, and it is left as it is; `doctor` shows how to get the saved one";
+
+#[derive(Debug)]
+pub struct TwoPhases(pub ObjectRef);
+
+pub(super) struct Look {
+    pub emqx: Emqx,
+    broker: Broker,
+    accepted: Option<String>,
+}
+
+impl Look {
+    pub async fn at(kube: &Kube, name: &ObjectRef) -> Result<Self> {
+        let world = World::around(kube, name).await?;
+        let broker = world.brokers().next().context("the resource is gone")?;
+        let accepted = broker.accepted(&world)?.map(str::to_owned);
+        Ok(Self { emqx: broker.facts(&world), broker: broker.clone(), accepted })
+    }
+
+    fn stage(&self) -> Option<Stage> {
+        self.emqx.journal.as_ref().map(|journal| journal.stage)
+    }
+}
+
+#[async_trait::async_trait(?Send)]
+impl Repair for TwoPhases {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let namespace = self.0.namespace.as_deref().unwrap_or_default();
+        run.exclusively(namespace, &journal::lease_for(&self.0), self.proceed(run)).await
+    }
+}
+
+impl TwoPhases {
+    async fn proceed(&self, run: &Run) -> Result<()> {
+        let kube = &run.cluster().kube;
+        let mut look = Look::at(kube, &self.0).await?;
+        if look.stage().is_none() {
+            if ahead::faults(&look.emqx)?.found.is_empty() {
+                return Ok(());
+            }
+            self.set_aside(run, &look).await?;
+            look = Look::at(kube, &self.0).await?;
+        }
+        let record = Record::of(&look.broker)
+            .ok_or_else(|| ByHand("its journal is gone, or cannot be read".to_owned()))?;
+        let secret = look.emqx.journal.as_ref().and_then(|journal| journal.secret.clone());
+        match look.stage() {
+            Some(Stage::SetAside) => self.put_back(run, &look, &record, secret.as_ref()).await?,
+            Some(Stage::Restored) if ahead::faults(&look.emqx)?.found.is_empty() => {}
+            _ => bail!(EDITED),
+        }
+        run.wait("the brokers to accept the wanted config", ACCEPTANCE, async || {
+            self.is_accepted(kube).await
+        })
+        .await?;
+        if let Some(secret) = &secret {
+            run.delete(secret, |_| true).await?;
+        }
+        run.edit(&self.0, |object| close(object, &record)).await?;
+        run.forget_undo();
+
+        let (kube, name) = (kube.clone(), self.0.clone());
+        run.verify(name.clone(), "that every broker has the files, and the config is accepted", async move {
+            let emqx = Look::at(&kube, &name).await?.emqx;
+            ensure!(emqx.pending_keys()?.is_none(), "the config is not accepted");
+            ensure!(
+                faults::ahead_of_brokers(&emqx, emqx.pods()?).objection().is_none(),
+                "some broker lacks a file"
+            );
+            Ok(format!(
+                "the wanted config is accepted, and its files are on {}",
+                count(emqx.pods()?.len(), "broker")
+            ))
+        });
+        Ok(())
+    }
+
+    /// Phase 1: one patch brings in the accepted config and the journal together.
+    async fn set_aside(&self, run: &Run, look: &Look) -> Result<()> {
+        if let Some(remedy) = ahead::by_hand(&look.emqx) {
+            bail!(ByHand(remedy.summary));
+        }
+        let interim =
+            emqx::without_root_braces(look.accepted.as_deref().context("no accepted config is recorded")?);
+        scale_down::abandoned_sets(run, &look.emqx).await?;
+
+        let (broker, mut record) =
+            (&look.broker, Record::new(&look.broker, interim, run.cluster().kube.clock().now()));
+        // The operator's own annotation grows to the wanted config before the journal goes.
+        let taken: usize =
+            broker.metadata.annotations.iter().flatten().map(|(key, value)| key.len() + value.len()).sum();
+        if taken + json!(record).to_string().len() + broker.wanted().len() > ROOM {
+            let secret = ObjectRef {
+                kind: Kind::Secret,
+                name: format!("{}-aclctl-journal", self.0.name),
+                ..self.0.clone()
+            };
+            let data = json!({ KEY: ByteString(broker.wanted().into()) });
+            run.ensure(&secret, &json!({ "apiVersion": "v1", "kind": "Secret", "data": data })).await?;
+            (record.wanted, record.secret) = (None, Some(secret.name));
+        }
+        let phase = json!({
+            "metadata": { "annotations": { ANNOTATION: json!(record).to_string() } },
+            "spec": { "config": { "data": interim } },
+        });
+        run.edit(&self.0, |object| {
+            let now = Broker::deserialize(&*object).ok().context("the resource cannot be read")?;
+            let is_unchanged = (now.metadata.generation, &now.metadata.uid)
+                == (broker.metadata.generation, &broker.metadata.uid);
+            // After a lost reply, the patch is there already.
+            ensure!(
+                is_unchanged || now.annotation(ANNOTATION) == Some(&json!(record).to_string()),
+                "the resource has just changed; run this again"
+            );
+            if is_unchanged {
+                *object = merged(object, &phase);
+                set_config(object, interim);
+            }
+            Ok(())
+        })
+        .await?;
+        run.forget_undo();
+        Ok(())
+    }
+
+    /// Phase 2, once no old pod is left.
+    async fn put_back(
+        &self,
+        run: &Run,
+        look: &Look,
+        record: &Record,
+        secret: Option<&ObjectRef>,
+    ) -> Result<()> {
+        let kube = &run.cluster().kube;
+        let wanted = saved(kube, record, secret).await?;
+        let pods = u32::try_from(look.emqx.roles.iter().map(|role| role.replicas).sum::<usize>())
+            .unwrap_or(u32::MAX);
+        let limit = RESTART + look.emqx.hand_over + SHUTDOWN_OF_A_POD.saturating_mul(pods);
+        run.wait("every old broker to be replaced", limit, async || self.is_replaced(kube, &wanted).await)
+            .await?;
+        run.edit(&self.0, |object| {
+            ensure!(record.stage(config_of(object)) != Stage::Edited, EDITED);
+            set_config(object, &wanted);
+            Ok(())
+        })
+        .await?;
+
+        if let (Ok(before), Ok(after)) = (hocon::parse(look.broker.wanted()), hocon::parse(&wanted)) {
+            let mut keys = emqx::differences(&before, &after);
+            keys.retain(|key| key.split('.').next().is_some_and(|root| READ_ONLY.contains(&root)));
+            if !keys.is_empty() {
+                run.advise(format!("The brokers take {} only at their next restart.", some_of(keys)));
+            }
+        }
+        Ok(())
+    }
+
+    /// `Ready` alone is stale just after phase 1, and `Available` comes too early. An error says what is awaited.
+    async fn is_replaced(&self, kube: &Kube, wanted: &str) -> Result<bool> {
+        let world = World::around(kube, &self.0).await?;
+        let broker = world.brokers().next().context("the resource is gone")?;
+        if Record::of(broker).map(|record| record.stage(broker.wanted())) != Some(Stage::SetAside) {
+            bail!(GiveUp(EDITED.to_owned()));
+        }
+        let emqx = broker.with_config(wanted).facts(&world);
+        let pods = emqx.pods()?;
+        if let Some((_, pod)) =
+            pods.iter().find(|(set, pod)| emqx.is_update(set) && (!pod.is_ready || pod.is_terminating))
+        {
+            bail!("{} is {}; the accepted config and the journal stay in place", pod.name, pod.state());
+        }
+        if let Some(objection) = faults::ahead_of_brokers(&emqx, pods.iter().copied())
+            .and(faults::files_of_emqx(&emqx))
+            .objection()
+        {
+            bail!("{objection}; the accepted config and the journal stay in place");
+        }
+        let has_arrived = emqx.roles.iter().all(|role| role.current == role.update);
+        Ok(emqx.is_ready
+            && has_arrived
+            && !pods.is_empty()
+            && pods.iter().all(|(set, _)| emqx.is_update(set)))
+    }
+
+    async fn is_accepted(&self, kube: &Kube) -> Result<bool> {
+        let look = Look::at(kube, &self.0).await?;
+        let is_pending = look.emqx.pending_keys()?.is_some();
+        match look.emqx.fresh_refusal() {
+            _ if look.stage() != Some(Stage::Restored) => bail!(GiveUp(EDITED.to_owned())),
+            Some(refusal) if is_pending => bail!("the operator reports {}", refusal.reason),
+            _ => Ok(!is_pending),
+        }
+    }
+}
+
+async fn saved(kube: &Kube, record: &Record, secret: Option<&ObjectRef>) -> Result<String> {
+    let contents = volumes::fetch(kube, secret).await;
+    let stored = contents.values().next().map(Reading::known).transpose()?.flatten();
+    let wanted = record.wanted.as_ref().or_else(|| stored?.texts.get(KEY));
+    let wanted = wanted.filter(|wanted| record.stage(wanted) == Stage::Restored);
+    Ok(wanted
+        .ok_or_else(|| ByHand("the saved config is gone or changed; apply your manifest again".to_owned()))?
+        .clone())
+}
+
+fn set_config(object: &mut Value, text: &str) {
+    if let Some(Value::Object(config)) = object.pointer_mut("/spec/config") {
+        config.insert("data".to_owned(), text.into());
+    }
+}
+
+/// Drops the journal, and our claim on the config: a server-side apply would otherwise conflict with it.
+fn close(object: &mut Value, record: &Record) -> Result<()> {
+    ensure!(record.stage(config_of(object)) == Stage::Restored, EDITED);
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove(ANNOTATION);
+    }
+    if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
+        entries.retain(|entry| entry.get("manager").is_none_or(|manager| manager != FIELD_MANAGER));
+    }
+    Ok(())
+}

@@ -1,0 +1,335 @@
+//! An EMQX resource, and what its operator has recorded of it.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::sets::name_of;
+use super::{RawSet, World};
+use crate::areas::ordering::config::emqx::{self, Environment, IMAGE};
+use crate::areas::ordering::config::hocon;
+use crate::areas::ordering::facts::{
+    Acceptance, Emqx, Generation, Program, Refusal, Role, RoleKind, Template,
+};
+use crate::areas::ordering::journal;
+use crate::client::kube::{Kind, ObjectRef, last_write};
+use crate::client::{Problem, Reading};
+use crate::repair::sync_tool;
+use crate::volumes::Sources;
+
+/// Where the operator records the last config that the brokers accepted.
+pub const ACCEPTED: &str = "apps.emqx.io/last-emqx-configuration";
+/// These versions record it in the ConfigMap alone, and may leave an older annotation behind.
+const WITHOUT_ANNOTATION: [&str; 2] = ["2.2.6", "2.2.7"];
+
+/// It has no `Debug`: its config holds passwords.
+#[derive(Clone, Default, Deserialize)]
+pub struct Broker {
+    pub metadata: ObjectMeta,
+    spec: Option<Spec>,
+    status: Option<Status>,
+    /// Why its replicants are not known.
+    #[serde(skip)]
+    pub unread: Option<Problem>,
+    #[serde(skip)]
+    pub refusal: Option<Refusal>,
+    #[serde(skip)]
+    pub is_attended: bool,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    config: Option<Config>,
+    /// Operator 2.1's, which never changes.
+    bootstrap_config: Option<String>,
+    core_template: Option<NodeTemplate>,
+    replicant_template: Option<NodeTemplate>,
+    update_strategy: Option<Value>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Config {
+    data: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct NodeTemplate {
+    spec: Option<NodeSpec>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeSpec {
+    replicas: Option<i32>,
+    extra_volumes: Option<Vec<core::Volume>>,
+    extra_volume_mounts: Option<Vec<core::VolumeMount>>,
+    env: Option<Vec<core::EnvVar>>,
+    env_from: Option<Vec<core::EnvFromSource>>,
+    init_containers: Option<Vec<core::Container>>,
+    extra_containers: Option<Vec<core::Container>>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+    #[serde(rename = "coreNodesStatus")]
+    cores: Option<Revisions>,
+    #[serde(rename = "replicantNodesStatus")]
+    replicants: Option<Revisions>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Revisions {
+    current_revision: Option<String>,
+    update_revision: Option<String>,
+}
+
+/// The wanted config of a resource as the API gives it.
+pub fn config_of(object: &Value) -> &str {
+    object.pointer("/spec/config/data").and_then(Value::as_str).unwrap_or_default()
+}
+
+impl Broker {
+    pub fn name(&self) -> ObjectRef {
+        name_of(Kind::EMQX, &self.metadata)
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(name).map(String::as_str)
+    }
+
+    pub fn wanted(&self) -> &str {
+        let spec = self.spec.as_ref();
+        spec.and_then(|spec| spec.config.as_ref()?.data.as_deref())
+            .or(self.bootstrap_config())
+            .unwrap_or_default()
+    }
+
+    pub fn with_spec_of(self, other: &Self) -> Self {
+        Self { spec: other.spec.clone(), ..self }
+    }
+
+    /// A manifest's resource just after its creation, whatever it was exported with.
+    pub fn as_new(&self) -> Self {
+        let metadata = ObjectMeta { annotations: None, ..self.metadata.clone() };
+        Self { metadata, spec: self.spec.clone(), ..Self::default() }
+    }
+
+    /// The same resource, as it would be with this config.
+    pub fn with_config(&self, text: &str) -> Self {
+        let config = Some(Config { data: Some(text.to_owned()) });
+        Self { spec: Some(Spec { config, ..self.spec.clone().unwrap_or_default() }), ..self.clone() }
+    }
+
+    pub fn bootstrap_config(&self) -> Option<&str> {
+        self.spec.as_ref()?.bootstrap_config.as_deref()
+    }
+
+    pub fn has_replicants(&self) -> bool {
+        self.spec.as_ref().is_some_and(|spec| spec.replicant_template.is_some())
+    }
+
+    /// Whether its Events and its operator are worth a look.
+    pub fn is_troubled(&self) -> bool {
+        self.annotation(ACCEPTED) != Some(self.wanted()) || self.annotation(journal::ANNOTATION).is_some()
+    }
+
+    pub fn sources(&self) -> Vec<ObjectRef> {
+        let sets = self.wanted_sets();
+        sets.iter()
+            .flat_map(|(raw, _)| raw.spec.layout.sources())
+            .cloned()
+            .chain([self.config_map()])
+            .collect()
+    }
+
+    /// The last config that the brokers accepted, if one is recorded.
+    pub fn accepted<'a>(&'a self, world: &'a World) -> Result<Option<&'a str>, Problem> {
+        let annotation = self.annotation(ACCEPTED).filter(|_| self.bootstrap_config().is_none());
+        // From 2.3 this key is empty, and another holds the wanted config, accepted or not.
+        let stored = || Ok(self.stored(world, "emqx.conf")?.filter(|text| !text.trim().is_empty()));
+        let version = world.operator.as_ref().and_then(|operator| operator.version.as_deref());
+        match (annotation, version) {
+            (None, _) => stored(),
+            (_, Some(version)) if WITHOUT_ANNOTATION.contains(&version) => stored(),
+            // Nothing is failing and the ConfigMap is up to date, so the annotation is such a leftover.
+            (_, None) if self.refusal.is_none() && stored().is_ok_and(|text| self.is_wanted(text)) => {
+                stored()
+            }
+            _ => Ok(annotation),
+        }
+    }
+
+    /// The sets that the operator would make of it, each with EMQX's container.
+    pub fn wanted_sets(&self) -> Vec<(RawSet, core::Container)> {
+        let spec = self.spec.clone().unwrap_or_default();
+        let templates = [
+            (RoleKind::Core, Some(spec.core_template.unwrap_or_default())),
+            (RoleKind::Replicant, spec.replicant_template),
+        ];
+        let sets = templates
+            .into_iter()
+            .filter_map(|(role, template)| Some(self.wanted_set(role, template?.spec.unwrap_or_default())));
+        sets.filter(|(raw, _)| raw.set.replicas > 0).collect()
+    }
+
+    pub fn facts(&self, world: &World) -> Emqx {
+        let (name, status) = (self.name(), self.status.clone().unwrap_or_default());
+        let holds =
+            |name| status.conditions.iter().flatten().any(|one| one.r#type == name && one.status == "True");
+        let own: Vec<&RawSet> = world.sets().filter(|raw| raw.broker().as_ref() == Some(&name)).collect();
+        let (wanted, accepted) = (hocon::parse(self.wanted()), self.accepted(world));
+        let parsed = |text: &str| hocon::parse(text).ok().filter(|config| config.partial_at.is_none());
+        let accepted_config = accepted.clone().ok().flatten().and_then(parsed);
+        let stored =
+            ["base.hocon", "emqx.conf"].map(|key| self.stored(world, key).ok().flatten().unwrap_or_default());
+        let boot =
+            Some(stored.join("\n")).filter(|text| !text.trim().is_empty()).and_then(|text| parsed(&text));
+
+        let role = |(raw, container): (RawSet, core::Container)| {
+            let kind = raw.set.generation().map_or(RoleKind::Core, |generation| generation.role);
+            let environment =
+                Environment::of(name.namespace.as_deref().unwrap_or_default(), &container, &world.contents);
+            let files =
+                |config: Option<&hocon::Config>| config.map(|config| emqx::files(config, &environment));
+            let revisions = if kind == RoleKind::Core { &status.cores } else { &status.replicants };
+            let Revisions { current_revision, update_revision } = revisions.clone().unwrap_or_default();
+            Role {
+                kind,
+                replicas: raw.set.replicas,
+                template: Template {
+                    layout: raw.spec.layout,
+                    files: files(wanted.as_ref().ok()).unwrap_or_default(),
+                    unread: unread(&wanted),
+                },
+                accepted_files: files(accepted_config.as_ref()),
+                boot_files: files(boot.as_ref().or(accepted_config.as_ref())).unwrap_or_default(),
+                current: current_revision,
+                update: update_revision,
+            }
+        };
+        let roles: Vec<Role> = self.wanted_sets().into_iter().map(role).collect();
+        let sources = self.sources();
+        let write = last_write(&self.metadata, "/f:spec/f:config/f:data");
+        Emqx {
+            read_at: world.now,
+            changed: write.as_ref().map(|write| write.at).unwrap_or_default(),
+            unknown_api: world.unknown_api.clone(),
+            sets: match &self.unread {
+                Some(problem) => Reading::Unreadable(problem.clone()),
+                None => world.sets.as_ref().map(|_| own.iter().map(|raw| raw.facts(world)).collect()),
+            },
+            sources: Sources::of(
+                sources.iter().chain(own.iter().flat_map(|raw| raw.sources(world))),
+                &world.contents,
+            ),
+            acceptance: Reading::from(accepted).map(|text| self.compare(text)),
+            is_ready: holds("Ready"),
+            cores_ready: holds("CoreNodesReady"),
+            hand_over: self.hand_over(roles.iter().map(|role| role.replicas).sum()),
+            refusal: self.refusal.clone(),
+            operator: world.operator.clone(),
+            journal: journal::summarise(self, write.map(|write| write.manager)),
+            sync_tool: sync_tool(&self.metadata),
+            roles,
+            name,
+        }
+    }
+
+    fn config_map(&self) -> ObjectRef {
+        let name = self.name();
+        ObjectRef { kind: Kind::ConfigMap, name: format!("{}-configs", name.name), ..name }
+    }
+
+    fn stored<'a>(&self, world: &'a World, key: &str) -> Result<Option<&'a str>, Problem> {
+        let map = world.contents.get(&self.config_map()).map_or(Ok(None), Reading::known)?;
+        Ok(map.and_then(|map| map.texts.get(key)).map(String::as_str))
+    }
+
+    fn is_wanted(&self, text: Option<&str>) -> bool {
+        text.is_some_and(|text| self.compare(text) == Acceptance::Accepted)
+    }
+
+    fn compare(&self, accepted: &str) -> Acceptance {
+        match (hocon::parse(self.wanted()), hocon::parse(accepted)) {
+            _ if accepted == self.wanted() => Acceptance::Accepted,
+            (Ok(wanted), Ok(accepted)) => match emqx::differences(&wanted, &accepted) {
+                keys if keys.is_empty() && wanted.partial_at.or(accepted.partial_at).is_none() => {
+                    Acceptance::Accepted
+                }
+                keys => Acceptance::Differs { keys },
+            },
+            _ => Acceptance::Differs { keys: Vec::new() },
+        }
+    }
+
+    fn hand_over(&self, pods: usize) -> Duration {
+        let strategy = self.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref());
+        let seconds = |pointer| {
+            strategy.map_or(10, |strategy| strategy.pointer(pointer).and_then(Value::as_u64).unwrap_or(0))
+        };
+        let takeovers = seconds("/evacuationStrategy/waitTakeover").saturating_mul(pods as u64);
+        Duration::from_secs(seconds("/initialDelaySeconds").saturating_add(takeovers).min(86_400))
+    }
+
+    fn wanted_set(&self, role: RoleKind, spec: NodeSpec) -> (RawSet, core::Container) {
+        let instance = self.name().name;
+        let [data, log] = ["data", "log"].map(|part| format!("{instance}-{role}-{part}"));
+        let own = [(&data, "/opt/emqx/data"), (&log, "/opt/emqx/log")].map(|(name, path)| {
+            core::VolumeMount { name: name.clone(), mount_path: path.to_owned(), ..Default::default() }
+        });
+        let container = core::Container {
+            name: IMAGE.container.to_owned(),
+            volume_mounts: Some(
+                own.into_iter().chain(spec.extra_volume_mounts.into_iter().flatten()).collect(),
+            ),
+            env: spec.env,
+            env_from: spec.env_from,
+            ..Default::default()
+        };
+        let pod = core::PodSpec {
+            containers: [container.clone()]
+                .into_iter()
+                .chain(spec.extra_containers.into_iter().flatten())
+                .collect(),
+            init_containers: spec.init_containers,
+            volumes: spec.extra_volumes,
+            ..Default::default()
+        };
+        let metadata = ObjectMeta {
+            name: Some(format!("{instance}-{role}")),
+            namespace: self.metadata.namespace.clone(),
+            ..Default::default()
+        };
+        let template = core::PodTemplateSpec { metadata: None, spec: Some(pod) };
+        let claims = [&data, &log, "bootstrap-config", "bootstrap-api-key"];
+        let mut raw =
+            RawSet::new(Kind::StatefulSet, &metadata, spec.replicas.or(Some(2)), &template, &claims);
+        raw.set.program = Program::Emqx(Generation { instance, role, hash: None });
+        (raw, container)
+    }
+}
+
+fn unread(config: &Result<hocon::Config, hocon::SyntaxError>) -> Option<Problem> {
+    match config {
+        Err(error) => Some(Problem::new(format!("spec.config.data has {error}"), "correct it")),
+        Ok(config) => config.partial_at.map(|line| {
+            let reason = format!(
+                "line {line} of spec.config.data includes a file, or substitutes more than a plain value"
+            );
+            Problem::new(reason, "write it out, so that the files that it names can be checked")
+        }),
+    }
+}

@@ -1,0 +1,89 @@
+//! Workloads with the text of their config, before it is boiled down to facts. `doctor -f` lays manifests over it.
+
+mod emqx;
+mod events;
+mod read;
+mod sets;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use emqx::{ACCEPTED, Broker, config_of};
+use jiff::Timestamp;
+pub use sets::{RawPod, RawSet};
+
+use super::facts::{Facts, Operator, Set};
+use crate::client::Reading;
+use crate::client::kube::ObjectRef;
+use crate::volumes::Contents;
+
+#[derive(Clone, Default)]
+pub struct World {
+    pub now: Timestamp,
+    /// The one that it was read from, if that matters to an overlay.
+    pub namespace: Option<String>,
+    pub sets: Reading<Vec<RawSet>>,
+    /// By the set that owns them.
+    pub pods: Reading<BTreeMap<ObjectRef, Vec<RawPod>>>,
+    pub brokers: Reading<Vec<Broker>>,
+    pub unknown_api: Option<String>,
+    pub operator: Option<Operator>,
+    pub contents: Contents,
+}
+
+impl World {
+    pub fn sets(&self) -> impl Iterator<Item = &RawSet> {
+        self.sets.found().into_iter().flatten()
+    }
+
+    pub fn brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.brokers.found().into_iter().flatten()
+    }
+
+    pub fn pods_of(&self, set: &ObjectRef) -> &[RawPod] {
+        self.pods.found().and_then(|pods| pods.get(set)).map(Vec::as_slice).unwrap_or_default()
+    }
+
+    pub fn add_pods(&mut self, pods: impl IntoIterator<Item = RawPod>) {
+        let Reading::Found(by_owner) = &mut self.pods else { return };
+        for (owner, pod) in pods.into_iter().filter_map(|pod| Some((pod.owner.clone()?, pod))) {
+            by_owner.entry(owner).or_default().push(pod);
+        }
+    }
+
+    /// Keeps the workloads that `wanted` accepts. An EMQX resource and its sets stay or go together.
+    pub fn retain(&mut self, wanted: impl Fn(&Self, &ObjectRef) -> bool) {
+        let sets = self.sets().filter(|raw| wanted(self, &raw.set.name));
+        let mut kept: BTreeSet<ObjectRef> =
+            sets.flat_map(|raw| [Some(raw.set.name.clone()), raw.broker()]).flatten().collect();
+        kept.extend(self.brokers().map(Broker::name).filter(|name| wanted(self, name)));
+        if let Reading::Found(sets) = &mut self.sets {
+            sets.retain(|raw| {
+                kept.contains(&raw.set.name) || raw.broker().is_some_and(|name| kept.contains(&name))
+            });
+        }
+        if let Reading::Found(brokers) = &mut self.brokers {
+            brokers.retain(|broker| kept.contains(&broker.name()));
+        }
+    }
+
+    /// Every ConfigMap and Secret that bears on a workload.
+    pub fn sources(&self) -> BTreeSet<ObjectRef> {
+        let running =
+            self.sets().filter(|raw| raw.set.replicas > 0 || !self.pods_of(&raw.set.name).is_empty());
+        running
+            .flat_map(|raw| raw.sources(self))
+            .cloned()
+            .chain(self.brokers().flat_map(Broker::sources))
+            .collect()
+    }
+
+    pub fn facts(&self) -> Facts {
+        let brokers: BTreeSet<ObjectRef> = self.brokers().map(Broker::name).collect();
+        let free = self.sets().filter(|raw| !raw.broker().is_some_and(|name| brokers.contains(&name)));
+        let sets: Vec<Set> = free.map(|raw| raw.facts(self)).collect();
+        Facts {
+            sets: self.sets.as_ref().map(|_| sets),
+            brokers: self.brokers.as_ref().map(|all| all.iter().map(|broker| broker.facts(self)).collect()),
+        }
+    }
+}

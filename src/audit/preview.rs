@@ -1,0 +1,75 @@
+//! The audit of an apply that has not been made.
+
+use std::rc::Rc;
+
+use super::{Area, Selection, Sheet};
+use crate::areas::ordering::preview::{self, Apply, Ground};
+use crate::client::{Cluster, Problem};
+use crate::manifests::Manifest;
+use crate::report::Report;
+
+/// The context of a report for which no cluster was asked.
+const NO_CLUSTER: &str = "manifests";
+
+pub async fn against_cluster(
+    cluster: &Cluster,
+    manifests: Vec<Manifest>,
+    selection: &Selection,
+) -> Result<Report, Problem> {
+    let namespace = selection.namespace.as_ref().unwrap_or(&cluster.namespace);
+    let (apply, mut notes) = in_scope(manifests, namespace, selection)?;
+    notes.push("This lays the manifests over the live objects. A real apply may keep keys and fields that they leave out.".to_owned());
+    Ok(judge(&cluster.context, &Ground::read(&cluster.kube, &apply).await, &apply, &notes, selection))
+}
+
+pub fn against_base(
+    base: Vec<Manifest>,
+    manifests: Vec<Manifest>,
+    selection: &Selection,
+) -> Result<Report, Problem> {
+    // Charts often give a namespace to some of their objects only.
+    let named = manifests.iter().chain(&base).find_map(|manifest| manifest.field("/metadata/namespace"));
+    let namespace = selection.namespace.as_deref().or(named).unwrap_or("default").to_owned();
+    let ((base, _), (apply, notes)) =
+        (in_scope(base, &namespace, selection)?, in_scope(manifests, &namespace, selection)?);
+    Ok(judge(NO_CLUSTER, &[Ground::rendered(&base, &apply)], &apply, &notes, selection))
+}
+
+fn in_scope(
+    manifests: Vec<Manifest>,
+    namespace: &str,
+    selection: &Selection,
+) -> Result<(Rc<Apply>, Vec<String>), Problem> {
+    let apply = Apply::of(manifests, namespace)?;
+    if let Some(stray) =
+        apply.names().find(|name| selection.namespace.is_some() && name.namespace != selection.namespace)
+    {
+        let reason = format!("{} is not in the namespace that -n names", stray.in_full());
+        return Err(Problem::new(reason, "leave -n out, as kubectl would have you do"));
+    }
+    let is_empty = apply.names().next().is_none();
+    let note =
+        is_empty.then(|| "The manifests hold no StatefulSet, EMQX resource, ConfigMap or Secret.".to_owned());
+    Ok((Rc::new(apply), note.into_iter().collect()))
+}
+
+pub fn judge(
+    context: &str,
+    grounds: &[Ground],
+    apply: &Rc<Apply>,
+    notes: &[String],
+    selection: &Selection,
+) -> Report {
+    let mut report = Report::default();
+    let mut sheet = Sheet::new(&mut report, context, selection);
+    for note in notes {
+        sheet.note(note);
+    }
+    for ground in grounds.iter().filter(|_| selection.wants_area(Area::Ordering)) {
+        preview::judge(ground, apply, &mut sheet);
+    }
+    if !sheet.record(None) {
+        sheet.nothing_matched();
+    }
+    report
+}

@@ -1,0 +1,201 @@
+//! Real StatefulSets, evictions and Consul servers.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::support::{Chart, Consul, Namespace, Trap, User, wait_until};
+
+fn set(name: &str, container: &Value, more: &Value) -> Value {
+    let mut container = container.clone();
+    (container["name"], container["image"]) = (json!("main"), json!("lab/busybox:1"));
+    let labels = json!({ "app": name });
+    let mut spec = json!({
+        "replicas": 2, "selector": { "matchLabels": labels },
+        "template": { "metadata": { "labels": labels }, "spec": { "terminationGracePeriodSeconds": 0, "containers": [container] } },
+    });
+    spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    json!({ "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": { "name": name }, "spec": spec })
+}
+
+fn with_version(name: &str, version: &str, more: &Value) -> Value {
+    set(name, &json!({ "env": [{ "name": "VERSION", "value": version }] }), more)
+}
+
+/// What `VERSION` is in each of its pods.
+fn versions(namespace: &Namespace, name: &str) -> [String; 2] {
+    [0, 1].map(|n| {
+        namespace.try_run(&format!("exec {name}-{n} -- sh -c 'printf %s $VERSION'")).unwrap_or_default()
+    })
+}
+
+fn await_ready(namespace: &Namespace, name: &str) {
+    wait_until("its pods", || namespace.get(&format!("sts/{name}")).unwrap()["status"]["readyReplicas"] == 2);
+}
+
+fn by_contract(user: &User<'_>, code: &str) {
+    user.repairs_by_contract(&format!("-n {} --only {code} --allow {code}", user.namespace.name), || {
+        Value::Null
+    })
+    .exits(0);
+}
+
+#[test]
+fn a_reverted_stuck_rollout_moves_again() {
+    let namespace = Namespace::new("stuck");
+    let (user, good) = (User::admin(&namespace), with_version("app", "good", &json!({})));
+    let budget = json!({ "maxUnavailable": 0, "selector": { "matchLabels": { "app": "app" } } });
+    namespace.apply(&[good.clone(), json!({ "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": { "name": "app" }, "spec": budget })]);
+    await_ready(&namespace, "app");
+    namespace.apply(&[set(
+        "app",
+        &json!({ "envFrom": [{ "configMapRef": { "name": "gone" } }] }),
+        &json!({}),
+    )]);
+    wait_until("a broken pod", || namespace.run("get pods").contains("CreateContainerConfigError"));
+    assert_eq!(user.run("doctor -o json").exits(1).findings(), ["ordering/reference-missing app manual"]);
+
+    namespace.apply(&[good]);
+    wait_until("the revert to be seen", || {
+        namespace.get("sts/app").unwrap()["status"]["observedGeneration"] == 3
+    });
+    assert_eq!(user.run("doctor -o json").exits(1).findings(), ["ordering/rollout-stuck app opt-in"]);
+    let healthy = namespace.get("pod/app-0").unwrap()["metadata"]["uid"].clone();
+    by_contract(&user, "ordering/rollout-stuck");
+    assert_eq!(versions(&namespace, "app"), ["good", "good"]);
+    assert_eq!(namespace.get("pod/app-0").unwrap()["metadata"]["uid"], healthy);
+}
+
+#[test]
+fn pods_that_are_held_back_are_quiet_until_asked_for_and_then_updated() {
+    let namespace = Namespace::new("held");
+    let user = User::admin(&namespace);
+    let strategies =
+        [("held", json!({ "rollingUpdate": { "partition": 2 } })), ("manual", json!({ "type": "OnDelete" }))];
+    let sets = |version| {
+        strategies
+            .clone()
+            .map(|(name, strategy)| with_version(name, version, &json!({ "updateStrategy": strategy })))
+    };
+    namespace.apply(&sets("1"));
+    for (name, _) in &strategies {
+        await_ready(&namespace, name);
+    }
+    assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
+    user.file("same.json", &json!({ "kind": "List", "items": sets("1") }).to_string());
+    user.file("next.json", &json!({ "kind": "List", "items": sets("2") }).to_string());
+    assert_eq!(user.run("doctor -f same.json -o json").exits(0).all_findings(), [""; 0]);
+    assert_eq!(
+        user.run("doctor -f next.json -o json").exits(0).findings(),
+        ["ordering/partition-held held manual"]
+    );
+
+    namespace.apply(&sets("2"));
+    let expected = ["ordering/partition-held held opt-in", "ordering/update-pending manual opt-in"];
+    wait_until("the change to be seen", || user.run("doctor -o json").exits(0).all_findings() == expected);
+    assert_eq!(user.run("repair --yes -o json").exits(0).repairs(), [""; 0]);
+    for (code, name) in [("ordering/partition-held", "held"), ("ordering/update-pending", "manual")] {
+        by_contract(&user, code);
+        assert_eq!(versions(&namespace, name), ["2", "2"]);
+    }
+    assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
+}
+
+#[test]
+fn config_that_is_newer_or_gone_is_found_while_the_pods_run_and_a_budget_is_respected() {
+    let namespace = Namespace::new("latent");
+    let user = User::admin(&namespace);
+    let map = |version| json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "env" }, "data": { "VERSION": version } });
+    let sources = json!([{ "configMapRef": { "name": "env" } }, { "secretRef": { "name": "absent", "optional": true } }]);
+    namespace.apply(&[map("1"), set("app", &json!({ "envFrom": sources }), &json!({}))]);
+    await_ready(&namespace, "app");
+    Namespace::await_next_second();
+    namespace.run("label configmap env team=a");
+    assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
+
+    namespace.run("delete configmap env");
+    assert_eq!(user.run("doctor -o json").findings(), ["ordering/reference-missing app manual"]);
+    let blind = User::with_rules(&namespace, "blind", &["list statefulsets,pods,emqxes"]);
+    assert_eq!(blind.run("doctor --only ordering -o json").exits(3).all_findings(), [""; 0]);
+
+    namespace.apply(&[map("2")]);
+    namespace.run("create pdb app --selector app=app --min-available 2");
+    user.run("repair --allow ordering/config-stale")
+        .exits(3)
+        .says("disruption budget")
+        .says("Nothing was written");
+    namespace.run(r#"patch pdb app -p '{"spec": {"minAvailable": 1}}'"#);
+    wait_until("the budget", || namespace.get("pdb/app").unwrap()["status"]["disruptionsAllowed"] == 1);
+    Namespace::await_next_second();
+    by_contract(&user, "ordering/config-stale");
+    assert_eq!(versions(&namespace, "app"), ["2", "2"]);
+}
+
+#[test]
+fn three_consul_servers_restart_without_ever_losing_quorum() {
+    let namespace = Namespace::new("restart");
+    let consul = Consul::install(&namespace, Chart::default(), &[0, 1, 2]);
+    let user = User::admin(&namespace);
+    let configure =
+        |extra_config| namespace.apply(&Chart { extra_config, ..Chart::default() }.render(&namespace.name));
+    let pods = || namespace.get("pods").unwrap()["items"].as_array().unwrap().clone();
+    let uids = || pods().iter().map(|pod| pod["metadata"]["uid"].clone()).collect::<Vec<_>>();
+    let repair =
+        format!("repair -n {} --only ordering --allow ordering/config-stale -o json", namespace.name);
+    wait_until("three healthy voters", || {
+        consul
+            .try_call(0, "GET", "operator/autopilot/health", &Value::Null)
+            .is_some_and(|health| health["FailureTolerance"] == 1)
+    });
+    let before = uids();
+
+    Namespace::await_next_second();
+    configure(json!({ "ca_file": "/consul/userconfig/ca/tls.crt" }));
+    let refused = user.finish(&mut user.command(&repair)).exits(1);
+    assert_eq!(
+        refused.findings(),
+        ["ordering/file-missing consul-server manual", "ordering/config-stale consul-server manual"]
+    );
+    assert_eq!(uids(), before);
+
+    configure(json!({ "node_meta": { "restarted": "yes" }, "disable_remote_exec": true }));
+    let leader = consul.leader();
+    let done = AtomicBool::new(false);
+    let fewest = std::thread::scope(|scope| {
+        let watch = scope.spawn(|| {
+            let mut fewest = 3;
+            wait_until("the restart to end", || {
+                let runs = |pod: &&Value| {
+                    pod["metadata"]["deletionTimestamp"].is_null()
+                        && pod["status"]["containerStatuses"][0]["ready"] == true
+                };
+                fewest = fewest.min(pods().iter().filter(runs).count());
+                done.load(Ordering::Relaxed)
+            });
+            fewest
+        });
+        Trap::new(&user).kill_after(&repair, "POST /api/v1/namespaces/restart/pods");
+        let resumed = user.finish(&mut user.command(&repair));
+        done.store(true, Ordering::Relaxed);
+        let resumed = resumed.exits(0);
+        assert_eq!(resumed.repairs(), ["ordering/config-stale consul-server repaired"]);
+        let steps = resumed.json()["repairs"][0]["steps"].as_array().unwrap().clone();
+        let evicted: Vec<&Value> =
+            steps.iter().filter(|step| step["verb"] == "evict").map(|step| &step["target"]).collect();
+        assert_eq!(
+            (evicted.len(), evicted[1].as_str().unwrap()),
+            (2, format!("pod/{} in restart", consul.pod(leader)).as_str())
+        );
+        watch.join().unwrap()
+    });
+    assert_eq!(fewest, 2);
+    consul.await_leader();
+    for server in 0..3 {
+        assert_eq!(
+            consul.try_call(server, "GET", "agent/self", &Value::Null).unwrap()["Meta"]["restarted"],
+            "yes"
+        );
+    }
+    assert_eq!(consul.get("operator/autopilot/health")["FailureTolerance"], 1);
+    assert_eq!(user.finish(&mut user.command(&repair)).exits(0).repairs(), [""; 0]);
+}
