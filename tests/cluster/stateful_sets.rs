@@ -1,10 +1,10 @@
 //! Real StatefulSets, evictions and Consul servers.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Namespace, Trap, User, wait_until};
+use crate::support::{Chart, Consul, Namespace, Trap, User, wait_for, wait_until};
 
 fn set(name: &str, container: &Value, more: &Value) -> Value {
     let mut container = container.clone();
@@ -131,6 +131,20 @@ fn config_that_is_newer_or_gone_is_found_while_the_pods_run_and_a_budget_is_resp
     assert_eq!(versions(&namespace, "app"), ["2", "2"]);
 }
 
+/// The voters whose pod runs at the address that Raft has for them, by the server that knows of the most.
+fn running_voters(consul: &Consul<'_>) -> Option<usize> {
+    consul.find_addresses();
+    let pods = consul.namespace.get("pods")?;
+    let running = pods["items"].as_array()?.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    let addresses: Vec<String> = running.filter_map(|pod| Some(format!("{}:8300", pod["status"]["podIP"].as_str()?))).collect();
+    let voters_known_to = |server| {
+        let peers = consul.try_call(server, "GET", "operator/raft/configuration?stale", &Value::Null)?;
+        let votes = |peer: &&Value| peer["Voter"] == true && addresses.iter().any(|address| peer["Address"] == *address);
+        Some(peers["Servers"].as_array()?.iter().filter(votes).count())
+    };
+    (0..3).filter(|server| addresses.contains(&format!("{}:8300", consul.address(*server)))).filter_map(voters_known_to).max()
+}
+
 #[test]
 fn three_consul_servers_restart_without_ever_losing_quorum() {
     let namespace = Namespace::new("restart");
@@ -159,36 +173,18 @@ fn three_consul_servers_restart_without_ever_losing_quorum() {
     assert_eq!(uids(), before);
 
     configure(json!({ "node_meta": { "restarted": "yes" }, "disable_remote_exec": true }));
-    let leader = consul.leader();
-    let done = AtomicBool::new(false);
-    let fewest = std::thread::scope(|scope| {
-        let watch = scope.spawn(|| {
-            let mut fewest = 3;
-            wait_until("the restart to end", || {
-                let runs = |pod: &&Value| {
-                    pod["metadata"]["deletionTimestamp"].is_null()
-                        && pod["status"]["containerStatuses"][0]["ready"] == true
-                };
-                fewest = fewest.min(pods().iter().filter(runs).count());
-                done.load(Ordering::Relaxed)
-            });
-            fewest
-        });
-        Trap::new(&user).kill_after(&repair, "POST /api/v1/namespaces/restart/pods");
-        let resumed = user.finish(&mut user.command(&repair));
-        done.store(true, Ordering::Relaxed);
-        let resumed = resumed.exits(0);
-        assert_eq!(resumed.repairs(), ["ordering/config-stale consul-server repaired"]);
-        let steps = resumed.json()["repairs"][0]["steps"].as_array().unwrap().clone();
-        let evicted: Vec<&Value> =
-            steps.iter().filter(|step| step["verb"] == "evict").map(|step| &step["target"]).collect();
-        assert_eq!(
-            (evicted.len(), evicted[1].as_str().unwrap()),
-            (2, format!("pod/{} in restart", consul.pod(leader)).as_str())
-        );
-        watch.join().unwrap()
-    });
-    assert_eq!(fewest, 2);
+    Trap::new(&user).kill_after(&repair, "POST /api/v1/namespaces/restart/pods");
+    let mut resumed = user.command(&repair).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut fewest = 3;
+    // The repair bounds its own waits, and three restarts can outlast the patience of one `wait_until`.
+    while resumed.try_wait().unwrap().is_none() {
+        fewest = fewest.min(wait_for("Raft's peers", || running_voters(&consul)));
+        Namespace::await_next_second();
+    }
+    let resumed: Value = serde_json::from_slice(&resumed.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!((fewest, &resumed["repairs"][0]["status"]), (2, &json!("repaired")), "{resumed:#}");
+    let steps = resumed["repairs"][0]["steps"].as_array().unwrap();
+    assert_eq!(steps.iter().filter(|step| step["verb"] == "evict").count(), 2);
     consul.await_leader();
     for server in 0..3 {
         assert_eq!(

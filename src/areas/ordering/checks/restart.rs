@@ -11,8 +11,9 @@ use crate::areas::ordering::repairs::Restart;
 use crate::audit::{Hold, Remedy};
 use crate::client::Problem;
 
-/// A run that was cut short leaves a pod starting, and the next one waits for it.
-const SETTLING: Hold = Hold { what: "the pod that was restarted last", limit: Duration::from_secs(90) };
+/// A run that was cut short leaves a pod starting, and the next one waits for it. A Consul server with a new
+/// address can take over a minute to vote again.
+const SETTLING: Hold = Hold { what: "the pod that was restarted last", limit: Duration::from_secs(240) };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {

@@ -53,7 +53,9 @@ impl Restart {
                 None => look(run.cluster(), &self.set).await?,
             };
             let Some(pod) = self.next(&set, &done)? else { return Ok(done.len()) };
-            if let Some(objection) = restart::objection(&set, self.cause).or_else(|| restart::unrest(&set)) {
+            // Before each later pod, the wait for the one before it is the gate.
+            let unrest = || restart::unrest(&set).filter(|_| done.is_empty());
+            if let Some(objection) = restart::objection(&set, self.cause).or_else(unrest) {
                 bail!("stopped before {}: {objection}", pod.name);
             }
             if self.cause == Cause::Partition {
@@ -119,4 +121,25 @@ async fn with_consul(cluster: &Cluster, mut set: Set) -> Result<Set> {
         (consul.quorum, consul.reloaded) = (Reading::of(quorum), reloaded);
     }
     Ok(set)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::areas::ordering::facts::Quorum;
+    use crate::areas::ordering::fixture::*;
+
+    #[test]
+    fn the_leader_goes_last() {
+        let objects = [running(&consul(&consul_spec(&[])), "Ready"), vec![config_map("config", &json!({ "a.hcl": "server = true" }), 600)]];
+        let mut set = found(&mut world(&objects.concat()).facts().sets).remove(0);
+        let Program::Consul(consul) = &mut set.program else { panic!("not Consul") };
+        let leader = Some("consul-server-2".to_owned());
+        consul.quorum = Reading::Found(Quorum { is_healthy: true, failure_tolerance: 1, voters: Vec::new(), leader });
+        let (restart, mut done) = (Restart { set: set.name.clone(), cause: Cause::Config }, Vec::new());
+        while let Some(pod) = restart.next(&set, &done).unwrap() {
+            done.push(pod.name.clone());
+        }
+        assert_eq!(done, ["consul-server-1", "consul-server-0", "consul-server-2"]);
+    }
 }
