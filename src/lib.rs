@@ -11,6 +11,7 @@ mod areas;
 mod audit;
 mod cli;
 mod client;
+mod deploy;
 mod installation;
 mod manifests;
 mod repair;

@@ -60,7 +60,15 @@ impl Manifest {
     }
 
     pub fn typed<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        serde_path_to_error::deserialize(&self.object).map_err(|error| {
+        let mut object = self.object.clone();
+        drop_nulls(&mut object);
+        let encoded =
+            object.get_mut(if self.field("/kind") == Some("Secret") { "data" } else { "binaryData" });
+        for value in encoded.and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut()) {
+            // `base64` wraps its lines, and Go reads past that.
+            *value = value.as_str().map_or(value.clone(), |text| text.replace(['\r', '\n'], "").into());
+        }
+        serde_path_to_error::deserialize(&object).map_err(|error| {
             let path = error.path().to_string();
             let field = path.rsplit('.').next().unwrap_or_default();
             let place = self.locate(&[field.split('[').next().unwrap_or_default()]);
@@ -72,23 +80,50 @@ impl Manifest {
     }
 }
 
+/// An unset value of a chart leaves a key with nothing after it.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            items.iter_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}
+
 /// Every object in a file. Documents that are no objects, such as Helm's values or its notes on a pull, are left out.
 pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, Problem> {
     let mut manifests = Vec::new();
     for (line, text) in documents(text) {
         let start = Location { file: file.to_owned(), line };
-        let object = read(&text).map_err(|(offset, cause)| {
-            let place = Location { line: line + offset, ..start.clone() };
-            let hint = if text.contains("{{") {
-                "correct it, or render it first if it is a template"
-            } else {
-                "correct it"
-            };
-            Problem::new(format!("{place}: {cause}"), hint)
-        })?;
+        let object = value(&start, &text)?;
         unpack(Manifest { object, start, text }, &mut manifests)?;
     }
     Ok(manifests)
+}
+
+/// A file of one document, of any shape.
+pub fn document(file: &str, text: &str) -> Result<Value, Problem> {
+    match documents(text).as_slice() {
+        [] => Ok(Value::Null),
+        [(line, text)] => value(&Location { file: file.to_owned(), line: *line }, text),
+        [_, (line, _), ..] => Err(Problem::new(format!("{file}:{line}: a second document"), "join the two")),
+    }
+}
+
+fn value(start: &Location, text: &str) -> Result<Value, Problem> {
+    read(text).map_err(|(offset, cause)| {
+        let hint = if text.contains("{{") {
+            "correct it, or render it first if it is a template"
+        } else {
+            "correct it"
+        };
+        Problem::new(format!("{}:{}: {cause}", start.file, start.line + offset), hint)
+    })
 }
 
 fn unpack(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Problem> {
@@ -267,7 +302,7 @@ mod tests {
 
     #[test]
     fn modes_quantities_and_empty_keys_are_read_as_by_kubectl() {
-        let text = "kind: StatefulSet\nmetadata:\n  annotations:\nspec:\n  template:\n    spec:\n      containers: [{name: a, env: , resources: {limits: {cpu: 0.5}}}]\n      volumes: [{name: a, secret: {defaultMode: 0440, optional: yes}}]\n";
+        let text = "kind: StatefulSet\nmetadata:\n  annotations: {unset: }\nspec:\n  template:\n    spec:\n      containers: [{name: a, env: , resources: {limits: {cpu: 0.5}}}]\n      volumes: [{name: a, secret: {defaultMode: 0440, optional: yes}}]\n";
         let set: StatefulSet = parse("f", text).unwrap()[0].typed().unwrap();
         let secret = set.spec.unwrap().template.spec.unwrap().volumes.unwrap().remove(0).secret.unwrap();
         assert_eq!((secret.default_mode, secret.optional), (Some(0o440), Some(true)));

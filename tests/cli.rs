@@ -31,7 +31,7 @@ impl Home {
     fn kubeconfig(&self, port: u16, user: &Value) {
         let config = json!({
             "current-context": "test",
-            "clusters": [{ "name": "test", "cluster": { "server": format!("http://127.0.0.1:{port}") } }],
+            "clusters": [{ "name": "test", "cluster": { "server": format!("https://127.0.0.1:{port}") } }],
             "users": [{ "name": "test", "user": user }],
             "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test" } }],
         });
@@ -297,6 +297,7 @@ fn manifests_that_cannot_be_read_are_refused_by_place_and_never_quoted() {
     home.refuses("doctor -f bad.yaml --base old.yaml", "bad.yaml:16: not valid YAML or JSON: a tab");
     home.refuses("doctor -f old.yaml --base absent.yaml", "cannot read absent.yaml");
     home.refuses("doctor -f - --base old.yaml", "-f names no Kubernetes object");
+    home.refuses("doctor -f old.yaml --base -", "the pipe of --base is empty");
     home.refuses("doctor -f - --base -", "stdin is named twice");
     home.refuses("doctor -f old.yaml --base old.yaml -n other", "is not in the namespace");
 }

@@ -68,13 +68,15 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
     };
     let (snapshots, kubeadm) = tokio::join!(consul, join_all(kubeadm));
     let mut snapshots = snapshots?;
-    for (snapshot, kubeadm) in snapshots.iter_mut().zip(kubeadm) {
+    for ((snapshot, kubeadm), cluster) in snapshots.iter_mut().zip(kubeadm).zip(&fleet.clusters) {
+        snapshot.unreached = !cluster.kube.was_reached();
         // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
         let is_confined = snapshot.confined_to.is_some() && !request.selection.names_area(Area::Kubeadm);
         snapshot.kubeadm = kubeadm.filter(|facts| !is_confined || facts.caller_is_kubeadm_admin);
     }
     snapshots.extend(fleet.unusable.iter().map(|(context, problem)| ClusterSnapshot {
         context: context.clone(),
+        unreached: true,
         problem: Some(problem.clone()),
         ..ClusterSnapshot::default()
     }));

@@ -2,6 +2,7 @@
 
 mod collect;
 mod finding;
+pub mod ignore;
 pub mod preview;
 pub mod registry;
 mod selection;
@@ -22,7 +23,7 @@ use crate::report::Report;
 
 /// Needs no cluster and no clock: the same snapshot always gives the same report.
 pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
-    let mut report = Report { names_contexts: snapshot.clusters.len() > 1, ..Report::default() };
+    let mut report = Report { taken_at: snapshot.taken_at, ..Report::default() };
     let peerings = peering::join(
         snapshot
             .clusters
@@ -31,7 +32,7 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
     );
     let mut matched = false;
     for (index, cluster) in snapshot.clusters.iter().enumerate() {
-        let mut sheet = Sheet::new(&mut report, &cluster.context, selection);
+        let mut sheet = Sheet::new(&mut report, &cluster.context, !cluster.unreached, selection);
         cluster.notes.iter().for_each(|note| sheet.note(note));
         if let Some(namespace) = &cluster.confined_to {
             sheet.note(format!(

@@ -19,7 +19,12 @@ pub async fn against_cluster(
     let namespace = selection.namespace.as_ref().unwrap_or(&cluster.namespace);
     let (apply, mut notes) = in_scope(manifests, namespace, selection)?;
     notes.push("This lays the manifests over the live objects. A real apply may keep keys and fields that they leave out.".to_owned());
-    Ok(judge(&cluster.context, &Ground::read(&cluster.kube, &apply).await, &apply, &notes, selection))
+    let grounds = Ground::read(&cluster.kube, &apply).await;
+    let mut report = judge(&cluster.context, &grounds, &apply, &notes, selection);
+    for context in &mut report.contexts {
+        context.reached = cluster.kube.was_reached();
+    }
+    Ok(report)
 }
 
 pub fn against_base(
@@ -30,8 +35,14 @@ pub fn against_base(
     // Charts often give a namespace to some of their objects only.
     let named = manifests.iter().chain(&base).find_map(|manifest| manifest.field("/metadata/namespace"));
     let namespace = selection.namespace.as_deref().or(named).unwrap_or("default").to_owned();
-    let ((base, _), (apply, notes)) =
+    let ((base, _), (apply, mut notes)) =
         (in_scope(base, &namespace, selection)?, in_scope(manifests, &namespace, selection)?);
+    notes.extend(
+        base.names()
+            .next()
+            .is_none()
+            .then(|| "The base holds no workload, so all of this counts as new.".to_owned()),
+    );
     Ok(judge(NO_CLUSTER, &[Ground::rendered(&base, &apply)], &apply, &notes, selection))
 }
 
@@ -61,7 +72,7 @@ pub fn judge(
     selection: &Selection,
 ) -> Report {
     let mut report = Report::default();
-    let mut sheet = Sheet::new(&mut report, context, selection);
+    let mut sheet = Sheet::new(&mut report, context, true, selection);
     for note in notes {
         sheet.note(note);
     }

@@ -1,9 +1,10 @@
-//! What the user asked about: `--only`, `--skip`, `-n` and `--subject`.
+//! What the user asked about: `--only`, `--skip`, `-n`, `--subject` and `--ignore-file`.
 
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Area, Code, registry};
+use super::{Area, Code, ignore, registry};
+use crate::client::Route;
 use crate::client::kube::{Kind, ObjectRef};
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,9 @@ pub struct Selection {
     pub skip: Vec<Filter>,
     pub namespace: Option<String>,
     pub subject: Option<SubjectFilter>,
+    pub ignored: Vec<ignore::Rule>,
+    /// For the commands that findings suggest.
+    pub route: Route,
 }
 
 impl Selection {

@@ -3,8 +3,7 @@
 use super::{Area, Check, Code, Finding, Selection, Severity};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
-use crate::report::{ConsulOverview, Note, PeeringRow, Report, Unchecked, WorkloadRow};
-use crate::term::text::aimed;
+use crate::report::{ConsulOverview, Context, Note, PeeringRow, Report, Suppressed, Unchecked, WorkloadRow};
 
 pub struct Sheet<'a> {
     report: &'a mut Report,
@@ -18,7 +17,13 @@ pub struct Sheet<'a> {
 }
 
 impl<'a> Sheet<'a> {
-    pub(super) fn new(report: &'a mut Report, context: &'a str, selection: &'a Selection) -> Self {
+    pub(super) fn new(
+        report: &'a mut Report,
+        context: &'a str,
+        reached: bool,
+        selection: &'a Selection,
+    ) -> Self {
+        report.contexts.push(Context { name: context.to_owned(), reached, passed: 0 });
         Self { report, context, selection, area: Area::Acl, owner: None, matched: false }
     }
 
@@ -50,7 +55,7 @@ impl<'a> Sheet<'a> {
     pub fn pass(&mut self, subject: &ObjectRef) {
         if self.covers(subject) {
             self.matched = true;
-            self.report.passed += 1;
+            self.report.contexts.last_mut().into_iter().for_each(|context| context.passed += 1);
         }
     }
 
@@ -58,9 +63,12 @@ impl<'a> Sheet<'a> {
         let is_covered =
             [&finding.subject].into_iter().chain(&finding.also_about).any(|object| self.covers(object));
         self.matched |= is_covered;
-        if is_covered && self.selection.wants(finding.code) {
+        if is_covered
+            && self.selection.wants(finding.code)
+            && !self.suppresses(Some(finding.code), Some(&finding.subject))
+        {
             for command in finding.repair.iter_mut().flat_map(|remedy| &mut remedy.commands) {
-                *command = aimed(command, self.context, None);
+                *command = self.selection.route.aim(command, self.context);
             }
             self.report.findings.push(Finding { context: self.context.to_owned(), ..finding });
         }
@@ -72,6 +80,9 @@ impl<'a> Sheet<'a> {
             return;
         }
         self.matched = true;
+        if self.suppresses(None, subject.as_ref()) {
+            return;
+        }
         let entry = Unchecked { area: self.area, context: self.context.to_owned(), subject, problem };
         if !self.report.unchecked.contains(&entry) {
             self.report.unchecked.push(entry);
@@ -80,7 +91,10 @@ impl<'a> Sheet<'a> {
 
     /// For what lies outside the scope. It never changes the exit code.
     pub fn note(&mut self, message: impl Into<String>) {
-        self.report.notes.push(Note { context: self.context.to_owned(), message: message.into() });
+        let note = Note { context: self.context.to_owned(), message: message.into() };
+        if !self.report.notes.contains(&note) {
+            self.report.notes.push(note);
+        }
     }
 
     /// A note on something that the selection has met, but that is not this tool's to judge.
@@ -114,7 +128,9 @@ impl<'a> Sheet<'a> {
 
     /// Records a problem with the whole cluster, and says whether the selection has met anything in it.
     pub(super) fn record(&mut self, problem: Option<&Problem>) -> bool {
-        let wanted = [self.area].into_iter().chain(Area::ALL).find(|area| self.selection.wants_area(*area));
+        // It concerns every area, so a rule for one of them must not hide it.
+        let wanted = [self.area].into_iter().chain(Area::ALL).filter(|area| self.selection.wants_area(*area));
+        let wanted = wanted.min_by_key(|area| self.is_ignored(*area, None, None));
         self.area = wanted.unwrap_or(self.area);
         if let Some(problem) = problem {
             self.unchecked(None, problem.clone());
@@ -134,6 +150,29 @@ impl<'a> Sheet<'a> {
         } else if !selection.skip.is_empty() {
             self.note("Nothing was checked: --skip leaves out all that applies in this scope.");
         }
+    }
+
+    /// Whether the ignore file covers it.
+    pub fn is_ignored(&self, area: Area, code: Option<&Code>, subject: Option<&ObjectRef>) -> bool {
+        let mut rules = self.selection.ignored.iter().filter(|rule| rule.expired.is_none());
+        rules.any(|rule| rule.covers(area, code, self.context, subject))
+    }
+
+    /// Counts it if the ignore file covers it, and says so if that was only until lately.
+    fn suppresses(&mut self, code: Option<&'static Code>, subject: Option<&ObjectRef>) -> bool {
+        let rules =
+            self.selection.ignored.iter().filter(|rule| rule.covers(self.area, code, self.context, subject));
+        let Some(rule) = rules.min_by_key(|rule| rule.expired.is_some()) else { return false };
+        if let Some(day) = rule.expired {
+            self.note(format!("The ignore file's entry for {} ended on {day}: {}", rule.what(), rule.reason));
+            return false;
+        }
+        let (context, reason) = (self.context.to_owned(), rule.reason.clone());
+        let entry = Suppressed { area: self.area, code, context, subject: subject.cloned(), reason };
+        if !self.report.suppressed.contains(&entry) {
+            self.report.suppressed.push(entry);
+        }
+        true
     }
 
     fn is_chosen(&self, object: &ObjectRef) -> bool {

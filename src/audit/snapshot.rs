@@ -13,7 +13,10 @@ const VERSION: u32 = 1;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Snapshot {
-    snapshot_version: u32,
+    #[serde(rename = "snapshotVersion")]
+    version: u32,
+    #[serde(default)]
+    pub taken_at: Option<jiff::Timestamp>,
     pub clusters: Vec<ClusterSnapshot>,
 }
 
@@ -24,6 +27,8 @@ pub struct ClusterSnapshot {
     pub context: String,
     /// The namespace that was audited because the others are forbidden.
     pub confined_to: Option<String>,
+    /// The API server gave no answer, or did not take the credentials.
+    pub unreached: bool,
     pub notes: Vec<String>,
     /// What is wrong with the scope as a whole.
     pub problem: Option<Problem>,
@@ -35,7 +40,7 @@ pub struct ClusterSnapshot {
 
 impl Snapshot {
     pub fn new(clusters: Vec<ClusterSnapshot>) -> Self {
-        Self { snapshot_version: VERSION, clusters }
+        Self { version: VERSION, taken_at: Some(jiff::Timestamp::now()), clusters }
     }
 
     pub fn parse(text: &str) -> Result<Self, Problem> {

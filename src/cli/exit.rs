@@ -34,16 +34,27 @@ impl From<Exit> for std::process::ExitCode {
 
 /// `None` after Ctrl-C, a hang-up or a termination. Dropping the work closes its tunnels and removes their folders.
 pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        biased;
+        () = interruption() => None,
+        done = work => Some(done),
+    }
+}
+
+#[cfg(unix)]
+async fn interruption() {
     use tokio::signal::unix::{SignalKind, signal};
     let arrives = async |kind| match signal(kind) {
         Ok(mut signals) => drop(signals.recv().await),
         Err(_) => std::future::pending().await,
     };
-    tokio::select! {
-        biased;
-        () = arrives(SignalKind::interrupt()) => None,
-        () = arrives(SignalKind::terminate()) => None,
-        () = arrives(SignalKind::hangup()) => None,
-        done = work => Some(done),
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    futures::future::select_all(kinds.map(|kind| Box::pin(arrives(kind)))).await;
+}
+
+#[cfg(windows)]
+async fn interruption() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending::<()>().await;
     }
 }

@@ -1,34 +1,33 @@
 //! The command line.
 
 mod args;
+mod completion;
 mod credentials;
 mod doctor;
 mod exit;
+mod global;
 mod input;
+mod manifest;
 mod next;
 mod output;
 mod repair;
+mod values;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use args::{Cli, Command};
 use exit::Exit;
+use serde_json::json;
 
+use crate::audit::{Code, registry};
 use crate::client::Problem;
-use crate::report;
-use crate::term;
+use crate::{report, term};
+
+const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
 /// Runs `kubectl aclctl` with these arguments, of which the first is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli = match Cli::read(arguments) {
-        Ok(cli) => cli,
-        Err(error) => {
-            let _ = error.print();
-            return if error.use_stderr() { Exit::Usage } else { Exit::Clean }.into();
-        }
-    };
-    term::set_verbose(cli.global.verbosity.is_some_and(|level| level > 0));
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
         Err(error) => {
@@ -36,27 +35,57 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             return Exit::Incomplete.into();
         }
     };
-    let outcome = runtime.block_on(dispatch(&cli));
+    let exit = runtime.block_on(start(arguments.into_iter().collect()));
     // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
-    outcome
-        .unwrap_or_else(|problem| {
-            term::say(&format!("error: {problem}"));
-            Exit::Usage
-        })
-        .into()
+    exit.into()
+}
+
+async fn start(arguments: Vec<OsString>) -> Exit {
+    if arguments.first().is_some_and(completion::is_helper) {
+        return output::text(&completion::reply(&arguments).await, Exit::Clean);
+    }
+    let cli = match Cli::read(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { Exit::Usage } else { Exit::Clean };
+        }
+    };
+    term::set_verbose(cli.global.verbosity.is_some_and(|level| level > 0));
+    dispatch(&cli).await.unwrap_or_else(|problem| {
+        term::say(&format!("error: {problem}"));
+        Exit::Usage
+    })
 }
 
 /// An error is bad usage or an unreadable input. What goes wrong in a cluster is part of the report.
-async fn dispatch(cli: &Cli) -> Result<Exit, Problem> {
-    match &cli.command {
-        Command::Doctor(args) => doctor::doctor(&cli.global, args).await,
-        Command::Repair(args) => repair::repair(&cli.global, args).await,
-        Command::Snapshot => doctor::snapshot(&cli.global).await,
-        Command::Explain { code } => {
-            let style = output::style();
-            let page = code.map_or_else(|| report::list_codes(style), |code| report::explain(code, style));
-            Ok(output::text(&page, Exit::Clean))
+async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
+    match command {
+        Command::Doctor(args) => doctor::doctor(global, args).await,
+        Command::Repair(args) => repair::repair(global, args).await,
+        Command::Snapshot => doctor::snapshot(global).await,
+        Command::Explain { code: Some(code) } => output::data(
+            global.output,
+            &entry(code),
+            || Ok(report::explain(code, output::style())),
+            Exit::Clean,
+        ),
+        Command::Explain { code: None } => {
+            let all: Vec<_> = registry::codes().map(entry).collect();
+            output::data(global.output, &all, || Ok(report::list_codes(output::style())), Exit::Clean)
         }
+        Command::Manifest(which) => manifest::manifest(global, which),
+        Command::Completion { shell } => Ok(output::text(&completion::script(*shell), Exit::Clean)),
+        Command::Version { .. } => output::data(
+            global.output,
+            &json!({ "version": VERSION }),
+            || Ok(format!("kubectl aclctl {VERSION}\n")),
+            Exit::Clean,
+        ),
     }
+}
+
+fn entry(code: &Code) -> serde_json::Value {
+    json!({ "code": code.name, "meaning": code.meaning, "symptom": code.symptom, "repair": code.repair })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::args::Global;
+use super::global::Global;
 use crate::audit::{Area, Grade, Severity};
 use crate::report::{PeerEnd, Report};
 use crate::term::text::quote;
@@ -13,16 +13,6 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
         finding.severity > Severity::Info && finding.grade().is_some_and(|grade| grade != Grade::Manual)
     });
     let findings: Vec<_> = repairable.collect();
-    let mut words = vec!["kubectl".to_owned(), "aclctl".to_owned(), "repair".to_owned()];
-    let mut add = |flag: &str, value: &str| {
-        // A value that starts with a dash would be read as a flag.
-        words.push(format!("{flag}{}{}", if value.starts_with('-') { "=" } else { " " }, quote(value)));
-    };
-    if let Some(path) = &global.kubeconfig {
-        add("--kubeconfig", &path.to_string_lossy());
-    }
-    global.consul_token_file.iter().for_each(|file| add("--consul-token-file", file));
-    global.consul_ca_file.iter().for_each(|file| add("--consul-ca-file", file));
     // A peering is repaired from both its ends, which need not share a namespace.
     let rows = report
         .peerings
@@ -35,11 +25,16 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
         .chain(peers.iter().map(|peer| &peer.context))
         .collect();
     contexts.first()?;
-    for context in contexts {
-        add("--context", context);
-    }
+    let mut words = vec!["kubectl aclctl repair".to_owned()];
+    words.extend(global.connection.route().words(contexts.into_iter().map(String::as_str)));
+    let mut add = |flag: &str, value: &str| {
+        // A value that starts with a dash would be read as a flag.
+        words.push(format!("{flag}{}{}", if value.starts_with('-') { "=" } else { " " }, quote(value)));
+    };
+    global.consul_token_file.iter().for_each(|file| add("--consul-token-file", file));
+    global.consul_ca_file.iter().for_each(|file| add("--consul-ca-file", file));
+    global.ignore_file.iter().for_each(|file| add("--ignore-file", &file.to_string_lossy()));
 
-    let selection = global.selection();
     let local =
         findings.iter().filter(|finding| !Area::Kubeadm.holds(finding.code)).map(|finding| &finding.subject);
     let namespaces: BTreeSet<_> = local
@@ -49,18 +44,18 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     if let (1, Some(namespace)) = (namespaces.len(), namespaces.first()) {
         add("-n", namespace);
     }
-    let only: Vec<String> = if selection.only.is_empty() {
+    let only: Vec<String> = if global.only.is_empty() {
         let areas =
             Area::ALL.into_iter().filter(|area| findings.iter().any(|finding| area.holds(finding.code)));
         areas.map(|area| area.name().to_owned()).collect()
     } else {
-        selection.only.iter().map(ToString::to_string).collect()
+        global.only.iter().map(ToString::to_string).collect()
     };
     add("--only", &only.join(","));
-    for filter in &selection.skip {
+    for filter in &global.skip {
         add("--skip", &filter.to_string());
     }
-    if let Some(subject) = &selection.subject {
+    if let Some(subject) = &global.subject {
         add("--subject", &subject.to_string());
     }
     Some(words.join(" "))

@@ -5,7 +5,9 @@ use std::io::{ErrorKind, Write};
 use serde::Serialize;
 
 use super::exit::Exit;
-use crate::report::Style;
+use super::global::{Format, Global};
+use crate::client::Problem;
+use crate::report::{self, Report, Style};
 use crate::term;
 
 pub fn style() -> Style {
@@ -21,14 +23,61 @@ pub fn text(text: &str, exit: Exit) -> Exit {
     }
 }
 
-pub fn json(document: &impl Serialize, exit: Exit) -> Exit {
-    match serde_json::to_string_pretty(document) {
-        Ok(json) => text(&format!("{json}\n"), exit),
+/// A result in the chosen format. JUnit and Prometheus show only its audit.
+pub fn result(
+    global: &Global,
+    report: &Report,
+    document: &impl Serialize,
+    page: impl FnOnce() -> String,
+    exit: Exit,
+) -> Exit {
+    let ran_at = report.taken_at.unwrap_or_else(jiff::Timestamp::now);
+    let rendered = match global.output {
+        Format::Text => Ok(page()),
+        Format::Json => json(document),
+        Format::Yaml => yaml(document),
+        Format::Junit => report::junit(report, global.fail_on).map_err(Into::into),
+        Format::Prometheus => Ok(report::prometheus(report, ran_at)),
+    };
+    finish(rendered, exit)
+}
+
+/// For what is no audit, and so has only a plain form and two for programs.
+pub fn data(
+    format: Format,
+    document: &impl Serialize,
+    plain: impl FnOnce() -> anyhow::Result<String>,
+    exit: Exit,
+) -> Result<Exit, Problem> {
+    let rendered = match format {
+        Format::Text => plain(),
+        Format::Json => json(document),
+        Format::Yaml => yaml(document),
+        Format::Junit | Format::Prometheus => {
+            return Err(Problem::new("only doctor and repair have that output", "leave -o out"));
+        }
+    };
+    Ok(finish(rendered, exit))
+}
+
+pub fn json(document: &impl Serialize) -> anyhow::Result<String> {
+    Ok(term::text::escape_in_quotes(&serde_json::to_string_pretty(document)?) + "\n")
+}
+
+pub fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
+    let text = serde_saphyr::to_string(document)?;
+    // Only within double quotes can such a character be spelt out. JSON has them everywhere, and is YAML too.
+    if term::text::escape_in_quotes(&text) == text { Ok(text) } else { json(document) }
+}
+
+fn finish(rendered: anyhow::Result<String>, exit: Exit) -> Exit {
+    match rendered {
+        Ok(rendered) => text(&rendered, exit),
         Err(error) => lost(&error, exit),
     }
 }
 
-fn lost(error: &dyn std::error::Error, exit: Exit) -> Exit {
+fn lost(error: &dyn std::fmt::Display, exit: Exit) -> Exit {
     term::say(&format!("error: cannot write the result: {error}"));
     if exit == Exit::Clean { Exit::Incomplete } else { exit }
 }

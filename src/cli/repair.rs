@@ -1,7 +1,8 @@
 //! `repair`.
 
-use super::args::{DryRun, Format, Global, RepairArgs};
+use super::args::{DryRun, RepairArgs};
 use super::exit::{Exit, unless_interrupted};
+use super::global::Global;
 use super::output;
 use crate::audit::Severity;
 use crate::client::{Access, Problem};
@@ -13,18 +14,18 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     if args.yes && !dry_run && !global.states_scope() {
         return Err(Problem::new("--yes needs a stated scope", "add -n, -A, --only or --subject"));
     }
-    if let Some(code) = args.allow.iter().find(|code| !global.selection().wants(code)) {
+    let request = global.request()?;
+    if let Some(code) = args.allow.iter().find(|code| !request.selection.wants(code)) {
         return Err(Problem::new(
             format!("--allow {} is left out by --only or --skip", code.name),
             "drop one of the two",
         ));
     }
-    if global.all_contexts {
+    if global.connection.all_contexts {
         return Err(Problem::new("repair does not take --all-contexts", "name each cluster with --context"));
     }
     let access = if dry_run { Access::Rehearse } else { Access::Write };
     let fleet = global.connect(access, args.peering_token_file.as_deref()).await?;
-    let request = global.request();
     let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
     let mut ledger = Ledger { dry_run, ..Ledger::default() };
     let finished =
@@ -35,16 +36,11 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
         term::show("\n");
     }
     let exit = if finished.is_some() { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
-    let exit = match global.output {
-        Format::Json => output::json(&report::repairs_json(&ledger), exit),
-        Format::Text => {
-            let mut text = report::repair_summary(&ledger, output::style());
-            if finished.is_some() {
-                text += &report::aftermath(&ledger, &request.selection, output::style());
-            }
-            output::text(&text, exit)
-        }
+    let page = || {
+        let aftermath = finished.map(|()| report::aftermath(&ledger, &request.selection, output::style()));
+        report::repair_summary(&ledger, output::style()) + &aftermath.unwrap_or_default()
     };
+    let exit = output::result(global, &ledger.report, &report::repairs_json(&ledger), page, exit);
     match exit {
         Exit::Interrupted => {
             term::say("Interrupted. Run the same command again to finish; that is always safe.");

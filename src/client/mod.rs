@@ -1,16 +1,17 @@
 //! Everything that talks to a cluster: Kubernetes, and Consul through it.
 
 pub mod clock;
+mod connect;
 pub mod consul;
 mod credentials;
 mod fleet;
 pub mod kube;
-pub mod kubeconfig;
 mod reading;
 mod tunnel;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use connect::{Connection, Route};
 pub use credentials::{Credentials, Supplied};
 pub use fleet::Fleet;
 pub use reading::{Problem, Reading};
@@ -28,8 +29,7 @@ pub enum Access {
 #[derive(Clone)]
 pub struct Cluster {
     pub context: String,
-    /// The file that `--kubeconfig` has named.
-    kubeconfig: Option<String>,
+    route: Route,
     /// The context's namespace.
     pub namespace: String,
     pub kube: kube::Kube,
@@ -48,7 +48,7 @@ impl Cluster {
 
     /// A suggested command, tied to this cluster.
     pub fn aimed(&self, command: &str) -> String {
-        crate::term::text::aimed(command, &self.context, self.kubeconfig.as_deref())
+        self.route.aim(command, &self.context)
     }
 
     pub fn is_rehearsal(&self) -> bool {

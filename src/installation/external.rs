@@ -1,9 +1,8 @@
 //! Releases of the chart whose servers run elsewhere. They are reported, and never dialled.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use crate::client::kube::{Filter, Kind, Kube};
+use crate::client::kube::{Filter, Kind, Kube, Metadata};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Release {
@@ -13,15 +12,11 @@ pub struct Release {
 
 /// Every release that has a workload in scope. This leads only to a note, so what cannot be listed is left out.
 pub async fn releases(kube: &Kube, namespace: Option<&str>) -> Vec<Release> {
-    #[derive(Deserialize)]
-    struct Workload {
-        metadata: ObjectMeta,
-    }
     let chart = Filter::label("chart", "consul-helm");
     let lists =
-        [Kind::Deployment, Kind::DaemonSet].map(|kind| kube.list::<Workload>(kind, namespace, &chart));
+        [Kind::Deployment, Kind::DaemonSet].map(|kind| kube.list::<Metadata>(kind, namespace, &chart));
     let workloads = futures::future::join_all(lists).await.into_iter().flatten().flatten();
-    let release = |Workload { metadata }| {
+    let release = |Metadata { metadata }| {
         Some(Release { namespace: metadata.namespace?, name: metadata.labels?.remove("release")? })
     };
     let mut releases: Vec<Release> = workloads.filter_map(release).collect();

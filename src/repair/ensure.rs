@@ -70,7 +70,14 @@ impl Run {
     }
 
     /// Evicts this very pod, and never falls back to a delete. A pod that is gone already is no failure.
-    pub async fn evict(&self, pod: &ObjectRef, uid: &str) -> Result<()> {
+    ///
+    /// If a budget makes it wait, `is_still_safe` must hold too: a budget opens as soon as another pod is Ready.
+    pub async fn evict(
+        &self,
+        pod: &ObjectRef,
+        uid: &str,
+        is_still_safe: impl AsyncFn() -> Result<bool>,
+    ) -> Result<()> {
         let kube = &self.cluster().kube;
         let evicted = async || match kube.evict(pod, uid).await {
             Err(error) if error.is_conflict() || error.is_not_found() => Ok(()),
@@ -84,7 +91,10 @@ impl Run {
             {
                 self.steps.retract_last();
                 let trial = self.trial()?;
-                let is_allowed = async || trial.cluster().kube.evict(pod, uid).await.map(|()| true);
+                let is_allowed = async || {
+                    trial.cluster().kube.evict(pod, uid).await?;
+                    is_still_safe().await
+                };
                 poll("the disruption budget", BUDGET, is_allowed).await?;
                 self.write(step, evicted()).await
             }

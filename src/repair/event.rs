@@ -1,12 +1,11 @@
 //! The Event that a repair leaves on its subject, for whoever looks at that object next.
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
-use serde::Deserialize;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::Step;
 use crate::audit::Finding;
-use crate::client::kube::{FIELD_MANAGER, Kind, Kube};
+use crate::client::kube::{FIELD_MANAGER, Kind, Kube, Metadata};
 use crate::term;
 
 /// The API server's limit is 1,024 bytes.
@@ -14,10 +13,6 @@ const LONGEST_MESSAGE: usize = 1_000;
 
 /// It names the writes, and holds no diff and no error text. Failing to write it is no failure.
 pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: bool) {
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: ObjectMeta,
-    }
     let subject = &finding.subject;
     let writes: Vec<String> =
         steps.iter().filter(|step| step.writes).map(|s| format!("{} {}", s.verb, s.target)).collect();
@@ -31,7 +26,7 @@ pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: b
             namespace: subject.namespace.clone(),
             name: Some(subject.name.clone()),
             // `kubectl describe` finds events by it.
-            uid: kube.get::<Object>(subject).await.ok().flatten().and_then(|object| object.metadata.uid),
+            uid: kube.get::<Metadata>(subject).await.ok().flatten().and_then(|object| object.metadata.uid),
             ..ObjectReference::default()
         },
         type_: Some(if completed { "Normal" } else { "Warning" }.to_owned()),

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::{ConsulOverview, Note, PeeringRow, Report, ServerRow, Unchecked, WorkloadRow};
+use super::{
+    ConsulOverview, Context, Note, PeeringRow, Report, ServerRow, Suppressed, Unchecked, WorkloadRow,
+};
 use crate::audit::{Code, Finding, Grade, Severity};
 use crate::client::kube::ObjectRef;
 use crate::repair::{Entry, Ledger, Status, Step};
@@ -20,6 +22,8 @@ pub struct AuditDocument<'a> {
     peerings: &'a [PeeringRow],
     workloads: &'a [WorkloadRow],
     notes: &'a [Note],
+    suppressed: &'a [Suppressed],
+    contexts: &'a [Context],
     summary: Summary,
 }
 
@@ -76,13 +80,15 @@ pub fn audit(report: &Report) -> AuditDocument<'_> {
         peerings: &report.peerings,
         workloads: &report.workloads,
         notes: &report.notes,
+        suppressed: &report.suppressed,
+        contexts: &report.contexts,
         summary: Summary {
             error: report.count(Severity::Error),
             warning: report.count(Severity::Warning),
             info: report.count(Severity::Info),
-            suppressed: 0,
+            suppressed: report.suppressed.len(),
             unchecked: report.unchecked.len(),
-            passed: report.passed,
+            passed: report.passed(),
         },
     }
 }

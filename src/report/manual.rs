@@ -21,7 +21,7 @@ pub fn explain(code: &Code, style: Style) -> String {
         if !text.is_empty() {
             page.gap();
             page.line(heading);
-            page.paragraph("    ", text);
+            text.lines().for_each(|line| page.paragraph("    ", line));
         }
     }
     page.finish()

@@ -1,23 +1,27 @@
 //! The result of an audit, and its forms for people and for programs.
 
 mod json;
+mod junit;
 mod manual;
 mod page;
 mod peerings;
+mod prometheus;
 mod repairs;
 mod text;
 mod workloads;
 
 pub use json::{audit as audit_json, repairs as repairs_json};
+pub use junit::render as junit;
 pub use manual::{explain, list_codes};
 pub use page::Style;
 pub use peerings::{PeerEnd, PeeringRow};
+pub use prometheus::render as prometheus;
 pub use repairs::{aftermath, proposal, summary as repair_summary};
 use serde::Serialize;
 pub use text::audit as audit_text;
 pub use workloads::{ConfigState, WorkloadRow};
 
-use crate::audit::{Area, Finding, Severity};
+use crate::audit::{Area, Code, Finding, Severity};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
 
@@ -30,9 +34,27 @@ pub struct Report {
     pub peerings: Vec<PeeringRow>,
     pub workloads: Vec<WorkloadRow>,
     pub notes: Vec<Note>,
-    /// Several contexts were audited, so each finding must say which.
-    pub names_contexts: bool,
+    pub suppressed: Vec<Suppressed>,
+    pub contexts: Vec<Context>,
+    /// When the clusters were read, if a snapshot says so.
+    pub taken_at: Option<jiff::Timestamp>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Context {
+    pub name: String,
+    pub reached: bool,
     pub passed: usize,
+}
+
+/// A finding, or with no code an unchecked entry, that the ignore file covers.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Suppressed {
+    pub area: Area,
+    pub code: Option<&'static Code>,
+    pub context: String,
+    pub subject: Option<ObjectRef>,
+    pub reason: String,
 }
 
 /// Something in scope that could not be judged.
@@ -45,7 +67,7 @@ pub struct Unchecked {
     pub problem: Problem,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Note {
     pub context: String,
     pub message: String,
@@ -107,6 +129,15 @@ impl std::fmt::Display for RaftRole {
 }
 
 impl Report {
+    /// Several contexts were audited, so each finding must say which.
+    pub fn names_contexts(&self) -> bool {
+        self.contexts.len() > 1
+    }
+
+    pub fn passed(&self) -> usize {
+        self.contexts.iter().map(|context| context.passed).sum()
+    }
+
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }

@@ -44,7 +44,7 @@ pub struct PeerEnd {
     pub subject: ObjectRef,
 }
 
-pub(super) fn table(page: &mut Page, rows: &[PeeringRow], names_contexts: bool) {
+pub(super) fn table(page: &mut Page, rows: &[PeeringRow]) {
     if rows.is_empty() {
         return;
     }
@@ -62,7 +62,7 @@ pub(super) fn table(page: &mut Page, rows: &[PeeringRow], names_contexts: bool) 
     let mut table = page.table();
     table.set_header(["PEERING", "ROLE", "PEER", "STATE", "SECRET/\nSTATUS", "WANTED/\nLATEST", "HEARTBEAT"]);
     table.add_rows(
-        order.into_iter().filter_map(|index| rows.get(index)).map(|row| cells(row, names_contexts)),
+        order.into_iter().filter_map(|index| rows.get(index)).map(|row| cells(row, page.names_contexts)),
     );
     page.gap();
     page.raw(&table.trim_fmt());

@@ -11,7 +11,7 @@ use crate::term::text::count;
 /// A finding, its repair's costs, and the steps that the rehearsal took.
 pub fn proposal(entry: &Entry, ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
-    page.names_contexts = ledger.report.names_contexts;
+    page.names_contexts = ledger.report.names_contexts();
     finding(&mut page, &entry.finding);
     plan(&mut page, &entry.planned.list());
     page.gap();
@@ -20,7 +20,7 @@ pub fn proposal(entry: &Entry, ledger: &Ledger, style: Style) -> String {
 
 pub fn summary(ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
-    page.names_contexts = ledger.report.names_contexts;
+    page.names_contexts = ledger.report.names_contexts();
     for entry in &ledger.entries {
         if ledger.dry_run {
             finding(&mut page, &entry.finding);

@@ -24,15 +24,15 @@ pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: 
 
 /// The whole report, with only these of its findings spelt out.
 pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], selection: &Selection) {
-    page.names_contexts = report.names_contexts;
+    page.names_contexts = report.names_contexts();
     for note in &report.notes {
-        let context = if report.names_contexts { format!("{}: ", note.context) } else { String::new() };
+        let context = if report.names_contexts() { format!("{}: ", note.context) } else { String::new() };
         page.paragraph("note   ", &format!("{context}{}", note.message));
     }
     for consul in &report.installations {
         overview(page, consul);
     }
-    super::peerings::table(page, &report.peerings, report.names_contexts);
+    super::peerings::table(page, &report.peerings);
     super::workloads::table(page, &report.workloads);
     let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) = findings
         .iter()
@@ -185,7 +185,8 @@ fn totals(report: &Report) -> String {
         parts.push("0 errors".to_owned());
     }
     parts.extend(Some(report.count(Severity::Info)).filter(|n| *n > 0).map(|n| format!("{n} info")));
-    parts.push(format!("{} passed", count(report.passed, "check")));
+    parts.push(format!("{} passed", count(report.passed(), "check")));
     parts.push(format!("{} not checked", report.unchecked.len()));
+    parts.extend(Some(report.suppressed.len()).filter(|n| *n > 0).map(|n| format!("{n} suppressed")));
     parts.join(" · ")
 }

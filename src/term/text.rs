@@ -6,13 +6,31 @@ use std::time::Duration;
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_unsafe(c) {
             escaped.extend(c.escape_default());
         } else {
             escaped.push(c);
         }
     }
     escaped
+}
+
+/// The same for JSON, whose writer leaves some of them as they are.
+pub fn escape_in_quotes(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unsafe(c) && c != '\n' {
+            escaped.extend(format!("\\u{:04x}", u32::from(c)).chars());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+/// XML forbids the last two.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// One word of a suggested shell command.
@@ -22,17 +40,6 @@ pub fn quote(word: &str) -> String {
         return word.to_owned();
     }
     format!("'{}'", escape(word).replace('\'', r"'\''"))
-}
-
-/// Ties a suggested kubectl or helm command to one cluster: pasted, it would otherwise act on the current one.
-pub fn aimed(command: &str, context: &str, kubeconfig: Option<&str>) -> String {
-    let (program, flag, rest) = match command.split_once(' ') {
-        Some((program @ "kubectl", rest)) if !rest.contains("--kubeconfig") => (program, "--context", rest),
-        Some((program @ "helm", rest)) => (program, "--kube-context", rest),
-        _ => return command.to_owned(),
-    };
-    let file = kubeconfig.map(|path| format!(" --kubeconfig={}", quote(path))).unwrap_or_default();
-    format!("{program}{file} {flag}={} {rest}", quote(context))
 }
 
 /// A foreign error text on one line, cut short, with every UUID hidden: Consul's secrets are UUIDs.
@@ -75,6 +82,13 @@ pub fn span(duration: Duration) -> String {
     }
 }
 
+/// As kubectl reads it: a bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let friendly = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    let seconds = text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()));
+    seconds.or_else(friendly).ok_or_else(|| "expected a duration, such as 45s or 1m30s".to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -95,13 +109,13 @@ mod tests {
     }
 
     #[test]
-    fn a_command_is_aimed_at_its_cluster() {
+    fn durations_are_read_as_by_kubectl() {
+        let millis = |text| duration(text).map(|duration| duration.as_millis()).ok();
         assert_eq!(
-            aimed("kubectl delete a", "p 1", Some("k")),
-            "kubectl --kubeconfig=k --context='p 1' delete a"
+            ["0", "45", "1m30s", "500ms", "1.5s"].map(millis),
+            [0, 45_000, 90_000, 500, 1_500].map(Some)
         );
-        assert_eq!(aimed("helm upgrade a", "p", None), "helm --kube-context=p upgrade a");
-        assert_eq!(aimed("kubeadm init", "p", None), "kubeadm init");
+        assert_eq!(["-5s", "soon", ""].map(millis), [None; 3]);
     }
 
     #[test]

@@ -76,6 +76,8 @@ pub struct Reference {
 pub enum Via {
     Env,
     SubPath,
+    /// The key that such a mount names. Without it the pod starts, with an empty folder there.
+    KeyOfSubPath,
     /// The only one that follows its source while the container runs.
     Folder,
     /// The kubelet sets up no volume that nothing mounts.
@@ -119,10 +121,11 @@ impl Layout {
         let is_computed = mount.sub_path_expr.as_ref().is_some_and(|path| !path.is_empty());
         let via = if sub_path.is_some() || is_computed { Via::SubPath } else { Via::Folder };
         let mut references = volume.references(via, Some(container));
-        if let ([only], Some(path)) = (references.as_mut_slice(), &sub_path)
+        if let ([only @ Reference { key: None, .. }], Some(path)) = (references.as_slice(), &sub_path)
             && matches!(&volume, Volume::Objects { others, .. } if others.is_empty())
         {
-            only.key.get_or_insert_with(|| normalised(path).trim_start_matches('/').to_owned());
+            let key = Some(normalised(path).trim_start_matches('/').to_owned()).filter(|key| !key.is_empty());
+            references.push(Reference { key, via: Via::KeyOfSubPath, ..only.clone() });
         }
         self.references.extend(references);
         self.mounts.push(Mount {

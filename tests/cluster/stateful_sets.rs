@@ -135,14 +135,21 @@ fn config_that_is_newer_or_gone_is_found_while_the_pods_run_and_a_budget_is_resp
 fn running_voters(consul: &Consul<'_>) -> Option<usize> {
     consul.find_addresses();
     let pods = consul.namespace.get("pods")?;
-    let running = pods["items"].as_array()?.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
-    let addresses: Vec<String> = running.filter_map(|pod| Some(format!("{}:8300", pod["status"]["podIP"].as_str()?))).collect();
+    let running =
+        pods["items"].as_array()?.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    let addresses: Vec<String> =
+        running.filter_map(|pod| Some(format!("{}:8300", pod["status"]["podIP"].as_str()?))).collect();
     let voters_known_to = |server| {
         let peers = consul.try_call(server, "GET", "operator/raft/configuration?stale", &Value::Null)?;
-        let votes = |peer: &&Value| peer["Voter"] == true && addresses.iter().any(|address| peer["Address"] == *address);
+        let votes = |peer: &&Value| {
+            peer["Voter"] == true && addresses.iter().any(|address| peer["Address"] == *address)
+        };
         Some(peers["Servers"].as_array()?.iter().filter(votes).count())
     };
-    (0..3).filter(|server| addresses.contains(&format!("{}:8300", consul.address(*server)))).filter_map(voters_known_to).max()
+    (0..3)
+        .filter(|server| addresses.contains(&format!("{}:8300", consul.address(*server))))
+        .filter_map(voters_known_to)
+        .max()
 }
 
 #[test]

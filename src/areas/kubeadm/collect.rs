@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::detect::{self, Metadata};
+use super::detect;
 use super::facts::{
     Facts, GrantFacts, Kubeadm, Part, PendingRequest, Service, Stamp, UploadedCerts, Version, Workload,
 };
@@ -16,7 +16,7 @@ use super::grants::{self, Grant, GrantId, TOKEN_GROUP};
 use super::{SYSTEM, checks, cluster_info, config, phases, tokens};
 use crate::audit::Survey;
 use crate::client::Reading;
-use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
+use crate::client::kube::{Filter, Kind, Kube, KubeError, Metadata, ObjectRef};
 use crate::repair::{serves, stand_in_for};
 
 pub async fn collect(survey: Survey<'_>) -> Facts {

@@ -3,23 +3,16 @@
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::Deserialize;
 
 use super::facts::{ApiServer, Kubeadm, is_managed_by};
 use super::grants::GrantId;
 use super::{SYSTEM, config};
-use crate::client::kube::{Filter, Kind, Kube};
+use crate::client::kube::{Filter, Kind, Kube, Metadata};
 use crate::client::{Problem, Reading};
 
 const ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
 /// One from each phase that writes RBAC.
 const TELLING: [GrantId; 3] = [GrantId::Admins, GrantId::ReadConfig, GrantId::FileRequests];
-
-/// Any object, for its metadata alone.
-#[derive(Deserialize)]
-pub struct Metadata {
-    pub metadata: ObjectMeta,
-}
 
 /// The first facts about a kubeadm cluster.
 pub async fn detect(kube: &Kube) -> Reading<Kubeadm> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::config::emqx;
 use crate::client::clock::elapsed;
 use crate::client::kube::ObjectRef;
 use crate::client::{Problem, Reading};
@@ -198,6 +199,9 @@ pub struct Role {
     pub accepted_files: Option<Vec<NamedFile>>,
     /// Those of the ConfigMap from which a pod boots.
     pub boot_files: Vec<NamedFile>,
+    /// The names in `extraVolumes`, if the resource has that list.
+    pub extra_volumes: Option<Vec<String>>,
+    pub has_extra_mounts: bool,
     pub current: Option<String>,
     pub update: Option<String>,
 }
@@ -330,7 +334,10 @@ impl Emqx {
 
     pub fn has_wanted_mounts(&self, set: &Set) -> bool {
         let is_there = |mount: &Mount| {
-            mount.volume.projections().is_empty() || set.template.layout.mounts.contains(mount)
+            let is_like = |own: &Mount| {
+                own.path == mount.path && own.volume.projections() == mount.volume.projections()
+            };
+            emqx::is_operator_s(mount) || set.template.layout.mounts.iter().any(is_like)
         };
         self.role_of(set).is_some_and(|role| role.template.layout.mounts.iter().all(is_there))
     }

@@ -1,6 +1,7 @@
 //! Templates and pods against the files and objects that they need. The checks, `doctor -f` and the repairs all
 //! ask here, so that they cannot disagree.
 
+use super::GRACE;
 use super::config::{consul, emqx};
 use super::facts::{Emqx, NamedFile, Pod, Program, Role, Set, Template};
 use crate::client::Problem;
@@ -90,7 +91,7 @@ pub fn references(layout: &Layout, sources: &Sources, counts: impl Fn(&Reference
 }
 
 pub fn is_used(reference: &Reference) -> bool {
-    reference.via != Via::Unmounted
+    !matches!(reference.via, Via::Unmounted | Via::KeyOfSubPath)
 }
 
 pub fn mounts_without_volume(layout: &Layout) -> Faults {
@@ -157,6 +158,21 @@ fn resolve(emqx: &Emqx, layout: &Layout, file: &NamedFile) -> Answer {
     layout.resolve(&emqx::IMAGE, &file.place, &emqx.sources)
 }
 
+/// Whether `layout` provides the file, or has a mount of its own for it, such as a driver's, that `other` lacks.
+fn offers(emqx: &Emqx, layout: &Layout, other: &Layout, file: &NamedFile) -> bool {
+    match resolve(emqx, layout, file) {
+        Answer::Unknown => {
+            extra_mount(layout, file).is_some_and(|path| extra_mount(other, file) != Some(path))
+        }
+        answer => answer == Answer::Provided,
+    }
+}
+
+fn extra_mount<'a>(layout: &'a Layout, file: &NamedFile) -> Option<&'a String> {
+    let mount = layout.mount_of(emqx::IMAGE.container, &file.place.path);
+    mount.filter(|mount| !emqx::is_operator_s(mount)).map(|mount| &mount.path)
+}
+
 /// The files of the wanted config that some role's template lacks.
 pub fn files_of_emqx(emqx: &Emqx) -> Faults {
     let of_role = |role: &Role| {
@@ -167,7 +183,7 @@ pub fn files_of_emqx(emqx: &Emqx) -> Faults {
             let mut others = emqx
                 .roles
                 .iter()
-                .filter(|other| resolve(emqx, &other.template.layout, file) == Answer::Provided);
+                .filter(|other| offers(emqx, &other.template.layout, &role.template.layout, file));
             if let Some(other) = others.next() {
                 faults.add_file(file, &format!(", which only the {} template mounts", other.kind));
             }
@@ -189,7 +205,10 @@ pub fn unknown_files(emqx: &Emqx) -> Faults {
 }
 
 fn unknown_to<'a>(emqx: &'a Emqx, role: &'a Role) -> impl Iterator<Item = &'a NamedFile> {
-    let files = role.template.files.iter().filter(|file| !emqx::is_broker_s_own(file));
+    let files =
+        role.template.files.iter().filter(|file| {
+            !emqx::is_broker_s_own(file) && extra_mount(&role.template.layout, file).is_none()
+        });
     files.filter(|file| resolve(emqx, &role.template.layout, file) == Answer::Unknown)
 }
 
@@ -209,9 +228,11 @@ pub fn ahead_of_brokers<'a>(emqx: &Emqx, pods: impl IntoIterator<Item = (&'a Set
                 resolve(emqx, &role.template.layout, file),
                 resolve(emqx, &set.template_of(pod).layout, file),
             ) {
-                // The brokers have accepted that path before, so something else provides it.
-                (_, Answer::Unknown) if is_accepted(role, file) => {}
-                (Answer::Provided, Answer::Missing(_) | Answer::Unknown) => {
+                // The brokers have accepted that path before, so they have it, whatever has become of its source.
+                _ if is_accepted(role, file) => {}
+                (Answer::Provided | Answer::Unknown, Answer::Missing(_) | Answer::Unknown)
+                    if offers(emqx, &role.template.layout, &set.template_of(pod).layout, file) =>
+                {
                     faults.add_file(file, &format!(", which the pods of {} lack", set.name));
                 }
                 (Answer::Unreadable(problem), _) | (_, Answer::Unreadable(problem)) => {
@@ -230,7 +251,7 @@ pub fn dropped(before: &Emqx, after: &Emqx, role: &Role, layout: &Layout, files:
     for file in files {
         match resolve(after, layout, file) {
             Answer::Unreadable(problem) => faults.note_unread(problem),
-            Answer::Missing(_) | Answer::Unknown if provider(before, role, file).is_some() => {
+            Answer::Missing(_) | Answer::Unknown if provider(before, role, layout, file).is_some() => {
                 faults.add_file(
                     file,
                     &format!(" in the accepted config, and the new {} template lacks it", role.kind),
@@ -242,15 +263,15 @@ pub fn dropped(before: &Emqx, after: &Emqx, role: &Role, layout: &Layout, files:
     faults
 }
 
-/// The set with pods that provides this file.
-pub fn provider<'a>(emqx: &'a Emqx, role: &Role, file: &NamedFile) -> Option<&'a Set> {
+/// The set with pods that offers this file, where `lacking` does not.
+pub fn provider<'a>(emqx: &'a Emqx, role: &Role, lacking: &Layout, file: &NamedFile) -> Option<&'a Set> {
     let sets =
         emqx.sets.found().into_iter().flatten().filter(|set| set.pods().is_ok_and(|pods| !pods.is_empty()));
     let mut sets = sets.filter(|set| set.generation().is_some_and(|generation| generation.role == role.kind));
-    sets.find(|set| resolve(emqx, &set.template.layout, file) == Answer::Provided)
+    sets.find(|set| offers(emqx, &set.template.layout, lacking, file))
 }
 
-/// The sets that are neither the current nor the newest, and whose pods have never come up.
+/// The superseded sets of which no pod is up. The operator may call one the current set, once the older ones are empty.
 pub fn abandoned_sets(emqx: &Emqx) -> Result<Vec<&Set>, Problem> {
     let is_up = |set: &Set| set.pods().map(|pods| pods.iter().any(|pod| pod.containers_ready));
     let mut abandoned = Vec::new();
@@ -263,7 +284,10 @@ pub fn abandoned_sets(emqx: &Emqx) -> Result<Vec<&Set>, Problem> {
                 .pods()
                 .is_ok_and(|pods| pods.iter().filter(|pod| pod.containers_ready).count() >= role.replicas)
         };
-        if successor.is_some_and(is_whole) && !is_up(set)? && set.pods()?.iter().all(Pod::is_broken) {
+        if successor.is_some_and(is_whole)
+            && !is_up(set)?
+            && set.pods()?.iter().all(|pod| pod.is_broken() || set.age(pod.since) > GRACE)
+        {
             abandoned.push(set);
         }
     }

@@ -23,6 +23,9 @@ use crate::audit::{Area, Selection, Sheet};
 use crate::client::Reading;
 use crate::client::kube::{Kind, ObjectRef};
 
+/// How long a state that may pass by itself counts as `info`.
+const GRACE: std::time::Duration = std::time::Duration::from_secs(120);
+
 pub fn is_in_scope(selection: &Selection) -> bool {
     let kinds = [Kind::EMQX, Kind::Pod, Kind::ReplicaSet, Kind::StatefulSet];
     selection.wants_area(Area::Ordering)

@@ -259,8 +259,8 @@ fn http_client(tunnel: &Tunnel, tls: Option<&Tls>) -> Result<reqwest::Client, Pr
         let reason = format!("cannot use Consul's CA or the client certificate: {}", root_cause(&error));
         Problem::new(reason, "check the CA, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY")
     };
-    let mut client = reqwest::Client::builder()
-        .unix_socket(tunnel.socket())
+    let mut client = tunnel
+        .dialled_by(reqwest::Client::builder())
         .no_proxy()
         // A redirect would carry the token's header to wherever it points.
         .redirect(reqwest::redirect::Policy::none())

@@ -145,12 +145,13 @@ pub(super) fn is_over_budget(status: &Status) -> bool {
     status.code == 429 && status.message.contains("disruption budget")
 }
 
-/// kube's text for a failed credential plugin holds the plugin's output, which may be a token.
+/// kube's own text for a user that it cannot use may hold that user's token.
 pub(super) fn credentials_problem(error: &(dyn std::error::Error + 'static)) -> Option<Problem> {
-    let mut causes = std::iter::successors(Some(error), |error| error.source());
-    let why = match causes.find_map(|cause| cause.downcast_ref::<AuthError>())? {
-        AuthError::AuthExecStart(cause) => format!("the credential plugin did not start: {cause}"),
-        AuthError::AuthExecRun { out, .. } => format!("the credential plugin failed ({})", out.status),
+    let causes = || std::iter::successors(Some(error), |error| error.source());
+    if let Some(problem) = causes().find_map(|cause| cause.downcast_ref::<Problem>()) {
+        return Some(problem.clone());
+    }
+    let why = match causes().find_map(|cause| cause.downcast_ref::<AuthError>())? {
         AuthError::ReadTokenFile(cause, path) => format!("{}: {cause}", path.display()),
         _ => "the kubeconfig's user gave none that is usable".to_owned(),
     };

@@ -29,6 +29,7 @@ use transport::Transport;
 pub use write::{FIELD_MANAGER, Written, as_new};
 
 use super::clock::Clock;
+use super::connect::Plugin;
 use super::{Access, Problem, Shared, encode};
 
 const PAGE_SIZE: usize = 250;
@@ -38,6 +39,12 @@ const PAGE_SIZE: usize = 250;
 pub enum LogPart {
     Start { bytes: usize },
     Recent { window: Duration, lines: usize },
+}
+
+/// Any object, for its metadata alone.
+#[derive(Deserialize)]
+pub struct Metadata {
+    pub metadata: kube::core::ObjectMeta,
 }
 
 #[derive(Clone)]
@@ -52,11 +59,12 @@ pub struct Kube {
 impl Kube {
     pub(super) fn new(
         config: kube::Config,
+        plugin: Option<Plugin>,
         timeout: Option<Duration>,
         access: Access,
     ) -> Result<Self, Problem> {
         Ok(Self {
-            transport: Transport::new(config, timeout, access)?,
+            transport: Transport::new(config, plugin, timeout, access)?,
             overlay: Shared::default(),
             versions: Shared::default(),
         })
@@ -72,6 +80,11 @@ impl Kube {
 
     pub(super) fn timeout(&self) -> Option<Duration> {
         self.transport.timeout
+    }
+
+    /// Whether the API server has answered any request, and taken the credentials.
+    pub fn was_reached(&self) -> bool {
+        *self.transport.was_reached.lock()
     }
 
     /// The API server's clock.

@@ -16,7 +16,8 @@ use tokio::sync::Semaphore;
 use super::error::{KubeError, Permission, credentials_problem, is_over_budget};
 use super::{ObjectRef, guard};
 use crate::client::clock::Clock;
-use crate::client::{Access, Problem, root_cause};
+use crate::client::connect::Plugin;
+use crate::client::{Access, Problem, Shared, root_cause};
 use crate::term;
 
 /// The tool runs during incidents, and must not add to the API server's load.
@@ -29,15 +30,22 @@ pub struct Transport {
     /// Used only to build `guarded`.
     unguarded: kube::Client,
     guarded: kube::Client,
+    plugin: Option<Arc<Plugin>>,
     server: Arc<str>,
     in_flight: Arc<Semaphore>,
     pub access: Access,
     pub timeout: Option<Duration>,
     pub clock: Clock,
+    pub was_reached: Shared<bool>,
 }
 
 impl Transport {
-    pub fn new(mut config: kube::Config, timeout: Option<Duration>, access: Access) -> Result<Self, Problem> {
+    pub fn new(
+        mut config: kube::Config,
+        plugin: Option<Plugin>,
+        timeout: Option<Duration>,
+        access: Access,
+    ) -> Result<Self, Problem> {
         // kube would repeat writes too, and for minutes.
         config.default_retry = false;
         let url = &config.cluster_url;
@@ -51,8 +59,11 @@ impl Transport {
                 Problem::new(reason, "correct the kubeconfig")
             })
         })?;
+        let plugin = plugin.map(Arc::new);
         Ok(Self {
-            guarded: guarded(unguarded.clone(), access),
+            guarded: guarded(unguarded.clone(), plugin.clone(), access),
+            plugin,
+            was_reached: Shared::default(),
             unguarded,
             server,
             in_flight: Arc::new(Semaphore::new(IN_FLIGHT)),
@@ -65,7 +76,7 @@ impl Transport {
     /// The same connections behind the guard for dry runs.
     pub fn rehearsal(&self) -> Self {
         let access = if self.access == Access::Read { Access::Read } else { Access::Rehearse };
-        Self { guarded: guarded(self.unguarded.clone(), access), access, ..self.clone() }
+        Self { guarded: guarded(self.unguarded.clone(), self.plugin.clone(), access), access, ..self.clone() }
     }
 
     pub async fn send(
@@ -88,6 +99,7 @@ impl Transport {
                     .map_err(kube::Error::HttpError)?;
                 let (head, reply) = self.guarded.send(request).await?.into_parts();
                 self.clock.observe(&head.headers);
+                *self.was_reached.lock() |= matches!(head.status.as_u16(), 200 | 403 | 404);
                 let reply =
                     Limited::new(reply, LARGEST_REPLY).collect().await.map_err(kube::Error::Service)?;
                 let reply = Vec::from(reply.to_bytes());
@@ -162,9 +174,9 @@ impl Transport {
 }
 
 /// Wraps the client, so that what kube sends by itself, such as an upgrade, passes the guard too.
-fn guarded(client: kube::Client, access: Access) -> kube::Client {
+fn guarded(client: kube::Client, plugin: Option<Arc<Plugin>>, access: Access) -> kube::Client {
     let service = tower::service_fn(move |request: Request<Body>| {
-        let client = client.clone();
+        let (client, plugin) = (client.clone(), plugin.clone());
         async move {
             let (head, body) = request.into_parts();
             let (method, uri, body) = (head.method.clone(), head.uri.clone(), body.collect_bytes().await?);
@@ -173,7 +185,21 @@ fn guarded(client: kube::Client, access: Access) -> kube::Client {
                 return Err(kube::Error::Api(Status::failure(&message, "Guard").with_code(405).boxed()));
             }
             let started = Instant::now();
-            let response = client.send(Request::from_parts(head, body.into())).await;
+            let send = async |was_rejected| {
+                let mut head = head.clone();
+                if let Some(plugin) = &plugin {
+                    let token = plugin
+                        .header(was_rejected)
+                        .await
+                        .map_err(|problem| kube::Error::Service(problem.into()))?;
+                    head.headers.extend(token.map(|token| (http::header::AUTHORIZATION, token)));
+                }
+                client.send(Request::from_parts(head, body.clone().into())).await
+            };
+            let response = match send(false).await {
+                Ok(reply) if reply.status() == 401 && plugin.is_some() => send(true).await,
+                response => response,
+            };
             let outcome = response.as_ref().map_or("failed".to_owned(), |reply| reply.status().to_string());
             term::trace(format_args!(
                 "kube {method} {uri} {outcome} in {} ms",

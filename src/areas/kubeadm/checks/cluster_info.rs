@@ -11,7 +11,7 @@ pub const CHECK: Check<Kubeadm> = Check { codes: &[&MISSING, &STALE], run };
 pub const NOT_FOUND: &str =
     "failed to request the cluster-info ConfigMap: configmaps \"cluster-info\" not found";
 
-const MISSING: Code = Code {
+pub const MISSING: Code = Code {
     name: "kubeadm/cluster-info-missing",
     meaning: "The ConfigMap `cluster-info` in `kube-public` is absent, or has no `kubeconfig`. No node can join by token.",
     symptom: NOT_FOUND,

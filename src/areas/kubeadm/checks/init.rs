@@ -9,7 +9,7 @@ use crate::areas::kubeadm::grants::GrantId;
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::{InOrder, PublishClusterInfo, RestoreGrant};
 use crate::areas::kubeadm::{cluster_info, config};
-use crate::audit::{Check, Code, Finding, Grade, Remedy, Severity, Sheet};
+use crate::audit::{Area, Check, Code, Finding, Grade, Remedy, Severity, Sheet};
 use crate::client::clock::elapsed;
 use crate::client::kube::ObjectRef;
 use crate::client::{Problem, Reading};
@@ -78,7 +78,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         _ => interruption.gaps.iter().any(|gap| gap.phase == *phase),
     };
     let left: Vec<Phase> = Phase::ALL.into_iter().filter(is_left).collect();
-    let remedy = match safe_part(kubeadm, interruption) {
+    let remedy = match safe_part(kubeadm, interruption, sheet) {
         Some(repairs) => {
             let summary = "put back what needs no consent, verify, and go on to the rest; the add-ons need a control-plane node";
             let addons: Vec<Phase> = left.into_iter().filter(|phase| *phase >= Phase::Dns).collect();
@@ -120,7 +120,7 @@ pub fn unless_explained(kubeadm: &Kubeadm, sheet: &Sheet<'_>, finding: Finding) 
     }
     let is_shown = interruption.gaps.first().is_some_and(|first| sheet.shows(&INCOMPLETE, &first.object));
     // Once it has nothing left to do by itself, it must not hide the repairs that need consent.
-    let covers_all = lacks_config(&interruption) || safe_part(kubeadm, &interruption).is_some();
+    let covers_all = lacks_config(&interruption) || safe_part(kubeadm, &interruption, sheet).is_some();
     if is_shown && (covers_all || finding.grade() == Some(Grade::Manual)) {
         return None;
     }
@@ -191,9 +191,17 @@ fn lacks_config(interruption: &Interruption) -> bool {
 }
 
 /// The safe repairs among the gaps, if the first gap is one of them.
-fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption) -> Option<InOrder> {
+fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption, sheet: &Sheet<'_>) -> Option<InOrder> {
     let repair = |gap: &Gap| -> Option<Box<dyn Repair>> {
         match gap.piece {
+            Piece::Grant(_) if sheet.is_ignored(Area::Kubeadm, Some(&rbac::MISSING), Some(&gap.object)) => {
+                None
+            }
+            Piece::ClusterInfo
+                if sheet.is_ignored(Area::Kubeadm, Some(&info_check::MISSING), Some(&gap.object)) =>
+            {
+                None
+            }
             Piece::Grant(id) if rbac::is_safe(kubeadm, id) => Some(Box::new(RestoreGrant(kubeadm.grant(id)))),
             Piece::ClusterInfo => {
                 Some(Box::new(PublishClusterInfo::Missing(info_check::publishable(kubeadm)?)))

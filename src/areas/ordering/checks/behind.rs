@@ -70,7 +70,7 @@ pub fn way_out(emqx: &Emqx) -> Remedy {
     for role in &emqx.roles {
         let (layout, mut back) = (&role.template.layout, Vec::<&Mount>::new());
         for file in role.accepted_files.iter().flatten().chain(&role.boot_files) {
-            let provider = faults::provider(emqx, role, file)
+            let provider = faults::provider(emqx, role, layout, file)
                 .filter(|_| layout.resolve(&IMAGE, &file.place, &emqx.sources) != Answer::Provided);
             let Some(set) = provider else { continue };
             let old = set.template.layout.mount_of(IMAGE.container, &file.place.path);
@@ -83,6 +83,10 @@ pub fn way_out(emqx: &Emqx) -> Remedy {
                     file.place.path
                 ));
             };
+            if old.volume.projections().is_empty() {
+                let copy = format!("copy the mount at {} and its volume back from {}", old.path, set.name);
+                return Remedy::manual(format!("{copy}; take them out once the new config is accepted"));
+            }
             back.extend((!back.contains(&old)).then_some(old));
         }
         patch.extend(additions(role, &back));
@@ -109,15 +113,10 @@ pub fn way_out(emqx: &Emqx) -> Remedy {
 
 /// JSON patch operations. A list that the resource lacks has to be added whole.
 fn additions(role: &Role, mounts: &[&Mount]) -> Vec<Value> {
-    let layout = &role.template.layout;
-    let has_lists = layout.mounts.iter().filter(|mount| mount.container == IMAGE.container).count() > 2;
     let mut operations = Vec::new();
     for (index, mount) in mounts.iter().enumerate() {
-        let is_taken = layout
-            .mounts
-            .iter()
-            .chain(mounts.iter().copied().take(index))
-            .any(|other| other.name == mount.name);
+        let earlier = mounts.iter().take(index).map(|other| &other.name);
+        let is_taken = role.extra_volumes.iter().flatten().chain(earlier).any(|name| *name == mount.name);
         let name = if is_taken { format!("previous-{index}") } else { mount.name.clone() };
         let mut entry = serde_json::Map::from_iter([
             ("name".to_owned(), json!(name)),
@@ -126,10 +125,14 @@ fn additions(role: &Role, mounts: &[&Mount]) -> Vec<Value> {
         entry.extend(mount.sub_path.iter().map(|path| ("subPath".to_owned(), json!(path))));
         let sources: Vec<Value> = mount.volume.projections().iter().map(source).collect();
         let volume = json!({ "name": name, "projected": { "sources": sources } });
-        for (list, value) in [("extraVolumes", volume), ("extraVolumeMounts", entry.into())] {
+        let lists = [
+            ("extraVolumes", role.extra_volumes.is_some(), volume),
+            ("extraVolumeMounts", role.has_extra_mounts, entry.into()),
+        ];
+        for (list, exists, value) in lists {
             let path = format!("/spec/{}Template/spec/{list}", role.kind);
             let (path, value) =
-                if has_lists || index > 0 { (format!("{path}/-"), value) } else { (path, json!([value])) };
+                if exists || index > 0 { (format!("{path}/-"), value) } else { (path, json!([value])) };
             operations.push(json!({ "op": "add", "path": path, "value": value }));
         }
     }

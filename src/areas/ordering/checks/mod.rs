@@ -24,6 +24,7 @@ pub use quorum::QUORUM;
 pub use restart::is_due as is_restart_due;
 pub use stale::newer_sources;
 
+use super::GRACE;
 use super::facts::{Emqx, Pod, Set};
 use super::faults::Faults;
 use crate::audit::{Check, Code, Finding, Severity, Sheet};
@@ -46,9 +47,6 @@ pub const SET_CHECKS: &[Check<Set>] = &[
 /// The codes whose repair restarts Consul's servers.
 pub const NEED_QUORUM: &[&Code] =
     &[&held::PARTITION, &held::ON_DELETE, &stale::CONFIG, &stale::CERTIFICATE, &QUORUM];
-
-/// How long a state that may pass by itself counts as `info`.
-const GRACE: Duration = Duration::from_secs(120);
 
 fn unless_young(age: Duration, severity: Severity) -> Severity {
     if age < GRACE { Severity::Info } else { severity }

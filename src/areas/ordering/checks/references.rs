@@ -4,6 +4,7 @@ use crate::areas::ordering::faults;
 use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::Kind;
+use crate::volumes::Via;
 
 pub const CHECK: Check<Set> = Check { codes: &[&MISSING], run };
 
@@ -28,10 +29,22 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let layout = &set.template.layout;
     let used = faults::references(layout, &set.sources, faults::is_used);
     if used.objection().is_none() {
-        let message = "A volume that no container mounts refers to something that does not exist.";
-        let unused = faults::references(layout, &set.sources, |_| true);
-        return report(sheet, &set.name, &unused, || {
-            MISSING.at(Severity::Info, set.name.clone(), message).repair(remedy())
+        let empty = faults::references(layout, &set.sources, |reference| reference.via == Via::KeyOfSubPath);
+        let (severity, message, faults) = if empty.found.is_empty() {
+            (
+                Severity::Info,
+                "A volume that no container mounts refers to something that does not exist.",
+                faults::references(layout, &set.sources, |_| true),
+            )
+        } else {
+            (
+                Severity::Warning,
+                "A subPath names no key, so a new pod gets an empty folder in place of that file.",
+                empty,
+            )
+        };
+        return report(sheet, &set.name, &faults, || {
+            MISSING.at(severity, set.name.clone(), message).repair(remedy())
         });
     }
     report(sheet, &set.name, &used, || {

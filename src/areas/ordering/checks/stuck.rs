@@ -5,6 +5,7 @@ use crate::areas::ordering::repairs::EvictStuck;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::{Kind, ObjectRef};
+use crate::installation::CONTAINER;
 use crate::term::text::span;
 
 pub const CHECK: Check<Set> = Check { codes: &[&STUCK], run };
@@ -35,7 +36,8 @@ pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
 /// Why a pod of the present template would do no better.
 pub fn objection(set: &Set) -> Option<String> {
     let broken = set.pods().ok()?.iter().find(|pod| !set.is_old(pod) && pod.is_broken());
-    let voter = pods(set).ok()?.into_iter().find(|pod| set.consul().is_some() && pod.trouble.is_none());
+    let voter =
+        pods(set).ok()?.into_iter().find(|pod| set.consul().is_some() && pod.started.contains_key(CONTAINER));
     (faults::of_set(set).objection())
         .or_else(|| {
             broken.map(|pod| format!("{} has the present template, and is in {}", pod.name, pod.state()))

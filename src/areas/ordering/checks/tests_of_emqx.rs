@@ -125,7 +125,7 @@ fn every_way_of_recording_the_accepted_config_is_understood() {
 
     let leftover = with("a = 1", MOUNT, stored("emqx.conf", &reprinted(&acl)));
     assert_eq!(judged(&run_by(&leftover, "2.2.7", true)), NONE);
-    assert_eq!(findings(&leftover), NONE);
+    assert_eq!(report(world(&leftover).facts()).unchecked.len(), 1);
     assert_eq!(judged(&run_by(&leftover, "2.2.18", true)), ["error config-refused manual"]);
 
     let early =
@@ -252,7 +252,7 @@ fn a_superseded_set_is_abandoned_only_if_it_never_came_up_and_the_newest_has() {
     };
     assert_eq!(with("CrashLoopBackOff", "Ready"), ["warning set-abandoned opt-in"]);
     assert_eq!(with("Ready", "Ready"), NONE);
-    assert_eq!(with("ContainerCreating", "Ready"), NONE);
+    assert_eq!(with("ContainerCreating", "Ready"), ["warning set-abandoned opt-in"]);
     assert_eq!(with("CrashLoopBackOff", "CrashLoopBackOff"), NONE);
 }
 

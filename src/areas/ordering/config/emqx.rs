@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Container;
 use super::hocon::{self, Config, Entry, Path};
 use crate::areas::ordering::facts::NamedFile;
 use crate::client::kube::Kind;
-use crate::volumes::{Contents, Image};
+use crate::volumes::{Contents, Image, Mount};
 
 pub const IMAGE: Image = Image {
     container: "emqx",
@@ -30,6 +30,8 @@ pub const IMAGE: Image = Image {
     mounted_only: &[],
 };
 
+/// The operator mounts these in every pod.
+pub const OWN_FOLDERS: [(&str, &str); 2] = [("data", "/opt/emqx/data"), ("log", "/opt/emqx/log")];
 const HOME: &str = "/opt/emqx";
 /// The operator puts these before every config.
 const DEFAULT_BINDS: [(&str, &str); 4] = [("tcp", "1883"), ("ssl", "8883"), ("ws", "8083"), ("wss", "8084")];
@@ -82,7 +84,17 @@ fn input<'a>(config: &Config, path: &Path, value: &'a str) -> Option<(&'a str, b
         }
         _ => false,
     };
-    (is_file && !value.is_empty()).then_some((value, false))
+    (is_file && !value.is_empty() && !is_bare_key(value)).then_some((value, false))
+}
+
+/// Key material without its PEM header would otherwise be printed as a path.
+fn is_bare_key(value: &str) -> bool {
+    let is_base64 = value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c));
+    is_base64 && value.len() >= 24 && value.chars().filter(char::is_ascii_uppercase).count() > value.len() / 5
+}
+
+pub fn is_operator_s(mount: &Mount) -> bool {
+    OWN_FOLDERS.iter().any(|(_, path)| mount.path == *path)
 }
 
 /// EMQX writes these itself, and copies them to nodes that join.
@@ -234,6 +246,7 @@ mod tests {
             listeners.ws.default.websocket.mqtt_path = "/mqtt", actions.http.a.parameters.path = "/hook"
             authorization.sources = [{type = http, path = "/x", url = "file:///y"}]
             listeners.ssl.a.ssl_options { keyfile = "-----BEGIN PRIVATE KEY-----\nabc", cacertfile = "" }
+            listeners.ssl.d.ssl_options.keyfile = "MC4CAQAwBQYDK2VwBCIEIHs3cret"
             listeners.ssl.b { enable = false, ssl_options.certfile = "/a" }
             bridges.a.ssl { enable = false, certfile = "/a" }
             listeners.ssl.c.ssl_options.certfile = "${UNKNOWN}/a"

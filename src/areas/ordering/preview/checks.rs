@@ -12,6 +12,7 @@ use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::Kind;
 use crate::repair::serves;
+use crate::volumes::Via;
 
 pub const CHECKS: &[Check<Change>] = &[
     Check { codes: &[&references::MISSING], run: references },
@@ -93,7 +94,12 @@ fn without(mut new: Faults, old: &Faults) -> Faults {
     new.found.retain(|fault| {
         !old.found.iter().any(|known| (&known.about, &known.source) == (&fault.about, &fault.source))
     });
-    Faults { unread: new.unread.filter(|_| old.unread.is_none()), ..new }
+    // The same cause may have moved to another line.
+    let cause = |problem: &Problem| problem.reason.replace(|c: char| c.is_ascii_digit(), "");
+    Faults {
+        unread: new.unread.filter(|problem| old.unread.as_ref().map(cause) != Some(cause(problem))),
+        ..new
+    }
 }
 
 fn single(about: &str, text: String) -> Faults {
@@ -121,6 +127,21 @@ fn references(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         return change.report(sheet, &lost, || {
             change.finding(&references::MISSING, Severity::Warning, message).repair(safe_order())
         });
+    }
+    let empty = change.brought_in(|workload| {
+        let of_sub_path = |layout| {
+            faults::references(layout, workload.sources(), |reference| reference.via == Via::KeyOfSubPath)
+        };
+        workload.layouts().map(of_sub_path).collect()
+    });
+    if !empty.found.is_empty() {
+        let finding = change.finding(
+            &references::MISSING,
+            Severity::Warning,
+            "A subPath would name no key, and give an empty folder in place of that file.",
+        );
+        return change
+            .report(sheet, &empty, || finding.repair(Remedy::manual("add the key, or correct the subPath")));
     }
     let message = "The template needs a ConfigMap that is in neither render. Unless it is made elsewhere, no new pod could start.";
     let finding = || {
@@ -277,13 +298,15 @@ fn immutable(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let claims = |object: &Value| {
         let claims =
             object.pointer("/spec/volumeClaimTemplates").and_then(Value::as_array).into_iter().flatten();
-        claims.map(|claim| claim.pointer("/metadata/name").cloned()).collect::<Vec<_>>()
+        let size = |claim: &Value| claim.pointer("/spec/resources/requests/storage").and_then(bytes);
+        claims.map(|claim| (claim.pointer("/metadata/name").cloned(), size(claim))).collect::<Vec<_>>()
     };
     let differs = |field: &&str| {
         let [old, new] = [present, &own.object]
             .map(|object| object.get("spec")?.get(field).filter(|value| !value.is_null()));
         match (*field, old, new) {
             ("volumeClaimTemplates", _, Some(_)) => claims(present) != claims(&own.object),
+            ("podManagementPolicy", Some(old), None) => change.is_offline && old == "Parallel",
             (_, Some(old), Some(new)) => !serves(old, new),
             _ => false,
         }
@@ -303,6 +326,16 @@ fn immutable(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     change.report(sheet, &faults, || {
         finding.repair(Remedy::manual("keep those fields as they are, or replace the workload"))
     })
+}
+
+/// The API server rewrites `1024Mi` as `1Gi`.
+fn bytes(quantity: &Value) -> Option<f64> {
+    let Some(text) = quantity.as_str() else { return quantity.as_f64() };
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = text.strip_prefix(number)?;
+    let power = (1..).zip("KMGTPE".chars()).find(|(_, letter)| unit.to_uppercase().starts_with(*letter));
+    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
+    Some((number.parse::<f64>().ok()? * base.powi(power.map_or(0, |(power, _)| power))).round())
 }
 
 fn exported(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {

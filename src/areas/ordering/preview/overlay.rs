@@ -30,8 +30,15 @@ impl Apply {
     pub fn of(manifests: Vec<Manifest>, namespace: &str) -> Result<Self, Problem> {
         let mut apply = Self::default();
         for mut manifest in manifests {
-            let Some(kind) = KINDS.into_iter().find(|kind| is_of(&manifest, *kind)) else { continue };
             let namespace = manifest.field("/metadata/namespace").unwrap_or(namespace).to_owned();
+            let Some(kind) = KINDS.into_iter().find(|kind| is_of(&manifest, *kind)) else {
+                if let Some(name) = secret_made_by(&manifest).map(|name| Kind::Secret.named(&namespace, name))
+                {
+                    let made = Object::Source(Content { is_assumed: true, ..Content::default() });
+                    apply.0.entry(name).or_insert((made, manifest));
+                }
+                continue;
+            };
             manifest.object = merged(&manifest.object, &json!({ "metadata": { "namespace": namespace } }));
             let object = match kind {
                 Kind::ConfigMap => Object::Source(manifest.typed::<ConfigMap>()?.into()),
@@ -128,10 +135,13 @@ impl Apply {
             match (object, &mut world.sets, &mut world.brokers) {
                 (Object::Source(content), ..) => {
                     let old = before.contents.get(name).and_then(Reading::found);
-                    if !old.is_some_and(|old| content.texts.is_empty() || old.texts == content.texts) {
+                    // An object that another render has filled is emptied on purpose.
+                    let is_emptied = prunes && !content.is_assumed && old.is_some_and(|old| !old.is_assumed);
+                    let new = if is_emptied { content.clone() } else { filled(content) };
+                    if !old.is_some_and(|old| new.is_assumed || old.texts == new.texts) {
                         world.contents.insert(
                             name.clone(),
-                            Reading::Found(Content { written: Some(world.now), ..filled(content) }),
+                            Reading::Found(Content { written: Some(world.now), ..new }),
                         );
                     }
                 }
@@ -165,6 +175,19 @@ fn is_of(manifest: &Manifest, kind: Kind) -> bool {
     let group = |api_version: &str| api_version.rsplit_once('/').map(|(group, _)| group.to_owned());
     manifest.field("/kind") == Some(kind.name())
         && manifest.field("/apiVersion").is_none_or(|own| group(own) == group(kind.api_version()))
+}
+
+fn secret_made_by(manifest: &Manifest) -> Option<&str> {
+    let own_name = manifest.field("/metadata/name");
+    match manifest.field("/kind")? {
+        "Certificate" => manifest.field("/spec/secretName"),
+        "ExternalSecret" => manifest.field("/spec/target/name").or(own_name),
+        "SealedSecret" => own_name,
+        "VaultDynamicSecret" | "VaultPKISecret" | "VaultStaticSecret" => {
+            manifest.field("/spec/destination/name")
+        }
+        _ => None,
+    }
 }
 
 /// One with no data at all is a placeholder, which a controller fills.

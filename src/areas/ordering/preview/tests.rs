@@ -83,7 +83,9 @@ fn only_what_the_change_brings_in_fails_it() {
 
     let garbled = [resource("a { b = s3cret", &[])];
     assert_eq!(offline(&garbled, &garbled), NONE);
-    assert_eq!(compared(&[resource(PLAIN, &[])], &garbled).unchecked.len(), 1);
+    for base in [PLAIN, "include \"a\""] {
+        assert_eq!(compared(&[resource(base, &[])], &garbled).unchecked.len(), 1);
+    }
 }
 
 #[test]
@@ -153,4 +155,50 @@ fn over_a_cluster_a_fault_that_stays_is_told_and_one_that_the_apply_ends_is_not(
     let latent = running(&set("app", &pod_spec("main", &[("acl", "/a")]), 1), "Ready");
     assert_eq!(live(&latent, &latent[..1]), ["error reference-missing manual"]);
     assert_eq!(live(&latent, &[acl_map("acl")]), NONE);
+}
+
+#[test]
+fn a_driver_s_volume_counts_as_the_mount_and_a_renamed_config_map_as_the_same_one() {
+    let (acl, plain) = (with_acl(ACL_FOLDER), [resource(PLAIN, &[])]);
+    let mut by_driver = resource(&acl, MOUNT);
+    by_driver["spec"]["coreTemplate"]["spec"]["extraVolumes"] =
+        json!([{ "name": "acl", "csi": { "driver": "vault" } }]);
+    let by_driver = [by_driver];
+    assert_eq!(offline(&plain, &by_driver), ["error config-ahead manual"]);
+    assert_eq!(offline(&by_driver, &plain), ["error config-behind manual"]);
+    assert_eq!(offline(&by_driver, &by_driver), NONE);
+
+    let renamed = [resource(&format!("{acl}a = 1"), &[("acl-2", ACL_FOLDER)]), acl_map("acl-2")];
+    assert_eq!(
+        offline(&[resource(&acl, MOUNT), acl_map("acl")], &renamed),
+        ["warning reference-missing manual"]
+    );
+}
+
+#[test]
+fn an_emptied_config_map_is_a_fault_and_a_secret_that_a_controller_takes_over_is_not() {
+    let using = resource(&with_acl(ACL_FOLDER), MOUNT);
+    let emptied = [using.clone(), config_map("acl", &Value::Null, 0)];
+    assert_eq!(offline(&[using, acl_map("acl")], &emptied), ["error file-missing manual"]);
+    assert_eq!(offline(&emptied, &emptied), NONE);
+
+    let app = set(
+        "app",
+        &json!({ "containers": [{ "name": "main", "envFrom": [{ "secretRef": { "name": "t" } }] }] }),
+        1,
+    );
+    let secret = |kind: &str| {
+        [app.clone(), json!({ "kind": kind, "metadata": { "name": "t" }, "data": { "a": "czNj\ncmV0\n" } })]
+    };
+    assert_eq!(offline(&secret("Secret"), &secret("ExternalSecret")), NONE);
+}
+
+#[test]
+fn a_claim_may_be_spelt_anew_but_not_resized() {
+    let sized = |size: &str| {
+        let claim = json!({ "metadata": { "name": "data" }, "spec": { "resources": { "requests": { "storage": size } } } });
+        [set("app", &pod_spec("main", &[]), 1).with(json!({ "spec": { "volumeClaimTemplates": [claim] } }))]
+    };
+    assert_eq!(offline(&sized("1.5Gi"), &sized("1536Mi")), NONE);
+    assert_eq!(offline(&sized("1Gi"), &sized("1G")), ["error field-immutable manual"]);
 }

@@ -67,7 +67,13 @@ impl Restart {
                 })
                 .await?;
             } else {
-                run.evict(&name_of(&set, pod), &pod.uid).await?;
+                let is_safe = async || {
+                    let set = look(run.cluster(), &self.set).await?;
+                    restart::objection(&set, self.cause)
+                        .or_else(|| restart::unrest(&set))
+                        .map_or(Ok(true), |why| bail!(why))
+                };
+                run.evict(&name_of(&set, pod), &pod.uid, is_safe).await?;
             }
             let what = format!(
                 "{} to be {}",
@@ -131,11 +137,15 @@ mod tests {
 
     #[test]
     fn the_leader_goes_last() {
-        let objects = [running(&consul(&consul_spec(&[])), "Ready"), vec![config_map("config", &json!({ "a.hcl": "server = true" }), 600)]];
+        let objects = [
+            running(&consul(&consul_spec(&[])), "Ready"),
+            vec![config_map("config", &json!({ "a.hcl": "server = true" }), 600)],
+        ];
         let mut set = found(&mut world(&objects.concat()).facts().sets).remove(0);
         let Program::Consul(consul) = &mut set.program else { panic!("not Consul") };
         let leader = Some("consul-server-2".to_owned());
-        consul.quorum = Reading::Found(Quorum { is_healthy: true, failure_tolerance: 1, voters: Vec::new(), leader });
+        consul.quorum =
+            Reading::Found(Quorum { is_healthy: true, failure_tolerance: 1, voters: Vec::new(), leader });
         let (restart, mut done) = (Restart { set: set.name.clone(), cause: Cause::Config }, Vec::new());
         while let Some(pod) = restart.next(&set, &done).unwrap() {
             done.push(pod.name.clone());

@@ -23,7 +23,7 @@ impl Repair for EvictStuck {
         }
         // The uid makes a second run's eviction void, and none of these pods serves, so no Lease is needed.
         for pod in &pods {
-            run.evict(&name_of(&set, pod), &pod.uid).await?;
+            run.evict(&name_of(&set, pod), &pod.uid, async || Ok(true)).await?;
         }
         run.verify(self.0.clone(), "that a Ready pod of the present template takes its place", async move {
             let is_replaced = async || {

@@ -207,10 +207,13 @@ impl TwoPhases {
             bail!("{objection}; the accepted config and the journal stay in place");
         }
         let has_arrived = emqx.roles.iter().all(|role| role.current == role.update);
-        Ok(emqx.is_ready
-            && has_arrived
-            && !pods.is_empty()
-            && pods.iter().all(|(set, _)| emqx.is_update(set)))
+        if let Some((_, pod)) = pods.iter().find(|(set, _)| !emqx.is_update(set)) {
+            bail!(
+                "the operator has not retired {}; the accepted config and the journal stay in place",
+                pod.name
+            );
+        }
+        Ok(emqx.is_ready && has_arrived && !pods.is_empty())
     }
 
     async fn is_accepted(&self, kube: &Kube) -> Result<bool> {

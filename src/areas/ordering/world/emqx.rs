@@ -164,9 +164,15 @@ impl Broker {
         match (annotation, version) {
             (None, _) => stored(),
             (_, Some(version)) if WITHOUT_ANNOTATION.contains(&version) => stored(),
-            // Nothing is failing and the ConfigMap is up to date, so the annotation is such a leftover.
-            (_, None) if self.refusal.is_none() && stored().is_ok_and(|text| self.is_wanted(text)) => {
-                stored()
+            // Either the annotation is such a leftover, or the ConfigMap was deleted and made again from the wanted config.
+            (_, None)
+                if self.refusal.is_none()
+                    && !self.is_wanted(annotation)
+                    && stored().is_ok_and(|text| self.is_wanted(text)) =>
+            {
+                let reason =
+                    "the operator's annotation and its ConfigMap disagree, and its version is not known";
+                Err(Problem::new(reason, "run this as a user who may list Deployments in every namespace"))
             }
             _ => Ok(annotation),
         }
@@ -174,14 +180,8 @@ impl Broker {
 
     /// The sets that the operator would make of it, each with EMQX's container.
     pub fn wanted_sets(&self) -> Vec<(RawSet, core::Container)> {
-        let spec = self.spec.clone().unwrap_or_default();
-        let templates = [
-            (RoleKind::Core, Some(spec.core_template.unwrap_or_default())),
-            (RoleKind::Replicant, spec.replicant_template),
-        ];
-        let sets = templates
-            .into_iter()
-            .filter_map(|(role, template)| Some(self.wanted_set(role, template?.spec.unwrap_or_default())));
+        let roles = [RoleKind::Core].into_iter().chain(self.has_replicants().then_some(RoleKind::Replicant));
+        let sets = roles.map(|role| self.wanted_set(role, self.node_spec(role).cloned().unwrap_or_default()));
         sets.filter(|(raw, _)| raw.set.replicas > 0).collect()
     }
 
@@ -206,6 +206,7 @@ impl Broker {
                 |config: Option<&hocon::Config>| config.map(|config| emqx::files(config, &environment));
             let revisions = if kind == RoleKind::Core { &status.cores } else { &status.replicants };
             let Revisions { current_revision, update_revision } = revisions.clone().unwrap_or_default();
+            let own = self.node_spec(kind);
             Role {
                 kind,
                 replicas: raw.set.replicas,
@@ -216,6 +217,10 @@ impl Broker {
                 },
                 accepted_files: files(accepted_config.as_ref()),
                 boot_files: files(boot.as_ref().or(accepted_config.as_ref())).unwrap_or_default(),
+                extra_volumes: own
+                    .and_then(|spec| spec.extra_volumes.as_ref())
+                    .map(|all| all.iter().map(|volume| volume.name.clone()).collect()),
+                has_extra_mounts: own.is_some_and(|spec| spec.extra_volume_mounts.is_some()),
                 current: current_revision,
                 update: update_revision,
             }
@@ -246,6 +251,14 @@ impl Broker {
             roles,
             name,
         }
+    }
+
+    fn node_spec(&self, role: RoleKind) -> Option<&NodeSpec> {
+        let spec = self.spec.as_ref()?;
+        if role == RoleKind::Core { &spec.core_template } else { &spec.replicant_template }
+            .as_ref()?
+            .spec
+            .as_ref()
     }
 
     fn config_map(&self) -> ObjectRef {
@@ -286,10 +299,12 @@ impl Broker {
 
     fn wanted_set(&self, role: RoleKind, spec: NodeSpec) -> (RawSet, core::Container) {
         let instance = self.name().name;
-        let [data, log] = ["data", "log"].map(|part| format!("{instance}-{role}-{part}"));
-        let own = [(&data, "/opt/emqx/data"), (&log, "/opt/emqx/log")].map(|(name, path)| {
-            core::VolumeMount { name: name.clone(), mount_path: path.to_owned(), ..Default::default() }
+        let own = emqx::OWN_FOLDERS.map(|(part, path)| core::VolumeMount {
+            name: format!("{instance}-{role}-{part}"),
+            mount_path: path.to_owned(),
+            ..Default::default()
         });
+        let [data, log] = own.clone().map(|mount| mount.name);
         let container = core::Container {
             name: IMAGE.container.to_owned(),
             volume_mounts: Some(

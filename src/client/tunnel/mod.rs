@@ -1,20 +1,16 @@
-//! A port-forward to one pod, offered as a Unix socket in a private folder.
-//!
-//! A TCP listener would let any local user ride the tunnel into the pod.
+//! A port-forward to one pod, offered to this user alone. A TCP listener would let any local user ride it.
 
-use std::path::PathBuf;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod local;
+
 use std::time::Duration;
 
 use kube::api::Portforwarder;
-use tempfile::TempDir;
-use tokio::net::{UnixListener, UnixStream};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::kube::Kube;
 use super::{Problem, Shared};
-
-/// Socket paths hold about 100 bytes, of which the folder and the socket take 24.
-const LONGEST_PARENT: usize = 72;
 
 #[derive(Clone)]
 pub struct PodPort {
@@ -24,7 +20,7 @@ pub struct PodPort {
 }
 
 pub struct Tunnel {
-    folder: TempDir,
+    address: local::Address,
     listener: AbortHandle,
     failure: Shared<Option<Problem>>,
 }
@@ -37,22 +33,14 @@ impl Tunnel {
                 "point TMPDIR at a writable folder",
             )
         };
-        let parent = Some(std::env::temp_dir())
-            .filter(|parent| parent.as_os_str().len() <= LONGEST_PARENT)
-            .unwrap_or_else(|| PathBuf::from("/tmp"));
-        let folder = tempfile::Builder::new()
-            .prefix("aclctl-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir_in(parent)
-            .map_err(failed)?;
-        let socket = UnixListener::bind(folder.path().join("socket")).map_err(failed)?;
+        let (address, socket) = local::bind().map_err(failed)?;
         let failure = Shared::default();
         let listener = tokio::spawn(serve(socket, kube, target, failure.clone())).abort_handle();
-        Ok(Self { folder, listener, failure })
+        Ok(Self { address, listener, failure })
     }
 
-    pub fn socket(&self) -> PathBuf {
-        self.folder.path().join("socket")
+    pub fn dialled_by(&self, client: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
+        self.address.dialled_by(client)
     }
 
     /// Why a connection was last closed from the far side. The socket's user sees only that it closed.
@@ -68,9 +56,9 @@ impl Drop for Tunnel {
 }
 
 /// One forward carries one connection, so each accepted connection gets its own.
-async fn serve(socket: UnixListener, kube: Kube, target: PodPort, failure: Shared<Option<Problem>>) {
+async fn serve(mut socket: local::Listener, kube: Kube, target: PodPort, failure: Shared<Option<Problem>>) {
     let mut connections = JoinSet::new();
-    while let Ok((mut local, _)) = socket.accept().await {
+    while let Ok(mut local) = socket.accept().await {
         while connections.try_join_next().is_some() {}
         *failure.lock() = None;
         let (kube, target, failure) = (kube.clone(), target.clone(), failure.clone());
@@ -83,13 +71,13 @@ async fn serve(socket: UnixListener, kube: Kube, target: PodPort, failure: Share
     }
 }
 
-async fn forward(local: &mut UnixStream, kube: &Kube, target: &PodPort) -> Result<(), Problem> {
+async fn forward(local: &mut local::Stream, kube: &Kube, target: &PodPort) -> Result<(), Problem> {
     let mut forward = Forward(kube.port_forward(&target.namespace, &target.pod, target.port).await?);
     let (Some(remote), Some(error)) = (forward.0.take_stream(target.port), forward.0.take_error(target.port))
     else {
         return Ok(());
     };
-    let (mut from_local, mut to_local) = local.split();
+    let (mut from_local, mut to_local) = tokio::io::split(local);
     let (mut from_pod, mut to_pod) = tokio::io::split(remote);
     let mut error = std::pin::pin!(async {
         match error.await {

@@ -1,0 +1,163 @@
+//! `--ignore-file`: findings and unchecked entries that someone has decided to live with.
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Area, Code, Filter, SubjectFilter};
+use crate::client::Problem;
+use crate::client::kube::ObjectRef;
+use crate::manifests;
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    what: Filter,
+    context: Option<String>,
+    namespace: Option<String>,
+    subject: Option<SubjectFilter>,
+    pub reason: String,
+    /// Its last day, if that is over. Such a rule suppresses nothing.
+    pub expired: Option<Date>,
+}
+
+/// A misspelt key would widen a rule, so it is an error.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    code: Option<String>,
+    area: Option<String>,
+    context: Option<String>,
+    namespace: Option<String>,
+    subject: Option<String>,
+    reason: Option<String>,
+    #[serde(alias = "expiry")]
+    expires: Option<String>,
+}
+
+const KEYS: &str = "code or area, reason, and perhaps context, namespace, subject and expires";
+
+/// A YAML or JSON list, bare or under the key `ignore`.
+pub fn parse(file: &str, text: &str, now: Timestamp) -> Result<Vec<Rule>, Problem> {
+    let entries = match manifests::document(file, text)? {
+        Value::Object(mut fields) if fields.len() == 1 => fields.remove("ignore").unwrap_or(false.into()),
+        document => document,
+    };
+    let entries = match entries {
+        Value::Null => Vec::new(),
+        Value::Array(entries) => entries,
+        _ => return Err(Problem::new(format!("{file} is not a list"), format!("give each entry {KEYS}"))),
+    };
+    let rule = |(number, entry): (usize, Value)| {
+        Rule::of(entry, now)
+            .map_err(|why| Problem::new(format!("{file}: entry {number} {why}"), "correct it"))
+    };
+    (1..).zip(entries).map(rule).collect()
+}
+
+impl Rule {
+    fn of(entry: Value, now: Timestamp) -> Result<Self, String> {
+        let written =
+            Written::deserialize(entry).map_err(|_| format!("may have only {KEYS}, each as text"))?;
+        let what = match (written.code, written.area) {
+            (Some(name), None) | (None, Some(name)) => name.parse().map_err(|why| format!("names {why}"))?,
+            _ => return Err("needs either a code or an area".to_owned()),
+        };
+        let expires =
+            written.expires.map(|text| text.trim().split('T').next().unwrap_or_default().parse::<Date>());
+        let expires = expires.transpose().map_err(|_| "has an expiry that is no date such as 2027-01-31")?;
+        Ok(Self {
+            what,
+            context: written.context,
+            namespace: written.namespace,
+            subject: written
+                .subject
+                .map(|text| text.parse())
+                .transpose()
+                .map_err(|why| format!("has a bad subject: {why}"))?,
+            reason: written.reason.filter(|reason| !reason.trim().is_empty()).ok_or("has no reason")?,
+            expired: expires.filter(|last| *last < jiff::tz::Offset::UTC.to_datetime(now).date()),
+        })
+    }
+
+    /// `code` is `None` for an unchecked entry, which only a rule for its whole area covers.
+    pub fn covers(
+        &self,
+        area: Area,
+        code: Option<&Code>,
+        context: &str,
+        subject: Option<&ObjectRef>,
+    ) -> bool {
+        let is_meant = match self.what {
+            Filter::Area(named) => named == area,
+            Filter::Code(named) => Some(named) == code,
+        };
+        is_meant
+            && self.context.as_ref().is_none_or(|named| named == context)
+            && (self.namespace.is_none()
+                || subject.is_some_and(|subject| subject.namespace == self.namespace))
+            && self.subject.as_ref().is_none_or(|named| subject.is_some_and(|subject| named.matches(subject)))
+    }
+
+    pub fn what(&self) -> Filter {
+        self.what
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audit::registry;
+    use crate::client::kube::Kind;
+    use crate::testing::ago;
+
+    fn rules(text: &str) -> Result<Vec<Rule>, String> {
+        parse("f", text, ago(0)).map_err(|problem| problem.reason)
+    }
+
+    #[test]
+    fn every_field_of_a_rule_narrows_it() {
+        let rule =
+            &rules("- {code: acl/no-leader, context: prod, namespace: a, subject: sts/b, reason: known}")
+                .unwrap()[0];
+        let (code, set) = (registry::find("acl/no-leader").ok(), Kind::StatefulSet.named("a", "b"));
+        assert!(rule.covers(Area::Acl, code, "prod", Some(&set)));
+        assert!(!rule.covers(Area::Acl, None, "prod", Some(&set)));
+        assert!(!rule.covers(Area::Acl, code, "test", Some(&set)));
+        for other in [None, Some(Kind::StatefulSet.named("c", "b")), Some(Kind::Pod.named("a", "b"))] {
+            assert!(!rule.covers(Area::Acl, code, "prod", other.as_ref()));
+        }
+        assert!(rules("ignore:\n- {area: acl, reason: known}").unwrap()[0].covers(
+            Area::Acl,
+            None,
+            "test",
+            None
+        ));
+    }
+
+    #[test]
+    fn a_rule_holds_through_its_last_day() {
+        let has_expired =
+            |day| rules(&format!("- {{area: acl, reason: a, expires: {day}}}")).unwrap()[0].expired.is_some();
+        assert_eq!(
+            ["2025-12-31", "2026-01-01", "2026-01-01T00:00:00Z"].map(has_expired),
+            [true, false, false]
+        );
+    }
+
+    #[test]
+    fn a_slip_is_an_error_and_never_a_wider_rule() {
+        assert!(rules("# nothing yet\n").unwrap().is_empty());
+        for (text, cause) in [
+            ("- {area: acl}", "entry 1 has no reason"),
+            ("- {reason: a}", "needs either a code or an area"),
+            ("- {area: acl, reason: a, contxt: prod}", "may have only"),
+            ("- {code: acl/typo, reason: a}", "neither an area"),
+            ("- {area: acl, reason: a, subject: b}", "KIND/NAME"),
+            ("- {area: acl, reason: a, expires: 01/02/2027}", "no date"),
+            ("area: acl", "is not a list"),
+        ] {
+            assert!(rules(text).unwrap_err().contains(cause), "{text}");
+        }
+    }
+}

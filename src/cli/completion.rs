@@ -1,0 +1,118 @@
+//! Completion: scripts for the shells, and the answers to `kubectl aclctl <TAB>`.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use clap::{CommandFactory, ValueHint};
+
+use super::args::{Cli, Shell};
+use crate::client::kube::{Filter, Kind, Metadata};
+use crate::client::{Access, Connection, Credentials};
+use crate::term::text::escape;
+
+/// kubectl runs a program of this name with the words after `aclctl`.
+const HELPER: &str = "kubectl_complete-aclctl";
+/// The last line of a reply: whether the shell should offer files.
+const FILES: &str = ":0\n";
+const NO_FILES: &str = ":4\n";
+/// A shell hangs for as long as this takes.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub fn script(shell: Shell) -> String {
+    let shell = match shell {
+        Shell::Bash => clap_complete::Shell::Bash,
+        Shell::Zsh => clap_complete::Shell::Zsh,
+        Shell::Fish => clap_complete::Shell::Fish,
+        Shell::Powershell => clap_complete::Shell::PowerShell,
+    };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "kubectl-aclctl", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+/// By the name under which it was started: `current_exe` would resolve the link.
+pub fn is_helper(program: &OsString) -> bool {
+    Path::new(program).file_stem().is_some_and(|name| name == HELPER)
+}
+
+/// The last word is the one to complete, and may be empty.
+pub async fn reply(arguments: &[OsString]) -> String {
+    let mut words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut current = if words.len() > 1 { words.pop().unwrap_or_default() } else { String::new() };
+    // kubectl's scripts match on the bare value.
+    if let Some((flag, value)) = current.clone().split_once('=').filter(|_| current.starts_with('-')) {
+        if flag == "--dry-run" {
+            return listing(["client", "none", "server"].map(str::to_owned), value);
+        }
+        words.push(flag.to_owned());
+        value.clone_into(&mut current);
+    }
+    let (flag, earlier) =
+        words.split_last().map_or(("", &[][..]), |(flag, earlier)| (flag.as_str(), earlier));
+    let kubeconfig = || connection(earlier)?.kubeconfig().ok();
+    let names: Vec<String> = match flag {
+        "-n" | "--namespace" => {
+            tokio::time::timeout(PATIENCE, namespaces(earlier)).await.ok().flatten().unwrap_or_default()
+        }
+        "--context" => {
+            kubeconfig().into_iter().flat_map(|all| all.contexts).map(|named| named.name).collect()
+        }
+        "--cluster" => {
+            kubeconfig().into_iter().flat_map(|all| all.clusters).map(|named| named.name).collect()
+        }
+        "--user" => kubeconfig().into_iter().flat_map(|all| all.auth_infos).map(|named| named.name).collect(),
+        flag if takes_a_path(flag) => return FILES.to_owned(),
+        _ => return from_clap(words, current),
+    };
+    listing(names, &current)
+}
+
+fn listing(names: impl IntoIterator<Item = String>, start: &str) -> String {
+    let lines = names.into_iter().filter(|name| name.starts_with(start)).map(|name| escape(&name) + "\n");
+    lines.collect::<String>() + NO_FILES
+}
+
+fn from_clap(words: Vec<String>, current: String) -> String {
+    let wants_flag = current.starts_with('-');
+    let (index, words) = (words.len(), words.into_iter().chain([current]).map(OsString::from).collect());
+    let candidates =
+        clap_complete::engine::complete(&mut Cli::command(), words, index, None).unwrap_or_default();
+    let lines = candidates.iter().filter_map(|candidate| {
+        let value = candidate.get_value().to_str().filter(|value| wants_flag || !value.starts_with('-'))?;
+        let help = candidate
+            .get_help()
+            .map(|help| format!("\t{}", help.to_string().lines().next().unwrap_or_default()));
+        Some(format!("{value}{}\n", help.unwrap_or_default()))
+    });
+    lines.collect::<String>() + NO_FILES
+}
+
+fn takes_a_path(flag: &str) -> bool {
+    let command = Cli::command();
+    let mut all =
+        command.get_arguments().chain(command.get_subcommands().flat_map(clap::Command::get_arguments));
+    all.any(|known| {
+        let names = [
+            known.get_long().map(|name| format!("--{name}")),
+            known.get_short().map(|name| format!("-{name}")),
+        ];
+        names.contains(&Some(flag.to_owned()))
+            && matches!(known.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath)
+    })
+}
+
+/// The connection flags typed so far, before or after the subcommand.
+fn connection(words: &[String]) -> Option<Connection> {
+    let read = |more: &[&str]| {
+        Cli::read(words.iter().map(String::as_str).chain(more.iter().copied()).map(OsString::from)).ok()
+    };
+    [&[][..], &["doctor"], &["--image=image"]].into_iter().find_map(read).map(|cli| cli.global.connection)
+}
+
+async fn namespaces(words: &[String]) -> Option<Vec<String>> {
+    let fleet = connection(words)?.open(Credentials::default(), Access::Read).await.ok()?;
+    let all: Vec<Metadata> =
+        fleet.clusters.first()?.kube.list(Kind::Namespace, None, &Filter::default()).await.ok()?;
+    Some(all.into_iter().filter_map(|namespace| namespace.metadata.name).collect())
+}

@@ -1,0 +1,153 @@
+//! The flags that every command takes. kubectl passes a plugin's flags through wherever they stand.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, ValueEnum, ValueHint};
+
+use super::{credentials, input, values};
+use crate::audit::{Filter, Observe, Request, Selection, Severity, SubjectFilter, ignore};
+use crate::client::{Access, Connection, Fleet, Problem};
+use crate::term::text::duration;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Yaml,
+    Junit,
+    Prometheus,
+}
+
+#[derive(Args)]
+#[expect(clippy::doc_markdown, reason = "these comments are the help text")]
+pub struct Global {
+    /// Only this namespace [default: all]
+    #[arg(short, long, global = true, help_heading = "Scope", value_parser = values::namespace)]
+    pub namespace: Option<String>,
+    /// Every namespace; overrides -n
+    #[arg(
+        short = 'A',
+        long,
+        global = true,
+        help_heading = "Scope",
+        value_name = "BOOL",
+        hide_possible_values = true
+    )]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    all_namespaces: Option<bool>,
+    /// Only this object; a StatefulSet stands for its pods and its Consul installation
+    #[arg(long, global = true, help_heading = "Scope", value_name = "KIND/NAME")]
+    pub subject: Option<SubjectFilter>,
+    /// Only this area or code; repeatable
+    #[arg(long, global = true, help_heading = "Scope", value_name = "AREA|CODE", value_delimiter = ',')]
+    #[arg(value_parser = values::filter(), hide_possible_values = true)]
+    pub only: Vec<Filter>,
+    /// Leave out this area or code; repeatable
+    #[arg(long, global = true, help_heading = "Scope", value_name = "AREA|CODE", value_delimiter = ',')]
+    #[arg(value_parser = values::filter(), hide_possible_values = true)]
+    pub skip: Vec<Filter>,
+    /// Findings to suppress, each with a reason; they are counted, and never repaired
+    #[arg(long, global = true, help_heading = "Scope", value_name = "FILE")]
+    pub ignore_file: Vec<PathBuf>,
+
+    /// How long to watch what a first look leaves undecided; 0 is not at all [default: as needed]
+    #[arg(long, global = true, help_heading = "Consul", value_name = "DURATION", value_parser = duration)]
+    observe: Option<Duration>,
+    /// Wait for Consul to accept a write from each server, instead of trusting a quiet log
+    #[arg(long, global = true, help_heading = "Consul")]
+    prove: bool,
+    /// A Consul token (- is stdin); repeatable [default: $CONSUL_HTTP_TOKEN_FILE, $CONSUL_HTTP_TOKEN, the bootstrap Secret]
+    #[arg(long, global = true, help_heading = "Consul", value_name = "[CONTEXT/NAMESPACE=]FILE", value_hint = ValueHint::FilePath)]
+    pub consul_token_file: Vec<String>,
+    /// Consul's CA; repeatable [default: $CONSUL_CACERT, $CONSUL_CAPATH, the servers' CA Secret]
+    #[arg(long, global = true, help_heading = "Consul", value_name = "[CONTEXT/NAMESPACE=]FILE", value_hint = ValueHint::FilePath)]
+    pub consul_ca_file: Vec<String>,
+
+    /// The form of the report
+    #[arg(
+        short,
+        long,
+        global = true,
+        help_heading = "Output",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
+    pub output: Format,
+    /// Exit with 1 for findings of this severity or above
+    #[arg(long, global = true, help_heading = "Output", value_name = "SEVERITY", default_value = "error")]
+    pub fail_on: Severity,
+    /// Log each request on stderr, without headers or bodies
+    #[arg(
+        short = 'v',
+        long = "v",
+        alias = "verbose",
+        global = true,
+        help_heading = "Output",
+        value_name = "LEVEL"
+    )]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    pub verbosity: Option<u32>,
+
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+impl Global {
+    /// The one to which the run is confined.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|_| self.all_namespaces != Some(true))
+    }
+
+    /// It reads the ignore files, one of which may be stdin, so it is called once.
+    pub fn request(&self) -> Result<Request, Problem> {
+        let mut ignored = Vec::new();
+        for path in &self.ignore_file {
+            ignored.extend(ignore::parse(
+                &path.display().to_string(),
+                &input::read_text(path)?,
+                jiff::Timestamp::now(),
+            )?);
+        }
+        let selection = Selection {
+            only: self.only.clone(),
+            skip: self.skip.clone(),
+            namespace: self.namespace().map(str::to_owned),
+            subject: self.subject.clone(),
+            ignored,
+            route: self.connection.route(),
+        };
+        Ok(Request {
+            selection,
+            all_namespaces: self.all_namespaces == Some(true),
+            observe: Observe { limit: self.observe, prove: self.prove },
+        })
+    }
+
+    pub fn states_scope(&self) -> bool {
+        self.namespace.is_some()
+            || self.all_namespaces == Some(true)
+            || !self.only.is_empty()
+            || self.subject.is_some()
+    }
+
+    pub async fn connect(&self, access: Access, peering_token: Option<&Path>) -> Result<Fleet, Problem> {
+        let mut credentials = credentials::read(&self.consul_token_file, &self.consul_ca_file)?;
+        credentials.peering_token = peering_token.map(credentials::peering_token).transpose()?;
+        self.connection.open(credentials, access).await
+    }
+
+    pub(super) fn add_lists(&mut self, other: Self) {
+        fn add<T: PartialEq>(list: &mut Vec<T>, mut earlier: Vec<T>) {
+            earlier.retain(|item| !list.contains(item));
+            list.splice(..0, earlier);
+        }
+        add(&mut self.connection.context, other.connection.context);
+        add(&mut self.connection.as_group, other.connection.as_group);
+        add(&mut self.only, other.only);
+        add(&mut self.skip, other.skip);
+        add(&mut self.ignore_file, other.ignore_file);
+        add(&mut self.consul_token_file, other.consul_token_file);
+        add(&mut self.consul_ca_file, other.consul_ca_file);
+    }
+}

@@ -1,0 +1,54 @@
+//! `manifest`.
+
+use serde_json::{Value, json};
+
+use super::args::Manifest;
+use super::exit::Exit;
+use super::global::{Format, Global};
+use super::output;
+use crate::client::Problem;
+use crate::deploy::{self, Schedule};
+
+const WARNING: &str = "\
+# Whoever can read Secrets has Consul's management token and every other credential in that scope.
+# Whoever can port-forward reaches every port of those pods, past any network policy.
+";
+
+pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
+    match which {
+        Manifest::Rbac { repair } => {
+            let role = deploy::role(global.namespace(), *repair);
+            output::data(
+                global.output,
+                &role,
+                || Ok(format!("{WARNING}{}", output::yaml(&role)?)),
+                Exit::Clean,
+            )
+        }
+        Manifest::ConsulPolicy { repair } => Ok(output::text(&deploy::consul_policy(*repair), Exit::Clean)),
+        Manifest::Cronjob { image, schedule, consul_token_secret } => {
+            let objects = deploy::cronjob(&Schedule {
+                image,
+                cron: schedule,
+                namespace: global.namespace.as_deref(),
+                is_confined: global.namespace().is_some(),
+                token_secret: consul_token_secret.as_deref(),
+                flags: flags(global),
+            });
+            let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
+            // kubectl's `-o yaml` is what this prints anyway.
+            let format = if global.output == Format::Yaml { Format::Text } else { global.output };
+            output::data(format, &list, || documents(&objects), Exit::Clean)
+        }
+    }
+}
+
+fn flags(global: &Global) -> Vec<String> {
+    let only = global.only.iter().map(|filter| format!("--only={filter}"));
+    let skip = global.skip.iter().map(|filter| format!("--skip={filter}"));
+    [format!("--fail-on={}", global.fail_on)].into_iter().chain(only).chain(skip).collect()
+}
+
+fn documents(objects: &[Value]) -> anyhow::Result<String> {
+    Ok(objects.iter().map(output::yaml).collect::<anyhow::Result<Vec<_>>>()?.join("---\n"))
+}

@@ -1,0 +1,135 @@
+//! Exec credential plugins. kube would run one three times, give it stdin with no terminal, keep its install hint
+//! to itself, and not ask it again after a 401.
+
+use std::io::{ErrorKind, IsTerminal};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use http::HeaderValue;
+use jiff::Timestamp;
+use kube::config::{AuthInfo, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use crate::client::Problem;
+
+/// Requests that were rejected together share one new token, and a plugin whose tokens are all bad gets a rest.
+const BETWEEN_RUNS: Duration = Duration::from_secs(10);
+
+/// One plugin at a time may have the terminal.
+static TERMINAL: Mutex<()> = Mutex::const_new(());
+
+pub struct Plugin {
+    exec: ExecConfig,
+    cluster: ExecAuthCluster,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    credential: Credential,
+    renewed: Option<Instant>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Credential {
+    token: Option<SecretString>,
+    client_certificate_data: Option<String>,
+    client_key_data: Option<SecretString>,
+    expiration_timestamp: Option<Timestamp>,
+}
+
+impl Plugin {
+    pub(super) fn new(exec: ExecConfig, cluster: ExecAuthCluster) -> Self {
+        Self { exec, cluster, state: Mutex::default() }
+    }
+
+    /// The first run. A certificate goes to `user`, and lasts for the life of the client.
+    pub(super) async fn log_in(&self, user: &mut AuthInfo) -> Result<(), Problem> {
+        let credential = self.run().await?;
+        let encoded = |pem: &str| base64::engine::general_purpose::STANDARD.encode(pem);
+        user.client_certificate_data = credential.client_certificate_data.as_deref().map(encoded);
+        user.client_key_data =
+            credential.client_key_data.as_ref().map(|key| encoded(key.expose_secret()).into());
+        self.state.lock().await.credential = credential;
+        Ok(())
+    }
+
+    /// The `Authorization` header, from a new run if the token has expired or was just rejected.
+    pub async fn header(&self, was_rejected: bool) -> Result<Option<HeaderValue>, Problem> {
+        let mut state = self.state.lock().await;
+        let has_expired = state.credential.expiration_timestamp.is_some_and(|end| end <= Timestamp::now());
+        let may_run = state.credential.token.is_some()
+            && state.renewed.is_none_or(|last| last.elapsed() > BETWEEN_RUNS);
+        if may_run && (has_expired || was_rejected) {
+            state.renewed = Some(Instant::now());
+            state.credential = self.run().await?;
+        }
+        let Some(token) = &state.credential.token else { return Ok(None) };
+        let mut header = HeaderValue::from_str(&format!("Bearer {}", token.expose_secret().trim()))
+            .map_err(|_| failure("gave a token that no header can carry"))?;
+        header.set_sensitive(true);
+        Ok(Some(header))
+    }
+
+    async fn run(&self) -> Result<Credential, Problem> {
+        #[derive(Deserialize)]
+        struct Reply {
+            status: Credential,
+        }
+        let is_interactive = match (&self.exec.interactive_mode, std::io::stdin().is_terminal()) {
+            (Some(ExecInteractiveMode::Always), false) => {
+                return Err(failure("needs a terminal, and stdin is none"));
+            }
+            (mode, has_terminal) => has_terminal && *mode != Some(ExecInteractiveMode::Never),
+        };
+        let _turn = if is_interactive { Some(TERMINAL.lock().await) } else { None };
+        let mut command = self.command(is_interactive);
+        let output = tokio::task::spawn_blocking(move || command.output())
+            .await
+            .map_err(std::io::Error::other)
+            .flatten();
+        let output = output.map_err(|error| {
+            let name = self.exec.command.as_deref().unwrap_or_default();
+            let problem = failure(&format!("{name} did not start: {error}"));
+            let hint = self.exec.install_hint.as_ref().filter(|_| error.kind() == ErrorKind::NotFound);
+            Problem {
+                hint: hint.map_or(problem.hint, |hint| hint.split_whitespace().collect::<Vec<_>>().join(" ")),
+                ..problem
+            }
+        })?;
+        if !output.status.success() {
+            return Err(failure(&format!("failed ({})", output.status)));
+        }
+        let reply = serde_saphyr::from_slice::<Reply>(&output.stdout).ok().map(|reply| reply.status);
+        reply
+            .filter(|credential| credential.token.is_some() || credential.client_key_data.is_some())
+            .ok_or_else(|| failure("gave no token or certificate"))
+    }
+
+    fn command(&self, is_interactive: bool) -> Command {
+        let mut spec = serde_json::Map::from_iter([("interactive".to_owned(), json!(is_interactive))]);
+        spec.extend(self.exec.provide_cluster_info.then(|| ("cluster".to_owned(), json!(self.cluster))));
+        let info = json!({ "apiVersion": self.exec.api_version, "kind": "ExecCredential", "spec": spec });
+        let variables =
+            self.exec.env.iter().flatten().filter_map(|pair| Some((pair.get("name")?, pair.get("value")?)));
+        let mut command = Command::new(self.exec.command.as_deref().unwrap_or_default());
+        command
+            .args(self.exec.args.iter().flatten())
+            .envs(variables)
+            .env("KUBERNETES_EXEC_INFO", info.to_string());
+        command.stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() }).stderr(Stdio::inherit());
+        command
+    }
+}
+
+fn failure(what: &str) -> Problem {
+    Problem::new(
+        format!("cannot get credentials: the credential plugin {what}"),
+        "check that `kubectl get pods` works",
+    )
+}

@@ -1,0 +1,23 @@
+//! `manifest`: what an audit needs to be given, and a schedule for it.
+
+mod cronjob;
+mod rbac;
+
+pub use cronjob::{Schedule, cronjob};
+pub use rbac::role;
+
+const NAME: &str = "aclctl";
+
+/// Without a rule of its own, `peering` follows `operator`; and Consul before 1.13 knows no such rule.
+pub fn consul_policy(repairs: bool) -> String {
+    let (purpose, level, peering) = if repairs {
+        ("repair. With acl = \"write\", a token can give itself any right", "write", "peering = \"write\"\n")
+    } else {
+        ("doctor. It shows the accessors of tokens, and not their secrets", "read", "")
+    };
+    format!(
+        "# For kubectl aclctl {purpose}.\nacl = \"{level}\"\noperator = \"read\"\n{peering}\
+         agent_prefix \"\" {{ policy = \"{level}\" }}\nnode_prefix \"\" {{ policy = \"read\" }}\n\
+         service_prefix \"\" {{ policy = \"read\" }}\n"
+    )
+}
