@@ -48,9 +48,7 @@ async fn audit(global: &Global, args: &DoctorArgs, request: &Request) -> Result<
         (snapshot, None)
     };
     let mut report = audit::judge(&snapshot, &request.selection);
-    if let (Some(message), Some(cluster)) = (origin, snapshot.clusters.first()) {
-        report.notes.insert(0, Note { context: cluster.context.clone(), message });
-    }
+    report.notes.splice(..0, origin.map(|message| Note { context: String::new(), message }));
     Ok(Some(report))
 }
 

@@ -69,6 +69,7 @@ pub struct Unchecked {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Note {
+    /// Empty for a note on the whole run.
     pub context: String,
     pub message: String,
 }

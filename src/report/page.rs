@@ -60,8 +60,16 @@ impl Page {
 
     /// A coloured word, and the rest of its line.
     pub fn heading(&mut self, word: &str, colour: Color, rest: &str) {
+        let is_long = word.len().max(5) + 2 + rest.chars().count() > self.style.width.into();
         let word = console::style(format!("{word:<5}")).fg(colour).bold().force_styling(self.style.colour);
-        self.raw(format!("{word}  {}", escape(rest)).trim_end());
+        let rest = escape(rest);
+        // A code and its subject stay whole, on two lines if need be.
+        let (first, second) =
+            rest.split_once("  ").filter(|_| is_long).map_or((&*rest, None), |(a, b)| (a, Some(b)));
+        self.raw(format!("{word}  {first}").trim_end());
+        if let Some(second) = second {
+            self.raw(&format!("{INDENT}{second}"));
+        }
     }
 
     /// Wrapped between words, never within one: names and flags stay whole.

@@ -26,7 +26,11 @@ pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: 
 pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], selection: &Selection) {
     page.names_contexts = report.names_contexts();
     for note in &report.notes {
-        let context = if report.names_contexts() { format!("{}: ", note.context) } else { String::new() };
+        let context = if report.names_contexts() && !note.context.is_empty() {
+            format!("{}: ", note.context)
+        } else {
+            String::new()
+        };
         page.paragraph("note   ", &format!("{context}{}", note.message));
     }
     for consul in &report.installations {

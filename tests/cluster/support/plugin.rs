@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 use super::{Namespace, PATIENCE, feed};
 
+#[path = "../../common/schema.rs"]
+mod schema;
+
 pub struct User<'a> {
     pub namespace: &'a Namespace,
     /// As the API server knows it.
@@ -154,9 +157,13 @@ impl Outcome {
         self
     }
 
+    /// The report, which must follow the schema.
     #[track_caller]
     pub fn json(&self) -> Value {
-        self.stdout.parse().unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+        let report =
+            self.stdout.parse().unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr));
+        schema::assert_valid(&report);
+        report
     }
 
     /// The audit, also where it is part of a repair's result.

@@ -1,0 +1,40 @@
+//! The manual shows what the plugin really prints. `UPDATE_DOCS=1 cargo test` writes its output anew.
+
+use crate::home::{Home, ROOT};
+
+const PAGES: [&str; 5] =
+    ["README.md", "docs/kubeadm.md", "docs/ordering.md", "docs/peering.md", "docs/reports.md"];
+
+#[test]
+fn each_demo_in_the_manual_has_its_real_output() {
+    const OPENING: &str = "```console\n$ kubectl aclctl doctor --demo";
+    for page in PAGES {
+        let path = format!("{ROOT}/{page}");
+        let shown = std::fs::read_to_string(&path).unwrap();
+        let mut parts = shown.split(OPENING);
+        let mut real = parts.next().unwrap().to_owned();
+        for part in parts {
+            let ((flags, _), (_, after)) =
+                (part.split_once('\n').unwrap(), part.split_once("```\n").unwrap());
+            let output = Home::new().run(&format!("doctor --demo{flags}")).stdout;
+            real.extend([OPENING, flags, "\n", &output, "```\n", after]);
+        }
+        assert!(real.contains(OPENING), "{page} shows no output");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, real).unwrap();
+        } else {
+            assert_eq!(shown, real, "{page}");
+        }
+    }
+}
+
+#[test]
+fn each_code_is_explained_within_80_columns() {
+    let home = Home::new();
+    let all: serde_json::Value = home.run("explain -o json").stdout.parse().unwrap();
+    for code in all.as_array().unwrap().iter().map(|entry| entry["code"].as_str().unwrap()) {
+        let page = home.run(&format!("explain {code}")).stdout;
+        assert!(page.contains("What it means") && page.contains("Repair"), "{page}");
+        assert!(page.lines().all(|line| line.chars().count() <= 80 || !line.trim().contains(' ')), "{page}");
+    }
+}
