@@ -28,7 +28,8 @@ pub fn script(shell: Shell) -> String {
     };
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "kubectl-aclctl", &mut script);
-    String::from_utf8_lossy(&script).into_owned()
+    // For bash, clap spells the dash of the name in two ways, so that no subcommand would be recognised.
+    String::from_utf8_lossy(&script).replace("kubectl__subcmd__aclctl", "kubectl__aclctl")
 }
 
 /// By the name under which it was started: `current_exe` would resolve the link.
