@@ -13,6 +13,7 @@ mod cli;
 mod client;
 mod deploy;
 mod installation;
+mod json;
 mod manifests;
 mod repair;
 mod report;

@@ -58,7 +58,7 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
         // No token is sent anywhere until it is known, for every context, where it would go.
         let found = join_all(fleet.clusters.iter().map(|cluster| find_installations(cluster, request))).await;
         let everywhere = fleet.clusters.iter().zip(&found).flat_map(|(cluster, found)| {
-            found.installations.found().into_iter().flatten().map(move |installation| (cluster, installation))
+            found.installations.items().map(move |installation| (cluster, installation))
         });
         let notes = installation::check_supplied(fleet, &everywhere.collect::<Vec<_>>())?;
         let mut snapshots =

@@ -1,5 +1,7 @@
 //! Where checks write their results for one cluster. It keeps only what the user asked about.
 
+use std::collections::BTreeSet;
+
 use super::{Area, Check, Code, Finding, Selection, Severity};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
@@ -14,6 +16,15 @@ pub struct Sheet<'a> {
     owner: Option<ObjectRef>,
     /// Whether the selection has met anything.
     matched: bool,
+    /// Several checks may say the same, and it counts once.
+    told: BTreeSet<Told>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Told {
+    Unchecked(Area, Option<ObjectRef>, Problem),
+    Note(String),
+    Suppressed(Area, Option<&'static str>, Option<ObjectRef>),
 }
 
 impl<'a> Sheet<'a> {
@@ -24,7 +35,15 @@ impl<'a> Sheet<'a> {
         selection: &'a Selection,
     ) -> Self {
         report.contexts.push(Context { name: context.to_owned(), reached, passed: 0 });
-        Self { report, context, selection, area: Area::Acl, owner: None, matched: false }
+        Self {
+            report,
+            context,
+            selection,
+            area: Area::Acl,
+            owner: None,
+            matched: false,
+            told: BTreeSet::new(),
+        }
     }
 
     /// What follows belongs to this area and, if there is one, to this owner.
@@ -83,16 +102,20 @@ impl<'a> Sheet<'a> {
         if self.suppresses(None, subject.as_ref()) {
             return;
         }
-        let entry = Unchecked { area: self.area, context: self.context.to_owned(), subject, problem };
-        if !self.report.unchecked.contains(&entry) {
-            self.report.unchecked.push(entry);
+        if self.told.insert(Told::Unchecked(self.area, subject.clone(), problem.clone())) {
+            self.report.unchecked.push(Unchecked {
+                area: self.area,
+                context: self.context.to_owned(),
+                subject,
+                problem,
+            });
         }
     }
 
     /// For what lies outside the scope. It never changes the exit code.
     pub fn note(&mut self, message: impl Into<String>) {
         let note = Note { context: self.context.to_owned(), message: message.into() };
-        if !self.report.notes.contains(&note) {
+        if self.told.insert(Told::Note(note.message.clone())) {
             self.report.notes.push(note);
         }
     }
@@ -169,7 +192,7 @@ impl<'a> Sheet<'a> {
         }
         let (context, reason) = (self.context.to_owned(), rule.reason.clone());
         let entry = Suppressed { area: self.area, code, context, subject: subject.cloned(), reason };
-        if !self.report.suppressed.contains(&entry) {
+        if self.told.insert(Told::Suppressed(self.area, code.map(|code| code.name), subject.cloned())) {
             self.report.suppressed.push(entry);
         }
         true

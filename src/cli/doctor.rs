@@ -18,10 +18,7 @@ pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem>
     } else {
         preview(global, args, &request.selection).await?
     };
-    let Some(report) = report else {
-        term::say("Interrupted. Nothing was written.");
-        return Ok(Exit::Interrupted);
-    };
+    let Some(report) = report else { return Ok(interrupted()) };
     let next = next::repair_command(global, &report);
     let page = || report::audit_text(&report, &request.selection, next.as_deref(), output::style());
     Ok(output::result(
@@ -96,7 +93,7 @@ pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
         return Err(Problem::new("a snapshot is always JSON", "leave -o out"));
     }
     let request = global.request()?;
-    let Some(snapshot) = take_snapshot(global, &request).await? else { return Ok(Exit::Interrupted) };
+    let Some(snapshot) = take_snapshot(global, &request).await? else { return Ok(interrupted()) };
     let unchecked = audit::judge(&snapshot, &request.selection).unchecked;
     if let Some(first) = unchecked.first() {
         term::say(&format!("warning: the snapshot is incomplete: {}", first.problem));
@@ -107,6 +104,11 @@ pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
         || Ok(String::new()),
         if unchecked.is_empty() { Exit::Clean } else { Exit::Incomplete },
     )
+}
+
+fn interrupted() -> Exit {
+    term::say("Interrupted. Nothing was written.");
+    Exit::Interrupted
 }
 
 async fn take_snapshot(global: &Global, request: &Request) -> Result<Option<Snapshot>, Problem> {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::client::Problem;
 use crate::manifests::{self, Manifest};
 
-const LARGEST: u64 = 256 << 20;
+const MEBIBYTES: u64 = 64;
+const LARGEST: u64 = MEBIBYTES << 20;
 
 /// A file's text, or stdin's for `-`, whichever way Windows or an editor has saved it.
 pub fn read_text(path: &Path) -> Result<String, Problem> {
@@ -19,7 +20,8 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     let size = source.and_then(|source| source.take(LARGEST + 1).read_to_end(&mut bytes));
     if size.map_err(|error| unreadable(error.to_string()))? as u64 > LARGEST {
-        return Err(unreadable("it is larger than 256 MiB".to_owned()));
+        let reason = format!("{} is larger than {MEBIBYTES} MiB", path.display());
+        return Err(Problem::new(reason, "check that it is the right file, or split it"));
     }
     // A byte-order mark overrides the encoding that is asked for.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);

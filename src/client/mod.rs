@@ -6,6 +6,7 @@ pub mod consul;
 mod credentials;
 mod fleet;
 pub mod kube;
+mod queue;
 mod reading;
 mod tunnel;
 

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 const FORBIDDEN: &str = "forbidden: ";
 
 /// Why something could not be done, and the next step.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error)]
 #[error("{reason}; {hint}")]
 pub struct Problem {
     pub reason: String,
@@ -87,6 +87,13 @@ impl<T> Reading<T> {
     /// For a read that has no way to be absent, such as a list.
     pub fn of(result: Result<T, impl Into<Problem>>) -> Self {
         result.map(Some).into()
+    }
+}
+
+impl<T> Reading<Vec<T>> {
+    /// None if the list is not known.
+    pub fn items(&self) -> std::slice::Iter<'_, T> {
+        self.found().map(|items| items.iter()).unwrap_or_default()
     }
 }
 

@@ -11,6 +11,8 @@ use crate::client::Reading;
 use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
 use crate::volumes::{self, Layout, Volume, normalised};
 
+/// Consul is run with seven at the most, and a slip in `replicas` must not fill the memory.
+const MOST_SERVERS: i32 = 100;
 const VAULT_SECRET: &str = "vault.hashicorp.com/agent-inject-secret-";
 
 /// The installations in one namespace or in all, of those that `wanted` accepts by StatefulSet.
@@ -117,7 +119,8 @@ impl<'a> Servers<'a> {
 
     fn pod_names(&self) -> impl Iterator<Item = String> {
         let first = self.spec.ordinals.as_ref().and_then(|ordinals| ordinals.start).unwrap_or(0);
-        (first..first.saturating_add(self.spec.replicas.unwrap_or(1))).map(|n| format!("{}-{n}", self.name))
+        let replicas = self.spec.replicas.unwrap_or(1).min(MOST_SERVERS);
+        (first..first.saturating_add(replicas)).map(|n| format!("{}-{n}", self.name))
     }
 }
 

@@ -13,7 +13,7 @@ pub use config::{Config, Document};
 pub use discover::{discover, read_pod, runs_servers};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-pub use session::{Contact, Session, read_token, token_in};
+pub use session::{Contact, Session, read_token, token_in, token_secret};
 pub use settings::Settings;
 pub use supplied::check_supplied;
 
@@ -126,7 +126,7 @@ impl Installation {
 
     /// The server with this Raft address: its pod's, or its node's if the chart exposes the servers' ports.
     pub fn server_at(&self, address: &str) -> Option<&ServerPod> {
-        let host = address.rsplit_once(':')?.0.trim_matches(['[', ']']);
+        let host = host_of(address)?;
         let with = |ip: fn(&Pod) -> &Option<String>| {
             self.servers
                 .iter()
@@ -138,6 +138,11 @@ impl Installation {
     pub fn stateful_set(&self) -> ObjectRef {
         self.object(Kind::StatefulSet, &self.name)
     }
+}
+
+/// Of `HOST:PORT`, as Consul writes addresses.
+pub fn host_of(address: &str) -> Option<&str> {
+    Some(address.rsplit_once(':')?.0.trim_matches(['[', ']']))
 }
 
 impl ServerPod {

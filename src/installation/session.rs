@@ -1,13 +1,16 @@
 //! The credentials of an installation, and connections to its servers.
 
+use futures::stream::{FuturesUnordered, StreamExt};
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::{Installation, Pod, ServerPod, Source};
 use crate::client::consul::{Agent, ConsulError, Endpoint, PodPort, Tls};
 use crate::client::kube::{Kind, Kube, ObjectRef};
 use crate::client::{Cluster, Problem, Reading, Supplied};
 
+const HEAD_START: std::time::Duration = std::time::Duration::from_secs(1);
 const PASS_TOKEN: &str = "pass a Consul token with --consul-token-file";
 
 pub struct Session<'a> {
@@ -83,17 +86,19 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Any server that has a leader to forward to.
+    /// Any server that has a leader to forward to. A frozen one delays the next by a moment, not by a timeout.
     pub async fn reach_any(&self) -> Result<(String, Agent), Problem> {
+        let (mut untried, mut tries) = (self.installation.servers.iter(), FuturesUnordered::new());
         let mut problem = ConsulError::NoLeader.into();
-        for server in &self.installation.servers {
-            match self.reach(server).await {
-                Ok(Contact { leader: Some(address), agent }) => return Ok((address, agent)),
-                Ok(_) => {}
-                Err(unreachable) => problem = unreachable,
+        loop {
+            tries.extend(untried.next().map(|server| self.reach(server)));
+            match tokio::time::timeout(HEAD_START, tries.next()).await {
+                Ok(Some(Ok(Contact { leader: Some(address), agent }))) => return Ok((address, agent)),
+                Ok(Some(Err(unreachable))) => problem = unreachable,
+                Ok(None) => return Err(problem),
+                Ok(Some(Ok(_))) | Err(_) => {}
             }
         }
-        Err(problem)
     }
 
     /// The leader's pod, and a connection to it.
@@ -152,6 +157,12 @@ pub async fn read_token(kube: &Kube, secret: &ObjectRef, key: &str) -> Reading<O
 pub fn token_in(secret: &Secret, key: &str) -> Option<SecretString> {
     let text = String::from_utf8_lossy(&secret.data.as_ref()?.get(key)?.0).trim().to_owned();
     (!text.is_empty()).then(|| text.into())
+}
+
+/// What to write so that a Secret holds this token.
+pub fn token_secret(key: &str, token: &SecretString) -> Secret {
+    let data = [(key.to_owned(), ByteString(token.expose_secret().into()))];
+    Secret { data: Some(data.into()), ..Secret::default() }
 }
 
 /// The pod's named port, then the configured one if it differs. TLS never falls back to plain HTTP.

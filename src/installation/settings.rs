@@ -79,20 +79,22 @@ impl Settings {
         self.unread.get_or_insert(problem);
     }
 
+    pub fn own_datacenter(&self) -> &str {
+        self.datacenter.as_deref().unwrap_or("dc1")
+    }
+
     pub fn data_dir(&self) -> &str {
         self.data_dir.as_deref().unwrap_or("/consul/data")
     }
 
     /// The primary's name, if this is a secondary datacenter.
     pub fn primary(&self) -> Option<&str> {
-        self.primary_datacenter
-            .as_deref()
-            .filter(|primary| *primary != self.datacenter.as_deref().unwrap_or("dc1"))
+        self.primary_datacenter.as_deref().filter(|primary| *primary != self.own_datacenter())
     }
 
     /// The name in every server's certificate. Where it cannot be worked out, the chart's have `localhost`.
     pub fn tls_name(&self) -> String {
-        let datacenter = self.datacenter.as_deref().unwrap_or("dc1");
+        let datacenter = self.own_datacenter();
         let domain = self.domain.as_deref().unwrap_or("consul").trim_end_matches('.');
         let name = format!("server.{datacenter}.{domain}");
         let is_host = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));

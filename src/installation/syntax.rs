@@ -6,6 +6,9 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 const DEEPEST: usize = 32;
+const TOO_DEEP: &str = "nesting deeper than 32";
+/// Each entry has a copy of its path, so a small text could fill the memory. Real ones take a few kB.
+const ROOM_FOR_PATHS: usize = 16 << 20;
 
 /// One scalar. Lists add nothing to the path, since Consul takes a list of blocks for the block.
 #[derive(Debug, PartialEq)]
@@ -16,17 +19,25 @@ pub struct Entry {
 
 /// It never quotes the text, which holds secrets.
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("not valid JSON or HCL at line {line}")]
+#[error("{cause} at line {line}")]
 pub struct SyntaxError {
-    line: usize,
+    pub line: usize,
+    cause: &'static str,
 }
 
 pub fn flatten(text: &str) -> Result<Vec<Entry>, SyntaxError> {
     let chars = text.trim_start_matches('\u{feff}').chars().peekable();
-    let mut reader = Reader { chars, line: 1, path: Vec::new(), entries: Vec::new() };
+    let mut reader = Reader {
+        chars,
+        line: 1,
+        path: Vec::new(),
+        entries: Vec::new(),
+        room: ROOM_FOR_PATHS,
+        cause: "not valid JSON or HCL",
+    };
     match reader.document() {
         Some(()) => Ok(reader.entries),
-        None => Err(SyntaxError { line: reader.line }),
+        None => Err(SyntaxError { line: reader.line, cause: reader.cause }),
     }
 }
 
@@ -36,6 +47,9 @@ struct Reader<'a> {
     line: usize,
     path: Vec<String>,
     entries: Vec<Entry>,
+    room: usize,
+    /// Why reading would have stopped.
+    cause: &'static str,
 }
 
 impl Reader<'_> {
@@ -53,7 +67,8 @@ impl Reader<'_> {
         while !matches!(self.peek(), None | Some('}')) {
             let outer = self.path.len();
             while self.path.len() == outer || !matches!(self.peek()?, '=' | ':' | '{') {
-                let key = self.scalar().filter(|_| self.path.len() < DEEPEST)?;
+                self.require(self.path.len() < DEEPEST, TOO_DEEP)?;
+                let key = self.scalar()?;
                 self.path.push(key);
             }
             let _ = self.eat('=') || self.eat(':');
@@ -65,9 +80,7 @@ impl Reader<'_> {
     }
 
     fn value(&mut self, depth: usize) -> Option<()> {
-        if depth > DEEPEST {
-            return None;
-        }
+        self.require(depth <= DEEPEST, TOO_DEEP)?;
         if self.eat('{') {
             self.members(depth + 1)?;
             return self.eat('}').then_some(());
@@ -82,9 +95,19 @@ impl Reader<'_> {
         let quoted = self.peek()? == '"';
         let value = self.scalar()?;
         if quoted || value != "null" {
+            let size: usize = self.path.iter().map(|key| key.len() + size_of::<String>()).sum();
+            self.require(size < self.room, "more than 16 MiB of keys")?;
+            self.room -= size;
             self.entries.push(Entry { path: self.path.clone(), value });
         }
         Some(())
+    }
+
+    fn require(&mut self, holds: bool, cause: &'static str) -> Option<()> {
+        if !holds {
+            self.cause = cause;
+        }
+        holds.then_some(())
     }
 
     fn scalar(&mut self) -> Option<String> {

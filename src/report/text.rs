@@ -12,6 +12,8 @@ use crate::audit::{Finding, Selection, Severity};
 use crate::client::kube::ObjectRef;
 use crate::term::text::{count, escape};
 
+const MOST_NAMED: usize = 20;
+
 /// `next` is the command to run next, if there is one.
 pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: Style) -> String {
     let mut page = Page::new(style);
@@ -151,12 +153,13 @@ fn info_counts(page: &mut Page, findings: &[&Finding]) {
 
 /// One cause is told once, with all that it hides.
 fn unchecked(page: &mut Page, entries: &[Unchecked]) {
+    let mut causes = BTreeMap::<_, (usize, Vec<&Unchecked>)>::new();
     for (index, entry) in entries.iter().enumerate() {
-        let is_alike = |other: &&Unchecked| other.context == entry.context && other.problem == entry.problem;
-        if entries.iter().take(index).any(|earlier| is_alike(&earlier)) {
-            continue;
-        }
-        let alike: Vec<&Unchecked> = entries.iter().filter(is_alike).collect();
+        causes.entry((&entry.context, &entry.problem)).or_insert((index, Vec::new())).1.push(entry);
+    }
+    let mut causes = Vec::from_iter(causes);
+    causes.sort_by_key(|(_, (first, _))| *first);
+    for ((context, problem), (_, alike)) in causes {
         let mut areas: Vec<&str> = alike.iter().map(|entry| entry.area.name()).collect();
         areas.dedup();
         // Several areas may have failed to read the same object.
@@ -167,15 +170,17 @@ fn unchecked(page: &mut Page, entries: &[Unchecked]) {
             .filter(|object| seen.insert(*object))
             .collect();
         page.gap();
-        page.heading(
-            "not checked",
-            Color::Yellow,
-            &format!("{} in context {}", areas.join(", "), entry.context),
-        );
+        page.heading("not checked", Color::Yellow, &format!("{} in context {context}", areas.join(", ")));
         if !objects.is_empty() {
-            page.paragraph(INDENT, &subjects(&objects));
+            let (named, more) = objects.split_at(objects.len().min(MOST_NAMED));
+            let more = if more.is_empty() {
+                String::new()
+            } else {
+                format!("; and {} more, which -o json lists", more.len())
+            };
+            page.paragraph(INDENT, &(subjects(named) + &more));
         }
-        page.paragraph(INDENT, &entry.problem.to_string());
+        page.paragraph(INDENT, &problem.to_string());
     }
 }
 

@@ -7,8 +7,8 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use crate::doubles::emqx::Order;
-use crate::doubles::{DIALER, Pair};
-use crate::support::{Brokers, Chart, Consul, Kubeadm, Namespace, User, wait_until};
+use crate::doubles::{Brokers, DIALER, Pair};
+use crate::support::{Chart, Consul, Kubeadm, Namespace, User, wait_until};
 
 const PLANTED: &str = "planted-secret-0c5e";
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");

@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering;
 
 use serde_json::{Value, json};
 
+use crate::doubles::Brokers;
 use crate::doubles::emqx::Order;
-use crate::support::{Brokers, Namespace, Trap, User, wait_until};
+use crate::support::{Namespace, Trap, User, wait_until};
 
 const ACL: &str = Brokers::ACL;
 const REPAIR: &str = "repair --only ordering --allow ordering/config-ahead -o json";

@@ -16,5 +16,6 @@ mod peering;
 mod server_tokens;
 mod stateful_sets;
 mod support;
+mod unwell;
 mod variants;
 mod verdicts;

@@ -205,6 +205,11 @@ impl Consul {
         self.installation.servers.iter().find(|pod| pod.name == server.name)
     }
 
+    /// The tokens with which a server could write its node.
+    pub fn agent_tokens(&self) -> Result<impl Iterator<Item = &ServerToken>, Problem> {
+        Ok(self.tokens.known()?.into_iter().flatten().filter(|token| token.has_agent_policy))
+    }
+
     pub fn agents(&self) -> impl Iterator<Item = &AgentSelf> {
         self.servers.iter().filter_map(|server| server.agent.found())
     }

@@ -210,7 +210,7 @@ impl<'a> Evidence<'a> {
         if self.consul.policy.found().is_some_and(|policy| policy.denies.contains(&self.server.name)) {
             return Some("the agent policy does not let it write");
         }
-        let usable = tokens.iter().filter(|token| token.has_agent_policy);
+        let usable = self.consul.agent_tokens().ok()?;
         let hosts: Vec<Option<&str>> = usable.map(|token| token.made_for.as_deref()).collect();
         naming::lacks_token(installation, &self.server.name, &hosts).then_some("Consul lists no token for it")
     }

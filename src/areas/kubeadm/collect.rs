@@ -163,7 +163,7 @@ async fn read_grants(kube: &Kube, kubeadm: &mut Kubeadm) {
 
 /// Where no join token is in kubeadm's group, a grant to the tokens' own groups will do.
 fn custom_token_groups(kubeadm: &Kubeadm) -> Vec<String> {
-    let tokens = kubeadm.tokens.found().into_iter().flatten();
+    let tokens = kubeadm.tokens.items();
     let groups: Vec<String> = tokens
         .filter(|token| token.authenticates && token.is_live(kubeadm.read_at))
         .flat_map(|token| token.groups.clone())

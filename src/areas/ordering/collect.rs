@@ -21,7 +21,7 @@ pub async fn collect(
     let (kube, selection) = (&survey.cluster.kube, survey.selection);
     let with_emqx = checks::EMQX_CHECKS.iter().any(|check| selection.wants_any(check.codes));
     let mut world = World::list(kube, namespace, with_emqx).await;
-    world.retain(|_, name| is_chosen(selection, name));
+    world.retain(|name| is_chosen(selection, name));
     world.fill(kube, BTreeSet::new()).await;
     let mut facts = world.facts();
     if let Reading::Found(sets) = &mut facts.sets

@@ -265,8 +265,7 @@ pub fn dropped(before: &Emqx, after: &Emqx, role: &Role, layout: &Layout, files:
 
 /// The set with pods that offers this file, where `lacking` does not.
 pub fn provider<'a>(emqx: &'a Emqx, role: &Role, lacking: &Layout, file: &NamedFile) -> Option<&'a Set> {
-    let sets =
-        emqx.sets.found().into_iter().flatten().filter(|set| set.pods().is_ok_and(|pods| !pods.is_empty()));
+    let sets = emqx.sets.items().filter(|set| set.pods().is_ok_and(|pods| !pods.is_empty()));
     let mut sets = sets.filter(|set| set.generation().is_some_and(|generation| generation.role == role.kind));
     sets.find(|set| offers(emqx, &set.template.layout, lacking, file))
 }

@@ -48,14 +48,14 @@ pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
     }
     let in_namespace =
         |name: &ObjectRef| selection.namespace.is_none() || selection.namespace == name.namespace;
-    for emqx in facts.brokers.found().into_iter().flatten().filter(|emqx| in_namespace(&emqx.name)) {
+    for emqx in facts.brokers.items().filter(|emqx| in_namespace(&emqx.name)) {
         sheet.enter(Area::Ordering, Some(emqx.name.clone()));
         sheet.run_with_row(EMQX_CHECKS, emqx, row::of_emqx);
-        for set in emqx.sets.found().into_iter().flatten().filter(|set| set.name.kind == Kind::StatefulSet) {
+        for set in emqx.sets.items().filter(|set| set.name.kind == Kind::StatefulSet) {
             sheet.run_with_row(SET_CHECKS, set, row::of_set);
         }
     }
-    for set in facts.sets.found().into_iter().flatten().filter(|set| in_namespace(&set.name)) {
+    for set in facts.sets.items().filter(|set| in_namespace(&set.name)) {
         sheet.enter(Area::Ordering, Some(set.name.clone()));
         sheet.run_with_row(SET_CHECKS, set, row::of_set);
     }

@@ -49,8 +49,7 @@ pub async fn collect(
 }
 
 fn active_streams(facts: &Facts) -> impl Iterator<Item = &String> {
-    let records = facts.meshes.iter().flat_map(|mesh| mesh.records.found().into_iter().flatten());
-    records.filter(|record| record.state == State::Active).map(|record| &record.id)
+    facts.records().filter(|record| record.state == State::Active).map(|record| &record.id)
 }
 
 async fn look(
@@ -149,7 +148,7 @@ pub async fn read_records(session: &Session<'_>, agent: &Agent) -> Result<Option
 
 async fn read_identity(agent: &Agent, installation: &Installation) -> Result<Identity, ConsulError> {
     let roots = agent.ca_roots().await?;
-    let datacenter = installation.settings.datacenter.as_deref().unwrap_or("dc1");
+    let datacenter = installation.settings.own_datacenter();
     Ok(Identity {
         server_name: format!("server.{datacenter}.peering.{}", roots.trust_domain),
         root: roots

@@ -152,6 +152,12 @@ pub enum State {
     Undefined,
 }
 
+impl Facts {
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.meshes.iter().flat_map(|mesh| mesh.records.items())
+    }
+}
+
 impl Role {
     pub fn kind(self) -> Kind {
         match self {

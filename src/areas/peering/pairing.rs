@@ -85,7 +85,7 @@ fn ends_of(context: &str, facts: &Rc<Facts>) -> Vec<End> {
         record,
     };
     let mut ends = Vec::new();
-    for resource in facts.resources.found().into_iter().flatten() {
+    for resource in facts.resources.items() {
         let mesh = mesh_of(&facts.meshes, resource).and_then(|index| meshes.get(index).cloned());
         let record = match &mesh {
             Some(mesh) => mesh.records.clone().and_then(|records| {
@@ -104,7 +104,7 @@ fn ends_of(context: &str, facts: &Rc<Facts>) -> Vec<End> {
         ends.push(end(resource.object.clone(), resource.role(), Some(resource.clone()), mesh, record));
     }
     for mesh in &meshes {
-        for record in mesh.records.found().into_iter().flatten() {
+        for record in mesh.records.items() {
             if !ends.iter().any(|end| end.id() == Some(&record.id)) {
                 let subject = mesh.installation.object(Kind::Peering, &record.name);
                 ends.push(end(
@@ -175,11 +175,13 @@ impl End {
     /// The token of `--peering-token-file`, unless it is plainly for another of the context's dialers.
     pub fn offered(&self) -> Option<&TokenFacts> {
         let offered = self.facts.offered.as_ref()?;
-        let records = self.facts.meshes.iter().flat_map(|mesh| mesh.records.found().into_iter().flatten());
         let tokens =
             self.neighbours().filter(|other| other.role() == Role::Dialer).filter_map(Resource::token);
-        let mut dialed =
-            records.filter_map(|record| record.peer_id.as_ref()).chain(tokens.map(|token| &token.peer_id));
+        let mut dialed = self
+            .facts
+            .records()
+            .filter_map(|record| record.peer_id.as_ref())
+            .chain(tokens.map(|token| &token.peer_id));
         (self.peer_id() == Some(&offered.peer_id) || !dialed.any(|id| *id == offered.peer_id))
             .then_some(offered)
     }
@@ -210,7 +212,7 @@ impl End {
 
     /// The context's other resources.
     pub fn neighbours(&self) -> impl Iterator<Item = &Resource> {
-        self.facts.resources.found().into_iter().flatten().filter(|other| other.object != self.subject)
+        self.facts.resources.items().filter(|other| other.object != self.subject)
     }
 }
 

@@ -6,6 +6,9 @@ use kube::config::{Kubeconfig, KubeconfigError};
 
 use crate::client::Problem;
 
+/// Room for thousands of contexts.
+const LARGEST: u64 = 16 << 20;
+
 /// The file named by the flag, which must exist; else the files of `KUBECONFIG` or the default, which need not.
 pub fn load(flag: Option<&Path>) -> Result<Kubeconfig, Problem> {
     if let Some(path) = flag {
@@ -23,6 +26,9 @@ pub fn load(flag: Option<&Path>) -> Result<Kubeconfig, Problem> {
 }
 
 fn read(path: &Path) -> Result<Kubeconfig, Problem> {
+    if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
+        return Err(malformed(path, ": it is larger than 16 MiB"));
+    }
     // A plugin's `./login` must stay a path when the file is named without a folder.
     let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let mut config = Kubeconfig::read_from(whole).map_err(|error| match error {

@@ -25,6 +25,11 @@ pub enum ConsulError {
 }
 
 impl ConsulError {
+    /// The reason, if the server is unable to answer, as opposed to saying no.
+    pub(super) fn stall(&self) -> Option<Problem> {
+        matches!(self, Self::Other(_)).then(|| self.clone().into())
+    }
+
     /// By substring: statuses differ between versions, and a forwarded call wraps the text.
     pub(super) fn classify(status: u16, body: &str, needed: &'static str) -> Self {
         if body.contains("ACL support disabled") {
@@ -58,6 +63,12 @@ impl ConsulError {
 
 fn reset_index(body: &str) -> Option<u64> {
     body.rsplit_once("reset index: ")?.1.split(')').next()?.parse().ok()
+}
+
+impl From<Problem> for ConsulError {
+    fn from(problem: Problem) -> Self {
+        Self::Other(problem)
+    }
 }
 
 impl From<ConsulError> for Problem {

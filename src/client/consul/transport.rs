@@ -10,11 +10,14 @@ use serde::de::DeserializeOwned;
 use super::{ConsulError, Overlay, guard};
 use crate::client::clock::Clock;
 use crate::client::kube::Kube;
+use crate::client::queue::Queue;
 use crate::client::tunnel::{PodPort, Tunnel};
 use crate::client::{Access, Problem, Shared, root_cause};
 use crate::term;
 
 const LARGEST_REPLY: usize = 64 << 20;
+/// Each takes a port-forward of its own.
+const IN_FLIGHT: usize = 2;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -44,6 +47,7 @@ pub struct Agent {
 struct Link {
     http: reqwest::Client,
     tunnel: Tunnel,
+    queue: Queue,
     endpoint: Endpoint,
     access: Access,
     timeout: Duration,
@@ -98,7 +102,15 @@ impl Agent {
         let (access, timeout) = (kube.access(), kube.timeout().unwrap_or(Duration::MAX));
         let tunnel = Tunnel::open(kube, endpoint.target.clone())?;
         let http = http_client(&tunnel, endpoint.tls.as_ref())?;
-        let link = Link { http, tunnel, endpoint, access, timeout, clock: Clock::default() };
+        let link = Link {
+            http,
+            tunnel,
+            queue: Queue::new(IN_FLIGHT),
+            endpoint,
+            access,
+            timeout,
+            clock: Clock::default(),
+        };
         Ok(Self { link: Arc::new(link), token: None, overlay })
     }
 
@@ -129,12 +141,12 @@ impl Agent {
 
     /// For a write whose reply holds what cannot be had again: it gets at least this long.
     pub(super) async fn call_within(&self, patience: Duration, call: &Call) -> Result<Reply, ConsulError> {
-        bounded(self.link.timeout.max(patience), async {
+        let request = bounded(self.link.timeout.max(patience), async {
             let response = self.respond(call).await?;
             let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
             Ok(Reply { index, body: self.read(response).await? })
-        })
-        .await
+        });
+        self.link.queue.run(&call.path, request, ConsulError::stall).await
     }
 
     /// For a reply that never ends: only its start is bounded.
@@ -148,7 +160,14 @@ impl Agent {
             return Err(failure(reason, "please report this as a bug"));
         }
         let started = Instant::now();
-        let response = self.request(call)?.send().await;
+        let mut response = self.request(call)?.send().await;
+        // A port-forward may drop at any time, and the next request gets a new one.
+        if response.is_err()
+            && self.link.tunnel.failure().is_none()
+            && guard::allows(Access::Read, &call.method, &call.path)
+        {
+            response = self.request(call)?.send().await;
+        }
         term::trace(format_args!(
             "consul {} {} {} {} in {} ms",
             self.link.endpoint.target.pod,

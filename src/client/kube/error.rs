@@ -62,6 +62,12 @@ impl KubeError {
         self.status.as_deref().is_some_and(is_over_budget)
     }
 
+    /// The reason, if the server is unable to answer, as opposed to saying no.
+    pub(super) fn stall(&self) -> Option<Problem> {
+        let is_throttled = self.code() == Some(429) && !self.is_over_budget();
+        (self.is_inconclusive() || is_throttled).then(|| self.problem.clone())
+    }
+
     pub(super) fn is_about(&self, name: &str) -> bool {
         self.status
             .as_ref()
@@ -116,7 +122,7 @@ impl KubeError {
                 format!("cannot {needed}: {} (HTTP {code})", excerpt(&status.message)),
                 if is_over_budget(&status) {
                     "see `kubectl get pdb`, and run this again once it allows a disruption"
-                } else if code == 429 || code >= 500 {
+                } else if matches!(code, 410 | 429 | 500..) {
                     "check the API server's health, then run this again"
                 } else {
                     "remove that cause, then run this again"
@@ -129,7 +135,7 @@ impl KubeError {
     pub(super) fn from_kube(error: kube::Error, server: &str, needed: Permission<'_>) -> Self {
         match error {
             kube::Error::Api(status) => Self::answered(*status, needed),
-            error => credentials_problem(&error)
+            error => known_problem(&error)
                 .unwrap_or_else(|| {
                     Problem::new(
                         format!("cannot reach the API server at {server}: {}", root_cause(&error)),
@@ -145,8 +151,8 @@ pub(super) fn is_over_budget(status: &Status) -> bool {
     status.code == 429 && status.message.contains("disruption budget")
 }
 
-/// kube's own text for a user that it cannot use may hold that user's token.
-pub(super) fn credentials_problem(error: &(dyn std::error::Error + 'static)) -> Option<Problem> {
+/// One of our own that kube has passed on, or words for a user that it cannot use: its own may hold the token.
+pub(super) fn known_problem(error: &(dyn std::error::Error + 'static)) -> Option<Problem> {
     let causes = || std::iter::successors(Some(error), |error| error.source());
     if let Some(problem) = causes().find_map(|cause| cause.downcast_ref::<Problem>()) {
         return Some(problem.clone());

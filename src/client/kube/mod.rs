@@ -5,6 +5,7 @@ mod error;
 mod exec;
 mod filter;
 mod guard;
+mod list;
 mod managers;
 mod object;
 mod overlay;
@@ -24,15 +25,12 @@ pub use object::{Kind, ObjectRef};
 use overlay::Overlay;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use transport::Transport;
 pub use write::{FIELD_MANAGER, Written, as_new};
 
 use super::clock::Clock;
 use super::connect::Plugin;
 use super::{Access, Problem, Shared, encode};
-
-const PAGE_SIZE: usize = 250;
 
 /// Which part of a container's log to read. Neither reads a busy log whole.
 #[derive(Clone, Copy)]
@@ -105,45 +103,6 @@ impl Kube {
             Ok(body) => decode(&body, needed).map(Some),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error),
-        }
-    }
-
-    pub async fn list<T: DeserializeOwned>(
-        &self,
-        kind: Kind,
-        namespace: Option<&str>,
-        filter: &Filter,
-    ) -> Result<Vec<T>, KubeError> {
-        let needed = Permission { verb: "list", resource: kind.plural(), namespace };
-        let path = format!("{}?limit={PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
-        if !self.overlay.lock().touches(kind) {
-            return self.pages(&path, needed).await;
-        }
-        let mut items = self.pages(&path, needed).await?;
-        self.overlay.lock().amend(kind, namespace, filter, &mut items);
-        decode(Value::Array(items).to_string().as_bytes(), needed)
-    }
-
-    async fn pages<T: DeserializeOwned>(
-        &self,
-        first: &str,
-        needed: Permission<'_>,
-    ) -> Result<Vec<T>, KubeError> {
-        #[derive(Deserialize)]
-        struct Page<T> {
-            items: Option<Vec<T>>,
-            metadata: kube::core::ListMeta,
-        }
-        let mut path = first.to_owned();
-        let mut items = Vec::new();
-        loop {
-            let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;
-            let page: Page<T> = decode(&body, needed)?;
-            items.extend(page.items.into_iter().flatten());
-            match page.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => path = format!("{first}&continue={}", encode(&token)),
-                None => return Ok(items),
-            }
         }
     }
 

@@ -11,12 +11,12 @@ use kube::api::{AttachParams, Portforwarder};
 use kube::client::Body;
 use kube::core::Status;
 use tokio::io::AsyncReadExt;
-use tokio::sync::Semaphore;
 
-use super::error::{KubeError, Permission, credentials_problem, is_over_budget};
+use super::error::{KubeError, Permission, is_over_budget, known_problem};
 use super::{ObjectRef, guard};
 use crate::client::clock::Clock;
 use crate::client::connect::Plugin;
+use crate::client::queue::Queue;
 use crate::client::{Access, Problem, Shared, root_cause};
 use crate::term;
 
@@ -32,7 +32,7 @@ pub struct Transport {
     guarded: kube::Client,
     plugin: Option<Arc<Plugin>>,
     server: Arc<str>,
-    in_flight: Arc<Semaphore>,
+    queue: Arc<Queue>,
     pub access: Access,
     pub timeout: Option<Duration>,
     pub clock: Clock,
@@ -53,7 +53,7 @@ impl Transport {
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let server = format!("{}{port}", url.host().unwrap_or_default()).into();
         let unguarded = kube::Client::try_from(config).map_err(|error| {
-            credentials_problem(&error).unwrap_or_else(|| {
+            known_problem(&error).unwrap_or_else(|| {
                 let reason =
                     format!("cannot use the context's certificates or proxy: {}", root_cause(&error));
                 Problem::new(reason, "correct the kubeconfig")
@@ -66,7 +66,7 @@ impl Transport {
             was_reached: Shared::default(),
             unguarded,
             server,
-            in_flight: Arc::new(Semaphore::new(IN_FLIGHT)),
+            queue: Arc::new(Queue::new(IN_FLIGHT)),
             access,
             timeout,
             clock: Clock::default(),
@@ -89,7 +89,7 @@ impl Transport {
         let content_type =
             if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         self.bounded(needed, async {
-            let mut attempt = 1;
+            let (started, mut attempt) = (Instant::now(), 1);
             loop {
                 let request = Request::builder()
                     .method(method.clone())
@@ -100,18 +100,20 @@ impl Transport {
                 let (head, reply) = self.guarded.send(request).await?.into_parts();
                 self.clock.observe(&head.headers);
                 *self.was_reached.lock() |= matches!(head.status.as_u16(), 200 | 403 | 404);
-                let reply =
-                    Limited::new(reply, LARGEST_REPLY).collect().await.map_err(kube::Error::Service)?;
+                let reply = Limited::new(reply, LARGEST_REPLY).collect().await.map_err(unread)?;
                 let reply = Vec::from(reply.to_bytes());
                 if head.status.is_success() {
                     return Ok(reply);
                 }
                 let status = status_of(head.status.as_u16(), &reply);
                 // A throttled request was not carried out, so even a write may be sent again.
-                if head.status != 429 || is_over_budget(&status) || attempt == ATTEMPTS_WHEN_THROTTLED {
+                let pause = retry_after(&head.headers);
+                let is_spent = attempt == ATTEMPTS_WHEN_THROTTLED
+                    || self.timeout.is_some_and(|limit| started.elapsed() + pause >= limit);
+                if head.status != 429 || is_over_budget(&status) || is_spent {
                     return Err(kube::Error::Api(Box::new(status)));
                 }
-                tokio::time::sleep(retry_after(&head.headers)).await;
+                tokio::time::sleep(pause).await;
                 attempt += 1;
             }
         })
@@ -160,16 +162,22 @@ impl Transport {
         needed: Permission<'_>,
         request: impl Future<Output = Result<T, kube::Error>>,
     ) -> Result<T, KubeError> {
-        let _slot = self.in_flight.acquire().await;
         let timeout = self.timeout.unwrap_or(Duration::MAX);
-        match tokio::time::timeout(timeout, request).await {
-            Ok(result) => result.map_err(|error| KubeError::from_kube(error, &self.server, needed)),
-            Err(_) => Err(Problem::new(
-                format!("the API server at {} did not answer in {}", self.server, term::text::span(timeout)),
-                "check its health and the network, or raise --request-timeout",
-            )
-            .into()),
-        }
+        let request = async {
+            match tokio::time::timeout(timeout, request).await {
+                Ok(result) => result.map_err(|error| KubeError::from_kube(error, &self.server, needed)),
+                Err(_) => Err(Problem::new(
+                    format!(
+                        "the API server at {} did not answer in {}",
+                        self.server,
+                        term::text::span(timeout)
+                    ),
+                    "check its health and the network, or raise --request-timeout",
+                )
+                .into()),
+            }
+        };
+        self.queue.run(needed.resource, request, KubeError::stall).await
     }
 }
 
@@ -209,6 +217,15 @@ fn guarded(client: kube::Client, plugin: Option<Arc<Plugin>>, access: Access) ->
         }
     });
     kube::Client::new(service, "default")
+}
+
+fn unread(error: tower::BoxError) -> kube::Error {
+    let too_large = Problem::new("the API server's reply is larger than 64 MiB", "narrow the scope with -n");
+    kube::Error::Service(if error.is::<http_body_util::LengthLimitError>() {
+        too_large.into()
+    } else {
+        error
+    })
 }
 
 /// Throttling and proxies answer in plain text.

@@ -27,7 +27,7 @@ impl Api {
 
     /// `path` starts with the kind's plural. `None` for any failure.
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Option<Value> {
-        let (group, patch) = match path.split(['/', '?']).next()? {
+        let (group, merge) = match path.split(['/', '?']).next()? {
             "emqxes" => ("apis/apps.emqx.io/v2beta1", "merge-patch+json"),
             "peeringacceptors" | "peeringdialers" => {
                 ("apis/consul.hashicorp.com/v1alpha1", "merge-patch+json")
@@ -35,7 +35,7 @@ impl Api {
             "replicasets" | "statefulsets" => ("apis/apps/v1", "merge-patch+json"),
             _ => ("api/v1", "strategic-merge-patch+json"),
         };
-        let kind = if method == "PATCH" { patch } else { "json" };
+        let kind = if method == "PATCH" { merge } else { "json" };
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let mut stream = TcpStream::connect(&self.address).ok()?;
         let head = format!(

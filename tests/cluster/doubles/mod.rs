@@ -2,6 +2,7 @@
 //! and EMQX's operator. They follow upstream's documented behaviour, and share no code with the product.
 
 mod api;
+mod brokers;
 mod controllers;
 pub mod emqx;
 mod peering_api;
@@ -9,6 +10,7 @@ mod peering_api;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
+pub use brokers::Brokers;
 pub use controllers::Controllers;
 pub use peering_api::World;
 use serde_json::{Value, json};

@@ -257,6 +257,13 @@ impl<'a> Consul<'a> {
         self.restart(server);
     }
 
+    /// Signals one server's process from the node, since a container cannot stop its own first process.
+    pub fn signal(&self, server: usize, name: &str) {
+        let mut pkill = self.namespace.lab.enter("pkill");
+        let own = format!("^consul agent -advertise={} ", self.address(server));
+        super::stdout_of(pkill.args([&format!("-{name}"), "-f", &own]), "");
+    }
+
     /// Replaces the pod, and waits until there is a leader again.
     pub fn restart(&self, server: usize) {
         self.namespace.run(&format!("delete pod {}", self.pod(server)));

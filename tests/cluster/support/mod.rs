@@ -1,7 +1,6 @@
 //! The test cluster. Nothing here shares code with the product.
 
 mod audit_log;
-mod brokers;
 mod chart;
 mod consul;
 mod contract;
@@ -15,7 +14,6 @@ use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 pub use audit_log::Request;
-pub use brokers::Brokers;
 pub use chart::{Chart, new_ca};
 pub use consul::Consul;
 pub use kubeadm::Kubeadm;

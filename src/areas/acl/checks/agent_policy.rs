@@ -25,7 +25,7 @@ pub const MISSING: Code = Code {
 
 /// Whether the policy is what keeps this server's token from working.
 pub fn is_cause(consul: &Consul, server: &Server, accessor: Option<&str>) -> bool {
-    let mut tokens = consul.tokens.found().into_iter().flatten();
+    let mut tokens = consul.tokens.items();
     denies(consul, server)
         && tokens.any(|token| token.has_agent_policy && Some(token.accessor.as_str()) == accessor)
 }

@@ -125,7 +125,7 @@ fn evidence(consul: &Consul, server: &Server, verdict: &Verdict) -> Vec<String> 
 }
 
 pub fn has_token_made_for(consul: &Consul, server: &Server) -> bool {
-    let usable = consul.tokens.found().into_iter().flatten().filter(|token| token.has_agent_policy);
+    let usable = consul.agent_tokens().into_iter().flatten();
     let mut hosts = usable.filter_map(|token| token.made_for.as_deref());
     consul
         .pod(server)

@@ -21,7 +21,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let installation = &consul.installation;
     let is_ours =
         |host: &str| host.parse::<IpAddr>().is_ok() || host.starts_with(&format!("{}-", installation.name));
-    let usable = consul.tokens.known()?.into_iter().flatten().filter(|token| token.has_agent_policy);
+    let usable = consul.agent_tokens()?;
     let tokens: Vec<String> = usable
         .filter_map(|token| {
             Some(format!(

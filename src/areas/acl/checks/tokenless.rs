@@ -63,7 +63,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
 }
 
 fn lacks_token(consul: &Consul, server: &str) -> Result<bool, Problem> {
-    let usable = consul.tokens.known()?.into_iter().flatten().filter(|token| token.has_agent_policy);
+    let usable = consul.agent_tokens()?;
     let hosts: Vec<Option<&str>> = usable.map(|token| token.made_for.as_deref()).collect();
     Ok(crate::areas::acl::naming::lacks_token(&consul.installation, server, &hosts))
 }

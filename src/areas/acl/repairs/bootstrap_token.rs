@@ -2,16 +2,15 @@
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
 use super::{ensure_token, reset, verify};
 use crate::areas::acl::collect::assess;
 use crate::areas::acl::facts::Standing;
 use crate::client::consul::Agent;
 use crate::client::kube::ObjectRef;
-use crate::installation::{Installation, Session, token_in};
+use crate::installation::{Installation, Session, token_in, token_secret};
 use crate::repair::{Repair, Run};
 
 const MANAGEMENT: &str = "global-management";
@@ -84,8 +83,9 @@ impl RestoreBootstrapToken {
     fn content(&self, current: Option<&Secret>, token: &SecretString) -> Secret {
         let copy = current
             .and_then(|secret| Some((self.copy_key(secret)?, secret.data.as_ref()?.get(&self.key)?.clone())));
-        let token = (self.key.clone(), ByteString(token.expose_secret().as_bytes().to_vec()));
-        Secret { data: Some(copy.into_iter().chain([token]).collect()), ..Secret::default() }
+        let mut secret = token_secret(&self.key, token);
+        secret.data.get_or_insert_default().extend(copy);
+        secret
     }
 
     fn copy_key(&self, secret: &Secret) -> Option<String> {

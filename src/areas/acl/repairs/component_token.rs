@@ -2,14 +2,12 @@
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
-use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
 use secrecy::ExposeSecret;
 
 use super::{ensure_token, require, verify};
 use crate::client::consul::Grant;
 use crate::client::kube::{Kind, ObjectRef};
-use crate::installation::{Installation, Session, read_token};
+use crate::installation::{Installation, Session, read_token, token_secret};
 use crate::repair::{Repair, Run};
 
 const KEY: &str = "token";
@@ -49,12 +47,7 @@ impl Repair for ReissueComponentToken {
             format!("{}/{}", self.secret.in_full(), dead.as_ref().map_or("", ExposeSecret::expose_secret));
         let accessor =
             ensure_token(run, &agent, &occasion, &format!("{} Token", self.policy), &self.policy).await?;
-        let token = ByteString(agent.token_secret(&accessor).await?.expose_secret().as_bytes().to_vec());
-        run.ensure(
-            &self.secret,
-            &Secret { data: Some([(KEY.to_owned(), token)].into()), ..Secret::default() },
-        )
-        .await?;
+        run.ensure(&self.secret, &token_secret(KEY, &agent.token_secret(&accessor).await?)).await?;
         for restart in self.restarts() {
             run.advise(format!("needs a restart: {}", run.cluster().aimed(&restart)));
         }

@@ -5,7 +5,7 @@ mod overlay;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use checks::CHECKS;
@@ -45,7 +45,7 @@ enum Workload {
 /// What the manifests are laid over.
 pub struct Ground {
     world: World,
-    objects: Vec<(ObjectRef, Value)>,
+    objects: BTreeMap<ObjectRef, Value>,
     is_offline: bool,
 }
 
@@ -67,7 +67,8 @@ impl Ground {
     async fn read_namespace(kube: &Kube, apply: &Apply, namespace: Option<&str>) -> Self {
         let is_here = |name: &&ObjectRef| name.namespace.as_deref() == namespace;
         let mut world = World::list(kube, namespace, true).await;
-        world.retain(|world, name| apply.bears_on(world, name));
+        let touched = apply.touched_in(&world);
+        world.retain(|name| touched.contains(name));
         let sets = apply.names().filter(is_here).filter(|name| name.kind == Kind::StatefulSet);
         let objects = join_all(sets.map(async |name| Some((name.clone(), kube.get(name).await.ok()??))));
         let further = apply.sources().iter().filter(is_here).cloned().collect();
@@ -83,22 +84,20 @@ pub fn judge(ground: &Ground, apply: &Rc<Apply>, sheet: &mut Sheet<'_>) {
     for problem in [before.sets.known().err(), before.brokers.known().err()].into_iter().flatten() {
         sheet.unchecked(None, problem);
     }
-    let present =
-        |name: &ObjectRef| ground.objects.iter().find(|(known, _)| known == name).map(|(_, object)| object);
+    let present = |name: &ObjectRef| ground.objects.get(name);
     let world = apply.laid_over(&ground.world, present, ground.is_offline);
     let mut contents = world.contents.clone();
     contents
         .extend(ground.world.contents.clone().into_iter().filter(|(_, content)| content.found().is_some()));
     let (after, template_alone) = (world.facts(), World { contents, ..world.clone() }.facts());
 
-    let brokers = after.brokers.found().into_iter().flatten().map(|emqx| &emqx.name);
-    for name in brokers.chain(after.sets.found().into_iter().flatten().map(|set| &set.name)) {
-        let Some(workload) = find(&after, name) else { continue };
+    let [mut before, after, mut template_alone] = [before, after, template_alone].map(workloads);
+    for (ref name, workload) in after {
         let change = Change {
             name: name.clone(),
-            before: find(&before, name),
+            before: before.remove(name),
             after: workload,
-            template_alone: find(&template_alone, name),
+            template_alone: template_alone.remove(name),
             apply: Rc::clone(apply),
             present: present(name)
                 .cloned()
@@ -116,16 +115,15 @@ pub fn judge(ground: &Ground, apply: &Rc<Apply>, sheet: &mut Sheet<'_>) {
     }
 }
 
-fn find(facts: &Facts, name: &ObjectRef) -> Option<Workload> {
-    match (name.kind, &facts.brokers, &facts.sets) {
-        (Kind::EMQX, Reading::Found(all), _) => {
-            all.iter().find(|one| one.name == *name).cloned().map(Box::new).map(Workload::Emqx)
-        }
-        (_, _, Reading::Found(all)) => {
-            all.iter().find(|one| one.name == *name).cloned().map(Box::new).map(Workload::Set)
-        }
-        _ => None,
+fn workloads(Facts { sets, brokers }: Facts) -> BTreeMap<ObjectRef, Workload> {
+    let mut all = BTreeMap::new();
+    if let Reading::Found(brokers) = brokers {
+        all.extend(brokers.into_iter().map(|emqx| (emqx.name.clone(), Workload::Emqx(emqx.into()))));
     }
+    if let Reading::Found(sets) = sets {
+        all.extend(sets.into_iter().map(|set| (set.name.clone(), Workload::Set(set.into()))));
+    }
+    all
 }
 
 impl Change {

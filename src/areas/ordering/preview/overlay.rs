@@ -73,11 +73,14 @@ impl Apply {
         self.0.iter().flat_map(of).collect()
     }
 
-    pub(super) fn bears_on(&self, world: &World, name: &ObjectRef) -> bool {
+    /// The workloads that it holds or feeds.
+    pub(super) fn touched_in(&self, world: &World) -> BTreeSet<ObjectRef> {
         let is_applied = |name: &ObjectRef| self.0.contains_key(name);
-        is_applied(name)
-            || world.sets().any(|raw| raw.set.name == *name && raw.sources(world).any(is_applied))
-            || world.brokers().any(|broker| broker.name() == *name && broker.sources().iter().any(is_applied))
+        let sets =
+            world.sets().filter(|raw| raw.sources(world).any(is_applied)).map(|raw| raw.set.name.clone());
+        let brokers =
+            world.brokers().filter(|broker| broker.sources().iter().any(is_applied)).map(Broker::name);
+        self.names().cloned().chain(sets).chain(brokers).collect()
     }
 
     /// A cluster that has come to rest on these manifests. What neither they nor `next` hold is made elsewhere.
@@ -118,7 +121,7 @@ impl Apply {
     ) -> World {
         let mut world = World { now: before.now + Duration::from_secs(1), ..before.clone() };
         if prunes {
-            world.retain(|_, name| self.0.contains_key(name));
+            world.retain(|name| self.0.contains_key(name));
             for (_, content) in world
                 .contents
                 .iter_mut()
@@ -129,6 +132,10 @@ impl Apply {
         }
         if world.brokers.is_absent() {
             world.brokers = Reading::Found(Vec::new());
+        }
+        let old_sets: BTreeMap<&ObjectRef, &RawSet> = before.sets().map(|raw| (&raw.set.name, raw)).collect();
+        if let Reading::Found(sets) = &mut world.sets {
+            sets.retain(|old| !self.0.contains_key(&old.set.name));
         }
         let is_here = |name: &ObjectRef| before.namespace.is_none() || before.namespace == name.namespace;
         for (name, (object, manifest)) in self.0.iter().filter(|(name, _)| is_here(name)) {
@@ -146,12 +153,13 @@ impl Apply {
                     }
                 }
                 (Object::Set(new), Reading::Found(sets), _) => {
-                    let old = sets.extract_if(.., |old| old.set.name == *name).next();
-                    let is_same = |old: &RawSet| {
+                    let old = old_sets.get(name).copied();
+                    let is_same = |old: &&RawSet| {
                         old.spec.layout == new.spec.layout && has_template(present(name), manifest, prunes)
                     };
-                    let revision =
-                        old.filter(is_same).map_or(Some("applied".to_owned()), |old| old.set.revision);
+                    let revision = old
+                        .filter(is_same)
+                        .map_or(Some("applied".to_owned()), |old| old.set.revision.clone());
                     sets.push(at_revision(new, revision));
                 }
                 (Object::Broker(new), _, Reading::Found(brokers)) => {

@@ -32,11 +32,11 @@ pub struct World {
 
 impl World {
     pub fn sets(&self) -> impl Iterator<Item = &RawSet> {
-        self.sets.found().into_iter().flatten()
+        self.sets.items()
     }
 
     pub fn brokers(&self) -> impl Iterator<Item = &Broker> {
-        self.brokers.found().into_iter().flatten()
+        self.brokers.items()
     }
 
     pub fn pods_of(&self, set: &ObjectRef) -> &[RawPod] {
@@ -51,11 +51,11 @@ impl World {
     }
 
     /// Keeps the workloads that `wanted` accepts. An EMQX resource and its sets stay or go together.
-    pub fn retain(&mut self, wanted: impl Fn(&Self, &ObjectRef) -> bool) {
-        let sets = self.sets().filter(|raw| wanted(self, &raw.set.name));
+    pub fn retain(&mut self, wanted: impl Fn(&ObjectRef) -> bool) {
+        let sets = self.sets().filter(|raw| wanted(&raw.set.name));
         let mut kept: BTreeSet<ObjectRef> =
             sets.flat_map(|raw| [Some(raw.set.name.clone()), raw.broker()]).flatten().collect();
-        kept.extend(self.brokers().map(Broker::name).filter(|name| wanted(self, name)));
+        kept.extend(self.brokers().map(Broker::name).filter(|name| wanted(name)));
         if let Reading::Found(sets) = &mut self.sets {
             sets.retain(|raw| {
                 kept.contains(&raw.set.name) || raw.broker().is_some_and(|name| kept.contains(&name))

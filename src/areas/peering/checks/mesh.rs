@@ -30,13 +30,8 @@ pub fn is_unavailable(end: &End) -> bool {
 fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let Some(resource) = &end.resource else { return Ok(()) };
     let meshes = &end.facts.meshes;
-    let mut siblings = end
-        .facts
-        .resources
-        .found()
-        .into_iter()
-        .flatten()
-        .filter(|other| mesh_of(meshes, other) == mesh_of(meshes, resource));
+    let mut siblings =
+        end.facts.resources.items().filter(|other| mesh_of(meshes, other) == mesh_of(meshes, resource));
     if end.mesh.is_none()
         || siblings
             .find(|other| sheet.covers(&other.object) && is_chosen(sheet, other, end))

@@ -198,8 +198,7 @@ fn causes(peering: &Peering) -> Vec<String> {
         return Vec::new();
     };
     let dialed = end.record.found().into_iter().flat_map(|record| &record.peer_addresses);
-    let hosts: Vec<&str> =
-        dialed.filter_map(|address| Some(address.rsplit_once(':')?.0.trim_matches(['[', ']']))).collect();
+    let hosts: Vec<&str> = dialed.filter_map(|address| crate::installation::host_of(address)).collect();
     let listed =
         peer.end.mesh.as_ref().and_then(|mesh| mesh.addresses.found()).filter(|listed| !listed.is_empty());
     // A name may be a load balancer's, and then proves nothing.

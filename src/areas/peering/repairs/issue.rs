@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
@@ -18,7 +17,7 @@ use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::{ISSUED, LABEL, VERSION};
 use crate::areas::peering::token::TokenFacts;
 use crate::areas::peering::{controller, token};
-use crate::installation::read_token;
+use crate::installation::{read_token, token_secret};
 use crate::repair::{Repair, Run, Step};
 use crate::term::text::quote;
 
@@ -162,10 +161,7 @@ async fn directly(
 
 /// A token and the label that makes the controller see it, for one write.
 pub(super) fn labelled(key: &str, token: &SecretString, annotation: Option<(&str, String)>) -> Secret {
-    let mut secret = Secret {
-        data: Some([(key.to_owned(), ByteString(token.expose_secret().into()))].into()),
-        ..Secret::default()
-    };
+    let mut secret = token_secret(key, token);
     secret.metadata.labels = Some([(LABEL.to_owned(), "true".to_owned())].into());
     secret.metadata.annotations = annotation.map(|(key, value)| [(key.to_owned(), value)].into());
     secret

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Namespace, wait_until};
-use crate::doubles::emqx::{ACCEPTED, Operator, Order};
+use super::emqx::{ACCEPTED, Operator, Order};
+use crate::support::{Namespace, wait_until};
 
 pub struct Brokers<'a> {
     pub namespace: &'a Namespace,

@@ -1,0 +1,5 @@
+acl { tokens { agent = "a", replication = "${B}" } } # c
+/* d */ watches = [{ "type": "key" }]
+license = <<-E
+ x
+E

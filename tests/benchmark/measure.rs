@@ -1,0 +1,42 @@
+//! Times commands against each other.
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+const ROUNDS: usize = 21;
+
+/// The median time of each command, in milliseconds. They take turns, so that noise falls on all alike.
+pub fn race<const N: usize>(mut commands: [Command; N]) -> [f64; N] {
+    let mut times = [const { Vec::new() }; N];
+    for round in 0..=ROUNDS {
+        for (command, times) in commands.iter_mut().zip(&mut times) {
+            let time = once(command, 0);
+            // The first round fills the caches.
+            times.extend((round > 0).then_some(time));
+        }
+    }
+    times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[ROUNDS / 2]
+    })
+}
+
+/// A run that ends otherwise than expected has not done the work.
+pub fn once(command: &mut Command, exit: i32) -> f64 {
+    let started = Instant::now();
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    let time = started.elapsed().as_secs_f64() * 1e3;
+    assert_eq!(output.status.code(), Some(exit), "{command:?}: {}", String::from_utf8_lossy(&output.stdout));
+    time
+}
+
+/// The peak of resident memory, and the requests to Kubernetes and to Consul.
+pub fn cost(doctor: &Command) -> String {
+    let mut timed = Command::new("/usr/bin/time");
+    timed.args(["-f", "%M"]).arg(doctor.get_program()).args(doctor.get_args()).arg("-v");
+    timed.env_clear().envs(doctor.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let trace = String::from_utf8(timed.output().unwrap().stderr).unwrap();
+    let kibibytes: f64 = trace.lines().last().unwrap().parse().unwrap();
+    let requests = |peer| trace.lines().filter(|line| line.split(' ').nth(1) == Some(peer)).count();
+    format!("{:.1} MB, {} + {} requests", kibibytes * 1.024e-3, requests("kube"), requests("consul"))
+}
