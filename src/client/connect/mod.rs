@@ -2,6 +2,7 @@
 //!
 //! No error here quotes a file or a plugin's output: kube's own errors would, tokens included.
 
+mod crypto;
 mod flags;
 mod kubeconfig;
 mod plugin;
@@ -25,9 +26,7 @@ const NO_CONTEXT: &str = "in-cluster";
 impl Connection {
     /// Reads the configuration, runs its credential plugins and builds the clients. It sends nothing.
     pub async fn open(&self, credentials: Credentials, access: Access) -> Result<Fleet, Problem> {
-        // kube and reqwest would each pick a crypto provider, or panic for want of one.
-        #[allow(deprecated, reason = "ring is kube's provider; it lacks only post-quantum key exchange")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crypto::install();
         let kubeconfig = self.kubeconfig()?;
         let contexts = self.chosen_contexts(&kubeconfig)?;
         let (credentials, timeout) =
