@@ -137,9 +137,13 @@ fn override_cluster(cluster: &mut Cluster, flags: &Connection) {
 fn override_user(user: &mut AuthInfo, flags: &Connection) -> Result<(), String> {
     let secret =
         |value: &Option<SecretString>| value.clone().filter(|value| !value.expose_secret().is_empty());
-    // The file outranks the token beside it, since it may have been renewed.
-    user.token = secret(&user.token)
-        .filter(|_| !user.token_file.as_ref().is_some_and(|file| std::path::Path::new(file).is_file()));
+    user.token = secret(&user.token);
+    user.token_file = given(user.token_file.as_ref());
+    // The file outranks the token beside it, since it may have been renewed. kube follows a file's changes,
+    // but does not trim it, so it is given only a file that needs no trimming.
+    if let Some(text) = user.token_file.as_ref().and_then(|file| std::fs::read_to_string(file).ok()) {
+        user.token = (text.trim() != text).then(|| text.trim().into());
+    }
     if let Some(token) = secret(&flags.token) {
         (user.token, user.token_file, user.auth_provider, user.username) = (Some(token), None, None, None);
     }
