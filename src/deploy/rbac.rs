@@ -14,6 +14,8 @@ const PEERINGS: &str = "peeringacceptors peeringdialers";
 const READS: &[Rule] = &[
     ("", "pods secrets", "get list", ""),
     ("", "configmaps pods/log", "get", ""),
+    // To tell a misspelt namespace from an empty one. In a Role, this covers its own.
+    ("", "namespaces", "get", ""),
     // The upgrade is a GET, and from Kubernetes 1.35 it needs `create` too.
     ("", "pods/portforward", "get create", ""),
     ("", "events", "list", ""),
@@ -25,7 +27,7 @@ const READS: &[Rule] = &[
 ];
 
 const CLUSTER_READS: &[Rule] = &[
-    ("", "namespaces nodes serviceaccounts", "get", ""),
+    ("", "nodes serviceaccounts", "get", ""),
     ("", "services", "list", ""),
     // A review is a question, and stores nothing.
     ("authorization.k8s.io", "subjectaccessreviews", "create", ""),
