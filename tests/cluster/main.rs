@@ -6,12 +6,14 @@
 mod bad_input;
 mod bootstrap_token;
 mod components;
+mod connection;
 mod demo;
 mod doubles;
 mod emqx;
 mod interruptions;
 mod kubeadm;
 mod legacy_mode;
+mod manifests;
 mod peering;
 mod server_tokens;
 mod stateful_sets;

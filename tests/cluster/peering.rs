@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::doubles::{ACCEPTOR, DIALER, Pair};
-use crate::support::{Namespace, Trap, User, wait_until};
+use crate::support::{Namespace, Scope, Trap, User, wait_until};
 
 fn namespaces(name: &str) -> [Namespace; 2] {
     ["east", "west"].map(|side| Namespace::new(&format!("{name}-{side}")))
@@ -63,6 +63,10 @@ fn a_healthy_pair_is_quiet_and_a_touched_secret_is_adopted() {
         format!("Next: kubectl aclctl repair --context {} --context {} --only peering", east.name, west.name);
     user.finish(&mut user.command(&format!("doctor {}", pair.both()))).says(&next);
 
+    let own = format!("--only peering -n {}", east.name);
+    let found = user.audits_with_roles(&own, &[Scope::Cluster]);
+    assert!(found[0].starts_with("peering/token-spent to-west"), "{found:?}");
+    user.take_repair_role(Scope::Namespace);
     assert_eq!(repair(&pair, "--yes"), ["peering/token-spent to-west repaired"]);
     assert!(pair.dialer_is_synced());
     assert_eq!((east.secret("copied", "token"), consul_state(&pair)), (token, state.clone()));
@@ -90,7 +94,9 @@ fn a_lost_record_is_rotated_with_and_without_controllers() {
     let [east, west] = namespaces("rotate");
     let pair = Pair::peered(&east, &west);
     lose_dialer_record(&pair);
-    assert_eq!(doctor(&pair), ["peering/missing-in-consul to-west safe"]);
+    let found = pair.user.audits_with_roles(&pair.both(), &[Scope::Namespace]);
+    assert_eq!(found, ["peering/missing-in-consul to-west safe"]);
+    pair.user.take_repair_role(Scope::Namespace);
     assert_eq!(repair(&pair, "--yes"), ["peering/missing-in-consul to-west repaired"]);
     assert!(pair.is_connected() && pair.dialer_is_synced());
     assert_eq!(

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 
-use super::{User, wait_for};
+use super::{Namespace, User, wait_for};
 
 #[derive(Debug)]
 pub struct Request {
@@ -14,6 +14,13 @@ pub struct Request {
     pub resource: String,
     pub name: String,
     pub is_dry: bool,
+    /// Empty if it is cluster-wide.
+    pub namespace: String,
+    pub user: String,
+    /// The `username`, `uid` and `groups` that the user asked to act as, or null.
+    pub impersonated: Value,
+    pub is_by_kubectl: bool,
+    pub status: u64,
 }
 
 impl Request {
@@ -32,6 +39,11 @@ impl Request {
             resource: resource.trim_end_matches('/').to_owned(),
             name: text(&object["name"]),
             is_dry,
+            namespace: text(&object["namespace"]),
+            user: text(&event["user"]["username"]),
+            impersonated: event["impersonatedUser"].clone(),
+            is_by_kubectl: text(&event["userAgent"]).starts_with("kubectl/"),
+            status: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
         }
     }
 
@@ -42,27 +54,39 @@ impl Request {
     }
 }
 
-impl User<'_> {
-    /// What `action` returns, and the requests that this user made meanwhile.
-    pub fn recorded<T>(&self, action: impl FnOnce() -> T) -> (T, Vec<Request>) {
+impl Namespace {
+    /// What `action` returns, and anyone's requests meanwhile whose record holds one of these texts.
+    pub fn recorded<T>(&self, texts: &[String], action: impl FnOnce() -> T) -> (T, Vec<Request>) {
         static MARKERS: AtomicU32 = AtomicU32::new(0);
-        let path = self.namespace.lab.folder.join("audit.log");
+        let path = self.lab.folder.join("audit.log");
         let start = std::fs::metadata(&path).unwrap().len();
         let result = action();
 
         let marker = format!("marker-{}-{}", std::process::id(), MARKERS.fetch_add(1, Ordering::Relaxed));
-        self.namespace.get(&format!("configmap/{marker}"));
+        self.get(&format!("configmap/{marker}"));
         let lines = wait_for("the audit log's marker", || {
             let mut file = std::fs::File::open(&path).unwrap();
             file.seek(SeekFrom::Start(start)).unwrap();
             let lines: Vec<String> = BufReader::new(file).lines().map_while(Result::ok).collect();
             lines.iter().any(|line| line.contains(&marker)).then_some(lines)
         });
-        let names: Vec<String> = self.aliases.borrow().iter().chain([&self.name]).cloned().collect();
-        let lines = lines.iter().filter(|line| names.iter().any(|name| line.contains(name)));
+        let lines = lines.iter().filter(|line| texts.iter().any(|text| line.contains(text)));
         let events = lines.filter_map(|line| line.parse::<Value>().ok());
-        let own = events.filter(|event| names.iter().any(|name| event["user"]["username"] == *name));
-        let requests: Vec<Request> = own.map(|event| Request::from_event(&event)).collect();
+        (result, events.map(|event| Request::from_event(&event)).collect())
+    }
+}
+
+impl User<'_> {
+    /// Who it is to the API server, in each of its contexts.
+    pub(super) fn names(&self) -> Vec<String> {
+        self.aliases.borrow().iter().chain([&self.name]).cloned().collect()
+    }
+
+    /// What `action` returns, and the requests that this user made meanwhile.
+    pub fn recorded<T>(&self, action: impl FnOnce() -> T) -> (T, Vec<Request>) {
+        let names = self.names();
+        let (result, mut requests) = self.namespace.recorded(&names, action);
+        requests.retain(|request| names.contains(&request.user));
         assert!(!requests.is_empty(), "the audit log has nothing by {}", self.name);
         (result, requests)
     }

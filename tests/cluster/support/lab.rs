@@ -32,6 +32,13 @@ impl Lab {
         feed(Command::new(SCRIPT).arg("down").arg(&self.folder), "");
     }
 
+    /// Gives the node an image of the built plugin, and returns its name.
+    pub fn import_plugin(&self) -> &'static str {
+        let plugin = env!("CARGO_BIN_EXE_kubectl-aclctl");
+        stdout_of(Command::new(SCRIPT).arg("plugin").arg(&self.folder).arg(plugin), "");
+        "lab/aclctl:1"
+    }
+
     pub fn kubectl(&self) -> Command {
         let mut kubectl = Command::new("kubectl");
         kubectl

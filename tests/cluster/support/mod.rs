@@ -7,6 +7,8 @@ mod contract;
 mod kubeadm;
 mod lab;
 mod plugin;
+mod proxy;
+mod roles;
 mod trap;
 
 use std::io::Write;
@@ -19,6 +21,8 @@ pub use consul::Consul;
 pub use kubeadm::Kubeadm;
 pub use lab::{Lab, Namespace};
 pub use plugin::User;
+pub use proxy::Proxy;
+pub use roles::Scope;
 pub use trap::{Fault, Trap, request};
 
 /// Far longer than anything takes, since many tests share two cores.
