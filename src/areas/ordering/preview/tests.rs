@@ -137,7 +137,7 @@ fn a_stateful_set_s_old_pods_are_thought_of() {
 #[test]
 fn over_a_cluster_a_fault_that_stays_is_told_and_one_that_the_apply_ends_is_not() {
     let live = |objects: &[Value], new: &[Value]| {
-        let ground = Ground { world: world(objects), objects: BTreeMap::new(), is_offline: false };
+        let ground = Ground { world: world(objects), objects: [].into(), is_offline: false };
         brief(&preview::judge(
             "lab",
             &[ground],
