@@ -104,7 +104,7 @@ _kubectl__aclctl() {
 
     case "${cmd}" in
         kubectl__aclctl)
-            opts="-n -A -o -v -s -h -V --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help --version doctor repair snapshot explain manifest completion version help"
+            opts="-n -A -o -v -s -h -V --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help --version doctor repair snapshot explain manifest completion version help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -227,6 +227,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -312,6 +316,18 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --cache-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -328,7 +344,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__completion)
-            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help bash zsh fish powershell"
+            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help bash zsh fish powershell"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -451,6 +467,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -536,6 +556,18 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --cache-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -552,7 +584,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__doctor)
-            opts="-f -R -n -A -o -v -s -h --demo --from --filename --base --recursive --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help"
+            opts="-f -R -n -A -o -v -s -h --demo --from --filename --base --recursive --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -691,6 +723,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -776,6 +812,18 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --cache-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -792,7 +840,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__explain)
-            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong"
+            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -915,6 +963,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -997,6 +1049,18 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --password)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1184,7 +1248,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__manifest)
-            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help rbac consul-policy cronjob help"
+            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help rbac consul-policy cronjob help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1307,6 +1371,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1392,6 +1460,18 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --cache-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1408,7 +1488,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__manifest__subcmd__consul__subcmd__policy)
-            opts="-n -A -o -v -s -h --repair --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --repair --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1531,6 +1611,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1616,6 +1700,18 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --cache-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1632,7 +1728,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__manifest__subcmd__cronjob)
-            opts="-n -A -o -v -s -h --image --schedule --consul-token-secret --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --image --schedule --consul-token-secret --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1767,6 +1863,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1849,6 +1949,18 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --password)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1938,7 +2050,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__manifest__subcmd__rbac)
-            opts="-n -A -o -v -s -h --repair --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --repair --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2061,6 +2173,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2146,6 +2262,18 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --cache-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2162,7 +2290,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__repair)
-            opts="-y -n -A -o -v -s -h --yes --allow --peering-token-file --dry-run --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help"
+            opts="-y -n -A -o -v -s -h --yes --allow --peering-token-file --dry-run --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2297,6 +2425,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2379,6 +2511,18 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --password)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2398,7 +2542,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__snapshot)
-            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2521,6 +2665,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2603,6 +2751,18 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --password)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2622,7 +2782,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__version)
-            opts="-n -A -o -v -s -h --client --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --client --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2745,6 +2905,10 @@ _kubectl__aclctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --as-uid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2827,6 +2991,18 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --password)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_kubectl_aclctl_global_optspecs
-    string join \n n/namespace= A/all-namespaces= subject= only= skip= ignore-file= observe= prove consul-token-file= consul-ca-file= o/output= fail-on= v/v= kubeconfig= context= all-contexts request-timeout= as= as-group= as-uid= cluster= user= s/server= token= certificate-authority= client-certificate= client-key= tls-server-name= insecure-skip-tls-verify= username= password= cache-dir= disable-compression= h/help V/version
+    string join \n n/namespace= A/all-namespaces= subject= only= skip= ignore-file= observe= prove consul-token-file= consul-ca-file= o/output= fail-on= v/v= kubeconfig= context= all-contexts request-timeout= as= as-group= as-user-extra= as-uid= cluster= user= s/server= token= certificate-authority= client-certificate= client-key= tls-server-name= insecure-skip-tls-verify= username= password= match-server-version= warnings-as-errors= kuberc= cache-dir= disable-compression= h/help V/version
 end
 
 function __fish_kubectl_aclctl_needs_command
@@ -238,6 +238,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l context -
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -251,6 +252,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l insecure-
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_needs_command" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -483,6 +489,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -496,6 +503,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand doctor" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -814,6 +826,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -827,6 +840,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -1048,6 +1066,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -1061,6 +1080,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" 
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -1281,6 +1305,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -1294,6 +1319,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand explain" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -1514,6 +1544,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -1527,6 +1558,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -1535,7 +1571,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "rbac" -d 'A ClusterRole named aclctl that suffices for doctor; a Role with -n'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "consul-policy" -d 'A Consul ACL policy that suffices for doctor'
-complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "cronjob" -d 'A scheduled doctor, bound to that role. It takes over -n, -A, --only, --skip and --fail-on'
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "cronjob" -d 'A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -s n -l namespace -d 'Only this namespace [default: all]' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -s A -l all-namespaces -d 'Every namespace; overrides -n' -r -f -a "true\t''
@@ -1751,6 +1787,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -1764,6 +1801,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -1985,6 +2027,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -1998,6 +2041,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from consul-policy" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -2222,6 +2270,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -2235,6 +2284,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -2243,7 +2297,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from cronjob" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from help" -f -a "rbac" -d 'A ClusterRole named aclctl that suffices for doctor; a Role with -n'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from help" -f -a "consul-policy" -d 'A Consul ACL policy that suffices for doctor'
-complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from help" -f -a "cronjob" -d 'A scheduled doctor, bound to that role. It takes over -n, -A, --only, --skip and --fail-on'
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from help" -f -a "cronjob" -d 'A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -s n -l namespace -d 'Only this namespace [default: all]' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -s A -l all-namespaces -d 'Every namespace; overrides -n' -r -f -a "true\t''
@@ -2459,6 +2513,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -2472,6 +2527,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand completion" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -2692,6 +2752,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l request-timeout -d 'How long to wait for one request; 0 is for ever' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l as -d 'The user to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l as-group -d 'A group to impersonate; repeatable' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l as-user-extra -d 'An extra field of the user to impersonate; repeatable' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l as-uid -d 'The UID to impersonate' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l cluster -d 'The kubeconfig\'s cluster, in place of the context\'s' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l user -d 'The kubeconfig\'s user, in place of the context\'s' -r
@@ -2705,6 +2766,11 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -
 false\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l username -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l password -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l match-server-version -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l warnings-as-errors -r -f -a "true\t''
+false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l kuberc -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand version" -l disable-compression -r -f -a "true\t''
 false\t''"
@@ -2722,4 +2788,4 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand help; and 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand help; and not __fish_seen_subcommand_from doctor repair snapshot explain manifest completion version help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand help; and __fish_seen_subcommand_from manifest" -f -a "rbac" -d 'A ClusterRole named aclctl that suffices for doctor; a Role with -n'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand help; and __fish_seen_subcommand_from manifest" -f -a "consul-policy" -d 'A Consul ACL policy that suffices for doctor'
-complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand help; and __fish_seen_subcommand_from manifest" -f -a "cronjob" -d 'A scheduled doctor, bound to that role. It takes over -n, -A, --only, --skip and --fail-on'
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand help; and __fish_seen_subcommand_from manifest" -f -a "cronjob" -d 'A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on'

@@ -28,7 +28,7 @@ pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
 
 /// By way of JSON, so that every fixture also shows that its facts survive being stored.
 pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Report {
-    let stored = serde_json::to_string(&Snapshot::new(clusters)).unwrap();
+    let stored = serde_json::to_string(&Snapshot::new(Vec::new(), clusters)).unwrap();
     crate::audit::judge(&Snapshot::parse(&stored).unwrap(), selection)
 }
 

@@ -80,7 +80,7 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
         problem: Some(problem.clone()),
         ..ClusterSnapshot::default()
     }));
-    Ok(Snapshot::new(snapshots))
+    Ok(Snapshot::new(request.selection.flags(), snapshots))
 }
 
 async fn read_consul(survey: Survey<'_>, Found { installations, mut snapshot }: Found) -> ClusterSnapshot {

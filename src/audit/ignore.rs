@@ -57,6 +57,11 @@ pub fn parse(file: &str, text: &str, now: Timestamp) -> Result<Vec<Rule>, Proble
 
 impl Rule {
     fn of(entry: Value, now: Timestamp) -> Result<Self, String> {
+        // An unset variable of a template leaves one, which would widen the rule.
+        let mut fields = entry.as_object().into_iter().flatten();
+        if fields.any(|(_, value)| value.is_null()) {
+            return Err("has a key with nothing after it".to_owned());
+        }
         let written =
             Written::deserialize(entry).map_err(|_| format!("may have only {KEYS}, each as text"))?;
         let what = match (written.code, written.area) {
@@ -155,6 +160,7 @@ mod tests {
             ("- {code: acl/typo, reason: a}", "neither an area"),
             ("- {area: acl, reason: a, subject: b}", "KIND/NAME"),
             ("- {area: acl, reason: a, expires: 01/02/2027}", "no date"),
+            ("- {area: acl, reason: a, subject: }", "nothing after it"),
             ("area: acl", "is not a list"),
         ] {
             assert!(rules(text).unwrap_err().contains(cause), "{text}");

@@ -53,7 +53,10 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
         }
         matched |= sheet.record(cluster.problem.as_ref());
         if !matched && index + 1 == snapshot.clusters.len() {
-            sheet.nothing_matched();
+            // Only the cluster could have said that another namespace is empty, and not misspelt or left out.
+            let is_foreign =
+                |flag: &String| flag.starts_with("--namespace") && !snapshot.scope.contains(flag);
+            sheet.nothing_matched(selection.flags().iter().any(is_foreign));
         }
     }
     report

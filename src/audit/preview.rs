@@ -80,7 +80,7 @@ pub fn judge(
         preview::judge(ground, apply, &mut sheet);
     }
     if !sheet.record(None) {
-        sheet.nothing_matched();
+        sheet.nothing_matched(false);
     }
     report
 }

@@ -21,6 +21,12 @@ pub struct Check<Facts> {
     pub run: fn(&Facts, &mut Sheet<'_>) -> Result<(), Problem>,
 }
 
+impl<Facts> Check<Facts> {
+    pub fn codes_of(checks: &[Self]) -> Vec<&'static Code> {
+        checks.iter().flat_map(|check| check.codes).copied().collect()
+    }
+}
+
 impl Area {
     pub const ALL: [Self; 4] = [Self::Acl, Self::Peering, Self::Ordering, Self::Kubeadm];
 
@@ -35,22 +41,11 @@ impl Area {
 
     /// In the order of their checks, which is the order of their repairs.
     pub fn codes(self) -> Vec<&'static Code> {
-        fn of<Facts>(checks: &[Check<Facts>]) -> Vec<&'static Code> {
-            checks.iter().flat_map(|check| check.codes).copied().collect()
-        }
         match self {
-            Self::Acl => of(acl::CHECKS),
-            Self::Peering => of(peering::CHECKS),
-            Self::Ordering => {
-                // Some faults have one code for several kinds of workload.
-                let all = [of(ordering::EMQX_CHECKS), of(ordering::SET_CHECKS), of(ordering::PREVIEW_CHECKS)]
-                    .concat();
-                all.into_iter().fold(Vec::new(), |mut codes, code| {
-                    codes.extend((!codes.contains(&code)).then_some(code));
-                    codes
-                })
-            }
-            Self::Kubeadm => of(kubeadm::CHECKS),
+            Self::Acl => acl::codes(),
+            Self::Peering => peering::codes(),
+            Self::Ordering => ordering::codes(),
+            Self::Kubeadm => kubeadm::codes(),
         }
     }
 

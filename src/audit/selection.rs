@@ -24,6 +24,15 @@ impl Selection {
         (self.only.is_empty() || listed(&self.only)) && !listed(&self.skip)
     }
 
+    /// The flags that give this scope.
+    pub fn flags(&self) -> Vec<String> {
+        let namespace = self.namespace.iter().map(|name| format!("--namespace={name}"));
+        let subject = self.subject.iter().map(|subject| format!("--subject={subject}"));
+        let only = self.only.iter().map(|filter| format!("--only={filter}"));
+        let skip = self.skip.iter().map(|filter| format!("--skip={filter}"));
+        namespace.chain(subject).chain(only).chain(skip).collect()
+    }
+
     pub fn wants_any(&self, codes: &[&Code]) -> bool {
         codes.iter().any(|code| self.wants(code))
     }

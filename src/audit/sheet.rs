@@ -161,15 +161,25 @@ impl<'a> Sheet<'a> {
         self.matched
     }
 
-    /// The selection has met nothing in any cluster.
-    pub(super) fn nothing_matched(&mut self) {
+    /// The selection has met nothing in any cluster. No ignore file hides that.
+    pub(super) fn nothing_matched(&mut self, doubts_namespace: bool) {
         let selection = self.selection;
-        if selection.subject.is_some() || !selection.only.is_empty() {
-            let flag = if selection.subject.is_some() { "--subject" } else { "--only" };
-            self.unchecked(
-                None,
-                Problem::new(format!("{flag} matched nothing in this scope"), "check it, --context and -n"),
+        let flags = [
+            ("--subject", selection.subject.is_some()),
+            ("--only", !selection.only.is_empty()),
+            ("-n", doubts_namespace),
+        ];
+        if let Some((flag, _)) = flags.into_iter().find(|(_, is_given)| *is_given) {
+            let problem = Problem::new(
+                format!("{flag} matched nothing in this scope"),
+                "check it, and the other flags of the scope",
             );
+            self.report.unchecked.push(Unchecked {
+                area: self.area,
+                context: self.context.to_owned(),
+                subject: None,
+                problem,
+            });
         } else if !selection.skip.is_empty() {
             self.note("Nothing was checked: --skip leaves out all that applies in this scope.");
         }
@@ -177,15 +187,26 @@ impl<'a> Sheet<'a> {
 
     /// Whether the ignore file covers it.
     pub fn is_ignored(&self, area: Area, code: Option<&Code>, subject: Option<&ObjectRef>) -> bool {
-        let mut rules = self.selection.ignored.iter().filter(|rule| rule.expired.is_none());
-        rules.any(|rule| rule.covers(area, code, self.context, subject))
+        self.rule_for(area, code, subject).is_some_and(|rule| rule.expired.is_none())
+    }
+
+    /// One that is in force comes first. As for `--subject`, an owner stands for what it owns.
+    fn rule_for(
+        &self,
+        area: Area,
+        code: Option<&Code>,
+        subject: Option<&ObjectRef>,
+    ) -> Option<&'a super::ignore::Rule> {
+        let subjects = [subject, subject.and(self.owner.as_ref())];
+        let rules = self.selection.ignored.iter();
+        let rules = rules
+            .filter(|rule| subjects.iter().any(|subject| rule.covers(area, code, self.context, *subject)));
+        rules.min_by_key(|rule| rule.expired.is_some())
     }
 
     /// Counts it if the ignore file covers it, and says so if that was only until lately.
     fn suppresses(&mut self, code: Option<&'static Code>, subject: Option<&ObjectRef>) -> bool {
-        let rules =
-            self.selection.ignored.iter().filter(|rule| rule.covers(self.area, code, self.context, subject));
-        let Some(rule) = rules.min_by_key(|rule| rule.expired.is_some()) else { return false };
+        let Some(rule) = self.rule_for(self.area, code, subject) else { return false };
         if let Some(day) = rule.expired {
             self.note(format!("The ignore file's entry for {} ended on {day}: {}", rule.what(), rule.reason));
             return false;

@@ -19,6 +19,9 @@ pub struct Snapshot {
     version: u32,
     #[serde(default)]
     pub taken_at: Option<jiff::Timestamp>,
+    /// The flags that narrowed it, as they would be typed.
+    #[serde(default)]
+    pub scope: Vec<String>,
     pub clusters: Vec<ClusterSnapshot>,
 }
 
@@ -41,8 +44,8 @@ pub struct ClusterSnapshot {
 }
 
 impl Snapshot {
-    pub fn new(clusters: Vec<ClusterSnapshot>) -> Self {
-        Self { version: VERSION, taken_at: Some(jiff::Timestamp::now()), clusters }
+    pub fn new(scope: Vec<String>, clusters: Vec<ClusterSnapshot>) -> Self {
+        Self { version: VERSION, taken_at: Some(jiff::Timestamp::now()), scope, clusters }
     }
 
     pub fn parse(text: &str) -> Result<Self, Problem> {
@@ -65,6 +68,23 @@ impl Snapshot {
             let reason = format!("a snapshot of version {version}, and this program reads up to {VERSION}");
             return Err(Problem::new(reason, "upgrade the plugin"));
         }
-        serde_json::from_str(text).map_err(malformed)
+        let snapshot: Self = serde_json::from_str(text).map_err(malformed)?;
+        if snapshot.clusters.is_empty() {
+            return Err(Problem::new("a snapshot of no cluster", "take it again"));
+        }
+        Ok(snapshot)
+    }
+
+    /// With no name, it keeps all.
+    pub fn keep_contexts(&mut self, names: &[String]) -> Result<(), Problem> {
+        let known: Vec<&str> = self.clusters.iter().map(|cluster| cluster.context.as_str()).collect();
+        if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+            return Err(Problem::new(
+                format!("the snapshot has no context \"{name}\""),
+                format!("it has {}", known.join(", ")),
+            ));
+        }
+        self.clusters.retain(|cluster| names.is_empty() || names.contains(&cluster.context));
+        Ok(())
     }
 }

@@ -107,7 +107,7 @@ pub enum Manifest {
         #[arg(long)]
         repair: bool,
     },
-    /// A scheduled doctor, bound to that role. It takes over -n, -A, --only, --skip and --fail-on
+    /// A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on
     Cronjob {
         /// An image built from the Containerfile
         #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]

@@ -31,21 +31,23 @@ pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem>
 }
 
 async fn audit(global: &Global, args: &DoctorArgs, request: &Request) -> Result<Option<Report>, Problem> {
-    let (snapshot, origin) = if args.demo {
-        let note = "This is a demo: a snapshot recorded from test clusters. No cluster was contacted.";
-        (Snapshot::parse(DEMO)?, Some(note.to_owned()))
+    let (mut snapshot, origin) = if args.demo {
+        (Snapshot::parse(DEMO)?, "a demo: a snapshot recorded from test clusters".to_owned())
     } else if let Some(path) = &args.from {
-        let snapshot = Snapshot::parse(&input::read_text(path)?).map_err(|problem| Problem {
-            reason: format!("{} is {}", path.display(), problem.reason),
-            ..problem
-        })?;
-        (snapshot, Some(format!("This is the snapshot {}. No cluster was contacted.", path.display())))
+        let name = input::name_of(path);
+        let snapshot = Snapshot::parse(&input::read_text(path)?)
+            .map_err(|problem| Problem { reason: format!("{name} is {}", problem.reason), ..problem })?;
+        (snapshot, format!("the snapshot from {name}"))
     } else {
-        let Some(snapshot) = take_snapshot(global, request).await? else { return Ok(None) };
-        (snapshot, None)
+        let snapshot = take_snapshot(global, request).await?;
+        return Ok(snapshot.map(|snapshot| audit::judge(&snapshot, &request.selection)));
     };
+    snapshot.keep_contexts(&global.connection.context)?;
     let mut report = audit::judge(&snapshot, &request.selection);
-    report.notes.splice(..0, origin.map(|message| Note { context: String::new(), message }));
+    let scope = Some(snapshot.scope.join(" ")).filter(|flags| !flags.is_empty());
+    let scope = scope.map(|flags| format!(" It covers only {flags}.")).unwrap_or_default();
+    let message = format!("This is {origin}.{scope} No cluster was contacted.");
+    report.notes.insert(0, Note { context: String::new(), message });
     Ok(Some(report))
 }
 

@@ -53,10 +53,10 @@ pub struct Global {
 
     /// How long to watch what a first look leaves undecided; 0 is not at all [default: as needed]
     #[arg(long, global = true, help_heading = "Consul", value_name = "DURATION", value_parser = duration)]
-    observe: Option<Duration>,
+    pub observe: Option<Duration>,
     /// Wait for Consul to accept a write from each server, instead of trusting a quiet log
     #[arg(long, global = true, help_heading = "Consul")]
-    prove: bool,
+    pub prove: bool,
     /// A Consul token (- is stdin); repeatable [default: $CONSUL_HTTP_TOKEN_FILE, $CONSUL_HTTP_TOKEN, the bootstrap Secret]
     #[arg(long, global = true, help_heading = "Consul", value_name = "[CONTEXT/NAMESPACE=]FILE", value_hint = ValueHint::FilePath)]
     pub consul_token_file: Vec<String>,
@@ -104,7 +104,7 @@ impl Global {
         let mut ignored = Vec::new();
         for path in &self.ignore_file {
             ignored.extend(ignore::parse(
-                &path.display().to_string(),
+                &input::name_of(path),
                 &input::read_text(path)?,
                 jiff::Timestamp::now(),
             )?);
@@ -144,6 +144,7 @@ impl Global {
         }
         add(&mut self.connection.context, other.connection.context);
         add(&mut self.connection.as_group, other.connection.as_group);
+        add(&mut self.connection.as_user_extra, other.connection.as_user_extra);
         add(&mut self.only, other.only);
         add(&mut self.skip, other.skip);
         add(&mut self.ignore_file, other.ignore_file);

@@ -9,10 +9,21 @@ use crate::manifests::{self, Manifest};
 const MEBIBYTES: u64 = 64;
 const LARGEST: u64 = MEBIBYTES << 20;
 
+pub fn name_of(path: &Path) -> String {
+    match path.display().to_string() {
+        name if name == "-" => "stdin".to_owned(),
+        // Someone will pass a key or a peering token itself.
+        name if (name.len() > 200 || name.contains('\n')) && !path.exists() => {
+            "what is given as a file's name, and looks like its content".to_owned()
+        }
+        name => name,
+    }
+}
+
 /// A file's text, or stdin's for `-`, whichever way Windows or an editor has saved it.
 pub fn read_text(path: &Path) -> Result<String, Problem> {
     let unreadable =
-        |why: String| Problem::new(format!("cannot read {}: {why}", path.display()), "check the file");
+        |why: String| Problem::new(format!("cannot read {}: {why}", name_of(path)), "check the file");
     let source: std::io::Result<Box<dyn Read>> = match path.to_str() {
         Some("-") => Ok(Box::new(std::io::stdin())),
         _ => std::fs::File::open(path).map(|file| Box::new(file) as _),
@@ -20,7 +31,7 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     let size = source.and_then(|source| source.take(LARGEST + 1).read_to_end(&mut bytes));
     if size.map_err(|error| unreadable(error.to_string()))? as u64 > LARGEST {
-        let reason = format!("{} is larger than {MEBIBYTES} MiB", path.display());
+        let reason = format!("{} is larger than {MEBIBYTES} MiB", name_of(path));
         return Err(Problem::new(reason, "check that it is the right file, or split it"));
     }
     // A byte-order mark overrides the encoding that is asked for.
@@ -28,7 +39,7 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
     if malformed || text.contains('\0') {
         return Err(unreadable("it is neither UTF-8, nor UTF-16 with a byte-order mark".to_owned()));
     }
-    Ok(text.into_owned())
+    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
 }
 
 /// The objects in these files, and in the YAML and JSON files of these folders.
@@ -57,8 +68,7 @@ pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Manifest>, Problem> {
             vec![path.clone()]
         };
         for file in files.iter().filter(|file| !file.is_dir()) {
-            let name = if file.as_os_str() == "-" { "stdin".to_owned() } else { file.display().to_string() };
-            all.extend(manifests::parse(&name, &read_text(file)?)?);
+            all.extend(manifests::parse(&name_of(file), &read_text(file)?)?);
         }
     }
     Ok(all)

@@ -25,6 +25,9 @@ pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
                 Exit::Clean,
             )
         }
+        Manifest::ConsulPolicy { .. } if global.output != Format::Text => {
+            Err(Problem::new("a policy is always HCL", "leave -o out"))
+        }
         Manifest::ConsulPolicy { repair } => Ok(output::text(&deploy::consul_policy(*repair), Exit::Clean)),
         Manifest::Cronjob { image, schedule, consul_token_secret } => {
             let objects = deploy::cronjob(&Schedule {
@@ -33,7 +36,7 @@ pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
                 namespace: global.namespace.as_deref(),
                 is_confined: global.namespace().is_some(),
                 token_secret: consul_token_secret.as_deref(),
-                flags: flags(global),
+                flags: flags(global)?,
             });
             let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
             // kubectl's `-o yaml` is what this prints anyway.
@@ -43,10 +46,20 @@ pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
     }
 }
 
-fn flags(global: &Global) -> Vec<String> {
-    let only = global.only.iter().map(|filter| format!("--only={filter}"));
-    let skip = global.skip.iter().map(|filter| format!("--skip={filter}"));
-    [format!("--fail-on={}", global.fail_on)].into_iter().chain(only).chain(skip).collect()
+/// Those that the job's `doctor` takes over.
+fn flags(global: &Global) -> Result<Vec<String>, Problem> {
+    if !(global.ignore_file.is_empty()
+        && global.consul_token_file.is_empty()
+        && global.consul_ca_file.is_empty())
+    {
+        let hint = "use --consul-token-secret, or add a volume and the flag to the output";
+        return Err(Problem::new("the job cannot read your files", hint));
+    }
+    let mut flags = vec![format!("--fail-on={}", global.fail_on)];
+    flags.extend(crate::audit::Selection { namespace: None, ..global.request()?.selection }.flags());
+    flags.extend(global.prove.then(|| "--prove".to_owned()));
+    flags.extend(global.observe.map(|limit| format!("--observe={}ms", limit.as_millis())));
+    Ok(flags)
 }
 
 fn documents(objects: &[Value]) -> anyhow::Result<String> {

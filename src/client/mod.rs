@@ -36,6 +36,7 @@ pub struct Cluster {
     pub kube: kube::Kube,
     pub credentials: Arc<Credentials>,
     consul_overlays: Shared<consul::Overlays>,
+    consul_links: Shared<consul::Links>,
 }
 
 impl Cluster {
@@ -59,7 +60,7 @@ impl Cluster {
     /// A client for the Consul agent in one pod. Nothing is dialled before its first request.
     pub fn consul(&self, endpoint: consul::Endpoint) -> Result<consul::Agent, Problem> {
         let overlay = self.consul_overlays.lock().entry(endpoint.installation.clone()).or_default().clone();
-        consul::Agent::new(self.kube.clone(), endpoint, overlay)
+        consul::Agent::new(self.kube.clone(), endpoint, overlay, &mut self.consul_links.lock())
     }
 }
 

@@ -25,6 +25,7 @@ pub async fn discover(
     let sets: Vec<StatefulSet> = kube.list(Kind::StatefulSet, namespace, &servers).await?;
     let sets: Vec<Servers<'_>> = sets.iter().filter_map(Servers::recognise).collect();
     let chosen = sets.iter().filter(|set| wanted(&Kind::StatefulSet.named(set.namespace, set.name)));
+    kube.expect_port_forwards(chosen.clone().map(|set| set.pod_names().count()).sum());
     Ok(join_all(chosen.map(|set| describe(kube, set, &sets))).await)
 }
 

@@ -4,6 +4,7 @@ mod config;
 mod discover;
 pub mod external;
 mod provided;
+mod secret;
 mod session;
 mod settings;
 mod supplied;
@@ -12,8 +13,9 @@ pub mod syntax;
 pub use config::{Config, Document};
 pub use discover::{discover, read_pod, runs_servers};
 use jiff::Timestamp;
+pub use secret::{read_token, token_in, token_secret};
 use serde::{Deserialize, Serialize};
-pub use session::{Contact, Session, read_token, token_in, token_secret};
+pub use session::{Contact, Session};
 pub use settings::Settings;
 pub use supplied::check_supplied;
 

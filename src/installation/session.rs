@@ -1,13 +1,12 @@
 //! The credentials of an installation, and connections to its servers.
 
 use futures::stream::{FuturesUnordered, StreamExt};
-use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
-use super::{Installation, Pod, ServerPod, Source};
+use super::{Installation, Pod, ServerPod, Source, read_token};
 use crate::client::consul::{Agent, ConsulError, Endpoint, PodPort, Tls};
-use crate::client::kube::{Kind, Kube, ObjectRef};
+use crate::client::kube::{Kind, Kube};
 use crate::client::{Cluster, Problem, Reading, Supplied};
 
 const HEAD_START: std::time::Duration = std::time::Duration::from_secs(1);
@@ -146,23 +145,6 @@ impl<'a> Session<'a> {
             self.cluster.consul(endpoint)?.with_token(self.token().ok().map(|(token, _)| token.clone()));
         Ok(Contact { leader: agent.leader().await?, agent })
     }
-}
-
-/// The token under a key of a Secret. `None` inside if the key is missing or blank.
-pub async fn read_token(kube: &Kube, secret: &ObjectRef, key: &str) -> Reading<Option<SecretString>> {
-    Reading::from(kube.get::<Secret>(secret).await).map(|secret| token_in(&secret, key))
-}
-
-/// `kubectl create secret --from-file` leaves a newline, which Consul's clients drop too.
-pub fn token_in(secret: &Secret, key: &str) -> Option<SecretString> {
-    let text = String::from_utf8_lossy(&secret.data.as_ref()?.get(key)?.0).trim().to_owned();
-    (!text.is_empty()).then(|| text.into())
-}
-
-/// What to write so that a Secret holds this token.
-pub fn token_secret(key: &str, token: &SecretString) -> Secret {
-    let data = [(key.to_owned(), ByteString(token.expose_secret().into()))];
-    Secret { data: Some(data.into()), ..Secret::default() }
 }
 
 /// The pod's named port, then the configured one if it differs. TLS never falls back to plain HTTP.

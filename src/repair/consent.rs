@@ -86,7 +86,11 @@ pub(super) fn needs_consent(entry: Entry) -> Entry {
         Some(Grade::Safe) => "--yes".to_owned(),
         _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
     };
-    Entry { status: Status::NeedsConsent, detail: vec![format!("to agree, add: {flags}")], ..entry }
+    Entry {
+        status: Status::NeedsConsent,
+        detail: vec![super::Detail { text: "to agree, add".to_owned(), command: Some(flags) }],
+        ..entry
+    }
 }
 
 async fn type_name(finding: &Finding) -> bool {

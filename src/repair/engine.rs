@@ -109,7 +109,7 @@ impl Engine<'_> {
                 .filter(|first| verified.contains(first))
             {
                 Some(first) => {
-                    let detail = vec![format!("it is planned once {first} is really repaired")];
+                    let detail = vec![format!("it is planned once {first} is really repaired").into()];
                     self.ledger.record(Entry { detail, ..Entry::new(finding, Status::NotRehearsed) });
                 }
                 None => self.ledger.forecast.push(finding),
@@ -212,11 +212,11 @@ impl Engine<'_> {
     }
 }
 
-async fn prove(verifications: Vec<Verification>) -> (Status, Vec<String>) {
+async fn prove(verifications: Vec<Verification>) -> (Status, Vec<super::Detail>) {
     let outcomes = join_all(verifications.into_iter().map(|verification| verification.proof)).await;
     let status = if outcomes.iter().all(Result::is_ok) { Status::Repaired } else { Status::Unverified };
     let lines = outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}")));
-    (status, lines.filter(|line| !line.is_empty()).collect())
+    (status, lines.filter(|line| !line.is_empty()).map(Into::into).collect())
 }
 
 async fn audit(fleet: &Fleet, request: &Request) -> Result<Report, Problem> {

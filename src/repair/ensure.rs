@@ -172,10 +172,9 @@ impl Run {
             }
             Change::Patch { read, wanted } => {
                 let lines = diff::lines(name.kind, &read, &wanted);
+                let is_status = read.get("status") != wanted.get("status");
                 // No sync tool writes a status, or holds on to what is being deleted.
-                if read.get("status") == wanted.get("status")
-                    && read.pointer("/metadata/deletionTimestamp").is_none()
-                {
+                if !is_status && read.pointer("/metadata/deletionTimestamp").is_none() {
                     check_owner(name, &read, &lines.join("; "))?;
                 }
                 let undo = format!(
@@ -184,7 +183,7 @@ impl Run {
                     lines.join(";").replace("+ ", " ").trim()
                 );
                 let only_adds = !name.kind.holds_secrets()
-                    && !name.kind.is_peering()
+                    && !is_status
                     && lines.iter().all(|line| line.starts_with('+'));
                 let step = Step { undo: only_adds.then_some(undo), ..step("patch").diff(lines) };
                 self.write(step, kube.patch(name, &read, &wanted)).await?

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::ByHand;
-use super::run::Steps;
+use super::steps::Steps;
 use crate::audit::{Finding, Remedy};
 use crate::report::Report;
 
@@ -61,12 +61,33 @@ impl Status {
     }
 }
 
+/// A line of a repair's outcome.
+#[derive(Clone)]
+pub struct Detail {
+    pub text: String,
+    /// Or flags. It is shown on a line of its own, so that it can be copied.
+    pub command: Option<String>,
+}
+
+impl From<String> for Detail {
+    fn from(text: String) -> Self {
+        Self { text, command: None }
+    }
+}
+
+impl std::fmt::Display for Detail {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)?;
+        self.command.iter().try_for_each(|command| write!(f, ": {command}"))
+    }
+}
+
 #[derive(Clone)]
 pub struct Entry {
     pub finding: Finding,
     pub status: Status,
     /// What was seen, or what went wrong.
-    pub detail: Vec<String>,
+    pub detail: Vec<Detail>,
     /// What the rehearsal did.
     pub planned: Steps,
     /// What the real run did.
@@ -90,10 +111,10 @@ impl Entry {
     }
 
     /// How a repair's error reads in the ledger.
-    pub(super) fn stopped_by(error: &anyhow::Error, otherwise: Status) -> (Status, Vec<String>) {
+    pub(super) fn stopped_by(error: &anyhow::Error, otherwise: Status) -> (Status, Vec<Detail>) {
         match error.downcast_ref::<ByHand>() {
-            Some(advice) => (Status::Manual, vec![advice.to_string()]),
-            None => (otherwise, vec![format!("{error:#}")]),
+            Some(advice) => (Status::Manual, vec![advice.to_string().into()]),
+            None => (otherwise, vec![format!("{error:#}").into()]),
         }
     }
 }
@@ -130,7 +151,7 @@ impl Ledger {
         &mut self,
         finding: &Finding,
         status: Status,
-        detail: impl IntoIterator<Item = String>,
+        detail: impl IntoIterator<Item = Detail>,
     ) {
         if let Some(entry) = self.entries.iter_mut().find(|entry| entry.finding.is_same(finding)) {
             entry.status = status;
@@ -145,7 +166,7 @@ impl Ledger {
             match (entry.status, remains(entry)) {
                 (Status::Repaired, true) => {
                     entry.status = Status::Unverified;
-                    entry.detail.push("the next audit still finds it".to_owned());
+                    entry.detail.push("the next audit still finds it".to_owned().into());
                 }
                 (Status::NeedsConsent | Status::Manual | Status::Refused, false) => {
                     (entry.status, entry.detail) = (Status::Unneeded, Vec::new());
@@ -160,7 +181,8 @@ impl Ledger {
     /// The report must not go on offering a repair that has turned out to be manual.
     fn regrade(&mut self) {
         for entry in self.entries.iter_mut().filter(|entry| entry.status == Status::Manual) {
-            entry.finding.repair = Some(Remedy::manual(entry.detail.concat()));
+            entry.finding.repair =
+                Some(Remedy::manual(entry.detail.iter().map(Detail::to_string).collect::<String>()));
             for finding in self.report.findings.iter_mut().filter(|finding| finding.is_same(&entry.finding)) {
                 finding.repair.clone_from(&entry.finding.repair);
             }

@@ -10,16 +10,20 @@ mod ledger;
 mod merge;
 mod owner;
 mod plan;
+mod poll;
 mod run;
+mod steps;
 
 pub use consent::Consent;
 pub use engine::repair;
 pub use ensure::stand_in_for;
 pub use lease::is_held;
-pub use ledger::{Entry, Ledger, Status};
+pub use ledger::{Detail, Entry, Ledger, Status};
 pub use merge::{merged, serves};
 pub use owner::of as sync_tool;
-pub use run::{Run, Step, poll};
+pub use poll::poll;
+pub use run::Run;
+pub use steps::Step;
 
 /// A repair's way to say that the tool must not do this, and what a person should do instead.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,8 @@
 
 use super::consent::Consent;
 use super::ledger::{Entry, Ledger, Status};
-use super::run::{Run, Steps};
+use super::run::Run;
+use super::steps::Steps;
 use crate::audit::{Finding, Grade};
 use crate::client::kube::ObjectRef;
 use crate::client::{Fleet, Problem};

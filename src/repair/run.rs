@@ -4,114 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
 use secrecy::SecretString;
-use serde::Serialize;
 
-use super::GiveUp;
 use super::lease::Lease;
+use super::steps::Steps;
+use super::{Detail, Step, poll};
 use crate::client::kube::ObjectRef;
 use crate::client::{Cluster, Fleet, Problem};
-use crate::term::Waiting;
-use crate::term::text::span;
-
-const FASTEST_POLL: Duration = Duration::from_millis(250);
-const SLOWEST_POLL: Duration = Duration::from_secs(3);
-/// Shorter waits pass without a word.
-const NOTICEABLE: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Step {
-    pub verb: &'static str,
-    pub target: String,
-    /// Lines that start with `+` or `-`. A secret is a placeholder.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub diff: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub undo: Option<String>,
-    /// Why a rehearsal could not try this step in full.
-    #[serde(rename = "notRehearsed", skip_serializing_if = "Option::is_none")]
-    pub not_rehearsed: Option<String>,
-    /// False for a step that failed or was cut short. Such a write may have landed all the same.
-    pub done: bool,
-    #[serde(skip)]
-    pub writes: bool,
-}
-
-impl Step {
-    pub fn new(verb: &'static str, target: impl Into<String>) -> Self {
-        Self {
-            verb,
-            target: target.into(),
-            diff: Vec::new(),
-            undo: None,
-            not_rehearsed: None,
-            done: false,
-            writes: false,
-        }
-    }
-
-    pub fn diff(self, lines: impl IntoIterator<Item = String>) -> Self {
-        Self { diff: lines.into_iter().collect(), ..self }
-    }
-
-    /// For a write that has no dry run.
-    pub fn not_rehearsed(self, why: &str) -> Self {
-        Self { not_rehearsed: Some(why.to_owned()), ..self }
-    }
-
-    pub fn undo(self, how: impl Into<String>) -> Self {
-        Self { undo: Some(how.into()), ..self }
-    }
-}
-
-/// The steps so far. The ledger shares them, so that they outlive a run that is interrupted.
-#[derive(Clone, Default)]
-pub struct Steps(Rc<RefCell<Vec<Step>>>);
-
-impl Steps {
-    pub fn list(&self) -> Vec<Step> {
-        self.0.borrow().clone()
-    }
-
-    pub fn any_write(&self) -> bool {
-        self.0.borrow().iter().any(|step| step.writes)
-    }
-
-    fn begin(&self, step: Step) -> usize {
-        let mut steps = self.0.borrow_mut();
-        steps.push(step);
-        steps.len() - 1
-    }
-
-    fn finish(&self, index: usize) {
-        if let Some(step) = self.0.borrow_mut().get_mut(index) {
-            step.done = true;
-        }
-    }
-
-    pub(super) fn add_done(&self, step: Step) {
-        self.finish(self.begin(step));
-    }
-
-    pub(super) fn mark_last_not_rehearsed(&self, why: Option<String>) {
-        if let Some(step) = self.0.borrow_mut().last_mut() {
-            step.not_rehearsed = why;
-        }
-    }
-
-    /// Takes back a write that certainly did not land, and will be tried anew.
-    pub(super) fn retract_last(&self) {
-        self.0.borrow_mut().pop();
-    }
-
-    /// For a write whose reply was lost, once a read has shown that it landed.
-    pub(super) fn confirm_last(&self) {
-        let last = self.0.borrow().len().saturating_sub(1);
-        self.finish(last);
-    }
-}
 
 /// Proof that a repair worked. The engine awaits these together, after the last write.
 pub(super) struct Verification {
@@ -128,7 +29,7 @@ pub struct Run {
     /// Held while the repair must run alone.
     pub(super) lease: Rc<RefCell<Option<Rc<Lease>>>>,
     verifications: Rc<RefCell<Vec<Verification>>>,
-    advice: Rc<RefCell<Vec<String>>>,
+    advice: Rc<RefCell<Vec<Detail>>>,
     handed_over: Rc<Cell<bool>>,
 }
 
@@ -229,17 +130,22 @@ impl Run {
     }
 
     /// Something that the user must know or do afterwards.
-    pub fn advise(&self, line: impl Into<String>) {
-        self.advice.borrow_mut().push(line.into());
+    pub fn advise(&self, text: impl Into<String>) {
+        self.advice.borrow_mut().push(text.into().into());
     }
 
-    pub(super) fn take_advice(&self) -> Vec<String> {
+    /// The same, with the command for it.
+    pub fn advise_running(&self, text: &str, command: String) {
+        self.advice.borrow_mut().push(Detail { text: text.to_owned(), command: Some(command) });
+    }
+
+    pub(super) fn take_advice(&self) -> Vec<Detail> {
         self.advice.take()
     }
 
     /// From here on, undoing the earlier steps would do harm.
     pub fn forget_undo(&self) {
-        self.steps.0.borrow_mut().iter_mut().for_each(|step| step.undo = None);
+        self.steps.forget_undo();
     }
 
     /// Leaves the engine a proof to await. It says what was seen, or fails.
@@ -266,28 +172,5 @@ impl Run {
 
     pub(super) fn into_verifications(self) -> Vec<Verification> {
         self.verifications.take()
-    }
-}
-
-/// Returns once `condition` holds. An error counts as "not yet", and is reported if it is the last word.
-pub async fn poll<E: Into<anyhow::Error>>(
-    what: &str,
-    limit: Duration,
-    condition: impl AsyncFn() -> Result<bool, E>,
-) -> Result<()> {
-    let (started, mut waiting) = (tokio::time::Instant::now(), None);
-    let late = format!("waited {} for {what}", span(limit));
-    loop {
-        match condition().await.map_err(Into::<anyhow::Error>::into) {
-            Ok(true) => return Ok(()),
-            Ok(false) if started.elapsed() > limit => return Err(anyhow!(late)),
-            Err(error) if error.is::<GiveUp>() => return Err(error),
-            Err(error) if started.elapsed() > limit => return Err(error.context(late)),
-            _ => {}
-        }
-        if started.elapsed() > NOTICEABLE {
-            waiting.get_or_insert_with(|| Waiting::start(&format!("Waiting for {what}"), limit));
-        }
-        tokio::time::sleep((started.elapsed() / 10).clamp(FASTEST_POLL, SLOWEST_POLL)).await;
     }
 }

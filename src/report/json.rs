@@ -62,7 +62,7 @@ struct Repair<'a> {
     subject: &'a ObjectRef,
     grade: Option<Grade>,
     status: Status,
-    detail: &'a [String],
+    detail: Vec<String>,
     steps: Vec<Step>,
 }
 
@@ -109,7 +109,7 @@ fn repair(entry: &Entry) -> Repair<'_> {
         subject: &entry.finding.subject,
         grade: entry.finding.grade(),
         status: entry.status,
-        detail: &entry.detail,
+        detail: entry.detail.iter().map(ToString::to_string).collect(),
         steps: if entry.status == Status::Rehearsed { entry.planned.list() } else { entry.applied.list() },
     }
 }

@@ -53,8 +53,14 @@ fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
         message: message.to_owned(),
         details: Vec::new(),
     };
-    let mut cases =
-        vec![case("aclctl", format!("{} passed", count(context.passed, "check")), Outcome::Passed, "")];
+    let notes = report.notes.iter().filter(|note| note.context.is_empty() || note.context == context.name);
+    let details_of_run = [format!("{} passed", count(context.passed, "check"))]
+        .into_iter()
+        .chain(notes.map(|note| note.message.clone()));
+    let mut cases = vec![Case {
+        details: details_of_run.collect(),
+        ..case("aclctl", "audit".to_owned(), Outcome::Passed, "")
+    }];
     for finding in report.findings.iter().filter(|finding| finding.context == context.name) {
         let outcome = if finding.severity >= fail_on { Outcome::Failed } else { Outcome::Passed };
         cases.push(Case {
@@ -115,7 +121,6 @@ fn write(xml: &mut Writer<Vec<u8>>, case: &Case) -> Result<()> {
         xml.create_element("testcase").with_attributes([("classname", case.class.as_str()), ("name", &name)]);
     let text = case.details.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n");
     let (tag, message) = match case.outcome {
-        Outcome::Passed if text.is_empty() => return element.write_empty().map(drop),
         Outcome::Passed => ("system-out", None),
         Outcome::Failed => ("failure", Some(message)),
         Outcome::Unchecked => ("error", Some(message)),

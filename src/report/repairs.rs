@@ -75,16 +75,14 @@ fn plan(page: &mut Page, steps: &[Step]) {
     }
 }
 
-/// Flags and commands stay on one line, so that they can be copied.
 fn details(page: &mut Page, entry: &Entry) {
-    for line in &entry.detail {
-        match line.split_once(": ").filter(|(_, rest)| rest.starts_with("--") || rest.starts_with("kubectl "))
-        {
-            Some((lead, command)) => {
-                page.paragraph(INDENT, &format!("{lead}:"));
+    for crate::repair::Detail { text, command } in &entry.detail {
+        match command {
+            Some(command) => {
+                page.paragraph(INDENT, &format!("{text}:"));
                 page.line(&format!("{INDENT}  {command}"));
             }
-            None => page.paragraph(INDENT, line),
+            None => page.paragraph(INDENT, text),
         }
     }
 }

@@ -14,6 +14,7 @@ pub enum Reply {
     Body(String),
     Status(u16),
     Silence,
+    HangUp,
     Endless,
 }
 
@@ -64,6 +65,7 @@ fn send(mut stream: &TcpStream, path: &str, reply: Reply) -> std::io::Result<()>
         Reply::Body(body) => (200, body),
         Reply::Status(status) => (status, "unwell".to_owned()),
         Reply::Silence => return Ok(()),
+        Reply::HangUp => return stream.shutdown(std::net::Shutdown::Both),
         Reply::Endless => {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
             let spaces = vec![b' '; 1 << 20];

@@ -27,8 +27,7 @@ fn a_file_with_no_end() {
     for flag in ["--from", "--base /dev/null -f", "--ignore-file", "--consul-token-file"] {
         assert_refused(&home, &format!("doctor {flag} /dev/zero"), 2, "larger than 64 MiB");
     }
-    std::fs::File::create(home.0.path().join("config")).unwrap().set_len(1 << 32).unwrap();
-    assert_refused(&home, "doctor", 2, "larger than 16 MiB");
+    assert_refused(&home, "doctor --kubeconfig /dev/zero", 2, "larger than 16 MiB");
 }
 
 #[test]

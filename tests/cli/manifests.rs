@@ -16,7 +16,7 @@ fn a_change_is_checked_with_no_cluster_however_its_files_were_saved() {
     home.file("new/notes.txt", "{{ not: [yaml");
     let windows = format!("\u{feff}{}", AFTER.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [AFTER.as_bytes(), windows.as_bytes(), &utf16] {
+    for bytes in [AFTER.as_bytes(), AFTER.replace('\n', "\r").as_bytes(), windows.as_bytes(), &utf16] {
         home.file("new/chart/all.yaml", bytes);
         let outcome = home.run("doctor -f new --base old.yaml -o json");
         let findings = &outcome.json()["findings"];

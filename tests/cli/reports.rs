@@ -147,6 +147,7 @@ fn an_ignored_finding_is_counted_until_its_entry_expires() {
     assert!(run("context: demo", "text").stdout.ends_with("1 suppressed\n"));
     assert_eq!(cases(&run("context: demo", "junit").stdout)[1], "acl/server-token-missing skipped");
 
+    assert_eq!(run("subject: sts/consul-server", "text").exit, 0);
     assert_eq!(run("subject: pod/consul-server-0", "text").exit, 1);
     let expired = run("expires: 2020-01-01", "text");
     assert!(expired.exit == 1 && expired.stdout.contains("2020-01-01"));
@@ -160,4 +161,5 @@ fn an_entry_for_one_area_does_not_hide_a_dead_cluster() {
     home.file("ignore.yaml", "- {area: acl, reason: no Consul here}");
     assert_eq!(home.run("doctor --ignore-file ignore.yaml").exit, 3);
     assert_eq!(home.run("doctor --ignore-file ignore.yaml --only acl").exit, 0);
+    assert_eq!(home.run("doctor --demo --ignore-file ignore.yaml --only acl --subject pod/typo").exit, 3);
 }

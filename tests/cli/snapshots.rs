@@ -67,3 +67,18 @@ fn stored_snapshots_still_open_whole() {
     ];
     assert_eq!((json!(codes), &report["unchecked"]), (json!(expected), &json!([])));
 }
+
+#[test]
+fn a_snapshot_never_speaks_for_what_it_does_not_hold() {
+    let home = Home::new();
+    home.file("narrow.json", SAMPLE.replacen('{', r#"{"scope": ["--only=acl"],"#, 1));
+    assert!(home.run("doctor --from narrow.json").stdout.contains("--only=acl"));
+    for (flags, exit) in
+        [("-n typo", 3), ("--context west --only peering", 0), ("--context west --only acl", 3)]
+    {
+        assert_eq!(home.run(&format!("doctor --demo {flags}")).exit, exit, "{flags}");
+    }
+    home.refuses("doctor --demo --context north", "it has east, west");
+    home.file("empty.json", r#"{"snapshotVersion": 1, "clusters": []}"#);
+    home.refuses("doctor --from empty.json", "a snapshot of no cluster");
+}

@@ -78,10 +78,11 @@ fn a_server_that_fails_on_secrets_is_spared_and_the_rest_is_reported() {
 }
 
 #[test]
-fn a_moment_of_throttling_costs_nothing() {
+fn a_moment_of_throttling_or_a_dropped_connection_costs_nothing() {
     let home = Home::new();
-    let requests = serve(&home, |path, seen| match path {
-        "/apis/apps.emqx.io" if seen.count(path) < 3 => Reply::Status(429),
+    let requests = serve(&home, |path, seen| match (path, seen.count(path)) {
+        ("/apis/apps.emqx.io", 1) => Reply::HangUp,
+        ("/apis/apps.emqx.io", 2) => Reply::Status(429),
         _ => Reply::Nothing,
     });
     assert_eq!((home.run("doctor").exit, requests.count("emqx")), (0, 3));

@@ -59,17 +59,23 @@ fn a_token_file_that_will_not_do_is_named_and_never_quoted() {
         "takes a file, not a token",
     );
     home.refuses("doctor --consul-ca-file pasted", "pasted is not in PEM form");
+    home.refuses(&format!("repair --peering-token-file {}", SECRET.repeat(10)), "looks like its content");
     let help = home.command("doctor --help").env("CONSUL_HTTP_TOKEN", SECRET).output().unwrap();
     assert!(!String::from_utf8(help.stdout).unwrap().contains(SECRET));
 }
 
 #[test]
-fn a_failed_credential_plugin_s_output_is_not_shown() {
+fn a_credential_plugin_that_fails_is_not_quoted_and_one_that_hangs_is_ended() {
     let home = Home::new();
     let script = format!("echo {SECRET}; exit 1");
     let exec = json!({ "apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script] });
     home.kubeconfig(NOWHERE, &json!({ "exec": exec }));
     home.refuses("doctor -v", "the credential plugin failed");
+
+    let exec =
+        json!({ "apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sleep", "args": ["3600"] });
+    home.kubeconfig(NOWHERE, &json!({ "exec": exec }));
+    home.refuses("doctor --request-timeout 50ms", "the credential plugin did not end in 300 ms");
 }
 
 #[test]
@@ -119,4 +125,16 @@ fn a_closed_stdout_keeps_the_verdict() {
     drop(reader);
     let output = Home::new().command("doctor --demo").stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), output.stderr.len()), (Some(1), 0));
+}
+
+#[test]
+fn a_scheduled_audit_takes_over_its_flags_or_refuses_them() {
+    let home = Home::new();
+    let job = home.run("manifest cronjob --image a -n b --subject sts/c --prove").stdout;
+    assert!(
+        ["--namespace=b", "--subject=statefulset/c", "--prove"]
+            .iter()
+            .all(|flag| job.matches(flag).count() == 1)
+    );
+    home.refuses("manifest cronjob --image a --ignore-file d", "cannot read your files");
 }

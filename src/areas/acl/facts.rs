@@ -210,6 +210,12 @@ impl Consul {
         Ok(self.tokens.known()?.into_iter().flatten().filter(|token| token.has_agent_policy))
     }
 
+    /// Whether Consul lists no token that could be this server's.
+    pub fn lacks_token_for(&self, server: &str) -> Result<bool, Problem> {
+        let hosts: Vec<Option<&str>> = self.agent_tokens()?.map(|token| token.made_for.as_deref()).collect();
+        Ok(super::naming::lacks_token(&self.installation, server, &hosts))
+    }
+
     pub fn agents(&self) -> impl Iterator<Item = &AgentSelf> {
         self.servers.iter().filter_map(|server| server.agent.found())
     }

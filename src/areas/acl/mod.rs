@@ -7,20 +7,24 @@ mod facts;
 mod fixture;
 mod log;
 mod naming;
-mod overview;
 mod policy;
 mod repairs;
+mod row;
 mod verdict;
 mod watch;
 mod workloads;
 
-pub use checks::CHECKS;
+use checks::CHECKS;
 pub use collect::collect;
 pub use facts::Facts;
 
-use crate::audit::{Area, Selection, Sheet};
+use crate::audit::{Area, Check, Code, Selection, Sheet};
 use crate::client::Reading;
 use crate::client::kube::Kind;
+
+pub fn codes() -> Vec<&'static Code> {
+    Check::codes_of(CHECKS)
+}
 
 pub fn is_in_scope(selection: &Selection) -> bool {
     selection.wants_area(Area::Acl)
@@ -63,7 +67,7 @@ pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
         } else if consul.acls_are_off() {
             sheet.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
         } else {
-            sheet.overview(overview::of(consul, sheet));
+            sheet.overview(row::overview(consul, sheet));
             sheet.run(CHECKS, consul);
         }
     }

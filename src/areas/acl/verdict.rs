@@ -9,7 +9,6 @@ use jiff::Timestamp;
 
 use super::facts::{Consul, Sample, Server};
 use super::log::{Denial, Event, EventKind, Level, Log};
-use super::naming;
 use crate::client::clock::{before, elapsed};
 use crate::client::{Problem, Reading};
 use crate::report::TokenStatus;
@@ -210,9 +209,7 @@ impl<'a> Evidence<'a> {
         if self.consul.policy.found().is_some_and(|policy| policy.denies.contains(&self.server.name)) {
             return Some("the agent policy does not let it write");
         }
-        let usable = self.consul.agent_tokens().ok()?;
-        let hosts: Vec<Option<&str>> = usable.map(|token| token.made_for.as_deref()).collect();
-        naming::lacks_token(installation, &self.server.name, &hosts).then_some("Consul lists no token for it")
+        self.consul.lacks_token_for(&self.server.name).ok()?.then_some("Consul lists no token for it")
     }
 
     fn frozen_coordinate(&self) -> Option<Verdict> {

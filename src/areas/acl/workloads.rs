@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use crate::client::kube::{Kind, ObjectRef};
 use crate::installation::Installation;
+use crate::volumes::Layout;
 
 pub const COMPONENT_METHOD: &str = "k8s-component-auth-method";
 const MESH_METHOD: &str = "k8s-auth-method";
@@ -31,23 +32,10 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<Needs> {
     let spec = pod.spec.as_ref()?;
     let containers = || spec.containers.iter().chain(spec.init_containers.iter().flatten());
     let variables = || containers().flat_map(|container| container.env.iter().flatten());
-    let volumes = || spec.volumes.iter().flatten();
-
-    let required = |name: &'_ String, optional: Option<bool>| (optional != Some(true)).then(|| name.clone());
-    let by_variable = variables().filter_map(|env| env.value_from.as_ref()?.secret_key_ref.as_ref());
-    let by_source = containers()
-        .flat_map(|container| container.env_from.iter().flatten())
-        .filter_map(|from| from.secret_ref.as_ref());
-    let by_volume = volumes().filter_map(|volume| volume.secret.as_ref());
-    let projections = volumes().filter_map(|volume| volume.projected.as_ref()?.sources.as_ref()).flatten();
-    let referenced = (by_variable.filter_map(|secret| required(&secret.name, secret.optional)))
-        .chain(by_source.filter_map(|secret| required(&secret.name, secret.optional)))
-        .chain(by_volume.filter_map(|secret| required(secret.secret_name.as_ref()?, secret.optional)))
-        .chain(
-            projections
-                .filter_map(|source| source.secret.as_ref())
-                .filter_map(|secret| required(&secret.name, secret.optional)),
-        );
+    let references = Layout::of(&installation.namespace, spec, &[]).references.into_iter();
+    let required =
+        references.filter(|reference| reference.source.kind == Kind::Secret && !reference.optional);
+    let named = required.map(|reference| reference.source.name);
 
     // Up to chart 0.41, an init container fetches the Secret that one of its flags names.
     let scripts =
@@ -67,7 +55,7 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<Needs> {
     Some(Needs {
         workload: workload(installation, pod)?,
         service_account: spec.service_account_name.clone().unwrap_or_else(|| "default".to_owned()),
-        secrets: referenced.chain(fetched).filter(|name| name.ends_with("-acl-token")).collect(),
+        secrets: named.chain(fetched).filter(|name| name.ends_with("-acl-token")).collect(),
         methods: words.iter().filter(is_method).map(|word| (*word).to_owned()).collect(),
     })
 }

@@ -13,6 +13,7 @@ use super::facts::{
     Facts, GrantFacts, Kubeadm, Part, PendingRequest, Service, Stamp, UploadedCerts, Version, Workload,
 };
 use super::grants::{self, Grant, GrantId, TOKEN_GROUP};
+use super::lack::{applies, lack};
 use super::{SYSTEM, checks, cluster_info, config, phases, tokens};
 use crate::audit::Survey;
 use crate::client::Reading;
@@ -147,14 +148,14 @@ fn service(service: core::Service) -> Option<Service> {
 
 async fn read_grants(kube: &Kube, kubeadm: &mut Kubeadm) {
     let groups = custom_token_groups(kubeadm);
-    let wanted = GrantId::ALL.into_iter().filter(|id| checks::applies(kubeadm, *id));
+    let wanted = GrantId::ALL.into_iter().filter(|id| applies(kubeadm, *id));
     let grants = join_all(wanted.map(|id| {
         let (grant, groups) = (kubeadm.grant(id), &groups);
         async move { (id, read_grant(kube, &grant, groups).await) }
     }));
     kubeadm.grants = grants.await.into_iter().collect();
     if [GrantId::ApproveJoins, GrantId::ApproveRenewals].into_iter().any(|id| {
-        matches!(checks::lack(kubeadm, id), Ok(Some(_)))
+        matches!(lack(kubeadm, id), Ok(Some(_)))
             || kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some() || facts.has_stand_in)
     }) {
         kubeadm.pending_requests = Reading::of(read_pending_requests(kube).await);

@@ -9,20 +9,25 @@ mod facts;
 #[cfg(test)]
 mod fixture;
 mod grants;
+mod lack;
 mod phases;
 mod repairs;
 mod tokens;
 
-pub use checks::CHECKS;
+use checks::CHECKS;
 pub use collect::collect;
 pub use facts::Facts;
 
-use crate::audit::{Area, Selection, Sheet};
+use crate::audit::{Area, Check, Code, Selection, Sheet};
 use crate::client::Reading;
 use crate::client::kube::Kind;
 
 const SYSTEM: &str = "kube-system";
 const PUBLIC: &str = "kube-public";
+
+pub fn codes() -> Vec<&'static Code> {
+    Check::codes_of(CHECKS)
+}
 
 /// The area is cluster-wide, so `-n` leaves it out unless it is asked for by name or by subject.
 pub fn is_in_scope(selection: &Selection) -> bool {

@@ -14,17 +14,26 @@ mod repairs;
 mod row;
 mod world;
 
-pub use checks::{EMQX_CHECKS, SET_CHECKS};
+use checks::{EMQX_CHECKS, SET_CHECKS};
 pub use collect::collect;
 pub use facts::Facts;
-pub use preview::CHECKS as PREVIEW_CHECKS;
 
-use crate::audit::{Area, Selection, Sheet};
+use crate::audit::{Area, Check, Code, Selection, Sheet};
 use crate::client::Reading;
 use crate::client::kube::{Kind, ObjectRef};
 
 /// How long a state that may pass by itself counts as `info`.
 const GRACE: std::time::Duration = std::time::Duration::from_secs(120);
+
+pub fn codes() -> Vec<&'static Code> {
+    // Some faults have one code for several kinds of workload.
+    let mut all =
+        [Check::codes_of(EMQX_CHECKS), Check::codes_of(SET_CHECKS), Check::codes_of(preview::CHECKS)]
+            .concat();
+    let mut seen = std::collections::BTreeSet::new();
+    all.retain(|code| seen.insert(code.name));
+    all
+}
 
 pub fn is_in_scope(selection: &Selection) -> bool {
     let kinds = [Kind::EMQX, Kind::Pod, Kind::ReplicaSet, Kind::StatefulSet];

@@ -14,16 +14,20 @@ mod resource;
 mod row;
 mod token;
 
-pub use checks::CHECKS;
+use checks::CHECKS;
 pub use collect::collect;
 pub use facts::Facts;
 use pairing::Peering;
 pub use pairing::join;
 pub use token::defect_of;
 
-use crate::audit::{Area, Selection, Sheet};
+use crate::audit::{Area, Check, Code, Selection, Sheet};
 use crate::client::Reading;
 use crate::client::kube::Kind;
+
+pub fn codes() -> Vec<&'static Code> {
+    Check::codes_of(CHECKS)
+}
 
 pub fn is_in_scope(selection: &Selection) -> bool {
     let concerns = selection

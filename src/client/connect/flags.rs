@@ -29,6 +29,10 @@ pub struct Connection {
     /// A group to impersonate; repeatable
     #[arg(long, global = true, value_name = "GROUP", hide_short_help = true)]
     pub as_group: Vec<String>,
+    /// An extra field of the user to impersonate; repeatable
+    #[arg(long, global = true, value_name = "KEY=VALUE", hide_short_help = true)]
+    pub as_user_extra: Vec<String>,
+
     /// The UID to impersonate
     #[arg(long, global = true, value_name = "UID", hide_short_help = true)]
     pub(super) as_uid: Option<String>,
@@ -64,7 +68,13 @@ pub struct Connection {
     pub(super) username: Option<String>,
     #[arg(long, global = true, hide = true, allow_hyphen_values = true)]
     pub(super) password: Option<SecretString>,
-    // Wrappers pass these two. Nothing is cached or compressed anyway.
+    // Wrappers pass these. Nothing is cached or compressed, and no version is required.
+    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    match_server_version: Option<bool>,
+    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    warnings_as_errors: Option<bool>,
+    #[arg(long, global = true, hide = true)]
+    kuberc: Option<String>,
     #[arg(long, global = true, hide = true)]
     cache_dir: Option<String>,
     #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -120,7 +130,12 @@ impl Connection {
             helm: Some("kube-token"),
             value: "\"${TOKEN:?}\"".to_owned(),
         });
-        Route(single.chain(groups).chain(token).collect())
+        let extras = self.as_user_extra.iter().map(|pair| Flag {
+            kubectl: "as-user-extra",
+            helm: None,
+            value: quote(pair),
+        });
+        Route(single.chain(groups).chain(extras).chain(token).collect())
     }
 
     /// One cluster's token must not go to another, nor one cluster be reported under several names.

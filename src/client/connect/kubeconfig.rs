@@ -1,5 +1,7 @@
 //! Finding and merging the kubeconfig's files.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use kube::config::{Kubeconfig, KubeconfigError};
@@ -26,12 +28,17 @@ pub fn load(flag: Option<&Path>) -> Result<Kubeconfig, Problem> {
 }
 
 fn read(path: &Path) -> Result<Kubeconfig, Problem> {
-    if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
-        return Err(malformed(path, ": it is larger than 16 MiB"));
-    }
-    // A plugin's `./login` must stay a path when the file is named without a folder.
-    let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let mut config = Kubeconfig::read_from(whole).map_err(|error| match error {
+    // kube would read to the end, wherever that is.
+    let mut bytes = Vec::new();
+    let size = File::open(path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
+    let config = match size {
+        Ok(size) if size as u64 > LARGEST => return Err(malformed(path, ": it is larger than 16 MiB")),
+        // A pipe can be read only once, and no path is relative to it.
+        Ok(_) if !path.is_file() => Kubeconfig::from_yaml(&encoding_rs::UTF_8.decode(&bytes).0),
+        // A plugin's `./login` must stay a path when the file is named without a folder.
+        _ => Kubeconfig::read_from(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
+    };
+    let mut config = config.map_err(|error| match error {
         KubeconfigError::ReadConfig(cause, _) => Problem::new(
             format!("cannot read the kubeconfig {}: {cause}", path.display()),
             "check --kubeconfig and KUBECONFIG",

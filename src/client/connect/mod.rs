@@ -40,6 +40,7 @@ impl Connection {
                 kube: Kube::new(config, plugin, timeout, access)?,
                 credentials: Arc::clone(&credentials),
                 consul_overlays: Shared::default(),
+                consul_links: Shared::default(),
             })
         };
         let mut fleet = Fleet { clusters: Vec::new(), unusable: Vec::new() };

@@ -2,7 +2,7 @@
 //! to itself, and not ask it again after a 401.
 
 use std::io::{ErrorKind, IsTerminal};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -12,6 +12,7 @@ use kube::config::{AuthInfo, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use crate::client::Problem;
@@ -19,12 +20,17 @@ use crate::client::Problem;
 /// Requests that were rejected together share one new token, and a plugin whose tokens are all bad gets a rest.
 const BETWEEN_RUNS: Duration = Duration::from_secs(10);
 
+/// A login may take as long as this many requests.
+const TIMEOUTS: u32 = 6;
+
 /// One plugin at a time may have the terminal.
 static TERMINAL: Mutex<()> = Mutex::const_new(());
 
 pub struct Plugin {
     exec: ExecConfig,
     cluster: ExecAuthCluster,
+    /// Unless it has the terminal, where a person can see it wait.
+    limit: Duration,
     state: Mutex<State>,
 }
 
@@ -44,8 +50,10 @@ struct Credential {
 }
 
 impl Plugin {
-    pub(super) fn new(exec: ExecConfig, cluster: ExecAuthCluster) -> Self {
-        Self { exec, cluster, state: Mutex::default() }
+    pub(super) fn new(exec: ExecConfig, cluster: ExecAuthCluster, request_timeout: Duration) -> Self {
+        let limit =
+            if request_timeout.is_zero() { Duration::MAX } else { request_timeout.saturating_mul(TIMEOUTS) };
+        Self { exec, cluster, limit, state: Mutex::default() }
     }
 
     /// The first run. A certificate goes to `user`, and lasts for the life of the client.
@@ -88,11 +96,11 @@ impl Plugin {
             (mode, has_terminal) => has_terminal && *mode != Some(ExecInteractiveMode::Never),
         };
         let _turn = if is_interactive { Some(TERMINAL.lock().await) } else { None };
-        let mut command = self.command(is_interactive);
-        let output = tokio::task::spawn_blocking(move || command.output())
-            .await
-            .map_err(std::io::Error::other)
-            .flatten();
+        let limit = if is_interactive { Duration::MAX } else { self.limit };
+        let run = async { self.command(is_interactive).spawn()?.wait_with_output().await };
+        let output = tokio::time::timeout(limit, run).await;
+        let output =
+            output.map_err(|_| failure(&format!("did not end in {}", crate::term::text::span(limit))))?;
         let output = output.map_err(|error| {
             let name = self.exec.command.as_deref().unwrap_or_default();
             let problem = failure(&format!("{name} did not start: {error}"));
@@ -122,7 +130,8 @@ impl Plugin {
             .args(self.exec.args.iter().flatten())
             .envs(variables)
             .env("KUBERNETES_EXEC_INFO", info.to_string());
-        command.stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() }).stderr(Stdio::inherit());
+        command.stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() });
+        command.stdout(Stdio::piped()).stderr(Stdio::inherit()).kill_on_drop(true);
         command
     }
 }

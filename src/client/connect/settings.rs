@@ -59,7 +59,7 @@ impl Settings {
         let exec = user.exec.take().filter(|_| !has_own);
         let mut plugin = None;
         if config.cluster_url.scheme_str() == Some("https") {
-            plugin = exec.map(|exec| Plugin::new(exec, details));
+            plugin = exec.map(|exec| Plugin::new(exec, details, flags.request_timeout));
             if let Some(plugin) = &plugin {
                 plugin.log_in(&mut user).await?;
             }
@@ -160,8 +160,16 @@ fn override_user(user: &mut AuthInfo, flags: &Connection) -> Result<(), String> 
     if !flags.as_group.is_empty() {
         user.impersonate_groups = Some(flags.as_group.clone());
     }
-    let has_details =
-        user.impersonate_uid.is_some() || user.impersonate_groups.as_ref().is_some_and(|all| !all.is_empty());
+    if !flags.as_user_extra.is_empty() {
+        let extras = user.impersonate_user_extra.insert(std::collections::HashMap::new());
+        for pair in &flags.as_user_extra {
+            let (key, value) = pair.split_once('=').ok_or("has an --as-user-extra that is not KEY=VALUE")?;
+            extras.entry(key.to_owned()).or_default().push(value.to_owned());
+        }
+    }
+    let has_details = !flags.as_user_extra.is_empty()
+        || user.impersonate_uid.is_some()
+        || user.impersonate_groups.as_ref().is_some_and(|all| !all.is_empty());
     if has_details && user.impersonate.is_none() {
         return Err("impersonates a group or a UID without --as".to_owned());
     }

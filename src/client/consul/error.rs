@@ -1,5 +1,5 @@
 use crate::client::Problem;
-use crate::term::text::excerpt;
+use crate::term::text::{excerpt, span};
 
 pub const SPENT_PEERING_TOKEN: &str = "invalid peering establishment secret";
 
@@ -20,14 +20,16 @@ pub enum ConsulError {
     PeeringDisabled,
     /// It comes as a 403, and is no ACL fault.
     SpentPeeringToken,
-    /// No answer, or one that no caller acts on.
+    /// No answer within this time.
+    Silent(std::time::Duration),
+    /// A failed connection, or an answer that no caller acts on.
     Other(Problem),
 }
 
 impl ConsulError {
     /// The reason, if the server is unable to answer, as opposed to saying no.
     pub(super) fn stall(&self) -> Option<Problem> {
-        matches!(self, Self::Other(_)).then(|| self.clone().into())
+        matches!(self, Self::Silent(_)).then(|| self.clone().into())
     }
 
     /// By substring: statuses differ between versions, and a forwarded call wraps the text.
@@ -93,6 +95,10 @@ impl From<ConsulError> for Problem {
             ConsulError::NotFound => ("Consul does not serve this request", "check its version"),
             ConsulError::Denied(needed) => {
                 return Self::new(format!("the Consul token in use lacks {needed}"), "use one that has it");
+            }
+            ConsulError::Silent(time) => {
+                let hint = "check whether it is frozen or overloaded, or raise --request-timeout";
+                return Self::new(format!("the server did not answer in {}", span(time)), hint);
             }
             ConsulError::Other(problem) => return problem,
         };

@@ -7,6 +7,7 @@ mod guard;
 mod login;
 mod overlay;
 mod peering;
+mod tls;
 mod transport;
 
 pub use acl::{Grant, Policy, Replication, Token};
@@ -16,6 +17,7 @@ pub use login::BindingRule;
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
 pub use peering::Peering;
-pub use transport::{Agent, Endpoint, Tls};
+pub use tls::Tls;
+pub use transport::{Agent, Endpoint, Links};
 
 pub use super::tunnel::PodPort;

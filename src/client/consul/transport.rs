@@ -1,12 +1,13 @@
 //! One request to a Consul agent: guarded, bounded in time, traced, over verified TLS.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use http::{HeaderValue, Method};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
+use super::tls::{Tls, http_client};
 use super::{ConsulError, Overlay, guard};
 use crate::client::clock::Clock;
 use crate::client::kube::Kube;
@@ -16,8 +17,8 @@ use crate::client::{Access, Problem, Shared, root_cause};
 use crate::term;
 
 const LARGEST_REPLY: usize = 64 << 20;
-/// Each takes a port-forward of its own.
-const IN_FLIGHT: usize = 2;
+/// A second would take another port-forward, which costs more than several requests.
+const IN_FLIGHT: usize = 1;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -25,15 +26,6 @@ pub struct Endpoint {
     pub installation: String,
     pub target: PodPort,
     pub tls: Option<Tls>,
-}
-
-#[derive(Clone)]
-pub struct Tls {
-    pub server_name: String,
-    /// The CA as PEM, and where it came from. `None` only if the user has turned verification off.
-    pub ca: Option<(Vec<u8>, String)>,
-    /// A client certificate and its key, as PEM.
-    pub identity: Option<SecretString>,
 }
 
 /// The agent in one pod. Clones share its connections.
@@ -44,10 +36,15 @@ pub struct Agent {
     pub(super) overlay: Shared<Overlay>,
 }
 
+/// The links that are in use, so that all who talk to one agent share a tunnel.
+#[derive(Default)]
+pub struct Links(Vec<Weak<Link>>);
+
 struct Link {
     http: reqwest::Client,
     tunnel: Tunnel,
     queue: Queue,
+    fell_silent: Shared<Option<Instant>>,
     endpoint: Endpoint,
     access: Access,
     timeout: Duration,
@@ -98,20 +95,32 @@ impl Agent {
         kube: Kube,
         endpoint: Endpoint,
         overlay: Shared<Overlay>,
+        Links(links): &mut Links,
     ) -> Result<Self, Problem> {
         let (access, timeout) = (kube.access(), kube.timeout().unwrap_or(Duration::MAX));
+        links.retain(|link| link.strong_count() > 0);
+        let leads_there = |link: &Arc<Link>| {
+            let Endpoint { target, tls, .. } = &link.endpoint;
+            link.access == access && *target == endpoint.target && tls.is_some() == endpoint.tls.is_some()
+        };
+        if let Some(link) = links.iter().filter_map(Weak::upgrade).find(leads_there) {
+            return Ok(Self { link, token: None, overlay });
+        }
         let tunnel = Tunnel::open(kube, endpoint.target.clone())?;
         let http = http_client(&tunnel, endpoint.tls.as_ref())?;
         let link = Link {
             http,
             tunnel,
             queue: Queue::new(IN_FLIGHT),
+            fell_silent: Shared::default(),
             endpoint,
             access,
             timeout,
             clock: Clock::default(),
         };
-        Ok(Self { link: Arc::new(link), token: None, overlay })
+        let link = Arc::new(link);
+        links.push(Arc::downgrade(&link));
+        Ok(Self { link, token: None, overlay })
     }
 
     pub fn with_token(&self, token: Option<SecretString>) -> Self {
@@ -141,12 +150,21 @@ impl Agent {
 
     /// For a write whose reply holds what cannot be had again: it gets at least this long.
     pub(super) async fn call_within(&self, patience: Duration, call: &Call) -> Result<Reply, ConsulError> {
+        // An audit that went on asking a frozen server would wait out a timeout for each question.
+        let is_silent = self.link.fell_silent.lock().is_some_and(|at| at.elapsed() < self.link.timeout);
+        if is_silent && self.link.access == Access::Read {
+            return Err(ConsulError::Silent(self.link.timeout));
+        }
         let request = bounded(self.link.timeout.max(patience), async {
             let response = self.respond(call).await?;
             let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
             Ok(Reply { index, body: self.read(response).await? })
         });
-        self.link.queue.run(&call.path, request, ConsulError::stall).await
+        let outcome = self.link.queue.run("", request, ConsulError::stall).await;
+        if matches!(outcome, Err(ConsulError::Silent(_))) {
+            *self.link.fell_silent.lock() = Some(Instant::now());
+        }
+        outcome
     }
 
     /// For a reply that never ends: only its start is bounded.
@@ -253,43 +271,7 @@ async fn bounded<T>(
     timeout: Duration,
     work: impl Future<Output = Result<T, ConsulError>>,
 ) -> Result<T, ConsulError> {
-    tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
-        Err(failure(
-            format!("the server did not answer in {}", term::text::span(timeout)),
-            "check whether it is frozen or overloaded, or raise --request-timeout",
-        ))
-    })
-}
-
-fn http_client(tunnel: &Tunnel, tls: Option<&Tls>) -> Result<reqwest::Client, Problem> {
-    let roots = match tls.and_then(|tls| tls.ca.as_ref()) {
-        Some((pem, source)) => reqwest::Certificate::from_pem_bundle(pem)
-            .ok()
-            .filter(|roots| !roots.is_empty())
-            .ok_or_else(|| {
-                Problem::new(
-                    format!("{source} holds no usable CA certificate"),
-                    "put Consul's CA there, in PEM form",
-                )
-            })?,
-        None => Vec::new(),
-    };
-    let unusable = |error: reqwest::Error| {
-        let reason = format!("cannot use Consul's CA or the client certificate: {}", root_cause(&error));
-        Problem::new(reason, "check the CA, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY")
-    };
-    let mut client = tunnel
-        .dialled_by(reqwest::Client::builder())
-        .no_proxy()
-        // A redirect would carry the token's header to wherever it points.
-        .redirect(reqwest::redirect::Policy::none())
-        .tls_certs_only(roots)
-        .tls_danger_accept_invalid_certs(tls.is_some_and(|tls| tls.ca.is_none()));
-    if let Some(pem) = tls.and_then(|tls| tls.identity.as_ref()) {
-        client =
-            client.identity(reqwest::Identity::from_pem(pem.expose_secret().as_bytes()).map_err(unusable)?);
-    }
-    client.build().map_err(unusable)
+    tokio::time::timeout(timeout, work).await.unwrap_or(Err(ConsulError::Silent(timeout)))
 }
 
 fn failure(reason: impl Into<String>, hint: &str) -> ConsulError {

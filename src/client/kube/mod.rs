@@ -11,6 +11,7 @@ mod object;
 mod overlay;
 mod review;
 mod transport;
+mod wire;
 mod write;
 
 use std::collections::BTreeMap;
@@ -118,6 +119,11 @@ impl Kube {
         let needed = Permission { verb: "get", resource: "pods/log", namespace: pod.namespace.as_deref() };
         let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;
         Ok(String::from_utf8_lossy(&body).into_owned())
+    }
+
+    /// Starts their handshakes, which then overlap with the reads that come first.
+    pub fn expect_port_forwards(&self, count: usize) {
+        self.transport.expect_port_forwards(count);
     }
 
     pub(super) async fn port_forward(

@@ -13,7 +13,7 @@ use kube::core::Status;
 use tokio::io::AsyncReadExt;
 
 use super::error::{KubeError, Permission, is_over_budget, known_problem};
-use super::{ObjectRef, guard};
+use super::{ObjectRef, guard, wire};
 use crate::client::clock::Clock;
 use crate::client::connect::Plugin;
 use crate::client::queue::Queue;
@@ -33,6 +33,9 @@ pub struct Transport {
     plugin: Option<Arc<Plugin>>,
     server: Arc<str>,
     queue: Arc<Queue>,
+    /// Consul's timeout is running meanwhile, so these must not wait behind a thousand reads.
+    port_forwards: Arc<Queue>,
+    dialler: Option<wire::Dialler>,
     pub access: Access,
     pub timeout: Option<Duration>,
     pub clock: Clock,
@@ -41,21 +44,19 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(
-        mut config: kube::Config,
+        config: kube::Config,
         plugin: Option<Plugin>,
         timeout: Option<Duration>,
         access: Access,
     ) -> Result<Self, Problem> {
-        // kube would repeat writes too, and for minutes.
-        config.default_retry = false;
         let url = &config.cluster_url;
         // Without the URL's user part, which may be a password.
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let server = format!("{}{port}", url.host().unwrap_or_default()).into();
-        let unguarded = kube::Client::try_from(config).map_err(|error| {
-            known_problem(&error).unwrap_or_else(|| {
+        let (unguarded, dialler) = wire::client(config).map_err(|error| {
+            known_problem(&*error).unwrap_or_else(|| {
                 let reason =
-                    format!("cannot use the context's certificates or proxy: {}", root_cause(&error));
+                    format!("cannot use the context's certificates or proxy: {}", root_cause(&*error));
                 Problem::new(reason, "correct the kubeconfig")
             })
         })?;
@@ -64,9 +65,11 @@ impl Transport {
             guarded: guarded(unguarded.clone(), plugin.clone(), access),
             plugin,
             was_reached: Shared::default(),
+            dialler,
             unguarded,
             server,
             queue: Arc::new(Queue::new(IN_FLIGHT)),
+            port_forwards: Arc::new(Queue::new(IN_FLIGHT)),
             access,
             timeout,
             clock: Clock::default(),
@@ -88,7 +91,7 @@ impl Transport {
     ) -> Result<Vec<u8>, KubeError> {
         let content_type =
             if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        self.bounded(needed, async {
+        self.bounded(&self.queue, needed, async {
             let (started, mut attempt) = (Instant::now(), 1);
             loop {
                 let request = Request::builder()
@@ -97,7 +100,16 @@ impl Transport {
                     .header(http::header::CONTENT_TYPE, content_type)
                     .body(Body::from(body.clone()))
                     .map_err(kube::Error::HttpError)?;
-                let (head, reply) = self.guarded.send(request).await?.into_parts();
+                let (head, reply) = match self.guarded.send(request).await {
+                    // All reads in flight share a connection, which a load balancer may close at any time.
+                    Err(error)
+                        if method == Method::GET && attempt == 1 && known_problem(&error).is_none() =>
+                    {
+                        attempt += 1;
+                        continue;
+                    }
+                    response => response?.into_parts(),
+                };
                 self.clock.observe(&head.headers);
                 *self.was_reached.lock() |= matches!(head.status.as_u16(), 200 | 403 | 404);
                 let reply = Limited::new(reply, LARGEST_REPLY).collect().await.map_err(unread)?;
@@ -120,6 +132,12 @@ impl Transport {
         .await
     }
 
+    pub fn expect_port_forwards(&self, count: usize) {
+        if let Some(dialler) = &self.dialler {
+            dialler.dial_ahead(count.min(IN_FLIGHT));
+        }
+    }
+
     pub async fn port_forward(
         &self,
         namespace: &str,
@@ -129,7 +147,7 @@ impl Transport {
         let needed =
             Permission { verb: "get and create", resource: "pods/portforward", namespace: Some(namespace) };
         let pods = kube::Api::<Pod>::namespaced(self.guarded.clone(), namespace);
-        self.bounded(needed, pods.portforward(pod, &[port])).await
+        self.bounded(&self.port_forwards, needed, pods.portforward(pod, &[port])).await
     }
 
     /// What the command said, if it failed.
@@ -143,7 +161,7 @@ impl Transport {
         let pods =
             kube::Api::<Pod>::namespaced(self.guarded.clone(), pod.namespace.as_deref().unwrap_or_default());
         let streams = AttachParams::default().container(container).stdout(false).stderr(true);
-        self.bounded(needed, async {
+        self.bounded(&self.queue, needed, async {
             let mut process = pods.exec(&pod.name, command.iter().copied(), &streams).await?;
             let (status, mut said) = (process.take_status(), Vec::new());
             if let Some(stderr) = process.stderr() {
@@ -159,6 +177,7 @@ impl Transport {
 
     async fn bounded<T>(
         &self,
+        queue: &Queue,
         needed: Permission<'_>,
         request: impl Future<Output = Result<T, kube::Error>>,
     ) -> Result<T, KubeError> {
@@ -177,7 +196,7 @@ impl Transport {
                 .into()),
             }
         };
-        self.queue.run(needed.resource, request, KubeError::stall).await
+        queue.run(needed.resource, request, KubeError::stall).await
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::kube::Kube;
 use super::{Problem, Shared};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct PodPort {
     pub namespace: String,
     pub pod: String,

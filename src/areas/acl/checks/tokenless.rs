@@ -42,7 +42,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         }
         let may_have_own =
             consul.installation.settings.agent_token_from.is_some() || consul.primary().is_some();
-        if tokenless == Tokenless::Denied || may_have_own || !lacks_token(consul, &server.name)? {
+        if tokenless == Tokenless::Denied || may_have_own || !consul.lacks_token_for(&server.name)? {
             sheet.pass(&pod);
             continue;
         }
@@ -60,12 +60,6 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         sheet.find(finding.evidence(policy).repair(init_job::holding_back(consul, remedy)));
     }
     Ok(())
-}
-
-fn lacks_token(consul: &Consul, server: &str) -> Result<bool, Problem> {
-    let usable = consul.agent_tokens()?;
-    let hosts: Vec<Option<&str>> = usable.map(|token| token.made_for.as_deref()).collect();
-    Ok(crate::areas::acl::naming::lacks_token(&consul.installation, server, &hosts))
 }
 
 #[cfg(test)]

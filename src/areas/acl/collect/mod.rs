@@ -72,26 +72,51 @@ async fn read_installation(survey: Survey<'_>, installation: &Installation) -> C
         return consul;
     }
     let wants = |codes| survey.selection.wants_any(codes);
-    let agent = spokesman(&consul, &agents);
-    (consul.bootstrap, consul.supplied_token) = bootstrap::read(&session, agent.clone()).await;
-    shared::read(&session, agent.clone(), &mut consul).await;
-    if wants(checks::NEED_COMPONENTS) {
-        consul.components = Reading::of(components::read(&session, agent, &consul).await);
-    }
+    // Each tunnel carries one request at a time, so the servers share these among them.
+    let [first, second, third] = spokesmen(&consul, &agents);
+    let components = async {
+        if wants(checks::NEED_COMPONENTS) {
+            Reading::of(components::read(&session, third.clone(), &consul).await)
+        } else {
+            Reading::Skipped
+        }
+    };
+    (
+        (consul.bootstrap, consul.supplied_token),
+        consul.raft,
+        consul.replication,
+        consul.tokens,
+        consul.policy,
+        consul.components,
+    ) = tokio::join!(
+        bootstrap::read(&session, first.clone()),
+        shared::raft(&session, &first),
+        shared::replication(&session, &second, &consul),
+        shared::tokens(&session, &second, &consul),
+        shared::agent_policy(&session, &third, &consul),
+        components
+    );
     if wants(checks::NEED_VERDICTS) {
         watch_undecided(survey, &agents, &mut consul).await;
     }
     consul
 }
 
-/// A server that can answer for all: it has a leader, and its ACL system is up.
-fn spokesman<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> Result<&'a Agent, Problem> {
+/// Servers that can answer for all: they have a leader, and their ACL system is up. One may come several times.
+fn spokesmen<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> [Result<&'a Agent, Problem>; 3] {
     let servers = || consul.servers.iter().zip(agents);
-    let mut able =
-        servers().filter(|(server, _)| server.probe.found().is_some() && server.obstacle().is_none());
-    able.find_map(|(_, agent)| agent.as_ref()).ok_or_else(|| {
-        let problem = servers().find_map(|(server, _)| server.agent.known().err());
-        problem.unwrap_or_else(|| Problem::new("no server answered", "run this again"))
+    let able = servers().filter(|(server, _)| server.probe.found().is_some() && server.obstacle().is_none());
+    // One that has failed its last request is asked only if there is no other.
+    let (sound, doubtful): (Vec<_>, _) = able.partition(|(server, _)| server.tokenless.found().is_some());
+    let mut turns = if sound.is_empty() { doubtful } else { sound }
+        .into_iter()
+        .filter_map(|(_, agent)| agent.as_ref())
+        .cycle();
+    std::array::from_fn(|_| {
+        turns.next().ok_or_else(|| {
+            let problem = servers().find_map(|(server, _)| server.agent.known().err());
+            problem.unwrap_or_else(|| Problem::new("no server answered", "run this again"))
+        })
     })
 }
 

@@ -2,29 +2,55 @@
 
 use crate::areas::acl::facts::{AgentPolicy, Consul, ServerToken};
 use crate::areas::acl::{naming, policy};
-use crate::client::consul::{Agent, Policy, Token};
+use crate::client::consul::{Agent, ConsulError, Policy, RaftServer, Replication, Token};
 use crate::client::{Problem, Reading};
 use crate::installation::Session;
 
-pub async fn read(session: &Session<'_>, agent: Result<&Agent, Problem>, consul: &mut Consul) {
-    let agent = match agent {
-        Ok(agent) => agent,
-        Err(problem) => {
-            consul.tokens = Reading::Unreadable(problem.clone());
-            consul.replication = Reading::Unreadable(problem.clone());
-            consul.policy = Reading::Unreadable(problem);
-            return;
-        }
-    };
-    let explain = |error| session.explain(error);
-    consul.raft = Reading::of(agent.raft_servers().await.map_err(explain));
-    if consul.primary().is_some() {
-        consul.replication = Reading::of(agent.replication().await.map_err(explain));
-        return;
+type Spokesman<'a> = Result<&'a Agent, Problem>;
+
+pub async fn raft(session: &Session<'_>, agent: &Spokesman<'_>) -> Reading<Vec<RaftServer>> {
+    ask(session, agent, true, async |agent| agent.raft_servers().await.map(Some)).await
+}
+
+pub async fn replication(
+    session: &Session<'_>,
+    agent: &Spokesman<'_>,
+    consul: &Consul,
+) -> Reading<Replication> {
+    ask(session, agent, consul.primary().is_some(), async |agent| agent.replication().await.map(Some)).await
+}
+
+pub async fn tokens(
+    session: &Session<'_>,
+    agent: &Spokesman<'_>,
+    consul: &Consul,
+) -> Reading<Vec<ServerToken>> {
+    let tokens =
+        ask(session, agent, consul.primary().is_none(), async |agent| agent.tokens().await.map(Some));
+    tokens.await.map(|tokens| server_tokens(&tokens))
+}
+
+pub async fn agent_policy(
+    session: &Session<'_>,
+    agent: &Spokesman<'_>,
+    consul: &Consul,
+) -> Reading<AgentPolicy> {
+    let policy =
+        ask(session, agent, consul.primary().is_none(), async |agent| agent.policy(policy::NAME).await);
+    policy.await.map(|policy| denials(consul, &policy))
+}
+
+async fn ask<T>(
+    session: &Session<'_>,
+    agent: &Spokesman<'_>,
+    applies: bool,
+    read: impl AsyncFnOnce(&Agent) -> Result<Option<T>, ConsulError>,
+) -> Reading<T> {
+    match agent {
+        Err(problem) => Reading::Unreadable(problem.clone()),
+        Ok(agent) if applies => read(agent).await.map_err(|error| session.explain(error)).into(),
+        Ok(_) => Reading::Skipped,
     }
-    consul.tokens = Reading::of(agent.tokens().await.map_err(explain)).map(|tokens| server_tokens(&tokens));
-    consul.policy =
-        Reading::from(agent.policy(policy::NAME).await.map_err(explain)).map(|p| agent_policy(consul, &p));
 }
 
 fn server_tokens(tokens: &[Token]) -> Vec<ServerToken> {
@@ -36,7 +62,7 @@ fn server_tokens(tokens: &[Token]) -> Vec<ServerToken> {
     tokens.filter(|token| token.made_for.is_some() || token.has_agent_policy).collect()
 }
 
-fn agent_policy(consul: &Consul, found: &Policy) -> AgentPolicy {
+fn denials(consul: &Consul, found: &Policy) -> AgentPolicy {
     let denied = consul.servers.iter().filter(|server| {
         server.agent.found().is_some_and(|agent| policy::denies(found, &agent.datacenter, &agent.node))
     });

@@ -49,7 +49,7 @@ impl Repair for ReissueComponentToken {
             ensure_token(run, &agent, &occasion, &format!("{} Token", self.policy), &self.policy).await?;
         run.ensure(&self.secret, &token_secret(KEY, &agent.token_secret(&accessor).await?)).await?;
         for restart in self.restarts() {
-            run.advise(format!("needs a restart: {}", run.cluster().aimed(&restart)));
+            run.advise_running("needs a restart", run.cluster().aimed(&restart));
         }
         verify::secret_holds_token(run, &self.installation, &self.secret, KEY);
         Ok(())

@@ -56,7 +56,8 @@ pub async fn bootstrap(
                             .await
                             .context("write the reset index")?;
                     }
-                    Err(ConsulError::Other(_) | ConsulError::NoLeader) if attempt < ATTEMPTS => {}
+                    Err(ConsulError::Other(_) | ConsulError::Silent(_) | ConsulError::NoLeader)
+                        if attempt < ATTEMPTS => {}
                     Err(error) => return Err(anyhow::Error::from(error)),
                 }
             }
@@ -67,10 +68,7 @@ pub async fn bootstrap(
         && kube.exec(&pod, CONTAINER, &["rm", "-f", "--", &path]).await.is_err()
     {
         let remove = format!("kubectl exec {} -- rm -f {}", pod.arguments(), quote(&path));
-        run.advise(format!(
-            "Consul may be open to a bootstrap until you run: {}",
-            run.cluster().aimed(&remove)
-        ));
+        run.advise_running("Consul may be open to a bootstrap until you run", run.cluster().aimed(&remove));
     }
     outcome
 }

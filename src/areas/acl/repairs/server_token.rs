@@ -137,7 +137,7 @@ fn serves(token: &Token, description: &str) -> bool {
 /// Assigning twice does no harm, so a lost reply is met by asking again.
 async fn assign(agent: &Agent, secret: &SecretString) -> Result<(), ConsulError> {
     match agent.assign_token(secret).await {
-        Err(ConsulError::Other(_)) => agent.assign_token(secret).await,
+        Err(ConsulError::Other(_) | ConsulError::Silent(_)) => agent.assign_token(secret).await,
         result => result,
     }
 }

@@ -1,5 +1,6 @@
 use super::{rbac, report};
 use crate::areas::kubeadm::facts::Kubeadm;
+use crate::areas::kubeadm::lack::lack;
 use crate::areas::kubeadm::repairs::RebindGrant;
 use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
@@ -44,7 +45,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 continue;
             }
         };
-        let lacks = matches!(rbac::lack(kubeadm, *id), Ok(Some(_)));
+        let lacks = matches!(lack(kubeadm, *id), Ok(Some(_)));
         let remedy = Remedy::safe("replace the binding and keep its subjects, verify", RebindGrant(grant))
             .opt_in(cost);
         let remedy = rbac::costs(kubeadm, *id).into_iter().fold(remedy, Remedy::opt_in);

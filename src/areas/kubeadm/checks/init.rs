@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{cluster_info as info_check, config as config_check, rbac, report};
 use crate::areas::kubeadm::facts::{Kubeadm, Stamp};
 use crate::areas::kubeadm::grants::GrantId;
+use crate::areas::kubeadm::lack::lack;
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::{InOrder, PublishClusterInfo, RestoreGrant};
 use crate::areas::kubeadm::{cluster_info, config};
@@ -168,10 +169,7 @@ fn state(kubeadm: &Kubeadm, phase: Phase, piece: Piece) -> Result<(Vec<Stamp>, O
                 [&facts.role, &facts.binding].into_iter().filter_map(Reading::found).map(|part| part.stamp);
             facts.binding.known()?;
             let is_absent = facts.role.is_absent() || facts.binding.is_absent();
-            return Ok((
-                stamps.collect(),
-                rbac::lack(kubeadm, id)?.filter(|_| is_absent).map(|lack| lack.object),
-            ));
+            return Ok((stamps.collect(), lack(kubeadm, id)?.filter(|_| is_absent).map(|lack| lack.object)));
         }
         (Piece::ClusterInfo, _) => {
             (kubeadm.cluster_info.known()?.map(|map| map.stamp), cluster_info::object())

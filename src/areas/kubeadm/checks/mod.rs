@@ -10,7 +10,7 @@ mod node;
 mod rbac;
 mod tokens;
 
-pub use rbac::{applies, lack, locked_out};
+pub use rbac::locked_out;
 
 use super::facts::Kubeadm;
 use crate::audit::{Check, Code, Finding, Grade, Sheet};

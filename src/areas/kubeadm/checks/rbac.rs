@@ -2,12 +2,13 @@
 
 use super::{bindings, join_fails, report};
 use crate::areas::kubeadm::config;
-use crate::areas::kubeadm::facts::{GrantFacts, Kubeadm, Part, Version, Workload};
+use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::grants::{ADMIN_GROUP, Grant, GrantId};
+use crate::areas::kubeadm::lack::{Lack, applies, lack};
 use crate::areas::kubeadm::repairs::RestoreGrant;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
 use crate::client::kube::ObjectRef;
-use crate::client::{Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check {
     codes: &[
@@ -69,64 +70,6 @@ pub const KUBELET_CLIENT_UNBOUND: Code = Code {
     symptom: "Forbidden (user=kube-apiserver-kubelet-client, verb=get, resource=nodes, subresource(s)=[proxy])",
     repair: "Opt-in: create the binding.",
 };
-
-/// A grant that does not have its effect.
-pub struct Lack {
-    /// The first of its objects that is missing or falls short; else its binding.
-    pub object: ObjectRef,
-    pub evidence: String,
-    /// False if kubeadm's own objects are in order, so that the fault lies in a built-in role.
-    pub is_repairable: bool,
-}
-
-/// Whether this cluster should have the grant at all.
-pub fn applies(kubeadm: &Kubeadm, id: GrantId) -> bool {
-    let runs_as = |workload: &Reading<Workload>, account: &str| {
-        workload.found().is_some_and(|workload| workload.service_account == account)
-    };
-    match id {
-        GrantId::Admins => kubeadm.version() >= Some(Version(1, 29, 0)),
-        GrantId::KubeletClient => matches!(
-            kubeadm.version(),
-            Some(
-                Version(1, 33, 12..)
-                    | Version(1, 34, 8..)
-                    | Version(1, 35, 5..)
-                    | Version(1, 36, 1..)
-                    | Version(1, 37.., _)
-            )
-        ),
-        GrantId::ReadCerts => kubeadm.certs.found().is_some(),
-        GrantId::Dns => runs_as(&kubeadm.dns, "coredns"),
-        GrantId::Proxy | GrantId::ReadProxyConfig => runs_as(&kubeadm.proxy, "kube-proxy"),
-        _ => true,
-    }
-}
-
-/// By access review; by comparing the objects, for a caller who may not create reviews.
-pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<Lack>, Problem> {
-    if !applies(kubeadm, id) {
-        return Ok(None);
-    }
-    let (grant, unread) = (kubeadm.grant(id), GrantFacts::default());
-    let facts = kubeadm.grants.get(&id).unwrap_or(&unread);
-    let falls_short = |part: &Reading<Part>| part.known().map(|part| part.is_none_or(|part| !part.serves));
-    let role = if grant.stock_role().is_some() { falls_short(&facts.role) } else { Ok(false) };
-    let binding = falls_short(&facts.binding);
-    let evidence = match &facts.denied {
-        Reading::Found(denied) if denied.is_empty() => return Ok(None),
-        Reading::Found(denied) => format!("an access review denies {}", denied.join(" and ")),
-        Reading::Unreadable(problem) if !problem.is_forbidden() => return Err(problem.clone()),
-        _ if !role.clone()? && !binding.clone()? => return Ok(None),
-        _ => "judged by the objects alone, since you may not create access reviews; another grant may do the same".to_owned(),
-    };
-    let is_repairable = role != Ok(false) || binding != Ok(false);
-    Ok(Some(Lack {
-        object: if role == Ok(true) { grant.role } else { grant.binding },
-        evidence,
-        is_repairable,
-    }))
-}
 
 /// Reports one grant, under whichever of its two objects `--subject` has chosen.
 pub fn judge(

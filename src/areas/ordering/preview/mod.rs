@@ -1,6 +1,7 @@
 //! `doctor -f`: what applying some manifests would break, and the order that would not.
 
 mod checks;
+mod fields;
 mod overlay;
 #[cfg(test)]
 mod tests;

@@ -38,12 +38,12 @@ impl Repair for Issue {
             }
             issue(&side, true).await?;
             if let Some(command) = self.0.resource.as_ref().and_then(Self::read_command) {
-                run.advise(format!(
-                    "pass the new token to the dialer's team, as a secret: {}",
-                    run.cluster().aimed(&command)
-                ));
+                run.advise_running(
+                    "pass the new token to the dialer's team, as a secret",
+                    run.cluster().aimed(&command),
+                );
             }
-            run.advise(format!("they then run: {}", Self::OTHER_HALF));
+            run.advise_running("they then run", Self::OTHER_HALF.to_owned());
             run.also_cures(self.0.subject.clone());
             run.hand_over();
             Ok(())
@@ -110,6 +110,7 @@ async fn through_controller(
     )
     .await?;
 
+    run.forget_undo();
     let settling = RefCell::new(Settling::default());
     run.wait_for_secret(&format!("the controller to issue a token in {secret}"), CONTROLLER, async || {
         let now = side.resource().await?.context("it is gone")?;

@@ -7,7 +7,7 @@ use crate::audit::Sheet;
 use crate::client::kube::Kind;
 use crate::report::{ConsulOverview, RaftRole, ServerRow};
 
-pub fn of(consul: &Consul, sheet: &Sheet<'_>) -> ConsulOverview {
+pub fn overview(consul: &Consul, sheet: &Sheet<'_>) -> ConsulOverview {
     let installation = &consul.installation;
     let mut versions: Vec<&str> = consul.agents().map(|agent| agent.version.as_str()).collect();
     versions.sort_unstable();
