@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::doubles::Brokers;
 use crate::doubles::emqx::Order;
-use crate::support::{Brokers, Chart, Consul, Kubeadm, Namespace, Scope, Trap, User, wait_for, wait_until};
+use crate::support::{Chart, Consul, Kubeadm, Namespace, Scope, Trap, User, wait_for, wait_until};
 
 const BOTH: &[Scope] = &[Scope::Cluster, Scope::Namespace];
 
@@ -16,7 +17,12 @@ fn token_with_policy(consul: &Consul<'_>, user: &User<'_>, name: &str, flags: &s
 
 /// The rights in a role that are more than reads, as `verb resource`, and `by-name` where it is limited so.
 fn beyond_reading(user: &User<'_>, flags: &str) -> Vec<String> {
-    let role = user.finish(&mut user.command(&format!("manifest rbac {flags} -o json"))).exits(0).json();
+    let role = user
+        .finish(&mut user.command(&format!("manifest rbac {flags} -o json")))
+        .exits(0)
+        .stdout
+        .parse::<Value>()
+        .unwrap();
     let mut rights = Vec::new();
     for rule in role["rules"].as_array().unwrap() {
         let words = |key: &str| rule[key].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
