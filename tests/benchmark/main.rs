@@ -217,6 +217,9 @@ fn busy_log(bench: &Bench<'_>) {
         .run(&format!("exec consul-server-0 -- sh -c \"{chatter} | head -n 50000 > /proc/1/fd/1\""));
     bench.await_health();
     against_kubectl(bench, "50,000 lines");
+    wait_until("the flood to pass", || {
+        bench.consul.namespace.run("logs consul-server-0 --since 75s").lines().count() < 100
+    });
 }
 
 fn tokens(bench: &Bench<'_>) {
