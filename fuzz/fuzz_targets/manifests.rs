@@ -8,7 +8,7 @@ mod json;
 mod syntax;
 
 libfuzzer_sys::fuzz_target!(|file: &str| {
-    let lines = 1..=file.matches('\n').count() + 1;
+    let lines = 1..=file.matches(['\r', '\n']).count() + 1;
     for (line, text) in syntax::documents(file) {
         assert!(lines.contains(&line));
         let offsets =

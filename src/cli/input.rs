@@ -39,7 +39,7 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
     if malformed || text.contains('\0') {
         return Err(unreadable("it is neither UTF-8, nor UTF-16 with a byte-order mark".to_owned()));
     }
-    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
+    Ok(text.into_owned())
 }
 
 /// The objects in these files, and in the YAML and JSON files of these folders.

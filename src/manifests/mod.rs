@@ -232,4 +232,15 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn a_lone_carriage_return_counts_as_a_line_in_every_document() {
+        let found = parse("f", "kind: A\rb: c\n---\nkind: B\n").unwrap();
+        assert_eq!(found[1].locate(&[]).line, 4);
+    }
+
+    #[test]
+    fn an_error_at_the_end_names_a_line_that_exists() {
+        assert!(parse("f", "a: b\nc").err().unwrap().reason.starts_with("f:2:"));
+    }
 }

@@ -27,8 +27,10 @@ pub fn item_starts(list: &str) -> Vec<usize> {
 pub fn documents(text: &str) -> Vec<(usize, String)> {
     let mut documents: Vec<(usize, String)> = Vec::new();
     let mut is_open = false;
+    // To YAML, a carriage return ends a line by itself too.
+    let lines = text.lines().flat_map(|line| line.split('\r'));
     // Files that were joined keep their byte-order marks.
-    for (number, mut line) in (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}'))) {
+    for (number, mut line) in (1..).zip(lines.map(|line| line.trim_start_matches('\u{feff}'))) {
         let marker = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));
         if let Some(rest) = marker.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t'])) {
             (is_open, line) = (false, rest.trim_start());
@@ -96,7 +98,8 @@ pub fn read(text: &str) -> Result<Value, (usize, String)> {
             ];
             let cause = causes.into_iter().find(|(words, _)| words.iter().any(|word| said.contains(word)));
             (
-                line.saturating_sub(1),
+                // The parser may stop only after the last line.
+                line.min(text.lines().count()).saturating_sub(1),
                 format!(
                     "not valid YAML or JSON{}",
                     cause.map(|(_, cause)| format!(": {cause}")).unwrap_or_default()

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Fault, Namespace, Trap, User, signal, wait_until};
+use crate::support::{Chart, Consul, Fault, Namespace, Trap, User, signal, wait_for, wait_until};
 
 fn await_first_look(user: &User<'_>, verdicts: [&str; 3]) {
     wait_until("a first look to decide", || user.run("doctor --observe 0 -o json").verdicts() == verdicts);
@@ -42,6 +42,14 @@ fn a_dropped_tunnel_a_frozen_server_and_a_deleted_pod_cost_only_their_own_verdic
     let frozen = frozen.exits(3).says("did not answer in 10 s");
     assert_eq!((frozen.verdicts(), frozen.findings()), (expected.map(String::from).into(), vec![]));
     assert_eq!(frozen.report()["unchecked"][0]["subject"]["name"], consul.pod(follower));
+
+    // A server that thaws may force an election.
+    let writes = || {
+        consul.try_call(follower, "GET", &format!("coordinate/node/{}", consul.pod(follower)), &Value::Null)
+    };
+    let before = wait_for("its coordinate", writes);
+    wait_until("its next write", || writes().is_some_and(|now| now != before));
+    await_first_look(&user, ["working"; 3]);
 
     // The pod goes once the audit is under way, and a quota keeps its successor out.
     namespace.run("create quota full --hard pods=2");
