@@ -151,3 +151,21 @@ fn the_mirror_image_is_found_and_its_way_out_works() {
     brokers.assert_in_force(&wanted, MOVED);
     assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
 }
+
+#[test]
+fn a_rehearsal_of_several_patches_outlives_a_write_by_someone_else() {
+    let namespace = Namespace::new("emqx-busy");
+    let brokers = Brokers::start(&namespace, Order::ConfigFirst, &["core"], None);
+    brokers.stall(&Brokers::config(Some(ACL)));
+    let user = User::admin(&namespace);
+    let trap = Trap::new(&user);
+
+    // The repair looks at the sets before its first patch, and again after it.
+    let look = "GET /apis/apps/v1/namespaces/emqx-busy/statefulsets?limit=500&labelSelector=apps.emqx.io";
+    trap.let_pass(look);
+    let run = trap.run_until(&format!("{REPAIR} -n emqx-busy --dry-run --request-timeout 0"), look);
+    namespace.run("label emqx/mq team=a");
+    trap.release();
+    let output = run.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}

@@ -30,13 +30,17 @@ impl Kube {
     /// Sends only what differs between `read` and `wanted`, on condition that the object is still as `read`.
     pub async fn patch(&self, name: &ObjectRef, read: &Value, wanted: &Value) -> Result<Written, KubeError> {
         let earlier = self.overlay.lock().get(name);
+        let is_rehearsed = matches!(earlier, Some(Entry::Changed { .. }));
         let stored = match earlier {
             Some(Entry::Created { replaces, .. }) => return self.post(name, &as_new(wanted), replaces).await,
             Some(Entry::Changed { real, .. }) => real,
             Some(Entry::Deleted) | None => read.clone(),
         };
         let mut patch = difference(&stored, wanted);
-        set_metadata(&mut patch, "resourceVersion", metadata(&stored, "resourceVersion"));
+        // The overlay's version stands still while others go on writing, so only a first write can insist on it.
+        if !is_rehearsed {
+            set_metadata(&mut patch, "resourceVersion", metadata(&stored, "resourceVersion"));
+        }
         // A repair changes either the status or the rest, and the status has a path of its own.
         let target =
             self.path(name) + if read.get("status") == wanted.get("status") { "" } else { "/status" };
@@ -66,8 +70,9 @@ impl Kube {
             return Ok(Written { unchecked: Some("it does not exist yet".to_owned()) });
         }
         let rehearsing = self.access() == Access::Rehearse;
+        let version = earlier.is_none().then(|| metadata(read, "resourceVersion"));
         let options = json!({
-            "preconditions": { "uid": metadata(read, "uid"), "resourceVersion": metadata(read, "resourceVersion") },
+            "preconditions": { "uid": metadata(read, "uid"), "resourceVersion": version },
             "dryRun": if rehearsing { json!(["All"]) } else { Value::Null },
         });
         self.write(Method::DELETE, name, self.path(name), &options).await?;

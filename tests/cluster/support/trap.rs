@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex};
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -100,18 +101,26 @@ impl<'a> Trap<'a> {
     /// Starts the plugin, and returns once this write of its has landed and its reply is held.
     pub fn run_until(&self, line: &str, request_start: &str) -> Child {
         self.arm(request_start, Fault::HoldReply);
-        let child = self
+        let mut child = self
             .command(line)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let state = self.shared.state.lock().unwrap();
-        let (state, _) =
-            self.shared.changed.wait_timeout_while(state, PATIENCE, |state| !state.holding).unwrap();
-        assert!(state.holding, "never saw {request_start}");
-        child
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE && child.try_wait().unwrap().is_none() {
+            let state = self.shared.state.lock().unwrap();
+            let a_while =
+                self.shared.changed.wait_timeout_while(state, Duration::from_secs(1), |state| !state.holding);
+            if a_while.unwrap().0.holding {
+                return child;
+            }
+        }
+        let _ = child.kill();
+        let output = child.wait_with_output().unwrap();
+        let said = [output.stderr, output.stdout].concat();
+        panic!("never saw {request_start} ({}):\n{}", output.status, String::from_utf8_lossy(&said));
     }
 
     /// `kill -9` just after this write has landed.
