@@ -54,9 +54,9 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
         matched |= sheet.record(cluster.problem.as_ref());
         if !matched && index + 1 == snapshot.clusters.len() {
             // Only the cluster could have said that another namespace is empty, and not misspelt or left out.
-            let is_foreign =
-                |flag: &String| flag.starts_with("--namespace") && !snapshot.scope.contains(flag);
-            sheet.nothing_matched(selection.flags().iter().any(is_foreign));
+            sheet.nothing_matched(
+                selection.namespace_flag().is_some_and(|flag| !snapshot.scope.contains(&flag)),
+            );
         }
     }
     report

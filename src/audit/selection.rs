@@ -26,11 +26,15 @@ impl Selection {
 
     /// The flags that give this scope.
     pub fn flags(&self) -> Vec<String> {
-        let namespace = self.namespace.iter().map(|name| format!("--namespace={name}"));
+        let namespace = self.namespace_flag().into_iter();
         let subject = self.subject.iter().map(|subject| format!("--subject={subject}"));
         let only = self.only.iter().map(|filter| format!("--only={filter}"));
         let skip = self.skip.iter().map(|filter| format!("--skip={filter}"));
         namespace.chain(subject).chain(only).chain(skip).collect()
+    }
+
+    pub(super) fn namespace_flag(&self) -> Option<String> {
+        self.namespace.as_ref().map(|name| format!("--namespace={name}"))
     }
 
     pub fn wants_any(&self, codes: &[&Code]) -> bool {

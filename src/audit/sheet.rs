@@ -99,9 +99,12 @@ impl<'a> Sheet<'a> {
             return;
         }
         self.matched = true;
-        if self.suppresses(None, subject.as_ref()) {
-            return;
+        if !self.suppresses(None, subject.as_ref()) {
+            self.list_unchecked(subject, problem);
         }
+    }
+
+    fn list_unchecked(&mut self, subject: Option<ObjectRef>, problem: Problem) {
         if self.told.insert(Told::Unchecked(self.area, subject.clone(), problem.clone())) {
             self.report.unchecked.push(Unchecked {
                 area: self.area,
@@ -174,12 +177,7 @@ impl<'a> Sheet<'a> {
                 format!("{flag} matched nothing in this scope"),
                 "check it, and the other flags of the scope",
             );
-            self.report.unchecked.push(Unchecked {
-                area: self.area,
-                context: self.context.to_owned(),
-                subject: None,
-                problem,
-            });
+            self.list_unchecked(None, problem);
         } else if !selection.skip.is_empty() {
             self.note("Nothing was checked: --skip leaves out all that applies in this scope.");
         }

@@ -100,12 +100,8 @@ pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
     if let Some(first) = unchecked.first() {
         term::say(&format!("warning: the snapshot is incomplete: {}", first.problem));
     }
-    output::data(
-        Format::Json,
-        &snapshot,
-        || Ok(String::new()),
-        if unchecked.is_empty() { Exit::Clean } else { Exit::Incomplete },
-    )
+    let exit = if unchecked.is_empty() { Exit::Clean } else { Exit::Incomplete };
+    Ok(output::finish(output::json(&snapshot), exit))
 }
 
 fn interrupted() -> Exit {

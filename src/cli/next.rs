@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::global::Global;
 use crate::audit::{Area, Grade, Severity};
 use crate::report::{PeerEnd, Report};
-use crate::term::text::quote;
+use crate::term::text::flag;
 
 /// The `repair` that covers what was found, and no more than what was audited.
 pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
@@ -27,10 +27,7 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     contexts.first()?;
     let mut words = vec!["kubectl aclctl repair".to_owned()];
     words.extend(global.connection.route().words(contexts.into_iter().map(String::as_str)));
-    let mut add = |flag: &str, value: &str| {
-        // A value that starts with a dash would be read as a flag.
-        words.push(format!("{flag}{}{}", if value.starts_with('-') { "=" } else { " " }, quote(value)));
-    };
+    let mut add = |name: &str, value: &str| words.push(flag(name, value));
     global.consul_token_file.iter().for_each(|file| add("--consul-token-file", file));
     global.consul_ca_file.iter().for_each(|file| add("--consul-ca-file", file));
     global.ignore_file.iter().for_each(|file| add("--ignore-file", &file.to_string_lossy()));

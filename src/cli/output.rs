@@ -70,7 +70,7 @@ pub fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
     if term::text::escape_in_quotes(&text) == text { Ok(text) } else { json(document) }
 }
 
-fn finish(rendered: anyhow::Result<String>, exit: Exit) -> Exit {
+pub fn finish(rendered: anyhow::Result<String>, exit: Exit) -> Exit {
     match rendered {
         Ok(rendered) => text(&rendered, exit),
         Err(error) => lost(&error, exit),

@@ -48,9 +48,9 @@ impl Queue {
         let outcome = request.await;
 
         let mut topics = self.topics.lock();
-        let is_alone = matches!(topics.get(topic), Some(Last::Answered(at)) if *at > started);
+        let others_were_answered = matches!(topics.get(topic), Some(Last::Answered(at)) if *at > started);
         match outcome.as_ref().err().and_then(stall) {
-            Some(_) if is_alone || started.elapsed() < SLOW => None,
+            Some(_) if others_were_answered || started.elapsed() < SLOW => None,
             Some(problem) => topics.insert(topic.to_owned(), Last::Stalled(Instant::now(), problem)),
             None => topics.insert(topic.to_owned(), Last::Answered(Instant::now())),
         };

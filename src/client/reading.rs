@@ -20,6 +20,10 @@ impl Problem {
         Self::new(format!("{FORBIDDEN}{what}"), "ask for that permission, or use another user")
     }
 
+    pub(super) fn no_credentials(why: impl std::fmt::Display) -> Self {
+        Self::new(format!("cannot get credentials: {why}"), "check that `kubectl get pods` works")
+    }
+
     pub fn is_forbidden(&self) -> bool {
         self.reason.starts_with(FORBIDDEN)
     }

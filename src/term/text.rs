@@ -42,6 +42,11 @@ pub fn quote(word: &str) -> String {
     format!("'{}'", escape(word).replace('\'', r"'\''"))
 }
 
+/// A flag with its value, for a suggested command. A value that starts with a dash would be read as a flag.
+pub fn flag(name: &str, value: &str) -> String {
+    format!("{name}{}{}", if value.starts_with('-') { "=" } else { " " }, quote(value))
+}
+
 /// A foreign error text on one line, cut short, with every UUID hidden: Consul's secrets are UUIDs.
 pub fn excerpt(text: &str) -> String {
     const LIMIT: usize = 300;

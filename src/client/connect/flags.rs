@@ -5,7 +5,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 use super::NO_CONTEXT;
-use crate::term::text::{duration, quote};
+use crate::term::text::{duration, flag, quote};
 
 /// An empty value counts as unset, as for kubectl.
 #[derive(Clone, clap::Args)]
@@ -153,10 +153,8 @@ impl Connection {
 impl Route {
     /// As words for kubectl and for this plugin.
     pub fn words<'a>(&self, contexts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-        let contexts = contexts.into_iter().filter(|name| *name != NO_CONTEXT).map(|name| {
-            // A value that starts with a dash would be read as a flag.
-            format!("--context{}{}", if name.starts_with('-') { "=" } else { " " }, quote(name))
-        });
+        let contexts =
+            contexts.into_iter().filter(|name| *name != NO_CONTEXT).map(|name| flag("--context", name));
         self.0.iter().map(|flag| format!("--{}={}", flag.kubectl, flag.value)).chain(contexts).collect()
     }
 

@@ -137,8 +137,5 @@ impl Plugin {
 }
 
 fn failure(what: &str) -> Problem {
-    Problem::new(
-        format!("cannot get credentials: the credential plugin {what}"),
-        "check that `kubectl get pods` works",
-    )
+    Problem::no_credentials(format!("the credential plugin {what}"))
 }

@@ -161,7 +161,7 @@ pub(super) fn known_problem(error: &(dyn std::error::Error + 'static)) -> Option
         AuthError::ReadTokenFile(cause, path) => format!("{}: {cause}", path.display()),
         _ => "the kubeconfig's user gave none that is usable".to_owned(),
     };
-    Some(Problem::new(format!("cannot get credentials: {why}"), "check that `kubectl get pods` works"))
+    Some(Problem::no_credentials(why))
 }
 
 impl From<Problem> for KubeError {
