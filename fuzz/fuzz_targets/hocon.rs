@@ -2,7 +2,7 @@
 #![no_main]
 
 // Included by path, so that the library need not export it.
-#[path = "../../src/areas/ordering/config/hocon.rs"]
+#[path = "../../src/areas/ordering/emqx/hocon.rs"]
 mod hocon;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -3,7 +3,7 @@
 use crate::home::{Home, ROOT};
 
 const PAGES: [&str; 5] =
-    ["README.md", "docs/kubeadm.md", "docs/ordering.md", "docs/peering.md", "docs/reports.md"];
+    ["README.md", "docs/emqx.md", "docs/kubeadm.md", "docs/peering.md", "docs/reports.md"];
 
 #[test]
 fn each_demo_in_the_manual_has_its_real_output() {

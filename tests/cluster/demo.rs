@@ -39,7 +39,8 @@ fn play(user: &User<'_>, area: &str, scope: &str, consent: &str) {
     let real = run(&format!("repair {consent}")).exits(0).stdout;
     let (outcome, _) = real.split_once("\n\n").unwrap();
     let command = format!("$ kubectl aclctl repair {scope} {consent}");
-    assert_in_manual(area, &format!("{command} --dry-run\n...\n{plan}\n...\n{command}\n{outcome}\n...\n"));
+    let page = if area == "ordering" { "emqx" } else { area };
+    assert_in_manual(page, &format!("{command} --dry-run\n...\n{plan}\n...\n{command}\n{outcome}\n...\n"));
 }
 
 /// Puts this area's part of a snapshot into the demo. A second cluster is the far end of a peering.
@@ -54,9 +55,9 @@ fn record(area: &str, snapshot: &Value) {
     std::fs::write(path, format!("{demo:#}\n")).unwrap();
 }
 
-fn assert_in_manual(area: &str, session: &str) {
+fn assert_in_manual(name: &str, session: &str) {
     const OPENING: &str = "```console\n";
-    let path = format!("{ROOT}/docs/{area}.md");
+    let path = format!("{ROOT}/docs/{name}.md");
     let page = std::fs::read_to_string(&path).unwrap();
     let (before, rest) = page.split_at(page.find(&format!("{OPENING}$ kubectl aclctl repair")).unwrap());
     let (shown, after) = rest.strip_prefix(OPENING).unwrap().split_once("```").unwrap();
@@ -68,7 +69,7 @@ fn assert_in_manual(area: &str, session: &str) {
         let words = text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
         words.filter(|word| !["ms", "s", "min"].contains(word)).collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(lasting(shown), lasting(session), "docs/{area}.md is stale: run tests/record-demo");
+    assert_eq!(lasting(shown), lasting(session), "docs/{name}.md is stale: run tests/record-demo");
 }
 
 /// In each place that every object has.

@@ -3,6 +3,7 @@
 use futures::future::join_all;
 use std::collections::BTreeSet;
 
+use super::emqx::checks::EMQX_CHECKS;
 use super::facts::{Facts, Program, Set};
 use super::world::World;
 use super::{checks, quorum};
@@ -19,7 +20,7 @@ pub async fn collect(
     installations: &Reading<Vec<Installation>>,
 ) -> Facts {
     let (kube, selection) = (&survey.cluster.kube, survey.selection);
-    let with_emqx = checks::EMQX_CHECKS.iter().any(|check| selection.wants_any(check.codes));
+    let with_emqx = EMQX_CHECKS.iter().any(|check| selection.wants_any(check.codes));
     let mut world = World::list(kube, namespace, with_emqx).await;
     world.retain(|name| is_chosen(selection, name));
     world.fill(kube, BTreeSet::new()).await;

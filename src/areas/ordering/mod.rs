@@ -3,19 +3,20 @@
 mod checks;
 mod collect;
 mod config;
+mod emqx;
 mod facts;
 mod faults;
 #[cfg(test)]
 mod fixture;
-mod journal;
 pub mod preview;
 mod quorum;
 mod repairs;
 mod row;
 mod world;
 
-use checks::{EMQX_CHECKS, SET_CHECKS};
+use checks::SET_CHECKS;
 pub use collect::collect;
+use emqx::checks::EMQX_CHECKS;
 pub use facts::Facts;
 
 use crate::audit::{Area, Check, Code, Selection, Sheet};
@@ -59,7 +60,7 @@ pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
         |name: &ObjectRef| selection.namespace.is_none() || selection.namespace == name.namespace;
     for emqx in facts.brokers.items().filter(|emqx| in_namespace(&emqx.name)) {
         sheet.enter(Area::Ordering, Some(emqx.name.clone()));
-        sheet.run_with_row(EMQX_CHECKS, emqx, row::of_emqx);
+        sheet.run_with_row(EMQX_CHECKS, emqx, emqx::row::of_emqx);
         for set in emqx.sets.items().filter(|set| set.name.kind == Kind::StatefulSet) {
             sheet.run_with_row(SET_CHECKS, set, row::of_set);
         }

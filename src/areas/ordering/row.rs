@@ -1,7 +1,7 @@
-//! A workload's line in the report's table.
+//! A set's line in the report's table.
 
-use super::facts::{Acceptance, Emqx, Pod, Set, Stage};
-use crate::report::{ConfigState, WorkloadRow};
+use super::facts::{Pod, Set};
+use crate::report::WorkloadRow;
 
 pub fn of_set(set: &Set) -> WorkloadRow {
     let count = |test: &dyn Fn(&Pod) -> bool| {
@@ -14,28 +14,5 @@ pub fn of_set(set: &Set) -> WorkloadRow {
         ready: count(&|pod| pod.is_ready),
         updated: count(&|pod| !set.is_old(pod)),
         config: None,
-    }
-}
-
-pub fn of_emqx(emqx: &Emqx) -> WorkloadRow {
-    let pods = emqx.pods().ok();
-    let count = |test: &dyn Fn(&Set, &Pod) -> bool| {
-        pods.as_ref().map(|pods| pods.iter().filter(|(set, pod)| test(set, pod)).count())
-    };
-    let config = match emqx.acceptance.found() {
-        _ if emqx.journal.as_ref().is_some_and(|journal| journal.stage == Stage::SetAside) => {
-            Some(ConfigState::SetAside)
-        }
-        Some(Acceptance::Accepted) => Some(ConfigState::Accepted),
-        Some(Acceptance::Differs { .. }) => Some(ConfigState::NotAccepted),
-        None => None,
-    };
-    WorkloadRow {
-        context: String::new(),
-        subject: emqx.name.clone(),
-        replicas: emqx.roles.iter().map(|role| role.replicas).sum(),
-        ready: count(&|_, pod| pod.is_ready),
-        updated: count(&|set, _| emqx.has_wanted_mounts(set)),
-        config,
     }
 }

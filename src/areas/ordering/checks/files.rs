@@ -1,11 +1,10 @@
 use super::{references, report};
-use crate::areas::ordering::facts::{Emqx, Set};
+use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
 
-pub const OF_EMQX: Check<Emqx> = Check { codes: &[&MISSING], run: of_emqx };
 pub const OF_SET: Check<Set> = Check { codes: &[&MISSING], run: of_set };
 
 pub const MISSING: Code = Code {
@@ -24,21 +23,6 @@ pub fn missing(subject: &ObjectRef) -> Finding {
     MISSING
         .at(Severity::Error, subject.clone(), message)
         .repair(Remedy::manual("add the mount or the key, or correct the path"))
-}
-
-pub fn unknown(subject: &ObjectRef) -> Finding {
-    let message = "The config names a new file that is not mounted. Unless the image or a claim has it, it will be refused.";
-    MISSING
-        .at(Severity::Info, subject.clone(), message)
-        .repair(Remedy::manual("if the file is not there, mount it first"))
-}
-
-fn of_emqx(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
-    let faults = faults::files_of_emqx(emqx);
-    if faults.objection().is_none() && emqx.pending_keys().is_ok_and(|keys| keys.is_some()) {
-        return report(sheet, &emqx.name, &faults::unknown_files(emqx), || unknown(&emqx.name));
-    }
-    report(sheet, &emqx.name, &faults, || missing(&emqx.name))
 }
 
 fn of_set(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {

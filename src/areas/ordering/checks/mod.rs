@@ -1,22 +1,15 @@
-//! The area's checks. A repair runs after those of the checks above it.
+//! The checks of sets. A repair runs after those of the checks above it.
 
-pub mod abandoned;
-pub mod ahead;
-pub mod behind;
 pub mod files;
 pub mod held;
 mod mounts;
 mod quorum;
 pub mod references;
-mod refused;
 pub mod restart;
 pub mod stale;
 pub mod stuck;
 #[cfg(test)]
-mod tests_of_emqx;
-#[cfg(test)]
 mod tests_of_sets;
-pub mod unfinished;
 
 use std::time::Duration;
 
@@ -25,14 +18,11 @@ pub use restart::is_due as is_restart_due;
 pub use stale::newer_sources;
 
 use super::GRACE;
-use super::facts::{Emqx, Pod, Set};
+use super::facts::{Pod, Set};
 use super::faults::Faults;
 use crate::audit::{Check, Code, Finding, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
-
-pub const EMQX_CHECKS: &[Check<Emqx>] =
-    &[abandoned::CHECK, unfinished::CHECK, ahead::CHECK, behind::CHECK, refused::CHECK, files::OF_EMQX];
 
 pub const SET_CHECKS: &[Check<Set>] = &[
     references::CHECK,
@@ -48,7 +38,7 @@ pub const SET_CHECKS: &[Check<Set>] = &[
 pub const NEED_QUORUM: &[&Code] =
     &[&held::PARTITION, &held::ON_DELETE, &stale::CONFIG, &stale::CERTIFICATE, &QUORUM];
 
-fn unless_young(age: Duration, severity: Severity) -> Severity {
+pub fn unless_young(age: Duration, severity: Severity) -> Severity {
     if age < GRACE { Severity::Info } else { severity }
 }
 

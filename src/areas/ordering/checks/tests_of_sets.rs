@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::areas::ordering::emqx::fixture::brokers;
 use crate::areas::ordering::facts::{Consul, Facts, Program, Quorum};
 use crate::areas::ordering::fixture::*;
 use crate::client::Reading;

@@ -1,10 +1,6 @@
 //! The files that a config names. Only its keys and those paths leave this folder, never its other values.
 
 pub mod consul;
-pub mod emqx;
-pub mod hocon;
-#[cfg(test)]
-mod hocon_tests;
 pub mod mentions;
 
 use crate::volumes::{Place, normalised};
@@ -12,7 +8,7 @@ use crate::volumes::{Place, normalised};
 const LONGEST_PATH: usize = 255;
 
 /// `None` for inline PEM and other text that is no path, and must not be printed as one.
-fn place(path: &str, is_folder: bool) -> Option<Place> {
+pub fn place(path: &str, is_folder: bool) -> Option<Place> {
     let is_path = path.starts_with('/')
         && path.len() <= LONGEST_PATH
         && !path.contains(['\n', '$'])

@@ -2,7 +2,10 @@
 
 use super::{Change, Workload, fields};
 use crate::areas::ordering::checks::stale::{self, Need};
-use crate::areas::ordering::checks::{ahead, behind, files, held, references, report};
+use crate::areas::ordering::checks::{files, held, references, report};
+use crate::areas::ordering::emqx::checks::files::unknown;
+use crate::areas::ordering::emqx::checks::{ahead, behind};
+use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
 use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
@@ -164,11 +167,11 @@ fn volumes(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
 fn files(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let mut faults = change.brought_in(|workload| match workload {
         Workload::Set(set) => faults::files_of_set(set),
-        Workload::Emqx(emqx) => faults::files_of_emqx(emqx),
+        Workload::Emqx(emqx) => files_of_emqx(emqx),
     });
     match &change.after {
         Workload::Emqx(emqx) if faults.objection().is_none() => {
-            change.report(sheet, &faults::unknown_files(emqx), || files::unknown(&change.name))
+            change.report(sheet, &unknown_files(emqx), || unknown(&change.name))
         }
         after => {
             if sheet.shows(&references::MISSING, &change.name) {
@@ -212,10 +215,7 @@ fn dropped(change: &Change) -> Faults {
         return Faults::default();
     };
     // What the new config names too is missing in any order.
-    without(
-        behind::dropped_by_template(before, after),
-        &Faults { unread: None, ..faults::files_of_emqx(after) },
-    )
+    without(behind::dropped_by_template(before, after), &Faults { unread: None, ..files_of_emqx(after) })
 }
 
 fn behind(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {

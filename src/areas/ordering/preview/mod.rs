@@ -14,8 +14,10 @@ use futures::future::join_all;
 pub use overlay::Apply;
 use serde_json::Value;
 
-use super::checks::{stuck, unfinished};
-use super::facts::{Emqx, Facts, Set};
+use super::checks::stuck;
+use super::emqx::checks::unfinished;
+use super::emqx::facts::Emqx;
+use super::facts::{Facts, Set};
 use super::world::World;
 use crate::audit::{Area, Sheet};
 use crate::client::Reading;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::{Value, json};
 
-use crate::areas::ordering::world::{ACCEPTED, Broker, RawSet, World};
+use crate::areas::ordering::emqx::resource::{ACCEPTED, Broker};
+use crate::areas::ordering::world::{RawSet, World};
 use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Problem, Reading};
 use crate::manifests::Manifest;

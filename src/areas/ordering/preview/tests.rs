@@ -3,8 +3,9 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::{Apply, Ground};
+use crate::areas::ordering::emqx::fixture::*;
+use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::fixture::*;
-use crate::areas::ordering::world::ACCEPTED;
 use crate::audit::{Selection, preview};
 use crate::manifests::{self, Manifest};
 use crate::report::Report;

@@ -1,17 +1,13 @@
-//! The area's repairs.
+//! The repairs of sets.
 
 mod restart;
-mod scale_down;
 mod stuck;
-mod two_phases;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 pub use restart::Restart;
-pub use scale_down::ScaleDown;
 pub use stuck::EvictStuck;
-pub use two_phases::TwoPhases;
 
 use super::facts::{Pod, Set};
 use super::world::World;
@@ -19,7 +15,7 @@ use crate::client::kube::{Kind, Kube, ObjectRef};
 use crate::repair::GiveUp;
 
 /// How long a pod may take to stop, and its successor to pull its image and start.
-const RESTART: Duration = Duration::from_secs(600);
+pub const RESTART: Duration = Duration::from_secs(600);
 /// A new pod that still crashes or cannot be scheduled after this long is not waited for.
 const HOPELESS: Duration = Duration::from_secs(90);
 

@@ -1,17 +1,16 @@
 //! Workloads with the text of their config, before it is boiled down to facts. `doctor -f` lays manifests over it.
 
-mod emqx;
-mod events;
 mod read;
 mod sets;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use emqx::{ACCEPTED, Broker, config_of};
 use jiff::Timestamp;
-pub use sets::{RawPod, RawSet};
+pub use sets::{INSTANCE, ROLE, RawPod, RawSet, name_of};
 
-use super::facts::{Facts, Operator, Set};
+use super::emqx::facts::Operator;
+use super::emqx::resource::Broker;
+use super::facts::{Facts, Set};
 use crate::client::Reading;
 use crate::client::kube::ObjectRef;
 use crate::volumes::Contents;

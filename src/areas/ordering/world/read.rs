@@ -3,18 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{OptionFuture, join_all};
-use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 use kube::core::Selector;
 
-use super::sets::{INSTANCE, ROLE};
-use super::{Broker, RawPod, RawSet, World, events};
-use crate::areas::ordering::facts::Operator;
-use crate::areas::ordering::journal;
-use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
+use super::{INSTANCE, RawPod, RawSet, World};
+use crate::areas::ordering::emqx::read::{
+    list_brokers, of_role, read_operator, read_replicants, read_trouble,
+};
+use crate::areas::ordering::emqx::resource::Broker;
+use crate::client::kube::{Filter, Kind, Kube, ObjectRef};
 use crate::client::{Problem, Reading};
-use crate::{repair, volumes};
+use crate::volumes;
 
-const KNOWN_APIS: [&str; 3] = ["v2", "v2beta1", "v2alpha1"];
 const OF_A_SET: &str = "statefulset.kubernetes.io/pod-name";
 
 impl World {
@@ -97,69 +96,4 @@ impl World {
         }
         world
     }
-}
-
-/// The API's version if it is an unknown one, and the resources.
-async fn list_brokers(kube: &Kube, namespace: Option<&str>) -> (Option<String>, Reading<Vec<Broker>>) {
-    let version = match kube.choose_version(Kind::EMQX, &KNOWN_APIS).await {
-        Ok(Some(version)) => version,
-        other => return (None, other.map(|_| None).into()),
-    };
-    let brokers = match kube.list(Kind::EMQX, namespace, &Filter::default()).await {
-        // The group's first version had other kinds.
-        Err(error) if error.is_not_found() => Reading::Absent,
-        listed => Reading::of(listed),
-    };
-    (Some(version).filter(|version| !KNOWN_APIS.contains(&version.as_str())), brokers)
-}
-
-fn of_role(instance: &str, role: &str) -> Filter {
-    Filter::labels(
-        [(INSTANCE, instance), (ROLE, role)]
-            .into_iter()
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect(),
-    )
-}
-
-async fn read_replicants(kube: &Kube, broker: &Broker) -> Result<(Vec<RawSet>, Vec<RawPod>), KubeError> {
-    if !broker.has_replicants() {
-        return Ok((Vec::new(), Vec::new()));
-    }
-    let name = broker.name();
-    let (namespace, labels) = (name.namespace.as_deref(), of_role(&name.name, "replicant"));
-    let (sets, pods) = tokio::try_join!(
-        kube.list::<ReplicaSet>(Kind::ReplicaSet, namespace, &labels),
-        kube.list(Kind::Pod, namespace, &labels)
-    )?;
-    Ok((sets.into_iter().map(RawSet::from).collect(), pods))
-}
-
-/// Events and Leases only corroborate, so what cannot be read is left out.
-async fn read_trouble(kube: &Kube, broker: &mut Broker) {
-    let name = broker.name();
-    broker.refusal =
-        events::latest_refusal(kube, &name, broker.metadata.uid.as_deref().unwrap_or_default()).await;
-    if broker.annotation(journal::ANNOTATION).is_some() {
-        let namespace = name.namespace.as_deref().unwrap_or_default();
-        broker.is_attended = repair::is_held(kube, namespace, &journal::lease_for(&name)).await;
-    }
-}
-
-/// It may be renamed or forbidden, and nothing depends on finding it.
-async fn read_operator(kube: &Kube) -> Option<Operator> {
-    let named = Filter::label("app.kubernetes.io/name", "emqx-operator");
-    let deployments: Vec<Deployment> = kube.list(Kind::Deployment, None, &named).await.ok()?;
-    let operators = deployments.into_iter().map(|deployment| {
-        let containers = deployment.spec.and_then(|spec| spec.template.spec).unwrap_or_default().containers;
-        let image =
-            containers.into_iter().filter_map(|c| c.image).find(|image| image.contains("emqx-operator"));
-        let tag =
-            image.as_deref().and_then(|image| image.split('@').next()?.rsplit('/').next()?.split_once(':'));
-        Operator {
-            version: tag.map(|(_, tag)| tag.trim_start_matches('v').to_owned()),
-            is_running: deployment.status.and_then(|status| status.available_replicas) > Some(0),
-        }
-    });
-    operators.max_by_key(|operator| operator.is_running)
 }

@@ -7,9 +7,8 @@ use serde::Deserialize;
 
 use super::World;
 use crate::areas::ordering::config::{consul, mentions};
-use crate::areas::ordering::facts::{
-    Consul, ConsulConfig, Generation, Pod, Program, RoleKind, Set, Strategy, Template,
-};
+use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
+use crate::areas::ordering::facts::{Consul, ConsulConfig, Pod, Program, Set, Strategy, Template};
 use crate::client::Reading;
 use crate::client::kube::{Kind, ObjectRef, last_write};
 use crate::installation::{CONTAINER, runs_servers};

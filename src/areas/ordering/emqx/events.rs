@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Event;
 
-use crate::areas::ordering::facts::Refusal;
+use super::facts::Refusal;
 use crate::client::kube::{Filter, Kind, Kube, ObjectRef};
 
 pub async fn latest_refusal(kube: &Kube, emqx: &ObjectRef, uid: &str) -> Option<Refusal> {

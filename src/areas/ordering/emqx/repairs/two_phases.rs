@@ -9,13 +9,15 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{RESTART, scale_down};
-use crate::areas::ordering::checks::{ahead, some_of};
-use crate::areas::ordering::config::{emqx, hocon};
-use crate::areas::ordering::facts::{Emqx, Stage};
-use crate::areas::ordering::faults;
-use crate::areas::ordering::journal::{self, ANNOTATION, KEY, Record};
-use crate::areas::ordering::world::{Broker, World, config_of};
+use super::scale_down;
+use crate::areas::ordering::checks::some_of;
+use crate::areas::ordering::emqx::checks::ahead;
+use crate::areas::ordering::emqx::facts::{Emqx, Stage};
+use crate::areas::ordering::emqx::journal::{self, ANNOTATION, KEY, Record};
+use crate::areas::ordering::emqx::resource::{Broker, config_of};
+use crate::areas::ordering::emqx::{config, faults, hocon};
+use crate::areas::ordering::repairs::RESTART;
+use crate::areas::ordering::world::World;
 use crate::client::Reading;
 use crate::client::kube::{FIELD_MANAGER, Kind, Kube, ObjectRef};
 use crate::repair::{ByHand, GiveUp, Repair, Run, merged};
@@ -112,7 +114,7 @@ impl TwoPhases {
             bail!(ByHand(remedy.summary));
         }
         let interim =
-            emqx::without_root_braces(look.accepted.as_deref().context("no accepted config is recorded")?);
+            config::without_root_braces(look.accepted.as_deref().context("no accepted config is recorded")?);
         scale_down::abandoned_sets(run, &look.emqx).await?;
 
         let (broker, mut record) =
@@ -177,7 +179,7 @@ impl TwoPhases {
         .await?;
 
         if let (Ok(before), Ok(after)) = (hocon::parse(look.broker.wanted()), hocon::parse(&wanted)) {
-            let mut keys = emqx::differences(&before, &after);
+            let mut keys = config::differences(&before, &after);
             keys.retain(|key| key.split('.').next().is_some_and(|root| READ_ONLY.contains(&root)));
             if !keys.is_empty() {
                 run.advise(format!("The brokers take {} only at their next restart.", some_of(keys)));

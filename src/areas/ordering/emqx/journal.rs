@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Journal, Stage};
-use super::world::Broker;
+use super::resource::Broker;
 use crate::client::kube::{Kind, ObjectRef};
 
 pub const ANNOTATION: &str = "aclctl/journal";

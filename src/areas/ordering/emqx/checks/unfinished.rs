@@ -1,7 +1,7 @@
 use super::ahead::{self, AHEAD};
-use crate::areas::ordering::facts::{Emqx, Journal, Stage};
-use crate::areas::ordering::journal::{ANNOTATION, KEY};
-use crate::areas::ordering::repairs::TwoPhases;
+use crate::areas::ordering::emqx::facts::{Emqx, Journal, Stage};
+use crate::areas::ordering::emqx::journal::{ANNOTATION, KEY};
+use crate::areas::ordering::emqx::repairs::TwoPhases;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::clock::elapsed;

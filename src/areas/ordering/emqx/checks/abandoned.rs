@@ -1,6 +1,6 @@
-use crate::areas::ordering::facts::Emqx;
-use crate::areas::ordering::faults;
-use crate::areas::ordering::repairs::ScaleDown;
+use crate::areas::ordering::emqx::facts::Emqx;
+use crate::areas::ordering::emqx::faults;
+use crate::areas::ordering::emqx::repairs::ScaleDown;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 

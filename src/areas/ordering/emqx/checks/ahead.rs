@@ -1,8 +1,12 @@
-use super::{GRACE, behind, report, unfinished};
-use crate::areas::ordering::facts::{Emqx, Pod, Refusal, Set};
-use crate::areas::ordering::faults::{self, Faults};
-use crate::areas::ordering::repairs::TwoPhases;
-use crate::areas::ordering::world::ACCEPTED;
+use super::{behind, unfinished};
+use crate::areas::ordering::GRACE;
+use crate::areas::ordering::checks::report;
+use crate::areas::ordering::emqx::facts::{Emqx, Refusal};
+use crate::areas::ordering::emqx::faults;
+use crate::areas::ordering::emqx::repairs::TwoPhases;
+use crate::areas::ordering::emqx::resource::ACCEPTED;
+use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::faults::{Faults, is_used, mounts_without_volume, references};
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::clock::elapsed;
@@ -118,9 +122,8 @@ fn remedy(emqx: &Emqx) -> Remedy {
 /// What a person must do instead, wherever the two phases could do harm.
 pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
     let layouts = emqx.roles.iter().map(|role| &role.template.layout);
-    let unsound = layouts.map(|layout| {
-        faults::references(layout, &emqx.sources, faults::is_used).and(faults::mounts_without_volume(layout))
-    });
+    let unsound =
+        layouts.map(|layout| references(layout, &emqx.sources, is_used).and(mounts_without_volume(layout)));
     if let Some(objection) = unsound.collect::<Faults>().and(faults::files_of_emqx(emqx)).objection() {
         return Some(Remedy::manual(format!("first make the new template whole: {objection}")));
     }

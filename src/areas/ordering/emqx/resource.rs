@@ -7,14 +7,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::sets::name_of;
-use super::{RawSet, World};
-use crate::areas::ordering::config::emqx::{self, Environment, IMAGE};
-use crate::areas::ordering::config::hocon;
-use crate::areas::ordering::facts::{
-    Acceptance, Emqx, Generation, Program, Refusal, Role, RoleKind, Template,
-};
-use crate::areas::ordering::journal;
+use super::config::{self, Environment, IMAGE};
+use super::facts::{Acceptance, Emqx, Generation, Refusal, Role, RoleKind};
+use super::{hocon, journal};
+use crate::areas::ordering::facts::{Program, Template};
+use crate::areas::ordering::world::{RawSet, World, name_of};
 use crate::client::kube::{Kind, ObjectRef, last_write};
 use crate::client::{Problem, Reading};
 use crate::repair::sync_tool;
@@ -203,7 +200,7 @@ impl Broker {
             let environment =
                 Environment::of(name.namespace.as_deref().unwrap_or_default(), &container, &world.contents);
             let files =
-                |config: Option<&hocon::Config>| config.map(|config| emqx::files(config, &environment));
+                |config: Option<&hocon::Config>| config.map(|config| config::files(config, &environment));
             let revisions = if kind == RoleKind::Core { &status.cores } else { &status.replicants };
             let Revisions { current_revision, update_revision } = revisions.clone().unwrap_or_default();
             let own = self.node_spec(kind);
@@ -278,7 +275,7 @@ impl Broker {
     fn compare(&self, accepted: &str) -> Acceptance {
         match (hocon::parse(self.wanted()), hocon::parse(accepted)) {
             _ if accepted == self.wanted() => Acceptance::Accepted,
-            (Ok(wanted), Ok(accepted)) => match emqx::differences(&wanted, &accepted) {
+            (Ok(wanted), Ok(accepted)) => match config::differences(&wanted, &accepted) {
                 keys if keys.is_empty() && wanted.partial_at.or(accepted.partial_at).is_none() => {
                     Acceptance::Accepted
                 }
@@ -299,7 +296,7 @@ impl Broker {
 
     fn wanted_set(&self, role: RoleKind, spec: NodeSpec) -> (RawSet, core::Container) {
         let instance = self.name().name;
-        let own = emqx::OWN_FOLDERS.map(|(part, path)| core::VolumeMount {
+        let own = config::OWN_FOLDERS.map(|(part, path)| core::VolumeMount {
             name: format!("{instance}-{role}-{part}"),
             mount_path: path.to_owned(),
             ..Default::default()

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::two_phases::Look;
-use crate::areas::ordering::facts::Emqx;
-use crate::areas::ordering::faults;
+use crate::areas::ordering::emqx::facts::Emqx;
+use crate::areas::ordering::emqx::faults;
 use crate::client::kube::ObjectRef;
 use crate::repair::{Repair, Run, poll};
 

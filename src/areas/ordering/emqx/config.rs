@@ -6,6 +6,7 @@ use std::rc::Rc;
 use k8s_openapi::api::core::v1::Container;
 
 use super::hocon::{self, Config, Entry, Path};
+use crate::areas::ordering::config::place;
 use crate::areas::ordering::facts::NamedFile;
 use crate::client::kube::Kind;
 use crate::volumes::{Contents, Image, Mount};
@@ -44,7 +45,7 @@ pub fn files(config: &Config, environment: &Environment) -> Vec<NamedFile> {
     environment.lay_over(&mut config);
     let named = config.entries.iter().filter_map(|(path, entry)| {
         let (written, is_folder) = input(&config, path, &entry.value)?;
-        let place = super::place(&environment.expand(written)?, is_folder)?;
+        let place = place(&environment.expand(written)?, is_folder)?;
         Some(NamedFile {
             place,
             key: path.join("."),

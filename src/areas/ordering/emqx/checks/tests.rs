@@ -1,9 +1,11 @@
 use serde_json::{Value, json};
 
-use crate::areas::ordering::facts::{Operator, Refusal};
+use crate::areas::ordering::emqx::facts::{Operator, Refusal};
+use crate::areas::ordering::emqx::fixture::*;
+use crate::areas::ordering::emqx::journal::{ANNOTATION, Record};
+use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::fixture::*;
-use crate::areas::ordering::journal::{ANNOTATION, Record};
-use crate::areas::ordering::world::{ACCEPTED, World};
+use crate::areas::ordering::world::World;
 use crate::audit::{Remedy, Selection};
 use crate::client::Reading;
 use crate::client::kube::Kind;
@@ -292,5 +294,8 @@ fn a_journal_of_version_1_is_resumed() {
     objects[0]["metadata"]["annotations"][ANNOTATION] = json!(stored);
     assert_eq!(findings(&objects), ["error repair-unfinished safe"]);
     let record = Record::of(&serde_json::from_value(objects[0].clone()).unwrap()).unwrap();
-    assert_eq!(record.stage(record.wanted.as_ref().unwrap()), crate::areas::ordering::facts::Stage::Restored);
+    assert_eq!(
+        record.stage(record.wanted.as_ref().unwrap()),
+        crate::areas::ordering::emqx::facts::Stage::Restored
+    );
 }

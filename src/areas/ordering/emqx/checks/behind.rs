@@ -1,9 +1,11 @@
 use serde_json::{Value, json};
 
-use super::{report, unless_young};
-use crate::areas::ordering::config::emqx::IMAGE;
-use crate::areas::ordering::facts::{Emqx, Pod, Role};
-use crate::areas::ordering::faults::{self, Faults};
+use crate::areas::ordering::checks::{report, unless_young};
+use crate::areas::ordering::emqx::config::IMAGE;
+use crate::areas::ordering::emqx::facts::{Emqx, Role};
+use crate::areas::ordering::emqx::faults;
+use crate::areas::ordering::facts::Pod;
+use crate::areas::ordering::faults::Faults;
 use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::Kind;

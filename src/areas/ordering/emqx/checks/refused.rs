@@ -1,6 +1,7 @@
-use super::{ahead, behind, files, some_of, unless_young};
-use crate::areas::ordering::facts::Emqx;
-use crate::areas::ordering::faults;
+use super::{ahead, behind};
+use crate::areas::ordering::checks::{files, some_of, unless_young};
+use crate::areas::ordering::emqx::facts::Emqx;
+use crate::areas::ordering::emqx::faults;
 use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::clock::elapsed;

@@ -1,0 +1,24 @@
+use crate::areas::ordering::checks::files::{MISSING, missing};
+use crate::areas::ordering::checks::report;
+use crate::areas::ordering::emqx::facts::Emqx;
+use crate::areas::ordering::emqx::faults;
+use crate::audit::{Check, Finding, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::client::kube::ObjectRef;
+
+pub const CHECK: Check<Emqx> = Check { codes: &[&MISSING], run };
+
+pub fn unknown(subject: &ObjectRef) -> Finding {
+    let message = "The config names a new file that is not mounted. Unless the image or a claim has it, it will be refused.";
+    MISSING
+        .at(Severity::Info, subject.clone(), message)
+        .repair(Remedy::manual("if the file is not there, mount it first"))
+}
+
+fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let faults = faults::files_of_emqx(emqx);
+    if faults.objection().is_none() && emqx.pending_keys().is_ok_and(|keys| keys.is_some()) {
+        return report(sheet, &emqx.name, &faults::unknown_files(emqx), || unknown(&emqx.name));
+    }
+    report(sheet, &emqx.name, &faults, || missing(&emqx.name))
+}

@@ -1,0 +1,177 @@
+//! What the checks know of an EMQX resource. Of a config, only its keys and the paths that it names are kept.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::config;
+use crate::areas::ordering::facts::{NamedFile, Pod, Set, Template};
+use crate::client::kube::ObjectRef;
+use crate::client::{Problem, Reading};
+use crate::volumes::{Mount, Sources};
+
+/// EMQX's operator makes a new set for each template.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Generation {
+    pub instance: String,
+    pub role: RoleKind,
+    pub hash: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RoleKind {
+    Core,
+    Replicant,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Emqx {
+    pub name: ObjectRef,
+    pub read_at: Timestamp,
+    /// When its config was last written.
+    pub changed: Timestamp,
+    /// The version of its API, if that is one which this program does not know.
+    pub unknown_api: Option<String>,
+    pub roles: Vec<Role>,
+    pub sets: Reading<Vec<Set>>,
+    pub sources: Sources,
+    /// Absent where the operator has recorded nothing, or never pushes a config.
+    pub acceptance: Reading<Acceptance>,
+    pub is_ready: bool,
+    /// The operator pushes no config without it.
+    pub cores_ready: bool,
+    /// How long the operator takes to retire all old pods, besides their shutdown.
+    pub hand_over: Duration,
+    pub refusal: Option<Refusal>,
+    pub operator: Option<Operator>,
+    pub journal: Option<Journal>,
+    pub sync_tool: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Role {
+    pub kind: RoleKind,
+    pub replicas: usize,
+    /// As the resource asks for it, with the files of the wanted config.
+    pub template: Template,
+    /// `None` if the accepted config is not known, or cannot be read.
+    pub accepted_files: Option<Vec<NamedFile>>,
+    /// Those of the ConfigMap from which a pod boots.
+    pub boot_files: Vec<NamedFile>,
+    /// The names in `extraVolumes`, if the resource has that list.
+    pub extra_volumes: Option<Vec<String>>,
+    pub has_extra_mounts: bool,
+    pub current: Option<String>,
+    pub update: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Acceptance {
+    Accepted,
+    /// No keys are known if one of the two texts cannot be read.
+    Differs {
+        keys: Vec<String>,
+    },
+}
+
+/// The operator's latest Event about the config. Its message can echo values, so only these words are kept.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Refusal {
+    pub at: Timestamp,
+    pub reason: String,
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operator {
+    pub version: Option<String>,
+    pub is_running: bool,
+}
+
+/// A two-phase repair that has begun.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Journal {
+    pub stage: Stage,
+    pub started: Option<Timestamp>,
+    /// Where the wanted config is, if it is too large for the annotation.
+    pub secret: Option<ObjectRef>,
+    /// Who wrote the config last.
+    pub manager: Option<String>,
+    /// A run has renewed its Lease within the last seconds.
+    pub is_attended: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    /// The resource holds the earlier config.
+    SetAside,
+    /// It holds the wanted one again.
+    Restored,
+    /// It holds neither.
+    Edited,
+    /// The journal is damaged, of a later release, or copied from another object.
+    Foreign,
+}
+
+impl Emqx {
+    pub fn sets(&self) -> Result<&[Set], Problem> {
+        Ok(self.sets.known()?.map(Vec::as_slice).unwrap_or_default())
+    }
+
+    pub fn pods(&self) -> Result<Vec<(&Set, &Pod)>, Problem> {
+        let mut pods = Vec::new();
+        for set in self.sets()? {
+            pods.extend(set.pods()?.iter().map(|pod| (set, pod)));
+        }
+        Ok(pods)
+    }
+
+    pub fn role_of(&self, set: &Set) -> Option<&Role> {
+        self.roles.iter().find(|role| set.generation().is_some_and(|one| one.role == role.kind))
+    }
+
+    /// Whether the operator is moving to this set, or has arrived at it.
+    pub fn is_update(&self, set: &Set) -> bool {
+        let hash = set.generation().and_then(|generation| generation.hash.as_ref());
+        self.role_of(set).is_some_and(|role| role.update.as_ref() == hash)
+    }
+
+    pub fn has_wanted_mounts(&self, set: &Set) -> bool {
+        let is_there = |mount: &Mount| {
+            let is_like = |own: &Mount| {
+                own.path == mount.path && own.volume.projections() == mount.volume.projections()
+            };
+            config::is_operator_s(mount) || set.template.layout.mounts.iter().any(is_like)
+        };
+        self.role_of(set).is_some_and(|role| role.template.layout.mounts.iter().all(is_there))
+    }
+
+    /// The keys that are not in force, if the config has not been accepted.
+    pub fn pending_keys(&self) -> Result<Option<&[String]>, Problem> {
+        Ok(match self.acceptance.known()? {
+            Some(Acceptance::Differs { keys }) => Some(keys),
+            _ => None,
+        })
+    }
+
+    /// An Event from before the last change is about another config.
+    pub fn fresh_refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_ref().filter(|refusal| refusal.at >= self.changed)
+    }
+}
+
+impl std::fmt::Display for RoleKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

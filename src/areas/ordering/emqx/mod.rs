@@ -1,0 +1,17 @@
+//! EMQX resources: the config that their operator has pushed, against the mounts that their brokers have.
+
+pub mod checks;
+mod config;
+mod events;
+pub mod facts;
+pub mod faults;
+#[cfg(test)]
+pub mod fixture;
+mod hocon;
+#[cfg(test)]
+mod hocon_tests;
+mod journal;
+pub mod read;
+mod repairs;
+pub mod resource;
+pub mod row;
