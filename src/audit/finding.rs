@@ -124,6 +124,9 @@ pub struct Remedy {
     pub action: Option<Rc<dyn Repair>>,
     #[serde(skip)]
     pub hold: Option<Hold>,
+    /// What the hold delays is an opt-in repair, so it is worth a wait only if someone may agree to that.
+    #[serde(skip)]
+    pub holds_opt_in: bool,
     /// The tool can make this repair once it has repaired that object.
     #[serde(skip)]
     pub follows: Option<ObjectRef>,
@@ -150,6 +153,7 @@ impl Remedy {
             commands,
             action: None,
             hold: None,
+            holds_opt_in: false,
             follows: None,
             resumes: None,
             steps: Vec::new(),
@@ -177,8 +181,14 @@ impl Remedy {
         self
     }
 
+    /// Once the hold ends, the fault may be gone or have a safe repair.
     pub fn after(self, hold: Hold) -> Self {
-        Self { hold: Some(hold), ..self }
+        Self { hold: Some(hold), holds_opt_in: false, ..self }
+    }
+
+    /// Once the hold ends, the fault may have an opt-in repair.
+    pub fn opt_in_after(self, hold: Hold) -> Self {
+        Self { hold: Some(hold), holds_opt_in: true, ..self }
     }
 }
 

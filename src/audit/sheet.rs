@@ -104,6 +104,11 @@ impl<'a> Sheet<'a> {
         }
     }
 
+    /// Lists the subject as unchecked if the read failed, so that a check can go on to the next.
+    pub fn known<T>(&mut self, subject: &ObjectRef, read: Result<T, Problem>) -> Option<T> {
+        read.map_err(|problem| self.unchecked(Some(subject.clone()), problem)).ok()
+    }
+
     fn list_unchecked(&mut self, subject: Option<ObjectRef>, problem: Problem) {
         if self.told.insert(Told::Unchecked(self.area, subject.clone(), problem.clone())) {
             self.report.unchecked.push(Unchecked {

@@ -1,31 +1,74 @@
 use serde::{Deserialize, Serialize};
 
+use super::kube::ObjectRef;
+
 const FORBIDDEN: &str = "forbidden: ";
 
 /// Why something could not be done, and the next step.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error)]
 #[error("{reason}; {hint}")]
+#[serde(from = "StoredProblem")]
 pub struct Problem {
     pub reason: String,
     pub hint: String,
+    #[serde(skip)]
+    pub kind: ProblemKind,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ProblemKind {
+    /// It may pass by itself.
+    #[default]
+    Other,
+    /// Kubernetes' RBAC has refused the request.
+    Forbidden,
+    /// The API server does not take the user's credentials.
+    Unauthenticated,
+    /// No Consul token with the right is at hand. A new token in this Secret would end that.
+    ConsulToken(Option<Box<ObjectRef>>),
+}
+
+/// A snapshot marks a forbidden read by the start of its reason, and keeps no other kind.
+#[derive(Deserialize)]
+struct StoredProblem {
+    reason: String,
+    hint: String,
+}
+
+impl From<StoredProblem> for Problem {
+    fn from(StoredProblem { reason, hint }: StoredProblem) -> Self {
+        let kind = if reason.starts_with(FORBIDDEN) { ProblemKind::Forbidden } else { ProblemKind::Other };
+        Self { reason, hint, kind }
+    }
 }
 
 impl Problem {
     pub fn new(reason: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { reason: reason.into(), hint: hint.into() }
+        Self { reason: reason.into(), hint: hint.into(), kind: ProblemKind::Other }
+    }
+
+    pub fn of_kind(self, kind: ProblemKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Kubernetes' RBAC has refused `what`.
     pub(super) fn forbidden(what: impl std::fmt::Display) -> Self {
         Self::new(format!("{FORBIDDEN}{what}"), "ask for that permission, or use another user")
+            .of_kind(ProblemKind::Forbidden)
     }
 
     pub(super) fn no_credentials(why: impl std::fmt::Display) -> Self {
         Self::new(format!("cannot get credentials: {why}"), "check that `kubectl get pods` works")
+            .of_kind(ProblemKind::Unauthenticated)
     }
 
     pub fn is_forbidden(&self) -> bool {
-        self.reason.starts_with(FORBIDDEN)
+        self.kind == ProblemKind::Forbidden
+    }
+
+    /// Waiting cannot cure it.
+    pub fn is_lasting(&self) -> bool {
+        self.kind != ProblemKind::Other
     }
 }
 

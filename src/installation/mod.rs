@@ -1,8 +1,10 @@
 //! Consul installations: finding them from their StatefulSets, and reaching their servers.
 
+mod command;
 mod config;
 mod discover;
 pub mod external;
+pub mod leaders;
 mod provided;
 mod secret;
 mod session;
@@ -10,6 +12,7 @@ mod settings;
 mod supplied;
 pub mod syntax;
 
+pub use command::{api_command_in, consul_command_in};
 pub use config::{Config, Document};
 pub use discover::{discover, read_pod, runs_servers};
 use jiff::Timestamp;
@@ -107,6 +110,12 @@ impl Installation {
 
     pub fn object(&self, kind: Kind, name: &str) -> ObjectRef {
         kind.named(&self.namespace, name)
+    }
+
+    /// The Secret in which the installation keeps its own token.
+    pub fn token_secret(&self) -> Option<ObjectRef> {
+        let Source::Secret { name, .. } = &self.token else { return None };
+        Some(self.object(Kind::Secret, name))
     }
 
     pub fn init_job(&self) -> ObjectRef {

@@ -1,15 +1,17 @@
 //! The credentials of an installation, and connections to its servers.
 
+use futures::future::join_all;
 use futures::stream::{FuturesUnordered, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
 use secrecy::SecretString;
 
-use super::{Installation, Pod, ServerPod, Source, read_token};
+use super::{Installation, Pod, ServerPod, Source, leaders, read_token};
 use crate::client::consul::{Agent, ConsulError, Endpoint, PodPort, Tls};
 use crate::client::kube::{Kind, Kube};
-use crate::client::{Cluster, Problem, Reading, Supplied};
+use crate::client::{Cluster, Problem, ProblemKind, Reading, Supplied};
 
-const HEAD_START: std::time::Duration = std::time::Duration::from_secs(1);
+/// How long the other servers get to answer after the first.
+const STRAGGLERS: std::time::Duration = std::time::Duration::from_secs(1);
 const PASS_TOKEN: &str = "pass a Consul token with --consul-token-file";
 
 pub struct Session<'a> {
@@ -67,13 +69,21 @@ impl<'a> Session<'a> {
                 return Ok((token, format!("secret/{name}")));
             }
             (_, Reading::Unreadable(problem)) => {
-                return Err(Problem::new(&problem.reason, format!("{}, or {PASS_TOKEN}", problem.hint)));
+                return Err(Problem {
+                    hint: format!("{}, or {PASS_TOKEN}", problem.hint),
+                    ..problem.clone()
+                });
             }
             (Source::Secret { name, .. }, _) => format!("there is no Consul token in secret/{name}"),
             (Source::Vault, _) => "this installation keeps its Consul token in Vault".to_owned(),
             (Source::Unknown, _) => "this installation keeps no Consul token in a Secret".to_owned(),
         };
-        Err(Problem::new(reason, PASS_TOKEN))
+        Err(Problem::new(reason, PASS_TOKEN).of_kind(self.token_problem()))
+    }
+
+    fn token_problem(&self) -> ProblemKind {
+        let secret = self.installation.token_secret().filter(|_| self.supplied.is_none());
+        ProblemKind::ConsulToken(secret.map(Box::new))
     }
 
     /// Connects to one server's pod, never to the Service: agent endpoints are per process.
@@ -85,19 +95,38 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Any server that has a leader to forward to. A frozen one delays the next by a moment, not by a timeout.
+    /// Any server that has a leader to forward to, unless another follows a different one.
+    /// A frozen server delays this by a moment, not by a timeout.
     pub async fn reach_any(&self) -> Result<(String, Agent), Problem> {
-        let (mut untried, mut tries) = (self.installation.servers.iter(), FuturesUnordered::new());
+        let mut tries: FuturesUnordered<_> =
+            self.installation.servers.iter().map(|server| self.reach(server)).collect();
         let mut problem = ConsulError::NoLeader.into();
-        loop {
-            tries.extend(untried.next().map(|server| self.reach(server)));
-            match tokio::time::timeout(HEAD_START, tries.next()).await {
-                Ok(Some(Ok(Contact { leader: Some(address), agent }))) => return Ok((address, agent)),
-                Ok(Some(Err(unreachable))) => problem = unreachable,
-                Ok(None) => return Err(problem),
-                Ok(Some(Ok(_))) | Err(_) => {}
+        let (leader, agent) = loop {
+            match tries.next().await {
+                Some(Ok(Contact { leader: Some(leader), agent })) => break (leader, agent),
+                Some(Ok(_)) => {}
+                Some(Err(unreachable)) => problem = unreachable,
+                None => return Err(problem),
             }
+        };
+        let others = tries.filter_map(async |contact| contact.ok()?.leader);
+        let others: Vec<String> = others.take_until(tokio::time::sleep(STRAGGLERS)).collect().await;
+        if others.iter().any(|other| *other != leader) {
+            Err(leaders::several())
+        } else {
+            Ok((leader, agent))
         }
+    }
+
+    /// Fails unless a majority of the servers answer, and all that answer follow one leader.
+    pub async fn require_agreement(&self) -> Result<(), Problem> {
+        let views = join_all(
+            self.installation
+                .servers
+                .iter()
+                .map(async |server| Reading::from(self.reach(server).await.map(|contact| contact.leader))),
+        );
+        leaders::Agreement::of(&views.await).require_full()
     }
 
     /// The leader's pod, and a connection to it.
@@ -127,7 +156,7 @@ impl<'a> Session<'a> {
                 } else {
                     "pass another with --consul-token-file"
                 };
-                Problem::new(format!("the token from {source} {fault}"), hint)
+                Problem::new(format!("the token from {source} {fault}"), hint).of_kind(self.token_problem())
             }
             Err(problem) => problem,
         }
@@ -182,8 +211,12 @@ async fn own_ca(kube: &Kube, installation: &Installation) -> Result<(Vec<u8>, St
         }
     };
     let secret = kube.get::<Secret>(&installation.object(Kind::Secret, name)).await.map_err(|error| {
-        let Problem { reason, hint } = error.into();
-        Problem::new(reason, format!("{hint}, or pass the CA with --consul-ca-file; reaching the servers also takes pods/portforward"))
+        let problem = Problem::from(error);
+        let hint = format!(
+            "{}, or pass the CA with --consul-ca-file; reaching the servers also takes pods/portforward",
+            problem.hint
+        );
+        Problem { hint, ..problem }
     })?;
     let ca = secret.and_then(|secret| secret.data?.remove(key));
     let ca =

@@ -24,12 +24,22 @@ impl Consent<'_> {
         })
     }
 
+    /// Whether `--allow` names this finding's opt-in repair, or a person would be asked about it.
+    pub(super) fn is_obtainable(&self, finding: &Finding) -> bool {
+        let matters = finding.severity > Severity::Info || self.selection.names(finding.code);
+        self.names(finding) || (matters && !self.yes && prompt::available())
+    }
+
+    /// The command that started a repair also finishes it.
+    fn names(&self, finding: &Finding) -> bool {
+        let resumed = finding.repair.as_ref().and_then(|remedy| remedy.resumes);
+        [finding.code].into_iter().chain(resumed).any(|code| self.allow.contains(&code))
+    }
+
     /// Whether `--allow` picks out this opt-in repair among `all`; an error if it fits several.
     pub(super) fn allows(&self, finding: &Finding, all: &[&Finding]) -> Result<bool, Problem> {
-        // The command that started a repair also finishes it.
         let resumed = finding.repair.as_ref().and_then(|remedy| remedy.resumes);
-        let is_named = [finding.code].into_iter().chain(resumed).any(|code| self.allow.contains(&code));
-        if !is_named || (finding.grade() != Some(Grade::OptIn) && resumed.is_none()) {
+        if !self.names(finding) || (finding.grade() != Some(Grade::OptIn) && resumed.is_none()) {
             return Ok(false);
         }
         let rivals =
@@ -50,11 +60,14 @@ impl Consent<'_> {
     /// Gives back the entries that may be applied, and whether a person was asked. The rest go in the ledger.
     pub(super) async fn obtain(&self, plan: Vec<(Entry, bool)>, ledger: &mut Ledger) -> (Vec<Entry>, bool) {
         let is_safe = |entry: &Entry| entry.finding.grade() == Some(Grade::Safe);
-        let safe = plan.iter().filter(|(entry, allowed)| is_safe(entry) && !allowed).count();
+        let safe: Vec<&Finding> = plan
+            .iter()
+            .filter(|(entry, allowed)| is_safe(entry) && !allowed)
+            .map(|(entry, _)| &entry.finding)
+            .collect();
         let may_ask = !self.yes && prompt::available();
-        let mut asked = may_ask && safe > 0;
-        let safe_agreed =
-            self.yes || (asked && prompt::confirm(&format!("Apply {}?", count(safe, "safe repair"))).await);
+        let mut asked = may_ask && !safe.is_empty();
+        let safe_agreed = self.yes || (asked && confirm_safe(&safe).await);
 
         let mut agreed = Vec::new();
         for (entry, allowed) in plan {
@@ -93,9 +106,19 @@ pub(super) fn needs_consent(entry: Entry) -> Entry {
     }
 }
 
+async fn confirm_safe(findings: &[&Finding]) -> bool {
+    let contexts: BTreeSet<&str> = findings.iter().map(|finding| finding.context.as_str()).collect();
+    // On a line of its own, like any text that may wrap.
+    crate::term::say(&format!("This writes to context {}.", Vec::from_iter(contexts).join(" and context ")));
+    prompt::confirm(&format!("Apply {}?", count(findings.len(), "safe repair"))).await
+}
+
 async fn type_name(finding: &Finding) -> bool {
     let name = &finding.subject.name;
     // On a line of its own: a prompt that wraps is redrawn badly.
-    crate::term::say(&format!("To apply the opt-in repair of {}, type {name}", finding.code.name));
+    crate::term::say(&format!(
+        "To apply the opt-in repair of {} in context {}, type {name}",
+        finding.code.name, finding.context
+    ));
     prompt::ask("Name").await == *name
 }

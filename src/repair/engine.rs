@@ -27,7 +27,7 @@ pub async fn repair(
     consent: &Consent<'_>,
     ledger: &mut Ledger,
 ) -> Result<(), Problem> {
-    let mut engine = Engine { fleet, request, consent, ledger, holds: Vec::new() };
+    let mut engine = Engine { fleet, request, consent, ledger, holds: Deadlines::default() };
     if engine.ledger.dry_run { engine.dry_run().await } else { engine.real_run().await }
 }
 
@@ -36,8 +36,27 @@ struct Engine<'a> {
     request: &'a Request,
     consent: &'a Consent<'a>,
     ledger: &'a mut Ledger,
-    /// When each thing that was waited for stops holding repairs back.
-    holds: Vec<(Hold, Instant)>,
+    holds: Deadlines,
+}
+
+/// When each thing that was waited for stops holding repairs back.
+#[derive(Default)]
+struct Deadlines(Vec<(Hold, Instant)>);
+
+impl Deadlines {
+    /// The time starts with the first call.
+    fn end_of(&mut self, hold: Hold) -> Instant {
+        if let Some((_, end)) = self.0.iter().find(|(known, _)| *known == hold) {
+            return *end;
+        }
+        let end = Instant::now() + hold.limit;
+        self.0.push((hold, end));
+        end
+    }
+
+    fn has_run_out(&self, hold: Hold) -> bool {
+        self.0.iter().any(|(known, end)| *known == hold && *end <= Instant::now())
+    }
 }
 
 impl Engine<'_> {
@@ -45,7 +64,7 @@ impl Engine<'_> {
         let mut second_looks = 0;
         loop {
             self.audit_after_holds().await?;
-            let findings = self.ledger.report.findings.clone();
+            let findings = self.unheld_findings();
             let plan = rehearse(self.fleet, &findings, self.consent, self.ledger).await?;
             self.show(&plan.ready);
             let (mut agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
@@ -59,7 +78,7 @@ impl Engine<'_> {
                 |finding| self.ledger.entry(finding).is_some_and(|e| e.status == Status::Unneeded);
             if findings.iter().any(has_moved) {
                 second_looks += 1;
-            } else if !applies {
+            } else if !applies && !self.wait_for_opt_in_hold().await? {
                 return Ok(());
             }
             if second_looks > SECOND_LOOKS {
@@ -117,28 +136,62 @@ impl Engine<'_> {
         }
     }
 
+    /// Waits out whatever holds a safe repair back.
     async fn audit_after_holds(&mut self) -> Result<(), Problem> {
         loop {
             self.ledger.review(audit(self.fleet, self.request).await?);
-            for hold in holds(&self.ledger.report) {
-                if !self.holds.iter().any(|(known, _)| *known == hold) {
-                    self.holds.push((hold, Instant::now() + hold.limit));
-                }
-            }
-            let is_live = |(hold, end): &&(Hold, Instant)| {
-                Instant::now() < *end && holds(&self.ledger.report).any(|held| held == *hold)
+            let findings = self.ledger.report.findings.iter();
+            let safe: Vec<Hold> = findings
+                .filter_map(|finding| finding.repair.as_ref().filter(|remedy| !remedy.holds_opt_in)?.hold)
+                .collect();
+            // They run side by side, so each one's time starts now.
+            let ends: Vec<(Hold, Instant)> =
+                safe.into_iter().map(|hold| (hold, self.holds.end_of(hold))).collect();
+            let Some((hold, end)) = ends.into_iter().find(|(_, end)| Instant::now() < *end) else {
+                return Ok(());
             };
-            let Some(&(hold, end)) = self.holds.iter().find(is_live) else { return Ok(()) };
-            let _waiting = Waiting::start(&format!("Waiting for {}", hold.what), hold.limit);
-            let mut glance = self.request.clone();
-            glance.observe.limit = Some(Duration::ZERO);
-            loop {
-                tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
-                if Instant::now() >= end
-                    || !holds(&audit(self.fleet, &glance).await?).any(|held| held == hold)
-                {
-                    break;
-                }
+            self.wait_for(hold, end).await?;
+        }
+    }
+
+    /// This comes last, so that no safe repair waits for an opt-in one. Says whether there was such a hold.
+    async fn wait_for_opt_in_hold(&mut self) -> Result<bool, Problem> {
+        let findings = &self.ledger.report.findings;
+        let Some(hold) = findings.iter().find_map(|finding| self.opt_in_hold(finding)) else {
+            return Ok(false);
+        };
+        let end = self.holds.end_of(hold);
+        self.wait_for(hold, end).await.map(|()| true)
+    }
+
+    /// What holds this finding's opt-in repair back, if someone may yet agree to that repair.
+    fn opt_in_hold(&self, finding: &Finding) -> Option<Hold> {
+        let remedy = finding.repair.as_ref().filter(|remedy| remedy.holds_opt_in)?;
+        remedy.hold.filter(|hold| {
+            !self.holds.has_run_out(*hold)
+                && self.ledger.is_open(finding)
+                && self.consent.is_obtainable(finding)
+        })
+    }
+
+    fn unheld_findings(&self) -> Vec<Finding> {
+        self.ledger
+            .report
+            .findings
+            .iter()
+            .filter(|finding| self.opt_in_hold(finding).is_none())
+            .cloned()
+            .collect()
+    }
+
+    async fn wait_for(&self, hold: Hold, end: Instant) -> Result<(), Problem> {
+        let _waiting = Waiting::start(&format!("Waiting for {}", hold.what), hold.limit);
+        let mut glance = self.request.clone();
+        glance.observe.limit = Some(Duration::ZERO);
+        loop {
+            tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
+            if Instant::now() >= end || !holds(&audit(self.fleet, &glance).await?).any(|held| held == hold) {
+                return Ok(());
             }
         }
     }
@@ -159,7 +212,7 @@ impl Engine<'_> {
     /// what has healed is dropped, and what has changed is left for the next round to ask about.
     async fn still_wanted(&mut self, agreed: Vec<Entry>) -> Result<Vec<Entry>, Problem> {
         self.ledger.review(audit(self.fleet, self.request).await?);
-        let findings = self.ledger.report.findings.clone();
+        let findings = self.unheld_findings();
         let plan = rehearse(self.fleet, &findings, self.consent, self.ledger).await?;
         let mut wanted = Vec::new();
         for shown in agreed {

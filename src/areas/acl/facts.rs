@@ -11,6 +11,7 @@ use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
 use crate::client::kube::ObjectRef;
 use crate::client::{Problem, Reading};
 use crate::installation::external::Release;
+use crate::installation::leaders::Agreement;
 use crate::installation::{Installation, ServerPod};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -251,6 +252,10 @@ impl Consul {
         let logs = self.servers.iter().filter_map(|server| server.log.found());
         let denied = logs.flat_map(|log| &log.events).any(|event| matches!(event.kind, EventKind::Denied(_)));
         !settings.acls_enabled && settings.unread.is_none() && !denied
+    }
+
+    pub fn agreement(&self) -> Agreement {
+        Agreement::of(self.servers.iter().map(|server| &server.leader))
     }
 
     /// A server that cannot be asked but is Ready knows a leader: that is what its probe tests.

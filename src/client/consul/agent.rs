@@ -120,6 +120,17 @@ impl Agent {
         Ok(Some(address).filter(|address| !address.is_empty()))
     }
 
+    /// The addresses of the voters in this server's Raft configuration. It needs no token, and no leader.
+    pub async fn raft_peers(&self) -> Result<Vec<String>, ConsulError> {
+        let peers: Option<_> = self.with_token(None).get("/v1/status/peers", "no right").await?;
+        Ok(peers.unwrap_or_default())
+    }
+
+    /// Every datacenter that is federated with this one, and this one. It needs no token.
+    pub async fn datacenters(&self) -> Result<Vec<String>, ConsulError> {
+        self.with_token(None).get("/v1/catalog/datacenters", "no right").await
+    }
+
     pub async fn describe(&self) -> Result<AgentSelf, ConsulError> {
         AgentSelf::from_reply(&self.get("/v1/agent/self", "agent:read").await?).ok_or(ConsulError::NotFound)
     }

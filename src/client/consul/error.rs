@@ -1,4 +1,4 @@
-use crate::client::Problem;
+use crate::client::{Problem, ProblemKind};
 use crate::term::text::{excerpt, span};
 
 pub const SPENT_PEERING_TOKEN: &str = "invalid peering establishment secret";
@@ -94,7 +94,8 @@ impl From<ConsulError> for Problem {
             }
             ConsulError::NotFound => ("Consul does not serve this request", "check its version"),
             ConsulError::Denied(needed) => {
-                return Self::new(format!("the Consul token in use lacks {needed}"), "use one that has it");
+                return Self::new(format!("the Consul token in use lacks {needed}"), "use one that has it")
+                    .of_kind(ProblemKind::ConsulToken(None));
             }
             ConsulError::Silent(time) => {
                 let hint = "check whether it is frozen or overloaded, or raise --request-timeout";

@@ -4,17 +4,19 @@ use http::Method;
 
 use crate::client::Access;
 
-const READS: [&str; 18] = [
+const READS: &[&str] = &[
     "/v1/acl/auth-method/",
     "/v1/acl/binding-rules",
     "/v1/acl/policies",
     "/v1/acl/policy/",
     "/v1/acl/replication",
     "/v1/acl/role/",
+    "/v1/acl/roles",
     "/v1/acl/token/",
     "/v1/acl/tokens",
     "/v1/agent/monitor",
     "/v1/agent/self",
+    "/v1/catalog/datacenters",
     "/v1/catalog/node/",
     "/v1/catalog/service/",
     "/v1/connect/ca/roots",
@@ -23,6 +25,7 @@ const READS: [&str; 18] = [
     "/v1/operator/raft/configuration",
     "/v1/peerings",
     "/v1/status/leader",
+    "/v1/status/peers",
 ];
 
 /// Consul has no dry run of its own, so a rehearsal may only read.

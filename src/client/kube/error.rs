@@ -5,7 +5,7 @@ use kube::client::AuthError;
 use kube::core::Status;
 
 use super::ObjectRef;
-use crate::client::{Problem, root_cause};
+use crate::client::{Problem, ProblemKind, root_cause};
 use crate::term::text::excerpt;
 
 /// What a request needs from RBAC.
@@ -45,6 +45,10 @@ impl KubeError {
 
     pub fn is_forbidden(&self) -> bool {
         self.code() == Some(403)
+    }
+
+    pub fn is_lasting(&self) -> bool {
+        self.problem.is_lasting()
     }
 
     /// The object has changed since it was read, or exists already.
@@ -113,7 +117,8 @@ impl KubeError {
             401 => Problem::new(
                 "the API server rejected your credentials",
                 "log in again, or choose another --context",
-            ),
+            )
+            .of_kind(ProblemKind::Unauthenticated),
             // Quotas and escalation prevention answer 403 too, and need their own words.
             403 if status.message.contains(" cannot ") && status.message.contains(" resource \"") => {
                 Problem::forbidden(needed)

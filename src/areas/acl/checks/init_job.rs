@@ -51,7 +51,9 @@ pub fn holding_back(consul: &Consul, remedy: Remedy) -> Remedy {
     match (consul.running_job(), &consul.job) {
         (Some(_), _) if is_manual => remedy.after(hold),
         (Some(_), _) => {
-            remedy.opt_in("The ACL init job is still running, and may be about to do the same.").after(hold)
+            let delayed =
+                if remedy.grade == Grade::Safe { remedy.after(hold) } else { remedy.opt_in_after(hold) };
+            delayed.opt_in("The ACL init job is still running, and may be about to do the same.")
         }
         (None, Reading::Unreadable(problem)) if !is_manual => {
             remedy.opt_in(format!("The ACL init job may be running ({}).", problem.reason))

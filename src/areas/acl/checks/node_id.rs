@@ -4,7 +4,7 @@ use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::clock::elapsed;
 use crate::client::kube::Kind;
-use crate::term::text::quote;
+use crate::installation::api_command_in;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&CONFLICT], run };
 
@@ -20,17 +20,18 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     consul.require_an_agent()?;
     for server in &consul.servers {
         let Some(agent) = server.agent.found() else { continue };
-        let Some(entry) = server.catalog.known()? else { continue };
         let pod = consul.installation.object(Kind::Pod, &server.name);
+        let Some(Some(entry)) = sheet.known(&pod, server.catalog.known()) else { continue };
         if entry.node_id.is_empty() || entry.node_id == agent.node_id {
             sheet.pass(&pod);
             continue;
         }
         let started = consul.pod(server).and_then(|pod| pod.pod.found()?.started);
         let is_new = started.is_some_and(|started| elapsed(started, consul.read_at) < GRACE);
-        let mut remedy = Remedy::manual("deregister the old node, with a token that may write it");
-        let body = quote(&serde_json::json!({ "Node": agent.node }).to_string());
-        remedy.commands.push(format!("curl -X PUT -H \"X-Consul-Token: $CONSUL_HTTP_TOKEN\" -d {body} \"$CONSUL_HTTP_ADDR/v1/catalog/deregister\""));
+        let deregister =
+            api_command_in(&pod, "/v1/catalog/deregister", &serde_json::json!({ "Node": agent.node }));
+        let remedy =
+            Remedy::manual("deregister the old node, with a token that may write it").command(deregister);
         let message =
             "The catalog has this server's name under another node ID. That is no fault of its token.";
         let finding = CONFLICT.at(if is_new { Severity::Info } else { Severity::Warning }, pod, message);
@@ -52,5 +53,14 @@ mod tests {
         let mut consul = healthy();
         found(&mut consul.servers[1].catalog).node_id = "earlier".into();
         assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 manual"]);
+    }
+
+    #[test]
+    fn a_server_that_cannot_be_read_hides_none_after_it() {
+        let mut consul = healthy();
+        consul.servers[0].catalog = Reading::Unreadable(problem("silent"));
+        found(&mut consul.servers[1].catalog).node_id = "earlier".into();
+        assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 manual"]);
+        assert_eq!(unchecked(&consul), ["pod/consul-server-0: silent"]);
     }
 }

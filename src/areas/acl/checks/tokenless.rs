@@ -29,7 +29,8 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     consul.require_an_agent()?;
     for server in consul.servers.iter().filter(|server| server.agent.found().is_some()) {
         let pod = consul.installation.object(Kind::Pod, &server.name);
-        let tokenless = server.tokenless.known()?.copied().unwrap_or(Tokenless::Denied);
+        let Some(tokenless) = sheet.known(&pod, server.tokenless.known()) else { continue };
+        let tokenless = tokenless.copied().unwrap_or(Tokenless::Denied);
         if tokenless == Tokenless::Manages {
             let finding = ANYONE_MANAGES.at(
                 Severity::Warning,
@@ -42,7 +43,13 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         }
         let may_have_own =
             consul.installation.settings.agent_token_from.is_some() || consul.primary().is_some();
-        if tokenless == Tokenless::Denied || may_have_own || !consul.lacks_token_for(&server.name)? {
+        let lacks_token = if tokenless == Tokenless::Denied || may_have_own {
+            Ok(false)
+        } else {
+            consul.lacks_token_for(&server.name)
+        };
+        let Some(lacks_token) = sheet.known(&pod, lacks_token) else { continue };
+        if !lacks_token {
             sheet.pass(&pod);
             continue;
         }
@@ -80,5 +87,15 @@ mod tests {
         let mut consul = healthy();
         consul.servers[0].tokenless = Reading::Found(Tokenless::Manages);
         assert_eq!(findings(&consul), ["warning acl/default-token-manages pod/consul-server-0 manual"]);
+    }
+
+    #[test]
+    fn a_server_that_cannot_be_read_hides_none_after_it() {
+        let mut consul = Consul { tokens: Reading::Unreadable(problem("denied")), ..healthy() };
+        consul.servers[0].tokenless = Reading::Unreadable(problem("silent"));
+        consul.servers[1].tokenless = Reading::Found(Tokenless::WritesNode);
+        consul.servers[2].tokenless = Reading::Found(Tokenless::Manages);
+        assert_eq!(findings(&consul), ["warning acl/default-token-manages pod/consul-server-2 manual"]);
+        assert!(unchecked(&consul).contains(&"pod/consul-server-0: silent".to_owned()));
     }
 }

@@ -19,12 +19,10 @@ use crate::audit::Survey;
 use crate::client::consul::Agent;
 use crate::client::kube::Kind;
 use crate::client::{Problem, Reading};
+use crate::installation::leaders::{self, Agreement, ELECTION};
 use crate::installation::{Installation, Session, external};
 use crate::report::TokenStatus;
 use crate::term::{self, Waiting};
-
-/// Longer than an election takes.
-const ELECTION: Duration = Duration::from_secs(12);
 
 pub async fn collect(
     survey: Survey<'_>,
@@ -61,10 +59,10 @@ async fn read_installation(survey: Survey<'_>, installation: &Installation) -> C
 
     let mut agents = read_servers(survey, &session, &mut consul).await;
     let patience = survey.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
-    if consul.has_no_leader()
+    let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
+    if is_electing
         && !consul.acls_are_off()
-        && !patience.is_zero()
-        && elects(&agents, patience).await
+        && leaders::await_one(&agents.iter().flatten().collect::<Vec<_>>(), patience).await
     {
         agents = read_servers(survey, &session, &mut consul).await;
     }
@@ -143,21 +141,6 @@ async fn read_servers(survey: Survey<'_>, session: &Session<'_>, consul: &mut Co
     (consul.servers, agents) = looks.into_iter().unzip();
     consul.read_at = survey.cluster.kube.clock().now();
     agents
-}
-
-/// Whether a leader turns up in time.
-async fn elects(agents: &[Option<Agent>], patience: Duration) -> bool {
-    let _waiting = Waiting::start("Waiting for Consul to elect a leader", patience);
-    let election = async {
-        while !join_all(agents.iter().flatten().map(Agent::leader))
-            .await
-            .iter()
-            .any(|l| matches!(l, Ok(Some(_))))
-        {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-    };
-    tokio::time::timeout(patience, election).await.is_ok()
 }
 
 async fn watch_undecided(survey: Survey<'_>, agents: &[Option<Agent>], consul: &mut Consul) {

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::{ensure_policy, require, verify};
 use crate::areas::acl::policy;
-use crate::client::consul::Grant;
+use crate::client::consul::{Grant, Policy};
 use crate::installation::{Installation, Session};
 use crate::repair::{Repair, Run, Step};
 
@@ -18,7 +18,7 @@ impl Repair for CreatePolicy {
         let session = Session::open(run.cluster(), &self.0).await;
         let (_, agent) = session.reach_leader().await?;
         require(&session, &agent, Grant::write("acl", "")).await?;
-        ensure_policy(run, &agent, policy::stock()).await.map(drop)
+        ensure_policy(run, &self.0, &agent, policy::stock()).await.map(drop)
     }
 }
 
@@ -33,6 +33,7 @@ pub struct WidenPolicy {
 impl Repair for WidenPolicy {
     async fn apply(&self, run: &Run) -> Result<()> {
         let session = Session::open(run.cluster(), &self.installation).await;
+        session.reach_any().await?;
         let mut agents = Vec::new();
         for pod in
             self.installation.servers.iter().filter(|pod| self.servers.iter().any(|(n, _)| *n == pod.name))
@@ -44,6 +45,7 @@ impl Repair for WidenPolicy {
         require(&session, agent, Grant::write("acl", "")).await?;
         let Some(mut widened) = agent.policy(policy::NAME).await? else { return Ok(()) };
 
+        let undo = restore_command(&self.installation, &widened);
         let mut added = Vec::new();
         for (server, _) in &agents {
             let datacenters = widened.datacenters.get_or_insert_default();
@@ -65,14 +67,19 @@ impl Repair for WidenPolicy {
         if added.is_empty() {
             return Ok(());
         }
-        let step = Step::new("update", format!("consul policy {}", policy::NAME)).diff(added).undo(format!(
-            "take those lines out again with `consul acl policy update -name {}`",
-            policy::NAME
-        ));
+        let step = Step::new("update", format!("consul policy {}", policy::NAME)).diff(added).undo(undo);
         run.write(step, agent.put_policy(&widened)).await?;
         for (pod, _) in self.servers.iter().filter(|(_, holds_policy)| *holds_policy) {
             verify::writes_are_accepted(run, &self.installation, pod, false);
         }
         Ok(())
     }
+}
+
+/// The old rules are not printed, since a comment in them may hold anything.
+fn restore_command(installation: &Installation, before: &Policy) -> String {
+    let mut arguments = vec!["acl", "policy", "update", "-name", &before.name];
+    arguments.extend(before.datacenters.iter().flatten().flat_map(|name| ["-valid-datacenter", name]));
+    arguments.extend(["-rules", "RULES_WITHOUT_THE_ADDED_LINES"]);
+    installation.consul_command(&arguments)
 }

@@ -74,7 +74,9 @@ impl RestoreBootstrapToken {
         if !matches!(assess(agent, token).await?, Standing::Manages | Standing::LacksAgentWrite) {
             bail!("the token from {source} can no longer make tokens");
         }
-        let accessor = ensure_token(run, agent, &self.secret.in_full(), DESCRIPTION, MANAGEMENT).await?;
+        let accessor =
+            ensure_token(run, &self.installation, agent, &self.secret.in_full(), DESCRIPTION, MANAGEMENT)
+                .await?;
         let secret = agent.token_secret(&accessor).await?;
         Ok((accessor, secret))
     }

@@ -45,8 +45,15 @@ impl Repair for ReissueComponentToken {
 
         let occasion =
             format!("{}/{}", self.secret.in_full(), dead.as_ref().map_or("", ExposeSecret::expose_secret));
-        let accessor =
-            ensure_token(run, &agent, &occasion, &format!("{} Token", self.policy), &self.policy).await?;
+        let accessor = ensure_token(
+            run,
+            &self.installation,
+            &agent,
+            &occasion,
+            &format!("{} Token", self.policy),
+            &self.policy,
+        )
+        .await?;
         run.ensure(&self.secret, &token_secret(KEY, &agent.token_secret(&accessor).await?)).await?;
         for restart in self.restarts() {
             run.advise_running("needs a restart", run.cluster().aimed(&restart));

@@ -15,7 +15,7 @@ pub use server_token::IssueServerToken;
 use uuid::Uuid;
 
 use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
-use crate::installation::Session;
+use crate::installation::{Installation, Session};
 use crate::repair::{Run, Step};
 
 /// How many accessors to try, if earlier ones belong to tokens that were changed since.
@@ -38,13 +38,18 @@ async fn require(session: &Session<'_>, agent: &Agent, grant: Grant<'_>) -> Resu
 }
 
 /// Creates the policy unless one of its name exists, and gives back the one that counts.
-async fn ensure_policy(run: &Run, agent: &Agent, wanted: Policy) -> Result<Policy> {
+async fn ensure_policy(
+    run: &Run,
+    installation: &Installation,
+    agent: &Agent,
+    wanted: Policy,
+) -> Result<Policy> {
     if let Some(policy) = agent.policy(&wanted.name).await? {
         return Ok(policy);
     }
     let step = Step::new("create", format!("consul policy {}", wanted.name))
         .diff(wanted.rules.lines().map(|rule| format!("+ {rule}")))
-        .undo(format!("consul acl policy delete -name {}", wanted.name));
+        .undo(installation.consul_command(&["acl", "policy", "delete", "-name", &wanted.name]));
     run.write(step, async {
         let created = agent.put_policy(&wanted).await;
         // Another run may have been first, or only the reply was lost.
@@ -60,6 +65,7 @@ async fn ensure_policy(run: &Run, agent: &Agent, wanted: Policy) -> Result<Polic
 /// comes after a killed one, or beside another, asks for the same token, and Consul makes one.
 async fn ensure_token(
     run: &Run,
+    installation: &Installation,
     agent: &Agent,
     occasion: &str,
     description: &str,
@@ -78,7 +84,7 @@ async fn ensure_token(
         let token = Token::new(accessor.clone(), description, policy);
         let step = Step::new("create", format!("consul token \"{description}\""))
             .diff([format!("+ policy {policy}"), "+ secret <hidden>".to_owned()])
-            .undo(format!("consul acl token delete -id {accessor}"));
+            .undo(installation.consul_command(&["acl", "token", "delete", "-id", &accessor]));
         run.write(step, async {
             match agent.create_token(&token).await {
                 // Another run may have been first, or only the reply was lost.

@@ -22,6 +22,7 @@ pub async fn bootstrap(
     needs_reset: bool,
 ) -> Result<(String, SecretString)> {
     let (installation, kube) = (session.installation, &run.cluster().kube);
+    session.require_agreement().await?;
     let (leader, _) = session.reach_leader().await?;
     if needs_reset {
         kube.require_exec(&installation.object(Kind::Pod, &leader.name)).await?;

@@ -17,7 +17,7 @@ use crate::areas::acl::{naming, policy};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, Grant, Token};
 use crate::client::kube::Kind;
-use crate::installation::{self, Installation, Pod, Session};
+use crate::installation::{self, Installation, Pod, Session, consul_command_in};
 use crate::repair::{Repair, Run, Step};
 
 #[derive(Debug)]
@@ -83,10 +83,12 @@ impl Repair for IssueServerToken {
         {
             return Ok(());
         }
+        // It fails if the servers have split since the audit.
+        session.reach_any().await?;
         require(&session, &agent, Grant::write("acl", "")).await?;
         require(&session, &agent, Grant::write("agent", node)).await?;
 
-        let policy = ensure_policy(run, &agent, policy::stock()).await?;
+        let policy = ensure_policy(run, &self.installation, &agent, policy::stock()).await?;
         ensure!(
             !policy::denies(&policy, &facts.datacenter, node),
             "the policy {} does not let this server write its node; run doctor again",
@@ -97,7 +99,10 @@ impl Repair for IssueServerToken {
         let accessor =
             match tokens.iter().filter(|token| serves(token, &description)).min_by_key(|t| t.create_index) {
                 Some(token) => token.accessor.clone(),
-                None => ensure_token(run, &agent, &pod.uid, &description, policy::NAME).await?,
+                None => {
+                    ensure_token(run, &self.installation, &agent, &pod.uid, &description, policy::NAME)
+                        .await?
+                }
             };
         let secret = agent.token_secret(&accessor).await?;
 
@@ -116,8 +121,7 @@ impl Repair for IssueServerToken {
         let added = format!("+ accessor {accessor}");
         let step = Step::new("assign", format!("agent token of {object}"));
         let step = if self.denial == Some(Denial::Anonymous) {
-            step.diff([added])
-                .undo(format!(r#"kubectl exec -i {} -- sh -c 'CONSUL_HTTP_TOKEN=$(cat) consul acl set-agent-token agent ""' < MANAGEMENT_TOKEN_FILE"#, object.arguments()))
+            step.diff([added]).undo(consul_command_in(&object, &["acl", "set-agent-token", "agent", ""]))
         } else {
             // Deleting the new token would not bring the old one back.
             run.forget_undo();

@@ -86,7 +86,7 @@ pub fn remedy(set: &Set, cause: Cause) -> Remedy {
         let is_settling = set
             .pods()
             .is_ok_and(|pods| stillness(set, pods) < GRACE || pods.iter().any(|pod| pod.is_terminating));
-        return if is_settling { remedy.after(SETTLING) } else { remedy };
+        return if is_settling { remedy.opt_in_after(SETTLING) } else { remedy };
     }
     let summary = match (cause, set.consul()) {
         (Cause::Partition, _) => "lower the partition by one, wait for that pod, and repeat",
