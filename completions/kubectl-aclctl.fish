@@ -609,6 +609,7 @@ kubeadm/addon-incomplete\t''
 kubeadm/addon-missing\t''
 kubeadm/dns-address-wrong\t''"
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l peering-token-file -d 'A peering token from the team that owns the acceptor (- is stdin)' -r -F
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l peering-external-address -d 'Where a new peering token has the dialer reach the acceptor, or none; repeatable [default: as in the last token]' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand repair" -l dry-run -d 'Rehearse every step and write nothing; client and server do the same' -r -f -a "none\t''
 client\t''
 server\t''"

@@ -134,6 +134,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
         'kubectl-aclctl;repair' {
             [CompletionResult]::new('--allow', '--allow', [CompletionResultType]::ParameterName, 'Agree to the opt-in repair of this code')
             [CompletionResult]::new('--peering-token-file', '--peering-token-file', [CompletionResultType]::ParameterName, 'A peering token from the team that owns the acceptor (- is stdin)')
+            [CompletionResult]::new('--peering-external-address', '--peering-external-address', [CompletionResultType]::ParameterName, 'Where a new peering token has the dialer reach the acceptor, or none; repeatable [default: as in the last token]')
             [CompletionResult]::new('--dry-run', '--dry-run', [CompletionResultType]::ParameterName, 'Rehearse every step and write nothing; client and server do the same')
             [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')

@@ -84,13 +84,23 @@ pub struct RepairArgs {
     /// Agree to the opt-in repair of this code
     #[arg(long, value_name = "CODE", value_parser = values::code(), value_delimiter = ',', hide_possible_values = true)]
     pub allow: Vec<&'static Code>,
-    /// A peering token from the team that owns the acceptor (- is stdin)
-    #[arg(long, value_name = "FILE")]
-    pub peering_token_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub peering: PeeringArgs,
     /// Rehearse every step and write nothing; client and server do the same
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "none", default_missing_value = "server", hide_default_value = true)]
     pub dry_run: DryRun,
+}
+
+#[derive(Args)]
+pub struct PeeringArgs {
+    /// A peering token from the team that owns the acceptor (- is stdin)
+    #[arg(long, value_name = "FILE")]
+    pub peering_token_file: Option<PathBuf>,
+    /// Where a new peering token has the dialer reach the acceptor, or none; repeatable [default: as in the last token]
+    #[arg(long, value_name = "HOST:PORT", value_parser = values::external_address, value_delimiter = ',')]
+    #[arg(conflicts_with = "peering_token_file")]
+    pub peering_external_address: Vec<values::ExternalAddress>,
 }
 
 #[derive(Subcommand)]

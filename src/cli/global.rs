@@ -1,10 +1,11 @@
 //! The flags that every command takes. kubectl passes a plugin's flags through wherever they stand.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, ValueHint};
 
+use super::args::PeeringArgs;
 use super::{credentials, input, values};
 use crate::audit::{Filter, Observe, Request, Selection, Severity, SubjectFilter, ignore};
 use crate::client::{Access, Connection, Fleet, Problem};
@@ -131,9 +132,14 @@ impl Global {
             || self.subject.is_some()
     }
 
-    pub async fn connect(&self, access: Access, peering_token: Option<&Path>) -> Result<Fleet, Problem> {
+    pub async fn connect(&self, access: Access, peering: Option<&PeeringArgs>) -> Result<Fleet, Problem> {
         let mut credentials = credentials::read(&self.consul_token_file, &self.consul_ca_file)?;
-        credentials.peering_token = peering_token.map(credentials::peering_token).transpose()?;
+        if let Some(peering) = peering {
+            credentials.peering_external_addresses =
+                values::external_addresses(&peering.peering_external_address)?;
+            credentials.peering_token =
+                peering.peering_token_file.as_deref().map(credentials::peering_token).transpose()?;
+        }
         self.connection.open(credentials, access).await
     }
 

@@ -25,7 +25,7 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
         return Err(Problem::new("repair does not take --all-contexts", "name each cluster with --context"));
     }
     let access = if dry_run { Access::Rehearse } else { Access::Write };
-    let fleet = global.connect(access, args.peering_token_file.as_deref()).await?;
+    let fleet = global.connect(access, Some(&args.peering)).await?;
     let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
     let mut ledger = Ledger { dry_run, ..Ledger::default() };
     let finished =

@@ -111,7 +111,11 @@ fn a_lost_record_is_rotated_with_and_without_controllers() {
     let record = world.record("east", "to-west").unwrap();
     (record.stream_secret, record.meta) = (None, json!({ "team": "a" }));
     drop(world);
-    assert_eq!(repair(&pair, "--yes"), ["peering/stream-down to-west repaired"]);
+    assert!(
+        doctor(&pair).contains(&"peering/stream-down to-west opt-in".to_owned()),
+        "nothing shows the cause"
+    );
+    assert_eq!(repair(&pair, "--allow peering/stream-down"), ["peering/stream-down to-west repaired"]);
     assert!(pair.is_connected());
     assert_eq!(pair.world().record("east", "to-west").unwrap().meta, json!({ "team": "a" }));
 
@@ -236,4 +240,75 @@ fn a_terminated_acceptor_a_new_acceptor_and_a_finalizer_each_need_consent() {
     user.repairs_by_contract(&flags, || consul_state(&pair));
     assert_eq!((west.get(ACCEPTOR), west.get("secret/issued")), (None, None));
     assert!(pair.world().record("west", "from-east").is_none());
+}
+
+#[test]
+fn an_acceptor_that_cannot_be_reached_gets_external_addresses_which_later_rotations_keep() {
+    const BALANCER: &str = "peering.example:443";
+    let [east, west] = namespaces("external");
+    let pair = Pair::peered(&east, &west);
+    let user = &pair.user;
+    let server = pair.world().servers["west"].clone();
+    pair.world().unreachable.push(server.clone());
+    east.run("annotate secret copied touched=yes");
+    wait_until("a failed establish", || {
+        east.run(&format!("get {DIALER} -o json")).contains("connection refused")
+    });
+
+    let before = consul_state(&pair);
+    user.finish(&mut user.command(&format!("repair --yes {}", pair.both())))
+        .exits(1)
+        .says("cannot reach")
+        .says(&server)
+        .says("Nothing was written");
+    assert_eq!(consul_state(&pair), before);
+
+    let dials = || pair.world().record("east", "to-west").unwrap().dials();
+    repair(&pair, &format!("--allow peering/secret-version-drift --peering-external-address {BALANCER}"));
+    assert!(pair.is_connected() && pair.dialer_is_synced() && dials() == [BALANCER]);
+
+    lose_dialer_record(&pair);
+    assert_eq!(repair(&pair, "--yes"), ["peering/missing-in-consul to-west repaired"]);
+    assert!(pair.is_connected() && dials() == [BALANCER]);
+
+    // The acceptor's controller has work to do, and its own token has no external address.
+    pair.await_rest();
+    pair.world().records.remove(&("west".to_owned(), "from-east".to_owned()));
+    repair(&pair, "--allow peering/stream-down");
+    pair.await_rest();
+    assert!(pair.is_connected() && pair.dialer_is_synced() && dials() == [BALANCER]);
+    assert_eq!(doctor(&pair), [""; 0]);
+    assert_no_token_in(&pair, &user.transcript());
+}
+
+#[test]
+fn a_mesh_gateway_that_is_down_is_named_and_no_token_is_made() {
+    let [east, west] = namespaces("gateway");
+    let pair = Pair::peered(&east, &west);
+    let user = &pair.user;
+    pair.world().gateways.insert("west".into(), true);
+    lose_dialer_record(&pair);
+    assert_eq!(repair(&pair, "--yes"), ["peering/missing-in-consul to-west repaired"]);
+
+    pair.world().gateways.insert("west".into(), false);
+    let before = consul_state(&pair);
+    assert_eq!(doctor(&pair), ["peering/stream-down to-west manual"]);
+    user.finish(&mut user.command(&format!("repair --yes --allow peering/stream-down {}", pair.both())))
+        .exits(1)
+        .says("edge-7d9f");
+    assert_eq!(consul_state(&pair), before);
+
+    pair.world().gateways.insert("west".into(), true);
+    assert_eq!(doctor(&pair), [""; 0]);
+}
+
+#[test]
+fn a_kind_that_may_not_be_listed_does_not_hide_the_other() {
+    let [east, west] = namespaces("kinds");
+    let pair = Pair::peered(&east, &west);
+    lose_dialer_record(&pair);
+    let rules = ["* pods,pods/portforward,secrets,configmaps,statefulsets", "list peeringdialers"];
+    let found = User::with_rules(&east, "dialers", &rules).run("doctor --only peering -o json").exits(1);
+    assert_eq!(found.findings(), ["peering/missing-in-consul to-west manual"]);
+    assert!(found.report()["unchecked"][0]["reason"].as_str().unwrap().contains("peeringacceptors"));
 }

@@ -7,11 +7,11 @@ use k8s_openapi::api::core::v1::Pod;
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use super::facts::{Controller, Facts, Identity, Mesh, Record, Resource, Role, State};
+use super::facts::{Controller, Facts, Gateway, Identity, Mesh, Record, Resource, Role, State};
 use super::{checks, pairing, resource, token};
 use crate::audit::Survey;
 use crate::client::clock::elapsed;
-use crate::client::consul::{Agent, ConsulError};
+use crate::client::consul::{Agent, ConsulError, ServiceInstance};
 use crate::client::kube::{Filter, Kind, Kube, KubeError};
 use crate::client::{Cluster, Problem, Reading};
 use crate::installation::{self, Installation, Session};
@@ -58,7 +58,7 @@ async fn look(
     installations: &Reading<Vec<Installation>>,
 ) -> Facts {
     let kube = &cluster.kube;
-    let resources = Reading::from(read_resources(kube, namespace).await);
+    let (resources, unlisted) = read_resources(kube, namespace).await;
     let has_resources = resources.found().is_some_and(|resources| !resources.is_empty());
     let mut problem = installations.known().err();
     let mut installations = installations.found().cloned().unwrap_or_default();
@@ -88,13 +88,16 @@ async fn look(
         meshes: meshes.await,
         read_at: kube.clock().now(),
         resources,
+        unlisted,
         problem,
         watched: Duration::ZERO,
         offered,
+        external_addresses: cluster.credentials.peering_external_addresses.clone(),
     }
 }
 
-async fn read_resources(kube: &Kube, namespace: Option<&str>) -> Result<Option<Vec<Resource>>, KubeError> {
+/// With the reason for which one kind is missing, if the other could be listed.
+async fn read_resources(kube: &Kube, namespace: Option<&str>) -> (Reading<Vec<Resource>>, Option<Problem>) {
     let all = Filter::default();
     let lists = join_all([Role::Acceptor, Role::Dialer].map(async |role| {
         match kube.list::<resource::Object>(role.kind(), namespace, &all).await {
@@ -106,11 +109,15 @@ async fn read_resources(kube: &Kube, namespace: Option<&str>) -> Result<Option<V
             {
                 Ok(None)
             }
-            Err(error) => Err(error),
+            Err(error) => Err::<_, KubeError>(error),
         }
     }));
-    let lists: Vec<Option<Vec<Resource>>> = lists.await.into_iter().collect::<Result<_, KubeError>>()?;
-    Ok(lists.iter().any(Option::is_some).then(|| lists.into_iter().flatten().flatten().collect()))
+    let lists: Vec<Reading<Vec<Resource>>> = lists.await.into_iter().map(Reading::from).collect();
+    let problem = lists.iter().find_map(|list| list.known().err());
+    if lists.iter().any(|list| list.found().is_some()) {
+        return (Reading::Found(lists.iter().flat_map(Reading::items).cloned().collect()), problem);
+    }
+    (problem.map_or(Reading::Absent, Reading::Unreadable), None)
 }
 
 async fn read_mesh(cluster: &Cluster, installation: Installation, has_resources: bool) -> Mesh {
@@ -124,11 +131,16 @@ async fn read_mesh(cluster: &Cluster, installation: Installation, has_resources:
         Ok((_, agent)) => {
             mesh.records = read_records(&session, &agent).await.into();
             if mesh.records.found().is_some_and(|records| has_resources || !records.is_empty()) {
-                mesh.identity = Reading::of(
-                    read_identity(&agent, &installation).await.map_err(|error| session.explain(error)),
+                let explain = |error| session.explain(error);
+                let (identity, servers, gateways) = tokio::join!(
+                    read_identity(&agent, &installation),
+                    agent.service_instances("consul"),
+                    agent.peering_gateways()
                 );
-                mesh.addresses =
-                    Reading::of(read_addresses(&agent).await.map_err(|error| session.explain(error)));
+                mesh.identity = Reading::of(identity.map_err(explain));
+                mesh.addresses = Reading::of(hosts(servers, gateways.clone()).map_err(explain));
+                mesh.gateways = Reading::from(gateways.map_err(explain))
+                    .map(|instances| instances.into_iter().map(gateway).collect());
             }
         }
     }
@@ -160,8 +172,16 @@ async fn read_identity(agent: &Agent, installation: &Installation) -> Result<Ide
     })
 }
 
-async fn read_addresses(agent: &Agent) -> Result<Vec<String>, ConsulError> {
-    Ok([agent.service_addresses("consul").await?, agent.service_addresses("mesh-gateway").await?].concat())
+/// A part of the list would make a good address look stale.
+fn hosts(
+    servers: Result<Vec<ServiceInstance>, ConsulError>,
+    gateways: Result<Option<Vec<ServiceInstance>>, ConsulError>,
+) -> Result<Vec<String>, ConsulError> {
+    Ok(servers?.into_iter().chain(gateways?.into_iter().flatten()).flat_map(|one| one.hosts).collect())
+}
+
+fn gateway(instance: ServiceInstance) -> Gateway {
+    Gateway { service: instance.service, id: instance.id, is_up: !instance.is_critical }
 }
 
 /// The peering controllers run in the connect injector's pods.

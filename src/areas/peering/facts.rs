@@ -21,6 +21,9 @@ pub struct Facts {
     pub read_at: Timestamp,
     /// Absent where the custom resources are not installed.
     pub resources: Reading<Vec<Resource>>,
+    /// Why `resources` lacks one of the two kinds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlisted: Option<Problem>,
     pub meshes: Vec<Mesh>,
     /// Why the installations are not known.
     pub problem: Option<Problem>,
@@ -28,6 +31,9 @@ pub struct Facts {
     pub watched: Duration,
     /// The token of `--peering-token-file`.
     pub offered: Option<TokenFacts>,
+    /// Those of `--peering-external-address`; empty if it asks for none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_addresses: Option<Vec<String>>,
 }
 
 /// One installation's side of its peerings.
@@ -40,7 +46,19 @@ pub struct Mesh {
     pub identity: Reading<Identity>,
     /// The hosts at which a dialer could reach its servers or gateways.
     pub addresses: Reading<Vec<String>>,
+    /// Absent unless it peers through mesh gateways.
+    pub gateways: Reading<Vec<Gateway>>,
     pub controller: Reading<Controller>,
+}
+
+/// One instance of a mesh gateway.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gateway {
+    pub service: String,
+    /// On Kubernetes, the name of its pod.
+    pub id: String,
+    pub is_up: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -103,6 +121,9 @@ pub struct Status {
     pub last_synced: Option<Timestamp>,
     /// The controller's last error, while its status says that it is not in sync.
     pub error: Option<String>,
+    /// That error says that an establish got no answer from the acceptor.
+    #[serde(default)]
+    pub is_unreachable: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -153,6 +174,11 @@ pub enum State {
 }
 
 impl Facts {
+    /// Why there may be resources that are not known.
+    pub fn unread_resources(&self) -> Option<Problem> {
+        self.resources.known().err().or_else(|| self.unlisted.clone())
+    }
+
     pub fn records(&self) -> impl Iterator<Item = &Record> {
         self.meshes.iter().flat_map(|mesh| mesh.records.items())
     }
@@ -171,6 +197,13 @@ impl Role {
             Self::Acceptor => "acceptor",
             Self::Dialer => "dialer",
         }
+    }
+}
+
+impl Status {
+    /// The acceptor has refused the token as spent.
+    pub fn is_refused(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.contains(consul::SPENT_PEERING_TOKEN))
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
 pub use super::facts::*;
 pub use super::token::{Defect, TokenFacts};
-use crate::audit::{ClusterSnapshot, Selection};
+use crate::audit::{ClusterSnapshot, Finding, Grade, Selection};
 pub use crate::client::Reading;
 use crate::installation::Installation;
 use crate::report::Report;
@@ -18,6 +20,7 @@ pub fn token(fingerprint: &str) -> TokenFacts {
         peer_id: "id-west".into(),
         server_name: "server.west".into(),
         fingerprint: fingerprint.into(),
+        external_addresses: Vec::new(),
     }
 }
 
@@ -73,6 +76,7 @@ fn cluster(name: &str, peer: &str, role: Role) -> Facts {
             root: Some(format!("root-{name}")),
         }),
         addresses: Reading::Found(vec!["10.0.0.1".into()]),
+        gateways: Reading::Absent,
         controller: Reading::Found(Controller::Ready),
     };
     Facts {
@@ -120,13 +124,41 @@ pub fn fail(pair: &mut Pair) {
     }
 }
 
+pub fn after(change: impl FnOnce(&mut Pair)) -> Pair {
+    let mut pair = healthy();
+    change(&mut pair);
+    pair
+}
+
+/// Every scene also shows that `--only CODE` agrees with the full run, for each code.
 pub fn report(clusters: &[Facts]) -> Report {
+    let full = report_for(clusters, &Selection::default());
+    for code in super::codes() {
+        let alone = report_only(clusters, code.name);
+        let told = |finding: &Finding| json!(finding);
+        let of_code: Vec<_> = full.findings.iter().filter(|finding| finding.code == code).map(told).collect();
+        // An effect that the full run leaves to its cause may show, but offers no repair of its own.
+        let (shared, effects): (Vec<_>, Vec<_>) =
+            alone.findings.iter().partition(|one| full.findings.iter().any(|other| other.is_same(one)));
+        assert_eq!(shared.into_iter().map(told).collect::<Vec<_>>(), of_code, "{}", code.name);
+        assert!(effects.iter().all(|effect| effect.grade() == Some(Grade::Manual)), "{effects:?}");
+        let is_shared = alone.unchecked.iter().all(|entry| full.unchecked.contains(entry));
+        assert!(is_shared || full.peerings.is_empty(), "{}", code.name);
+    }
+    full
+}
+
+pub fn report_only(clusters: &[Facts], code: &str) -> Report {
+    report_for(clusters, &Selection { only: vec![code.parse().unwrap()], ..Selection::default() })
+}
+
+fn report_for(clusters: &[Facts], selection: &Selection) -> Report {
     let snapshot = |(n, facts): (usize, &Facts)| ClusterSnapshot {
         context: n.to_string(),
         peering: Some(facts.clone()),
         ..ClusterSnapshot::default()
     };
-    crate::testing::judge_all(clusters.iter().enumerate().map(snapshot).collect(), &Selection::default())
+    crate::testing::judge_all(clusters.iter().enumerate().map(snapshot).collect(), selection)
 }
 
 /// Each finding as `severity code role grade`, without the area.

@@ -22,7 +22,6 @@ pub use pairing::join;
 pub use token::defect_of;
 
 use crate::audit::{Area, Check, Code, Selection, Sheet};
-use crate::client::Reading;
 use crate::client::kube::Kind;
 
 pub fn codes() -> Vec<&'static Code> {
@@ -40,18 +39,15 @@ pub fn is_in_scope(selection: &Selection) -> bool {
 /// `peerings` are those of all contexts, already paired.
 pub fn judge(context: &str, facts: &Facts, peerings: &[Peering], sheet: &mut Sheet<'_>) {
     sheet.enter(Area::Peering, None);
-    let unread =
-        facts.meshes.iter().map(|mesh| (Some(mesh.installation.stateful_set()), mesh.records.known().err()));
-    for (subject, problem) in
-        unread.chain([(None, facts.resources.known().err()), (None, facts.problem.clone())])
-    {
-        // Where there are resources, each says for itself what it could not be compared with.
-        let is_told = subject.is_some()
-            && matches!(&facts.resources, Reading::Found(resources) if !resources.is_empty());
-        problem
-            .into_iter()
-            .filter(|_| !is_told)
-            .for_each(|problem| sheet.unchecked(subject.clone(), problem));
+    for (index, mesh) in facts.meshes.iter().enumerate() {
+        // Where it has resources, each says for itself what it could not be compared with.
+        let is_told = facts.resources.items().any(|one| pairing::mesh_of(&facts.meshes, one) == Some(index));
+        if let (Err(problem), false) = (mesh.records.known(), is_told) {
+            sheet.unchecked(Some(mesh.installation.stateful_set()), problem);
+        }
+    }
+    for problem in [facts.unread_resources(), facts.problem.clone()].into_iter().flatten() {
+        sheet.unchecked(None, problem);
     }
     for peering in peerings.iter().filter(|peering| peering.end.context == context) {
         let end = &peering.end;

@@ -120,12 +120,14 @@ fn ends_of(context: &str, facts: &Rc<Facts>) -> Vec<End> {
     ends
 }
 
-/// A resource does not name its Consul: it is the only one, else the one beside it, else the one with peering.
+/// A resource does not name its Consul: it is the only one, else the one beside it, else the one with peering,
+/// else the one that has its record. One that could not be read may have peering.
 pub fn mesh_of(meshes: &[Mesh], resource: &Resource) -> Option<usize> {
     let beside = |mesh: &Mesh| resource.object.namespace.as_ref() == Some(&mesh.installation.namespace);
-    let peers = |mesh: &Mesh| mesh.records.found().is_some();
-    let tests: [&dyn Fn(&Mesh) -> bool; 4] =
-        [&|_| true, &beside, &|mesh| beside(mesh) && peers(mesh), &peers];
+    let peers = |mesh: &Mesh| !mesh.records.is_absent();
+    let has_record = |mesh: &Mesh| mesh.records.items().any(|record| record.name == resource.object.name);
+    let tests: [&dyn Fn(&Mesh) -> bool; 5] =
+        [&|_| true, &beside, &|mesh| beside(mesh) && peers(mesh), &peers, &has_record];
     tests.into_iter().find_map(|test| {
         match meshes.iter().enumerate().filter(|(_, mesh)| test(mesh)).collect::<Vec<_>>().as_slice() {
             [(only, _)] => Some(*only),

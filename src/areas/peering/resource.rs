@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::facts::{Resource, Role, SecretRef, Status, TokenSecret};
 use super::token;
 use crate::client::Reading;
+use crate::client::consul::SPENT_PEERING_TOKEN;
 use crate::client::kube::{Kube, KubeError, ObjectRef};
 use crate::repair::sync_tool;
 use crate::term::text::excerpt;
@@ -128,6 +129,7 @@ fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resource 
                 .latest_peering_version
                 .and_then(|n| n.as_u64().or(n.as_i64().map(i64::cast_unsigned))),
             last_synced: status.last_synced_time.or(status.last_reconcile_time.filter(|_| error.is_none())),
+            is_unreachable: error.as_deref().is_some_and(is_unreachable),
             error: error.map(|text| gist(&text)),
         },
         secret: Reading::Absent,
@@ -136,9 +138,16 @@ fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resource 
 
 /// An error that lists many addresses may say only at its end that the token is spent.
 fn gist(error: &str) -> String {
-    let spent = crate::client::consul::SPENT_PEERING_TOKEN;
+    let spent = SPENT_PEERING_TOKEN;
     let short = excerpt(error);
     if error.contains(spent) && !short.contains(spent) { format!("{short} {spent}") } else { short }
+}
+
+/// Where packets are dropped, the controller gives up before Consul does. A refused token or certificate is an answer.
+fn is_unreachable(error: &str) -> bool {
+    let says = |texts: &[&str]| texts.iter().any(|text| error.contains(text));
+    says(&["failed to exchange peering secret", "context deadline exceeded", "Client.Timeout"])
+        && !says(&[SPENT_PEERING_TOKEN, "x509:"])
 }
 
 fn summarise_secret(secret: &Secret, key: &str) -> TokenSecret {
@@ -194,6 +203,20 @@ mod tests {
             (status.error, status.last_synced, status.latest_version),
             (None, time.parse().ok(), Some(u64::MAX))
         );
+    }
+
+    #[test]
+    fn an_acceptor_that_refuses_has_been_reached() {
+        let exchange = |cause: &str| {
+            format!(
+                "503 (18 errors occurred: * failed to exchange peering secret through address \"a:1\": {cause})"
+            )
+        };
+        assert!(is_unreachable(&exchange("dial tcp 10.0.0.1:8502: connect: connection refused")));
+        assert!(is_unreachable("Post \"https://a/v1/peering/establish\": context deadline exceeded"));
+        assert!(!is_unreachable(&exchange("x509: certificate signed by unknown authority")));
+        assert!(!is_unreachable(&exchange(SPENT_PEERING_TOKEN)));
+        assert!(!is_unreachable("PeeringDialer spec.peer.secret does not exist"));
     }
 
     #[test]

@@ -12,6 +12,9 @@ pub struct TokenFacts {
     pub peer_id: String,
     pub server_name: String,
     pub fingerprint: String,
+    /// Consul's `ServerExternalAddresses`. A dialer that has them dials nothing else.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub external_addresses: Vec<String>,
 }
 
 /// Completes "the token …".
@@ -79,6 +82,7 @@ pub fn inspect(token: &[u8]) -> Result<TokenFacts, Defect> {
         fingerprint: fingerprint(&format!("{}/{}", content.peer_id, content.establishment_secret)),
         peer_id: content.peer_id,
         server_name: content.server_name,
+        external_addresses: content.manual_server_addresses.unwrap_or_default(),
     })
 }
 
@@ -125,6 +129,13 @@ mod tests {
         assert_eq!(inspect(format!("{good}\r\n").as_bytes()), Ok(facts.clone()));
         assert_eq!(inspect(token(&json!({ "CA": null })).as_bytes()), Ok(facts.clone()));
         assert_ne!(inspect(token(&json!({ "EstablishmentSecret": "other" })).as_bytes()), Ok(facts));
+    }
+
+    #[test]
+    fn external_addresses_are_kept_apart_from_the_servers_own() {
+        let external = |change| inspect(token(&change).as_bytes()).unwrap().external_addresses;
+        assert_eq!(external(json!({ "ManualServerAddresses": ["lb.example:443"] })), ["lb.example:443"]);
+        assert_eq!(external(json!({})), [""; 0]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ pub use error::{ConsulError, SPENT_PEERING_TOKEN};
 pub use login::BindingRule;
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
-pub use peering::Peering;
+pub use peering::{Peering, ServiceInstance};
 pub use tls::Tls;
 pub use transport::{Agent, Endpoint, Links};
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
 use super::transport::Call;
@@ -64,6 +65,81 @@ pub struct CaRoot {
     pub active: bool,
 }
 
+/// A server or a gateway, as the catalog lists it.
+#[derive(Clone, Debug)]
+pub struct ServiceInstance {
+    pub service: String,
+    pub id: String,
+    /// Every address of the service and of its node.
+    pub hosts: Vec<String>,
+    pub is_critical: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct MeshEntry {
+    peering: Option<MeshPeering>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct MeshPeering {
+    peer_through_mesh_gateways: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct HealthEntry {
+    node: Node,
+    service: Service,
+    checks: Option<Vec<HealthCheck>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct Node {
+    address: String,
+    tagged_addresses: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct Service {
+    #[serde(rename = "ID")]
+    id: String,
+    #[serde(rename = "Service")]
+    name: String,
+    address: String,
+    tagged_addresses: Option<BTreeMap<String, ServiceAddress>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct ServiceAddress {
+    address: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct HealthCheck {
+    status: String,
+}
+
+impl From<HealthEntry> for ServiceInstance {
+    fn from(HealthEntry { node, service, checks }: HealthEntry) -> Self {
+        let hosts = [node.address, service.address]
+            .into_iter()
+            .chain(node.tagged_addresses.into_iter().flatten().map(|(_, address)| address))
+            .chain(service.tagged_addresses.into_iter().flatten().map(|(_, tagged)| tagged.address));
+        Self {
+            service: service.name,
+            id: service.id,
+            hosts: hosts.filter(|host| !host.is_empty()).collect(),
+            is_critical: checks.iter().flatten().any(|check| check.status == "critical"),
+        }
+    }
+}
+
 impl Agent {
     /// Where peering exists the list is never 404, so this is also the probe for it.
     pub async fn peerings(&self) -> Result<Vec<Peering>, ConsulError> {
@@ -77,34 +153,39 @@ impl Agent {
         self.get("/v1/connect/ca/roots", "no right").await
     }
 
-    /// Every address under which the catalog lists a service's instances.
-    pub async fn service_addresses(&self, service: &str) -> Result<Vec<String>, ConsulError> {
-        #[derive(Default, Deserialize)]
-        #[serde(rename_all = "PascalCase", default)]
-        struct Instance {
-            address: String,
-            service_address: String,
-            tagged_addresses: Option<BTreeMap<String, String>>,
-            service_tagged_addresses: Option<BTreeMap<String, Tagged>>,
+    /// The gateways that tokens name and that dialers go through; `None` where servers are dialed directly.
+    pub async fn peering_gateways(&self) -> Result<Option<Vec<ServiceInstance>>, ConsulError> {
+        match self.get::<MeshEntry>("/v1/config/mesh/mesh", "no right").await {
+            Ok(MeshEntry { peering: Some(MeshPeering { peer_through_mesh_gateways: true }) }) => {}
+            Ok(_) | Err(ConsulError::NotFound) => return Ok(None),
+            Err(error) => return Err(error),
         }
-        #[derive(Deserialize)]
-        struct Tagged {
-            #[serde(rename = "Address")]
-            address: String,
-        }
-        let instances: Vec<Instance> =
-            self.get(format!("/v1/catalog/service/{}", encode(service)), "service:read").await?;
-        let addresses = instances.into_iter().flat_map(|instance| {
-            let tagged =
-                instance.service_tagged_addresses.into_iter().flatten().map(|(_, tagged)| tagged.address);
-            let of_node = instance.tagged_addresses.into_iter().flatten().map(|(_, address)| address);
-            [instance.address, instance.service_address].into_iter().chain(of_node).chain(tagged)
-        });
-        Ok(addresses.filter(|address| !address.is_empty()).collect())
+        // Consul goes by a service's kind, whatever its name.
+        let path = format!("/v1/catalog/services?filter={}", encode(r#"ServiceKind == "mesh-gateway""#));
+        let services: serde_json::Map<_, _> = self.get_unfiltered(path).await?;
+        let instances = try_join_all(services.keys().map(|name| self.service_instances(name))).await?;
+        Ok(Some(instances.concat()))
+    }
+
+    pub async fn service_instances(&self, service: &str) -> Result<Vec<ServiceInstance>, ConsulError> {
+        let entries: Vec<HealthEntry> =
+            self.get_unfiltered(format!("/v1/health/service/{}", encode(service))).await?;
+        Ok(entries.into_iter().map(ServiceInstance::from).collect())
+    }
+
+    /// The catalog leaves out what the token may not read, and that must not pass for missing.
+    async fn get_unfiltered<T: DeserializeOwned>(&self, path: String) -> Result<T, ConsulError> {
+        const NEEDS: &str = "service:read and node:read";
+        let reply = self.call(&Call::get(path, NEEDS)).await?;
+        if reply.is_filtered { Err(ConsulError::Denied(NEEDS)) } else { reply.json() }
     }
 
     /// It cancels any earlier token of this peering, and leaves a live stream alone.
-    pub async fn generate_peering_token(&self, name: &str) -> Result<SecretString, ConsulError> {
+    pub async fn generate_peering_token(
+        &self,
+        name: &str,
+        external_addresses: &[String],
+    ) -> Result<SecretString, ConsulError> {
         #[derive(Deserialize)]
         struct Generated {
             #[serde(rename = "PeeringToken")]
@@ -113,7 +194,8 @@ impl Agent {
         if self.is_rehearsal() {
             return Ok(uuid::Uuid::new_v4().to_string().into());
         }
-        let call = Call::post("/v1/peering/token", "peering:write", json!({ "PeerName": name }));
+        let body = json!({ "PeerName": name, "ServerExternalAddresses": external_addresses });
+        let call = Call::post("/v1/peering/token", "peering:write", body);
         Ok(self.call(&call).await?.json::<Generated>()?.token)
     }
 

@@ -78,6 +78,8 @@ impl Call {
 pub(super) struct Reply {
     /// `X-Consul-Index`.
     pub index: Option<u64>,
+    /// Consul has left out what the token may not read.
+    pub is_filtered: bool,
     body: Vec<u8>,
 }
 
@@ -158,7 +160,8 @@ impl Agent {
         let request = bounded(self.link.timeout.max(patience), async {
             let response = self.respond(call).await?;
             let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
-            Ok(Reply { index, body: self.read(response).await? })
+            let is_filtered = response.headers().contains_key("X-Consul-Results-Filtered-By-ACLs");
+            Ok(Reply { index, is_filtered, body: self.read(response).await? })
         });
         let outcome = self.link.queue.run("", request, ConsulError::stall).await;
         if matches!(outcome, Err(ConsulError::Silent(_))) {

@@ -203,7 +203,12 @@ impl Reconciler {
             if has_record && !is_asked && secret.is_some() {
                 return Ok(());
             }
-            let token = self.world.lock().unwrap().generate(self.datacenter, name).map_err(consul_error)?;
+            let token = self
+                .world
+                .lock()
+                .unwrap()
+                .generate(self.datacenter, name, &Value::Null)
+                .map_err(consul_error)?;
             let whole = json!({ "metadata": { "name": spec["name"], "labels": { LABEL: "true" } }, "stringData": { key: token } });
             let (method, target) = if secret.is_some() { ("PUT", secret_path) } else { ("POST", "secrets") };
             self.api.call(method, target, &whole).ok_or("the Secret cannot be written")?;

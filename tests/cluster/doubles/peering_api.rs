@@ -16,6 +16,8 @@ use uuid::Uuid;
 use super::Helper;
 use crate::support::{Consul, request, wait_until};
 
+const GATEWAY: &str = "192.0.2.7";
+
 type Refusal = (u16, String);
 
 /// The records of all datacenters, by datacenter and name.
@@ -28,6 +30,12 @@ pub struct World {
     pub secrets: Vec<String>,
     /// How often each datacenter's CA has been replaced.
     pub ca_generation: BTreeMap<String, u32>,
+    /// Where each datacenter's server listens for peers.
+    pub servers: BTreeMap<String, String>,
+    /// The datacenters that peer through a mesh gateway, and whether it is up.
+    pub gateways: BTreeMap<String, bool>,
+    /// The addresses that no dialer can reach.
+    pub unreachable: Vec<String>,
 }
 
 #[derive(Default)]
@@ -42,7 +50,25 @@ pub struct Record {
     pub meta: Value,
 }
 
+impl Record {
+    /// External addresses, where its token has any, are the only ones.
+    pub fn dials(&self) -> Vec<String> {
+        let token = self.token.clone().unwrap_or_default();
+        let field = if token["ManualServerAddresses"].is_null() {
+            "ServerAddresses"
+        } else {
+            "ManualServerAddresses"
+        };
+        serde_json::from_value(token[field].clone()).unwrap_or_default()
+    }
+}
+
 impl World {
+    fn answers_at(&self, address: &str) -> bool {
+        let is_down = address.starts_with(GATEWAY) && self.gateways.values().any(|is_up| !is_up);
+        !is_down && !self.unreachable.iter().any(|other| other == address)
+    }
+
     pub fn record(&mut self, datacenter: &str, name: &str) -> Option<&mut Record> {
         self.records.get_mut(&(datacenter.to_owned(), name.to_owned()))
     }
@@ -62,7 +88,10 @@ impl World {
 
     fn has_stream(&self, record: &Record) -> bool {
         record.stream_secret.is_some()
-            && self.far_end(record).is_some_and(|(_, other)| other.stream_secret == record.stream_secret)
+            && self.far_end(record).is_some_and(|(_, other)| {
+                other.stream_secret == record.stream_secret
+                    && [record.dials(), other.dials()].concat().iter().any(|address| self.answers_at(address))
+            })
     }
 
     pub fn is_connected(&self, datacenter: &str, name: &str) -> bool {
@@ -76,9 +105,15 @@ impl World {
         self.records.entry((datacenter.to_owned(), name.to_owned())).or_insert_with(new)
     }
 
-    pub fn generate(&mut self, datacenter: &str, name: &str) -> Result<String, Refusal> {
+    pub fn generate(&mut self, datacenter: &str, name: &str, external: &Value) -> Result<String, Refusal> {
         self.writes.push(format!("generate {name}"));
         let (root, secret) = (self.root(datacenter), Uuid::new_v4().to_string());
+        // A gateway is named whatever its health.
+        let own = match self.gateways.get(datacenter) {
+            Some(_) => format!("{GATEWAY}:443"),
+            None => self.servers[datacenter].clone(),
+        };
+        let external = external.as_array().filter(|addresses| !addresses.is_empty());
         let record = self.entry(datacenter, name);
         if record.token.is_some() {
             return Err(unknown(&format!(
@@ -88,7 +123,7 @@ impl World {
         // A TERMINATED record answers too, with a token that can never work.
         record.establishment_secret = Some(secret.clone()).filter(|_| !record.terminated);
         let token = json!({
-            "CA": [root], "ManualServerAddresses": null, "ServerAddresses": ["192.0.2.1:8502"], "PeerID": record.id,
+            "CA": [root], "ManualServerAddresses": external, "ServerAddresses": [own], "PeerID": record.id,
             "ServerName": format!("server.{datacenter}.peering.{datacenter}.consul"), "EstablishmentSecret": secret,
             "Remote": { "Partition": "", "Datacenter": datacenter },
         });
@@ -115,13 +150,18 @@ impl World {
         }
         let record = self.entry(datacenter, name);
         (record.token, record.meta) = (Some(token.clone()), meta.clone());
+        let addresses = record.dials();
+        if !addresses.iter().any(|address| self.answers_at(address)) {
+            let failure = format!("failed to exchange peering secret through address \"{}\"", addresses[0]);
+            return Err((503, format!("18 errors occurred:\n\t* {failure}: connect: connection refused")));
+        }
 
         let holds_secret = |other: &&mut Record| {
             other.establishment_secret.as_ref().is_some_and(|secret| token["EstablishmentSecret"] == *secret)
         };
         let Some(acceptor) = self.records.values_mut().find(holds_secret) else {
             let spent = "a new peering token must be generated: invalid peering establishment secret";
-            return Err((403, format!("rpc error: code = PermissionDenied desc = {spent}")));
+            return Err((403, spent.to_owned()));
         };
         let stream = Some(Uuid::new_v4().to_string());
         (acceptor.establishment_secret, acceptor.stream_secret, acceptor.was_connected) =
@@ -155,9 +195,16 @@ impl World {
             (_, _, true) => ("FAILING", Some(now - 600)),
             _ => ("PENDING", None),
         };
+        let remote = match &record.token {
+            Some(token) => token["Remote"]["Datacenter"].as_str().unwrap(),
+            None if record.was_connected => {
+                self.far_end(record).map_or("far", |((datacenter, _), _)| datacenter)
+            }
+            None => "",
+        };
         let mut peering = json!({
             "ID": record.id, "Name": name, "State": state, "Meta": record.meta, "CreateIndex": 1, "ModifyIndex": 1,
-            "Remote": { "Partition": "", "Datacenter": if record.was_connected { "far" } else { "" } },
+            "Remote": { "Partition": "", "Datacenter": remote },
             "StreamStatus": {
                 "ImportedServices": null, "ExportedServices": null, "LastSend": "0001-01-01T00:00:00Z",
                 "LastHeartbeat": heartbeat.map(|second| Timestamp::from_second(second).unwrap().to_string()),
@@ -195,9 +242,19 @@ impl World {
             ("GET", "/v1/connect/ca/roots") => Ok(
                 json!({ "TrustDomain": format!("{datacenter}.consul"), "Roots": [{ "RootCert": self.root(datacenter), "Active": true }] }),
             ),
-            ("POST", "/v1/peering/token") => {
-                self.generate(datacenter, name).map(|token| json!({ "PeeringToken": token }))
-            }
+            ("GET", "/v1/config/mesh/mesh") => match self.gateways.get(datacenter) {
+                Some(_) => Ok(json!({ "Kind": "mesh", "Peering": { "PeerThroughMeshGateways": true } })),
+                None => Err((404, r#"Config entry not found for "mesh" / "mesh""#.to_owned())),
+            },
+            ("GET", "/v1/catalog/services") => Ok(json!({ "edge": [] })),
+            ("GET", "/v1/health/service/edge") => Ok(json!([{
+                "Node": { "Address": "192.0.2.8", "TaggedAddresses": null },
+                "Service": { "ID": "edge-7d9f", "Service": "edge", "TaggedAddresses": { "wan": { "Address": GATEWAY, "Port": 443 } } },
+                "Checks": [{ "Status": if self.gateways[datacenter] { "passing" } else { "critical" } }],
+            }])),
+            ("POST", "/v1/peering/token") => self
+                .generate(datacenter, name, &body["ServerExternalAddresses"])
+                .map(|token| json!({ "PeeringToken": token })),
             ("POST", "/v1/peering/establish") => self
                 .establish(datacenter, name, body["PeeringToken"].as_str().unwrap(), &body["Meta"])
                 .map(|()| json!({})),
@@ -214,7 +271,7 @@ impl World {
 }
 
 fn unknown(error: &str) -> Refusal {
-    (500, format!("rpc error: code = Unknown desc = {error}"))
+    (500, error.to_owned())
 }
 
 /// Takes the pod's named port, 8500. The real server listens on 9500.
@@ -225,6 +282,11 @@ pub struct Server {
 
 impl Server {
     pub fn start(consul: &Consul<'_>, world: Arc<Mutex<World>>) -> Self {
+        world
+            .lock()
+            .unwrap()
+            .servers
+            .insert(consul.chart.datacenter.to_owned(), format!("{}:8502", consul.address(0)));
         let folder = tempfile::tempdir().unwrap();
         let (double, real) = (folder.path().join("double"), folder.path().join("real"));
         let listener = UnixListener::bind(&double).unwrap();

@@ -1,7 +1,8 @@
 //! An acceptor against its Secret and its record. A spent token in its Secret is the normal state.
 
-use super::{GRACE, dialer, remedies};
+use super::{GRACE, dialer, is_read, remedies};
 use crate::areas::peering::controller::{Next, Reason};
+use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::Peering;
 use crate::areas::peering::repairs::Adopt;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
@@ -26,15 +27,16 @@ const TOKEN_DEAD: Code = Code {
 };
 
 /// The codes that both roles share are run by the dialer's check.
-#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
-    if peering.end.role == crate::areas::peering::facts::Role::Acceptor && dialer::is_judged(&peering.end) {
-        own_fault(peering)
-            .filter(|_| fault(peering).is_none())
-            .into_iter()
-            .for_each(|finding| sheet.find(finding));
+    let end = &peering.end;
+    if end.role != Role::Acceptor || end.resource.is_none() || !dialer::is_judged(end) {
+        return Ok(());
     }
-    Ok(())
+    own_fault(peering)
+        .filter(|_| fault(peering).is_none())
+        .into_iter()
+        .for_each(|finding| sheet.find(finding));
+    is_read(end)
 }
 
 /// A fault under a code that dialers have too.

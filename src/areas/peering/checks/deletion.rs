@@ -32,7 +32,7 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
     let held = end.resource.as_ref().and_then(|resource| Some((resource.deleted?, resource.has_finalizer)));
     let (since, what, remedy) = match (held, end.record.found().filter(|record| record.is_deleting())) {
         (Some((since, true)), _) => {
-            (since, "The controller's finalizer has held this resource", release(end)?)
+            (since, "The controller's finalizer has held this resource", release(end))
         }
         (Some((since, false)), _) => (
             since,
@@ -46,28 +46,31 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
             "Consul has been deleting this peering",
             Remedy::manual("wait, since large imports take time; then look at the leader's log"),
         ),
-        (None, None) => return Ok(()),
+        (None, None) => return end.record.known().map(drop),
     };
     let age = elapsed(since, end.now());
     let severity = if age < GRACE { Severity::Info } else { Severity::Warning };
     sheet.find(STUCK.at(severity, end.subject.clone(), format!("{what} for {}.", span(age))).repair(remedy));
-    Ok(())
+    end.record.known().map(drop)
 }
 
-fn release(end: &End) -> Result<Remedy, Problem> {
+fn release(end: &End) -> Remedy {
     if resource::conflict(end).is_some() || (end.role == Role::Acceptor && resource::sharer(end).is_some()) {
-        return Ok(Remedy::manual(
+        return Remedy::manual(
             "something else uses its record or its Secret, and the deletion would take that along; sort that out first",
-        ));
+        );
     }
-    let cost = match end.record.known()? {
+    if let Some(problem) = end.record.known().err().or(end.facts.unread_resources()) {
+        return remedies::unread(end, &problem);
+    }
+    let cost = match end.record.found() {
         Some(_) => {
             "It deletes the peering, and all that was imported through it. Traffic stops in both directions."
         }
         None => "It completes the deletion.",
     };
-    Ok(remedies::tested_on_doubles(
+    remedies::tested_on_doubles(
         Remedy::safe("finish the deletion, and remove the finalizer", ReleaseFinalizer(end.clone()))
             .opt_in(cost),
-    ))
+    )
 }

@@ -1,13 +1,12 @@
 //! A dialer against its Secret and its record. The first thing that is wrong is its one finding.
 
-use super::{GRACE, acceptor, conclude, deletion, mesh, remedies, resource};
+use super::{GRACE, acceptor, causes, conclude, deletion, failure_of, is_read, mesh, remedies, resource};
 use crate::areas::peering::controller::{Next, Reason};
-use crate::areas::peering::facts::{Resource, Role};
+use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::token::Defect;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::clock::elapsed;
-use crate::client::consul::SPENT_PEERING_TOKEN;
 use crate::client::{Problem, Reading};
 
 pub const CHECK: Check<Peering> = Check {
@@ -24,9 +23,11 @@ pub const CHECK: Check<Peering> = Check {
     run,
 };
 
-pub const ROTATE: &str = "Rotate: have the acceptor issue a token, and carry it to the dialer. With both contexts that is safe \
-                          if the peering is down and its ends are paired by ID, and otherwise opt-in. With one, each team does \
-                          its half, opt-in.";
+pub const ROTATE: &str = "Rotate: have the acceptor issue a token, and carry it to the dialer. The token keeps the last one's \
+                          external addresses. With both contexts that is safe if the peering is down for a cause that a token \
+                          cures: a spent token, a stale CA or stale addresses. It is manual while the acceptor's gateways \
+                          are down or it cannot be reached, and otherwise opt-in. With one context, each team does its \
+                          half, opt-in.";
 const ADOPT_OR_ROTATE: &str = "Where the stream is healthy and the token is spent, adopt: bring the status in line, and spend \
                                nothing. That is safe with both contexts, and opt-in with one. Otherwise rotate.";
 
@@ -93,12 +94,16 @@ pub const VERSION_AHEAD: Code = Code {
 
 fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let end = &peering.end;
-    let Some(resource) = end.resource.as_ref().filter(|_| is_judged(end)) else { return Ok(()) };
+    if end.resource.is_none() || !is_judged(end) {
+        return Ok(());
+    }
     let finding = match end.role {
         Role::Dialer => fault(peering),
         Role::Acceptor => acceptor::fault(peering),
     };
-    let unread = resource.secret.known().err().or(end.record.known().err());
+    let own_name =
+        end.mesh.as_ref().filter(|_| end.role == Role::Dialer && sheet.selection.wants(&TOKEN_OWN));
+    let unread = is_read(end).err().or_else(|| failure_of(&own_name?.identity).err());
     if finding.is_some() || unread.is_none() {
         conclude(peering, sheet, finding);
     }
@@ -168,7 +173,12 @@ fn pending_establish(peering: &Peering, resource: &Resource, by_stream: Severity
     let Next::Establish(reason) = crate::areas::peering::controller::next(resource, true) else {
         return None;
     };
-    let is_refused = resource.status.error.as_ref().is_some_and(|error| error.contains(SPENT_PEERING_TOKEN));
+    // Its first establish keeps failing: nothing has drifted, and the stream's check says why.
+    let is_pending = end.record.found().is_some_and(|record| record.state == State::Pending);
+    if is_pending && resource.status.secret.is_none() && causes::is_unreachable(end) {
+        return None;
+    }
+    let is_refused = resource.status.is_refused();
     let versions = format!(
         "the Secret is at version {}, and the status names {}",
         resource.secret.found()?.resource_version,

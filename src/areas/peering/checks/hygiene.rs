@@ -1,6 +1,6 @@
 //! What does no harm today, and is worth knowing. All of it is `info`.
 
-use super::{conclude, dialer, remedies};
+use super::{conclude, dialer, is_read, remedies};
 use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::Peering;
@@ -53,7 +53,7 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let end = &peering.end;
     let info = |code: &'static Code, message: &str| code.at(Severity::Info, end.subject.clone(), message);
     let Some(resource) = &end.resource else {
-        end.facts.resources.known()?;
+        end.facts.unread_resources().map_or(Ok(()), Err)?;
         sheet.find(info(&UNMANAGED, "Consul has this peering, and no resource in this scope does."));
         return Ok(());
     };
@@ -61,7 +61,7 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         return Ok(());
     }
     let mut findings = Vec::new();
-    if resource.secret.known()?.is_some_and(|secret| !secret.is_labelled) {
+    if resource.secret.found().is_some_and(|secret| !secret.is_labelled) {
         let advice = match end.role {
             Role::Dialer => {
                 "do not label it by itself, which would replay the token; the next rotation adds the label"
@@ -99,6 +99,13 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 .repair(remedy),
         );
     }
-    conclude(peering, sheet, findings);
-    Ok(())
+    let read = if sheet.selection.wants_any(&[&TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED]) {
+        is_read(end)
+    } else {
+        resource.secret.known().map(drop)
+    };
+    if read.is_ok() || !findings.is_empty() {
+        conclude(peering, sheet, findings);
+    }
+    read
 }

@@ -32,10 +32,12 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
     let meshes = &end.facts.meshes;
     let mut siblings =
         end.facts.resources.items().filter(|other| mesh_of(meshes, other) == mesh_of(meshes, resource));
-    if end.mesh.is_none()
-        || siblings
-            .find(|other| sheet.covers(&other.object) && is_chosen(sheet, other, end))
-            .is_some_and(|first| first.object != end.subject)
+    if end.mesh.is_none() {
+        return end.record.known().map(drop);
+    }
+    if siblings
+        .find(|other| sheet.covers(&other.object) && is_chosen(sheet, other, end))
+        .is_some_and(|first| first.object != end.subject)
     {
         return Ok(());
     }
@@ -49,10 +51,11 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
         );
         return Ok(());
     }
+    let unread = end.record.known().err().filter(|_| sheet.selection.wants(&UNAVAILABLE));
     let (severity, message) = match end.controller()? {
         Controller::Ready => {
             sheet.pass(&subject);
-            return Ok(());
+            return unread.map_or(Ok(()), Err);
         }
         Controller::Starting => (Severity::Info, "The peering controller is starting."),
         Controller::Down => (
@@ -62,7 +65,7 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
     };
     let remedy = Remedy::manual("restore the connect injector, with -enable-peering=true");
     sheet.find(CONTROLLER_ABSENT.at(severity, subject, message).repair(remedy));
-    Ok(())
+    unread.map_or(Ok(()), Err)
 }
 
 /// Under `--subject` for one resource, that one is the first.

@@ -1,8 +1,10 @@
 //! The area's checks. A peering's ends have at most one repair between them: that of its first finding.
 
 mod acceptor;
+mod causes;
 mod deletion;
 mod dialer;
+mod external_addresses;
 mod hygiene;
 mod mesh;
 mod remedies;
@@ -15,6 +17,7 @@ use super::controller::{Next, Reason};
 use super::facts::{Controller, Role, State};
 use super::pairing::{End, Peering};
 use crate::audit::{Check, Finding, Sheet};
+use crate::client::{Problem, Reading};
 
 pub const CHECKS: &[Check<Peering>] = &[
     mesh::CHECK,
@@ -59,5 +62,21 @@ fn conclude(peering: &Peering, sheet: &mut Sheet<'_>, findings: impl IntoIterato
     findings.for_each(|finding| sheet.find(finding));
 }
 
+/// For what an older snapshot lacks, which is no failure.
+fn failure_of<T>(reading: &Reading<T>) -> Result<(), Problem> {
+    match reading {
+        Reading::Unreadable(problem) => Err(problem.clone()),
+        _ => Ok(()),
+    }
+}
+
+/// Whether both its Secret and its record could be read.
+fn is_read(end: &End) -> Result<(), Problem> {
+    end.resource.as_ref().map(|resource| resource.secret.known()).transpose()?;
+    end.record.known().map(drop)
+}
+
+#[cfg(test)]
+mod rotation_tests;
 #[cfg(test)]
 mod tests;

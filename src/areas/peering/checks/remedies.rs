@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use super::causes::{self, is_spent};
+use super::external_addresses::{self, FLAG};
 use super::{deletion, dialer, resource, stream};
 use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
 use crate::audit::{Finding, Grade, Remedy, Severity};
+use crate::client::Problem;
 use crate::client::clock::elapsed;
 
 /// For how long a token that was issued for another team is taken to be on its way.
@@ -36,7 +39,8 @@ pub fn adopt_or_rotate(peering: &Peering, is_refused: bool) -> Remedy {
     let (end, peer) = (&peering.end, peering.peer.as_ref());
     let holds_its_own = end.token().is_some_and(|token| Some(&token.peer_id) == end.peer_id());
     let is_sound = peer.is_none_or(|peer| peer.by_id) && stream::has_stale_ca(peering) != Some(true);
-    let is_offered_another = end.offered().is_some_and(|offered| Some(offered) != end.token());
+    let is_offered_another = end.offered().is_some_and(|offered| Some(offered) != end.token())
+        || (peer.is_some() && external_addresses::is_change_asked(end));
     // A refusal in the status may be about the Secret's previous token.
     let is_spent = peer.and_then(|peer| is_spent(end, &peer.end)).or(is_refused.then_some(true));
     if !end.is_healthy() || !holds_its_own || !is_sound || is_offered_another || is_spent == Some(false) {
@@ -57,23 +61,12 @@ pub fn adopt_or_rotate(peering: &Peering, is_refused: bool) -> Remedy {
     tested_on_doubles(remedy)
 }
 
-/// No API says. But a token is spent if a newer one has replaced it, or if it was made before the last establish.
-fn is_spent(dialer: &End, acceptor: &End) -> Option<bool> {
-    if dialer.token()? != acceptor.token()? {
-        return Some(true);
-    }
-    let synced = |end: &End| end.resource.as_ref()?.status.last_synced;
-    Some(synced(acceptor)? <= synced(dialer)?)
-}
-
 /// From either end.
 pub fn rotate(peering: &Peering) -> Remedy {
     let end = &peering.end;
     if let Some(blocked) = obstacle(end).or_else(|| obstacle(&peering.peer.as_ref()?.end)) {
         return blocked;
     }
-    let is_terminated =
-        |end: &End| end.record.found().is_some_and(|record| record.state == State::Terminated);
     let remedy = match (end.role, &peering.peer, peering.flipped()) {
         (Role::Dialer, Some(peer), Some(flipped)) if is_terminated(&peer.end) => {
             return stream::fault(&flipped).map_or_else(|| both_ends(end, peer), |f| after(&f));
@@ -116,16 +109,28 @@ fn obstacle(end: &End) -> Option<Remedy> {
         return Some(Remedy::manual(format!("wait until {} is deleted", end.subject)));
     }
     // With the resources unread, a record only seems to have no controller.
-    let unread = (end.facts.resources.known().err())
+    let unread = (end.facts.unread_resources())
         .or(end.record.known().err())
         .or_else(|| end.resource.as_ref()?.secret.known().err().or(end.controller().err()));
-    unread.map(|problem| Remedy::manual(format!("{} cannot be repaired from here: {problem}", end.subject)))
+    unread.map(|problem| self::unread(end, &problem))
+}
+
+pub fn unread(end: &End, problem: &Problem) -> Remedy {
+    Remedy::manual(format!("{} cannot be repaired from here: {problem}", end.subject))
 }
 
 /// A sync tool would put the spent token back, and the controller would replay it.
 fn owned_secret(dialer: &End, acceptor: Option<&End>) -> Option<Remedy> {
     let resource = dialer.resource.as_ref()?;
     let (owner, secret) = (resource.secret.found()?.sync_tool.as_ref()?, resource.secret_object()?);
+    let external = external_addresses::of_token(dialer);
+    if !external.is_empty() {
+        return Some(Remedy::manual(format!(
+            "{owner} owns {secret} and would revert it: have the acceptor's Consul generate a token with the external \
+             addresses {}, which its controller would drop, and put that in the tool's source",
+            external.join(", ")
+        )));
+    }
     let from = acceptor.map_or("the acceptor".to_owned(), |acceptor| {
         format!("{} in context {}", acceptor.subject, acceptor.context)
     });
@@ -136,26 +141,94 @@ fn owned_secret(dialer: &End, acceptor: Option<&End>) -> Option<Remedy> {
 }
 
 fn both_ends(dialer: &End, acceptor: &Peer) -> Remedy {
-    if let Some(by_hand) = owned_secret(dialer, Some(&acceptor.end)) {
+    let blocked = gateways_down(&acceptor.end)
+        .or_else(|| unreachable(dialer, acceptor))
+        .or_else(|| owned_secret(dialer, Some(&acceptor.end)));
+    if let Some(by_hand) = blocked {
         return by_hand;
     }
-    let action = Rotate { dialer: dialer.clone(), acceptor: Some(acceptor.end.clone()) };
-    let remedy = Remedy::safe("rotate: issue a token, carry it to the dialer, verify", action);
+    let external = external_addresses::choose(Some(dialer), &acceptor.end);
+    let summary = match external.addresses.as_slice() {
+        [] => "rotate: issue a token, carry it to the dialer, verify".to_owned(),
+        all => format!("rotate: issue a token for {}, carry it to the dialer, verify", all.join(", ")),
+    };
+    let action = Rotate {
+        dialer: dialer.clone(),
+        acceptor: Some(acceptor.end.clone()),
+        external_addresses: external.addresses,
+    };
     let is_resumed = dialer.resource.as_ref().is_some_and(is_unfinished);
+    let is_explained = is_resumed
+        || is_terminated(dialer)
+        || is_terminated(&acceptor.end)
+        || !causes::curable(dialer, acceptor).is_empty();
     let name = format!("{} in context {}", acceptor.end.subject, acceptor.end.context);
     let costs = [
         (!acceptor.by_id).then(|| format!("No ID matches. It pairs the dialer with {name}, which is in the right cluster and seems to have been made anew.")),
         (dialer.is_healthy() && !is_resumed).then(|| "The stream works now. It is not interrupted, but its next reconnect depends on the new token.".to_owned()),
+        (!dialer.is_healthy() && !is_explained)
+            .then(|| "Nothing shows that a new token cures this. It does not help with a fault in the network.".to_owned()),
         (acceptor.is_contested || (acceptor.end.is_healthy() && !dialer.is_healthy()))
             .then(|| format!("Another dialer seems to be using {name}, and would be locked out at its next reconnect.")),
+        external.cost,
     ];
-    costs.into_iter().flatten().fold(remedy, Remedy::opt_in)
+    let gateways = [dialer, &acceptor.end].map(gateway_doubt);
+    costs.into_iter().chain(gateways).flatten().fold(Remedy::safe(summary, action), Remedy::opt_in)
+}
+
+/// A token names the acceptor's gateways whatever their health, and with none registered Consul makes no token.
+fn gateways_down(acceptor: &End) -> Option<Remedy> {
+    let outage = causes::gateway_outage(acceptor)?;
+    let is_bypassed = acceptor.facts.external_addresses.as_ref().is_some_and(|passed| !passed.is_empty())
+        && causes::gateways(acceptor).is_ok_and(|gateways| gateways.is_some_and(|all| !all.is_empty()));
+    (!is_bypassed)
+        .then(|| Remedy::manual(format!("restore a mesh gateway, since no token helps until then: {outage}")))
+}
+
+/// A dialer whose own gateways are down tries the acceptor directly, which may or may not work.
+fn gateway_doubt(end: &End) -> Option<String> {
+    match causes::gateways(end) {
+        Err(problem) => Some(format!(
+            "The mesh gateways of context {} were not checked: {}.",
+            end.context, problem.reason
+        )),
+        Ok(_) => causes::gateway_outage(end).map(|outage| format!("It may not help: {outage}.")),
+    }
+}
+
+/// A new token would name the very addresses that do not answer.
+fn unreachable(dialer: &End, acceptor: &Peer) -> Option<Remedy> {
+    let would_differ = causes::stale_addresses(dialer, &acceptor.end).is_some()
+        || external_addresses::is_change_asked(dialer);
+    if !causes::is_unreachable(dialer) || would_differ {
+        return None;
+    }
+    let external = external_addresses::of_token(dialer);
+    let own = dialer.record.found().map(|record| record.peer_addresses.as_slice()).unwrap_or_default();
+    let addresses = match (external, own) {
+        ([], []) => "the acceptor".to_owned(),
+        ([], addresses) | (addresses, _) => addresses.join(", "),
+    };
+    let gateway = causes::gateway_outage(dialer).map(|outage| format!(" ({outage})")).unwrap_or_default();
+    Some(Remedy::manual(format!(
+        "the dialer's servers cannot reach {addresses}{gateway}, and a new token does not change that: open the way, peer \
+         through mesh gateways, or give `repair` an address that they can reach with {FLAG}"
+    )))
+}
+
+fn is_terminated(end: &End) -> bool {
+    end.record.found().is_some_and(|record| record.state == State::Terminated)
 }
 
 fn dialer_s_half(dialer: &End) -> Remedy {
     let resource = dialer.resource.as_ref();
     let is_resumed = resource.is_some_and(is_unfinished);
     let Some(offered) = dialer.offered() else {
+        if causes::is_unreachable(dialer) {
+            return Remedy::manual(format!(
+                "the dialer's servers cannot reach the acceptor: open the way, or add the acceptor's --context to see whether its addresses have changed; its team can name others with {FLAG}"
+            ));
+        }
         return Remedy::manual(
             "a dialer cannot get a token by itself: add the acceptor's --context, or pass a new token from its team with --peering-token-file",
         );
@@ -171,7 +244,7 @@ fn dialer_s_half(dialer: &End) -> Remedy {
     owned_secret(dialer, None).unwrap_or_else(|| {
         let remedy = Remedy::safe(
             "store the token that you passed, establish, verify",
-            Rotate { dialer: dialer.clone(), acceptor: None },
+            Rotate { dialer: dialer.clone(), acceptor: None, external_addresses: Vec::new() },
         );
         let repoints = dialer.peer_id().is_some_and(|id| *id != offered.peer_id);
         let costs = [
@@ -180,6 +253,7 @@ fn dialer_s_half(dialer: &End) -> Remedy {
             (dialer.token() == Some(offered) && dialer.is_healthy()).then(|| {
                 "If Consul refuses the token, it assumes that the last run spent it. A cancelled one looks the same.".to_owned()
             }),
+            external_addresses::loss(dialer, offered),
             repoints.then(|| {
                 "That token is for another acceptor than the one that this dialer has had.".to_owned()
             }),
@@ -189,13 +263,14 @@ fn dialer_s_half(dialer: &End) -> Remedy {
 }
 
 fn acceptor_s_half(acceptor: &End) -> Remedy {
-    let Some(resource) = &acceptor.resource else {
-        return Remedy::manual(
-            "add the dialer's --context; or issue a token with `consul peering generate-token`, for its team",
-        );
-    };
+    if let Some(blocked) = gateways_down(acceptor) {
+        return blocked;
+    }
+    let external = external_addresses::choose(None, acceptor);
+    let Some(resource) = &acceptor.resource else { return generate_by_hand(acceptor, &external.addresses) };
     let heartbeat = acceptor.record.found().and_then(|record| record.last_heartbeat);
-    let is_usable = resource.token().is_some_and(|token| Some(&token.peer_id) == acceptor.id());
+    let is_usable = resource.token().is_some_and(|token| Some(&token.peer_id) == acceptor.id())
+        && external.cost.is_none();
     if is_usable
         && resource
             .issued
@@ -203,8 +278,29 @@ fn acceptor_s_half(acceptor: &End) -> Remedy {
     {
         return hand_over(acceptor, "a new token is waiting in its Secret: pass it to the dialer's team");
     }
-    Remedy::safe("issue a token for the dialer's team", Issue(acceptor.clone()))
-        .opt_in("It cancels any earlier token that is still unspent.")
+    let doubt = (external.addresses.is_empty() && acceptor.facts.external_addresses.is_none()).then(|| {
+        format!(
+            "If the dialer uses external addresses, the token drops them, unless you pass them with {FLAG}."
+        )
+    });
+    let action = Issue { acceptor: acceptor.clone(), external_addresses: external.addresses };
+    let remedy = Remedy::safe("issue a token for the dialer's team", action)
+        .opt_in("It cancels any earlier token that is still unspent.");
+    external.cost.into_iter().chain(doubt).fold(remedy, Remedy::opt_in)
+}
+
+/// With no resource, there is no Secret in which to leave the token.
+fn generate_by_hand(acceptor: &End, external: &[String]) -> Remedy {
+    let (mut arguments, joined) =
+        (vec!["peering", "generate-token", "-name", &acceptor.subject.name], external.join(","));
+    if !external.is_empty() {
+        arguments.extend(["-server-external-addresses", &joined]);
+    }
+    let mut remedy = Remedy::manual(
+        "add the dialer's --context; or issue a token for its team, with any external addresses that the last one had",
+    );
+    remedy.commands.extend(acceptor.mesh.as_ref().map(|mesh| mesh.installation.consul_command(&arguments)));
+    remedy
 }
 
 /// How to get the token out, and what the other team runs with it.

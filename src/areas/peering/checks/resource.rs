@@ -59,10 +59,15 @@ const VERSION_INVALID: Code = Code {
     repair: "Opt-in: remove the annotation.",
 };
 
-#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
-    if peering.end.resource.is_some() && !deletion::is_leaving(&peering.end) {
-        conclude(peering, sheet, faults(&peering.end));
+    let end = &peering.end;
+    let Some(resource) = end.resource.as_ref().filter(|_| !deletion::is_leaving(end)) else { return Ok(()) };
+    conclude(peering, sheet, faults(end));
+    if end.role == Role::Acceptor && sheet.selection.wants(&SECRET_FROZEN) {
+        resource.secret.known()?;
+    }
+    if sheet.selection.wants(&ROLE_CONFLICT) {
+        end.record.known()?;
     }
     Ok(())
 }

@@ -1,8 +1,6 @@
 //! The stream, by Consul's word. `Synced=True` survives a peering that is dead.
 
-use std::net::IpAddr;
-
-use super::{LONGEST_WATCH, acceptor, conclude, dialer, remedies};
+use super::{LONGEST_WATCH, acceptor, causes, conclude, dialer, failure_of, remedies};
 use crate::areas::peering::facts::{Record, Role, SILENCE, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
@@ -29,8 +27,8 @@ const NEVER_CONNECTED: Code = Code {
 
 const DOWN: Code = Code {
     name: "peering/stream-down",
-    meaning: "The stream is not connected, and imported services go stale. The finding names a cause that a new token cures, if \
-              it sees one: stale addresses, a stale CA, another ID or another token. It is `info` for two minutes.",
+    meaning: "The stream is not connected, and imported services go stale. The finding names the cause, if it sees \
+              one: mesh gateways that are down, stale addresses, a stale CA or another ID. It is `info` for two minutes.",
     symptom: "FAILING",
     repair: dialer::ROTATE,
 };
@@ -69,9 +67,7 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             "run this again, with no --observe",
         ));
     }
-    let is_shown = |finding: &Finding| sheet.shows(finding.code, &finding.subject);
-    let own = if end.role == Role::Dialer { dialer::fault(peering) } else { acceptor::fault(peering) }
-        .filter(is_shown);
+    let own = if end.role == Role::Dialer { dialer::fault(peering) } else { acceptor::fault(peering) };
     // A pair's stream is told by its dialer, where that is shown.
     let by_dialer = peering
         .flipped()
@@ -87,13 +83,18 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     match (fault(peering), own) {
         (Some(_), _) if by_dialer => {}
         (Some(finding), Some(own)) if finding.code != &TERMINATED || end.role == Role::Dialer => {
-            if own.severity < Severity::Error {
+            if own.severity < Severity::Error || !sheet.shows(own.code, &own.subject) {
                 sheet.find(finding.repair(remedies::after(&own)));
             }
         }
         (finding, _) => conclude(peering, sheet, finding),
     }
-    Ok(())
+    // Without the acceptor's name and root, neither an ID that it has lost nor a stale CA shows.
+    let acceptor = peering.peer.as_ref().filter(|_| end.role == Role::Dialer);
+    match acceptor.and_then(|peer| peer.end.mesh.as_ref()) {
+        Some(mesh) if sheet.selection.wants_any(&[&CA_STALE, &MISMATCH]) => failure_of(&mesh.identity),
+        _ => Ok(()),
+    }
 }
 
 pub fn fault(peering: &Peering) -> Option<Finding> {
@@ -144,19 +145,22 @@ pub fn fault(peering: &Peering) -> Option<Finding> {
         }
         _ if never => {
             at(&NEVER_CONNECTED, Severity::Error, "No establish of this dialer has succeeded.".into())
+                .evidence(causes::evidence(peering))
         }
         state if is_recent(end, record) => {
             let finding =
                 at(&DOWN, Severity::Info, format!("Its stream is {state}, and may yet reconnect by itself."));
             return Some(
-                finding.evidence(causes(peering)).repair(Remedy::manual("look again in two minutes")),
+                finding
+                    .evidence(causes::evidence(peering))
+                    .repair(Remedy::manual("look again in two minutes")),
             );
         }
         state => {
-            let causes = Some(causes(peering)).filter(|causes| !causes.is_empty());
+            let causes = Some(causes::evidence(peering)).filter(|causes| !causes.is_empty());
             let causes = causes.unwrap_or_else(|| {
                 vec![
-                    "no stale address, CA or ID was seen; if a new token fails too, look at the network"
+                    "no stale address, CA or ID was seen; look at the network, and at both leaders' logs"
                         .into(),
                 ]
             });
@@ -181,41 +185,6 @@ fn is_recent(end: &End, record: &Record) -> bool {
     since.is_some_and(|since| elapsed(since, end.now()) < SILENCE)
 }
 
-/// `None` if it cannot be told. Consul 1.13 peers under its agents' CA, which the API does not show.
 pub fn has_stale_ca(Peering { end, peer }: &Peering) -> Option<bool> {
-    let record = end.record.found().filter(|_| end.role == Role::Dialer)?;
-    let acceptor = &peer.as_ref()?.end;
-    if !record.has_heartbeats {
-        return Some(false);
-    }
-    Some(!record.peer_cas.contains(acceptor.mesh.as_ref()?.identity.found()?.root.as_ref()?))
-}
-
-fn causes(peering: &Peering) -> Vec<String> {
-    let (end, Some(peer)) =
-        (&peering.end, peering.peer.as_ref().filter(|_| peering.end.role == Role::Dialer))
-    else {
-        return Vec::new();
-    };
-    let dialed = end.record.found().into_iter().flat_map(|record| &record.peer_addresses);
-    let hosts: Vec<&str> = dialed.filter_map(|address| crate::installation::host_of(address)).collect();
-    let listed =
-        peer.end.mesh.as_ref().and_then(|mesh| mesh.addresses.found()).filter(|listed| !listed.is_empty());
-    // A name may be a load balancer's, and then proves nothing.
-    let is_stale = |listed: &Vec<String>| {
-        hosts.iter().all(|host| host.parse::<IpAddr>().is_ok() && !listed.iter().any(|known| known == host))
-    };
-    let tokens_differ = end.token().zip(peer.end.token()).is_some_and(|(ours, theirs)| ours != theirs);
-    [
-        (!peer.by_id).then(|| "it holds an ID that the acceptor's cluster no longer has".to_owned()),
-        listed
-            .is_some_and(is_stale)
-            .then(|| format!("it dials {}, where the acceptor lists no server or gateway", hosts.join(", "))),
-        (has_stale_ca(peering) == Some(true))
-            .then(|| "it does not trust the acceptor's active root".to_owned()),
-        tokens_differ.then(|| "the two Secrets hold different tokens".to_owned()),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    causes::has_stale_ca(end, &peer.as_ref()?.end)
 }

@@ -3,12 +3,6 @@
 
 use crate::areas::peering::fixture::*;
 
-fn after(change: impl FnOnce(&mut Pair)) -> Pair {
-    let mut pair = healthy();
-    change(&mut pair);
-    pair
-}
-
 fn replaying() -> Pair {
     after(|pair| {
         touch(dialer(pair));
@@ -199,7 +193,7 @@ fn a_record_with_no_resource_is_info() {
 
 #[test]
 fn synced_says_nothing_about_the_stream() {
-    assert_eq!(findings(&after(fail)), ["error stream-down dialer safe"]);
+    assert_eq!(findings(&after(fail)), ["error stream-down dialer opt-in"]);
     assert_eq!(findings(&after(fail)[1..]), ["error stream-down acceptor opt-in"]);
     assert_eq!(findings(&after(|pair| refuse(dialer(pair)))), ["info condition-stale dialer safe"]);
 
@@ -360,7 +354,7 @@ fn a_peering_that_never_connected_is_a_fault_only_on_its_dialer() {
             (record.state, record.last_heartbeat, record.remote) = (State::Pending, None, None);
         }
     });
-    assert_eq!(findings(&pair), ["error never-connected dialer safe"]);
+    assert_eq!(findings(&pair), ["error never-connected dialer safe"], "its token was used before");
     assert_eq!(findings(&pair[1..]), ["info never-connected acceptor manual"]);
 }
 
@@ -378,4 +372,70 @@ fn a_record_whose_resource_could_not_be_read_is_not_rotated_behind_its_controlle
     let mut pair = after(fail);
     pair[1].resources = Reading::Unreadable(problem("forbidden"));
     assert_eq!(findings(&pair), ["error stream-down dialer manual"]);
+}
+
+#[test]
+fn a_kind_that_cannot_be_listed_does_not_hide_the_other() {
+    let mut pair = replaying();
+    pair[0].unlisted = Some(problem("forbidden"));
+    assert_eq!(findings(&pair), ["warning token-spent dialer manual"]);
+    assert_eq!(report(&pair).unchecked.len(), 1);
+}
+
+#[test]
+fn an_unreadable_secret_or_record_hides_only_what_needs_it() {
+    let blind = |change: fn(&mut Pair)| {
+        after(|pair| {
+            pair[0].meshes[0].records = Reading::Unreadable(problem("forbidden"));
+            dialer(pair).secret = Reading::Unreadable(problem("forbidden"));
+            change(pair);
+        })
+    };
+    let behind = blind(|pair| {
+        (dialer(pair).version, dialer(pair).status.latest_version) = (Some("1".into()), Some(2));
+    });
+    assert_eq!(findings(&behind[..1]), ["info version-behind dialer none"]);
+    let stuck = blind(|pair| dialer(pair).deleted = Some(ago(600)));
+    assert_eq!(findings(&stuck[..1]), ["warning deletion-stuck dialer manual"]);
+}
+
+#[test]
+fn no_code_alone_is_healthy_on_a_record_that_could_not_be_read() {
+    let pair = after(|pair| pair[1].meshes[0].records = Reading::Unreadable(problem("forbidden")));
+    let is_quiet = |code: &&str| report_only(&pair[1..], code).unchecked.is_empty();
+    let codes = crate::areas::peering::codes();
+    let mut quiet: Vec<&str> = codes.iter().map(|code| code.name).filter(is_quiet).collect();
+    quiet.sort_unstable();
+    let need_no_record = [
+        "controller-absent",
+        "name-invalid",
+        "secret-frozen",
+        "secret-shared",
+        "secret-unlabelled",
+        "spec-invalid",
+        "version-behind",
+        "version-invalid",
+    ];
+    assert_eq!(quiet, need_no_record.map(|code| format!("peering/{code}")));
+}
+
+#[test]
+fn an_unreadable_consul_is_told_though_another_has_all_the_resources() {
+    let mut pair = healthy();
+    let mut other = Mesh { records: Reading::Unreadable(problem("forbidden")), ..pair[0].meshes[0].clone() };
+    other.installation.namespace = "other".into();
+    pair[0].meshes.push(other);
+    assert_eq!((findings(&pair), report(&pair).unchecked.len()), (vec![], 1));
+
+    // Away from both, a resource with no record may well be the unreadable one's.
+    dialer(&mut pair).object.namespace = Some("team".into());
+    assert_eq!(findings(&pair), NONE);
+    records(&mut pair[0]).clear();
+    assert_eq!(findings(&pair[..1]), NONE);
+}
+
+#[test]
+fn an_unreadable_root_is_not_a_trusted_one() {
+    let pair = after(|pair| pair[1].meshes[0].identity = Reading::Unreadable(problem("forbidden")));
+    assert_eq!(report_only(&pair, "peering/ca-stale").unchecked.len(), 1);
 }

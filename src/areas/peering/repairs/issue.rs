@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::adopt::record_success;
 use super::{CONTROLLER, Side};
+use crate::areas::peering::controller::Next;
 use crate::areas::peering::facts::{Resource, State};
 use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::{ISSUED, LABEL, VERSION};
@@ -26,25 +27,28 @@ const STILL_FOR: Duration = Duration::from_secs(3);
 
 /// Issues a token, and leaves it to whoever owns the dialer.
 #[derive(Debug)]
-pub struct Issue(pub End);
+pub struct Issue {
+    pub acceptor: End,
+    pub external_addresses: Vec<String>,
+}
 
 #[async_trait(?Send)]
 impl Repair for Issue {
     async fn apply(&self, run: &Run) -> Result<()> {
-        let side = Side::of(run, &self.0)?;
+        let side = Side::of(run, &self.acceptor)?;
         side.exclusively(async {
             if !side.is_as_judged().await? {
                 return Ok(());
             }
-            issue(&side, true).await?;
-            if let Some(command) = self.0.resource.as_ref().and_then(Self::read_command) {
+            issue(&side, &self.external_addresses, true).await?;
+            if let Some(command) = self.acceptor.resource.as_ref().and_then(Self::read_command) {
                 run.advise_running(
                     "pass the new token to the dialer's team, as a secret",
                     run.cluster().aimed(&command),
                 );
             }
             run.advise_running("they then run", Self::OTHER_HALF.to_owned());
-            run.also_cures(self.0.subject.clone());
+            run.also_cures(self.acceptor.subject.clone());
             run.hand_over();
             Ok(())
         })
@@ -64,7 +68,11 @@ impl Issue {
 }
 
 /// `for_others` leaves a mark, so that a second run does not cancel a token that is on its way to them.
-pub(super) async fn issue(side: &Side<'_>, for_others: bool) -> Result<SecretString> {
+pub(super) async fn issue(
+    side: &Side<'_>,
+    external_addresses: &[String],
+    for_others: bool,
+) -> Result<SecretString> {
     if side.record().await?.is_some_and(|record| record.state == State::Terminated) {
         ensure!(
             side.end.record.found().is_some_and(|judged| judged.state == State::Terminated),
@@ -73,10 +81,19 @@ pub(super) async fn issue(side: &Side<'_>, for_others: bool) -> Result<SecretStr
         clear(side).await?;
     }
     let mark = for_others.then(|| side.run.cluster().kube.clock().now().to_string());
-    match side.resource().await? {
-        Some(resource) if side.has_controller().await? => through_controller(side, &resource, mark).await,
-        resource => directly(side, resource.as_ref(), mark).await,
+    if let Some(resource) = side.resource().await?
+        && side.has_controller().await?
+    {
+        if external_addresses.is_empty() {
+            return through_controller(side, &resource, mark).await;
+        }
+        // The controller cannot ask for external addresses. At rest it never looks inside its Secret, but while it
+        // has work to do, its token would cancel ours.
+        if controller::next(&resource, side.record().await?.is_some()) != Next::Nothing {
+            through_controller(side, &resource, None).await?;
+        }
     }
+    directly(side, side.resource().await?.as_ref(), external_addresses, mark).await
 }
 
 /// A TERMINATED acceptor gives tokens that can never work. Its imported data is gone already.
@@ -143,13 +160,14 @@ impl Settling {
 async fn directly(
     side: &Side<'_>,
     resource: Option<&Resource>,
+    external_addresses: &[String],
     mark: Option<String>,
 ) -> Result<SecretString> {
     let (run, name) = (&side.run, &side.end.subject.name);
     let agent = side.writer().await?;
     let step = Step::new("generate", format!("a token for consul peering {name}"))
         .not_rehearsed("Consul has no dry run of it");
-    let token = run.write(step, agent.generate_peering_token(name)).await?;
+    let token = run.write(step, agent.generate_peering_token(name, external_addresses)).await?;
     if let Some((resource, secret, spec)) =
         resource.and_then(|r| Some((r, r.secret_object()?, r.spec.as_ref()?)))
     {

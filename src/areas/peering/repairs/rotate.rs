@@ -15,6 +15,8 @@ pub struct Rotate {
     pub dialer: End,
     /// `None`: another team owns it, and their token is in `--peering-token-file`.
     pub acceptor: Option<End>,
+    /// For the token that the acceptor issues.
+    pub external_addresses: Vec<String>,
 }
 
 #[async_trait(?Send)]
@@ -27,7 +29,9 @@ impl Repair for Rotate {
                     return Ok(());
                 }
                 let token = match &self.acceptor {
-                    Some(acceptor) => issue(&Side::of(run, acceptor)?, false).await?,
+                    Some(acceptor) => {
+                        issue(&Side::of(run, acceptor)?, &self.external_addresses, false).await?
+                    }
                     None => {
                         run.cluster().credentials.peering_token.clone().context("no --peering-token-file")?
                     }
