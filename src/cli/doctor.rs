@@ -59,8 +59,7 @@ async fn preview(
     if args.filename.iter().chain(&args.base).filter(|path| path.as_os_str() == "-").count() > 1 {
         return Err(Problem::new("stdin is named twice", "save one of the two to a file"));
     }
-    let manifests = input::read_manifests(&args.filename)?;
-    // A render that has failed leaves an empty pipe, which must not pass for a harmless change.
+    let manifests = input::read_manifests("-f", &args.filename)?;
     if manifests.is_empty() {
         return Err(Problem::new(
             "-f names no Kubernetes object",
@@ -68,18 +67,7 @@ async fn preview(
         ));
     }
     if !args.base.is_empty() {
-        let base = input::read_manifests(&args.base)?;
-        if base.is_empty()
-            && args
-                .base
-                .iter()
-                .any(|path| !path.is_file() && !path.is_dir() && path.as_os_str() != "/dev/null")
-        {
-            return Err(Problem::new(
-                "the pipe of --base is empty",
-                "check the command that renders it; for a first version, pass an empty file",
-            ));
-        }
+        let base = input::read_manifests("--base", &args.base)?;
         return audit::preview::against_base(base, manifests, selection).map(Some);
     }
     let fleet = global.connect(Access::Read, None).await?;

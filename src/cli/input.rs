@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::client::Problem;
-use crate::manifests::{self, Manifest};
+use crate::manifests::{Contents, Manifest};
 
 const MEBIBYTES: u64 = 64;
 const LARGEST: u64 = MEBIBYTES << 20;
@@ -43,33 +43,61 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
 }
 
 /// The objects in these files, and in the YAML and JSON files of these folders.
-pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Manifest>, Problem> {
+///
+/// A render that has failed must not pass for one with nothing in it. So each path holds an object, or else only
+/// comments and empty lists. A pipe with nothing at all in it is what a failed command leaves.
+pub fn read_manifests(flag: &str, paths: &[PathBuf]) -> Result<Vec<Manifest>, Problem> {
     let mut all = Vec::new();
     for path in paths {
-        let is_wanted = |entry: &walkdir::DirEntry| {
-            let ending =
-                entry.path().extension().map(std::ffi::OsStr::to_ascii_lowercase).unwrap_or_default();
-            let is_manifest =
-                entry.file_type().is_dir() || ["json", "yaml", "yml"].iter().any(|known| ending == *known);
-            entry.depth() == 0 || (is_manifest && !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        let no_object = |why: String| {
+            let first_version =
+                if flag == "--base" { "; for a first version, pass an empty file" } else { "" };
+            Problem::new(
+                format!("{flag} names no Kubernetes object: {why}"),
+                format!("check the path, or the command that renders it{first_version}"),
+            )
         };
-        let files: Vec<PathBuf> = if path.is_dir() {
-            let entries = walkdir::WalkDir::new(path)
-                .follow_links(true)
-                .sort_by_file_name()
-                .into_iter()
-                .filter_entry(is_wanted);
-            let entries =
-                entries.map(|entry| entry.map(walkdir::DirEntry::into_path)).collect::<Result<_, _>>();
-            entries.map_err(|error| {
-                Problem::new(format!("cannot read {}: {error}", path.display()), "check the folder")
-            })?
-        } else {
-            vec![path.clone()]
-        };
-        for file in files.iter().filter(|file| !file.is_dir()) {
-            all.extend(manifests::parse(&name_of(file), &read_text(file)?)?);
+        let (before, mut other_text) = (all.len(), None);
+        for file in files_in(path)? {
+            let name = name_of(&file);
+            if file != *path && !has_manifest_extension(&file) {
+                other_text.get_or_insert(format!("{name} is not named .yaml, .yml or .json"));
+                continue;
+            }
+            let text = read_text(&file)?;
+            if text.trim().is_empty() && !file.is_file() && file != Path::new("/dev/null") {
+                return Err(no_object(format!("{name} is an empty pipe")));
+            }
+            let contents = Contents::of(&name, &text)?;
+            all.extend(contents.manifests);
+            other_text =
+                other_text.or(contents.other_text.map(|place| format!("{place} is some other text")));
+        }
+        if let Some(why) = other_text.filter(|_| all.len() == before) {
+            return Err(no_object(why));
         }
     }
     Ok(all)
+}
+
+fn has_manifest_extension(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|own| ["json", "yaml", "yml"].iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+/// The path itself, or all that a folder holds at any depth and that is not hidden.
+fn files_in(path: &Path) -> Result<Vec<PathBuf>, Problem> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    entries
+        .filter_entry(is_visible)
+        .filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()))
+        .map(|entry| entry.map(walkdir::DirEntry::into_path))
+        .collect::<Result<_, _>>()
+        .map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display()), "check the folder"))
 }

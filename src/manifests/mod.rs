@@ -6,7 +6,7 @@ mod syntax;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::client::Problem;
 use syntax::{MOST_DOCUMENTS, documents, is_blank, item_starts, read};
@@ -92,19 +92,111 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// Every object in a file. Documents that are no objects, such as Helm's values or its notes on a pull, are left out.
+/// What a file holds.
+#[derive(Default)]
+pub struct Contents {
+    pub manifests: Vec<Manifest>,
+    /// The first document that is neither empty nor an object, such as Helm's values or its notes on a pull.
+    pub other_text: Option<Location>,
+}
+
+/// Every object in a file.
+#[cfg(test)]
 pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, Problem> {
-    let mut manifests = Vec::new();
-    let documents = documents(text);
-    if documents.len() > MOST_DOCUMENTS {
-        return Err(Problem::new(format!("{file} has over {MOST_DOCUMENTS} documents"), "split it"));
+    Contents::of(file, text).map(|contents| contents.manifests)
+}
+
+impl Contents {
+    pub fn of(file: &str, text: &str) -> Result<Self, Problem> {
+        let mut contents = Self::default();
+        let documents = documents(text);
+        if documents.len() > MOST_DOCUMENTS {
+            return Err(Problem::new(format!("{file} has over {MOST_DOCUMENTS} documents"), "split it"));
+        }
+        for (line, text) in documents {
+            let start = Location { file: file.to_owned(), line };
+            let object = value(&start, &text)?;
+            contents.add(Manifest { object, start, text })?;
+        }
+        Ok(contents)
     }
-    for (line, text) in documents {
-        let start = Location { file: file.to_owned(), line };
-        let object = value(&start, &text)?;
-        unpack(Manifest { object, start, text }, &mut manifests)?;
+
+    fn add(&mut self, mut manifest: Manifest) -> Result<(), Problem> {
+        let (kind, start) = (manifest.field("/kind").map(str::to_owned), manifest.start.clone());
+        let item_kind = kind.as_deref().and_then(|kind| kind.strip_suffix("List"));
+        let api_version = manifest.object.get("apiVersion").cloned();
+        if is_error_message(&manifest) {
+            let reason = format!("{start}: an error message stands in place of an object");
+            return Err(Problem::new(reason, "check the command that renders it"));
+        }
+        let items = match (&mut manifest.object, item_kind) {
+            (Value::Array(items), _) => std::mem::take(items),
+            (Value::Object(list), Some(item_kind)) if list.contains_key("items") => {
+                let items = list
+                    .remove("items")
+                    .and_then(|items| typed_items(items, item_kind, api_version.as_ref()));
+                let reason = format!("{start}: the list's items are not all objects with a kind");
+                items.ok_or_else(|| Problem::new(reason, "correct it"))?
+            }
+            _ if kind.is_some() => {
+                self.manifests.push(manifest);
+                return Ok(());
+            }
+            (Value::Object(fields), _) if api_version.is_some() && fields.contains_key("metadata") => {
+                return Err(Problem::new(format!("{start}: the object has no kind"), "add it"));
+            }
+            (other, _) => {
+                if !other.is_null() && *other != json!({}) {
+                    self.other_text.get_or_insert(start);
+                }
+                return Ok(());
+            }
+        };
+        let (lines, starts): (Vec<&str>, _) = (manifest.text.lines().collect(), item_starts(&manifest.text));
+        for (index, object) in items.into_iter().enumerate() {
+            let from = starts.get(index).copied().unwrap_or(0);
+            let to = starts.get(index + 1).copied().unwrap_or(lines.len());
+            let own = lines.get(from..to).filter(|_| !starts.is_empty()).unwrap_or_default();
+            let start = Location { line: start.line + from, ..start.clone() };
+            self.add(Manifest { object, start, text: own.join("\n") })?;
+        }
+        Ok(())
     }
-    Ok(manifests)
+}
+
+/// The API server leaves the kind and the version out of the items of a typed list, such as a `StatefulSetList`.
+fn typed_items(items: Value, kind: &str, api_version: Option<&Value>) -> Option<Vec<Value>> {
+    let complete = |mut item: Value| {
+        let fields = item.as_object_mut()?;
+        if fields.get("kind").and_then(Value::as_str).is_none_or(str::is_empty) {
+            fields.insert("kind".to_owned(), Some(kind).filter(|kind| !kind.is_empty())?.into());
+            fields.entry("apiVersion").or_insert(json!(api_version));
+        }
+        Some(item)
+    };
+    let items = match items {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        _ => return None,
+    };
+    items.into_iter().filter(|item| !item.is_null()).map(complete).collect()
+}
+
+/// What Helm, kustomize, kubectl and the API server say when they fail is valid YAML.
+fn is_error_message(document: &Manifest) -> bool {
+    let is_error = |(key, value): (&String, &Value)| {
+        value.is_string() && (key == "Error" || key == "error" || key.starts_with("Error from server"))
+    };
+    match document.field("/kind") {
+        Some(kind) => kind == "Status" && document.field("/status") == Some("Failure"),
+        None => document.object.as_object().is_some_and(|fields| fields.iter().any(is_error)),
+    }
+}
+
+/// As kubectl reads its config, and a plugin's reply. An error is a line and a cause.
+pub fn first_document(text: &str) -> Result<Value, (usize, String)> {
+    let Some((line, text)) = documents(text).into_iter().next() else { return Ok(Value::Null) };
+    read(&text).map_err(|(offset, cause)| (line + offset, cause))
 }
 
 /// A file of one document, of any shape.
@@ -125,36 +217,6 @@ fn value(start: &Location, text: &str) -> Result<Value, Problem> {
         };
         Problem::new(format!("{}:{}: {cause}", start.file, start.line + offset), hint)
     })
-}
-
-fn unpack(mut manifest: Manifest, into: &mut Vec<Manifest>) -> Result<(), Problem> {
-    let is_list = manifest.field("/kind").is_some_and(|kind| kind.ends_with("List"));
-    let items = match &mut manifest.object {
-        Value::Array(items) => std::mem::take(items),
-        Value::Object(fields) if is_list && fields.get("items").is_some_and(|items| !items.is_object()) => {
-            fields.remove("items").and_then(|items| serde_json::from_value(items).ok()).unwrap_or_default()
-        }
-        Value::Object(fields)
-            if fields.contains_key("apiVersion")
-                && fields.contains_key("metadata")
-                && !fields.contains_key("kind") =>
-        {
-            return Err(Problem::new(format!("{}: the object has no kind", manifest.start), "add it"));
-        }
-        _ => {
-            into.extend(manifest.field("/kind").is_some().then_some(manifest));
-            return Ok(());
-        }
-    };
-    let (lines, starts): (Vec<&str>, _) = (manifest.text.lines().collect(), item_starts(&manifest.text));
-    for (index, object) in items.into_iter().enumerate() {
-        let from = starts.get(index).copied().unwrap_or(0);
-        let to = starts.get(index + 1).copied().unwrap_or(lines.len());
-        let own = lines.get(from..to).filter(|_| !starts.is_empty()).unwrap_or_default();
-        let start = Location { line: manifest.start.line + from, ..manifest.start.clone() };
-        unpack(Manifest { object, start, text: own.join("\n") }, into)?;
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -193,6 +255,17 @@ mod tests {
             ["A 3", "B 5"]
         );
         assert_eq!(places("kind: List\nitems:\n---\nkind: AllowList\nspec: {}\n"), ["AllowList 4"]);
+    }
+
+    #[test]
+    fn the_items_of_a_typed_list_take_its_kind_and_version() {
+        let text = "apiVersion: apps/v1\nkind: StatefulSetList\nitems:\n- metadata: {}\n- kind: A\n";
+        assert_eq!(places(text), ["StatefulSet 4", "A 5"]);
+        assert_eq!(parse("f", text).unwrap()[0].field("/apiVersion"), Some("apps/v1"));
+        for items in ["[{metadata: {}}]", "[s3cret]", "s3cret", "{kind: A}"] {
+            let reason = error(&format!("kind: List\nitems: {items}\n"));
+            assert_eq!(reason, "f:1: the list's items are not all objects with a kind");
+        }
     }
 
     #[test]

@@ -43,7 +43,60 @@ fn manifests_that_cannot_be_read_are_refused_by_place_and_never_quoted() {
     home.refuses("doctor -f bad.yaml --base old.yaml", "bad.yaml:16: not valid YAML or JSON: a tab");
     home.refuses("doctor -f old.yaml --base absent.yaml", "cannot read absent.yaml");
     home.refuses("doctor -f - --base old.yaml", "-f names no Kubernetes object");
-    home.refuses("doctor -f old.yaml --base -", "the pipe of --base is empty");
+    home.refuses("doctor -f old.yaml --base -", "stdin is an empty pipe");
     home.refuses("doctor -f - --base -", "stdin is named twice");
     home.refuses("doctor -f old.yaml --base old.yaml -n other", "is not in the namespace");
+}
+
+#[test]
+fn the_items_of_a_typed_list_are_judged() {
+    let home = Home::new();
+    home.file("old.yaml", BEFORE);
+    home.file("new.yaml", include_str!("../manifests/typed-list.yaml"));
+    let outcome = home.run("doctor -f new.yaml --base old.yaml -o json");
+    let finding = &outcome.json()["findings"][0];
+    assert_eq!((outcome.exit, &finding["code"]), (1, &json!("ordering/config-ahead")));
+    assert_eq!(finding["location"]["line"], 15);
+}
+
+#[test]
+fn a_render_that_failed_is_not_taken_for_an_empty_one() {
+    let home = Home::new();
+    home.file("good.yaml", AFTER);
+    std::fs::create_dir(home.0.path().join("folder")).unwrap();
+    let status =
+        r#"{"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "code": 403}"#;
+    for (text, cause) in [
+        ("Error: chart not found\n", "bad.yaml:1: an error message"),
+        ("Error from server (NotFound): namespaces \"mq\" not found\n", "bad.yaml:1: an error message"),
+        (status, "bad.yaml:1: an error message"),
+        ("kind: A\n---\nerror: no such file\n", "bad.yaml:3: an error message"),
+        ("404: Not Found", "bad.yaml:1 is some other text; check the path, or the command that renders it"),
+        ("# values\nreplicas: 2\n", "bad.yaml:2 is some other text"),
+        (SECRET, "bad.yaml:1 is some other text"),
+    ] {
+        home.file("folder/bad.yaml", text);
+        for flags in ["--base folder/bad.yaml", "--base folder", "--base good.yaml -f folder/bad.yaml"] {
+            home.refuses(&format!("doctor -f good.yaml {flags}"), cause);
+        }
+    }
+    home.refuses("doctor -f good.yaml -f - --base good.yaml", "stdin is an empty pipe");
+    std::fs::remove_file(home.0.path().join("folder/bad.yaml")).unwrap();
+    home.file("folder/all.out", BEFORE);
+    home.refuses("doctor -f good.yaml --base folder", "all.out is not named .yaml, .yml or .json");
+}
+
+#[test]
+fn a_base_may_be_empty() {
+    let home = Home::new();
+    home.file("new.yaml", AFTER);
+    std::fs::create_dir(home.0.path().join("folder")).unwrap();
+    home.file("folder/.gitkeep", "");
+    assert_eq!(home.run("doctor -f new.yaml --base folder").exit, 0);
+    for text in ["", "\n", "---\n# Source: chart/a.yaml\n---\n", "kind: List\nitems: []\n", "[]", "{}"] {
+        home.file("old.yaml", text);
+        let outcome = home.run("doctor -f new.yaml --base old.yaml");
+        assert!(outcome.exit == 0 && outcome.stdout.contains("The base holds no workload"), "{text}");
+        home.refuses("doctor -f old.yaml --base new.yaml", "-f names no Kubernetes object");
+    }
 }
