@@ -5,7 +5,7 @@ use std::path::Path;
 use base64::Engine;
 use secrecy::SecretString;
 
-use super::input::read_text;
+use super::input::{name_of, read_text};
 use crate::client::{Credentials, Problem, Supplied};
 use crate::term::text::excerpt;
 
@@ -93,14 +93,15 @@ fn token_from_environment() -> Result<Option<Supplied<SecretString>>, Problem> {
 }
 
 fn token_in(path: &Path) -> Result<SecretString, Problem> {
-    token(&read_text(path)?, &path.display().to_string())
+    token(&read_text(path)?, &name_of(path))
 }
 
 /// The token alone, with whatever space or quotes a shell or an editor has put around it.
 fn token(text: &str, origin: &str) -> Result<SecretString, Problem> {
     let text = text.trim().trim_start_matches("export ").trim_start_matches("CONSUL_HTTP_TOKEN=");
     let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}\u{200b}\u{1a}".contains(c));
-    if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic()) {
+    // A quote in the middle is JSON, as Consul's API prints a token.
+    if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic() && c != '"') {
         let fault = if text.is_empty() { "is empty" } else { "holds more than a token" };
         return Err(Problem::new(format!("{origin} {fault}"), "put only the token's SecretID there"));
     }
@@ -201,10 +202,9 @@ mod tests {
         {
             assert_eq!(token(text, "file").unwrap().expose_secret(), "abc-1");
         }
-        assert_eq!(
-            token("SecretID: abc-1\nLocal: false", "file").unwrap_err().reason,
-            "file holds more than a token"
-        );
+        for text in ["SecretID: abc-1\nLocal: false", r#"{"SecretID":"abc-1"}"#, "abc-1\nabc-2"] {
+            assert_eq!(token(text, "file").unwrap_err().reason, "file holds more than a token");
+        }
         let encoded = token("M2YxYzlhNTItN2IxZS00YzdkLTlkNTUtMGE2YjJmOWU4YzEx\n", "file").unwrap();
         assert_eq!(encoded.expose_secret(), "3f1c9a52-7b1e-4c7d-9d55-0a6b2f9e8c11");
         assert_eq!(token(" \n", "file").unwrap_err().reason, "file is empty");

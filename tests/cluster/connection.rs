@@ -222,6 +222,66 @@ fn kubeconfigs_are_found_merged_and_chosen_from_as_by_kubectl() {
 }
 
 #[test]
+fn what_kubectl_makes_of_an_untidy_kubeconfig_is_made_of_it() {
+    let namespace = Namespace::new("untidy");
+    let scene = Scene::new(&namespace);
+    let (ann, bob) = (&scene.ann, &scene.token_of_bob);
+    let wrapped = |name: &str| ann.finish(Command::new("base64").arg(scene.path(name))).stdout;
+    let plugin = |status: Value| {
+        let api = "client.authentication.k8s.io/v1beta1";
+        let reply = json!({ "apiVersion": api, "kind": "ExecCredential", "status": status }).to_string();
+        let exec = json!({
+            "apiVersion": api, "command": "echo", "args": [reply], "interactiveMode": "", "env": [{ "name": "A" }],
+        });
+        json!({ "exec": exec, "token": "", "client-certificate-data": "" })
+    };
+    let clusters = json!({
+        "wrapped": { "certificate-authority": "", "certificate-authority-data": wrapped("etc/ca.crt") },
+        "blanks": { "certificate-authority-data": "", "proxy-url": "", "tls-server-name": null, "extensions": [{ "name": "a" }] },
+    });
+    let users = json!({
+        "wrapped": { "client-certificate-data": wrapped("etc/cat.crt"), "client-key-data": wrapped("etc/cat.key").replace('\n', "\r\n") },
+        "blanks": { "token": bob, "client-certificate-data": "", "client-key": "", "tokenFile": "", "as": "", "exec": null },
+        "key-alone": { "token": bob, "client-key": "cat.key" },
+        "empty-file": { "token": bob, "tokenFile": "empty" },
+        "two-lines": { "tokenFile": "two-lines" },
+        "blank-reply": plugin(json!({ "token": bob, "clientCertificateData": "", "clientKeyData": "" })),
+        "for-ever": plugin(json!({ "token": bob, "expirationTimestamp": "9999-12-31T23:59:59Z" })),
+        "unused": { "auth-provider": { "config": null }, "exec": { "interactiveMode": "odd", "args": null } },
+    });
+    scene.write_config(&clusters, &users);
+    ann.file("etc/empty", "");
+    ann.file("etc/two-lines", &format!("{bob}\n{bob}\n"));
+    ann.file("sparse", "kind: ''\nclusters:\n-\ncontexts:\n- name: a\n  context: {user: a}\n- context:\n");
+    ann.file("repeats", "current-context: ann\ncurrent-context: bob\n---\ncurrent-context: [\n");
+    ann.file("twins", "users: [{name: a}, {name: a}]\n");
+
+    scene.assert_alike(&[
+        ("--cluster wrapped --user wrapped", "cat"),
+        ("--cluster blanks --user blanks", "bob"),
+        ("--user key-alone", "bob"),
+        ("--user empty-file", "bob"),
+        ("--user two-lines", FAILS),
+        ("--user blank-reply", "bob"),
+        ("--user for-ever", "bob"),
+        ("KUBECONFIG=sparse:etc/config", "ann"),
+        ("KUBECONFIG=repeats:etc/config", "bob"),
+        ("KUBECONFIG=twins:etc/config", FAILS),
+    ]);
+
+    // kubectl sends the space around a token, and so fails.
+    ann.file("etc/windows", &format!("\u{feff}{bob}\r\n"));
+    scene.write_config(
+        &json!({}),
+        &json!({ "block": { "token": format!("{bob}\n") }, "windows": { "tokenFile": "windows" } }),
+    );
+    for flags in [["--user", "block"], ["--user", "windows"], ["--token", &format!("{bob}\r")]] {
+        let [_, mut doctor] = scene.commands("");
+        ann.finish(doctor.args(flags)).exits(0);
+    }
+}
+
+#[test]
 fn flags_override_the_server_its_certificate_and_the_user_as_for_kubectl() {
     let namespace = Namespace::new("overrides");
     let scene = Scene::new(&namespace);
@@ -292,6 +352,7 @@ fn impersonation_and_the_proxy_cover_the_port_forward_too() {
         ("--as cat", "ann as cat"),
         ("--as dan", "ann as dan refused"),
         ("--as-group team @ --as dan --as-group b --as-uid 7", "ann as dan 7 team b"),
+        ("--as zoë --as-group team", "ann as zoë team"),
         ("--as-group team", FAILS),
         ("--as-uid 7", FAILS),
         ("--user masked", "ann as dan 7 team"),

@@ -1,15 +1,18 @@
-//! Finding and merging the kubeconfig's files.
+//! Finding, reading and merging the kubeconfig's files.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use kube::config::{Kubeconfig, KubeconfigError};
+use kube::config::Kubeconfig;
 
+use super::normalise;
 use crate::client::Problem;
+use crate::manifests;
 
 /// Room for thousands of contexts.
-const LARGEST: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// The file named by the flag, which must exist; else the files of `KUBECONFIG` or the default, which need not.
 pub fn load(flag: Option<&Path>) -> Result<Kubeconfig, Problem> {
@@ -27,35 +30,50 @@ pub fn load(flag: Option<&Path>) -> Result<Kubeconfig, Problem> {
     Ok(merged)
 }
 
-fn read(path: &Path) -> Result<Kubeconfig, Problem> {
-    // kube would read to the end, wherever that is.
+/// A kubeconfig, or a file that it names. A byte-order mark overrides UTF-8.
+pub fn read_text(path: &Path) -> std::io::Result<String> {
     let mut bytes = Vec::new();
-    let size = File::open(path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
-    let config = match size {
-        Ok(size) if size as u64 > LARGEST => return Err(malformed(path, ": it is larger than 16 MiB")),
-        // A pipe can be read only once, and no path is relative to it.
-        Ok(_) if !path.is_file() => Kubeconfig::from_yaml(&encoding_rs::UTF_8.decode(&bytes).0),
-        // A plugin's `./login` must stay a path when the file is named without a folder.
-        _ => Kubeconfig::read_from(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
-    };
-    let mut config = config.map_err(|error| match error {
-        KubeconfigError::ReadConfig(cause, _) => Problem::new(
+    if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(std::io::Error::other("it is larger than 16 MiB"));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn read(path: &Path) -> Result<Kubeconfig, Problem> {
+    let text = read_text(path).map_err(|cause| {
+        Problem::new(
             format!("cannot read the kubeconfig {}: {cause}", path.display()),
             "check --kubeconfig and KUBECONFIG",
-        ),
-        KubeconfigError::Parse(cause) => {
-            malformed(path, &cause.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default())
-        }
-        _ => malformed(path, ""),
+        )
     })?;
-    // kubectl writes `current-context: ""`, which must not hide the choice of a later file.
-    config.current_context = config.current_context.filter(|name| !name.is_empty());
+    let document = manifests::first_document(&text)
+        .map_err(|(line, cause)| malformed(path, &format!(" at line {line}: {cause}")))?;
+    // No path is relative to a pipe. A plugin's `./login` must stay a path when the file is named without a folder.
+    let file = std::path::absolute(path).ok().filter(|_| path.is_file());
+    let document = normalise::kubeconfig(document, file.as_deref().and_then(Path::parent))
+        .ok_or_else(|| malformed(path, ": it is no object of the kind Config"))?;
+    let config: Kubeconfig = serde_path_to_error::deserialize(document).map_err(|error| {
+        malformed(path, &format!(": {} has a value of the wrong type, or lacks quotes", error.path()))
+    })?;
+    let repeated = [
+        ("clusters", first_repeated(config.clusters.iter().map(|entry| &entry.name))),
+        ("users", first_repeated(config.auth_infos.iter().map(|entry| &entry.name))),
+        ("contexts", first_repeated(config.contexts.iter().map(|entry| &entry.name))),
+    ];
+    if let Some((list, name)) = repeated.into_iter().find_map(|(list, name)| Some((list, name?))) {
+        return Err(malformed(path, &format!(": two {list} are named \"{name}\"")));
+    }
     Ok(config)
 }
 
-fn malformed(path: &Path, place: &str) -> Problem {
+fn first_repeated<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !name.is_empty() && !seen.insert(*name))
+}
+
+fn malformed(path: &Path, detail: &str) -> Problem {
     Problem::new(
-        format!("the kubeconfig {} is malformed{place}", path.display()),
+        format!("the kubeconfig {} is malformed{detail}", path.display()),
         "correct it, or name another with --kubeconfig",
     )
 }

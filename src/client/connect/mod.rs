@@ -5,9 +5,11 @@
 mod crypto;
 mod flags;
 mod kubeconfig;
+mod normalise;
 mod plugin;
 mod proxy;
 mod settings;
+mod user;
 
 use std::sync::Arc;
 

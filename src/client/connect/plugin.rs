@@ -15,7 +15,10 @@ use serde_json::json;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
+use super::normalise::drop_unset;
+use super::user::bearer;
 use crate::client::Problem;
+use crate::manifests;
 
 /// Requests that were rejected together share one new token, and a plugin whose tokens are all bad gets a rest.
 const BETWEEN_RUNS: Duration = Duration::from_secs(10);
@@ -46,7 +49,32 @@ struct Credential {
     token: Option<SecretString>,
     client_certificate_data: Option<String>,
     client_key_data: Option<SecretString>,
-    expiration_timestamp: Option<Timestamp>,
+    expiration_timestamp: Option<String>,
+}
+
+impl Credential {
+    fn parse(stdout: &[u8]) -> Result<Self, Problem> {
+        let mut reply = manifests::first_document(&String::from_utf8_lossy(stdout)).unwrap_or_default();
+        reply.as_object_mut().into_iter().for_each(drop_unset);
+        let credential =
+            reply.get("status").and_then(|status| Self::deserialize(status).ok()).unwrap_or_default();
+        match (&credential.token, &credential.client_certificate_data, &credential.client_key_data) {
+            (None, None, None) => Err(failure("gave no token or certificate")),
+            (_, Some(_), None) | (_, None, Some(_)) => {
+                Err(failure("gave only one of a certificate and its key"))
+            }
+            (Some(token), ..) if bearer(token.expose_secret()).is_none() => {
+                Err(failure("gave a token that is not one line of ASCII"))
+            }
+            _ => Ok(credential),
+        }
+    }
+
+    /// Plugins say "never" by Go's zero time, or by the end of the year 9999, which no `Timestamp` holds.
+    fn has_expired(&self) -> bool {
+        let end = self.expiration_timestamp.as_ref().and_then(|time| time.parse::<Timestamp>().ok());
+        end.is_some_and(|end| (Timestamp::UNIX_EPOCH..=Timestamp::now()).contains(&end))
+    }
 }
 
 impl Plugin {
@@ -70,25 +98,16 @@ impl Plugin {
     /// The `Authorization` header, from a new run if the token has expired or was just rejected.
     pub async fn header(&self, was_rejected: bool) -> Result<Option<HeaderValue>, Problem> {
         let mut state = self.state.lock().await;
-        let has_expired = state.credential.expiration_timestamp.is_some_and(|end| end <= Timestamp::now());
         let may_run = state.credential.token.is_some()
             && state.renewed.is_none_or(|last| last.elapsed() > BETWEEN_RUNS);
-        if may_run && (has_expired || was_rejected) {
+        if may_run && (state.credential.has_expired() || was_rejected) {
             state.renewed = Some(Instant::now());
             state.credential = self.run().await?;
         }
-        let Some(token) = &state.credential.token else { return Ok(None) };
-        let mut header = HeaderValue::from_str(&format!("Bearer {}", token.expose_secret().trim()))
-            .map_err(|_| failure("gave a token that no header can carry"))?;
-        header.set_sensitive(true);
-        Ok(Some(header))
+        Ok(state.credential.token.as_ref().and_then(|token| bearer(token.expose_secret())))
     }
 
     async fn run(&self) -> Result<Credential, Problem> {
-        #[derive(Deserialize)]
-        struct Reply {
-            status: Credential,
-        }
         let is_interactive = match (&self.exec.interactive_mode, std::io::stdin().is_terminal()) {
             (Some(ExecInteractiveMode::Always), false) => {
                 return Err(failure("needs a terminal, and stdin is none"));
@@ -113,10 +132,7 @@ impl Plugin {
         if !output.status.success() {
             return Err(failure(&format!("failed ({})", output.status)));
         }
-        let reply = serde_saphyr::from_slice::<Reply>(&output.stdout).ok().map(|reply| reply.status);
-        reply
-            .filter(|credential| credential.token.is_some() || credential.client_key_data.is_some())
-            .ok_or_else(|| failure("gave no token or certificate"))
+        Credential::parse(&output.stdout)
     }
 
     fn command(&self, is_interactive: bool) -> Command {

@@ -4,11 +4,14 @@ use kube::Config;
 use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use secrecy::{ExposeSecret, SecretString};
 
 use super::flags::{Connection, given};
+use super::user::{apply_flags, check_credentials, has_certificate, take_impersonation};
 use super::{Plugin, proxy};
 use crate::client::{Problem, root_cause};
+
+/// kube panics if the server's URL and a request's path are over 64 KiB together.
+const MAX_URL_LENGTH: usize = 2_048;
 
 pub struct Settings {
     pub config: Config,
@@ -41,16 +44,17 @@ impl Settings {
             _ => return Err(nothing_chosen(kubeconfig)),
         }
         override_cluster(&mut cluster, flags);
-        override_user(&mut user, flags).map_err(unusable)?;
+        apply_flags(&mut user, flags).and_then(|()| check_credentials(&mut user)).map_err(unusable)?;
 
         let details = ExecAuthCluster::try_from(&cluster).map_err(|error| {
             unusable(format!("has a certificate authority that cannot be read: {}", root_cause(&error)))
         })?;
         let mut config = transport(&cluster, &details, &user).map_err(unusable)?;
-        let pod_s = in_pod
+        config.headers = take_impersonation(&mut user).map_err(unusable)?;
+        let pod_namespace = in_pod
             .map(|pod| given(std::env::var("POD_NAMESPACE").ok().as_ref()).unwrap_or(pod.default_namespace));
         config.default_namespace =
-            given(context.namespace.as_ref()).or(pod_s).unwrap_or(config.default_namespace);
+            given(context.namespace.as_ref()).or(pod_namespace).unwrap_or(config.default_namespace);
 
         let has_own = user.token.is_some()
             || user.token_file.is_some()
@@ -66,15 +70,7 @@ impl Settings {
             config.auth_info = user;
         } else {
             // Plain HTTP carries no credentials.
-            let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } =
-                user;
-            config.auth_info = AuthInfo {
-                impersonate,
-                impersonate_uid,
-                impersonate_groups,
-                impersonate_user_extra,
-                ..AuthInfo::default()
-            };
+            config.auth_info.impersonate_user_extra = user.impersonate_user_extra;
         }
         Ok(Self { config, plugin })
     }
@@ -134,59 +130,15 @@ fn override_cluster(cluster: &mut Cluster, flags: &Connection) {
     }
 }
 
-fn override_user(user: &mut AuthInfo, flags: &Connection) -> Result<(), String> {
-    let secret =
-        |value: &Option<SecretString>| value.clone().filter(|value| !value.expose_secret().is_empty());
-    user.token = secret(&user.token);
-    user.token_file = given(user.token_file.as_ref());
-    // The file outranks the token beside it, since it may have been renewed. kube follows a file's changes,
-    // but does not trim it, so it is given only a file that needs no trimming.
-    if let Some(text) = user.token_file.as_ref().and_then(|file| std::fs::read_to_string(file).ok()) {
-        user.token = (text.trim() != text).then(|| text.trim().into());
-    }
-    if let Some(token) = secret(&flags.token) {
-        (user.token, user.token_file, user.auth_provider, user.username) = (Some(token), None, None, None);
-    }
-    if let Some(file) = given(flags.client_certificate.as_ref()) {
-        (user.client_certificate, user.client_certificate_data) = (Some(file), None);
-    }
-    if let Some(file) = given(flags.client_key.as_ref()) {
-        (user.client_key, user.client_key_data) = (Some(file), None);
-    }
-    user.username = given(flags.username.as_ref()).or(given(user.username.as_ref()));
-    user.password = secret(&flags.password).or(user.password.take());
-    user.impersonate = given(flags.as_user.as_ref()).or(given(user.impersonate.as_ref()));
-    user.impersonate_uid = given(flags.as_uid.as_ref()).or(given(user.impersonate_uid.as_ref()));
-    if !flags.as_group.is_empty() {
-        user.impersonate_groups = Some(flags.as_group.clone());
-    }
-    if !flags.as_user_extra.is_empty() {
-        let extras = user.impersonate_user_extra.insert(std::collections::HashMap::new());
-        for pair in &flags.as_user_extra {
-            let (key, value) = pair.split_once('=').ok_or("has an --as-user-extra that is not KEY=VALUE")?;
-            extras.entry(key.to_owned()).or_default().push(value.to_owned());
-        }
-    }
-    let has_details = !flags.as_user_extra.is_empty()
-        || user.impersonate_uid.is_some()
-        || user.impersonate_groups.as_ref().is_some_and(|all| !all.is_empty());
-    if has_details && user.impersonate.is_none() {
-        return Err("impersonates a group or a UID without --as".to_owned());
-    }
-    Ok(())
-}
-
-fn has_certificate(user: &AuthInfo) -> bool {
-    user.client_certificate.is_some() || user.client_certificate_data.is_some()
-}
-
 fn transport(cluster: &Cluster, details: &ExecAuthCluster, user: &AuthInfo) -> Result<Config, String> {
     let (ca, is_insecure) =
         (details.certificate_authority_data.as_ref(), cluster.insecure_skip_tls_verify == Some(true));
     let server = cluster.server.as_deref().unwrap_or_default().trim();
     let scheme = if ca.is_some() || is_insecure || has_certificate(user) { "https" } else { "http" };
     let url = if server.contains("://") { server.parse() } else { format!("{scheme}://{server}").parse() };
-    let mut config = Config::new(url.map_err(|_| "has a server that is no URL")?);
+    let mut config = Config::new(
+        url.ok().filter(|_| server.len() <= MAX_URL_LENGTH).ok_or("has a server that is no URL")?,
+    );
     if let Some(pem) = ca {
         let roots: Vec<Vec<u8>> =
             CertificateDer::pem_slice_iter(pem).flatten().map(|root| root.to_vec()).collect();
