@@ -44,12 +44,31 @@ pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
 #[cfg(unix)]
 async fn interruption() {
     use tokio::signal::unix::{SignalKind, signal};
-    let arrives = async |kind| match signal(kind) {
-        Ok(mut signals) => drop(signals.recv().await),
-        Err(_) => std::future::pending().await,
+    let arrives = async |kind: SignalKind| {
+        // A handler would undo what `nohup`, or a script's `&`, has set.
+        match (!is_ignored(kind.as_raw_value())).then(|| signal(kind)) {
+            Some(Ok(mut signals)) => drop(signals.recv().await),
+            _ => std::future::pending().await,
+        }
     };
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     futures::future::select_all(kinds.map(|kind| Box::pin(arrives(kind)))).await;
+}
+
+/// `sigaction` would tell, but no safe wrapper only asks.
+#[cfg(target_os = "linux")]
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
+}
+
+/// A child inherits what is ignored, and so survives sending it to itself.
+#[cfg(all(unix, not(target_os = "linux")))]
+fn is_ignored(signal: i32) -> bool {
+    let shell = std::process::Command::new("/bin/sh").args(["-c", &format!("kill -{signal} $$")]).output();
+    shell.is_ok_and(|shell| shell.status.success())
 }
 
 #[cfg(windows)]

@@ -2,11 +2,8 @@
 
 use std::io::IsTerminal;
 
-use dialoguer::Input;
-
 use super::text::escape;
 
-/// dialoguer looks at stderr alone, and would ask on `/dev/tty` though stdin is redirected.
 pub fn available() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
@@ -17,14 +14,22 @@ pub async fn confirm(question: &str) -> bool {
     answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes")
 }
 
-/// The line that was typed; empty if the terminal is gone.
+/// The line that was entered; empty after Ctrl-D, or if the terminal is gone.
+///
+/// The terminal edits the line itself, so a run that ends here leaves it in the mode that it had.
 pub async fn ask(question: &str) -> String {
-    let question = escape(question);
+    super::show(&format!("{}: ", escape(question)));
     let (send, receive) = tokio::sync::oneshot::channel();
     // A thread of its own: the runtime would wait for a blocking task after Ctrl-C.
     std::thread::spawn(move || {
-        let answer = Input::<String>::new().with_prompt(question).allow_empty(true).report(false).interact();
-        let _ = send.send(answer.unwrap_or_default());
+        let mut line = String::new();
+        let _ = send.send(std::io::stdin().read_line(&mut line).map(|_| line));
     });
-    receive.await.unwrap_or_default().trim().to_owned()
+    match receive.await {
+        Ok(Ok(line)) if line.ends_with('\n') => line.trim().to_owned(),
+        _ => {
+            super::show("\n");
+            String::new()
+        }
+    }
 }

@@ -4,6 +4,7 @@
 
 mod api_double;
 mod home;
+mod kubeconfigs;
 #[cfg(target_os = "linux")]
 mod limits;
 mod manifests;
@@ -11,6 +12,8 @@ mod manual;
 mod reports;
 #[path = "../common/schema.rs"]
 mod schema;
+#[cfg(target_os = "linux")]
+mod signals;
 mod snapshots;
 mod unwell;
 mod usage;

@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use expectrl::Expect;
 use serde_json::{Value, json};
 
 use crate::support::{Chart, Consul, Fault, Kubeadm, Namespace, Trap, User, signal};
@@ -83,6 +84,39 @@ fn ctrl_c_says_where_things_stand() {
 
     user.run("repair --yes").exits(0);
     assert_one_working_token_each(&consul);
+}
+
+#[test]
+fn ctrl_d_declines_and_a_later_run_removes_the_folders_of_killed_runs_only() {
+    let namespace = Namespace::new("ctrl-d");
+    let consul = untouched(&namespace, Chart::lone());
+    let user = User::admin(&namespace);
+    let before = consul.acl_state();
+    // The terminal passes on what was typed at the first Ctrl-D, and the end of input at the second.
+    for keys in ["\x04", "yes\x04\x04"] {
+        let mut session = user.at_terminal("repair");
+        session.expect("[y/N]").unwrap();
+        session.send(keys).unwrap();
+        session.expect("Nothing was written.").unwrap();
+    }
+    assert_eq!(consul.acl_state(), before);
+
+    let folders = || {
+        let names = std::fs::read_dir(&user.home).unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter(|name| name.to_string_lossy().starts_with("aclctl-")).count()
+    };
+    std::fs::create_dir(user.home.path().join("aclctl-notes")).unwrap();
+    user.file("aclctl-notes/tunnel", "not a socket");
+    let trap = Trap::new(&user);
+    let mut repair = trap.run_until("repair --yes -n ctrl-d --request-timeout 0", "PUT /v1/acl/token ");
+    let in_use = folders();
+    user.run("doctor").exits(1);
+    assert!(in_use > 1 && folders() == in_use, "a live run keeps its folder");
+
+    repair.kill().unwrap();
+    repair.wait().unwrap();
+    user.run("doctor").exits(1);
+    assert_eq!(folders(), 1);
 }
 
 const BINDINGS: &str = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
