@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::client::Problem;
+use crate::client::kube::Kind;
 use syntax::{MOST_DOCUMENTS, documents, is_blank, item_starts, read};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -129,9 +130,16 @@ impl Contents {
             let reason = format!("{start}: an error message stands in place of an object");
             return Err(Problem::new(reason, "check the command that renders it"));
         }
+        if api_version.is_some() && kind.as_deref().is_some_and(is_misspelt) {
+            let reason = format!("{}: the kind is misspelt", manifest.locate(&["kind"]));
+            return Err(Problem::new(reason, "write it as the API does, as in StatefulSet"));
+        }
         let items = match (&mut manifest.object, item_kind) {
             (Value::Array(items), _) => std::mem::take(items),
-            (Value::Object(list), Some(item_kind)) if list.contains_key("items") => {
+            // A custom kind may end in "List", and have a field of that name.
+            (Value::Object(list), Some(item_kind))
+                if list.get("items").is_some_and(|items| item_kind.is_empty() || !items.is_object()) =>
+            {
                 let items = list
                     .remove("items")
                     .and_then(|items| typed_items(items, item_kind, api_version.as_ref()));
@@ -180,6 +188,15 @@ fn typed_items(items: Value, kind: &str, api_version: Option<&Value>) -> Option<
         _ => return None,
     };
     items.into_iter().filter(|item| !item.is_null()).map(complete).collect()
+}
+
+/// kubectl would refuse `Statefulset`. Here it would pass for a kind that no check reads.
+fn is_misspelt(kind: &str) -> bool {
+    let lower = kind.to_ascii_lowercase();
+    let known = Kind::parse(lower.strip_suffix("list").unwrap_or(&lower)).map(Kind::name);
+    let mut spellings = known.into_iter().flat_map(|name| [name.to_owned(), format!("{name}List")]);
+    spellings.any(|right| right != kind && right.eq_ignore_ascii_case(kind))
+        || !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }
 
 /// What Helm, kustomize, kubectl and the API server say when they fail is valid YAML.
@@ -294,6 +311,11 @@ mod tests {
             "f:3: spec.replicas has a value of the wrong type"
         );
         assert_eq!(error("apiVersion: v1\nmetadata: {}\n"), "f:1: the object has no kind");
+        for kind in ["Statefulset", "secretlist", "'Secret '", "Secret."] {
+            assert_eq!(error(&format!("apiVersion: v1\nkind: {kind}\n")), "f:2: the kind is misspelt");
+        }
+        assert!(error("```yaml\na: b\n```\n").ends_with("a Markdown fence was pasted with it"));
+        assert!(error("a: 1\nb:\u{a0}s3cret\nc: 1\n").ends_with("a no-break space stands for a space"));
     }
 
     proptest! {

@@ -97,16 +97,27 @@ pub fn read(text: &str) -> Result<Value, (usize, String)> {
                 (&["anchor", "alias"], "an alias has no anchor".to_owned()),
             ];
             let cause = causes.into_iter().find(|(words, _)| words.iter().any(|word| said.contains(word)));
+            let cause = paste_damage(text).map(str::to_owned).or(cause.map(|(_, cause)| cause));
             (
                 // The parser may stop only after the last line.
                 line.min(text.lines().count()).saturating_sub(1),
                 format!(
                     "not valid YAML or JSON{}",
-                    cause.map(|(_, cause)| format!(": {cause}")).unwrap_or_default()
+                    cause.map(|cause| format!(": {cause}")).unwrap_or_default()
                 ),
             )
         },
     )
+}
+
+/// What a copy from a chat or a web page brings along, and the parser's words would not point to.
+fn paste_damage(text: &str) -> Option<&'static str> {
+    if text.lines().any(|line| line.starts_with("```")) {
+        Some("a Markdown fence was pasted with it")
+    } else {
+        (text.contains(":\u{a0}") || text.contains("\n\u{a0}"))
+            .then_some("a no-break space stands for a space")
+    }
 }
 
 /// As lenient as kubectl, whose YAML has octal modes and lets a repeated key win.

@@ -51,8 +51,8 @@ fn manifests_that_cannot_be_read_are_refused_by_place_and_never_quoted() {
 #[test]
 fn the_items_of_a_typed_list_are_judged() {
     let home = Home::new();
-    home.file("old.yaml", BEFORE);
-    home.file("new.yaml", include_str!("../manifests/typed-list.yaml"));
+    home.file("old.yaml", include_str!("../manifests/typed-list/old.yaml"));
+    home.file("new.yaml", include_str!("../manifests/typed-list/new.yaml"));
     let outcome = home.run("doctor -f new.yaml --base old.yaml -o json");
     let finding = &outcome.json()["findings"][0];
     assert_eq!((outcome.exit, &finding["code"]), (1, &json!("ordering/config-ahead")));

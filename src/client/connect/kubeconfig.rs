@@ -52,9 +52,8 @@ fn read(path: &Path) -> Result<Kubeconfig, Problem> {
     let file = std::path::absolute(path).ok().filter(|_| path.is_file());
     let document = normalise::kubeconfig(document, file.as_deref().and_then(Path::parent))
         .ok_or_else(|| malformed(path, ": it is no object of the kind Config"))?;
-    let config: Kubeconfig = serde_path_to_error::deserialize(document).map_err(|error| {
-        malformed(path, &format!(": {} has a value of the wrong type, or lacks quotes", error.path()))
-    })?;
+    let config: Kubeconfig = serde_path_to_error::deserialize(document)
+        .map_err(|error| malformed(path, &format!(": {} has a value of the wrong type", error.path())))?;
     let repeated = [
         ("clusters", first_repeated(config.clusters.iter().map(|entry| &entry.name))),
         ("users", first_repeated(config.auth_infos.iter().map(|entry| &entry.name))),
