@@ -127,7 +127,7 @@ impl FromStr for SubjectFilter {
             .filter(|(_, name)| !name.is_empty())
             .ok_or("expected KIND/NAME, such as pod/consul-server-2")?;
         let kind = Kind::parse(kind).ok_or_else(|| format!("no finding is about a \"{kind}\""))?;
-        Ok(Self { kind, name: name.to_owned() })
+        Ok(Self { kind, name: crate::term::join_token::redact_in_names(name) })
     }
 }
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::client::kube::Kind;
+use crate::term::join_token;
 
 /// Longer words are told by their size.
 const LONGEST: usize = 160;
@@ -11,7 +12,7 @@ const LONGEST: usize = 160;
 pub fn lines(kind: Kind, before: &Value, after: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     walk(kind, "", before, after, &mut lines);
-    lines
+    lines.iter().map(|line| join_token::redact(line)).collect()
 }
 
 fn walk(kind: Kind, path: &str, before: &Value, after: &Value, lines: &mut Vec<String>) {

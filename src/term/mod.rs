@@ -1,5 +1,6 @@
 //! The terminal: progress, prompts and traces, all on stderr.
 
+pub mod join_token;
 mod progress;
 pub mod prompt;
 pub mod text;

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-/// Spells out characters that would steer the terminal or reorder what it shows.
+use super::join_token;
+
+/// Spells out characters that would steer the terminal or reorder what it shows, and hides a join token in a name.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
+    for c in join_token::redact_in_names(text).chars() {
         if is_unsafe(c) {
             escaped.extend(c.escape_default());
         } else {
@@ -18,7 +20,7 @@ pub fn escape(text: &str) -> String {
 /// The same for JSON, whose writer leaves some of them as they are.
 pub fn escape_in_quotes(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
+    for c in join_token::redact_in_names(json).chars() {
         if is_unsafe(c) && c != '\n' {
             escaped.extend(format!("\\u{:04x}", u32::from(c)).chars());
         } else {
@@ -47,9 +49,10 @@ pub fn flag(name: &str, value: &str) -> String {
     format!("{name}{}{}", if value.starts_with('-') { "=" } else { " " }, quote(value))
 }
 
-/// A foreign error text on one line, cut short, with every UUID hidden: Consul's secrets are UUIDs.
+/// A foreign error text on one line, cut short, with join tokens and every UUID hidden: Consul's secrets are UUIDs.
 pub fn excerpt(text: &str) -> String {
     const LIMIT: usize = 300;
+    let text = join_token::redact(text);
     let mut rest = text.trim();
     let mut shown = String::new();
     while let Some(c) = rest.chars().next() {

@@ -3,7 +3,7 @@
 use expectrl::Expect;
 use serde_json::{Value, json};
 
-use crate::support::{Kubeadm, Namespace, User, new_ca};
+use crate::support::{Kubeadm, Namespace, User, new_ca, wait_until};
 
 const TOKEN_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 
@@ -245,9 +245,7 @@ fn limited_rights_sync_tools_and_admission_are_met_before_the_first_write() {
             "spec": { "policyName": "frozen", "validationActions": ["Deny"] },
         }),
     ]);
-    crate::support::wait_until("the policy", || {
-        system.try_run("create rolebinding a --role a --dry-run=server").is_none()
-    });
+    wait_until("the policy", || system.try_run("create rolebinding a --role a --dry-run=server").is_none());
     for flags in ["--dry-run", "--yes"] {
         admin.finish(&mut admin.command(&format!("repair {flags} -A"))).exits(3).says("change freeze");
     }
@@ -262,4 +260,79 @@ fn limited_rights_sync_tools_and_admission_are_met_before_the_first_write() {
     doctor
         .says("kubeadm/admins-unbound")
         .says("--kubeconfig /etc/kubernetes/super-admin.conf create clusterrolebinding");
+}
+
+#[test]
+fn the_kubelet_client_binding_is_missed_only_if_a_kubelet_refuses() {
+    let kubeadm = Kubeadm::start_with_node("kubelet-client");
+    let (system, user) = (&kubeadm.system, User::admin(&kubeadm.system));
+    let only = "--only kubeadm/kubelet-client-unbound";
+    let doctor = || user.finish(&mut user.command(&format!("doctor {only} --fail-on info -o json")));
+    // The kubeadm of that version would bind the user by name. This one does not.
+    kubeadm.set_kubernetes_version("v1.34.9");
+    kubeadm.phase("upload-config all");
+    kubeadm.phase("bootstrap-token");
+    system.run("delete clusterrolebinding lab:kubelet-api kubeadm:cluster-admins");
+    kubeadm.add_api_server_pod_of("lab/busybox:1");
+    system.run("wait --for condition=Ready pod/kube-apiserver-lab-node --timeout 120s");
+    let logs_work = || system.try_run("logs kube-apiserver-lab-node").is_some();
+
+    // A kubelet remembers for five minutes that it has allowed a user, so the refusal comes first.
+    assert!(!logs_work());
+    let binding = "kubeadm:apiserver-kubelet-client";
+    assert_eq!(doctor().exits(1).findings(), [format!("kubeadm/kubelet-client-unbound {binding} opt-in")]);
+    user.repairs_by_contract(&format!("{only} --allow kubeadm/kubelet-client-unbound"), Value::default);
+    system.run("auth can-i get nodes --subresource proxy --as kube-apiserver-kubelet-client");
+
+    system.run(&format!("delete clusterrolebinding {binding}"));
+    system.run("create clusterrolebinding kubeadm:cluster-admins --clusterrole cluster-admin --group kubeadm:cluster-admins");
+    wait_until("the kubelet to forget its refusal", logs_work);
+    assert_eq!(doctor().exits(0).report()["notes"], json!([]));
+}
+
+#[test]
+fn a_join_token_in_the_wrong_place_is_never_shown() {
+    let kubeadm = Kubeadm::initialised("misplaced");
+    let (system, user) = (&kubeadm.system, User::admin(&kubeadm.system));
+    let secret = "fedcba9876543210";
+    let token = format!("ghijkl.{secret}");
+    for name in [format!("bootstrap-token-{token}"), token.clone()] {
+        system.run(&format!(
+            "create secret generic {name} --type bootstrap.kubernetes.io/token --from-literal token-id=ghijkl \
+             --from-literal token-secret={secret} --from-literal auth-extra-groups=system:bootstrappers:{secret}"
+        ));
+    }
+    system.run("delete clusterrolebinding kubeadm:get-nodes");
+    system.run(&format!(
+        "create clusterrolebinding kubeadm:get-nodes --clusterrole view --user {token} --user system:bootstrap:{token}"
+    ));
+    system.run(&format!("annotate clusterrolebinding kubeadm:get-nodes for={token}"));
+    let data = json!({ "data": { "kubeconfig": format!("kubeadm join --token {token}\n") } });
+    system.run(&format!("patch configmap cluster-info -n kube-public -p '{data}'"));
+    let container = json!({ "name": "a", "image": "a", "envFrom": [{ "secretRef": { "name": format!("bootstrap-token-mnopqr.{secret}") } }] });
+    let (labels, spec) = (json!({ "a": "a" }), json!({ "containers": [container] }));
+    system.apply(&[json!({
+        "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": { "name": "joiner" },
+        "spec": { "selector": { "matchLabels": labels }, "template": { "metadata": { "labels": labels }, "spec": spec } },
+    })]);
+
+    let run = |line: &str| user.finish(&mut user.command(&format!("{line} -v")));
+    for format in ["text", "json", "yaml", "junit"] {
+        run(&format!("doctor -o {format}")).exits(1).says("ghijkl.REDACTED").says("mnopqr.REDACTED");
+    }
+    run("doctor -o prometheus").exits(1);
+    run("snapshot").exits(0);
+    for name in [token.as_str(), "ghijkl.REDACTED"] {
+        let doctor = run(&format!("doctor -o json --subject secret/bootstrap-token-{name}"));
+        assert_eq!(doctor.findings(), ["kubeadm/token-malformed bootstrap-token-ghijkl.REDACTED manual"]);
+    }
+    let allow = "--allow kubeadm/token-malformed,kubeadm/binding-misdirected,kubeadm/cluster-info-stale";
+    let (_, requests) = user.recorded(|| {
+        run(&format!("repair --only kubeadm {allow} --dry-run")).says("--token ghijkl.REDACTED");
+        run(&format!("repair --only kubeadm {allow} --dry-run -o json"));
+        run(&format!("repair --only kubeadm {allow} --yes")).says("repaired");
+    });
+    assert!(!format!("{requests:?}").contains(secret));
+    assert!(!system.run("get events -A -o json --field-selector reason=RepairApplied").contains(secret));
+    assert!(!user.transcript().contains(secret), "{}", user.transcript());
 }

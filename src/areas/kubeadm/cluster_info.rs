@@ -30,8 +30,14 @@ pub fn summarise(map: &ConfigMap) -> Stored<ClusterInfo> {
     let changed = writes.chain(&map.metadata.creation_timestamp).map(|time| time.0).max().unwrap_or_default();
     config::stored(map, KEY, |document: Document| {
         let (server, ca) = document.server_and_ca()?;
-        Some(ClusterInfo { server, cas: key_fingerprints(&ca), changed })
+        Some(ClusterInfo { server: without_credentials(&server), cas: key_fingerprints(&ca), changed })
     })
+}
+
+/// A URL's user part and its query may hold a token.
+fn without_credentials(server: &str) -> String {
+    let server = server.split_once('?').map_or(server, |(url, _)| url);
+    server.rsplit_once('@').map_or_else(|| server.to_owned(), |(_, host)| format!("https://{host}"))
 }
 
 /// The document with a new server, a new CA or both, and everything else as it was.
@@ -129,6 +135,17 @@ mod tests {
             read(&render("https://[::1]:6443 # x", "a\nb")),
             Some(("https://[::1]:6443 # x".into(), "a\nb".into()))
         );
+    }
+
+    #[test]
+    fn a_token_in_the_address_is_not_kept() {
+        for server in [
+            "https://a:1",
+            "https://abcdef.0123456789abcdef@a:1",
+            "https://a:1?token=abcdef.0123456789abcdef",
+        ] {
+            assert_eq!(without_credentials(server), "https://a:1");
+        }
     }
 
     #[test]

@@ -10,15 +10,17 @@ use serde_json::Value;
 
 use super::detect;
 use super::facts::{
-    Facts, GrantFacts, Kubeadm, Part, PendingRequest, Service, Stamp, UploadedCerts, Version, Workload,
+    Facts, GrantFacts, Kubeadm, KubeletAccess, Part, PendingRequest, Service, Stamp, UploadedCerts, Version,
+    Workload,
 };
-use super::grants::{self, Grant, GrantId, TOKEN_GROUP};
-use super::lack::{applies, lack};
+use super::grants::{self, Grant, GrantId, KUBELET_CLIENT, TOKEN_GROUP};
+use super::lack::{applies, is_granted, lack};
 use super::{SYSTEM, checks, cluster_info, config, phases, tokens};
 use crate::audit::Survey;
 use crate::client::Reading;
-use crate::client::kube::{Filter, Kind, Kube, KubeError, Metadata, ObjectRef};
+use crate::client::kube::{Filter, Kind, Kube, KubeError, LogPart, Metadata, ObjectRef};
 use crate::repair::{serves, stand_in_for};
+use crate::term::join_token::redact;
 
 pub async fn collect(survey: Survey<'_>) -> Facts {
     let kube = &survey.cluster.kube;
@@ -148,17 +150,32 @@ fn service(service: core::Service) -> Option<Service> {
 
 async fn read_grants(kube: &Kube, kubeadm: &mut Kubeadm) {
     let groups = custom_token_groups(kubeadm);
-    let wanted = GrantId::ALL.into_iter().filter(|id| applies(kubeadm, *id));
+    let wanted = GrantId::ALL.into_iter().filter(|id| *id == GrantId::KubeletClient || applies(kubeadm, *id));
     let grants = join_all(wanted.map(|id| {
         let (grant, groups) = (kubeadm.grant(id), &groups);
         async move { (id, read_grant(kube, &grant, groups).await) }
     }));
     kubeadm.grants = grants.await.into_iter().collect();
+    if !is_granted(kubeadm, GrantId::KubeletClient) {
+        kubeadm.kubelet_access = read_kubelet_access(kube, kubeadm).await.into();
+    }
     if [GrantId::ApproveJoins, GrantId::ApproveRenewals].into_iter().any(|id| {
         matches!(lack(kubeadm, id), Ok(Some(_)))
             || kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some() || facts.has_stand_in)
     }) {
         kubeadm.pending_requests = Reading::of(read_pending_requests(kube).await);
+    }
+}
+
+/// Has the API server call a kubelet, by asking for one byte of its own log.
+async fn read_kubelet_access(kube: &Kube, kubeadm: &Kubeadm) -> Result<Option<KubeletAccess>, KubeError> {
+    let Some(pod) = kubeadm.api_servers.items().find_map(|server| server.ready_pod.as_ref()) else {
+        return Ok(None);
+    };
+    match kube.log(&Kind::Pod.named(SYSTEM, pod), "kube-apiserver", LogPart::Start { bytes: 1 }).await {
+        Ok(_) => Ok(Some(KubeletAccess::Allowed)),
+        Err(error) if error.is_kubelet_refusing(KUBELET_CLIENT) => Ok(Some(KubeletAccess::Refused)),
+        Err(error) => Err(error),
     }
 }
 
@@ -199,7 +216,7 @@ fn misdirection(binding: &Value, role: &ObjectRef) -> Option<(String, Vec<String
     let RoleBinding { role_ref, subjects, .. } = super::repairs::as_role_binding(binding)?;
     let subjects = subjects.iter().flatten().map(grants::describe).collect();
     (role_ref.kind != role.kind.name() || role_ref.name != role.name)
-        .then(|| (format!("{} {}", role_ref.kind, role_ref.name), subjects))
+        .then(|| (format!("{} {}", role_ref.kind, redact(&role_ref.name)), subjects))
 }
 
 async fn read_pending_requests(kube: &Kube) -> Result<Vec<PendingRequest>, KubeError> {
@@ -212,7 +229,10 @@ async fn read_pending_requests(kube: &Kube) -> Result<Vec<PendingRequest>, KubeE
     let pending = requests.into_iter().filter(is_pending);
     Ok(pending
         .filter_map(|request| {
-            Some(PendingRequest { name: request.metadata.name?, user: request.spec.username? })
+            Some(PendingRequest {
+                name: redact(&request.metadata.name?),
+                user: redact(&request.spec.username?),
+            })
         })
         .collect())
 }

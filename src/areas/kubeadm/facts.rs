@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::grants::{Grant, GrantId};
 use crate::client::Reading;
 use crate::client::kube::{FIELD_MANAGER, Kind, ObjectRef};
+use crate::term::join_token::REDACTED;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -31,6 +32,8 @@ pub struct Kubeadm {
     pub kubelet_config_name: String,
     pub kubelet_config: Reading<Stored<KubeletConfig>>,
     pub grants: BTreeMap<GrantId, GrantFacts>,
+    /// Asked only if the API server's user has no right to kubelets by name. Absent if no API server's pod is ready.
+    pub kubelet_access: Reading<KubeletAccess>,
     pub cluster_info: Reading<Stored<ClusterInfo>>,
     /// Fingerprints of the keys in `kube-root-ca.crt`.
     pub root_cas: Reading<Vec<String>>,
@@ -76,6 +79,17 @@ pub struct ApiServer {
     pub version: Option<Version>,
     pub node: String,
     pub node_is_labelled: Reading<bool>,
+    /// Its pod, if that is ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_pod: Option<String>,
+}
+
+/// What a kubelet has answered the API server. The groups in the API server's certificate show in no other way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum KubeletAccess {
+    Allowed,
+    Refused,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -133,7 +147,7 @@ pub struct ClusterInfo {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BootstrapToken {
-    /// The Secret's name.
+    /// The Secret's name, with any secret in it redacted.
     pub name: String,
     pub uid: String,
     pub resource_version: String,
@@ -205,6 +219,11 @@ impl<T> Reading<Stored<T>> {
 impl BootstrapToken {
     pub fn is_live(&self, now: Timestamp) -> bool {
         self.defects.is_empty() && self.expires.is_none_or(|expires| expires > now)
+    }
+
+    /// Any request about this Secret would carry the secret in its URL.
+    pub fn name_holds_secret(&self) -> bool {
+        self.name.contains(REDACTED)
     }
 
     pub fn object(&self) -> ObjectRef {

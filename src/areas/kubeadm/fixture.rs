@@ -41,6 +41,7 @@ pub fn healthy() -> Kubeadm {
         version: None,
         node: "cp1".into(),
         node_is_labelled: Reading::Found(true),
+        ready_pod: None,
     };
     let token = BootstrapToken {
         name: "bootstrap-token-abcdef".into(),
@@ -70,6 +71,7 @@ pub fn healthy() -> Kubeadm {
         kubelet_config_name: KUBELET.into(),
         kubelet_config: stored(KubeletConfig { cluster_dns: dns.addresses.clone() }),
         grants: GrantId::ALL.map(|id| (id, grant(id))).into(),
+        kubelet_access: Reading::Skipped,
         cluster_info: stored(ClusterInfo {
             server: "https://api.example:6443".into(),
             cas: vec!["root".into()],

@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 
 use super::{PUBLIC, SYSTEM};
 use crate::client::kube::{Kind, Kube, KubeError, ObjectRef};
+use crate::term::join_token;
 
 pub const TOKEN_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 pub const ADMIN_GROUP: &str = "kubeadm:cluster-admins";
+pub const KUBELET_CLIENT: &str = "kube-apiserver-kubelet-client";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
 const REQUESTS: &str = "certificatesigningrequests";
@@ -116,7 +118,7 @@ impl GrantId {
             Self::KubeletClient => Grant::cluster_wide(
                 "kubeadm:apiserver-kubelet-client",
                 "system:kubelet-api-admin",
-                Holder::User("kube-apiserver-kubelet-client"),
+                Holder::User(KUBELET_CLIENT),
                 [action("get", "", "nodes", "proxy")],
             ),
             Self::ReadClusterInfo => {
@@ -256,7 +258,7 @@ impl Holder {
 }
 
 pub fn describe(subject: &rbac::Subject) -> String {
-    format!("{} {}", subject.kind, subject.name)
+    format!("{} {}", subject.kind, join_token::redact(&subject.name))
 }
 
 fn typed(kind: Kind, mut object: Value) -> Value {

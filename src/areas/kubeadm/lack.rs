@@ -1,6 +1,6 @@
 //! Whether a grant has its effect. An equivalent grant under another name will do.
 
-use super::facts::{GrantFacts, Kubeadm, Part, Version, Workload};
+use super::facts::{GrantFacts, Kubeadm, KubeletAccess, Part, Version, Workload};
 use super::grants::GrantId;
 use crate::client::kube::ObjectRef;
 use crate::client::{Problem, Reading};
@@ -21,21 +21,18 @@ pub fn applies(kubeadm: &Kubeadm, id: GrantId) -> bool {
     };
     match id {
         GrantId::Admins => kubeadm.version() >= Some(Version(1, 29, 0)),
-        GrantId::KubeletClient => matches!(
-            kubeadm.version(),
-            Some(
-                Version(1, 33, 12..)
-                    | Version(1, 34, 8..)
-                    | Version(1, 35, 5..)
-                    | Version(1, 36, 1..)
-                    | Version(1, 37.., _)
-            )
-        ),
+        // The kubeadm that issued the certificate decides whether it needs this, and the cluster does not record which.
+        GrantId::KubeletClient => kubeadm.kubelet_access.found() == Some(&KubeletAccess::Refused),
         GrantId::ReadCerts => kubeadm.certs.found().is_some(),
         GrantId::Dns => runs_as(&kubeadm.dns, "coredns"),
         GrantId::Proxy | GrantId::ReadProxyConfig => runs_as(&kubeadm.proxy, "kube-proxy"),
         _ => true,
     }
+}
+
+/// Whether an access review has allowed all that the grant is for.
+pub fn is_granted(kubeadm: &Kubeadm, id: GrantId) -> bool {
+    kubeadm.grants.get(&id).and_then(|facts| facts.denied.found()).is_some_and(Vec::is_empty)
 }
 
 /// By access review; by comparing the objects, for a caller who may not create reviews.

@@ -8,8 +8,10 @@ use ring::hmac;
 use super::facts::{BootstrapToken, Stamp};
 use super::{SYSTEM, cluster_info};
 use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
+use crate::term::join_token::{REDACTED, SECRET_LENGTH};
 
 pub const PREFIX: &str = "bootstrap-token-";
+pub const TYPE: &str = "bootstrap.kubernetes.io/token";
 pub const CERTS: &str = "kubeadm-certs";
 
 pub fn certs_object() -> ObjectRef {
@@ -17,7 +19,7 @@ pub fn certs_object() -> ObjectRef {
 }
 
 pub async fn list(kube: &Kube) -> Result<Vec<Secret>, KubeError> {
-    kube.list(Kind::Secret, Some(SYSTEM), &Filter::field("type", "bootstrap.kubernetes.io/token")).await
+    kube.list(Kind::Secret, Some(SYSTEM), &Filter::field("type", TYPE)).await
 }
 
 /// The signature is checked here, so that the token's secret stays out of the snapshot.
@@ -59,12 +61,24 @@ pub fn summarise(secret: &Secret, cluster_info: Option<&ConfigMap>) -> Bootstrap
         created: Stamp::of(&secret.metadata).created,
         authenticates: usages.first().is_some_and(|usage| usage == "true"),
         signs: usages.last().is_some_and(|usage| usage == "true"),
-        groups: groups.iter().filter(|group| is_group(group)).cloned().collect(),
+        groups: groups.iter().filter(|group| is_group(group)).map(|group| without(&key, group)).collect(),
         defects: rules.iter().filter(|(holds, _)| !holds).map(|(_, defect)| (*defect).to_owned()).collect(),
         has_signed: content.is_some_and(|content| stored == Some(&signature(&id, &key, content))),
-        name,
+        name: without_long_words(&without(&key, &name)),
         expires,
     }
+}
+
+/// `token-secret` may hold the whole token, or something too short to be told from an id.
+fn without(token_secret: &str, text: &str) -> String {
+    let secret = token_secret.trim().rsplit('.').next().filter(|secret| secret.len() >= SECRET_LENGTH / 2);
+    secret.map_or_else(|| text.to_owned(), |secret| text.replace(secret, REDACTED))
+}
+
+/// The name may hold the secret though `token-secret` does not.
+fn without_long_words(name: &str) -> String {
+    let long_words = name.split(['-', '.']).filter(|word| word.len() >= SECRET_LENGTH);
+    long_words.fold(name.to_owned(), |name, word| name.replace(word, REDACTED))
 }
 
 /// A detached JWS, keyed with the token's secret half alone.
@@ -84,6 +98,10 @@ mod tests {
     const KEY: &str = "0123456789abcdef";
 
     fn token(changes: &[(&str, &str)], cluster_info: Option<&ConfigMap>) -> BootstrapToken {
+        summarise(&secret("bootstrap-token-good00", changes), cluster_info)
+    }
+
+    fn secret(name: &str, changes: &[(&str, &str)]) -> Secret {
         let good = [
             ("token-id", "good00"),
             ("token-secret", KEY),
@@ -96,8 +114,26 @@ mod tests {
             .chain(changes)
             .map(|(key, value)| ((*key).to_owned(), ByteString(value.as_bytes().to_vec())));
         let mut secret = Secret { data: Some(data.collect()), ..Secret::default() };
-        secret.metadata.name = Some("bootstrap-token-good00".into());
-        summarise(&secret, cluster_info)
+        secret.metadata.name = Some(name.into());
+        secret
+    }
+
+    #[test]
+    fn a_secret_in_a_name_or_a_group_is_not_kept() {
+        let whole = format!("good00.{KEY}");
+        for (name, token_secret, shown) in [
+            (format!("bootstrap-token-{whole}"), KEY, "bootstrap-token-good00.REDACTED"),
+            (format!("bootstrap-token-{whole}"), "", "bootstrap-token-good00.REDACTED"),
+            (format!("bootstrap-token-good00{KEY}"), &whole, "bootstrap-token-good00REDACTED"),
+            (format!("bootstrap-token-{KEY}"), "good00", "bootstrap-token-REDACTED"),
+            (whole.clone(), KEY, "good00.REDACTED"),
+            ("bootstrap-token-good00.tooshort".to_owned(), "tooshort", "bootstrap-token-good00.REDACTED"),
+        ] {
+            let token = summarise(&secret(&name, &[("token-secret", token_secret)]), None);
+            assert!(token.name == shown && token.name_holds_secret(), "{token:?}");
+        }
+        let token = token(&[("auth-extra-groups", &format!("system:bootstrappers:{KEY}"))], None);
+        assert!(token.groups == ["system:bootstrappers:REDACTED"] && !token.name_holds_secret());
     }
 
     #[test]

@@ -51,6 +51,12 @@ impl KubeError {
         self.problem.is_lasting()
     }
 
+    /// The API server has passed on a kubelet's refusal of this user, which is the API server's own.
+    pub fn is_kubelet_refusing(&self, user: &str) -> bool {
+        let refusal = format!("Forbidden (user={user},");
+        self.status.as_ref().is_some_and(|status| status.message.contains(&refusal))
+    }
+
     /// The object has changed since it was read, or exists already.
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)

@@ -26,7 +26,16 @@ impl Kubeadm {
 
     /// An API server and its controllers, before kubeadm has written anything to them.
     pub fn start(name: &str) -> Self {
-        let kubeadm = Self { system: Namespace { lab: Lab::start(name), name: "kube-system".into() } };
+        Self::on(Lab::start(name))
+    }
+
+    /// The same, with a kubelet.
+    pub fn start_with_node(name: &str) -> Self {
+        Self::on(Lab::start_with_node(name))
+    }
+
+    fn on(lab: Lab) -> Self {
+        let kubeadm = Self { system: Namespace { lab, name: "kube-system".into() } };
         let base = std::fs::read_to_string(kubeadm.system.lab.folder.join("kubeadm.yaml")).unwrap();
         let tokens = format!("kind: InitConfiguration\nbootstrapTokens: [{{token: {TOKEN}}}]");
         let config =
@@ -54,6 +63,14 @@ impl Kubeadm {
         }
         kubeadm.await_signature();
         kubeadm
+    }
+
+    /// For the phases that follow. kubeadm itself stays the same.
+    pub fn set_kubernetes_version(&self, version: &str) {
+        let path = self.system.lab.folder.join("init.yaml");
+        let config = std::fs::read_to_string(&path).unwrap();
+        let old = config.lines().find(|line| line.starts_with("kubernetesVersion:")).unwrap();
+        std::fs::write(path, config.replace(old, &format!("kubernetesVersion: {version}"))).unwrap();
     }
 
     pub fn phase(&self, phase: &str) {
@@ -93,12 +110,16 @@ impl Kubeadm {
 
     /// The mirror of the static pod, which a kubelet would have created.
     pub fn add_api_server_pod(&self) {
+        self.add_api_server_pod_of("lab/kube-apiserver:v1.34.3");
+    }
+
+    pub fn add_api_server_pod_of(&self, image: &str) {
         let annotations =
             json!({ "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": ENDPOINT });
         self.system.apply(&[json!({
             "apiVersion": "v1", "kind": "Pod",
             "metadata": { "name": "kube-apiserver-lab-node", "labels": { "component": "kube-apiserver" }, "annotations": annotations },
-            "spec": { "nodeName": "lab-node", "containers": [{ "name": "kube-apiserver", "image": "lab/kube-apiserver:v1.34.3" }] },
+            "spec": { "nodeName": "lab-node", "containers": [{ "name": "kube-apiserver", "image": image }] },
         })]);
     }
 

@@ -22,9 +22,18 @@ impl Lab {
 
     /// Another cluster, with no node, for a test that changes what is cluster-wide. It must be stopped.
     pub fn start(name: &str) -> Self {
+        Self::up(name, "0")
+    }
+
+    /// The same, with a kubelet.
+    pub fn start_with_node(name: &str) -> Self {
+        Self::up(name, "1")
+    }
+
+    fn up(name: &str, pods: &str) -> Self {
         let shared = Self::shared().folder;
         let lab = Self { folder: format!("{}-{name}", shared.display()).into() };
-        stdout_of(Command::new(SCRIPT).arg("up").arg(&lab.folder).env("LAB_PODS", "0"), "");
+        stdout_of(Command::new(SCRIPT).arg("up").arg(&lab.folder).env("LAB_PODS", pods), "");
         lab
     }
 

@@ -2,13 +2,13 @@
 
 use super::{bindings, join_fails, report};
 use crate::areas::kubeadm::config;
-use crate::areas::kubeadm::facts::Kubeadm;
+use crate::areas::kubeadm::facts::{Kubeadm, KubeletAccess};
 use crate::areas::kubeadm::grants::{ADMIN_GROUP, Grant, GrantId};
-use crate::areas::kubeadm::lack::{Lack, applies, lack};
+use crate::areas::kubeadm::lack::{Lack, applies, is_granted, lack};
 use crate::areas::kubeadm::repairs::RestoreGrant;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Area, Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::kube::ObjectRef;
+use crate::client::{Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check {
     codes: &[
@@ -65,8 +65,8 @@ pub const ADMINS_UNBOUND: Code = Code {
 
 pub const KUBELET_CLIENT_UNBOUND: Code = Code {
     name: "kubeadm/kubelet-client-unbound",
-    meaning: "The API server's own user may not call kubelets, on a version whose kubeadm binds it by name (from \
-              1.33.12, 1.34.8, 1.35.5 and 1.36.1). Logs and exec fail once its certificate is renewed.",
+    meaning: "A kubelet has refused the API server, so logs, exec and port-forwards fail. Newer releases of kubeadm \
+              issue its certificate with no group, and bind its user by name. That binding is missing.",
     symptom: "Forbidden (user=kube-apiserver-kubelet-client, verb=get, resource=nodes, subresource(s)=[proxy])",
     repair: "Opt-in: create the binding.",
 };
@@ -135,12 +135,43 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         let Some((code, message)) = fault(id).filter(|(code, _)| sheet.selection.wants(code)) else {
             continue;
         };
-        judge(kubeadm, sheet, id, |object| code.at(severity(kubeadm, id), object, message));
+        if id != GrantId::KubeletClient || needs_kubelet_client_grant(kubeadm, sheet) {
+            judge(kubeadm, sheet, id, |object| code.at(severity(kubeadm, id), object, message));
+        }
     }
     if sheet.selection.wants(&CERTS_UNREADABLE) {
         kubeadm.certs.known()?;
     }
     Ok(())
+}
+
+/// Only a kubelet's refusal shows that. Any other outcome is recorded here.
+fn needs_kubelet_client_grant(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> bool {
+    let id = GrantId::KubeletClient;
+    let binding = kubeadm.grant(id).binding;
+    let why = match &kubeadm.kubelet_access {
+        Reading::Found(KubeletAccess::Refused) => {
+            // An older kubeadm's certificate has its rights from the administrators' group.
+            let admins = kubeadm.grant(GrantId::Admins).binding;
+            let is_explained = matches!(lack(kubeadm, GrantId::Admins), Ok(Some(_)))
+                && sheet.shows(&ADMINS_UNBOUND, &admins)
+                && !sheet.is_ignored(Area::Kubeadm, Some(&ADMINS_UNBOUND), Some(&admins));
+            return !is_explained;
+        }
+        Reading::Found(KubeletAccess::Allowed) => None,
+        _ if is_granted(kubeadm, id) => None,
+        Reading::Unreadable(problem) => Some(problem.reason.as_str()),
+        Reading::Absent => Some("no API server's pod is ready to be asked for its log"),
+        Reading::Skipped => return false,
+    };
+    match why {
+        None => sheet.pass(&binding),
+        Some(why) if sheet.covers(&binding) => sheet.note(format!(
+            "Whether kubelets accept the API server is not known ({why}). They do if `kubectl logs` works."
+        )),
+        Some(_) => {}
+    }
+    false
 }
 
 /// The add-ons' grants are told by their own check.
@@ -164,7 +195,7 @@ fn fault(id: GrantId) -> Option<(&'static Code, &'static str)> {
             "Nodes' certificate renewals are not approved, so each will drop out when its own expires.",
         ),
         GrantId::KubeletClient => {
-            (&KUBELET_CLIENT_UNBOUND, "The API server's own user may not call kubelets.")
+            (&KUBELET_CLIENT_UNBOUND, "Kubelets refuse the API server, so logs, exec and port-forwards fail.")
         }
         GrantId::ReadClusterInfo => (
             &CLUSTER_INFO_PRIVATE,
@@ -362,12 +393,35 @@ mod tests {
     fn a_grant_is_asked_only_of_the_versions_that_make_it() {
         let at = |version| move |kubeadm: &mut Kubeadm| config(kubeadm).version = Some(version);
         assert_eq!(without(GrantId::Admins, at(Version(1, 28, 9))), NONE);
-        assert_eq!(without(GrantId::KubeletClient, at(Version(1, 34, 7))), NONE);
-        assert!(
-            without(GrantId::KubeletClient, at(Version(1, 34, 8)))
-                .concat()
-                .starts_with("warning kubeadm/kubelet-client")
-        );
+    }
+
+    #[test]
+    fn the_kubelet_client_binding_is_missed_only_if_a_kubelet_refuses_whatever_the_version() {
+        let warning = "warning kubeadm/kubelet-client-unbound clusterrolebinding/kubeadm:apiserver-kubelet-client opt-in";
+        for version in [Version(1, 33, 0), Version(1, 34, 9)] {
+            for (access, expected, notes) in [
+                (Reading::Found(KubeletAccess::Refused), warning, 0),
+                (Reading::Found(KubeletAccess::Allowed), "", 0),
+                (Reading::Unreadable(problem("timed out")), "", 1),
+                (Reading::Absent, "", 1),
+            ] {
+                let mut kubeadm = Kubeadm { kubelet_access: access, ..healthy() };
+                config(&mut kubeadm).version = Some(version);
+                unbind(&mut kubeadm, GrantId::KubeletClient);
+                let report = report(&kubeadm, &Selection::default());
+                assert_eq!((lines(&report).concat().as_str(), report.notes.len()), (expected, notes));
+            }
+        }
+    }
+
+    #[test]
+    fn a_refusal_that_the_administrators_binding_explains_is_one_finding() {
+        let refuse = |kubeadm: &mut Kubeadm| {
+            kubeadm.kubelet_access = Reading::Found(KubeletAccess::Refused);
+            unbind(kubeadm, GrantId::KubeletClient);
+        };
+        let expected = ["error kubeadm/admins-unbound clusterrolebinding/kubeadm:cluster-admins opt-in"];
+        assert_eq!(without(GrantId::Admins, refuse), expected);
     }
 
     #[test]

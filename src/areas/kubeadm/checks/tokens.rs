@@ -1,9 +1,11 @@
 use std::time::Duration;
 
 use super::{join_fails, report};
+use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::facts::{BootstrapToken, Kubeadm};
 use crate::areas::kubeadm::grants::TOKEN_GROUP;
 use crate::areas::kubeadm::repairs::DeleteSecret;
+use crate::areas::kubeadm::tokens::TYPE;
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::clock::elapsed;
@@ -33,7 +35,8 @@ pub const MALFORMED: Code = Code {
     meaning: "A bootstrap token's Secret breaks a rule, so the API server refuses the token. Nothing checks that \
               when it is written.",
     symptom: "failed to get config map: Unauthorized",
-    repair: "Opt-in: delete it. `kubeadm token create` makes a new one.",
+    repair: "Opt-in: delete it. `kubeadm token create` makes a new one. Manual if the Secret's name holds the token's \
+             secret, which reports show as `REDACTED`.",
 };
 
 pub const PERMANENT: Code = Code {
@@ -106,6 +109,14 @@ fn unwanted(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
     } else {
         return None;
     };
+    if token.name_holds_secret() {
+        let mut remedy = Remedy::manual(
+            "its name holds a token's secret, which this tool puts in no request: find it with this command, delete \
+             it, and do not use that token again",
+        );
+        remedy.commands.push(format!("kubectl get secrets -n {SYSTEM} --field-selector type={TYPE}"));
+        return Some(finding.repair(remedy));
+    }
     let action = DeleteSecret { name: token.object(), resource_version: token.resource_version.clone() };
     let mut remedy = Remedy::safe("delete the token", action).opt_in(cost);
     if kubeadm.certs.found().is_some_and(|certs| certs.owner_uids.contains(&token.uid)) {
