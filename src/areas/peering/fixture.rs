@@ -6,7 +6,7 @@ use serde_json::json;
 
 pub use super::facts::*;
 pub use super::token::{Defect, TokenFacts};
-use crate::audit::{ClusterSnapshot, Finding, Grade, Selection};
+use crate::audit::{ClusterSnapshot, Selection};
 pub use crate::client::Reading;
 use crate::installation::Installation;
 use crate::report::Report;
@@ -133,17 +133,14 @@ pub fn after(change: impl FnOnce(&mut Pair)) -> Pair {
 /// Every scene also shows that `--only CODE` agrees with the full run, for each code.
 pub fn report(clusters: &[Facts]) -> Report {
     let full = report_for(clusters, &Selection::default());
+    let is_unfinished =
+        full.findings.iter().any(|finding| finding.code.name == "peering/rotation-unfinished");
     for code in super::codes() {
-        let alone = report_only(clusters, code.name);
-        let told = |finding: &Finding| json!(finding);
-        let of_code: Vec<_> = full.findings.iter().filter(|finding| finding.code == code).map(told).collect();
-        // An effect that the full run leaves to its cause may show, but offers no repair of its own.
-        let (shared, effects): (Vec<_>, Vec<_>) =
-            alone.findings.iter().partition(|one| full.findings.iter().any(|other| other.is_same(one)));
-        assert_eq!(shared.into_iter().map(told).collect::<Vec<_>>(), of_code, "{}", code.name);
-        assert!(effects.iter().all(|effect| effect.grade() == Some(Grade::Manual)), "{effects:?}");
-        let is_shared = alone.unchecked.iter().all(|entry| full.unchecked.contains(entry));
-        assert!(is_shared || full.peerings.is_empty(), "{}", code.name);
+        let alone = report_only(clusters, code.name).findings;
+        let of_code: Vec<_> = full.findings.iter().filter(|finding| finding.code == code).collect();
+        // The command that began a rotation also finishes it.
+        let is_resumed = is_unfinished && code.name == "peering/stream-down";
+        assert!(is_resumed || json!(alone) == json!(of_code), "{}: {alone:?}", code.name);
     }
     full
 }

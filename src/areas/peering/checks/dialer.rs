@@ -53,7 +53,7 @@ const TOKEN_OWN: Code = Code {
     repair: ROTATE,
 };
 
-const UNFINISHED: Code = Code {
+pub const UNFINISHED: Code = Code {
     name: "peering/rotation-unfinished",
     meaning: "A rotation wrote a new token to the dialer's Secret, and was cut short before the status recorded it.",
     symptom: "",

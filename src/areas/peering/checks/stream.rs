@@ -68,26 +68,33 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         ));
     }
     let own = if end.role == Role::Dialer { dialer::fault(peering) } else { acceptor::fault(peering) };
-    // A pair's stream is told by its dialer, where that is shown.
-    let by_dialer = peering
+    // A pair's stream is told by its dialer, unless `--subject` leaves that out.
+    let of_dialer: Vec<Finding> = peering
         .flipped()
         .filter(|_| end.role == Role::Acceptor && record.state != State::Terminated)
-        .is_some_and(|flipped| {
-            let shown = |finding: Finding| {
-                sheet.selection.subject.is_none()
-                    && sheet.selection.wants(finding.code)
-                    && !flipped.end.is_healthy()
-            };
-            dialer::fault(&flipped).into_iter().chain(fault(&flipped)).any(shown)
-        });
-    match (fault(peering), own) {
-        (Some(_), _) if by_dialer => {}
-        (Some(finding), Some(own)) if finding.code != &TERMINATED || end.role == Role::Dialer => {
-            if own.severity < Severity::Error || !sheet.shows(own.code, &own.subject) {
-                sheet.find(finding.repair(remedies::after(&own)));
+        .filter(|flipped| sheet.selection.subject.is_none() && !flipped.end.is_healthy())
+        .map(|flipped| dialer::fault(&flipped).into_iter().chain(fault(&flipped)).collect())
+        .unwrap_or_default();
+    match (fault(peering), own, of_dialer.first()) {
+        (Some(finding), _, Some(first)) => {
+            if !of_dialer.iter().any(|one| sheet.selection.wants(one.code)) {
+                leave_to(sheet, first, &finding)?;
             }
         }
-        (finding, _) => conclude(peering, sheet, finding),
+        // The command that began a rotation also finishes it.
+        (Some(finding), Some(own), _)
+            if *own.code == dialer::UNFINISHED && !sheet.selection.wants(own.code) =>
+        {
+            sheet.find(Finding { repair: own.repair, ..finding });
+        }
+        (Some(finding), Some(own), _) if finding.code != &TERMINATED || end.role == Role::Dialer => {
+            if own.severity < Severity::Error {
+                sheet.find(finding.repair(remedies::after(&own)));
+            } else {
+                leave_to(sheet, &own, &finding)?;
+            }
+        }
+        (finding, ..) => conclude(peering, sheet, finding),
     }
     // Without the acceptor's name and root, neither an ID that it has lost nor a stale CA shows.
     let acceptor = peering.peer.as_ref().filter(|_| end.role == Role::Dialer);
@@ -95,6 +102,18 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         Some(mesh) if sheet.selection.wants_any(&[&CA_STALE, &MISMATCH]) => failure_of(&mesh.identity),
         _ => Ok(()),
     }
+}
+
+/// One cause gives one finding, whatever is selected. If its code is left out, its effect must not pass for healthy.
+fn leave_to(sheet: &Sheet<'_>, cause: &Finding, effect: &Finding) -> Result<(), Problem> {
+    if sheet.selection.wants(effect.code)
+        && !sheet.selection.wants(cause.code)
+        && effect.severity > Severity::Info
+    {
+        let reason = format!("a fault that is reported as {} comes first", cause.code.name);
+        return Err(Problem::new(reason, "select that code too"));
+    }
+    Ok(())
 }
 
 pub fn fault(peering: &Peering) -> Option<Finding> {

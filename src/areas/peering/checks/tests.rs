@@ -439,3 +439,15 @@ fn an_unreadable_root_is_not_a_trusted_one() {
     let pair = after(|pair| pair[1].meshes[0].identity = Reading::Unreadable(problem("forbidden")));
     assert_eq!(report_only(&pair, "peering/ca-stale").unchecked.len(), 1);
 }
+
+#[test]
+fn a_dead_stream_that_is_asked_for_alone_names_its_cause_or_finishes_its_rotation() {
+    let mut pair = replaying();
+    fail(&mut pair);
+    let alone = report_only(&pair, "peering/stream-down");
+    assert!(alone.findings.is_empty() && alone.unchecked[0].problem.reason.contains("peering/token-spent"));
+
+    secret(dialer(&mut pair)).rotated_from = Some("1".into());
+    let resumed = crate::testing::lines(&report_only(&pair, "peering/stream-down"));
+    assert_eq!(resumed, ["error peering/stream-down peeringdialer/west safe"]);
+}
