@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use serde_json::{Value, json};
 
 use crate::doubles::Brokers;
-use crate::doubles::emqx::Order;
+use crate::doubles::emqx::{ACCEPTED, Order};
 use crate::support::{Namespace, Trap, User, wait_until};
 
 const ACL: &str = Brokers::ACL;
@@ -38,6 +38,7 @@ fn with_one_set_the_deadlock_is_foreseen_found_and_broken() {
     assert_eq!((brokers.condition(), brokers.pods().len()), (json!("Ready"), 2));
     user.run("doctor").exits(1).says("failed_to_read_acl_file").says("NOT ACCEPTED");
     user.run("snapshot").exits(0);
+    user.run("doctor --subject emqx/mq --only ordering/reference-missing").exits(0);
     assert_eq!(
         user.run("repair --yes -o json").exits(1).repairs(),
         ["ordering/config-ahead mq needs-consent"]
@@ -168,4 +169,44 @@ fn a_rehearsal_of_several_patches_outlives_a_write_by_someone_else() {
     trap.release();
     let output = run.wait_with_output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}
+
+#[test]
+fn under_operator_2_3_an_unpushed_config_a_stripped_port_and_the_deadlock_are_each_told() {
+    let namespace = Namespace::new("emqx-2-3");
+    let brokers = Brokers::start_empty(&namespace);
+    let (user, plain, wanted) = (User::admin(&namespace), Brokers::config(None), Brokers::config(Some(ACL)));
+    let in_force = || brokers.operator.in_force.lock().unwrap().clone();
+    let foreseen = |config: &str, folders: &[&str]| {
+        user.file("next.yaml", &as_file(&brokers.manifests(config, folders)));
+        user.run("doctor -f next.yaml -o json").all_findings()
+    };
+    assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
+    assert_eq!(foreseen(&plain, &[]), ["ordering/config-not-pushed mq manual"]);
+    assert_eq!(foreseen(&wanted, &[ACL]), [""; 0], "new pods would boot with it");
+
+    // The order that the finding gives.
+    brokers.apply_until_recorded("# no settings");
+    assert_eq!((in_force(), foreseen(&plain, &[])), (String::new(), vec![]));
+    brokers.apply_until_recorded(&plain);
+    assert_eq!(in_force(), plain);
+
+    namespace.apply(
+        &brokers.manifests(&format!("{plain}mqtt.max_inflight = 8\ndashboard.listeners.http.bind = 80"), &[]),
+    );
+    wait_until("the rest of it", || {
+        brokers.resource()["metadata"]["annotations"][ACCEPTED].as_str().unwrap().contains("max_inflight")
+    });
+    user.run("doctor --fail-on warning")
+        .exits(1)
+        .says("PartialConfigUpdate")
+        .says("dashboard.listeners.http.bind");
+
+    brokers.apply_until_recorded(&plain);
+    brokers.stall(&wanted);
+    user.run("doctor").exits(1).says("the ConfigMap names it already");
+    user.repairs_by_contract(&format!("-n {} --allow ordering/config-ahead", namespace.name), || Value::Null)
+        .exits(0);
+    brokers.assert_in_force(&wanted, ACL);
+    assert!(!user.transcript().contains(Brokers::PASSWORD));
 }

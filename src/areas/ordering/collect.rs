@@ -20,7 +20,10 @@ pub async fn collect(
     installations: &Reading<Vec<Installation>>,
 ) -> Facts {
     let (kube, selection) = (&survey.cluster.kube, survey.selection);
-    let with_emqx = EMQX_CHECKS.iter().any(|check| selection.wants_any(check.codes));
+    // For `--subject` and the ignore file, an EMQX resource stands for its sets, whatever the code.
+    let with_emqx = EMQX_CHECKS.iter().any(|check| selection.wants_any(check.codes))
+        || selection.subject.as_ref().is_some_and(|subject| subject.kind == Kind::EMQX)
+        || !selection.ignored.is_empty();
     let mut world = World::list(kube, namespace, with_emqx).await;
     world.retain(|name| is_chosen(selection, name));
     world.fill(kube, BTreeSet::new()).await;

@@ -28,6 +28,22 @@ impl<'a> Brokers<'a> {
         brokers
     }
 
+    /// Ready, under operator 2.3, with an empty config.
+    pub fn start_empty(namespace: &'a Namespace) -> Self {
+        let brokers =
+            Self { namespace, operator: Operator::start(namespace, Order::ConfigMapFirst), roles: &["core"] };
+        brokers.apply_until_recorded("");
+        brokers.await_rest();
+        brokers
+    }
+
+    pub fn apply_until_recorded(&self, config: &str) {
+        self.namespace.apply(&self.manifests(config, &[]));
+        wait_until("the operator's record", || {
+            self.resource()["metadata"]["annotations"][ACCEPTED] == config
+        });
+    }
+
     /// With a comment and odd spacing, which a repair must keep.
     pub fn config(folder: Option<&str>) -> String {
         let sources = folder.map(|folder| {

@@ -12,17 +12,20 @@ use super::api::Api;
 use crate::support::{Lab, Namespace, wait_until};
 
 pub const ACCEPTED: &str = "apps.emqx.io/last-emqx-configuration";
+const PORT: &str = "dashboard.listeners.http.bind";
 const SERVING: &str = "apps.emqx.io/on-serving";
 const OURS: &str = "labelSelector=apps.emqx.io%2Finstance%3Dmq";
-const BOOT: &str = r#"for file in $(grep -o '"/opt/[^"]*"' /opt/emqx/etc/emqx.conf | tr -d '"'); do test -f $file || exit 1; done
+const BOOT: &str = r#"for file in $(cat /opt/emqx/etc/* | grep -o '"/opt/[^"]*"' | tr -d '"'); do test -f $file || exit 1; done
 exec httpd -f -p 18083"#;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
-    /// Up to 2.2.18, and 2.3.
+    /// Up to 2.2.18.
     ConfigFirst,
     /// 2.2.19 to 2.2.29.
     WorkloadsFirst,
+    /// 2.3, which writes the ConfigMap before the brokers have accepted it.
+    ConfigMapFirst,
 }
 
 pub struct Operator {
@@ -45,10 +48,10 @@ impl Operator {
                 let pass = api.call("GET", "emqxes/mq", &Value::Null).map(|resource| Pass {
                     api: &api,
                     lab: &lab,
+                    order,
                     resource,
                 });
-                let is_done =
-                    pass.and_then(|mut pass| pass.run(order, &in_force, lingers.load(Ordering::Relaxed)));
+                let is_done = pass.and_then(|mut pass| pass.run(&in_force, lingers.load(Ordering::Relaxed)));
                 std::thread::sleep(Duration::from_secs(if is_done.is_some() { 1 } else { 3 }));
             }
         });
@@ -65,23 +68,26 @@ impl Drop for Operator {
 struct Pass<'a> {
     api: &'a Api,
     lab: &'a Lab,
+    order: Order,
     resource: Value,
 }
 
 impl Pass<'_> {
     /// The first error ends the pass.
-    fn run(&mut self, order: Order, in_force: &Mutex<String>, lingers: bool) -> Option<()> {
+    fn run(&mut self, in_force: &Mutex<String>, lingers: bool) -> Option<()> {
         let pods = self.api.list(&format!("pods?{OURS}"))?;
         self.status(&pods)?;
-        if order == Order::ConfigFirst {
-            self.config(&pods, in_force)?;
+        match self.order {
+            Order::ConfigFirst => self.config(&pods, in_force)?,
+            Order::ConfigMapFirst => self.base_config(&pods, in_force)?,
+            Order::WorkloadsFirst => {}
         }
         self.workload("core")?;
         if self.roles().len() > 1 && self.holds("CoreNodesReady") {
             self.workload("replicant")?;
         }
         self.gates(&pods);
-        if order == Order::WorkloadsFirst {
+        if self.order == Order::WorkloadsFirst {
             self.config(&pods, in_force)?;
         }
         if self.holds("Available") && !lingers { self.retire(&pods) } else { Some(()) }
@@ -149,21 +155,60 @@ impl Pass<'_> {
     fn config(&self, pods: &[Value], in_force: &Mutex<String>) -> Option<()> {
         let wanted = self.resource["spec"]["config"]["data"].as_str()?;
         let map = json!({ "metadata": { "name": "mq-configs" }, "data": { "emqx.conf": format!("listeners.tcp.default.bind = 1883\n\n{wanted}") } });
-        let annotate = || {
-            self.api.call(
-                "PATCH",
-                "emqxes/mq",
-                &json!({ "metadata": { "annotations": { ACCEPTED: wanted } } }),
-            )
-        };
         let accepted = &self.resource["metadata"]["annotations"][ACCEPTED];
         if accepted.is_null() {
             self.api.call("POST", "configmaps", &map);
-            return annotate().map(drop);
+            return self.record(wanted);
         }
         if accepted == wanted || !self.holds("CoreNodesReady") {
             return Some(());
         }
+        self.push(pods, wanted, in_force)?;
+        self.api.call("PUT", "configmaps/mq-configs", &map)?;
+        self.record(wanted)
+    }
+
+    /// An empty annotation counts as none, and a change of the dashboard's port is left out.
+    fn base_config(&self, pods: &[Value], in_force: &Mutex<String>) -> Option<()> {
+        let spec = self.resource["spec"]["config"]["data"].as_str().unwrap_or_default();
+        let last =
+            self.resource["metadata"]["annotations"][ACCEPTED].as_str().filter(|last| !last.is_empty());
+        let port = |text: &str| text.lines().rfind(|line| line.starts_with(PORT)).map(str::to_owned);
+        let default = format!("{PORT} = 18083");
+        let stripped =
+            port(spec).filter(|new| last.is_some_and(|last| *new != port(last).unwrap_or(default.clone())));
+        let wanted = stripped.as_ref().map_or(spec.to_owned(), |line| spec.replace(line, ""));
+
+        let data = json!({ "base.hocon": format!("{default}\n{wanted}"), "emqx.conf": "" });
+        let map = json!({ "metadata": { "name": "mq-configs" }, "data": data });
+        match self.api.call("GET", "configmaps/mq-configs", &Value::Null) {
+            None => return self.api.call("POST", "configmaps", &map).map(drop),
+            Some(present) if present["data"] == data => {}
+            Some(_) => {
+                self.api.call("PUT", "configmaps/mq-configs", &map)?;
+                if stripped.is_some() {
+                    self.report(
+                        "Normal",
+                        "PartialConfigUpdate",
+                        &format!("Skipped unchangeable entries: [{PORT}]"),
+                    );
+                }
+            }
+        }
+        match last {
+            Some(last) if last == wanted || !self.holds("CoreNodesReady") => Some(()),
+            Some(_) => self.push(pods, &wanted, in_force).and_then(|()| self.record(&wanted)),
+            None => self.record(&wanted),
+        }
+    }
+
+    fn record(&self, config: &str) -> Option<()> {
+        self.api
+            .call("PATCH", "emqxes/mq", &json!({ "metadata": { "annotations": { ACCEPTED: config } } }))
+            .map(drop)
+    }
+
+    fn push(&self, pods: &[Value], wanted: &str, in_force: &Mutex<String>) -> Option<()> {
         let cores = pods.iter().filter(|pod| label(pod, "db-role") == "core" && is(pod, "ContainersReady"));
         let cores = cores.filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
         let target =
@@ -184,19 +229,27 @@ impl Pass<'_> {
             }
         }
         wanted.clone_into(&mut in_force.lock().unwrap());
-        self.api.call("PUT", "configmaps/mq-configs", &map)?;
-        annotate().map(drop)
+        Some(())
     }
 
     /// As EMQX's reply can, this one echoes the config.
     fn report_refusal(&self, config: &str) {
-        let metadata = &self.resource["metadata"];
         let echo: String = config.chars().take(200).collect();
         let body = json!({ "authorization": { "reason": "failed_to_read_acl_file", "path": "authorization.sources.1.path", "value": echo } });
+        let request = "http://10.0.0.1:18083/api/v5/configs?mode=merge";
+        self.report(
+            "Warning",
+            "ReconcilerFailed",
+            &format!("failed to put API {request}, status : 400 Bad Request, body: {body}"),
+        );
+    }
+
+    fn report(&self, level: &str, reason: &str, message: &str) {
+        let metadata = &self.resource["metadata"];
         self.api.call("POST", "events", &json!({
-            "metadata": { "name": format!("mq.{}", metadata["generation"]) }, "type": "Warning", "reason": "ReconcilerFailed",
+            "metadata": { "name": format!("mq.{}.{}", metadata["generation"], level.to_lowercase()) }, "type": level, "reason": reason,
             "involvedObject": { "kind": "EMQX", "name": "mq", "namespace": metadata["namespace"], "uid": metadata["uid"] },
-            "message": format!("failed to put API http://10.0.0.1:18083/api/v5/configs?mode=merge, status : 400 Bad Request, body: {body}"),
+            "message": message,
         }));
     }
 
@@ -236,10 +289,12 @@ impl Pass<'_> {
                 .collect()
         };
         let volumes = json!([{ "name": "bootstrap-config", "configMap": { "name": "mq-configs" } }, { "name": data, "emptyDir": {} }]);
-        let mounts = json!([
-            { "name": "bootstrap-config", "mountPath": "/opt/emqx/etc/emqx.conf", "subPath": "emqx.conf" },
-            { "name": data, "mountPath": "/opt/emqx/data" },
-        ]);
+        let files =
+            ["emqx.conf"].into_iter().chain((self.order == Order::ConfigMapFirst).then_some("base.hocon"));
+        let mounts: Value = files
+            .map(|file| json!({ "name": "bootstrap-config", "mountPath": format!("/opt/emqx/etc/{file}"), "subPath": file }))
+            .chain([json!({ "name": data, "mountPath": "/opt/emqx/data" })])
+            .collect();
         let owner = json!({ "apiVersion": "apps.emqx.io/v2beta1", "kind": "EMQX", "name": "mq", "uid": self.resource["metadata"]["uid"], "controller": true });
         json!({
             "metadata": { "name": format!("mq-{role}-{hash}"), "labels": labels, "ownerReferences": [owner] },

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use k8s_openapi::api::core::v1::Container;
 
 use super::hocon::{self, Config, Entry, Path};
+use super::keys;
 use crate::areas::ordering::config::place;
 use crate::areas::ordering::facts::NamedFile;
 use crate::client::kube::Kind;
@@ -34,8 +35,16 @@ pub const IMAGE: Image = Image {
 /// The operator mounts these in every pod.
 pub const OWN_FOLDERS: [(&str, &str); 2] = [("data", "/opt/emqx/data"), ("log", "/opt/emqx/log")];
 const HOME: &str = "/opt/emqx";
-/// The operator puts these before every config.
-const DEFAULT_BINDS: [(&str, &str); 4] = [("tcp", "1883"), ("ssl", "8883"), ("ws", "8083"), ("wss", "8084")];
+/// The operator puts these before every config: 2.2 the listeners', and 2.3 the dashboard's.
+const DEFAULT_BINDS: [(&str, &str); 5] = [
+    ("listeners.tcp.default.bind", "1883"),
+    ("listeners.ssl.default.bind", "8883"),
+    ("listeners.ws.default.bind", "8083"),
+    ("listeners.wss.default.bind", "8084"),
+    ("dashboard.listeners.http.bind", "18083"),
+];
+/// Stands for an empty config, after which operator 2.3 would not push the next one.
+pub const NO_SETTINGS: &str = "# no settings\n";
 /// Endings of the keys whose value may be `file://PATH`.
 const SECRET_KEYS: [&str; 4] = ["password", "secret", "token", "key"];
 
@@ -45,10 +54,11 @@ pub fn files(config: &Config, environment: &Environment) -> Vec<NamedFile> {
     environment.lay_over(&mut config);
     let named = config.entries.iter().filter_map(|(path, entry)| {
         let (written, is_folder) = input(&config, path, &entry.value)?;
-        let place = place(&environment.expand(written)?, is_folder)?;
+        let expanded = environment.expand(written).filter(|expanded| is_path(written, expanded))?;
+        let place = place(&expanded, is_folder)?;
         Some(NamedFile {
             place,
-            key: path.join("."),
+            key: keys::printable(path),
             line: Some(entry.line).filter(|line| *line > 0),
             source: None,
         })
@@ -86,6 +96,12 @@ fn input<'a>(config: &Config, path: &Path, value: &'a str) -> Option<(&'a str, b
         _ => false,
     };
     (is_file && !value.is_empty() && !is_bare_key(value)).then_some((value, false))
+}
+
+/// A URL can hold a password, and a lone word may be one. Neither may be printed as a path.
+fn is_path(written: &str, expanded: &str) -> bool {
+    written.contains(['/', '.', '$'])
+        && expanded.chars().all(|c| c.is_alphanumeric() || "/._-+~ ".contains(c))
 }
 
 /// Key material without its PEM header would otherwise be printed as a path.
@@ -134,7 +150,12 @@ impl Environment {
             let Some(name) = name.strip_prefix("EMQX_") else { continue };
             let path: Path = name.to_lowercase().split("__").map(Rc::from).collect();
             let parsed = value.as_ref().and_then(|value| hocon::parse(&format!("v = {value}")).ok());
-            let entries = match parsed.filter(|parsed| parsed.partial_at.is_none()) {
+            // A text such as `ab,cd=1` is one value, whatever it would be in a file.
+            let is_one_value = |parsed: &Config| {
+                parsed.partial_at.is_none()
+                    && parsed.entries.keys().all(|key| key.first().is_some_and(|root| **root == *"v"))
+            };
+            let entries = match parsed.filter(is_one_value) {
                 Some(parsed) => parsed.entries,
                 None => {
                     value.iter().map(|value| (Path::new(), Entry { value: value.clone(), line: 0 })).collect()
@@ -166,11 +187,10 @@ impl Environment {
     }
 }
 
-/// The keys in which two configs differ. Some operators store theirs printed anew, with the default binds added.
+/// The keys in which two configs differ, as they may be shown. Some operators store theirs printed anew, with the default binds added.
 pub fn differences(one: &Config, other: &Config) -> Vec<String> {
     let value = |config: &Config, path: &Path| {
-        let default =
-            DEFAULT_BINDS.iter().find(|(name, _)| path.join(".") == format!("listeners.{name}.default.bind"));
+        let default = DEFAULT_BINDS.iter().find(|(key, _)| path.join(".") == *key);
         config
             .entries
             .get(path)
@@ -179,11 +199,8 @@ pub fn differences(one: &Config, other: &Config) -> Vec<String> {
             .map(canonical)
     };
     let paths: BTreeSet<&Path> = one.entries.keys().chain(other.entries.keys()).collect();
-    paths
-        .into_iter()
-        .filter(|path| value(one, path) != value(other, path))
-        .map(|path| path.join("."))
-        .collect()
+    let differing = paths.into_iter().filter(|path| value(one, path) != value(other, path));
+    differing.map(keys::printable).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Go prints `1h` as `1h0m0s`, `1d` as `24h0m0s`, `0.5` as `0.500000` and `on` as `true`.
@@ -201,8 +218,16 @@ fn canonical(value: &str) -> String {
     }
 }
 
+/// The accepted config, in the form in which it can go back into the resource.
+pub fn interim(accepted: &str, is_operator_2_3: bool) -> &str {
+    match without_root_braces(accepted) {
+        "" if is_operator_2_3 => NO_SETTINGS,
+        text => text,
+    }
+}
+
 /// The operator puts its default lines before the text, and a root in braces then crashes some versions.
-pub fn without_root_braces(text: &str) -> &str {
+fn without_root_braces(text: &str) -> &str {
     text.trim().strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text)
 }
 
@@ -253,6 +278,7 @@ mod tests {
             listeners.ssl.c.ssl_options.certfile = "${UNKNOWN}/a"
             authentication = [{ password = "/looks/like/a/path", public_key = "abc/def" }]
             api_key.bootstrap_file = "/keys"
+            listeners.ssl.e.ssl_options { certfile = "https://user:s3cret@vault/cert.pem", keyfile = s3cret }
         "#;
         assert_eq!(named(text), NONE);
     }
@@ -275,10 +301,18 @@ mod tests {
         let reprinted = r#"{a:{ttl:1h0m0s, keep:24h0m0s, x:"y", on:true, r:0.500000}, listeners:{tcp:{default:{bind:1883}}}}"#;
         assert_eq!(differ(reprinted, "# c\na { x = y, on = on, ttl = 1h, keep = 1d, r = 0.5 }"), NONE);
         assert_eq!(
-            differ("a = 1, b = []", "a = 2, listeners.tcp.default.bind = 1884"),
-            ["a", "b", "listeners.tcp.default.bind"]
+            differ("a = 1, b = 1, rewrite = []", "a = 2, listeners.tcp.default.bind = 1884"),
+            ["*", "listeners.tcp.default.bind", "rewrite"]
         );
         assert_eq!(without_root_braces("{a:{b:1}}\n"), "a:{b:1}");
         assert_eq!(without_root_braces("a { b = 1 }\n"), "a { b = 1 }\n");
+    }
+
+    #[test]
+    fn operator_2_3_is_never_given_an_empty_config_to_record() {
+        assert_eq!(
+            [interim("{}", true), interim("{}", false), interim("a = 1", true)],
+            [NO_SETTINGS, "", "a = 1"]
+        );
     }
 }

@@ -1,14 +1,47 @@
-//! Why EMQX or its operator refused a config, from the operator's Events.
+//! Why EMQX or its operator did not take a config, from the operator's Events.
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 
 use super::facts::Refusal;
+use super::keys;
 use crate::client::kube::{Filter, Kind, Kube, ObjectRef};
 
-pub async fn latest_refusal(kube: &Kube, emqx: &ObjectRef, uid: &str) -> Option<Refusal> {
-    let about = Filter::field("involvedObject.uid", uid);
-    let events: Vec<Event> = kube.list(Kind::Event, emqx.namespace.as_deref(), &about).await.ok()?;
-    events.iter().filter_map(refusal).max_by_key(|refusal| refusal.at)
+/// How EMQX's error codes begin. Any other word in their place may be a value of the config.
+const ERROR_CODES: [&str; 9] = [
+    "bad_",
+    "cannot_",
+    "failed_to_",
+    "invalid_",
+    "missing_",
+    "required_",
+    "unable_to_",
+    "unknown_",
+    "validation_",
+];
+
+/// The latest of each.
+#[derive(Clone, Default)]
+pub struct Events {
+    pub refusal: Option<Refusal>,
+    /// When operator 2.3 left a change of the dashboard's port out of a config.
+    pub partial_update: Option<Timestamp>,
+}
+
+impl Events {
+    /// They only corroborate, so what cannot be read is left out.
+    pub async fn read(kube: &Kube, emqx: &ObjectRef, uid: &str) -> Self {
+        let about = Filter::field("involvedObject.uid", uid);
+        Self::of(&kube.list(Kind::Event, emqx.namespace.as_deref(), &about).await.unwrap_or_default())
+    }
+
+    pub fn of(events: &[Event]) -> Self {
+        let partial = events.iter().filter(|event| event.reason.as_deref() == Some("PartialConfigUpdate"));
+        Self {
+            refusal: events.iter().filter_map(refusal).max_by_key(|refusal| refusal.at),
+            partial_update: partial.filter_map(last_seen).max(),
+        }
+    }
 }
 
 fn refusal(event: &Event) -> Option<Refusal> {
@@ -17,30 +50,32 @@ fn refusal(event: &Event) -> Option<Refusal> {
         "InvalidConfig" => "InvalidConfig",
         // This reason has unrelated causes too.
         "ReconcilerFailed" if message.contains("/api/v5/configs") => {
-            word_of(message, "reason").unwrap_or("ReconcilerFailed")
+            field_of(message, "reason").filter(|word| is_error_code(word)).unwrap_or("ReconcilerFailed")
         }
         _ => return None,
     };
+    let key = field_of(message, "path").map(|key| keys::printable(key.split('.')));
+    Some(Refusal { at: last_seen(event)?, reason: reason.to_owned(), key })
+}
+
+fn last_seen(event: &Event) -> Option<Timestamp> {
     let repeated = event.series.as_ref().and_then(|series| series.last_observed_time.as_ref());
     let times = [
         repeated.or(event.event_time.as_ref()).map(|time| time.0),
         event.last_timestamp.as_ref().map(|time| time.0),
     ];
-    let at = times.into_iter().flatten().max().or(event
-        .metadata
-        .creation_timestamp
-        .as_ref()
-        .map(|time| time.0))?;
-    Some(Refusal { at, reason: reason.to_owned(), key: word_of(message, "path").map(str::to_owned) })
+    times.into_iter().flatten().max().or(event.metadata.creation_timestamp.as_ref().map(|time| time.0))
 }
 
-/// A field of EMQX's reply, if it is a bare name. Anything else may be a value of the config.
-fn word_of<'a>(message: &'a str, field: &str) -> Option<&'a str> {
-    let word = message.split_once(&format!("\"{field}\":\""))?.1.split('"').next()?;
-    let is_name = word.len() < 100
-        && word.contains(['_', '.'])
-        && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c));
-    is_name.then_some(word)
+/// A field of EMQX's reply.
+fn field_of<'a>(message: &'a str, field: &str) -> Option<&'a str> {
+    message.split_once(&format!("\"{field}\":\""))?.1.split('"').next()
+}
+
+fn is_error_code(word: &str) -> bool {
+    word.len() < 100
+        && ERROR_CODES.iter().any(|start| word.starts_with(start))
+        && word.chars().all(|c| c.is_ascii_lowercase() || c == '_')
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
-//! What the checks know of an EMQX resource. Of a config, only its keys and the paths that it names are kept.
+//! What the checks know of an EMQX resource. Of a config, only the keys that may be shown and the paths that it names are kept.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::config;
+use super::{config, keys};
 use crate::areas::ordering::facts::{NamedFile, Pod, Set, Template};
 use crate::client::kube::ObjectRef;
 use crate::client::{Problem, Reading};
@@ -38,6 +38,9 @@ pub struct Emqx {
     pub unknown_api: Option<String>,
     pub roles: Vec<Role>,
     pub sets: Reading<Vec<Set>>,
+    /// Why `sets` lacks the replicants'.
+    #[serde(default)]
+    pub unread_replicants: Option<Problem>,
     pub sources: Sources,
     /// Absent where the operator has recorded nothing, or never pushes a config.
     pub acceptance: Reading<Acceptance>,
@@ -47,7 +50,13 @@ pub struct Emqx {
     /// How long the operator takes to retire all old pods, besides their shutdown.
     pub hand_over: Duration,
     pub refusal: Option<Refusal>,
+    /// When the operator last left a change of the dashboard's port out of a config.
+    #[serde(default)]
+    pub partial_update: Option<Timestamp>,
     pub operator: Option<Operator>,
+    /// Told by its API or its ConfigMap, since its Deployment may be unreadable. `None` for an older one.
+    #[serde(default)]
+    pub operator_2_3: Option<Recorded>,
     pub journal: Option<Journal>,
     pub sync_tool: Option<String>,
 }
@@ -78,6 +87,14 @@ pub enum Acceptance {
     Differs {
         keys: Vec<String>,
     },
+}
+
+/// The last config in operator 2.3's annotation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Recorded {
+    Empty,
+    Other,
 }
 
 /// The operator's latest Event about the config. Its message can echo values, so only these words are kept.
@@ -134,6 +151,28 @@ impl Emqx {
             pods.extend(set.pods()?.iter().map(|pod| (set, pod)));
         }
         Ok(pods)
+    }
+
+    /// Whether `sets` and `pods` give all of them.
+    pub fn is_fully_read(&self) -> Result<(), Problem> {
+        self.pods()?;
+        self.unread_replicants.clone().map_or(Ok(()), Err)
+    }
+
+    /// Operator 2.3 takes an empty record for none. It then records the wanted config, and pushes nothing.
+    pub fn is_never_pushed(&self) -> bool {
+        self.operator_2_3 == Some(Recorded::Empty) && self.pending_keys().is_ok_and(|keys| keys.is_some())
+    }
+
+    /// The pending keys that operator 2.3 leaves out of what it applies, since it reaches EMQX through that port.
+    pub fn stripped_keys(&self) -> Vec<&String> {
+        let is_stripped = |key: &&String| match (self.partial_update >= Some(self.changed), key.as_str()) {
+            (true, key) => keys::is_dashboard_port(key),
+            // Events expire. HTTPS may be being turned on, which it allows; HTTP is on by default.
+            (false, key) => self.operator_2_3.is_some() && key == "dashboard.listeners.http.bind",
+        };
+        let pending = self.pending_keys().ok().flatten().filter(|_| !self.is_never_pushed());
+        pending.into_iter().flatten().filter(is_stripped).collect()
     }
 
     pub fn role_of(&self, set: &Set) -> Option<&Role> {

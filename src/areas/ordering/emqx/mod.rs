@@ -11,6 +11,9 @@ mod hocon;
 #[cfg(test)]
 mod hocon_tests;
 mod journal;
+mod keys;
+#[cfg(test)]
+mod password_tests;
 pub mod read;
 mod repairs;
 pub mod resource;

@@ -2,9 +2,10 @@
 
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 
+use super::events::Events;
 use super::facts::Operator;
+use super::journal;
 use super::resource::Broker;
-use super::{events, journal};
 use crate::areas::ordering::world::{INSTANCE, ROLE, RawPod, RawSet};
 use crate::client::Reading;
 use crate::client::kube::{Filter, Kind, Kube, KubeError};
@@ -51,8 +52,7 @@ pub async fn read_replicants(kube: &Kube, broker: &Broker) -> Result<(Vec<RawSet
 /// Events and Leases only corroborate, so what cannot be read is left out.
 pub async fn read_trouble(kube: &Kube, broker: &mut Broker) {
     let name = broker.name();
-    broker.refusal =
-        events::latest_refusal(kube, &name, broker.metadata.uid.as_deref().unwrap_or_default()).await;
+    broker.events = Events::read(kube, &name, broker.metadata.uid.as_deref().unwrap_or_default()).await;
     if broker.annotation(journal::ANNOTATION).is_some() {
         let namespace = name.namespace.as_deref().unwrap_or_default();
         broker.is_attended = repair::is_held(kube, namespace, &journal::lease_for(&name)).await;

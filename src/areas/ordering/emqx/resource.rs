@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::config::{self, Environment, IMAGE};
-use super::facts::{Acceptance, Emqx, Generation, Refusal, Role, RoleKind};
+use super::events::Events;
+use super::facts::{Acceptance, Emqx, Generation, Recorded, Role, RoleKind};
 use super::{hocon, journal};
 use crate::areas::ordering::facts::{Program, Template};
 use crate::areas::ordering::world::{RawSet, World, name_of};
@@ -22,9 +23,13 @@ pub const ACCEPTED: &str = "apps.emqx.io/last-emqx-configuration";
 /// These versions record it in the ConfigMap alone, and may leave an older annotation behind.
 const WITHOUT_ANNOTATION: [&str; 2] = ["2.2.6", "2.2.7"];
 
+const API_OF_2_3: &str = "apps.emqx.io/v2";
+
 /// It has no `Debug`: its config holds passwords.
 #[derive(Clone, Default, Deserialize)]
 pub struct Broker {
+    #[serde(rename = "apiVersion")]
+    api_version: Option<String>,
     pub metadata: ObjectMeta,
     spec: Option<Spec>,
     status: Option<Status>,
@@ -32,7 +37,7 @@ pub struct Broker {
     #[serde(skip)]
     pub unread: Option<Problem>,
     #[serde(skip)]
-    pub refusal: Option<Refusal>,
+    pub events: Events,
     #[serde(skip)]
     pub is_attended: bool,
 }
@@ -115,7 +120,9 @@ impl Broker {
     }
 
     pub fn with_spec_of(self, other: &Self) -> Self {
-        Self { spec: other.spec.clone(), ..self }
+        let api_version =
+            other.api_version.clone().filter(|version| version == API_OF_2_3).or(self.api_version);
+        Self { spec: other.spec.clone(), api_version, ..self }
     }
 
     /// A manifest's resource just after its creation, whatever it was exported with.
@@ -163,7 +170,7 @@ impl Broker {
             (_, Some(version)) if WITHOUT_ANNOTATION.contains(&version) => stored(),
             // Either the annotation is such a leftover, or the ConfigMap was deleted and made again from the wanted config.
             (_, None)
-                if self.refusal.is_none()
+                if self.events.refusal.is_none()
                     && !self.is_wanted(annotation)
                     && stored().is_ok_and(|text| self.is_wanted(text)) =>
             {
@@ -225,14 +232,14 @@ impl Broker {
         let roles: Vec<Role> = self.wanted_sets().into_iter().map(role).collect();
         let sources = self.sources();
         let write = last_write(&self.metadata, "/f:spec/f:config/f:data");
+        let is_operator_2_3 = self.api_version.as_deref() == Some(API_OF_2_3)
+            || self.stored(world, "base.hocon").is_ok_and(|text| text.is_some());
         Emqx {
             read_at: world.now,
             changed: write.as_ref().map(|write| write.at).unwrap_or_default(),
             unknown_api: world.unknown_api.clone(),
-            sets: match &self.unread {
-                Some(problem) => Reading::Unreadable(problem.clone()),
-                None => world.sets.as_ref().map(|_| own.iter().map(|raw| raw.facts(world)).collect()),
-            },
+            sets: world.sets.as_ref().map(|_| own.iter().map(|raw| raw.facts(world)).collect()),
+            unread_replicants: self.unread.clone(),
             sources: Sources::of(
                 sources.iter().chain(own.iter().flat_map(|raw| raw.sources(world))),
                 &world.contents,
@@ -241,8 +248,12 @@ impl Broker {
             is_ready: holds("Ready"),
             cores_ready: holds("CoreNodesReady"),
             hand_over: self.hand_over(roles.iter().map(|role| role.replicas).sum()),
-            refusal: self.refusal.clone(),
+            refusal: self.events.refusal.clone(),
+            partial_update: self.events.partial_update,
             operator: world.operator.clone(),
+            operator_2_3: is_operator_2_3.then(|| {
+                if self.annotation(ACCEPTED) == Some("") { Recorded::Empty } else { Recorded::Other }
+            }),
             journal: journal::summarise(self, write.map(|write| write.manager)),
             sync_tool: sync_tool(&self.metadata),
             roles,
@@ -287,11 +298,15 @@ impl Broker {
 
     fn hand_over(&self, pods: usize) -> Duration {
         let strategy = self.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref());
-        let seconds = |pointer| {
-            strategy.map_or(10, |strategy| strategy.pointer(pointer).and_then(Value::as_u64).unwrap_or(0))
+        let seconds = |pointer, by_default| {
+            strategy
+                .map_or(by_default, |strategy| strategy.pointer(pointer).and_then(Value::as_u64).unwrap_or(0))
         };
-        let takeovers = seconds("/evacuationStrategy/waitTakeover").saturating_mul(pods as u64);
-        Duration::from_secs(seconds("/initialDelaySeconds").saturating_add(takeovers).min(86_400))
+        // From operator 2.3, whose definition fills it in, an evacuation first waits for load balancers to notice.
+        let each_pod = seconds("/evacuationStrategy/waitHealthCheck", 0)
+            .saturating_add(seconds("/evacuationStrategy/waitTakeover", 10));
+        let total = seconds("/initialDelaySeconds", 10).saturating_add(each_pod.saturating_mul(pods as u64));
+        Duration::from_secs(total.min(86_400))
     }
 
     fn wanted_set(&self, role: RoleKind, spec: NodeSpec) -> (RawSet, core::Container) {

@@ -5,7 +5,7 @@ use crate::areas::ordering::facts::{Pod, Set};
 use crate::report::{ConfigState, WorkloadRow};
 
 pub fn of_emqx(emqx: &Emqx) -> WorkloadRow {
-    let pods = emqx.pods().ok();
+    let pods = emqx.is_fully_read().and_then(|()| emqx.pods()).ok();
     let count = |test: &dyn Fn(&Set, &Pod) -> bool| {
         pods.as_ref().map(|pods| pods.iter().filter(|(set, pod)| test(set, pod)).count())
     };

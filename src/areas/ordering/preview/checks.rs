@@ -4,7 +4,7 @@ use super::{Change, Workload, fields};
 use crate::areas::ordering::checks::stale::{self, Need};
 use crate::areas::ordering::checks::{files, held, references, report};
 use crate::areas::ordering::emqx::checks::files::unknown;
-use crate::areas::ordering::emqx::checks::{ahead, behind};
+use crate::areas::ordering::emqx::checks::{ahead, behind, unpushed};
 use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
 use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
@@ -19,6 +19,7 @@ pub const CHECKS: &[Check<Change>] = &[
     Check { codes: &[&files::MISSING], run: files },
     Check { codes: &[&ahead::AHEAD], run: ahead },
     Check { codes: &[&behind::BEHIND], run: behind },
+    Check { codes: &[&unpushed::NOT_PUSHED], run: not_pushed },
     Check { codes: &[&stale::CONFIG], run: not_rolled_out },
     Check { codes: &[&held::PARTITION, &held::ON_DELETE], run: held_back },
     Check { codes: &[&fields::IMMUTABLE], run: fields::immutable },
@@ -227,6 +228,15 @@ fn behind(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     change.report(sheet, &faults, || {
         change.finding(&behind::BEHIND, Severity::Error, message).repair(safe_order())
     })
+}
+
+fn not_pushed(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let Workload::Emqx(emqx) = &change.after else { return Ok(()) };
+    match unpushed::finding(emqx)? {
+        Some(finding) => sheet.find(Finding { location: change.locate(None, "config"), ..finding }),
+        None => sheet.pass(&change.name),
+    }
+    Ok(())
 }
 
 fn not_rolled_out(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {

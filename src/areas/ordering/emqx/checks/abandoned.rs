@@ -17,6 +17,7 @@ const ABANDONED: Code = Code {
 fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let sets = faults::abandoned_sets(emqx)?;
     if sets.is_empty() {
+        emqx.is_fully_read()?;
         sheet.pass(&emqx.name);
         return Ok(());
     }
@@ -30,5 +31,5 @@ fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let finding =
         ABANDONED.at(Severity::Warning, emqx.name.clone(), message).evidence(evidence).repair(remedy);
     sheet.find(Finding { also_about: sets.iter().map(|set| set.name.clone()).collect(), ..finding });
-    Ok(())
+    emqx.is_fully_read()
 }

@@ -1,8 +1,9 @@
-use super::{behind, unfinished};
+use super::{behind, leave_to, unfinished};
 use crate::areas::ordering::GRACE;
 use crate::areas::ordering::checks::report;
 use crate::areas::ordering::emqx::facts::{Emqx, Refusal};
 use crate::areas::ordering::emqx::faults;
+use crate::areas::ordering::emqx::keys::is_dashboard_port;
 use crate::areas::ordering::emqx::repairs::TwoPhases;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::facts::{Pod, Set};
@@ -32,22 +33,25 @@ pub const AHEAD: Code = Code {
 /// The files that keep the wanted config from being accepted.
 pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
     Ok(match emqx.pending_keys()? {
-        Some(_) => faults::ahead_of_brokers(emqx, emqx.pods()?),
-        None => Faults::default(),
+        // What is not pushed is not refused either, and the operator goes on to replace the pods.
+        Some(_) if !emqx.is_never_pushed() => faults::ahead_of_brokers(emqx, emqx.pods()?)
+            .and(Faults { unread: emqx.unread_replicants.clone(), ..Faults::default() }),
+        _ => Faults::default(),
     })
 }
 
 fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     if emqx.journal.is_some() {
-        // During phase 1 nothing is ahead, and that must not pass for health.
-        if !sheet.shows(&unfinished::UNFINISHED, &emqx.name) {
-            unfinished::finding(emqx)?
-                .into_iter()
-                .for_each(|finding| sheet.find(Finding { code: &AHEAD, ..finding }));
+        // During phase 1 nothing is ahead, and the command that began the repair must still finish it.
+        if !sheet.shows(&unfinished::UNFINISHED, &emqx.name)
+            && let Some(finding) = unfinished::finding(emqx)
+        {
+            sheet.find(Finding { code: &AHEAD, ..finding });
         }
         return Ok(());
     }
-    if sheet.shows(&behind::BEHIND, &emqx.name) && !behind::faults(emqx)?.found.is_empty() {
+    if !behind::faults(emqx)?.found.is_empty() {
+        leave_to(sheet, &behind::BEHIND, &emqx.name);
         return Ok(());
     }
     let (faults, pods) = (faults(emqx)?, emqx.pods()?);
@@ -121,6 +125,14 @@ fn remedy(emqx: &Emqx) -> Remedy {
 
 /// What a person must do instead, wherever the two phases could do harm.
 pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
+    if let Err(problem) = emqx.is_fully_read() {
+        return Some(Remedy::manual(format!("it cannot be repaired from here: {problem}")));
+    }
+    if let Some(key) = emqx.stripped_keys().first() {
+        return Some(Remedy::manual(format!(
+            "first set {key} back, since the operator will never apply that change"
+        )));
+    }
     let layouts = emqx.roles.iter().map(|role| &role.template.layout);
     let unsound =
         layouts.map(|layout| references(layout, &emqx.sources, is_used).and(mounts_without_volume(layout)));
@@ -162,8 +174,4 @@ pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
         quote(&format!("apps.emqx.io/instance={name}"))
     );
     Some(remedy.command(format!("kubectl get {} -o {accepted}", emqx.name.arguments())).command(pods))
-}
-
-fn is_dashboard_port(key: &str) -> bool {
-    key.starts_with("dashboard.listeners.") && key.rsplit('.').next() == Some("bind")
 }

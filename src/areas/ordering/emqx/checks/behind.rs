@@ -26,7 +26,7 @@ pub const BEHIND: Code = Code {
 
 /// The files that a pod boots with, and that the newest sets have dropped.
 pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
-    let mut faults = Faults::default();
+    let mut faults = Faults { unread: emqx.unread_replicants.clone(), ..Faults::default() };
     for set in emqx.sets()?.iter().filter(|set| emqx.is_update(set)) {
         if let Some(role) = emqx.role_of(set)
             && !set.pods()?.iter().any(|pod| pod.containers_ready)

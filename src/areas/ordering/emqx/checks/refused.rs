@@ -1,11 +1,12 @@
-use super::{ahead, behind};
+use super::{ahead, behind, leave_to};
 use crate::areas::ordering::checks::{files, some_of, unless_young};
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::areas::ordering::emqx::keys::guards_access;
+use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::clock::elapsed;
-use crate::term::text::quote;
+use crate::term::text::{quote, span};
 
 pub const CHECK: Check<Emqx> = Check { codes: &[&REFUSED], run };
 
@@ -13,8 +14,9 @@ const REFUSED: Code = Code {
     name: "ordering/config-refused",
     meaning: "EMQX's config has not been accepted, and no mount explains it. It is an error if it concerns \
               authentication or authorization. It is `info` for 2 minutes unless a push has failed, and while new \
-              cores are starting, since the operator pushes nothing then.",
-    symptom: "Warning ReconcilerFailed: failed to put API",
+              cores are starting, since the operator pushes nothing then. Operator 2.3 never applies a change of the \
+              dashboard's port.",
+    symptom: "Warning ReconcilerFailed: failed to put API\nNormal PartialConfigUpdate",
     repair: "Manual: the operator's Event has the reason. Its text can echo passwords, so only its key and its error \
              code are shown.",
 };
@@ -25,18 +27,40 @@ fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         return Ok(());
     };
     let causes = [
-        (&ahead::AHEAD, ahead::faults(emqx)?),
-        (&behind::BEHIND, behind::faults(emqx)?),
+        (&behind::BEHIND, behind::faults(emqx).unwrap_or_default()),
+        (&ahead::AHEAD, ahead::faults(emqx).unwrap_or_default()),
         (&files::MISSING, faults::files_of_emqx(emqx)),
     ];
-    if causes.iter().any(|(code, faults)| !faults.found.is_empty() && sheet.shows(code, &emqx.name)) {
+    if let Some((cause, _)) = causes.iter().find(|(_, faults)| !faults.found.is_empty()) {
+        leave_to(sheet, cause, &emqx.name);
         return Ok(());
     }
-    let guards_access =
-        keys.iter().any(|key| key.split('.').any(|part| matches!(part, "authentication" | "authorization")));
-    let grave = if guards_access { Severity::Error } else { Severity::Warning };
+    sheet.find(stripped_port(emqx, keys).unwrap_or_else(|| not_accepted(emqx, keys)));
+    emqx.is_fully_read()
+}
+
+/// Where all else is in force, and waiting changes nothing.
+fn stripped_port(emqx: &Emqx, keys: &[String]) -> Option<Finding> {
+    let stripped = emqx.stripped_keys();
+    if stripped.is_empty() || stripped.len() < keys.len() {
+        return None;
+    }
+    let message = "The operator does not change the dashboard's port, through which it reaches the brokers. The rest of \
+                   the config is in force.";
+    let event = emqx.partial_update.map(|at| {
+        format!("the operator reported PartialConfigUpdate, {} ago", span(elapsed(at, emqx.read_at)))
+    });
+    let finding = REFUSED.at(Severity::Warning, emqx.name.clone(), message);
+    let remedy = Remedy::manual(
+        "take that change out of spec.config.data; a Service can offer the dashboard on another port",
+    );
+    Some(finding.evidence([format!("it differs in {}", some_of(keys))]).evidence(event).repair(remedy))
+}
+
+fn not_accepted(emqx: &Emqx, keys: &[String]) -> Finding {
+    let grave = if keys.iter().any(|key| guards_access(key)) { Severity::Error } else { Severity::Warning };
     let is_down = emqx.operator.as_ref().is_some_and(|operator| !operator.is_running);
-    let pods = emqx.pods()?;
+    let pods = emqx.pods().unwrap_or_default();
     let last_move =
         pods.iter().filter(|_| !emqx.cores_ready).map(|(_, pod)| pod.created).chain([emqx.changed]).max();
     let age = elapsed(last_move.unwrap_or(emqx.changed), emqx.read_at);
@@ -51,19 +75,19 @@ fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             "no Event says why; after errors the operator retries ever more slowly".to_owned(),
         ),
     };
+    let unpushed = "the last config was empty, so the operator will record this one and never push it: restart the \
+                    brokers then, or change the text once more";
     let namespace = quote(emqx.name.namespace.as_deref().unwrap_or_default());
     let remedy = Remedy::manual("read the operator's Events and log, and correct the cause")
         .command(format!("kubectl events -n {namespace} --for {}", quote(&emqx.name.to_string())));
-    let finding = REFUSED.at(
-        severity,
-        emqx.name.clone(),
-        "The config in the resource is not the one that the brokers have accepted.",
-    );
-    sheet.find(
-        finding
-            .evidence((!keys.is_empty()).then(|| format!("it differs in {}", some_of(keys))))
-            .evidence([why])
-            .repair(remedy),
-    );
-    Ok(())
+    REFUSED
+        .at(
+            severity,
+            emqx.name.clone(),
+            "The config in the resource is not the one that the brokers have accepted.",
+        )
+        .evidence((!keys.is_empty()).then(|| format!("it differs in {}", some_of(keys))))
+        .evidence([why])
+        .evidence(emqx.is_never_pushed().then_some(unpushed))
+        .repair(remedy)
 }

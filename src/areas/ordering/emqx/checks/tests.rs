@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::{EMQX_CHECKS, ahead, unfinished};
 use crate::areas::ordering::emqx::facts::{Operator, Refusal};
 use crate::areas::ordering::emqx::fixture::*;
 use crate::areas::ordering::emqx::journal::{ANNOTATION, Record};
@@ -14,11 +15,11 @@ const MOUNT: &[(&str, &str)] = &[("acl", ACL_FOLDER)];
 const MOVED: &[(&str, &str)] = &[("acl2", "/opt/emqx/data/moved")];
 const AHEAD: [&str; 1] = ["error config-ahead opt-in"];
 
-fn scene(resource: Value, sets: &[Vec<Value>]) -> Vec<Value> {
+pub(super) fn scene(resource: Value, sets: &[Vec<Value>]) -> Vec<Value> {
     [vec![resource, acl_map("acl"), acl_map("acl2")], sets.concat()].concat()
 }
 
-fn one_set() -> Vec<Value> {
+pub(super) fn one_set() -> Vec<Value> {
     scene(emqx(&with_acl(ACL_FOLDER), PLAIN, MOUNT), &[brokers("core", "old", &[], "Ready")])
 }
 
@@ -26,7 +27,7 @@ fn moving_to(resource: &Value, hash: &str) -> Value {
     resource.with(json!({ "status": { "coreNodesStatus": { "updateRevision": hash } } }))
 }
 
-fn two_sets() -> Vec<Value> {
+pub(super) fn two_sets() -> Vec<Value> {
     let mut objects = [one_set(), brokers("core", "next", MOUNT, "Ready")].concat();
     objects[0] = moving_to(&objects[0], "next");
     objects
@@ -38,7 +39,7 @@ fn just_changed(objects: &mut [Value]) {
 
 fn refused(objects: &[Value], seconds_ago: u64) -> World {
     let mut world = world(objects);
-    found(&mut world.brokers)[0].refusal =
+    found(&mut world.brokers)[0].events.refusal =
         Some(Refusal { at: ago(seconds_ago), reason: "bad_value".into(), key: None });
     world
 }
@@ -47,11 +48,26 @@ fn run_by(objects: &[Value], version: &str, is_running: bool) -> World {
     World { operator: Some(Operator { version: Some(version.into()), is_running }), ..world(objects) }
 }
 
-fn judged(world: &World) -> Vec<String> {
-    brief(&report(world.facts()))
+/// Every scene also shows that `--only CODE` agrees with the full run, for each code.
+pub(super) fn judged(world: &World) -> Vec<String> {
+    let full = report(world.facts());
+    for code in EMQX_CHECKS.iter().flat_map(|check| check.codes) {
+        let only = Selection { only: vec![code.name.parse().unwrap()], ..Selection::default() };
+        let alone = report_for(world.facts(), &only).findings;
+        let of_code: Vec<_> = full.findings.iter().filter(|finding| finding.code == *code).collect();
+        // The command that began a repair also finishes it.
+        let is_resumed =
+            **code == ahead::AHEAD && full.findings.iter().any(|one| *one.code == unfinished::UNFINISHED);
+        assert!(is_resumed || json!(alone) == json!(of_code), "{alone:?}");
+    }
+    brief(&full)
 }
 
-fn remedy(world: &World) -> Remedy {
+fn findings(objects: &[Value]) -> Vec<String> {
+    judged(&world(objects))
+}
+
+pub(super) fn remedy(world: &World) -> Remedy {
     report(world.facts()).findings.remove(0).repair.unwrap()
 }
 
@@ -298,4 +314,29 @@ fn a_journal_of_version_1_is_resumed() {
         record.stage(record.wanted.as_ref().unwrap()),
         crate::areas::ordering::emqx::facts::Stage::Restored
     );
+}
+
+#[test]
+fn what_cannot_be_read_hides_no_other_finding() {
+    let told = |world: &World| {
+        let report = report(world.facts());
+        assert_eq!(unchecked_lines(&report)[0], "emqx/mq: forbidden");
+        lines(&report)
+    };
+    let mut replicants = world(&one_set());
+    found(&mut replicants.brokers)[0].unread = Some(problem("forbidden"));
+    assert_eq!(told(&replicants), ["error ordering/config-ahead emqx/mq manual"]);
+
+    let no_pods =
+        |objects: &[Value]| World { pods: Reading::Unreadable(problem("forbidden")), ..world(objects) };
+    assert_eq!(told(&no_pods(&one_set())), ["error ordering/config-refused emqx/mq manual"]);
+    let restored = with_journal(one_set(), &with_acl(ACL_FOLDER));
+    assert_eq!(told(&no_pods(&restored))[0], "error ordering/repair-unfinished emqx/mq manual");
+}
+
+#[test]
+fn a_refusal_that_is_asked_for_alone_names_its_cause() {
+    let only = Selection { only: vec!["ordering/config-refused".parse().unwrap()], ..Selection::default() };
+    let report = report_for(world(&one_set()).facts(), &only);
+    assert!(report.findings.is_empty() && unchecked_lines(&report)[0].contains("ordering/config-ahead"));
 }

@@ -20,22 +20,22 @@ pub const UNFINISHED: Code = Code {
 };
 
 fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
-    match finding(emqx)? {
+    match finding(emqx) {
         Some(finding) => sheet.find(finding),
         None => sheet.pass(&emqx.name),
     }
-    Ok(())
+    emqx.journal.as_ref().map_or(Ok(()), |_| emqx.is_fully_read())
 }
 
-pub fn finding(emqx: &Emqx) -> Result<Option<Finding>, Problem> {
-    let Some(journal) = &emqx.journal else { return Ok(None) };
+pub fn finding(emqx: &Emqx) -> Option<Finding> {
+    let journal = emqx.journal.as_ref()?;
     let manager = journal.manager.as_deref().unwrap_or("someone");
     let (message, remedy) = match journal.stage {
         Stage::SetAside => (
             "A repair has set the wanted config aside, and has not put it back. The brokers run on the earlier one.".to_owned(),
             resume(emqx, journal, "wait until no old pod is left, then put the wanted config back"),
         ),
-        Stage::Restored if !ahead::faults(emqx)?.found.is_empty() => (
+        Stage::Restored if ahead::faults(emqx).is_ok_and(|faults| !faults.found.is_empty()) => (
             format!("A repair had set the wanted config aside, and {manager} has put it back too early."),
             forget(emqx, Remedy::manual(format!("keep {manager} from applying, drop the journal, and repair again"))),
         ),
@@ -65,10 +65,13 @@ pub fn finding(emqx: &Emqx) -> Result<Option<Finding>, Problem> {
                 .is_attended
                 .then_some("a run has held its Lease within the last seconds, and may still be at work"),
         );
-    Ok(Some(finding.repair(remedy)))
+    Some(finding.repair(remedy))
 }
 
 fn resume(emqx: &Emqx, journal: &Journal, summary: &str) -> Remedy {
+    if let Err(problem) = emqx.is_fully_read() {
+        return Remedy::manual(format!("it cannot be finished from here: {problem}"));
+    }
     let remedy = Remedy { resumes: Some(&AHEAD), ..Remedy::safe(summary, TwoPhases(emqx.name.clone())) };
     match &journal.secret {
         Some(secret) => {

@@ -29,8 +29,6 @@ const ROOM: usize = 240 << 10;
 /// A change of the spec wakes the operator at once, but the brokers take their time over it.
 const ACCEPTANCE: Duration = Duration::from_secs(180);
 const SHUTDOWN_OF_A_POD: Duration = Duration::from_secs(60);
-/// The operator writes changes under these roots to the ConfigMap, and the brokers do not take them while running.
-const READ_ONLY: [&str; 4] = ["cluster", "dashboard", "node", "rpc"];
 const EDITED: &str = "someone has edited the config meanwhile, and it is left as it is; `doctor` shows how to get the saved one";
 
 #[derive(Debug)]
@@ -47,7 +45,9 @@ impl Look {
         let world = World::around(kube, name).await?;
         let broker = world.brokers().next().context("the resource is gone")?;
         let accepted = broker.accepted(&world)?.map(str::to_owned);
-        Ok(Self { emqx: broker.facts(&world), broker: broker.clone(), accepted })
+        let emqx = broker.facts(&world);
+        emqx.is_fully_read()?;
+        Ok(Self { emqx, broker: broker.clone(), accepted })
     }
 
     fn stage(&self) -> Option<Stage> {
@@ -113,8 +113,8 @@ impl TwoPhases {
         if let Some(remedy) = ahead::by_hand(&look.emqx) {
             bail!(ByHand(remedy.summary));
         }
-        let interim =
-            config::without_root_braces(look.accepted.as_deref().context("no accepted config is recorded")?);
+        let accepted = look.accepted.as_deref().context("no accepted config is recorded")?;
+        let interim = config::interim(accepted, look.emqx.operator_2_3.is_some());
         scale_down::abandoned_sets(run, &look.emqx).await?;
 
         let (broker, mut record) =
@@ -180,7 +180,7 @@ impl TwoPhases {
 
         if let (Ok(before), Ok(after)) = (hocon::parse(look.broker.wanted()), hocon::parse(&wanted)) {
             let mut keys = config::differences(&before, &after);
-            keys.retain(|key| key.split('.').next().is_some_and(|root| READ_ONLY.contains(&root)));
+            keys.retain(|key| needs_restart(key, look.emqx.operator_2_3.is_some()));
             if !keys.is_empty() {
                 run.advise(format!("The brokers take {} only at their next restart.", some_of(keys)));
             }
@@ -196,6 +196,7 @@ impl TwoPhases {
             bail!(GiveUp(EDITED.to_owned()));
         }
         let emqx = broker.with_config(wanted).facts(&world);
+        emqx.is_fully_read()?;
         let pods = emqx.pods()?;
         if let Some((_, pod)) =
             pods.iter().find(|(set, pod)| emqx.is_update(set) && (!pod.is_ready || pod.is_terminating))
@@ -215,6 +216,10 @@ impl TwoPhases {
                 pod.name
             );
         }
+        ensure!(
+            !emqx.is_never_pushed(),
+            "the operator has recorded an empty config, and would not push the next; set spec.config.data to a comment, and `doctor` then shows how to get the saved config"
+        );
         Ok(emqx.is_ready && has_arrived && !pods.is_empty())
     }
 
@@ -226,6 +231,16 @@ impl TwoPhases {
             Some(refusal) if is_pending => bail!("the operator reports {}", refusal.reason),
             _ => Ok(!is_pending),
         }
+    }
+}
+
+/// The operator writes such a change to the ConfigMap, and the brokers do not take it while running.
+fn needs_restart(key: &str, is_operator_2_3: bool) -> bool {
+    match key.split('.').next() {
+        Some("durable_sessions" | "durable_storage" | "node" | "rpc") => true,
+        Some("cluster") => !(is_operator_2_3 && key.starts_with("cluster.links")),
+        Some("dashboard") => !is_operator_2_3,
+        _ => false,
     }
 }
 
