@@ -1,8 +1,9 @@
 //! Helpers for the unit tests.
 
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
 
-use crate::audit::{ClusterSnapshot, Finding, Selection, Snapshot};
+use crate::audit::{ClusterSnapshot, Filter, Finding, Selection, Snapshot};
 use crate::client::{Problem, Reading};
 use crate::report::{Report, Unchecked};
 
@@ -26,10 +27,18 @@ pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
     judge_all(vec![cluster], selection)
 }
 
-/// By way of JSON, so that every fixture also shows that its facts survive being stored.
+/// Every fixture also shows that its facts survive being stored, and that `--only` changes none of its findings.
 pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Report {
     let stored = serde_json::to_string(&Snapshot::new(Vec::new(), clusters)).unwrap();
-    crate::audit::judge(&Snapshot::parse(&stored).unwrap(), selection)
+    let snapshot = Snapshot::parse(&stored).unwrap();
+    let report = crate::audit::judge(&snapshot, selection);
+    for finding in &report.findings {
+        let only = Selection { only: vec![Filter::Code(finding.code)], ..selection.clone() };
+        let alone = crate::audit::judge(&snapshot, &only).findings;
+        let is_alike = |other: &Finding| json!(other) == json!(finding);
+        assert!(alone.iter().any(is_alike), "--only changes {finding:#?} into {alone:#?}");
+    }
+    report
 }
 
 pub fn problem(reason: &str) -> Problem {

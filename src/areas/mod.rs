@@ -2,6 +2,7 @@
 //! Areas use the core and the clients, never each other.
 
 pub mod acl;
+pub mod consul;
 pub mod kubeadm;
 pub mod ordering;
 pub mod peering;

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::snapshot::ClusterSnapshot;
 use super::{Area, Selection, Snapshot};
-use crate::areas::{acl, kubeadm, ordering, peering};
+use crate::areas::{acl, consul, kubeadm, ordering, peering};
 use crate::client::kube::Kind;
 use crate::client::{Cluster, Fleet, Problem, Reading};
 use crate::installation::{self, Installation};
@@ -87,20 +87,27 @@ async fn read_consul(survey: Survey<'_>, Found { installations, mut snapshot }: 
     let namespace = survey.selection.namespace.as_deref().or(snapshot.confined_to.as_deref());
     let acl =
         acl::is_in_scope(survey.selection).then(|| acl::collect(survey, namespace, installations.clone()));
+    let consul = consul::is_in_scope(survey.selection).then(|| consul::collect(survey, &installations));
     let peering =
         peering::is_in_scope(survey.selection).then(|| peering::collect(survey, namespace, &installations));
     let ordering =
         ordering::is_in_scope(survey.selection).then(|| ordering::collect(survey, namespace, &installations));
-    (snapshot.acl, snapshot.peering, snapshot.ordering) =
-        tokio::join!(OptionFuture::from(acl), OptionFuture::from(peering), OptionFuture::from(ordering));
+    (snapshot.acl, snapshot.consul, snapshot.peering, snapshot.ordering) = tokio::join!(
+        OptionFuture::from(acl),
+        OptionFuture::from(consul),
+        OptionFuture::from(peering),
+        OptionFuture::from(ordering)
+    );
     snapshot
 }
 
 async fn find_installations(cluster: &Cluster, request: &Request) -> Found {
     let selection = &request.selection;
     let mut snapshot = ClusterSnapshot { context: cluster.context.clone(), ..ClusterSnapshot::default() };
-    let needs_consul =
-        acl::is_in_scope(selection) || peering::is_in_scope(selection) || ordering::needs_consul(selection);
+    let needs_consul = acl::is_in_scope(selection)
+        || consul::is_in_scope(selection)
+        || peering::is_in_scope(selection)
+        || ordering::needs_consul(selection);
     if !needs_consul && !ordering::is_in_scope(selection) {
         return Found { snapshot, ..Found::default() };
     }

@@ -55,6 +55,9 @@ pub struct Finding {
     pub message: String,
     pub evidence: Vec<String>,
     pub repair: Option<Remedy>,
+    /// Of a fault that takes several repairs, how many are done. Each stage needs consent of its own.
+    #[serde(skip)]
+    pub stage: u8,
 }
 
 impl Code {
@@ -71,6 +74,7 @@ impl Code {
             message,
             evidence: Vec::new(),
             repair: None,
+            stage: 0,
         }
     }
 }
@@ -91,6 +95,11 @@ impl Finding {
 
     /// Whether both name the same fault, as two audits of one cluster would.
     pub fn is_same(&self, other: &Self) -> bool {
+        self.is_same_fault(other) && self.stage == other.stage
+    }
+
+    /// The same, at any stage of its repair.
+    pub fn is_same_fault(&self, other: &Self) -> bool {
         self.code == other.code && self.context == other.context && self.subject == other.subject
     }
 }

@@ -18,7 +18,7 @@ pub use sheet::Sheet;
 pub use snapshot::ClusterSnapshot;
 pub use snapshot::Snapshot;
 
-use crate::areas::{acl, kubeadm, ordering, peering};
+use crate::areas::{acl, consul, kubeadm, ordering, peering};
 use crate::report::Report;
 
 /// Needs no cluster and no clock: the same snapshot always gives the same report.
@@ -41,6 +41,9 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
         }
         if let Some(facts) = cluster.acl.as_ref().filter(|_| acl::is_in_scope(selection)) {
             acl::judge(facts, &mut sheet);
+        }
+        if let Some(facts) = cluster.consul.as_ref().filter(|_| consul::is_in_scope(selection)) {
+            consul::judge(facts, &mut sheet);
         }
         if let Some(facts) = cluster.peering.as_ref().filter(|_| peering::is_in_scope(selection)) {
             peering::judge(&cluster.context, facts, &peerings, &mut sheet);

@@ -3,13 +3,14 @@
 use serde::Serialize;
 
 use super::{Code, Sheet};
-use crate::areas::{acl, kubeadm, ordering, peering};
+use crate::areas::{acl, consul, kubeadm, ordering, peering};
 use crate::client::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Area {
     Acl,
+    Consul,
     Peering,
     Ordering,
     Kubeadm,
@@ -28,11 +29,12 @@ impl<Facts> Check<Facts> {
 }
 
 impl Area {
-    pub const ALL: [Self; 4] = [Self::Acl, Self::Peering, Self::Ordering, Self::Kubeadm];
+    pub const ALL: [Self; 5] = [Self::Acl, Self::Consul, Self::Peering, Self::Ordering, Self::Kubeadm];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Acl => "acl",
+            Self::Consul => "consul",
             Self::Peering => "peering",
             Self::Ordering => "ordering",
             Self::Kubeadm => "kubeadm",
@@ -43,6 +45,7 @@ impl Area {
     pub fn codes(self) -> Vec<&'static Code> {
         match self {
             Self::Acl => acl::codes(),
+            Self::Consul => consul::codes(),
             Self::Peering => peering::codes(),
             Self::Ordering => ordering::codes(),
             Self::Kubeadm => kubeadm::codes(),

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::areas::{acl, kubeadm, ordering, peering};
+use crate::areas::{acl, consul, kubeadm, ordering, peering};
 use crate::client::Problem;
 
 const VERSION: u32 = 1;
@@ -38,6 +38,7 @@ pub struct ClusterSnapshot {
     /// What is wrong with the scope as a whole.
     pub problem: Option<Problem>,
     pub acl: Option<acl::Facts>,
+    pub consul: Option<consul::Facts>,
     pub peering: Option<peering::Facts>,
     pub ordering: Option<ordering::Facts>,
     pub kubeadm: Option<kubeadm::Facts>,

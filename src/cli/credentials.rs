@@ -72,7 +72,7 @@ fn from_flags<T>(
 }
 
 /// `CONTEXT/NAMESPACE=FILE`. A context's name may hold slashes, and a file's name may hold anything.
-fn split_address(value: &str) -> (Option<(String, String)>, &str) {
+pub(super) fn split_address(value: &str) -> (Option<(String, String)>, &str) {
     let addressed =
         value.split_once('=').filter(|_| !Path::new(value).exists()).and_then(|(address, file)| {
             let (context, namespace) = address.rsplit_once('/')?;

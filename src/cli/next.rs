@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::credentials::split_address;
 use super::global::Global;
 use crate::audit::{Area, Grade, Severity};
 use crate::report::{PeerEnd, Report};
-use crate::term::text::flag;
+use crate::term::text::{file_word, flag, quote};
 
 /// The `repair` that covers what was found, and no more than what was audited.
 pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
@@ -27,10 +28,18 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     contexts.first()?;
     let mut words = vec!["kubectl aclctl repair".to_owned()];
     words.extend(global.connection.route().words(contexts.into_iter().map(String::as_str)));
+    let tokens = global
+        .consul_token_file
+        .iter()
+        .map(|value| addressed_file_flag("--consul-token-file", value, "TOKEN_FILE"));
+    let cas =
+        global.consul_ca_file.iter().map(|value| addressed_file_flag("--consul-ca-file", value, "CA_FILE"));
+    let ignored = global
+        .ignore_file
+        .iter()
+        .map(|file| file_flag("--ignore-file", "", &file.to_string_lossy(), "IGNORE_FILE"));
+    words.extend(tokens.chain(cas).chain(ignored));
     let mut add = |name: &str, value: &str| words.push(flag(name, value));
-    global.consul_token_file.iter().for_each(|file| add("--consul-token-file", file));
-    global.consul_ca_file.iter().for_each(|file| add("--consul-ca-file", file));
-    global.ignore_file.iter().for_each(|file| add("--ignore-file", &file.to_string_lossy()));
 
     let local =
         findings.iter().filter(|finding| !Area::Kubeadm.holds(finding.code)).map(|finding| &finding.subject);
@@ -56,4 +65,30 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
         add("--subject", &subject.to_string());
     }
     Some(words.join(" "))
+}
+
+fn addressed_file_flag(name: &str, value: &str, variable: &str) -> String {
+    let (_, file) = split_address(value);
+    file_flag(name, value.strip_suffix(file).unwrap_or_default(), file, variable)
+}
+
+fn file_flag(name: &str, address: &str, file: &str, variable: &str) -> String {
+    match file_word(file, variable) {
+        word if word == quote(file) => flag(name, &format!("{address}{file}")),
+        stand_in if address.is_empty() => format!("{name} {stand_in}"),
+        stand_in => flag(name, address) + &stand_in,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pipe_is_not_named_again() {
+        let flag = |value| addressed_file_flag("-f", value, "FILE");
+        assert_eq!(["/dev/fd/63", "-", "/dev/stdin", "/proc/self/fd/11"].map(flag), [r#"-f "${FILE:?}""#; 4]);
+        assert_eq!(flag("prod/consul=/dev/fd/63"), r#"-f prod/consul="${FILE:?}""#);
+        assert_eq!(flag("prod/consul=my token"), "-f 'prod/consul=my token'");
+    }
 }

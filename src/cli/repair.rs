@@ -27,13 +27,17 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     let access = if dry_run { Access::Rehearse } else { Access::Write };
     let fleet = global.connect(access, Some(&args.peering)).await?;
     let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
-    let mut ledger = Ledger { dry_run, ..Ledger::default() };
+    let mut ledger = Ledger::new(dry_run);
     let finished =
         unless_interrupted(repair::repair(&fleet, &request, &consent, &mut ledger)).await.transpose()?;
 
     if finished.is_none() && term::prompt::available() {
         // Ends the line of a prompt, or of the terminal's "^C".
         term::show("\n");
+    }
+    if finished.is_none() {
+        // A second interrupt ends this too.
+        unless_interrupted(ledger.clean_up()).await;
     }
     let exit = if finished.is_some() { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
     let page = || {
@@ -61,7 +65,10 @@ fn exit_of(ledger: &Ledger, fail_on: Severity) -> Exit {
     } else if ledger.unconfirmed && any(|status| status == Status::NeedsConsent) {
         Exit::Usage
     } else if any(|status| status == Status::Rehearsed) {
-        Exit::of_findings(&ledger.forecast, fail_on)
+        match Exit::of_findings(&ledger.forecast, fail_on) {
+            Exit::Clean if ledger.stays_unchecked => Exit::Incomplete,
+            exit => exit,
+        }
     } else {
         Exit::of_audit(&ledger.report, fail_on)
     }

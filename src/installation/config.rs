@@ -4,7 +4,7 @@ use std::path::Path;
 
 use k8s_openapi::api::core::v1::Container;
 
-use super::{CONTAINER, Settings};
+use super::{CONTAINER, Settings, script};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
 use crate::volumes::{Contents, Gap, Layout, Text, Volume, normalised};
@@ -15,6 +15,8 @@ const COPIED_FROM: &str = "/consul/tmp/extra-config";
 const COPIED: &str = "/consul/extra-config";
 const VAULT_BOOTSTRAP: &str = "/vault/secrets/bootstrap-token-config.hcl";
 const VAULT_REPLICATION: &str = "/vault/secrets/replication-token-config.hcl";
+/// A word of the command that holds this is a shell script.
+const AGENT: &str = "consul agent";
 const LOCAL_CONFIG: &str = "CONSUL_LOCAL_CONFIG";
 
 #[derive(Debug, PartialEq)]
@@ -43,8 +45,26 @@ pub struct Config<'a> {
 
 impl<'a> Config<'a> {
     pub fn of(container: &'a Container, layout: &'a Layout) -> Self {
-        let words = container.command.iter().chain(&container.args).flatten();
-        Self { container, layout, flags: flags(words.map(String::as_str)) }
+        let words = || container.command.iter().chain(&container.args).flatten().map(String::as_str);
+        let expand = |word: &str| {
+            if word.contains(AGENT) {
+                script::without_empty_variables(word, container)
+            } else {
+                word.to_owned()
+            }
+        };
+        let expanded: Vec<String> = words().map(expand).collect();
+        // Only in `-hcl`: elsewhere an unknown value must stay unknown, since the image may define it.
+        let is_hcl = |flag: &Flag| flag.name == "hcl";
+        let flags =
+            flags(words()).zip(flags(expanded.iter().map(String::as_str))).map(|(written, expanded)| {
+                written
+                    .into_iter()
+                    .filter(|flag| !is_hcl(flag))
+                    .chain(expanded.into_iter().filter(is_hcl))
+                    .collect()
+            });
+        Self { container, layout, flags }
     }
 
     pub fn flags(&self) -> &[Flag] {
@@ -160,7 +180,7 @@ fn loaded<'a>(text: &Text<'a>, path: &str) -> Option<Document<'a>> {
 fn flags<'a>(command: impl Iterator<Item = &'a str>) -> Option<Vec<Flag>> {
     let mut words = Vec::new();
     for word in command {
-        match word.find("consul agent").and_then(|start| word.get(start..)) {
+        match word.find(AGENT).and_then(|start| word.get(start..)) {
             Some(script) => words.extend(shlex::split(script)?),
             None => words.push(word.to_owned()),
         }
@@ -195,5 +215,18 @@ mod tests {
             [("server", ""), ("hcl", hcl), ("datacenter", "east")].map(|(a, b)| (a.into(), b.into()));
         assert_eq!(pairs(&["/bin/sh", "-ec", script]), expected);
         assert_eq!(pairs(&["consul", "agent", "-server", "-hcl", hcl, "-datacenter=east"]), expected);
+    }
+
+    #[test]
+    fn a_token_from_a_variable_that_the_container_lacks_is_no_token() {
+        let script = r#"exec consul agent -hcl="acl { tokens { agent = \"${ACL_REPLICATION_TOKEN}\" } }""#;
+        let has_token = |env: serde_json::Value| {
+            let container =
+                serde_json::json!({ "name": "consul", "command": ["sh", "-ec", script], "env": env });
+            let (container, layout) = (serde_json::from_value(container).unwrap(), Layout::default());
+            Config::of(&container, &layout).settings(&Contents::new()).agent_token_from.is_some()
+        };
+        assert!(!has_token(serde_json::json!([])));
+        assert!(has_token(serde_json::json!([{ "name": "ACL_REPLICATION_TOKEN", "value": "a" }])));
     }
 }

@@ -6,7 +6,9 @@ use k8s_openapi::api::core::v1 as core;
 use kube::core::Selector;
 use serde::de::IgnoredAny;
 
-use super::{CONTAINER, Config, Installation, Pod, ServerPod, Settings, Source, TokenRole, provided};
+use super::{
+    CONTAINER, Config, Installation, Pod, RESET_ANNOTATION, ServerPod, Settings, Source, TokenRole, provided,
+};
 use crate::client::Reading;
 use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
 use crate::volumes::{self, Layout, Volume, normalised};
@@ -48,6 +50,7 @@ struct Servers<'a> {
     spec: &'a k8s_openapi::api::apps::v1::StatefulSetSpec,
     pod: &'a core::PodSpec,
     container: &'a core::Container,
+    unfinished_reset: Option<&'a String>,
 }
 
 impl<'a> Servers<'a> {
@@ -59,6 +62,7 @@ impl<'a> Servers<'a> {
             namespace: set.metadata.namespace.as_deref()?,
             name: set.metadata.name.as_deref()?,
             container: pod.containers.iter().find(|container| container.name == CONTAINER)?,
+            unfinished_reset: set.metadata.annotations.as_ref().and_then(|all| all.get(RESET_ANNOTATION)),
             spec,
             pod,
         })
@@ -158,6 +162,8 @@ async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Instal
         ca: set.ca(),
         token,
         token_role,
+        token_doubt: None,
+        unfinished_reset: set.unfinished_reset.cloned(),
         release: set
             .spec
             .template
@@ -171,10 +177,12 @@ async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Instal
         servers: set.pod_names().map(|name| ServerPod { pod: pod_named(&name), name }).collect(),
     };
     if token_role == TokenRole::Generated && matches!(generated, Ok(None)) {
-        if let Some(source) = provided::find(kube, &installation).await {
-            (installation.token, installation.token_role) = (source, TokenRole::Provided);
-        } else if !installation.settings.chart_managed {
-            installation.token = Source::Unknown;
+        match provided::find(kube, &installation).await {
+            Ok(Some(source)) => (installation.token, installation.token_role) = (source, TokenRole::Provided),
+            _ if !installation.settings.chart_managed => installation.token = Source::Unknown,
+            // Newer charts name a provided token on the servers, so the Job could add nothing.
+            Err(problem) if !installation.addressed_by_ip => installation.token_doubt = Some(problem),
+            _ => {}
         }
     }
     installation

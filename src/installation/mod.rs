@@ -6,6 +6,7 @@ mod discover;
 pub mod external;
 pub mod leaders;
 mod provided;
+mod script;
 mod secret;
 mod session;
 mod settings;
@@ -26,6 +27,8 @@ use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Problem, Reading};
 
 pub const CONTAINER: &str = "consul";
+/// On the StatefulSet while an ACL reset is under way. Its value is the code whose repair began it.
+pub const RESET_ANNOTATION: &str = "aclctl/acl-reset";
 
 /// The servers of one Helm release, or of one rendering of the chart.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,6 +44,12 @@ pub struct Installation {
     /// The token that the installation keeps for itself.
     pub token: Source,
     pub token_role: TokenRole,
+    /// Why it is not known whether the user gave the chart a token in another Secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_doubt: Option<Problem>,
+    /// The value of [`RESET_ANNOTATION`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished_reset: Option<String>,
     pub release: Option<String>,
     /// The prefixes of other installations in the namespace that start with this one's.
     pub longer_prefixes: Vec<String>,

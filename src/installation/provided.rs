@@ -7,29 +7,45 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Secret;
-use kube::core::Selector;
+use kube::core::{Expression, Selector};
 
 use super::{Installation, Source};
+use crate::client::Problem;
 use crate::client::kube::{Filter, Kind, Kube};
 
 const LARGEST_RELEASE: u64 = 32 << 20;
 
 /// From the init job if it is still there; else from Helm's record, if there is one.
-pub async fn find(kube: &Kube, installation: &Installation) -> Option<Source> {
-    if let Ok(Some(job)) = kube.get::<Job>(&installation.init_job()).await {
-        let volumes = job.spec?.template.spec?.volumes?;
-        let secret = volumes.into_iter().find(|volume| volume.name == "bootstrap-token")?.secret?;
-        return Some(Source::Secret {
-            name: secret.secret_name?,
-            key: secret.items?.into_iter().next()?.key,
-        });
+/// Fails if neither says, and one of them could not be read.
+pub async fn find(kube: &Kube, installation: &Installation) -> Result<Option<Source>, Problem> {
+    let job = match kube.get::<Job>(&installation.init_job()).await {
+        Ok(Some(job)) => return Ok(in_job(job)),
+        job => job,
+    };
+    match latest_record(kube, installation).await? {
+        Some(record) => Ok(record.data.as_ref().and_then(|data| in_release(&data.get("release")?.0))),
+        None => Ok(job.map(|_| None)?),
     }
-    let labels = [("owner", "helm"), ("status", "deployed"), ("name", installation.release.as_deref()?)];
-    let labels = Filter::labels(
-        labels.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect::<Selector>(),
-    );
-    let records: Vec<Secret> = kube.list(Kind::Secret, Some(&installation.namespace), &labels).await.ok()?;
-    in_release(&records.first()?.data.as_ref()?.get("release")?.0)
+}
+
+fn in_job(job: Job) -> Option<Source> {
+    let volumes = job.spec?.template.spec?.volumes?;
+    let secret = volumes.into_iter().find(|volume| volume.name == "bootstrap-token")?.secret?;
+    Some(Source::Secret { name: secret.secret_name?, key: secret.items?.into_iter().next()?.key })
+}
+
+/// A release whose init job has failed has no record that is `deployed`.
+async fn latest_record(kube: &Kube, installation: &Installation) -> Result<Option<Secret>, Problem> {
+    let Some(release) = &installation.release else { return Ok(None) };
+    let labels = Selector::from_iter([
+        Expression::Equal("owner".to_owned(), "helm".to_owned()),
+        Expression::Equal("name".to_owned(), release.clone()),
+        Expression::NotEqual("status".to_owned(), "superseded".to_owned()),
+    ]);
+    let records: Vec<Secret> =
+        kube.list(Kind::Secret, Some(&installation.namespace), &Filter::labels(labels)).await?;
+    let revision = |record: &Secret| record.metadata.labels.as_ref()?.get("version")?.parse::<u64>().ok();
+    Ok(records.into_iter().max_by_key(revision))
 }
 
 /// Helm stores base64 of gzip of JSON.

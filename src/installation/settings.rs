@@ -25,6 +25,8 @@ pub struct Settings {
     /// The place that configures an agent token.
     pub agent_token_from: Option<String>,
     pub default_token_from: Option<String>,
+    /// The place that presets a management token.
+    pub management_token_from: Option<String>,
     /// Why some of the config is not known.
     pub unread: Option<Problem>,
 }
@@ -52,6 +54,9 @@ impl Settings {
                 "node_name" => self.renames_node = true,
                 "acl.tokens.default" | "acl_token" => {
                     self.default_token_from = value.map(|_| origin.to_owned());
+                }
+                "acl.tokens.initial_management" | "acl.tokens.master" | "acl_master_token" => {
+                    self.management_token_from = value.map(|_| origin.to_owned());
                 }
                 "acl.enabled" => self.acls_enabled = entry.value == "true",
                 "acl.tokens.agent" | "acl_agent_token" => {
@@ -150,5 +155,17 @@ mod tests {
         assert_eq!(custom.tls_name(), "server.east.corp");
         assert_eq!(settings(&["{"]).tls_name(), "localhost");
         assert_eq!(settings(&[r#"datacenter = "${DC}""#]).tls_name(), "localhost");
+    }
+
+    #[test]
+    fn a_preset_management_token_is_noticed_under_each_of_its_names() {
+        let preset = |text| settings(&[text]).management_token_from.is_some();
+        let texts = [
+            r#"acl { tokens { initial_management = "a" } }"#,
+            r#"acl { tokens { master = "a" } }"#,
+            r#"acl_master_token = "a""#,
+        ];
+        assert_eq!(texts.map(preset), [true; 3]);
+        assert!(!preset(r#"acl { tokens { agent_master = "a", master = "" } }"#));
     }
 }

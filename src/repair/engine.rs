@@ -12,8 +12,8 @@ use super::plan::rehearse;
 use super::run::{Run, Verification};
 use crate::audit::{self, Finding, Grade, Hold, Request};
 use crate::client::kube::ObjectRef;
-use crate::client::{Fleet, Problem};
-use crate::report::{self, Report, Style};
+use crate::client::{Fleet, Problem, ProblemKind};
+use crate::report::{self, Report, Style, Unchecked};
 use crate::term::{self, Waiting};
 
 const HOLD_POLL: Duration = Duration::from_secs(2);
@@ -92,6 +92,7 @@ impl Engine<'_> {
     async fn dry_run(&mut self) -> Result<(), Problem> {
         self.ledger.report = audit(self.fleet, self.request).await?;
         let mut findings = self.ledger.report.findings.clone();
+        self.ledger.stays_unchecked = !self.ledger.report.unchecked.is_empty();
         let (mut stage, mut verified) = (self.fleet.clone(), Vec::new());
         loop {
             let plan = rehearse(&stage, &findings, self.consent, self.ledger).await?;
@@ -111,9 +112,11 @@ impl Engine<'_> {
             stage = plan.stage;
             verified.extend(plan.verified);
             // An overlay cannot show effects, so what a real run would verify is taken to have worked.
-            let is_old =
-                |finding: &Finding| self.ledger.report.findings.iter().any(|old| old.is_same(finding));
-            findings = audit(&stage, self.request).await?.findings;
+            let (before, after) = (&self.ledger.report, audit(&stage, self.request).await?);
+            self.ledger.stays_unchecked =
+                after.unchecked.iter().any(|entry| would_stay(entry, before, &verified));
+            let is_old = |finding: &Finding| before.findings.iter().any(|old| old.is_same_fault(finding));
+            findings = after.findings;
             findings.retain(|finding| is_old(finding) || !verified.contains(&finding.subject));
         }
     }
@@ -237,7 +240,12 @@ impl Engine<'_> {
             self.ledger.record(Entry { status: Status::Interrupted, ..entry });
             let run = Run::new(self.fleet, &finding.context, steps.clone())?;
             let kube = run.cluster().kube.clone();
+            self.ledger.running = Some((finding.clone(), run.clone()));
             let outcome = action.apply(&run).await;
+            if outcome.is_err() {
+                run.clean_up().await;
+            }
+            self.ledger.running = None;
             self.ledger.settle(&finding, Status::Interrupted, run.take_advice());
             match &outcome {
                 Err(error) => {
@@ -263,6 +271,20 @@ impl Engine<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether a real run would leave this unchecked too. What only the overlay brings up does not count.
+fn would_stay(entry: &Unchecked, before: &Report, verified: &[ObjectRef]) -> bool {
+    let is_old = before
+        .unchecked
+        .iter()
+        .any(|old| (old.area, &old.context, &old.subject) == (entry.area, &entry.context, &entry.subject));
+    let needs_new_token =
+        matches!(&entry.problem.kind, ProblemKind::ConsulToken(Some(secret)) if verified.contains(secret));
+    // A refused request stays refused, whatever is repaired in its subject.
+    let is_verified = !entry.problem.is_lasting()
+        && entry.subject.as_ref().is_some_and(|subject| verified.contains(subject));
+    is_old && !needs_new_token && !is_verified
 }
 
 async fn prove(verifications: Vec<Verification>) -> (Status, Vec<super::Detail>) {

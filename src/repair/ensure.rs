@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::merge::merged;
 use super::{ByHand, Run, Step, diff, owner, poll};
-use crate::client::kube::{KubeError, ObjectRef, Written, as_new};
+use crate::client::kube::{KubeError, Metadata, ObjectRef, Written, as_new};
 
 const ATTEMPTS: u32 = 5;
 /// How long a deleted object may take to go.
@@ -62,6 +62,24 @@ impl Run {
             Ok(if wanted == read { Change::Nothing } else { Change::Patch { read, wanted } })
         })
         .await
+    }
+
+    /// Sets or removes one of this tool's own annotations on an existing object.
+    pub async fn annotate(&self, name: &ObjectRef, key: &str, value: Option<&str>) -> Result<()> {
+        self.edit(name, |object| {
+            if let Some(value) = value {
+                *object = merged(object, &json!({ "metadata": { "annotations": { key: value } } }));
+            } else if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+                annotations.remove(key);
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn annotation(&self, name: &ObjectRef, key: &str) -> Result<Option<String>> {
+        let object = self.cluster().kube.get::<Metadata>(name).await?;
+        Ok(object.and_then(|object| object.metadata.annotations?.remove(key)))
     }
 
     /// Deletes the object if `still_due` says so of a fresh read, and only in that very state.
@@ -173,8 +191,9 @@ impl Run {
             Change::Patch { read, wanted } => {
                 let lines = diff::lines(name.kind, &read, &wanted);
                 let is_status = read.get("status") != wanted.get("status");
-                // No sync tool writes a status, or holds on to what is being deleted.
-                if !is_status && read.pointer("/metadata/deletionTimestamp").is_none() {
+                let is_own_mark = without_own_annotations(&read) == without_own_annotations(&wanted);
+                // No sync tool writes a status or our annotations, or holds on to what is being deleted.
+                if !is_status && !is_own_mark && read.pointer("/metadata/deletionTimestamp").is_none() {
                     check_owner(name, &read, &lines.join("; "))?;
                 }
                 let undo = format!(
@@ -183,6 +202,7 @@ impl Run {
                     lines.join(";").replace("+ ", " ").trim()
                 );
                 let only_adds = !name.kind.holds_secrets()
+                    && !is_own_mark
                     && !is_status
                     && lines.iter().all(|line| line.starts_with('+'));
                 let step = Step { undo: only_adds.then_some(undo), ..step("patch").diff(lines) };
@@ -214,6 +234,18 @@ fn addition(name: &ObjectRef, read: Value, wanted: &Value) -> Result<Change> {
         bail!(ByHand(format!("the {field} of {name} cannot be changed, and this repair may not replace it")));
     }
     Ok(if wanted == read { Change::Nothing } else { Change::Patch { read, wanted } })
+}
+
+fn without_own_annotations(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        let annotations = metadata.entry("annotations").or_insert_with(|| json!({}));
+        annotations
+            .as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|key, _| !key.starts_with("aclctl/")));
+    }
+    object
 }
 
 fn immutable_difference(read: &Value, wanted: &Value) -> Option<&'static str> {

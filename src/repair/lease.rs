@@ -64,6 +64,13 @@ impl Run {
             .with_context(|| format!("hold {}", step.target))?;
         self.steps.add_done(step);
         self.lease.replace(Some(Rc::clone(&lease)));
+        let work = async {
+            let outcome = work.await;
+            if outcome.is_err() {
+                self.clean_up().await;
+            }
+            outcome
+        };
         let outcome = tokio::select! {
             outcome = work => outcome,
             never = lease.keep_alive() => match never {},

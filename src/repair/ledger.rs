@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::ByHand;
 use super::steps::Steps;
+use super::{ByHand, Run};
 use crate::audit::{Finding, Remedy};
 use crate::report::Report;
 
@@ -12,6 +12,8 @@ use crate::report::Report;
 pub enum Status {
     /// Applied, verified, and gone from the next audit.
     Repaired,
+    /// Applied and verified, and the finding stays until a further repair is made.
+    PartlyRepaired,
     /// This side's half is done, and the rest is another team's.
     HandedOver,
     /// Every step would go through.
@@ -37,6 +39,7 @@ impl Status {
     pub fn name(self) -> &'static str {
         match self {
             Self::Repaired => "repaired",
+            Self::PartlyRepaired => "partly repaired",
             Self::HandedOver => "handed over",
             Self::Rehearsed => "rehearsed",
             Self::NotRehearsed => "not rehearsed",
@@ -127,11 +130,26 @@ pub struct Ledger {
     pub report: Report,
     /// What a dry run would leave.
     pub forecast: Vec<Finding>,
+    /// Something would still be unchecked after the repairs of a dry run.
+    pub stays_unchecked: bool,
     /// There were repairs to confirm, and nobody to ask.
     pub unconfirmed: bool,
+    /// The repair that is being applied.
+    pub(super) running: Option<(Finding, Run)>,
 }
 
 impl Ledger {
+    pub fn new(dry_run: bool) -> Self {
+        Self { dry_run, ..Self::default() }
+    }
+
+    /// Takes the repair that was interrupted out of any dangerous state.
+    pub async fn clean_up(&mut self) {
+        let Some((finding, run)) = self.running.take() else { return };
+        run.clean_up().await;
+        self.settle(&finding, Status::Interrupted, run.take_advice());
+    }
+
     pub(super) fn entry(&self, finding: &Finding) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.finding.is_same(finding))
     }
@@ -163,8 +181,12 @@ impl Ledger {
     pub(super) fn review(&mut self, report: Report) {
         let remains = |entry: &Entry| report.findings.iter().any(|finding| finding.is_same(&entry.finding));
         for entry in &mut self.entries {
+            let goes_on = report.findings.iter().any(|finding| finding.is_same_fault(&entry.finding));
             match (entry.status, remains(entry)) {
-                (Status::Repaired, true) => {
+                (Status::Repaired | Status::PartlyRepaired, false) => {
+                    entry.status = if goes_on { Status::PartlyRepaired } else { Status::Repaired }
+                }
+                (Status::Repaired | Status::PartlyRepaired, true) => {
                     entry.status = Status::Unverified;
                     entry.detail.push("the next audit still finds it".to_owned().into());
                 }

@@ -10,7 +10,7 @@ use secrecy::SecretString;
 
 use super::lease::Lease;
 use super::steps::Steps;
-use super::{Detail, Step, poll};
+use super::{Detail, Repair, Step, poll};
 use crate::client::kube::ObjectRef;
 use crate::client::{Cluster, Fleet, Problem};
 
@@ -31,11 +31,12 @@ pub struct Run {
     verifications: Rc<RefCell<Vec<Verification>>>,
     advice: Rc<RefCell<Vec<Detail>>>,
     handed_over: Rc<Cell<bool>>,
+    clean_up: Rc<RefCell<Option<Rc<dyn Repair>>>>,
 }
 
 impl Run {
     pub(super) fn new(fleet: &Fleet, context: &str, steps: Steps) -> Result<Self, Problem> {
-        let (lease, verifications, advice, handed_over) = Default::default();
+        let (lease, verifications, advice, handed_over, clean_up) = Default::default();
         Ok(Self {
             fleet: fleet.clone(),
             cluster: fleet.get(context)?.clone(),
@@ -44,6 +45,7 @@ impl Run {
             verifications,
             advice,
             handed_over,
+            clean_up,
         })
     }
 
@@ -64,6 +66,21 @@ impl Run {
 
     pub(super) fn is_handed_over(&self) -> bool {
         self.handed_over.get()
+    }
+
+    /// For a repair that passes through a dangerous state: what to do if it fails or is interrupted from here on.
+    pub fn clean_up_if_stopped(&self, clean_up: Rc<dyn Repair>) {
+        self.clean_up.replace(Some(clean_up));
+    }
+
+    /// What goes wrong here becomes advice, since the repair's own error is the one to report.
+    pub(super) async fn clean_up(&self) {
+        // It stays registered until it has ended, so that an interrupt during it starts it again.
+        let Some(clean_up) = self.clean_up.borrow().clone() else { return };
+        if let Err(error) = clean_up.apply(self).await {
+            self.advise(format!("{error:#}"));
+        }
+        self.clean_up.take();
     }
 
     pub fn cluster(&self) -> &Cluster {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Namespace, Trap, User};
+use crate::support::{Chart, Consul, Namespace, Trap, User, signal, wait_until};
 
 const SECRET: &str = "consul-bootstrap-acl-token";
 
@@ -130,4 +130,91 @@ fn a_supplied_token_heals_the_servers_and_mints_a_new_bootstrap_token() {
     assert_manages(&consul, &stored(&namespace));
     assert_eq!(consul.log(0).matches("ACL bootstrap completed").count(), 1, "no reset was needed");
     consul.assert_no_secret_in(&user.transcript());
+}
+
+fn has_reset_file(namespace: &Namespace) -> bool {
+    namespace.run("exec consul-server-0 -- ls /consul/data").contains("acl-bootstrap-reset")
+}
+
+fn is_open_to_a_bootstrap(consul: &Consul<'_>) -> bool {
+    consul.request(0, "", "PUT", "acl/bootstrap", &Value::Null).0 == 200
+}
+
+#[test]
+fn a_reset_that_is_cut_short_never_leaves_consul_open_in_silence() {
+    let namespace = Namespace::new("reset-open");
+    let consul = Consul::install(&namespace, Chart::lone(), &[0]);
+    // A sync tool leaves an annotation alone, so it is no reason to refuse.
+    namespace.run("label statefulset consul-server argocd.argoproj.io/instance=consul");
+    namespace.run(&format!("delete secret {SECRET}"));
+    let user = User::admin(&namespace);
+    let trap = Trap::new(&user);
+    let start = || {
+        let line = "repair --allow acl/bootstrap-token-missing -n reset-open --request-timeout 0";
+        let repair = trap.run_until(line, "GET /api/v1/namespaces/reset-open/pods/consul-server-0/exec");
+        wait_until("the reset file", || has_reset_file(&namespace));
+        repair
+    };
+
+    let interrupted = start();
+    signal(&interrupted, "INT");
+    // The signal is pending by now, and the plugin takes it before any reply.
+    trap.release();
+    assert_eq!(interrupted.wait_with_output().unwrap().status.code(), Some(130));
+    assert!(!has_reset_file(&namespace) && !is_open_to_a_bootstrap(&consul));
+
+    let mut killed = start();
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    trap.release();
+    user.file("token", &consul.token);
+    let restored = user.run("repair --allow acl/bootstrap-token-missing --consul-token-file token --only acl/bootstrap-token-missing");
+    restored.exits(0);
+    assert_eq!(user.run("doctor -o json").exits(1).findings(), ["acl/reset-unfinished consul-server opt-in"]);
+
+    user.repairs_by_contract("--allow acl/reset-unfinished -n reset-open", || {
+        json!(has_reset_file(&namespace))
+    })
+    .exits(0);
+    assert!(!has_reset_file(&namespace) && !is_open_to_a_bootstrap(&consul));
+    assert_manages(&consul, &stored(&namespace));
+}
+
+#[test]
+fn a_preset_management_token_is_not_lost_and_every_other_one_is_listed() {
+    let namespace = Namespace::new("preset");
+    let preset = "7e1b3c55-90aa-4f6e-8d21-4c0f6a1be005";
+    let extra_config = json!({ "acl": { "tokens": { "master": preset } } });
+    let mut consul = Consul::start(&namespace, Chart { extra_config, ..Chart::lone() });
+    consul.token = preset.to_owned();
+    consul.prepare();
+    consul.assign(0, &consul.server_token(0));
+    consul.put("acl/role", &json!({ "Name": "admins", "Policies": [{ "Name": "global-management" }] }));
+    let own = consul.put("acl/token", &json!({ "Roles": [{ "Name": "admins" }] }));
+    let colleague = consul.put("acl/token", &json!({ "Roles": [{ "Name": "admins" }] }));
+    let user = User::admin(&namespace);
+
+    let refused =
+        user.run("repair --allow acl/bootstrap-token-missing -o json").says("presets a management token");
+    assert_eq!(refused.findings(), [format!("acl/bootstrap-token-missing {SECRET} manual")]);
+
+    user.file("token", own["SecretID"].as_str().unwrap());
+    let repair = user.run("repair --allow acl/bootstrap-token-missing --consul-token-file token").exits(0);
+    assert!(!repair.stderr.contains("is lost"), "{}", repair.stderr);
+    let accessor = |token: &Value| token["AccessorID"].as_str().unwrap().to_owned();
+    repair.says(&accessor(&consul.get("acl/token/self"))).says(&accessor(&colleague));
+    consul.assert_no_secret_in(&user.transcript());
+}
+
+#[test]
+fn nobody_waits_for_an_opt_in_repair_that_was_not_allowed() {
+    let namespace = Namespace::new("no-wait");
+    namespace.put_secret(SECRET, "token", "0b6f6c1e-77aa-4d3c-8e11-5b0c7a9de006");
+    let _consul = Consul::start(&namespace, Chart::lone());
+    namespace.start_job("consul-server-acl-init");
+    let user = User::admin(&namespace);
+
+    let repair = user.run("repair --yes --only acl/bootstrap-token-invalid -o json").exits(1);
+    assert_eq!(repair.repairs(), [format!("acl/bootstrap-token-invalid {SECRET} needs-consent")]);
+    assert!(!repair.stderr.contains("Waiting for the ACL init job"), "{}", repair.stderr);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Namespace, User, new_ca};
+use crate::support::{Chart, Consul, Namespace, User, new_ca, wait_until};
 
 fn from_secret(name: &str) -> Value {
     json!({ "env": [{ "name": "CONSUL_HTTP_TOKEN", "valueFrom": { "secretKeyRef": { "name": name, "key": "token" } } }] })
@@ -38,6 +38,8 @@ fn dead_and_absent_component_tokens_are_reissued_where_their_policies_exist() {
     namespace.put_secret("consul-esm-acl-token", "CONSUL_HTTP_TOKEN", "somebody's own");
     namespace.deploy("esm", &json!({ "envFrom": [{ "secretRef": { "name": "consul-esm-acl-token" } }] }));
     let user = User::admin(&namespace);
+    namespace.run("wait deployment --all --for condition=Available --timeout 240s");
+    Namespace::await_next_second();
     assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
 
     for token in [&dead, &unused] {
@@ -58,8 +60,15 @@ fn dead_and_absent_component_tokens_are_reissued_where_their_policies_exist() {
     assert_eq!(doctor.all_findings(), expected);
 
     let policies = consul.get("acl/policies");
-    let repair = user.repairs_by_contract("--yes -n components", || consul.acl_state()).exits(1);
-    assert_eq!(repair.says("rollout restart deployment/catalog-sync -n components").repairs().len(), 2);
+    // Only the pod whose token was deleted is restarted: the client's is still valid.
+    let client = namespace.run("get pods -l component=client -o name");
+    let flags = "--yes --allow acl/component-token-invalid -n components --subject secret/consul-catalog-sync-acl-token";
+    assert_eq!(user.repairs_by_contract(flags, || consul.acl_state()).exits(0).repairs().len(), 2);
+    assert_eq!(
+        user.repairs_by_contract("--yes -n components", || consul.acl_state()).exits(1).repairs().len(),
+        1
+    );
+    assert_eq!(namespace.run("get pods -l component=client -o name"), client);
     for component in ["catalog-sync", "client"] {
         let token = namespace.secret(&format!("consul-{component}-acl-token"), "token").unwrap();
         let (status, _, body) = consul.request(0, &token, "GET", "acl/token/self", &Value::Null);
@@ -95,4 +104,80 @@ fn a_login_needs_its_method_its_rule_and_its_role() {
     consul.put("acl/role", &json!({ "Name": "sync-acl-role" }));
     doctor().exits(0);
     assert!(!user.transcript().contains(jwt.trim()));
+}
+
+/// Two real client agents, which read their token from the Secret as they start.
+fn start_clients(namespace: &Namespace) {
+    let script = r#"exec consul agent -data-dir=/tmp/data -advertise="$POD_IP" -retry-join=consul-server-0.consul-server \
+        -hcl="disable_update_check = true primary_datacenter = \"dc1\" acl { enabled = true tokens { agent = \"$TOKEN\" } }""#;
+    let labels = json!({ "chart": "consul-helm", "release": "consul", "component": "client" });
+    let env = json!([
+        { "name": "POD_IP", "valueFrom": { "fieldRef": { "fieldPath": "status.podIP" } } },
+        { "name": "TOKEN", "valueFrom": { "secretKeyRef": { "name": "consul-client-acl-token", "key": "token" } } },
+        { "name": "SITE", "valueFrom": { "secretKeyRef": { "name": "site", "key": "name" } } },
+    ]);
+    namespace.put_secret("site", "name", "a");
+    namespace.apply(&[json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "client", "labels": labels },
+        "spec": { "replicas": 2, "selector": { "matchLabels": labels }, "template": { "metadata": { "labels": labels }, "spec": {
+            "terminationGracePeriodSeconds": 2,
+            "containers": [{ "name": "consul", "image": "lab/consul:1", "command": ["sh", "-ec", script], "env": env }],
+        }}},
+    })]);
+    namespace.run("wait deployment/client --for jsonpath={.status.readyReplicas}=2 --timeout 240s");
+    Namespace::await_next_second();
+}
+
+#[test]
+fn the_finding_stays_until_the_clients_hold_the_new_token() {
+    const SECRET: &str = "consul-client-acl-token";
+    let namespace = Namespace::new("clients");
+    let consul = Consul::install(&namespace, Chart::lone(), &[0]);
+    consul.put(
+        "acl/policy",
+        &json!({ "Name": "client-token", "Rules": r#"node_prefix "" { policy = "write" }"# }),
+    );
+    let issue = || {
+        let token = consul.new_token("client-token Token", "client-token");
+        namespace.put_secret(SECRET, "token", token["SecretID"].as_str().unwrap());
+        token
+    };
+    let first = issue();
+    start_clients(&namespace);
+    let pods = || namespace.run("get pods -l component=client -o name");
+    let held = || {
+        pods()
+            .lines()
+            .map(|pod| namespace.run(&format!("exec {pod} -- printenv TOKEN")).trim().to_owned())
+            .collect::<Vec<_>>()
+    };
+    let user = User::admin(&namespace);
+    let (only, finding) =
+        ("--only acl/component-token-invalid", format!("acl/component-token-invalid {SECRET}"));
+    let doctor = || user.run(&format!("doctor {only} -o json"));
+
+    // A rotation leaves the old token valid. Once that is deleted, only the clients' logs tell.
+    let second = issue();
+    doctor().exits(0);
+    consul.delete("token", &first);
+    wait_until("a denial", || doctor().findings() == [format!("{finding} opt-in")]);
+
+    consul.delete("token", &second);
+    let before = pods();
+    assert_eq!(user.run(&format!("repair --yes {only} --dry-run")).exit, 1);
+    let safe = user.run(&format!("repair --yes {only} -o json")).exits(1);
+    assert_eq!(safe.repairs(), [format!("{finding} partly-repaired"), format!("{finding} needs-consent")]);
+    assert_eq!(doctor().exits(1).findings(), [format!("{finding} opt-in")]);
+
+    let restart = format!("--allow acl/component-token-invalid {only}");
+    namespace.run("delete secret site");
+    user.run(&format!("repair {restart}")).exits(3).says("a new pod needs secret/site");
+    assert_eq!(pods(), before);
+    namespace.put_secret("site", "name", "a");
+
+    user.repairs_by_contract(&format!("{restart} -n clients"), || json!(pods())).exits(0);
+    let stored = namespace.secret(SECRET, "token").unwrap();
+    assert!(consul.accepts(0, &stored));
+    assert_eq!(held(), [stored.as_str(); 2]);
+    consul.assert_no_secret_in(&user.transcript());
 }

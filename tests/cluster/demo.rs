@@ -29,6 +29,10 @@ fn play(user: &User<'_>, area: &str, scope: &str, consent: &str) {
     } else {
         assert_eq!(run("doctor --demo -o json").findings(), findings);
     }
+    user.assert_each_code_agrees_with_the_full_run(
+        scope.replace(&format!("--only {area}"), "").trim(),
+        &[area],
+    );
     for format in ["text", "yaml", "junit", "prometheus"] {
         run(&format!("doctor -o {format} --fail-on warning")).exits(1);
     }

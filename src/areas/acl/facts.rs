@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::holders::Holder;
 use super::log::{EventKind, Log};
 use crate::client::clock::elapsed;
 use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
@@ -126,6 +127,27 @@ pub struct ComponentSecret {
     pub policy: Reading<String>,
     /// The workloads whose pods name it.
     pub users: Vec<ObjectRef>,
+    /// The pods that hold an earlier token, which is dead.
+    #[serde(default = "none")]
+    pub stale: Reading<Vec<Holder>>,
+    /// The other datacenters that Consul knows. Read only for a replication token that is dead.
+    #[serde(default)]
+    pub secondaries: Vec<String>,
+}
+
+fn none<T>() -> Reading<T> {
+    Reading::Absent
+}
+
+impl ComponentSecret {
+    pub fn is_for_replication(&self) -> bool {
+        self.name.ends_with("-acl-replication-acl-token")
+    }
+
+    /// The chart makes it to be copied to other clusters, so no pod here need use it.
+    pub fn is_for_other_clusters(&self) -> bool {
+        self.is_for_replication() || self.name.ends_with("-partitions-acl-token")
+    }
 }
 
 /// A workload that gets its token by logging in.
@@ -256,6 +278,29 @@ impl Consul {
 
     pub fn agreement(&self) -> Agreement {
         Agreement::of(self.servers.iter().map(|server| &server.leader))
+    }
+
+    /// Fails where the leader may not be the one with the data. Its word on a token then proves nothing.
+    pub fn require_one_cluster(&self) -> Result<(), Problem> {
+        match self.agreement() {
+            Agreement::NoLeader => Ok(()),
+            Agreement::Partial if self.knows_a_token() => Ok(()),
+            agreement => agreement.require_full(),
+        }
+    }
+
+    /// Whether Consul knows the installation's token, or the user's.
+    pub fn knows_a_token(&self) -> bool {
+        let is_known = |standing| {
+            matches!(standing, Some(&(Standing::Weak | Standing::LacksAgentWrite | Standing::Manages)))
+        };
+        is_known(self.bootstrap.found()) || is_known(self.supplied_token.found())
+    }
+
+    /// No server is running, or none has a leader.
+    pub fn is_down(&self) -> bool {
+        let is_stopped = |server: &ServerPod| server.pod.known().is_ok() && server.running().is_err();
+        self.has_no_leader() || self.installation.servers.iter().all(is_stopped)
     }
 
     /// A server that cannot be asked but is Ready knows a leader: that is what its probe tests.

@@ -5,6 +5,7 @@ mod collect;
 mod facts;
 #[cfg(test)]
 mod fixture;
+mod holders;
 mod log;
 mod naming;
 mod policy;
@@ -14,7 +15,7 @@ mod verdict;
 mod watch;
 mod workloads;
 
-use checks::CHECKS;
+use checks::{CHECKS, UNCONDITIONAL};
 pub use collect::collect;
 pub use facts::Facts;
 
@@ -23,7 +24,7 @@ use crate::client::Reading;
 use crate::client::kube::Kind;
 
 pub fn codes() -> Vec<&'static Code> {
-    Check::codes_of(CHECKS)
+    [Check::codes_of(UNCONDITIONAL), Check::codes_of(CHECKS)].concat()
 }
 
 pub fn is_in_scope(selection: &Selection) -> bool {
@@ -61,6 +62,7 @@ pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
             continue;
         }
         sheet.enter(Area::Acl, Some(set));
+        sheet.run(UNCONDITIONAL, consul);
         let name = format!("{}/{}", consul.installation.namespace, consul.installation.prefix());
         if consul.servers.is_empty() {
             sheet.note(format!("Consul {name} is scaled to no servers."));

@@ -41,6 +41,7 @@ fn row(consul: &Consul, server: &Server) -> ServerRow {
 }
 
 fn role(consul: &Consul, server: &Server) -> Option<RaftRole> {
+    consul.require_one_cluster().ok()?;
     let node = server.agent.found().map_or(&server.name, |agent| &agent.node);
     let peer = consul.raft.found()?.iter().find(|peer| peer.node == *node)?;
     Some(match (peer.leader, peer.voter) {
@@ -52,6 +53,7 @@ fn role(consul: &Consul, server: &Server) -> Option<RaftRole> {
 
 /// How many more voters may fail. Unknown if some voter is not one of these pods.
 fn failure_tolerance(consul: &Consul) -> Option<usize> {
+    consul.require_one_cluster().ok()?;
     let voters = consul.raft.found()?.iter().filter(|peer| peer.voter).count();
     let is_voter =
         |server: &&Server| matches!(role(consul, server), Some(RaftRole::Leader | RaftRole::Voter));

@@ -29,8 +29,8 @@ pub struct Verdict {
     /// Seen to happen, rather than inferred from what did not.
     pub proven: bool,
     pub evidence: String,
-    /// How to get a verdict, where there is none.
-    pub hint: String,
+    /// Why there is no verdict.
+    pub problem: Option<Problem>,
     /// Watching for longer would not change it.
     pub settled: bool,
     /// The denial that it rests on.
@@ -49,7 +49,7 @@ pub fn watch_period(consul: &Consul) -> Duration {
 
 pub fn of(consul: &Consul, server: &Server) -> Verdict {
     let down = consul.pod(server).and_then(|pod| pod.running().err());
-    if let Some(problem) = down.or_else(|| server.obstacle()) {
+    if let Some(problem) = down.or_else(|| server.obstacle()).or_else(|| consul.require_one_cluster().err()) {
         return Verdict::unknown(problem);
     }
     let evidence = Evidence::gather(consul, server);
@@ -84,7 +84,7 @@ pub fn has_coordinates(consul: &Consul, server: &Server) -> bool {
 
 impl Verdict {
     fn new(status: TokenStatus, proven: bool, evidence: String) -> Self {
-        Self { status, proven, evidence, hint: String::new(), settled: true, denial: None }
+        Self { status, proven, evidence, problem: None, settled: true, denial: None }
     }
 
     /// The accessor of a weak token.
@@ -96,7 +96,7 @@ impl Verdict {
     }
 
     fn unknown(problem: Problem) -> Self {
-        Self { hint: problem.hint, ..Self::new(TokenStatus::Unknown, false, problem.reason) }
+        Self { problem: Some(problem.clone()), ..Self::new(TokenStatus::Unknown, false, problem.reason) }
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 use super::NO_CONTEXT;
-use crate::term::text::{duration, flag, quote};
+use crate::term::text::{duration, file_word, flag, quote};
 
 /// An empty value counts as unset, as for kubectl.
 #[derive(Clone, clap::Args)]
@@ -118,7 +118,17 @@ impl Connection {
             ("as-uid", None, &self.as_uid),
         ];
         let single = single.into_iter().filter_map(|(kubectl, helm, value)| {
-            Some(Flag { kubectl, helm, value: quote(&given(value.as_ref())?) })
+            let value = given(value.as_ref())?;
+            let is_file = matches!(
+                kubectl,
+                "kubeconfig" | "certificate-authority" | "client-certificate" | "client-key"
+            );
+            let variable = format!("{}_FILE", kubectl.to_uppercase().replace('-', "_"));
+            Some(Flag {
+                kubectl,
+                helm,
+                value: if is_file { file_word(&value, &variable) } else { quote(&value) },
+            })
         });
         let groups = self.as_group.iter().map(|group| Flag {
             kubectl: "as-group",
@@ -203,5 +213,13 @@ mod tests {
         assert_eq!(Route::default().aim("kubectl aclctl repair", "p"), "kubectl aclctl --context=p repair");
         assert_eq!(Route::default().aim("kubectl delete a", NO_CONTEXT), "kubectl delete a");
         assert_eq!(route.aim("kubeadm init", "p"), "kubeadm init");
+    }
+
+    #[test]
+    fn a_kubeconfig_from_a_pipe_is_not_named_again() {
+        assert_eq!(
+            route("aclctl --kubeconfig /dev/fd/63").words([]),
+            [r#"--kubeconfig="${KUBECONFIG_FILE:?}""#]
+        );
     }
 }

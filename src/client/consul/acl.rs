@@ -12,6 +12,9 @@ use super::transport::Call;
 use super::{Agent, ConsulError};
 use crate::client::encode;
 
+/// The built-in policy `global-management`. It can be renamed, and keeps this ID.
+pub const MANAGEMENT_POLICY_ID: &str = "00000000-0000-0000-0000-000000000001";
+
 /// A token without its secret, which only [`Agent::token_secret`] reads.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -32,18 +35,26 @@ pub struct Token {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Link {
+    #[serde(rename = "ID", default)]
+    pub id: String,
     #[serde(rename = "Name", default)]
     pub name: String,
 }
 
 impl Token {
     pub fn new(accessor: String, description: &str, policy: &str) -> Self {
-        let policies = Some(vec![Link { name: policy.to_owned() }]);
+        let policies = Some(vec![Link { id: String::new(), name: policy.to_owned() }]);
         Self { accessor, description: description.to_owned(), policies, ..Self::default() }
     }
 
     pub fn has_policy(&self, name: &str) -> bool {
         self.policies.iter().flatten().any(|policy| policy.name == name)
+    }
+
+    /// Whether it has the management policy, itself or by one of these roles.
+    pub fn manages(&self, managing_roles: &[String]) -> bool {
+        self.policies.iter().flatten().any(|policy| policy.id == MANAGEMENT_POLICY_ID)
+            || self.roles.iter().flatten().any(|role| managing_roles.contains(&role.name))
     }
 
     /// Whether this policy is all that the token grants, and for good.
@@ -115,22 +126,34 @@ impl Agent {
 
     /// Whether the leader knows the token in use. A follower may lag behind on a new one.
     pub async fn knows_token(&self) -> Result<bool, ConsulError> {
-        self.test_token(|_| true).await
+        Ok(self.resolve_token().await?.is_some())
     }
 
-    /// The same, and the token still grants something: deleting a policy unlinks it from its tokens.
-    pub async fn token_has_rights(&self) -> Result<bool, ConsulError> {
-        self.test_token(|token| {
+    /// The token in use, if Consul knows it and it still grants something: deleting a policy unlinks it from its tokens.
+    pub async fn token_with_rights(&self) -> Result<Option<Token>, ConsulError> {
+        let grants = |token: &Token| {
             token.policies.as_ref().is_some_and(|list| !list.is_empty()) || token.has_other_grants()
-        })
-        .await
+        };
+        Ok(self.resolve_token().await?.filter(grants))
     }
 
-    async fn test_token(&self, test: fn(&Token) -> bool) -> Result<bool, ConsulError> {
-        match self.get::<Token>("/v1/acl/token/self?consistent", "no right").await {
-            Ok(token) => Ok(test(&token)),
-            Err(ConsulError::UnknownToken | ConsulError::NotBootstrapped) => Ok(false),
-            Err(error) => Err(error),
+    /// During an election a server calls even a good token unknown. So a refusal counts only if it is repeated
+    /// under one leader.
+    async fn resolve_token(&self) -> Result<Option<Token>, ConsulError> {
+        if let Some(token) = self.token.as_ref().and_then(|secret| self.overlay.lock().token_with(secret)) {
+            return Ok(Some(token));
+        }
+        let resolve = async || match self.get::<Token>("/v1/acl/token/self?consistent", "no right").await {
+            Err(ConsulError::UnknownToken | ConsulError::NotBootstrapped) => Ok(None),
+            answer => answer.map(Some),
+        };
+        if let Some(token) = resolve().await? {
+            return Ok(Some(token));
+        }
+        let leader = self.leader().await?.ok_or(ConsulError::NoLeader)?;
+        match resolve().await? {
+            None if self.leader().await? != Some(leader) => Err(ConsulError::NoLeader),
+            token => Ok(token),
         }
     }
 
@@ -159,6 +182,13 @@ impl Agent {
     pub async fn policy_names(&self) -> Result<Vec<String>, ConsulError> {
         let policies: Vec<Link> = self.get("/v1/acl/policies", "acl:read").await?;
         Ok(policies.into_iter().map(|policy| policy.name).collect())
+    }
+
+    /// The names of the roles that have this policy.
+    pub async fn roles_with(&self, policy_id: &str) -> Result<Vec<String>, ConsulError> {
+        let roles: Option<Vec<Link>> =
+            self.get(format!("/v1/acl/roles?policy={}", encode(policy_id)), "acl:read").await?;
+        Ok(roles.into_iter().flatten().map(|role| role.name).collect())
     }
 
     /// Whether the token in use has this right. It changes nothing.

@@ -14,17 +14,37 @@ pub struct BindingRule {
     pub bind_name: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AuthMethod {
+    pub name: String,
+    /// A namespace of Consul Enterprise, other than the default one. Other editions refuse the parameter.
+    pub namespace: Option<String>,
+}
+
+impl AuthMethod {
+    fn namespace_query(&self, separator: char) -> String {
+        self.namespace.as_ref().map(|name| format!("{separator}ns={}", encode(name))).unwrap_or_default()
+    }
+}
+
 impl Agent {
     /// `None` if there is no such method. The method itself holds a credential, and is not kept.
-    pub async fn binding_rules(&self, method: &str) -> Result<Option<Vec<BindingRule>>, ConsulError> {
-        if self.find::<IgnoredAny>(format!("/v1/acl/auth-method/{}", encode(method))).await?.is_none() {
+    pub async fn binding_rules(&self, method: &AuthMethod) -> Result<Option<Vec<BindingRule>>, ConsulError> {
+        let name = encode(&method.name);
+        if self
+            .find::<IgnoredAny>(format!("/v1/acl/auth-method/{name}{}", method.namespace_query('?')))
+            .await?
+            .is_none()
+        {
             return Ok(None);
         }
-        let path = format!("/v1/acl/binding-rules?authmethod={}", encode(method));
+        let path = format!("/v1/acl/binding-rules?authmethod={name}{}", method.namespace_query('&'));
         self.get::<Option<_>>(path, "acl:read").await.map(|rules| Some(rules.unwrap_or_default()))
     }
 
-    pub async fn has_role(&self, name: &str) -> Result<bool, ConsulError> {
-        Ok(self.find::<IgnoredAny>(format!("/v1/acl/role/name/{}", encode(name))).await?.is_some())
+    /// A method binds to the roles of its own namespace.
+    pub async fn has_role(&self, name: &str, method: &AuthMethod) -> Result<bool, ConsulError> {
+        let path = format!("/v1/acl/role/name/{}{}", encode(name), method.namespace_query('?'));
+        Ok(self.find::<IgnoredAny>(path).await?.is_some())
     }
 }

@@ -10,10 +10,10 @@ mod peering;
 mod tls;
 mod transport;
 
-pub use acl::{Grant, Policy, Replication, Token};
+pub use acl::{Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor, RaftServer};
 pub use error::{ConsulError, SPENT_PEERING_TOKEN};
-pub use login::BindingRule;
+pub use login::{AuthMethod, BindingRule};
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
 pub use peering::{Peering, ServiceInstance};

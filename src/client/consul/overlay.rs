@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::{Policy, Token};
 use crate::client::Shared;
@@ -25,6 +25,11 @@ impl Overlay {
 
     pub(super) fn token(&self, accessor: &str) -> Option<(Token, SecretString)> {
         self.tokens.get(accessor).cloned()
+    }
+
+    pub(super) fn token_with(&self, secret: &SecretString) -> Option<Token> {
+        let mut made = self.tokens.values();
+        made.find(|(_, own)| own.expose_secret() == secret.expose_secret()).map(|(token, _)| token.clone())
     }
 
     pub(super) fn tokens(&self) -> Vec<Token> {

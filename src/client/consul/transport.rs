@@ -32,7 +32,7 @@ pub struct Endpoint {
 #[derive(Clone)]
 pub struct Agent {
     link: Arc<Link>,
-    token: Option<SecretString>,
+    pub(super) token: Option<SecretString>,
     pub(super) overlay: Shared<Overlay>,
 }
 

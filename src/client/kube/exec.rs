@@ -4,7 +4,7 @@ use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::error::Permission;
 use super::{Kube, KubeError, ObjectRef};
-use crate::client::Problem;
+use crate::client::{Access, Problem};
 use crate::term::text::excerpt;
 
 impl Kube {
@@ -16,6 +16,20 @@ impl Kube {
                 let reason = format!("the command failed in {pod}: {}", excerpt(&failure));
                 Err(Problem::new(reason, "look at the pod's image and its volumes").into())
             }
+        }
+    }
+
+    /// The same, but a rehearsal only asks whether it would be allowed.
+    pub async fn exec_or_review(
+        &self,
+        pod: &ObjectRef,
+        container: &str,
+        command: &[&str],
+    ) -> Result<(), KubeError> {
+        if self.access() == Access::Rehearse {
+            self.require_exec(pod).await
+        } else {
+            self.exec(pod, container, command).await
         }
     }
 

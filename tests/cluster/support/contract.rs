@@ -54,6 +54,26 @@ impl User<'_> {
         assert_eq!(elsewhere(), after, "the second run wrote");
         real
     }
+
+    /// For each code of these areas, `--only CODE` finds what a full `doctor FLAGS` finds under that code.
+    #[track_caller]
+    pub fn assert_each_code_agrees_with_the_full_run(&self, flags: &str, areas: &[&str]) {
+        let run = |line: &str| self.finish(&mut self.command(&format!("{line} -o json")));
+        let diagnoses = |outcome: &Outcome, code: &str| {
+            let findings = outcome.report()["findings"].as_array().unwrap().clone();
+            let of_code = findings.into_iter().filter(|finding| finding["code"] == code);
+            of_code
+                .map(|one| json!([one["context"], one["subject"], one["severity"], one["repair"]["grade"]]))
+                .collect::<Vec<_>>()
+        };
+        let all: Value = run("explain").stdout.parse().unwrap();
+        let codes = all.as_array().unwrap().iter().map(|entry| entry["code"].as_str().unwrap());
+        let full = run(&format!("doctor {flags} --only {}", areas.join(",")));
+        for code in codes.filter(|code| areas.contains(&code.split('/').next().unwrap())) {
+            let alone = run(&format!("doctor {flags} --only {code}"));
+            assert_eq!(diagnoses(&alone, code), diagnoses(&full, code), "{code}:\n{}", alone.stdout);
+        }
+    }
 }
 
 fn real_writes(requests: &[Request]) -> Vec<String> {

@@ -35,6 +35,7 @@ pub fn denies(consul: &Consul, server: &Server) -> bool {
 }
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     if !consul.is_chart_managed_primary() {
         return Ok(());
     }

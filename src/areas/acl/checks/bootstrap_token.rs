@@ -4,7 +4,7 @@ use super::init_job;
 use crate::areas::acl::facts::{Consul, Probe, Standing, Tokenless};
 use crate::areas::acl::repairs::RestoreBootstrapToken;
 use crate::areas::acl::verdict;
-use crate::audit::{Check, Code, Remedy, Sheet};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Problem, Reading};
 use crate::installation::{Source, TokenRole};
@@ -14,12 +14,14 @@ pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID], run };
 
 const REPAIR: &str = "Opt-in: store a new management token, and keep any old value under another key. With a token of \
                       yours that has `acl:write`, it is minted. With none, Consul is bootstrapped, after its reset \
-                      procedure on the leader if need be. No data is lost, and old tokens stay valid.";
+                      procedure on the leader if need be. No data is lost, and old tokens stay valid. Manual where the \
+                      servers' config presets a management token.";
 
 pub const MISSING: Code = Code {
     name: "acl/bootstrap-token-missing",
-    meaning: "The bootstrap Secret is absent or holds no token. If Consul is bootstrapped, the token is lost, and every \
-              `helm upgrade` fails. It is `info` while a first install's init Job is running.",
+    meaning: "The bootstrap Secret is absent or holds no token, so the init Job fails on every `helm upgrade`. It is a \
+              warning if you supply a management token or the servers' config presets one, and `info` while a first \
+              install's init Job is running. It is not judged while Consul is down.",
     symptom: "ACLs already bootstrapped but unable to find the bootstrap token in the secrets backend",
     repair: REPAIR,
 };
@@ -47,13 +49,9 @@ pub fn is_unwritten(consul: &Consul) -> bool {
 
 /// Only a bootstrapped Consul has tokens, and has given them to servers.
 pub fn is_bootstrapped(consul: &Consul) -> bool {
-    let is_known = |standing: &Reading<Standing>| {
-        matches!(standing.found(), Some(Standing::Weak | Standing::LacksAgentWrite | Standing::Manages))
-    };
     let mut statuses = consul.servers.iter().map(|server| (server, verdict::of(consul, server).status));
     let mut components = consul.components.found().into_iter().flat_map(|components| &components.secrets);
-    is_known(&consul.bootstrap)
-        || is_known(&consul.supplied_token)
+    consul.knows_a_token()
         || components.any(|secret| secret.works.found() == Some(&true))
         || statuses.any(|(server, status)| match status {
             TokenStatus::Working => server.tokenless.found() == Some(&Tokenless::Denied),
@@ -85,8 +83,26 @@ pub fn blocks(consul: &Consul) -> Option<Remedy> {
     Some(Remedy { follows: Some(secret), ..remedy })
 }
 
+/// The stored token's standing, or why it cannot be judged.
+fn standing(consul: &Consul) -> Result<Option<&Standing>, Problem> {
+    let standing = consul.bootstrap.known()?;
+    if let (None, Some(doubt)) = (standing, &consul.installation.token_doubt) {
+        let reason =
+            format!("it does not exist, but the chart may have been given another Secret ({})", doubt.reason);
+        return Err(Problem { reason, ..doubt.clone() });
+    }
+    // The init job writes it only once there is a leader.
+    if consul.is_down() && is_unwritten(consul) && init_job::severity(consul) > Severity::Info {
+        return Err(Problem::new(
+            "it holds no token yet, which cannot be judged while Consul is down",
+            "get the servers running, with a leader",
+        ));
+    }
+    Ok(standing)
+}
+
 fn fault(consul: &Consul) -> Option<&'static str> {
-    Some(match consul.bootstrap.known().ok()? {
+    Some(match standing(consul).ok()? {
         None => "The bootstrap Secret does not exist.",
         Some(Standing::Empty) => "The bootstrap Secret holds no token.",
         Some(Standing::Unknown | Standing::NotBootstrapped) => {
@@ -98,20 +114,24 @@ fn fault(consul: &Consul) -> Option<&'static str> {
     })
 }
 
-#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     let Some((secret, key)) = secret(consul) else { return Ok(()) };
     let Some(fault) = fault(consul) else {
-        match consul.bootstrap.known() {
+        match standing(consul) {
             Ok(_) => sheet.pass(&secret),
             Err(problem) => sheet.unchecked(Some(secret), problem),
         }
         return Ok(());
     };
     let code = if is_unwritten(consul) { &MISSING } else { &INVALID };
-    let severity =
-        if is_unwritten(consul) { init_job::severity(consul) } else { crate::audit::Severity::Error };
-    let remedy = init_job::holding_back(consul, remedy(consul, &secret, key));
+    let is_at_hand = preset(consul).is_some() || can_mint(&consul.supplied_token);
+    let severity = match (is_unwritten(consul), consul.installation.token_role) {
+        (true, TokenRole::Generated) if is_at_hand => init_job::severity(consul).min(Severity::Warning),
+        (true, _) => init_job::severity(consul),
+        (false, _) => Severity::Error,
+    };
+    let remedy = init_job::holding_back(consul, remedy(consul, code, &secret, key));
     let provided = (consul.installation.token_role == TokenRole::Provided && !is_unwritten(consul))
         .then_some(
             "a provided token that was changed is accepted once a restarted server becomes the leader",
@@ -122,12 +142,35 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     Ok(())
 }
 
+/// The place in the servers' config that gives them a management token.
+fn preset(consul: &Consul) -> Option<&str> {
+    consul.installation.settings.management_token_from.as_deref()
+}
+
+fn answers(consul: &Consul) -> bool {
+    consul.servers.iter().any(|server| server.probe.found().is_some() && server.obstacle().is_none())
+}
+
+fn can_mint(standing: &Reading<Standing>) -> bool {
+    matches!(standing.found(), Some(Standing::Manages | Standing::LacksAgentWrite))
+}
+
 /// How it came about, as far as reads can tell.
 fn story(consul: &Consul) -> &'static str {
+    if can_mint(&consul.supplied_token) {
+        return "The token that you supplied manages Consul, but the next init job will not have it.";
+    }
+    if preset(consul).is_some() {
+        return "The servers' config presets a management token, but the init job does not have it.";
+    }
+    if consul.supplied_token.known().is_err() {
+        return "The token that you supplied could not be tested.";
+    }
     let all_missing =
         consul.servers.iter().all(|server| verdict::of(consul, server).status == TokenStatus::Missing);
     match (is_unwritten(consul), is_bootstrapped(consul)) {
-        (true, true) => "Consul is bootstrapped, so the token is lost.",
+        (_, true) if !answers(consul) => "The servers did not answer, so no token could be tested.",
+        (true, true) => "Consul is bootstrapped, so the token is lost, unless you keep it elsewhere.",
         (true, false) if consul.running_job().is_some() => {
             "The ACL init job is running, and has not written it yet."
         }
@@ -135,7 +178,7 @@ fn story(consul: &Consul) -> &'static str {
         (true, false) if all_missing => {
             "No server has a token, so Consul was never bootstrapped, or the reply was lost."
         }
-        (false, true) => "Consul is bootstrapped, so the right token is lost.",
+        (false, true) => "Consul is bootstrapped, so the right token is lost, unless you keep it elsewhere.",
         (false, false) if is_fresh(consul) => {
             "Consul has never been bootstrapped, so it is left over from an earlier install."
         }
@@ -146,32 +189,37 @@ fn story(consul: &Consul) -> &'static str {
     }
 }
 
-fn remedy(consul: &Consul, secret: &ObjectRef, key: &str) -> Remedy {
-    let is_up =
-        consul.servers.iter().any(|server| server.probe.found().is_some() && server.obstacle().is_none());
-    if !is_up {
+fn remedy(consul: &Consul, code: &'static Code, secret: &ObjectRef, key: &str) -> Remedy {
+    if !answers(consul) {
         return Remedy::manual(
-            "put the token back from a backup; a new one can be made only once the servers answer",
+            "run this again once the servers answer; only they can show whether a token is lost",
         );
     }
-    let can_mint = |standing| matches!(standing, Some(&(Standing::Manages | Standing::LacksAgentWrite)));
-    let may_reset = match &consul.supplied_token {
-        Reading::Absent if consul.has_stray_token => {
+    let may_reset = match (&consul.supplied_token, preset(consul)) {
+        (supplied, _) if can_mint(supplied) => false,
+        (Reading::Unreadable(problem), _) => {
+            return Remedy::manual(format!("the token that you supplied could not be tested: {problem}"));
+        }
+        (Reading::Absent, _) if consul.has_stray_token => {
             return Remedy::manual(
-                "the token that you supplied is addressed elsewhere: correct its CONTEXT/NAMESPACE, or pass none to have Consul reset",
+                "the token that you supplied is addressed elsewhere: correct its CONTEXT/NAMESPACE",
             );
         }
-        Reading::Absent => !can_mint(consul.bootstrap.found()),
-        supplied if can_mint(supplied.found()) => false,
-        _ => {
-            return Remedy::manual(
-                "the token that you supplied cannot make tokens: pass one with acl:write, or none to have Consul reset",
-            );
+        (Reading::Absent, _) if can_mint(&consul.bootstrap) => false,
+        (Reading::Absent, None) => true,
+        (_, Some(origin)) => {
+            return Remedy::manual(format!(
+                "put the management token that the servers got from {origin} into this Secret, or pass it with --consul-token-file"
+            ));
+        }
+        (_, None) => {
+            return Remedy::manual("the token that you supplied cannot make tokens: pass one with acl:write");
         }
     };
     let action = RestoreBootstrapToken {
         installation: consul.installation.clone(),
         secret: secret.clone(),
+        code,
         key: key.to_owned(),
         may_reset,
         needs_reset: is_bootstrapped(consul),
@@ -183,7 +231,7 @@ fn remedy(consul: &Consul, secret: &ObjectRef, key: &str) -> Remedy {
         )
     } else {
         Remedy::safe("mint a management token, store it, verify", action)
-            .opt_in("Whoever may read this Secret can then manage Consul.")
+            .opt_in("Whoever may read this Secret can then manage Consul. If you keep the token elsewhere on purpose, as in Vault, set the chart's global.acls.bootstrapToken instead.")
     };
     match consul.installation.token_role {
         TokenRole::Provided => {
@@ -314,5 +362,41 @@ mod tests {
         assert_eq!(findings(&consul), NONE);
         consul.bootstrap = Reading::Absent;
         assert_eq!(findings(&consul), ["error acl/bootstrap-token-missing secret/mine opt-in"]);
+    }
+
+    #[test]
+    fn nothing_points_to_a_reset_or_a_backup_without_proof_that_the_token_is_lost() {
+        let absent = || with(Reading::Absent, false);
+        let (mut never_started, mut electing, mut timed_out) = (absent(), absent(), absent());
+        for n in 0..3 {
+            pod(&mut never_started, n).trouble = Some("Pending".into());
+            cut_off(&mut never_started.servers[n], "not running");
+            electing.servers[n].leader = Reading::Absent;
+            timed_out.servers[n].probe = Reading::Unreadable(problem("silent"));
+        }
+        let (mut preset, mut doubted) = (absent(), absent());
+        preset.installation.settings.management_token_from = Some("extra.json".into());
+        doubted.installation.token_doubt = Some(problem("forbidden"));
+        let supplied = |supplied_token| Consul { supplied_token, ..absent() };
+        for (consul, expected) in [
+            (never_started, None),
+            (electing, None),
+            (doubted, None),
+            (timed_out, Some("error manual")),
+            (preset, Some("warning manual")),
+            (supplied(Reading::Found(Standing::Manages)), Some("warning opt-in")),
+            (supplied(Reading::Unreadable(problem("silent"))), Some("error manual")),
+        ] {
+            let report = report(&consul, &Selection::default());
+            let finding = report.findings.iter().find(|finding| *finding.code == super::MISSING);
+            let verdict = finding.map(|finding| format!("{} {}", finding.severity, finding.grade().unwrap()));
+            assert_eq!(verdict.as_deref(), expected);
+            assert!(finding.is_some() || unchecked(&consul).iter().any(|line| line.starts_with("secret/")));
+            let said = serde_json::json!(report.findings).to_string();
+            assert!(
+                !said.contains(" reset") && !said.contains("backup") && !said.contains("the token is lost"),
+                "{said}"
+            );
+        }
     }
 }

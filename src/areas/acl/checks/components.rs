@@ -1,18 +1,21 @@
 //! The tokens and logins of the chart's other workloads.
 
+use std::collections::BTreeMap;
+
 use super::{bootstrap_token, init_job};
 use crate::areas::acl::facts::{ComponentSecret, Consul, Login, LoginGap};
-use crate::areas::acl::repairs::ReissueComponentToken;
+use crate::areas::acl::holders::Holder;
+use crate::areas::acl::repairs::{ReissueComponentToken, RestartTokenHolders};
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Problem, Reading};
-use crate::term::text::quote;
+use crate::term::text::{count, quote};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &LOGIN_BROKEN], run };
 
-const REPAIR: &str = "Safe where the component's policy exists and a pod uses the Secret: store a new token, and name the \
-                      workloads to restart. Manual where the policy is gone, since rules are never invented: run the \
-                      init Job again.";
+const REPAIR: &str = "Safe where the component's policy exists and a pod uses the Secret: store a new token. Then opt-in: \
+                      restart the pods that hold a dead one, one at a time. Manual where the policy is gone, since rules \
+                      are never invented: run the init Job again.";
 
 const MISSING: Code = Code {
     name: "acl/component-token-missing",
@@ -23,8 +26,10 @@ const MISSING: Code = Code {
 
 const INVALID: Code = Code {
     name: "acl/component-token-invalid",
-    meaning: "Consul does not know the token in a component's Secret, or its policy was deleted. The init Job never notices, because the Secret \
-              exists. It is `info`, and its repair opt-in, if no pod uses the Secret.",
+    meaning: "Consul does not know the token in a component's Secret, or its policy was deleted. The init Job never \
+              notices, because the Secret exists. The finding stays until the pods hold a new token. It is `info`, and \
+              its repair opt-in, if no pod uses the Secret; but the replication and partition tokens are used by other \
+              clusters, so those are a warning, and an error where Consul knows another datacenter.",
     symptom: "Unexpected response code: 403 (ACL not found)",
     repair: REPAIR,
 };
@@ -38,6 +43,7 @@ const LOGIN_BROKEN: Code = Code {
 };
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     let Some(components) =
         consul.components.known()?.filter(|_| !bootstrap_token::explains_all(consul, sheet))
     else {
@@ -47,7 +53,11 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         let name = consul.installation.object(Kind::Secret, &secret.name);
         match secret.works.known() {
             Err(problem) => sheet.unchecked(Some(name), problem),
-            Ok(Some(true)) => sheet.pass(&name),
+            Ok(Some(true)) => match sheet.known(&name, secret.stale.known()) {
+                Some(Some(stale)) if !stale.is_empty() => sheet.find(stale_pods(consul, stale, name)),
+                Some(_) => sheet.pass(&name),
+                None => {}
+            },
             Ok(_) => sheet.find(broken_secret(consul, secret, name)),
         }
     }
@@ -64,6 +74,16 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
             init_job::severity(consul),
             "A pod needs this Secret, which is absent or holds no token.",
         ),
+        (_, true) if !secret.secondaries.is_empty() => (
+            &INVALID,
+            Severity::Error,
+            "The token in this Secret is unknown to Consul or has no rights left. Secondary datacenters copy the ACLs with it.",
+        ),
+        (_, true) if secret.is_for_other_clusters() => (
+            &INVALID,
+            Severity::Warning,
+            "The token in this Secret is unknown to Consul or has no rights left. It is made for other clusters, which are denied if they use it.",
+        ),
         (_, false) => (
             &INVALID,
             Severity::Error,
@@ -77,7 +97,46 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
     };
     let remedy = init_job::holding_back(consul, remedy(consul, secret, &name));
     let users = secret.users.iter().map(|user| format!("used by {user}"));
-    code.at(severity, name, message).evidence(users).repair(remedy)
+    let secondaries = secret.secondaries.iter().map(|name| format!("federated with datacenter {name}"));
+    code.at(severity, name, message).evidence(users.chain(secondaries)).repair(remedy)
+}
+
+/// What is left of the fault once the Secret has a good token.
+fn stale_pods(consul: &Consul, holders: &[Holder], name: ObjectRef) -> Finding {
+    let installation = &consul.installation;
+    let mut by_workload = BTreeMap::<&ObjectRef, usize>::new();
+    for holder in holders {
+        *by_workload.entry(&holder.workload).or_default() += 1;
+    }
+    let evidence =
+        by_workload.iter().map(|(workload, pods)| format!("{} of {workload}", count(*pods, "pod")));
+    let restartable = holders.iter().filter(|holder| holder.can_be_restarted(installation)).count();
+    let (stage, remedy) = if restartable > 0 {
+        let action = RestartTokenHolders { installation: installation.clone(), secret: name.clone() };
+        let remedy = Remedy::safe("evict one pod at a time, and wait for each", action);
+        (
+            1,
+            remedy.opt_in(format!(
+                "It restarts {}. What each one serves stops meanwhile.",
+                count(restartable, "pod")
+            )),
+        )
+    } else {
+        let restart = |workload: &&ObjectRef| match workload.kind {
+            Kind::StatefulSet => format!("kubectl rollout restart {}", workload.arguments()),
+            _ => format!("kubectl delete {}  # and create it again", workload.arguments()),
+        };
+        (
+            2,
+            Remedy {
+                commands: by_workload.keys().map(restart).collect(),
+                ..Remedy::manual("restart them yourself")
+            },
+        )
+    };
+    let message =
+        "This Secret has a good token, but pods still hold a dead one. They read it only when they start.";
+    Finding { stage, ..INVALID.at(Severity::Error, name, message).evidence(evidence).repair(remedy) }
 }
 
 fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy {
@@ -109,17 +168,16 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
         installation: consul.installation.clone(),
         secret: name.clone(),
         policy,
-        users: secret.users.clone(),
+        is_for_other_clusters: secret.is_for_other_clusters() && secret.users.is_empty(),
     };
-    let restarts = action.restarts();
-    if restarts.is_empty() {
-        return Remedy::safe("store a new token, verify", action).opt_in(
-            "It makes a credential that nothing here needs. A left-over Secret can simply be deleted.",
-        );
-    }
-    Remedy {
-        commands: restarts,
-        ..Remedy::safe("store a new token, verify; then restart its pods yourself", action)
+    if !secret.users.is_empty() {
+        Remedy::safe("store a new token, verify", action)
+    } else if secret.is_for_other_clusters() {
+        Remedy::safe("store a new token; then copy it to the other clusters yourself", action)
+            .opt_in("It makes a credential for other clusters. They stay denied until they have it.")
+    } else {
+        Remedy::safe("store a new token, verify", action)
+            .opt_in("It makes a credential that no pod in this namespace needs. If nothing else reads the Secret, you can delete it instead.")
     }
 }
 
@@ -159,6 +217,8 @@ mod tests {
             works,
             policy: if has_policy { Reading::Found("client-token".into()) } else { Reading::Absent },
             users: is_used.then(|| Kind::DaemonSet.named("consul", "consul-client")).into_iter().collect(),
+            stale: Reading::Absent,
+            secondaries: Vec::new(),
         });
         findings(&consul).concat().replace(" secret/consul-client-acl-token", "")
     }
@@ -187,5 +247,50 @@ mod tests {
             .logins
             .extend([LoginGap::Rule, LoginGap::Method].map(Reading::Found).map(login));
         assert_eq!(findings(&consul), ["error acl/component-login-broken statefulset/consul-server manual"]);
+    }
+
+    fn with_secret(
+        name: &str,
+        works: bool,
+        change: impl FnOnce(&mut ComponentSecret),
+    ) -> crate::report::Report {
+        let mut secret = ComponentSecret {
+            name: format!("consul-{name}-acl-token"),
+            works: Reading::Found(works),
+            policy: Reading::Found("a-token".into()),
+            users: Vec::new(),
+            stale: Reading::Found(Vec::new()),
+            secondaries: Vec::new(),
+        };
+        change(&mut secret);
+        let mut consul = healthy();
+        found(&mut consul.components).secrets.push(secret);
+        report(&consul, &Selection::default())
+    }
+
+    #[test]
+    fn the_finding_stays_while_a_pod_holds_the_dead_token() {
+        let held_by = |workload| {
+            let holder = super::Holder { pod: Kind::Pod.named("consul", "a"), uid: "1".into(), workload };
+            lines(&with_secret("client", true, |secret| secret.stale = Reading::Found(vec![holder])))
+        };
+        let line =
+            |grade| [format!("error acl/component-token-invalid secret/consul-client-acl-token {grade}")];
+        assert_eq!(held_by(Kind::DaemonSet.named("consul", "client")), line("opt-in"));
+        assert_eq!(held_by(Kind::Pod.named("consul", "a")), line("manual"));
+        assert_eq!(held_by(Kind::StatefulSet.named("consul", "consul-server")), line("manual"));
+        assert_eq!(lines(&with_secret("client", true, |_| {})), NONE);
+    }
+
+    #[test]
+    fn a_dead_token_that_other_clusters_use_is_no_left_over() {
+        let federated =
+            with_secret("acl-replication", false, |secret| secret.secondaries.push("west".into()));
+        let [alone, partitions] =
+            ["acl-replication", "partitions"].map(|name| with_secret(name, false, |_| {}));
+        for (report, severity) in [(federated, "error"), (alone, "warning"), (partitions, "warning")] {
+            assert_eq!(report.findings[0].severity.name(), severity);
+            assert!(!serde_json::json!(report.findings).to_string().contains("delete"));
+        }
     }
 }

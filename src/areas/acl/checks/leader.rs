@@ -84,4 +84,23 @@ mod tests {
         cut_off(&mut consul.servers[0], "forbidden");
         assert_eq!(findings(&consul), NONE);
     }
+
+    /// The empty server 0 leads itself, and so has rejected the token.
+    fn led_by_an_empty_server() -> Consul {
+        let mut consul = Consul { bootstrap: Reading::Found(Standing::Unknown), ..healthy() };
+        log(&mut consul.servers[0], 5, EventKind::Denied(Denial::Anonymous));
+        consul
+    }
+
+    #[test]
+    fn no_token_is_judged_until_the_servers_agree_on_a_leader() {
+        assert_eq!(findings(&led_by_an_empty_server()).len(), 2);
+        let unreadable = Reading::Unreadable(problem("silent"));
+        for others in [Reading::Found("10.0.0.1:8300".into()), Reading::Absent, unreadable] {
+            let mut consul = led_by_an_empty_server();
+            consul.servers[1..].iter_mut().for_each(|server| server.leader = others.clone());
+            assert_eq!(findings(&consul), NONE, "{others:?}");
+            assert!(unchecked(&consul).iter().any(|line| line.starts_with("statefulset/")), "{others:?}");
+        }
+    }
 }

@@ -9,12 +9,16 @@ mod mode;
 mod node_id;
 mod persistence;
 mod replication;
+mod reset;
 mod server_token;
 mod surplus;
 mod tokenless;
 
 use super::facts::Consul;
-use crate::audit::{Check, Code};
+use crate::audit::{Check, Code, Selection};
+
+/// These hold even where ACLs are off, or no server runs.
+pub const UNCONDITIONAL: &[Check<Consul>] = &[reset::CHECK];
 
 pub const CHECKS: &[Check<Consul>] = &[
     leader::CHECK,
@@ -42,8 +46,13 @@ pub const NEED_VERDICTS: &[&Code] = &[
     &server_token::UNKNOWN,
 ];
 
-/// Further codes that need the logs, but never a watch.
-pub const NEED_LOGS: &[&Code] = &[&mode::LEGACY, &bootstrap_token::MISSING, &bootstrap_token::INVALID];
+/// The codes whose findings rest on no log, and not on whether Consul is bootstrapped.
+const SELF_CONTAINED: [&[&Code]; 4] =
+    [reset::CHECK.codes, persistence::CHECK.codes, node_id::CHECK.codes, surplus::CHECK.codes];
+
+pub fn need_logs(selection: &Selection) -> bool {
+    CHECKS.iter().any(|check| !SELF_CONTAINED.contains(&check.codes) && selection.wants_any(check.codes))
+}
 
 pub const NEED_COMPONENTS: &[&Code] = components::CHECK.codes;
 

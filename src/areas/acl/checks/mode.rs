@@ -10,6 +10,7 @@ use crate::areas::acl::log::EventKind;
 use crate::audit::{Check, Code, Hold, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::Kind;
+use crate::installation::consul_command_in;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&DISABLED, &LEGACY], run };
 
@@ -76,6 +77,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 )
                 .repair(remedy.after(Hold { what: "the servers to leave legacy ACL mode", limit: WAIT }))
         } else {
+            let members = legacy_leader.map(|_| consul_command_in(&pod(server), &["members", "-detailed"]));
             let cause = cause(consul, server, legacy_leader.is_some(), &names(Probe::AclsDisabled));
             LEGACY
                 .at(
@@ -83,7 +85,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                     pod(server),
                     "This server is stuck in legacy ACL mode, and refuses every token call.",
                 )
-                .repair(Remedy::manual(cause))
+                .repair(Remedy { commands: members.into_iter().collect(), ..Remedy::manual(cause) })
         };
         sheet.find(finding.evidence(held.clone().filter(|_| leader_explains)));
     }
@@ -118,7 +120,7 @@ fn cause(consul: &Consul, server: &Server, leader_too: bool, disabled: &str) -> 
         )
     } else if leader_too {
         "the leader waits for a server that has ACLs disabled, or for its primary_datacenter: \
-         look for the tag acls=0 in `consul members -detailed`"
+         look for the tag acls=0 among the members"
             .to_owned()
     } else {
         "the leader has left that mode, so this server's primary_datacenter differs from the others': correct it, and restart it".to_owned()

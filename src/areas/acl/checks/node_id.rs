@@ -17,6 +17,7 @@ const CONFLICT: Code = Code {
 };
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {
         let Some(agent) = server.agent.found() else { continue };

@@ -17,6 +17,7 @@ const BROKEN: Code = Code {
 };
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     let Some(primary) = consul.primary() else { return Ok(()) };
     let Some(status) = consul.replication.known()? else { return Ok(()) };
     let set = consul.installation.stateful_set();

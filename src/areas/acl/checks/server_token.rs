@@ -6,6 +6,7 @@ use crate::areas::acl::{naming, policy};
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::kube::Kind;
 use crate::client::{Problem, Reading};
+use crate::installation::consul_command_in;
 use crate::report::TokenStatus;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], run };
@@ -52,8 +53,8 @@ pub const UNKNOWN: Code = Code {
     repair: "Opt-in: give it a token all the same. The one that it holds cannot be read back.",
 };
 
-#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     for server in &consul.servers {
         let pod = consul.installation.object(Kind::Pod, &server.name);
         let verdict = verdict::of(consul, server);
@@ -76,7 +77,9 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                             .repair(init_job::holding_back(consul, issue_token(consul, server, &verdict))),
                     );
                 }
-                sheet.unchecked(Some(pod), Problem::new(verdict.evidence, verdict.hint));
+                if let Some(problem) = verdict.problem {
+                    sheet.unchecked(Some(pod), problem);
+                }
                 continue;
             }
             TokenStatus::Missing => (&MISSING, "This server has no agent token"),
@@ -147,10 +150,12 @@ pub fn obstacle(consul: &Consul, server: &Server) -> Option<Remedy> {
         )));
     }
     if let Some(origin) = &consul.installation.settings.agent_token_from {
-        return Some(Remedy::manual(format!(
+        let pod = consul.installation.object(Kind::Pod, &server.name);
+        let remedy = Remedy::manual(format!(
             "correct the agent token in {origin}, and restart the server; {OVERRIDES}. If that has happened \
-             already, first clear it in the pod, with a management token, by `consul acl set-agent-token agent \"\"`"
-        )));
+             already, first clear it with this command"
+        ));
+        return Some(remedy.command(consul_command_in(&pod, &["acl", "set-agent-token", "agent", ""])));
     }
     if let Some(remedy) = bootstrap_token::blocks(consul) {
         return Some(remedy);

@@ -15,6 +15,7 @@ const SURPLUS: Code = Code {
 };
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     if !consul.is_chart_managed_primary() {
         return Ok(());
     }

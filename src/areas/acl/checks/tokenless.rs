@@ -26,6 +26,7 @@ const ANYONE_MANAGES: Code = Code {
 };
 
 fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in consul.servers.iter().filter(|server| server.agent.found().is_some()) {
         let pod = consul.installation.object(Kind::Pod, &server.name);

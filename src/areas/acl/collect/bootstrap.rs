@@ -32,7 +32,13 @@ pub async fn assess(agent: &Agent, token: &SecretString) -> Result<Standing, Con
     let manages = match holder.own_token().await {
         Err(ConsulError::NotBootstrapped) => return Ok(Standing::NotBootstrapped),
         Err(ConsulError::UnknownToken) if !holder.knows_token().await? => return Ok(Standing::Unknown),
-        answer => answer?.has_policy("global-management"),
+        // The leader knows it, so the refusal was an election's, or this server lags behind.
+        Err(ConsulError::UnknownToken) => {
+            return Err(
+                Problem::new("the server and its leader disagree on the token", "run this again").into()
+            );
+        }
+        answer => answer?.manages(&[]),
     };
     Ok(if manages {
         Standing::Manages

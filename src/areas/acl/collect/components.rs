@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::core::v1::Secret;
 
 use crate::areas::acl::facts::{ComponentSecret, Components, Consul, Login, LoginGap};
+use crate::areas::acl::holders;
 use crate::areas::acl::workloads::{self, Needs};
-use crate::client::consul::{Agent, BindingRule, ConsulError};
-use crate::client::kube::{Filter, Kind, ObjectRef};
+use crate::client::consul::{Agent, AuthMethod, BindingRule, ConsulError};
+use crate::client::kube::{Kind, ObjectRef};
 use crate::client::{Problem, Reading};
 use crate::installation::{Installation, Session, Source, token_in};
 
@@ -21,12 +22,10 @@ pub async fn read(
     if !installation.settings.chart_managed {
         return installation.settings.unread.clone().map_or_else(|| Ok(Components::default()), Err);
     }
-    let every_pod = Filter::default();
-    let (pods, policies) =
-        tokio::join!(kube.list::<Pod>(Kind::Pod, Some(&installation.namespace), &every_pod), async {
-            agent.clone()?.policy_names().await.map_err(|error| session.explain(error))
-        });
-    let needs: Vec<Needs> = pods?.iter().filter_map(|pod| workloads::needs(installation, pod)).collect();
+    let (needs, policies) = tokio::join!(holders::read_needs(kube, installation), async {
+        agent.clone()?.policy_names().await.map_err(|error| session.explain(error))
+    });
+    let needs = needs?;
 
     // In a secondary datacenter, the names of policies end in its own.
     let suffix = consul.primary().and(consul.datacenter()).map(|name| format!("-{name}")).unwrap_or_default();
@@ -41,7 +40,7 @@ pub async fn read(
         );
     }
     for need in &needs {
-        for secret in &need.secrets {
+        for secret in need.secrets.keys() {
             users.entry(secret.clone()).or_default().insert(need.workload.clone());
         }
     }
@@ -49,11 +48,16 @@ pub async fn read(
         let policy = format!("{}-token{suffix}", component_of(installation, &name)?);
         let policy =
             Reading::from(policies.clone().map(|names| names.into_iter().find(|known| *known == policy)));
-        let agent = agent.clone();
-        Some(async move {
-            let works = test_secret(session, agent, &name).await;
-            ComponentSecret { name, works, policy, users: users.into_iter().collect() }
-        })
+        let (stale, secondaries) = (Reading::Absent, Vec::new());
+        let secret = ComponentSecret {
+            name,
+            works: Reading::Skipped,
+            policy,
+            users: users.into_iter().collect(),
+            stale,
+            secondaries,
+        };
+        Some(test_secret(session, agent.clone(), consul, &needs, secret))
     }));
     let mut secrets = secrets.await;
     secrets.retain(|secret| {
@@ -72,23 +76,42 @@ fn component_of<'a>(installation: &Installation, secret: &'a str) -> Option<&'a 
 }
 
 /// A token can vouch for itself, so this needs no other.
-async fn test_secret(session: &Session<'_>, agent: Result<&Agent, Problem>, name: &str) -> Reading<bool> {
-    let secret = Reading::from(
-        session.cluster.kube.get::<Secret>(&session.installation.object(Kind::Secret, name)).await,
-    );
-    let has_other_keys = secret
-        .found()
-        .and_then(|secret| secret.data.as_ref())
-        .is_some_and(|data| !data.is_empty() && !data.contains_key("token"));
-    match secret.map(|secret| token_in(&secret, "token")) {
+async fn test_secret(
+    session: &Session<'_>,
+    agent: Result<&Agent, Problem>,
+    consul: &Consul,
+    needs: &[Needs],
+    mut facts: ComponentSecret,
+) -> ComponentSecret {
+    let kube = &session.cluster.kube;
+    let secret =
+        Reading::from(kube.get::<Secret>(&session.installation.object(Kind::Secret, &facts.name)).await);
+    let data = secret.found().and_then(|secret| secret.data.as_ref());
+    if data.is_some_and(|data| !data.is_empty() && !data.contains_key("token")) {
         // Somebody's own Secret, which is only named like the chart's.
-        _ if has_other_keys => Reading::Skipped,
-        Reading::Found(Some(token)) => match agent {
-            Ok(agent) => Reading::of(agent.with_token(Some(token)).token_has_rights().await),
-            Err(problem) => Reading::Unreadable(problem),
-        },
-        other => other.and_then(|_| Reading::Absent),
+        return facts;
     }
+    let Some((secret, token)) = secret.found().and_then(|secret| Some((secret, token_in(secret, "token")?)))
+    else {
+        return ComponentSecret { works: secret.and_then(|_| Reading::Absent), ..facts };
+    };
+    let agent = match agent {
+        Ok(agent) => agent.with_token(Some(token)),
+        Err(problem) => return ComponentSecret { works: Reading::Unreadable(problem), ..facts },
+    };
+    let token = agent.token_with_rights().await;
+    match &token {
+        Ok(Some(token)) => {
+            let issued = token.create_time.map(|time| kube.clock().translate(time, agent.clock()));
+            facts.stale = Reading::of(holders::stale(kube, needs, secret, issued).await);
+        }
+        Ok(None) if facts.is_for_replication() => {
+            facts.secondaries = agent.datacenters().await.unwrap_or_default();
+            facts.secondaries.retain(|name| Some(name.as_str()) != consul.datacenter());
+        }
+        _ => {}
+    }
+    ComponentSecret { works: Reading::of(token.map(|token| token.is_some())), ..facts }
 }
 
 async fn read_logins(session: &Session<'_>, agent: Result<&Agent, Problem>, needs: &[Needs]) -> Vec<Login> {
@@ -98,21 +121,25 @@ async fn read_logins(session: &Session<'_>, agent: Result<&Agent, Problem>, need
     let mut logins = Vec::new();
     for (workload, method, account) in wanted.collect::<BTreeSet<_>>() {
         // The injector names the mesh's method for other pods, whose accounts are not known here.
-        let account = Some(account.as_str()).filter(|_| method.ends_with(workloads::COMPONENT_METHOD));
+        let account = Some(account.as_str()).filter(|_| method.name.ends_with(workloads::COMPONENT_METHOD));
         let gap =
             async { gap(agent.clone()?, method, account).await.map_err(|error| session.explain(error)) };
-        logins.push(Login { workload: workload.clone(), method: method.clone(), gap: gap.await.into() });
+        logins.push(Login { workload: workload.clone(), method: method.name.clone(), gap: gap.await.into() });
     }
     logins
 }
 
-async fn gap(agent: &Agent, method: &str, account: Option<&str>) -> Result<Option<LoginGap>, ConsulError> {
+async fn gap(
+    agent: &Agent,
+    method: &AuthMethod,
+    account: Option<&str>,
+) -> Result<Option<LoginGap>, ConsulError> {
     let Some(rules) = agent.binding_rules(method).await? else { return Ok(Some(LoginGap::Method)) };
     let mut gap = LoginGap::Rule;
     for rule in rules.iter().filter(|rule| account.is_none_or(|account| may_select(rule, account))) {
         if rule.bind_type != "role"
             || rule.bind_name.contains("${")
-            || agent.has_role(&rule.bind_name).await?
+            || agent.has_role(&rule.bind_name, method).await?
         {
             return Ok(None);
         }

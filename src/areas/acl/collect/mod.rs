@@ -94,7 +94,15 @@ async fn read_installation(survey: Survey<'_>, installation: &Installation) -> C
         shared::agent_policy(&session, &third, &consul),
         components
     );
-    if wants(checks::NEED_VERDICTS) {
+    // With no token that Consul accepts, the components' tokens and the servers' tell whether it is bootstrapped.
+    let is_in_doubt = checks::need_logs(survey.selection)
+        && consul.installation.token_secret().is_some()
+        && consul.bootstrap.known().is_ok()
+        && !consul.knows_a_token();
+    if is_in_doubt && matches!(consul.components, Reading::Skipped) {
+        consul.components = Reading::of(components::read(&session, third, &consul).await);
+    }
+    if is_in_doubt || wants(checks::NEED_VERDICTS) {
         watch_undecided(survey, &agents, &mut consul).await;
     }
     consul
@@ -133,8 +141,7 @@ fn summarise_job(job: &Job) -> InitJob {
 
 /// Gives the connections back, in the order of the servers, for the later rounds.
 async fn read_servers(survey: Survey<'_>, session: &Session<'_>, consul: &mut Consul) -> Vec<Option<Agent>> {
-    let with_log =
-        survey.selection.wants_any(checks::NEED_VERDICTS) || survey.selection.wants_any(checks::NEED_LOGS);
+    let with_log = checks::need_logs(survey.selection);
     let looks =
         join_all(session.installation.servers.iter().map(|pod| read_server(session, pod, with_log))).await;
     let agents;

@@ -8,12 +8,14 @@ use secrecy::SecretString;
 use super::{ensure_token, reset, verify};
 use crate::areas::acl::collect::assess;
 use crate::areas::acl::facts::Standing;
-use crate::client::consul::Agent;
+use crate::audit::Code;
+use crate::client::consul::{Agent, MANAGEMENT_POLICY_ID};
 use crate::client::kube::ObjectRef;
 use crate::installation::{Installation, Session, token_in, token_secret};
 use crate::repair::{Repair, Run};
 
 const MANAGEMENT: &str = "global-management";
+const MAX_LISTED: usize = 20;
 const DESCRIPTION: &str = "Bootstrap Token (restored by kubectl-aclctl)";
 
 #[derive(Debug)]
@@ -21,6 +23,8 @@ pub struct RestoreBootstrapToken {
     pub installation: Installation,
     pub secret: ObjectRef,
     pub key: String,
+    /// The finding that this repairs.
+    pub code: &'static Code,
     /// The user has agreed to a reset. Otherwise a token of theirs mints the new one.
     pub may_reset: bool,
     /// Consul is known to be bootstrapped.
@@ -30,7 +34,7 @@ pub struct RestoreBootstrapToken {
 #[async_trait(?Send)]
 impl Repair for RestoreBootstrapToken {
     async fn apply(&self, run: &Run) -> Result<()> {
-        let purpose = format!("{}-bootstrap", self.installation.prefix());
+        let purpose = reset::lease_purpose(&self.installation);
         run.exclusively(&self.installation.namespace, &purpose, self.restore(run)).await
     }
 }
@@ -50,11 +54,14 @@ impl RestoreBootstrapToken {
         run.prove_writable(&self.secret, &trial).await?;
 
         let (accessor, token) = if self.may_reset {
-            reset::bootstrap(run, &session, self.needs_reset).await?
+            reset::bootstrap(run, &session, self.code, self.needs_reset).await?
         } else {
             self.mint(run, &session, &agent).await?
         };
         run.ensure(&self.secret, &self.content(current.as_ref(), &token)).await?;
+        if self.may_reset {
+            reset::unmark(run, &self.installation).await?;
+        }
         run.forget_undo();
         if let Some(copy) = current.as_ref().and_then(|secret| self.copy_key(secret)) {
             run.advise(format!(
@@ -63,7 +70,7 @@ impl RestoreBootstrapToken {
             ));
         }
         let in_use = agent.own_token().await.map(|token| token.accessor).unwrap_or_default();
-        report_others(run, &agent.with_token(Some(token)), &[accessor, in_use]).await;
+        report_others(run, &self.installation, &agent.with_token(Some(token)), &[accessor, in_use]).await;
         verify::secret_holds_token(run, &self.installation, &self.secret, &self.key);
         Ok(())
     }
@@ -98,14 +105,15 @@ impl RestoreBootstrapToken {
 }
 
 /// The lost token stays valid, and so does one from a run that was killed before it could store it.
-async fn report_others(run: &Run, agent: &Agent, accounted_for: &[String]) {
-    let Ok(tokens) = agent.tokens().await else {
-        return run.advise("look for left-over management tokens with `consul acl token list`");
+async fn report_others(run: &Run, installation: &Installation, agent: &Agent, accounted_for: &[String]) {
+    let list = run.cluster().aimed(&installation.consul_command(&["acl", "token", "list"]));
+    let (Ok(mut tokens), Ok(roles)) = (agent.tokens().await, agent.roles_with(MANAGEMENT_POLICY_ID).await)
+    else {
+        return run.advise_running("look for left-over management tokens", list);
     };
-    let others = tokens
-        .iter()
-        .filter(|token| token.has_policy(MANAGEMENT) && !accounted_for.contains(&token.accessor));
-    for token in others.filter(|token| token.description.starts_with("Bootstrap Token")) {
+    tokens.retain(|token| token.manages(&roles) && !accounted_for.contains(&token.accessor));
+    tokens.sort_by_key(|token| std::cmp::Reverse(token.create_index));
+    for token in tokens.iter().take(MAX_LISTED) {
         let made = token
             .create_time
             .map(|time| format!(", made {}", time.strftime("%F %T UTC")))
@@ -114,5 +122,8 @@ async fn report_others(run: &Run, agent: &Agent, accounted_for: &[String]) {
             "another management token is still valid: accessor {}{made}; delete it if nobody holds it",
             token.accessor
         ));
+    }
+    if tokens.len() > MAX_LISTED {
+        run.advise_running(&format!("so are {} older ones", tokens.len() - MAX_LISTED), list);
     }
 }

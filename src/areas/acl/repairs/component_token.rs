@@ -5,8 +5,9 @@ use async_trait::async_trait;
 use secrecy::ExposeSecret;
 
 use super::{ensure_token, require, verify};
+use crate::areas::acl::holders::REPLACED_ANNOTATION;
 use crate::client::consul::Grant;
-use crate::client::kube::{Kind, ObjectRef};
+use crate::client::kube::ObjectRef;
 use crate::installation::{Installation, Session, read_token, token_secret};
 use crate::repair::{Repair, Run};
 
@@ -17,18 +18,8 @@ pub struct ReissueComponentToken {
     pub installation: Installation,
     pub secret: ObjectRef,
     pub policy: String,
-    pub users: Vec<ObjectRef>,
-}
-
-impl ReissueComponentToken {
-    /// Pods read the token once, at start. Restarting them is the user's to time.
-    pub fn restarts(&self) -> Vec<String> {
-        let restart = |user: &ObjectRef| match user.kind {
-            Kind::Pod | Kind::Job => format!("kubectl delete {}  # and create it again", user.arguments()),
-            _ => format!("kubectl rollout restart {}", user.arguments()),
-        };
-        self.users.iter().map(restart).collect()
-    }
+    /// Its users are in other clusters, which must be given the new token.
+    pub is_for_other_clusters: bool,
 }
 
 #[async_trait(?Send)]
@@ -37,7 +28,7 @@ impl Repair for ReissueComponentToken {
         let session = Session::open(run.cluster(), &self.installation).await;
         let (_, agent) = session.reach_leader().await?;
         let dead = read_token(&run.cluster().kube, &self.secret, KEY).await.known()?.cloned().flatten();
-        if dead.is_some() && agent.with_token(dead.clone()).token_has_rights().await? {
+        if dead.is_some() && agent.with_token(dead.clone()).token_with_rights().await?.is_some() {
             return Ok(());
         }
         require(&session, &agent, Grant::write("acl", "")).await?;
@@ -54,11 +45,20 @@ impl Repair for ReissueComponentToken {
             &self.policy,
         )
         .await?;
-        run.ensure(&self.secret, &token_secret(KEY, &agent.token_secret(&accessor).await?)).await?;
-        for restart in self.restarts() {
-            run.advise_running("needs a restart", run.cluster().aimed(&restart));
+        let mut content = token_secret(KEY, &agent.token_secret(&accessor).await?);
+        // In the same write, so that no later audit can miss the pods that hold the dead token.
+        let now = run.cluster().kube.clock().now().to_string();
+        content.metadata.annotations = dead.map(|_| [(REPLACED_ANNOTATION.to_owned(), now)].into());
+        run.ensure(&self.secret, &content).await?;
+        if self.is_for_other_clusters {
+            run.advise(format!(
+                "copy the token in {} to each cluster that uses it, and restart the pods that read it there",
+                self.secret
+            ));
+            run.hand_over();
+        } else {
+            verify::secret_holds_token(run, &self.installation, &self.secret, KEY);
         }
-        verify::secret_holds_token(run, &self.installation, &self.secret, KEY);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod agent_policy;
 mod bootstrap_token;
+mod component_restart;
 mod component_token;
 mod reset;
 mod server_token;
@@ -10,7 +11,9 @@ mod verify;
 pub use agent_policy::{CreatePolicy, WidenPolicy};
 use anyhow::{Result, bail, ensure};
 pub use bootstrap_token::RestoreBootstrapToken;
+pub use component_restart::RestartTokenHolders;
 pub use component_token::ReissueComponentToken;
+pub use reset::{RemoveResetFile, reset_file};
 pub use server_token::IssueServerToken;
 use uuid::Uuid;
 

@@ -1,0 +1,61 @@
+use super::bootstrap_token;
+use crate::areas::acl::facts::Consul;
+use crate::areas::acl::repairs::{RemoveResetFile, reset_file};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::installation::RESET_ANNOTATION;
+
+pub const CHECK: Check<Consul> = Check { codes: &[&UNFINISHED], run };
+
+const UNFINISHED: Code = Code {
+    name: "acl/reset-unfinished",
+    meaning: "A repair began an ACL reset and was killed, as the annotation `aclctl/acl-reset` on the servers' StatefulSet \
+              shows. While the reset file is on the leader, anyone who reaches Consul can bootstrap it with no token, \
+              and get a management token.",
+    symptom: "",
+    repair: "Opt-in, since it execs: remove the file from every server, then the annotation. The `--allow` that began the \
+             reset covers this too.",
+};
+
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let installation = &consul.installation;
+    let Some(begun_by) = &installation.unfinished_reset else { return Ok(()) };
+    let remedy = Remedy::safe(
+        "remove the reset file from every server, then the annotation",
+        RemoveResetFile(installation.clone()),
+    )
+    .opt_in("It execs `rm` in each server's pod.");
+    let resumes = bootstrap_token::CHECK.codes.iter().copied().find(|code| code.name == begun_by);
+    let message =
+        "An ACL reset was cut short. Anyone who reaches Consul may be able to get a management token.";
+    let evidence = format!(
+        "it has the annotation {RESET_ANNOTATION}, so {} may still be on a server",
+        reset_file(installation)
+    );
+    sheet.find(
+        UNFINISHED
+            .at(Severity::Error, installation.stateful_set(), message)
+            .evidence([evidence])
+            .repair(Remedy { resumes, ..remedy }),
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::acl::fixture::*;
+
+    #[test]
+    fn the_annotation_is_an_error_whatever_state_consul_is_in() {
+        let mut working = healthy();
+        working.installation.unfinished_reset = Some("acl/bootstrap-token-missing".into());
+        let (mut split, mut off, mut none) = (working.clone(), working.clone(), working.clone());
+        split.servers[1].leader = Reading::Found("10.0.0.1:8300".into());
+        off.servers.iter_mut().for_each(|server| server.probe = Reading::Found(Probe::AclsDisabled));
+        (none.servers, none.installation.servers) = (Vec::new(), Vec::new());
+        for consul in [working, split, off, none] {
+            assert_eq!(findings(&consul), ["error acl/reset-unfinished statefulset/consul-server opt-in"]);
+        }
+    }
+}

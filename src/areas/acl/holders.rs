@@ -1,0 +1,143 @@
+//! The pods that still hold a dead token, though their Secret has a good one.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use serde::{Deserialize, Serialize};
+
+use super::workloads::{self, Needs, Reader};
+use crate::client::Problem;
+use crate::client::kube::{Filter, Kind, Kube, KubeError, LogPart, ObjectRef};
+use crate::installation::Installation;
+
+/// On a component's Secret: when a repair replaced the dead token in it.
+pub const REPLACED_ANNOTATION: &str = "aclctl/token-replaced";
+/// An agent retries at least once a minute.
+const RECENT_LOG: LogPart = LogPart::Recent { window: Duration::from_secs(120), lines: 500 };
+/// A few pods show as much as all of a DaemonSet's.
+const MAX_LOGS: usize = 3;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Holder {
+    pub pod: ObjectRef,
+    pub uid: String,
+    pub workload: ObjectRef,
+}
+
+impl Holder {
+    /// Whether a controller replaces the pod, and its loss costs Consul no vote.
+    pub fn can_be_restarted(&self, installation: &Installation) -> bool {
+        matches!(self.workload.kind, Kind::DaemonSet | Kind::Deployment | Kind::StatefulSet)
+            && self.workload != installation.stateful_set()
+    }
+}
+
+pub async fn read_needs(kube: &Kube, installation: &Installation) -> Result<Vec<Needs>, Problem> {
+    let pods = kube.list::<Pod>(Kind::Pod, Some(&installation.namespace), &Filter::default()).await?;
+    Ok(pods.iter().filter_map(|pod| workloads::needs(installation, pod)).collect())
+}
+
+/// `issued` is when Consul made the token that the Secret holds now.
+///
+/// A pod that is older than that holds another token, which may be good: a rotation leaves the old one valid.
+/// So it counts only if a repair has recorded that the old one was dead, or if such a pod logs a denial.
+pub async fn stale(
+    kube: &Kube,
+    needs: &[Needs],
+    secret: &Secret,
+    issued: Option<Timestamp>,
+) -> Result<Vec<Holder>, Problem> {
+    let name = secret.metadata.name.as_deref().unwrap_or_default();
+    let replaced =
+        secret.metadata.annotations.as_ref().and_then(|all| all.get(REPLACED_ANNOTATION)?.parse().ok());
+    let mut stale = read_before(needs, name, replaced);
+    if stale.is_empty() {
+        stale = read_before(needs, name, issued);
+        let logs = stale
+            .iter()
+            .rev()
+            .take(MAX_LOGS)
+            .map(|(need, reader)| kube.log(&need.pod, &reader.container, RECENT_LOG));
+        let logs = join_all(logs).await;
+        if !logs.iter().flatten().any(|log| log.lines().any(is_own_denial)) {
+            // A pod that has just gone has no log.
+            return logs
+                .into_iter()
+                .filter_map(Result::err)
+                .find(KubeError::is_lasting)
+                .map_or(Ok(Vec::new()), |error| Err(error.into()));
+        }
+    }
+    let holder = |(need, _): (&Needs, _)| Holder {
+        pod: need.pod.clone(),
+        uid: need.uid.clone(),
+        workload: need.workload.clone(),
+    };
+    Ok(stale.into_iter().map(holder).collect())
+}
+
+/// Kubernetes keeps whole seconds. The pod's own age is by the API server's clock, which guards against a node's.
+fn read_before<'a>(
+    needs: &'a [Needs],
+    secret: &str,
+    time: Option<Timestamp>,
+) -> Vec<(&'a Needs, &'a Reader)> {
+    let is_before = |event: Timestamp| time.is_some_and(|time| event.as_second() < time.as_second());
+    let readers = needs.iter().filter_map(|need| Some((need, need.secrets.get(secret)?.as_ref()?)));
+    readers
+        .filter(|(need, reader)| !need.is_terminating && is_before(need.created) && is_before(reader.read_at))
+        .collect()
+}
+
+/// An agent also logs the bad tokens of its callers, in its request errors and their RPCs.
+fn is_own_denial(line: &str) -> bool {
+    line.contains("ACL not found")
+        && !["Request error", "RPC failed", "agent.dns", "agent.envoy", "agent.cache", "agent.proxycfg"]
+            .iter()
+            .any(|words| line.contains(words))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::ago;
+
+    fn pod(name: &str, created: u64, read: Option<u64>) -> Needs {
+        let reader = read.map(|read| Reader { read_at: ago(read), container: "main".into() });
+        Needs {
+            workload: Kind::DaemonSet.named("a", "client"),
+            service_account: String::new(),
+            secrets: [("token".to_owned(), reader)].into(),
+            pod: Kind::Pod.named("a", name),
+            uid: name.into(),
+            created: ago(created),
+            is_ready: true,
+            is_terminating: false,
+            methods: [].into(),
+        }
+    }
+
+    #[test]
+    fn only_a_pod_that_read_the_secret_earlier_holds_the_old_token() {
+        let pods = [
+            pod("old", 900, Some(890)),
+            pod("restarted", 900, Some(10)),
+            pod("waiting", 900, None),
+            pod("slow clock", 20, Some(200)),
+        ];
+        let stale = read_before(&pods, "token", Some(ago(60)));
+        assert_eq!(stale.iter().map(|(need, _)| need.uid.as_str()).collect::<Vec<_>>(), ["old"]);
+        assert!(read_before(&pods, "token", None).is_empty());
+    }
+
+    #[test]
+    fn a_caller_with_a_bad_token_says_nothing_of_the_agent() {
+        assert!(is_own_denial(r#"[ERROR] agent: Coordinate update error: error="ACL not found""#));
+        assert!(!is_own_denial(
+            r#"[ERROR] agent.http: Request error: method=GET url=/v1/kv/a error="ACL not found""#
+        ));
+    }
+}

@@ -1,0 +1,140 @@
+use std::collections::BTreeMap;
+
+use crate::areas::consul::facts::{RaftCluster, Server};
+use crate::audit::{Check, Code, Finding, Hold, Remedy, Severity, Sheet};
+use crate::client::Problem;
+use crate::installation::leaders::{self, Agreement, ELECTION};
+
+pub const CHECK: Check<RaftCluster> = Check { codes: &[&SPLIT], run };
+
+const SPLIT: Code = Code {
+    name: "consul/split",
+    meaning: "The servers follow different leaders, so they are separate clusters, each with data of its own. The usual \
+              cause is a `bootstrap_expect` of 1 on several servers. No token is judged and no ACL repair is offered \
+              until they agree. It is `info` while an election may explain it.",
+    symptom: "Two nodes are in bootstrap mode. Only one node should be in bootstrap mode",
+    repair: "Manual: keep the group that holds the data, and let the other servers join it with empty volumes.",
+};
+
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(facts: &RaftCluster, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    for server in &facts.servers {
+        sheet.known(&server.pod, server.leader.known());
+    }
+    match facts.agreement() {
+        Agreement::SeveralLeaders => sheet.find(finding(facts)),
+        Agreement::Full => sheet.pass(&facts.set),
+        Agreement::Partial | Agreement::NoLeader => {}
+    }
+    Ok(())
+}
+
+fn finding(facts: &RaftCluster) -> Finding {
+    let mut groups = BTreeMap::<&String, Vec<&Server>>::new();
+    for (leader, server) in facts.servers.iter().filter_map(|server| Some((server.leader.found()?, server))) {
+        groups.entry(leader).or_default().push(server);
+    }
+    let peers: Vec<&[String]> =
+        facts.servers.iter().filter_map(|server| Some(server.peers.found()?.as_slice())).collect();
+    let finding = if facts.outlasted_election || leaders::any_disjoint(&peers) {
+        let message =
+            format!("The servers form {} clusters, each with a leader and data of its own.", groups.len());
+        SPLIT.at(Severity::Error, facts.set.clone(), message).repair(rejoin())
+    } else {
+        let hold = Hold { what: "the servers to agree on a leader", limit: ELECTION };
+        SPLIT
+            .at(
+                Severity::Info,
+                facts.set.clone(),
+                "The servers name different leaders, which an election may explain.",
+            )
+            .repair(Remedy::manual("run this again, with no --observe").after(hold))
+    };
+    let evidence =
+        groups.iter().map(|(leader, members)| describe(leader, members, facts.token_source.as_deref()));
+    Finding {
+        also_about: facts.servers.iter().map(|server| server.pod.clone()).collect(),
+        ..finding.evidence(evidence)
+    }
+}
+
+fn describe(address: &str, members: &[&Server], token_source: Option<&str>) -> String {
+    let names: Vec<&str> = members.iter().map(|server| server.pod.name.as_str()).collect();
+    let leader = members.iter().find_map(|server| server.leader_pod.as_deref()).unwrap_or(address);
+    let token = match (members.iter().find_map(|server| server.knows_token.found()), token_source) {
+        (Some(true), Some(source)) => format!(", and knows the token from {source}"),
+        (Some(false), Some(source)) => format!(", and does not know the token from {source}"),
+        _ => String::new(),
+    };
+    format!("{}: led by {leader}{token}", names.join(", "))
+}
+
+fn rejoin() -> Remedy {
+    Remedy::manual("keep the group that holds your data, and let the other servers join it empty").steps([
+        "Save a snapshot of each group, with `consul snapshot save` in its leader's pod. Clients may have written to any of them.",
+        "Set bootstrap_expect to the number of servers, and remove any -bootstrap flag.",
+        "For each server outside the group that you keep, one at a time: delete its claim and its pod, and wait until it votes.",
+    ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::areas::consul::Facts;
+    use crate::audit::{ClusterSnapshot, Selection};
+    use crate::client::Reading;
+    use crate::client::kube::Kind;
+    use crate::report::Report;
+    use crate::testing::{NONE, judge, lines, problem, unchecked_lines};
+
+    /// Each server's leader and its peers, by their numbers. Only server 1 has the token.
+    fn servers(views: &[(usize, &[usize])]) -> RaftCluster {
+        let address = |n: &usize| format!("10.0.0.{n}:8300");
+        let server = |(n, (leader, peers)): (usize, &(usize, &[usize]))| Server {
+            pod: Kind::Pod.named("a", &format!("server-{n}")),
+            leader: Reading::Found(address(leader)),
+            leader_pod: Some(format!("server-{leader}")),
+            peers: Reading::Found(peers.iter().map(address).collect()),
+            knows_token: Reading::Found(*leader == 1),
+        };
+        RaftCluster {
+            set: Kind::StatefulSet.named("a", "server"),
+            servers: views.iter().enumerate().map(server).collect(),
+            outlasted_election: false,
+            token_source: Some("secret/bootstrap".into()),
+        }
+    }
+
+    fn report(servers: RaftCluster) -> Report {
+        let consul = Some(Facts { installations: Reading::Found(vec![servers]) });
+        judge(ClusterSnapshot { consul, ..ClusterSnapshot::default() }, &Selection::default())
+    }
+
+    #[test]
+    fn servers_that_elected_themselves_are_split_and_the_one_with_the_token_is_named() {
+        let report = report(servers(&[(0, &[0]), (1, &[1])]));
+        assert_eq!(lines(&report), ["error consul/split statefulset/server manual"]);
+        let expected = [
+            "server-0: led by server-0, and does not know the token from secret/bootstrap",
+            "server-1: led by server-1, and knows the token from secret/bootstrap",
+        ];
+        assert_eq!(report.findings[0].evidence, expected);
+    }
+
+    #[test]
+    fn a_change_of_leader_is_no_split_unless_it_lasts() {
+        let electing = servers(&[(0, &[0, 1, 2]), (1, &[0, 1, 2]), (1, &[0, 1, 2])]);
+        let lasting = RaftCluster { outlasted_election: true, ..electing.clone() };
+        assert_eq!(lines(&report(electing)), ["info consul/split statefulset/server manual"]);
+        assert_eq!(lines(&report(lasting)), ["error consul/split statefulset/server manual"]);
+    }
+
+    #[test]
+    fn one_leader_is_quiet_and_a_silent_server_is_not_vouched_for() {
+        let mut healthy = servers(&[(1, &[0, 1, 2]), (1, &[0, 1, 2]), (1, &[0, 1, 2])]);
+        healthy.servers[2].leader = Reading::Unreadable(problem("silent"));
+        let report = report(healthy);
+        assert_eq!(lines(&report), NONE);
+        assert_eq!(unchecked_lines(&report), ["pod/server-2: silent"]);
+    }
+}

@@ -1,0 +1,73 @@
+//! Asks each server for its leader, and looks closer only where they disagree.
+
+use futures::future::join_all;
+
+use super::facts::{Facts, RaftCluster, Server};
+use crate::audit::Survey;
+use crate::client::Reading;
+use crate::client::consul::Agent;
+use crate::client::kube::Kind;
+use crate::installation::leaders::{self, Agreement, ELECTION};
+use crate::installation::{Installation, ServerPod, Session};
+
+pub async fn collect(survey: Survey<'_>, installations: &Reading<Vec<Installation>>) -> Facts {
+    let read =
+        join_all(installations.items().map(|installation| read_installation(survey, installation))).await;
+    Facts { installations: installations.as_ref().map(|_| read) }
+}
+
+async fn read_installation(survey: Survey<'_>, installation: &Installation) -> RaftCluster {
+    let mut facts = RaftCluster {
+        set: installation.stateful_set(),
+        servers: Vec::new(),
+        outlasted_election: false,
+        token_source: None,
+    };
+    if installation.servers.len() < 2 {
+        return facts;
+    }
+    let session = Session::open(survey.cluster, installation).await;
+    let mut agents;
+    (facts.servers, agents) = ask_all(&session).await;
+    if facts.agreement() != Agreement::SeveralLeaders {
+        return facts;
+    }
+    let patience = survey.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
+    if leaders::await_one(&agents.iter().flatten().collect::<Vec<_>>(), patience).await {
+        (facts.servers, agents) = ask_all(&session).await;
+    } else {
+        facts.outlasted_election = patience == ELECTION;
+    }
+    facts.token_source = session.token().ok().map(|(_, source)| source);
+    let has_token = facts.token_source.is_some();
+    let closer_looks = facts.servers.iter_mut().zip(&agents).map(async |(server, agent)| {
+        let Some(agent) = agent.as_ref().filter(|_| server.leader.found().is_some()) else { return };
+        server.peers = Reading::of(agent.raft_peers().await);
+        if has_token {
+            server.knows_token = Reading::of(agent.knows_token().await);
+        }
+    });
+    join_all(closer_looks).await;
+    facts
+}
+
+async fn ask_all(session: &Session<'_>) -> (Vec<Server>, Vec<Option<Agent>>) {
+    let may_run = |server: &&ServerPod| server.running().is_ok() || server.pod.known().is_err();
+    let asked = session.installation.servers.iter().filter(may_run).map(|server| ask(session, server));
+    join_all(asked).await.into_iter().unzip()
+}
+
+async fn ask(session: &Session<'_>, server: &ServerPod) -> (Server, Option<Agent>) {
+    let contact = session.reach(server).await;
+    let agent = contact.as_ref().ok().map(|contact| contact.agent.clone());
+    let leader = Reading::from(contact.map(|contact| contact.leader));
+    let leader_pod = leader.found().and_then(|address| session.installation.server_at(address));
+    let server = Server {
+        pod: session.installation.object(Kind::Pod, &server.name),
+        leader_pod: leader_pod.map(|pod| pod.name.clone()),
+        leader,
+        peers: Reading::Skipped,
+        knows_token: Reading::Skipped,
+    };
+    (server, agent)
+}

@@ -1,0 +1,45 @@
+//! The area's part of a snapshot.
+
+use serde::{Deserialize, Serialize};
+
+use crate::client::Reading;
+use crate::client::kube::ObjectRef;
+use crate::installation::leaders::Agreement;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Facts {
+    pub installations: Reading<Vec<RaftCluster>>,
+}
+
+/// The running servers of one installation. A lone replica is not asked, since it has nobody to disagree with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RaftCluster {
+    pub set: ObjectRef,
+    pub servers: Vec<Server>,
+    /// They disagreed on the leader for longer than an election takes.
+    pub outlasted_election: bool,
+    /// Where the token of `knows_token` came from.
+    pub token_source: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Server {
+    pub pod: ObjectRef,
+    /// The leader's address. Absent if the server knows none; unreadable if it does not answer.
+    pub leader: Reading<String>,
+    /// The pod at that address.
+    pub leader_pod: Option<String>,
+    /// Its Raft voters, by address. Read only where the servers disagree, as is the next.
+    pub peers: Reading<Vec<String>>,
+    /// Whether its leader knows the installation's token.
+    pub knows_token: Reading<bool>,
+}
+
+impl RaftCluster {
+    pub fn agreement(&self) -> Agreement {
+        Agreement::of(self.servers.iter().map(|server| &server.leader))
+    }
+}

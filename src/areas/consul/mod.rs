@@ -1,0 +1,38 @@
+//! Consul's servers as one cluster, whether or not it has ACLs.
+
+mod checks;
+mod collect;
+mod facts;
+
+use checks::CHECKS;
+pub use collect::collect;
+pub use facts::Facts;
+
+use crate::audit::{Area, Check, Code, Selection, Sheet};
+use crate::client::Reading;
+use crate::client::kube::Kind;
+
+pub fn codes() -> Vec<&'static Code> {
+    Check::codes_of(CHECKS)
+}
+
+pub fn is_in_scope(selection: &Selection) -> bool {
+    selection.wants_area(Area::Consul)
+        && selection
+            .subject
+            .as_ref()
+            .is_none_or(|subject| matches!(subject.kind, Kind::StatefulSet | Kind::Pod))
+}
+
+pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
+    sheet.enter(Area::Consul, None);
+    if let Reading::Unreadable(problem) = &facts.installations {
+        sheet.unchecked(None, problem.clone());
+    }
+    for servers in facts.installations.items() {
+        if sheet.selection.may_concern(&servers.set) {
+            sheet.enter(Area::Consul, Some(servers.set.clone()));
+            sheet.run(CHECKS, servers);
+        }
+    }
+}
