@@ -327,7 +327,7 @@ fn a_join_token_in_the_wrong_place_is_never_shown() {
         assert_eq!(doctor.findings(), ["kubeadm/token-malformed bootstrap-token-ghijkl.REDACTED manual"]);
     }
     let allow = "--allow kubeadm/token-malformed,kubeadm/binding-misdirected,kubeadm/cluster-info-stale";
-    let (_, requests) = user.recorded(|| {
+    let ((), requests) = user.recorded(|| {
         run(&format!("repair --only kubeadm {allow} --dry-run")).says("--token ghijkl.REDACTED");
         run(&format!("repair --only kubeadm {allow} --dry-run -o json"));
         run(&format!("repair --only kubeadm {allow} --yes")).says("repaired");
