@@ -9,6 +9,7 @@
 
 mod areas;
 mod audit;
+mod certificates;
 mod cli;
 mod client;
 mod deploy;

@@ -29,6 +29,8 @@ pub struct Flag {
 pub struct Document<'a> {
     /// For people: `server.json in configmap/consul-server-config`.
     pub origin: String,
+    /// `None` for a flag or a variable.
+    pub path: Option<String>,
     pub source: Option<&'a ObjectRef>,
     /// It is read once, when the container starts, so that no reload sees a change to it.
     pub is_fixed: bool,
@@ -89,8 +91,13 @@ impl<'a> Config<'a> {
                 Err(gap) => gaps.push(gap),
             }
         }
-        let inline =
-            |origin: &str, text| Document { origin: origin.to_owned(), source: None, is_fixed: true, text };
+        let inline = |origin: &str, text| Document {
+            origin: origin.to_owned(),
+            path: None,
+            source: None,
+            is_fixed: true,
+            text,
+        };
         for variable in self.container.env.iter().flatten().filter(|variable| variable.name == LOCAL_CONFIG) {
             match &variable.value {
                 Some(text) => documents.push(inline("the variable CONSUL_LOCAL_CONFIG", text)),
@@ -170,6 +177,7 @@ fn loaded<'a>(text: &Text<'a>, path: &str) -> Option<Document<'a>> {
     let is_config = file.extension().is_some_and(|ending| ending == "json" || ending == "hcl");
     (text.path == path || (is_config && file.parent() == Some(Path::new(path)))).then(|| Document {
         origin: format!("{} in {}", file.file_name().unwrap_or_default().display(), text.source),
+        path: Some(text.path.clone()),
         source: Some(text.source),
         is_fixed: path == COPIED_FROM,
         text: text.content,

@@ -6,6 +6,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 const DEEPEST: usize = 32;
+const MALFORMED: &str = "not valid JSON or HCL";
 const TOO_DEEP: &str = "nesting deeper than 32";
 /// Each entry has a copy of its path, so a small text could fill the memory. Real ones take a few kB.
 const ROOM_FOR_PATHS: usize = 16 << 20;
@@ -25,6 +26,13 @@ pub struct SyntaxError {
     cause: &'static str,
 }
 
+impl SyntaxError {
+    /// The text is beyond this reader's limits, and may be valid all the same.
+    pub fn is_limit(&self) -> bool {
+        self.cause != MALFORMED
+    }
+}
+
 pub fn flatten(text: &str) -> Result<Vec<Entry>, SyntaxError> {
     let chars = text.trim_start_matches('\u{feff}').chars().peekable();
     let mut reader = Reader {
@@ -33,7 +41,7 @@ pub fn flatten(text: &str) -> Result<Vec<Entry>, SyntaxError> {
         path: Vec::new(),
         entries: Vec::new(),
         room: ROOM_FOR_PATHS,
-        cause: "not valid JSON or HCL",
+        cause: MALFORMED,
     };
     match reader.document() {
         Some(()) => Ok(reader.entries),

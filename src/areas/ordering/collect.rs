@@ -1,16 +1,17 @@
-//! Reads the workloads, and asks Consul's servers only where a restart is due.
+//! Reads the workloads, and asks Consul's servers only where a restart is due or their gossip key may have changed.
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use std::collections::BTreeSet;
 
 use super::emqx::checks::EMQX_CHECKS;
 use super::facts::{Facts, Program, Set};
+use super::quorum::Tokenless;
 use super::world::World;
-use super::{checks, quorum};
+use super::{checks, gossip, quorum};
 use crate::audit::{Selection, Survey};
 use crate::client::kube::{Kind, Kube, LogPart, ObjectRef};
 use crate::client::{Problem, Reading};
-use crate::installation::{CONTAINER, Installation};
+use crate::installation::{CONTAINER, Installation, Session};
 
 const MOST_LINES: usize = 2_000;
 
@@ -45,40 +46,54 @@ fn is_chosen(selection: &Selection, name: &ObjectRef) -> bool {
 }
 
 async fn ask_consul(survey: Survey<'_>, set: &mut Set, installations: &Reading<Vec<Installation>>) {
-    if set.consul().is_none() || !(checks::is_restart_due(set) || survey.selection.names(&checks::QUORUM)) {
+    let needs_quorum = survey.selection.names(&checks::QUORUM)
+        || (survey.selection.wants_any(checks::NEED_QUORUM) && checks::is_restart_due(set));
+    if set.consul().is_none() || !(needs_quorum || checks::gossip::rewritten_key(set).is_some()) {
         return;
     }
-    let quorum = async {
+    let session = async {
         let installation =
             installations.known()?.into_iter().flatten().find(|one| one.stateful_set() == set.name);
         let installation = installation
             .ok_or_else(|| Problem::new("the servers changed during the audit", "run this again"))?;
-        quorum::read(survey.cluster, installation).await
+        Ok::<_, Problem>(Session::open(survey.cluster, installation).await)
     };
-    let (quorum, reloaded) = tokio::join!(quorum, read_reloads(&survey.cluster.kube, set));
-    if let Program::Consul(consul) = &mut set.program {
-        (consul.quorum, consul.reloaded) = (Reading::of(quorum), reloaded);
+    let session = session.await;
+    let session = || session.as_ref().map_err(Problem::clone);
+    let quorum =
+        needs_quorum.then_some(async { quorum::read(session()?, Tokenless::WhileAclsAreTurnedOn).await });
+    let (quorum, ()) =
+        tokio::join!(OptionFuture::from(quorum), read_applied(&survey.cluster.kube, session(), set));
+    if let (Program::Consul(consul), Some(quorum)) = (&mut set.program, quorum) {
+        consul.quorum = Reading::of(quorum);
     }
 }
 
-/// The servers that have reloaded since their config was written. A log that cannot be read shows no reload.
-pub async fn read_reloads(kube: &Kube, set: &Set) -> Vec<String> {
-    let mut looks = Vec::new();
-    for pod in set.pods().unwrap_or_default() {
-        let Some(written) = checks::newer_sources(set, pod).into_iter().map(|newer| newer.written).max()
-        else {
-            continue;
-        };
+/// Finds out which changes the running servers have taken in: by a reload, a token's assignment, or the keyring.
+pub async fn read_applied(kube: &Kube, session: Result<&Session<'_>, Problem>, set: &mut Set) {
+    let key_state =
+        checks::gossip::rewritten_key(set).map(async |key| gossip::read_state(session?, key).await);
+    let (key_state, logs) = tokio::join!(OptionFuture::from(key_state), read_logs(kube, set));
+    let Program::Consul(consul) = &mut set.program else { return };
+    let pods = |shows: fn(&str) -> bool| {
+        logs.iter().filter(|(_, log)| shows(log)).map(|(pod, _)| pod.clone()).collect()
+    };
+    consul.reloaded =
+        pods(|log| log.contains("Reloading configuration") && !log.contains("Reload config failed"));
+    consul.token_assigned = pods(|log| log.contains("Updated agent's ACL token"));
+    consul.key_state = key_state.map(Reading::of).unwrap_or_default();
+}
+
+/// Each server's log since its config was written. One that cannot be read shows nothing.
+async fn read_logs(kube: &Kube, set: &Set) -> Vec<(String, String)> {
+    let looks = set.pods().unwrap_or_default().iter().map(async |pod| {
+        let written = checks::newer_sources(set, pod).into_iter().map(|newer| newer.written).max()?;
         let part = LogPart::Recent {
             window: set.age(written) + std::time::Duration::from_secs(1),
             lines: MOST_LINES,
         };
-        looks.push(async move {
-            let name = ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() };
-            let log = kube.log(&name, CONTAINER, part).await.ok()?;
-            (log.contains("Reloading configuration") && !log.contains("Reload config failed"))
-                .then_some(name.name)
-        });
-    }
+        let name = ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() };
+        Some((pod.name.clone(), kube.log(&name, CONTAINER, part).await.ok()?))
+    });
     join_all(looks).await.into_iter().flatten().collect()
 }

@@ -7,6 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::emqx::facts::{Emqx, Generation};
+use super::gossip::{GossipKey, KeyState};
+use super::persisted::PersistedSource;
+use super::preflight::Preflight;
 use crate::client::clock::elapsed;
 use crate::client::kube::ObjectRef;
 use crate::client::{Problem, Reading};
@@ -45,12 +48,15 @@ pub struct Set {
     pub sync_tool: Option<String>,
     /// A controller restarts it when its config changes.
     pub has_reloader: bool,
+    /// Of a set of EMQX: what the shared boot config names, and its own template does not mount.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmounted_files: Vec<NamedFile>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Program {
-    Consul(Consul),
+    Consul(Box<Consul>),
     Emqx(Generation),
     Other,
 }
@@ -113,6 +119,9 @@ pub struct Consul {
     pub config: ConsulConfig,
     /// The servers whose log shows a reload after the last change of config.
     pub reloaded: Vec<String>,
+    /// Those whose log shows that they were given a token since then.
+    pub token_assigned: Vec<String>,
+    pub key_state: Reading<KeyState>,
     pub quorum: Reading<Quorum>,
 }
 
@@ -123,6 +132,10 @@ pub struct ConsulConfig {
     pub certificates: Vec<ObjectRef>,
     /// The chart's init job manages the ACLs.
     pub manages_acls: bool,
+    /// `None` in a snapshot of an earlier release.
+    pub preflight: Option<Preflight>,
+    pub persisted: Vec<PersistedSource>,
+    pub gossip_key: Option<GossipKey>,
 }
 
 /// A ConfigMap or Secret that holds some of Consul's config.
@@ -136,15 +149,21 @@ pub struct Loaded {
     pub needs_restart: bool,
 }
 
-/// Autopilot's verdict.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// Autopilot's verdict, and whom each server follows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Quorum {
     pub is_healthy: bool,
     pub failure_tolerance: usize,
     /// The pods that are healthy voters at their present address.
     pub voters: Vec<String>,
     pub leader: Option<String>,
+    /// The leader's address, by the pod that names it.
+    pub leaders: BTreeMap<String, Option<String>>,
+    /// By pod.
+    pub unreached: BTreeMap<String, Problem>,
+    /// Autopilot refused to answer, so `voters` are Raft's peers, which may not all vote yet.
+    pub is_tokenless: bool,
 }
 
 impl Set {

@@ -2,6 +2,7 @@
 //! ask here, so that they cannot disagree.
 
 use super::config::consul;
+use super::emqx::{self, facts::Emqx};
 use super::facts::{NamedFile, Pod, Program, Set, Template};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
@@ -119,9 +120,27 @@ pub fn files_of_set(set: &Set) -> Faults {
     files(&set.template, &consul::IMAGE, &set.sources, "")
 }
 
-/// All that would keep a new pod of this set from starting.
+/// All that a new pod of this set would lack.
 pub fn of_set(set: &Set) -> Faults {
-    references(&set.template.layout, &set.sources, is_used).and(files_of_set(set))
+    let mut faults = references(&set.template.layout, &set.sources, is_used).and(files_of_set(set));
+    for file in &set.unmounted_files {
+        faults.add_file(file, " in the config that EMQX boots from, and this set does not mount it");
+    }
+    faults
+}
+
+/// The sets of an EMQX resource boot from one ConfigMap, which may be ahead of this set's template.
+pub fn unmounted_boot_files(resource: &Emqx, set: &Set) -> Vec<NamedFile> {
+    let Some(role) = resource.role_of(set) else { return Vec::new() };
+    let answer = |layout: &Layout, file: &NamedFile| {
+        layout.resolve(&emqx::config::IMAGE, &file.place, &resource.sources)
+    };
+    let is_lacking = |file: &&NamedFile| match answer(&set.template.layout, file) {
+        Answer::Missing(_) => true,
+        Answer::Unknown => answer(&role.template.layout, file) == Answer::Provided,
+        Answer::Provided | Answer::Unreadable(_) => false,
+    };
+    role.boot_files.iter().filter(is_lacking).cloned().collect()
 }
 
 /// The files that an old pod's config names, and that only the new template provides.

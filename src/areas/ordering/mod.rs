@@ -8,6 +8,9 @@ mod facts;
 mod faults;
 #[cfg(test)]
 mod fixture;
+mod gossip;
+mod persisted;
+mod preflight;
 pub mod preview;
 mod quorum;
 mod repairs;
@@ -42,9 +45,10 @@ pub fn is_in_scope(selection: &Selection) -> bool {
         && selection.subject.as_ref().is_none_or(|one| kinds.contains(&one.kind))
 }
 
-/// Whether Consul's servers may have to be asked about their quorum.
+/// Whether Consul's servers may have to be asked about their quorum or their keyring.
 pub fn needs_consul(selection: &Selection) -> bool {
-    is_in_scope(selection) && selection.wants_any(checks::NEED_QUORUM)
+    is_in_scope(selection)
+        && (selection.wants_any(checks::NEED_QUORUM) || selection.wants_any(checks::NEED_KEYRING))
 }
 
 pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {

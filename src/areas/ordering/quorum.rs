@@ -1,32 +1,102 @@
 //! Whether Consul can spare a server. Ready says only that a server knows some leader.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+
 use super::facts::{Quorum, Set};
-use crate::client::{Cluster, Problem};
-use crate::installation::{Installation, Session};
+use crate::client::Problem;
+use crate::client::consul::{Agent, ConsulError};
+use crate::installation::{Contact, Session};
 
 pub const FEWEST_SERVERS: usize = 3;
 
-pub async fn read(cluster: &Cluster, installation: &Installation) -> Result<Quorum, Problem> {
-    let session = Session::open(cluster, installation).await;
-    let (leader, agent) = session.reach_any().await?;
-    let health = agent.health().await.map_err(|error| session.explain(error))?;
+/// When the leader and the peers, which need no token, may stand in for an autopilot that refuses to answer.
+/// They are the weaker proof: the peers include servers that do not vote yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tokenless {
+    /// No token can exist yet while some server still has ACLs off.
+    WhileAclsAreTurnedOn,
+    /// The restart has begun, and may itself have locked this tool out.
+    Always,
+}
+
+pub async fn read(session: &Session<'_>, tokenless: Tokenless) -> Result<Quorum, Problem> {
+    let installation = session.installation;
     let pod_at = |address: &str| installation.server_at(address).map(|server| server.name.clone());
-    let voters = health.servers.iter().flatten().filter(|server| server.healthy && server.voter);
-    Ok(Quorum {
-        is_healthy: health.healthy,
-        failure_tolerance: health.failure_tolerance,
-        voters: voters.filter_map(|server| pod_at(&server.address)).collect(),
-        leader: pod_at(&leader),
-    })
+    let (mut quorum, mut contacts) = (Quorum::default(), BTreeMap::new());
+    let tries = installation.servers.iter().map(async |server| (&server.name, session.reach(server).await));
+    for (name, contact) in join_all(tries).await {
+        match contact {
+            Ok(contact) => drop(contacts.insert(name.clone(), contact)),
+            Err(problem) => drop(quorum.unreached.insert(name.clone(), problem)),
+        }
+    }
+    quorum.leaders = contacts.iter().map(|(name, contact)| (name.clone(), contact.leader.clone())).collect();
+    let Some((address, follower)) = contacts.values().find_map(|one| Some((one.leader.as_ref()?, one)))
+    else {
+        let unreached = quorum.unreached.into_values().next().filter(|_| contacts.is_empty());
+        return Err(unreached.unwrap_or_else(|| ConsulError::NoLeader.into()));
+    };
+    if is_disputed(&quorum) {
+        return Ok(quorum);
+    }
+    quorum.leader = pod_at(address);
+    // The leader restarts last, so it is the last to ask for a token.
+    let agent = &quorum.leader.as_ref().and_then(|name| contacts.get(name)).unwrap_or(follower).agent;
+    match agent.health().await {
+        Ok(health) => {
+            let voters = health.servers.iter().flatten().filter(|server| server.healthy && server.voter);
+            quorum.voters = voters.filter_map(|server| pod_at(&server.address)).collect();
+            (quorum.is_healthy, quorum.failure_tolerance) = (health.healthy, health.failure_tolerance);
+        }
+        Err(error)
+            if is_refusal(&error)
+                && (tokenless == Tokenless::Always || any_without_acls(&contacts).await) =>
+        {
+            let peers = agent.raft_peers().await?;
+            let pods: BTreeSet<String> = peers.iter().filter_map(|peer| pod_at(peer)).collect();
+            quorum.voters = pods.into_iter().filter(|pod| contacts.contains_key(pod)).collect();
+            quorum.failure_tolerance = quorum.voters.len().saturating_sub(peers.len() / 2 + 1);
+            (quorum.is_healthy, quorum.is_tokenless) = (true, true);
+        }
+        Err(error) => return Err(session.explain(error)),
+    }
+    Ok(quorum)
+}
+
+/// The ACL system has said no.
+pub fn is_refusal(error: &ConsulError) -> bool {
+    use ConsulError::{Denied, LegacyMode, NotBootstrapped, UnknownToken};
+    matches!(error, Denied(_) | LegacyMode | NotBootstrapped | UnknownToken)
+}
+
+async fn any_without_acls(contacts: &BTreeMap<String, Contact>) -> bool {
+    let is_off = async |agent: Agent| matches!(agent.own_token().await, Err(ConsulError::AclsDisabled));
+    join_all(contacts.values().map(|contact| is_off(contact.agent.with_token(None)))).await.contains(&true)
+}
+
+fn is_disputed(quorum: &Quorum) -> bool {
+    quorum.leaders.values().collect::<BTreeSet<_>>().len() > 1
 }
 
 /// Why no server may be stopped.
 pub fn lack(set: &Set, quorum: &Quorum) -> Option<String> {
-    if quorum.voters.len() < set.replicas {
-        Some(format!("only {} of {} servers are healthy voters", quorum.voters.len(), set.replicas))
+    if is_disputed(quorum) {
+        let view =
+            |(pod, leader): (_, &Option<String>)| format!("{pod}: {}", leader.as_deref().unwrap_or("none"));
+        let views: Vec<String> = quorum.leaders.iter().map(view).collect();
+        Some(format!("the servers disagree on the leader ({})", views.join(", ")))
+    } else if quorum.voters.len() < set.replicas {
+        Some(format!("only {} of {} servers are {}", quorum.voters.len(), set.replicas, standing(quorum)))
     } else if !quorum.is_healthy {
         Some("autopilot finds the cluster unhealthy".to_owned())
     } else {
-        (quorum.failure_tolerance == 0).then(|| "autopilot allows no server to fail".to_owned())
+        (quorum.failure_tolerance == 0).then(|| "Raft can lose no server".to_owned())
     }
+}
+
+/// What is known of `quorum.voters`.
+pub fn standing(quorum: &Quorum) -> &'static str {
+    if quorum.is_tokenless { "Raft peers that follow one leader" } else { "healthy voters" }
 }

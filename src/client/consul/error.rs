@@ -18,6 +18,8 @@ pub enum ConsulError {
     Denied(&'static str),
     NotFound,
     PeeringDisabled,
+    /// Some agent has no keyring.
+    GossipNotEncrypted,
     /// It comes as a 403, and is no ACL fault.
     SpentPeeringToken,
     /// No answer within this time.
@@ -44,13 +46,15 @@ impl ConsulError {
             Self::NotBootstrapped
         } else if body.contains("peering must be enabled") || body.contains("peering is disabled") {
             Self::PeeringDisabled
+        } else if body.contains("encryption not enabled") {
+            Self::GossipNotEncrypted
         } else if body.contains(SPENT_PEERING_TOKEN) {
             Self::SpentPeeringToken
         } else if let Some(index) = reset_index(body) {
             Self::AlreadyBootstrapped(index)
         } else if body.contains("ACL not found") || body.contains("token does not exist") {
             Self::UnknownToken
-        } else if body.contains("Permission denied") {
+        } else if body.contains("Permission denied") || body.contains("keyring denied by ACLs") {
             Self::Denied(needed)
         } else if status == 404 {
             Self::NotFound
@@ -89,6 +93,7 @@ impl From<ConsulError> for Problem {
             }
             ConsulError::UnknownToken => ("Consul does not know the token in use", "use a valid one"),
             ConsulError::PeeringDisabled => ("Consul has peering turned off", "set global.peering.enabled"),
+            ConsulError::GossipNotEncrypted => ("some agent does not encrypt its gossip", "give it a key"),
             ConsulError::SpentPeeringToken => {
                 ("the peering token is spent, or a newer one has replaced it", "get a new one")
             }
@@ -133,6 +138,7 @@ mod tests {
                 AlreadyBootstrapped(13),
             ),
             (500, "Invalid bootstrap reset index (specified 1, reset index: 13)", AlreadyBootstrapped(13)),
+            (500, "Reading keyring denied by ACLs", Denied("acl:read")),
             (404, "", NotFound),
         ] {
             assert_eq!(ConsulError::classify(status, body, "acl:read"), expected, "{body}");

@@ -24,6 +24,7 @@ const READS: &[&str] = &[
     "/v1/coordinate/node/",
     "/v1/health/service/",
     "/v1/operator/autopilot/health",
+    "/v1/operator/keyring",
     "/v1/operator/raft/configuration",
     "/v1/peerings",
     "/v1/status/leader",
@@ -49,6 +50,7 @@ mod tests {
             (Method::PUT, "/v1/agent/token/agent"),
             (Method::DELETE, "/v1/acl/token/a"),
             (Method::POST, "/v1/acl/login"),
+            (Method::POST, "/v1/operator/keyring"),
             (Method::POST, "/v1/peering/token"),
             (Method::POST, "/v1/peering/establish"),
         ] {

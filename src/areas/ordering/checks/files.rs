@@ -1,6 +1,6 @@
-use super::{references, report};
+use super::{leave_to, references, report};
 use crate::areas::ordering::facts::Set;
-use crate::areas::ordering::faults;
+use crate::areas::ordering::faults::{self, Faults};
 use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
 use crate::client::Problem;
 use crate::client::kube::ObjectRef;
@@ -25,13 +25,21 @@ pub fn missing(subject: &ObjectRef) -> Finding {
         .repair(Remedy::manual("add the mount or the key, or correct the path"))
 }
 
+/// A file whose ConfigMap, Secret or key is gone is reported as that.
+pub fn leave_to_references(sheet: &mut Sheet<'_>, subject: &ObjectRef, faults: &mut Faults, gone: &Faults) {
+    let before = faults.found.len();
+    faults.drop_those_caused_by(gone);
+    if faults.found.len() < before {
+        leave_to(sheet, &references::MISSING, subject);
+    }
+}
+
 fn of_set(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     if set.consul().is_none() || set.replicas == 0 {
         return Ok(());
     }
     let mut faults = faults::files_of_set(set);
-    if sheet.shows(&references::MISSING, &set.name) {
-        faults.drop_those_caused_by(&faults::references(&set.template.layout, &set.sources, faults::is_used));
-    }
+    let gone = faults::references(&set.template.layout, &set.sources, faults::is_used);
+    leave_to_references(sheet, &set.name, &mut faults, &gone);
     report(sheet, &set.name, &faults, || missing(&set.name))
 }

@@ -1,5 +1,5 @@
 use super::restart::{self, Cause};
-use super::{names, stillness, unless_young};
+use super::{leave_to, names, stillness, unless_young};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
 use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
@@ -58,7 +58,10 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 .at(Severity::Info, set.name.clone(), message)
                 .repair(restart::remedy(set, Cause::OnDelete))
         }
-        Strategy::Rolling { partition } if !held.is_empty() && sheet.shows(&PARTITION, &set.name) => {
+        Strategy::Rolling { partition } if !held.is_empty() => {
+            if manages_acls && sheet.selection.wants(&INIT_OMITTED) {
+                leave_to(sheet, &PARTITION, &set.name);
+            }
             let message = format!(
                 "The partition is {partition}, and keeps pods on an earlier template ({}).",
                 names(&held)

@@ -1,13 +1,17 @@
 //! The checks of sets. A repair runs after those of the checks above it.
 
 pub mod files;
+pub mod gossip;
 pub mod held;
 mod mounts;
+pub mod preflight;
 mod quorum;
 pub mod references;
 pub mod restart;
 pub mod stale;
 pub mod stuck;
+#[cfg(test)]
+mod tests_of_restarts;
 #[cfg(test)]
 mod tests_of_sets;
 
@@ -28,6 +32,8 @@ pub const SET_CHECKS: &[Check<Set>] = &[
     references::CHECK,
     files::OF_SET,
     mounts::CHECK,
+    preflight::CHECK,
+    gossip::CHECK,
     stuck::CHECK,
     held::CHECK,
     stale::CHECK,
@@ -37,6 +43,18 @@ pub const SET_CHECKS: &[Check<Set>] = &[
 /// The codes whose repair restarts Consul's servers.
 pub const NEED_QUORUM: &[&Code] =
     &[&held::PARTITION, &held::ON_DELETE, &stale::CONFIG, &stale::CERTIFICATE, &QUORUM];
+
+/// The further codes that compare the gossip key with the keyring.
+pub const NEED_KEYRING: &[&Code] = &[&preflight::WOULD_FAIL, &gossip::UNUSED];
+
+/// One cause gives one finding, under the same code whatever is selected. If that code is left out, the fault
+/// must still not pass for healthy.
+pub fn leave_to(sheet: &mut Sheet<'_>, cause: &Code, subject: &ObjectRef) {
+    if !sheet.selection.wants(cause) {
+        let reason = format!("a fault that is reported as {} comes first", cause.name);
+        sheet.unchecked(Some(subject.clone()), Problem::new(reason, "select that code too"));
+    }
+}
 
 pub fn unless_young(age: Duration, severity: Severity) -> Severity {
     if age < GRACE { Severity::Info } else { severity }

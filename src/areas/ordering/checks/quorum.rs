@@ -8,8 +8,8 @@ pub const CHECK: Check<Set> = Check { codes: &[&QUORUM], run };
 
 pub const QUORUM: Code = Code {
     name: "ordering/quorum-margin-missing",
-    meaning: "Autopilot does not find every one of Consul's servers a healthy voter, so none can be restarted. It is \
-              asked only where a restart is due, or if `--only` names this code. It is `info` for 2 minutes after a pod \
+    meaning: "Autopilot does not find every one of Consul's servers a healthy voter, or the servers disagree on the \
+              leader, so none can be restarted. They are asked only where a restart is due, or if `--only` names this code. It is `info` for 2 minutes after a pod \
               has started.",
     symptom: "No cluster leader",
     repair: "Manual: bring the missing server back. Do not use `kubectl rollout restart`: a server is Ready before it \

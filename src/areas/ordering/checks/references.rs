@@ -28,7 +28,7 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     }
     let layout = &set.template.layout;
     let used = faults::references(layout, &set.sources, faults::is_used);
-    if used.objection().is_none() {
+    if used.found.is_empty() {
         let empty = faults::references(layout, &set.sources, |reference| reference.via == Via::KeyOfSubPath);
         let (severity, message, faults) = if empty.found.is_empty() {
             (

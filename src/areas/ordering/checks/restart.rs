@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::stale::{self, Need};
-use super::{GRACE, held, names, stillness};
+use super::{GRACE, gossip, held, names, preflight, stillness};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
 use crate::areas::ordering::faults::{self, Faults};
+use crate::areas::ordering::persisted::Persisted;
 use crate::areas::ordering::quorum::{self, FEWEST_SERVERS};
 use crate::areas::ordering::repairs::Restart;
 use crate::audit::{Hold, Remedy};
@@ -42,6 +43,11 @@ pub fn is_due(set: &Set) -> bool {
         || set.pods().unwrap_or_default().iter().any(|pod| !stale::newer_sources(set, pod).is_empty())
 }
 
+/// All that is known to keep a new pod of the present template from starting or rejoining.
+pub fn start_faults(set: &Set) -> Faults {
+    preflight::load_faults(set, Some(set.read_at)).and(faults::of_set(set))
+}
+
 /// Why a restart would turn a latent fault into an outage.
 pub fn objection(set: &Set, cause: Cause) -> Option<String> {
     // A pod that a partition holds back is made from its old template again, also by accident.
@@ -49,11 +55,47 @@ pub fn objection(set: &Set, cause: Cause) -> Option<String> {
         .unwrap_or_default()
         .into_iter()
         .filter(|_| !matches!(cause, Cause::Partition | Cause::OnDelete));
-    let faults = faults::of_set(set).and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
-    let too_few = set.consul().is_some() && set.replicas < FEWEST_SERVERS;
-    (faults.objection().map(|objection| format!("the config could not boot: {objection}"))).or_else(|| {
-        too_few.then(|| format!("Consul has fewer than {FEWEST_SERVERS} servers, and would lose its quorum"))
-    })
+    let faults = start_faults(set).and(gossip::join_faults(set));
+    let faults = faults.and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
+    let distrustful = preflight::without_new_ca(set);
+    if let Some(objection) = faults.objection() {
+        Some(format!("a new pod might not come back: {objection}"))
+    } else if set.consul().is_some() && set.replicas < FEWEST_SERVERS {
+        Some(format!("Consul has fewer than {FEWEST_SERVERS} servers, and would lose its quorum"))
+    } else if !distrustful.is_empty() {
+        Some(format!(
+            "the certificate's CA is newer than {}, which would refuse it: first reload each server, with the old \
+             and the new CA in its CA file",
+            names(&distrustful)
+        ))
+    } else {
+        let key = gossip::unproved_key(set).filter(|key| !key.keeps_keyring)?;
+        Some(format!(
+            "a new server has only the gossip key in {}, and the agents may use another",
+            key.source
+        ))
+    }
+}
+
+/// What a restart takes on trust, and what it leaves as it is.
+fn caveats(set: &Set) -> Vec<String> {
+    let unproved = preflight::of(set).into_iter().flat_map(|preflight| &preflight.unproved);
+    let is_tokenless =
+        set.consul().and_then(|consul| consul.quorum.found()).is_some_and(|quorum| quorum.is_tokenless);
+    let tokenless =
+        "ACLs are being turned on, so quorum is judged by the leader and Raft's peers, not by autopilot.";
+    (unproved.map(|doubt| format!("Not proved: {doubt}.")))
+        .chain(is_tokenless.then(|| tokenless.to_owned()))
+        .chain(left_unapplied(set))
+        .collect()
+}
+
+/// A source that has changed may hold these settings beside others, and the API does not say which key changed.
+pub fn left_unapplied(set: &Set) -> Vec<String> {
+    let line = |setting: Persisted| {
+        format!("A restart does not apply a change to {}. {}", setting.name(), setting.instead())
+    };
+    stale::newer_persisted(set).into_iter().map(line).collect()
 }
 
 /// Why no pod can be spared just now.
@@ -69,7 +111,10 @@ pub fn unrest(set: &Set) -> Option<String> {
         return Some("a rollout is under way".to_owned());
     }
     match set.consul()?.quorum.known() {
-        Ok(quorum) => quorum::lack(set, quorum?),
+        Ok(quorum) => quorum::lack(set, quorum?).or_else(|| {
+            let (pod, problem) = quorum?.unreached.first_key_value()?;
+            Some(format!("it is not known whom {pod} follows: {}", problem.reason))
+        }),
         Err(problem) => Some(format!("Consul's health is not known: {}", problem.reason)),
     }
 }
@@ -105,7 +150,7 @@ pub fn remedy(set: &Set, cause: Cause) -> Remedy {
         ),
     ];
     let costs = further.into_iter().filter_map(|(applies, cost)| applies.then_some(cost));
-    with_operator(set, costs.fold(remedy, Remedy::opt_in))
+    with_operator(set, caveats(set).into_iter().fold(costs.fold(remedy, Remedy::opt_in), Remedy::opt_in))
 }
 
 pub fn with_operator(set: &Set, remedy: Remedy) -> Remedy {

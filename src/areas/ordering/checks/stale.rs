@@ -1,11 +1,16 @@
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::names;
 use super::restart::{self, Cause};
-use crate::areas::ordering::facts::{Pod, Program, Set};
+use crate::areas::ordering::facts::{Consul, Pod, Program, Set};
+use crate::areas::ordering::gossip::KeyState;
+use crate::areas::ordering::persisted::Persisted;
 use crate::audit::{Check, Code, Remedy, Severity, Sheet};
 use crate::client::Problem;
-use crate::client::kube::ObjectRef;
+use crate::client::kube::{Kind, ObjectRef};
+use crate::installation::{CONTAINER, consul_command_in};
 use crate::term::text::span;
 use crate::volumes::{Reference, Via};
 
@@ -19,7 +24,9 @@ pub const CONFIG: Code = Code {
               `info`, as it is once Consul has reloaded.",
     symptom: "",
     repair: "Opt-in: evict the pods one at a time. Consul's leader goes last, each step waits for a margin of quorum, \
-             and nothing is restarted if the config could not boot.",
+             and nothing is restarted if a new pod might not come back. Manual for what Consul keeps a copy of, which a \
+             restart does not apply: the gossip key, persisted tokens, autopilot, bootstrap config entries and the \
+             Connect CA.",
 };
 
 pub const CERTIFICATE: Code = Code {
@@ -43,6 +50,8 @@ pub enum Need {
     Reload,
     /// Consul has reloaded it, which leaves only keys that a reload does not take in.
     PerhapsRestart,
+    /// Consul prefers its own copy of all that the source gives it, so no restart helps.
+    Api,
     Restart,
 }
 
@@ -66,6 +75,19 @@ pub fn need(set: &Set, pod: &Pod, reference: &Reference) -> Option<Need> {
         set.generation().is_some_and(|generation| source.name == format!("{}-configs", generation.instance));
     if is_pushed || source.name == "kube-root-ca.crt" {
         return None;
+    }
+    if let Some(consul) = set.consul().filter(|_| is_consul_config(set, reference)) {
+        let is_key = consul.config.gossip_key.as_ref().is_some_and(|key| key.source == *source);
+        let is_all_persisted =
+            consul.config.persisted.iter().any(|one| one.source == *source && !one.is_mixed);
+        match consul.key_state.found().filter(|_| is_key) {
+            // There is no keyring yet to win over the key.
+            Some(KeyState::NotEncrypted) => return Some(Need::Restart),
+            // The new key explains the write, and has a finding of its own.
+            Some(KeyState::Missing | KeyState::NotPrimary) => return None,
+            _ if is_all_persisted => return unapplied(consul, pod, source).next().map(|_| Need::Api),
+            _ => {}
+        }
     }
     if matches!(reference.via, Via::Env | Via::SubPath) {
         return Some(Need::Restart);
@@ -91,27 +113,102 @@ pub fn pods<'a>(set: &'a Set, needs: &[Need]) -> Result<Vec<&'a Pod>, Problem> {
         .collect())
 }
 
+fn is_consul_config(set: &Set, reference: &Reference) -> bool {
+    let mut loads = set.consul().into_iter().flat_map(|consul| &consul.config.loads);
+    reference.container.as_deref() == Some(CONTAINER)
+        && (reference.via == Via::Env || loads.any(|loaded| loaded.source == reference.source))
+}
+
+/// The persisted settings in this source, but for those that the server is known to have taken in.
+pub fn unapplied(consul: &Consul, pod: &Pod, source: &ObjectRef) -> impl Iterator<Item = Persisted> {
+    let sources = consul.config.persisted.iter().filter(move |one| one.source == *source);
+    sources.flat_map(|one| one.settings.iter().copied()).filter(|setting| match setting {
+        Persisted::GossipKey => matches!(consul.key_state.found(), None | Some(KeyState::Denied)),
+        Persisted::AgentToken => !consul.token_assigned.contains(&pod.name),
+        Persisted::Autopilot | Persisted::ConfigEntries | Persisted::ConnectCa => true,
+    })
+}
+
+/// The persisted settings that may have changed since the servers started.
+pub fn newer_persisted(set: &Set) -> BTreeSet<Persisted> {
+    let Some(consul) = set.consul() else { return BTreeSet::new() };
+    let of_pod =
+        |pod| newer_sources(set, pod).into_iter().flat_map(move |newer| unapplied(consul, pod, newer.source));
+    set.pods().unwrap_or_default().iter().flat_map(of_pod).collect()
+}
+
+pub fn instead_of_restart(set: &Set, settings: &BTreeSet<Persisted>) -> Remedy {
+    let commands =
+        settings.iter().filter_map(|setting| Some(consul_command_in(&set.name, setting.show_arguments()?)));
+    let remedy = Remedy::manual("make the change through Consul's API, since a restart would not apply it");
+    commands.fold(remedy.steps(settings.iter().map(|setting| setting.instead())), Remedy::command)
+}
+
+fn on_each_server(set: &Set, arguments: &[&str]) -> Vec<String> {
+    let name = |pod: &Pod| ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() };
+    set.pods().unwrap_or_default().iter().map(|pod| consul_command_in(&name(pod), arguments)).collect()
+}
+
+/// A reload takes in the certificate too, so it is no safer than a restart.
+fn reload(set: &Set) -> Remedy {
+    if let Some(fault) = restart::start_faults(set).lines().next() {
+        return Remedy::manual(format!("do not reload while {fault}"));
+    }
+    let remedy = Remedy::manual("reload each server").steps(restart::left_unapplied(set));
+    on_each_server(set, &["reload"]).into_iter().fold(remedy, Remedy::command)
+}
+
+/// Why it is not known of every source whether it is newer than the pods.
+pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
+    let pods = set.pods()?;
+    let is_read = |reference: &&Reference| pods.iter().any(|pod| need(set, pod, reference).is_some());
+    let watched = set.template.layout.references.iter().filter(is_read);
+    Ok(watched.filter_map(|reference| set.sources.get(&reference.source).err()).collect())
+}
+
 fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
-    let all = set.pods()?;
-    let is_read = |reference: &&Reference| all.iter().any(|pod| need(set, pod, reference).is_some());
-    let mut watched = set.template.layout.references.iter().filter(is_read);
-    let unread = watched.try_for_each(|reference| set.sources.get(&reference.source).map(drop));
-    let mut newer: Vec<Newer<'_>> = all.iter().flat_map(|pod| newer_sources(set, pod)).collect();
-    newer.retain(|one| {
-        sheet.selection.wants(if one.need == Need::Certificate { &CERTIFICATE } else { &CONFIG })
-    });
-    let Some(need) = newer.iter().map(|one| one.need).max() else {
-        return unread.map(|()| sheet.pass(&set.name));
-    };
-    let stale = names(&pods(set, &[need])?);
-    let known = if matches!(set.program, Program::Other) { Severity::Info } else { Severity::Warning };
-    let (code, severity, message, remedy) = match need {
+    let unread = unread_sources(set)?;
+    let newer: Vec<Newer<'_>> = set.pods()?.iter().flat_map(|pod| newer_sources(set, pod)).collect();
+    if newer.is_empty() && unread.is_empty() {
+        sheet.pass(&set.name);
+    }
+    for problem in unread {
+        sheet.unchecked(Some(set.name.clone()), problem);
+    }
+    let (of_config, of_certificate): (BTreeSet<Need>, _) =
+        newer.iter().map(|one| one.need).partition(|need| *need != Need::Certificate);
+    for &need in [of_config.last(), of_certificate.last()].into_iter().flatten() {
+        let written = newer.iter().filter(|one| one.need == need);
+        let evidence: BTreeSet<String> = written
+            .map(|one| format!("{} was written {} ago", one.source, span(set.age(one.written))))
+            .collect();
+        let (code, severity, message, remedy) = verdict(set, need);
+        let message = format!("{message} ({}).", names(&pods(set, &[need])?));
+        sheet.find(code.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy));
+    }
+    Ok(())
+}
+
+fn verdict(set: &Set, need: Need) -> (&'static Code, Severity, &'static str, Remedy) {
+    match need {
         Need::Restart => (
             &CONFIG,
-            known,
+            if matches!(set.program, Program::Other) { Severity::Info } else { Severity::Warning },
             "The config is newer than the pods, which take it in only when they start",
             restart::remedy(set, Cause::Config),
         ),
+        Need::Api => {
+            let settings = newer_persisted(set);
+            // Nothing tells whether the others have been applied, so a warning would never end.
+            let can_end =
+                settings.contains(&Persisted::GossipKey) || settings.contains(&Persisted::AgentToken);
+            (
+                &CONFIG,
+                if can_end { Severity::Warning } else { Severity::Info },
+                "The config is newer than the servers, which prefer their own copy of these settings",
+                instead_of_restart(set, &settings),
+            )
+        }
         Need::PerhapsRestart => (
             &CONFIG,
             Severity::Info,
@@ -121,8 +218,8 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         Need::Reload => (
             &CONFIG,
             Severity::Info,
-            "The config is newer than the servers, and a reload would take all of it in",
-            Remedy::manual("run `consul reload` on each"),
+            "The config is newer than the servers, and a reload would take it in",
+            reload(set),
         ),
         Need::Certificate => (
             &CERTIFICATE,
@@ -130,16 +227,5 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             "The servers still present the certificate that they started with",
             restart::remedy(set, Cause::Certificate),
         ),
-    };
-    let evidence = newer
-        .iter()
-        .filter(|one| one.need == need)
-        .map(|one| format!("{} was written {} ago", one.source, span(set.age(one.written))));
-    let evidence: std::collections::BTreeSet<String> = evidence.collect();
-    sheet.find(
-        code.at(severity, set.name.clone(), format!("{message} ({stale})."))
-            .evidence(evidence)
-            .repair(remedy),
-    );
-    unread
+    }
 }

@@ -38,7 +38,7 @@ pub fn objection(set: &Set) -> Option<String> {
     let broken = set.pods().ok()?.iter().find(|pod| !set.is_old(pod) && pod.is_broken());
     let voter =
         pods(set).ok()?.into_iter().find(|pod| set.consul().is_some() && pod.started.contains_key(CONTAINER));
-    (faults::of_set(set).objection())
+    (restart::start_faults(set).objection())
         .or_else(|| {
             broken.map(|pod| format!("{} has the present template, and is in {}", pod.name, pod.state()))
         })

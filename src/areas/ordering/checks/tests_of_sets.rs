@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::areas::ordering::emqx::fixture::brokers;
 use crate::areas::ordering::facts::{Consul, Facts, Program, Quorum};
 use crate::areas::ordering::fixture::*;
+use crate::certificates::fixture::{P256, Pair};
 use crate::client::Reading;
 use crate::client::kube::Kind;
 
@@ -39,7 +40,7 @@ fn servers(config: &Value, written: u64, mounts: &[(&str, &str)]) -> Vec<Value> 
 }
 
 fn server_config(more: Value) -> Value {
-    json!({ "server.json": json!({ "server": true, "encrypt": "s3cret" }).with(more).to_string() })
+    json!({ "server.json": json!({ "server": true, "acl_master_token": "s3cret" }).with(more).to_string() })
 }
 
 /// With so many healthy voters.
@@ -48,7 +49,7 @@ fn asked(objects: &[Value], voters: usize, change: impl Fn(&mut Consul)) -> Fact
     let Program::Consul(consul) = &mut found(&mut facts.sets)[0].program else { panic!("not Consul") };
     let names = (0..voters).map(|n| format!("consul-server-{n}")).collect();
     consul.quorum =
-        Reading::Found(Quorum { is_healthy: true, failure_tolerance: 1, voters: names, leader: None });
+        Reading::Found(Quorum { is_healthy: true, failure_tolerance: 1, voters: names, ..Quorum::default() });
     change(consul);
     facts
 }
@@ -244,7 +245,7 @@ fn consul_s_files_are_found_in_json_hcl_flags_and_variables() {
     );
     assert_eq!(
         with(
-            json!({ "a.json": r#"{"ca_file": "/consul/tls/a"}"#, "b.hcl": "ca_file = \"/consul/config/ca\"", "ca": "" })
+            json!({ "a.json": r#"{"ca_file": "/consul/tls/a"}"#, "b.hcl": "ca_file = \"/consul/config/ca\"", "ca": Pair::root(P256).certificate })
         ),
         NONE
     );
@@ -271,12 +272,12 @@ fn consul_s_files_are_found_in_json_hcl_flags_and_variables() {
 
 #[test]
 fn a_file_whose_secret_is_gone_is_one_finding_and_old_servers_count_too() {
-    let (config, ca) = (
-        server_config(json!({ "ca_file": "/consul/userconfig/ca/a" })),
-        [("settings", "/consul/userconfig/ca")],
+    let (config, licence) = (
+        server_config(json!({ "license_path": "/consul/userconfig/licence/a" })),
+        [("settings", "/consul/userconfig/licence")],
     );
-    assert_eq!(findings(&servers(&config, 2 * HOUR, &ca)), ["warning reference-missing manual"]);
-    let mut objects = [servers(&config, 2 * HOUR, &ca), vec![settings(2 * HOUR)]].concat();
+    assert_eq!(findings(&servers(&config, 2 * HOUR, &licence)), ["warning reference-missing manual"]);
+    let mut objects = [servers(&config, 2 * HOUR, &licence), vec![settings(2 * HOUR)]].concat();
     assert_eq!(findings(&objects), NONE);
     objects[1] = pod(&objects[0], 0, "old", &consul_spec(&[]), "Ready");
     assert_eq!(findings(&objects), ["error file-missing manual"]);

@@ -1,7 +1,9 @@
-//! The files that a config names. Only its keys and those paths leave this folder, never its other values.
+//! What a config makes a pod load. Only its keys, those paths and verdicts leave this folder, never its other values.
 
 pub mod consul;
+mod effective;
 pub mod mentions;
+mod tls;
 
 use crate::volumes::{Place, normalised};
 

@@ -1,7 +1,7 @@
 //! EMQX resources: the config that their operator has pushed, against the mounts that their brokers have.
 
 pub mod checks;
-mod config;
+pub mod config;
 mod events;
 pub mod facts;
 pub mod faults;

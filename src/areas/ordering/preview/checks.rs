@@ -1,8 +1,10 @@
 //! The new config and the accepted one, each against the new template and the running pods.
 
+use std::collections::BTreeSet;
+
 use super::{Change, Workload, fields};
 use crate::areas::ordering::checks::stale::{self, Need};
-use crate::areas::ordering::checks::{files, held, references, report};
+use crate::areas::ordering::checks::{files, held, leave_to, preflight, references, report};
 use crate::areas::ordering::emqx::checks::files::unknown;
 use crate::areas::ordering::emqx::checks::{ahead, behind, unpushed};
 use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
@@ -17,6 +19,7 @@ pub const CHECKS: &[Check<Change>] = &[
     Check { codes: &[&references::MISSING], run: references },
     Check { codes: &[&VOLUME_MISSING], run: volumes },
     Check { codes: &[&files::MISSING], run: files },
+    Check { codes: &[&preflight::WOULD_FAIL], run: would_not_load },
     Check { codes: &[&ahead::AHEAD], run: ahead },
     Check { codes: &[&behind::BEHIND], run: behind },
     Check { codes: &[&unpushed::NOT_PUSHED], run: not_pushed },
@@ -105,8 +108,9 @@ fn references(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     }
     let lost =
         without(lost_to_pods(&change.after), &change.before.as_ref().map(lost_to_pods).unwrap_or_default());
-    let is_told = sheet.shows(&behind::BEHIND, &change.name) && !dropped(change).found.is_empty();
-    if !lost.found.is_empty() && !is_told {
+    if !lost.found.is_empty() && !dropped(change).found.is_empty() {
+        leave_to(sheet, &behind::BEHIND, &change.name);
+    } else if !lost.found.is_empty() {
         let message = "The apply takes away what the running pods use. One that restarts before it is replaced would fail.";
         return change.report(sheet, &lost, || {
             change.finding(&references::MISSING, Severity::Warning, message).repair(safe_order())
@@ -175,12 +179,24 @@ fn files(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             change.report(sheet, &unknown_files(emqx), || unknown(&change.name))
         }
         after => {
-            if sheet.shows(&references::MISSING, &change.name) {
-                faults.drop_those_caused_by(&gone(after));
-            }
+            files::leave_to_references(sheet, &change.name, &mut faults, &gone(after));
             change.report(sheet, &faults, || files::missing(&change.name))
         }
     }
+}
+
+fn would_not_load(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    if !matches!(&change.after, Workload::Set(set) if set.consul().is_some() && set.replicas > 0) {
+        return Ok(());
+    }
+    let faults = change.brought_in(|workload| match workload {
+        // With no cluster there is no clock, and the verdict on a change must not depend on the day.
+        Workload::Set(set) => preflight::load_faults(set, (!change.is_offline).then_some(set.read_at)),
+        Workload::Emqx(_) => Faults::default(),
+    });
+    let message = "After this apply, a server that restarts would not come back.";
+    let finding = change.finding(&preflight::WOULD_FAIL, Severity::Error, message);
+    change.report(sheet, &faults, || finding.repair(preflight::remedy()))
 }
 
 fn ahead(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
@@ -241,12 +257,20 @@ fn not_pushed(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
 
 fn not_rolled_out(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let Some((_, set)) = change.sets().filter(|(_, set)| !set.has_reloader) else { return Ok(()) };
-    let mut faults = Faults::default();
+    let (mut faults, mut persisted, mut needs_restart) = (Faults::default(), BTreeSet::new(), false);
     for pod in set.pods()?.iter().filter(|pod| !set.is_old(pod)) {
         for reference in &set.template.layout.references {
             let source = &reference.source;
-            let is_written = set.sources.get(source)?.is_some_and(|found| found.written == Some(set.read_at));
-            if is_written && stale::need(set, pod, reference) > Some(Need::Reload) {
+            let found = set.sources.get(source).unwrap_or_else(|problem| {
+                faults.note_unread(problem);
+                None
+            });
+            let need = stale::need(set, pod, reference);
+            if found.is_some_and(|found| found.written == Some(set.read_at)) && need > Some(Need::Reload) {
+                needs_restart |= need != Some(Need::Api);
+                persisted.extend(
+                    set.consul().into_iter().flat_map(|consul| stale::unapplied(consul, pod, source)),
+                );
                 faults.add(Fault {
                     about: source.name.clone(),
                     source: Some(source.clone()),
@@ -262,9 +286,12 @@ fn not_rolled_out(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem>
         "Nothing would roll this change out, and the running pods cannot take it in.",
     );
     change.report(sheet, &faults, || {
-        finding.repair(Remedy::manual(
-            "restart the pods afterwards, or put a checksum of the config in the template",
-        ))
+        finding.repair(if needs_restart {
+            Remedy::manual("restart the pods afterwards, or put a checksum of the config in the template")
+                .steps(persisted.iter().map(|setting| setting.instead()))
+        } else {
+            stale::instead_of_restart(set, &persisted)
+        })
     })
 }
 

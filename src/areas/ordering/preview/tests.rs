@@ -203,3 +203,13 @@ fn a_claim_may_be_spelt_anew_but_not_resized() {
     assert_eq!(offline(&sized("1.5Gi"), &sized("1536Mi")), NONE);
     assert_eq!(offline(&sized("1Gi"), &sized("1G")), ["error field-immutable manual"]);
 }
+
+#[test]
+fn a_change_that_consul_could_not_load_fails_and_one_that_it_would_ignore_is_told() {
+    let with = |text: &str| [consul(&consul_spec(&[])), config_map("config", &json!({ "a.json": text }), 0)];
+    let (sound, garbled) = (with("{}"), with(r#"{"log_level": "s3cret",}"#));
+    assert_eq!(offline(&sound, &garbled), ["error restart-would-fail manual"]);
+    assert_eq!(offline(&garbled, &garbled), NONE);
+    let mut autopilot = compared(&sound, &with(r#"{"autopilot": {"min_quorum": 3}}"#));
+    assert!(autopilot.findings.remove(0).repair.unwrap().summary.contains("a restart would not apply it"));
+}

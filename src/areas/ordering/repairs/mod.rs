@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 pub use restart::Restart;
+use serde::de::IgnoredAny;
 pub use stuck::EvictStuck;
 
 use super::facts::{Pod, Set};
-use super::world::World;
+use super::world::{RawSet, World};
 use crate::client::kube::{Kind, Kube, ObjectRef};
 use crate::repair::GiveUp;
 
@@ -19,9 +20,18 @@ pub const RESTART: Duration = Duration::from_secs(600);
 /// A new pod that still crashes or cannot be scheduled after this long is not waited for.
 const HOPELESS: Duration = Duration::from_secs(90);
 
+/// A set of EMQX is read with its resource, which knows the config that its pods boot from.
 async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
-    let world = World::around(kube, name).await?;
-    world.sets().next().map(|raw| raw.facts(&world)).with_context(|| format!("{name} is gone"))
+    let mut world = World::around(kube, name).await?;
+    let broker = world.sets().next().and_then(RawSet::broker);
+    if let Some(broker) = broker
+        && kube.get::<IgnoredAny>(&broker).await?.is_some()
+    {
+        world = World::around(kube, &broker).await?;
+    }
+    let facts = world.facts();
+    let mut sets = facts.sets.items().chain(facts.brokers.items().flat_map(|emqx| emqx.sets.items()));
+    sets.find(|set| set.name == *name).cloned().with_context(|| format!("{name} is gone"))
 }
 
 fn name_of(set: &Set, pod: &Pod) -> ObjectRef {

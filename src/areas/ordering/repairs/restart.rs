@@ -1,23 +1,31 @@
 //! Restarts a StatefulSet's pods one at a time, and stops at the first that does not come back.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::{RESTART, name_of, read_set, successor};
 use crate::areas::ordering::checks::restart::{self, Cause};
-use crate::areas::ordering::facts::{Pod, Program, Set};
+use crate::areas::ordering::checks::stale;
+use crate::areas::ordering::facts::{Pod, Program, Quorum, Set};
+use crate::areas::ordering::quorum::Tokenless;
 use crate::areas::ordering::{collect, quorum};
 use crate::client::kube::ObjectRef;
 use crate::client::{Cluster, Reading};
-use crate::installation::{self, CONTAINER};
-use crate::repair::{Repair, Run, merged};
+use crate::installation::{self, CONTAINER, Installation, Session};
+use crate::repair::{GiveUp, Repair, Run, merged, poll};
 use crate::term::text::count;
 
 /// Autopilot's verdict on a server that has just restarted may still be about its predecessor.
 const STABILISATION: Duration = Duration::from_secs(10);
+/// By default, autopilot gives a peer its vote after 10 s of health, and looks every 10 s. Where it cannot be
+/// asked, the peers must be seen to be whole for this long.
+const PROMOTION: Duration = Duration::from_secs(30);
+/// For a flicker in the last look.
+const PROOF: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Restart {
@@ -33,10 +41,16 @@ impl Repair for Restart {
             run.exclusively(namespace, &format!("restart-{}", self.set.name), self.restart_all(run)).await?;
         let (cluster, name, cause) = (run.cluster().clone(), self.set.clone(), self.cause);
         run.verify(name.clone(), "that no pod is left out", async move {
-            let set = look(&cluster, &name).await?;
-            ensure!(restart::due(&set, cause)?.is_empty(), "some pod is due again");
-            let voters = if set.consul().is_some() { ", and all are healthy voters" } else { "" };
-            Ok(format!("{} restarted and Ready{voters}", count(restarted, "pod")))
+            let standing = Cell::new(None);
+            let is_cured = async || {
+                let set = look(&cluster, &name, Tokenless::Always).await?;
+                standing.set(quorum_of(&set).map(quorum::standing));
+                require_cured(&set, cause).map(|()| true)
+            };
+            poll("proof of the restart", PROOF, is_cured).await?;
+            let standing =
+                standing.get().map(|standing| format!(", and all are {standing}")).unwrap_or_default();
+            Ok(format!("{} restarted and Ready{standing}", count(restarted, "pod")))
         });
         Ok(())
     }
@@ -45,12 +59,20 @@ impl Repair for Restart {
 impl Restart {
     async fn restart_all(&self, run: &Run) -> Result<usize> {
         let mut done: Vec<String> = Vec::new();
-        let settled = RefCell::new(None);
+        let first = look(run.cluster(), &self.set, Tokenless::WhileAclsAreTurnedOn).await?;
+        for line in restart::left_unapplied(&first) {
+            run.advise(line);
+        }
+        let mut settled = if is_tokenless(&first) && restart::unrest(&first).is_none() {
+            self.settle(run, "Raft's peers to stay whole", None).await?
+        } else {
+            Some(first)
+        };
         loop {
             // The look that ended the last wait is the freshest, and a second one could catch a passing flicker.
-            let set = match settled.take() {
+            let set = match settled {
                 Some(set) => set,
-                None => look(run.cluster(), &self.set).await?,
+                None => look(run.cluster(), &self.set, Tokenless::Always).await?,
             };
             let Some(pod) = self.next(&set, &done)? else { return Ok(done.len()) };
             // Before each later pod, the wait for the one before it is the gate.
@@ -68,10 +90,9 @@ impl Restart {
                 .await?;
             } else {
                 let is_safe = async || {
-                    let set = look(run.cluster(), &self.set).await?;
-                    restart::objection(&set, self.cause)
-                        .or_else(|| restart::unrest(&set))
-                        .map_or(Ok(true), |why| bail!(why))
+                    let set = look(run.cluster(), &self.set, Tokenless::Always).await?;
+                    require_calm(&set)?;
+                    restart::objection(&set, self.cause).map_or(Ok(true), |why| bail!(GiveUp(why)))
                 };
                 run.evict(&name_of(&set, pod), &pod.uid, is_safe).await?;
             }
@@ -80,59 +101,108 @@ impl Restart {
                 pod.name,
                 if set.consul().is_some() { "a healthy voter" } else { "Ready" }
             );
-            run.wait(&what, RESTART, async || {
-                settled.replace(Some(self.once_back(run.cluster(), pod).await?));
-                anyhow::Ok(true)
-            })
-            .await?;
+            settled = self.settle(run, &what, Some(pod)).await?;
             done.push(pod.name.clone());
         }
     }
 
     /// From the highest ordinal, as the controller does. Consul's leader is looked up anew each time, and goes last.
     fn next<'a>(&self, set: &'a Set, done: &[String]) -> Result<Option<&'a Pod>> {
-        let leader = set.consul().and_then(|consul| consul.quorum.found()?.leader.as_ref());
+        let leader = quorum_of(set).and_then(|quorum| quorum.leader.as_ref());
         let leader = leader.filter(|_| self.cause != Cause::Partition);
         let due = restart::due(set, self.cause)?.into_iter().filter(|pod| !done.contains(&pod.name));
         Ok(due.max_by_key(|pod| (Some(&pod.name) != leader, pod.index)))
     }
 
-    async fn once_back(&self, cluster: &Cluster, old: &Pod) -> Result<Set> {
-        let set = read_set(&cluster.kube, &self.set).await?;
-        let pod = successor(&set, old)?;
-        let has_run = pod
-            .started
-            .get(CONTAINER)
-            .is_some_and(|started| set.age(pod.created.max(*started)) >= STABILISATION);
-        ensure!(set.consul().is_none() || has_run, "Consul has only just started in {}", pod.name);
-        let set = with_consul(cluster, set).await?;
-        restart::unrest(&set).map_or(Ok(set), |unrest| bail!(unrest))
+    /// Waits until `evicted` is back and a pod can be spared again. Gives the last look; a rehearsal takes none.
+    async fn settle(&self, run: &Run, what: &str, evicted: Option<&Pod>) -> Result<Option<Set>> {
+        let (settled, calm_since) = (RefCell::new(None), Cell::new(None));
+        let is_settled = async || {
+            let since = calm_since.take().unwrap_or_else(Instant::now);
+            let set = read_set(&run.cluster().kube, &self.set).await?;
+            if let Some(old) = evicted {
+                require_back(&set, old)?;
+            }
+            let set = with_quorum(run.cluster(), set, Tokenless::Always).await?;
+            require_calm(&set)?;
+            calm_since.set(Some(since));
+            let is_proved = !is_tokenless(&set) || since.elapsed() >= PROMOTION;
+            settled.replace(Some(set));
+            anyhow::Ok(is_proved)
+        };
+        run.wait(what, RESTART, is_settled).await?;
+        let Some(set) = settled.take() else { return Ok(None) };
+        with_applied(run.cluster(), set).await.map(Some)
     }
 }
 
-async fn look(cluster: &Cluster, name: &ObjectRef) -> Result<Set> {
-    with_consul(cluster, read_set(&cluster.kube, name).await?).await
+fn require_back(set: &Set, old: &Pod) -> Result<()> {
+    let pod = successor(set, old)?;
+    let has_run =
+        pod.started.get(CONTAINER).is_some_and(|started| set.age(pod.created.max(*started)) >= STABILISATION);
+    ensure!(set.consul().is_none() || has_run, "Consul has only just started in {}", pod.name);
+    Ok(())
 }
 
-async fn with_consul(cluster: &Cluster, mut set: Set) -> Result<Set> {
-    if set.consul().is_none() {
-        return Ok(set);
+/// A failed read is passed on as it is, so that a wait can tell one that will not pass.
+fn require_calm(set: &Set) -> Result<()> {
+    if let Some(consul) = set.consul() {
+        consul.quorum.known()?;
     }
-    let found =
-        installation::discover(&cluster.kube, set.name.namespace.as_deref(), |name| *name == set.name)
-            .await?;
-    let quorum = quorum::read(cluster, found.first().context("Consul's servers are gone")?).await;
-    let reloaded = collect::read_reloads(&cluster.kube, &set).await;
+    restart::unrest(set).map_or(Ok(()), |unrest| bail!(unrest))
+}
+
+/// No pod is due either if it is not running, or if its source cannot be read, and that proves nothing.
+fn require_cured(set: &Set, cause: Cause) -> Result<()> {
+    require_calm(set)?;
+    if let Some(problem) = stale::unread_sources(set)?.into_iter().next() {
+        bail!(problem);
+    }
+    if let Some(pod) = restart::due(set, cause)?.first() {
+        bail!(GiveUp(format!("{} is due again: something was changed during the restart", pod.name)));
+    }
+    Ok(())
+}
+
+fn quorum_of(set: &Set) -> Option<&Quorum> {
+    set.consul()?.quorum.found()
+}
+
+fn is_tokenless(set: &Set) -> bool {
+    quorum_of(set).is_some_and(|quorum| quorum.is_tokenless)
+}
+
+async fn look(cluster: &Cluster, name: &ObjectRef, tokenless: Tokenless) -> Result<Set> {
+    let set = with_quorum(cluster, read_set(&cluster.kube, name).await?, tokenless).await?;
+    with_applied(cluster, set).await
+}
+
+async fn with_quorum(cluster: &Cluster, mut set: Set, tokenless: Tokenless) -> Result<Set> {
     if let Program::Consul(consul) = &mut set.program {
-        (consul.quorum, consul.reloaded) = (Reading::of(quorum), reloaded);
+        let installation = installation_of(cluster, &set.name).await?;
+        consul.quorum =
+            Reading::of(quorum::read(&Session::open(cluster, &installation).await, tokenless).await);
     }
     Ok(set)
+}
+
+async fn with_applied(cluster: &Cluster, mut set: Set) -> Result<Set> {
+    if set.consul().is_some() {
+        let installation = installation_of(cluster, &set.name).await?;
+        collect::read_applied(&cluster.kube, Ok(&Session::open(cluster, &installation).await), &mut set)
+            .await;
+    }
+    Ok(set)
+}
+
+async fn installation_of(cluster: &Cluster, set: &ObjectRef) -> Result<Installation> {
+    let found = installation::discover(&cluster.kube, set.namespace.as_deref(), |name| name == set).await?;
+    found.into_iter().next().context("Consul's servers are gone")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::areas::ordering::facts::Quorum;
     use crate::areas::ordering::fixture::*;
 
     #[test]
@@ -144,8 +214,7 @@ mod tests {
         let mut set = found(&mut world(&objects.concat()).facts().sets).remove(0);
         let Program::Consul(consul) = &mut set.program else { panic!("not Consul") };
         let leader = Some("consul-server-2".to_owned());
-        consul.quorum =
-            Reading::Found(Quorum { is_healthy: true, failure_tolerance: 1, voters: Vec::new(), leader });
+        consul.quorum = Reading::Found(Quorum { leader, ..Quorum::default() });
         let (restart, mut done) = (Restart { set: set.name.clone(), cause: Cause::Config }, Vec::new());
         while let Some(pod) = restart.next(&set, &done).unwrap() {
             done.push(pod.name.clone());

@@ -3,7 +3,7 @@ use anyhow::{Result, bail};
 use super::{RESTART, name_of, read_set, successor};
 use crate::areas::ordering::checks::stuck;
 use crate::client::kube::ObjectRef;
-use crate::repair::{Repair, Run, poll};
+use crate::repair::{GiveUp, Repair, Run, poll};
 
 /// Evicts the broken pods that a StatefulSet's rollout waits for.
 #[derive(Debug)]
@@ -18,12 +18,14 @@ impl Repair for EvictStuck {
         if pods.is_empty() {
             return Ok(());
         }
-        if let Some(objection) = stuck::objection(&set) {
-            bail!("no pod is evicted while {objection}");
-        }
         // The uid makes a second run's eviction void, and none of these pods serves, so no Lease is needed.
+        let is_safe = async || match stuck::objection(&read_set(&kube, &self.0).await?) {
+            Some(objection) => bail!(GiveUp(format!("no pod is evicted while {objection}"))),
+            None => Ok(true),
+        };
         for pod in &pods {
-            run.evict(&name_of(&set, pod), &pod.uid, async || Ok(true)).await?;
+            is_safe().await?;
+            run.evict(&name_of(&set, pod), &pod.uid, &is_safe).await?;
         }
         run.verify(self.0.clone(), "that a Ready pod of the present template takes its place", async move {
             let is_replaced = async || {

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 pub use sets::{INSTANCE, ROLE, RawPod, RawSet, name_of};
 
-use super::emqx::facts::Operator;
+use super::emqx::facts::{Emqx, Operator};
 use super::emqx::resource::Broker;
 use super::facts::{Facts, Set};
+use super::faults;
 use crate::client::Reading;
 use crate::client::kube::ObjectRef;
 use crate::volumes::Contents;
@@ -82,7 +83,20 @@ impl World {
         let sets: Vec<Set> = free.map(|raw| raw.facts(self)).collect();
         Facts {
             sets: self.sets.as_ref().map(|_| sets),
-            brokers: self.brokers.as_ref().map(|all| all.iter().map(|broker| broker.facts(self)).collect()),
+            brokers: self
+                .brokers
+                .as_ref()
+                .map(|all| all.iter().map(|broker| self.facts_of(broker)).collect()),
         }
+    }
+
+    fn facts_of(&self, broker: &Broker) -> Emqx {
+        let mut emqx = broker.facts(self);
+        let unmounted: Vec<_> =
+            emqx.sets.items().map(|set| faults::unmounted_boot_files(&emqx, set)).collect();
+        if let Reading::Found(sets) = &mut emqx.sets {
+            sets.iter_mut().zip(unmounted).for_each(|(set, files)| set.unmounted_files = files);
+        }
+        emqx
     }
 }

@@ -77,7 +77,7 @@ impl From<StatefulSet> for RawSet {
         raw.set.revision =
             status.update_revision.filter(|_| status.observed_generation == metadata.generation);
         if is_consul {
-            raw.set.program = Program::Consul(Consul::default());
+            raw.set.program = Program::Consul(Box::default());
         }
         Self {
             selector: spec.selector,
@@ -124,6 +124,7 @@ impl RawSet {
             has_reloader: annotations
                 .chain(containers)
                 .any(|name| RELOADERS.iter().any(|mark| name.contains(mark))),
+            unmounted_files: Vec::new(),
             name,
         };
         let spec =
@@ -188,7 +189,7 @@ impl RawSet {
         pods.sort_by_key(|pod| pod.index);
         let program = config.map_or_else(
             || self.set.program.clone(),
-            |config| Program::Consul(Consul { config, ..Consul::default() }),
+            |config| Program::Consul(Box::new(Consul { config, ..Consul::default() })),
         );
         Set {
             read_at: world.now,

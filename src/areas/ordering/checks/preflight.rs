@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{files, gossip, leave_to, references, report};
+use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::faults::{self, Fault, Faults};
+use crate::areas::ordering::preflight::{Defect, File, Preflight, RpcCertificate};
+use crate::audit::{Check, Code, Remedy, Severity, Sheet};
+use crate::certificates::Validity;
+use crate::client::{Problem, Reading};
+use crate::installation::CONTAINER;
+
+/// A certificate that was issued just now may seem to start a moment after the snapshot.
+const MAX_CLOCK_SKEW: Duration = Duration::from_secs(60);
+
+pub const CHECK: Check<Set> = Check { codes: &[&WOULD_FAIL], run };
+
+pub const WOULD_FAIL: Code = Code {
+    name: "ordering/restart-would-fail",
+    meaning: "A Consul server that restarts would not start, or could not rejoin: its config does not parse, its \
+              certificate does not fit its key, its CA, its name or the date, or the others could not read its gossip. \
+              The running servers carry on, so nothing shows until a pod is evicted. A file that is not there at all is \
+              `ordering/file-missing`.",
+    symptom: "x509: certificate signed by unknown authority\ntls: private key does not match public key\n\
+              tls: bad certificate\nencrypt has invalid key\nNo installed keys could decrypt the message",
+    repair: "Manual: correct the ConfigMap or Secret. Until then, drain no node and do not reload; this tool restarts no \
+             server.",
+};
+
+pub fn remedy() -> Remedy {
+    Remedy::manual("correct it before any server restarts or reloads")
+}
+
+fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+    let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
+    let Some(preflight) = &consul.config.preflight else {
+        // The snapshot is older than this check.
+        return if sheet.selection.names(&WOULD_FAIL) {
+            Reading::<()>::Skipped.known().map(drop)
+        } else {
+            Ok(())
+        };
+    };
+    for problem in &preflight.unread {
+        sheet.unchecked(Some(set.name.clone()), problem.clone());
+    }
+    if !preflight.unproved.is_empty() {
+        let doubts = preflight.unproved.iter().map(String::as_str).collect::<Vec<_>>().join("; ");
+        sheet.note(format!("Not proved for a restart of {}: {doubts}.", set.name.in_full()));
+    }
+    let mut faults = load_faults(set, Some(set.read_at)).and(gossip::join_faults(set));
+    let gone = faults::references(&set.template.layout, &set.sources, faults::is_used);
+    let missing = faults::of_set(set);
+    if !missing.found.is_empty() {
+        leave_to(
+            sheet,
+            if gone.found.is_empty() { &files::MISSING } else { &references::MISSING },
+            &set.name,
+        );
+        if faults.found.is_empty() {
+            return Ok(());
+        }
+    }
+    faults.unread = faults.unread.or(missing.unread);
+    let message = "A server that restarts would not come back. Those that are running carry on until then.";
+    report(sheet, &set.name, &faults, || {
+        WOULD_FAIL.at(Severity::Error, set.name.clone(), message).repair(remedy())
+    })
+}
+
+/// What is wrong in the files that a new server would load. With no `now`, dates are not judged.
+pub fn load_faults(set: &Set, now: Option<Timestamp>) -> Faults {
+    let Some(preflight) = of(set) else { return Faults::default() };
+    let mut faults = Faults { unread: preflight.unread.first().cloned(), ..Faults::default() };
+    let mut add =
+        |file: &File, text| faults.add(Fault { about: file.name.clone(), source: file.source.clone(), text });
+    let pods = set.pods().unwrap_or_default();
+    // Servers that verify nothing join with any certificate. Their clients do not, so only a change is held against them.
+    let is_tolerated = |files: &[&File]| {
+        !preflight.verifies_peers && !pods.is_empty() && pods.iter().all(|pod| runs_with(set, pod, files))
+    };
+    for error in &preflight.errors {
+        let is_harmless = match &error.defect {
+            // Consul's reader of HCL is the authority, not this tool's.
+            Defect::InvalidHcl { .. } => pods.iter().any(|pod| runs_with(set, pod, &[&error.file])),
+            Defect::Untrusted(ca) => is_tolerated(&[&error.file, ca]),
+            _ => false,
+        };
+        if !is_harmless {
+            add(&error.file, error.to_string());
+        }
+    }
+    if let Some((certificate, now)) = preflight.certificate.as_ref().zip(now)
+        && let Some(text) = date_fault(certificate, now)
+        && !is_tolerated(&[&certificate.file].into_iter().chain(&certificate.ca).collect::<Vec<_>>())
+    {
+        add(&certificate.file, text);
+    }
+    faults
+}
+
+/// The running servers that cannot have loaded the CA of the certificate: it was made after they started.
+pub fn without_new_ca(set: &Set) -> Vec<&Pod> {
+    let lacks = |pod: &Pod| {
+        let certificate = of(set).filter(|preflight| preflight.verifies_peers)?.certificate.as_ref()?;
+        let made = certificate.chains.iter().map(|chain| chain.root_not_before).min()?;
+        let loaded = made.min(written(set, certificate.ca.as_ref()?)?);
+        Some(
+            loaded > pod.created.max(*pod.started.get(CONTAINER)?)
+                && !set.consul()?.reloaded.contains(&pod.name),
+        )
+    };
+    set.pods().unwrap_or_default().iter().filter(|pod| lacks(pod) == Some(true)).collect()
+}
+
+pub fn of(set: &Set) -> Option<&Preflight> {
+    set.consul()?.config.preflight.as_ref()
+}
+
+fn written(set: &Set, file: &File) -> Option<Timestamp> {
+    set.sources.get(file.source.as_ref()?).ok()??.written
+}
+
+/// It has started from these files as they are now, and is Ready.
+fn runs_with(set: &Set, pod: &Pod, files: &[&File]) -> bool {
+    let started = pod.started.get(CONTAINER).map_or(pod.created, |started| pod.created.max(*started));
+    pod.is_ready && !set.is_old(pod) && files.iter().all(|file| written(set, file) <= Some(started))
+}
+
+fn date_fault(certificate: &RpcCertificate, now: Timestamp) -> Option<String> {
+    let fault = |validity: Validity| {
+        if validity.not_after < now {
+            Some(format!("expired at {}", validity.not_after))
+        } else {
+            let is_early = validity.not_before.duration_since(now).unsigned_abs() > MAX_CLOCK_SKEW;
+            (validity.not_before > now && is_early)
+                .then(|| format!("is not valid before {}", validity.not_before))
+        }
+    };
+    let file = &certificate.file;
+    fault(certificate.validity).map(|fault| format!("{file} {fault}")).or_else(|| {
+        let of_each: Option<Vec<String>> =
+            certificate.chains.iter().map(|chain| fault(chain.validity)).collect();
+        Some(format!("a CA of {file} {}", of_each?.first()?))
+    })
+}

@@ -1,0 +1,51 @@
+//! The gossip keys that the agents hold.
+
+use std::collections::BTreeMap;
+
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::{Agent, ConsulError};
+
+/// The LAN pool, or one of its segments or partitions.
+#[derive(Deserialize)]
+#[serde(from = "PoolReply")]
+pub struct GossipPool {
+    pub agents: usize,
+    pub keys: Vec<InstalledKey>,
+}
+
+pub struct InstalledKey {
+    pub secret: SecretString,
+    /// A count of agents.
+    pub installed_on: usize,
+    /// Older versions of Consul do not tell.
+    pub primary_on: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct PoolReply {
+    keys: BTreeMap<String, usize>,
+    primary_keys: Option<BTreeMap<String, usize>>,
+    num_nodes: usize,
+}
+
+impl From<PoolReply> for GossipPool {
+    fn from(PoolReply { keys, primary_keys, num_nodes }: PoolReply) -> Self {
+        let primary_keys = primary_keys.filter(|keys| !keys.is_empty());
+        let key = |(secret, installed_on): (String, usize)| InstalledKey {
+            primary_on: primary_keys.as_ref().map(|keys| keys.get(&secret).copied().unwrap_or(0)),
+            secret: secret.into(),
+            installed_on,
+        };
+        Self { agents: num_nodes, keys: keys.into_iter().map(key).collect() }
+    }
+}
+
+impl Agent {
+    /// Of this datacenter. It fails unless every live agent answers.
+    pub async fn keyring(&self) -> Result<Vec<GossipPool>, ConsulError> {
+        self.get("/v1/operator/keyring?local-only=true", "keyring:read").await
+    }
+}
