@@ -1,6 +1,6 @@
-use super::{behind, leave_to, unfinished};
+use super::{behind, unfinished};
 use crate::areas::ordering::GRACE;
-use crate::areas::ordering::checks::report;
+use crate::areas::ordering::checks::{leave_to, report};
 use crate::areas::ordering::emqx::facts::{Emqx, Refusal};
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::keys::is_dashboard_port;

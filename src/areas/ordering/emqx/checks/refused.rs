@@ -1,5 +1,5 @@
-use super::{ahead, behind, leave_to};
-use crate::areas::ordering::checks::{files, some_of, unless_young};
+use super::{ahead, behind};
+use crate::areas::ordering::checks::{files, leave_to, some_of, unless_young};
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::keys::guards_access;
