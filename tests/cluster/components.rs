@@ -148,7 +148,7 @@ fn the_finding_stays_until_the_clients_hold_the_new_token() {
     let held = || {
         pods()
             .lines()
-            .map(|pod| namespace.run(&format!("exec {pod} -- printenv TOKEN")).trim().to_owned())
+            .map(|pod| namespace.run(&format!("exec {pod} -- sh -c 'echo $TOKEN'")).trim().to_owned())
             .collect::<Vec<_>>()
     };
     let user = User::admin(&namespace);
