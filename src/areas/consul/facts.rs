@@ -32,7 +32,7 @@ pub struct Server {
     pub leader: Reading<String>,
     /// The pod at that address.
     pub leader_pod: Option<String>,
-    /// Its Raft voters, by address. Read only where the servers disagree, as is the next.
+    /// Its Raft peers, by address. Read only where the servers disagree, as is the next.
     pub peers: Reading<Vec<String>>,
     /// Whether its leader knows the installation's token.
     pub knows_token: Reading<bool>,

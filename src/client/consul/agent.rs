@@ -120,7 +120,7 @@ impl Agent {
         Ok(Some(address).filter(|address| !address.is_empty()))
     }
 
-    /// The addresses of the voters in this server's Raft configuration. It needs no token, and no leader.
+    /// The addresses in this server's Raft configuration. It needs no token, and no leader.
     pub async fn raft_peers(&self) -> Result<Vec<String>, ConsulError> {
         let peers: Option<_> = self.with_token(None).get("/v1/status/peers", "no right").await?;
         Ok(peers.unwrap_or_default())
