@@ -31,7 +31,7 @@ impl<'a> Brokers<'a> {
     /// Ready, under operator 2.3, with an empty config.
     pub fn start_empty(namespace: &'a Namespace) -> Self {
         let brokers =
-            Self { namespace, operator: Operator::start(namespace, Order::ConfigMapFirst), roles: &["core"] };
+            Self { namespace, operator: Operator::start(namespace, Order::MapBeforePush), roles: &["core"] };
         brokers.apply_until_recorded("");
         brokers.await_rest();
         brokers

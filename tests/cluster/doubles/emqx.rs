@@ -25,7 +25,7 @@ pub enum Order {
     /// 2.2.19 to 2.2.29.
     WorkloadsFirst,
     /// 2.3, which writes the ConfigMap before the brokers have accepted it.
-    ConfigMapFirst,
+    MapBeforePush,
 }
 
 pub struct Operator {
@@ -79,7 +79,7 @@ impl Pass<'_> {
         self.status(&pods)?;
         match self.order {
             Order::ConfigFirst => self.config(&pods, in_force)?,
-            Order::ConfigMapFirst => self.base_config(&pods, in_force)?,
+            Order::MapBeforePush => self.base_config(&pods, in_force)?,
             Order::WorkloadsFirst => {}
         }
         self.workload("core")?;
@@ -290,7 +290,7 @@ impl Pass<'_> {
         };
         let volumes = json!([{ "name": "bootstrap-config", "configMap": { "name": "mq-configs" } }, { "name": data, "emptyDir": {} }]);
         let files =
-            ["emqx.conf"].into_iter().chain((self.order == Order::ConfigMapFirst).then_some("base.hocon"));
+            ["emqx.conf"].into_iter().chain((self.order == Order::MapBeforePush).then_some("base.hocon"));
         let mounts: Value = files
             .map(|file| json!({ "name": "bootstrap-config", "mountPath": format!("/opt/emqx/etc/{file}"), "subPath": file }))
             .chain([json!({ "name": data, "mountPath": "/opt/emqx/data" })])
