@@ -9,6 +9,7 @@ mod kubeconfigs;
 mod limits;
 mod manifests;
 mod manual;
+mod pinned;
 mod reports;
 #[path = "../common/schema.rs"]
 mod schema;

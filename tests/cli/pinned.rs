@@ -1,0 +1,71 @@
+//! Every form of every stored snapshot's report, and the rights of the printed roles, to the byte.
+//! After a change that is meant, `UPDATE_DOCS=1 cargo test` writes them anew.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::home::{Home, ROOT};
+
+const SNAPSHOTS: [&str; 3] = ["v1-every-area", "v1-skipped-server", "v1-spent-peering-token"];
+const FORMATS: [(&str, &str); 5] =
+    [("text", "txt"), ("json", "json"), ("yaml", "yaml"), ("junit", "xml"), ("prometheus", "prom")];
+
+#[track_caller]
+fn assert_pinned(name: &str, output: &str) {
+    let path = format!("{ROOT}/tests/snapshots/reports/{name}");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, output).unwrap();
+    }
+    assert_eq!(output, std::fs::read_to_string(path).unwrap(), "{name}");
+}
+
+#[test]
+fn each_stored_snapshot_gives_the_same_report_in_every_form() {
+    // A snapshot with no time of its own gets the present one.
+    const TIME: &str = "aclctl_last_run_timestamp_seconds ";
+    for snapshot in SNAPSHOTS {
+        for (format, ending) in FORMATS {
+            let stored = std::fs::File::open(format!("{ROOT}/tests/snapshots/{snapshot}.json")).unwrap();
+            let home = Home::new();
+            let output =
+                home.command(&format!("doctor --from - -o {format}")).stdin(stored).output().unwrap();
+            let timeless =
+                |line: &str| if line.starts_with(TIME) { format!("{TIME}TIME\n") } else { line.to_owned() };
+            let report: String =
+                String::from_utf8(output.stdout).unwrap().split_inclusive('\n').map(timeless).collect();
+            assert_pinned(&format!("{snapshot}.{ending}"), &report);
+        }
+    }
+}
+
+#[test]
+fn each_printed_role_grants_the_same_rights() {
+    for (name, flags) in [
+        ("audit", ""),
+        ("audit-namespace", " -n a"),
+        ("repair", " --repair"),
+        ("repair-namespace", " --repair -n a"),
+    ] {
+        let role: Value = Home::new().run(&format!("manifest rbac -o json{flags}")).stdout.parse().unwrap();
+        let mut rights = BTreeSet::new();
+        for rule in role["rules"].as_array().unwrap() {
+            let list = |key: &str| {
+                rule[key]
+                    .as_array()
+                    .map_or(vec![""], |all| all.iter().map(|one| one.as_str().unwrap()).collect())
+            };
+            for resource in list("resources") {
+                let resource = format!("{resource}.{}", list("apiGroups").concat());
+                for verb in list("verbs") {
+                    let right = |name| {
+                        format!("{verb} {} {name}", resource.trim_end_matches('.')).trim_end().to_owned()
+                            + "\n"
+                    };
+                    rights.extend(list("resourceNames").into_iter().map(right));
+                }
+            }
+        }
+        assert_pinned(&format!("rights-{name}.txt"), &rights.into_iter().collect::<String>());
+    }
+}
