@@ -9,18 +9,16 @@
 
 mod areas;
 mod audit;
-mod certificates;
 mod cli;
 mod client;
-mod deploy;
-mod installation;
-mod json;
-mod manifests;
+mod documents;
+mod inventory;
+mod model;
+mod render;
 mod repair;
-mod report;
 mod term;
 #[cfg(test)]
 mod testing;
-mod volumes;
+mod writes;
 
 pub use cli::run;

@@ -3,9 +3,8 @@
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use crate::audit::{ClusterSnapshot, Filter, Finding, Selection, Snapshot};
-use crate::client::{Problem, Reading};
-use crate::report::{Report, Unchecked};
+use crate::audit::{ClusterSnapshot, Filter, Finding, Report, Selection, Snapshot, Unchecked};
+use crate::model::{Problem, Reading};
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(825), failure_persistence: None, ..Config::default() }

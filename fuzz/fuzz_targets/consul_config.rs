@@ -2,7 +2,7 @@
 #![no_main]
 
 // Included by path, so that the library need not export it.
-#[path = "../../src/installation/syntax.rs"]
+#[path = "../../src/inventory/installation/syntax.rs"]
 mod syntax;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -2,9 +2,9 @@
 #![no_main]
 
 // Included by path, so that the library need not export them.
-#[path = "../../src/json.rs"]
+#[path = "../../src/documents/json.rs"]
 mod json;
-#[path = "../../src/manifests/syntax.rs"]
+#[path = "../../src/documents/syntax.rs"]
 mod syntax;
 
 libfuzzer_sys::fuzz_target!(|file: &str| {

@@ -8,9 +8,9 @@ use serde::de::IgnoredAny;
 use super::snapshot::ClusterSnapshot;
 use super::{Area, Selection, Snapshot};
 use crate::areas::{acl, consul, kubeadm, ordering, peering};
-use crate::client::kube::Kind;
-use crate::client::{Cluster, Fleet, Problem, Reading};
-use crate::installation::{self, Installation};
+use crate::client::{Cluster, Fleet};
+use crate::inventory::installation::{self, Installation};
+use crate::model::{Kind, Problem, Reading};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -31,7 +31,7 @@ pub struct Observe {
 
 /// What an area's collector works with.
 #[derive(Clone, Copy)]
-pub struct Survey<'a> {
+pub struct CollectContext<'a> {
     pub cluster: &'a Cluster,
     pub selection: &'a Selection,
     pub observe: Observe,
@@ -46,13 +46,13 @@ struct Found {
 
 /// Fails only for bad usage. What goes wrong in a cluster is part of the snapshot.
 pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Problem> {
-    let surveys = fleet.clusters.iter().map(|cluster| Survey {
+    let surveys = fleet.clusters.iter().map(|cluster| CollectContext {
         cluster,
         selection: &request.selection,
         observe: request.observe,
     });
-    let kubeadm = surveys.clone().map(|survey| {
-        OptionFuture::from(kubeadm::is_in_scope(survey.selection).then(|| kubeadm::collect(survey)))
+    let kubeadm = surveys.clone().map(|context| {
+        OptionFuture::from(kubeadm::is_in_scope(context.selection).then(|| kubeadm::collect(context)))
     });
     let consul = async {
         // No token is sent anywhere until it is known, for every context, where it would go.
@@ -62,7 +62,7 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
         });
         let notes = installation::check_supplied(fleet, &everywhere.collect::<Vec<_>>())?;
         let mut snapshots =
-            join_all(surveys.clone().zip(found).map(|(survey, found)| read_consul(survey, found))).await;
+            join_all(surveys.clone().zip(found).map(|(context, found)| read_consul(context, found))).await;
         snapshots.first_mut().into_iter().for_each(|first| first.notes.clone_from(&notes));
         Ok::<_, Problem>(snapshots)
     };
@@ -83,15 +83,18 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
     Ok(Snapshot::new(request.selection.flags(), snapshots))
 }
 
-async fn read_consul(survey: Survey<'_>, Found { installations, mut snapshot }: Found) -> ClusterSnapshot {
-    let namespace = survey.selection.namespace.as_deref().or(snapshot.confined_to.as_deref());
+async fn read_consul(
+    context: CollectContext<'_>,
+    Found { installations, mut snapshot }: Found,
+) -> ClusterSnapshot {
+    let namespace = context.selection.namespace.as_deref().or(snapshot.confined_to.as_deref());
     let acl =
-        acl::is_in_scope(survey.selection).then(|| acl::collect(survey, namespace, installations.clone()));
-    let consul = consul::is_in_scope(survey.selection).then(|| consul::collect(survey, &installations));
+        acl::is_in_scope(context.selection).then(|| acl::collect(context, namespace, installations.clone()));
+    let consul = consul::is_in_scope(context.selection).then(|| consul::collect(context, &installations));
     let peering =
-        peering::is_in_scope(survey.selection).then(|| peering::collect(survey, namespace, &installations));
-    let ordering =
-        ordering::is_in_scope(survey.selection).then(|| ordering::collect(survey, namespace, &installations));
+        peering::is_in_scope(context.selection).then(|| peering::collect(context, namespace, &installations));
+    let ordering = ordering::is_in_scope(context.selection)
+        .then(|| ordering::collect(context, namespace, &installations));
     (snapshot.acl, snapshot.consul, snapshot.peering, snapshot.ordering) = tokio::join!(
         OptionFuture::from(acl),
         OptionFuture::from(consul),

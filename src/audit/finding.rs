@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::client::kube::ObjectRef;
-use crate::manifests::Location;
-use crate::repair::Repair;
+use crate::model::{Location, ObjectRef};
+use crate::writes::Repair;
 
 /// One kind of fault, with its page of the manual.
 #[derive(Debug)]

@@ -6,9 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Area, Code, Filter, SubjectFilter};
-use crate::client::Problem;
-use crate::client::kube::ObjectRef;
-use crate::manifests;
+use crate::documents;
+use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -39,7 +38,7 @@ const KEYS: &str = "code or area, reason, and perhaps context, namespace, subjec
 
 /// A YAML or JSON list, bare or under the key `ignore`.
 pub fn parse(file: &str, text: &str, now: Timestamp) -> Result<Vec<Rule>, Problem> {
-    let entries = match manifests::document(file, text)? {
+    let entries = match documents::document(file, text)? {
         Value::Object(mut fields) if fields.len() == 1 => fields.remove("ignore").unwrap_or(false.into()),
         document => document,
     };
@@ -113,7 +112,7 @@ impl Rule {
 mod tests {
     use super::*;
     use crate::audit::registry;
-    use crate::client::kube::Kind;
+    use crate::model::Kind;
     use crate::testing::ago;
 
     fn rules(text: &str) -> Result<Vec<Rule>, String> {

@@ -2,24 +2,24 @@
 
 mod collect;
 mod finding;
+mod findings;
 pub mod ignore;
 pub mod preview;
 pub mod registry;
 mod selection;
-mod sheet;
 mod snapshot;
 
-pub use collect::{Observe, Request, Survey, collect};
+pub use collect::{CollectContext, Observe, Request, collect};
 pub use finding::{Code, Finding, Grade, Hold, Remedy, Severity};
+pub use findings::Findings;
 pub use registry::{Area, Check};
 pub use selection::{Filter, Selection, SubjectFilter};
-pub use sheet::Sheet;
 #[cfg(test)]
 pub use snapshot::ClusterSnapshot;
 pub use snapshot::Snapshot;
 
 use crate::areas::{acl, consul, kubeadm, ordering, peering};
-use crate::report::Report;
+use crate::audit::Report;
 
 /// Needs no cluster and no clock: the same snapshot always gives the same report.
 pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
@@ -32,32 +32,32 @@ pub fn judge(snapshot: &Snapshot, selection: &Selection) -> Report {
     );
     let mut matched = false;
     for (index, cluster) in snapshot.clusters.iter().enumerate() {
-        let mut sheet = Sheet::new(&mut report, &cluster.context, !cluster.unreached, selection);
-        cluster.notes.iter().for_each(|note| sheet.note(note));
+        let mut out = Findings::new(&mut report, &cluster.context, !cluster.unreached, selection);
+        cluster.notes.iter().for_each(|note| out.note(note));
         if let Some(namespace) = &cluster.confined_to {
-            sheet.note(format!(
+            out.note(format!(
                 "You may not list StatefulSets in every namespace, so only namespace {namespace} was audited."
             ));
         }
         if let Some(facts) = cluster.acl.as_ref().filter(|_| acl::is_in_scope(selection)) {
-            acl::judge(facts, &mut sheet);
+            acl::judge(facts, &mut out);
         }
         if let Some(facts) = cluster.consul.as_ref().filter(|_| consul::is_in_scope(selection)) {
-            consul::judge(facts, &mut sheet);
+            consul::judge(facts, &mut out);
         }
         if let Some(facts) = cluster.peering.as_ref().filter(|_| peering::is_in_scope(selection)) {
-            peering::judge(&cluster.context, facts, &peerings, &mut sheet);
+            peering::judge(&cluster.context, facts, &peerings, &mut out);
         }
         if let Some(facts) = cluster.ordering.as_ref().filter(|_| ordering::is_in_scope(selection)) {
-            ordering::judge(facts, &mut sheet);
+            ordering::judge(facts, &mut out);
         }
         if let Some(facts) = cluster.kubeadm.as_ref().filter(|_| kubeadm::is_in_scope(selection)) {
-            kubeadm::judge(facts, &mut sheet);
+            kubeadm::judge(facts, &mut out);
         }
-        matched |= sheet.record(cluster.problem.as_ref());
+        matched |= out.record(cluster.problem.as_ref());
         if !matched && index + 1 == snapshot.clusters.len() {
             // Only the cluster could have said that another namespace is empty, and not misspelt or left out.
-            sheet.nothing_matched(
+            out.nothing_matched(
                 selection.namespace_flag().is_some_and(|flag| !snapshot.scope.contains(&flag)),
             );
         }

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::{Area, Selection, Sheet};
-use crate::areas::ordering::preview::{self, Apply, Ground};
-use crate::client::{Cluster, Problem};
-use crate::manifests::Manifest;
-use crate::report::Report;
+use super::{Area, Findings, Report, Selection};
+use crate::areas::ordering::preview::{self, Apply, Baseline};
+use crate::client::Cluster;
+use crate::documents::Manifest;
+use crate::model::Problem;
 
 /// The context of a report for which no cluster was asked.
 const NO_CLUSTER: &str = "manifests";
@@ -19,8 +19,8 @@ pub async fn against_cluster(
     let namespace = selection.namespace.as_ref().unwrap_or(&cluster.namespace);
     let (apply, mut notes) = in_scope(manifests, namespace, selection)?;
     notes.push("This lays the manifests over the live objects. A real apply may keep keys and fields that they leave out.".to_owned());
-    let grounds = Ground::read(&cluster.kube, &apply).await;
-    let mut report = judge(&cluster.context, &grounds, &apply, &notes, selection);
+    let baselines = Baseline::read(&cluster.kube, &apply).await;
+    let mut report = judge(&cluster.context, &baselines, &apply, &notes, selection);
     for context in &mut report.contexts {
         context.reached = cluster.kube.was_reached();
     }
@@ -43,7 +43,7 @@ pub fn against_base(
             .is_none()
             .then(|| "The base holds no workload, so all of this counts as new.".to_owned()),
     );
-    Ok(judge(NO_CLUSTER, &[Ground::rendered(&base, &apply)], &apply, &notes, selection))
+    Ok(judge(NO_CLUSTER, &[Baseline::rendered(&base, &apply)], &apply, &notes, selection))
 }
 
 fn in_scope(
@@ -66,21 +66,21 @@ fn in_scope(
 
 pub fn judge(
     context: &str,
-    grounds: &[Ground],
+    baselines: &[Baseline],
     apply: &Rc<Apply>,
     notes: &[String],
     selection: &Selection,
 ) -> Report {
     let mut report = Report::default();
-    let mut sheet = Sheet::new(&mut report, context, true, selection);
+    let mut out = Findings::new(&mut report, context, true, selection);
     for note in notes {
-        sheet.note(note);
+        out.note(note);
     }
-    for ground in grounds.iter().filter(|_| selection.wants_area(Area::Ordering)) {
-        preview::judge(ground, apply, &mut sheet);
+    for baseline in baselines.iter().filter(|_| selection.wants_area(Area::Ordering)) {
+        preview::judge(baseline, apply, &mut out);
     }
-    if !sheet.record(None) {
-        sheet.nothing_matched(false);
+    if !out.record(None) {
+        out.nothing_matched(false);
     }
     report
 }

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Code, Sheet};
+use super::{Code, Findings};
 use crate::areas::{acl, consul, kubeadm, ordering, peering};
-use crate::client::Problem;
+use crate::model::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -19,7 +19,7 @@ pub enum Area {
 /// A pure function of an area's facts. An error marks its codes as not checked.
 pub struct Check<Facts> {
     pub codes: &'static [&'static Code],
-    pub run: fn(&Facts, &mut Sheet<'_>) -> Result<(), Problem>,
+    pub run: fn(&Facts, &mut Findings<'_>) -> Result<(), Problem>,
 }
 
 impl<Facts> Check<Facts> {

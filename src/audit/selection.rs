@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{Area, Code, ignore, registry};
 use crate::client::Route;
-use crate::client::kube::{Kind, ObjectRef};
+use crate::model::{Kind, ObjectRef};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -127,7 +127,7 @@ impl FromStr for SubjectFilter {
             .filter(|(_, name)| !name.is_empty())
             .ok_or("expected KIND/NAME, such as pod/consul-server-2")?;
         let kind = Kind::parse(kind).ok_or_else(|| format!("no finding is about a \"{kind}\""))?;
-        Ok(Self { kind, name: crate::term::join_token::redact_in_names(name) })
+        Ok(Self { kind, name: crate::model::join_token::redact_in_names(name) })
     }
 }
 

@@ -6,11 +6,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::areas::{acl, consul, kubeadm, ordering, peering};
-use crate::client::Problem;
+use crate::model::Problem;
 
 const VERSION: u32 = 1;
 /// A StatefulSet with three pods takes about 200.
-const MOST_VALUES: usize = 5_000_000;
+const MAX_VALUES: usize = 5_000_000;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,8 +60,8 @@ impl Snapshot {
             let reason = format!("not a snapshot (line {}, column {})", error.line(), error.column());
             Problem::new(reason, "make one with `kubectl aclctl snapshot`")
         };
-        if crate::json::values_in(text) > MOST_VALUES {
-            let reason = format!("too large, with over {MOST_VALUES} values");
+        if crate::documents::json::values_in(text) > MAX_VALUES {
+            let reason = format!("too large, with over {MAX_VALUES} values");
             return Err(Problem::new(reason, "take one snapshot for each context or namespace"));
         }
         let version = serde_json::from_str::<Head>(text).map_err(malformed)?.snapshot_version;

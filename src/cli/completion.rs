@@ -7,9 +7,10 @@ use std::time::Duration;
 use clap::{CommandFactory, ValueHint};
 
 use super::args::{Cli, Shell};
-use crate::client::kube::{Filter, Kind, Metadata};
+use crate::client::kube::{Filter, Metadata};
 use crate::client::{Access, Connection, Credentials};
-use crate::term::text::escape;
+use crate::model::Kind;
+use crate::model::text::escape;
 
 /// kubectl runs a program of this name with the words after `aclctl`.
 const HELPER: &str = "kubectl_complete-aclctl";

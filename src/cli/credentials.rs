@@ -6,8 +6,9 @@ use base64::Engine;
 use secrecy::SecretString;
 
 use super::input::{name_of, read_text};
-use crate::client::{Credentials, Problem, Supplied};
-use crate::term::text::excerpt;
+use crate::client::{Credentials, Supplied};
+use crate::model::Problem;
+use crate::model::text::excerpt;
 
 /// Flags come before variables, and a file before a value, as in Consul's own CLI.
 pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, Problem> {

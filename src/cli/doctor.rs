@@ -4,9 +4,10 @@ use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
 use super::{input, next, output};
-use crate::audit::{self, Request, Selection, Snapshot};
-use crate::client::{Access, Problem};
-use crate::report::{self, Note, Report};
+use crate::audit::{self, Note, Report, Request, Selection, Snapshot};
+use crate::client::Access;
+use crate::model::Problem;
+use crate::render;
 use crate::term;
 
 const DEMO: &str = include_str!("demo.json");
@@ -20,11 +21,11 @@ pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem>
     };
     let Some(report) = report else { return Ok(interrupted()) };
     let next = next::repair_command(global, &report);
-    let page = || report::audit_text(&report, &request.selection, next.as_deref(), output::style());
+    let page = || render::audit_text(&report, &request.selection, next.as_deref(), output::style());
     Ok(output::result(
         global,
         &report,
-        &report::audit_json(&report),
+        &render::audit_json(&report),
         page,
         Exit::of_audit(&report, global.fail_on),
     ))

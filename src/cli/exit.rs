@@ -1,7 +1,6 @@
 //! Exit codes, and stopping early.
 
-use crate::audit::{Finding, Severity};
-use crate::report::Report;
+use crate::audit::{Finding, Report, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

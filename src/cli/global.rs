@@ -8,8 +8,9 @@ use clap::{Args, ValueEnum, ValueHint};
 use super::args::PeeringArgs;
 use super::{credentials, input, values};
 use crate::audit::{Filter, Observe, Request, Selection, Severity, SubjectFilter, ignore};
-use crate::client::{Access, Connection, Fleet, Problem};
-use crate::term::text::duration;
+use crate::client::{Access, Connection, Fleet};
+use crate::model::Problem;
+use crate::model::text::duration;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::client::Problem;
-use crate::manifests::{Contents, Manifest};
+use crate::documents::{Contents, Manifest};
+use crate::model::Problem;
 
 const MEBIBYTES: u64 = 64;
-const LARGEST: u64 = MEBIBYTES << 20;
+const MAX_BYTES: u64 = MEBIBYTES << 20;
 
 pub fn name_of(path: &Path) -> String {
     match path.display().to_string() {
@@ -29,8 +29,8 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
         _ => std::fs::File::open(path).map(|file| Box::new(file) as _),
     };
     let mut bytes = Vec::new();
-    let size = source.and_then(|source| source.take(LARGEST + 1).read_to_end(&mut bytes));
-    if size.map_err(|error| unreadable(error.to_string()))? as u64 > LARGEST {
+    let size = source.and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if size.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_BYTES {
         let reason = format!("{} is larger than {MEBIBYTES} MiB", name_of(path));
         return Err(Problem::new(reason, "check that it is the right file, or split it"));
     }

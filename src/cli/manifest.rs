@@ -6,8 +6,8 @@ use super::args::Manifest;
 use super::exit::Exit;
 use super::global::{Format, Global};
 use super::output;
-use crate::client::Problem;
-use crate::deploy::{self, Schedule};
+use crate::model::Problem;
+use crate::render::deploy::{self, Schedule};
 
 const WARNING: &str = "\
 # Whoever can read Secrets has Consul's management token and every other credential in that scope.

@@ -21,8 +21,9 @@ use exit::Exit;
 use serde_json::json;
 
 use crate::audit::{Code, registry};
-use crate::client::Problem;
-use crate::{report, term};
+use crate::model::Problem;
+use crate::render;
+use crate::term;
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
@@ -68,12 +69,12 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
         Command::Explain { code: Some(code) } => output::data(
             global.output,
             &entry(code),
-            || Ok(report::explain(code, output::style())),
+            || Ok(render::explain(code, output::style())),
             Exit::Clean,
         ),
         Command::Explain { code: None } => {
             let all: Vec<_> = registry::codes().map(entry).collect();
-            output::data(global.output, &all, || Ok(report::list_codes(output::style())), Exit::Clean)
+            output::data(global.output, &all, || Ok(render::list_codes(output::style())), Exit::Clean)
         }
         Command::Manifest(which) => manifest::manifest(global, which),
         Command::Completion { shell } => Ok(output::text(&completion::script(*shell), Exit::Clean)),

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::credentials::split_address;
 use super::global::Global;
-use crate::audit::{Area, Grade, Severity};
-use crate::report::{PeerEnd, Report};
-use crate::term::text::{file_word, flag, quote};
+use crate::areas::peering::table::PeerEnd;
+use crate::audit::{Area, Grade, Report, Severity};
+use crate::model::text::{file_word, flag, quote};
 
 /// The `repair` that covers what was found, and no more than what was audited.
 pub fn repair_command(global: &Global, report: &Report) -> Option<String> {

@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::exit::Exit;
 use super::global::{Format, Global};
-use crate::client::Problem;
-use crate::report::{self, Report, Style};
+use crate::audit::Report;
+use crate::model::Problem;
+use crate::render::{self, Style};
 use crate::term;
 
 pub fn style() -> Style {
@@ -36,8 +37,8 @@ pub fn result(
         Format::Text => Ok(page()),
         Format::Json => json(document),
         Format::Yaml => yaml(document),
-        Format::Junit => report::junit(report, global.fail_on).map_err(Into::into),
-        Format::Prometheus => Ok(report::prometheus(report, ran_at)),
+        Format::Junit => render::junit(report, global.fail_on).map_err(Into::into),
+        Format::Prometheus => Ok(render::prometheus(report, ran_at)),
     };
     finish(rendered, exit)
 }

@@ -5,9 +5,11 @@ use super::exit::{Exit, unless_interrupted};
 use super::global::Global;
 use super::output;
 use crate::audit::Severity;
-use crate::client::{Access, Problem};
+use crate::client::Access;
+use crate::model::Problem;
+use crate::render;
 use crate::repair::{self, Consent, Ledger, Status};
-use crate::{report, term};
+use crate::term;
 
 pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem> {
     let dry_run = args.dry_run != DryRun::None;
@@ -41,10 +43,10 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     }
     let exit = if finished.is_some() { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
     let page = || {
-        let aftermath = finished.map(|()| report::aftermath(&ledger, &request.selection, output::style()));
-        report::repair_summary(&ledger, output::style()) + &aftermath.unwrap_or_default()
+        let aftermath = finished.map(|()| render::aftermath(&ledger, &request.selection, output::style()));
+        render::repair_summary(&ledger, output::style()) + &aftermath.unwrap_or_default()
     };
-    let exit = output::result(global, &ledger.report, &report::repairs_json(&ledger), page, exit);
+    let exit = output::result(global, &ledger.report, &render::repairs_json(&ledger), page, exit);
     match exit {
         Exit::Interrupted => {
             term::say("Interrupted. Run the same command again to finish; that is always safe.");

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use clap::builder::{PossibleValue, TypedValueParser};
 
 use crate::audit::{Area, Code, Filter, registry};
-use crate::client::Problem;
+use crate::model::Problem;
 
 /// Unlike clap's own, its error does not list seventy values.
 #[derive(Clone)]

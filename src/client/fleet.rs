@@ -1,4 +1,5 @@
-use super::{Cluster, Problem};
+use super::Cluster;
+use crate::model::Problem;
 
 /// The contexts of one run, in the order in which they were named.
 #[derive(Clone)]

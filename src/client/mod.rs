@@ -7,7 +7,7 @@ mod credentials;
 mod fleet;
 pub mod kube;
 mod queue;
-mod reading;
+
 mod tunnel;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,7 +15,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use connect::{Connection, Route};
 pub use credentials::{Credentials, Supplied};
 pub use fleet::Fleet;
-pub use reading::{Problem, ProblemKind, Reading};
+
+use crate::model::Problem;
 
 /// What the guards of both clients let through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,5 +98,5 @@ fn encode(text: &str) -> impl std::fmt::Display {
 /// The innermost cause, which is the one that says what happened.
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    crate::term::text::excerpt(&cause.to_string())
+    crate::model::text::excerpt(&cause.to_string())
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::{Problem, Shared};
+use super::Shared;
+use crate::model::Problem;
 
 /// A queue of quicker failures drains by itself.
 const SLOW: Duration = Duration::from_millis(200);

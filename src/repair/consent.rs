@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::ledger::{Entry, Ledger, Status};
+use super::ledger::{Ledger, RepairEntry, Status};
 use crate::audit::{Code, Finding, Grade, Selection, Severity};
-use crate::client::Problem;
+use crate::model::Problem;
+use crate::model::text::count;
 use crate::term::prompt;
-use crate::term::text::count;
 
 pub struct Consent<'a> {
     pub yes: bool,
@@ -58,8 +58,12 @@ impl Consent<'_> {
     }
 
     /// Gives back the entries that may be applied, and whether a person was asked. The rest go in the ledger.
-    pub(super) async fn obtain(&self, plan: Vec<(Entry, bool)>, ledger: &mut Ledger) -> (Vec<Entry>, bool) {
-        let is_safe = |entry: &Entry| entry.finding.grade() == Some(Grade::Safe);
+    pub(super) async fn obtain(
+        &self,
+        plan: Vec<(RepairEntry, bool)>,
+        ledger: &mut Ledger,
+    ) -> (Vec<RepairEntry>, bool) {
+        let is_safe = |entry: &RepairEntry| entry.finding.grade() == Some(Grade::Safe);
         let safe: Vec<&Finding> = plan
             .iter()
             .filter(|(entry, allowed)| is_safe(entry) && !allowed)
@@ -83,7 +87,7 @@ impl Consent<'_> {
             if yes {
                 agreed.push(entry);
             } else if may_ask {
-                ledger.record(Entry { status: Status::Declined, ..entry });
+                ledger.record(RepairEntry { status: Status::Declined, ..entry });
             } else {
                 // Whoever passes --allow has chosen among the opt-in repairs.
                 ledger.unconfirmed |= !self.yes && (is_safe(&entry) || self.allow.is_empty());
@@ -94,14 +98,14 @@ impl Consent<'_> {
     }
 }
 
-pub(super) fn needs_consent(entry: Entry) -> Entry {
+pub(super) fn needs_consent(entry: RepairEntry) -> RepairEntry {
     let flags = match entry.finding.grade() {
         Some(Grade::Safe) => "--yes".to_owned(),
         _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
     };
-    Entry {
+    RepairEntry {
         status: Status::NeedsConsent,
-        detail: vec![super::Detail { text: "to agree, add".to_owned(), command: Some(flags) }],
+        detail: vec![crate::writes::Detail { text: "to agree, add".to_owned(), command: Some(flags) }],
         ..entry
     }
 }

@@ -7,14 +7,14 @@ use tokio::time::Instant;
 
 use super::consent::{Consent, needs_consent};
 use super::event;
-use super::ledger::{Entry, Ledger, Status};
+use super::ledger::{Ledger, RepairEntry, Status};
 use super::plan::rehearse;
-use super::run::{Run, Verification};
-use crate::audit::{self, Finding, Grade, Hold, Request};
-use crate::client::kube::ObjectRef;
-use crate::client::{Fleet, Problem, ProblemKind};
-use crate::report::{self, Report, Style, Unchecked};
+use crate::audit::{self, Finding, Grade, Hold, Report, Request, Unchecked};
+use crate::client::Fleet;
+use crate::model::{ObjectRef, Problem, ProblemKind};
+use crate::render::{self, Style};
 use crate::term::{self, Waiting};
+use crate::writes::{Run, Verification};
 
 const HOLD_POLL: Duration = Duration::from_secs(2);
 /// How often to look again after a fault has moved between the audit and its repair.
@@ -132,7 +132,8 @@ impl Engine<'_> {
             {
                 Some(first) => {
                     let detail = vec![format!("it is planned once {first} is really repaired").into()];
-                    self.ledger.record(Entry { detail, ..Entry::new(finding, Status::NotRehearsed) });
+                    self.ledger
+                        .record(RepairEntry { detail, ..RepairEntry::new(finding, Status::NotRehearsed) });
                 }
                 None => self.ledger.forecast.push(finding),
             }
@@ -200,20 +201,20 @@ impl Engine<'_> {
     }
 
     /// Shows what is new since the last round.
-    fn show(&self, plan: &[(Entry, bool)]) {
-        let is_new = |entry: &&Entry| {
+    fn show(&self, plan: &[(RepairEntry, bool)]) {
+        let is_new = |entry: &&RepairEntry| {
             self.ledger.entry(&entry.finding).is_none_or(|earlier| {
                 earlier.status != Status::NeedsConsent || earlier.finding.grade() != entry.finding.grade()
             })
         };
         for entry in plan.iter().map(|(entry, _)| entry).filter(is_new) {
-            term::show(&report::proposal(entry, self.ledger, Style::of(&console::Term::stderr())));
+            term::show(&render::proposal(entry, self.ledger, Style::of(&console::Term::stderr())));
         }
     }
 
     /// A person may take minutes to answer, and has agreed only to what was shown. So all is planned anew:
     /// what has healed is dropped, and what has changed is left for the next round to ask about.
-    async fn still_wanted(&mut self, agreed: Vec<Entry>) -> Result<Vec<Entry>, Problem> {
+    async fn still_wanted(&mut self, agreed: Vec<RepairEntry>) -> Result<Vec<RepairEntry>, Problem> {
         self.ledger.review(audit(self.fleet, self.request).await?);
         let findings = self.unheld_findings();
         let plan = rehearse(self.fleet, &findings, self.consent, self.ledger).await?;
@@ -223,21 +224,21 @@ impl Engine<'_> {
                 Some((now, _)) if now.proposes_the_same_as(&shown) => wanted.push(now.clone()),
                 Some(_) => term::say(&format!("{} has changed meanwhile.", shown.finding.subject)),
                 None if self.ledger.entry(&shown.finding).is_some() => {}
-                None => self.ledger.record(Entry { status: Status::Unneeded, ..shown }),
+                None => self.ledger.record(RepairEntry { status: Status::Unneeded, ..shown }),
             }
         }
         Ok(wanted)
     }
 
     /// Writes in order, so that each repair sees the last; then awaits all proofs at once.
-    async fn apply(&mut self, agreed: Vec<Entry>) -> Result<(), Problem> {
+    async fn apply(&mut self, agreed: Vec<RepairEntry>) -> Result<(), Problem> {
         let mut proofs = Vec::new();
         for entry in agreed {
             let (finding, steps) = (entry.finding.clone(), entry.applied.clone());
             let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action.clone()) else {
                 continue;
             };
-            self.ledger.record(Entry { status: Status::Interrupted, ..entry });
+            self.ledger.record(RepairEntry { status: Status::Interrupted, ..entry });
             let run = Run::new(self.fleet, &finding.context, steps.clone())?;
             let kube = run.cluster().kube.clone();
             self.ledger.running = Some((finding.clone(), run.clone()));
@@ -249,7 +250,7 @@ impl Engine<'_> {
             self.ledger.settle(&finding, Status::Interrupted, run.take_advice());
             match &outcome {
                 Err(error) => {
-                    let (status, detail) = Entry::stopped_by(error, Status::Failed);
+                    let (status, detail) = RepairEntry::stopped_by(error, Status::Failed);
                     self.ledger.settle(&finding, status, detail);
                 }
                 Ok(()) if !steps.any_write() => self.ledger.settle(&finding, Status::Unneeded, []),
@@ -287,7 +288,7 @@ fn would_stay(entry: &Unchecked, before: &Report, verified: &[ObjectRef]) -> boo
     is_old && !needs_new_token && !is_verified
 }
 
-async fn prove(verifications: Vec<Verification>) -> (Status, Vec<super::Detail>) {
+async fn prove(verifications: Vec<Verification>) -> (Status, Vec<crate::writes::Detail>) {
     let outcomes = join_all(verifications.into_iter().map(|verification| verification.proof)).await;
     let status = if outcomes.iter().all(Result::is_ok) { Status::Repaired } else { Status::Unverified };
     let lines = outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}")));

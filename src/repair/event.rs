@@ -3,13 +3,14 @@
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::Step;
 use crate::audit::Finding;
-use crate::client::kube::{FIELD_MANAGER, Kind, Kube, Metadata};
+use crate::client::kube::{FIELD_MANAGER, Kube, Metadata};
+use crate::model::Kind;
 use crate::term;
+use crate::writes::Step;
 
 /// The API server's limit is 1,024 bytes.
-const LONGEST_MESSAGE: usize = 1_000;
+const MAX_MESSAGE_LENGTH: usize = 1_000;
 
 /// It names the writes, and holds no diff and no error text. Failing to write it is no failure.
 pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: bool) {
@@ -17,7 +18,7 @@ pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: b
     let writes: Vec<String> =
         steps.iter().filter(|step| step.writes).map(|s| format!("{} {}", s.verb, s.target)).collect();
     let mut message = format!("{}: {}", finding.code.name, writes.join("; "));
-    message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+    message.truncate(message.floor_char_boundary(MAX_MESSAGE_LENGTH));
     let now = Some(Time(kube.clock().now()));
     let event = Event {
         involved_object: ObjectReference {

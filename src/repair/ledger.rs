@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::steps::Steps;
-use super::{ByHand, Run};
-use crate::audit::{Finding, Remedy};
-use crate::report::Report;
+use crate::audit::{Finding, Remedy, Report};
+use crate::writes::Detail;
+use crate::writes::{ByHand, Run, Steps};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -64,29 +63,8 @@ impl Status {
     }
 }
 
-/// A line of a repair's outcome.
 #[derive(Clone)]
-pub struct Detail {
-    pub text: String,
-    /// Or flags. It is shown on a line of its own, so that it can be copied.
-    pub command: Option<String>,
-}
-
-impl From<String> for Detail {
-    fn from(text: String) -> Self {
-        Self { text, command: None }
-    }
-}
-
-impl std::fmt::Display for Detail {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.text)?;
-        self.command.iter().try_for_each(|command| write!(f, ": {command}"))
-    }
-}
-
-#[derive(Clone)]
-pub struct Entry {
+pub struct RepairEntry {
     pub finding: Finding,
     pub status: Status,
     /// What was seen, or what went wrong.
@@ -97,7 +75,7 @@ pub struct Entry {
     pub applied: Steps,
 }
 
-impl Entry {
+impl RepairEntry {
     pub(super) fn new(finding: Finding, status: Status) -> Self {
         Self { finding, status, detail: Vec::new(), planned: Steps::default(), applied: Steps::default() }
     }
@@ -125,7 +103,7 @@ impl Entry {
 #[derive(Default)]
 pub struct Ledger {
     pub dry_run: bool,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<RepairEntry>,
     /// The last audit of the real cluster.
     pub report: Report,
     /// What a dry run would leave.
@@ -150,7 +128,7 @@ impl Ledger {
         self.settle(&finding, Status::Interrupted, run.take_advice());
     }
 
-    pub(super) fn entry(&self, finding: &Finding) -> Option<&Entry> {
+    pub(super) fn entry(&self, finding: &Finding) -> Option<&RepairEntry> {
         self.entries.iter().find(|entry| entry.finding.is_same(finding))
     }
 
@@ -159,7 +137,7 @@ impl Ledger {
         self.entry(finding).is_none_or(|entry| entry.status.is_open())
     }
 
-    pub(super) fn record(&mut self, entry: Entry) {
+    pub(super) fn record(&mut self, entry: RepairEntry) {
         self.entries.retain(|earlier| !earlier.finding.is_same(&entry.finding));
         self.entries.push(entry);
         self.regrade();
@@ -179,7 +157,8 @@ impl Ledger {
 
     /// Takes in a new audit. It has the last word on whether a repair worked.
     pub(super) fn review(&mut self, report: Report) {
-        let remains = |entry: &Entry| report.findings.iter().any(|finding| finding.is_same(&entry.finding));
+        let remains =
+            |entry: &RepairEntry| report.findings.iter().any(|finding| finding.is_same(&entry.finding));
         for entry in &mut self.entries {
             let goes_on = report.findings.iter().any(|finding| finding.is_same_fault(&entry.finding));
             match (entry.status, remains(entry)) {

@@ -1,16 +1,15 @@
 //! Planning is rehearsing: the steps that a person is shown are those that the real code has just taken.
 
 use super::consent::Consent;
-use super::ledger::{Entry, Ledger, Status};
-use super::run::Run;
-use super::steps::Steps;
+use super::ledger::{Ledger, RepairEntry, Status};
 use crate::audit::{Finding, Grade};
-use crate::client::kube::ObjectRef;
-use crate::client::{Fleet, Problem};
+use crate::client::Fleet;
+use crate::model::{ObjectRef, Problem};
+use crate::writes::{Run, Steps};
 
 pub(super) struct Plan {
     /// The repairs that would go through, in order, each with whether `--allow` covers it.
-    pub ready: Vec<(Entry, bool)>,
+    pub ready: Vec<(RepairEntry, bool)>,
     /// The clusters as the safe and the allowed ones would leave it.
     pub stage: Fleet,
     /// What those would verify.
@@ -41,14 +40,14 @@ pub(super) async fn rehearse(
         let (stage, planned) = (plan.stage.rehearsal(), Steps::default());
         let run = Run::new(&stage, &finding.context, planned.clone())?;
         let outcome = action.apply(&run).await;
-        let entry = Entry { planned, ..Entry::new(finding.clone(), Status::Rehearsed) };
+        let entry = RepairEntry { planned, ..RepairEntry::new(finding.clone(), Status::Rehearsed) };
         match outcome {
             Err(error) => {
-                let (status, detail) = Entry::stopped_by(&error, Status::Refused);
-                ledger.record(Entry { status, detail, ..entry });
+                let (status, detail) = RepairEntry::stopped_by(&error, Status::Refused);
+                ledger.record(RepairEntry { status, detail, ..entry });
             }
             Ok(()) if !entry.planned.any_write() => {
-                ledger.record(Entry { status: Status::Unneeded, ..entry });
+                ledger.record(RepairEntry { status: Status::Unneeded, ..entry });
             }
             Ok(()) => {
                 if allowed || finding.grade() == Some(Grade::Safe) {

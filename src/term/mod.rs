@@ -1,9 +1,7 @@
 //! The terminal: progress, prompts and traces, all on stderr.
 
-pub mod join_token;
 mod progress;
 pub mod prompt;
-pub mod text;
 
 use std::io::Write;
 use std::sync::LazyLock;
@@ -11,6 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::MultiProgress;
 pub use progress::Waiting;
+
+use crate::model::text;
 
 static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static VERBOSE: AtomicBool = AtomicBool::new(false);

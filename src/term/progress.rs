@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{SPINNERS, say, text};
+use super::{SPINNERS, say};
+use crate::model::text;
 
 /// Shows what is being waited for until dropped: a spinner on a terminal, one line elsewhere.
 pub struct Waiting {

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use super::text::escape;
+use crate::model::text::escape;
 
 pub fn available() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()

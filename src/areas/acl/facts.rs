@@ -9,11 +9,10 @@ use super::holders::Holder;
 use super::log::{EventKind, Log};
 use crate::client::clock::elapsed;
 use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
-use crate::client::kube::ObjectRef;
-use crate::client::{Problem, Reading};
-use crate::installation::external::Release;
-use crate::installation::leaders::Agreement;
-use crate::installation::{Installation, ServerPod};
+use crate::inventory::installation::external::Release;
+use crate::inventory::installation::leaders::Agreement;
+use crate::inventory::installation::{Installation, ServerPod};
+use crate::model::{ObjectRef, Problem, Reading};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -38,9 +37,9 @@ pub struct Consul {
     /// Where the token that the audit used came from.
     pub token_source: Option<String>,
     /// The token in the installation's Secret. Absent if that Secret is.
-    pub bootstrap: Reading<Standing>,
+    pub bootstrap: Reading<TokenRights>,
     /// Absent if the user has supplied none.
-    pub supplied_token: Reading<Standing>,
+    pub supplied_token: Reading<TokenRights>,
     /// The user has supplied tokens, and none is for this installation.
     pub has_stray_token: bool,
     /// Read only in a secondary datacenter.
@@ -84,7 +83,7 @@ pub struct Server {
 /// What a token is good for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
+pub enum TokenRights {
     /// The Secret is there, and holds no token.
     Empty,
     Unknown,
@@ -291,8 +290,8 @@ impl Consul {
 
     /// Whether Consul knows the installation's token, or the user's.
     pub fn knows_a_token(&self) -> bool {
-        let is_known = |standing| {
-            matches!(standing, Some(&(Standing::Weak | Standing::LacksAgentWrite | Standing::Manages)))
+        let is_known = |rights| {
+            matches!(rights, Some(&(TokenRights::Weak | TokenRights::LacksAgentWrite | TokenRights::Manages)))
         };
         is_known(self.bootstrap.found()) || is_known(self.supplied_token.found())
     }

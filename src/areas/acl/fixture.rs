@@ -2,13 +2,12 @@
 
 pub use super::facts::*;
 pub use super::log::{Denial, Event, EventKind, Level, Log};
-use crate::audit::ClusterSnapshot;
 pub use crate::audit::Selection;
-pub use crate::client::Reading;
+use crate::audit::{ClusterSnapshot, Report};
 use crate::client::consul::{AgentSelf, RaftServer};
-use crate::installation::{Installation, Pod, ServerPod, Settings};
-pub use crate::installation::{Source, TokenRole};
-use crate::report::Report;
+use crate::inventory::installation::{Installation, Pod, ServerPod, Settings};
+pub use crate::inventory::installation::{Source, TokenRole};
+pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, lines, problem};
 
 /// Three servers that have run for an hour, each with its token from the init job.
@@ -47,7 +46,7 @@ pub fn healthy() -> Consul {
         ),
         tokens: Reading::Found((0..3).map(token).collect()),
         policy: Reading::Found(AgentPolicy::default()),
-        bootstrap: Reading::Found(Standing::Manages),
+        bootstrap: Reading::Found(TokenRights::Manages),
         supplied_token: Reading::Absent,
         components: Reading::Found(Components::default()),
         ..Consul::default()

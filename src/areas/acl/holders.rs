@@ -8,9 +8,9 @@ use k8s_openapi::api::core::v1::{Pod, Secret};
 use serde::{Deserialize, Serialize};
 
 use super::workloads::{self, Needs, Reader};
-use crate::client::Problem;
-use crate::client::kube::{Filter, Kind, Kube, KubeError, LogPart, ObjectRef};
-use crate::installation::Installation;
+use crate::client::kube::{Filter, Kube, KubeError, LogPart};
+use crate::inventory::installation::Installation;
+use crate::model::{Kind, ObjectRef, Problem};
 
 /// On a component's Secret: when a repair replaced the dead token in it.
 pub const REPLACED_ANNOTATION: &str = "aclctl/token-replaced";

@@ -5,7 +5,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::term::text::excerpt;
+use crate::model::text::excerpt;
 
 const ANONYMOUS: [&str; 3] = ["", "00000000-0000-0000-0000-000000000002", "anonymous token"];
 
@@ -205,7 +205,7 @@ mod tests {
     }
 
     #[test]
-    fn every_version_s_way_to_say_anonymous_means_no_token() {
+    fn every_version_way_to_say_anonymous_means_no_token() {
         for accessor in ["", "00000000-0000-0000-0000-000000000002", "\"anonymous token\"", "\"\""] {
             let line = format!("[WARN]  agent: Coordinate update blocked by ACLs: accessorID={accessor}");
             assert_eq!(text(&line), Some(Denied(Anonymous)), "{line}");

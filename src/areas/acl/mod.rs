@@ -19,9 +19,8 @@ use checks::{CHECKS, UNCONDITIONAL};
 pub use collect::collect;
 pub use facts::Facts;
 
-use crate::audit::{Area, Check, Code, Selection, Sheet};
-use crate::client::Reading;
-use crate::client::kube::Kind;
+use crate::audit::{Area, Check, Code, Findings, Selection};
+use crate::model::{Kind, Reading};
 
 pub fn codes() -> Vec<&'static Code> {
     [Check::codes_of(UNCONDITIONAL), Check::codes_of(CHECKS)].concat()
@@ -35,42 +34,42 @@ pub fn is_in_scope(selection: &Selection) -> bool {
             .is_some_and(|subject| subject.kind.is_peering() || subject.kind == Kind::EMQX)
 }
 
-pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
-    sheet.enter(Area::Acl, None);
+pub fn judge(facts: &Facts, out: &mut Findings<'_>) {
+    out.enter(Area::Acl, None);
     let installations = match &facts.installations {
         Reading::Found(installations) => installations.as_slice(),
-        Reading::Unreadable(problem) => return sheet.unchecked(None, problem.clone()),
+        Reading::Unreadable(problem) => return out.unchecked(None, problem.clone()),
         Reading::Absent | Reading::Skipped => &[],
     };
     for release in facts
         .external
         .iter()
-        .filter(|release| sheet.selection.namespace.as_ref().is_none_or(|n| *n == release.namespace))
+        .filter(|release| out.selection.namespace.as_ref().is_none_or(|n| *n == release.namespace))
         .collect::<Vec<_>>()
     {
-        sheet.out_of_scope(format!(
+        out.out_of_scope(format!(
             "Consul {}/{} uses external servers, or those of another partition. They are not audited.",
             release.namespace, release.name
         ));
     }
-    if installations.is_empty() && facts.external.is_empty() && sheet.selection.subject.is_none() {
-        sheet.note("No Consul servers were found in this scope.");
+    if installations.is_empty() && facts.external.is_empty() && out.selection.subject.is_none() {
+        out.note("No Consul servers were found in this scope.");
     }
     for consul in installations {
         let set = consul.installation.stateful_set();
-        if !sheet.selection.may_concern(&set) {
+        if !out.selection.may_concern(&set) {
             continue;
         }
-        sheet.enter(Area::Acl, Some(set));
-        sheet.run(UNCONDITIONAL, consul);
+        out.enter(Area::Acl, Some(set));
+        out.run(UNCONDITIONAL, consul);
         let name = format!("{}/{}", consul.installation.namespace, consul.installation.prefix());
         if consul.servers.is_empty() {
-            sheet.note(format!("Consul {name} is scaled to no servers."));
+            out.note(format!("Consul {name} is scaled to no servers."));
         } else if consul.acls_are_off() {
-            sheet.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
+            out.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
         } else {
-            sheet.overview(row::overview(consul, sheet));
-            sheet.run(CHECKS, consul);
+            out.overview(row::overview(consul, out));
+            out.run(CHECKS, consul);
         }
     }
 }

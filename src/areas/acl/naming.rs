@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::client::consul::Token;
-use crate::installation::{Installation, ServerPod};
+use crate::inventory::installation::{Installation, ServerPod};
 
 const DESCRIPTION: &str = "Server Token for ";
 const OLDEST_DESCRIPTION: &str = "Server Agent Token for ";

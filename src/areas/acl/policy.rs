@@ -1,7 +1,7 @@
 //! The policy that the init job gives to every server.
 
 use crate::client::consul::Policy;
-use crate::installation::syntax;
+use crate::inventory::installation::syntax;
 
 pub const NAME: &str = "agent-token";
 

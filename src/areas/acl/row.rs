@@ -3,17 +3,17 @@
 use super::checks::NEED_VERDICTS;
 use super::facts::{Consul, Server};
 use super::verdict;
-use crate::audit::Sheet;
-use crate::client::kube::Kind;
-use crate::report::{ConsulOverview, RaftRole, ServerRow};
+use crate::areas::acl::table::{ConsulOverview, RaftRole, ServerRow};
+use crate::audit::Findings;
+use crate::model::Kind;
 
-pub fn overview(consul: &Consul, sheet: &Sheet<'_>) -> ConsulOverview {
+pub fn overview(consul: &Consul, out: &Findings<'_>) -> ConsulOverview {
     let installation = &consul.installation;
     let mut versions: Vec<&str> = consul.agents().map(|agent| agent.version.as_str()).collect();
     versions.sort_unstable();
     versions.dedup();
     let shown =
-        consul.servers.iter().filter(|server| sheet.covers(&installation.object(Kind::Pod, &server.name)));
+        consul.servers.iter().filter(|server| out.covers(&installation.object(Kind::Pod, &server.name)));
     ConsulOverview {
         context: String::new(),
         namespace: installation.namespace.clone(),
@@ -23,7 +23,7 @@ pub fn overview(consul: &Consul, sheet: &Sheet<'_>) -> ConsulOverview {
         failure_tolerance: failure_tolerance(consul),
         token_source: consul.token_source.clone(),
         servers: shown
-            .filter(|_| sheet.selection.wants_any(NEED_VERDICTS))
+            .filter(|_| out.selection.wants_any(NEED_VERDICTS))
             .map(|server| row(consul, server))
             .collect(),
     }

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 
 use super::facts::{Consul, Sample, Server};
 use super::log::{Denial, Event, EventKind, Level, Log};
+use crate::areas::acl::table::TokenStatus;
 use crate::client::clock::{before, elapsed};
-use crate::client::{Problem, Reading};
-use crate::report::TokenStatus;
-use crate::term::text::span;
+use crate::model::text::span;
+use crate::model::{Problem, Reading};
 
 /// Added to the update period, for a slow request.
 const SLACK: Duration = Duration::from_secs(5);

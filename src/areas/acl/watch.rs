@@ -10,14 +10,14 @@ use super::log::{Level, Log, stamped_lines};
 use super::verdict::{self, Verdict};
 use crate::client::clock::{Clock, before, elapsed};
 use crate::client::consul::{Agent, Grant, Monitor};
-use crate::client::kube::{Kube, LogPart, ObjectRef};
-use crate::client::{Problem, Reading};
-use crate::installation::CONTAINER;
+use crate::client::kube::{Kube, LogPart};
+use crate::inventory::installation::CONTAINER;
+use crate::model::{ObjectRef, Problem, Reading};
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);
 /// Two update periods and a margin, in a cluster of up to 960 agents.
 pub const LOG_WINDOW: Duration = Duration::from_secs(70);
-const MOST_LINES: usize = 5_000;
+const MAX_LINES: usize = 5_000;
 /// Enough for the start-up banner and the first few lines.
 const START_BYTES: usize = 4_096;
 
@@ -39,7 +39,7 @@ impl RawLog {
 
     pub async fn recent(kube: &Kube, pod: &ObjectRef, window: Duration) -> Result<Self, Problem> {
         let read_at = kube.clock().now();
-        let recent = kube.log(pod, CONTAINER, LogPart::Recent { window, lines: MOST_LINES }).await?;
+        let recent = kube.log(pod, CONTAINER, LogPart::Recent { window, lines: MAX_LINES }).await?;
         Ok(Self { start: None, recent, window, read_at })
     }
 
@@ -51,7 +51,7 @@ impl RawLog {
             log.events.clear();
             log.from = log.from.max(first_time(start).unwrap_or(self.read_at));
         }
-        if self.recent.lines().count() >= MOST_LINES {
+        if self.recent.lines().count() >= MAX_LINES {
             log.from = log.from.max(first_time(&self.recent).unwrap_or(self.read_at));
         }
         for (at, line) in stamped_lines(&self.recent) {
@@ -177,6 +177,6 @@ mod tests {
         assert_eq!(covered(Some(3_000), 10, 4), 70);
         assert_eq!(covered(Some(20), 10, 4), 20, "restarted or rotated");
         assert_eq!(covered(None, 0, 0), 0, "rotated, and silent since");
-        assert_eq!(covered(Some(3_000), MOST_LINES, 4), 4, "too busy to read in full");
+        assert_eq!(covered(Some(3_000), MAX_LINES, 4), 4, "too busy to read in full");
     }
 }

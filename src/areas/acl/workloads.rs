@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
 
 use crate::client::consul::AuthMethod;
-use crate::client::kube::{Kind, ObjectRef};
-use crate::installation::Installation;
-use crate::volumes::Layout;
+use crate::inventory::installation::Installation;
+use crate::inventory::volumes::Layout;
+use crate::model::{Kind, ObjectRef};
 
 pub const COMPONENT_METHOD: &str = "k8s-component-auth-method";
 const MESH_METHOD: &str = "k8s-auth-method";
@@ -188,7 +188,7 @@ mod tests {
     }
 
     #[test]
-    fn another_release_s_pod_needs_nothing_of_this_one() {
+    fn another_release_pod_needs_nothing_of_this_one() {
         assert!(
             of(&json!({ "chart": "consul-helm", "release": "other" }), &json!({ "name": "a" })).is_none()
         );

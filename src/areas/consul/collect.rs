@@ -3,20 +3,19 @@
 use futures::future::join_all;
 
 use super::facts::{Facts, RaftCluster, Server};
-use crate::audit::Survey;
-use crate::client::Reading;
+use crate::audit::CollectContext;
 use crate::client::consul::Agent;
-use crate::client::kube::Kind;
-use crate::installation::leaders::{self, Agreement, ELECTION};
-use crate::installation::{Installation, ServerPod, Session};
+use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
+use crate::inventory::installation::{Installation, ServerPod, Session};
+use crate::model::{Kind, Reading};
 
-pub async fn collect(survey: Survey<'_>, installations: &Reading<Vec<Installation>>) -> Facts {
+pub async fn collect(context: CollectContext<'_>, installations: &Reading<Vec<Installation>>) -> Facts {
     let read =
-        join_all(installations.items().map(|installation| read_installation(survey, installation))).await;
+        join_all(installations.items().map(|installation| read_installation(context, installation))).await;
     Facts { installations: installations.as_ref().map(|_| read) }
 }
 
-async fn read_installation(survey: Survey<'_>, installation: &Installation) -> RaftCluster {
+async fn read_installation(context: CollectContext<'_>, installation: &Installation) -> RaftCluster {
     let mut facts = RaftCluster {
         set: installation.stateful_set(),
         servers: Vec::new(),
@@ -26,13 +25,13 @@ async fn read_installation(survey: Survey<'_>, installation: &Installation) -> R
     if installation.servers.len() < 2 {
         return facts;
     }
-    let session = Session::open(survey.cluster, installation).await;
+    let session = Session::open(context.cluster, installation).await;
     let mut agents;
     (facts.servers, agents) = ask_all(&session).await;
     if facts.agreement() != Agreement::SeveralLeaders {
         return facts;
     }
-    let patience = survey.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
+    let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     if leaders::await_one(&agents.iter().flatten().collect::<Vec<_>>(), patience).await {
         (facts.servers, agents) = ask_all(&session).await;
     } else {

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::client::Reading;
-use crate::client::kube::ObjectRef;
-use crate::installation::leaders::Agreement;
+use crate::inventory::installation::leaders::Agreement;
+use crate::model::{ObjectRef, Reading};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

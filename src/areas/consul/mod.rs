@@ -8,9 +8,8 @@ use checks::CHECKS;
 pub use collect::collect;
 pub use facts::Facts;
 
-use crate::audit::{Area, Check, Code, Selection, Sheet};
-use crate::client::Reading;
-use crate::client::kube::Kind;
+use crate::audit::{Area, Check, Code, Findings, Selection};
+use crate::model::{Kind, Reading};
 
 pub fn codes() -> Vec<&'static Code> {
     Check::codes_of(CHECKS)
@@ -24,15 +23,15 @@ pub fn is_in_scope(selection: &Selection) -> bool {
             .is_none_or(|subject| matches!(subject.kind, Kind::StatefulSet | Kind::Pod))
 }
 
-pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
-    sheet.enter(Area::Consul, None);
+pub fn judge(facts: &Facts, out: &mut Findings<'_>) {
+    out.enter(Area::Consul, None);
     if let Reading::Unreadable(problem) = &facts.installations {
-        sheet.unchecked(None, problem.clone());
+        out.unchecked(None, problem.clone());
     }
     for servers in facts.installations.items() {
-        if sheet.selection.may_concern(&servers.set) {
-            sheet.enter(Area::Consul, Some(servers.set.clone()));
-            sheet.run(CHECKS, servers);
+        if out.selection.may_concern(&servers.set) {
+            out.enter(Area::Consul, Some(servers.set.clone()));
+            out.run(CHECKS, servers);
         }
     }
 }

@@ -11,7 +11,8 @@ use serde::Deserialize;
 
 use super::facts::{ClusterInfo, Stored};
 use super::{PUBLIC, config};
-use crate::client::kube::{Kind, Kube, KubeError, ObjectRef};
+use crate::client::kube::{Kube, KubeError};
+use crate::model::{Kind, ObjectRef};
 
 pub const KEY: &str = "kubeconfig";
 

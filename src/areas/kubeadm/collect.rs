@@ -8,26 +8,25 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::detect;
 use super::facts::{
     Facts, GrantFacts, Kubeadm, KubeletAccess, Part, PendingRequest, Service, Stamp, UploadedCerts, Version,
     Workload,
 };
 use super::grants::{self, Grant, GrantId, KUBELET_CLIENT, TOKEN_GROUP};
 use super::lack::{applies, is_granted, lack};
-use super::{SYSTEM, checks, cluster_info, config, phases, tokens};
-use crate::audit::Survey;
-use crate::client::Reading;
-use crate::client::kube::{Filter, Kind, Kube, KubeError, LogPart, Metadata, ObjectRef};
-use crate::repair::{serves, stand_in_for};
-use crate::term::join_token::redact;
+use super::{SYSTEM, checks, cluster_info, config, detect, phases, tokens};
+use crate::audit::CollectContext;
+use crate::client::kube::{Filter, Kube, KubeError, LogPart, Metadata};
+use crate::model::join_token::redact;
+use crate::model::{Kind, ObjectRef, Reading, serves};
+use crate::writes::stand_in_for;
 
-pub async fn collect(survey: Survey<'_>) -> Facts {
-    let kube = &survey.cluster.kube;
+pub async fn collect(context: CollectContext<'_>) -> Facts {
+    let kube = &context.cluster.kube;
     let mut cluster = detect::detect(kube).await;
     let mut caller_is_kubeadm_admin = false;
     match &mut cluster {
-        Reading::Found(kubeadm) => read(survey, kubeadm).await,
+        Reading::Found(kubeadm) => read(context, kubeadm).await,
         Reading::Unreadable(problem) => {
             caller_is_kubeadm_admin = detect::caller_is_admin(kube, problem).await;
         }
@@ -36,8 +35,8 @@ pub async fn collect(survey: Survey<'_>) -> Facts {
     Facts { cluster, caller_is_kubeadm_admin }
 }
 
-async fn read(survey: Survey<'_>, kubeadm: &mut Kubeadm) {
-    let kube = &survey.cluster.kube;
+async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
+    let kube = &context.cluster.kube;
     if let (Reading::Absent, Some(Version(1, minor @ ..=23, _))) =
         (&kubeadm.kubelet_config, kubeadm.version())
     {
@@ -45,7 +44,7 @@ async fn read(survey: Survey<'_>, kubeadm: &mut Kubeadm) {
         let map = kube.get(&Kind::ConfigMap.named(SYSTEM, &kubeadm.kubelet_config_name)).await;
         kubeadm.kubelet_config = Reading::from(map).map(|map| config::kubelet(&map));
     }
-    let wants = |codes| survey.selection.wants_any(codes);
+    let wants = |codes| context.selection.wants_any(codes);
     let cluster_dns =
         kubeadm.kubelet_config.parsed().map(|config| config.cluster_dns.clone()).unwrap_or_default();
     let (info, certs, dns, proxy) =

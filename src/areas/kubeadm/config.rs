@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::SYSTEM;
 use super::facts::{ClusterConfig, Content, KubeletConfig, Stamp, Stored, Version};
-use crate::client::kube::{Kind, ObjectRef};
+use crate::model::{Kind, ObjectRef};
 
 pub const KUBELET: &str = "kubelet-config";
 
@@ -89,7 +89,7 @@ mod tests {
     }
 
     #[test]
-    fn a_newer_vendor_s_config_is_read() {
+    fn a_newer_vendor_config_is_read() {
         let text = "apiVersion: kubeadm.k8s.io/v9\r\nkind: ClusterConfiguration\r\nkubernetesVersion: v1.34.3-eks-1-34-13\r\n\
                     dns: {}\r\nproxy: {disabled: true}\r\nfuture: [1]\r\n";
         let Content::Parsed(config) = content(text) else { panic!("not parsed") };

@@ -7,8 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use super::facts::{ApiServer, Kubeadm, is_managed_by};
 use super::grants::GrantId;
 use super::{SYSTEM, config};
-use crate::client::kube::{Filter, Kind, Kube, Metadata};
-use crate::client::{Problem, Reading};
+use crate::client::kube::{Filter, Kube, Metadata};
+use crate::model::{Kind, Problem, Reading};
 
 const ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
 /// One from each phase that writes RBAC.

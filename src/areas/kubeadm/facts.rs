@@ -7,9 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 use super::grants::{Grant, GrantId};
-use crate::client::Reading;
-use crate::client::kube::{FIELD_MANAGER, Kind, ObjectRef};
-use crate::term::join_token::REDACTED;
+use crate::client::kube::FIELD_MANAGER;
+use crate::model::join_token::REDACTED;
+use crate::model::{Kind, ObjectRef, Reading};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -1,14 +1,14 @@
 //! A healthy kubeadm cluster for the unit tests, and small ways to break it.
 
+use super::SYSTEM;
+use super::config::KUBELET;
 pub use super::facts::*;
 pub use super::grants::GrantId;
 use super::grants::TOKEN_GROUP;
-use super::{SYSTEM, config::KUBELET};
-use crate::audit::ClusterSnapshot;
 pub use crate::audit::Selection;
-pub use crate::client::Reading;
-use crate::client::kube::Kind;
-use crate::report::Report;
+use crate::audit::{ClusterSnapshot, Report};
+use crate::model::Kind;
+pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, lines, problem};
 
 const HOUR: std::time::Duration = std::time::Duration::from_secs(3_600);

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{PUBLIC, SYSTEM};
-use crate::client::kube::{Kind, Kube, KubeError, ObjectRef};
-use crate::term::join_token;
+use crate::client::kube::{Kube, KubeError};
+use crate::model::{Kind, ObjectRef, join_token};
 
 pub const TOKEN_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 pub const ADMIN_GROUP: &str = "kubeadm:cluster-admins";

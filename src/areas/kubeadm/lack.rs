@@ -2,8 +2,7 @@
 
 use super::facts::{GrantFacts, Kubeadm, KubeletAccess, Part, Version, Workload};
 use super::grants::GrantId;
-use crate::client::kube::ObjectRef;
-use crate::client::{Problem, Reading};
+use crate::model::{ObjectRef, Problem, Reading};
 
 /// A grant that does not have its effect.
 pub struct Lack {

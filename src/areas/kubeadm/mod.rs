@@ -18,9 +18,8 @@ use checks::CHECKS;
 pub use collect::collect;
 pub use facts::Facts;
 
-use crate::audit::{Area, Check, Code, Selection, Sheet};
-use crate::client::Reading;
-use crate::client::kube::Kind;
+use crate::audit::{Area, Check, Code, Findings, Selection};
+use crate::model::{Kind, Reading};
 
 const SYSTEM: &str = "kube-system";
 const PUBLIC: &str = "kube-public";
@@ -43,15 +42,15 @@ pub fn is_in_scope(selection: &Selection) -> bool {
 }
 
 /// Says nothing about a cluster that kubeadm did not make.
-pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
-    sheet.enter(Area::Kubeadm, None);
+pub fn judge(facts: &Facts, out: &mut Findings<'_>) {
+    out.enter(Area::Kubeadm, None);
     match &facts.cluster {
-        Reading::Found(cluster) => sheet.run(CHECKS, cluster),
+        Reading::Found(cluster) => out.run(CHECKS, cluster),
         Reading::Unreadable(problem) => {
             if facts.caller_is_kubeadm_admin {
-                sheet.find(checks::locked_out());
+                out.find(checks::locked_out());
             }
-            sheet.unchecked(None, problem.clone());
+            out.unchecked(None, problem.clone());
         }
         Reading::Absent | Reading::Skipped => {}
     }

@@ -2,7 +2,7 @@
 
 use super::SYSTEM;
 use crate::audit::Remedy;
-use crate::client::kube::{Kind, ObjectRef};
+use crate::model::{Kind, ObjectRef};
 
 pub const ROLE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 

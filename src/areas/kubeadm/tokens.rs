@@ -7,8 +7,9 @@ use ring::hmac;
 
 use super::facts::{BootstrapToken, Stamp};
 use super::{SYSTEM, cluster_info};
-use crate::client::kube::{Filter, Kind, Kube, KubeError, ObjectRef};
-use crate::term::join_token::{REDACTED, SECRET_LENGTH};
+use crate::client::kube::{Filter, Kube, KubeError};
+use crate::model::join_token::{REDACTED, SECRET_LENGTH};
+use crate::model::{Kind, ObjectRef};
 
 pub const PREFIX: &str = "bootstrap-token-";
 pub const TYPE: &str = "bootstrap.kubernetes.io/token";
@@ -137,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn the_controller_s_signature_is_recognised_for_its_content_only() {
+    fn the_controller_signature_is_recognised_for_its_content_only() {
         let jws = "eyJhbGciOiJIUzI1NiIsImtpZCI6Imdvb2QwMCJ9..VGPBxM40mt7jVZD2oRGeIOZvUfOPycpe58nSkpyEB_g";
         for (content, signed) in [("hello\n", true), ("edited\n", false)] {
             let data = [("kubeconfig", content), ("jws-kubeconfig-good00", jws)]

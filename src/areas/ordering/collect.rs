@@ -5,34 +5,34 @@ use std::collections::BTreeSet;
 
 use super::emqx::checks::EMQX_CHECKS;
 use super::facts::{Facts, Program, Set};
-use super::quorum::Tokenless;
-use super::world::World;
-use super::{checks, gossip, quorum};
-use crate::audit::{Selection, Survey};
-use crate::client::kube::{Kind, Kube, LogPart, ObjectRef};
-use crate::client::{Problem, Reading};
-use crate::installation::{CONTAINER, Installation, Session};
+use super::quorum::{self, Tokenless};
+use super::workloads::Workloads;
+use super::{checks, gossip};
+use crate::audit::{CollectContext, Selection};
+use crate::client::kube::{Kube, LogPart};
+use crate::inventory::installation::{CONTAINER, Installation, Session};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
-const MOST_LINES: usize = 2_000;
+const MAX_LINES: usize = 2_000;
 
 pub async fn collect(
-    survey: Survey<'_>,
+    context: CollectContext<'_>,
     namespace: Option<&str>,
     installations: &Reading<Vec<Installation>>,
 ) -> Facts {
-    let (kube, selection) = (&survey.cluster.kube, survey.selection);
+    let (kube, selection) = (&context.cluster.kube, context.selection);
     // For `--subject` and the ignore file, an EMQX resource stands for its sets, whatever the code.
     let with_emqx = EMQX_CHECKS.iter().any(|check| selection.wants_any(check.codes))
         || selection.subject.as_ref().is_some_and(|subject| subject.kind == Kind::EMQX)
         || !selection.ignored.is_empty();
-    let mut world = World::list(kube, namespace, with_emqx).await;
-    world.retain(|name| is_chosen(selection, name));
-    world.fill(kube, BTreeSet::new()).await;
-    let mut facts = world.facts();
+    let mut workloads = Workloads::list(kube, namespace, with_emqx).await;
+    workloads.retain(|name| is_chosen(selection, name));
+    workloads.fill(kube, BTreeSet::new()).await;
+    let mut facts = workloads.facts();
     if let Reading::Found(sets) = &mut facts.sets
         && super::needs_consul(selection)
     {
-        join_all(sets.iter_mut().map(|set| ask_consul(survey, set, installations))).await;
+        join_all(sets.iter_mut().map(|set| ask_consul(context, set, installations))).await;
     }
     facts
 }
@@ -45,9 +45,9 @@ fn is_chosen(selection: &Selection, name: &ObjectRef) -> bool {
     })
 }
 
-async fn ask_consul(survey: Survey<'_>, set: &mut Set, installations: &Reading<Vec<Installation>>) {
-    let needs_quorum = survey.selection.names(&checks::QUORUM)
-        || (survey.selection.wants_any(checks::NEED_QUORUM) && checks::is_restart_due(set));
+async fn ask_consul(context: CollectContext<'_>, set: &mut Set, installations: &Reading<Vec<Installation>>) {
+    let needs_quorum = context.selection.names(&checks::QUORUM)
+        || (context.selection.wants_any(checks::NEED_QUORUM) && checks::is_restart_due(set));
     if set.consul().is_none() || !(needs_quorum || checks::gossip::rewritten_key(set).is_some()) {
         return;
     }
@@ -56,14 +56,14 @@ async fn ask_consul(survey: Survey<'_>, set: &mut Set, installations: &Reading<V
             installations.known()?.into_iter().flatten().find(|one| one.stateful_set() == set.name);
         let installation = installation
             .ok_or_else(|| Problem::new("the servers changed during the audit", "run this again"))?;
-        Ok::<_, Problem>(Session::open(survey.cluster, installation).await)
+        Ok::<_, Problem>(Session::open(context.cluster, installation).await)
     };
     let session = session.await;
     let session = || session.as_ref().map_err(Problem::clone);
     let quorum =
         needs_quorum.then_some(async { quorum::read(session()?, Tokenless::WhileAclsAreTurnedOn).await });
     let (quorum, ()) =
-        tokio::join!(OptionFuture::from(quorum), read_applied(&survey.cluster.kube, session(), set));
+        tokio::join!(OptionFuture::from(quorum), read_applied(&context.cluster.kube, session(), set));
     if let (Program::Consul(consul), Some(quorum)) = (&mut set.program, quorum) {
         consul.quorum = Reading::of(quorum);
     }
@@ -90,7 +90,7 @@ async fn read_logs(kube: &Kube, set: &Set) -> Vec<(String, String)> {
         let written = checks::newer_sources(set, pod).into_iter().map(|newer| newer.written).max()?;
         let part = LogPart::Recent {
             window: set.age(written) + std::time::Duration::from_secs(1),
-            lines: MOST_LINES,
+            lines: MAX_LINES,
         };
         let name = ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() };
         Some((pod.name.clone(), kube.log(&name, CONTAINER, part).await.ok()?))

@@ -11,9 +11,8 @@ use super::gossip::{GossipKey, KeyState};
 use super::persisted::PersistedSource;
 use super::preflight::Preflight;
 use crate::client::clock::elapsed;
-use crate::client::kube::ObjectRef;
-use crate::client::{Problem, Reading};
-use crate::volumes::{Layout, Place, Sources};
+use crate::inventory::volumes::{Layout, Place, Sources};
+use crate::model::{ObjectRef, Problem, Reading};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

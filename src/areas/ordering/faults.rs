@@ -2,11 +2,11 @@
 //! ask here, so that they cannot disagree.
 
 use super::config::consul;
-use super::emqx::{self, facts::Emqx};
+use super::emqx;
+use super::emqx::facts::Emqx;
 use super::facts::{NamedFile, Pod, Program, Set, Template};
-use crate::client::Problem;
-use crate::client::kube::ObjectRef;
-use crate::volumes::{Answer, Image, Layout, Reference, Sources, Via, Volume};
+use crate::inventory::volumes::{Answer, Image, Layout, Reference, Sources, Via, Volume};
+use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {

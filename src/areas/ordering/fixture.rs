@@ -7,14 +7,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::emqx::resource::Broker;
+use super::emqx::resource::EmqxResource;
 use super::facts::Facts;
-use super::world::{RawSet, World};
-use crate::audit::{ClusterSnapshot, Selection};
-use crate::client::Reading;
-use crate::client::kube::Kind;
-use crate::repair::merged;
-use crate::report::Report;
+use super::workloads::{RawSet, Workloads};
+use crate::audit::{ClusterSnapshot, Report, Selection};
+use crate::model::{Kind, Reading, merged};
 pub use crate::testing::{NONE, ago, found, lines, problem, unchecked_lines};
 
 pub const HOUR: u64 = 3_600;
@@ -100,7 +97,7 @@ pub fn consul(spec: &Value) -> Value {
         .with(json!({ "metadata": labels, "spec": { "template": { "metadata": labels } } }))
 }
 
-pub fn world(objects: &[Value]) -> World {
+pub fn workloads(objects: &[Value]) -> Workloads {
     fn all<T: DeserializeOwned>(objects: &[Value], kind: &str) -> Vec<T> {
         objects
             .iter()
@@ -110,28 +107,28 @@ pub fn world(objects: &[Value]) -> World {
     }
     let mut sets: Vec<RawSet> = all(objects, "StatefulSet");
     sets.extend(all::<ReplicaSet>(objects, "ReplicaSet").into_iter().map(RawSet::from));
-    let mut world = World {
+    let mut workloads = Workloads {
         now: ago(0),
         sets: Reading::Found(sets),
         pods: Reading::Found(BTreeMap::new()),
-        brokers: Reading::Found(all::<Broker>(objects, "EMQX")),
-        ..World::default()
+        brokers: Reading::Found(all::<EmqxResource>(objects, "EMQX")),
+        ..Workloads::default()
     };
-    world.add_pods(all(objects, "Pod"));
-    world.contents = world.sources().into_iter().map(|name| (name, Reading::Absent)).collect();
+    workloads.add_pods(all(objects, "Pod"));
+    workloads.contents = workloads.sources().into_iter().map(|name| (name, Reading::Absent)).collect();
     for map in all::<ConfigMap>(objects, "ConfigMap") {
-        world.contents.insert(
+        workloads.contents.insert(
             Kind::ConfigMap.named("a", map.metadata.name.as_ref().unwrap()),
             Reading::Found(map.into()),
         );
     }
     for secret in all::<Secret>(objects, "Secret") {
-        world.contents.insert(
+        workloads.contents.insert(
             Kind::Secret.named("a", secret.metadata.name.as_ref().unwrap()),
             Reading::Found(secret.into()),
         );
     }
-    world
+    workloads
 }
 
 pub fn report_for(facts: Facts, selection: &Selection) -> Report {
@@ -140,7 +137,7 @@ pub fn report_for(facts: Facts, selection: &Selection) -> Report {
         ClusterSnapshot { ordering: Some(facts), ..ClusterSnapshot::default() },
         selection,
     );
-    assert!(!json!(crate::report::audit_json(&report)).to_string().contains("s3cret"));
+    assert!(!json!(crate::render::audit_json(&report)).to_string().contains("s3cret"));
     report
 }
 
@@ -159,5 +156,5 @@ pub fn brief(report: &Report) -> Vec<String> {
 }
 
 pub fn findings(objects: &[Value]) -> Vec<String> {
-    brief(&report(world(objects).facts()))
+    brief(&report(workloads(objects).facts()))
 }

@@ -5,10 +5,9 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
-use crate::client::Problem;
 use crate::client::consul::{ConsulError, GossipPool};
-use crate::client::kube::ObjectRef;
-use crate::installation::Session;
+use crate::inventory::installation::Session;
+use crate::model::{ObjectRef, Problem};
 
 /// Go does not mind stray bits in the last character.
 const BASE64: GeneralPurpose = GeneralPurpose::new(

@@ -15,16 +15,15 @@ pub mod preview;
 mod quorum;
 mod repairs;
 mod row;
-mod world;
+mod workloads;
 
 use checks::SET_CHECKS;
 pub use collect::collect;
 use emqx::checks::EMQX_CHECKS;
 pub use facts::Facts;
 
-use crate::audit::{Area, Check, Code, Selection, Sheet};
-use crate::client::Reading;
-use crate::client::kube::{Kind, ObjectRef};
+use crate::audit::{Area, Check, Code, Findings, Selection};
+use crate::model::{Kind, ObjectRef, Reading};
 
 /// How long a state that may pass by itself counts as `info`.
 const GRACE: std::time::Duration = std::time::Duration::from_secs(120);
@@ -51,26 +50,26 @@ pub fn needs_consul(selection: &Selection) -> bool {
         && (selection.wants_any(checks::NEED_QUORUM) || selection.wants_any(checks::NEED_KEYRING))
 }
 
-pub fn judge(facts: &Facts, sheet: &mut Sheet<'_>) {
-    let selection = sheet.selection;
-    sheet.enter(Area::Ordering, None);
+pub fn judge(facts: &Facts, out: &mut Findings<'_>) {
+    let selection = out.selection;
+    out.enter(Area::Ordering, None);
     let unread = [facts.sets.as_ref().map(drop), facts.brokers.as_ref().map(drop)];
     for reading in unread {
         if let Reading::Unreadable(problem) = reading {
-            sheet.unchecked(None, problem);
+            out.unchecked(None, problem);
         }
     }
     let in_namespace =
         |name: &ObjectRef| selection.namespace.is_none() || selection.namespace == name.namespace;
     for emqx in facts.brokers.items().filter(|emqx| in_namespace(&emqx.name)) {
-        sheet.enter(Area::Ordering, Some(emqx.name.clone()));
-        sheet.run_with_row(EMQX_CHECKS, emqx, emqx::row::of_emqx);
+        out.enter(Area::Ordering, Some(emqx.name.clone()));
+        out.run_with_row(EMQX_CHECKS, emqx, emqx::row::of_emqx);
         for set in emqx.sets.items().filter(|set| set.name.kind == Kind::StatefulSet) {
-            sheet.run_with_row(SET_CHECKS, set, row::of_set);
+            out.run_with_row(SET_CHECKS, set, row::of_set);
         }
     }
     for set in facts.sets.items().filter(|set| in_namespace(&set.name)) {
-        sheet.enter(Area::Ordering, Some(set.name.clone()));
-        sheet.run_with_row(SET_CHECKS, set, row::of_set);
+        out.enter(Area::Ordering, Some(set.name.clone()));
+        out.run_with_row(SET_CHECKS, set, row::of_set);
     }
 }

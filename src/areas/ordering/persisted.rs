@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::client::kube::ObjectRef;
+use crate::model::ObjectRef;
 
 /// The initial management token and the node ID are not among them: a start does apply those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

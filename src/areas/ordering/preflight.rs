@@ -5,9 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::certificates::{Chain, Usage, Validity};
-use crate::client::Problem;
-use crate::client::kube::ObjectRef;
+use crate::inventory::certificates::{Chain, Usage, Validity};
+use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 
 use super::facts::{Quorum, Set};
-use crate::client::Problem;
 use crate::client::consul::{Agent, ConsulError};
-use crate::installation::{Contact, Session};
+use crate::inventory::installation::{Contact, Session};
+use crate::model::Problem;
 
-pub const FEWEST_SERVERS: usize = 3;
+pub const MIN_SERVERS: usize = 3;
 
 /// When the leader and the peers, which need no token, may stand in for an autopilot that refuses to answer.
 /// They are the weaker proof: the peers include servers that do not vote yet.
@@ -88,7 +88,7 @@ pub fn lack(set: &Set, quorum: &Quorum) -> Option<String> {
         let views: Vec<String> = quorum.leaders.iter().map(view).collect();
         Some(format!("the servers disagree on the leader ({})", views.join(", ")))
     } else if quorum.voters.len() < set.replicas {
-        Some(format!("only {} of {} servers are {}", quorum.voters.len(), set.replicas, standing(quorum)))
+        Some(format!("only {} of {} servers are {}", quorum.voters.len(), set.replicas, rights(quorum)))
     } else if !quorum.is_healthy {
         Some("autopilot finds the cluster unhealthy".to_owned())
     } else {
@@ -97,6 +97,6 @@ pub fn lack(set: &Set, quorum: &Quorum) -> Option<String> {
 }
 
 /// What is known of `quorum.voters`.
-pub fn standing(quorum: &Quorum) -> &'static str {
+pub fn rights(quorum: &Quorum) -> &'static str {
     if quorum.is_tokenless { "Raft peers that follow one leader" } else { "healthy voters" }
 }

@@ -1,7 +1,7 @@
 //! A set's line in the report's table.
 
 use super::facts::{Pod, Set};
-use crate::report::WorkloadRow;
+use crate::areas::ordering::table::WorkloadRow;
 
 pub fn of_set(set: &Set) -> WorkloadRow {
     let count = |test: &dyn Fn(&Pod) -> bool| {

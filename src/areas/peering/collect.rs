@@ -9,12 +9,13 @@ use tokio::time::Instant;
 
 use super::facts::{Controller, Facts, Gateway, Identity, Mesh, Record, Resource, Role, State};
 use super::{checks, pairing, resource, token};
-use crate::audit::Survey;
+use crate::audit::CollectContext;
+use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, ServiceInstance};
-use crate::client::kube::{Filter, Kind, Kube, KubeError};
-use crate::client::{Cluster, Problem, Reading};
-use crate::installation::{self, Installation, Session};
+use crate::client::kube::{Filter, Kube, KubeError};
+use crate::inventory::installation::{self, Installation, Session};
+use crate::model::{Kind, Problem, Reading};
 use crate::term::Waiting;
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
@@ -22,23 +23,23 @@ const POLL_EVERY: Duration = Duration::from_secs(2);
 const HAND_OVER: Duration = Duration::from_secs(90);
 
 pub async fn collect(
-    survey: Survey<'_>,
+    context: CollectContext<'_>,
     namespace: Option<&str>,
     installations: &Reading<Vec<Installation>>,
 ) -> Facts {
     let started = Instant::now();
-    let limit = survey.observe.limit.unwrap_or(Duration::MAX).min(2 * checks::LONGEST_WATCH);
-    let mut facts = look(survey.cluster, namespace, installations).await;
+    let limit = context.observe.limit.unwrap_or(Duration::MAX).min(2 * checks::MAX_WATCH);
+    let mut facts = look(context.cluster, namespace, installations).await;
     let (mut unchanged_since, mut waiting) = (started, None);
     while started.elapsed() < limit
-        && facts.watched < checks::LONGEST_WATCH
+        && facts.watched < checks::MAX_WATCH
         && pairing::join([("", &facts)].into_iter()).iter().any(|one| checks::is_undecided(&one.end))
     {
         waiting.get_or_insert_with(|| {
-            Waiting::start(&format!("Watching the peerings of {}", survey.cluster.context), limit)
+            Waiting::start(&format!("Watching the peerings of {}", context.cluster.context), limit)
         });
         tokio::time::sleep(POLL_EVERY.min(limit)).await;
-        let next = look(survey.cluster, namespace, installations).await;
+        let next = look(context.cluster, namespace, installations).await;
         // A stream that opens during the watch needs the whole time for its first heartbeat.
         if active_streams(&next).any(|id| !active_streams(&facts).any(|known| known == id)) {
             unchanged_since = Instant::now();

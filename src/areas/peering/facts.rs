@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::token::{Defect, TokenFacts, certificate_fingerprint};
 use crate::client::clock::elapsed;
 use crate::client::consul;
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Problem, Reading};
-use crate::installation::Installation;
+use crate::inventory::installation::Installation;
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// Heartbeats come every 15 s, and Consul ends a stream after this long with none.
 pub const SILENCE: Duration = Duration::from_secs(120);

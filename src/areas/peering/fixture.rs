@@ -6,10 +6,9 @@ use serde_json::json;
 
 pub use super::facts::*;
 pub use super::token::{Defect, TokenFacts};
-use crate::audit::{ClusterSnapshot, Selection};
-pub use crate::client::Reading;
-use crate::installation::Installation;
-use crate::report::Report;
+use crate::audit::{ClusterSnapshot, Report, Selection};
+use crate::inventory::installation::Installation;
+pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, problem};
 
 /// The dialer's cluster, `east`, and the acceptor's, `west`.

@@ -21,8 +21,8 @@ use pairing::Peering;
 pub use pairing::join;
 pub use token::defect_of;
 
-use crate::audit::{Area, Check, Code, Selection, Sheet};
-use crate::client::kube::Kind;
+use crate::audit::{Area, Check, Code, Findings, Selection};
+use crate::model::Kind;
 
 pub fn codes() -> Vec<&'static Code> {
     Check::codes_of(CHECKS)
@@ -37,21 +37,21 @@ pub fn is_in_scope(selection: &Selection) -> bool {
 }
 
 /// `peerings` are those of all contexts, already paired.
-pub fn judge(context: &str, facts: &Facts, peerings: &[Peering], sheet: &mut Sheet<'_>) {
-    sheet.enter(Area::Peering, None);
+pub fn judge(context: &str, facts: &Facts, peerings: &[Peering], out: &mut Findings<'_>) {
+    out.enter(Area::Peering, None);
     for (index, mesh) in facts.meshes.iter().enumerate() {
         // Where it has resources, each says for itself what it could not be compared with.
         let is_told = facts.resources.items().any(|one| pairing::mesh_of(&facts.meshes, one) == Some(index));
         if let (Err(problem), false) = (mesh.records.known(), is_told) {
-            sheet.unchecked(Some(mesh.installation.stateful_set()), problem);
+            out.unchecked(Some(mesh.installation.stateful_set()), problem);
         }
     }
     for problem in [facts.unread_resources(), facts.problem.clone()].into_iter().flatten() {
-        sheet.unchecked(None, problem);
+        out.unchecked(None, problem);
     }
     for peering in peerings.iter().filter(|peering| peering.end.context == context) {
         let end = &peering.end;
-        if sheet
+        if out
             .selection
             .namespace
             .as_ref()
@@ -62,17 +62,17 @@ pub fn judge(context: &str, facts: &Facts, peerings: &[Peering], sheet: &mut She
         // Under `--subject`, an installation's StatefulSet stands for its peerings.
         let set = end.mesh.as_ref().map(|mesh| mesh.installation.stateful_set());
         let by_set =
-            set.filter(|set| sheet.selection.subject.as_ref().is_some_and(|subject| subject.matches(set)));
-        sheet.enter(Area::Peering, Some(by_set.unwrap_or_else(|| end.subject.clone())));
-        if sheet.covers(&end.subject) {
-            sheet.peering(row::of(peering));
+            set.filter(|set| out.selection.subject.as_ref().is_some_and(|subject| subject.matches(set)));
+        out.enter(Area::Peering, Some(by_set.unwrap_or_else(|| end.subject.clone())));
+        if out.covers(&end.subject) {
+            out.peering(row::of(peering));
             if peering.peer.is_none() {
-                sheet.note(format!(
+                out.note(format!(
                     "The far end of {} is not in this scope. Add its --context to check the pair.",
                     end.subject
                 ));
             }
-            sheet.run(CHECKS, peering);
+            out.run(CHECKS, peering);
         }
     }
 }

@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use super::controller::{self, Next};
 use super::facts::{Controller, Facts, Mesh, Record, Resource, Role};
 use super::token::TokenFacts;
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Problem, Reading};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// One end of a peering: a resource, a record, or both.
 #[derive(Clone, Debug)]

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::facts::{Resource, Role, SecretRef, Status, TokenSecret};
 use super::token;
-use crate::client::Reading;
 use crate::client::consul::SPENT_PEERING_TOKEN;
-use crate::client::kube::{Kube, KubeError, ObjectRef};
-use crate::repair::sync_tool;
-use crate::term::text::excerpt;
+use crate::client::kube::{Kube, KubeError};
+use crate::inventory::sync_tool;
+use crate::model::text::excerpt;
+use crate::model::{ObjectRef, Reading};
 
 pub const VERSION: &str = "consul.hashicorp.com/peering-version";
 pub const LABEL: &str = "consul.hashicorp.com/peering-token";
@@ -187,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn every_release_s_status_is_read() {
+    fn every_release_status_is_read() {
         let time = "2026-01-01T00:00:00Z";
         let oldest =
             json!({ "lastReconcileTime": time, "reconcileError": { "error": true, "message": "boom" } });

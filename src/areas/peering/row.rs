@@ -3,9 +3,9 @@
 use super::controller::Next;
 use super::facts::Role;
 use super::pairing::Peering;
-use crate::client::Reading;
+use crate::areas::peering::table::{PeerEnd, PeeringRow};
 use crate::client::clock::elapsed;
-use crate::report::{PeerEnd, PeeringRow};
+use crate::model::Reading;
 
 pub fn of(Peering { end, peer }: &Peering) -> PeeringRow {
     let (resource, record) = (end.resource.as_ref(), end.record.found());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 use super::NO_CONTEXT;
-use crate::term::text::{duration, file_word, flag, quote};
+use crate::model::text::{duration, file_word, flag, quote};
 
 /// An empty value counts as unset, as for kubectl.
 #[derive(Clone, clap::Args)]

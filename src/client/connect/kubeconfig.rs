@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use kube::config::Kubeconfig;
 
 use super::normalise;
-use crate::client::Problem;
-use crate::manifests;
+use crate::documents;
+use crate::model::Problem;
 
 /// Room for thousands of contexts.
 const MAX_BYTES: u64 = 16 << 20;
@@ -46,7 +46,7 @@ fn read(path: &Path) -> Result<Kubeconfig, Problem> {
             "check --kubeconfig and KUBECONFIG",
         )
     })?;
-    let document = manifests::first_document(&text)
+    let document = documents::first_document(&text)
         .map_err(|(line, cause)| malformed(path, &format!(" at line {line}: {cause}")))?;
     // No path is relative to a pipe. A plugin's `./login` must stay a path when the file is named without a folder.
     let file = std::path::absolute(path).ok().filter(|_| path.is_file());

@@ -20,7 +20,8 @@ pub(super) use plugin::Plugin;
 use settings::Settings;
 
 use super::kube::Kube;
-use super::{Access, Cluster, Credentials, Fleet, Problem, Shared};
+use super::{Access, Cluster, Credentials, Fleet, Shared};
+use crate::model::Problem;
 
 /// The context of a run with no kubeconfig: in a pod, or by `--server`.
 const NO_CONTEXT: &str = "in-cluster";

@@ -17,8 +17,8 @@ use tokio::sync::Mutex;
 
 use super::normalise::drop_unset;
 use super::user::bearer;
-use crate::client::Problem;
-use crate::manifests;
+use crate::documents;
+use crate::model::Problem;
 
 /// Requests that were rejected together share one new token, and a plugin whose tokens are all bad gets a rest.
 const BETWEEN_RUNS: Duration = Duration::from_secs(10);
@@ -54,7 +54,7 @@ struct Credential {
 
 impl Credential {
     fn parse(stdout: &[u8]) -> Result<Self, Problem> {
-        let mut reply = manifests::first_document(&String::from_utf8_lossy(stdout)).unwrap_or_default();
+        let mut reply = documents::first_document(&String::from_utf8_lossy(stdout)).unwrap_or_default();
         reply.as_object_mut().into_iter().for_each(drop_unset);
         let credential =
             reply.get("status").and_then(|status| Self::deserialize(status).ok()).unwrap_or_default();
@@ -119,7 +119,7 @@ impl Plugin {
         let run = async { self.command(is_interactive).spawn()?.wait_with_output().await };
         let output = tokio::time::timeout(limit, run).await;
         let output =
-            output.map_err(|_| failure(&format!("did not end in {}", crate::term::text::span(limit))))?;
+            output.map_err(|_| failure(&format!("did not end in {}", crate::model::text::span(limit))))?;
         let output = output.map_err(|error| {
             let name = self.exec.command.as_deref().unwrap_or_default();
             let problem = failure(&format!("{name} did not start: {error}"));

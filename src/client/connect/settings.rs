@@ -8,7 +8,8 @@ use rustls::pki_types::pem::PemObject;
 use super::flags::{Connection, given};
 use super::user::{apply_flags, check_credentials, has_certificate, take_impersonation};
 use super::{Plugin, proxy};
-use crate::client::{Problem, root_cause};
+use crate::client::root_cause;
+use crate::model::Problem;
 
 /// kube panics if the server's URL and a request's path are over 64 KiB together.
 const MAX_URL_LENGTH: usize = 2_048;

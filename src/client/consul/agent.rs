@@ -10,7 +10,7 @@ use super::transport::Call;
 use super::{Agent, ConsulError};
 use crate::client::encode;
 
-const LONGEST_LINE: usize = 1 << 20;
+const MAX_LINE_LENGTH: usize = 1 << 20;
 
 /// `/v1/agent/self`, the same for every version of Consul.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -207,7 +207,7 @@ impl Monitor {
     pub async fn next(&mut self) -> Option<String> {
         self.unfinished.extend_from_slice(&self.response.chunk().await.ok()??);
         let end = self.unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-        let end = if self.unfinished.len() - end > LONGEST_LINE { self.unfinished.len() } else { end };
+        let end = if self.unfinished.len() - end > MAX_LINE_LENGTH { self.unfinished.len() } else { end };
         let lines: Vec<u8> = self.unfinished.drain(..end).collect();
         Some(String::from_utf8_lossy(&lines).into_owned())
     }

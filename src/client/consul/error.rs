@@ -1,5 +1,5 @@
-use crate::client::{Problem, ProblemKind};
-use crate::term::text::{excerpt, span};
+use crate::model::text::{excerpt, span};
+use crate::model::{Problem, ProblemKind};
 
 pub const SPENT_PEERING_TOKEN: &str = "invalid peering establishment secret";
 

@@ -2,8 +2,9 @@
 
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::client::root_cause;
 use crate::client::tunnel::Tunnel;
-use crate::client::{Problem, root_cause};
+use crate::model::Problem;
 
 #[derive(Clone)]
 pub struct Tls {

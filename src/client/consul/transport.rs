@@ -13,10 +13,11 @@ use crate::client::clock::Clock;
 use crate::client::kube::Kube;
 use crate::client::queue::Queue;
 use crate::client::tunnel::{PodPort, Tunnel};
-use crate::client::{Access, Problem, Shared, root_cause};
+use crate::client::{Access, Shared, root_cause};
+use crate::model::Problem;
 use crate::term;
 
-const LARGEST_REPLY: usize = 64 << 20;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 /// A second would take another port-forward, which costs more than several requests.
 const IN_FLIGHT: usize = 1;
 
@@ -236,7 +237,7 @@ impl Agent {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(&error))? {
             body.extend_from_slice(&chunk);
-            if body.len() > LARGEST_REPLY {
+            if body.len() > MAX_REPLY_BYTES {
                 return Err(failure("Consul's reply is larger than 64 MiB", "please report this as a bug"));
             }
         }

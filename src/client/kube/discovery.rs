@@ -5,8 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde::de::DeserializeOwned;
 
 use super::error::Permission;
-use super::{Kind, Kube, KubeError, ObjectRef, decode};
+use super::{Kube, KubeError, decode};
 use crate::client::encode;
+use crate::model::{Kind, ObjectRef};
 
 impl Kube {
     /// A list is forbidden whether or not its kind is installed, and this tells the two apart.

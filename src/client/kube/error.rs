@@ -4,9 +4,9 @@ use k8s_openapi::ByteString;
 use kube::client::AuthError;
 use kube::core::Status;
 
-use super::ObjectRef;
-use crate::client::{Problem, ProblemKind, root_cause};
-use crate::term::text::excerpt;
+use crate::client::root_cause;
+use crate::model::text::excerpt;
+use crate::model::{ObjectRef, Problem, ProblemKind};
 
 /// What a request needs from RBAC.
 #[derive(Clone, Copy)]

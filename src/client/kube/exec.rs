@@ -3,9 +3,10 @@
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::error::Permission;
-use super::{Kube, KubeError, ObjectRef};
-use crate::client::{Access, Problem};
-use crate::term::text::excerpt;
+use super::{Kube, KubeError};
+use crate::client::Access;
+use crate::model::text::excerpt;
+use crate::model::{ObjectRef, Problem};
 
 impl Kube {
     /// The command travels in the URL, and so into audit logs: it must hold no secret.

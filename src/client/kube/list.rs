@@ -6,12 +6,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::error::Permission;
-use super::{Filter, Kind, Kube, KubeError, decode};
-use crate::client::{Problem, encode};
+use super::{Filter, Kube, KubeError, decode};
+use crate::client::encode;
+use crate::model::{Kind, Problem};
 
 const PAGE_SIZE: usize = 500;
 /// Kubernetes is made for 150,000 pods.
-const MOST_PAGES: usize = 1_000;
+const MAX_PAGES: usize = 1_000;
 /// etcd's compaction ends a list that is under way.
 const EXPIRED: u16 = 410;
 
@@ -44,7 +45,7 @@ impl Kube {
         needed: Permission<'_>,
     ) -> Result<Vec<T>, KubeError> {
         let (mut path, mut items, mut may_restart) = (first.to_owned(), Vec::new(), true);
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let page: Page<T> = match self.transport.send(Method::GET, &path, Vec::new(), needed).await {
                 Err(error) if error.code() == Some(EXPIRED) && may_restart => {
                     (path, items, may_restart) = (first.to_owned(), Vec::new(), false);
@@ -59,7 +60,7 @@ impl Kube {
             }
         }
         Err(Problem::new(
-            format!("cannot {needed}: it has over {MOST_PAGES} pages"),
+            format!("cannot {needed}: it has over {MAX_PAGES} pages"),
             "narrow the scope with -n",
         )
         .into())

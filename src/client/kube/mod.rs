@@ -7,8 +7,8 @@ mod filter;
 mod guard;
 mod list;
 mod managers;
-mod object;
 mod overlay;
+mod path;
 mod review;
 mod transport;
 mod wire;
@@ -22,7 +22,7 @@ use error::Permission;
 pub use filter::Filter;
 use http::Method;
 pub use managers::last_write;
-pub use object::{Kind, ObjectRef};
+
 use overlay::Overlay;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -31,7 +31,9 @@ pub use write::{FIELD_MANAGER, Written, as_new};
 
 use super::clock::Clock;
 use super::connect::Plugin;
-use super::{Access, Problem, Shared, encode};
+use super::{Access, Shared, encode};
+use crate::model::Problem;
+use crate::model::{Kind, ObjectRef};
 
 /// Which part of a container's log to read. Neither reads a busy log whole.
 #[derive(Clone, Copy)]

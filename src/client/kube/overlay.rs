@@ -6,13 +6,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Filter, Kind, KubeError, ObjectRef};
+use super::{Filter, KubeError};
+use crate::model::{Kind, ObjectRef};
 
 #[derive(Clone, Default)]
-pub struct Overlay(BTreeMap<ObjectRef, Entry>);
+pub struct Overlay(BTreeMap<ObjectRef, RehearsedObject>);
 
 #[derive(Clone)]
-pub enum Entry {
+pub enum RehearsedObject {
     /// `replaces` says that a real object of this name was deleted first.
     Created {
         object: Value,
@@ -25,7 +26,7 @@ pub enum Entry {
     Deleted,
 }
 
-impl Entry {
+impl RehearsedObject {
     pub fn object(&self) -> Option<&Value> {
         match self {
             Self::Created { object, .. } | Self::Changed { object, .. } => Some(object),
@@ -35,11 +36,11 @@ impl Entry {
 }
 
 impl Overlay {
-    pub fn get(&self, name: &ObjectRef) -> Option<Entry> {
+    pub fn get(&self, name: &ObjectRef) -> Option<RehearsedObject> {
         self.0.get(name).cloned()
     }
 
-    pub fn set(&mut self, name: &ObjectRef, entry: Entry) {
+    pub fn set(&mut self, name: &ObjectRef, entry: RehearsedObject) {
         self.0.insert(name.clone(), entry);
     }
 
@@ -70,7 +71,10 @@ impl Overlay {
     /// Why the server's refusal of a dry create would not be repeated in the real run, if it would not.
     pub fn excuses(&self, error: &KubeError, name: &ObjectRef, object: &Value) -> Option<String> {
         if error.is_conflict()
-            && matches!(self.0.get(name), Some(Entry::Deleted | Entry::Created { replaces: true, .. }))
+            && matches!(
+                self.0.get(name),
+                Some(RehearsedObject::Deleted | RehearsedObject::Created { replaces: true, .. })
+            )
         {
             return Some("the object that it replaces is still there".to_owned());
         }
@@ -83,7 +87,7 @@ impl Overlay {
         };
         (error.is_not_found()
             && error.is_about(&role.name)
-            && matches!(self.0.get(&role)?, Entry::Created { .. }))
+            && matches!(self.0.get(&role)?, RehearsedObject::Created { .. }))
         .then(|| format!("{role} does not exist yet"))
     }
 }
@@ -100,10 +104,14 @@ mod tests {
             |name: &str, kind: &str| json!({ "metadata": { "namespace": "a", "name": name }, "type": kind });
         let mut overlay = Overlay::default();
         let mut set = |namespace, name, entry| overlay.set(&Kind::Secret.named(namespace, name), entry);
-        set("a", "gone", Entry::Deleted);
-        set("a", "new", Entry::Created { object: secret("new", "token"), replaces: false });
-        set("a", "retyped", Entry::Changed { object: secret("retyped", "other"), real: Value::Null });
-        set("b", "kept", Entry::Deleted);
+        set("a", "gone", RehearsedObject::Deleted);
+        set("a", "new", RehearsedObject::Created { object: secret("new", "token"), replaces: false });
+        set(
+            "a",
+            "retyped",
+            RehearsedObject::Changed { object: secret("retyped", "other"), real: Value::Null },
+        );
+        set("b", "kept", RehearsedObject::Deleted);
 
         let mut items = ["gone", "kept", "retyped"].map(|name| secret(name, "token")).to_vec();
         overlay.amend(Kind::Secret, None, &Filter::field("type", "token"), &mut items);

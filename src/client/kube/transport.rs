@@ -13,16 +13,17 @@ use kube::core::Status;
 use tokio::io::AsyncReadExt;
 
 use super::error::{KubeError, Permission, is_over_budget, known_problem};
-use super::{ObjectRef, guard, wire};
+use super::{guard, wire};
 use crate::client::clock::Clock;
 use crate::client::connect::Plugin;
 use crate::client::queue::Queue;
-use crate::client::{Access, Problem, Shared, root_cause};
+use crate::client::{Access, Shared, root_cause};
+use crate::model::{ObjectRef, Problem};
 use crate::term;
 
 /// The tool runs during incidents, and must not add to the API server's load.
 const IN_FLIGHT: usize = 32;
-const LARGEST_REPLY: usize = 64 << 20;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
 
 #[derive(Clone)]
@@ -112,7 +113,7 @@ impl Transport {
                 };
                 self.clock.observe(&head.headers);
                 *self.was_reached.lock() |= matches!(head.status.as_u16(), 200 | 403 | 404);
-                let reply = Limited::new(reply, LARGEST_REPLY).collect().await.map_err(unread)?;
+                let reply = Limited::new(reply, MAX_REPLY_BYTES).collect().await.map_err(unread)?;
                 let reply = Vec::from(reply.to_bytes());
                 if head.status.is_success() {
                     return Ok(reply);

@@ -4,9 +4,10 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::error::Permission;
-use super::overlay::Entry;
-use super::{Kube, KubeError, ObjectRef, decode};
+use super::overlay::RehearsedObject;
+use super::{Kube, KubeError, decode};
 use crate::client::Access;
+use crate::model::ObjectRef;
 
 /// Our name in `managedFields`.
 pub const FIELD_MANAGER: &str = "kubectl-aclctl";
@@ -30,11 +31,13 @@ impl Kube {
     /// Sends only what differs between `read` and `wanted`, on condition that the object is still as `read`.
     pub async fn patch(&self, name: &ObjectRef, read: &Value, wanted: &Value) -> Result<Written, KubeError> {
         let earlier = self.overlay.lock().get(name);
-        let is_rehearsed = matches!(earlier, Some(Entry::Changed { .. }));
+        let is_rehearsed = matches!(earlier, Some(RehearsedObject::Changed { .. }));
         let stored = match earlier {
-            Some(Entry::Created { replaces, .. }) => return self.post(name, &as_new(wanted), replaces).await,
-            Some(Entry::Changed { real, .. }) => real,
-            Some(Entry::Deleted) | None => read.clone(),
+            Some(RehearsedObject::Created { replaces, .. }) => {
+                return self.post(name, &as_new(wanted), replaces).await;
+            }
+            Some(RehearsedObject::Changed { real, .. }) => real,
+            Some(RehearsedObject::Deleted) | None => read.clone(),
         };
         let mut patch = difference(&stored, wanted);
         // The overlay's version stands still while others go on writing, so only a first write can insist on it.
@@ -52,7 +55,7 @@ impl Kube {
                     there.clone_from(wanted);
                 }
             }
-            self.overlay.lock().set(name, Entry::Changed { object, real: stored });
+            self.overlay.lock().set(name, RehearsedObject::Changed { object, real: stored });
         }
         Ok(Written::default())
     }
@@ -60,10 +63,10 @@ impl Kube {
     /// Deletes the object only if it is still as `read`.
     pub async fn delete(&self, name: &ObjectRef, read: &Value) -> Result<Written, KubeError> {
         let earlier = self.overlay.lock().get(name);
-        if let Some(Entry::Created { replaces, .. }) = earlier {
+        if let Some(RehearsedObject::Created { replaces, .. }) = earlier {
             let mut overlay = self.overlay.lock();
             if replaces {
-                overlay.set(name, Entry::Deleted);
+                overlay.set(name, RehearsedObject::Deleted);
             } else {
                 overlay.forget(name);
             }
@@ -77,7 +80,7 @@ impl Kube {
         });
         self.write(Method::DELETE, name, self.path(name), &options).await?;
         if rehearsing {
-            self.overlay.lock().set(name, Entry::Deleted);
+            self.overlay.lock().set(name, RehearsedObject::Deleted);
         }
         Ok(Written::default())
     }
@@ -116,10 +119,10 @@ impl Kube {
             }
         };
         // The server makes up a new uid each time, and a later step may have used the first.
-        if let Some(Entry::Created { object: first, .. }) = overlay.get(name) {
+        if let Some(RehearsedObject::Created { object: first, .. }) = overlay.get(name) {
             set_metadata(&mut object, "uid", metadata(&first, "uid"));
         }
-        overlay.set(name, Entry::Created { object, replaces });
+        overlay.set(name, RehearsedObject::Created { object, replaces });
         Ok(Written { unchecked })
     }
 

@@ -9,8 +9,9 @@ use std::time::Duration;
 use kube::api::Portforwarder;
 use tokio::task::{AbortHandle, JoinSet};
 
+use super::Shared;
 use super::kube::Kube;
-use super::{Problem, Shared};
+use crate::model::Problem;
 
 #[derive(Clone, PartialEq)]
 pub struct PodPort {
@@ -101,7 +102,7 @@ fn refused(port: u16, message: &str) -> Problem {
     let reason = if message.to_lowercase().contains("connection refused") {
         format!("nothing listens on port {port} of the pod")
     } else {
-        format!("the port-forward failed: {}", crate::term::text::excerpt(message))
+        format!("the port-forward failed: {}", crate::model::text::excerpt(message))
     };
     Problem::new(reason, "look at the pod's log and events")
 }

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
 
 /// Socket paths hold about 100 bytes, of which the folder and the socket take 24.
-const LONGEST_PARENT: usize = 72;
+const MAX_PARENT_LENGTH: usize = 72;
 
 const FOLDER_PREFIX: &str = "aclctl-";
 const SOCKET: &str = "tunnel";
@@ -28,7 +28,7 @@ pub struct Listener(UnixListener);
 
 pub fn bind() -> Result<(Address, Listener)> {
     static CLEAN_UP: Once = Once::new();
-    let parent = Some(std::env::temp_dir()).filter(|parent| parent.as_os_str().len() <= LONGEST_PARENT);
+    let parent = Some(std::env::temp_dir()).filter(|parent| parent.as_os_str().len() <= MAX_PARENT_LENGTH);
     let parent = parent.as_deref().unwrap_or(Path::new("/tmp"));
     let folder = tempfile::Builder::new()
         .prefix(FOLDER_PREFIX)

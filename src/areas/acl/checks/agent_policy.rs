@@ -1,9 +1,9 @@
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::repairs::{CreatePolicy, WidenPolicy};
+use crate::areas::acl::table::TokenStatus;
 use crate::areas::acl::{policy, verdict};
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::report::TokenStatus;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&WEAK, &MISSING], run };
 
@@ -34,7 +34,7 @@ pub fn denies(consul: &Consul, server: &Server) -> bool {
     consul.policy.found().is_some_and(|policy| policy.denies.contains(&server.name))
 }
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     if !consul.is_chart_managed_primary() {
         return Ok(());
@@ -51,7 +51,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 "The policy {} is gone, though the init job's tokens were made for it.",
                 policy::NAME
             );
-            sheet.find(
+            out.find(
                 MISSING
                     .at(Severity::Warning, set, message)
                     .repair(super::init_job::holding_back(consul, remedy)),
@@ -61,7 +61,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     }
     let denied: Vec<&Server> = consul.servers.iter().filter(|server| denies(consul, server)).collect();
     if denied.is_empty() {
-        sheet.pass(&set);
+        out.pass(&set);
         return Ok(());
     }
     let verdicts: Vec<_> = denied.iter().map(|server| (*server, verdict::of(consul, server))).collect();
@@ -79,7 +79,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let message = format!("The policy {} does not let the servers write their own nodes.", policy::NAME);
     let evidence = verdicts.iter().map(|(server, verdict)| format!("{}: {}", server.name, verdict.evidence));
     let severity = if failing { Severity::Error } else { Severity::Warning };
-    sheet.find(WEAK.at(severity, set, message).evidence(evidence).repair(remedy));
+    out.find(WEAK.at(severity, set, message).evidence(evidence).repair(remedy));
     Ok(())
 }
 
@@ -103,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn the_servers_are_named_where_the_policy_s_finding_is_not_shown() {
+    fn the_servers_are_named_where_the_policy_finding_is_not_shown() {
         let selection = Selection { subject: "pod/consul-server-1".parse().ok(), ..Selection::default() };
         assert_eq!(
             lines(&report(&narrowed(), &selection)),

@@ -1,14 +1,13 @@
 //! The bootstrap Secret against Consul's data: not yet written, lost, or left over.
 
 use super::init_job;
-use crate::areas::acl::facts::{Consul, Probe, Standing, Tokenless};
+use crate::areas::acl::facts::{Consul, Probe, TokenRights, Tokenless};
 use crate::areas::acl::repairs::RestoreBootstrapToken;
+use crate::areas::acl::table::TokenStatus;
 use crate::areas::acl::verdict;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Problem, Reading};
-use crate::installation::{Source, TokenRole};
-use crate::report::TokenStatus;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::installation::{Source, TokenRole};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID], run };
 
@@ -44,7 +43,7 @@ fn secret(consul: &Consul) -> Option<(ObjectRef, &str)> {
 }
 
 pub fn is_unwritten(consul: &Consul) -> bool {
-    matches!(consul.bootstrap, Reading::Absent | Reading::Found(Standing::Empty))
+    matches!(consul.bootstrap, Reading::Absent | Reading::Found(TokenRights::Empty))
 }
 
 /// Only a bootstrapped Consul has tokens, and has given them to servers.
@@ -67,11 +66,11 @@ fn is_fresh(consul: &Consul) -> bool {
 }
 
 /// Where Consul has never been bootstrapped, every missing token has that one cause.
-pub fn explains_all(consul: &Consul, sheet: &Sheet<'_>) -> bool {
+pub fn explains_all(consul: &Consul, out: &Findings<'_>) -> bool {
     let code = if is_unwritten(consul) { &MISSING } else { &INVALID };
     is_fresh(consul)
         && fault(consul).is_some()
-        && secret(consul).is_some_and(|(secret, _)| sheet.shows(code, &secret))
+        && secret(consul).is_some_and(|(secret, _)| out.shows(code, &secret))
 }
 
 /// What to say of a repair that needs a management token, while the Secret has none and the user has given none.
@@ -84,9 +83,9 @@ pub fn blocks(consul: &Consul) -> Option<Remedy> {
 }
 
 /// The stored token's standing, or why it cannot be judged.
-fn standing(consul: &Consul) -> Result<Option<&Standing>, Problem> {
-    let standing = consul.bootstrap.known()?;
-    if let (None, Some(doubt)) = (standing, &consul.installation.token_doubt) {
+fn rights(consul: &Consul) -> Result<Option<&TokenRights>, Problem> {
+    let rights = consul.bootstrap.known()?;
+    if let (None, Some(doubt)) = (rights, &consul.installation.token_doubt) {
         let reason =
             format!("it does not exist, but the chart may have been given another Secret ({})", doubt.reason);
         return Err(Problem { reason, ..doubt.clone() });
@@ -98,29 +97,29 @@ fn standing(consul: &Consul) -> Result<Option<&Standing>, Problem> {
             "get the servers running, with a leader",
         ));
     }
-    Ok(standing)
+    Ok(rights)
 }
 
 fn fault(consul: &Consul) -> Option<&'static str> {
-    Some(match standing(consul).ok()? {
+    Some(match rights(consul).ok()? {
         None => "The bootstrap Secret does not exist.",
-        Some(Standing::Empty) => "The bootstrap Secret holds no token.",
-        Some(Standing::Unknown | Standing::NotBootstrapped) => {
+        Some(TokenRights::Empty) => "The bootstrap Secret holds no token.",
+        Some(TokenRights::Unknown | TokenRights::NotBootstrapped) => {
             "Consul does not know the token in the bootstrap Secret."
         }
-        Some(Standing::Weak) => "The token in the bootstrap Secret lacks acl:write.",
-        Some(Standing::LacksAgentWrite) => "The token in the bootstrap Secret lacks agent:write.",
-        Some(Standing::Manages) => return None,
+        Some(TokenRights::Weak) => "The token in the bootstrap Secret lacks acl:write.",
+        Some(TokenRights::LacksAgentWrite) => "The token in the bootstrap Secret lacks agent:write.",
+        Some(TokenRights::Manages) => return None,
     })
 }
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some((secret, key)) = secret(consul) else { return Ok(()) };
     let Some(fault) = fault(consul) else {
-        match standing(consul) {
-            Ok(_) => sheet.pass(&secret),
-            Err(problem) => sheet.unchecked(Some(secret), problem),
+        match rights(consul) {
+            Ok(_) => out.pass(&secret),
+            Err(problem) => out.unchecked(Some(secret), problem),
         }
         return Ok(());
     };
@@ -136,7 +135,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         .then_some(
             "a provided token that was changed is accepted once a restarted server becomes the leader",
         );
-    sheet.find(
+    out.find(
         code.at(severity, secret, format!("{fault} {}", story(consul))).evidence(provided).repair(remedy),
     );
     Ok(())
@@ -151,8 +150,8 @@ fn answers(consul: &Consul) -> bool {
     consul.servers.iter().any(|server| server.probe.found().is_some() && server.obstacle().is_none())
 }
 
-fn can_mint(standing: &Reading<Standing>) -> bool {
-    matches!(standing.found(), Some(Standing::Manages | Standing::LacksAgentWrite))
+fn can_mint(rights: &Reading<TokenRights>) -> bool {
+    matches!(rights.found(), Some(TokenRights::Manages | TokenRights::LacksAgentWrite))
 }
 
 /// How it came about, as far as reads can tell.
@@ -246,7 +245,7 @@ mod tests {
     use crate::areas::acl::fixture::*;
 
     /// With no token that Consul accepts, the servers can be judged only by their logs.
-    fn with(bootstrap: Reading<Standing>, tokenless: bool) -> Consul {
+    fn with(bootstrap: Reading<TokenRights>, tokenless: bool) -> Consul {
         let mut consul = Consul { bootstrap, ..healthy() };
         for server in &mut consul.servers {
             (server.probe, server.agent) =
@@ -274,22 +273,22 @@ mod tests {
         for (consul, line, story) in [
             (with(Reading::Absent, false), "error acl/bootstrap-token-missing opt-in", "is lost"),
             (
-                with(Reading::Found(Standing::Empty), false),
+                with(Reading::Found(TokenRights::Empty), false),
                 "error acl/bootstrap-token-missing opt-in",
                 "is lost",
             ),
             (
-                with(Reading::Found(Standing::Unknown), false),
+                with(Reading::Found(TokenRights::Unknown), false),
                 "error acl/bootstrap-token-invalid opt-in",
                 "is lost",
             ),
             (
-                with(Reading::Found(Standing::Unknown), true),
+                with(Reading::Found(TokenRights::Unknown), true),
                 "error acl/bootstrap-token-invalid opt-in",
                 "left over",
             ),
             (
-                with(Reading::Found(Standing::Weak), true),
+                with(Reading::Found(TokenRights::Weak), true),
                 "error acl/bootstrap-token-invalid opt-in",
                 "lacks acl:write",
             ),
@@ -319,7 +318,7 @@ mod tests {
 
     #[test]
     fn a_consul_that_says_it_is_fresh_gives_one_finding() {
-        let mut consul = with(Reading::Found(Standing::NotBootstrapped), true);
+        let mut consul = with(Reading::Found(TokenRights::NotBootstrapped), true);
         consul.servers[0].probe = Reading::Found(Probe::NotBootstrapped);
         assert_eq!(
             findings(&consul),
@@ -330,7 +329,7 @@ mod tests {
     #[test]
     fn a_supplied_token_that_cannot_mint_never_leads_to_a_reset() {
         let consul =
-            Consul { supplied_token: Reading::Found(Standing::Unknown), ..with(Reading::Absent, false) };
+            Consul { supplied_token: Reading::Found(TokenRights::Unknown), ..with(Reading::Absent, false) };
         assert_eq!(first(&consul).0, "error acl/bootstrap-token-missing manual");
         let misaddressed = Consul { has_stray_token: true, ..with(Reading::Absent, false) };
         assert_eq!(first(&misaddressed).0, "error acl/bootstrap-token-missing manual");
@@ -338,7 +337,7 @@ mod tests {
 
     #[test]
     fn servers_that_need_no_token_do_not_show_a_bootstrap() {
-        let mut consul = with(Reading::Found(Standing::Unknown), false);
+        let mut consul = with(Reading::Found(TokenRights::Unknown), false);
         consul.servers.iter_mut().for_each(|server| server.tokenless = Reading::Found(Tokenless::WritesNode));
         assert!(first(&consul).1.contains("cannot be told"));
     }
@@ -384,7 +383,7 @@ mod tests {
             (doubted, None),
             (timed_out, Some("error manual")),
             (preset, Some("warning manual")),
-            (supplied(Reading::Found(Standing::Manages)), Some("warning opt-in")),
+            (supplied(Reading::Found(TokenRights::Manages)), Some("warning opt-in")),
             (supplied(Reading::Unreadable(problem("silent"))), Some("error manual")),
         ] {
             let report = report(&consul, &Selection::default());

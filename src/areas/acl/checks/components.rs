@@ -6,10 +6,9 @@ use super::{bootstrap_token, init_job};
 use crate::areas::acl::facts::{ComponentSecret, Consul, Login, LoginGap};
 use crate::areas::acl::holders::Holder;
 use crate::areas::acl::repairs::{ReissueComponentToken, RestartTokenHolders};
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Problem, Reading};
-use crate::term::text::{count, quote};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::text::{count, quote};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &LOGIN_BROKEN], run };
 
@@ -42,27 +41,26 @@ const LOGIN_BROKEN: Code = Code {
     repair: "Manual: run the init Job again.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
-    let Some(components) =
-        consul.components.known()?.filter(|_| !bootstrap_token::explains_all(consul, sheet))
+    let Some(components) = consul.components.known()?.filter(|_| !bootstrap_token::explains_all(consul, out))
     else {
         return Ok(());
     };
     for secret in &components.secrets {
         let name = consul.installation.object(Kind::Secret, &secret.name);
         match secret.works.known() {
-            Err(problem) => sheet.unchecked(Some(name), problem),
-            Ok(Some(true)) => match sheet.known(&name, secret.stale.known()) {
-                Some(Some(stale)) if !stale.is_empty() => sheet.find(stale_pods(consul, stale, name)),
-                Some(_) => sheet.pass(&name),
+            Err(problem) => out.unchecked(Some(name), problem),
+            Ok(Some(true)) => match out.known(&name, secret.stale.known()) {
+                Some(Some(stale)) if !stale.is_empty() => out.find(stale_pods(consul, stale, name)),
+                Some(_) => out.pass(&name),
                 None => {}
             },
-            Ok(_) => sheet.find(broken_secret(consul, secret, name)),
+            Ok(_) => out.find(broken_secret(consul, secret, name)),
         }
     }
-    if sheet.selection.wants(&LOGIN_BROKEN) {
-        logins(consul, &components.logins, sheet)?;
+    if out.selection.wants(&LOGIN_BROKEN) {
+        logins(consul, &components.logins, out)?;
     }
     components.incomplete.clone().map_or(Ok(()), Err)
 }
@@ -182,7 +180,7 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
 }
 
 /// They have one cause and one cure, so they are one finding.
-fn logins(consul: &Consul, logins: &[Login], sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn logins(consul: &Consul, logins: &[Login], out: &mut Findings<'_>) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
     let gaps = logins.iter().filter_map(|Login { workload, method, gap }| {
         Some(match gap.found()? {
@@ -198,9 +196,9 @@ fn logins(consul: &Consul, logins: &[Login], sheet: &mut Sheet<'_>) -> Result<()
             set,
             "Components cannot log in to Consul, so their next pods will not start.",
         );
-        sheet.find(finding.evidence(gaps).repair(init_job::run_again(consul, "run the ACL init job again")));
+        out.find(finding.evidence(gaps).repair(init_job::run_again(consul, "run the ACL init job again")));
     } else if logins.iter().any(|login| login.gap.is_absent()) {
-        sheet.pass(&set);
+        out.pass(&set);
     }
     logins.iter().try_for_each(|login| login.gap.known().map(drop))
 }
@@ -208,7 +206,7 @@ fn logins(consul: &Consul, logins: &[Login], sheet: &mut Sheet<'_>) -> Result<()
 #[cfg(test)]
 mod tests {
     use crate::areas::acl::fixture::*;
-    use crate::client::kube::Kind;
+    use crate::model::Kind;
 
     fn secret(works: Reading<bool>, has_policy: bool, is_used: bool) -> String {
         let mut consul = healthy();
@@ -253,7 +251,7 @@ mod tests {
         name: &str,
         works: bool,
         change: impl FnOnce(&mut ComponentSecret),
-    ) -> crate::report::Report {
+    ) -> crate::audit::Report {
         let mut secret = ComponentSecret {
             name: format!("consul-{name}-acl-token"),
             works: Reading::Found(works),

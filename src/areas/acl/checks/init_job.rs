@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::{GRACE, bootstrap_token};
 use crate::areas::acl::facts::{Consul, JobState};
-use crate::audit::{Check, Code, Grade, Hold, Remedy, Severity, Sheet};
+use crate::audit::{Check, Code, Findings, Grade, Hold, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::client::{Problem, Reading};
-use crate::term::text::{quote, span};
+use crate::model::text::{quote, span};
+use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&FAILED, &RUNNING, &DEFERRED], run };
 
@@ -77,7 +77,7 @@ pub fn run_again(consul: &Consul, summary: &str) -> Remedy {
     remedy
 }
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     let installation = &consul.installation;
     if !installation.settings.chart_managed {
         return Ok(());
@@ -88,14 +88,14 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             installation.partition
         );
         let remedy = Remedy::manual("finish the rollout, by lowering server.updatePartition to 0");
-        sheet.find(DEFERRED.at(Severity::Info, installation.stateful_set(), message).repair(remedy));
+        out.find(DEFERRED.at(Severity::Info, installation.stateful_set(), message).repair(remedy));
     }
     let name = installation.init_job();
     let read_log = format!("kubectl logs {}", name.arguments());
     let (finding, mut remedy) =
         match consul.job.known()?.map(|job| (job.state, elapsed(job.created, consul.read_at))) {
             None | Some((JobState::Succeeded, _)) => {
-                sheet.pass(&name);
+                out.pass(&name);
                 return Ok(());
             }
             Some((JobState::Failed, _)) => (
@@ -116,7 +116,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             ),
         };
     remedy.commands.insert(0, read_log);
-    sheet.find(finding.repair(remedy));
+    out.find(finding.repair(remedy));
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 use super::GRACE;
 use crate::areas::acl::facts::Consul;
-use crate::audit::{Check, Code, Hold, Remedy, Severity, Sheet};
+use crate::audit::{Check, Code, Findings, Hold, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::client::{Problem, Reading};
+use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&NO_LEADER], run };
 
@@ -14,10 +14,10 @@ const NO_LEADER: Code = Code {
     repair: "Manual: bring a majority of the servers back.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
     if consul.servers.iter().any(|server| server.leader.found().is_some()) {
-        sheet.pass(&set);
+        out.pass(&set);
         return Ok(());
     }
     if !consul.has_no_leader() {
@@ -40,7 +40,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             "Consul has no leader. It takes no writes, and no token can be judged until it has one.";
         NO_LEADER.at(Severity::Error, set, message).repair(remedy)
     };
-    sheet.find(finding.evidence(evidence));
+    out.find(finding.evidence(evidence));
     Ok(())
 }
 
@@ -87,7 +87,7 @@ mod tests {
 
     /// The empty server 0 leads itself, and so has rejected the token.
     fn led_by_an_empty_server() -> Consul {
-        let mut consul = Consul { bootstrap: Reading::Found(Standing::Unknown), ..healthy() };
+        let mut consul = Consul { bootstrap: Reading::Found(TokenRights::Unknown), ..healthy() };
         log(&mut consul.servers[0], 5, EventKind::Denied(Denial::Anonymous));
         consul
     }

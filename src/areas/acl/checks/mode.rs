@@ -7,10 +7,9 @@ use std::time::Duration;
 use super::GRACE;
 use crate::areas::acl::facts::{Consul, Probe, Server};
 use crate::areas::acl::log::EventKind;
-use crate::audit::{Check, Code, Hold, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::Kind;
-use crate::installation::consul_command_in;
+use crate::audit::{Check, Code, Findings, Hold, Remedy, Severity};
+use crate::inventory::installation::consul_command_in;
+use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&DISABLED, &LEGACY], run };
 
@@ -36,7 +35,7 @@ const WAIT: Duration = Duration::from_secs(90);
 /// A follower must first join, which it retries every 30 s, and then waits up to 30 s for its own next check.
 const FOLLOWER_GRACE: Duration = Duration::from_secs(180);
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     let pod = |server: &Server| consul.installation.object(Kind::Pod, &server.name);
     let in_mode = |probe| consul.servers.iter().filter(move |server| server.probe.found() == Some(&probe));
     let is_settling = consul.settled_for() < GRACE;
@@ -47,11 +46,11 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
 
     let mut is_explained = false;
     for server in in_mode(Probe::AclsDisabled) {
-        is_explained |= sheet.shows(&DISABLED, &pod(server));
+        is_explained |= out.shows(&DISABLED, &pod(server));
         let severity = if is_settling { Severity::Info } else { Severity::Error };
         let finding =
             DISABLED.at(severity, pod(server), "ACLs are off on this server, and on for the others.");
-        sheet.find(
+        out.find(
             finding.evidence(held.clone()).repair(Remedy::manual(
                 "restart it with ACLs enabled; finish the rollout if one is under way",
             )),
@@ -61,7 +60,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         consul.servers.iter().find_map(|server| consul.installation.server_at(server.leader.found()?));
     let legacy_leader =
         in_mode(Probe::LegacyMode).find(|server| leader.is_some_and(|leader| leader.name == server.name));
-    let leader_explains = legacy_leader.is_some_and(|leader| sheet.shows(&LEGACY, &pod(leader)));
+    let leader_explains = legacy_leader.is_some_and(|leader| out.shows(&LEGACY, &pod(leader)));
     for server in in_mode(Probe::LegacyMode).filter(|_| !is_explained) {
         if leader_explains && legacy_leader.is_some_and(|leader| leader.name != server.name) {
             continue;
@@ -87,14 +86,14 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 )
                 .repair(Remedy { commands: members.into_iter().collect(), ..Remedy::manual(cause) })
         };
-        sheet.find(finding.evidence(held.clone().filter(|_| leader_explains)));
+        out.find(finding.evidence(held.clone().filter(|_| leader_explains)));
     }
     // A server that does not answer is told by the check of its token.
     if consul.servers.iter().all(|server| server.probe.found().is_none()) {
         return consul.require_an_agent();
     }
     if held.is_none() && in_mode(Probe::AclsDisabled).next().is_none() {
-        sheet.pass(&consul.installation.stateful_set());
+        out.pass(&consul.installation.stateful_set());
     }
     Ok(())
 }

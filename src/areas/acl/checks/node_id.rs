@@ -1,10 +1,9 @@
 use super::GRACE;
 use crate::areas::acl::facts::Consul;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::client::kube::Kind;
-use crate::installation::api_command_in;
+use crate::inventory::installation::api_command_in;
+use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&CONFLICT], run };
 
@@ -16,15 +15,15 @@ const CONFLICT: Code = Code {
     repair: "Manual: deregister the old node from the catalog; the leader then registers the new one.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {
         let Some(agent) = server.agent.found() else { continue };
         let pod = consul.installation.object(Kind::Pod, &server.name);
-        let Some(Some(entry)) = sheet.known(&pod, server.catalog.known()) else { continue };
+        let Some(Some(entry)) = out.known(&pod, server.catalog.known()) else { continue };
         if entry.node_id.is_empty() || entry.node_id == agent.node_id {
-            sheet.pass(&pod);
+            out.pass(&pod);
             continue;
         }
         let started = consul.pod(server).and_then(|pod| pod.pod.found()?.started);
@@ -36,7 +35,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         let message =
             "The catalog has this server's name under another node ID. That is no fault of its token.";
         let finding = CONFLICT.at(if is_new { Severity::Info } else { Severity::Warning }, pod, message);
-        sheet.find(
+        out.find(
             finding
                 .evidence([format!("it is {}, and the catalog has {}", agent.node_id, entry.node_id)])
                 .repair(remedy),

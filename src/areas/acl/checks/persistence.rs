@@ -1,6 +1,6 @@
 use crate::areas::acl::facts::Consul;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&NOT_PERSISTED], run };
 
@@ -12,7 +12,7 @@ const NOT_PERSISTED: Code = Code {
     repair: "Manual: set `acl.enable_token_persistence`, and keep the data folder on a claim.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     let (installation, settings) = (&consul.installation, &consul.installation.settings);
     if settings.agent_token_from.is_some()
         || settings.default_token_from.is_some()
@@ -31,7 +31,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     .collect();
     if evidence.is_empty() {
         consul.require_an_agent()?;
-        sheet.pass(&installation.stateful_set());
+        out.pass(&installation.stateful_set());
         return Ok(());
     }
     // Config that cannot be read may hold the token.
@@ -42,7 +42,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         "Each server loses its agent token when it restarts.",
     );
     let remedy = Remedy::manual("turn token persistence on, and keep the data folder on a claim");
-    sheet.find(finding.evidence(evidence).repair(remedy));
+    out.find(finding.evidence(evidence).repair(remedy));
     Ok(())
 }
 

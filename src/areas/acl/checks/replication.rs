@@ -1,9 +1,9 @@
 use super::GRACE;
 use crate::areas::acl::facts::Consul;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::term::text::span;
+use crate::model::Problem;
+use crate::model::text::span;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&BROKEN], run };
 
@@ -16,7 +16,7 @@ const BROKEN: Code = Code {
              never assigned over.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some(primary) = consul.primary() else { return Ok(()) };
     let Some(status) = consul.replication.known()? else { return Ok(()) };
@@ -28,7 +28,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     } else if !status.running {
         "replication is not running".to_owned()
     } else {
-        sheet.pass(&set);
+        out.pass(&set);
         return Ok(());
     };
     let severity = if consul.settled_for() < GRACE { Severity::Info } else { Severity::Error };
@@ -36,7 +36,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         "check that {primary} is reachable and knows the replication token; the leader's log says which"
     ));
     let finding = BROKEN.at(severity, set, format!("This datacenter does not copy the ACLs of {primary}."));
-    sheet.find(finding.evidence([evidence]).repair(remedy));
+    out.find(finding.evidence([evidence]).repair(remedy));
     Ok(())
 }
 

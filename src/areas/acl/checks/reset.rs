@@ -1,9 +1,9 @@
 use super::bootstrap_token;
 use crate::areas::acl::facts::Consul;
 use crate::areas::acl::repairs::{RemoveResetFile, reset_file};
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::installation::RESET_ANNOTATION;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::installation::RESET_ANNOTATION;
+use crate::model::Problem;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&UNFINISHED], run };
 
@@ -18,7 +18,7 @@ const UNFINISHED: Code = Code {
 };
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     let installation = &consul.installation;
     let Some(begun_by) = &installation.unfinished_reset else { return Ok(()) };
     let remedy = Remedy::safe(
@@ -33,7 +33,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         "it has the annotation {RESET_ANNOTATION}, so {} may still be on a server",
         reset_file(installation)
     );
-    sheet.find(
+    out.find(
         UNFINISHED
             .at(Severity::Error, installation.stateful_set(), message)
             .evidence([evidence])

@@ -1,13 +1,12 @@
 use super::{agent_policy, bootstrap_token, init_job};
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::repairs::IssueServerToken;
+use crate::areas::acl::table::TokenStatus;
 use crate::areas::acl::verdict::{self, Verdict};
 use crate::areas::acl::{naming, policy};
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::kube::Kind;
-use crate::client::{Problem, Reading};
-use crate::installation::consul_command_in;
-use crate::report::TokenStatus;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::inventory::installation::consul_command_in;
+use crate::model::{Kind, Problem, Reading};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], run };
 
@@ -53,14 +52,14 @@ pub const UNKNOWN: Code = Code {
     repair: "Opt-in: give it a token all the same. The one that it holds cannot be read back.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     for server in &consul.servers {
         let pod = consul.installation.object(Kind::Pod, &server.name);
         let verdict = verdict::of(consul, server);
         let (code, message) = match verdict.status {
             TokenStatus::Working => {
-                sheet.pass(&pod);
+                out.pass(&pod);
                 continue;
             }
             TokenStatus::Unknown => {
@@ -71,14 +70,14 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                         pod.clone(),
                         "Nothing can show whether this server's token works.",
                     );
-                    sheet.find(
+                    out.find(
                         finding
                             .evidence([&verdict.evidence])
                             .repair(init_job::holding_back(consul, issue_token(consul, server, &verdict))),
                     );
                 }
                 if let Some(problem) = verdict.problem {
-                    sheet.unchecked(Some(pod), problem);
+                    out.unchecked(Some(pod), problem);
                 }
                 continue;
             }
@@ -89,13 +88,13 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         };
         let told_as_policy = agent_policy::is_cause(consul, server, verdict.accessor())
             && consul.is_chart_managed_primary()
-            && sheet.shows(&agent_policy::WEAK, &consul.installation.stateful_set());
-        if !told_as_policy && !bootstrap_token::explains_all(consul, sheet) {
+            && out.shows(&agent_policy::WEAK, &consul.installation.stateful_set());
+        if !told_as_policy && !bootstrap_token::explains_all(consul, out) {
             let message = format!("{message}, so it cannot update its own node.");
             let finding = code
                 .at(init_job::severity(consul), pod, message)
                 .evidence(evidence(consul, server, &verdict));
-            sheet.find(with_remedy(finding, consul, server, &verdict));
+            out.find(with_remedy(finding, consul, server, &verdict));
         }
     }
     Ok(())

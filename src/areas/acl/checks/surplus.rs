@@ -1,8 +1,8 @@
 use std::net::IpAddr;
 
 use crate::areas::acl::facts::Consul;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Consul> = Check { codes: &[&SURPLUS], run };
 
@@ -14,7 +14,7 @@ const SURPLUS: Code = Code {
     repair: "Manual, and never done for you: a description does not show who holds a token.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     if !consul.is_chart_managed_primary() {
         return Ok(());
@@ -33,18 +33,18 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         })
         .collect();
     if tokens.len() <= installation.servers.len() {
-        sheet.pass(&installation.stateful_set());
+        out.pass(&installation.stateful_set());
         return Ok(());
     }
     let message = format!(
         "Consul lists {} server tokens, and the StatefulSet has {}.",
         tokens.len(),
-        crate::term::text::count(installation.servers.len(), "server")
+        crate::model::text::count(installation.servers.len(), "server")
     );
     let remedy = Remedy::manual(
         "delete only a token that you know no server holds; one for an old address may be in use",
     );
-    sheet.find(
+    out.find(
         SURPLUS
             .at(Severity::Info, installation.stateful_set(), message)
             .evidence(tokens.into_iter().take(20))
@@ -58,7 +58,7 @@ mod tests {
     use crate::areas::acl::fixture::*;
 
     #[test]
-    fn only_this_installation_s_tokens_are_counted() {
+    fn only_this_installation_tokens_are_counted() {
         for (host, expected) in [
             ("10.9.9.9", "info acl/server-tokens-surplus statefulset/consul-server manual"),
             ("other-server-0", ""),

@@ -3,9 +3,8 @@
 use super::{init_job, server_token};
 use crate::areas::acl::facts::{Consul, Tokenless};
 use crate::areas::acl::verdict;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::Kind;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Consul> = Check { codes: &[&NO_OWN_TOKEN, &ANYONE_MANAGES], run };
 
@@ -25,12 +24,12 @@ const ANYONE_MANAGES: Code = Code {
     repair: "Manual: give the server an agent token of its own, and remove that default token.",
 };
 
-fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in consul.servers.iter().filter(|server| server.agent.found().is_some()) {
         let pod = consul.installation.object(Kind::Pod, &server.name);
-        let Some(tokenless) = sheet.known(&pod, server.tokenless.known()) else { continue };
+        let Some(tokenless) = out.known(&pod, server.tokenless.known()) else { continue };
         let tokenless = tokenless.copied().unwrap_or(Tokenless::Denied);
         if tokenless == Tokenless::Manages {
             let finding = ANYONE_MANAGES.at(
@@ -38,7 +37,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 pod.clone(),
                 "Anyone who reaches this server can manage Consul's ACLs.",
             );
-            sheet.find(finding.repair(Remedy::manual(
+            out.find(finding.repair(Remedy::manual(
                 "remove its default token, or take acl:write from the anonymous token",
             )));
         }
@@ -49,9 +48,9 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         } else {
             consul.lacks_token_for(&server.name)
         };
-        let Some(lacks_token) = sheet.known(&pod, lacks_token) else { continue };
+        let Some(lacks_token) = out.known(&pod, lacks_token) else { continue };
         if !lacks_token {
-            sheet.pass(&pod);
+            out.pass(&pod);
             continue;
         }
         let remedy = server_token::obstacle(consul, server).unwrap_or_else(|| {
@@ -65,7 +64,7 @@ fn run(consul: &Consul, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             .map(|name| format!("the default policy is {name}"));
         let message = "Consul lists no token for this server. It works because a request with no token may write its node.";
         let finding = NO_OWN_TOKEN.at(init_job::severity(consul).min(Severity::Warning), pod, message);
-        sheet.find(finding.evidence(policy).repair(init_job::holding_back(consul, remedy)));
+        out.find(finding.evidence(policy).repair(init_job::holding_back(consul, remedy)));
     }
     Ok(())
 }

@@ -2,23 +2,23 @@
 
 use secrecy::SecretString;
 
-use crate::areas::acl::facts::Standing;
+use crate::areas::acl::facts::TokenRights;
 use crate::client::consul::{Agent, ConsulError, Grant};
-use crate::client::{Problem, Reading};
-use crate::installation::Session;
+use crate::inventory::installation::Session;
+use crate::model::{Problem, Reading};
 
 /// The standing of the stored token, and of the supplied one.
 pub async fn read(
     session: &Session<'_>,
     agent: Result<&Agent, Problem>,
-) -> (Reading<Standing>, Reading<Standing>) {
+) -> (Reading<TokenRights>, Reading<TokenRights>) {
     let test = async |token: &SecretString| match &agent {
         Ok(agent) => Reading::of(assess(agent, token).await),
         Err(problem) => Reading::Unreadable(problem.clone()),
     };
     let stored = match &session.stored {
         Reading::Found(Some(token)) => test(token).await,
-        other => other.clone().map(|_| Standing::Empty),
+        other => other.clone().map(|_| TokenRights::Empty),
     };
     let supplied = match session.supplied {
         Some(supplied) => test(&supplied.value).await,
@@ -27,11 +27,11 @@ pub async fn read(
     (stored, supplied)
 }
 
-pub async fn assess(agent: &Agent, token: &SecretString) -> Result<Standing, ConsulError> {
+pub async fn assess(agent: &Agent, token: &SecretString) -> Result<TokenRights, ConsulError> {
     let holder = agent.with_token(Some(token.clone()));
     let manages = match holder.own_token().await {
-        Err(ConsulError::NotBootstrapped) => return Ok(Standing::NotBootstrapped),
-        Err(ConsulError::UnknownToken) if !holder.knows_token().await? => return Ok(Standing::Unknown),
+        Err(ConsulError::NotBootstrapped) => return Ok(TokenRights::NotBootstrapped),
+        Err(ConsulError::UnknownToken) if !holder.knows_token().await? => return Ok(TokenRights::Unknown),
         // The leader knows it, so the refusal was an election's, or this server lags behind.
         Err(ConsulError::UnknownToken) => {
             return Err(
@@ -41,12 +41,12 @@ pub async fn assess(agent: &Agent, token: &SecretString) -> Result<Standing, Con
         answer => answer?.manages(&[]),
     };
     Ok(if manages {
-        Standing::Manages
+        TokenRights::Manages
     } else if !holder.may(Grant::write("acl", "")).await? {
-        Standing::Weak
+        TokenRights::Weak
     } else if holder.may(Grant::write("agent", "")).await? {
-        Standing::Manages
+        TokenRights::Manages
     } else {
-        Standing::LacksAgentWrite
+        TokenRights::LacksAgentWrite
     })
 }

@@ -9,9 +9,8 @@ use crate::areas::acl::facts::{ComponentSecret, Components, Consul, Login, Login
 use crate::areas::acl::holders;
 use crate::areas::acl::workloads::{self, Needs};
 use crate::client::consul::{Agent, AuthMethod, BindingRule, ConsulError};
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Problem, Reading};
-use crate::installation::{Installation, Session, Source, token_in};
+use crate::inventory::installation::{Installation, Session, Source, token_in};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 pub async fn read(
     session: &Session<'_>,

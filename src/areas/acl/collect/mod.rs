@@ -15,27 +15,26 @@ pub use server::{is_mended, read_server};
 use super::facts::{Consul, Facts, InitJob, JobState};
 use super::watch::Watcher;
 use super::{checks, verdict};
-use crate::audit::Survey;
+use crate::areas::acl::table::TokenStatus;
+use crate::audit::CollectContext;
 use crate::client::consul::Agent;
-use crate::client::kube::Kind;
-use crate::client::{Problem, Reading};
-use crate::installation::leaders::{self, Agreement, ELECTION};
-use crate::installation::{Installation, Session, external};
-use crate::report::TokenStatus;
+use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
+use crate::inventory::installation::{Installation, Session, external};
+use crate::model::{Kind, Problem, Reading};
 use crate::term::{self, Waiting};
 
 pub async fn collect(
-    survey: Survey<'_>,
+    context: CollectContext<'_>,
     namespace: Option<&str>,
     installations: Reading<Vec<Installation>>,
 ) -> Facts {
     let found = installations.found().map(Vec::as_slice).unwrap_or_default();
     let releases = async {
-        let wanted = installations.found().is_some() && survey.selection.subject.is_none();
-        if wanted { external::releases(&survey.cluster.kube, namespace).await } else { Vec::new() }
+        let wanted = installations.found().is_some() && context.selection.subject.is_none();
+        if wanted { external::releases(&context.cluster.kube, namespace).await } else { Vec::new() }
     };
     let (read, mut external) =
-        tokio::join!(join_all(found.iter().map(|one| read_installation(survey, one))), releases);
+        tokio::join!(join_all(found.iter().map(|one| read_installation(context, one))), releases);
     external.retain(|release| {
         !found
             .iter()
@@ -44,34 +43,34 @@ pub async fn collect(
     Facts { installations: installations.map(|_| read), external }
 }
 
-async fn read_installation(survey: Survey<'_>, installation: &Installation) -> Consul {
+async fn read_installation(context: CollectContext<'_>, installation: &Installation) -> Consul {
     let job = installation.init_job();
     let (session, job) =
-        tokio::join!(Session::open(survey.cluster, installation), survey.cluster.kube.get::<Job>(&job));
+        tokio::join!(Session::open(context.cluster, installation), context.cluster.kube.get::<Job>(&job));
     let mut consul = Consul {
         installation: installation.clone(),
         job: Reading::from(job).map(|job| summarise_job(&job)),
         token_source: session.token().ok().map(|(_, source)| source),
-        has_stray_token: session.supplied.is_none() && !survey.cluster.credentials.tokens.is_empty(),
-        needs_proof: survey.observe.prove,
+        has_stray_token: session.supplied.is_none() && !context.cluster.credentials.tokens.is_empty(),
+        needs_proof: context.observe.prove,
         ..Consul::default()
     };
 
-    let mut agents = read_servers(survey, &session, &mut consul).await;
-    let patience = survey.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
+    let mut agents = read_servers(context, &session, &mut consul).await;
+    let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
     if is_electing
         && !consul.acls_are_off()
         && leaders::await_one(&agents.iter().flatten().collect::<Vec<_>>(), patience).await
     {
-        agents = read_servers(survey, &session, &mut consul).await;
+        agents = read_servers(context, &session, &mut consul).await;
     }
     if consul.acls_are_off() {
         return consul;
     }
-    let wants = |codes| survey.selection.wants_any(codes);
+    let wants = |codes| context.selection.wants_any(codes);
     // Each tunnel carries one request at a time, so the servers share these among them.
-    let [first, second, third] = spokesmen(&consul, &agents);
+    let [first, second, third] = usable_agents(&consul, &agents);
     let components = async {
         if wants(checks::NEED_COMPONENTS) {
             Reading::of(components::read(&session, third.clone(), &consul).await)
@@ -95,7 +94,7 @@ async fn read_installation(survey: Survey<'_>, installation: &Installation) -> C
         components
     );
     // With no token that Consul accepts, the components' tokens and the servers' tell whether it is bootstrapped.
-    let is_in_doubt = checks::need_logs(survey.selection)
+    let is_in_doubt = checks::need_logs(context.selection)
         && consul.installation.token_secret().is_some()
         && consul.bootstrap.known().is_ok()
         && !consul.knows_a_token();
@@ -103,13 +102,13 @@ async fn read_installation(survey: Survey<'_>, installation: &Installation) -> C
         consul.components = Reading::of(components::read(&session, third, &consul).await);
     }
     if is_in_doubt || wants(checks::NEED_VERDICTS) {
-        watch_undecided(survey, &agents, &mut consul).await;
+        watch_undecided(context, &agents, &mut consul).await;
     }
     consul
 }
 
 /// Servers that can answer for all: they have a leader, and their ACL system is up. One may come several times.
-fn spokesmen<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> [Result<&'a Agent, Problem>; 3] {
+fn usable_agents<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> [Result<&'a Agent, Problem>; 3] {
     let servers = || consul.servers.iter().zip(agents);
     let able = servers().filter(|(server, _)| server.probe.found().is_some() && server.obstacle().is_none());
     // One that has failed its last request is asked only if there is no other.
@@ -140,21 +139,25 @@ fn summarise_job(job: &Job) -> InitJob {
 }
 
 /// Gives the connections back, in the order of the servers, for the later rounds.
-async fn read_servers(survey: Survey<'_>, session: &Session<'_>, consul: &mut Consul) -> Vec<Option<Agent>> {
-    let with_log = checks::need_logs(survey.selection);
+async fn read_servers(
+    context: CollectContext<'_>,
+    session: &Session<'_>,
+    consul: &mut Consul,
+) -> Vec<Option<Agent>> {
+    let with_log = checks::need_logs(context.selection);
     let looks =
         join_all(session.installation.servers.iter().map(|pod| read_server(session, pod, with_log))).await;
     let agents;
     (consul.servers, agents) = looks.into_iter().unzip();
-    consul.read_at = survey.cluster.kube.clock().now();
+    consul.read_at = context.cluster.kube.clock().now();
     agents
 }
 
-async fn watch_undecided(survey: Survey<'_>, agents: &[Option<Agent>], consul: &mut Consul) {
+async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], consul: &mut Consul) {
     let first_look = consul.clone();
     let verdicts: Vec<_> = consul.servers.iter().map(|server| verdict::of(&first_look, server)).collect();
     let expected = verdict::watch_period(&first_look);
-    if survey.observe.limit == Some(Duration::ZERO) || verdicts.iter().all(|verdict| verdict.settled) {
+    if context.observe.limit == Some(Duration::ZERO) || verdicts.iter().all(|verdict| verdict.settled) {
         return;
     }
     let mut undecided = Vec::new();
@@ -168,12 +171,13 @@ async fn watch_undecided(survey: Survey<'_>, agents: &[Option<Agent>], consul: &
         }
         names.push(server.name.clone());
         let pod = first_look.installation.object(Kind::Pod, &server.name);
-        let watcher = Watcher { kube: &survey.cluster.kube, consul: &first_look, pod, agent: agent.as_ref() };
+        let watcher =
+            Watcher { kube: &context.cluster.kube, consul: &first_look, pod, agent: agent.as_ref() };
         // A token that changes during the watch starts it again, once.
-        let limit = survey.observe.limit.unwrap_or(2 * expected);
+        let limit = context.observe.limit.unwrap_or(2 * expected);
         undecided.push(async move { watcher.watch(server, limit, |verdict| verdict.settled).await });
     }
-    let limit = survey.observe.limit.map_or(expected, |limit| limit.min(expected));
+    let limit = context.observe.limit.map_or(expected, |limit| limit.min(expected));
     let _waiting = Waiting::start(&format!("Watching the next write of {}", names.join(", ")), limit);
     join_all(undecided).await;
 }

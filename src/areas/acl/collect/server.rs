@@ -3,11 +3,10 @@
 use crate::areas::acl::facts::{CatalogEntry, Probe, Server, Tokenless};
 use crate::areas::acl::log::{Denial, Event, EventKind};
 use crate::areas::acl::watch::{LOG_WINDOW, RawLog};
-use crate::client::Reading;
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, Grant};
-use crate::client::kube::Kind;
-use crate::installation::{Contact, ServerPod, Session};
+use crate::inventory::installation::{Contact, ServerPod, Session};
+use crate::model::{Kind, Reading};
 
 pub async fn read_server(session: &Session<'_>, pod: &ServerPod, with_log: bool) -> (Server, Option<Agent>) {
     let kube = &session.cluster.kube;

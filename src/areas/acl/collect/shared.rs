@@ -3,18 +3,18 @@
 use crate::areas::acl::facts::{AgentPolicy, Consul, ServerToken};
 use crate::areas::acl::{naming, policy};
 use crate::client::consul::{Agent, ConsulError, Policy, RaftServer, Replication, Token};
-use crate::client::{Problem, Reading};
-use crate::installation::Session;
+use crate::inventory::installation::Session;
+use crate::model::{Problem, Reading};
 
-type Spokesman<'a> = Result<&'a Agent, Problem>;
+type UsableAgent<'a> = Result<&'a Agent, Problem>;
 
-pub async fn raft(session: &Session<'_>, agent: &Spokesman<'_>) -> Reading<Vec<RaftServer>> {
+pub async fn raft(session: &Session<'_>, agent: &UsableAgent<'_>) -> Reading<Vec<RaftServer>> {
     ask(session, agent, true, async |agent| agent.raft_servers().await.map(Some)).await
 }
 
 pub async fn replication(
     session: &Session<'_>,
-    agent: &Spokesman<'_>,
+    agent: &UsableAgent<'_>,
     consul: &Consul,
 ) -> Reading<Replication> {
     ask(session, agent, consul.primary().is_some(), async |agent| agent.replication().await.map(Some)).await
@@ -22,7 +22,7 @@ pub async fn replication(
 
 pub async fn tokens(
     session: &Session<'_>,
-    agent: &Spokesman<'_>,
+    agent: &UsableAgent<'_>,
     consul: &Consul,
 ) -> Reading<Vec<ServerToken>> {
     let tokens =
@@ -32,7 +32,7 @@ pub async fn tokens(
 
 pub async fn agent_policy(
     session: &Session<'_>,
-    agent: &Spokesman<'_>,
+    agent: &UsableAgent<'_>,
     consul: &Consul,
 ) -> Reading<AgentPolicy> {
     let policy =
@@ -42,7 +42,7 @@ pub async fn agent_policy(
 
 async fn ask<T>(
     session: &Session<'_>,
-    agent: &Spokesman<'_>,
+    agent: &UsableAgent<'_>,
     applies: bool,
     read: impl AsyncFnOnce(&Agent) -> Result<Option<T>, ConsulError>,
 ) -> Reading<T> {

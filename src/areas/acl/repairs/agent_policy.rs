@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use super::{ensure_policy, require, verify};
 use crate::areas::acl::policy;
 use crate::client::consul::{Grant, Policy};
-use crate::installation::{Installation, Session};
-use crate::repair::{Repair, Run, Step};
+use crate::inventory::installation::{Installation, Session};
+use crate::writes::{Repair, Run, Step};
 
 #[derive(Debug)]
 pub struct CreatePolicy(pub Installation);

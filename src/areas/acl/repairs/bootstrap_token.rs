@@ -7,12 +7,12 @@ use secrecy::SecretString;
 
 use super::{ensure_token, reset, verify};
 use crate::areas::acl::collect::assess;
-use crate::areas::acl::facts::Standing;
+use crate::areas::acl::facts::TokenRights;
 use crate::audit::Code;
 use crate::client::consul::{Agent, MANAGEMENT_POLICY_ID};
-use crate::client::kube::ObjectRef;
-use crate::installation::{Installation, Session, token_in, token_secret};
-use crate::repair::{Repair, Run};
+use crate::inventory::installation::{Installation, Session, token_in, token_secret};
+use crate::model::ObjectRef;
+use crate::writes::{Repair, Run};
 
 const MANAGEMENT: &str = "global-management";
 const MAX_LISTED: usize = 20;
@@ -45,7 +45,7 @@ impl RestoreBootstrapToken {
         let (_, agent) = session.reach_leader().await?;
         let current = run.cluster().kube.get::<Secret>(&self.secret).await?;
         if let Some(token) = current.as_ref().and_then(|secret| token_in(secret, &self.key))
-            && assess(&agent, &token).await? == Standing::Manages
+            && assess(&agent, &token).await? == TokenRights::Manages
         {
             return Ok(());
         }
@@ -78,7 +78,7 @@ impl RestoreBootstrapToken {
     /// The user's own token is never stored: it may be personal, or expire.
     async fn mint(&self, run: &Run, session: &Session<'_>, agent: &Agent) -> Result<(String, SecretString)> {
         let (token, source) = session.token()?;
-        if !matches!(assess(agent, token).await?, Standing::Manages | Standing::LacksAgentWrite) {
+        if !matches!(assess(agent, token).await?, TokenRights::Manages | TokenRights::LacksAgentWrite) {
             bail!("the token from {source} can no longer make tokens");
         }
         let accessor =

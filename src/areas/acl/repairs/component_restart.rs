@@ -10,11 +10,12 @@ use serde::Deserialize;
 use crate::areas::acl::holders::{self, Holder};
 use crate::areas::acl::workloads::Needs;
 use crate::client::Cluster;
-use crate::client::kube::{Kube, ObjectRef};
-use crate::installation::{Installation, Session, token_in};
-use crate::repair::{Repair, Run};
-use crate::term::text::count;
-use crate::volumes::{self, Layout, Sources, Via};
+use crate::client::kube::Kube;
+use crate::inventory::installation::{Installation, Session, token_in};
+use crate::inventory::volumes::{self, Layout, Sources, Via};
+use crate::model::ObjectRef;
+use crate::model::text::count;
+use crate::writes::{Repair, Run};
 
 /// How long a pod may take to stop, and its successor to become Ready.
 const RESTART: Duration = Duration::from_secs(300);

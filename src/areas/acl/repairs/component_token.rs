@@ -7,9 +7,9 @@ use secrecy::ExposeSecret;
 use super::{ensure_token, require, verify};
 use crate::areas::acl::holders::REPLACED_ANNOTATION;
 use crate::client::consul::Grant;
-use crate::client::kube::ObjectRef;
-use crate::installation::{Installation, Session, read_token, token_secret};
-use crate::repair::{Repair, Run};
+use crate::inventory::installation::{Installation, Session, read_token, token_secret};
+use crate::model::ObjectRef;
+use crate::writes::{Repair, Run};
 
 const KEY: &str = "token";
 

@@ -18,8 +18,8 @@ pub use server_token::IssueServerToken;
 use uuid::Uuid;
 
 use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
-use crate::installation::{Installation, Session};
-use crate::repair::{Run, Step};
+use crate::inventory::installation::{Installation, Session};
+use crate::writes::{Run, Step};
 
 /// How many accessors to try, if earlier ones belong to tokens that were changed since.
 const GENERATIONS: u32 = 64;

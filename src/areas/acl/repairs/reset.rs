@@ -15,9 +15,10 @@ use secrecy::SecretString;
 
 use crate::audit::Code;
 use crate::client::consul::ConsulError;
-use crate::client::kube::{Kind, KubeError, ObjectRef};
-use crate::installation::{self, CONTAINER, Installation, RESET_ANNOTATION, Session};
-use crate::repair::{Repair, Run, Step};
+use crate::client::kube::KubeError;
+use crate::inventory::installation::{self, CONTAINER, Installation, RESET_ANNOTATION, Session};
+use crate::model::{Kind, ObjectRef};
+use crate::writes::{Repair, Run, Step};
 
 /// Enough for the refusal that gives the index, a change of leader, and a lost reply.
 const ATTEMPTS: u32 = 5;

@@ -16,9 +16,9 @@ use crate::areas::acl::watch::RawLog;
 use crate::areas::acl::{naming, policy};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, Grant, Token};
-use crate::client::kube::Kind;
-use crate::installation::{self, Installation, Pod, Session, consul_command_in};
-use crate::repair::{Repair, Run, Step};
+use crate::inventory::installation::{self, Installation, Pod, Session, consul_command_in};
+use crate::model::Kind;
+use crate::writes::{Repair, Run, Step};
 
 #[derive(Debug)]
 pub struct IssueServerToken {

@@ -8,16 +8,16 @@ use jiff::Timestamp;
 use crate::areas::acl::collect::read_server;
 use crate::areas::acl::facts::Consul;
 use crate::areas::acl::log::{Event, EventKind};
+use crate::areas::acl::table::TokenStatus;
 use crate::areas::acl::verdict::{self, Verdict};
 use crate::areas::acl::watch::Watcher;
+use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::consul::ConsulError;
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Cluster, Reading};
-use crate::installation::{Installation, Session, Source, read_token};
-use crate::repair::{Run, poll};
-use crate::report::TokenStatus;
+use crate::inventory::installation::{Installation, Session, Source, read_token};
+use crate::model::{Kind, ObjectRef, Reading};
 use crate::term::Waiting;
+use crate::writes::{Run, poll};
 
 /// A new token starts a sync within 3 s.
 const FIRST_SYNC: Duration = Duration::from_secs(20);

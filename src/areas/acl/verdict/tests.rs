@@ -1,5 +1,5 @@
-use super::super::fixture::*;
-use crate::report::TokenStatus::{self, *};
+use crate::areas::acl::fixture::*;
+use crate::areas::acl::table::TokenStatus::{self, *};
 
 const BLOCKED: EventKind = EventKind::Denied(Denial::Anonymous);
 
@@ -151,7 +151,7 @@ fn a_token_that_has_just_left_the_list_calls_for_a_watch_and_not_a_finding() {
 }
 
 #[test]
-fn a_token_for_an_old_address_is_anyone_s_only_where_tokens_go_by_address() {
+fn a_token_for_an_old_address_is_anyone_only_where_tokens_go_by_address() {
     let mut consul = healthy();
     found(&mut consul.tokens)[0].made_for = Some("10.9.9.9".into());
     assert_eq!(verdict(&consul), (Unknown, false, false));

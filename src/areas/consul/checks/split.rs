@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use crate::areas::consul::facts::{RaftCluster, Server};
-use crate::audit::{Check, Code, Finding, Hold, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::installation::leaders::{self, Agreement, ELECTION};
+use crate::audit::{Check, Code, Finding, Findings, Hold, Remedy, Severity};
+use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
+use crate::model::Problem;
 
 pub const CHECK: Check<RaftCluster> = Check { codes: &[&SPLIT], run };
 
@@ -17,13 +17,13 @@ const SPLIT: Code = Code {
 };
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(facts: &RaftCluster, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(facts: &RaftCluster, out: &mut Findings<'_>) -> Result<(), Problem> {
     for server in &facts.servers {
-        sheet.known(&server.pod, server.leader.known());
+        out.known(&server.pod, server.leader.known());
     }
     match facts.agreement() {
-        Agreement::SeveralLeaders => sheet.find(finding(facts)),
-        Agreement::Full => sheet.pass(&facts.set),
+        Agreement::SeveralLeaders => out.find(finding(facts)),
+        Agreement::Full => out.pass(&facts.set),
         Agreement::Partial | Agreement::NoLeader => {}
     }
     Ok(())
@@ -81,10 +81,10 @@ fn rejoin() -> Remedy {
 mod tests {
     use super::*;
     use crate::areas::consul::Facts;
+    use crate::audit::Report;
     use crate::audit::{ClusterSnapshot, Selection};
-    use crate::client::Reading;
-    use crate::client::kube::Kind;
-    use crate::report::Report;
+    use crate::model::Kind;
+    use crate::model::Reading;
     use crate::testing::{NONE, judge, lines, problem, unchecked_lines};
 
     /// Each server's leader and its peers, by their numbers. Only server 1 has the token.

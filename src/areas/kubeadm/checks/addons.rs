@@ -10,9 +10,8 @@ use crate::areas::kubeadm::facts::{Kubeadm, Service, Workload};
 use crate::areas::kubeadm::grants::GrantId;
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::CreateServiceAccount;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::{Kind, ObjectRef};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::{Kind, ObjectRef, Problem};
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&INCOMPLETE, &MISSING, &DNS_ADDRESS], run };
 
@@ -39,25 +38,25 @@ pub const DNS_ADDRESS: Code = Code {
     repair: "Manual: give the DNS Service that address, or change `clusterDNS`.",
 };
 
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     let config = kubeadm.config.parsed();
     match kubeadm.proxy.known()? {
         Some(workload) => {
-            parts(kubeadm, sheet, workload, Phase::Proxy, &[GrantId::Proxy, GrantId::ReadProxyConfig]);
+            parts(kubeadm, out, workload, Phase::Proxy, &[GrantId::Proxy, GrantId::ReadProxyConfig]);
         }
-        None if config.is_some_and(|config| config.proxy_disabled) => sheet.pass(&phases::proxy()),
+        None if config.is_some_and(|config| config.proxy_disabled) => out.pass(&phases::proxy()),
         None => {
             let message = "kube-proxy is not installed. That is right if something else routes Services.";
             report(
                 kubeadm,
-                sheet,
+                out,
                 MISSING.at(Severity::Info, phases::proxy(), message).repair(phases::by_hand(&[Phase::Proxy])),
             );
         }
     }
     let dns = kubeadm.dns.known()?;
     if let Some(workload) = dns {
-        parts(kubeadm, sheet, workload, Phase::Dns, &[GrantId::Dns]);
+        parts(kubeadm, out, workload, Phase::Dns, &[GrantId::Dns]);
     }
     let services = kubeadm.services.known()?.map(Vec::as_slice).unwrap_or_default();
     let addresses =
@@ -69,7 +68,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let kube_dns = Kind::Service.named(SYSTEM, "kube-dns");
     let dns_service = services.iter().find(|service| service.serves_dns && is_cluster_dns(service));
     let finding = match (dns, dns_service) {
-        (_, Some(_)) => return dns_address(kubeadm, sheet, services),
+        (_, Some(_)) => return dns_address(kubeadm, out, services),
         (None, None) if config.is_some_and(|config| config.dns_disabled) => return Ok(()),
         (None, None) => MISSING.at(
             Severity::Warning,
@@ -84,11 +83,11 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let evidence = squatter.map(|service| {
         format!("{} holds the DNS address, and must give it up first", service.name.in_full())
     });
-    report(kubeadm, sheet, finding.evidence(evidence).repair(phases::by_hand(&[Phase::Dns])));
+    report(kubeadm, out, finding.evidence(evidence).repair(phases::by_hand(&[Phase::Dns])));
     Ok(())
 }
 
-fn parts(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, workload: &Workload, phase: Phase, grants: &[GrantId]) {
+fn parts(kubeadm: &Kubeadm, out: &mut Findings<'_>, workload: &Workload, phase: Phase, grants: &[GrantId]) {
     let addon = phase.name().trim_start_matches("addon ");
     let incomplete = |severity, object: &ObjectRef| {
         INCOMPLETE.at(severity, object.clone(), format!("The add-on {addon} is installed, but lacks this."))
@@ -96,11 +95,11 @@ fn parts(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, workload: &Workload, phase: P
     for (need, exists) in &workload.needs {
         let remedy = match exists.known() {
             Err(problem) => {
-                sheet.unchecked(Some(need.clone()), problem);
+                out.unchecked(Some(need.clone()), problem);
                 continue;
             }
             Ok(Some(())) => {
-                sheet.pass(need);
+                out.pass(need);
                 continue;
             }
             // Bindings to another name may be anybody's, and would come alive with it.
@@ -114,20 +113,20 @@ fn parts(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, workload: &Workload, phase: P
         };
         report(
             kubeadm,
-            sheet,
+            out,
             incomplete(Severity::Error, need).evidence(["its pods cannot start"]).repair(remedy),
         );
     }
-    if sheet.selection.wants(&INCOMPLETE) {
+    if out.selection.wants(&INCOMPLETE) {
         for &id in grants {
             let severity = if id == GrantId::ReadProxyConfig { Severity::Warning } else { Severity::Error };
-            rbac::judge(kubeadm, sheet, id, |object| incomplete(severity, &object));
+            rbac::judge(kubeadm, out, id, |object| incomplete(severity, &object));
         }
     }
 }
 
 /// An address outside the Service range is a cache on the node, which no Service needs to hold.
-fn dns_address(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, services: &[Service]) -> Result<(), Problem> {
+fn dns_address(kubeadm: &Kubeadm, out: &mut Findings<'_>, services: &[Service]) -> Result<(), Problem> {
     kubeadm.kubelet_config.known()?;
     let subject = super::config::kubelet_object(kubeadm);
     let (Some(config), Some(kubelet)) = (kubeadm.config.parsed(), kubeadm.kubelet_config.parsed()) else {
@@ -148,7 +147,7 @@ fn dns_address(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, services: &[Service]) -
         })
         .collect();
     if faults.is_empty() {
-        sheet.pass(&subject);
+        out.pass(&subject);
     } else {
         let finding = DNS_ADDRESS.at(
             Severity::Warning,
@@ -157,7 +156,7 @@ fn dns_address(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, services: &[Service]) -
         );
         let remedy =
             Remedy::manual("give the DNS Service that address, or change clusterDNS here and on every node");
-        report(kubeadm, sheet, finding.evidence(faults).repair(remedy));
+        report(kubeadm, out, finding.evidence(faults).repair(remedy));
     }
     Ok(())
 }
@@ -167,7 +166,7 @@ mod tests {
     use crate::areas::kubeadm::fixture::*;
 
     #[test]
-    fn an_add_on_s_account_and_rights_are_put_back_but_not_its_config() {
+    fn an_add_on_account_and_rights_are_put_back_but_not_its_config() {
         let mut kubeadm = healthy();
         found(&mut kubeadm.dns).needs.iter_mut().for_each(|(_, exists)| *exists = Reading::Absent);
         remove(&mut kubeadm, GrantId::Dns);
@@ -197,7 +196,7 @@ mod tests {
     }
 
     #[test]
-    fn a_dns_address_needs_a_service_unless_it_is_the_node_s_own() {
+    fn a_dns_address_needs_a_service_unless_it_is_the_node_own() {
         let pointing_at = |address: &str| {
             let mut kubeadm = healthy();
             found(&mut kubeadm.kubelet_config).content =

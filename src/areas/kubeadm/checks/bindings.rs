@@ -2,8 +2,8 @@ use super::{rbac, report};
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::lack::lack;
 use crate::areas::kubeadm::repairs::RebindGrant;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&MISDIRECTED], run };
 
@@ -18,13 +18,13 @@ pub const MISDIRECTED: Code = Code {
 };
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     for (id, facts) in &kubeadm.grants {
         let grant = kubeadm.grant(*id);
         let binding = grant.binding.clone();
         let (message, cost) = match (&facts.misdirected, facts.binding.known()) {
             (_, Err(problem)) => {
-                sheet.unchecked(Some(binding), problem);
+                out.unchecked(Some(binding), problem);
                 continue;
             }
             (Some((role, subjects)), _) => (
@@ -40,7 +40,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             ),
             (None, _) => {
                 if facts.binding.found().is_some() {
-                    sheet.pass(&binding);
+                    out.pass(&binding);
                 }
                 continue;
             }
@@ -51,7 +51,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         let remedy = rbac::costs(kubeadm, *id).into_iter().fold(remedy, Remedy::opt_in);
         let finding =
             MISDIRECTED.at(if lacks { Severity::Error } else { Severity::Warning }, binding, message);
-        report(kubeadm, sheet, finding.evidence(lacks.then(|| rbac::symptom(kubeadm, *id))).repair(remedy));
+        report(kubeadm, out, finding.evidence(lacks.then(|| rbac::symptom(kubeadm, *id))).repair(remedy));
     }
     Ok(())
 }

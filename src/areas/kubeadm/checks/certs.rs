@@ -4,9 +4,9 @@ use super::report;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::repairs::DeleteSecret;
 use crate::areas::kubeadm::tokens;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
+use crate::model::Problem;
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&PERMANENT], run };
 
@@ -20,14 +20,14 @@ pub const PERMANENT: Code = Code {
 
 const GRACE: Duration = Duration::from_secs(300);
 
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some(certs) = kubeadm.certs.known()? else { return Ok(()) };
     let name = tokens::certs_object();
     let owner =
         kubeadm.tokens.known()?.into_iter().flatten().find(|token| certs.owner_uids.contains(&token.uid));
     let why = match owner {
         Some(token) if token.expires.is_some() => {
-            sheet.pass(&name);
+            out.pass(&name);
             return Ok(());
         }
         Some(token) => format!("its owner {} never expires", token.object()),
@@ -40,7 +40,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let severity =
         if elapsed(certs.created, kubeadm.read_at) < GRACE { Severity::Info } else { Severity::Warning };
     let finding = PERMANENT.at(severity, name, "The encrypted CA keys will stay in the cluster for good.");
-    report(kubeadm, sheet, finding.evidence([why]).repair(remedy));
+    report(kubeadm, out, finding.evidence([why]).repair(remedy));
     Ok(())
 }
 

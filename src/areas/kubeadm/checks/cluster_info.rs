@@ -3,8 +3,8 @@ use crate::areas::kubeadm::cluster_info;
 use crate::areas::kubeadm::facts::{ClusterInfo, Content, Kubeadm};
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::PublishClusterInfo;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&MISSING, &STALE], run };
 
@@ -33,7 +33,7 @@ pub fn publishable(kubeadm: &Kubeadm) -> Option<String> {
     kubeadm.server_url().filter(|_| kubeadm.root_cas.found().is_some_and(|cas| !cas.is_empty()))
 }
 
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     let finding = match kubeadm.cluster_info.known()?.map(|map| &map.content) {
         None => Some(missing(kubeadm, "does not exist", NOT_FOUND)),
         Some(Content::NoKey) => Some(missing(
@@ -46,12 +46,12 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             let remedy = publishable(kubeadm).map_or_else(by_hand, |_| correct(kubeadm, None, true));
             Some(STALE.at(Severity::Error, cluster_info::object(), message).repair(remedy))
         }
-        Some(Content::Parsed(info)) if sheet.selection.wants(&STALE) => stale(kubeadm, info)?,
+        Some(Content::Parsed(info)) if out.selection.wants(&STALE) => stale(kubeadm, info)?,
         Some(Content::Parsed(_)) => None,
     };
     match finding {
-        Some(finding) => report(kubeadm, sheet, finding),
-        None => sheet.pass(&cluster_info::object()),
+        Some(finding) => report(kubeadm, out, finding),
+        None => out.pass(&cluster_info::object()),
     }
     Ok(())
 }

@@ -2,9 +2,8 @@ use super::{join_fails, report};
 use crate::areas::kubeadm::facts::{Content, Kubeadm, Stored};
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::{SYSTEM, config};
-use crate::audit::{Check, Code, Severity, Sheet};
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Problem, Reading};
+use crate::audit::{Check, Code, Findings, Severity};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&MISSING], run };
 
@@ -21,13 +20,13 @@ pub fn kubelet_object(kubeadm: &Kubeadm) -> ObjectRef {
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     let cluster = (config::cluster_object(), fault(&kubeadm.config), Phase::UploadConfig);
     let kubelet = (kubelet_object(kubeadm), fault(&kubeadm.kubelet_config), Phase::UploadKubeletConfig);
     for (object, fault, phase) in [cluster, kubelet] {
         match fault {
-            Err(problem) => sheet.unchecked(Some(object), problem),
-            Ok(None) => sheet.pass(&object),
+            Err(problem) => out.unchecked(Some(object), problem),
+            Ok(None) => out.pass(&object),
             Ok(Some(fault)) => {
                 // kubeadm names this ConfigMap whichever of the two is at fault.
                 let mut error = "unable to fetch the kubeadm-config ConfigMap".to_owned();
@@ -37,7 +36,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 let message =
                     format!("This ConfigMap {fault}, so no node can join and kubeadm cannot upgrade.");
                 let finding = MISSING.at(Severity::Error, object, message).evidence([join_fails(&error)]);
-                report(kubeadm, sheet, finding.repair(phases::by_hand(&[phase])));
+                report(kubeadm, out, finding.repair(phases::by_hand(&[phase])));
             }
         }
     }

@@ -10,11 +10,10 @@ use crate::areas::kubeadm::lack::lack;
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::{InOrder, PublishClusterInfo, RestoreGrant};
 use crate::areas::kubeadm::{cluster_info, config};
-use crate::audit::{Area, Check, Code, Finding, Grade, Remedy, Severity, Sheet};
+use crate::audit::{Area, Check, Code, Finding, Findings, Grade, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::client::kube::ObjectRef;
-use crate::client::{Problem, Reading};
-use crate::repair::Repair;
+use crate::model::{ObjectRef, Problem, Reading};
+use crate::writes::Repair;
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&INCOMPLETE], run };
 
@@ -64,12 +63,12 @@ struct Interruption {
     may_be_running: bool,
 }
 
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     let interruption = interruption(kubeadm)?;
     let Some((interruption, first)) =
         interruption.as_ref().and_then(|found| Some((found, found.gaps.first()?)))
     else {
-        sheet.pass(&config::cluster_object());
+        out.pass(&config::cluster_object());
         return Ok(());
     };
     let is_left = |phase: &Phase| match phase {
@@ -79,7 +78,7 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         _ => interruption.gaps.iter().any(|gap| gap.phase == *phase),
     };
     let left: Vec<Phase> = Phase::ALL.into_iter().filter(is_left).collect();
-    let remedy = match safe_part(kubeadm, interruption, sheet) {
+    let remedy = match safe_part(kubeadm, interruption, out) {
         Some(repairs) => {
             let summary = "put back what needs no consent, verify, and go on to the rest; the add-ons need a control-plane node";
             let addons: Vec<Phase> = left.into_iter().filter(|phase| *phase >= Phase::Dns).collect();
@@ -105,12 +104,12 @@ fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let finding = INCOMPLETE
         .at(severity, first.object.clone(), message)
         .evidence([format!("missing: {}", missing.join(", "))]);
-    report(kubeadm, sheet, finding.evidence(symptom).repair(remedy));
+    report(kubeadm, out, finding.evidence(symptom).repair(remedy));
     Ok(())
 }
 
 /// Drops a finding that the interruption's own finding covers, and grades the others by it.
-pub fn unless_explained(kubeadm: &Kubeadm, sheet: &Sheet<'_>, finding: Finding) -> Option<Finding> {
+pub fn unless_explained(kubeadm: &Kubeadm, out: &Findings<'_>, finding: Finding) -> Option<Finding> {
     let Some(interruption) = interruption(kubeadm).ok().flatten().filter(|_| *finding.code != INCOMPLETE)
     else {
         return Some(finding);
@@ -119,9 +118,9 @@ pub fn unless_explained(kubeadm: &Kubeadm, sheet: &Sheet<'_>, finding: Finding) 
     if !is_gap && ![phases::dns(), phases::proxy()].contains(&finding.subject) {
         return Some(finding);
     }
-    let is_shown = interruption.gaps.first().is_some_and(|first| sheet.shows(&INCOMPLETE, &first.object));
+    let is_shown = interruption.gaps.first().is_some_and(|first| out.shows(&INCOMPLETE, &first.object));
     // Once it has nothing left to do by itself, it must not hide the repairs that need consent.
-    let covers_all = lacks_config(&interruption) || safe_part(kubeadm, &interruption, sheet).is_some();
+    let covers_all = lacks_config(&interruption) || safe_part(kubeadm, &interruption, out).is_some();
     if is_shown && (covers_all || finding.grade() == Some(Grade::Manual)) {
         return None;
     }
@@ -189,14 +188,12 @@ fn lacks_config(interruption: &Interruption) -> bool {
 }
 
 /// The safe repairs among the gaps, if the first gap is one of them.
-fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption, sheet: &Sheet<'_>) -> Option<InOrder> {
+fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption, out: &Findings<'_>) -> Option<InOrder> {
     let repair = |gap: &Gap| -> Option<Box<dyn Repair>> {
         match gap.piece {
-            Piece::Grant(_) if sheet.is_ignored(Area::Kubeadm, Some(&rbac::MISSING), Some(&gap.object)) => {
-                None
-            }
+            Piece::Grant(_) if out.is_ignored(Area::Kubeadm, Some(&rbac::MISSING), Some(&gap.object)) => None,
             Piece::ClusterInfo
-                if sheet.is_ignored(Area::Kubeadm, Some(&info_check::MISSING), Some(&gap.object)) =>
+                if out.is_ignored(Area::Kubeadm, Some(&info_check::MISSING), Some(&gap.object)) =>
             {
                 None
             }

@@ -13,7 +13,7 @@ mod tokens;
 pub use rbac::locked_out;
 
 use super::facts::Kubeadm;
-use crate::audit::{Check, Code, Finding, Grade, Sheet};
+use crate::audit::{Check, Code, Finding, Findings, Grade};
 
 pub const CHECKS: &[Check<Kubeadm>] = &[
     init::CHECK,
@@ -56,13 +56,13 @@ pub const NEED_GRANTS: &[&Code] = &[
 
 /// Every finding passes here: an interrupted init stands in for its consequences, and only kubeadm's own
 /// cluster is repaired without being asked.
-fn report(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>, finding: Finding) {
-    let Some(mut finding) = init::unless_explained(kubeadm, sheet, finding) else { return };
+fn report(kubeadm: &Kubeadm, out: &mut Findings<'_>, finding: Finding) {
+    let Some(mut finding) = init::unless_explained(kubeadm, out, finding) else { return };
     if !kubeadm.confirmed && finding.grade() == Some(Grade::Safe) {
         let cost = "These objects lack kubeadm's marks, so another installer may manage them.";
         finding.repair = finding.repair.map(|remedy| remedy.opt_in(cost));
     }
-    sheet.find(finding);
+    out.find(finding);
 }
 
 /// The error of `kubeadm join`, as a line of evidence.

@@ -2,9 +2,8 @@ use super::report;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::phases::ROLE_LABEL;
 use crate::areas::kubeadm::repairs::LabelNode;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::Kind;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&UNLABELLED], run };
 
@@ -17,17 +16,17 @@ const UNLABELLED: Code = Code {
              on purpose.",
 };
 
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     for server in kubeadm.api_servers.known()?.into_iter().flatten().filter(|server| !server.node.is_empty())
     {
         let node = Kind::Node.cluster_wide(&server.node);
         match server.node_is_labelled.known() {
-            Err(problem) => sheet.unchecked(Some(node), problem),
-            Ok(None | Some(true)) => sheet.pass(&node),
+            Err(problem) => out.unchecked(Some(node), problem),
+            Ok(None | Some(true)) => out.pass(&node),
             Ok(Some(false)) => {
                 let remedy = Remedy::safe("add the label", LabelNode(node.clone()));
                 let message = format!("This node runs an API server, but lacks the label {ROLE_LABEL}.");
-                report(kubeadm, sheet, UNLABELLED.at(Severity::Warning, node, message).repair(remedy));
+                report(kubeadm, out, UNLABELLED.at(Severity::Warning, node, message).repair(remedy));
             }
         }
     }
@@ -39,7 +38,7 @@ mod tests {
     use crate::areas::kubeadm::fixture::*;
 
     #[test]
-    fn only_kubeadm_s_own_cluster_is_labelled_unasked() {
+    fn only_kubeadm_own_cluster_is_labelled_unasked() {
         let mut kubeadm = healthy();
         found(&mut kubeadm.api_servers)[0].node_is_labelled = Reading::Found(false);
         assert_eq!(findings(&kubeadm), ["warning kubeadm/node-unlabelled node/cp1 safe"]);

@@ -6,9 +6,8 @@ use crate::areas::kubeadm::facts::{Kubeadm, KubeletAccess};
 use crate::areas::kubeadm::grants::{ADMIN_GROUP, Grant, GrantId};
 use crate::areas::kubeadm::lack::{Lack, applies, is_granted, lack};
 use crate::areas::kubeadm::repairs::RestoreGrant;
-use crate::audit::{Area, Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::kube::ObjectRef;
-use crate::client::{Problem, Reading};
+use crate::audit::{Area, Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::{ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check {
     codes: &[
@@ -74,23 +73,23 @@ pub const KUBELET_CLIENT_UNBOUND: Code = Code {
 /// Reports one grant, under whichever of its two objects `--subject` has chosen.
 pub fn judge(
     kubeadm: &Kubeadm,
-    sheet: &mut Sheet<'_>,
+    out: &mut Findings<'_>,
     id: GrantId,
     finding: impl FnOnce(ObjectRef) -> Finding,
 ) {
     let Grant { role, binding, .. } = kubeadm.grant(id);
     let misdirected = kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some());
-    if !applies(kubeadm, id) || (misdirected && sheet.shows(&bindings::MISDIRECTED, &binding)) {
+    if !applies(kubeadm, id) || (misdirected && out.shows(&bindings::MISDIRECTED, &binding)) {
         return;
     }
-    let chosen = if sheet.covers(&binding) { &binding } else { &role };
+    let chosen = if out.covers(&binding) { &binding } else { &role };
     match lack(kubeadm, id) {
-        Err(problem) => sheet.unchecked(Some(chosen.clone()), problem),
-        Ok(None) => sheet.pass(chosen),
+        Err(problem) => out.unchecked(Some(chosen.clone()), problem),
+        Ok(None) => out.pass(chosen),
         Ok(Some(lack)) => {
             let finding = finding(lack.object.clone()).repair(remedy(kubeadm, id, &lack));
             let finding = Finding { also_about: vec![role, binding], ..finding };
-            report(kubeadm, sheet, finding.evidence([lack.evidence, symptom(kubeadm, id)]));
+            report(kubeadm, out, finding.evidence([lack.evidence, symptom(kubeadm, id)]));
         }
     }
 }
@@ -130,23 +129,23 @@ pub fn costs(kubeadm: &Kubeadm, id: GrantId) -> Vec<String> {
     cost(id).map(str::to_owned).into_iter().chain(approvals).chain(widened).collect()
 }
 
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     for id in GrantId::ALL {
-        let Some((code, message)) = fault(id).filter(|(code, _)| sheet.selection.wants(code)) else {
+        let Some((code, message)) = fault(id).filter(|(code, _)| out.selection.wants(code)) else {
             continue;
         };
-        if id != GrantId::KubeletClient || needs_kubelet_client_grant(kubeadm, sheet) {
-            judge(kubeadm, sheet, id, |object| code.at(severity(kubeadm, id), object, message));
+        if id != GrantId::KubeletClient || needs_kubelet_client_grant(kubeadm, out) {
+            judge(kubeadm, out, id, |object| code.at(severity(kubeadm, id), object, message));
         }
     }
-    if sheet.selection.wants(&CERTS_UNREADABLE) {
+    if out.selection.wants(&CERTS_UNREADABLE) {
         kubeadm.certs.known()?;
     }
     Ok(())
 }
 
 /// Only a kubelet's refusal shows that. Any other outcome is recorded here.
-fn needs_kubelet_client_grant(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> bool {
+fn needs_kubelet_client_grant(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> bool {
     let id = GrantId::KubeletClient;
     let binding = kubeadm.grant(id).binding;
     let why = match &kubeadm.kubelet_access {
@@ -154,8 +153,8 @@ fn needs_kubelet_client_grant(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> bool 
             // An older kubeadm's certificate has its rights from the administrators' group.
             let admins = kubeadm.grant(GrantId::Admins).binding;
             let is_explained = matches!(lack(kubeadm, GrantId::Admins), Ok(Some(_)))
-                && sheet.shows(&ADMINS_UNBOUND, &admins)
-                && !sheet.is_ignored(Area::Kubeadm, Some(&ADMINS_UNBOUND), Some(&admins));
+                && out.shows(&ADMINS_UNBOUND, &admins)
+                && !out.is_ignored(Area::Kubeadm, Some(&ADMINS_UNBOUND), Some(&admins));
             return !is_explained;
         }
         Reading::Found(KubeletAccess::Allowed) => None,
@@ -165,8 +164,8 @@ fn needs_kubelet_client_grant(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> bool 
         Reading::Skipped => return false,
     };
     match why {
-        None => sheet.pass(&binding),
-        Some(why) if sheet.covers(&binding) => sheet.note(format!(
+        None => out.pass(&binding),
+        Some(why) if out.covers(&binding) => out.note(format!(
             "Whether kubelets accept the API server is not known ({why}). They do if `kubectl logs` works."
         )),
         Some(_) => {}

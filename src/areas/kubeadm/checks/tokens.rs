@@ -6,10 +6,10 @@ use crate::areas::kubeadm::facts::{BootstrapToken, Kubeadm};
 use crate::areas::kubeadm::grants::TOKEN_GROUP;
 use crate::areas::kubeadm::repairs::DeleteSecret;
 use crate::areas::kubeadm::tokens::TYPE;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::term::text::span;
+use crate::model::Problem;
+use crate::model::text::span;
 
 pub const CHECK: Check<Kubeadm> = Check { codes: &[&UNSIGNED, &EXPIRED, &MALFORMED, &PERMANENT], run };
 
@@ -49,18 +49,18 @@ pub const PERMANENT: Code = Code {
 const SIGNING: Duration = Duration::from_secs(60);
 const CLEANING: Duration = Duration::from_secs(300);
 
-fn run(kubeadm: &Kubeadm, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     for token in kubeadm.tokens.known()?.into_iter().flatten() {
         let findings: Vec<Finding> =
             unsigned(kubeadm, token).into_iter().chain(unwanted(kubeadm, token)).collect();
         if findings.is_empty() {
-            sheet.pass(&token.object());
+            out.pass(&token.object());
         }
         for finding in findings {
-            report(kubeadm, sheet, finding);
+            report(kubeadm, out, finding);
         }
     }
-    if sheet.selection.wants(&UNSIGNED) {
+    if out.selection.wants(&UNSIGNED) {
         kubeadm.cluster_info.known()?;
     }
     Ok(())
@@ -152,7 +152,7 @@ mod tests {
     }
 
     #[test]
-    fn only_kubeadm_s_tokens_must_expire() {
+    fn only_kubeadm_tokens_must_expire() {
         assert_eq!(with(|token| token.expires = None), "warning kubeadm/token-permanent opt-in");
         assert_eq!(
             with(|token| (token.expires, token.groups) = (None, vec!["system:bootstrappers:nodes".into()])),

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use crate::areas::kubeadm::{cluster_info, tokens};
 use crate::client::kube::{Kube, KubeError};
-use crate::repair::{Repair, Run, poll};
+use crate::writes::{Repair, Run, poll};
 
 const SIGNING: Duration = Duration::from_secs(30);
 

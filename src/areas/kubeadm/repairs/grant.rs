@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::grants::Grant;
-use crate::repair::{ByHand, Repair, Run, poll};
+use crate::writes::{ByHand, Repair, Run, poll};
 
 /// The authorizer works from a cache.
 const PROPAGATION: Duration = Duration::from_secs(15);

@@ -10,7 +10,7 @@ pub use cluster_info::PublishClusterInfo;
 pub use grant::{RebindGrant, RestoreGrant, as_role_binding};
 pub use objects::{CreateServiceAccount, DeleteSecret, LabelNode};
 
-use crate::repair::{Repair, Run};
+use crate::writes::{Repair, Run};
 
 /// Several repairs as one, in order.
 #[derive(Debug, Default)]

@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use k8s_openapi::api::core::v1::{Node, ServiceAccount};
 
 use crate::areas::kubeadm::phases::ROLE_LABEL;
-use crate::client::kube::ObjectRef;
-use crate::repair::{Repair, Run};
+use crate::model::ObjectRef;
+use crate::writes::{Repair, Run};
 
 #[derive(Debug)]
 pub struct CreateServiceAccount(pub ObjectRef);

@@ -1,9 +1,8 @@
 use super::{leave_to, references, report};
 use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults::{self, Faults};
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::ObjectRef;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::{ObjectRef, Problem};
 
 pub const OF_SET: Check<Set> = Check { codes: &[&MISSING], run: of_set };
 
@@ -26,20 +25,20 @@ pub fn missing(subject: &ObjectRef) -> Finding {
 }
 
 /// A file whose ConfigMap, Secret or key is gone is reported as that.
-pub fn leave_to_references(sheet: &mut Sheet<'_>, subject: &ObjectRef, faults: &mut Faults, gone: &Faults) {
+pub fn leave_to_references(out: &mut Findings<'_>, subject: &ObjectRef, faults: &mut Faults, gone: &Faults) {
     let before = faults.found.len();
     faults.drop_those_caused_by(gone);
     if faults.found.len() < before {
-        leave_to(sheet, &references::MISSING, subject);
+        leave_to(out, &references::MISSING, subject);
     }
 }
 
-fn of_set(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn of_set(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     if set.consul().is_none() || set.replicas == 0 {
         return Ok(());
     }
     let mut faults = faults::files_of_set(set);
     let gone = faults::references(&set.template.layout, &set.sources, faults::is_used);
-    leave_to_references(sheet, &set.name, &mut faults, &gone);
-    report(sheet, &set.name, &faults, || missing(&set.name))
+    leave_to_references(out, &set.name, &mut faults, &gone);
+    report(out, &set.name, &faults, || missing(&set.name))
 }

@@ -3,8 +3,8 @@ use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults::{Fault, Faults};
 use crate::areas::ordering::gossip::{GossipKey, KeyState};
 use crate::areas::ordering::persisted::Persisted;
-use crate::audit::{Check, Code, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Set> = Check { codes: &[&UNUSED], run };
 
@@ -59,7 +59,7 @@ pub fn unproved_key(set: &Set) -> Option<&GossipKey> {
     (!is_known && set.pods().ok()?.iter().any(|pod| pod.created < written)).then_some(key)
 }
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
     let Some(key) = &consul.config.gossip_key else {
         // There may be one in what could not be read.
@@ -72,11 +72,11 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let source = &key.source;
     let (severity, evidence) = match state {
         None | Some(KeyState::InUse | KeyState::NotEncrypted) => {
-            sheet.pass(&set.name);
+            out.pass(&set.name);
             return Ok(());
         }
         Some(KeyState::Denied) => {
-            sheet.note(format!(
+            out.note(format!(
                 "The gossip key in {} was not compared with Consul's keyring: that takes a token with keyring:read.",
                 source.in_full()
             ));
@@ -94,6 +94,6 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                    with the new key alone may be unable to join.";
     let finding =
         UNUSED.at(severity, set.name.clone(), message).evidence([format!("the key in {source} {evidence}")]);
-    sheet.find(finding.repair(stale::instead_of_restart(set, &[Persisted::GossipKey].into())));
+    out.find(finding.repair(stale::instead_of_restart(set, &[Persisted::GossipKey].into())));
     Ok(())
 }

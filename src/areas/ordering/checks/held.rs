@@ -1,8 +1,8 @@
 use super::restart::{self, Cause};
-use super::{leave_to, names, stillness, unless_young};
+use super::{idle_for, leave_to, names, unless_young};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Set> = Check { codes: &[&PARTITION, &INIT_OMITTED, &ON_DELETE], run };
 
@@ -44,11 +44,11 @@ pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
         .collect())
 }
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     let held = pods(set)?;
     let severity = match set.operator {
         Some(_) => Severity::Info,
-        None => unless_young(stillness(set, set.pods()?), Severity::Warning),
+        None => unless_young(idle_for(set, set.pods()?), Severity::Warning),
     };
     let manages_acls = set.consul().is_some_and(|consul| consul.config.manages_acls);
     let finding = match set.strategy {
@@ -59,8 +59,8 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 .repair(restart::remedy(set, Cause::OnDelete))
         }
         Strategy::Rolling { partition } if !held.is_empty() => {
-            if manages_acls && sheet.selection.wants(&INIT_OMITTED) {
-                leave_to(sheet, &PARTITION, &set.name);
+            if manages_acls && out.selection.wants(&INIT_OMITTED) {
+                leave_to(out, &PARTITION, &set.name);
             }
             let message = format!(
                 "The partition is {partition}, and keeps pods on an earlier template ({}).",
@@ -77,10 +77,10 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             INIT_OMITTED.at(severity, set.name.clone(), message).evidence([OMITS_JOB]).repair(remedy)
         }
         _ => {
-            sheet.pass(&set.name);
+            out.pass(&set.name);
             return Ok(());
         }
     };
-    sheet.find(finding);
+    out.find(finding);
     Ok(())
 }

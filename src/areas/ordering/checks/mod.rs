@@ -24,9 +24,8 @@ pub use stale::newer_sources;
 use super::GRACE;
 use super::facts::{Pod, Set};
 use super::faults::Faults;
-use crate::audit::{Check, Code, Finding, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::ObjectRef;
+use crate::audit::{Check, Code, Finding, Findings, Severity};
+use crate::model::{ObjectRef, Problem};
 
 pub const SET_CHECKS: &[Check<Set>] = &[
     references::CHECK,
@@ -49,10 +48,10 @@ pub const NEED_KEYRING: &[&Code] = &[&preflight::WOULD_FAIL, &gossip::UNUSED];
 
 /// One cause gives one finding, under the same code whatever is selected. If that code is left out, the fault
 /// must still not pass for healthy.
-pub fn leave_to(sheet: &mut Sheet<'_>, cause: &Code, subject: &ObjectRef) {
-    if !sheet.selection.wants(cause) {
+pub fn leave_to(out: &mut Findings<'_>, cause: &Code, subject: &ObjectRef) {
+    if !out.selection.wants(cause) {
         let reason = format!("a fault that is reported as {} comes first", cause.name);
-        sheet.unchecked(Some(subject.clone()), Problem::new(reason, "select that code too"));
+        out.unchecked(Some(subject.clone()), Problem::new(reason, "select that code too"));
     }
 }
 
@@ -62,7 +61,7 @@ pub fn unless_young(age: Duration, severity: Severity) -> Severity {
 
 /// Reports the faults as one finding, or passes. What could not be read is not checked either way.
 pub fn report(
-    sheet: &mut Sheet<'_>,
+    out: &mut Findings<'_>,
     subject: &ObjectRef,
     faults: &Faults,
     finding: impl FnOnce() -> Finding,
@@ -70,15 +69,15 @@ pub fn report(
     if !faults.found.is_empty() {
         let finding = finding();
         let evidence = faults.lines().map(str::to_owned).chain(finding.evidence.clone()).collect();
-        sheet.find(Finding { evidence, ..finding });
+        out.find(Finding { evidence, ..finding });
     } else if faults.unread.is_none() {
-        sheet.pass(subject);
+        out.pass(subject);
     }
     faults.unread.clone().map_or(Ok(()), Err)
 }
 
 /// How long ago the set or any of its pods last moved.
-fn stillness(set: &Set, pods: &[Pod]) -> Duration {
+fn idle_for(set: &Set, pods: &[Pod]) -> Duration {
     set.age(pods.iter().map(|pod| pod.created).chain([set.changed]).max().unwrap_or(set.changed))
 }
 

@@ -1,9 +1,9 @@
-use super::{GRACE, files, names, report, some_of, stillness};
+use super::{GRACE, files, idle_for, names, report, some_of};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults::{self, Faults};
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::volumes::Mount;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::volumes::Mount;
+use crate::model::Problem;
 
 pub const CHECK: Check<Set> = Check { codes: &[&files::MISSING, &PENDING], run };
 
@@ -16,10 +16,10 @@ const PENDING: Code = Code {
     repair: "Manual: finish the rollout, or take the file out of the config until it is finished.",
 };
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     let pods = set.pods()?;
     let old: Vec<&Pod> = pods.iter().filter(|pod| set.is_old(pod) && !pod.is_terminating).collect();
-    let is_moving = stillness(set, pods) < GRACE && old.iter().all(|pod| set.rolls(pod));
+    let is_moving = idle_for(set, pods) < GRACE && old.iter().all(|pod| set.rolls(pod));
     let remedy = || Remedy::manual("finish the rollout");
     let named: Faults = old.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect();
     if !named.found.is_empty() {
@@ -29,7 +29,7 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             "The config names a file that the old pods lack ({}). If one restarts, it will fail.",
             names(&old)
         );
-        return report(sheet, &set.name, &named, || {
+        return report(out, &set.name, &named, || {
             code.at(severity, set.name.clone(), message).repair(remedy())
         });
     }
@@ -43,12 +43,12 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     };
     let pending = set.template.layout.mounts.iter().filter(|mount| old.iter().any(|pod| lacks(pod, mount)));
     let paths: Vec<&String> = pending.map(|mount| &mount.path).collect();
-    if paths.is_empty() || stillness(set, pods) < GRACE {
-        sheet.pass(&set.name);
+    if paths.is_empty() || idle_for(set, pods) < GRACE {
+        out.pass(&set.name);
     } else {
         let message =
             format!("The template mounts {}, and the old pods do not ({}).", some_of(paths), names(&old));
-        sheet.find(PENDING.at(Severity::Info, set.name.clone(), message).repair(remedy()));
+        out.find(PENDING.at(Severity::Info, set.name.clone(), message).repair(remedy()));
     }
     Ok(())
 }

@@ -6,10 +6,10 @@ use super::{files, gossip, leave_to, references, report};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults::{self, Fault, Faults};
 use crate::areas::ordering::preflight::{Defect, File, Preflight, RpcCertificate};
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::certificates::Validity;
-use crate::client::{Problem, Reading};
-use crate::installation::CONTAINER;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::certificates::Validity;
+use crate::inventory::installation::CONTAINER;
+use crate::model::{Problem, Reading};
 
 /// A certificate that was issued just now may seem to start a moment after the snapshot.
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(60);
@@ -32,39 +32,35 @@ pub fn remedy() -> Remedy {
     Remedy::manual("correct it before any server restarts or reloads")
 }
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
     let Some(preflight) = &consul.config.preflight else {
         // The snapshot is older than this check.
-        return if sheet.selection.names(&WOULD_FAIL) {
+        return if out.selection.names(&WOULD_FAIL) {
             Reading::<()>::Skipped.known().map(drop)
         } else {
             Ok(())
         };
     };
     for problem in &preflight.unread {
-        sheet.unchecked(Some(set.name.clone()), problem.clone());
+        out.unchecked(Some(set.name.clone()), problem.clone());
     }
     if !preflight.unproved.is_empty() {
         let doubts = preflight.unproved.iter().map(String::as_str).collect::<Vec<_>>().join("; ");
-        sheet.note(format!("Not proved for a restart of {}: {doubts}.", set.name.in_full()));
+        out.note(format!("Not proved for a restart of {}: {doubts}.", set.name.in_full()));
     }
     let mut faults = load_faults(set, Some(set.read_at)).and(gossip::join_faults(set));
     let gone = faults::references(&set.template.layout, &set.sources, faults::is_used);
     let missing = faults::of_set(set);
     if !missing.found.is_empty() {
-        leave_to(
-            sheet,
-            if gone.found.is_empty() { &files::MISSING } else { &references::MISSING },
-            &set.name,
-        );
+        leave_to(out, if gone.found.is_empty() { &files::MISSING } else { &references::MISSING }, &set.name);
         if faults.found.is_empty() {
             return Ok(());
         }
     }
     faults.unread = faults.unread.or(missing.unread);
     let message = "A server that restarts would not come back. Those that are running carry on until then.";
-    report(sheet, &set.name, &faults, || {
+    report(out, &set.name, &faults, || {
         WOULD_FAIL.at(Severity::Error, set.name.clone(), message).repair(remedy())
     })
 }

@@ -1,8 +1,8 @@
-use super::{stillness, unless_young};
+use super::{idle_for, unless_young};
 use crate::areas::ordering::facts::Set;
-use crate::areas::ordering::quorum::{self, FEWEST_SERVERS};
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::{Problem, Reading};
+use crate::areas::ordering::quorum::{self, MIN_SERVERS};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Set> = Check { codes: &[&QUORUM], run };
 
@@ -16,24 +16,24 @@ pub const QUORUM: Code = Code {
              votes.",
 };
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
-    let Some(consul) = set.consul().filter(|_| set.replicas >= FEWEST_SERVERS) else { return Ok(()) };
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+    let Some(consul) = set.consul().filter(|_| set.replicas >= MIN_SERVERS) else { return Ok(()) };
     let quorum = match &consul.quorum {
         Reading::Found(quorum) => quorum,
         // Otherwise it matters only to a repair, and that says so.
-        unknown if sheet.selection.names(&QUORUM) => return unknown.known().map(drop),
+        unknown if out.selection.names(&QUORUM) => return unknown.known().map(drop),
         _ => return Ok(()),
     };
     match quorum::lack(set, quorum) {
-        None => sheet.pass(&set.name),
+        None => out.pass(&set.name),
         Some(lack) => {
-            let severity = unless_young(stillness(set, set.pods()?), Severity::Warning);
+            let severity = unless_young(idle_for(set, set.pods()?), Severity::Warning);
             let finding = QUORUM.at(
                 severity,
                 set.name.clone(),
                 "Consul cannot spare a server, so none may be restarted.",
             );
-            sheet.find(
+            out.find(
                 finding
                     .evidence([lack])
                     .repair(Remedy::manual("bring every server back as a healthy voter first")),

@@ -1,10 +1,9 @@
 use super::{GRACE, report};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::Kind;
-use crate::volumes::Via;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::volumes::Via;
+use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Set> = Check { codes: &[&MISSING], run };
 
@@ -22,7 +21,7 @@ pub fn remedy() -> Remedy {
     Remedy::manual("restore it from your manifests or a backup, or take the reference out")
 }
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     if set.replicas == 0 {
         return Ok(());
     }
@@ -43,11 +42,11 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 empty,
             )
         };
-        return report(sheet, &set.name, &faults, || {
+        return report(out, &set.name, &faults, || {
             MISSING.at(severity, set.name.clone(), message).repair(remedy())
         });
     }
-    report(sheet, &set.name, &used, || {
+    report(out, &set.name, &used, || {
         let down: Option<&Pod> = set.pods().unwrap_or_default().iter().find(|pod| pod.trouble.is_some());
         let is_being_issued =
             |fault: &faults::Fault| fault.source.as_ref().is_some_and(|source| source.kind == Kind::Secret);

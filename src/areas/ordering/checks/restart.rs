@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::stale::{self, Need};
-use super::{GRACE, gossip, held, names, preflight, stillness};
+use super::{GRACE, gossip, held, idle_for, names, preflight};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
 use crate::areas::ordering::faults::{self, Faults};
 use crate::areas::ordering::persisted::Persisted;
-use crate::areas::ordering::quorum::{self, FEWEST_SERVERS};
+use crate::areas::ordering::quorum::{self, MIN_SERVERS};
 use crate::areas::ordering::repairs::Restart;
 use crate::audit::{Hold, Remedy};
-use crate::client::Problem;
+use crate::model::Problem;
 
 /// A run that was cut short leaves a pod starting, and the next one waits for it. A Consul server with a new
 /// address can take over a minute to vote again.
@@ -60,8 +60,8 @@ pub fn objection(set: &Set, cause: Cause) -> Option<String> {
     let distrustful = preflight::without_new_ca(set);
     if let Some(objection) = faults.objection() {
         Some(format!("a new pod might not come back: {objection}"))
-    } else if set.consul().is_some() && set.replicas < FEWEST_SERVERS {
-        Some(format!("Consul has fewer than {FEWEST_SERVERS} servers, and would lose its quorum"))
+    } else if set.consul().is_some() && set.replicas < MIN_SERVERS {
+        Some(format!("Consul has fewer than {MIN_SERVERS} servers, and would lose its quorum"))
     } else if !distrustful.is_empty() {
         Some(format!(
             "the certificate's CA is newer than {}, which would refuse it: first reload each server, with the old \
@@ -99,7 +99,7 @@ pub fn left_unapplied(set: &Set) -> Vec<String> {
 }
 
 /// Why no pod can be spared just now.
-pub fn unrest(set: &Set) -> Option<String> {
+pub fn restart_blocker(set: &Set) -> Option<String> {
     let pods = match set.pods() {
         Ok(pods) => pods,
         Err(problem) => return Some(problem.reason),
@@ -126,11 +126,11 @@ pub fn remedy(set: &Set, cause: Cause) -> Remedy {
     if let Some(tool) = set.sync_tool.as_ref().filter(|_| cause == Cause::Partition) {
         return Remedy::manual(format!("lower the partition in {tool}, by one for each commit"));
     }
-    if let Some(unrest) = unrest(set) {
-        let remedy = Remedy::manual(format!("no pod is restarted while {unrest}"));
+    if let Some(restart_blocker) = restart_blocker(set) {
+        let remedy = Remedy::manual(format!("no pod is restarted while {restart_blocker}"));
         let is_settling = set
             .pods()
-            .is_ok_and(|pods| stillness(set, pods) < GRACE || pods.iter().any(|pod| pod.is_terminating));
+            .is_ok_and(|pods| idle_for(set, pods) < GRACE || pods.iter().any(|pod| pod.is_terminating));
         return if is_settling { remedy.opt_in_after(SETTLING) } else { remedy };
     }
     let summary = match (cause, set.consul()) {

@@ -7,12 +7,11 @@ use super::restart::{self, Cause};
 use crate::areas::ordering::facts::{Consul, Pod, Program, Set};
 use crate::areas::ordering::gossip::KeyState;
 use crate::areas::ordering::persisted::Persisted;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::{Kind, ObjectRef};
-use crate::installation::{CONTAINER, consul_command_in};
-use crate::term::text::span;
-use crate::volumes::{Reference, Via};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::installation::{CONTAINER, consul_command_in};
+use crate::inventory::volumes::{Reference, Via};
+use crate::model::text::span;
+use crate::model::{Kind, ObjectRef, Problem};
 
 pub const CHECK: Check<Set> = Check { codes: &[&CONFIG, &CERTIFICATE], run };
 
@@ -166,14 +165,14 @@ pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
     Ok(watched.filter_map(|reference| set.sources.get(&reference.source).err()).collect())
 }
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     let unread = unread_sources(set)?;
     let newer: Vec<Newer<'_>> = set.pods()?.iter().flat_map(|pod| newer_sources(set, pod)).collect();
     if newer.is_empty() && unread.is_empty() {
-        sheet.pass(&set.name);
+        out.pass(&set.name);
     }
     for problem in unread {
-        sheet.unchecked(Some(set.name.clone()), problem);
+        out.unchecked(Some(set.name.clone()), problem);
     }
     let (of_config, of_certificate): (BTreeSet<Need>, _) =
         newer.iter().map(|one| one.need).partition(|need| *need != Need::Certificate);
@@ -184,7 +183,7 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             .collect();
         let (code, severity, message, remedy) = verdict(set, need);
         let message = format!("{message} ({}).", names(&pods(set, &[need])?));
-        sheet.find(code.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy));
+        out.find(code.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy));
     }
     Ok(())
 }

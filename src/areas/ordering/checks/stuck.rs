@@ -2,11 +2,10 @@ use super::{restart, unless_young};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults;
 use crate::areas::ordering::repairs::EvictStuck;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::{Kind, ObjectRef};
-use crate::installation::CONTAINER;
-use crate::term::text::span;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::inventory::installation::CONTAINER;
+use crate::model::text::span;
+use crate::model::{Kind, ObjectRef, Problem};
 
 pub const CHECK: Check<Set> = Check { codes: &[&STUCK], run };
 
@@ -45,10 +44,10 @@ pub fn objection(set: &Set) -> Option<String> {
         .or_else(|| voter.map(|pod| format!("Consul is running in {}, and may be voting", pod.name)))
 }
 
-fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
     let stuck = pods(set)?;
     let Some(first) = stuck.first() else {
-        sheet.pass(&set.name);
+        out.pass(&set.name);
         return Ok(());
     };
     let grave = if set.operator.is_some() { Severity::Warning } else { Severity::Error };
@@ -78,7 +77,7 @@ fn run(set: &Set, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         .iter()
         .map(|pod| ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() })
         .collect();
-    sheet.find(Finding {
+    out.find(Finding {
         also_about,
         ..STUCK.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy)
     });

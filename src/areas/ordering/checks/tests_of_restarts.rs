@@ -9,11 +9,9 @@ use crate::areas::ordering::emqx::fixture as emqx;
 use crate::areas::ordering::facts::{Consul, Facts, Program, Quorum};
 use crate::areas::ordering::fixture::*;
 use crate::areas::ordering::gossip::KeyState;
-use crate::audit::{Selection, Severity};
-use crate::certificates::fixture::*;
-use crate::client::Reading;
-use crate::client::kube::Kind;
-use crate::report::Report;
+use crate::audit::{Report, Selection, Severity};
+use crate::inventory::certificates::fixture::*;
+use crate::model::{Kind, Reading};
 
 const OLD: u64 = 3 * HOUR;
 const NEW: u64 = 600;
@@ -66,7 +64,7 @@ fn with_tls(settings: &Value, ca: &str, leaf: &Pair, written: u64) -> Vec<Value>
 
 /// With a margin of quorum, on the day that the fixtures' certificates are made.
 fn facts(objects: &[Value], change: impl Fn(&mut Consul)) -> Facts {
-    let mut facts = world(objects).facts();
+    let mut facts = workloads(objects).facts();
     let set = &mut found(&mut facts.sets)[0];
     set.read_at = Timestamp::now();
     let Program::Consul(consul) = &mut set.program else { panic!("not Consul") };
@@ -209,7 +207,7 @@ fn what_cannot_be_proved_is_said_and_what_cannot_be_read_hides_nothing_else() {
     );
 
     let mismatched = Pair { key: new_key(P256), ..root.issue(&[SERVER]) };
-    let mut blind = world(&with_tls(&chart_tls(), "", &mismatched, OLD));
+    let mut blind = workloads(&with_tls(&chart_tls(), "", &mismatched, OLD));
     blind.contents.insert(Kind::Secret.named("a", "ca"), Reading::Unreadable(problem("forbidden")));
     blind.now = Timestamp::now();
     assert_fails(&blind.facts(), "does not fit the key");
@@ -361,7 +359,7 @@ fn a_broker_is_not_evicted_if_the_config_that_it_boots_from_is_ahead_of_its_moun
             config_map("env", &json!({ "A": "" }), NEW),
             config_map("mq-configs", &json!({ "base.hocon": boot }), NEW),
         ]);
-        let findings = report(world(&objects).facts()).findings;
+        let findings = report(workloads(&objects).facts()).findings;
         let stale = findings.into_iter().find(|finding| finding.severity == Severity::Warning).unwrap();
         assert_eq!(stale.code.name, "ordering/config-stale");
         stale.repair.unwrap().action.is_some()

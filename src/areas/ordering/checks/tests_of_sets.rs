@@ -3,9 +3,8 @@ use serde_json::{Value, json};
 use crate::areas::ordering::emqx::fixture::brokers;
 use crate::areas::ordering::facts::{Consul, Facts, Program, Quorum};
 use crate::areas::ordering::fixture::*;
-use crate::certificates::fixture::{P256, Pair};
-use crate::client::Reading;
-use crate::client::kube::Kind;
+use crate::inventory::certificates::fixture::{P256, Pair};
+use crate::model::{Kind, Reading};
 
 fn app(mounts: &[(&str, &str)]) -> Value {
     pod_spec("main", mounts)
@@ -45,7 +44,7 @@ fn server_config(more: Value) -> Value {
 
 /// With so many healthy voters.
 fn asked(objects: &[Value], voters: usize, change: impl Fn(&mut Consul)) -> Facts {
-    let mut facts = world(objects).facts();
+    let mut facts = workloads(objects).facts();
     let Program::Consul(consul) = &mut found(&mut facts.sets)[0].program else { panic!("not Consul") };
     let names = (0..voters).map(|n| format!("consul-server-{n}")).collect();
     consul.quorum =
@@ -98,7 +97,7 @@ fn a_missing_reference_is_graded_by_its_effect() {
     unmounted["containers"][0]["volumeMounts"] = json!([]);
     assert_eq!(findings(&running(&set("app", &unmounted, 1), "Ready")), ["info reference-missing manual"]);
 
-    let mut forbidden = world(&waiting);
+    let mut forbidden = workloads(&waiting);
     forbidden.contents.insert(Kind::Secret.named("a", "gone"), Reading::Unreadable(problem("forbidden")));
     let report = report(forbidden.facts());
     assert_eq!(
@@ -219,7 +218,7 @@ fn newer_config_matters_only_where_it_cannot_be_taken_in() {
 }
 
 #[test]
-fn the_config_that_emqx_s_operator_pushes_is_never_stale() {
+fn the_config_that_emqx_operator_pushes_is_never_stale() {
     let with = |name: &str| {
         let mut objects = brokers("core", "old", &[(name, "/opt/emqx/etc/emqx.conf")], "Ready");
         objects[0]["spec"]["template"]["spec"]["containers"][0]["volumeMounts"][0]["subPath"] = json!("a");
@@ -230,7 +229,7 @@ fn the_config_that_emqx_s_operator_pushes_is_never_stale() {
 }
 
 #[test]
-fn consul_s_files_are_found_in_json_hcl_flags_and_variables() {
+fn consul_files_are_found_in_json_hcl_flags_and_variables() {
     let missing = ["error file-missing manual"];
     let with = |config: Value| findings(&servers(&config, 2 * HOUR, &[]));
     assert_eq!(with(server_config(json!({ "ca_file": "/consul/tls/ca/tls.crt" }))), missing);

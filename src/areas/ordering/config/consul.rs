@@ -12,10 +12,9 @@ use crate::areas::ordering::facts::{ConsulConfig, Loaded, NamedFile};
 use crate::areas::ordering::gossip::{self, GossipKey};
 use crate::areas::ordering::persisted::{Persisted, PersistedSource};
 use crate::areas::ordering::preflight::{Defect, File, LoadError, Preflight};
-use crate::client::Problem;
-use crate::client::kube::ObjectRef;
-use crate::installation::{CONTAINER, Config, Document, syntax};
-use crate::volumes::{Contents, Gap, Image, Layout, Via};
+use crate::inventory::installation::{CONTAINER, Config, Document, syntax};
+use crate::inventory::volumes::{Contents, Gap, Image, Layout, Via};
+use crate::model::{ObjectRef, Problem};
 
 pub const IMAGE: Image = Image {
     container: CONTAINER,
@@ -76,7 +75,7 @@ pub fn read(
             ));
             Vec::new()
         });
-        consul.manages_acls |= document.is_chart_s_acl_config();
+        consul.manages_acls |= document.is_chart_acl_config();
         note_source(&mut consul, document, &entries, layout);
     }
     tls::Loader { config: &effective, layout, contents, preflight: &mut preflight }.load_all();

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Container;
 
-use crate::client::kube::{Kind, ObjectRef};
-use crate::installation::{Config, Document, syntax};
-use crate::volumes::{Contents, Layout, Volume, normalised};
+use crate::inventory::installation::{Config, Document, syntax};
+use crate::inventory::volumes::{Contents, Layout, Volume, normalised};
+use crate::model::{Kind, ObjectRef};
 
 pub struct Setting<'a> {
     /// In lower case, with dots. A flag has the name of its key.

@@ -4,8 +4,8 @@
 use jiff::Timestamp;
 
 use crate::areas::ordering::facts::NamedFile;
-use crate::client::kube::Kind;
-use crate::volumes::{Answer, Contents, Layout, Place, Sources};
+use crate::inventory::volumes::{Answer, Contents, Layout, Place, Sources};
+use crate::model::Kind;
 
 /// The files that only `template` provides, and that the ConfigMaps of `pod` mention. A ConfigMap that is older
 /// than the pod does not count: the pod has started with it, so its image has the file.

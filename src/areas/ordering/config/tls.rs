@@ -2,9 +2,9 @@
 
 use super::effective::Effective;
 use crate::areas::ordering::preflight::{Defect, File, LoadError, Preflight, RpcCertificate};
-use crate::certificates::{self, Bundle, Certificate, KeyMatch, Trust, Usage};
-use crate::installation::CONTAINER;
-use crate::volumes::{Contents, Gap, Layout};
+use crate::inventory::certificates::{self, Bundle, Certificate, KeyMatch, Trust, Usage};
+use crate::inventory::installation::CONTAINER;
+use crate::inventory::volumes::{Contents, Gap, Layout};
 
 const RPC: &str = "internal_rpc";
 

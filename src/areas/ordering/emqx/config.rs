@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use k8s_openapi::api::core::v1::Container;
 
-use super::hocon::{self, Config, Entry, Path};
+use super::hocon::{self, Config, Path, Setting};
 use super::keys;
 use crate::areas::ordering::config::place;
 use crate::areas::ordering::facts::NamedFile;
-use crate::client::kube::Kind;
-use crate::volumes::{Contents, Image, Mount};
+use crate::inventory::volumes::{Contents, Image, Mount};
+use crate::model::Kind;
 
 pub const IMAGE: Image = Image {
     container: "emqx",
@@ -115,7 +115,7 @@ pub fn is_operator_s(mount: &Mount) -> bool {
 }
 
 /// EMQX writes these itself, and copies them to nodes that join.
-pub fn is_broker_s_own(file: &NamedFile) -> bool {
+pub fn is_broker_own(file: &NamedFile) -> bool {
     let path = &file.place.path;
     path == "/opt/emqx/data/authz/acl.conf" || path.starts_with("/opt/emqx/data/certs/")
 }
@@ -157,9 +157,10 @@ impl Environment {
             };
             let entries = match parsed.filter(is_one_value) {
                 Some(parsed) => parsed.entries,
-                None => {
-                    value.iter().map(|value| (Path::new(), Entry { value: value.clone(), line: 0 })).collect()
-                }
+                None => value
+                    .iter()
+                    .map(|value| (Path::new(), Setting { value: value.clone(), line: 0 }))
+                    .collect(),
             };
             if !value.as_ref().is_some_and(|value| value.trim_start().starts_with('{')) {
                 hocon::clear(&mut config.entries, &path);

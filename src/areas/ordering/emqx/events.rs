@@ -5,7 +5,8 @@ use k8s_openapi::api::core::v1::Event;
 
 use super::facts::Refusal;
 use super::keys;
-use crate::client::kube::{Filter, Kind, Kube, ObjectRef};
+use crate::client::kube::{Filter, Kube};
+use crate::model::{Kind, ObjectRef};
 
 /// How EMQX's error codes begin. Any other word in their place may be a value of the config.
 const ERROR_CODES: [&str; 9] = [

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{config, keys};
 use crate::areas::ordering::facts::{NamedFile, Pod, Set, Template};
-use crate::client::kube::ObjectRef;
-use crate::client::{Problem, Reading};
-use crate::volumes::{Mount, Sources};
+use crate::inventory::volumes::{Mount, Sources};
+use crate::model::{ObjectRef, Problem, Reading};
 
 /// EMQX's operator makes a new set for each template.
 #[derive(Clone, Debug, Serialize, Deserialize)]

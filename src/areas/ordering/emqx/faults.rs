@@ -5,8 +5,8 @@ use super::facts::{Emqx, Role};
 use crate::areas::ordering::GRACE;
 use crate::areas::ordering::facts::{NamedFile, Pod, Set};
 use crate::areas::ordering::faults::{Faults, files};
-use crate::client::Problem;
-use crate::volumes::{Answer, Layout};
+use crate::inventory::volumes::{Answer, Layout};
+use crate::model::Problem;
 
 fn resolve(emqx: &Emqx, layout: &Layout, file: &NamedFile) -> Answer {
     layout.resolve(&config::IMAGE, &file.place, &emqx.sources)
@@ -61,7 +61,7 @@ pub fn unknown_files(emqx: &Emqx) -> Faults {
 fn unknown_to<'a>(emqx: &'a Emqx, role: &'a Role) -> impl Iterator<Item = &'a NamedFile> {
     let files =
         role.template.files.iter().filter(|file| {
-            !config::is_broker_s_own(file) && extra_mount(&role.template.layout, file).is_none()
+            !config::is_broker_own(file) && extra_mount(&role.template.layout, file).is_none()
         });
     files.filter(|file| resolve(emqx, &role.template.layout, file) == Answer::Unknown)
 }

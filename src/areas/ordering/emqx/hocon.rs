@@ -6,13 +6,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-const DEEPEST: usize = 32;
-const LONGEST_KEY: usize = 512;
+const MAX_DEPTH: usize = 32;
+const MAX_KEY_LENGTH: usize = 512;
 /// A ConfigMap holds 1 MiB.
-const LARGEST: usize = 2 << 20;
+const MAX_BYTES: usize = 2 << 20;
 /// How many substitutions one value may take, and how long it may grow by them.
-const MOST_SUBSTITUTIONS: usize = 16;
-const LONGEST_SUBSTITUTE: usize = 1_024;
+const MAX_SUBSTITUTIONS: usize = 16;
+const MAX_SUBSTITUTE_LENGTH: usize = 1_024;
 
 /// The elements of an array are numbered from 1, as EMQX does in its errors.
 pub type Path = Vec<Rc<str>>;
@@ -20,13 +20,13 @@ pub type Path = Vec<Rc<str>>;
 /// It has no `Debug`: values hold passwords.
 #[derive(Clone, Default)]
 pub struct Config {
-    pub entries: BTreeMap<Path, Entry>,
+    pub entries: BTreeMap<Path, Setting>,
     /// The first line that brings in what cannot be known: an `include`, or a substitution that is no plain value.
     pub partial_at: Option<usize>,
 }
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct Setting {
     pub value: String,
     pub line: usize,
 }
@@ -53,7 +53,7 @@ enum Token {
 }
 
 pub fn parse(text: &str) -> Result<Config, SyntaxError> {
-    if text.len() > LARGEST {
+    if text.len() > MAX_BYTES {
         return Err(SyntaxError { line: 1, cause: "more than 2 MiB of text" });
     }
     let mut scanner = Scanner { rest: text.trim_start_matches('\u{feff}'), line: 1 };
@@ -63,8 +63,8 @@ pub fn parse(text: &str) -> Result<Config, SyntaxError> {
 
     let mut config = Config { partial_at: parser.partial_at, ..Config::default() };
     for (path, (pieces, line)) in &parser.values {
-        match parser.join(pieces, &mut { MOST_SUBSTITUTIONS }) {
-            Some(value) => drop(config.entries.insert(path.clone(), Entry { value, line: *line })),
+        match parser.join(pieces, &mut { MAX_SUBSTITUTIONS }) {
+            Some(value) => drop(config.entries.insert(path.clone(), Setting { value, line: *line })),
             None => drop(config.partial_at.get_or_insert(*line)),
         }
     }
@@ -251,10 +251,10 @@ impl<'a> Parser<'a> {
     }
 
     fn below(&self, path: &Path, segments: &[String]) -> Result<Path, SyntaxError> {
-        if path.len() + segments.len() > DEEPEST {
+        if path.len() + segments.len() > MAX_DEPTH {
             return Err(self.error("nesting deeper than 32"));
         }
-        if segments.iter().any(|segment| segment.len() > LONGEST_KEY) {
+        if segments.iter().any(|segment| segment.len() > MAX_KEY_LENGTH) {
             return Err(self.error("a key longer than 512 bytes"));
         }
         Ok(path.iter().cloned().chain(segments.iter().map(|segment| segment.as_str().into())).collect())
@@ -270,9 +270,11 @@ impl<'a> Parser<'a> {
                     *budget = budget.checked_sub(1)?;
                     let path: Path = name.trim_start_matches('?').trim().split('.').map(Rc::from).collect();
                     let (pieces, _) = self.values.get(&path)?;
-                    let size = pieces.iter().take(LONGEST_SUBSTITUTE).map(|piece| piece.text().len().max(1));
+                    let size =
+                        pieces.iter().take(MAX_SUBSTITUTE_LENGTH).map(|piece| piece.text().len().max(1));
                     text.push_str(
-                        &(size.sum::<usize>() < LONGEST_SUBSTITUTE).then(|| self.join(pieces, budget))??,
+                        &(size.sum::<usize>() < MAX_SUBSTITUTE_LENGTH)
+                            .then(|| self.join(pieces, budget))??,
                     );
                 }
             }

@@ -27,7 +27,7 @@ fn every_spelling_gives_the_same_entries() {
 }
 
 #[test]
-fn emqx_s_dialect_is_read() {
+fn emqx_dialect_is_read() {
     assert_eq!(lines("name = emqx@127.0.0.1 mark = 60%"), ["mark=60%", "name=emqx@127.0.0.1"]);
     assert_eq!(lines("a = \"x\"\n  \"y\"\nb = 1"), ["a=xy", "b=1"]);
     assert_eq!(lines(r#"a = "\d\"${x}#" "b.c".d = []"#), [r#"a=\d"${x}#"#, "b.c/d=[]"]);

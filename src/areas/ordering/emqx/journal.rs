@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Journal, Stage};
-use super::resource::Broker;
-use crate::client::kube::{Kind, ObjectRef};
+use super::resource::EmqxResource;
+use crate::model::{Kind, ObjectRef};
 
 pub const ANNOTATION: &str = "aclctl/journal";
 /// The key under which a Secret holds the wanted config.
@@ -31,7 +31,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(broker: &Broker, interim: &str, started: Timestamp) -> Self {
+    pub fn new(broker: &EmqxResource, interim: &str, started: Timestamp) -> Self {
         Self {
             version: VERSION,
             uid: broker.metadata.uid.clone().unwrap_or_default(),
@@ -44,7 +44,7 @@ impl Record {
     }
 
     /// `None` also for one that is not this object's, or that this release cannot read.
-    pub fn of(broker: &Broker) -> Option<Self> {
+    pub fn of(broker: &EmqxResource) -> Option<Self> {
         let record: Self = serde_json::from_str(broker.annotation(ANNOTATION)?).ok()?;
         (record.version == VERSION && Some(&record.uid) == broker.metadata.uid.as_ref()).then_some(record)
     }
@@ -58,7 +58,7 @@ impl Record {
     }
 }
 
-pub fn summarise(broker: &Broker, manager: Option<String>) -> Option<Journal> {
+pub fn summarise(broker: &EmqxResource, manager: Option<String>) -> Option<Journal> {
     broker.annotation(ANNOTATION)?;
     let record = Record::of(broker);
     let secret = record.as_ref().and_then(|record| record.secret.clone());

@@ -58,7 +58,7 @@ pub fn guards_access(key: &str) -> bool {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn only_the_schema_s_words_are_shown() {
+    fn only_the_schema_words_are_shown() {
         for (key, shown) in [
             ("authorization.sources.12.path", "authorization.sources.12.path"),
             ("listeners.ssl.mine.ssl_options.certfile", "listeners.ssl.*.ssl_options.certfile"),

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::events::Events;
 use super::fixture::*;
 use super::hocon;
-use crate::areas::ordering::fixture::{ago, found, report, world};
+use crate::areas::ordering::fixture::{ago, found, report, workloads};
 use crate::testing::seeded;
 
 /// Every word of a password holds one of these.
@@ -52,9 +52,10 @@ fn told(config: &str, password: &str) -> String {
         let mut resource = emqx(wanted, accepted, &[]);
         resource["spec"]["coreTemplate"]["spec"]["env"] =
             json!([{ "name": "EMQX_LISTENERS__SSL__A__SSL_OPTIONS__PASSWORD", "value": password }]);
-        let mut world = world(&[vec![resource], brokers("core", "old", &[], "Ready")].concat());
-        found(&mut world.brokers)[0].events = Events::of(&[serde_json::from_value(event.clone()).unwrap()]);
-        json!([world.facts(), crate::report::audit_json(&report(world.facts()))])
+        let mut workloads = workloads(&[vec![resource], brokers("core", "old", &[], "Ready")].concat());
+        found(&mut workloads.brokers)[0].events =
+            Events::of(&[serde_json::from_value(event.clone()).unwrap()]);
+        json!([workloads.facts(), crate::render::audit_json(&report(workloads.facts()))])
     });
     json!(scenes).to_string()
 }

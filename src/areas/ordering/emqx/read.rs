@@ -5,16 +5,19 @@ use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 use super::events::Events;
 use super::facts::Operator;
 use super::journal;
-use super::resource::Broker;
-use crate::areas::ordering::world::{INSTANCE, ROLE, RawPod, RawSet};
-use crate::client::Reading;
-use crate::client::kube::{Filter, Kind, Kube, KubeError};
+use super::resource::EmqxResource;
+use crate::areas::ordering::workloads::{INSTANCE, ROLE, RawPod, RawSet};
+use crate::client::kube::{Filter, Kube, KubeError};
+use crate::model::{Kind, Reading};
 use crate::repair;
 
 const KNOWN_APIS: [&str; 3] = ["v2", "v2beta1", "v2alpha1"];
 
 /// The API's version if it is an unknown one, and the resources.
-pub async fn list_brokers(kube: &Kube, namespace: Option<&str>) -> (Option<String>, Reading<Vec<Broker>>) {
+pub async fn list_brokers(
+    kube: &Kube,
+    namespace: Option<&str>,
+) -> (Option<String>, Reading<Vec<EmqxResource>>) {
     let version = match kube.choose_version(Kind::EMQX, &KNOWN_APIS).await {
         Ok(Some(version)) => version,
         other => return (None, other.map(|_| None).into()),
@@ -36,7 +39,10 @@ pub fn of_role(instance: &str, role: &str) -> Filter {
     )
 }
 
-pub async fn read_replicants(kube: &Kube, broker: &Broker) -> Result<(Vec<RawSet>, Vec<RawPod>), KubeError> {
+pub async fn read_replicants(
+    kube: &Kube,
+    broker: &EmqxResource,
+) -> Result<(Vec<RawSet>, Vec<RawPod>), KubeError> {
     if !broker.has_replicants() {
         return Ok((Vec::new(), Vec::new()));
     }
@@ -50,7 +56,7 @@ pub async fn read_replicants(kube: &Kube, broker: &Broker) -> Result<(Vec<RawSet
 }
 
 /// Events and Leases only corroborate, so what cannot be read is left out.
-pub async fn read_trouble(kube: &Kube, broker: &mut Broker) {
+pub async fn read_trouble(kube: &Kube, broker: &mut EmqxResource) {
     let name = broker.name();
     broker.events = Events::read(kube, &name, broker.metadata.uid.as_deref().unwrap_or_default()).await;
     if broker.annotation(journal::ANNOTATION).is_some() {

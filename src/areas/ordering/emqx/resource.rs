@@ -12,11 +12,11 @@ use super::events::Events;
 use super::facts::{Acceptance, Emqx, Generation, Recorded, Role, RoleKind};
 use super::{hocon, journal};
 use crate::areas::ordering::facts::{Program, Template};
-use crate::areas::ordering::world::{RawSet, World, name_of};
-use crate::client::kube::{Kind, ObjectRef, last_write};
-use crate::client::{Problem, Reading};
-use crate::repair::sync_tool;
-use crate::volumes::Sources;
+use crate::areas::ordering::workloads::{RawSet, Workloads, name_of};
+use crate::client::kube::last_write;
+use crate::inventory::sync_tool;
+use crate::inventory::volumes::Sources;
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// Where the operator records the last config that the brokers accepted.
 pub const ACCEPTED: &str = "apps.emqx.io/last-emqx-configuration";
@@ -27,7 +27,7 @@ const API_OF_2_3: &str = "apps.emqx.io/v2";
 
 /// It has no `Debug`: its config holds passwords.
 #[derive(Clone, Default, Deserialize)]
-pub struct Broker {
+pub struct EmqxResource {
     #[serde(rename = "apiVersion")]
     api_version: Option<String>,
     pub metadata: ObjectMeta,
@@ -103,7 +103,7 @@ pub fn config_of(object: &Value) -> &str {
     object.pointer("/spec/config/data").and_then(Value::as_str).unwrap_or_default()
 }
 
-impl Broker {
+impl EmqxResource {
     pub fn name(&self) -> ObjectRef {
         name_of(Kind::EMQX, &self.metadata)
     }
@@ -160,11 +160,11 @@ impl Broker {
     }
 
     /// The last config that the brokers accepted, if one is recorded.
-    pub fn accepted<'a>(&'a self, world: &'a World) -> Result<Option<&'a str>, Problem> {
+    pub fn accepted<'a>(&'a self, workloads: &'a Workloads) -> Result<Option<&'a str>, Problem> {
         let annotation = self.annotation(ACCEPTED).filter(|_| self.bootstrap_config().is_none());
         // From 2.3 this key is empty, and another holds the wanted config, accepted or not.
-        let stored = || Ok(self.stored(world, "emqx.conf")?.filter(|text| !text.trim().is_empty()));
-        let version = world.operator.as_ref().and_then(|operator| operator.version.as_deref());
+        let stored = || Ok(self.stored(workloads, "emqx.conf")?.filter(|text| !text.trim().is_empty()));
+        let version = workloads.operator.as_ref().and_then(|operator| operator.version.as_deref());
         match (annotation, version) {
             (None, _) => stored(),
             (_, Some(version)) if WITHOUT_ANNOTATION.contains(&version) => stored(),
@@ -189,23 +189,26 @@ impl Broker {
         sets.filter(|(raw, _)| raw.set.replicas > 0).collect()
     }
 
-    pub fn facts(&self, world: &World) -> Emqx {
+    pub fn facts(&self, workloads: &Workloads) -> Emqx {
         let (name, status) = (self.name(), self.status.clone().unwrap_or_default());
         let holds =
             |name| status.conditions.iter().flatten().any(|one| one.r#type == name && one.status == "True");
-        let own: Vec<&RawSet> = world.sets().filter(|raw| raw.broker().as_ref() == Some(&name)).collect();
-        let (wanted, accepted) = (hocon::parse(self.wanted()), self.accepted(world));
+        let own: Vec<&RawSet> = workloads.sets().filter(|raw| raw.broker().as_ref() == Some(&name)).collect();
+        let (wanted, accepted) = (hocon::parse(self.wanted()), self.accepted(workloads));
         let parsed = |text: &str| hocon::parse(text).ok().filter(|config| config.partial_at.is_none());
         let accepted_config = accepted.clone().ok().flatten().and_then(parsed);
-        let stored =
-            ["base.hocon", "emqx.conf"].map(|key| self.stored(world, key).ok().flatten().unwrap_or_default());
+        let stored = ["base.hocon", "emqx.conf"]
+            .map(|key| self.stored(workloads, key).ok().flatten().unwrap_or_default());
         let boot =
             Some(stored.join("\n")).filter(|text| !text.trim().is_empty()).and_then(|text| parsed(&text));
 
         let role = |(raw, container): (RawSet, core::Container)| {
             let kind = raw.set.generation().map_or(RoleKind::Core, |generation| generation.role);
-            let environment =
-                Environment::of(name.namespace.as_deref().unwrap_or_default(), &container, &world.contents);
+            let environment = Environment::of(
+                name.namespace.as_deref().unwrap_or_default(),
+                &container,
+                &workloads.contents,
+            );
             let files =
                 |config: Option<&hocon::Config>| config.map(|config| config::files(config, &environment));
             let revisions = if kind == RoleKind::Core { &status.cores } else { &status.replicants };
@@ -233,16 +236,16 @@ impl Broker {
         let sources = self.sources();
         let write = last_write(&self.metadata, "/f:spec/f:config/f:data");
         let is_operator_2_3 = self.api_version.as_deref() == Some(API_OF_2_3)
-            || self.stored(world, "base.hocon").is_ok_and(|text| text.is_some());
+            || self.stored(workloads, "base.hocon").is_ok_and(|text| text.is_some());
         Emqx {
-            read_at: world.now,
+            read_at: workloads.now,
             changed: write.as_ref().map(|write| write.at).unwrap_or_default(),
-            unknown_api: world.unknown_api.clone(),
-            sets: world.sets.as_ref().map(|_| own.iter().map(|raw| raw.facts(world)).collect()),
+            unknown_api: workloads.unknown_api.clone(),
+            sets: workloads.sets.as_ref().map(|_| own.iter().map(|raw| raw.facts(workloads)).collect()),
             unread_replicants: self.unread.clone(),
             sources: Sources::of(
-                sources.iter().chain(own.iter().flat_map(|raw| raw.sources(world))),
-                &world.contents,
+                sources.iter().chain(own.iter().flat_map(|raw| raw.sources(workloads))),
+                &workloads.contents,
             ),
             acceptance: Reading::from(accepted).map(|text| self.compare(text)),
             is_ready: holds("Ready"),
@@ -250,7 +253,7 @@ impl Broker {
             hand_over: self.hand_over(roles.iter().map(|role| role.replicas).sum()),
             refusal: self.events.refusal.clone(),
             partial_update: self.events.partial_update,
-            operator: world.operator.clone(),
+            operator: workloads.operator.clone(),
             operator_2_3: is_operator_2_3.then(|| {
                 if self.annotation(ACCEPTED) == Some("") { Recorded::Empty } else { Recorded::Other }
             }),
@@ -274,8 +277,8 @@ impl Broker {
         ObjectRef { kind: Kind::ConfigMap, name: format!("{}-configs", name.name), ..name }
     }
 
-    fn stored<'a>(&self, world: &'a World, key: &str) -> Result<Option<&'a str>, Problem> {
-        let map = world.contents.get(&self.config_map()).map_or(Ok(None), Reading::known)?;
+    fn stored<'a>(&self, workloads: &'a Workloads, key: &str) -> Result<Option<&'a str>, Problem> {
+        let map = workloads.contents.get(&self.config_map()).map_or(Ok(None), Reading::known)?;
         Ok(map.and_then(|map| map.texts.get(key)).map(String::as_str))
     }
 

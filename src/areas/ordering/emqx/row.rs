@@ -2,7 +2,7 @@
 
 use super::facts::{Acceptance, Emqx, Stage};
 use crate::areas::ordering::facts::{Pod, Set};
-use crate::report::{ConfigState, WorkloadRow};
+use crate::areas::ordering::table::{ConfigState, WorkloadRow};
 
 pub fn of_emqx(emqx: &Emqx) -> WorkloadRow {
     let pods = emqx.is_fully_read().and_then(|()| emqx.pods()).ok();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Change, Workload, fields};
+use super::{Workload, WorkloadChange, fields};
 use crate::areas::ordering::checks::stale::{self, Need};
 use crate::areas::ordering::checks::{files, held, leave_to, preflight, references, report};
 use crate::areas::ordering::emqx::checks::files::unknown;
@@ -10,12 +10,11 @@ use crate::areas::ordering::emqx::checks::{ahead, behind, unpushed};
 use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
 use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::Kind;
-use crate::volumes::Via;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::inventory::volumes::Via;
+use crate::model::{Kind, Problem};
 
-pub const CHECKS: &[Check<Change>] = &[
+pub const CHECKS: &[Check<WorkloadChange>] = &[
     Check { codes: &[&references::MISSING], run: references },
     Check { codes: &[&VOLUME_MISSING], run: volumes },
     Check { codes: &[&files::MISSING], run: files },
@@ -47,7 +46,7 @@ fn safe_order() -> Remedy {
     ])
 }
 
-impl Change {
+impl WorkloadChange {
     /// With no cluster, what the base has already is not this change's fault.
     fn brought_in(&self, find: impl Fn(&Workload) -> Faults) -> Faults {
         let old = self.before.as_ref().filter(|_| self.is_offline).map(&find).unwrap_or_default();
@@ -56,13 +55,13 @@ impl Change {
 
     pub(super) fn report(
         &self,
-        sheet: &mut Sheet<'_>,
+        out: &mut Findings<'_>,
         faults: &Faults,
         finding: impl FnOnce() -> Finding,
     ) -> Result<(), Problem> {
         let location =
             faults.found.first().and_then(|fault| self.locate(fault.source.as_ref(), &fault.about));
-        report(sheet, &self.name, faults, || Finding { location, ..finding() })
+        report(out, &self.name, faults, || Finding { location, ..finding() })
     }
 
     pub(super) fn finding(&self, code: &'static Code, severity: Severity, message: &str) -> Finding {
@@ -97,22 +96,22 @@ fn gone(workload: &Workload) -> Faults {
     workload.layouts().map(|layout| faults::references(layout, workload.sources(), faults::is_used)).collect()
 }
 
-fn references(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn references(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let faults = change.brought_in(gone);
     if !faults.found.is_empty() {
         let message = "The template would need something that does not exist, so no new pod could start.";
         let remedy = Remedy::manual("add it to the apply, or keep it until nothing uses it");
-        return change.report(sheet, &faults, || {
+        return change.report(out, &faults, || {
             change.finding(&references::MISSING, Severity::Error, message).repair(remedy)
         });
     }
     let lost =
         without(lost_to_pods(&change.after), &change.before.as_ref().map(lost_to_pods).unwrap_or_default());
     if !lost.found.is_empty() && !dropped(change).found.is_empty() {
-        leave_to(sheet, &behind::BEHIND, &change.name);
+        leave_to(out, &behind::BEHIND, &change.name);
     } else if !lost.found.is_empty() {
         let message = "The apply takes away what the running pods use. One that restarts before it is replaced would fail.";
-        return change.report(sheet, &lost, || {
+        return change.report(out, &lost, || {
             change.finding(&references::MISSING, Severity::Warning, message).repair(safe_order())
         });
     }
@@ -129,7 +128,7 @@ fn references(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             "A subPath would name no key, and give an empty folder in place of that file.",
         );
         return change
-            .report(sheet, &empty, || finding.repair(Remedy::manual("add the key, or correct the subPath")));
+            .report(out, &empty, || finding.repair(Remedy::manual("add the key, or correct the subPath")));
     }
     let message = "The template needs a ConfigMap that is in neither render. Unless it is made elsewhere, no new pod could start.";
     let finding = || {
@@ -137,7 +136,7 @@ fn references(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             .finding(&references::MISSING, Severity::Warning, message)
             .repair(Remedy::manual("check its name"))
     };
-    change.report(sheet, &faults.and(change.brought_in(|workload| unseen(change, workload))), finding)
+    change.report(out, &faults.and(change.brought_in(|workload| unseen(change, workload))), finding)
 }
 
 fn lost_to_pods(workload: &Workload) -> Faults {
@@ -151,7 +150,7 @@ fn lost_to_pods(workload: &Workload) -> Faults {
 }
 
 /// Secrets are often made elsewhere. ConfigMaps seldom are.
-fn unseen(change: &Change, workload: &Workload) -> Faults {
+fn unseen(change: &WorkloadChange, workload: &Workload) -> Faults {
     let required =
         workload.layouts().flat_map(|layout| &layout.references).filter(|reference| !reference.optional);
     let maps = required
@@ -161,31 +160,31 @@ fn unseen(change: &Change, workload: &Workload) -> Faults {
     unseen.map(|map| single(&map.name, format!("{map} is not among the manifests"))).collect()
 }
 
-fn volumes(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn volumes(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let faults =
         change.brought_in(|workload| workload.layouts().map(faults::mounts_without_volume).collect());
     let finding =
         change.finding(&VOLUME_MISSING, Severity::Error, "A mount names no volume, so no pod could be made.");
-    change.report(sheet, &faults, || finding.repair(Remedy::manual("add the volume, or correct the name")))
+    change.report(out, &faults, || finding.repair(Remedy::manual("add the volume, or correct the name")))
 }
 
-fn files(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn files(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let mut faults = change.brought_in(|workload| match workload {
         Workload::Set(set) => faults::files_of_set(set),
         Workload::Emqx(emqx) => files_of_emqx(emqx),
     });
     match &change.after {
         Workload::Emqx(emqx) if faults.objection().is_none() => {
-            change.report(sheet, &unknown_files(emqx), || unknown(&change.name))
+            change.report(out, &unknown_files(emqx), || unknown(&change.name))
         }
         after => {
-            files::leave_to_references(sheet, &change.name, &mut faults, &gone(after));
-            change.report(sheet, &faults, || files::missing(&change.name))
+            files::leave_to_references(out, &change.name, &mut faults, &gone(after));
+            change.report(out, &faults, || files::missing(&change.name))
         }
     }
 }
 
-fn would_not_load(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn would_not_load(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     if !matches!(&change.after, Workload::Set(set) if set.consul().is_some() && set.replicas > 0) {
         return Ok(());
     }
@@ -196,10 +195,10 @@ fn would_not_load(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem>
     });
     let message = "After this apply, a server that restarts would not come back.";
     let finding = change.finding(&preflight::WOULD_FAIL, Severity::Error, message);
-    change.report(sheet, &faults, || finding.repair(preflight::remedy()))
+    change.report(out, &faults, || finding.repair(preflight::remedy()))
 }
 
-fn ahead(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn ahead(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let of_pods = |workload: &Workload| match workload {
         Workload::Set(set) => Ok(set.pods()?.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect()),
         Workload::Emqx(emqx) => ahead::faults(emqx),
@@ -224,10 +223,10 @@ fn ahead(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             )
         }
     };
-    change.report(sheet, &faults, || change.finding(&ahead::AHEAD, severity, message).repair(safe_order()))
+    change.report(out, &faults, || change.finding(&ahead::AHEAD, severity, message).repair(safe_order()))
 }
 
-fn dropped(change: &Change) -> Faults {
+fn dropped(change: &WorkloadChange) -> Faults {
     let (Some(Workload::Emqx(before)), Workload::Emqx(after)) = (&change.before, &change.after) else {
         return Faults::default();
     };
@@ -235,27 +234,27 @@ fn dropped(change: &Change) -> Faults {
     without(behind::dropped_by_template(before, after), &Faults { unread: None, ..files_of_emqx(after) })
 }
 
-fn behind(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn behind(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     if change.name.kind != Kind::EMQX {
         return Ok(());
     }
     let faults = dropped(change);
     let message = "This would drop a file that the accepted config needs. New pods boot from that config, and would crash.";
-    change.report(sheet, &faults, || {
+    change.report(out, &faults, || {
         change.finding(&behind::BEHIND, Severity::Error, message).repair(safe_order())
     })
 }
 
-fn not_pushed(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn not_pushed(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Workload::Emqx(emqx) = &change.after else { return Ok(()) };
     match unpushed::finding(emqx)? {
-        Some(finding) => sheet.find(Finding { location: change.locate(None, "config"), ..finding }),
-        None => sheet.pass(&change.name),
+        Some(finding) => out.find(Finding { location: change.locate(None, "config"), ..finding }),
+        None => out.pass(&change.name),
     }
     Ok(())
 }
 
-fn not_rolled_out(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn not_rolled_out(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some((_, set)) = change.sets().filter(|(_, set)| !set.has_reloader) else { return Ok(()) };
     let (mut faults, mut persisted, mut needs_restart) = (Faults::default(), BTreeSet::new(), false);
     for pod in set.pods()?.iter().filter(|pod| !set.is_old(pod)) {
@@ -285,7 +284,7 @@ fn not_rolled_out(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem>
         severity,
         "Nothing would roll this change out, and the running pods cannot take it in.",
     );
-    change.report(sheet, &faults, || {
+    change.report(out, &faults, || {
         finding.repair(if needs_restart {
             Remedy::manual("restart the pods afterwards, or put a checksum of the config in the template")
                 .steps(persisted.iter().map(|setting| setting.instead()))
@@ -295,7 +294,7 @@ fn not_rolled_out(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem>
     })
 }
 
-fn held_back(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn held_back(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some((_, set)) = change.sets() else { return Ok(()) };
     let (code, severity, word, text) = match set.strategy {
         Strategy::OnDelete => {
@@ -307,5 +306,5 @@ fn held_back(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     };
     let faults = if held::pods(set)?.is_empty() { Faults::default() } else { single(word, text) };
     let finding = change.finding(code, severity, "Some pods would stay on their old template.");
-    change.report(sheet, &faults, || finding.repair(Remedy::manual("see the rollout to its end afterwards")))
+    change.report(out, &faults, || finding.repair(Remedy::manual("see the rollout to its end afterwards")))
 }

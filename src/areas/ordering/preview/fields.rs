@@ -2,15 +2,13 @@
 
 use serde_json::Value;
 
-use super::Change;
+use super::WorkloadChange;
 use super::checks::single;
 use crate::areas::ordering::checks::some_of;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::faults::Faults;
-use crate::audit::{Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::Kind;
-use crate::repair::serves;
+use crate::audit::{Code, Findings, Remedy, Severity};
+use crate::model::{Kind, Problem, serves};
 
 pub const IMMUTABLE: Code = Code {
     name: "ordering/field-immutable",
@@ -28,7 +26,7 @@ pub const EXPORTED: Code = Code {
     repair: "Manual: take `apps.emqx.io/last-emqx-configuration` out of the manifest.",
 };
 
-pub fn immutable(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+pub fn immutable(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let (Some(present), Some(own)) = (&change.present, change.own()) else { return Ok(()) };
     let claims = |object: &Value| {
         let claims =
@@ -58,7 +56,7 @@ pub fn immutable(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> 
         Severity::Error,
         "This object would be refused, and the rest of the apply would go through.",
     );
-    change.report(sheet, &faults, || {
+    change.report(out, &faults, || {
         finding.repair(Remedy::manual("keep those fields as they are, or replace the workload"))
     })
 }
@@ -73,7 +71,7 @@ fn bytes(quantity: &Value) -> Option<f64> {
     Some((number.parse::<f64>().ok()? * base.powi(power.map_or(0, |(power, _)| power))).round())
 }
 
-pub fn exported(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+pub fn exported(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some(own) = change.own().filter(|_| change.name.kind == Kind::EMQX) else { return Ok(()) };
     let record = |object: &Value| object.pointer("/metadata/annotations")?.get(ACCEPTED).cloned();
     let is_old = change.present.as_ref().is_some_and(|present| record(present) == record(&own.object));
@@ -85,6 +83,5 @@ pub fn exported(change: &Change, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         severity,
         "This would overwrite the operator's record of the accepted config.",
     );
-    change
-        .report(sheet, &faults, || finding.repair(Remedy::manual("take the annotation out of the manifest")))
+    change.report(out, &faults, || finding.repair(Remedy::manual("take the annotation out of the manifest")))
 }

@@ -18,15 +18,15 @@ use super::checks::stuck;
 use super::emqx::checks::unfinished;
 use super::emqx::facts::Emqx;
 use super::facts::{Facts, Set};
-use super::world::World;
-use crate::audit::{Area, Sheet};
-use crate::client::Reading;
-use crate::client::kube::{Kind, Kube, ObjectRef};
-use crate::manifests::{Location, Manifest};
-use crate::volumes::{Layout, Sources};
+use super::workloads::Workloads;
+use crate::audit::{Area, Findings};
+use crate::client::kube::Kube;
+use crate::documents::Manifest;
+use crate::inventory::volumes::{Layout, Sources};
+use crate::model::{Kind, Location, ObjectRef, Reading};
 
 /// One workload, before and after the apply.
-pub struct Change {
+pub struct WorkloadChange {
     name: ObjectRef,
     before: Option<Workload>,
     after: Workload,
@@ -46,13 +46,13 @@ enum Workload {
 }
 
 /// What the manifests are laid over.
-pub struct Ground {
-    world: World,
+pub struct Baseline {
+    workloads: Workloads,
     objects: BTreeMap<ObjectRef, Value>,
     is_offline: bool,
 }
 
-impl Ground {
+impl Baseline {
     /// The workloads that the manifests hold or feed, one for each namespace.
     pub async fn read(kube: &Kube, apply: &Apply) -> Vec<Self> {
         let namespaces: BTreeSet<Option<&str>> =
@@ -64,61 +64,66 @@ impl Ground {
     pub fn rendered(base: &Apply, apply: &Apply) -> Self {
         let objects =
             base.names().filter_map(|name| Some((name.clone(), base.manifest(name)?.object.clone())));
-        Self { world: base.as_running(apply), objects: objects.collect(), is_offline: true }
+        Self { workloads: base.as_running(apply), objects: objects.collect(), is_offline: true }
     }
 
     async fn read_namespace(kube: &Kube, apply: &Apply, namespace: Option<&str>) -> Self {
         let is_here = |name: &&ObjectRef| name.namespace.as_deref() == namespace;
-        let mut world = World::list(kube, namespace, true).await;
-        let touched = apply.touched_in(&world);
-        world.retain(|name| touched.contains(name));
+        let mut workloads = Workloads::list(kube, namespace, true).await;
+        let touched = apply.touched_in(&workloads);
+        workloads.retain(|name| touched.contains(name));
         let sets = apply.names().filter(is_here).filter(|name| name.kind == Kind::StatefulSet);
         let objects = join_all(sets.map(async |name| Some((name.clone(), kube.get(name).await.ok()??))));
         let further = apply.sources().iter().filter(is_here).cloned().collect();
-        let ((), objects) = tokio::join!(world.fill(kube, further), objects);
+        let ((), objects) = tokio::join!(workloads.fill(kube, further), objects);
         let objects = objects.into_iter().flatten().collect();
-        Self { world: World { namespace: namespace.map(str::to_owned), ..world }, objects, is_offline: false }
+        Self {
+            workloads: Workloads { namespace: namespace.map(str::to_owned), ..workloads },
+            objects,
+            is_offline: false,
+        }
     }
 }
 
-pub fn judge(ground: &Ground, apply: &Rc<Apply>, sheet: &mut Sheet<'_>) {
-    sheet.enter(Area::Ordering, None);
-    let before = ground.world.facts();
+pub fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings<'_>) {
+    out.enter(Area::Ordering, None);
+    let before = baseline.workloads.facts();
     for problem in [before.sets.known().err(), before.brokers.known().err()].into_iter().flatten() {
-        sheet.unchecked(None, problem);
+        out.unchecked(None, problem);
     }
-    let present = |name: &ObjectRef| ground.objects.get(name);
-    let world = apply.laid_over(&ground.world, present, ground.is_offline);
-    let mut contents = world.contents.clone();
-    contents
-        .extend(ground.world.contents.clone().into_iter().filter(|(_, content)| content.found().is_some()));
-    let (after, template_alone) = (world.facts(), World { contents, ..world.clone() }.facts());
+    let present = |name: &ObjectRef| baseline.objects.get(name);
+    let workloads = apply.laid_over(&baseline.workloads, present, baseline.is_offline);
+    let mut contents = workloads.contents.clone();
+    contents.extend(
+        baseline.workloads.contents.clone().into_iter().filter(|(_, content)| content.found().is_some()),
+    );
+    let (after, template_alone) = (workloads.facts(), Workloads { contents, ..workloads.clone() }.facts());
 
-    let [mut before, after, mut template_alone] = [before, after, template_alone].map(workloads);
+    let [mut before, after, mut template_alone] = [before, after, template_alone].map(by_name);
     for (ref name, workload) in after {
-        let change = Change {
+        let change = WorkloadChange {
             name: name.clone(),
             before: before.remove(name),
             after: workload,
             template_alone: template_alone.remove(name),
             apply: Rc::clone(apply),
-            present: present(name)
-                .cloned()
-                .or_else(|| ground.world.brokers().find(|one| one.name() == *name).map(overlay::fixed_parts)),
-            is_offline: ground.is_offline,
+            present: present(name).cloned().or_else(|| {
+                baseline.workloads.brokers().find(|one| one.name() == *name).map(overlay::fixed_parts)
+            }),
+            is_offline: baseline.is_offline,
         };
-        sheet.enter(Area::Ordering, Some(name.clone()));
-        sheet.run(CHECKS, &change);
+        out.enter(Area::Ordering, Some(name.clone()));
+        out.run(CHECKS, &change);
         // No apply ends these two.
-        match change.before.as_ref().filter(|_| !ground.is_offline) {
-            Some(Workload::Set(set)) => sheet.run(&[stuck::CHECK], set),
-            Some(Workload::Emqx(emqx)) => sheet.run(&[unfinished::CHECK], emqx),
+        match change.before.as_ref().filter(|_| !baseline.is_offline) {
+            Some(Workload::Set(set)) => out.run(&[stuck::CHECK], set),
+            Some(Workload::Emqx(emqx)) => out.run(&[unfinished::CHECK], emqx),
             None => {}
         }
     }
 }
 
-fn workloads(Facts { sets, brokers }: Facts) -> BTreeMap<ObjectRef, Workload> {
+fn by_name(Facts { sets, brokers }: Facts) -> BTreeMap<ObjectRef, Workload> {
     let mut all = BTreeMap::new();
     if let Reading::Found(brokers) = brokers {
         all.extend(brokers.into_iter().map(|emqx| (emqx.name.clone(), Workload::Emqx(emqx.into()))));
@@ -129,7 +134,7 @@ fn workloads(Facts { sets, brokers }: Facts) -> BTreeMap<ObjectRef, Workload> {
     all
 }
 
-impl Change {
+impl WorkloadChange {
     fn own(&self) -> Option<&Manifest> {
         self.apply.manifest(&self.name)
     }

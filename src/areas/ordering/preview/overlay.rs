@@ -6,13 +6,11 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::{Value, json};
 
-use crate::areas::ordering::emqx::resource::{ACCEPTED, Broker};
-use crate::areas::ordering::world::{RawSet, World};
-use crate::client::kube::{Kind, ObjectRef};
-use crate::client::{Problem, Reading};
-use crate::manifests::Manifest;
-use crate::repair::{merged, serves};
-use crate::volumes::Content;
+use crate::areas::ordering::emqx::resource::{ACCEPTED, EmqxResource};
+use crate::areas::ordering::workloads::{RawSet, Workloads};
+use crate::documents::Manifest;
+use crate::inventory::volumes::Content;
+use crate::model::{Kind, ObjectRef, Problem, Reading, merged, serves};
 
 const KINDS: [Kind; 4] = [Kind::ConfigMap, Kind::EMQX, Kind::Secret, Kind::StatefulSet];
 
@@ -23,7 +21,7 @@ pub struct Apply(BTreeMap<ObjectRef, (Object, Manifest)>);
 enum Object {
     Source(Content),
     Set(Box<RawSet>),
-    Broker(Box<Broker>),
+    EmqxResource(Box<EmqxResource>),
 }
 
 impl Apply {
@@ -44,7 +42,7 @@ impl Apply {
             let object = match kind {
                 Kind::ConfigMap => Object::Source(manifest.typed::<ConfigMap>()?.into()),
                 Kind::Secret => Object::Source(manifest.typed::<Secret>()?.into()),
-                Kind::EMQX => Object::Broker(manifest.typed()?),
+                Kind::EMQX => Object::EmqxResource(manifest.typed()?),
                 _ => Object::Set(manifest.typed()?),
             };
             let nameless = || {
@@ -69,27 +67,31 @@ impl Apply {
         let of = |(name, (object, _)): (&ObjectRef, &(Object, Manifest))| match object {
             Object::Source(_) => vec![name.clone()],
             Object::Set(raw) => raw.spec.layout.sources().cloned().collect(),
-            Object::Broker(broker) => broker.sources(),
+            Object::EmqxResource(broker) => broker.sources(),
         };
         self.0.iter().flat_map(of).collect()
     }
 
     /// The workloads that it holds or feeds.
-    pub(super) fn touched_in(&self, world: &World) -> BTreeSet<ObjectRef> {
+    pub(super) fn touched_in(&self, workloads: &Workloads) -> BTreeSet<ObjectRef> {
         let is_applied = |name: &ObjectRef| self.0.contains_key(name);
-        let sets =
-            world.sets().filter(|raw| raw.sources(world).any(is_applied)).map(|raw| raw.set.name.clone());
-        let brokers =
-            world.brokers().filter(|broker| broker.sources().iter().any(is_applied)).map(Broker::name);
+        let sets = workloads
+            .sets()
+            .filter(|raw| raw.sources(workloads).any(is_applied))
+            .map(|raw| raw.set.name.clone());
+        let brokers = workloads
+            .brokers()
+            .filter(|broker| broker.sources().iter().any(is_applied))
+            .map(EmqxResource::name);
         self.names().cloned().chain(sets).chain(brokers).collect()
     }
 
     /// A cluster that has come to rest on these manifests. What neither they nor `next` hold is made elsewhere.
-    pub(super) fn as_running(&self, next: &Self) -> World {
-        let mut world = World { pods: Reading::Found(BTreeMap::new()), ..World::default() };
+    pub(super) fn as_running(&self, next: &Self) -> Workloads {
+        let mut workloads = Workloads { pods: Reading::Found(BTreeMap::new()), ..Workloads::default() };
         for name in self.sources().into_iter().chain(next.sources()) {
             let elsewhere = Reading::Found(Content { is_assumed: true, ..Content::default() });
-            world
+            workloads
                 .contents
                 .insert(name.clone(), if next.0.contains_key(&name) { Reading::Absent } else { elsewhere });
         }
@@ -97,11 +99,11 @@ impl Apply {
         for (name, (object, _)) in &self.0 {
             match object {
                 Object::Source(content) => {
-                    drop(world.contents.insert(name.clone(), Reading::Found(filled(content))));
+                    drop(workloads.contents.insert(name.clone(), Reading::Found(filled(content))));
                 }
                 Object::Set(raw) => sets.push(at_revision(raw, Some("base".to_owned()))),
-                Object::Broker(broker) => {
-                    let mut broker = Broker::clone(broker);
+                Object::EmqxResource(broker) => {
+                    let mut broker = EmqxResource::clone(broker);
                     broker.metadata.annotations =
                         Some([(ACCEPTED.to_owned(), broker.wanted().to_owned())].into());
                     sets.extend(broker.wanted_sets().into_iter().map(|(raw, _)| raw));
@@ -109,21 +111,21 @@ impl Apply {
                 }
             }
         }
-        world.add_pods(sets.iter().flat_map(RawSet::ideal_pods));
-        World { sets: Reading::Found(sets), brokers: Reading::Found(brokers), ..world }
+        workloads.add_pods(sets.iter().flat_map(RawSet::ideal_pods));
+        Workloads { sets: Reading::Found(sets), brokers: Reading::Found(brokers), ..workloads }
     }
 
     /// The pods are still the old ones. With `prunes`, what the manifests no longer hold is deleted.
     pub(super) fn laid_over<'a>(
         &self,
-        before: &World,
+        before: &Workloads,
         present: impl Fn(&ObjectRef) -> Option<&'a Value>,
         prunes: bool,
-    ) -> World {
-        let mut world = World { now: before.now + Duration::from_secs(1), ..before.clone() };
+    ) -> Workloads {
+        let mut workloads = Workloads { now: before.now + Duration::from_secs(1), ..before.clone() };
         if prunes {
-            world.retain(|name| self.0.contains_key(name));
-            for (_, content) in world
+            workloads.retain(|name| self.0.contains_key(name));
+            for (_, content) in workloads
                 .contents
                 .iter_mut()
                 .filter(|(name, _)| present(name).is_some() && !self.0.contains_key(name))
@@ -131,25 +133,25 @@ impl Apply {
                 *content = Reading::Absent;
             }
         }
-        if world.brokers.is_absent() {
-            world.brokers = Reading::Found(Vec::new());
+        if workloads.brokers.is_absent() {
+            workloads.brokers = Reading::Found(Vec::new());
         }
         let old_sets: BTreeMap<&ObjectRef, &RawSet> = before.sets().map(|raw| (&raw.set.name, raw)).collect();
-        if let Reading::Found(sets) = &mut world.sets {
+        if let Reading::Found(sets) = &mut workloads.sets {
             sets.retain(|old| !self.0.contains_key(&old.set.name));
         }
         let is_here = |name: &ObjectRef| before.namespace.is_none() || before.namespace == name.namespace;
         for (name, (object, manifest)) in self.0.iter().filter(|(name, _)| is_here(name)) {
-            match (object, &mut world.sets, &mut world.brokers) {
+            match (object, &mut workloads.sets, &mut workloads.brokers) {
                 (Object::Source(content), ..) => {
                     let old = before.contents.get(name).and_then(Reading::found);
                     // An object that another render has filled is emptied on purpose.
                     let is_emptied = prunes && !content.is_assumed && old.is_some_and(|old| !old.is_assumed);
                     let new = if is_emptied { content.clone() } else { filled(content) };
                     if !old.is_some_and(|old| new.is_assumed || old.texts == new.texts) {
-                        world.contents.insert(
+                        workloads.contents.insert(
                             name.clone(),
-                            Reading::Found(Content { written: Some(world.now), ..new }),
+                            Reading::Found(Content { written: Some(workloads.now), ..new }),
                         );
                     }
                 }
@@ -163,19 +165,19 @@ impl Apply {
                         .map_or(Some("applied".to_owned()), |old| old.set.revision.clone());
                     sets.push(at_revision(new, revision));
                 }
-                (Object::Broker(new), _, Reading::Found(brokers)) => {
+                (Object::EmqxResource(new), _, Reading::Found(brokers)) => {
                     let old = brokers.extract_if(.., |old| old.name() == *name).next();
                     brokers.push(old.map_or_else(|| new.as_new(), |old| old.with_spec_of(new)));
                 }
                 _ => {}
             }
         }
-        world
+        workloads
     }
 }
 
 /// Of a live EMQX resource, what a manifest may not change or carry.
-pub(super) fn fixed_parts(broker: &Broker) -> Value {
+pub(super) fn fixed_parts(broker: &EmqxResource) -> Value {
     json!({ "metadata": { "annotations": { ACCEPTED: broker.annotation(ACCEPTED) } }, "spec": { "bootstrapConfig": broker.bootstrap_config() } })
 }
 

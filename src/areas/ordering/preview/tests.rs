@@ -2,24 +2,23 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::{Apply, Ground};
+use super::{Apply, Baseline};
 use crate::areas::ordering::emqx::fixture::*;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::fixture::*;
-use crate::audit::{Selection, preview};
-use crate::manifests::{self, Manifest};
-use crate::report::Report;
+use crate::audit::{Report, Selection, preview};
+use crate::documents::{self, Manifest};
 
 const MOUNT: &[(&str, &str)] = &[("acl", ACL_FOLDER)];
 
 fn manifests(objects: &[Value]) -> Vec<Manifest> {
     let texts: Vec<String> = objects.iter().map(|object| format!("{object:#}")).collect();
-    manifests::parse("new.json", &texts.join("\n")).unwrap()
+    documents::parse("new.json", &texts.join("\n")).unwrap()
 }
 
 fn compared(base: &[Value], new: &[Value]) -> Report {
     let report = preview::against_base(manifests(base), manifests(new), &Selection::default()).unwrap();
-    assert!(!json!(crate::report::audit_json(&report)).to_string().contains("s3cret"));
+    assert!(!json!(crate::render::audit_json(&report)).to_string().contains("s3cret"));
     report
 }
 
@@ -90,7 +89,7 @@ fn only_what_the_change_brings_in_fails_it() {
 }
 
 #[test]
-fn an_emqx_manifest_s_own_slips_are_named() {
+fn an_emqx_manifest_own_slips_are_named() {
     let plain = [resource(PLAIN, &[])];
     let mut no_volume = resource(PLAIN, MOUNT);
     no_volume["spec"]["coreTemplate"]["spec"]["extraVolumes"] = json!([]);
@@ -107,7 +106,7 @@ fn an_emqx_manifest_s_own_slips_are_named() {
 }
 
 #[test]
-fn a_stateful_set_s_old_pods_are_thought_of() {
+fn a_stateful_set_old_pods_are_thought_of() {
     let main = |text: &str| config_map("main", &json!({ "app.conf": text }), 0);
     let plain = set("app", &pod_spec("main", &[("main", "/etc/app")]), 2);
     let mounted = set("app", &pod_spec("main", &[("main", "/etc/app"), ("acl", "/etc/acl")]), 2);
@@ -138,10 +137,10 @@ fn a_stateful_set_s_old_pods_are_thought_of() {
 #[test]
 fn over_a_cluster_a_fault_that_stays_is_told_and_one_that_the_apply_ends_is_not() {
     let live = |objects: &[Value], new: &[Value]| {
-        let ground = Ground { world: world(objects), objects: [].into(), is_offline: false };
+        let baseline = Baseline { workloads: workloads(objects), objects: [].into(), is_offline: false };
         brief(&preview::judge(
             "lab",
-            &[ground],
+            &[baseline],
             &Rc::new(Apply::of(manifests(new), "a").unwrap()),
             &[],
             &Selection::default(),
@@ -159,7 +158,7 @@ fn over_a_cluster_a_fault_that_stays_is_told_and_one_that_the_apply_ends_is_not(
 }
 
 #[test]
-fn a_driver_s_volume_counts_as_the_mount_and_a_renamed_config_map_as_the_same_one() {
+fn a_driver_volume_counts_as_the_mount_and_a_renamed_config_map_as_the_same_one() {
     let (acl, plain) = (with_acl(ACL_FOLDER), [resource(PLAIN, &[])]);
     let mut by_driver = resource(&acl, MOUNT);
     by_driver["spec"]["coreTemplate"]["spec"]["extraVolumes"] =

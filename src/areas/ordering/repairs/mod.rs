@@ -11,9 +11,10 @@ use serde::de::IgnoredAny;
 pub use stuck::EvictStuck;
 
 use super::facts::{Pod, Set};
-use super::world::{RawSet, World};
-use crate::client::kube::{Kind, Kube, ObjectRef};
-use crate::repair::GiveUp;
+use super::workloads::{RawSet, Workloads};
+use crate::client::kube::Kube;
+use crate::model::{Kind, ObjectRef};
+use crate::writes::GiveUp;
 
 /// How long a pod may take to stop, and its successor to pull its image and start.
 pub const RESTART: Duration = Duration::from_secs(600);
@@ -22,14 +23,14 @@ const HOPELESS: Duration = Duration::from_secs(90);
 
 /// A set of EMQX is read with its resource, which knows the config that its pods boot from.
 async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
-    let mut world = World::around(kube, name).await?;
-    let broker = world.sets().next().and_then(RawSet::broker);
+    let mut workloads = Workloads::around(kube, name).await?;
+    let broker = workloads.sets().next().and_then(RawSet::broker);
     if let Some(broker) = broker
         && kube.get::<IgnoredAny>(&broker).await?.is_some()
     {
-        world = World::around(kube, &broker).await?;
+        workloads = Workloads::around(kube, &broker).await?;
     }
-    let facts = world.facts();
+    let facts = workloads.facts();
     let mut sets = facts.sets.items().chain(facts.brokers.items().flat_map(|emqx| emqx.sets.items()));
     sets.find(|set| set.name == *name).cloned().with_context(|| format!("{name} is gone"))
 }

@@ -10,14 +10,14 @@ use tokio::time::Instant;
 use super::{RESTART, name_of, read_set, successor};
 use crate::areas::ordering::checks::restart::{self, Cause};
 use crate::areas::ordering::checks::stale;
+use crate::areas::ordering::collect;
 use crate::areas::ordering::facts::{Pod, Program, Quorum, Set};
-use crate::areas::ordering::quorum::Tokenless;
-use crate::areas::ordering::{collect, quorum};
-use crate::client::kube::ObjectRef;
-use crate::client::{Cluster, Reading};
-use crate::installation::{self, CONTAINER, Installation, Session};
-use crate::repair::{GiveUp, Repair, Run, merged, poll};
-use crate::term::text::count;
+use crate::areas::ordering::quorum::{self, Tokenless};
+use crate::client::Cluster;
+use crate::inventory::installation::{self, CONTAINER, Installation, Session};
+use crate::model::text::count;
+use crate::model::{ObjectRef, Reading, merged};
+use crate::writes::{GiveUp, Repair, Run, poll};
 
 /// Autopilot's verdict on a server that has just restarted may still be about its predecessor.
 const STABILISATION: Duration = Duration::from_secs(10);
@@ -41,16 +41,15 @@ impl Repair for Restart {
             run.exclusively(namespace, &format!("restart-{}", self.set.name), self.restart_all(run)).await?;
         let (cluster, name, cause) = (run.cluster().clone(), self.set.clone(), self.cause);
         run.verify(name.clone(), "that no pod is left out", async move {
-            let standing = Cell::new(None);
+            let rights = Cell::new(None);
             let is_cured = async || {
                 let set = look(&cluster, &name, Tokenless::Always).await?;
-                standing.set(quorum_of(&set).map(quorum::standing));
+                rights.set(quorum_of(&set).map(quorum::rights));
                 require_cured(&set, cause).map(|()| true)
             };
             poll("proof of the restart", PROOF, is_cured).await?;
-            let standing =
-                standing.get().map(|standing| format!(", and all are {standing}")).unwrap_or_default();
-            Ok(format!("{} restarted and Ready{standing}", count(restarted, "pod")))
+            let rights = rights.get().map(|rights| format!(", and all are {rights}")).unwrap_or_default();
+            Ok(format!("{} restarted and Ready{rights}", count(restarted, "pod")))
         });
         Ok(())
     }
@@ -63,7 +62,7 @@ impl Restart {
         for line in restart::left_unapplied(&first) {
             run.advise(line);
         }
-        let mut settled = if is_tokenless(&first) && restart::unrest(&first).is_none() {
+        let mut settled = if is_tokenless(&first) && restart::restart_blocker(&first).is_none() {
             self.settle(run, "Raft's peers to stay whole", None).await?
         } else {
             Some(first)
@@ -76,8 +75,8 @@ impl Restart {
             };
             let Some(pod) = self.next(&set, &done)? else { return Ok(done.len()) };
             // Before each later pod, the wait for the one before it is the gate.
-            let unrest = || restart::unrest(&set).filter(|_| done.is_empty());
-            if let Some(objection) = restart::objection(&set, self.cause).or_else(unrest) {
+            let restart_blocker = || restart::restart_blocker(&set).filter(|_| done.is_empty());
+            if let Some(objection) = restart::objection(&set, self.cause).or_else(restart_blocker) {
                 bail!("stopped before {}: {objection}", pod.name);
             }
             if self.cause == Cause::Partition {
@@ -149,7 +148,7 @@ fn require_calm(set: &Set) -> Result<()> {
     if let Some(consul) = set.consul() {
         consul.quorum.known()?;
     }
-    restart::unrest(set).map_or(Ok(()), |unrest| bail!(unrest))
+    restart::restart_blocker(set).map_or(Ok(()), |restart_blocker| bail!(restart_blocker))
 }
 
 /// No pod is due either if it is not running, or if its source cannot be read, and that proves nothing.
@@ -211,7 +210,7 @@ mod tests {
             running(&consul(&consul_spec(&[])), "Ready"),
             vec![config_map("config", &json!({ "a.hcl": "server = true" }), 600)],
         ];
-        let mut set = found(&mut world(&objects.concat()).facts().sets).remove(0);
+        let mut set = found(&mut workloads(&objects.concat()).facts().sets).remove(0);
         let Program::Consul(consul) = &mut set.program else { panic!("not Consul") };
         let leader = Some("consul-server-2".to_owned());
         consul.quorum = Reading::Found(Quorum { leader, ..Quorum::default() });

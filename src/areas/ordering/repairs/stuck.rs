@@ -2,8 +2,8 @@ use anyhow::{Result, bail};
 
 use super::{RESTART, name_of, read_set, successor};
 use crate::areas::ordering::checks::stuck;
-use crate::client::kube::ObjectRef;
-use crate::repair::{GiveUp, Repair, Run, poll};
+use crate::model::ObjectRef;
+use crate::writes::{GiveUp, Repair, Run, poll};
 
 /// Evicts the broken pods that a StatefulSet's rollout waits for.
 #[derive(Debug)]

@@ -5,9 +5,9 @@ use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::Peering;
 use crate::areas::peering::repairs::Adopt;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
+use crate::model::Problem;
 
 pub const CHECK: Check<Peering> = Check { codes: &[&STATUS_MISSING, &TOKEN_DEAD], run };
 
@@ -27,15 +27,12 @@ const TOKEN_DEAD: Code = Code {
 };
 
 /// The codes that both roles share are run by the dialer's check.
-fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
     let end = &peering.end;
     if end.role != Role::Acceptor || end.resource.is_none() || !dialer::is_judged(end) {
         return Ok(());
     }
-    own_fault(peering)
-        .filter(|_| fault(peering).is_none())
-        .into_iter()
-        .for_each(|finding| sheet.find(finding));
+    own_fault(peering).filter(|_| fault(peering).is_none()).into_iter().for_each(|finding| out.find(finding));
     is_read(end)
 }
 

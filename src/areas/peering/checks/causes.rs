@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use crate::areas::peering::controller::Next;
 use crate::areas::peering::facts::{Gateway, Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
-use crate::client::Problem;
-use crate::installation::host_of;
+use crate::inventory::installation::host_of;
+use crate::model::Problem;
 
 /// A fault that a new token cures.
 #[derive(Debug)]

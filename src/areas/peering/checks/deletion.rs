@@ -4,10 +4,10 @@ use super::{remedies, resource};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::repairs::ReleaseFinalizer;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::term::text::span;
+use crate::model::Problem;
+use crate::model::text::span;
 
 pub const CHECK: Check<Peering> = Check { codes: &[&STUCK], run };
 
@@ -28,7 +28,7 @@ pub fn is_leaving(end: &End) -> bool {
         || end.record.found().is_some_and(super::super::facts::Record::is_deleting)
 }
 
-fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(Peering { end, .. }: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
     let held = end.resource.as_ref().and_then(|resource| Some((resource.deleted?, resource.has_finalizer)));
     let (since, what, remedy) = match (held, end.record.found().filter(|record| record.is_deleting())) {
         (Some((since, true)), _) => {
@@ -50,7 +50,7 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
     };
     let age = elapsed(since, end.now());
     let severity = if age < GRACE { Severity::Info } else { Severity::Warning };
-    sheet.find(STUCK.at(severity, end.subject.clone(), format!("{what} for {}.", span(age))).repair(remedy));
+    out.find(STUCK.at(severity, end.subject.clone(), format!("{what} for {}.", span(age))).repair(remedy));
     end.record.known().map(drop)
 }
 

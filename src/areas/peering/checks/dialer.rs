@@ -5,9 +5,9 @@ use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::token::Defect;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::client::{Problem, Reading};
+use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Peering> = Check {
     codes: &[
@@ -92,7 +92,7 @@ pub const VERSION_AHEAD: Code = Code {
     repair: "For a dialer, adopt or rotate. For an acceptor, manual: its controller's log says why it fails.",
 };
 
-fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
     let end = &peering.end;
     if end.resource.is_none() || !is_judged(end) {
         return Ok(());
@@ -101,11 +101,10 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         Role::Dialer => fault(peering),
         Role::Acceptor => acceptor::fault(peering),
     };
-    let own_name =
-        end.mesh.as_ref().filter(|_| end.role == Role::Dialer && sheet.selection.wants(&TOKEN_OWN));
+    let own_name = end.mesh.as_ref().filter(|_| end.role == Role::Dialer && out.selection.wants(&TOKEN_OWN));
     let unread = is_read(end).err().or_else(|| failure_of(&own_name?.identity).err());
     if finding.is_some() || unread.is_none() {
-        conclude(peering, sheet, finding);
+        conclude(peering, out, finding);
     }
     unread.map_or(Ok(()), Err)
 }

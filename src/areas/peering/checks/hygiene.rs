@@ -5,8 +5,8 @@ use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::Peering;
 use crate::areas::peering::repairs::Adopt;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Peering> =
     Check { codes: &[&UNLABELLED, &VERSION_BEHIND, &TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED], run };
@@ -49,12 +49,12 @@ const UNMANAGED: Code = Code {
     repair: "None is needed.",
 };
 
-fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
     let end = &peering.end;
     let info = |code: &'static Code, message: &str| code.at(Severity::Info, end.subject.clone(), message);
     let Some(resource) = &end.resource else {
         end.facts.unread_resources().map_or(Ok(()), Err)?;
-        sheet.find(info(&UNMANAGED, "Consul has this peering, and no resource in this scope does."));
+        out.find(info(&UNMANAGED, "Consul has this peering, and no resource in this scope does."));
         return Ok(());
     };
     if !dialer::is_judged(end) {
@@ -99,13 +99,13 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
                 .repair(remedy),
         );
     }
-    let read = if sheet.selection.wants_any(&[&TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED]) {
+    let read = if out.selection.wants_any(&[&TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED]) {
         is_read(end)
     } else {
         resource.secret.known().map(drop)
     };
     if read.is_ok() || !findings.is_empty() {
-        conclude(peering, sheet, findings);
+        conclude(peering, out, findings);
     }
     read
 }

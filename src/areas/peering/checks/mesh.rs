@@ -2,8 +2,8 @@
 
 use crate::areas::peering::facts::Controller;
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Peering> = Check { codes: &[&UNAVAILABLE, &CONTROLLER_ABSENT], run };
 
@@ -27,7 +27,7 @@ pub fn is_unavailable(end: &End) -> bool {
     end.mesh.as_ref().is_some_and(|mesh| mesh.records.is_absent())
 }
 
-fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(Peering { end, .. }: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some(resource) = &end.resource else { return Ok(()) };
     let meshes = &end.facts.meshes;
     let mut siblings =
@@ -36,7 +36,7 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
         return end.record.known().map(drop);
     }
     if siblings
-        .find(|other| sheet.covers(&other.object) && is_chosen(sheet, other, end))
+        .find(|other| out.covers(&other.object) && is_chosen(out, other, end))
         .is_some_and(|first| first.object != end.subject)
     {
         return Ok(());
@@ -44,17 +44,17 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
     let subject = end.subject.clone();
     if is_unavailable(end) {
         let remedy = Remedy::manual("upgrade Consul to 1.13 or later, or set global.peering.enabled");
-        sheet.find(
+        out.find(
             UNAVAILABLE
                 .at(Severity::Error, subject, "Consul has no peering, so no peering resource can work.")
                 .repair(remedy),
         );
         return Ok(());
     }
-    let unread = end.record.known().err().filter(|_| sheet.selection.wants(&UNAVAILABLE));
+    let unread = end.record.known().err().filter(|_| out.selection.wants(&UNAVAILABLE));
     let (severity, message) = match end.controller()? {
         Controller::Ready => {
-            sheet.pass(&subject);
+            out.pass(&subject);
             return unread.map_or(Ok(()), Err);
         }
         Controller::Starting => (Severity::Info, "The peering controller is starting."),
@@ -64,12 +64,12 @@ fn run(Peering { end, .. }: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Probl
         ),
     };
     let remedy = Remedy::manual("restore the connect injector, with -enable-peering=true");
-    sheet.find(CONTROLLER_ABSENT.at(severity, subject, message).repair(remedy));
+    out.find(CONTROLLER_ABSENT.at(severity, subject, message).repair(remedy));
     unread.map_or(Ok(()), Err)
 }
 
 /// Under `--subject` for one resource, that one is the first.
-fn is_chosen(sheet: &Sheet<'_>, other: &crate::areas::peering::facts::Resource, end: &End) -> bool {
+fn is_chosen(out: &Findings<'_>, other: &crate::areas::peering::facts::Resource, end: &End) -> bool {
     other.object == end.subject
-        || !sheet.selection.subject.as_ref().is_some_and(|subject| subject.kind.is_peering())
+        || !out.selection.subject.as_ref().is_some_and(|subject| subject.kind.is_peering())
 }

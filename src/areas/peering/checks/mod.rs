@@ -16,8 +16,8 @@ use std::time::Duration;
 use super::controller::{Next, Reason};
 use super::facts::{Controller, Role, State};
 use super::pairing::{End, Peering};
-use crate::audit::{Check, Finding, Sheet};
-use crate::client::{Problem, Reading};
+use crate::audit::{Check, Finding, Findings};
+use crate::model::{Problem, Reading};
 
 pub const CHECKS: &[Check<Peering>] = &[
     mesh::CHECK,
@@ -30,7 +30,7 @@ pub const CHECKS: &[Check<Peering>] = &[
 ];
 
 /// A new stream's first heartbeat takes 15 s.
-pub const LONGEST_WATCH: Duration = Duration::from_secs(20);
+pub const MAX_WATCH: Duration = Duration::from_secs(20);
 /// How long a running controller takes to use a fresh token.
 const IN_FLIGHT: Duration = Duration::from_secs(6);
 /// How long a new resource may wait for its controller, or for its token.
@@ -54,12 +54,12 @@ pub fn is_undecided(end: &End) -> bool {
     is_in_flight || awaits_heartbeat
 }
 
-fn conclude(peering: &Peering, sheet: &mut Sheet<'_>, findings: impl IntoIterator<Item = Finding>) {
+fn conclude(peering: &Peering, out: &mut Findings<'_>, findings: impl IntoIterator<Item = Finding>) {
     let mut findings = findings.into_iter().peekable();
     if findings.peek().is_none() {
-        sheet.pass(&peering.end.subject);
+        out.pass(&peering.end.subject);
     }
-    findings.for_each(|finding| sheet.find(finding));
+    findings.for_each(|finding| out.find(finding));
 }
 
 /// For what an older snapshot lacks, which is no failure.

@@ -9,8 +9,8 @@ use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
 use crate::audit::{Finding, Grade, Remedy, Severity};
-use crate::client::Problem;
 use crate::client::clock::elapsed;
+use crate::model::Problem;
 
 /// For how long a token that was issued for another team is taken to be on its way.
 const ON_ITS_WAY: Duration = Duration::from_secs(24 * 3_600);
@@ -72,7 +72,7 @@ pub fn rotate(peering: &Peering) -> Remedy {
             return stream::fault(&flipped).map_or_else(|| both_ends(end, peer), |f| after(&f));
         }
         (Role::Dialer, Some(peer), _) => both_ends(end, peer),
-        (Role::Dialer, None, _) => dialer_s_half(end),
+        (Role::Dialer, None, _) => dialer_half(end),
         (Role::Acceptor, Some(_), Some(flipped)) => {
             // A terminated acceptor comes before its dialer, whose own remedy asks for this one.
             let dialers = (!is_terminated(end) && !flipped.end.is_healthy())
@@ -82,10 +82,10 @@ pub fn rotate(peering: &Peering) -> Remedy {
             match (dialers, &flipped.peer) {
                 (Some(first), _) => return after(&first),
                 (None, Some(this)) => both_ends(&flipped.end, this),
-                (None, None) => acceptor_s_half(end),
+                (None, None) => acceptor_half(end),
             }
         }
-        (Role::Acceptor, ..) => acceptor_s_half(end),
+        (Role::Acceptor, ..) => acceptor_half(end),
     };
     if remedy.grade == Grade::Manual {
         return remedy;
@@ -220,7 +220,7 @@ fn is_terminated(end: &End) -> bool {
     end.record.found().is_some_and(|record| record.state == State::Terminated)
 }
 
-fn dialer_s_half(dialer: &End) -> Remedy {
+fn dialer_half(dialer: &End) -> Remedy {
     let resource = dialer.resource.as_ref();
     let is_resumed = resource.is_some_and(is_unfinished);
     let Some(offered) = dialer.offered() else {
@@ -262,7 +262,7 @@ fn dialer_s_half(dialer: &End) -> Remedy {
     })
 }
 
-fn acceptor_s_half(acceptor: &End) -> Remedy {
+fn acceptor_half(acceptor: &End) -> Remedy {
     if let Some(blocked) = gateways_down(acceptor) {
         return blocked;
     }

@@ -5,9 +5,9 @@ use crate::areas::peering::controller;
 use crate::areas::peering::facts::{Resource, Role};
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
 use crate::areas::peering::repairs::ClearVersion;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::term::text::excerpt;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::Problem;
+use crate::model::text::excerpt;
 
 pub const CHECK: Check<Peering> = Check {
     codes: &[&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT, &SECRET_SHARED, &SECRET_FROZEN, &VERSION_INVALID],
@@ -59,14 +59,14 @@ const VERSION_INVALID: Code = Code {
     repair: "Opt-in: remove the annotation.",
 };
 
-fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
     let end = &peering.end;
     let Some(resource) = end.resource.as_ref().filter(|_| !deletion::is_leaving(end)) else { return Ok(()) };
-    conclude(peering, sheet, faults(end));
-    if end.role == Role::Acceptor && sheet.selection.wants(&SECRET_FROZEN) {
+    conclude(peering, out, faults(end));
+    if end.role == Role::Acceptor && out.selection.wants(&SECRET_FROZEN) {
         resource.secret.known()?;
     }
-    if sheet.selection.wants(&ROLE_CONFLICT) {
+    if out.selection.wants(&ROLE_CONFLICT) {
         end.record.known()?;
     }
     Ok(())

@@ -93,7 +93,7 @@ fn an_old_failure_to_reach_the_acceptor_blocks_nothing() {
 }
 
 #[test]
-fn the_acceptor_s_gateways_are_named_when_none_is_up() {
+fn the_acceptor_gateways_are_named_when_none_is_up() {
     let with = |up: &[bool]| {
         let mut pair = with_stale_ca();
         gateways(&mut pair[1], up);
@@ -111,7 +111,7 @@ fn the_acceptor_s_gateways_are_named_when_none_is_up() {
 }
 
 #[test]
-fn gateways_that_are_the_dialer_s_own_or_unreadable_need_consent() {
+fn gateways_that_are_the_dialer_own_or_unreadable_need_consent() {
     let mut pair = with_stale_ca();
     gateways(&mut pair[0], &[false]);
     assert!(findings(&pair) == ["error stream-down dialer opt-in"] && has_cost(&pair, "edge-0"));
@@ -122,7 +122,7 @@ fn gateways_that_are_the_dialer_s_own_or_unreadable_need_consent() {
 }
 
 #[test]
-fn the_last_token_s_external_addresses_are_kept() {
+fn the_last_token_external_addresses_are_kept() {
     let mut pair = with_stale_ca();
     behind_balancer(dialer(&mut pair));
     assert_eq!(findings(&pair), ["error stream-down dialer safe"]);
@@ -169,7 +169,7 @@ fn addresses_that_may_be_external_are_not_dropped_unasked() {
 }
 
 #[test]
-fn another_team_s_token_says_which_addresses_it_lacks() {
+fn another_team_token_says_which_addresses_it_lacks() {
     let mut pair = after(fail);
     behind_balancer(dialer(&mut pair));
     pair[0].offered = Some(token("new"));

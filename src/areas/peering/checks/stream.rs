@@ -1,12 +1,12 @@
 //! The stream, by Consul's word. `Synced=True` survives a peering that is dead.
 
-use super::{LONGEST_WATCH, acceptor, causes, conclude, dialer, failure_of, remedies};
+use super::{MAX_WATCH, acceptor, causes, conclude, dialer, failure_of, remedies};
 use crate::areas::peering::facts::{Record, Role, SILENCE, State};
 use crate::areas::peering::pairing::{End, Peering};
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::term::text::span;
+use crate::model::Problem;
+use crate::model::text::span;
 
 pub const CHECK: Check<Peering> =
     Check { codes: &[&TERMINATED, &NEVER_CONNECTED, &DOWN, &SILENT, &MISMATCH, &CA_STALE], run };
@@ -54,13 +54,13 @@ const CA_STALE: Code = Code {
     repair: dialer::ROTATE,
 };
 
-fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
     let end = &peering.end;
     let Some(record) = end.record.known()?.filter(|_| dialer::is_judged(end)) else { return Ok(()) };
     if record.state == State::Active
         && !end.is_healthy()
         && record.last_heartbeat.is_none()
-        && end.facts.watched < LONGEST_WATCH
+        && end.facts.watched < MAX_WATCH
     {
         return Err(Problem::new(
             "its stream is too new to have had a heartbeat",
@@ -72,42 +72,42 @@ fn run(peering: &Peering, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
     let of_dialer: Vec<Finding> = peering
         .flipped()
         .filter(|_| end.role == Role::Acceptor && record.state != State::Terminated)
-        .filter(|flipped| sheet.selection.subject.is_none() && !flipped.end.is_healthy())
+        .filter(|flipped| out.selection.subject.is_none() && !flipped.end.is_healthy())
         .map(|flipped| dialer::fault(&flipped).into_iter().chain(fault(&flipped)).collect())
         .unwrap_or_default();
     match (fault(peering), own, of_dialer.first()) {
         (Some(finding), _, Some(first)) => {
-            if !of_dialer.iter().any(|one| sheet.selection.wants(one.code)) {
-                leave_to(sheet, first, &finding)?;
+            if !of_dialer.iter().any(|one| out.selection.wants(one.code)) {
+                leave_to(out, first, &finding)?;
             }
         }
         // The command that began a rotation also finishes it.
         (Some(finding), Some(own), _)
-            if *own.code == dialer::UNFINISHED && !sheet.selection.wants(own.code) =>
+            if *own.code == dialer::UNFINISHED && !out.selection.wants(own.code) =>
         {
-            sheet.find(Finding { repair: own.repair, ..finding });
+            out.find(Finding { repair: own.repair, ..finding });
         }
         (Some(finding), Some(own), _) if finding.code != &TERMINATED || end.role == Role::Dialer => {
             if own.severity < Severity::Error {
-                sheet.find(finding.repair(remedies::after(&own)));
+                out.find(finding.repair(remedies::after(&own)));
             } else {
-                leave_to(sheet, &own, &finding)?;
+                leave_to(out, &own, &finding)?;
             }
         }
-        (finding, ..) => conclude(peering, sheet, finding),
+        (finding, ..) => conclude(peering, out, finding),
     }
     // Without the acceptor's name and root, neither an ID that it has lost nor a stale CA shows.
     let acceptor = peering.peer.as_ref().filter(|_| end.role == Role::Dialer);
     match acceptor.and_then(|peer| peer.end.mesh.as_ref()) {
-        Some(mesh) if sheet.selection.wants_any(&[&CA_STALE, &MISMATCH]) => failure_of(&mesh.identity),
+        Some(mesh) if out.selection.wants_any(&[&CA_STALE, &MISMATCH]) => failure_of(&mesh.identity),
         _ => Ok(()),
     }
 }
 
 /// One cause gives one finding, whatever is selected. If its code is left out, its effect must not pass for healthy.
-fn leave_to(sheet: &Sheet<'_>, cause: &Finding, effect: &Finding) -> Result<(), Problem> {
-    if sheet.selection.wants(effect.code)
-        && !sheet.selection.wants(cause.code)
+fn leave_to(out: &Findings<'_>, cause: &Finding, effect: &Finding) -> Result<(), Problem> {
+    if out.selection.wants(effect.code)
+        && !out.selection.wants(cause.code)
         && effect.severity > Severity::Info
     {
         let reason = format!("a fault that is reported as {} comes first", cause.code.name);

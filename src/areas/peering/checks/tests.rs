@@ -251,7 +251,7 @@ fn each_bad_token_and_spec_has_its_own_finding() {
 }
 
 #[test]
-fn a_sync_tool_s_secret_is_not_fought_over() {
+fn a_sync_tool_secret_is_not_fought_over() {
     let mut pair = after(fail);
     secret(dialer(&mut pair)).sync_tool = Some("External Secrets".into());
     assert_eq!(findings(&pair), ["error stream-down dialer manual"]);
@@ -305,7 +305,7 @@ fn a_refusal_that_is_older_than_the_token_does_not_make_it_spent() {
 }
 
 #[test]
-fn a_restored_copy_does_not_resume_the_original_s_rotation() {
+fn a_restored_copy_does_not_resume_the_original_rotation() {
     let mut pair = after(|pair| dialer(pair).status = Status::default());
     secret(dialer(&mut pair)).rotated_from = Some(dialer(&mut pair).progress_mark());
     assert_eq!(findings(&pair), ["warning rotation-unfinished dialer safe"]);

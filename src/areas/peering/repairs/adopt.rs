@@ -9,8 +9,8 @@ use crate::areas::peering::controller;
 use crate::areas::peering::facts::{Resource, Role};
 use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::VERSION;
-use crate::client::kube::ObjectRef;
-use crate::repair::{Repair, Run, merged};
+use crate::model::{ObjectRef, merged};
+use crate::writes::{Repair, Run};
 
 /// Writes the status that the controller would have written after a success, so that it has nothing to do.
 #[derive(Debug)]

@@ -8,9 +8,9 @@ use super::issue::labelled;
 use super::{CONTROLLER, Side};
 use crate::areas::peering::resource::ROTATED_FROM;
 use crate::areas::peering::token;
-use crate::client::Reading;
 use crate::client::consul::ConsulError;
-use crate::repair::Step;
+use crate::model::Reading;
+use crate::writes::Step;
 
 pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
     let run = &side.run;

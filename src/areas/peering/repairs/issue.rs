@@ -12,15 +12,14 @@ use tokio::time::Instant;
 
 use super::adopt::record_success;
 use super::{CONTROLLER, Side};
-use crate::areas::peering::controller::Next;
+use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::{Resource, State};
 use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::{ISSUED, LABEL, VERSION};
-use crate::areas::peering::token::TokenFacts;
-use crate::areas::peering::{controller, token};
-use crate::installation::{read_token, token_secret};
-use crate::repair::{Repair, Run, Step};
-use crate::term::text::quote;
+use crate::areas::peering::token::{self, TokenFacts};
+use crate::inventory::installation::{read_token, token_secret};
+use crate::model::text::quote;
+use crate::writes::{Repair, Run, Step};
 
 /// A controller that reads its own stale status may generate twice, and the second cancels the first.
 const STILL_FOR: Duration = Duration::from_secs(3);

@@ -18,8 +18,8 @@ use super::facts::{Controller, Record, Resource};
 use super::pairing::End;
 use super::resource;
 use crate::client::consul::{Agent, ConsulError, Grant};
-use crate::installation::{Installation, Session};
-use crate::repair::{ByHand, Run};
+use crate::inventory::installation::{Installation, Session};
+use crate::writes::{ByHand, Run};
 
 /// How long a controller gets to act on a change.
 const CONTROLLER: std::time::Duration = std::time::Duration::from_secs(120);

@@ -8,7 +8,7 @@ use super::Side;
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::FINALIZER;
-use crate::repair::{Repair, Run, Step};
+use crate::writes::{Repair, Run, Step};
 
 /// The finalizer goes last, so a run that is cut short leaves the resource to say what is left.
 #[derive(Debug)]

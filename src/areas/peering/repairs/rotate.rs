@@ -7,7 +7,7 @@ use super::carry::carry;
 use super::issue::issue;
 use super::{Side, verify};
 use crate::areas::peering::pairing::End;
-use crate::repair::{Repair, Run};
+use crate::writes::{Repair, Run};
 
 /// A run that is cut short leaves at worst an unused token, which the next run's token cancels.
 #[derive(Debug)]

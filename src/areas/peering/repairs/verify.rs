@@ -9,7 +9,7 @@ use super::Side;
 use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::{Record, State};
 use crate::areas::peering::pairing::End;
-use crate::repair::{Run, poll};
+use crate::writes::{Run, poll};
 
 /// A dialer backs off for up to 64 s, and a stream's first heartbeat takes 15.
 const STREAM: Duration = Duration::from_secs(180);

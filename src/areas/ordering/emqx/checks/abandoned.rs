@@ -1,8 +1,8 @@
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::repairs::ScaleDown;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::Problem;
 
 pub const CHECK: Check<Emqx> = Check { codes: &[&ABANDONED], run };
 
@@ -14,11 +14,11 @@ const ABANDONED: Code = Code {
     repair: "Opt-in: scale that set, and only that one, to 0. Its claims are kept.",
 };
 
-fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
     let sets = faults::abandoned_sets(emqx)?;
     if sets.is_empty() {
         emqx.is_fully_read()?;
-        sheet.pass(&emqx.name);
+        out.pass(&emqx.name);
         return Ok(());
     }
     let message = "A superseded set keeps pods that never came up, while the newest set is whole.";
@@ -30,6 +30,6 @@ fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         .opt_in("Its pods are deleted; its claims are kept.");
     let finding =
         ABANDONED.at(Severity::Warning, emqx.name.clone(), message).evidence(evidence).repair(remedy);
-    sheet.find(Finding { also_about: sets.iter().map(|set| set.name.clone()).collect(), ..finding });
+    out.find(Finding { also_about: sets.iter().map(|set| set.name.clone()).collect(), ..finding });
     emqx.is_fully_read()
 }

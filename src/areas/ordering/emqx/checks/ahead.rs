@@ -8,10 +8,10 @@ use crate::areas::ordering::emqx::repairs::TwoPhases;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults::{Faults, is_used, mounts_without_volume, references};
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::term::text::{count, quote, span};
+use crate::model::Problem;
+use crate::model::text::{count, quote, span};
 
 pub const CHECK: Check<Emqx> = Check { codes: &[&AHEAD], run };
 
@@ -40,18 +40,18 @@ pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
     })
 }
 
-fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
     if emqx.journal.is_some() {
         // During phase 1 nothing is ahead, and the command that began the repair must still finish it.
-        if !sheet.shows(&unfinished::UNFINISHED, &emqx.name)
+        if !out.shows(&unfinished::UNFINISHED, &emqx.name)
             && let Some(finding) = unfinished::finding(emqx)
         {
-            sheet.find(Finding { code: &AHEAD, ..finding });
+            out.find(Finding { code: &AHEAD, ..finding });
         }
         return Ok(());
     }
     if !behind::faults(emqx)?.found.is_empty() {
-        leave_to(sheet, &behind::BEHIND, &emqx.name);
+        leave_to(out, &behind::BEHIND, &emqx.name);
         return Ok(());
     }
     let (faults, pods) = (faults(emqx)?, emqx.pods()?);
@@ -60,7 +60,7 @@ fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
             && emqx.has_wanted_mounts(set)
             && emqx.role_of(set).is_some_and(|role| role.current != role.update)
     });
-    report(sheet, &emqx.name, &faults, || {
+    report(out, &emqx.name, &faults, || {
         let (severity, message) = match successor {
             None => (
                 Severity::Error,

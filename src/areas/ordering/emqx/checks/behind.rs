@@ -6,11 +6,10 @@ use crate::areas::ordering::emqx::facts::{Emqx, Role};
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::facts::Pod;
 use crate::areas::ordering::faults::Faults;
-use crate::audit::{Check, Code, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::Kind;
-use crate::term::text::quote;
-use crate::volumes::{Answer, Mount, Projection};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::volumes::{Answer, Mount, Projection};
+use crate::model::text::quote;
+use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Emqx> = Check { codes: &[&BEHIND], run };
 
@@ -51,10 +50,10 @@ pub fn dropped_by_template(before: &Emqx, after: &Emqx) -> Faults {
     after.roles.iter().map(of_role).collect()
 }
 
-fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
     let mut new = emqx.pods()?;
     new.retain(|(set, _)| emqx.is_update(set));
-    report(sheet, &emqx.name, &faults(emqx)?, || {
+    report(out, &emqx.name, &faults(emqx)?, || {
         let broken: Option<&Pod> = new.iter().map(|(_, pod)| *pod).find(|pod| pod.is_broken());
         let age = new.iter().map(|(set, _)| set.age(set.created)).min().unwrap_or_default();
         let severity = if broken.is_some() { Severity::Error } else { unless_young(age, Severity::Error) };

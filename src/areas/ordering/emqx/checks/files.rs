@@ -2,9 +2,8 @@ use crate::areas::ordering::checks::files::{MISSING, missing};
 use crate::areas::ordering::checks::report;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
-use crate::audit::{Check, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
-use crate::client::kube::ObjectRef;
+use crate::audit::{Check, Finding, Findings, Remedy, Severity};
+use crate::model::{ObjectRef, Problem};
 
 pub const CHECK: Check<Emqx> = Check { codes: &[&MISSING], run };
 
@@ -15,10 +14,10 @@ pub fn unknown(subject: &ObjectRef) -> Finding {
         .repair(Remedy::manual("if the file is not there, mount it first"))
 }
 
-fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
     let faults = faults::files_of_emqx(emqx);
     if faults.objection().is_none() && emqx.pending_keys().is_ok_and(|keys| keys.is_some()) {
-        return report(sheet, &emqx.name, &faults::unknown_files(emqx), || unknown(&emqx.name));
+        return report(out, &emqx.name, &faults::unknown_files(emqx), || unknown(&emqx.name));
     }
-    report(sheet, &emqx.name, &faults, || missing(&emqx.name))
+    report(out, &emqx.name, &faults, || missing(&emqx.name))
 }

@@ -3,10 +3,10 @@ use crate::areas::ordering::checks::{files, leave_to, some_of, unless_young};
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::keys::guards_access;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::term::text::{quote, span};
+use crate::model::Problem;
+use crate::model::text::{quote, span};
 
 pub const CHECK: Check<Emqx> = Check { codes: &[&REFUSED], run };
 
@@ -21,9 +21,9 @@ const REFUSED: Code = Code {
              code are shown.",
 };
 
-fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
     let Some(keys) = emqx.pending_keys()? else {
-        sheet.pass(&emqx.name);
+        out.pass(&emqx.name);
         return Ok(());
     };
     let causes = [
@@ -32,10 +32,10 @@ fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
         (&files::MISSING, faults::files_of_emqx(emqx)),
     ];
     if let Some((cause, _)) = causes.iter().find(|(_, faults)| !faults.found.is_empty()) {
-        leave_to(sheet, cause, &emqx.name);
+        leave_to(out, cause, &emqx.name);
         return Ok(());
     }
-    sheet.find(stripped_port(emqx, keys).unwrap_or_else(|| not_accepted(emqx, keys)));
+    out.find(stripped_port(emqx, keys).unwrap_or_else(|| not_accepted(emqx, keys)));
     emqx.is_fully_read()
 }
 

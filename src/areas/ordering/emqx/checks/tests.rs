@@ -6,10 +6,9 @@ use crate::areas::ordering::emqx::fixture::*;
 use crate::areas::ordering::emqx::journal::{ANNOTATION, Record};
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::fixture::*;
-use crate::areas::ordering::world::World;
+use crate::areas::ordering::workloads::Workloads;
 use crate::audit::{Remedy, Selection};
-use crate::client::Reading;
-use crate::client::kube::Kind;
+use crate::model::{Kind, Reading};
 
 const MOUNT: &[(&str, &str)] = &[("acl", ACL_FOLDER)];
 const MOVED: &[(&str, &str)] = &[("acl2", "/opt/emqx/data/moved")];
@@ -37,23 +36,23 @@ fn just_changed(objects: &mut [Value]) {
     objects[0]["metadata"]["managedFields"][0]["time"] = json!(ago(5));
 }
 
-fn refused(objects: &[Value], seconds_ago: u64) -> World {
-    let mut world = world(objects);
-    found(&mut world.brokers)[0].events.refusal =
+fn refused(objects: &[Value], seconds_ago: u64) -> Workloads {
+    let mut workloads = workloads(objects);
+    found(&mut workloads.brokers)[0].events.refusal =
         Some(Refusal { at: ago(seconds_ago), reason: "bad_value".into(), key: None });
-    world
+    workloads
 }
 
-fn run_by(objects: &[Value], version: &str, is_running: bool) -> World {
-    World { operator: Some(Operator { version: Some(version.into()), is_running }), ..world(objects) }
+fn run_by(objects: &[Value], version: &str, is_running: bool) -> Workloads {
+    Workloads { operator: Some(Operator { version: Some(version.into()), is_running }), ..workloads(objects) }
 }
 
 /// Every scene also shows that `--only CODE` agrees with the full run, for each code.
-pub(super) fn judged(world: &World) -> Vec<String> {
-    let full = report(world.facts());
+pub(super) fn judged(workloads: &Workloads) -> Vec<String> {
+    let full = report(workloads.facts());
     for code in EMQX_CHECKS.iter().flat_map(|check| check.codes) {
         let only = Selection { only: vec![code.name.parse().unwrap()], ..Selection::default() };
-        let alone = report_for(world.facts(), &only).findings;
+        let alone = report_for(workloads.facts(), &only).findings;
         let of_code: Vec<_> = full.findings.iter().filter(|finding| finding.code == *code).collect();
         // The command that began a repair also finishes it.
         let is_resumed =
@@ -64,18 +63,18 @@ pub(super) fn judged(world: &World) -> Vec<String> {
 }
 
 fn findings(objects: &[Value]) -> Vec<String> {
-    judged(&world(objects))
+    judged(&workloads(objects))
 }
 
-pub(super) fn remedy(world: &World) -> Remedy {
-    report(world.facts()).findings.remove(0).repair.unwrap()
+pub(super) fn remedy(workloads: &Workloads) -> Remedy {
+    report(workloads.facts()).findings.remove(0).repair.unwrap()
 }
 
 #[test]
 fn with_one_set_it_is_an_error_at_once_though_the_data_folder_covers_the_file() {
     let mut objects = one_set();
     just_changed(&mut objects);
-    let report = report(world(&objects).facts());
+    let report = report(workloads(&objects).facts());
     assert_eq!(brief(&report), AHEAD);
     let expected = format!(
         "authorization.sources.1.path (line 3) names {ACL_FOLDER}/acl.conf, which the pods of statefulset/mq-core-old lack"
@@ -143,7 +142,7 @@ fn every_way_of_recording_the_accepted_config_is_understood() {
 
     let leftover = with("a = 1", MOUNT, stored("emqx.conf", &reprinted(&acl)));
     assert_eq!(judged(&run_by(&leftover, "2.2.7", true)), NONE);
-    assert_eq!(report(world(&leftover).facts()).unchecked.len(), 1);
+    assert_eq!(report(workloads(&leftover).facts()).unchecked.len(), 1);
     assert_eq!(judged(&run_by(&leftover, "2.2.18", true)), ["error config-refused manual"]);
 
     let early =
@@ -156,7 +155,7 @@ fn every_way_of_recording_the_accepted_config_is_understood() {
 fn the_two_phases_are_refused_wherever_they_could_do_harm() {
     let mut owned = one_set();
     owned[0]["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"] = json!("mq:x");
-    let commits = remedy(&world(&owned));
+    let commits = remedy(&workloads(&owned));
     assert!(
         commits.summary.contains("Argo CD")
             && commits.steps[0].starts_with("First commit")
@@ -166,13 +165,13 @@ fn the_two_phases_are_refused_wherever_they_could_do_harm() {
     let changed = |pointer: &str, value: Value| {
         let mut objects = one_set();
         *objects[0].pointer_mut(pointer).unwrap() = value;
-        world(&objects)
+        workloads(&objects)
     };
     let annotation = format!("/metadata/annotations/{}", ACCEPTED.replace('/', "~1"));
-    for (world, why) in [
+    for (workloads, why) in [
         (run_by(&one_set(), "2.2.0", true), "2.2.0"),
         (run_by(&one_set(), "2.2.18", false), "no running pod"),
-        (World { unknown_api: Some("v3beta1".into()), ..world(&one_set()) }, "v3beta1"),
+        (Workloads { unknown_api: Some("v3beta1".into()), ..workloads(&one_set()) }, "v3beta1"),
         (changed(&annotation, json!("a {")), "cannot be checked"),
         (changed(&annotation, json!("dashboard.listeners.http.bind = 1")), "ports differ"),
         (
@@ -180,7 +179,7 @@ fn the_two_phases_are_refused_wherever_they_could_do_harm() {
             "configmap/gone does not exist",
         ),
     ] {
-        let remedy = remedy(&world);
+        let remedy = remedy(&workloads);
         assert!(remedy.action.is_none() && remedy.summary.contains(why), "{}", remedy.summary);
     }
 }
@@ -194,7 +193,7 @@ fn a_dropped_mount_that_the_accepted_config_needs_is_the_mirror_image() {
             &[brokers("core", "old", MOUNT, "Ready"), brokers("core", "next", mounts, state)],
         )
     };
-    let crashing = world(&with(MOVED, "CrashLoopBackOff"));
+    let crashing = workloads(&with(MOVED, "CrashLoopBackOff"));
     assert_eq!(judged(&crashing), ["error config-behind manual"]);
     assert!(
         remedy(&crashing).commands[0].contains(&format!(r#"{{"mountPath":"{ACL_FOLDER}","name":"acl"}}"#))
@@ -208,7 +207,7 @@ fn a_dropped_mount_that_the_accepted_config_needs_is_the_mirror_image() {
     let mut objects =
         [with(same_path, "CrashLoopBackOff"), vec![config_map("empty", &json!({}), HOUR)]].concat();
     objects[0]["spec"] = json!({ "config": { "data": PLAIN }, "coreTemplate": node_template(same_path) });
-    assert!(remedy(&world(&objects)).summary.contains("cannot stand beside it"));
+    assert!(remedy(&workloads(&objects)).summary.contains("cannot stand beside it"));
 }
 
 #[test]
@@ -254,10 +253,13 @@ fn replicants_that_lack_the_file_are_ahead_too() {
 #[test]
 fn what_cannot_be_read_is_not_checked() {
     let broken = "a { password = s3cret";
-    let report_of = |world: &World| unchecked_lines(&report(world.facts()));
+    let report_of = |workloads: &Workloads| unchecked_lines(&report(workloads.facts()));
     let objects = scene(emqx(broken, broken, &[]), &[]);
-    assert_eq!(report_of(&world(&objects)), ["emqx/mq: spec.config.data has an unclosed brace at line 1"]);
-    let mut forbidden = world(&one_set());
+    assert_eq!(
+        report_of(&workloads(&objects)),
+        ["emqx/mq: spec.config.data has an unclosed brace at line 1"]
+    );
+    let mut forbidden = workloads(&one_set());
     forbidden.contents.insert(Kind::ConfigMap.named("a", "acl"), Reading::Unreadable(problem("forbidden")));
     assert_eq!(report_of(&forbidden), ["emqx/mq: forbidden"]);
 }
@@ -287,7 +289,7 @@ fn a_journal_is_an_error_at_once_and_only_our_own_state_is_resumed() {
     let aside = with_journal(one_set(), PLAIN);
     assert_eq!(findings(&aside), ["error repair-unfinished safe"]);
     let only = Selection { only: vec!["ordering/config-ahead".parse().unwrap()], ..Selection::default() };
-    assert_eq!(brief(&report_for(world(&aside).facts(), &only)), ["error config-ahead safe"]);
+    assert_eq!(brief(&report_for(workloads(&aside).facts(), &only)), ["error config-ahead safe"]);
 
     let mut replaced = scene(emqx(&wanted, &wanted, MOUNT), &[brokers("core", "old", MOUNT, "Ready")]);
     replaced = with_journal(replaced, &wanted);
@@ -295,10 +297,10 @@ fn a_journal_is_an_error_at_once_and_only_our_own_state_is_resumed() {
     replaced[0]["metadata"]["uid"] = json!("another");
     assert_eq!(findings(&replaced), ["error repair-unfinished manual"]);
 
-    let reverted = report(world(&with_journal(one_set(), &wanted)).facts());
+    let reverted = report(workloads(&with_journal(one_set(), &wanted)).facts());
     assert_eq!(brief(&reverted), ["error repair-unfinished manual"]);
     assert!(reverted.findings[0].message.contains("helm has put it back"));
-    assert!(remedy(&world(&with_journal(one_set(), "a = 1"))).commands[0].ends_with("jq -j .wanted"));
+    assert!(remedy(&workloads(&with_journal(one_set(), "a = 1"))).commands[0].ends_with("jq -j .wanted"));
 }
 
 /// As a released version has left it in a cluster. It is never written again.
@@ -318,17 +320,19 @@ fn a_journal_of_version_1_is_resumed() {
 
 #[test]
 fn what_cannot_be_read_hides_no_other_finding() {
-    let told = |world: &World| {
-        let report = report(world.facts());
+    let told = |workloads: &Workloads| {
+        let report = report(workloads.facts());
         assert_eq!(unchecked_lines(&report)[0], "emqx/mq: forbidden");
         lines(&report)
     };
-    let mut replicants = world(&one_set());
+    let mut replicants = workloads(&one_set());
     found(&mut replicants.brokers)[0].unread = Some(problem("forbidden"));
     assert_eq!(told(&replicants), ["error ordering/config-ahead emqx/mq manual"]);
 
-    let no_pods =
-        |objects: &[Value]| World { pods: Reading::Unreadable(problem("forbidden")), ..world(objects) };
+    let no_pods = |objects: &[Value]| Workloads {
+        pods: Reading::Unreadable(problem("forbidden")),
+        ..workloads(objects)
+    };
     assert_eq!(told(&no_pods(&one_set())), ["error ordering/config-refused emqx/mq manual"]);
     let restored = with_journal(one_set(), &with_acl(ACL_FOLDER));
     assert_eq!(told(&no_pods(&restored))[0], "error ordering/repair-unfinished emqx/mq manual");
@@ -337,6 +341,6 @@ fn what_cannot_be_read_hides_no_other_finding() {
 #[test]
 fn a_refusal_that_is_asked_for_alone_names_its_cause() {
     let only = Selection { only: vec!["ordering/config-refused".parse().unwrap()], ..Selection::default() };
-    let report = report_for(world(&one_set()).facts(), &only);
+    let report = report_for(workloads(&one_set()).facts(), &only);
     assert!(report.findings.is_empty() && unchecked_lines(&report)[0].contains("ordering/config-ahead"));
 }

@@ -2,10 +2,10 @@ use super::ahead::{self, AHEAD};
 use crate::areas::ordering::emqx::facts::{Emqx, Journal, Stage};
 use crate::areas::ordering::emqx::journal::{ANNOTATION, KEY};
 use crate::areas::ordering::emqx::repairs::TwoPhases;
-use crate::audit::{Check, Code, Finding, Remedy, Severity, Sheet};
-use crate::client::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::term::text::span;
+use crate::model::Problem;
+use crate::model::text::span;
 
 pub const CHECK: Check<Emqx> = Check { codes: &[&UNFINISHED], run };
 
@@ -19,10 +19,10 @@ pub const UNFINISHED: Code = Code {
              saved one is offered.",
 };
 
-fn run(emqx: &Emqx, sheet: &mut Sheet<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
     match finding(emqx) {
-        Some(finding) => sheet.find(finding),
-        None => sheet.pass(&emqx.name),
+        Some(finding) => out.find(finding),
+        None => out.pass(&emqx.name),
     }
     emqx.journal.as_ref().map_or(Ok(()), |_| emqx.is_fully_read())
 }

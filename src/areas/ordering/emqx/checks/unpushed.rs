@@ -5,7 +5,7 @@ use crate::areas::ordering::emqx::config::NO_SETTINGS;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::keys;
 use crate::audit::{Code, Finding, Remedy, Severity};
-use crate::client::Problem;
+use crate::model::Problem;
 
 pub const NOT_PUSHED: Code = Code {
     name: "ordering/config-not-pushed",

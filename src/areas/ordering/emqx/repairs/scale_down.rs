@@ -3,11 +3,11 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::two_phases::Look;
+use super::two_phases::EmqxState;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
-use crate::client::kube::ObjectRef;
-use crate::repair::{Repair, Run, poll};
+use crate::model::ObjectRef;
+use crate::writes::{Repair, Run, poll};
 
 const SHUTDOWN: Duration = Duration::from_secs(180);
 
@@ -19,10 +19,10 @@ pub struct ScaleDown(pub ObjectRef);
 impl Repair for ScaleDown {
     async fn apply(&self, run: &Run) -> Result<()> {
         let (kube, name) = (run.cluster().kube.clone(), self.0.clone());
-        let scaled = abandoned_sets(run, &Look::at(&kube, &name).await?.emqx).await?;
+        let scaled = abandoned_sets(run, &EmqxState::at(&kube, &name).await?.emqx).await?;
         run.verify(name.clone(), "that its pods go", async move {
             let are_gone = async || {
-                let look = Look::at(&kube, &name).await?;
+                let look = EmqxState::at(&kube, &name).await?;
                 anyhow::Ok(!look.emqx.pods()?.iter().any(|(set, _)| scaled.contains(&set.name)))
             };
             poll("the abandoned pods to go", SHUTDOWN, are_gone).await?;

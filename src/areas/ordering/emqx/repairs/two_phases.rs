@@ -14,15 +14,15 @@ use crate::areas::ordering::checks::some_of;
 use crate::areas::ordering::emqx::checks::ahead;
 use crate::areas::ordering::emqx::facts::{Emqx, Stage};
 use crate::areas::ordering::emqx::journal::{self, ANNOTATION, KEY, Record};
-use crate::areas::ordering::emqx::resource::{Broker, config_of};
+use crate::areas::ordering::emqx::resource::{EmqxResource, config_of};
 use crate::areas::ordering::emqx::{config, faults, hocon};
 use crate::areas::ordering::repairs::RESTART;
-use crate::areas::ordering::world::World;
-use crate::client::Reading;
-use crate::client::kube::{FIELD_MANAGER, Kind, Kube, ObjectRef};
-use crate::repair::{ByHand, GiveUp, Repair, Run, merged};
-use crate::term::text::count;
-use crate::volumes;
+use crate::areas::ordering::workloads::Workloads;
+use crate::client::kube::{FIELD_MANAGER, Kube};
+use crate::inventory::volumes;
+use crate::model::text::count;
+use crate::model::{Kind, ObjectRef, Reading, merged};
+use crate::writes::{ByHand, GiveUp, Repair, Run};
 
 /// All annotations of an object may hold 256 KiB together.
 const ROOM: usize = 240 << 10;
@@ -34,18 +34,18 @@ const EDITED: &str = "someone has edited the config meanwhile, and it is left as
 #[derive(Debug)]
 pub struct TwoPhases(pub ObjectRef);
 
-pub(super) struct Look {
+pub(super) struct EmqxState {
     pub emqx: Emqx,
-    broker: Broker,
+    broker: EmqxResource,
     accepted: Option<String>,
 }
 
-impl Look {
+impl EmqxState {
     pub async fn at(kube: &Kube, name: &ObjectRef) -> Result<Self> {
-        let world = World::around(kube, name).await?;
-        let broker = world.brokers().next().context("the resource is gone")?;
-        let accepted = broker.accepted(&world)?.map(str::to_owned);
-        let emqx = broker.facts(&world);
+        let workloads = Workloads::around(kube, name).await?;
+        let broker = workloads.brokers().next().context("the resource is gone")?;
+        let accepted = broker.accepted(&workloads)?.map(str::to_owned);
+        let emqx = broker.facts(&workloads);
         emqx.is_fully_read()?;
         Ok(Self { emqx, broker: broker.clone(), accepted })
     }
@@ -66,13 +66,13 @@ impl Repair for TwoPhases {
 impl TwoPhases {
     async fn proceed(&self, run: &Run) -> Result<()> {
         let kube = &run.cluster().kube;
-        let mut look = Look::at(kube, &self.0).await?;
+        let mut look = EmqxState::at(kube, &self.0).await?;
         if look.stage().is_none() {
             if ahead::faults(&look.emqx)?.found.is_empty() {
                 return Ok(());
             }
             self.set_aside(run, &look).await?;
-            look = Look::at(kube, &self.0).await?;
+            look = EmqxState::at(kube, &self.0).await?;
         }
         let record = Record::of(&look.broker)
             .ok_or_else(|| ByHand("its journal is gone, or cannot be read".to_owned()))?;
@@ -94,7 +94,7 @@ impl TwoPhases {
 
         let (kube, name) = (kube.clone(), self.0.clone());
         run.verify(name.clone(), "that every broker has the files, and the config is accepted", async move {
-            let emqx = Look::at(&kube, &name).await?.emqx;
+            let emqx = EmqxState::at(&kube, &name).await?.emqx;
             ensure!(emqx.pending_keys()?.is_none(), "the config is not accepted");
             ensure!(
                 faults::ahead_of_brokers(&emqx, emqx.pods()?).objection().is_none(),
@@ -109,7 +109,7 @@ impl TwoPhases {
     }
 
     /// Phase 1: one patch brings in the accepted config and the journal together.
-    async fn set_aside(&self, run: &Run, look: &Look) -> Result<()> {
+    async fn set_aside(&self, run: &Run, look: &EmqxState) -> Result<()> {
         if let Some(remedy) = ahead::by_hand(&look.emqx) {
             bail!(ByHand(remedy.summary));
         }
@@ -137,7 +137,7 @@ impl TwoPhases {
             "spec": { "config": { "data": interim } },
         });
         run.edit(&self.0, |object| {
-            let now = Broker::deserialize(&*object).ok().context("the resource cannot be read")?;
+            let now = EmqxResource::deserialize(&*object).ok().context("the resource cannot be read")?;
             let is_unchanged = (now.metadata.generation, &now.metadata.uid)
                 == (broker.metadata.generation, &broker.metadata.uid);
             // After a lost reply, the patch is there already.
@@ -160,7 +160,7 @@ impl TwoPhases {
     async fn put_back(
         &self,
         run: &Run,
-        look: &Look,
+        look: &EmqxState,
         record: &Record,
         secret: Option<&ObjectRef>,
     ) -> Result<()> {
@@ -190,12 +190,12 @@ impl TwoPhases {
 
     /// `Ready` alone is stale just after phase 1, and `Available` comes too early. An error says what is awaited.
     async fn is_replaced(&self, kube: &Kube, wanted: &str) -> Result<bool> {
-        let world = World::around(kube, &self.0).await?;
-        let broker = world.brokers().next().context("the resource is gone")?;
+        let workloads = Workloads::around(kube, &self.0).await?;
+        let broker = workloads.brokers().next().context("the resource is gone")?;
         if Record::of(broker).map(|record| record.stage(broker.wanted())) != Some(Stage::SetAside) {
             bail!(GiveUp(EDITED.to_owned()));
         }
-        let emqx = broker.with_config(wanted).facts(&world);
+        let emqx = broker.with_config(wanted).facts(&workloads);
         emqx.is_fully_read()?;
         let pods = emqx.pods()?;
         if let Some((_, pod)) =
@@ -224,7 +224,7 @@ impl TwoPhases {
     }
 
     async fn is_accepted(&self, kube: &Kube) -> Result<bool> {
-        let look = Look::at(kube, &self.0).await?;
+        let look = EmqxState::at(kube, &self.0).await?;
         let is_pending = look.emqx.pending_keys()?.is_some();
         match look.emqx.fresh_refusal() {
             _ if look.stage() != Some(Stage::Restored) => bail!(GiveUp(EDITED.to_owned())),

@@ -1,0 +1,101 @@
+//! Workloads with the text of their config, before it is boiled down to facts. `doctor -f` lays manifests over it.
+
+mod read;
+mod sets;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+pub use sets::{INSTANCE, ROLE, RawPod, RawSet, name_of};
+
+use super::emqx::facts::{Emqx, Operator};
+use super::emqx::resource::EmqxResource;
+use super::facts::{Facts, Set};
+use super::faults;
+use crate::inventory::volumes::Contents;
+use crate::model::{ObjectRef, Reading};
+
+#[derive(Clone, Default)]
+pub struct Workloads {
+    pub now: Timestamp,
+    /// The one that it was read from, if that matters to an overlay.
+    pub namespace: Option<String>,
+    pub sets: Reading<Vec<RawSet>>,
+    /// By the set that owns them.
+    pub pods: Reading<BTreeMap<ObjectRef, Vec<RawPod>>>,
+    pub brokers: Reading<Vec<EmqxResource>>,
+    pub unknown_api: Option<String>,
+    pub operator: Option<Operator>,
+    pub contents: Contents,
+}
+
+impl Workloads {
+    pub fn sets(&self) -> impl Iterator<Item = &RawSet> {
+        self.sets.items()
+    }
+
+    pub fn brokers(&self) -> impl Iterator<Item = &EmqxResource> {
+        self.brokers.items()
+    }
+
+    pub fn pods_of(&self, set: &ObjectRef) -> &[RawPod] {
+        self.pods.found().and_then(|pods| pods.get(set)).map(Vec::as_slice).unwrap_or_default()
+    }
+
+    pub fn add_pods(&mut self, pods: impl IntoIterator<Item = RawPod>) {
+        let Reading::Found(by_owner) = &mut self.pods else { return };
+        for (owner, pod) in pods.into_iter().filter_map(|pod| Some((pod.owner.clone()?, pod))) {
+            by_owner.entry(owner).or_default().push(pod);
+        }
+    }
+
+    /// Keeps the workloads that `wanted` accepts. An EMQX resource and its sets stay or go together.
+    pub fn retain(&mut self, wanted: impl Fn(&ObjectRef) -> bool) {
+        let sets = self.sets().filter(|raw| wanted(&raw.set.name));
+        let mut kept: BTreeSet<ObjectRef> =
+            sets.flat_map(|raw| [Some(raw.set.name.clone()), raw.broker()]).flatten().collect();
+        kept.extend(self.brokers().map(EmqxResource::name).filter(|name| wanted(name)));
+        if let Reading::Found(sets) = &mut self.sets {
+            sets.retain(|raw| {
+                kept.contains(&raw.set.name) || raw.broker().is_some_and(|name| kept.contains(&name))
+            });
+        }
+        if let Reading::Found(brokers) = &mut self.brokers {
+            brokers.retain(|broker| kept.contains(&broker.name()));
+        }
+    }
+
+    /// Every ConfigMap and Secret that bears on a workload.
+    pub fn sources(&self) -> BTreeSet<ObjectRef> {
+        let running =
+            self.sets().filter(|raw| raw.set.replicas > 0 || !self.pods_of(&raw.set.name).is_empty());
+        running
+            .flat_map(|raw| raw.sources(self))
+            .cloned()
+            .chain(self.brokers().flat_map(EmqxResource::sources))
+            .collect()
+    }
+
+    pub fn facts(&self) -> Facts {
+        let brokers: BTreeSet<ObjectRef> = self.brokers().map(EmqxResource::name).collect();
+        let free = self.sets().filter(|raw| !raw.broker().is_some_and(|name| brokers.contains(&name)));
+        let sets: Vec<Set> = free.map(|raw| raw.facts(self)).collect();
+        Facts {
+            sets: self.sets.as_ref().map(|_| sets),
+            brokers: self
+                .brokers
+                .as_ref()
+                .map(|all| all.iter().map(|broker| self.facts_of(broker)).collect()),
+        }
+    }
+
+    fn facts_of(&self, broker: &EmqxResource) -> Emqx {
+        let mut emqx = broker.facts(self);
+        let unmounted: Vec<_> =
+            emqx.sets.items().map(|set| faults::unmounted_boot_files(&emqx, set)).collect();
+        if let Reading::Found(sets) = &mut emqx.sets {
+            sets.iter_mut().zip(unmounted).for_each(|(set, files)| set.unmounted_files = files);
+        }
+        emqx
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads in two rounds: the workloads and their pods, then what those refer to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::{OptionFuture, join_all};
+use kube::core::Selector;
+
+use super::{INSTANCE, RawPod, RawSet, Workloads};
+use crate::areas::ordering::emqx::read::{
+    list_brokers, of_role, read_operator, read_replicants, read_trouble,
+};
+use crate::areas::ordering::emqx::resource::EmqxResource;
+use crate::client::kube::{Filter, Kube};
+use crate::inventory::volumes;
+use crate::model::{Kind, ObjectRef, Problem, Reading};
+
+const OF_A_SET: &str = "statefulset.kubernetes.io/pod-name";
+
+impl Workloads {
+    /// The first round, for one namespace or all.
+    pub async fn list(kube: &Kube, namespace: Option<&str>, with_emqx: bool) -> Self {
+        let (all, of_sets) = (Filter::default(), Filter::has_label(OF_A_SET));
+        let (sets, pods, brokers) = tokio::join!(
+            kube.list(Kind::StatefulSet, namespace, &all),
+            kube.list(Kind::Pod, namespace, &of_sets),
+            OptionFuture::from(with_emqx.then(|| list_brokers(kube, namespace)))
+        );
+        let (unknown_api, brokers) = brokers.unwrap_or_default();
+        Self { brokers, unknown_api, ..Self::of(kube, Reading::of(sets), Reading::of(pods)) }
+    }
+
+    /// Both rounds, for one StatefulSet or one EMQX resource.
+    pub async fn around(kube: &Kube, name: &ObjectRef) -> Result<Self, Problem> {
+        let namespace = name.namespace.as_deref();
+        let gone = || Problem::new(format!("{name} is gone"), "run this again");
+        let (sets, brokers, labels) = if name.kind == Kind::EMQX {
+            let broker: EmqxResource = kube.get(name).await?.ok_or_else(gone)?;
+            let sets = kube.list(Kind::StatefulSet, namespace, &Filter::label(INSTANCE, &name.name)).await?;
+            (sets, vec![broker], of_role(&name.name, "core"))
+        } else {
+            let set: RawSet = kube.get(name).await?.ok_or_else(gone)?;
+            let labels = Filter::labels(Selector::try_from(set.selector.clone()).unwrap_or_default());
+            (vec![set], Vec::new(), labels)
+        };
+        let pods = Reading::Found(kube.list(Kind::Pod, namespace, &labels).await?);
+        let mut workloads =
+            Self { brokers: Reading::Found(brokers), ..Self::of(kube, Reading::Found(sets), pods) };
+        workloads.fill(kube, BTreeSet::new()).await;
+        Ok(workloads)
+    }
+
+    /// The second round. `further` are ConfigMaps and Secrets that no workload uses yet.
+    pub async fn fill(&mut self, kube: &Kube, mut further: BTreeSet<ObjectRef>) {
+        let replicants = join_all(self.brokers().map(|broker| read_replicants(kube, broker))).await;
+        for (index, read) in replicants.into_iter().enumerate() {
+            match (read, &mut self.sets, &mut self.brokers) {
+                (Ok((more, pods)), Reading::Found(sets), _) => {
+                    sets.extend(more);
+                    self.add_pods(pods);
+                }
+                (Err(error), _, Reading::Found(brokers)) => {
+                    brokers
+                        .get_mut(index)
+                        .into_iter()
+                        .for_each(|broker| broker.unread = Some(error.clone().into()));
+                }
+                _ => {}
+            }
+        }
+        further.extend(self.sources());
+        let is_troubled = self.brokers().any(EmqxResource::is_troubled);
+        let brokers =
+            if let Reading::Found(brokers) = &mut self.brokers { brokers.as_mut_slice() } else { &mut [] };
+        let (contents, operator, _) = tokio::join!(
+            volumes::fetch(kube, &further),
+            OptionFuture::from(is_troubled.then(|| read_operator(kube))),
+            join_all(
+                brokers
+                    .iter_mut()
+                    .filter(|broker| broker.is_troubled())
+                    .map(|broker| read_trouble(kube, broker))
+            )
+        );
+        (self.contents, self.operator, self.now) = (contents, operator.flatten(), kube.clock().now());
+    }
+
+    fn of(kube: &Kube, sets: Reading<Vec<RawSet>>, pods: Reading<Vec<RawPod>>) -> Self {
+        let mut workloads = Self {
+            now: kube.clock().now(),
+            sets,
+            pods: pods.as_ref().map(|_| BTreeMap::new()),
+            ..Self::default()
+        };
+        if let Reading::Found(pods) = pods {
+            workloads.add_pods(pods);
+        }
+        workloads
+    }
+}

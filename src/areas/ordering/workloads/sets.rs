@@ -1,0 +1,288 @@
+//! Sets and pods. Each is boiled down as its page of the list arrives, so that a large cluster fits in memory.
+
+use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use serde::Deserialize;
+
+use super::Workloads;
+use crate::areas::ordering::config::{consul, mentions};
+use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
+use crate::areas::ordering::facts::{Consul, ConsulConfig, Pod, Program, Set, Strategy, Template};
+use crate::client::kube::last_write;
+use crate::inventory::installation::{CONTAINER, runs_servers};
+use crate::inventory::sync_tool;
+use crate::inventory::volumes::{Layout, Sources};
+use crate::model::{Kind, ObjectRef, Reading};
+
+pub const INSTANCE: &str = "apps.emqx.io/instance";
+pub const ROLE: &str = "apps.emqx.io/db-role";
+const RELOADERS: [&str; 3] = ["reloader.stakater.com/", "wave.pusher.com/", "configmap-reload"];
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Spec {
+    pub layout: Layout,
+    /// Consul's container, for its flags and variables.
+    consul: Option<Box<core::Container>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(from = "StatefulSet")]
+pub struct RawSet {
+    /// Without what depends on its pods and its sources.
+    pub set: Set,
+    pub spec: Spec,
+    pub selector: LabelSelector,
+    first_ordinal: usize,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(from = "core::Pod")]
+pub struct RawPod {
+    pub owner: Option<ObjectRef>,
+    pod: Pod,
+    spec: Spec,
+}
+
+impl Spec {
+    fn of(namespace: &str, pod: Option<&core::PodSpec>, claims: &[&str]) -> Self {
+        let Some(pod) = pod else { return Self::default() };
+        let consul = pod.containers.iter().find(|container| container.name == CONTAINER);
+        Self { layout: Layout::of(namespace, pod, claims), consul: consul.cloned().map(Box::new) }
+    }
+}
+
+impl From<StatefulSet> for RawSet {
+    fn from(object: StatefulSet) -> Self {
+        let is_consul = runs_servers(&object);
+        let (metadata, spec, status) =
+            (object.metadata, object.spec.unwrap_or_default(), object.status.unwrap_or_default());
+        let claims =
+            spec.volume_claim_templates.iter().flatten().filter_map(|claim| claim.metadata.name.as_deref());
+        let mut raw = Self::new(
+            Kind::StatefulSet,
+            &metadata,
+            spec.replicas,
+            &spec.template,
+            &claims.collect::<Vec<_>>(),
+        );
+        let strategy = spec.update_strategy.unwrap_or_default();
+        raw.set.strategy = match strategy.type_.as_deref() {
+            Some("OnDelete") => Strategy::OnDelete,
+            _ => Strategy::Rolling {
+                partition: count(strategy.rolling_update.and_then(|rolling| rolling.partition), 0),
+            },
+        };
+        raw.set.is_ordered = spec.pod_management_policy.as_deref() != Some("Parallel");
+        raw.set.revision =
+            status.update_revision.filter(|_| status.observed_generation == metadata.generation);
+        if is_consul {
+            raw.set.program = Program::Consul(Box::default());
+        }
+        Self {
+            selector: spec.selector,
+            first_ordinal: count(spec.ordinals.and_then(|ordinals| ordinals.start), 0),
+            ..raw
+        }
+    }
+}
+
+impl From<ReplicaSet> for RawSet {
+    fn from(object: ReplicaSet) -> Self {
+        let spec = object.spec.unwrap_or_default();
+        Self::new(Kind::ReplicaSet, &object.metadata, spec.replicas, &spec.template.unwrap_or_default(), &[])
+    }
+}
+
+impl RawSet {
+    pub fn new(
+        kind: Kind,
+        metadata: &ObjectMeta,
+        replicas: Option<i32>,
+        template: &core::PodTemplateSpec,
+        claims: &[&str],
+    ) -> Self {
+        let name = name_of(kind, metadata);
+        let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+        let annotations = metadata.annotations.iter().flatten().map(|(key, _)| key.as_str());
+        let containers =
+            template.spec.iter().flat_map(|spec| &spec.containers).map(|container| container.name.as_str());
+        let set = Set {
+            read_at: created,
+            created,
+            changed: last_write(metadata, "/f:spec").map_or(created, |write| write.at),
+            program: generation(metadata).map_or(Program::Other, Program::Emqx),
+            replicas: count(replicas, 1),
+            strategy: Strategy::Rolling { partition: 0 },
+            is_ordered: false,
+            revision: None,
+            template: Template::default(),
+            pods: Reading::Skipped,
+            sources: Sources::default(),
+            operator: controller(metadata).map(|(kind, _)| kind.to_owned()),
+            sync_tool: sync_tool(metadata),
+            has_reloader: annotations
+                .chain(containers)
+                .any(|name| RELOADERS.iter().any(|mark| name.contains(mark))),
+            unmounted_files: Vec::new(),
+            name,
+        };
+        let spec =
+            Spec::of(metadata.namespace.as_deref().unwrap_or_default(), template.spec.as_ref(), claims);
+        Self { set, spec, selector: LabelSelector::default(), first_ordinal: 0 }
+    }
+
+    /// The EMQX resource that it belongs to.
+    pub fn broker(&self) -> Option<ObjectRef> {
+        let instance = &self.set.generation()?.instance;
+        Some(ObjectRef { kind: Kind::EMQX, name: instance.clone(), ..self.set.name.clone() })
+    }
+
+    pub fn sources<'a>(&'a self, workloads: &'a Workloads) -> impl Iterator<Item = &'a ObjectRef> {
+        let own = workloads.pods_of(&self.set.name).iter().filter(|raw| self.set.is_old(&raw.pod));
+        self.spec.layout.sources().chain(own.flat_map(|raw| raw.spec.layout.sources()))
+    }
+
+    /// The pods that it would have if all were well, for a check with no cluster.
+    pub fn ideal_pods(&self) -> Vec<RawPod> {
+        let pod = |index: usize| RawPod {
+            owner: Some(self.set.name.clone()),
+            pod: Pod {
+                name: format!("{}-{}", self.set.name.name, self.first_ordinal + index),
+                revision: self.set.revision.clone(),
+                is_ready: true,
+                containers_ready: true,
+                ..Pod::default()
+            },
+            spec: self.spec.clone(),
+        };
+        // The first and the last stand for those between.
+        let ends = [0, self.set.replicas.saturating_sub(1)];
+        ends.into_iter().take(self.set.replicas).map(pod).collect()
+    }
+
+    pub fn facts(&self, workloads: &Workloads) -> Set {
+        let sources = Sources::of(self.sources(workloads), &workloads.contents);
+        let (template, config) = self.template(&self.spec, workloads);
+        let pod = |raw: &RawPod| {
+            let ordinal = raw.pod.name.rsplit('-').next().and_then(|ordinal| ordinal.parse::<usize>().ok());
+            let own = self.set.is_old(&raw.pod).then(|| {
+                let (mut own, _) = self.template(&raw.spec, workloads);
+                if matches!(self.set.program, Program::Other) {
+                    own.files = mentions::files(
+                        &own.layout,
+                        &template.layout,
+                        &sources,
+                        &workloads.contents,
+                        raw.pod.created,
+                    );
+                }
+                own
+            });
+            Pod {
+                index: ordinal.unwrap_or(0).saturating_sub(self.first_ordinal),
+                template: own,
+                ..raw.pod.clone()
+            }
+        };
+        let mut pods: Vec<Pod> = workloads.pods_of(&self.set.name).iter().map(pod).collect();
+        pods.sort_by_key(|pod| pod.index);
+        let program = config.map_or_else(
+            || self.set.program.clone(),
+            |config| Program::Consul(Box::new(Consul { config, ..Consul::default() })),
+        );
+        Set {
+            read_at: workloads.now,
+            program,
+            pods: workloads.pods.as_ref().map(|_| pods),
+            template,
+            sources,
+            ..self.set.clone()
+        }
+    }
+
+    fn template(&self, spec: &Spec, workloads: &Workloads) -> (Template, Option<ConsulConfig>) {
+        let layout = spec.layout.clone();
+        match spec.consul.as_ref().filter(|_| self.set.consul().is_some()) {
+            Some(container) => {
+                let (files, config, unread) = consul::read(container, &layout, &workloads.contents);
+                (Template { layout, files, unread }, Some(config))
+            }
+            None => (Template { layout, ..Template::default() }, None),
+        }
+    }
+}
+
+impl From<core::Pod> for RawPod {
+    fn from(object: core::Pod) -> Self {
+        let (metadata, status) = (object.metadata, object.status.unwrap_or_default());
+        let namespace = metadata.namespace.as_deref().unwrap_or_default();
+        let condition =
+            |name: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == name);
+        let holds = |name| condition(name).is_some_and(|condition| condition.status == "True");
+        let containers = || status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+        let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+        let started = containers().filter_map(|container| {
+            Some((container.name.clone(), container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0))
+        });
+        let unscheduled =
+            condition("PodScheduled").filter(|_| !holds("PodScheduled")).and_then(|c| c.reason.clone());
+        let pending = status.phase.clone().filter(|phase| phase != "Running");
+        let pod = Pod {
+            name: metadata.name.clone().unwrap_or_default(),
+            uid: metadata.uid.clone().unwrap_or_default(),
+            revision: label(&metadata, "controller-revision-hash").map(str::to_owned),
+            created,
+            is_ready: holds("Ready"),
+            containers_ready: holds("ContainersReady") || holds("Ready"),
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            since: condition("Ready")
+                .and_then(|ready| ready.last_transition_time.as_ref())
+                .map_or(created, |time| time.0),
+            trouble: containers().find_map(trouble).or(unscheduled).or(pending),
+            started: started.collect(),
+            ..Pod::default()
+        };
+        let owner =
+            controller(&metadata).and_then(|(kind, name)| Some(Kind::parse(kind)?.named(namespace, name)));
+        Self { owner, pod, spec: Spec::of(namespace, object.spec.as_ref(), &[]) }
+    }
+}
+
+/// A container that crashes is seen running, ended and waiting in turn.
+fn trouble(container: &core::ContainerStatus) -> Option<String> {
+    let state = container.state.as_ref().filter(|_| !container.ready)?;
+    let failure =
+        |state: &core::ContainerState| state.terminated.clone().filter(|ended| ended.exit_code != 0);
+    let crashes = container.restart_count > 1 && container.last_state.as_ref().and_then(failure).is_some();
+    let waiting = state.waiting.as_ref().and_then(|waiting| waiting.reason.clone());
+    waiting.or_else(|| failure(state)?.reason).or_else(|| crashes.then(|| "CrashLoopBackOff".to_owned()))
+}
+
+pub fn name_of(kind: Kind, metadata: &ObjectMeta) -> ObjectRef {
+    kind.named(
+        metadata.namespace.as_deref().unwrap_or_default(),
+        metadata.name.as_deref().unwrap_or_default(),
+    )
+}
+
+fn generation(metadata: &ObjectMeta) -> Option<Generation> {
+    Some(Generation {
+        instance: label(metadata, INSTANCE)?.to_owned(),
+        role: if label(metadata, ROLE)? == "core" { RoleKind::Core } else { RoleKind::Replicant },
+        hash: label(metadata, "apps.emqx.io/pod-template-hash").map(str::to_owned),
+    })
+}
+
+fn controller(metadata: &ObjectMeta) -> Option<(&str, &str)> {
+    let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
+    Some((&owner.kind, &owner.name))
+}
+
+fn label<'a>(metadata: &'a ObjectMeta, name: &str) -> Option<&'a str> {
+    metadata.labels.as_ref()?.get(name).map(String::as_str)
+}
+
+fn count(number: Option<i32>, default: usize) -> usize {
+    number.map_or(default, |number| number.try_into().unwrap_or(0))
+}

@@ -1,0 +1,63 @@
+//! Consul commands for the user to paste. They run in a server's pod, so they cannot reach another Consul.
+
+use super::{CONTAINER, Installation};
+use crate::model::ObjectRef;
+use crate::model::text::quote;
+
+impl Installation {
+    /// `consul ARGUMENTS` on any of the servers.
+    pub fn consul_command(&self, arguments: &[&str]) -> String {
+        consul_command_in(&self.stateful_set(), arguments)
+    }
+}
+
+/// `consul ARGUMENTS` in this pod, or in one of this StatefulSet's.
+pub fn consul_command_in(server: &ObjectRef, arguments: &[&str]) -> String {
+    let words: Vec<String> = arguments.iter().map(|word| script_word(word)).collect();
+    with_token(server, &format!("CONSUL_HTTP_TOKEN=$(cat) consul {}", words.join(" ")))
+}
+
+/// A PUT to Consul's API, for what its command line cannot do.
+pub fn api_command_in(server: &ObjectRef, path: &str, body: &serde_json::Value) -> String {
+    let script = format!(
+        r#"curl -X PUT -H "X-Consul-Token: $(cat)" ${{CONSUL_CACERT:+--cacert "$CONSUL_CACERT"}} -d {} "${{CONSUL_HTTP_ADDR:-localhost:8500}}{path}""#,
+        script_word(&body.to_string())
+    );
+    with_token(server, &script)
+}
+
+/// The token goes by stdin, since an exec's arguments end up in audit logs.
+fn with_token(server: &ObjectRef, script: &str) -> String {
+    format!(
+        "kubectl exec -i {} -c {CONTAINER} -- sh -c {} < MANAGEMENT_TOKEN_FILE",
+        server.arguments(),
+        quote(script)
+    )
+}
+
+/// The script itself stands in single quotes, so double ones are easier to read.
+fn script_word(word: &str) -> String {
+    if quote(word) == word {
+        return word.to_owned();
+    }
+    let escaped = word.chars().flat_map(|c| r#"\"$`"#.contains(c).then_some('\\').into_iter().chain([c]));
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::Kind;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn an_argument_comes_through_both_shells_unchanged(word in "[ -~]{0,12}") {
+            let outer = shlex::split(&consul_command_in(&Kind::Pod.named("a", "b"), &["kv", &word])).unwrap();
+            prop_assert_eq!(&outer[..6], ["kubectl", "exec", "-i", "pod/b", "-n", "a"]);
+            prop_assert_eq!(&shlex::split(&outer[11]).unwrap()[1..], ["consul", "kv", &word]);
+        }
+    }
+}

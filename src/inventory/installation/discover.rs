@@ -1,0 +1,223 @@
+//! Finds installations. The StatefulSet is enough: no Helm record is needed, and no name is guessed.
+
+use futures::future::join_all;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1 as core;
+use kube::core::Selector;
+use serde::de::IgnoredAny;
+
+use super::{
+    CONTAINER, Config, Installation, Pod, RESET_ANNOTATION, ServerPod, Settings, Source, TokenRole, provided,
+};
+use crate::client::kube::{Filter, Kube, KubeError};
+use crate::inventory::volumes::{self, Layout, Volume, normalised};
+use crate::model::{Kind, ObjectRef, Reading};
+
+/// Consul is run with seven at the most, and a slip in `replicas` must not fill the memory.
+const MAX_SERVERS: i32 = 100;
+const VAULT_SECRET: &str = "vault.hashicorp.com/agent-inject-secret-";
+
+/// The installations in one namespace or in all, of those that `wanted` accepts by StatefulSet.
+pub async fn discover(
+    kube: &Kube,
+    namespace: Option<&str>,
+    wanted: impl Fn(&ObjectRef) -> bool,
+) -> Result<Vec<Installation>, KubeError> {
+    let servers = Filter::label("component", "server");
+    let sets: Vec<StatefulSet> = kube.list(Kind::StatefulSet, namespace, &servers).await?;
+    let sets: Vec<Servers<'_>> = sets.iter().filter_map(Servers::recognise).collect();
+    let chosen = sets.iter().filter(|set| wanted(&Kind::StatefulSet.named(set.namespace, set.name)));
+    kube.expect_port_forwards(chosen.clone().map(|set| set.pod_names().count()).sum());
+    Ok(join_all(chosen.map(|set| describe(kube, set, &sets))).await)
+}
+
+/// One server's pod as it is now.
+pub async fn read_pod(kube: &Kube, pod: &ObjectRef) -> ServerPod {
+    let found = Reading::from(kube.get::<core::Pod>(pod).await);
+    ServerPod { name: pod.name.clone(), pod: found.map(|pod| summarise(&pod)) }
+}
+
+/// Whether this StatefulSet runs Consul's servers.
+pub fn runs_servers(set: &StatefulSet) -> bool {
+    let component = set.metadata.labels.as_ref().and_then(|labels| labels.get("component"));
+    component.is_some_and(|name| name == "server") && Servers::recognise(set).is_some()
+}
+
+/// The parts of a StatefulSet that runs Consul's servers.
+struct Servers<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    spec: &'a k8s_openapi::api::apps::v1::StatefulSetSpec,
+    pod: &'a core::PodSpec,
+    container: &'a core::Container,
+    unfinished_reset: Option<&'a String>,
+}
+
+impl<'a> Servers<'a> {
+    fn recognise(set: &'a StatefulSet) -> Option<Self> {
+        let spec = set.spec.as_ref()?;
+        let pod = spec.template.spec.as_ref()?;
+        spec.template.metadata.as_ref()?.labels.as_ref()?.get("hasDNS").filter(|value| *value == "true")?;
+        Some(Self {
+            namespace: set.metadata.namespace.as_deref()?,
+            name: set.metadata.name.as_deref()?,
+            container: pod.containers.iter().find(|container| container.name == CONTAINER)?,
+            unfinished_reset: set.metadata.annotations.as_ref().and_then(|all| all.get(RESET_ANNOTATION)),
+            spec,
+            pod,
+        })
+    }
+
+    fn volume(&self, name: &str) -> Option<&'a core::Volume> {
+        self.pod.volumes.iter().flatten().find(|volume| volume.name == name)
+    }
+
+    fn env(&self, name: &str) -> Option<&'a core::EnvVar> {
+        self.container.env.iter().flatten().find(|variable| variable.name == name)
+    }
+
+    fn has_vault_file(&self, file: &str) -> bool {
+        let annotations = self.spec.template.metadata.as_ref().and_then(|meta| meta.annotations.as_ref());
+        annotations.is_some_and(|annotations| annotations.contains_key(&format!("{VAULT_SECRET}{file}")))
+    }
+
+    fn ca(&self) -> Source {
+        let secret = self.volume("consul-ca-cert").and_then(|volume| volume.secret.as_ref());
+        match secret
+            .and_then(|secret| Some((secret.secret_name.clone()?, secret.items.iter().flatten().next())))
+        {
+            Some((name, item)) => {
+                Source::Secret { name, key: item.map_or("tls.crt", |item| &item.key).to_owned() }
+            }
+            None if self.has_vault_file("serverca.crt") => Source::Vault,
+            None => Source::Unknown,
+        }
+    }
+
+    fn prefix(&self) -> &'a str {
+        self.name.strip_suffix("-server").unwrap_or(self.name)
+    }
+
+    fn generated_secret(&self) -> String {
+        format!("{}-bootstrap-acl-token", self.prefix())
+    }
+
+    fn token(&self, settings: &Settings) -> (Source, TokenRole) {
+        let (variable, vault_file, role) = match settings.primary() {
+            Some(_) => ("ACL_REPLICATION_TOKEN", "replication-token-config.hcl", TokenRole::Replication),
+            None => ("ACL_BOOTSTRAP_TOKEN", "bootstrap-token-config.hcl", TokenRole::Provided),
+        };
+        match self.env(variable).and_then(|env| env.value_from.as_ref()?.secret_key_ref.as_ref()) {
+            Some(secret) => (Source::Secret { name: secret.name.clone(), key: secret.key.clone() }, role),
+            None if self.has_vault_file(vault_file) => (Source::Vault, role),
+            None if role == TokenRole::Replication => (Source::Unknown, role),
+            None => (
+                Source::Secret { name: self.generated_secret(), key: "token".to_owned() },
+                TokenRole::Generated,
+            ),
+        }
+    }
+
+    fn partition(&self) -> Option<i32> {
+        self.spec.update_strategy.as_ref()?.rolling_update.as_ref()?.partition
+    }
+
+    fn pod_names(&self) -> impl Iterator<Item = String> {
+        let first = self.spec.ordinals.as_ref().and_then(|ordinals| ordinals.start).unwrap_or(0);
+        let replicas = self.spec.replicas.unwrap_or(1).min(MAX_SERVERS);
+        (first..first.saturating_add(replicas)).map(|n| format!("{}-{n}", self.name))
+    }
+}
+
+async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Installation {
+    let selector = Filter::labels(Selector::try_from(set.spec.selector.clone()).unwrap_or_default());
+    let generated = Kind::Secret.named(set.namespace, &set.generated_secret());
+    let layout = Layout::of(set.namespace, set.pod, &[]);
+    let config = Config::of(set.container, &layout);
+    let (pods, contents, generated) = tokio::join!(
+        kube.list::<core::Pod>(Kind::Pod, Some(set.namespace), &selector),
+        volumes::fetch(kube, config.sources()),
+        kube.get::<IgnoredAny>(&generated)
+    );
+    let mut settings = config.settings(&contents);
+    settings.renames_node |= set.pod.host_network == Some(true);
+    let data = layout.mount_of(CONTAINER, &normalised(settings.data_dir()));
+    let (token, token_role) = set.token(&settings);
+    let neighbours = all.iter().filter(|other| other.namespace == set.namespace).map(Servers::prefix);
+    let longer_prefixes =
+        neighbours.filter(|prefix| prefix.len() > set.prefix().len() && prefix.starts_with(set.prefix()));
+    let pod_named = |name: &str| match &pods {
+        Ok(pods) => pods
+            .iter()
+            .find(|pod| pod.metadata.name.as_deref() == Some(name))
+            .map_or(Reading::Absent, |pod| Reading::Found(summarise(pod))),
+        Err(error) => Reading::Unreadable(error.clone().into()),
+    };
+    let mut installation = Installation {
+        namespace: set.namespace.to_owned(),
+        name: set.name.to_owned(),
+        service: set.spec.service_name.clone().unwrap_or_else(|| set.name.to_owned()),
+        keeps_data: data.is_some_and(|mount| mount.volume != Volume::Scratch),
+        settings,
+        ca: set.ca(),
+        token,
+        token_role,
+        token_doubt: None,
+        unfinished_reset: set.unfinished_reset.cloned(),
+        release: set
+            .spec
+            .template
+            .metadata
+            .as_ref()
+            .and_then(|meta| meta.labels.as_ref()?.get("release").cloned()),
+        longer_prefixes: longer_prefixes.map(str::to_owned).collect(),
+        partition: set.partition().unwrap_or(0),
+        // Chart 1.0 also moved this port, from 8503.
+        addressed_by_ip: port(set.container, "grpc") == Some(8502),
+        servers: set.pod_names().map(|name| ServerPod { pod: pod_named(&name), name }).collect(),
+    };
+    if token_role == TokenRole::Generated && matches!(generated, Ok(None)) {
+        match provided::find(kube, &installation).await {
+            Ok(Some(source)) => (installation.token, installation.token_role) = (source, TokenRole::Provided),
+            _ if !installation.settings.chart_managed => installation.token = Source::Unknown,
+            // Newer charts name a provided token on the servers, so the Job could add nothing.
+            Err(problem) if !installation.addressed_by_ip => installation.token_doubt = Some(problem),
+            _ => {}
+        }
+    }
+    installation
+}
+
+fn summarise(pod: &core::Pod) -> Pod {
+    let status = pod.status.as_ref();
+    let container = pod.spec.iter().flat_map(|spec| &spec.containers).find(|c| c.name == CONTAINER);
+    let consul =
+        status.and_then(|status| status.container_statuses.as_ref()?.iter().find(|c| c.name == CONTAINER));
+    let state = consul.and_then(|consul| consul.state.as_ref());
+    let running = state.and_then(|state| state.running.as_ref());
+    let trouble = if pod.metadata.deletion_timestamp.is_some() {
+        Some("Terminating".to_owned())
+    } else if running.is_some() {
+        None
+    } else {
+        let waiting = state.and_then(|state| state.waiting.as_ref()?.reason.clone());
+        let ended = state.and_then(|state| state.terminated.as_ref()?.reason.clone());
+        waiting.or(ended).or_else(|| status?.phase.clone()).or(Some("Pending".to_owned()))
+    };
+    Pod {
+        uid: pod.metadata.uid.clone().unwrap_or_default(),
+        ip: status.and_then(|status| status.pod_ip.clone()),
+        host_ip: status.and_then(|status| status.host_ip.clone()),
+        created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0),
+        started: running.and_then(|running| running.started_at.as_ref()).map(|time| time.0),
+        trouble,
+        ready: consul.is_some_and(|consul| consul.ready),
+        http_port: container.and_then(|container| port(container, "http")),
+        https_port: container.and_then(|container| port(container, "https")),
+    }
+}
+
+fn port(container: &core::Container, name: &str) -> Option<u16> {
+    let port = container.ports.iter().flatten().find(|port| port.name.as_deref() == Some(name))?;
+    port.container_port.try_into().ok()
+}

@@ -1,0 +1,179 @@
+//! Consul installations: finding them from their StatefulSets, and reaching their servers.
+
+mod command;
+mod config;
+mod discover;
+pub mod external;
+pub mod leaders;
+mod provided;
+mod script;
+mod secret;
+mod session;
+mod settings;
+mod supplied;
+pub mod syntax;
+
+pub use command::{api_command_in, consul_command_in};
+pub use config::{Config, Document};
+pub use discover::{discover, read_pod, runs_servers};
+use jiff::Timestamp;
+pub use secret::{read_token, token_in, token_secret};
+use serde::{Deserialize, Serialize};
+pub use session::{Contact, Session};
+pub use settings::Settings;
+pub use supplied::check_supplied;
+
+use crate::model::{Kind, ObjectRef, Problem, Reading};
+
+pub const CONTAINER: &str = "consul";
+/// On the StatefulSet while an ACL reset is under way. Its value is the code whose repair began it.
+pub const RESET_ANNOTATION: &str = "aclctl/acl-reset";
+
+/// The servers of one Helm release, or of one rendering of the chart.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Installation {
+    pub namespace: String,
+    /// The StatefulSet's name.
+    pub name: String,
+    /// The headless Service's name.
+    pub service: String,
+    pub settings: Settings,
+    pub ca: Source,
+    /// The token that the installation keeps for itself.
+    pub token: Source,
+    pub token_role: TokenRole,
+    /// Why it is not known whether the user gave the chart a token in another Secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_doubt: Option<Problem>,
+    /// The value of [`RESET_ANNOTATION`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished_reset: Option<String>,
+    pub release: Option<String>,
+    /// The prefixes of other installations in the namespace that start with this one's.
+    pub longer_prefixes: Vec<String>,
+    /// The pods below this ordinal are held back from a rollout.
+    pub partition: i32,
+    /// Consul's data folder is on a volume that outlives the pod.
+    pub keeps_data: bool,
+    /// From chart 1.0, the init job knows the servers by address, not by name.
+    pub addressed_by_ip: bool,
+    /// One for each replica, whether or not its pod exists.
+    pub servers: Vec<ServerPod>,
+}
+
+/// Where the chart keeps a credential.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    Secret {
+        name: String,
+        key: String,
+    },
+    Vault,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TokenRole {
+    /// The bootstrap token, as the init job stored it.
+    #[default]
+    Generated,
+    /// The bootstrap token, as the user gave it to the chart.
+    Provided,
+    /// A secondary datacenter has only this one. It can read all that an audit needs.
+    Replication,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerPod {
+    pub name: String,
+    pub pod: Reading<Pod>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pod {
+    pub uid: String,
+    pub ip: Option<String>,
+    pub host_ip: Option<String>,
+    pub created: Option<Timestamp>,
+    /// When Consul's container started, if it is running.
+    pub started: Option<Timestamp>,
+    /// Why it is not running.
+    pub trouble: Option<String>,
+    pub ready: bool,
+    pub http_port: Option<u16>,
+    pub https_port: Option<u16>,
+}
+
+impl Installation {
+    /// What the chart puts before the name of each of its objects.
+    pub fn prefix(&self) -> &str {
+        self.name.strip_suffix("-server").unwrap_or(&self.name)
+    }
+
+    pub fn object(&self, kind: Kind, name: &str) -> ObjectRef {
+        kind.named(&self.namespace, name)
+    }
+
+    /// The Secret in which the installation keeps its own token.
+    pub fn token_secret(&self) -> Option<ObjectRef> {
+        let Source::Secret { name, .. } = &self.token else { return None };
+        Some(self.object(Kind::Secret, name))
+    }
+
+    pub fn init_job(&self) -> ObjectRef {
+        self.object(Kind::Job, &format!("{}-server-acl-init", self.prefix()))
+    }
+
+    /// What follows this installation's prefix in a name, unless the name is a neighbour's.
+    pub fn own_part<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let after = |prefix: &str| name.strip_prefix(prefix)?.strip_prefix('-');
+        after(self.prefix()).filter(|_| !self.longer_prefixes.iter().any(|prefix| after(prefix).is_some()))
+    }
+
+    /// Whether a finding about this object could be one of this installation's.
+    pub fn may_own(&self, kind: Kind, name: &str) -> bool {
+        !matches!(kind, Kind::Secret | Kind::Job)
+            || self.own_part(name).is_some()
+            || matches!(&self.token, Source::Secret { name: own, .. } if own == name)
+    }
+
+    /// The server with this Raft address: its pod's, or its node's if the chart exposes the servers' ports.
+    pub fn server_at(&self, address: &str) -> Option<&ServerPod> {
+        let host = host_of(address)?;
+        let with = |ip: fn(&Pod) -> &Option<String>| {
+            self.servers
+                .iter()
+                .find(|server| server.pod.found().is_some_and(|pod| ip(pod).as_deref() == Some(host)))
+        };
+        with(|pod| &pod.ip).or_else(|| with(|pod| &pod.host_ip))
+    }
+
+    pub fn stateful_set(&self) -> ObjectRef {
+        self.object(Kind::StatefulSet, &self.name)
+    }
+}
+
+/// Of `HOST:PORT`, as Consul writes addresses.
+pub fn host_of(address: &str) -> Option<&str> {
+    Some(address.rsplit_once(':')?.0.trim_matches(['[', ']']))
+}
+
+impl ServerPod {
+    /// The pod, if Consul is running in it.
+    pub fn running(&self) -> Result<&Pod, Problem> {
+        match self.pod.known()? {
+            None => Err(Problem::new("the pod does not exist", "look at the StatefulSet's events")),
+            Some(Pod { trouble: Some(trouble), .. }) => Err(Problem::new(
+                format!("the server is not running ({trouble})"),
+                "look at the pod's events and log",
+            )),
+            Some(pod) => Ok(pod),
+        }
+    }
+}

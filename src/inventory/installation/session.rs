@@ -1,0 +1,247 @@
+//! The credentials of an installation, and connections to its servers.
+
+use futures::future::join_all;
+use futures::stream::{FuturesUnordered, StreamExt};
+use k8s_openapi::api::core::v1::Secret;
+use secrecy::SecretString;
+
+use super::{Installation, Pod, ServerPod, Source, leaders, read_token};
+use crate::client::consul::{Agent, ConsulError, Endpoint, PodPort, Tls};
+use crate::client::kube::Kube;
+use crate::client::{Cluster, Supplied};
+use crate::model::{Kind, Problem, ProblemKind, Reading};
+
+/// How long the other servers get to answer after the first.
+const STRAGGLERS: std::time::Duration = std::time::Duration::from_secs(1);
+const PASS_TOKEN: &str = "pass a Consul token with --consul-token-file";
+
+pub struct Session<'a> {
+    pub cluster: &'a Cluster,
+    pub installation: &'a Installation,
+    /// The installation's own token; `None` inside if its Secret holds none.
+    pub stored: Reading<Option<SecretString>>,
+    /// The user's, which comes first.
+    pub supplied: Option<&'a Supplied<SecretString>>,
+    tls: Result<Tls, Problem>,
+}
+
+/// A server that has just answered.
+pub struct Contact {
+    pub agent: Agent,
+    /// The leader's address, if the server knows one.
+    pub leader: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Port {
+    Http(u16),
+    Https(u16),
+}
+
+impl<'a> Session<'a> {
+    /// What cannot be read fails only the requests that need it.
+    pub async fn open(cluster: &'a Cluster, installation: &'a Installation) -> Self {
+        let stored = async {
+            match &installation.token {
+                Source::Secret { name, key } => {
+                    read_token(&cluster.kube, &installation.object(Kind::Secret, name), key).await
+                }
+                Source::Vault | Source::Unknown => Reading::Absent,
+            }
+        };
+        let (stored, tls) = tokio::join!(stored, tls(cluster, installation));
+        let supplied = Supplied::pick(&cluster.credentials.tokens, &cluster.context, &installation.namespace);
+        let supplied = supplied.filter(|token| !cluster.credentials.retired.lock().contains(&token.source));
+        Self { cluster, installation, stored, supplied, tls }
+    }
+
+    /// From now on, this run uses the installation's own token.
+    pub fn prefer_stored(&self) {
+        self.cluster.credentials.retired.lock().extend(self.supplied.map(|token| token.source.clone()));
+    }
+
+    /// The token in use, and where it came from.
+    pub fn token(&self) -> Result<(&SecretString, String), Problem> {
+        if let Some(supplied) = self.supplied {
+            return Ok((&supplied.value, supplied.source.clone()));
+        }
+        let reason = match (&self.installation.token, &self.stored) {
+            (Source::Secret { name, .. }, Reading::Found(Some(token))) => {
+                return Ok((token, format!("secret/{name}")));
+            }
+            (_, Reading::Unreadable(problem)) => {
+                return Err(Problem {
+                    hint: format!("{}, or {PASS_TOKEN}", problem.hint),
+                    ..problem.clone()
+                });
+            }
+            (Source::Secret { name, .. }, _) => format!("there is no Consul token in secret/{name}"),
+            (Source::Vault, _) => "this installation keeps its Consul token in Vault".to_owned(),
+            (Source::Unknown, _) => "this installation keeps no Consul token in a Secret".to_owned(),
+        };
+        Err(Problem::new(reason, PASS_TOKEN).of_kind(self.token_problem()))
+    }
+
+    fn token_problem(&self) -> ProblemKind {
+        let secret = self.installation.token_secret().filter(|_| self.supplied.is_none());
+        ProblemKind::ConsulToken(secret.map(Box::new))
+    }
+
+    /// Connects to one server's pod, never to the Service: agent endpoints are per process.
+    pub async fn reach(&self, server: &ServerPod) -> Result<Contact, Problem> {
+        let (first, second) = ports(self.installation, server.running()?);
+        match (self.dial(&server.name, first).await, second) {
+            (Err(problem), Some(port)) => self.dial(&server.name, port).await.map_err(|_| problem),
+            (result, _) => result,
+        }
+    }
+
+    /// Any server that has a leader to forward to, unless another follows a different one.
+    /// A frozen server delays this by a moment, not by a timeout.
+    pub async fn reach_any(&self) -> Result<(String, Agent), Problem> {
+        let mut tries: FuturesUnordered<_> =
+            self.installation.servers.iter().map(|server| self.reach(server)).collect();
+        let mut problem = ConsulError::NoLeader.into();
+        let (leader, agent) = loop {
+            match tries.next().await {
+                Some(Ok(Contact { leader: Some(leader), agent })) => break (leader, agent),
+                Some(Ok(_)) => {}
+                Some(Err(unreachable)) => problem = unreachable,
+                None => return Err(problem),
+            }
+        };
+        let others = tries.filter_map(async |contact| contact.ok()?.leader);
+        let others: Vec<String> = others.take_until(tokio::time::sleep(STRAGGLERS)).collect().await;
+        if others.iter().any(|other| *other != leader) {
+            Err(leaders::several())
+        } else {
+            Ok((leader, agent))
+        }
+    }
+
+    /// Fails unless a majority of the servers answer, and all that answer follow one leader.
+    pub async fn require_agreement(&self) -> Result<(), Problem> {
+        let views = join_all(
+            self.installation
+                .servers
+                .iter()
+                .map(async |server| Reading::from(self.reach(server).await.map(|contact| contact.leader))),
+        );
+        leaders::Agreement::of(&views.await).require_full()
+    }
+
+    /// The leader's pod, and a connection to it.
+    pub async fn reach_leader(&self) -> Result<(&'a ServerPod, Agent), Problem> {
+        let (address, _) = self.reach_any().await?;
+        let leader = self.installation.server_at(&address).ok_or_else(|| {
+            Problem::new(
+                format!("the leader, {address}, is none of this StatefulSet's pods"),
+                "run this where it runs",
+            )
+        })?;
+        Ok((leader, self.reach(leader).await?.agent))
+    }
+
+    /// A refusal is told with the token's source, or as the reason for having no token.
+    pub fn explain(&self, error: ConsulError) -> Problem {
+        let fault = match error {
+            ConsulError::UnknownToken => "is not known to Consul".to_owned(),
+            ConsulError::Denied(right) => format!("lacks {right}"),
+            error => return error.into(),
+        };
+        match self.token() {
+            Ok((_, source)) => {
+                let has_own = self.supplied.is_some() && matches!(self.stored, Reading::Found(Some(_)));
+                let hint = if has_own {
+                    "pass another, or none to use the installation's own"
+                } else {
+                    "pass another with --consul-token-file"
+                };
+                Problem::new(format!("the token from {source} {fault}"), hint).of_kind(self.token_problem())
+            }
+            Err(problem) => problem,
+        }
+    }
+
+    async fn dial(&self, pod: &str, port: Port) -> Result<Contact, Problem> {
+        let (port, tls) = match port {
+            Port::Http(port) if !self.cluster.credentials.force_tls => (port, None),
+            Port::Http(port) | Port::Https(port) => (port, Some(self.tls.clone()?)),
+        };
+        let Installation { namespace, name, .. } = self.installation;
+        let target = PodPort { namespace: namespace.clone(), pod: pod.to_owned(), port };
+        let endpoint = Endpoint { installation: format!("{namespace}/{name}"), target, tls };
+        let agent =
+            self.cluster.consul(endpoint)?.with_token(self.token().ok().map(|(token, _)| token.clone()));
+        Ok(Contact { leader: agent.leader().await?, agent })
+    }
+}
+
+/// The pod's named port, then the configured one if it differs. TLS never falls back to plain HTTP.
+fn ports(installation: &Installation, pod: &Pod) -> (Port, Option<Port>) {
+    let https = installation.settings.https_port.map(Port::Https);
+    let configured = https.or(installation.settings.http_port.map(Port::Http));
+    let (first, second) = match (pod.https_port, pod.http_port) {
+        (Some(named), _) => (Port::Https(named), https),
+        (None, Some(named)) => (Port::Http(named), configured),
+        (None, None) => (configured.unwrap_or(Port::Http(8500)), None),
+    };
+    (first, second.filter(|second| *second != first))
+}
+
+async fn tls(cluster: &Cluster, installation: &Installation) -> Result<Tls, Problem> {
+    let credentials = &cluster.credentials;
+    let ca = match Supplied::pick(&credentials.cas, &cluster.context, &installation.namespace) {
+        _ if credentials.skip_verify => None,
+        Some(supplied) => Some((supplied.value.clone(), supplied.source.clone())),
+        None => Some(own_ca(&cluster.kube, installation).await?),
+    };
+    let server_name = credentials.server_name.clone().unwrap_or_else(|| installation.settings.tls_name());
+    Ok(Tls { server_name, ca, identity: credentials.identity.clone() })
+}
+
+async fn own_ca(kube: &Kube, installation: &Installation) -> Result<(Vec<u8>, String), Problem> {
+    let without = |reason: String| Problem::new(reason, "pass their CA with --consul-ca-file");
+    let (name, key) = match &installation.ca {
+        Source::Secret { name, key } => (name, key),
+        Source::Vault => {
+            return Err(without("the servers use TLS, and their CA is kept in Vault".to_owned()));
+        }
+        Source::Unknown => {
+            return Err(without("the servers use TLS, and their CA is in no known Secret".to_owned()));
+        }
+    };
+    let secret = kube.get::<Secret>(&installation.object(Kind::Secret, name)).await.map_err(|error| {
+        let problem = Problem::from(error);
+        let hint = format!(
+            "{}, or pass the CA with --consul-ca-file; reaching the servers also takes pods/portforward",
+            problem.hint
+        );
+        Problem { hint, ..problem }
+    })?;
+    let ca = secret.and_then(|secret| secret.data?.remove(key));
+    let ca =
+        ca.ok_or_else(|| without(format!("the servers use TLS, and secret/{name} has no CA under {key}")))?;
+    Ok((ca.0, format!("secret/{name}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Port::{Http, Https};
+    use super::*;
+
+    #[test]
+    fn the_named_port_comes_first_and_tls_is_never_given_up() {
+        let mut installation = Installation::default();
+        let plain = Pod { http_port: Some(8500), ..Pod::default() };
+        let both = Pod { https_port: Some(8501), ..plain.clone() };
+        assert_eq!(ports(&installation, &both), (Https(8501), None));
+
+        installation.settings.http_port = Some(9500);
+        assert_eq!(ports(&installation, &plain), (Http(8500), Some(Http(9500))));
+        assert_eq!(ports(&installation, &both), (Https(8501), None));
+
+        installation.settings.https_port = Some(9501);
+        assert_eq!(ports(&installation, &both), (Https(8501), Some(Https(9501))));
+    }
+}

@@ -1,0 +1,8 @@
+//! What several areas read: Consul's installations, pods' volumes, certificates, and who owns an object.
+
+pub mod certificates;
+pub mod installation;
+mod owner;
+pub mod volumes;
+
+pub use owner::sync_tool;

@@ -1,0 +1,225 @@
+//! What a pod mounts and refers to, and which files that gives it.
+
+mod content;
+mod resolver;
+
+pub use content::{Content, Contents, Gap, Sources, Text, fetch};
+use k8s_openapi::api::core::v1 as core;
+pub use resolver::{Answer, Image, Place, normalised};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Kind, ObjectRef};
+
+/// Admission mounts credentials here, in every pod.
+const INJECTED: &str = "/var/run/secrets/";
+
+/// The parts of a pod's spec that decide which files and values its containers get.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    pub mounts: Vec<Mount>,
+    pub references: Vec<Reference>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mount {
+    pub container: String,
+    /// The volume's.
+    pub name: String,
+    pub path: String,
+    pub sub_path: Option<String>,
+    pub volume: Volume,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Volume {
+    /// ConfigMaps and Secrets, and the names of any other files that are projected beside them.
+    Objects { projections: Vec<Projection>, others: Vec<String> },
+    /// Lost with the pod.
+    Scratch,
+    /// A claim, a host's folder, a driver: nothing in the API says what it holds.
+    Opaque,
+    /// The mount names no volume.
+    Undefined,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Projection {
+    pub source: ObjectRef,
+    /// With none, each key is a file.
+    pub items: Vec<Item>,
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub key: String,
+    pub path: String,
+}
+
+/// One use of a ConfigMap or a Secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reference {
+    pub source: ObjectRef,
+    pub key: Option<String>,
+    pub optional: bool,
+    pub via: Via,
+    pub container: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Via {
+    Env,
+    SubPath,
+    /// The key that such a mount names. Without it the pod starts, with an empty folder there.
+    KeyOfSubPath,
+    /// The only one that follows its source while the container runs.
+    Folder,
+    /// The kubelet sets up no volume that nothing mounts.
+    Unmounted,
+}
+
+impl Layout {
+    /// `claims` are volumes that a controller adds to the spec.
+    pub fn of(namespace: &str, pod: &core::PodSpec, claims: &[&str]) -> Self {
+        let volumes: Vec<(&str, Volume)> = (pod.volumes.iter().flatten())
+            .map(|volume| (volume.name.as_str(), Volume::of(namespace, volume)))
+            .collect();
+        let mut layout = Self::default();
+        let mut mounted = Vec::new();
+        for container in pod.init_containers.iter().flatten().chain(&pod.containers) {
+            layout.references.extend(env_references(namespace, container));
+            for mount in container.volume_mounts.iter().flatten() {
+                mounted.push(mount.name.as_str());
+                let volume = match volumes.iter().find(|(name, _)| *name == mount.name) {
+                    _ if claims.contains(&mount.name.as_str()) => Volume::Opaque,
+                    Some((_, volume)) => volume.clone(),
+                    None => Volume::Undefined,
+                };
+                if !mount.mount_path.starts_with(INJECTED) || !mount.name.starts_with("kube-api-access-") {
+                    layout.add(&container.name, mount, volume);
+                }
+            }
+        }
+        for (_, volume) in volumes.iter().filter(|(name, _)| !mounted.contains(name)) {
+            layout.references.extend(volume.references(Via::Unmounted, None));
+        }
+        layout
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.references.iter().map(|reference| &reference.source)
+    }
+
+    fn add(&mut self, container: &str, mount: &core::VolumeMount, volume: Volume) {
+        let sub_path = mount.sub_path.clone().filter(|path| !path.is_empty());
+        let is_computed = mount.sub_path_expr.as_ref().is_some_and(|path| !path.is_empty());
+        let via = if sub_path.is_some() || is_computed { Via::SubPath } else { Via::Folder };
+        let mut references = volume.references(via, Some(container));
+        if let ([only @ Reference { key: None, .. }], Some(path)) = (references.as_slice(), &sub_path)
+            && matches!(&volume, Volume::Objects { others, .. } if others.is_empty())
+        {
+            let key = Some(normalised(path).trim_start_matches('/').to_owned()).filter(|key| !key.is_empty());
+            references.push(Reference { key, via: Via::KeyOfSubPath, ..only.clone() });
+        }
+        self.references.extend(references);
+        self.mounts.push(Mount {
+            container: container.to_owned(),
+            name: mount.name.clone(),
+            path: normalised(&mount.mount_path),
+            sub_path,
+            volume: if is_computed && !volume.projections().is_empty() { Volume::Opaque } else { volume },
+        });
+    }
+}
+
+impl Volume {
+    fn of(namespace: &str, volume: &core::Volume) -> Self {
+        let projection =
+            |kind: Kind, name: &str, items: &Option<Vec<core::KeyToPath>>, optional| Projection {
+                source: kind.named(namespace, name),
+                items: (items.iter().flatten())
+                    .map(|item| Item { key: item.key.clone(), path: item.path.clone() })
+                    .collect(),
+                optional: optional == Some(true),
+            };
+        let (mut projections, mut others) = (Vec::new(), Vec::new());
+        if let Some(map) = &volume.config_map {
+            projections.push(projection(Kind::ConfigMap, &map.name, &map.items, map.optional));
+        } else if let Some(secret) = &volume.secret {
+            let name = secret.secret_name.as_deref().unwrap_or_default();
+            projections.push(projection(Kind::Secret, name, &secret.items, secret.optional));
+        } else if let Some(projected) = &volume.projected {
+            for source in projected.sources.iter().flatten() {
+                if let Some(map) = &source.config_map {
+                    projections.push(projection(Kind::ConfigMap, &map.name, &map.items, map.optional));
+                } else if let Some(secret) = &source.secret {
+                    projections.push(projection(Kind::Secret, &secret.name, &secret.items, secret.optional));
+                } else if let Some(token) = &source.service_account_token {
+                    others.push(token.path.clone());
+                } else if let Some(bundle) = &source.cluster_trust_bundle {
+                    others.push(bundle.path.clone());
+                } else if let Some(fields) = &source.downward_api {
+                    others.extend(fields.items.iter().flatten().map(|item| item.path.clone()));
+                } else {
+                    // A kind of source that is newer than this program may give any file.
+                    others.push(String::new());
+                }
+            }
+        } else if volume.empty_dir.is_some() || volume.ephemeral.is_some() {
+            return Self::Scratch;
+        } else {
+            return Self::Opaque;
+        }
+        Self::Objects { projections, others }
+    }
+
+    pub fn projections(&self) -> &[Projection] {
+        match self {
+            Self::Objects { projections, .. } => projections,
+            _ => &[],
+        }
+    }
+
+    fn references(&self, via: Via, container: Option<&str>) -> Vec<Reference> {
+        let of = |projection: &Projection, key: Option<&Item>| Reference {
+            source: projection.source.clone(),
+            key: key.map(|item| item.key.clone()),
+            optional: projection.optional,
+            via,
+            container: container.map(str::to_owned),
+        };
+        let mut references = Vec::new();
+        for projection in self.projections() {
+            references.extend(projection.items.iter().map(|item| of(projection, Some(item))));
+            references.extend(projection.items.is_empty().then(|| of(projection, None)));
+        }
+        references
+    }
+}
+
+fn env_references(namespace: &str, container: &core::Container) -> Vec<Reference> {
+    let of = |kind: Kind, name: &str, key: Option<&String>, optional| Reference {
+        source: kind.named(namespace, name),
+        key: key.cloned(),
+        optional: optional == Some(true),
+        via: Via::Env,
+        container: Some(container.name.clone()),
+    };
+    let mut references = Vec::new();
+    for from in container.env.iter().flatten().filter_map(|variable| variable.value_from.as_ref()) {
+        let (map, secret) = (from.config_map_key_ref.iter(), from.secret_key_ref.iter());
+        references.extend(map.map(|r| of(Kind::ConfigMap, &r.name, Some(&r.key), r.optional)));
+        references.extend(secret.map(|r| of(Kind::Secret, &r.name, Some(&r.key), r.optional)));
+    }
+    for from in container.env_from.iter().flatten() {
+        references.extend(from.config_map_ref.iter().map(|r| of(Kind::ConfigMap, &r.name, None, r.optional)));
+        references.extend(from.secret_ref.iter().map(|r| of(Kind::Secret, &r.name, None, r.optional)));
+    }
+    references
+}

@@ -1,0 +1,13 @@
+//! Plain data that every layer shares. Nothing here talks to a cluster or a terminal.
+
+pub mod join_token;
+mod location;
+mod merge;
+mod object;
+mod reading;
+pub mod text;
+
+pub use location::Location;
+pub use merge::{merged, serves};
+pub use object::{Kind, ObjectRef};
+pub use reading::{Problem, ProblemKind, Reading};

@@ -1,0 +1,124 @@
+//! Names of Kubernetes objects.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::text::quote;
+
+macro_rules! kinds {
+    ($($(#[$attribute:meta])* $kind:ident $api_version:literal $plural:literal $($short:literal)?,)*) => {
+        /// Every kind of object that the tool reads, writes or reports on.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Kind { $($(#[$attribute])* $kind,)* }
+
+        impl Kind {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => stringify!($kind),)* }
+            }
+
+            pub fn api_version(self) -> &'static str {
+                match self { $(Self::$kind => $api_version,)* }
+            }
+
+            pub fn plural(self) -> &'static str {
+                match self { $(Self::$kind => $plural,)* }
+            }
+
+            /// Takes what kubectl takes: `StatefulSet`, `statefulsets`, `sts`, `statefulset.apps`.
+            pub fn parse(text: &str) -> Option<Self> {
+                let text = text.split('.').next()?;
+                let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(text));
+                $(if is(&[stringify!($kind), $plural $(, $short)?]) { return Some(Self::$kind); })*
+                None
+            }
+        }
+    };
+}
+
+kinds! {
+    CertificateSigningRequest "certificates.k8s.io/v1" "certificatesigningrequests" "csr",
+    ClusterRole "rbac.authorization.k8s.io/v1" "clusterroles",
+    ClusterRoleBinding "rbac.authorization.k8s.io/v1" "clusterrolebindings",
+    ConfigMap "v1" "configmaps" "cm",
+    DaemonSet "apps/v1" "daemonsets" "ds",
+    Deployment "apps/v1" "deployments" "deploy",
+    #[expect(clippy::upper_case_acronyms, reason = "the name of the kind")]
+    EMQX "apps.emqx.io/v2beta1" "emqxes",
+    Event "v1" "events" "ev",
+    Job "batch/v1" "jobs",
+    Lease "coordination.k8s.io/v1" "leases",
+    Namespace "v1" "namespaces" "ns",
+    Node "v1" "nodes" "no",
+    // Consul's record of a peering that has no resource. It is only ever a finding's subject.
+    Peering "consul.hashicorp.com/v1alpha1" "peerings",
+    PeeringAcceptor "consul.hashicorp.com/v1alpha1" "peeringacceptors" "peering-acceptor",
+    PeeringDialer "consul.hashicorp.com/v1alpha1" "peeringdialers" "peering-dialer",
+    Pod "v1" "pods" "po",
+    ReplicaSet "apps/v1" "replicasets" "rs",
+    Role "rbac.authorization.k8s.io/v1" "roles",
+    RoleBinding "rbac.authorization.k8s.io/v1" "rolebindings",
+    Secret "v1" "secrets",
+    Service "v1" "services" "svc",
+    ServiceAccount "v1" "serviceaccounts" "sa",
+    StatefulSet "apps/v1" "statefulsets" "sts",
+}
+
+impl Kind {
+    pub fn is_peering(self) -> bool {
+        matches!(self, Self::Peering | Self::PeeringAcceptor | Self::PeeringDialer)
+    }
+
+    /// Its values, and copies of them in its annotations, are never shown.
+    pub fn holds_secrets(self) -> bool {
+        matches!(self, Self::Secret | Self::EMQX)
+    }
+
+    pub fn named(self, namespace: &str, name: &str) -> ObjectRef {
+        ObjectRef { kind: self, namespace: Some(namespace.to_owned()), name: name.to_owned() }
+    }
+
+    pub fn cluster_wide(self, name: &str) -> ObjectRef {
+        ObjectRef { kind: self, namespace: None, name: name.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl ObjectRef {
+    /// `pod/consul-server-2 in consul`.
+    pub fn in_full(&self) -> String {
+        self.namespace.as_ref().map_or_else(|| self.to_string(), |namespace| format!("{self} in {namespace}"))
+    }
+
+    /// As arguments of a suggested kubectl command.
+    pub fn arguments(&self) -> String {
+        let namespace = self.namespace.as_ref().map(|name| format!(" -n {}", quote(name)));
+        format!("{}{}", quote(&self.to_string()), namespace.unwrap_or_default())
+    }
+}
+
+/// As kubectl writes it: `pod/consul-server-2`.
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind.name().to_lowercase(), self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_are_spelt_as_for_kubectl() {
+        for text in ["StatefulSet", "statefulsets", "sts", "statefulset.apps"] {
+            assert_eq!(Kind::parse(text), Some(Kind::StatefulSet));
+        }
+        assert_eq!(Kind::parse("stateful"), None);
+    }
+}

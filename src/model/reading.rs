@@ -1,0 +1,154 @@
+use serde::{Deserialize, Serialize};
+
+use super::ObjectRef;
+
+const FORBIDDEN: &str = "forbidden: ";
+
+/// Why something could not be done, and the next step.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}; {hint}")]
+#[serde(from = "StoredProblem")]
+pub struct Problem {
+    pub reason: String,
+    pub hint: String,
+    #[serde(skip)]
+    pub kind: ProblemKind,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ProblemKind {
+    /// It may pass by itself.
+    #[default]
+    Other,
+    /// Kubernetes' RBAC has refused the request.
+    Forbidden,
+    /// The API server does not take the user's credentials.
+    Unauthenticated,
+    /// No Consul token with the right is at hand. A new token in this Secret would end that.
+    ConsulToken(Option<Box<ObjectRef>>),
+}
+
+/// A snapshot marks a forbidden read by the start of its reason, and keeps no other kind.
+#[derive(Deserialize)]
+struct StoredProblem {
+    reason: String,
+    hint: String,
+}
+
+impl From<StoredProblem> for Problem {
+    fn from(StoredProblem { reason, hint }: StoredProblem) -> Self {
+        let kind = if reason.starts_with(FORBIDDEN) { ProblemKind::Forbidden } else { ProblemKind::Other };
+        Self { reason, hint, kind }
+    }
+}
+
+impl Problem {
+    pub fn new(reason: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { reason: reason.into(), hint: hint.into(), kind: ProblemKind::Other }
+    }
+
+    pub fn of_kind(self, kind: ProblemKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Kubernetes' RBAC has refused `what`.
+    pub fn forbidden(what: impl std::fmt::Display) -> Self {
+        Self::new(format!("{FORBIDDEN}{what}"), "ask for that permission, or use another user")
+            .of_kind(ProblemKind::Forbidden)
+    }
+
+    pub fn no_credentials(why: impl std::fmt::Display) -> Self {
+        Self::new(format!("cannot get credentials: {why}"), "check that `kubectl get pods` works")
+            .of_kind(ProblemKind::Unauthenticated)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.kind == ProblemKind::Forbidden
+    }
+
+    /// Waiting cannot cure it.
+    pub fn is_lasting(&self) -> bool {
+        self.kind != ProblemKind::Other
+    }
+}
+
+/// How one read ended. Absent and unreadable stay apart, because forbidden is not missing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reading<T> {
+    Found(T),
+    Absent,
+    Unreadable(Problem),
+    /// No selected check needed it, or the snapshot is older than this read.
+    #[default]
+    Skipped,
+}
+
+impl<T> Reading<T> {
+    pub fn found(&self) -> Option<&T> {
+        match self {
+            Self::Found(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_ref(&self) -> Reading<&T> {
+        match self {
+            Self::Found(value) => Reading::Found(value),
+            Self::Absent => Reading::Absent,
+            Self::Unreadable(problem) => Reading::Unreadable(problem.clone()),
+            Self::Skipped => Reading::Skipped,
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    /// The value or its certain absence; an error if neither is known.
+    pub fn known(&self) -> Result<Option<&T>, Problem> {
+        match self {
+            Self::Found(value) => Ok(Some(value)),
+            Self::Absent => Ok(None),
+            Self::Unreadable(problem) => Err(problem.clone()),
+            Self::Skipped => Err(Problem::new(
+                "the snapshot does not hold what this check needs",
+                "take a new snapshot, without --only or --skip",
+            )),
+        }
+    }
+
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Reading<U> {
+        self.and_then(|value| Reading::Found(convert(value)))
+    }
+
+    pub fn and_then<U>(self, convert: impl FnOnce(T) -> Reading<U>) -> Reading<U> {
+        match self {
+            Self::Found(value) => convert(value),
+            Self::Absent => Reading::Absent,
+            Self::Unreadable(problem) => Reading::Unreadable(problem),
+            Self::Skipped => Reading::Skipped,
+        }
+    }
+
+    /// For a read that has no way to be absent, such as a list.
+    pub fn of(result: Result<T, impl Into<Problem>>) -> Self {
+        result.map(Some).into()
+    }
+}
+
+impl<T> Reading<Vec<T>> {
+    /// None if the list is not known.
+    pub fn items(&self) -> std::slice::Iter<'_, T> {
+        self.found().map(|items| items.iter()).unwrap_or_default()
+    }
+}
+
+impl<T, E: Into<Problem>> From<Result<Option<T>, E>> for Reading<T> {
+    fn from(result: Result<Option<T>, E>) -> Self {
+        match result {
+            Ok(value) => value.map_or(Self::Absent, Self::Found),
+            Err(error) => Self::Unreadable(error.into()),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! `-o json`. Fields may be added, never renamed or removed.
+
+use serde::Serialize;
+
+use crate::areas::acl::table::{ConsulOverview, ServerRow};
+use crate::areas::ordering::table::WorkloadRow;
+use crate::areas::peering::table::PeeringRow;
+use crate::audit::{Code, Context, Finding, Grade, Note, Report, Severity, Suppressed, Unchecked};
+use crate::model::ObjectRef;
+use crate::repair::{Ledger, RepairEntry, Status};
+use crate::writes::Step;
+
+const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditDocument<'a> {
+    schema_version: u32,
+    findings: &'a [Finding],
+    unchecked: &'a [Unchecked],
+    installations: &'a [ConsulOverview],
+    servers: Vec<Server<'a>>,
+    peerings: &'a [PeeringRow],
+    workloads: &'a [WorkloadRow],
+    notes: &'a [Note],
+    suppressed: &'a [Suppressed],
+    contexts: &'a [Context],
+    summary: Summary,
+}
+
+#[derive(Serialize)]
+struct Server<'a> {
+    context: &'a str,
+    namespace: &'a str,
+    installation: &'a str,
+    #[serde(flatten)]
+    row: &'a ServerRow,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    error: usize,
+    warning: usize,
+    info: usize,
+    suppressed: usize,
+    unchecked: usize,
+    passed: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepairDocument<'a> {
+    schema_version: u32,
+    dry_run: bool,
+    repairs: Vec<Repair<'a>>,
+    report: AuditDocument<'a>,
+}
+
+#[derive(Serialize)]
+struct Repair<'a> {
+    code: &'a Code,
+    context: &'a str,
+    subject: &'a ObjectRef,
+    grade: Option<Grade>,
+    status: Status,
+    detail: Vec<String>,
+    steps: Vec<Step>,
+}
+
+pub fn audit(report: &Report) -> AuditDocument<'_> {
+    let servers = report.installations.iter().flat_map(|consul| {
+        let (context, namespace, installation) = (&consul.context, &consul.namespace, &consul.name);
+        consul.servers.iter().map(move |row| Server { context, namespace, installation, row })
+    });
+    AuditDocument {
+        schema_version: SCHEMA_VERSION,
+        findings: &report.findings,
+        unchecked: &report.unchecked,
+        installations: &report.installations,
+        servers: servers.collect(),
+        peerings: &report.peerings,
+        workloads: &report.workloads,
+        notes: &report.notes,
+        suppressed: &report.suppressed,
+        contexts: &report.contexts,
+        summary: Summary {
+            error: report.count(Severity::Error),
+            warning: report.count(Severity::Warning),
+            info: report.count(Severity::Info),
+            suppressed: report.suppressed.len(),
+            unchecked: report.unchecked.len(),
+            passed: report.passed(),
+        },
+    }
+}
+
+pub fn repairs(ledger: &Ledger) -> RepairDocument<'_> {
+    RepairDocument {
+        schema_version: SCHEMA_VERSION,
+        dry_run: ledger.dry_run,
+        repairs: ledger.entries.iter().map(repair).collect(),
+        report: audit(&ledger.report),
+    }
+}
+
+fn repair(entry: &RepairEntry) -> Repair<'_> {
+    Repair {
+        code: entry.finding.code,
+        context: &entry.finding.context,
+        subject: &entry.finding.subject,
+        grade: entry.finding.grade(),
+        status: entry.status,
+        detail: entry.detail.iter().map(ToString::to_string).collect(),
+        steps: if entry.status == Status::Rehearsed { entry.planned.list() } else { entry.applied.list() },
+    }
+}

@@ -1,0 +1,133 @@
+//! `-o junit`: a suite for each context, and a case for each finding.
+
+use std::io::Result;
+
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+use crate::audit::{Context, Finding, Report, Severity};
+use crate::model::ObjectRef;
+use crate::model::text::{count, escape};
+
+struct Case {
+    class: String,
+    name: String,
+    outcome: Outcome,
+    message: String,
+    details: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Passed,
+    Failed,
+    Unchecked,
+    Suppressed,
+}
+
+/// Findings below `fail_on` pass, so that the tests agree with the exit code.
+pub fn render(report: &Report, fail_on: Severity) -> Result<String> {
+    let suites: Vec<(&Context, Vec<Case>)> =
+        report.contexts.iter().map(|context| (context, cases(report, context, fail_on))).collect();
+    let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    element(&mut xml, "testsuites", "kubectl aclctl", suites.iter().flat_map(|(_, cases)| cases))
+        .write_inner_content(|xml| {
+            for (context, cases) in &suites {
+                element(xml, "testsuite", &context.name, cases.iter())
+                    .write_inner_content(|xml| cases.iter().try_for_each(|case| write(xml, case)))?;
+            }
+            Ok(())
+        })?;
+    Ok(format!("{}\n", String::from_utf8_lossy(&xml.into_inner())))
+}
+
+fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
+    let name =
+        |subject: Option<&ObjectRef>| subject.map_or_else(|| "the cluster".to_owned(), ObjectRef::in_full);
+    let case = |class: &str, name, outcome, message: &str| Case {
+        class: class.to_owned(),
+        name,
+        outcome,
+        message: message.to_owned(),
+        details: Vec::new(),
+    };
+    let notes = report.notes.iter().filter(|note| note.context.is_empty() || note.context == context.name);
+    let details_of_run = [format!("{} passed", count(context.passed, "check"))]
+        .into_iter()
+        .chain(notes.map(|note| note.message.clone()));
+    let mut cases = vec![Case {
+        details: details_of_run.collect(),
+        ..case("aclctl", "audit".to_owned(), Outcome::Passed, "")
+    }];
+    for finding in report.findings.iter().filter(|finding| finding.context == context.name) {
+        let outcome = if finding.severity >= fail_on { Outcome::Failed } else { Outcome::Passed };
+        cases.push(Case {
+            details: details(finding),
+            ..case(finding.code.name, name(Some(&finding.subject)), outcome, &finding.message)
+        });
+    }
+    for entry in report.unchecked.iter().filter(|entry| entry.context == context.name) {
+        cases.push(case(
+            entry.area.name(),
+            name(entry.subject.as_ref()),
+            Outcome::Unchecked,
+            &format!("not checked: {}", entry.problem),
+        ));
+    }
+    for entry in report.suppressed.iter().filter(|entry| entry.context == context.name) {
+        let class = entry.code.map_or(entry.area.name(), |code| code.name);
+        cases.push(case(class, name(entry.subject.as_ref()), Outcome::Suppressed, &entry.reason));
+    }
+    cases
+}
+
+fn details(finding: &Finding) -> Vec<String> {
+    let mut lines = vec![format!("{}: {}", finding.severity, finding.message)];
+    lines.extend(finding.location.iter().map(ToString::to_string).chain(finding.evidence.iter().cloned()));
+    if let Some(remedy) = &finding.repair {
+        lines.push(format!("repair ({}): {}", remedy.grade, remedy.summary));
+        lines.extend(remedy.steps.iter().chain(&remedy.commands).cloned());
+    }
+    lines
+}
+
+fn element<'a, 'b>(
+    xml: &'a mut Writer<Vec<u8>>,
+    tag: &'a str,
+    name: &str,
+    cases: impl Iterator<Item = &'b Case>,
+) -> quick_xml::ElementWriter<'a, Vec<u8>> {
+    let outcomes: Vec<Outcome> = cases.map(|case| case.outcome).collect();
+    let number = |wanted: Option<Outcome>| {
+        outcomes.iter().filter(|outcome| wanted.is_none_or(|wanted| **outcome == wanted)).count().to_string()
+    };
+    let counts = [
+        ("tests", None),
+        ("failures", Some(Outcome::Failed)),
+        ("errors", Some(Outcome::Unchecked)),
+        ("skipped", Some(Outcome::Suppressed)),
+    ];
+    let element = xml.create_element(tag).with_attribute(("name", escape(name).as_str()));
+    counts
+        .into_iter()
+        .fold(element, |element, (key, outcome)| element.with_attribute((key, number(outcome).as_str())))
+}
+
+fn write(xml: &mut Writer<Vec<u8>>, case: &Case) -> Result<()> {
+    let (name, message) = (escape(&case.name), escape(&case.message));
+    let element =
+        xml.create_element("testcase").with_attributes([("classname", case.class.as_str()), ("name", &name)]);
+    let text = case.details.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n");
+    let (tag, message) = match case.outcome {
+        Outcome::Passed => ("system-out", None),
+        Outcome::Failed => ("failure", Some(message)),
+        Outcome::Unchecked => ("error", Some(message)),
+        Outcome::Suppressed => ("skipped", Some(message)),
+    };
+    let message = message.as_deref().map(|message| ("message", message));
+    element.write_inner_content(|xml| {
+        xml.create_element(tag).with_attributes(message).write_text_content(BytesText::new(&text)).map(drop)
+    })?;
+    Ok(())
+}

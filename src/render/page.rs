@@ -1,0 +1,106 @@
+//! Lays out text. Everything that reaches a page is escaped here, since most of it comes from a cluster.
+
+use comfy_table::{ContentArrangement, Table, presets};
+use console::{Color, Term};
+use textwrap::{Options, WordSplitter};
+
+use crate::audit::Finding;
+use crate::model::text::escape;
+
+/// The body of an item starts under its code.
+pub const INDENT: &str = "       ";
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub colour: bool,
+    pub width: u16,
+}
+
+impl Style {
+    pub const PLAIN: Self = Self { colour: false, width: 80 };
+
+    /// Each stream is judged by itself.
+    pub fn of(stream: &Term) -> Self {
+        if !stream.is_term() {
+            return Self::PLAIN;
+        }
+        let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        Self { colour: !unwanted, width: stream.size().1.clamp(60, 110) }
+    }
+}
+
+pub struct Page {
+    pub style: Style,
+    pub names_contexts: bool,
+    text: String,
+}
+
+impl Page {
+    pub fn new(style: Style) -> Self {
+        Self { style, names_contexts: false, text: String::new() }
+    }
+
+    pub fn title(&self, finding: &Finding) -> String {
+        let context =
+            if self.names_contexts { format!(" of context {}", finding.context) } else { String::new() };
+        format!("{}  {}{context}", finding.code.name, finding.subject.in_full())
+    }
+
+    /// An empty table in this page's style.
+    pub fn table(&self) -> Table {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).force_no_tty().set_width(self.style.width);
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+        if self.style.colour {
+            table.enforce_styling();
+        }
+        table
+    }
+
+    /// A coloured word, and the rest of its line.
+    pub fn heading(&mut self, word: &str, colour: Color, rest: &str) {
+        let is_long = word.len().max(5) + 2 + rest.chars().count() > self.style.width.into();
+        let word = console::style(format!("{word:<5}")).fg(colour).bold().force_styling(self.style.colour);
+        let rest = escape(rest);
+        // A code and its subject stay whole, on two lines if need be.
+        let (first, second) =
+            rest.split_once("  ").filter(|_| is_long).map_or((&*rest, None), |(a, b)| (a, Some(b)));
+        self.raw(format!("{word}  {first}").trim_end());
+        if let Some(second) = second {
+            self.raw(&format!("{INDENT}{second}"));
+        }
+    }
+
+    /// Wrapped between words, never within one: names and flags stay whole.
+    pub fn paragraph(&mut self, first_indent: &str, text: &str) {
+        let indent = " ".repeat(first_indent.chars().count());
+        let options = Options::new(self.style.width.into())
+            .initial_indent(first_indent)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_splitter(WordSplitter::NoHyphenation);
+        self.raw(&textwrap::fill(&escape(text), options));
+    }
+
+    /// Never wrapped, so that it can be copied.
+    pub fn line(&mut self, text: &str) {
+        self.raw(&escape(text));
+    }
+
+    /// For text that is already laid out from escaped parts.
+    pub fn raw(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.text.push('\n');
+    }
+
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+}

@@ -1,0 +1,267 @@
+//! The writes that repairs make to Kubernetes. Each reads first, and sends nothing if there is nothing to do.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{ByHand, Run, Step, diff, poll};
+use crate::client::kube::{KubeError, Metadata, Written, as_new};
+use crate::inventory::sync_tool;
+use crate::model::{ObjectRef, merged};
+
+const ATTEMPTS: u32 = 5;
+/// How long a deleted object may take to go.
+const FINALIZING: Duration = Duration::from_secs(30);
+/// How long to wait for a disruption budget, which lags behind the pod that was restarted last.
+const BUDGET: Duration = Duration::from_secs(120);
+
+/// The object that holds a copy while another is replaced. If it exists, a replacement was cut short.
+pub fn stand_in_for(name: &ObjectRef) -> ObjectRef {
+    ObjectRef { name: format!("{}.aclctl-stand-in", name.name), ..name.clone() }
+}
+
+/// What one look at an object calls for.
+enum Change {
+    Nothing,
+    Create(Value),
+    Patch { read: Value, wanted: Value },
+    Delete(Value),
+}
+
+impl Run {
+    /// Creates the object, or adds to it what it lacks.
+    pub async fn ensure(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
+        let wanted = json!(wanted);
+        self.converge(name, |read| match read {
+            Some(read) => addition(name, read, &wanted),
+            None => Ok(Change::Create(wanted.clone())),
+        })
+        .await
+    }
+
+    /// Fails if `ensure` would. For a write that comes after one that cannot be taken back.
+    pub async fn prove_writable(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
+        self.trial()?.ensure(name, wanted).await
+    }
+
+    /// Adds to an object that must not be created.
+    pub async fn amend(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
+        let wanted = json!(wanted);
+        self.converge(name, |read| read.map_or(Ok(Change::Nothing), |read| addition(name, read, &wanted)))
+            .await
+    }
+
+    /// Changes an existing object in any way, its status or the rest. `change` sees a fresh read each time.
+    pub async fn edit(&self, name: &ObjectRef, change: impl Fn(&mut Value) -> Result<()>) -> Result<()> {
+        self.converge(name, |read| {
+            let Some(read) = read else { return Ok(Change::Nothing) };
+            let mut wanted = read.clone();
+            change(&mut wanted)?;
+            Ok(if wanted == read { Change::Nothing } else { Change::Patch { read, wanted } })
+        })
+        .await
+    }
+
+    /// Sets or removes one of this tool's own annotations on an existing object.
+    pub async fn annotate(&self, name: &ObjectRef, key: &str, value: Option<&str>) -> Result<()> {
+        self.edit(name, |object| {
+            if let Some(value) = value {
+                *object = merged(object, &json!({ "metadata": { "annotations": { key: value } } }));
+            } else if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+                annotations.remove(key);
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn annotation(&self, name: &ObjectRef, key: &str) -> Result<Option<String>> {
+        let object = self.cluster().kube.get::<Metadata>(name).await?;
+        Ok(object.and_then(|object| object.metadata.annotations?.remove(key)))
+    }
+
+    /// Deletes the object if `still_due` says so of a fresh read, and only in that very state.
+    pub async fn delete(&self, name: &ObjectRef, still_due: impl Fn(&Value) -> bool) -> Result<()> {
+        self.converge(name, |read| Ok(read.filter(&still_due).map_or(Change::Nothing, Change::Delete))).await
+    }
+
+    /// Evicts this very pod, and never falls back to a delete. A pod that is gone already is no failure.
+    ///
+    /// If a budget makes it wait, `is_still_safe` must hold too: a budget opens as soon as another pod is Ready.
+    pub async fn evict(
+        &self,
+        pod: &ObjectRef,
+        uid: &str,
+        is_still_safe: impl AsyncFn() -> Result<bool>,
+    ) -> Result<()> {
+        let kube = &self.cluster().kube;
+        let evicted = async || match kube.evict(pod, uid).await {
+            Err(error) if error.is_conflict() || error.is_not_found() => Ok(()),
+            outcome => outcome,
+        };
+        let step = Step::new("evict", pod.in_full());
+        match self.write(step.clone(), evicted()).await {
+            Err(error)
+                if error.downcast_ref().is_some_and(KubeError::is_over_budget)
+                    && !self.cluster().is_rehearsal() =>
+            {
+                self.steps.retract_last();
+                let trial = self.trial()?;
+                let is_allowed = async || {
+                    trial.cluster().kube.evict(pod, uid).await?;
+                    is_still_safe().await
+                };
+                poll("the disruption budget", BUDGET, is_allowed).await?;
+                self.write(step, evicted()).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Like `ensure`, where an immutable field differs; for opt-in repairs only.
+    ///
+    /// A stand-in is made first and removed last. So the server has accepted the new object before the old
+    /// one goes, and a run that is killed in between loses nothing.
+    pub async fn replace(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
+        let outcome = self.replace_through_stand_in(name, wanted).await;
+        self.forget_undo();
+        outcome
+    }
+
+    async fn replace_through_stand_in(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
+        let (kube, stand_in, wanted) = (&self.cluster().kube, stand_in_for(name), json!(wanted));
+        let must_go = |read: &Value| immutable_difference(read, &merged(read, &wanted)).is_some();
+        if let Some(old) = kube.get::<Value>(name).await?.filter(must_go) {
+            self.ensure(&stand_in, &merged(&as_new(&old), &wanted)).await?;
+            let is_copied = |read: &Value| {
+                read.pointer("/metadata/resourceVersion") == old.pointer("/metadata/resourceVersion")
+            };
+            self.delete(name, is_copied).await?;
+            let is_gone =
+                async || kube.get::<Value>(name).await.map(|read| !read.as_ref().is_some_and(must_go));
+            self.wait(&format!("{name} to go"), FINALIZING, is_gone).await?;
+        }
+        let Some(copy) = kube.get::<Value>(&stand_in).await? else { return self.ensure(name, &wanted).await };
+        self.ensure(name, &as_new(&copy)).await?;
+        self.delete(&stand_in, |_| true).await
+    }
+
+    /// Reads, decides and writes; and starts again if someone else was faster, or the reply was lost.
+    async fn converge(
+        &self,
+        name: &ObjectRef,
+        decide: impl Fn(Option<Value>) -> Result<Change>,
+    ) -> Result<()> {
+        let mut reply_was_lost = false;
+        for attempt in 1.. {
+            let change = decide(self.cluster().kube.get(name).await?)?;
+            let existed = !matches!(change, Change::Create(_));
+            match (&change, reply_was_lost) {
+                (Change::Nothing, true) => self.steps.confirm_last(),
+                (_, true) => self.steps.retract_last(),
+                _ => {}
+            }
+            let Err(error) = self.make(name, change).await else { break };
+            let cause = error.downcast_ref::<KubeError>().filter(|_| attempt < ATTEMPTS);
+            reply_was_lost = cause.is_some_and(KubeError::is_inconclusive);
+            if cause.is_some_and(|cause| cause.is_conflict() || (cause.is_not_found() && existed)) {
+                self.steps.retract_last();
+            } else if !reply_was_lost {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    async fn make(&self, name: &ObjectRef, change: Change) -> Result<()> {
+        let kube = &self.cluster().kube;
+        let step = |verb| Step::new(verb, name.in_full());
+        let Written { unchecked } = match change {
+            Change::Nothing => return Ok(()),
+            Change::Create(wanted) => {
+                let step = step("create").diff(diff::lines(name.kind, &Value::Null, &wanted));
+                self.write(
+                    step.undo(format!("kubectl delete {}", name.arguments())),
+                    kube.create(name, &wanted),
+                )
+                .await?
+            }
+            Change::Patch { read, wanted } => {
+                let lines = diff::lines(name.kind, &read, &wanted);
+                let is_status = read.get("status") != wanted.get("status");
+                let is_own_mark = without_own_annotations(&read) == without_own_annotations(&wanted);
+                // No sync tool writes a status or our annotations, or holds on to what is being deleted.
+                if !is_status && !is_own_mark && read.pointer("/metadata/deletionTimestamp").is_none() {
+                    check_owner(name, &read, &lines.join("; "))?;
+                }
+                let undo = format!(
+                    "kubectl edit {}  # take out {}",
+                    name.arguments(),
+                    lines.join(";").replace("+ ", " ").trim()
+                );
+                let only_adds = !name.kind.holds_secrets()
+                    && !is_own_mark
+                    && !is_status
+                    && lines.iter().all(|line| line.starts_with('+'));
+                let step = Step { undo: only_adds.then_some(undo), ..step("patch").diff(lines) };
+                self.write(step, kube.patch(name, &read, &wanted)).await?
+            }
+            Change::Delete(read) => {
+                check_owner(name, &read, "delete it")?;
+                // A rehearsed object has no version, and a uid that means nothing.
+                let uid = read
+                    .pointer("/metadata/resourceVersion")
+                    .and(read.pointer("/metadata/uid"))
+                    .and_then(Value::as_str)
+                    .map(|uid| format!("- uid {uid}"));
+                self.write(step("delete").diff(uid), kube.delete(name, &read)).await?
+            }
+        };
+        self.steps.mark_last_not_rehearsed(unchecked);
+        Ok(())
+    }
+}
+
+fn addition(name: &ObjectRef, read: Value, wanted: &Value) -> Result<Change> {
+    ensure!(
+        read.pointer("/metadata/deletionTimestamp").is_none(),
+        "{name} is being deleted; look at its finalizers, and run this again once it is gone"
+    );
+    let wanted = merged(&read, wanted);
+    if let Some(field) = immutable_difference(&read, &wanted) {
+        bail!(ByHand(format!("the {field} of {name} cannot be changed, and this repair may not replace it")));
+    }
+    Ok(if wanted == read { Change::Nothing } else { Change::Patch { read, wanted } })
+}
+
+fn without_own_annotations(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        let annotations = metadata.entry("annotations").or_insert_with(|| json!({}));
+        annotations
+            .as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|key, _| !key.starts_with("aclctl/")));
+    }
+    object
+}
+
+fn immutable_difference(read: &Value, wanted: &Value) -> Option<&'static str> {
+    let frozen = read.get("immutable").is_some_and(|flag| flag == true);
+    let fields = ["roleRef", "type"].into_iter().chain(frozen.then_some("data"));
+    fields.into_iter().find(|field| read.get(field) != wanted.get(field))
+}
+
+/// The rehearsal comes through here too, so an owner is found before the repair's first real write.
+fn check_owner(name: &ObjectRef, read: &Value, change: &str) -> Result<()> {
+    let metadata = read.get("metadata").and_then(|metadata| ObjectMeta::deserialize(metadata).ok());
+    match metadata.as_ref().and_then(sync_tool) {
+        Some(owner) => {
+            bail!(ByHand(format!("{owner} owns {name} and would revert this; change it there: {change}")))
+        }
+        None => Ok(()),
+    }
+}

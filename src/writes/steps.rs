@@ -1,0 +1,123 @@
+//! What a repair has done, or would do.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Step {
+    pub verb: &'static str,
+    pub target: String,
+    /// Lines that start with `+` or `-`. A secret is a placeholder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<String>,
+    /// Why a rehearsal could not try this step in full.
+    #[serde(rename = "notRehearsed", skip_serializing_if = "Option::is_none")]
+    pub not_rehearsed: Option<String>,
+    /// False for a step that failed or was cut short. Such a write may have landed all the same.
+    pub done: bool,
+    #[serde(skip)]
+    pub writes: bool,
+}
+
+impl Step {
+    pub fn new(verb: &'static str, target: impl Into<String>) -> Self {
+        Self {
+            verb,
+            target: target.into(),
+            diff: Vec::new(),
+            undo: None,
+            not_rehearsed: None,
+            done: false,
+            writes: false,
+        }
+    }
+
+    pub fn diff(self, lines: impl IntoIterator<Item = String>) -> Self {
+        Self { diff: lines.into_iter().collect(), ..self }
+    }
+
+    /// For a write that has no dry run.
+    pub fn not_rehearsed(self, why: &str) -> Self {
+        Self { not_rehearsed: Some(why.to_owned()), ..self }
+    }
+
+    pub fn undo(self, how: impl Into<String>) -> Self {
+        Self { undo: Some(how.into()), ..self }
+    }
+}
+
+/// The steps so far. The ledger shares them, so that they outlive a run that is interrupted.
+#[derive(Clone, Default)]
+pub struct Steps(Rc<RefCell<Vec<Step>>>);
+
+impl Steps {
+    pub fn list(&self) -> Vec<Step> {
+        self.0.borrow().clone()
+    }
+
+    pub fn any_write(&self) -> bool {
+        self.0.borrow().iter().any(|step| step.writes)
+    }
+
+    pub(super) fn begin(&self, step: Step) -> usize {
+        let mut steps = self.0.borrow_mut();
+        steps.push(step);
+        steps.len() - 1
+    }
+
+    pub(super) fn finish(&self, index: usize) {
+        if let Some(step) = self.0.borrow_mut().get_mut(index) {
+            step.done = true;
+        }
+    }
+
+    pub(super) fn add_done(&self, step: Step) {
+        self.finish(self.begin(step));
+    }
+
+    pub(super) fn mark_last_not_rehearsed(&self, why: Option<String>) {
+        if let Some(step) = self.0.borrow_mut().last_mut() {
+            step.not_rehearsed = why;
+        }
+    }
+
+    pub(super) fn forget_undo(&self) {
+        self.0.borrow_mut().iter_mut().for_each(|step| step.undo = None);
+    }
+
+    /// Takes back a write that certainly did not land, and will be tried anew.
+    pub(super) fn retract_last(&self) {
+        self.0.borrow_mut().pop();
+    }
+
+    /// For a write whose reply was lost, once a read has shown that it landed.
+    pub(super) fn confirm_last(&self) {
+        let last = self.0.borrow().len().saturating_sub(1);
+        self.finish(last);
+    }
+}
+
+/// A line of a repair's outcome.
+#[derive(Clone)]
+pub struct Detail {
+    pub text: String,
+    /// Or flags. It is shown on a line of its own, so that it can be copied.
+    pub command: Option<String>,
+}
+
+impl From<String> for Detail {
+    fn from(text: String) -> Self {
+        Self { text, command: None }
+    }
+}
+
+impl std::fmt::Display for Detail {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)?;
+        self.command.iter().try_for_each(|command| write!(f, ": {command}"))
+    }
+}
