@@ -3,7 +3,10 @@
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use crate::audit::{ClusterSnapshot, Filter, Finding, Report, Selection, Snapshot, Unchecked};
+use crate::areas::ALL;
+use crate::audit::{
+    AnyArea, Area, ClusterSnapshot, Code, Filter, Finding, Report, Selection, Snapshot, Unchecked,
+};
 use crate::model::{Problem, Reading};
 
 pub fn seeded() -> Config {
@@ -22,6 +25,20 @@ pub fn found<T>(reading: &mut Reading<T>) -> &mut T {
     value
 }
 
+pub fn cluster<A: Area + Sync>(area: &A, context: &str, facts: A::Facts) -> ClusterSnapshot {
+    let mut cluster = ClusterSnapshot::new(ALL, context);
+    cluster.insert(area, Box::new(facts));
+    cluster
+}
+
+impl std::str::FromStr for Filter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        ALL.filter(text)
+    }
+}
+
 pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
     judge_all(vec![cluster], selection)
 }
@@ -29,15 +46,39 @@ pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
 /// Every fixture also shows that its facts survive being stored, and that `--only` changes none of its findings.
 pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Report {
     let stored = serde_json::to_string(&Snapshot::new(Vec::new(), clusters)).unwrap();
-    let snapshot = Snapshot::parse(&stored).unwrap();
-    let report = crate::audit::judge(&snapshot, selection);
+    let snapshot = Snapshot::parse(ALL, &stored).unwrap();
+    let report = crate::audit::judge(ALL, &snapshot, selection);
     for finding in &report.findings {
-        let only = Selection { only: vec![Filter::Code(finding.code)], ..selection.clone() };
-        let alone = crate::audit::judge(&snapshot, &only).findings;
-        let is_alike = |other: &Finding| json!(other) == json!(finding);
-        assert!(alone.iter().any(is_alike), "--only changes {finding:#?} into {alone:#?}");
+        let mut checks = ALL.areas().flat_map(AnyArea::checks);
+        let is_declared = checks.any(|check| {
+            check.codes.contains(&finding.code) && check.subjects.contains(&finding.subject.kind)
+        });
+        assert!(is_declared, "the check of {} does not declare {}", finding.code.name, finding.subject);
+    }
+    let is_judged = |code: &&Code| stored.contains(&format!("\"{}\":{{", code.area()));
+    for code in
+        ALL.codes().filter(is_judged).filter(|_| selection.only.is_empty() && selection.skip.is_empty())
+    {
+        let only = Selection { only: vec![Filter::Code(code)], ..selection.clone() };
+        assert_agrees(code, crate::audit::judge(ALL, &snapshot, &only), &report);
     }
     report
+}
+
+/// Besides the full report's findings of a code, `--only` may show two kinds that name one of the full report's:
+/// a part of that finding, and what a repair of this code has left unfinished.
+fn assert_agrees(code: &Code, mut alone: Report, full: &Report) {
+    let is_listed = |finding: &Finding| full.findings.iter().any(|other| json!(other) == json!(finding));
+    let is_part = |finding: &Finding| !is_listed(finding) && full.root_cause_of(finding).is_some();
+    let is_resumed = |finding: &Finding| is_listed(finding) && finding.resumes.contains(&code);
+    alone.findings.retain(|finding| !is_part(finding) && !is_resumed(finding));
+    let of_code: Vec<&Finding> = full.findings.iter().filter(|finding| finding.code == code).collect();
+    assert_eq!(json!(alone.findings), json!(of_code), "--only {}", code.name);
+}
+
+/// One of a report's tables, as in JSON.
+pub fn table(report: &Report, key: &str) -> Vec<serde_json::Value> {
+    json!(crate::render::audit_json(report))[key].as_array().unwrap().clone()
 }
 
 pub fn problem(reason: &str) -> Problem {

@@ -1,8 +1,37 @@
 //! One folder for each system, all of one shape: `facts`, `collect`, `checks`, `repairs`.
 //! Areas use the core and the clients, never each other.
 
-pub mod acl;
-pub mod consul;
-pub mod kubeadm;
-pub mod ordering;
+mod acl;
+mod consul;
+mod kubeadm;
+mod ordering;
 pub mod peering;
+
+use crate::audit::Registry;
+
+/// The only list of areas.
+pub const ALL: Registry = Registry(&[
+    &acl::AclArea,
+    &consul::ConsulArea,
+    &peering::PeeringArea,
+    &ordering::OrderingArea,
+    &kubeadm::KubeadmArea,
+]);
+
+#[cfg(test)]
+mod tests {
+    use super::ALL;
+
+    #[test]
+    fn every_code_is_unique_named_for_its_area_and_explained() {
+        for area in ALL.areas() {
+            for code in area.codes() {
+                let name = code.name;
+                assert_eq!(code.area(), area.name());
+                assert!(name.chars().all(|c| c.is_ascii_lowercase() || "/-".contains(c)), "{name}");
+                assert_eq!(ALL.codes().filter(|other| *other == code).count(), 1, "{name}");
+                assert!(code.meaning.ends_with('.') && code.repair.ends_with('.'), "{name}");
+            }
+        }
+    }
+}

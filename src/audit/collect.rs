@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-use futures::future::{OptionFuture, join_all};
+use futures::future::join_all;
 use serde::de::IgnoredAny;
 
+use super::area::{AnyArea, AnyFacts};
 use super::snapshot::ClusterSnapshot;
-use super::{Area, Selection, Snapshot};
-use crate::areas::{acl, consul, kubeadm, ordering, peering};
+use super::{CONSUL, Needs, Reach, Registry, Scope, Selection, Snapshot};
 use crate::client::{Cluster, Fleet};
 use crate::inventory::installation::{self, Installation};
 use crate::model::{Kind, Problem, Reading};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone)]
 pub struct Request {
+    pub registry: Registry,
     pub selection: Selection,
     /// `-A` was given, so a narrower audit will not do.
     pub all_namespaces: bool,
@@ -33,8 +34,12 @@ pub struct Observe {
 #[derive(Clone, Copy)]
 pub struct CollectContext<'a> {
     pub cluster: &'a Cluster,
-    pub selection: &'a Selection,
+    /// Its namespace is the context's own if the others are forbidden.
+    pub scope: &'a Scope,
+    pub needs: &'a Needs,
     pub observe: Observe,
+    /// Skipped for a cluster-wide area.
+    pub installations: &'a Reading<Vec<Installation>>,
 }
 
 /// Where Consul is in one cluster.
@@ -44,80 +49,89 @@ struct Found {
     snapshot: ClusterSnapshot,
 }
 
+type Collected = Vec<(&'static dyn AnyArea, Box<dyn AnyFacts>)>;
+
 /// Fails only for bad usage. What goes wrong in a cluster is part of the snapshot.
 pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Problem> {
-    let surveys = fleet.clusters.iter().map(|cluster| CollectContext {
-        cluster,
-        selection: &request.selection,
-        observe: request.observe,
-    });
-    let kubeadm = surveys.clone().map(|context| {
-        OptionFuture::from(kubeadm::is_in_scope(context.selection).then(|| kubeadm::collect(context)))
-    });
-    let consul = async {
+    let Request { registry, selection, observe, .. } = request;
+    let (needs, scope) = (Needs::of(*registry, selection), selection.scope());
+    let areas = registry.areas().filter(|area| needs.has_area(*area));
+    let (namespaced, cluster_wide): (Vec<_>, Vec<_>) =
+        areas.partition(|area| area.reach() == Reach::Namespaced);
+    let read = async |areas: &[&'static dyn AnyArea],
+                      cluster,
+                      scope: &Scope,
+                      installations: &Reading<_>|
+           -> Collected {
+        let context = CollectContext { cluster, scope, needs: &needs, observe: *observe, installations };
+        join_all(areas.iter().map(async |area| (*area, area.collect(context).await))).await
+    };
+    let of_namespaces = async {
         // No token is sent anywhere until it is known, for every context, where it would go.
-        let found = join_all(fleet.clusters.iter().map(|cluster| find_installations(cluster, request))).await;
+        let found = join_all(
+            fleet
+                .clusters
+                .iter()
+                .map(|cluster| find_installations(cluster, request, &needs, !namespaced.is_empty())),
+        )
+        .await;
         let everywhere = fleet.clusters.iter().zip(&found).flat_map(|(cluster, found)| {
             found.installations.items().map(move |installation| (cluster, installation))
         });
         let notes = installation::check_supplied(fleet, &everywhere.collect::<Vec<_>>())?;
-        let mut snapshots =
-            join_all(surveys.clone().zip(found).map(|(context, found)| read_consul(context, found))).await;
+        let reads =
+            fleet.clusters.iter().zip(found).map(async |(cluster, Found { installations, mut snapshot })| {
+                let scope = Scope {
+                    namespace: scope.namespace.clone().or(snapshot.confined_to.clone()),
+                    ..scope.clone()
+                };
+                for (area, facts) in read(&namespaced, cluster, &scope, &installations).await {
+                    snapshot.insert(area, facts);
+                }
+                snapshot
+            });
+        let mut snapshots = join_all(reads).await;
         snapshots.first_mut().into_iter().for_each(|first| first.notes.clone_from(&notes));
         Ok::<_, Problem>(snapshots)
     };
-    let (snapshots, kubeadm) = tokio::join!(consul, join_all(kubeadm));
+    let of_clusters = join_all(
+        fleet
+            .clusters
+            .iter()
+            .map(async |cluster| read(&cluster_wide, cluster, &scope, &Reading::Skipped).await),
+    );
+    let (snapshots, of_clusters) = tokio::join!(of_namespaces, of_clusters);
     let mut snapshots = snapshots?;
-    for ((snapshot, kubeadm), cluster) in snapshots.iter_mut().zip(kubeadm).zip(&fleet.clusters) {
+    for ((snapshot, collected), cluster) in snapshots.iter_mut().zip(of_clusters).zip(&fleet.clusters) {
         snapshot.unreached = !cluster.kube.was_reached();
-        // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
-        let is_confined = snapshot.confined_to.is_some() && !request.selection.names_area(Area::Kubeadm);
-        snapshot.kubeadm = kubeadm.filter(|facts| !is_confined || facts.caller_is_kubeadm_admin);
+        for (area, facts) in collected {
+            // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
+            if snapshot.confined_to.is_none()
+                || selection.names_area(area)
+                || area.matters_when_confined(facts.as_ref())
+            {
+                snapshot.insert(area, facts);
+            }
+        }
     }
     snapshots.extend(fleet.unusable.iter().map(|(context, problem)| ClusterSnapshot {
-        context: context.clone(),
         unreached: true,
         problem: Some(problem.clone()),
-        ..ClusterSnapshot::default()
+        ..ClusterSnapshot::new(*registry, context)
     }));
-    Ok(Snapshot::new(request.selection.flags(), snapshots))
+    Ok(Snapshot::new(selection.flags(), snapshots))
 }
 
-async fn read_consul(
-    context: CollectContext<'_>,
-    Found { installations, mut snapshot }: Found,
-) -> ClusterSnapshot {
-    let namespace = context.selection.namespace.as_deref().or(snapshot.confined_to.as_deref());
-    let acl =
-        acl::is_in_scope(context.selection).then(|| acl::collect(context, namespace, installations.clone()));
-    let consul = consul::is_in_scope(context.selection).then(|| consul::collect(context, &installations));
-    let peering =
-        peering::is_in_scope(context.selection).then(|| peering::collect(context, namespace, &installations));
-    let ordering = ordering::is_in_scope(context.selection)
-        .then(|| ordering::collect(context, namespace, &installations));
-    (snapshot.acl, snapshot.consul, snapshot.peering, snapshot.ordering) = tokio::join!(
-        OptionFuture::from(acl),
-        OptionFuture::from(consul),
-        OptionFuture::from(peering),
-        OptionFuture::from(ordering)
-    );
-    snapshot
-}
-
-async fn find_installations(cluster: &Cluster, request: &Request) -> Found {
-    let selection = &request.selection;
-    let mut snapshot = ClusterSnapshot { context: cluster.context.clone(), ..ClusterSnapshot::default() };
-    let needs_consul = acl::is_in_scope(selection)
-        || consul::is_in_scope(selection)
-        || peering::is_in_scope(selection)
-        || ordering::needs_consul(selection);
-    if !needs_consul && !ordering::is_in_scope(selection) {
+async fn find_installations(cluster: &Cluster, request: &Request, needs: &Needs, is_wanted: bool) -> Found {
+    let (scope, mut snapshot) =
+        (request.selection.scope(), ClusterSnapshot::new(request.registry, &cluster.context));
+    if !is_wanted {
         return Found { snapshot, ..Found::default() };
     }
     let discover = |namespace| {
-        installation::discover(&cluster.kube, namespace, |set| needs_consul && selection.may_concern(set))
+        installation::discover(&cluster.kube, namespace, |set| needs.has(CONSUL) && scope.may_concern(set))
     };
-    let namespace = selection.namespace.as_deref();
+    let namespace = scope.namespace.as_deref();
     let found = match discover(namespace).await {
         Err(error) if error.is_forbidden() && namespace.is_none() && !request.all_namespaces => {
             snapshot.confined_to = Some(cluster.namespace.clone());
@@ -133,7 +147,7 @@ async fn find_installations(cluster: &Cluster, request: &Request) -> Found {
     }
     let installations = Reading::of(found).map(|mut installations| {
         installations.retain(|one| {
-            selection.subject.as_ref().is_none_or(|subject| one.may_own(subject.kind, &subject.name))
+            scope.subject.as_ref().is_none_or(|subject| one.may_own(subject.kind, &subject.name))
         });
         installations
     });

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Area, Code, Filter, SubjectFilter};
+use super::{Code, Filter, Registry, SubjectFilter};
 use crate::documents;
 use crate::model::{ObjectRef, Problem};
 
@@ -37,7 +37,7 @@ struct Written {
 const KEYS: &str = "code or area, reason, and perhaps context, namespace, subject and expires";
 
 /// A YAML or JSON list, bare or under the key `ignore`.
-pub fn parse(file: &str, text: &str, now: Timestamp) -> Result<Vec<Rule>, Problem> {
+pub fn parse(registry: Registry, file: &str, text: &str, now: Timestamp) -> Result<Vec<Rule>, Problem> {
     let entries = match documents::document(file, text)? {
         Value::Object(mut fields) if fields.len() == 1 => fields.remove("ignore").unwrap_or(false.into()),
         document => document,
@@ -48,14 +48,14 @@ pub fn parse(file: &str, text: &str, now: Timestamp) -> Result<Vec<Rule>, Proble
         _ => return Err(Problem::new(format!("{file} is not a list"), format!("give each entry {KEYS}"))),
     };
     let rule = |(number, entry): (usize, Value)| {
-        Rule::of(entry, now)
+        Rule::of(registry, entry, now)
             .map_err(|why| Problem::new(format!("{file}: entry {number} {why}"), "correct it"))
     };
     (1..).zip(entries).map(rule).collect()
 }
 
 impl Rule {
-    fn of(entry: Value, now: Timestamp) -> Result<Self, String> {
+    fn of(registry: Registry, entry: Value, now: Timestamp) -> Result<Self, String> {
         // An unset variable of a template leaves one, which would widen the rule.
         let mut fields = entry.as_object().into_iter().flatten();
         if fields.any(|(_, value)| value.is_null()) {
@@ -64,7 +64,9 @@ impl Rule {
         let written =
             Written::deserialize(entry).map_err(|_| format!("may have only {KEYS}, each as text"))?;
         let what = match (written.code, written.area) {
-            (Some(name), None) | (None, Some(name)) => name.parse().map_err(|why| format!("names {why}"))?,
+            (Some(name), None) | (None, Some(name)) => {
+                registry.filter(&name).map_err(|why| format!("names {why}"))?
+            }
             _ => return Err("needs either a code or an area".to_owned()),
         };
         let expires =
@@ -87,7 +89,7 @@ impl Rule {
     /// `code` is `None` for an unchecked entry, which only a rule for its whole area covers.
     pub fn covers(
         &self,
-        area: Area,
+        area: &str,
         code: Option<&Code>,
         context: &str,
         subject: Option<&ObjectRef>,
@@ -111,12 +113,12 @@ impl Rule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::audit::registry;
+    use crate::areas::ALL;
     use crate::model::Kind;
     use crate::testing::ago;
 
     fn rules(text: &str) -> Result<Vec<Rule>, String> {
-        parse("f", text, ago(0)).map_err(|problem| problem.reason)
+        parse(ALL, "f", text, ago(0)).map_err(|problem| problem.reason)
     }
 
     #[test]
@@ -124,19 +126,14 @@ mod tests {
         let rule =
             &rules("- {code: acl/no-leader, context: prod, namespace: a, subject: sts/b, reason: known}")
                 .unwrap()[0];
-        let (code, set) = (registry::find("acl/no-leader").ok(), Kind::StatefulSet.named("a", "b"));
-        assert!(rule.covers(Area::Acl, code, "prod", Some(&set)));
-        assert!(!rule.covers(Area::Acl, None, "prod", Some(&set)));
-        assert!(!rule.covers(Area::Acl, code, "test", Some(&set)));
+        let (code, set) = (ALL.code("acl/no-leader").ok(), Kind::StatefulSet.named("a", "b"));
+        assert!(rule.covers("acl", code, "prod", Some(&set)));
+        assert!(!rule.covers("acl", None, "prod", Some(&set)));
+        assert!(!rule.covers("acl", code, "test", Some(&set)));
         for other in [None, Some(Kind::StatefulSet.named("c", "b")), Some(Kind::Pod.named("a", "b"))] {
-            assert!(!rule.covers(Area::Acl, code, "prod", other.as_ref()));
+            assert!(!rule.covers("acl", code, "prod", other.as_ref()));
         }
-        assert!(rules("ignore:\n- {area: acl, reason: known}").unwrap()[0].covers(
-            Area::Acl,
-            None,
-            "test",
-            None
-        ));
+        assert!(rules("ignore:\n- {area: acl, reason: known}").unwrap()[0].covers("acl", None, "test", None));
     }
 
     #[test]

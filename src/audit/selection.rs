@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Area, Code, ignore, registry};
+use super::area::AnyArea;
+use super::{CheckInfo, Code, Finding, Reach, ignore};
 use crate::client::Route;
 use crate::model::{Kind, ObjectRef};
 
@@ -20,8 +21,27 @@ pub struct Selection {
 
 impl Selection {
     pub fn wants(&self, code: &Code) -> bool {
-        let listed = |filters: &[Filter]| filters.iter().any(|filter| filter.matches(code));
-        (self.only.is_empty() || listed(&self.only)) && !listed(&self.skip)
+        self.wants_as(code, &[])
+    }
+
+    /// The command that began a repair also finds what it left.
+    pub(super) fn wants_finding(&self, finding: &Finding) -> bool {
+        self.wants_as(finding.code, finding.resumes)
+    }
+
+    fn wants_as(&self, code: &Code, others: &[&Code]) -> bool {
+        let lists = |filters: &[Filter], code| filters.iter().any(|filter| filter.matches(code));
+        let is_named =
+            self.only.is_empty() || others.iter().chain([&code]).any(|code| lists(&self.only, code));
+        is_named && !lists(&self.skip, code)
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        Scope {
+            namespace: self.namespace.clone(),
+            subject: self.subject.clone(),
+            has_ignore_rules: !self.ignored.is_empty(),
+        }
     }
 
     /// The flags that give this scope.
@@ -41,8 +61,27 @@ impl Selection {
         codes.iter().any(|code| self.wants(code))
     }
 
-    pub fn wants_area(&self, area: Area) -> bool {
-        self.wants_any(&area.codes())
+    /// The area's checks that can find something that is wanted.
+    pub(super) fn checks_of(&self, area: &dyn AnyArea) -> Vec<CheckInfo> {
+        let in_namespace = match (area.reach(), &self.namespace) {
+            (Reach::ClusterWide(own), Some(namespace)) => {
+                self.names_area(area) || (self.subject.is_some() && own.contains(&namespace.as_str()))
+            }
+            _ => true,
+        };
+        let may_have_subject = |check: &CheckInfo| {
+            self.subject
+                .as_ref()
+                .is_none_or(|subject| check.subjects.contains(&subject.kind) && area.may_have(subject))
+        };
+        area.checks()
+            .into_iter()
+            .filter(|check| in_namespace && self.wants_any(check.codes) && may_have_subject(check))
+            .collect()
+    }
+
+    pub(super) fn includes(&self, area: &dyn AnyArea) -> bool {
+        !self.checks_of(area).is_empty()
     }
 
     /// Whether `--only` names this very code, not just its area.
@@ -51,55 +90,60 @@ impl Selection {
     }
 
     /// Whether `--only` names this area or one of its codes.
-    pub fn names_area(&self, area: Area) -> bool {
-        !self.only.is_empty() && self.wants_area(area)
+    pub(super) fn names_area(&self, area: &dyn AnyArea) -> bool {
+        !self.only.is_empty() && self.wants_any(&area.codes())
+    }
+}
+
+/// The part of a selection that says which objects to look at. An area sees it, and its checks do not.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub namespace: Option<String>,
+    pub subject: Option<SubjectFilter>,
+    /// A rule may name the owner of a finding's subject, which must then be known.
+    pub has_ignore_rules: bool,
+}
+
+impl Scope {
+    pub fn has_namespace_of(&self, object: &ObjectRef) -> bool {
+        self.namespace.is_none() || self.namespace == object.namespace
     }
 
-    /// Whether anything about this StatefulSet, its pods or its Secrets can be wanted.
+    /// Whether `--subject` leaves this very object in.
+    pub fn chooses(&self, object: &ObjectRef) -> bool {
+        self.subject.as_ref().is_none_or(|subject| subject.matches(object))
+    }
+
+    /// Whether anything about this StatefulSet can be wanted. Only its own name and its pods' can rule that out.
     pub fn may_concern(&self, set: &ObjectRef) -> bool {
-        let in_namespace = self.namespace.is_none() || self.namespace == set.namespace;
-        in_namespace
+        self.has_namespace_of(set)
             && self.subject.as_ref().is_none_or(|subject| match subject.kind {
                 Kind::StatefulSet => subject.name == set.name,
                 Kind::Pod => subject.name.rsplit_once('-').is_some_and(|(owner, _)| owner == set.name),
-                kind => matches!(kind, Kind::Secret | Kind::Job) || kind.is_peering(),
+                _ => true,
             })
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Filter {
-    Area(Area),
+    Area(&'static str),
     Code(&'static Code),
 }
 
 impl Filter {
     fn matches(self, code: &Code) -> bool {
         match self {
-            Self::Area(area) => area.holds(code),
+            Self::Area(area) => area == code.area(),
             Self::Code(named) => named == code,
         }
-    }
-}
-
-impl FromStr for Filter {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if let Some(area) = Area::ALL.into_iter().find(|area| area.name() == text) {
-            return Ok(Self::Area(area));
-        }
-        registry::find(text).map(Self::Code).map_err(|_| {
-            let areas = Area::ALL.map(Area::name).join(", ");
-            format!("neither an area ({areas}) nor a code; `kubectl aclctl explain` lists the codes")
-        })
     }
 }
 
 impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Area(area) => area.name(),
+            Self::Area(area) => area,
             Self::Code(code) => code.name,
         })
     }

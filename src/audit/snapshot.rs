@@ -3,9 +3,13 @@
 //! This is a stored format. A field may be added with a default; any other change needs a new version
 //! and a migration.
 
-use serde::{Deserialize, Serialize};
+use std::marker::PhantomData;
 
-use crate::areas::{acl, consul, kubeadm, ordering, peering};
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::area::{AnyArea, AnyFacts};
+use super::{Area, Registry};
 use crate::model::Problem;
 
 const VERSION: u32 = 1;
@@ -25,7 +29,7 @@ pub struct Snapshot {
     pub clusters: Vec<ClusterSnapshot>,
 }
 
-/// An area that was out of scope is `None`. All times are by the API server's clock.
+/// All times are by the API server's clock.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ClusterSnapshot {
@@ -37,11 +41,81 @@ pub struct ClusterSnapshot {
     pub notes: Vec<String>,
     /// What is wrong with the scope as a whole.
     pub problem: Option<Problem>,
-    pub acl: Option<acl::Facts>,
-    pub consul: Option<consul::Facts>,
-    pub peering: Option<peering::Facts>,
-    pub ordering: Option<ordering::Facts>,
-    pub kubeadm: Option<kubeadm::Facts>,
+    #[serde(flatten, skip_deserializing)]
+    pub(super) areas: AreaFacts,
+}
+
+/// Each area's key, in the registry's order. It is null for an area that was out of scope.
+#[derive(Debug, Default)]
+pub(super) struct AreaFacts(Vec<(&'static str, Option<Box<dyn AnyFacts>>)>);
+
+impl Serialize for AreaFacts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, facts)| (name, facts)))
+    }
+}
+
+impl AreaFacts {
+    fn none(registry: Registry) -> Self {
+        Self(registry.areas().map(|area| (area.name(), None)).collect())
+    }
+}
+
+impl ClusterSnapshot {
+    pub fn new(registry: Registry, context: &str) -> Self {
+        Self { context: context.to_owned(), areas: AreaFacts::none(registry), ..Self::default() }
+    }
+
+    pub fn insert(&mut self, area: &dyn AnyArea, facts: Box<dyn AnyFacts>) {
+        if let Some((_, place)) = self.areas.0.iter_mut().find(|(name, _)| *name == area.name()) {
+            *place = Some(facts);
+        }
+    }
+
+    pub(super) fn facts_of(&self, area: &dyn AnyArea) -> Option<&dyn AnyFacts> {
+        self.areas.0.iter().find(|(name, _)| *name == area.name())?.1.as_deref()
+    }
+}
+
+/// One area's facts in each cluster. Each area reads the whole text, so that an error has its true line.
+pub(super) fn parse_facts<A: Area>(text: &str) -> serde_json::Result<Vec<Option<A::Facts>>> {
+    #[derive(Deserialize)]
+    #[serde(bound = "")]
+    struct Document<A: Area> {
+        clusters: Vec<UnderKey<A>>,
+    }
+    Ok(serde_json::from_str::<Document<A>>(text)?.clusters.into_iter().map(|cluster| cluster.0).collect())
+}
+
+/// What a cluster has under an area's name.
+struct UnderKey<A: Area>(Option<A::Facts>);
+
+impl<'de, A: Area> Deserialize<'de> for UnderKey<A> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(KeyVisitor(PhantomData))
+    }
+}
+
+struct KeyVisitor<A>(PhantomData<A>);
+
+impl<'de, A: Area> Visitor<'de> for KeyVisitor<A> {
+    type Value = UnderKey<A>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a cluster")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<UnderKey<A>, M::Error> {
+        let mut facts = None;
+        while let Some(key) = map.next_key::<String>()? {
+            if key == A::NAME {
+                facts = map.next_value()?;
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(UnderKey(facts))
+    }
 }
 
 impl Snapshot {
@@ -49,7 +123,7 @@ impl Snapshot {
         Self { version: VERSION, taken_at: Some(jiff::Timestamp::now()), scope, clusters }
     }
 
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+    pub fn parse(registry: Registry, text: &str) -> Result<Self, Problem> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Head {
@@ -69,7 +143,12 @@ impl Snapshot {
             let reason = format!("a snapshot of version {version}, and this program reads up to {VERSION}");
             return Err(Problem::new(reason, "upgrade the plugin"));
         }
-        let snapshot: Self = serde_json::from_str(text).map_err(malformed)?;
+        let mut snapshot: Self = serde_json::from_str(text).map_err(malformed)?;
+        for area in registry.areas() {
+            for (cluster, facts) in snapshot.clusters.iter_mut().zip(area.parse(text).map_err(malformed)?) {
+                cluster.areas.0.push((area.name(), facts));
+            }
+        }
         if snapshot.clusters.is_empty() {
             return Err(Problem::new("a snapshot of no cluster", "take it again"));
         }

@@ -1,11 +1,14 @@
 //! `doctor` and `snapshot`, which write nothing.
 
+use std::rc::Rc;
+
 use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
 use super::{input, next, output};
-use crate::audit::{self, Note, Report, Request, Selection, Snapshot};
+use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;
+use crate::documents::Manifest;
 use crate::model::Problem;
 use crate::render;
 use crate::term;
@@ -17,7 +20,7 @@ pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem>
     let report = if args.filename.is_empty() {
         audit(global, args, &request).await?
     } else {
-        preview(global, args, &request.selection).await?
+        preview(global, args, &request).await?
     };
     let Some(report) = report else { return Ok(interrupted()) };
     let next = next::repair_command(global, &report);
@@ -33,18 +36,21 @@ pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem>
 
 async fn audit(global: &Global, args: &DoctorArgs, request: &Request) -> Result<Option<Report>, Problem> {
     let (mut snapshot, origin) = if args.demo {
-        (Snapshot::parse(DEMO)?, "a demo: a snapshot recorded from test clusters".to_owned())
+        (
+            Snapshot::parse(request.registry, DEMO)?,
+            "a demo: a snapshot recorded from test clusters".to_owned(),
+        )
     } else if let Some(path) = &args.from {
         let name = input::name_of(path);
-        let snapshot = Snapshot::parse(&input::read_text(path)?)
+        let snapshot = Snapshot::parse(request.registry, &input::read_text(path)?)
             .map_err(|problem| Problem { reason: format!("{name} is {}", problem.reason), ..problem })?;
         (snapshot, format!("the snapshot from {name}"))
     } else {
         let snapshot = take_snapshot(global, request).await?;
-        return Ok(snapshot.map(|snapshot| audit::judge(&snapshot, &request.selection)));
+        return Ok(snapshot.map(|snapshot| audit::judge(request.registry, &snapshot, &request.selection)));
     };
     snapshot.keep_contexts(&global.connection.context)?;
-    let mut report = audit::judge(&snapshot, &request.selection);
+    let mut report = audit::judge(request.registry, &snapshot, &request.selection);
     let scope = Some(snapshot.scope.join(" ")).filter(|flags| !flags.is_empty());
     let scope = scope.map(|flags| format!(" It covers only {flags}.")).unwrap_or_default();
     let message = format!("This is {origin}.{scope} No cluster was contacted.");
@@ -52,11 +58,7 @@ async fn audit(global: &Global, args: &DoctorArgs, request: &Request) -> Result<
     Ok(Some(report))
 }
 
-async fn preview(
-    global: &Global,
-    args: &DoctorArgs,
-    selection: &Selection,
-) -> Result<Option<Report>, Problem> {
+async fn preview(global: &Global, args: &DoctorArgs, request: &Request) -> Result<Option<Report>, Problem> {
     if args.filename.iter().chain(&args.base).filter(|path| path.as_os_str() == "-").count() > 1 {
         return Err(Problem::new("stdin is named twice", "save one of the two to a file"));
     }
@@ -69,13 +71,28 @@ async fn preview(
     }
     if !args.base.is_empty() {
         let base = input::read_manifests("--base", &args.base)?;
-        return audit::preview::against_base(base, manifests, selection).map(Some);
+        return judge_apply(
+            manifests,
+            PreviewBase::Manifests(base.into_iter().map(Rc::new).collect()),
+            request,
+        )
+        .await
+        .map(Some);
     }
     let fleet = global.connect(Access::Read, None).await?;
     let ([cluster], []) = (fleet.clusters.as_slice(), fleet.unusable.as_slice()) else {
         return Err(Problem::new("-f takes one cluster", "name it with --context"));
     };
-    unless_interrupted(audit::preview::against_cluster(cluster, manifests, selection)).await.transpose()
+    unless_interrupted(judge_apply(manifests, PreviewBase::Cluster(cluster), request)).await.transpose()
+}
+
+async fn judge_apply(
+    manifests: Vec<Manifest>,
+    base: PreviewBase<'_>,
+    request: &Request,
+) -> Result<Report, Problem> {
+    let preview = Preview { manifests: manifests.into_iter().map(Rc::new).collect(), base };
+    audit::preview(request.registry, &preview, &request.selection).await
 }
 
 /// Findings do not fail it, but a snapshot with holes must not pass for a whole one.
@@ -85,7 +102,7 @@ pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
     }
     let request = global.request()?;
     let Some(snapshot) = take_snapshot(global, &request).await? else { return Ok(interrupted()) };
-    let unchecked = audit::judge(&snapshot, &request.selection).unchecked;
+    let unchecked = audit::judge(request.registry, &snapshot, &request.selection).unchecked;
     if let Some(first) = unchecked.first() {
         term::say(&format!("warning: the snapshot is incomplete: {}", first.problem));
     }

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum, ValueHint};
 
 use super::args::PeeringArgs;
 use super::{credentials, input, values};
+use crate::areas;
 use crate::audit::{Filter, Observe, Request, Selection, Severity, SubjectFilter, ignore};
 use crate::client::{Access, Connection, Fleet};
 use crate::model::Problem;
@@ -106,6 +107,7 @@ impl Global {
         let mut ignored = Vec::new();
         for path in &self.ignore_file {
             ignored.extend(ignore::parse(
+                areas::ALL,
                 &input::name_of(path),
                 &input::read_text(path)?,
                 jiff::Timestamp::now(),
@@ -120,6 +122,7 @@ impl Global {
             route: self.connection.route(),
         };
         Ok(Request {
+            registry: areas::ALL,
             selection,
             all_namespaces: self.all_namespaces == Some(true),
             observe: Observe { limit: self.observe, prove: self.prove },

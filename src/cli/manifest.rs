@@ -6,6 +6,7 @@ use super::args::Manifest;
 use super::exit::Exit;
 use super::global::{Format, Global};
 use super::output;
+use crate::areas;
 use crate::model::Problem;
 use crate::render::deploy::{self, Schedule};
 
@@ -17,7 +18,7 @@ const WARNING: &str = "\
 pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
     match which {
         Manifest::Rbac { repair } => {
-            let role = deploy::role(global.namespace(), *repair);
+            let role = deploy::role(areas::ALL, global.namespace(), *repair);
             output::data(
                 global.output,
                 &role,

@@ -20,7 +20,8 @@ use args::{Cli, Command};
 use exit::Exit;
 use serde_json::json;
 
-use crate::audit::{Code, registry};
+use crate::areas;
+use crate::audit::Code;
 use crate::model::Problem;
 use crate::render;
 use crate::term;
@@ -73,8 +74,13 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
             Exit::Clean,
         ),
         Command::Explain { code: None } => {
-            let all: Vec<_> = registry::codes().map(entry).collect();
-            output::data(global.output, &all, || Ok(render::list_codes(output::style())), Exit::Clean)
+            let all: Vec<_> = areas::ALL.codes().map(entry).collect();
+            output::data(
+                global.output,
+                &all,
+                || Ok(render::list_codes(areas::ALL, output::style())),
+                Exit::Clean,
+            )
         }
         Command::Manifest(which) => manifest::manifest(global, which),
         Command::Completion { shell } => Ok(output::text(&completion::script(*shell), Exit::Clean)),

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::credentials::split_address;
 use super::global::Global;
-use crate::areas::peering::table::PeerEnd;
-use crate::audit::{Area, Grade, Report, Severity};
+use crate::areas;
+use crate::audit::{AnyArea, Grade, Report, Severity};
 use crate::model::text::{file_word, flag, quote};
 
 /// The `repair` that covers what was found, and no more than what was audited.
@@ -14,16 +14,12 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
         finding.severity > Severity::Info && finding.grade().is_some_and(|grade| grade != Grade::Manual)
     });
     let findings: Vec<_> = repairable.collect();
-    // A peering is repaired from both its ends, which need not share a namespace.
-    let rows = report
-        .peerings
-        .iter()
-        .filter(|row| findings.iter().any(|f| f.context == row.context && f.subject == row.subject));
-    let peers: Vec<&PeerEnd> = rows.filter_map(|row| row.paired_with.as_ref()).collect();
+    // A repair may work on two objects, which need not share a cluster or a namespace.
+    let counterparts = || findings.iter().filter_map(|finding| finding.counterpart.as_ref());
     let contexts: BTreeSet<&String> = findings
         .iter()
         .map(|finding| &finding.context)
-        .chain(peers.iter().map(|peer| &peer.context))
+        .chain(counterparts().filter_map(|site| site.context.as_ref()))
         .collect();
     contexts.first()?;
     let mut words = vec!["kubectl aclctl repair".to_owned()];
@@ -41,19 +37,23 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     words.extend(tokens.chain(cas).chain(ignored));
     let mut add = |name: &str, value: &str| words.push(flag(name, value));
 
-    let local =
-        findings.iter().filter(|finding| !Area::Kubeadm.holds(finding.code)).map(|finding| &finding.subject);
+    let local = findings
+        .iter()
+        .filter(|finding| !areas::ALL.is_cluster_wide(finding.code))
+        .map(|finding| &finding.subject);
     let namespaces: BTreeSet<_> = local
-        .chain(peers.iter().map(|peer| &peer.subject))
+        .chain(counterparts().map(|site| &site.object))
         .filter_map(|subject| subject.namespace.as_ref())
         .collect();
     if let (1, Some(namespace)) = (namespaces.len(), namespaces.first()) {
         add("-n", namespace);
     }
     let only: Vec<String> = if global.only.is_empty() {
-        let areas =
-            Area::ALL.into_iter().filter(|area| findings.iter().any(|finding| area.holds(finding.code)));
-        areas.map(|area| area.name().to_owned()).collect()
+        let names = areas::ALL.areas().map(AnyArea::name);
+        names
+            .filter(|name| findings.iter().any(|finding| finding.code.area() == *name))
+            .map(str::to_owned)
+            .collect()
     } else {
         global.only.iter().map(ToString::to_string).collect()
     };

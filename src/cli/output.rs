@@ -62,13 +62,13 @@ pub fn data(
 }
 
 pub fn json(document: &impl Serialize) -> anyhow::Result<String> {
-    Ok(term::text::escape_in_quotes(&serde_json::to_string_pretty(document)?) + "\n")
+    Ok(crate::model::text::escape_in_quotes(&serde_json::to_string_pretty(document)?) + "\n")
 }
 
 pub fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
     let text = serde_saphyr::to_string(document)?;
     // Only within double quotes can such a character be spelt out. JSON has them everywhere, and is YAML too.
-    if term::text::escape_in_quotes(&text) == text { Ok(text) } else { json(document) }
+    if crate::model::text::escape_in_quotes(&text) == text { Ok(text) } else { json(document) }
 }
 
 pub fn finish(rendered: anyhow::Result<String>, exit: Exit) -> Exit {

@@ -4,7 +4,7 @@ use super::args::{DryRun, RepairArgs};
 use super::exit::{Exit, unless_interrupted};
 use super::global::Global;
 use super::output;
-use crate::audit::Severity;
+use crate::audit::{Report, Severity};
 use crate::client::Access;
 use crate::model::Problem;
 use crate::render;
@@ -29,7 +29,7 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     let access = if dry_run { Access::Rehearse } else { Access::Write };
     let fleet = global.connect(access, Some(&args.peering)).await?;
     let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
-    let mut ledger = Ledger::new(dry_run);
+    let mut ledger = Ledger::new(dry_run, Report::empty(request.registry));
     let finished =
         unless_interrupted(repair::repair(&fleet, &request, &consent, &mut ledger)).await.transpose()?;
 

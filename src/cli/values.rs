@@ -4,7 +4,8 @@ use std::ffi::OsStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 
-use crate::audit::{Area, Code, Filter, registry};
+use crate::areas;
+use crate::audit::{AnyArea, Code, Filter};
 use crate::model::Problem;
 
 /// Unlike clap's own, its error does not list seventy values.
@@ -15,11 +16,11 @@ struct Listed<T> {
 }
 
 pub fn code() -> impl TypedValueParser<Value = &'static Code> {
-    Listed { parse: registry::find, with_areas: false }
+    Listed { parse: |text| areas::ALL.code(text), with_areas: false }
 }
 
 pub fn filter() -> impl TypedValueParser<Value = Filter> {
-    Listed { parse: str::parse, with_areas: true }
+    Listed { parse: |text| areas::ALL.filter(text), with_areas: true }
 }
 
 impl<T: Clone + Send + Sync + 'static> TypedValueParser for Listed<T> {
@@ -35,8 +36,8 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for Listed<T> {
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        let areas = Area::ALL.into_iter().filter(|_| self.with_areas).map(Area::name);
-        Some(Box::new(areas.chain(registry::codes().map(|code| code.name)).map(PossibleValue::new)))
+        let names = areas::ALL.areas().filter(|_| self.with_areas).map(AnyArea::name);
+        Some(Box::new(names.chain(areas::ALL.codes().map(|code| code.name)).map(PossibleValue::new)))
     }
 }
 

@@ -20,6 +20,11 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// Another object, in the same place of the same file.
+    pub fn with_object(&self, object: Value) -> Self {
+        Self { object, start: self.start.clone(), text: self.text.clone() }
+    }
+
     pub fn field(&self, pointer: &str) -> Option<&str> {
         self.object.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
     }

@@ -2,6 +2,7 @@
 
 pub mod certificates;
 pub mod installation;
+pub mod lease;
 mod owner;
 pub mod volumes;
 

@@ -96,6 +96,11 @@ impl ObjectRef {
         self.namespace.as_ref().map_or_else(|| self.to_string(), |namespace| format!("{self} in {namespace}"))
     }
 
+    /// The object that holds a copy while this one is replaced. If it exists, a replacement was cut short.
+    pub fn stand_in(&self) -> Self {
+        Self { name: format!("{}.aclctl-stand-in", self.name), ..self.clone() }
+    }
+
     /// As arguments of a suggested kubectl command.
     pub fn arguments(&self) -> String {
         let namespace = self.namespace.as_ref().map(|name| format!(" -n {}", quote(name)));

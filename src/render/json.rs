@@ -2,10 +2,7 @@
 
 use serde::Serialize;
 
-use crate::areas::acl::table::{ConsulOverview, ServerRow};
-use crate::areas::ordering::table::WorkloadRow;
-use crate::areas::peering::table::PeeringRow;
-use crate::audit::{Code, Context, Finding, Grade, Note, Report, Severity, Suppressed, Unchecked};
+use crate::audit::{Code, Context, Finding, Grade, Note, Report, Severity, Suppressed, Table, Unchecked};
 use crate::model::ObjectRef;
 use crate::repair::{Ledger, RepairEntry, Status};
 use crate::writes::Step;
@@ -18,23 +15,16 @@ pub struct AuditDocument<'a> {
     schema_version: u32,
     findings: &'a [Finding],
     unchecked: &'a [Unchecked],
-    installations: &'a [ConsulOverview],
-    servers: Vec<Server<'a>>,
-    peerings: &'a [PeeringRow],
-    workloads: &'a [WorkloadRow],
+    #[serde(flatten, serialize_with = "by_key")]
+    tables: &'a [Table],
     notes: &'a [Note],
     suppressed: &'a [Suppressed],
     contexts: &'a [Context],
     summary: Summary,
 }
 
-#[derive(Serialize)]
-struct Server<'a> {
-    context: &'a str,
-    namespace: &'a str,
-    installation: &'a str,
-    #[serde(flatten)]
-    row: &'a ServerRow,
+fn by_key<S: serde::Serializer>(tables: &[Table], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(tables.iter().map(|table| (table.key, table.rows.as_ref())))
 }
 
 #[derive(Serialize)]
@@ -68,18 +58,11 @@ struct Repair<'a> {
 }
 
 pub fn audit(report: &Report) -> AuditDocument<'_> {
-    let servers = report.installations.iter().flat_map(|consul| {
-        let (context, namespace, installation) = (&consul.context, &consul.namespace, &consul.name);
-        consul.servers.iter().map(move |row| Server { context, namespace, installation, row })
-    });
     AuditDocument {
         schema_version: SCHEMA_VERSION,
         findings: &report.findings,
         unchecked: &report.unchecked,
-        installations: &report.installations,
-        servers: servers.collect(),
-        peerings: &report.peerings,
-        workloads: &report.workloads,
+        tables: &report.tables,
         notes: &report.notes,
         suppressed: &report.suppressed,
         contexts: &report.contexts,

@@ -69,14 +69,14 @@ fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
     }
     for entry in report.unchecked.iter().filter(|entry| entry.context == context.name) {
         cases.push(case(
-            entry.area.name(),
+            entry.area,
             name(entry.subject.as_ref()),
             Outcome::Unchecked,
             &format!("not checked: {}", entry.problem),
         ));
     }
     for entry in report.suppressed.iter().filter(|entry| entry.context == context.name) {
-        let class = entry.code.map_or(entry.area.name(), |code| code.name);
+        let class = entry.code.map_or(entry.area, |code| code.name);
         cases.push(case(class, name(entry.subject.as_ref()), Outcome::Suppressed, &entry.reason));
     }
     cases
@@ -85,8 +85,14 @@ fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
 fn details(finding: &Finding) -> Vec<String> {
     let mut lines = vec![format!("{}: {}", finding.severity, finding.message)];
     lines.extend(finding.location.iter().map(ToString::to_string).chain(finding.evidence.iter().cloned()));
+    lines.extend(
+        finding
+            .caused_by
+            .iter()
+            .map(|cause| format!("caused by {} of {}", cause.code.name, cause.subject.in_full())),
+    );
     if let Some(remedy) = &finding.repair {
-        lines.push(format!("repair ({}): {}", remedy.grade, remedy.summary));
+        lines.push(format!("repair ({}): {}", remedy.grade(), remedy.summary));
         lines.extend(remedy.steps.iter().chain(&remedy.commands).cloned());
     }
     lines

@@ -1,11 +1,11 @@
 //! `explain`: the registry, as pages.
 
 use super::page::{Page, Style};
-use crate::audit::{Code, registry};
+use crate::audit::{Code, Registry};
 
-pub fn list_codes(style: Style) -> String {
+pub fn list_codes(registry: Registry, style: Style) -> String {
     let mut page = Page::new(style);
-    for code in registry::codes() {
+    for code in registry.codes() {
         page.line(code.name);
         page.paragraph("    ", code.meaning.split_inclusive(". ").next().unwrap_or_default().trim_end());
     }
@@ -31,15 +31,13 @@ pub fn explain(code: &Code, style: Style) -> String {
 mod tests {
     use std::fmt::Write;
 
-    use super::*;
-
     /// `UPDATE_DOCS=1 cargo test` writes the page anew.
     #[test]
     fn the_manual_page_of_checks_is_the_registry() {
         let mut page =
             "# Checks\n\nGenerated from the registry. `kubectl aclctl explain CODE` prints the same.\n"
                 .to_owned();
-        for code in registry::codes() {
+        for code in crate::areas::ALL.codes() {
             write!(page, "\n## {}\n\n{}\n\n", code.name, textwrap::fill(code.meaning, 110)).unwrap();
             if !code.symptom.is_empty() {
                 write!(page, "```text\n{}\n```\n\n", code.symptom).unwrap();

@@ -2,6 +2,7 @@
 
 use console::Color;
 
+use super::effects::Folding;
 use super::page::{INDENT, Page, Style};
 use super::text::{body, finding};
 use crate::audit::Selection;
@@ -13,7 +14,11 @@ use crate::writes::Step;
 pub fn proposal(entry: &RepairEntry, ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
     page.names_contexts = ledger.report.names_contexts();
-    finding(&mut page, &entry.finding);
+    finding(
+        &mut page,
+        &entry.finding,
+        Folding::of(&ledger.report, &Selection::default()).effects_line(&entry.finding),
+    );
     plan(&mut page, &entry.planned.list());
     page.gap();
     page.finish()
@@ -24,7 +29,7 @@ pub fn summary(ledger: &Ledger, style: Style) -> String {
     page.names_contexts = ledger.report.names_contexts();
     for entry in &ledger.entries {
         if ledger.dry_run {
-            finding(&mut page, &entry.finding);
+            finding(&mut page, &entry.finding, None);
             plan(&mut page, &entry.planned.list());
             if entry.status != Status::Manual {
                 page.paragraph(INDENT, entry.status.name());

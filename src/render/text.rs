@@ -3,14 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use comfy_table::{Attribute, Cell, ColumnConstraint};
 use console::Color;
 
+use super::effects::Folding;
 use super::page::{INDENT, Page, Style};
-use crate::areas::acl::table::{ConsulOverview, ServerRow, TokenStatus};
 use crate::audit::{Finding, Report, Selection, Severity, Unchecked};
 use crate::model::ObjectRef;
-use crate::model::text::{count, escape};
+use crate::model::text::count;
 
 const MAX_NAMED: usize = 20;
 
@@ -35,66 +34,26 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
         };
         page.paragraph("note   ", &format!("{context}{}", note.message));
     }
-    for consul in &report.installations {
-        overview(page, consul);
+    for table in report.tables.iter().flat_map(|table| &table.text) {
+        super::table::draw(page, table);
     }
-    super::peerings::table(page, &report.peerings);
-    super::workloads::table(page, &report.workloads);
-    let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) = findings
-        .iter()
+    let folding = Folding::of(report, selection);
+    let unfolded = findings.iter().filter(|finding| !folding.hides(finding));
+    let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) = unfolded
         .partition(|f| f.severity > Severity::Info || selection.names(f.code) || f.location.is_some());
-    shown.sort_by_key(|finding| Reverse(finding.severity));
+    // A cause comes before the effects that are too grave to be folded into it.
+    shown.sort_by_key(|finding| (Reverse(folding.gravity(finding)), finding.caused_by.is_some()));
     for one in shown {
         page.gap();
-        finding(page, one);
+        finding(page, one, folding.effects_line(one));
     }
     info_counts(page, &counted);
     unchecked(page, &report.unchecked);
     page.gap();
-    page.line(&totals(report));
+    page.line(&totals(report, &folding));
 }
 
-fn overview(page: &mut Page, consul: &ConsulOverview) {
-    let mut parts =
-        vec![format!("Context {}", consul.context), format!("Consul {}/{}", consul.namespace, consul.name)];
-    parts.extend(consul.datacenter.clone());
-    parts.extend(Some(consul.versions.join(", ")).filter(|versions| !versions.is_empty()));
-    parts.extend(consul.failure_tolerance.map(|n| match n {
-        0 => "survives no server failure".to_owned(),
-        n => format!("survives {}", count(n, "server failure")),
-    }));
-    page.gap();
-    page.paragraph("", &parts.join(" · "));
-    if let Some(source) = &consul.token_source {
-        page.paragraph("", &format!("Consul token from {source}"));
-    }
-    page.gap();
-    if consul.servers.is_empty() {
-        return;
-    }
-
-    let mut table = page.table();
-    table
-        .set_header(["SERVER", "RAFT", "AGENT TOKEN", "EVIDENCE"])
-        .add_rows(consul.servers.iter().map(server));
-    table.set_constraints([ColumnConstraint::ContentWidth; 3]);
-    page.raw(&table.trim_fmt());
-}
-
-fn server(row: &ServerRow) -> [Cell; 4] {
-    use comfy_table::Color::{Green, Red, Yellow};
-    let token = match row.token {
-        TokenStatus::Working => Cell::new(row.token).fg(Green),
-        TokenStatus::Unknown => Cell::new(row.token).fg(Yellow),
-        broken => Cell::new(broken.to_string().to_uppercase()).fg(Red).add_attribute(Attribute::Bold),
-    };
-    // The reason for no verdict stands in full below, with its hint.
-    let evidence = if row.token == TokenStatus::Unknown { "not checked" } else { &row.evidence };
-    let raft = row.raft.map_or("-".to_owned(), |role| role.to_string());
-    [Cell::new(escape(&row.name)), Cell::new(raft), token, Cell::new(escape(evidence))]
-}
-
-pub(super) fn finding(page: &mut Page, finding: &Finding) {
+pub(super) fn finding(page: &mut Page, finding: &Finding, effects: Option<String>) {
     let colour = match finding.severity {
         Severity::Error => Color::Red,
         Severity::Warning => Color::Yellow,
@@ -108,8 +67,22 @@ pub(super) fn finding(page: &mut Page, finding: &Finding) {
     for line in &finding.evidence {
         page.paragraph(&format!("{INDENT}- "), line);
     }
+    if let Some(cause) = &finding.caused_by {
+        let context = if cause.context == finding.context {
+            String::new()
+        } else {
+            format!(" of context {}", cause.context)
+        };
+        page.paragraph(
+            INDENT,
+            &format!("caused by {} of {}{context}", cause.code.name, cause.subject.in_full()),
+        );
+    }
+    if let Some(line) = effects {
+        page.paragraph(INDENT, &line);
+    }
     if let Some(remedy) = &finding.repair {
-        page.paragraph(INDENT, &format!("repair ({}): {}", remedy.grade, remedy.summary));
+        page.paragraph(INDENT, &format!("repair ({}): {}", remedy.grade(), remedy.summary));
         for cost in &remedy.costs {
             page.paragraph(&format!("{INDENT}! "), cost);
         }
@@ -160,7 +133,7 @@ fn unchecked(page: &mut Page, entries: &[Unchecked]) {
     let mut causes = Vec::from_iter(causes);
     causes.sort_by_key(|(_, (first, _))| *first);
     for ((context, problem), (_, alike)) in causes {
-        let mut areas: Vec<&str> = alike.iter().map(|entry| entry.area.name()).collect();
+        let mut areas: Vec<&str> = alike.iter().map(|entry| entry.area).collect();
         areas.dedup();
         // Several areas may have failed to read the same object.
         let mut seen = BTreeSet::new();
@@ -184,16 +157,18 @@ fn unchecked(page: &mut Page, entries: &[Unchecked]) {
     }
 }
 
-fn totals(report: &Report) -> String {
+fn totals(report: &Report, folding: &Folding<'_>) -> String {
+    let listed = |severity| report.count(severity) - folding.count(severity);
     let mut parts: Vec<String> = [(Severity::Error, "error"), (Severity::Warning, "warning")]
         .into_iter()
-        .filter(|(severity, _)| report.count(*severity) > 0)
-        .map(|(severity, noun)| count(report.count(severity), noun))
+        .filter(|(severity, _)| listed(*severity) > 0)
+        .map(|(severity, noun)| count(listed(severity), noun))
         .collect();
     if parts.is_empty() {
         parts.push("0 errors".to_owned());
     }
-    parts.extend(Some(report.count(Severity::Info)).filter(|n| *n > 0).map(|n| format!("{n} info")));
+    parts.extend(Some(folding.total()).filter(|n| *n > 0).map(|n| count(n, "effect")));
+    parts.extend(Some(listed(Severity::Info)).filter(|n| *n > 0).map(|n| format!("{n} info")));
     parts.push(format!("{} passed", count(report.passed(), "check")));
     parts.push(format!("{} not checked", report.unchecked.len()));
     parts.extend(Some(report.suppressed.len()).filter(|n| *n > 0).map(|n| format!("{n} suppressed")));

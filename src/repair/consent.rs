@@ -19,8 +19,8 @@ impl Consent<'_> {
     pub(super) fn offers(&self, finding: &Finding) -> bool {
         let named = self.allow.contains(&finding.code) || self.selection.names(finding.code);
         finding.repair.as_ref().is_some_and(|remedy| {
-            let matters = finding.severity > Severity::Info || remedy.hold.is_some();
-            remedy.action.is_some() && (matters || named || remedy.grade == Grade::Safe)
+            let matters = finding.severity > Severity::Info || remedy.hold().is_some();
+            remedy.action().is_some() && (matters || named || remedy.grade() == Grade::Safe)
         })
     }
 
@@ -32,14 +32,12 @@ impl Consent<'_> {
 
     /// The command that started a repair also finishes it.
     fn names(&self, finding: &Finding) -> bool {
-        let resumed = finding.repair.as_ref().and_then(|remedy| remedy.resumes);
-        [finding.code].into_iter().chain(resumed).any(|code| self.allow.contains(&code))
+        finding.resumes.iter().chain([&finding.code]).any(|code| self.allow.contains(code))
     }
 
     /// Whether `--allow` picks out this opt-in repair among `all`; an error if it fits several.
     pub(super) fn allows(&self, finding: &Finding, all: &[&Finding]) -> Result<bool, Problem> {
-        let resumed = finding.repair.as_ref().and_then(|remedy| remedy.resumes);
-        if !self.names(finding) || (finding.grade() != Some(Grade::OptIn) && resumed.is_none()) {
+        if !self.names(finding) || (finding.grade() != Some(Grade::OptIn) && finding.resumes.is_empty()) {
             return Ok(false);
         }
         let rivals =

@@ -127,7 +127,7 @@ impl Engine<'_> {
             match finding
                 .repair
                 .as_ref()
-                .and_then(|remedy| remedy.follows.as_ref())
+                .and_then(|remedy| Some(&remedy.held_back()?.0.subject))
                 .filter(|first| verified.contains(first))
             {
                 Some(first) => {
@@ -145,9 +145,8 @@ impl Engine<'_> {
         loop {
             self.ledger.review(audit(self.fleet, self.request).await?);
             let findings = self.ledger.report.findings.iter();
-            let safe: Vec<Hold> = findings
-                .filter_map(|finding| finding.repair.as_ref().filter(|remedy| !remedy.holds_opt_in)?.hold)
-                .collect();
+            let safe: Vec<Hold> =
+                findings.filter_map(|finding| finding.repair.as_ref()?.safe_hold()).collect();
             // They run side by side, so each one's time starts now.
             let ends: Vec<(Hold, Instant)> =
                 safe.into_iter().map(|hold| (hold, self.holds.end_of(hold))).collect();
@@ -170,8 +169,7 @@ impl Engine<'_> {
 
     /// What holds this finding's opt-in repair back, if someone may yet agree to that repair.
     fn opt_in_hold(&self, finding: &Finding) -> Option<Hold> {
-        let remedy = finding.repair.as_ref().filter(|remedy| remedy.holds_opt_in)?;
-        remedy.hold.filter(|hold| {
+        finding.repair.as_ref()?.opt_in_hold().filter(|hold| {
             !self.holds.has_run_out(*hold)
                 && self.ledger.is_open(finding)
                 && self.consent.is_obtainable(finding)
@@ -235,7 +233,7 @@ impl Engine<'_> {
         let mut proofs = Vec::new();
         for entry in agreed {
             let (finding, steps) = (entry.finding.clone(), entry.applied.clone());
-            let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action.clone()) else {
+            let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action().cloned()) else {
                 continue;
             };
             self.ledger.record(RepairEntry { status: Status::Interrupted, ..entry });
@@ -296,9 +294,9 @@ async fn prove(verifications: Vec<Verification>) -> (Status, Vec<crate::writes::
 }
 
 async fn audit(fleet: &Fleet, request: &Request) -> Result<Report, Problem> {
-    Ok(audit::judge(&audit::collect(fleet, request).await?, &request.selection))
+    Ok(audit::judge(request.registry, &audit::collect(fleet, request).await?, &request.selection))
 }
 
 fn holds(report: &Report) -> impl Iterator<Item = Hold> {
-    report.findings.iter().filter_map(|finding| finding.repair.as_ref()?.hold)
+    report.findings.iter().filter_map(|finding| finding.repair.as_ref()?.hold())
 }

@@ -84,7 +84,7 @@ impl RepairEntry {
         let proposal = |entry: &Self| {
             let steps = entry.planned.list().into_iter().map(|step| (step.verb, step.target, step.diff));
             (
-                entry.finding.repair.as_ref().map(|remedy| (remedy.grade, remedy.costs.clone())),
+                entry.finding.repair.as_ref().map(|remedy| (remedy.grade(), remedy.costs.clone())),
                 steps.collect::<Vec<_>>(),
             )
         };
@@ -100,7 +100,6 @@ impl RepairEntry {
     }
 }
 
-#[derive(Default)]
 pub struct Ledger {
     pub dry_run: bool,
     pub entries: Vec<RepairEntry>,
@@ -117,8 +116,16 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(dry_run: bool) -> Self {
-        Self { dry_run, ..Self::default() }
+    pub fn new(dry_run: bool, report: Report) -> Self {
+        Self {
+            dry_run,
+            entries: Vec::new(),
+            report,
+            forecast: Vec::new(),
+            stays_unchecked: false,
+            unconfirmed: false,
+            running: None,
+        }
     }
 
     /// Takes the repair that was interrupted out of any dangerous state.

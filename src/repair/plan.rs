@@ -27,7 +27,7 @@ pub(super) async fn rehearse(
     let all: Vec<&Finding> = findings.iter().chain(&earlier).collect();
     let mut plan = Plan { ready: Vec::new(), stage: fleet.rehearsal(), verified: Vec::new() };
     for finding in findings.iter().filter(|finding| consent.offers(finding)) {
-        let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action.as_ref()) else {
+        let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action()) else {
             continue;
         };
         if !ledger.is_open(finding) {

@@ -18,11 +18,6 @@ const FINALIZING: Duration = Duration::from_secs(30);
 /// How long to wait for a disruption budget, which lags behind the pod that was restarted last.
 const BUDGET: Duration = Duration::from_secs(120);
 
-/// The object that holds a copy while another is replaced. If it exists, a replacement was cut short.
-pub fn stand_in_for(name: &ObjectRef) -> ObjectRef {
-    ObjectRef { name: format!("{}.aclctl-stand-in", name.name), ..name.clone() }
-}
-
 /// What one look at an object calls for.
 enum Change {
     Nothing,
@@ -132,7 +127,7 @@ impl Run {
     }
 
     async fn replace_through_stand_in(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
-        let (kube, stand_in, wanted) = (&self.cluster().kube, stand_in_for(name), json!(wanted));
+        let (kube, stand_in, wanted) = (&self.cluster().kube, name.stand_in(), json!(wanted));
         let must_go = |read: &Value| immutable_difference(read, &merged(read, &wanted)).is_some();
         if let Some(old) = kube.get::<Value>(name).await?.filter(must_go) {
             self.ensure(&stand_in, &merged(&as_new(&old), &wanted)).await?;

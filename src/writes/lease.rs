@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::coordination::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use serde::Deserialize;
+
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -14,11 +14,10 @@ use tokio::time::Instant;
 use super::{Run, Step};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, KubeError};
-use crate::model::{Kind, ObjectRef, merged};
+use crate::inventory::lease::{DURATION, name_for, spec_of};
+use crate::model::{ObjectRef, merged};
 use crate::term::Waiting;
 
-/// How long a dead holder delays the next run.
-const DURATION: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(500);
 /// How long to wait for a holder that is alive.
@@ -30,17 +29,6 @@ pub struct Lease {
     identity: String,
     /// Keeps the timed renewal and the one before a write from conflicting with each other.
     renewing: Mutex<()>,
-}
-
-/// Whether a live run holds the Lease for this purpose.
-pub async fn is_held(kube: &Kube, namespace: &str, purpose: &str) -> bool {
-    let spec = spec_of(kube.get(&name_for(namespace, purpose)).await.ok().flatten().as_ref());
-    spec.holder_identity.is_some_and(|holder| !holder.is_empty())
-        && spec.renew_time.is_some_and(|renewed| elapsed(renewed.0, kube.clock().now()) <= DURATION)
-}
-
-fn name_for(namespace: &str, purpose: &str) -> ObjectRef {
-    Kind::Lease.named(namespace, &format!("aclctl-{purpose}"))
 }
 
 impl Run {
@@ -150,8 +138,4 @@ impl Lease {
             None => self.kube.create(&self.name, &wanted).await.map(drop),
         }
     }
-}
-
-fn spec_of(lease: Option<&Value>) -> api::LeaseSpec {
-    lease.and_then(|lease| api::LeaseSpec::deserialize(lease.get("spec")?).ok()).unwrap_or_default()
 }

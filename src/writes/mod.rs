@@ -7,8 +7,6 @@ mod poll;
 mod run;
 mod steps;
 
-pub use ensure::stand_in_for;
-pub use lease::is_held;
 pub use poll::poll;
 pub use run::{Run, Verification};
 pub use steps::{Detail, Step, Steps};

@@ -2,8 +2,8 @@
 
 pub use super::facts::*;
 pub use super::log::{Denial, Event, EventKind, Level, Log};
+use crate::audit::Report;
 pub use crate::audit::Selection;
-use crate::audit::{ClusterSnapshot, Report};
 use crate::client::consul::{AgentSelf, RaftServer};
 use crate::inventory::installation::{Installation, Pod, ServerPod, Settings};
 pub use crate::inventory::installation::{Source, TokenRole};
@@ -99,8 +99,8 @@ pub fn cut_off(server: &mut Server, reason: &str) {
 }
 
 pub fn report(consul: &Consul, selection: &Selection) -> Report {
-    let acl = Some(Facts { installations: Reading::Found(vec![consul.clone()]), external: Vec::new() });
-    crate::testing::judge(ClusterSnapshot { acl, ..ClusterSnapshot::default() }, selection)
+    let facts = Facts { installations: Reading::Found(vec![consul.clone()]), external: Vec::new() };
+    crate::testing::judge(crate::testing::cluster(&super::AclArea, "", facts), selection)
 }
 
 pub fn findings(consul: &Consul) -> Vec<String> {

@@ -8,68 +8,87 @@ mod fixture;
 mod holders;
 mod log;
 mod naming;
+mod needs;
 mod policy;
 mod repairs;
-mod row;
+mod table;
 mod verdict;
 mod watch;
 mod workloads;
 
 use checks::{CHECKS, UNCONDITIONAL};
-pub use collect::collect;
-pub use facts::Facts;
+use facts::{Consul, Facts};
 
-use crate::audit::{Area, Check, Code, Findings, Selection};
-use crate::model::{Kind, Reading};
+use crate::audit::{
+    Area, CONSUL, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table,
+    TableContext,
+};
+use crate::model::Reading;
 
-pub fn codes() -> Vec<&'static Code> {
-    [Check::codes_of(UNCONDITIONAL), Check::codes_of(CHECKS)].concat()
+pub struct AclArea;
+
+impl Area for AclArea {
+    const NAME: &'static str = "acl";
+    const NEEDS: &'static [Need] = &[CONSUL];
+    const PERMISSIONS: &'static [Permission] = &[
+        Permission::audit("", "pods/log", "get"),
+        Permission::audit("apps", "daemonsets deployments", "get list"),
+        Permission::repair("", "secrets", "create patch"),
+    ];
+    type Facts = Facts;
+
+    fn checks() -> Vec<CheckInfo> {
+        [Check::infos(UNCONDITIONAL), Check::infos(CHECKS)].concat()
+    }
+
+    async fn collect(context: CollectContext<'_>) -> Facts {
+        collect::collect(context).await
+    }
+
+    fn judge(clusters: Vec<Judged<'_, Facts>>, scope: &Scope) {
+        for Judged { facts, out, .. } in clusters {
+            judge_cluster(facts, scope, out);
+        }
+    }
+
+    fn tables(clusters: &[(&str, &Facts)], context: &TableContext<'_>) -> Vec<Table> {
+        table::tables(clusters, context)
+    }
 }
 
-pub fn is_in_scope(selection: &Selection) -> bool {
-    selection.wants_area(Area::Acl)
-        && !selection
-            .subject
-            .as_ref()
-            .is_some_and(|subject| subject.kind.is_peering() || subject.kind == Kind::EMQX)
-}
-
-pub fn judge(facts: &Facts, out: &mut Findings<'_>) {
-    out.enter(Area::Acl, None);
-    let installations = match &facts.installations {
-        Reading::Found(installations) => installations.as_slice(),
-        Reading::Unreadable(problem) => return out.unchecked(None, problem.clone()),
-        Reading::Absent | Reading::Skipped => &[],
-    };
+fn judge_cluster(facts: &Facts, scope: &Scope, out: &mut Findings) {
+    if let Reading::Unreadable(problem) = &facts.installations {
+        return out.unchecked(None, problem.clone());
+    }
     for release in facts
         .external
         .iter()
-        .filter(|release| out.selection.namespace.as_ref().is_none_or(|n| *n == release.namespace))
-        .collect::<Vec<_>>()
+        .filter(|release| scope.namespace.as_ref().is_none_or(|n| *n == release.namespace))
     {
         out.out_of_scope(format!(
             "Consul {}/{} uses external servers, or those of another partition. They are not audited.",
             release.namespace, release.name
         ));
     }
-    if installations.is_empty() && facts.external.is_empty() && out.selection.subject.is_none() {
+    if facts.installations.items().len() == 0 && facts.external.is_empty() && scope.subject.is_none() {
         out.note("No Consul servers were found in this scope.");
     }
-    for consul in installations {
+    for consul in facts.installations.items() {
         let set = consul.installation.stateful_set();
-        if !out.selection.may_concern(&set) {
-            continue;
+        if scope.may_concern(&set) {
+            out.within(&set, |out| judge_installation(consul, out));
         }
-        out.enter(Area::Acl, Some(set));
-        out.run(UNCONDITIONAL, consul);
-        let name = format!("{}/{}", consul.installation.namespace, consul.installation.prefix());
-        if consul.servers.is_empty() {
-            out.note(format!("Consul {name} is scaled to no servers."));
-        } else if consul.acls_are_off() {
-            out.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
-        } else {
-            out.overview(row::overview(consul, out));
-            out.run(CHECKS, consul);
-        }
+    }
+}
+
+fn judge_installation(consul: &Consul, out: &mut Findings) {
+    out.run(UNCONDITIONAL, consul);
+    let name = format!("{}/{}", consul.installation.namespace, consul.installation.prefix());
+    if consul.servers.is_empty() {
+        out.note(format!("Consul {name} is scaled to no servers."));
+    } else if consul.acls_are_off() {
+        out.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
+    } else {
+        out.run(CHECKS, consul);
     }
 }

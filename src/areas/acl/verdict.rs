@@ -6,10 +6,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
 use super::facts::{Consul, Sample, Server};
 use super::log::{Denial, Event, EventKind, Level, Log};
-use crate::areas::acl::table::TokenStatus;
+
 use crate::client::clock::{before, elapsed};
 use crate::model::text::span;
 use crate::model::{Problem, Reading};
@@ -22,6 +23,23 @@ const BATCH: Duration = Duration::from_secs(6);
 const IN_FLIGHT: Duration = Duration::from_secs(1);
 /// By this age, an agent with a working token has written its node.
 const SYNCED_BY: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TokenStatus {
+    Working,
+    Missing,
+    Invalid,
+    Weak,
+    Failing,
+    Unknown,
+}
+
+impl std::fmt::Display for TokenStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Verdict {

@@ -9,7 +9,8 @@ use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
 use crate::inventory::installation::{Installation, ServerPod, Session};
 use crate::model::{Kind, Reading};
 
-pub async fn collect(context: CollectContext<'_>, installations: &Reading<Vec<Installation>>) -> Facts {
+pub async fn collect(context: CollectContext<'_>) -> Facts {
+    let installations = context.installations;
     let read =
         join_all(installations.items().map(|installation| read_installation(context, installation))).await;
     Facts { installations: installations.as_ref().map(|_| read) }

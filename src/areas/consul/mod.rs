@@ -5,33 +5,34 @@ mod collect;
 mod facts;
 
 use checks::CHECKS;
-pub use collect::collect;
-pub use facts::Facts;
+use facts::Facts;
 
-use crate::audit::{Area, Check, Code, Findings, Selection};
-use crate::model::{Kind, Reading};
+use crate::audit::{Area, CONSUL, Check, CheckInfo, CollectContext, Judged, Need, Scope};
+use crate::model::Reading;
 
-pub fn codes() -> Vec<&'static Code> {
-    Check::codes_of(CHECKS)
-}
+pub struct ConsulArea;
 
-pub fn is_in_scope(selection: &Selection) -> bool {
-    selection.wants_area(Area::Consul)
-        && selection
-            .subject
-            .as_ref()
-            .is_none_or(|subject| matches!(subject.kind, Kind::StatefulSet | Kind::Pod))
-}
+impl Area for ConsulArea {
+    const NAME: &'static str = "consul";
+    const NEEDS: &'static [Need] = &[CONSUL];
+    type Facts = Facts;
 
-pub fn judge(facts: &Facts, out: &mut Findings<'_>) {
-    out.enter(Area::Consul, None);
-    if let Reading::Unreadable(problem) = &facts.installations {
-        out.unchecked(None, problem.clone());
+    fn checks() -> Vec<CheckInfo> {
+        Check::infos(CHECKS)
     }
-    for servers in facts.installations.items() {
-        if out.selection.may_concern(&servers.set) {
-            out.enter(Area::Consul, Some(servers.set.clone()));
-            out.run(CHECKS, servers);
+
+    async fn collect(context: CollectContext<'_>) -> Facts {
+        collect::collect(context).await
+    }
+
+    fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
+        for Judged { facts, out, .. } in clusters {
+            if let Reading::Unreadable(problem) = &facts.installations {
+                out.unchecked(None, problem.clone());
+            }
+            for servers in facts.installations.items() {
+                out.within(&servers.set, |out| out.run(CHECKS, servers));
+            }
         }
     }
 }

@@ -14,12 +14,12 @@ use super::facts::{
 };
 use super::grants::{self, Grant, GrantId, KUBELET_CLIENT, TOKEN_GROUP};
 use super::lack::{applies, is_granted, lack};
-use super::{SYSTEM, checks, cluster_info, config, detect, phases, tokens};
+use super::needs::{GRANTS, SECRETS, SERVICES};
+use super::{SYSTEM, cluster_info, config, detect, phases, tokens};
 use crate::audit::CollectContext;
 use crate::client::kube::{Filter, Kube, KubeError, LogPart, Metadata};
 use crate::model::join_token::redact;
 use crate::model::{Kind, ObjectRef, Reading, serves};
-use crate::writes::stand_in_for;
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     let kube = &context.cluster.kube;
@@ -44,7 +44,7 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
         let map = kube.get(&Kind::ConfigMap.named(SYSTEM, &kubeadm.kubelet_config_name)).await;
         kubeadm.kubelet_config = Reading::from(map).map(|map| config::kubelet(&map));
     }
-    let wants = |codes| context.selection.wants_any(codes);
+
     let cluster_dns =
         kubeadm.kubelet_config.parsed().map(|config| config.cluster_dns.clone()).unwrap_or_default();
     let (info, certs, dns, proxy) =
@@ -52,11 +52,11 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
     let (info, root_ca, secrets, certs, dns, proxy, services, ()) = tokio::join!(
         kube.get::<core::ConfigMap>(&info),
         cluster_info::root_ca(kube),
-        only_if(wants(checks::NEED_SECRETS), async { tokens::list(kube).await.map(Some) }),
-        only_if(wants(checks::NEED_SECRETS), kube.get::<Metadata>(&certs)),
+        only_if(context.needs.has(SECRETS), async { tokens::list(kube).await.map(Some) }),
+        only_if(context.needs.has(SECRETS), kube.get::<Metadata>(&certs)),
         read_workload(kube, &dns),
         read_workload(kube, &proxy),
-        only_if(wants(checks::NEED_SERVICES), async { read_services(kube, &cluster_dns).await.map(Some) }),
+        only_if(context.needs.has(SERVICES), async { read_services(kube, &cluster_dns).await.map(Some) }),
         read_node_labels(kube, kubeadm)
     );
     let info = Reading::from(info);
@@ -67,7 +67,7 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
     kubeadm.cluster_info = info.map(|map| cluster_info::summarise(&map));
     kubeadm.certs = certs.map(|secret| uploaded_certs(secret.metadata));
     (kubeadm.dns, kubeadm.proxy, kubeadm.services) = (dns, proxy, services);
-    if wants(checks::NEED_GRANTS) {
+    if context.needs.has(GRANTS) {
         read_grants(kube, kubeadm).await;
     }
 }
@@ -189,7 +189,7 @@ fn custom_token_groups(kubeadm: &Kubeadm) -> Vec<String> {
 }
 
 async fn read_grant(kube: &Kube, grant: &Grant, token_groups: &[String]) -> GrantFacts {
-    let (stock_role, stand_in) = (grant.stock_role(), stand_in_for(&grant.binding));
+    let (stock_role, stand_in) = (grant.stock_role(), grant.binding.stand_in());
     let (denied, role, binding, stand_in) = tokio::join!(
         grant.review(kube, token_groups),
         only_if(stock_role.is_some(), kube.get::<Value>(&grant.role)),

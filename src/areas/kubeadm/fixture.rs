@@ -5,8 +5,8 @@ use super::config::KUBELET;
 pub use super::facts::*;
 pub use super::grants::GrantId;
 use super::grants::TOKEN_GROUP;
+use crate::audit::Report;
 pub use crate::audit::Selection;
-use crate::audit::{ClusterSnapshot, Report};
 use crate::model::Kind;
 pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, lines, problem};
@@ -121,7 +121,7 @@ pub fn upload_certs(kubeadm: &mut Kubeadm) {
 
 pub fn report(kubeadm: &Kubeadm, selection: &Selection) -> Report {
     let facts = Facts { cluster: Reading::Found(kubeadm.clone()), ..Facts::default() };
-    crate::testing::judge(ClusterSnapshot { kubeadm: Some(facts), ..ClusterSnapshot::default() }, selection)
+    crate::testing::judge(crate::testing::cluster(&super::KubeadmArea, "", facts), selection)
 }
 
 pub fn findings(kubeadm: &Kubeadm) -> Vec<String> {

@@ -3,57 +3,55 @@
 use futures::future::{OptionFuture, join_all};
 use std::collections::BTreeSet;
 
-use super::emqx::checks::EMQX_CHECKS;
 use super::facts::{Facts, Program, Set};
+use super::needs::{EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE};
 use super::quorum::{self, Tokenless};
 use super::workloads::Workloads;
 use super::{checks, gossip};
-use crate::audit::{CollectContext, Selection};
+use crate::audit::{CONSUL, CollectContext, Scope};
 use crate::client::kube::{Kube, LogPart};
-use crate::inventory::installation::{CONTAINER, Installation, Session};
+use crate::inventory::installation::{CONTAINER, Session};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 const MAX_LINES: usize = 2_000;
 
-pub async fn collect(
-    context: CollectContext<'_>,
-    namespace: Option<&str>,
-    installations: &Reading<Vec<Installation>>,
-) -> Facts {
-    let (kube, selection) = (&context.cluster.kube, context.selection);
+pub async fn collect(context: CollectContext<'_>) -> Facts {
+    let (kube, scope) = (&context.cluster.kube, context.scope);
     // For `--subject` and the ignore file, an EMQX resource stands for its sets, whatever the code.
-    let with_emqx = EMQX_CHECKS.iter().any(|check| selection.wants_any(check.codes))
-        || selection.subject.as_ref().is_some_and(|subject| subject.kind == Kind::EMQX)
-        || !selection.ignored.is_empty();
+    let with_emqx = context.needs.has(EMQX_RESOURCES)
+        || scope.subject.as_ref().is_some_and(|subject| subject.kind == Kind::EMQX)
+        || scope.has_ignore_rules;
+    let namespace = scope.namespace.as_deref();
     let mut workloads = Workloads::list(kube, namespace, with_emqx).await;
-    workloads.retain(|name| is_chosen(selection, name));
+    workloads.retain(|name| is_chosen(scope, name));
     workloads.fill(kube, BTreeSet::new()).await;
     let mut facts = workloads.facts();
     if let Reading::Found(sets) = &mut facts.sets
-        && super::needs_consul(selection)
+        && context.needs.has(CONSUL)
     {
-        join_all(sets.iter_mut().map(|set| ask_consul(context, set, installations))).await;
+        join_all(sets.iter_mut().map(|set| ask_consul(context, set))).await;
     }
     facts
 }
 
-fn is_chosen(selection: &Selection, name: &ObjectRef) -> bool {
-    selection.subject.as_ref().is_none_or(|subject| match (subject.kind, name.kind) {
+fn is_chosen(scope: &Scope, name: &ObjectRef) -> bool {
+    scope.subject.as_ref().is_none_or(|subject| match (subject.kind, name.kind) {
         (Kind::ReplicaSet, Kind::EMQX) => subject.name.starts_with(&name.name),
         (_, Kind::EMQX) => subject.matches(name),
-        _ => selection.may_concern(name),
+        (Kind::EMQX | Kind::ReplicaSet, _) => false,
+        _ => scope.may_concern(name),
     })
 }
 
-async fn ask_consul(context: CollectContext<'_>, set: &mut Set, installations: &Reading<Vec<Installation>>) {
-    let needs_quorum = context.selection.names(&checks::QUORUM)
-        || (context.selection.wants_any(checks::NEED_QUORUM) && checks::is_restart_due(set));
+async fn ask_consul(context: CollectContext<'_>, set: &mut Set) {
+    let needs_quorum =
+        context.needs.has(QUORUM_ALWAYS) || (context.needs.has(QUORUM_IF_DUE) && checks::is_restart_due(set));
     if set.consul().is_none() || !(needs_quorum || checks::gossip::rewritten_key(set).is_some()) {
         return;
     }
     let session = async {
         let installation =
-            installations.known()?.into_iter().flatten().find(|one| one.stateful_set() == set.name);
+            context.installations.known()?.into_iter().flatten().find(|one| one.stateful_set() == set.name);
         let installation = installation
             .ok_or_else(|| Problem::new("the servers changed during the audit", "run this again"))?;
         Ok::<_, Problem>(Session::open(context.cluster, installation).await)

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::emqx::resource::EmqxResource;
 use super::facts::Facts;
 use super::workloads::{RawSet, Workloads};
-use crate::audit::{ClusterSnapshot, Report, Selection};
+use crate::audit::{Report, Selection};
 use crate::model::{Kind, Reading, merged};
 pub use crate::testing::{NONE, ago, found, lines, problem, unchecked_lines};
 
@@ -133,10 +133,7 @@ pub fn workloads(objects: &[Value]) -> Workloads {
 
 pub fn report_for(facts: Facts, selection: &Selection) -> Report {
     assert!(!json!(facts).to_string().contains("s3cret"));
-    let report = crate::testing::judge(
-        ClusterSnapshot { ordering: Some(facts), ..ClusterSnapshot::default() },
-        selection,
-    );
+    let report = crate::testing::judge(crate::testing::cluster(&super::OrderingArea, "", facts), selection);
     assert!(!json!(crate::render::audit_json(&report)).to_string().contains("s3cret"));
     report
 }

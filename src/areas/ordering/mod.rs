@@ -9,67 +9,76 @@ mod faults;
 #[cfg(test)]
 mod fixture;
 mod gossip;
+mod needs;
 mod persisted;
 mod preflight;
-pub mod preview;
+mod preview;
 mod quorum;
 mod repairs;
-mod row;
+mod table;
 mod workloads;
 
 use checks::SET_CHECKS;
-pub use collect::collect;
 use emqx::checks::EMQX_CHECKS;
-pub use facts::Facts;
+use facts::Facts;
 
-use crate::audit::{Area, Check, Code, Findings, Selection};
-use crate::model::{Kind, ObjectRef, Reading};
+use crate::audit::{
+    Area, Check, CheckInfo, CollectContext, Findings, Judged, Permission, Preview, Scope, Table, TableContext,
+};
+use crate::model::{Problem, Reading};
 
 /// How long a state that may pass by itself counts as `info`.
 const GRACE: std::time::Duration = std::time::Duration::from_secs(120);
 
-pub fn codes() -> Vec<&'static Code> {
-    // Some faults have one code for several kinds of workload.
-    let mut all =
-        [Check::codes_of(EMQX_CHECKS), Check::codes_of(SET_CHECKS), Check::codes_of(preview::CHECKS)]
-            .concat();
-    let mut seen = std::collections::BTreeSet::new();
-    all.retain(|code| seen.insert(code.name));
-    all
+pub struct OrderingArea;
+
+impl Area for OrderingArea {
+    const NAME: &'static str = "ordering";
+    const PERMISSIONS: &'static [Permission] = &[
+        Permission::audit("", "pods/log", "get"),
+        Permission::audit("", "events", "list"),
+        Permission::audit("apps", "deployments replicasets", "get list"),
+        Permission::audit("apps.emqx.io", "emqxes", "get list"),
+        Permission::repair("apps.emqx.io", "emqxes", "patch"),
+    ];
+    type Facts = Facts;
+
+    fn checks() -> Vec<CheckInfo> {
+        [Check::infos(EMQX_CHECKS), Check::infos(SET_CHECKS), Check::infos(preview::CHECKS)].concat()
+    }
+
+    async fn collect(context: CollectContext<'_>) -> Facts {
+        collect::collect(context).await
+    }
+
+    fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
+        for Judged { facts, out, .. } in clusters {
+            judge_cluster(facts, out);
+        }
+    }
+
+    fn tables(clusters: &[(&str, &Facts)], context: &TableContext<'_>) -> Vec<Table> {
+        vec![table::table(clusters, context)]
+    }
+
+    async fn preview(preview: &Preview<'_>, scope: &Scope, out: &mut Findings) -> Result<(), Problem> {
+        preview::run(preview, scope.namespace.as_deref(), out).await
+    }
 }
 
-pub fn is_in_scope(selection: &Selection) -> bool {
-    let kinds = [Kind::EMQX, Kind::Pod, Kind::ReplicaSet, Kind::StatefulSet];
-    selection.wants_area(Area::Ordering)
-        && selection.subject.as_ref().is_none_or(|one| kinds.contains(&one.kind))
-}
-
-/// Whether Consul's servers may have to be asked about their quorum or their keyring.
-pub fn needs_consul(selection: &Selection) -> bool {
-    is_in_scope(selection)
-        && (selection.wants_any(checks::NEED_QUORUM) || selection.wants_any(checks::NEED_KEYRING))
-}
-
-pub fn judge(facts: &Facts, out: &mut Findings<'_>) {
-    let selection = out.selection;
-    out.enter(Area::Ordering, None);
-    let unread = [facts.sets.as_ref().map(drop), facts.brokers.as_ref().map(drop)];
-    for reading in unread {
+fn judge_cluster(facts: &Facts, out: &mut Findings) {
+    for reading in [facts.sets.as_ref().map(drop), facts.brokers.as_ref().map(drop)] {
         if let Reading::Unreadable(problem) = reading {
             out.unchecked(None, problem);
         }
     }
-    let in_namespace =
-        |name: &ObjectRef| selection.namespace.is_none() || selection.namespace == name.namespace;
-    for emqx in facts.brokers.items().filter(|emqx| in_namespace(&emqx.name)) {
-        out.enter(Area::Ordering, Some(emqx.name.clone()));
-        out.run_with_row(EMQX_CHECKS, emqx, emqx::row::of_emqx);
-        for set in emqx.sets.items().filter(|set| set.name.kind == Kind::StatefulSet) {
-            out.run_with_row(SET_CHECKS, set, row::of_set);
-        }
+    let judge_set =
+        |out: &mut Findings, set: &facts::Set| out.within(&set.name, |out| out.run(SET_CHECKS, set));
+    for emqx in facts.brokers.items() {
+        out.within(&emqx.name, |out| {
+            out.run(EMQX_CHECKS, emqx);
+            emqx.stateful_sets().for_each(|set| judge_set(out, set));
+        });
     }
-    for set in facts.sets.items().filter(|set| in_namespace(&set.name)) {
-        out.enter(Area::Ordering, Some(set.name.clone()));
-        out.run_with_row(SET_CHECKS, set, row::of_set);
-    }
+    facts.sets.items().for_each(|set| judge_set(out, set));
 }

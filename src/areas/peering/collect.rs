@@ -22,11 +22,8 @@ const POLL_EVERY: Duration = Duration::from_secs(2);
 /// The lease of the controller's leader.
 const HAND_OVER: Duration = Duration::from_secs(90);
 
-pub async fn collect(
-    context: CollectContext<'_>,
-    namespace: Option<&str>,
-    installations: &Reading<Vec<Installation>>,
-) -> Facts {
+pub async fn collect(context: CollectContext<'_>) -> Facts {
+    let (installations, namespace) = (context.installations, context.scope.namespace.as_deref());
     let started = Instant::now();
     let limit = context.observe.limit.unwrap_or(Duration::MAX).min(2 * checks::MAX_WATCH);
     let mut facts = look(context.cluster, namespace, installations).await;

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 pub use super::facts::*;
 pub use super::token::{Defect, TokenFacts};
-use crate::audit::{ClusterSnapshot, Report, Selection};
+use crate::audit::{Report, Selection};
 use crate::inventory::installation::Installation;
 pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, problem};
@@ -129,19 +127,8 @@ pub fn after(change: impl FnOnce(&mut Pair)) -> Pair {
     pair
 }
 
-/// Every scene also shows that `--only CODE` agrees with the full run, for each code.
 pub fn report(clusters: &[Facts]) -> Report {
-    let full = report_for(clusters, &Selection::default());
-    let is_unfinished =
-        full.findings.iter().any(|finding| finding.code.name == "peering/rotation-unfinished");
-    for code in super::codes() {
-        let alone = report_only(clusters, code.name).findings;
-        let of_code: Vec<_> = full.findings.iter().filter(|finding| finding.code == code).collect();
-        // The command that began a rotation also finishes it.
-        let is_resumed = is_unfinished && code.name == "peering/stream-down";
-        assert!(is_resumed || json!(alone) == json!(of_code), "{}: {alone:?}", code.name);
-    }
-    full
+    report_for(clusters, &Selection::default())
 }
 
 pub fn report_only(clusters: &[Facts], code: &str) -> Report {
@@ -149,10 +136,8 @@ pub fn report_only(clusters: &[Facts], code: &str) -> Report {
 }
 
 fn report_for(clusters: &[Facts], selection: &Selection) -> Report {
-    let snapshot = |(n, facts): (usize, &Facts)| ClusterSnapshot {
-        context: n.to_string(),
-        peering: Some(facts.clone()),
-        ..ClusterSnapshot::default()
+    let snapshot = |(n, facts): (usize, &Facts)| {
+        crate::testing::cluster(&super::PeeringArea, &n.to_string(), facts.clone())
     };
     crate::testing::judge_all(clusters.iter().enumerate().map(snapshot).collect(), selection)
 }

@@ -11,68 +11,102 @@ mod fixture;
 mod pairing;
 mod repairs;
 mod resource;
-mod row;
+mod table;
 mod token;
 
 use checks::CHECKS;
-pub use collect::collect;
-pub use facts::Facts;
+use facts::Facts;
 use pairing::Peering;
-pub use pairing::join;
 pub use token::defect_of;
 
-use crate::audit::{Area, Check, Code, Findings, Selection};
-use crate::model::Kind;
+use crate::audit::{
+    Area, CONSUL, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table,
+    TableContext,
+};
+use crate::model::ObjectRef;
 
-pub fn codes() -> Vec<&'static Code> {
-    Check::codes_of(CHECKS)
+const GROUP: &str = "consul.hashicorp.com";
+
+pub struct PeeringArea;
+
+impl Area for PeeringArea {
+    const NAME: &'static str = "peering";
+    const NEEDS: &'static [Need] = &[CONSUL];
+    const PERMISSIONS: &'static [Permission] = &[
+        Permission::audit(GROUP, "peeringacceptors peeringdialers", "get list"),
+        Permission::repair(
+            GROUP,
+            "peeringacceptors peeringacceptors/status peeringdialers peeringdialers/status",
+            "patch",
+        ),
+        Permission::repair("", "secrets", "create patch"),
+    ];
+    type Facts = Facts;
+
+    fn checks() -> Vec<CheckInfo> {
+        Check::infos(CHECKS)
+    }
+
+    async fn collect(context: CollectContext<'_>) -> Facts {
+        collect::collect(context).await
+    }
+
+    fn judge(clusters: Vec<Judged<'_, Facts>>, scope: &Scope) {
+        let peerings = pairing::join(clusters.iter().map(|cluster| (cluster.context, cluster.facts)));
+        for Judged { context, facts, out } in clusters {
+            report_unread(facts, out);
+            for peering in peerings.iter().filter(|peering| peering.end.context == context) {
+                match chosen_installation(peering, scope) {
+                    Some(set) => out.within(&set, |out| judge_peering(peering, out)),
+                    None => judge_peering(peering, out),
+                }
+            }
+        }
+    }
+
+    fn tables(clusters: &[(&str, &Facts)], context: &TableContext<'_>) -> Vec<Table> {
+        let scope = context.scope;
+        let mut peerings = pairing::join(clusters.iter().copied());
+        peerings.retain(|peering| {
+            let subject = &peering.end.subject;
+            (scope.has_namespace_of(subject) && scope.chooses(subject))
+                || chosen_installation(peering, scope).is_some()
+        });
+        vec![table::table(&peerings, context)]
+    }
 }
 
-pub fn is_in_scope(selection: &Selection) -> bool {
-    let concerns = selection
-        .subject
-        .as_ref()
-        .is_none_or(|subject| subject.kind.is_peering() || subject.kind == Kind::StatefulSet);
-    selection.wants_area(Area::Peering) && concerns
-}
-
-/// `peerings` are those of all contexts, already paired.
-pub fn judge(context: &str, facts: &Facts, peerings: &[Peering], out: &mut Findings<'_>) {
-    out.enter(Area::Peering, None);
+fn report_unread(facts: &Facts, out: &mut Findings) {
     for (index, mesh) in facts.meshes.iter().enumerate() {
         // Where it has resources, each says for itself what it could not be compared with.
-        let is_told = facts.resources.items().any(|one| pairing::mesh_of(&facts.meshes, one) == Some(index));
-        if let (Err(problem), false) = (mesh.records.known(), is_told) {
+        let has_resources =
+            facts.resources.items().any(|one| pairing::mesh_of(&facts.meshes, one) == Some(index));
+        if let (Err(problem), false) = (mesh.records.known(), has_resources) {
             out.unchecked(Some(mesh.installation.stateful_set()), problem);
         }
     }
     for problem in [facts.unread_resources(), facts.problem.clone()].into_iter().flatten() {
         out.unchecked(None, problem);
     }
-    for peering in peerings.iter().filter(|peering| peering.end.context == context) {
-        let end = &peering.end;
-        if out
-            .selection
-            .namespace
-            .as_ref()
-            .is_some_and(|namespace| end.subject.namespace.as_ref() != Some(namespace))
-        {
-            continue;
+}
+
+/// Under `--subject`, an installation's StatefulSet stands for its peerings.
+fn chosen_installation(Peering { end, .. }: &Peering, scope: &Scope) -> Option<ObjectRef> {
+    let set = end.mesh.as_ref()?.installation.stateful_set();
+    (scope.subject.is_some() && scope.chooses(&set) && scope.has_namespace_of(&end.subject)).then_some(set)
+}
+
+fn judge_peering(peering: &Peering, out: &mut Findings) {
+    let subject = &peering.end.subject;
+    out.within(subject, |out| {
+        if peering.peer.is_none() {
+            out.note_about(
+                subject,
+                format!(
+                    "The far end of {subject} is not in this scope. Add its --context to check the pair."
+                ),
+            );
         }
-        // Under `--subject`, an installation's StatefulSet stands for its peerings.
-        let set = end.mesh.as_ref().map(|mesh| mesh.installation.stateful_set());
-        let by_set =
-            set.filter(|set| out.selection.subject.as_ref().is_some_and(|subject| subject.matches(set)));
-        out.enter(Area::Peering, Some(by_set.unwrap_or_else(|| end.subject.clone())));
-        if out.covers(&end.subject) {
-            out.peering(row::of(peering));
-            if peering.peer.is_none() {
-                out.note(format!(
-                    "The far end of {} is not in this scope. Add its --context to check the pair.",
-                    end.subject
-                ));
-            }
-            out.run(CHECKS, peering);
-        }
-    }
+        out.run(CHECKS, peering);
+    });
 }

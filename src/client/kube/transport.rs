@@ -190,7 +190,7 @@ impl Transport {
                     format!(
                         "the API server at {} did not answer in {}",
                         self.server,
-                        term::text::span(timeout)
+                        crate::model::text::span(timeout)
                     ),
                     "check its health and the network, or raise --request-timeout",
                 )

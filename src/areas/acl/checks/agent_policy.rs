@@ -1,11 +1,13 @@
 use crate::areas::acl::facts::{Consul, Server};
+use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::repairs::{CreatePolicy, WidenPolicy};
-use crate::areas::acl::table::TokenStatus;
+use crate::areas::acl::verdict::TokenStatus;
 use crate::areas::acl::{policy, verdict};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::Problem;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&WEAK, &MISSING], run };
+pub const CHECK: Check<Consul> =
+    Check::new(&[&WEAK, &MISSING], &[Kind::StatefulSet], run).needs(&[LOGS, VERDICTS]);
 
 pub const WEAK: Code = Code {
     name: "acl/agent-policy-weak",
@@ -34,7 +36,7 @@ pub fn denies(consul: &Consul, server: &Server) -> bool {
     consul.policy.found().is_some_and(|policy| policy.denies.contains(&server.name))
 }
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     if !consul.is_chart_managed_primary() {
         return Ok(());

@@ -1,15 +1,17 @@
 //! The bootstrap Secret against Consul's data: not yet written, lost, or left over.
 
-use super::init_job;
+use super::{ANY_TOKEN, BOOTSTRAP, init_job};
 use crate::areas::acl::facts::{Consul, Probe, TokenRights, Tokenless};
+use crate::areas::acl::needs::LOGS;
 use crate::areas::acl::repairs::RestoreBootstrapToken;
-use crate::areas::acl::table::TokenStatus;
 use crate::areas::acl::verdict;
-use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::areas::acl::verdict::TokenStatus;
+use crate::audit::{Check, Code, Findings, MANAGEMENT_TOKEN, Remedy, Severity};
 use crate::inventory::installation::{Source, TokenRole};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID], run };
+pub const CHECK: Check<Consul> =
+    Check::new(&[&MISSING, &INVALID], &[Kind::StatefulSet, Kind::Secret], run).needs(&[LOGS]);
 
 const REPAIR: &str = "Opt-in: store a new management token, and keep any old value under another key. With a token of \
                       yours that has `acl:write`, it is minted. With none, Consul is bootstrapped, after its reset \
@@ -65,24 +67,12 @@ fn is_fresh(consul: &Consul) -> bool {
     consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::NotBootstrapped))
 }
 
-/// Where Consul has never been bootstrapped, every missing token has that one cause.
-pub fn explains_all(consul: &Consul, out: &Findings<'_>) -> bool {
-    let code = if is_unwritten(consul) { &MISSING } else { &INVALID };
-    is_fresh(consul)
-        && fault(consul).is_some()
-        && secret(consul).is_some_and(|(secret, _)| out.shows(code, &secret))
+/// The Secret has no management token, and the user has given none.
+pub fn lacks_management_token(consul: &Consul) -> bool {
+    secret(consul).is_some() && fault(consul).is_some() && consul.supplied_token.is_absent()
 }
 
-/// What to say of a repair that needs a management token, while the Secret has none and the user has given none.
-pub fn blocks(consul: &Consul) -> Option<Remedy> {
-    let (secret, _) =
-        secret(consul).filter(|_| fault(consul).is_some() && consul.supplied_token.is_absent())?;
-    let remedy =
-        Remedy::manual(format!("pass a management token with --consul-token-file, or repair {secret} first"));
-    Some(Remedy { follows: Some(secret), ..remedy })
-}
-
-/// The stored token's standing, or why it cannot be judged.
+/// What the stored token is good for, or why it cannot be judged.
 fn rights(consul: &Consul) -> Result<Option<&TokenRights>, Problem> {
     let rights = consul.bootstrap.known()?;
     if let (None, Some(doubt)) = (rights, &consul.installation.token_doubt) {
@@ -113,7 +103,7 @@ fn fault(consul: &Consul) -> Option<&'static str> {
     })
 }
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some((secret, key)) = secret(consul) else { return Ok(()) };
     let Some(fault) = fault(consul) else {
@@ -135,9 +125,20 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
         .then_some(
             "a provided token that was changed is accepted once a restarted server becomes the leader",
         );
-    out.find(
-        code.at(severity, secret, format!("{fault} {}", story(consul))).evidence(provided).repair(remedy),
-    );
+    let set = consul.installation.stateful_set();
+    let advice = format!("pass a management token with --consul-token-file, or repair {secret} first");
+    let mut finding =
+        code.at(severity, secret, format!("{fault} {}", story(consul))).evidence(provided).repair(remedy);
+    if lacks_management_token(consul) {
+        finding = finding.takes_away_advising(MANAGEMENT_TOKEN, &set, advice);
+    }
+    if is_fresh(consul) {
+        finding = finding.takes_away(ANY_TOKEN, &set);
+    }
+    if answers(consul) && !is_bootstrapped(consul) {
+        finding = finding.takes_away(BOOTSTRAP, &set);
+    }
+    out.find(finding);
     Ok(())
 }
 
@@ -397,5 +398,45 @@ mod tests {
                 "{said}"
             );
         }
+    }
+
+    #[test]
+    fn a_reinstall_over_old_secrets_has_one_cause_and_a_lost_secret_causes_nothing() {
+        let causes = |consul: &Consul| {
+            let report = report(consul, &Selection::default());
+            report
+                .findings
+                .iter()
+                .map(|finding| finding.caused_by.as_ref().map(|cause| cause.code.name))
+                .collect::<Vec<_>>()
+        };
+        let mut reinstalled = with(Reading::Found(TokenRights::Unknown), true);
+        found(&mut reinstalled.components).secrets.push(ComponentSecret {
+            name: "consul-client-acl-token".into(),
+            works: Reading::Found(false),
+            policy: Reading::Unreadable(problem("no token")),
+            users: vec![crate::model::Kind::DaemonSet.named("consul", "client")],
+            stale: Reading::Absent,
+            secondaries: Vec::new(),
+        });
+        let cause = Some("acl/bootstrap-token-invalid");
+        assert_eq!(causes(&reinstalled), [None, cause, cause, cause, cause]);
+        let text = crate::render::audit_text(
+            &report(&reinstalled, &Selection::default()),
+            &Selection::default(),
+            None,
+            crate::render::Style::PLAIN,
+        );
+        assert_eq!(text.lines().filter(|line| line.starts_with("error")).count(), 1, "{text}");
+        assert!(
+            text.contains("4 effects: acl/component-token-invalid, acl/server-token-missing (3)"),
+            "{text}"
+        );
+        assert!(text.contains("1 error · 4 effects · "), "{text}");
+
+        let mut lost = with(Reading::Absent, false);
+        log(&mut lost.servers[2], 5, EventKind::Denied(Denial::Anonymous));
+        assert_eq!(causes(&lost), [None, None]);
+        assert_eq!(findings(&lost)[1], "error acl/server-token-missing pod/consul-server-2 manual");
     }
 }

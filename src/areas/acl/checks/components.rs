@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::{bootstrap_token, init_job};
+use super::{after_bootstrap, init_job, making_tokens};
 use crate::areas::acl::facts::{ComponentSecret, Consul, Login, LoginGap};
 use crate::areas::acl::holders::Holder;
+use crate::areas::acl::needs::{COMPONENTS, LOGS};
 use crate::areas::acl::repairs::{ReissueComponentToken, RestartTokenHolders};
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
 use crate::model::text::{count, quote};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &LOGIN_BROKEN], run };
+pub const CHECK: Check<Consul> =
+    Check::new(&[&MISSING, &INVALID, &LOGIN_BROKEN], &[Kind::StatefulSet, Kind::Secret], run)
+        .needs(&[LOGS, COMPONENTS])
+        .may_follow(&[Suspect::Loss(QUORUM)]);
 
 const REPAIR: &str = "Safe where the component's policy exists and a pod uses the Secret: store a new token. Then opt-in: \
                       restart the pods that hold a dead one, one at a time. Manual where the policy is gone, since rules \
@@ -41,10 +45,9 @@ const LOGIN_BROKEN: Code = Code {
     repair: "Manual: run the init Job again.",
 };
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
-    let Some(components) = consul.components.known()?.filter(|_| !bootstrap_token::explains_all(consul, out))
-    else {
+    let Some(components) = consul.components.known()? else {
         return Ok(());
     };
     for secret in &components.secrets {
@@ -56,12 +59,10 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
                 Some(_) => out.pass(&name),
                 None => {}
             },
-            Ok(_) => out.find(broken_secret(consul, secret, name)),
+            Ok(_) => out.find(after_bootstrap(consul, broken_secret(consul, secret, name))),
         }
     }
-    if out.selection.wants(&LOGIN_BROKEN) {
-        logins(consul, &components.logins, out)?;
-    }
+    out.concerning(&[&LOGIN_BROKEN], |out| logins(consul, &components.logins, out));
     components.incomplete.clone().map_or(Ok(()), Err)
 }
 
@@ -93,7 +94,7 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
             "The token in this Secret is unknown to Consul or has no rights left. No pod here uses it.",
         ),
     };
-    let remedy = init_job::holding_back(consul, remedy(consul, secret, &name));
+    let remedy = init_job::holding_back(consul, making_tokens(consul, remedy(consul, secret, &name)));
     let users = secret.users.iter().map(|user| format!("used by {user}"));
     let secondaries = secret.secondaries.iter().map(|name| format!("federated with datacenter {name}"));
     code.at(severity, name, message).evidence(users.chain(secondaries)).repair(remedy)
@@ -124,13 +125,7 @@ fn stale_pods(consul: &Consul, holders: &[Holder], name: ObjectRef) -> Finding {
             Kind::StatefulSet => format!("kubectl rollout restart {}", workload.arguments()),
             _ => format!("kubectl delete {}  # and create it again", workload.arguments()),
         };
-        (
-            2,
-            Remedy {
-                commands: by_workload.keys().map(restart).collect(),
-                ..Remedy::manual("restart them yourself")
-            },
-        )
+        (2, Remedy::manual("restart them yourself").commands(by_workload.keys().map(restart)))
     };
     let message =
         "This Secret has a good token, but pods still hold a dead one. They read it only when they start.";
@@ -138,9 +133,6 @@ fn stale_pods(consul: &Consul, holders: &[Holder], name: ObjectRef) -> Finding {
 }
 
 fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy {
-    if let Some(blocked) = bootstrap_token::blocks(consul) {
-        return blocked;
-    }
     let policy = match secret.policy.known() {
         Err(problem) => return Remedy::manual(format!("a token cannot be made from here: {problem}")),
         Ok(Some(policy)) if consul.primary().is_none() => policy.clone(),
@@ -180,7 +172,7 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
 }
 
 /// They have one cause and one cure, so they are one finding.
-fn logins(consul: &Consul, logins: &[Login], out: &mut Findings<'_>) -> Result<(), Problem> {
+fn logins(consul: &Consul, logins: &[Login], out: &mut Findings) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
     let gaps = logins.iter().filter_map(|Login { workload, method, gap }| {
         Some(match gap.found()? {
@@ -196,7 +188,10 @@ fn logins(consul: &Consul, logins: &[Login], out: &mut Findings<'_>) -> Result<(
             set,
             "Components cannot log in to Consul, so their next pods will not start.",
         );
-        out.find(finding.evidence(gaps).repair(init_job::run_again(consul, "run the ACL init job again")));
+        out.find(after_bootstrap(
+            consul,
+            finding.evidence(gaps).repair(init_job::run_again(consul, "run the ACL init job again")),
+        ));
     } else if logins.iter().any(|login| login.gap.is_absent()) {
         out.pass(&set);
     }

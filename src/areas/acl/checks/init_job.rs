@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use super::{GRACE, bootstrap_token};
 use crate::areas::acl::facts::{Consul, JobState};
+use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Grade, Hold, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::text::{quote, span};
-use crate::model::{Problem, Reading};
+use crate::model::{Kind, Problem, Reading};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&FAILED, &RUNNING, &DEFERRED], run };
+pub const CHECK: Check<Consul> =
+    Check::new(&[&FAILED, &RUNNING, &DEFERRED], &[Kind::StatefulSet, Kind::Job], run).needs(&[LOGS]);
 
 const FAILED: Code = Code {
     name: "acl/init-job-failed",
@@ -46,13 +48,13 @@ pub fn severity(consul: &Consul) -> Severity {
 
 /// Keeps a repair out of a running job's way.
 pub fn holding_back(consul: &Consul, remedy: Remedy) -> Remedy {
-    let is_manual = remedy.grade == Grade::Manual;
+    let is_manual = remedy.grade() == Grade::Manual;
     let hold = Hold { what: "the ACL init job to end", limit: GRACE };
     match (consul.running_job(), &consul.job) {
         (Some(_), _) if is_manual => remedy.after(hold),
         (Some(_), _) => {
             let delayed =
-                if remedy.grade == Grade::Safe { remedy.after(hold) } else { remedy.opt_in_after(hold) };
+                if remedy.grade() == Grade::Safe { remedy.after(hold) } else { remedy.opt_in_after(hold) };
             delayed.opt_in("The ACL init job is still running, and may be about to do the same.")
         }
         (None, Reading::Unreadable(problem)) if !is_manual => {
@@ -77,7 +79,7 @@ pub fn run_again(consul: &Consul, summary: &str) -> Remedy {
     remedy
 }
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let installation = &consul.installation;
     if !installation.settings.chart_managed {
         return Ok(());
@@ -116,7 +118,11 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
             ),
         };
     remedy.commands.insert(0, read_log);
-    out.find(finding.repair(remedy));
+    // The job stops at a token that Consul refuses.
+    let secret = installation.token_secret();
+    out.find(secret.iter().fold(finding.repair(remedy), |finding, secret| {
+        finding.effect_of(&bootstrap_token::INVALID, secret)
+    }));
     Ok(())
 }
 

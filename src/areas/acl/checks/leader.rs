@@ -1,10 +1,11 @@
 use super::GRACE;
 use crate::areas::acl::facts::Consul;
-use crate::audit::{Check, Code, Findings, Hold, Remedy, Severity};
+use crate::areas::acl::needs::LOGS;
+use crate::audit::{Check, Code, Findings, Hold, QUORUM, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::{Problem, Reading};
+use crate::model::{Kind, Problem, Reading};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&NO_LEADER], run };
+pub const CHECK: Check<Consul> = Check::new(&[&NO_LEADER], &[Kind::StatefulSet], run).needs(&[LOGS]);
 
 const NO_LEADER: Code = Code {
     name: "acl/no-leader",
@@ -14,7 +15,7 @@ const NO_LEADER: Code = Code {
     repair: "Manual: bring a majority of the servers back.",
 };
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
     if consul.servers.iter().any(|server| server.leader.found().is_some()) {
         out.pass(&set);
@@ -40,7 +41,7 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
             "Consul has no leader. It takes no writes, and no token can be judged until it has one.";
         NO_LEADER.at(Severity::Error, set, message).repair(remedy)
     };
-    out.find(finding.evidence(evidence));
+    out.find(finding.evidence(evidence).takes_away(QUORUM, &consul.installation.stateful_set()));
     Ok(())
 }
 

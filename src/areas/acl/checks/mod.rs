@@ -15,7 +15,7 @@ mod surplus;
 mod tokenless;
 
 use super::facts::Consul;
-use crate::audit::{Check, Code, Selection};
+use crate::audit::{Check, Finding, MANAGEMENT_TOKEN, Prerequisite, QUORUM, Remedy};
 
 /// These hold even where ACLs are off, or no server runs.
 pub const UNCONDITIONAL: &[Check<Consul>] = &[reset::CHECK];
@@ -35,26 +35,22 @@ pub const CHECKS: &[Check<Consul>] = &[
     surplus::CHECK,
 ];
 
-/// The codes that need the servers' logs, and perhaps a watch.
-pub const NEED_VERDICTS: &[&Code] = &[
-    &agent_policy::WEAK,
-    &agent_policy::MISSING,
-    &server_token::MISSING,
-    &server_token::INVALID,
-    &server_token::WEAK,
-    &server_token::FAILING,
-    &server_token::UNKNOWN,
-];
+/// Of the servers' StatefulSet: Consul has made its first token. Until then every other one is missing or unknown.
+const BOOTSTRAP: Prerequisite = Prerequisite("the ACL bootstrap");
+/// The same, where Consul says so itself. Other tokens are then not worth listing.
+const ANY_TOKEN: Prerequisite = Prerequisite("any token at all");
 
-/// The codes whose findings rest on no log, and not on whether Consul is bootstrapped.
-const SELF_CONTAINED: [&[&Code]; 4] =
-    [reset::CHECK.codes, persistence::CHECK.codes, node_id::CHECK.codes, surplus::CHECK.codes];
-
-pub fn need_logs(selection: &Selection) -> bool {
-    CHECKS.iter().any(|check| !SELF_CONTAINED.contains(&check.codes) && selection.wants_any(check.codes))
+/// For a finding about a token that the init job makes after the bootstrap.
+fn after_bootstrap(consul: &Consul, finding: Finding) -> Finding {
+    let set = consul.installation.stateful_set();
+    finding.part_of(ANY_TOKEN, &set).effect_of(BOOTSTRAP, &set)
 }
 
-pub const NEED_COMPONENTS: &[&Code] = components::CHECK.codes;
+/// For a repair that makes a token.
+fn making_tokens(consul: &Consul, remedy: Remedy) -> Remedy {
+    let set = consul.installation.stateful_set();
+    remedy.needs(QUORUM, &set).needs(MANAGEMENT_TOKEN, &set)
+}
 
 /// How long a state that is normal at start-up counts as `info`.
 const GRACE: std::time::Duration = std::time::Duration::from_secs(60);

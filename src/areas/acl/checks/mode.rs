@@ -7,11 +7,13 @@ use std::time::Duration;
 use super::GRACE;
 use crate::areas::acl::facts::{Consul, Probe, Server};
 use crate::areas::acl::log::EventKind;
+use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Hold, Remedy, Severity};
 use crate::inventory::installation::consul_command_in;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&DISABLED, &LEGACY], run };
+pub const CHECK: Check<Consul> =
+    Check::new(&[&DISABLED, &LEGACY], &[Kind::StatefulSet, Kind::Pod], run).needs(&[LOGS]);
 
 const DISABLED: Code = Code {
     name: "acl/disabled-on-server",
@@ -35,7 +37,7 @@ const WAIT: Duration = Duration::from_secs(90);
 /// A follower must first join, which it retries every 30 s, and then waits up to 30 s for its own next check.
 const FOLLOWER_GRACE: Duration = Duration::from_secs(180);
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let pod = |server: &Server| consul.installation.object(Kind::Pod, &server.name);
     let in_mode = |probe| consul.servers.iter().filter(move |server| server.probe.found() == Some(&probe));
     let is_settling = consul.settled_for() < GRACE;
@@ -44,9 +46,7 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
         .filter(|names| !names.is_empty())
         .map(|names| format!("in legacy mode: {names}"));
 
-    let mut is_explained = false;
     for server in in_mode(Probe::AclsDisabled) {
-        is_explained |= out.shows(&DISABLED, &pod(server));
         let severity = if is_settling { Severity::Info } else { Severity::Error };
         let finding =
             DISABLED.at(severity, pod(server), "ACLs are off on this server, and on for the others.");
@@ -60,11 +60,7 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
         consul.servers.iter().find_map(|server| consul.installation.server_at(server.leader.found()?));
     let legacy_leader =
         in_mode(Probe::LegacyMode).find(|server| leader.is_some_and(|leader| leader.name == server.name));
-    let leader_explains = legacy_leader.is_some_and(|leader| out.shows(&LEGACY, &pod(leader)));
-    for server in in_mode(Probe::LegacyMode).filter(|_| !is_explained) {
-        if leader_explains && legacy_leader.is_some_and(|leader| leader.name != server.name) {
-            continue;
-        }
+    for server in in_mode(Probe::LegacyMode) {
         let grace = if leader.is_some() && legacy_leader.is_none() { FOLLOWER_GRACE } else { GRACE };
         let finding = if consul.settled_for() < grace && unreachable_primary(consul, server).is_none() {
             let remedy = Remedy::manual("wait; repair does that, and then goes on");
@@ -84,9 +80,15 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
                     pod(server),
                     "This server is stuck in legacy ACL mode, and refuses every token call.",
                 )
-                .repair(Remedy { commands: members.into_iter().collect(), ..Remedy::manual(cause) })
+                .repair(Remedy::manual(cause).commands(members))
         };
-        out.find(finding.evidence(held.clone().filter(|_| leader_explains)));
+        let is_leader = legacy_leader.is_some_and(|leader| leader.name == server.name);
+        let finding = finding.evidence(held.clone().filter(|_| is_leader));
+        let finding =
+            in_mode(Probe::AclsDisabled).fold(finding, |finding, off| finding.part_of(&DISABLED, &pod(off)));
+        out.find(
+            legacy_leader.iter().fold(finding, |finding, leader| finding.part_of(&LEGACY, &pod(leader))),
+        );
     }
     // A server that does not answer is told by the check of its token.
     if consul.servers.iter().all(|server| server.probe.found().is_none()) {

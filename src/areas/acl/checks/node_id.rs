@@ -5,7 +5,7 @@ use crate::client::clock::elapsed;
 use crate::inventory::installation::api_command_in;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&CONFLICT], run };
+pub const CHECK: Check<Consul> = Check::new(&[&CONFLICT], &[Kind::StatefulSet, Kind::Pod], run);
 
 const CONFLICT: Code = Code {
     name: "acl/node-id-conflict",
@@ -15,7 +15,7 @@ const CONFLICT: Code = Code {
     repair: "Manual: deregister the old node from the catalog; the leader then registers the new one.",
 };
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {

@@ -1,11 +1,12 @@
 use super::GRACE;
 use crate::areas::acl::facts::Consul;
+use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
 use crate::model::text::span;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&BROKEN], run };
+pub const CHECK: Check<Consul> = Check::new(&[&BROKEN], &[Kind::StatefulSet], run).needs(&[LOGS]);
 
 const BROKEN: Code = Code {
     name: "acl/replication-broken",
@@ -16,7 +17,7 @@ const BROKEN: Code = Code {
              never assigned over.",
 };
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some(primary) = consul.primary() else { return Ok(()) };
     let Some(status) = consul.replication.known()? else { return Ok(()) };

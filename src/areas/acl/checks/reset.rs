@@ -1,11 +1,11 @@
-use super::bootstrap_token;
+use super::bootstrap_token::{INVALID, MISSING};
 use crate::areas::acl::facts::Consul;
 use crate::areas::acl::repairs::{RemoveResetFile, reset_file};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::installation::RESET_ANNOTATION;
-use crate::model::Problem;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&UNFINISHED], run };
+pub const CHECK: Check<Consul> = Check::new(&[&UNFINISHED], &[Kind::StatefulSet], run);
 
 const UNFINISHED: Code = Code {
     name: "acl/reset-unfinished",
@@ -18,7 +18,7 @@ const UNFINISHED: Code = Code {
 };
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let installation = &consul.installation;
     let Some(begun_by) = &installation.unfinished_reset else { return Ok(()) };
     let remedy = Remedy::safe(
@@ -26,7 +26,11 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
         RemoveResetFile(installation.clone()),
     )
     .opt_in("It execs `rm` in each server's pod.");
-    let resumes = bootstrap_token::CHECK.codes.iter().copied().find(|code| code.name == begun_by);
+    let resumes: &[&Code] = match begun_by.as_str() {
+        name if name == MISSING.name => &[&MISSING],
+        name if name == INVALID.name => &[&INVALID],
+        _ => &[],
+    };
     let message =
         "An ACL reset was cut short. Anyone who reaches Consul may be able to get a management token.";
     let evidence = format!(
@@ -37,7 +41,8 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
         UNFINISHED
             .at(Severity::Error, installation.stateful_set(), message)
             .evidence([evidence])
-            .repair(Remedy { resumes, ..remedy }),
+            .repair(remedy)
+            .resuming(resumes),
     );
     Ok(())
 }

@@ -1,14 +1,18 @@
-use super::{agent_policy, bootstrap_token, init_job};
+use super::{after_bootstrap, agent_policy, bootstrap_token, init_job, making_tokens};
 use crate::areas::acl::facts::{Consul, Server};
+use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::repairs::IssueServerToken;
-use crate::areas::acl::table::TokenStatus;
+use crate::areas::acl::verdict::TokenStatus;
 use crate::areas::acl::verdict::{self, Verdict};
 use crate::areas::acl::{naming, policy};
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
 use crate::inventory::installation::consul_command_in;
 use crate::model::{Kind, Problem, Reading};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], run };
+pub const CHECK: Check<Consul> =
+    Check::new(&[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], &[Kind::StatefulSet, Kind::Pod], run)
+        .needs(&[LOGS, VERDICTS])
+        .may_follow(&[Suspect::Loss(QUORUM)]);
 
 const REPAIR: &str = "Safe: give the server a token under the init job's own names, and verify that its writes are \
                       accepted. Opt-in while that job runs, or where the chart does not manage ACLs. Manual where \
@@ -52,7 +56,7 @@ pub const UNKNOWN: Code = Code {
     repair: "Opt-in: give it a token all the same. The one that it holds cannot be read back.",
 };
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     for server in &consul.servers {
         let pod = consul.installation.object(Kind::Pod, &server.name);
@@ -86,16 +90,13 @@ fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
             TokenStatus::Weak => (&WEAK, "This server's agent token is too weak"),
             TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
         };
-        let told_as_policy = agent_policy::is_cause(consul, server, verdict.accessor())
-            && consul.is_chart_managed_primary()
-            && out.shows(&agent_policy::WEAK, &consul.installation.stateful_set());
-        if !told_as_policy && !bootstrap_token::explains_all(consul, out) {
-            let message = format!("{message}, so it cannot update its own node.");
-            let finding = code
-                .at(init_job::severity(consul), pod, message)
-                .evidence(evidence(consul, server, &verdict));
-            out.find(with_remedy(finding, consul, server, &verdict));
+        let message = format!("{message}, so it cannot update its own node.");
+        let mut finding =
+            code.at(init_job::severity(consul), pod, message).evidence(evidence(consul, server, &verdict));
+        if agent_policy::is_cause(consul, server, verdict.accessor()) {
+            finding = finding.part_of(&agent_policy::WEAK, &consul.installation.stateful_set());
         }
+        out.find(after_bootstrap(consul, with_remedy(finding, consul, server, &verdict)));
     }
     Ok(())
 }
@@ -156,10 +157,10 @@ pub fn obstacle(consul: &Consul, server: &Server) -> Option<Remedy> {
         ));
         return Some(remedy.command(consul_command_in(&pod, &["acl", "set-agent-token", "agent", ""])));
     }
-    if let Some(remedy) = bootstrap_token::blocks(consul) {
-        return Some(remedy);
-    }
-    if let Reading::Unreadable(problem) = &server.agent {
+    // With no token, the agent cannot be read either. That is for the token's own finding to hold back.
+    if let Reading::Unreadable(problem) = &server.agent
+        && !bootstrap_token::lacks_management_token(consul)
+    {
         return Some(Remedy::manual(format!("a token cannot be assigned from here: {problem}")));
     }
     agent_policy::denies(consul, server)
@@ -169,7 +170,10 @@ pub fn obstacle(consul: &Consul, server: &Server) -> Option<Remedy> {
 pub fn issue_token(consul: &Consul, server: &Server, verdict: &Verdict) -> Remedy {
     let settings = &consul.installation.settings;
     let action = IssueServerToken::new(consul, server, verdict);
-    let mut remedy = Remedy::safe("reuse or create a token, assign it to the server, verify", action);
+    let mut remedy = making_tokens(
+        consul,
+        Remedy::safe("reuse or create a token, assign it to the server, verify", action),
+    );
     if !verdict.proven || verdict.status == TokenStatus::Working {
         remedy =
             remedy.opt_in("No denial was seen. The token that the server holds now cannot be read back.");

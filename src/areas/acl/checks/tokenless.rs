@@ -2,11 +2,13 @@
 
 use super::{init_job, server_token};
 use crate::areas::acl::facts::{Consul, Tokenless};
+use crate::areas::acl::needs::LOGS;
 use crate::areas::acl::verdict;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check { codes: &[&NO_OWN_TOKEN, &ANYONE_MANAGES], run };
+pub const CHECK: Check<Consul> =
+    Check::new(&[&NO_OWN_TOKEN, &ANYONE_MANAGES], &[Kind::StatefulSet, Kind::Pod], run).needs(&[LOGS]);
 
 const NO_OWN_TOKEN: Code = Code {
     name: "acl/server-without-own-token",
@@ -24,7 +26,7 @@ const ANYONE_MANAGES: Code = Code {
     repair: "Manual: give the server an agent token of its own, and remove that default token.",
 };
 
-fn run(consul: &Consul, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in consul.servers.iter().filter(|server| server.agent.found().is_some()) {

@@ -13,9 +13,10 @@ use k8s_openapi::api::batch::v1::Job;
 pub use server::{is_mended, read_server};
 
 use super::facts::{Consul, Facts, InitJob, JobState};
+use super::needs::{COMPONENTS, LOGS, VERDICTS};
+use super::verdict;
 use super::watch::Watcher;
-use super::{checks, verdict};
-use crate::areas::acl::table::TokenStatus;
+use crate::areas::acl::verdict::TokenStatus;
 use crate::audit::CollectContext;
 use crate::client::consul::Agent;
 use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
@@ -23,14 +24,11 @@ use crate::inventory::installation::{Installation, Session, external};
 use crate::model::{Kind, Problem, Reading};
 use crate::term::{self, Waiting};
 
-pub async fn collect(
-    context: CollectContext<'_>,
-    namespace: Option<&str>,
-    installations: Reading<Vec<Installation>>,
-) -> Facts {
+pub async fn collect(context: CollectContext<'_>) -> Facts {
+    let (installations, namespace) = (context.installations, context.scope.namespace.as_deref());
     let found = installations.found().map(Vec::as_slice).unwrap_or_default();
     let releases = async {
-        let wanted = installations.found().is_some() && context.selection.subject.is_none();
+        let wanted = installations.found().is_some() && context.scope.subject.is_none();
         if wanted { external::releases(&context.cluster.kube, namespace).await } else { Vec::new() }
     };
     let (read, mut external) =
@@ -40,7 +38,7 @@ pub async fn collect(
             .iter()
             .any(|one| one.namespace == release.namespace && one.release.as_ref() == Some(&release.name))
     });
-    Facts { installations: installations.map(|_| read), external }
+    Facts { installations: installations.as_ref().map(|_| read), external }
 }
 
 async fn read_installation(context: CollectContext<'_>, installation: &Installation) -> Consul {
@@ -68,11 +66,11 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     if consul.acls_are_off() {
         return consul;
     }
-    let wants = |codes| context.selection.wants_any(codes);
+
     // Each tunnel carries one request at a time, so the servers share these among them.
     let [first, second, third] = usable_agents(&consul, &agents);
     let components = async {
-        if wants(checks::NEED_COMPONENTS) {
+        if context.needs.has(COMPONENTS) {
             Reading::of(components::read(&session, third.clone(), &consul).await)
         } else {
             Reading::Skipped
@@ -94,14 +92,14 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         components
     );
     // With no token that Consul accepts, the components' tokens and the servers' tell whether it is bootstrapped.
-    let is_in_doubt = checks::need_logs(context.selection)
+    let is_in_doubt = context.needs.has(LOGS)
         && consul.installation.token_secret().is_some()
         && consul.bootstrap.known().is_ok()
         && !consul.knows_a_token();
     if is_in_doubt && matches!(consul.components, Reading::Skipped) {
         consul.components = Reading::of(components::read(&session, third, &consul).await);
     }
-    if is_in_doubt || wants(checks::NEED_VERDICTS) {
+    if is_in_doubt || context.needs.has(VERDICTS) {
         watch_undecided(context, &agents, &mut consul).await;
     }
     consul
@@ -144,7 +142,7 @@ async fn read_servers(
     session: &Session<'_>,
     consul: &mut Consul,
 ) -> Vec<Option<Agent>> {
-    let with_log = checks::need_logs(context.selection);
+    let with_log = context.needs.has(LOGS);
     let looks =
         join_all(session.installation.servers.iter().map(|pod| read_server(session, pod, with_log))).await;
     let agents;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::areas::acl::collect::read_server;
 use crate::areas::acl::facts::Consul;
 use crate::areas::acl::log::{Event, EventKind};
-use crate::areas::acl::table::TokenStatus;
+use crate::areas::acl::verdict::TokenStatus;
 use crate::areas::acl::verdict::{self, Verdict};
 use crate::areas::acl::watch::Watcher;
 use crate::client::Cluster;

@@ -1,5 +1,5 @@
 use crate::areas::acl::fixture::*;
-use crate::areas::acl::table::TokenStatus::{self, *};
+use crate::areas::acl::verdict::TokenStatus::{self, *};
 
 const BLOCKED: EventKind = EventKind::Denied(Denial::Anonymous);
 

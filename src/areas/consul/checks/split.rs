@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
 use crate::areas::consul::facts::{RaftCluster, Server};
-use crate::audit::{Check, Code, Finding, Findings, Hold, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, Hold, QUORUM, Remedy, Severity};
 use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
-use crate::model::Problem;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<RaftCluster> = Check { codes: &[&SPLIT], run };
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&SPLIT], &[Kind::StatefulSet, Kind::Pod], run).may_take_away(&[QUORUM]);
 
 const SPLIT: Code = Code {
     name: "consul/split",
@@ -17,12 +18,12 @@ const SPLIT: Code = Code {
 };
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(facts: &RaftCluster, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     for server in &facts.servers {
         out.known(&server.pod, server.leader.known());
     }
     match facts.agreement() {
-        Agreement::SeveralLeaders => out.find(finding(facts)),
+        Agreement::SeveralLeaders => out.find(finding(facts).takes_away(QUORUM, &facts.set)),
         Agreement::Full => out.pass(&facts.set),
         Agreement::Partial | Agreement::NoLeader => {}
     }
@@ -80,12 +81,12 @@ fn rejoin() -> Remedy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::areas::consul::Facts;
+    use crate::areas::consul::{ConsulArea, Facts};
     use crate::audit::Report;
-    use crate::audit::{ClusterSnapshot, Selection};
+    use crate::audit::Selection;
     use crate::model::Kind;
     use crate::model::Reading;
-    use crate::testing::{NONE, judge, lines, problem, unchecked_lines};
+    use crate::testing::{NONE, cluster, judge, lines, problem, unchecked_lines};
 
     /// Each server's leader and its peers, by their numbers. Only server 1 has the token.
     fn servers(views: &[(usize, &[usize])]) -> RaftCluster {
@@ -106,8 +107,10 @@ mod tests {
     }
 
     fn report(servers: RaftCluster) -> Report {
-        let consul = Some(Facts { installations: Reading::Found(vec![servers]) });
-        judge(ClusterSnapshot { consul, ..ClusterSnapshot::default() }, &Selection::default())
+        judge(
+            cluster(&ConsulArea, "", Facts { installations: Reading::Found(vec![servers]) }),
+            &Selection::default(),
+        )
     }
 
     #[test]

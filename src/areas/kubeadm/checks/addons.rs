@@ -8,12 +8,28 @@ use super::{rbac, report};
 use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::facts::{Kubeadm, Service, Workload};
 use crate::areas::kubeadm::grants::GrantId;
+use crate::areas::kubeadm::needs::{GRANTS, SERVICES};
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::CreateServiceAccount;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Kind, ObjectRef, Problem};
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&INCOMPLETE, &MISSING, &DNS_ADDRESS], run };
+pub const CHECK: Check<Kubeadm> = Check::new(
+    &[&INCOMPLETE, &MISSING, &DNS_ADDRESS],
+    &[
+        Kind::ConfigMap,
+        Kind::DaemonSet,
+        Kind::Deployment,
+        Kind::Service,
+        Kind::ServiceAccount,
+        Kind::ClusterRole,
+        Kind::ClusterRoleBinding,
+        Kind::Role,
+        Kind::RoleBinding,
+    ],
+    run,
+)
+.needs(&[GRANTS, SERVICES]);
 
 pub const INCOMPLETE: Code = Code {
     name: "kubeadm/addon-incomplete",
@@ -38,7 +54,7 @@ pub const DNS_ADDRESS: Code = Code {
     repair: "Manual: give the DNS Service that address, or change `clusterDNS`.",
 };
 
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let config = kubeadm.config.parsed();
     match kubeadm.proxy.known()? {
         Some(workload) => {
@@ -87,7 +103,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     Ok(())
 }
 
-fn parts(kubeadm: &Kubeadm, out: &mut Findings<'_>, workload: &Workload, phase: Phase, grants: &[GrantId]) {
+fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &Workload, phase: Phase, grants: &[GrantId]) {
     let addon = phase.name().trim_start_matches("addon ");
     let incomplete = |severity, object: &ObjectRef| {
         INCOMPLETE.at(severity, object.clone(), format!("The add-on {addon} is installed, but lacks this."))
@@ -117,16 +133,14 @@ fn parts(kubeadm: &Kubeadm, out: &mut Findings<'_>, workload: &Workload, phase: 
             incomplete(Severity::Error, need).evidence(["its pods cannot start"]).repair(remedy),
         );
     }
-    if out.selection.wants(&INCOMPLETE) {
-        for &id in grants {
-            let severity = if id == GrantId::ReadProxyConfig { Severity::Warning } else { Severity::Error };
-            rbac::judge(kubeadm, out, id, |object| incomplete(severity, &object));
-        }
+    for &id in grants {
+        let severity = if id == GrantId::ReadProxyConfig { Severity::Warning } else { Severity::Error };
+        rbac::judge(kubeadm, out, id, &INCOMPLETE, |object| incomplete(severity, &object));
     }
 }
 
 /// An address outside the Service range is a cache on the node, which no Service needs to hold.
-fn dns_address(kubeadm: &Kubeadm, out: &mut Findings<'_>, services: &[Service]) -> Result<(), Problem> {
+fn dns_address(kubeadm: &Kubeadm, out: &mut Findings, services: &[Service]) -> Result<(), Problem> {
     kubeadm.kubelet_config.known()?;
     let subject = super::config::kubelet_object(kubeadm);
     let (Some(config), Some(kubelet)) = (kubeadm.config.parsed(), kubeadm.kubelet_config.parsed()) else {

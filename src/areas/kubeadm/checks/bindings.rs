@@ -1,11 +1,13 @@
 use super::{rbac, report};
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::lack::lack;
+use crate::areas::kubeadm::needs::GRANTS;
 use crate::areas::kubeadm::repairs::RebindGrant;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::Problem;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&MISDIRECTED], run };
+pub const CHECK: Check<Kubeadm> =
+    Check::new(&[&MISDIRECTED], &[Kind::ClusterRoleBinding, Kind::RoleBinding], run).needs(&[GRANTS]);
 
 pub const MISDIRECTED: Code = Code {
     name: "kubeadm/binding-misdirected",
@@ -18,7 +20,7 @@ pub const MISDIRECTED: Code = Code {
 };
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     for (id, facts) in &kubeadm.grants {
         let grant = kubeadm.grant(*id);
         let binding = grant.binding.clone();

@@ -2,13 +2,14 @@ use std::time::Duration;
 
 use super::report;
 use crate::areas::kubeadm::facts::Kubeadm;
+use crate::areas::kubeadm::needs::SECRETS;
 use crate::areas::kubeadm::repairs::DeleteSecret;
 use crate::areas::kubeadm::tokens;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&PERMANENT], run };
+pub const CHECK: Check<Kubeadm> = Check::new(&[&PERMANENT], &[Kind::Secret], run).needs(&[SECRETS]);
 
 pub const PERMANENT: Code = Code {
     name: "kubeadm/certs-permanent",
@@ -20,7 +21,7 @@ pub const PERMANENT: Code = Code {
 
 const GRACE: Duration = Duration::from_secs(300);
 
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let Some(certs) = kubeadm.certs.known()? else { return Ok(()) };
     let name = tokens::certs_object();
     let owner =

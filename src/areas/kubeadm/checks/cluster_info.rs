@@ -3,10 +3,11 @@ use crate::areas::kubeadm::cluster_info;
 use crate::areas::kubeadm::facts::{ClusterInfo, Content, Kubeadm};
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::PublishClusterInfo;
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::model::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&MISSING, &STALE], run };
+pub const CHECK: Check<Kubeadm> = Check::new(&[&MISSING, &STALE], &[Kind::ConfigMap], run)
+    .may_follow(&[Suspect::Finding(&super::init::INCOMPLETE)]);
 
 pub const NOT_FOUND: &str =
     "failed to request the cluster-info ConfigMap: configmaps \"cluster-info\" not found";
@@ -33,7 +34,7 @@ pub fn publishable(kubeadm: &Kubeadm) -> Option<String> {
     kubeadm.server_url().filter(|_| kubeadm.root_cas.found().is_some_and(|cas| !cas.is_empty()))
 }
 
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let finding = match kubeadm.cluster_info.known()?.map(|map| &map.content) {
         None => Some(missing(kubeadm, "does not exist", NOT_FOUND)),
         Some(Content::NoKey) => Some(missing(
@@ -46,8 +47,17 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
             let remedy = publishable(kubeadm).map_or_else(by_hand, |_| correct(kubeadm, None, true));
             Some(STALE.at(Severity::Error, cluster_info::object(), message).repair(remedy))
         }
-        Some(Content::Parsed(info)) if out.selection.wants(&STALE) => stale(kubeadm, info)?,
-        Some(Content::Parsed(_)) => None,
+        Some(Content::Parsed(info)) => match stale(kubeadm, info) {
+            Ok(finding) => finding,
+            Err(problem) => {
+                out.concerning(&[&STALE], |_| Err(problem));
+                out.concerning(&[&MISSING], |out| {
+                    out.pass(&cluster_info::object());
+                    Ok(())
+                });
+                return Ok(());
+            }
+        },
     };
     match finding {
         Some(finding) => report(kubeadm, out, finding),

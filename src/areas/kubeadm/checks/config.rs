@@ -2,10 +2,11 @@ use super::{join_fails, report};
 use crate::areas::kubeadm::facts::{Content, Kubeadm, Stored};
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::{SYSTEM, config};
-use crate::audit::{Check, Code, Findings, Severity};
+use crate::audit::{Check, Code, Findings, Severity, Suspect};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&MISSING], run };
+pub const CHECK: Check<Kubeadm> = Check::new(&[&MISSING], &[Kind::ConfigMap], run)
+    .may_follow(&[Suspect::Finding(&super::init::INCOMPLETE)]);
 
 const MISSING: Code = Code {
     name: "kubeadm/config-missing",
@@ -20,7 +21,7 @@ pub fn kubelet_object(kubeadm: &Kubeadm) -> ObjectRef {
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let cluster = (config::cluster_object(), fault(&kubeadm.config), Phase::UploadConfig);
     let kubelet = (kubelet_object(kubeadm), fault(&kubeadm.kubelet_config), Phase::UploadKubeletConfig);
     for (object, fault, phase) in [cluster, kubelet] {

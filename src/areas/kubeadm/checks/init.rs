@@ -7,15 +7,21 @@ use super::{cluster_info as info_check, config as config_check, rbac, report};
 use crate::areas::kubeadm::facts::{Kubeadm, Stamp};
 use crate::areas::kubeadm::grants::GrantId;
 use crate::areas::kubeadm::lack::lack;
+use crate::areas::kubeadm::needs::{GRANTS, SECRETS};
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::areas::kubeadm::repairs::{InOrder, PublishClusterInfo, RestoreGrant};
 use crate::areas::kubeadm::{cluster_info, config};
-use crate::audit::{Area, Check, Code, Finding, Findings, Grade, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, Grade, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::{ObjectRef, Problem, Reading};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 use crate::writes::Repair;
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&INCOMPLETE], run };
+pub const CHECK: Check<Kubeadm> = Check::new(
+    &[&INCOMPLETE],
+    &[Kind::ConfigMap, Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Role, Kind::RoleBinding],
+    run,
+)
+.needs(&[GRANTS, SECRETS]);
 
 pub const INCOMPLETE: Code = Code {
     name: "kubeadm/init-incomplete",
@@ -63,7 +69,7 @@ struct Interruption {
     may_be_running: bool,
 }
 
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let interruption = interruption(kubeadm)?;
     let Some((interruption, first)) =
         interruption.as_ref().and_then(|found| Some((found, found.gaps.first()?)))
@@ -78,11 +84,11 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
         _ => interruption.gaps.iter().any(|gap| gap.phase == *phase),
     };
     let left: Vec<Phase> = Phase::ALL.into_iter().filter(is_left).collect();
-    let remedy = match safe_part(kubeadm, interruption, out) {
+    let remedy = match safe_part(kubeadm, interruption) {
         Some(repairs) => {
             let summary = "put back what needs no consent, verify, and go on to the rest; the add-ons need a control-plane node";
             let addons: Vec<Phase> = left.into_iter().filter(|phase| *phase >= Phase::Dns).collect();
-            phases::with_commands(Remedy::safe(summary, repairs), &addons)
+            phases::with_commands(Remedy::safe(summary, repairs).covering_parts(), &addons)
         }
         None => phases::by_hand(&left),
     };
@@ -108,29 +114,31 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Drops a finding that the interruption's own finding covers, and grades the others by it.
-pub fn unless_explained(kubeadm: &Kubeadm, out: &Findings<'_>, finding: Finding) -> Option<Finding> {
+/// Makes a finding about something that init never made an effect of the interruption, and grades it by that.
+pub fn link_to_interruption(kubeadm: &Kubeadm, finding: Finding) -> Finding {
     let Some(interruption) = interruption(kubeadm).ok().flatten().filter(|_| *finding.code != INCOMPLETE)
     else {
-        return Some(finding);
+        return finding;
     };
     let is_gap = interruption.gaps.iter().any(|gap| gap.object == finding.subject);
-    if !is_gap && ![phases::dns(), phases::proxy()].contains(&finding.subject) {
-        return Some(finding);
-    }
-    let is_shown = interruption.gaps.first().is_some_and(|first| out.shows(&INCOMPLETE, &first.object));
-    // Once it has nothing left to do by itself, it must not hide the repairs that need consent.
-    let covers_all = lacks_config(&interruption) || safe_part(kubeadm, &interruption, out).is_some();
-    if is_shown && (covers_all || finding.grade() == Some(Grade::Manual)) {
-        return None;
-    }
+    let is_addon = [phases::dns(), phases::proxy()].contains(&finding.subject);
+    let Some(first) = interruption.gaps.first().filter(|_| is_gap || is_addon) else { return finding };
     // What init never made is no deliberate hardening.
     let severity = match (interruption.may_be_running, is_gap) {
         (true, _) => Severity::Info,
         (false, true) => Severity::Error,
         (false, false) => finding.severity,
     };
-    Some(Finding { severity, ..finding })
+    let finding = Finding { severity, ..finding };
+    // Once the interruption's repair has nothing left to do, it must not hide those that need consent.
+    if lacks_config(&interruption)
+        || safe_part(kubeadm, &interruption).is_some()
+        || finding.grade() == Some(Grade::Manual)
+    {
+        finding.part_of(&INCOMPLETE, &first.object)
+    } else {
+        finding.effect_of(&INCOMPLETE, &first.object)
+    }
 }
 
 fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> {
@@ -188,15 +196,9 @@ fn lacks_config(interruption: &Interruption) -> bool {
 }
 
 /// The safe repairs among the gaps, if the first gap is one of them.
-fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption, out: &Findings<'_>) -> Option<InOrder> {
+fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption) -> Option<InOrder> {
     let repair = |gap: &Gap| -> Option<Box<dyn Repair>> {
         match gap.piece {
-            Piece::Grant(_) if out.is_ignored(Area::Kubeadm, Some(&rbac::MISSING), Some(&gap.object)) => None,
-            Piece::ClusterInfo
-                if out.is_ignored(Area::Kubeadm, Some(&info_check::MISSING), Some(&gap.object)) =>
-            {
-                None
-            }
             Piece::Grant(id) if rbac::is_safe(kubeadm, id) => Some(Box::new(RestoreGrant(kubeadm.grant(id)))),
             Piece::ClusterInfo => {
                 Some(Box::new(PublishClusterInfo::Missing(info_check::publishable(kubeadm)?)))

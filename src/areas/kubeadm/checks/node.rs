@@ -5,7 +5,7 @@ use crate::areas::kubeadm::repairs::LabelNode;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&UNLABELLED], run };
+pub const CHECK: Check<Kubeadm> = Check::new(&[&UNLABELLED], &[Kind::Node], run);
 
 const UNLABELLED: Code = Code {
     name: "kubeadm/node-unlabelled",
@@ -16,7 +16,7 @@ const UNLABELLED: Code = Code {
              on purpose.",
 };
 
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     for server in kubeadm.api_servers.known()?.into_iter().flatten().filter(|server| !server.node.is_empty())
     {
         let node = Kind::Node.cluster_wide(&server.node);

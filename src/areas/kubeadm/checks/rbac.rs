@@ -5,12 +5,13 @@ use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::{Kubeadm, KubeletAccess};
 use crate::areas::kubeadm::grants::{ADMIN_GROUP, Grant, GrantId};
 use crate::areas::kubeadm::lack::{Lack, applies, is_granted, lack};
+use crate::areas::kubeadm::needs::{GRANTS, SECRETS};
 use crate::areas::kubeadm::repairs::RestoreGrant;
-use crate::audit::{Area, Check, Code, Finding, Findings, Remedy, Severity};
-use crate::model::{ObjectRef, Problem, Reading};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Kubeadm> = Check {
-    codes: &[
+pub const CHECK: Check<Kubeadm> = Check::new(
+    &[
         &MISSING,
         &JOINS_UNAPPROVED,
         &CLUSTER_INFO_PRIVATE,
@@ -18,8 +19,10 @@ pub const CHECK: Check<Kubeadm> = Check {
         &ADMINS_UNBOUND,
         &KUBELET_CLIENT_UNBOUND,
     ],
+    &[Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Role, Kind::RoleBinding],
     run,
-};
+)
+.needs(&[GRANTS, SECRETS]);
 
 pub const MISSING: Code = Code {
     name: "kubeadm/rbac-missing",
@@ -70,28 +73,34 @@ pub const KUBELET_CLIENT_UNBOUND: Code = Code {
     repair: "Opt-in: create the binding.",
 };
 
-/// Reports one grant, under whichever of its two objects `--subject` has chosen.
+/// Reports one grant. `--subject` may choose it by either of its two objects.
 pub fn judge(
     kubeadm: &Kubeadm,
-    out: &mut Findings<'_>,
+    out: &mut Findings,
     id: GrantId,
+    code: &'static Code,
     finding: impl FnOnce(ObjectRef) -> Finding,
 ) {
-    let Grant { role, binding, .. } = kubeadm.grant(id);
-    let misdirected = kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some());
-    if !applies(kubeadm, id) || (misdirected && out.shows(&bindings::MISDIRECTED, &binding)) {
+    if !applies(kubeadm, id) {
         return;
     }
-    let chosen = if out.covers(&binding) { &binding } else { &role };
-    match lack(kubeadm, id) {
-        Err(problem) => out.unchecked(Some(chosen.clone()), problem),
-        Ok(None) => out.pass(chosen),
-        Ok(Some(lack)) => {
-            let finding = finding(lack.object.clone()).repair(remedy(kubeadm, id, &lack));
-            let finding = Finding { also_about: vec![role, binding], ..finding };
-            report(kubeadm, out, finding.evidence([lack.evidence, symptom(kubeadm, id)]));
+    let Grant { role, binding, .. } = kubeadm.grant(id);
+    let is_misdirected = kubeadm.grants.get(&id).is_some_and(|facts| facts.misdirected.is_some());
+    out.concerning(&[code], |out| {
+        match lack(kubeadm, id) {
+            Err(problem) => out.within(&role, |out| out.unchecked(Some(binding), problem)),
+            Ok(None) => out.within(&role, |out| out.pass(&binding)),
+            Ok(Some(lack)) => {
+                let mut finding = finding(lack.object.clone()).repair(remedy(kubeadm, id, &lack));
+                if is_misdirected {
+                    finding = finding.part_of(&bindings::MISDIRECTED, &binding);
+                }
+                let finding = Finding { also_about: vec![role, binding], ..finding };
+                report(kubeadm, out, finding.evidence([lack.evidence, symptom(kubeadm, id)]));
+            }
         }
-    }
+        Ok(())
+    });
 }
 
 /// Reading kubeadm's own config, and an add-on's own rights, lead to no certificate and no further right.
@@ -129,34 +138,34 @@ pub fn costs(kubeadm: &Kubeadm, id: GrantId) -> Vec<String> {
     cost(id).map(str::to_owned).into_iter().chain(approvals).chain(widened).collect()
 }
 
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     for id in GrantId::ALL {
-        let Some((code, message)) = fault(id).filter(|(code, _)| out.selection.wants(code)) else {
+        let Some((code, message)) = fault(id) else { continue };
+        let finding = |object| code.at(severity(kubeadm, id), object, message);
+        if id != GrantId::KubeletClient {
+            judge(kubeadm, out, id, code, finding);
             continue;
-        };
-        if id != GrantId::KubeletClient || needs_kubelet_client_grant(kubeadm, out) {
-            judge(kubeadm, out, id, |object| code.at(severity(kubeadm, id), object, message));
         }
+        // An older kubeadm's certificate has its rights from the administrators' group.
+        let admins = kubeadm.grant(GrantId::Admins).binding;
+        out.concerning(&[code], |out| {
+            if needs_kubelet_client_grant(kubeadm, out) {
+                judge(kubeadm, out, id, code, |object| finding(object).effect_of(&ADMINS_UNBOUND, &admins));
+            }
+            Ok(())
+        });
     }
-    if out.selection.wants(&CERTS_UNREADABLE) {
-        kubeadm.certs.known()?;
-    }
+    out.concerning(&[&CERTS_UNREADABLE], |_| kubeadm.certs.known().map(drop));
     Ok(())
 }
 
 /// Only a kubelet's refusal shows that. Any other outcome is recorded here.
-fn needs_kubelet_client_grant(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> bool {
+fn needs_kubelet_client_grant(kubeadm: &Kubeadm, out: &mut Findings) -> bool {
     let id = GrantId::KubeletClient;
     let binding = kubeadm.grant(id).binding;
     let why = match &kubeadm.kubelet_access {
-        Reading::Found(KubeletAccess::Refused) => {
-            // An older kubeadm's certificate has its rights from the administrators' group.
-            let admins = kubeadm.grant(GrantId::Admins).binding;
-            let is_explained = matches!(lack(kubeadm, GrantId::Admins), Ok(Some(_)))
-                && out.shows(&ADMINS_UNBOUND, &admins)
-                && !out.is_ignored(Area::Kubeadm, Some(&ADMINS_UNBOUND), Some(&admins));
-            return !is_explained;
-        }
+        Reading::Found(KubeletAccess::Refused) => return true,
         Reading::Found(KubeletAccess::Allowed) => None,
         _ if is_granted(kubeadm, id) => None,
         Reading::Unreadable(problem) => Some(problem.reason.as_str()),
@@ -165,11 +174,10 @@ fn needs_kubelet_client_grant(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> bool
     };
     match why {
         None => out.pass(&binding),
-        Some(why) if out.covers(&binding) => out.note(format!(
+        Some(why) => out.note_about(&binding, format!(
             "Whether kubelets accept the API server is not known ({why}). They do if `kubectl logs` works."
         )),
-        Some(_) => {}
-    }
+        }
     false
 }
 
@@ -414,13 +422,17 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_that_the_administrators_binding_explains_is_one_finding() {
+    fn a_refusal_that_the_administrators_binding_explains_is_its_effect() {
         let refuse = |kubeadm: &mut Kubeadm| {
             kubeadm.kubelet_access = Reading::Found(KubeletAccess::Refused);
             unbind(kubeadm, GrantId::KubeletClient);
         };
-        let expected = ["error kubeadm/admins-unbound clusterrolebinding/kubeadm:cluster-admins opt-in"];
-        assert_eq!(without(GrantId::Admins, refuse), expected);
+        let mut kubeadm = healthy();
+        refuse(&mut kubeadm);
+        unbind(&mut kubeadm, GrantId::Admins);
+        let findings = report(&kubeadm, &Selection::default()).findings;
+        assert_eq!((findings.len(), findings[0].code), (2, &super::ADMINS_UNBOUND));
+        assert!(findings[1].caused_by.as_ref().unwrap().is(&findings[0]));
     }
 
     #[test]

@@ -4,14 +4,16 @@ use super::{join_fails, report};
 use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::facts::{BootstrapToken, Kubeadm};
 use crate::areas::kubeadm::grants::TOKEN_GROUP;
+use crate::areas::kubeadm::needs::SECRETS;
 use crate::areas::kubeadm::repairs::DeleteSecret;
 use crate::areas::kubeadm::tokens::TYPE;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
 use crate::model::text::span;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Kubeadm> = Check { codes: &[&UNSIGNED, &EXPIRED, &MALFORMED, &PERMANENT], run };
+pub const CHECK: Check<Kubeadm> =
+    Check::new(&[&UNSIGNED, &EXPIRED, &MALFORMED, &PERMANENT], &[Kind::Secret], run).needs(&[SECRETS]);
 
 pub const UNSIGNED: Code = Code {
     name: "kubeadm/token-unsigned",
@@ -49,7 +51,7 @@ pub const PERMANENT: Code = Code {
 const SIGNING: Duration = Duration::from_secs(60);
 const CLEANING: Duration = Duration::from_secs(300);
 
-fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     for token in kubeadm.tokens.known()?.into_iter().flatten() {
         let findings: Vec<Finding> =
             unsigned(kubeadm, token).into_iter().chain(unwanted(kubeadm, token)).collect();
@@ -60,9 +62,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings<'_>) -> Result<(), Problem> {
             report(kubeadm, out, finding);
         }
     }
-    if out.selection.wants(&UNSIGNED) {
-        kubeadm.cluster_info.known()?;
-    }
+    out.concerning(&[&UNSIGNED], |_| kubeadm.cluster_info.known().map(drop));
     Ok(())
 }
 

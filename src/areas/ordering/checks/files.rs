@@ -1,10 +1,10 @@
-use super::{leave_to, references, report};
+use super::{references, report};
 use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults::{self, Faults};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::{ObjectRef, Problem};
 
-pub const OF_SET: Check<Set> = Check { codes: &[&MISSING], run: of_set };
+pub const OF_SET: Check<Set> = Check::new(&[&MISSING], super::SUBJECTS, of_set);
 
 pub const MISSING: Code = Code {
     name: "ordering/file-missing",
@@ -24,21 +24,23 @@ pub fn missing(subject: &ObjectRef) -> Finding {
         .repair(Remedy::manual("add the mount or the key, or correct the path"))
 }
 
-/// A file whose ConfigMap, Secret or key is gone is reported as that.
-pub fn leave_to_references(out: &mut Findings<'_>, subject: &ObjectRef, faults: &mut Faults, gone: &Faults) {
-    let before = faults.found.len();
-    faults.drop_those_caused_by(gone);
-    if faults.found.len() < before {
-        leave_to(out, &references::MISSING, subject);
+/// Where every missing file is explained by a ConfigMap, a Secret or a key that is `gone`, this only restates that.
+pub fn apart_from_references(subject: &ObjectRef, faults: Faults, gone: &Faults) -> (Faults, Finding) {
+    let mut own = faults.clone();
+    own.drop_those_caused_by(gone);
+    if own.found.is_empty() {
+        (faults, missing(subject).part_of(&references::MISSING, subject))
+    } else {
+        (own, missing(subject))
     }
 }
 
-fn of_set(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn of_set(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     if set.consul().is_none() || set.replicas == 0 {
         return Ok(());
     }
-    let mut faults = faults::files_of_set(set);
+
     let gone = faults::references(&set.template.layout, &set.sources, faults::is_used);
-    leave_to_references(out, &set.name, &mut faults, &gone);
-    report(out, &set.name, &faults, || missing(&set.name))
+    let (faults, finding) = apart_from_references(&set.name, faults::files_of_set(set), &gone);
+    report(out, &set.name, &faults, || finding)
 }

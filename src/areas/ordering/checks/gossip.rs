@@ -3,10 +3,10 @@ use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults::{Fault, Faults};
 use crate::areas::ordering::gossip::{GossipKey, KeyState};
 use crate::areas::ordering::persisted::Persisted;
-use crate::audit::{Check, Code, Findings, Severity};
+use crate::audit::{CONSUL, Check, Code, Findings, Severity};
 use crate::model::Problem;
 
-pub const CHECK: Check<Set> = Check { codes: &[&UNUSED], run };
+pub const CHECK: Check<Set> = Check::new(&[&UNUSED], super::SUBJECTS, run).needs(&[CONSUL]);
 
 pub const UNUSED: Code = Code {
     name: "ordering/gossip-key-unused",
@@ -59,7 +59,7 @@ pub fn unproved_key(set: &Set) -> Option<&GossipKey> {
     (!is_known && set.pods().ok()?.iter().any(|pod| pod.created < written)).then_some(key)
 }
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
     let Some(key) = &consul.config.gossip_key else {
         // There may be one in what could not be read.

@@ -1,10 +1,12 @@
 use super::restart::{self, Cause};
-use super::{idle_for, leave_to, names, unless_young};
+use super::{idle_for, names, unless_young};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
-use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::areas::ordering::needs::QUORUM_IF_DUE;
+use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::model::Problem;
 
-pub const CHECK: Check<Set> = Check { codes: &[&PARTITION, &INIT_OMITTED, &ON_DELETE], run };
+pub const CHECK: Check<Set> = Check::new(&[&PARTITION, &INIT_OMITTED, &ON_DELETE], super::SUBJECTS, run)
+    .needs(&[CONSUL, QUORUM_IF_DUE]);
 
 pub const PARTITION: Code = Code {
     name: "ordering/partition-held",
@@ -44,13 +46,28 @@ pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
         .collect())
 }
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let held = pods(set)?;
     let severity = match set.operator {
         Some(_) => Severity::Info,
         None => unless_young(idle_for(set, set.pods()?), Severity::Warning),
     };
     let manages_acls = set.consul().is_some_and(|consul| consul.config.manages_acls);
+    let omitted = match set.strategy {
+        Strategy::Rolling { partition: partition @ 1.. } if manages_acls => {
+            let message =
+                format!("The partition is {partition}, so no new server or component would get its token.");
+            let remedy = Remedy::manual("lower server.updatePartition to 0 in Helm, by one for each old pod");
+            Some(
+                INIT_OMITTED
+                    .at(severity, set.name.clone(), message)
+                    .evidence([OMITS_JOB])
+                    .repair(remedy)
+                    .part_of(&PARTITION, &set.name),
+            )
+        }
+        _ => None,
+    };
     let finding = match set.strategy {
         Strategy::OnDelete if !held.is_empty() => {
             let message = format!("Nothing replaces the pods of an earlier template ({}).", names(&held));
@@ -59,9 +76,6 @@ fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
                 .repair(restart::remedy(set, Cause::OnDelete))
         }
         Strategy::Rolling { partition } if !held.is_empty() => {
-            if manages_acls && out.selection.wants(&INIT_OMITTED) {
-                leave_to(out, &PARTITION, &set.name);
-            }
             let message = format!(
                 "The partition is {partition}, and keeps pods on an earlier template ({}).",
                 names(&held)
@@ -70,17 +84,14 @@ fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
                 PARTITION.at(severity, set.name.clone(), message).evidence(manages_acls.then_some(OMITS_JOB));
             finding.repair(restart::remedy(set, Cause::Partition))
         }
-        Strategy::Rolling { partition: partition @ 1.. } if manages_acls => {
-            let message =
-                format!("The partition is {partition}, so no new server or component would get its token.");
-            let remedy = Remedy::manual("lower server.updatePartition to 0 in Helm, by one for each old pod");
-            INIT_OMITTED.at(severity, set.name.clone(), message).evidence([OMITS_JOB]).repair(remedy)
-        }
         _ => {
-            out.pass(&set.name);
+            match omitted {
+                Some(finding) => out.find(finding),
+                None => out.pass(&set.name),
+            }
             return Ok(());
         }
     };
-    out.find(finding);
+    [finding].into_iter().chain(omitted).for_each(|finding| out.find(finding));
     Ok(())
 }

@@ -17,14 +17,14 @@ mod tests_of_sets;
 
 use std::time::Duration;
 
-pub use quorum::QUORUM;
 pub use restart::is_due as is_restart_due;
 pub use stale::newer_sources;
 
 use super::GRACE;
 use super::facts::{Pod, Set};
 use super::faults::Faults;
-use crate::audit::{Check, Code, Finding, Findings, Severity};
+use crate::audit::{Check, Finding, Findings, Severity};
+use crate::model::Kind;
 use crate::model::{ObjectRef, Problem};
 
 pub const SET_CHECKS: &[Check<Set>] = &[
@@ -39,21 +39,8 @@ pub const SET_CHECKS: &[Check<Set>] = &[
     quorum::CHECK,
 ];
 
-/// The codes whose repair restarts Consul's servers.
-pub const NEED_QUORUM: &[&Code] =
-    &[&held::PARTITION, &held::ON_DELETE, &stale::CONFIG, &stale::CERTIFICATE, &QUORUM];
-
-/// The further codes that compare the gossip key with the keyring.
-pub const NEED_KEYRING: &[&Code] = &[&preflight::WOULD_FAIL, &gossip::UNUSED];
-
-/// One cause gives one finding, under the same code whatever is selected. If that code is left out, the fault
-/// must still not pass for healthy.
-pub fn leave_to(out: &mut Findings<'_>, cause: &Code, subject: &ObjectRef) {
-    if !out.selection.wants(cause) {
-        let reason = format!("a fault that is reported as {} comes first", cause.name);
-        out.unchecked(Some(subject.clone()), Problem::new(reason, "select that code too"));
-    }
-}
+/// An EMQX resource stands for its sets, and a set for its pods.
+pub const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod, Kind::EMQX];
 
 pub fn unless_young(age: Duration, severity: Severity) -> Severity {
     if age < GRACE { Severity::Info } else { severity }
@@ -61,7 +48,7 @@ pub fn unless_young(age: Duration, severity: Severity) -> Severity {
 
 /// Reports the faults as one finding, or passes. What could not be read is not checked either way.
 pub fn report(
-    out: &mut Findings<'_>,
+    out: &mut Findings,
     subject: &ObjectRef,
     faults: &Faults,
     finding: impl FnOnce() -> Finding,

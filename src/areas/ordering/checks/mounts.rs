@@ -5,7 +5,7 @@ use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::volumes::Mount;
 use crate::model::Problem;
 
-pub const CHECK: Check<Set> = Check { codes: &[&files::MISSING, &PENDING], run };
+pub const CHECK: Check<Set> = Check::new(&[&files::MISSING, &PENDING], super::SUBJECTS, run);
 
 const PENDING: Code = Code {
     name: "ordering/mount-pending",
@@ -16,7 +16,7 @@ const PENDING: Code = Code {
     repair: "Manual: finish the rollout, or take the file out of the config until it is finished.",
 };
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let pods = set.pods()?;
     let old: Vec<&Pod> = pods.iter().filter(|pod| set.is_old(pod) && !pod.is_terminating).collect();
     let is_moving = idle_for(set, pods) < GRACE && old.iter().all(|pod| set.rolls(pod));

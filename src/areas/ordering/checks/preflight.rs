@@ -2,11 +2,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{files, gossip, leave_to, references, report};
+use super::{files, gossip, references, report};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults::{self, Fault, Faults};
 use crate::areas::ordering::preflight::{Defect, File, Preflight, RpcCertificate};
-use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::inventory::certificates::Validity;
 use crate::inventory::installation::CONTAINER;
 use crate::model::{Problem, Reading};
@@ -14,7 +14,7 @@ use crate::model::{Problem, Reading};
 /// A certificate that was issued just now may seem to start a moment after the snapshot.
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(60);
 
-pub const CHECK: Check<Set> = Check { codes: &[&WOULD_FAIL], run };
+pub const CHECK: Check<Set> = Check::new(&[&WOULD_FAIL], super::SUBJECTS, run).needs(&[CONSUL]);
 
 pub const WOULD_FAIL: Code = Code {
     name: "ordering/restart-would-fail",
@@ -32,15 +32,12 @@ pub fn remedy() -> Remedy {
     Remedy::manual("correct it before any server restarts or reloads")
 }
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
     let Some(preflight) = &consul.config.preflight else {
         // The snapshot is older than this check.
-        return if out.selection.names(&WOULD_FAIL) {
-            Reading::<()>::Skipped.known().map(drop)
-        } else {
-            Ok(())
-        };
+        Reading::<()>::Skipped.known().err().into_iter().for_each(|problem| out.unchecked_if_named(problem));
+        return Ok(());
     };
     for problem in &preflight.unread {
         out.unchecked(Some(set.name.clone()), problem.clone());
@@ -49,20 +46,17 @@ fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
         let doubts = preflight.unproved.iter().map(String::as_str).collect::<Vec<_>>().join("; ");
         out.note(format!("Not proved for a restart of {}: {doubts}.", set.name.in_full()));
     }
-    let mut faults = load_faults(set, Some(set.read_at)).and(gossip::join_faults(set));
-    let gone = faults::references(&set.template.layout, &set.sources, faults::is_used);
-    let missing = faults::of_set(set);
-    if !missing.found.is_empty() {
-        leave_to(out, if gone.found.is_empty() { &files::MISSING } else { &references::MISSING }, &set.name);
-        if faults.found.is_empty() {
-            return Ok(());
-        }
+    let (mut faults, missing) =
+        (load_faults(set, Some(set.read_at)).and(gossip::join_faults(set)), faults::of_set(set));
+    let message = "A server that restarts would not come back. Those that are running carry on until then.";
+    let finding = WOULD_FAIL.at(Severity::Error, set.name.clone(), message).repair(remedy());
+    if faults.found.is_empty() && !missing.found.is_empty() {
+        return report(out, &set.name, &missing, || {
+            finding.part_of(&references::MISSING, &set.name).part_of(&files::MISSING, &set.name)
+        });
     }
     faults.unread = faults.unread.or(missing.unread);
-    let message = "A server that restarts would not come back. Those that are running carry on until then.";
-    report(out, &set.name, &faults, || {
-        WOULD_FAIL.at(Severity::Error, set.name.clone(), message).repair(remedy())
-    })
+    report(out, &set.name, &faults, || finding)
 }
 
 /// What is wrong in the files that a new server would load. With no `now`, dates are not judged.

@@ -1,10 +1,13 @@
 use super::{idle_for, unless_young};
 use crate::areas::ordering::facts::Set;
+use crate::areas::ordering::needs::{QUORUM_ALWAYS, QUORUM_IF_DUE};
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
-use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::model::{Problem, Reading};
 
-pub const CHECK: Check<Set> = Check { codes: &[&QUORUM], run };
+pub const CHECK: Check<Set> = Check::new(&[&QUORUM], super::SUBJECTS, run)
+    .needs(&[CONSUL, QUORUM_IF_DUE])
+    .needs_if_named(&[QUORUM_ALWAYS]);
 
 pub const QUORUM: Code = Code {
     name: "ordering/quorum-margin-missing",
@@ -16,13 +19,15 @@ pub const QUORUM: Code = Code {
              votes.",
 };
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas >= MIN_SERVERS) else { return Ok(()) };
     let quorum = match &consul.quorum {
         Reading::Found(quorum) => quorum,
         // Otherwise it matters only to a repair, and that says so.
-        unknown if out.selection.names(&QUORUM) => return unknown.known().map(drop),
-        _ => return Ok(()),
+        unknown => {
+            unknown.known().err().into_iter().for_each(|problem| out.unchecked_if_named(problem));
+            return Ok(());
+        }
     };
     match quorum::lack(set, quorum) {
         None => out.pass(&set.name),
@@ -35,6 +40,7 @@ fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
             );
             out.find(
                 finding
+                    .effect_of(crate::audit::QUORUM, &set.name)
                     .evidence([lack])
                     .repair(Remedy::manual("bring every server back as a healthy voter first")),
             );

@@ -5,7 +5,7 @@ use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::volumes::Via;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Set> = Check { codes: &[&MISSING], run };
+pub const CHECK: Check<Set> = Check::new(&[&MISSING], super::SUBJECTS, run);
 
 pub const MISSING: Code = Code {
     name: "ordering/reference-missing",
@@ -21,7 +21,7 @@ pub fn remedy() -> Remedy {
     Remedy::manual("restore it from your manifests or a backup, or take the reference out")
 }
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     if set.replicas == 0 {
         return Ok(());
     }

@@ -6,14 +6,16 @@ use super::names;
 use super::restart::{self, Cause};
 use crate::areas::ordering::facts::{Consul, Pod, Program, Set};
 use crate::areas::ordering::gossip::KeyState;
+use crate::areas::ordering::needs::QUORUM_IF_DUE;
 use crate::areas::ordering::persisted::Persisted;
-use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::inventory::installation::{CONTAINER, consul_command_in};
 use crate::inventory::volumes::{Reference, Via};
 use crate::model::text::span;
 use crate::model::{Kind, ObjectRef, Problem};
 
-pub const CHECK: Check<Set> = Check { codes: &[&CONFIG, &CERTIFICATE], run };
+pub const CHECK: Check<Set> =
+    Check::new(&[&CONFIG, &CERTIFICATE], super::SUBJECTS, run).needs(&[CONSUL, QUORUM_IF_DUE]);
 
 pub const CONFIG: Code = Code {
     name: "ordering/config-stale",
@@ -165,7 +167,7 @@ pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
     Ok(watched.filter_map(|reference| set.sources.get(&reference.source).err()).collect())
 }
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let unread = unread_sources(set)?;
     let newer: Vec<Newer<'_>> = set.pods()?.iter().flat_map(|pod| newer_sources(set, pod)).collect();
     if newer.is_empty() && unread.is_empty() {

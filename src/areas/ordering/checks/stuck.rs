@@ -7,7 +7,7 @@ use crate::inventory::installation::CONTAINER;
 use crate::model::text::span;
 use crate::model::{Kind, ObjectRef, Problem};
 
-pub const CHECK: Check<Set> = Check { codes: &[&STUCK], run };
+pub const CHECK: Check<Set> = Check::new(&[&STUCK], super::SUBJECTS, run);
 
 const STUCK: Code = Code {
     name: "ordering/rollout-stuck",
@@ -44,7 +44,7 @@ pub fn objection(set: &Set) -> Option<String> {
         .or_else(|| voter.map(|pod| format!("Consul is running in {}, and may be voting", pod.name)))
 }
 
-fn run(set: &Set, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let stuck = pods(set)?;
     let Some(first) = stuck.first() else {
         out.pass(&set.name);

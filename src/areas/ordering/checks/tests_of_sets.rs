@@ -298,7 +298,7 @@ fn consul_is_restarted_only_with_a_margin_and_a_config_that_boots() {
     assert_eq!(healthy_quorum(&unbootable), ["error file-missing manual", "warning config-stale manual"]);
     let garbled =
         report(asked(&servers(&json!({ "a.json": "{\"encrypt\": \"s3cret\"" }), 600, &[]), 3, |_| {}));
-    assert!(garbled.findings.iter().all(|finding| finding.repair.as_ref().unwrap().action.is_none()));
+    assert!(garbled.findings.iter().all(|finding| finding.repair.as_ref().unwrap().action().is_none()));
     assert_eq!(garbled.unchecked.len(), 1);
 
     let mut lone = stale;

@@ -176,18 +176,18 @@ fn input(key: &str) -> Option<bool> {
 fn note_source(
     consul: &mut ConsulConfig,
     document: &Document<'_>,
-    entries: &[syntax::Entry],
+    entries: &[syntax::Assignment],
     layout: &Layout,
 ) {
     let Some(source) = document.source else { return };
     let is_fixed =
         document.is_fixed || layout.references.iter().any(|r| r.source == *source && r.via == Via::SubPath);
-    let is_reloadable = |entry: &syntax::Entry| match entry.path.as_slice() {
+    let is_reloadable = |entry: &syntax::Assignment| match entry.path.as_slice() {
         [acl, tokens, ..] if acl == "acl" => tokens == "tokens",
         path => path.first().is_some_and(|key| RELOADABLE.contains(&key.as_str())),
     };
     let is_persisted =
-        |entry: &syntax::Entry| Persisted::of(&entry.path.join(".").to_lowercase(), false).is_some();
+        |entry: &syntax::Assignment| Persisted::of(&entry.path.join(".").to_lowercase(), false).is_some();
     let needs_restart = is_fixed || !entries.iter().all(|entry| is_reloadable(entry) || is_persisted(entry));
     match consul.loads.iter_mut().find(|loaded| loaded.source == *source) {
         Some(loaded) => loaded.needs_restart |= needs_restart,

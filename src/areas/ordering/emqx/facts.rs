@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{config, keys};
 use crate::areas::ordering::facts::{NamedFile, Pod, Set, Template};
 use crate::inventory::volumes::{Mount, Sources};
-use crate::model::{ObjectRef, Problem, Reading};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// EMQX's operator makes a new set for each template.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,6 +140,10 @@ pub enum Stage {
 }
 
 impl Emqx {
+    pub fn stateful_sets(&self) -> impl Iterator<Item = &Set> {
+        self.sets.items().filter(|set| set.name.kind == Kind::StatefulSet)
+    }
+
     pub fn sets(&self) -> Result<&[Set], Problem> {
         Ok(self.sets.known()?.map(Vec::as_slice).unwrap_or_default())
     }

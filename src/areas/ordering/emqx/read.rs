@@ -8,8 +8,8 @@ use super::journal;
 use super::resource::EmqxResource;
 use crate::areas::ordering::workloads::{INSTANCE, ROLE, RawPod, RawSet};
 use crate::client::kube::{Filter, Kube, KubeError};
+use crate::inventory::lease;
 use crate::model::{Kind, Reading};
-use crate::repair;
 
 const KNOWN_APIS: [&str; 3] = ["v2", "v2beta1", "v2alpha1"];
 
@@ -61,7 +61,7 @@ pub async fn read_trouble(kube: &Kube, broker: &mut EmqxResource) {
     broker.events = Events::read(kube, &name, broker.metadata.uid.as_deref().unwrap_or_default()).await;
     if broker.annotation(journal::ANNOTATION).is_some() {
         let namespace = name.namespace.as_deref().unwrap_or_default();
-        broker.is_attended = repair::is_held(kube, namespace, &journal::lease_for(&name)).await;
+        broker.is_attended = lease::is_held(kube, namespace, &journal::lease_for(&name)).await;
     }
 }
 

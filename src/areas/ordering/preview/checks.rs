@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Workload, WorkloadChange, fields};
 use crate::areas::ordering::checks::stale::{self, Need};
-use crate::areas::ordering::checks::{files, held, leave_to, preflight, references, report};
+use crate::areas::ordering::checks::{SUBJECTS, files, held, preflight, references, report};
 use crate::areas::ordering::emqx::checks::files::unknown;
 use crate::areas::ordering::emqx::checks::{ahead, behind, unpushed};
 use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
@@ -15,17 +15,17 @@ use crate::inventory::volumes::Via;
 use crate::model::{Kind, Problem};
 
 pub const CHECKS: &[Check<WorkloadChange>] = &[
-    Check { codes: &[&references::MISSING], run: references },
-    Check { codes: &[&VOLUME_MISSING], run: volumes },
-    Check { codes: &[&files::MISSING], run: files },
-    Check { codes: &[&preflight::WOULD_FAIL], run: would_not_load },
-    Check { codes: &[&ahead::AHEAD], run: ahead },
-    Check { codes: &[&behind::BEHIND], run: behind },
-    Check { codes: &[&unpushed::NOT_PUSHED], run: not_pushed },
-    Check { codes: &[&stale::CONFIG], run: not_rolled_out },
-    Check { codes: &[&held::PARTITION, &held::ON_DELETE], run: held_back },
-    Check { codes: &[&fields::IMMUTABLE], run: fields::immutable },
-    Check { codes: &[&fields::EXPORTED], run: fields::exported },
+    Check::new(&[&references::MISSING], SUBJECTS, references),
+    Check::new(&[&VOLUME_MISSING], SUBJECTS, volumes),
+    Check::new(&[&files::MISSING], SUBJECTS, files),
+    Check::new(&[&preflight::WOULD_FAIL], SUBJECTS, would_not_load),
+    Check::new(&[&ahead::AHEAD], SUBJECTS, ahead),
+    Check::new(&[&behind::BEHIND], SUBJECTS, behind),
+    Check::new(&[&unpushed::NOT_PUSHED], SUBJECTS, not_pushed),
+    Check::new(&[&stale::CONFIG], SUBJECTS, not_rolled_out),
+    Check::new(&[&held::PARTITION, &held::ON_DELETE], SUBJECTS, held_back),
+    Check::new(&[&fields::IMMUTABLE], SUBJECTS, fields::immutable),
+    Check::new(&[&fields::EXPORTED], SUBJECTS, fields::exported),
 ];
 
 const VOLUME_MISSING: Code = Code {
@@ -55,7 +55,7 @@ impl WorkloadChange {
 
     pub(super) fn report(
         &self,
-        out: &mut Findings<'_>,
+        out: &mut Findings,
         faults: &Faults,
         finding: impl FnOnce() -> Finding,
     ) -> Result<(), Problem> {
@@ -96,7 +96,7 @@ fn gone(workload: &Workload) -> Faults {
     workload.layouts().map(|layout| faults::references(layout, workload.sources(), faults::is_used)).collect()
 }
 
-fn references(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn references(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let faults = change.brought_in(gone);
     if !faults.found.is_empty() {
         let message = "The template would need something that does not exist, so no new pod could start.";
@@ -107,13 +107,13 @@ fn references(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Pro
     }
     let lost =
         without(lost_to_pods(&change.after), &change.before.as_ref().map(lost_to_pods).unwrap_or_default());
-    if !lost.found.is_empty() && !dropped(change).found.is_empty() {
-        leave_to(out, &behind::BEHIND, &change.name);
-    } else if !lost.found.is_empty() {
+    if !lost.found.is_empty() {
         let message = "The apply takes away what the running pods use. One that restarts before it is replaced would fail.";
-        return change.report(out, &lost, || {
-            change.finding(&references::MISSING, Severity::Warning, message).repair(safe_order())
-        });
+        let finding = change.finding(&references::MISSING, Severity::Warning, message).repair(safe_order());
+        change.report(out, &lost, || finding.part_of(&behind::BEHIND, &change.name))?;
+        if dropped(change).found.is_empty() {
+            return Ok(());
+        }
     }
     let empty = change.brought_in(|workload| {
         let of_sub_path = |layout| {
@@ -160,7 +160,7 @@ fn unseen(change: &WorkloadChange, workload: &Workload) -> Faults {
     unseen.map(|map| single(&map.name, format!("{map} is not among the manifests"))).collect()
 }
 
-fn volumes(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn volumes(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let faults =
         change.brought_in(|workload| workload.layouts().map(faults::mounts_without_volume).collect());
     let finding =
@@ -168,8 +168,8 @@ fn volumes(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Proble
     change.report(out, &faults, || finding.repair(Remedy::manual("add the volume, or correct the name")))
 }
 
-fn files(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
-    let mut faults = change.brought_in(|workload| match workload {
+fn files(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
+    let faults = change.brought_in(|workload| match workload {
         Workload::Set(set) => faults::files_of_set(set),
         Workload::Emqx(emqx) => files_of_emqx(emqx),
     });
@@ -178,13 +178,13 @@ fn files(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem>
             change.report(out, &unknown_files(emqx), || unknown(&change.name))
         }
         after => {
-            files::leave_to_references(out, &change.name, &mut faults, &gone(after));
-            change.report(out, &faults, || files::missing(&change.name))
+            let (faults, finding) = files::apart_from_references(&change.name, faults, &gone(after));
+            change.report(out, &faults, || finding)
         }
     }
 }
 
-fn would_not_load(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn would_not_load(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     if !matches!(&change.after, Workload::Set(set) if set.consul().is_some() && set.replicas > 0) {
         return Ok(());
     }
@@ -198,7 +198,7 @@ fn would_not_load(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(),
     change.report(out, &faults, || finding.repair(preflight::remedy()))
 }
 
-fn ahead(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn ahead(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let of_pods = |workload: &Workload| match workload {
         Workload::Set(set) => Ok(set.pods()?.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect()),
         Workload::Emqx(emqx) => ahead::faults(emqx),
@@ -234,7 +234,7 @@ fn dropped(change: &WorkloadChange) -> Faults {
     without(behind::dropped_by_template(before, after), &Faults { unread: None, ..files_of_emqx(after) })
 }
 
-fn behind(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn behind(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     if change.name.kind != Kind::EMQX {
         return Ok(());
     }
@@ -245,7 +245,7 @@ fn behind(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem
     })
 }
 
-fn not_pushed(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn not_pushed(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let Workload::Emqx(emqx) = &change.after else { return Ok(()) };
     match unpushed::finding(emqx)? {
         Some(finding) => out.find(Finding { location: change.locate(None, "config"), ..finding }),
@@ -254,7 +254,7 @@ fn not_pushed(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Pro
     Ok(())
 }
 
-fn not_rolled_out(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let Some((_, set)) = change.sets().filter(|(_, set)| !set.has_reloader) else { return Ok(()) };
     let (mut faults, mut persisted, mut needs_restart) = (Faults::default(), BTreeSet::new(), false);
     for pod in set.pods()?.iter().filter(|pod| !set.is_old(pod)) {
@@ -294,7 +294,7 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(),
     })
 }
 
-fn held_back(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn held_back(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let Some((_, set)) = change.sets() else { return Ok(()) };
     let (code, severity, word, text) = match set.strategy {
         Strategy::OnDelete => {

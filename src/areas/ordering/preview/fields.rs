@@ -26,7 +26,7 @@ pub const EXPORTED: Code = Code {
     repair: "Manual: take `apps.emqx.io/last-emqx-configuration` out of the manifest.",
 };
 
-pub fn immutable(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+pub fn immutable(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let (Some(present), Some(own)) = (&change.present, change.own()) else { return Ok(()) };
     let claims = |object: &Value| {
         let claims =
@@ -71,7 +71,7 @@ fn bytes(quantity: &Value) -> Option<f64> {
     Some((number.parse::<f64>().ok()? * base.powi(power.map_or(0, |(power, _)| power))).round())
 }
 
-pub fn exported(change: &WorkloadChange, out: &mut Findings<'_>) -> Result<(), Problem> {
+pub fn exported(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let Some(own) = change.own().filter(|_| change.name.kind == Kind::EMQX) else { return Ok(()) };
     let record = |object: &Value| object.pointer("/metadata/annotations")?.get(ACCEPTED).cloned();
     let is_old = change.present.as_ref().is_some_and(|present| record(present) == record(&own.object));

@@ -19,10 +19,11 @@ use super::emqx::checks::unfinished;
 use super::emqx::facts::Emqx;
 use super::facts::{Facts, Set};
 use super::workloads::Workloads;
-use crate::audit::{Area, Findings};
+use crate::audit::{Findings, Preview, PreviewBase};
 use crate::client::kube::Kube;
 use crate::documents::Manifest;
 use crate::inventory::volumes::{Layout, Sources};
+use crate::model::Problem;
 use crate::model::{Kind, Location, ObjectRef, Reading};
 
 /// One workload, before and after the apply.
@@ -85,8 +86,52 @@ impl Baseline {
     }
 }
 
-pub fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings<'_>) {
-    out.enter(Area::Ordering, None);
+/// Fails for a manifest that is malformed, or outside the namespace of `-n`.
+pub async fn run(preview: &Preview<'_>, chosen: Option<&str>, out: &mut Findings) -> Result<(), Problem> {
+    let namespace = chosen.unwrap_or_else(|| match &preview.base {
+        PreviewBase::Cluster(cluster) => &cluster.namespace,
+        // Charts often give a namespace to some of their objects only.
+        PreviewBase::Manifests(base) => preview
+            .manifests
+            .iter()
+            .chain(base)
+            .find_map(|manifest| manifest.field("/metadata/namespace"))
+            .unwrap_or("default"),
+    });
+    let read = |manifests| {
+        let apply = Apply::of(manifests, namespace)?;
+        if let Some(stray) =
+            apply.names().find(|name| chosen.is_some() && name.namespace.as_deref() != chosen)
+        {
+            let reason = format!("{} is not in the namespace that -n names", stray.in_full());
+            return Err(Problem::new(reason, "leave -n out, as kubectl would have you do"));
+        }
+        Ok(apply)
+    };
+    let apply = Rc::new(read(&preview.manifests)?);
+    if apply.names().next().is_none() {
+        out.note("The manifests hold no StatefulSet, EMQX resource, ConfigMap or Secret.");
+    }
+    let baselines = match &preview.base {
+        PreviewBase::Cluster(cluster) => {
+            out.note("This lays the manifests over the live objects. A real apply may keep keys and fields that they leave out.");
+            Baseline::read(&cluster.kube, &apply).await
+        }
+        PreviewBase::Manifests(base) => {
+            let base = read(base)?;
+            if base.names().next().is_none() {
+                out.note("The base holds no workload, so all of this counts as new.");
+            }
+            vec![Baseline::rendered(&base, &apply)]
+        }
+    };
+    for baseline in &baselines {
+        judge(baseline, &apply, out);
+    }
+    Ok(())
+}
+
+fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
     let before = baseline.workloads.facts();
     for problem in [before.sets.known().err(), before.brokers.known().err()].into_iter().flatten() {
         out.unchecked(None, problem);
@@ -112,14 +157,15 @@ pub fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings<'_>) {
             }),
             is_offline: baseline.is_offline,
         };
-        out.enter(Area::Ordering, Some(name.clone()));
-        out.run(CHECKS, &change);
-        // No apply ends these two.
-        match change.before.as_ref().filter(|_| !baseline.is_offline) {
-            Some(Workload::Set(set)) => out.run(&[stuck::CHECK], set),
-            Some(Workload::Emqx(emqx)) => out.run(&[unfinished::CHECK], emqx),
-            None => {}
-        }
+        out.within(name, |out| {
+            out.run(CHECKS, &change);
+            // No apply ends these two.
+            match change.before.as_ref().filter(|_| !baseline.is_offline) {
+                Some(Workload::Set(set)) => out.run(&[stuck::CHECK], set),
+                Some(Workload::Emqx(emqx)) => out.run(&[unfinished::CHECK], emqx),
+                None => {}
+            }
+        });
     }
 }
 

@@ -1,6 +1,7 @@
 //! The objects of some manifests, and the cluster as it would be just after they were applied.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -16,7 +17,7 @@ const KINDS: [Kind; 4] = [Kind::ConfigMap, Kind::EMQX, Kind::Secret, Kind::State
 
 /// Of two objects with one name, the later one counts, as it would for kubectl.
 #[derive(Default)]
-pub struct Apply(BTreeMap<ObjectRef, (Object, Manifest)>);
+pub struct Apply(BTreeMap<ObjectRef, (Object, Rc<Manifest>)>);
 
 enum Object {
     Source(Content),
@@ -26,19 +27,25 @@ enum Object {
 
 impl Apply {
     /// Other kinds bear on no check. An object with no namespace gets `namespace`.
-    pub fn of(manifests: Vec<Manifest>, namespace: &str) -> Result<Self, Problem> {
+    pub fn of(manifests: &[Rc<Manifest>], namespace: &str) -> Result<Self, Problem> {
         let mut apply = Self::default();
-        for mut manifest in manifests {
+        for manifest in manifests {
             let namespace = manifest.field("/metadata/namespace").unwrap_or(namespace).to_owned();
-            let Some(kind) = KINDS.into_iter().find(|kind| is_of(&manifest, *kind)) else {
-                if let Some(name) = secret_made_by(&manifest).map(|name| Kind::Secret.named(&namespace, name))
+            let Some(kind) = KINDS.into_iter().find(|kind| is_of(manifest, *kind)) else {
+                if let Some(name) = secret_made_by(manifest).map(|name| Kind::Secret.named(&namespace, name))
                 {
                     let made = Object::Source(Content { is_assumed: true, ..Content::default() });
-                    apply.0.entry(name).or_insert((made, manifest));
+                    apply.0.entry(name).or_insert((made, Rc::clone(manifest)));
                 }
                 continue;
             };
-            manifest.object = merged(&manifest.object, &json!({ "metadata": { "namespace": namespace } }));
+            let manifest = match manifest.field("/metadata/namespace") {
+                Some(_) => Rc::clone(manifest),
+                None => Rc::new(manifest.with_object(merged(
+                    &manifest.object,
+                    &json!({ "metadata": { "namespace": namespace } }),
+                ))),
+            };
             let object = match kind {
                 Kind::ConfigMap => Object::Source(manifest.typed::<ConfigMap>()?.into()),
                 Kind::Secret => Object::Source(manifest.typed::<Secret>()?.into()),
@@ -59,12 +66,12 @@ impl Apply {
     }
 
     pub(super) fn manifest(&self, name: &ObjectRef) -> Option<&Manifest> {
-        self.0.get(name).map(|(_, manifest)| manifest)
+        self.0.get(name).map(|(_, manifest)| manifest.as_ref())
     }
 
     /// The ConfigMaps and Secrets that it holds or uses.
     pub(super) fn sources(&self) -> BTreeSet<ObjectRef> {
-        let of = |(name, (object, _)): (&ObjectRef, &(Object, Manifest))| match object {
+        let of = |(name, (object, _)): (&ObjectRef, &(Object, Rc<Manifest>))| match object {
             Object::Source(_) => vec![name.clone()],
             Object::Set(raw) => raw.spec.layout.sources().cloned().collect(),
             Object::EmqxResource(broker) => broker.sources(),

@@ -1,23 +1,26 @@
 use std::rc::Rc;
 
+use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::{Apply, Baseline};
+use crate::areas::ALL;
 use crate::areas::ordering::emqx::fixture::*;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::fixture::*;
-use crate::audit::{Report, Selection, preview};
+use crate::audit::{Findings, Preview, PreviewBase, Report, Selection, preview, report_of};
 use crate::documents::{self, Manifest};
 
 const MOUNT: &[(&str, &str)] = &[("acl", ACL_FOLDER)];
 
-fn manifests(objects: &[Value]) -> Vec<Manifest> {
+fn manifests(objects: &[Value]) -> Vec<Rc<Manifest>> {
     let texts: Vec<String> = objects.iter().map(|object| format!("{object:#}")).collect();
-    documents::parse("new.json", &texts.join("\n")).unwrap()
+    documents::parse("new.json", &texts.join("\n")).unwrap().into_iter().map(Rc::new).collect()
 }
 
 fn compared(base: &[Value], new: &[Value]) -> Report {
-    let report = preview::against_base(manifests(base), manifests(new), &Selection::default()).unwrap();
+    let apply = Preview { manifests: manifests(new), base: PreviewBase::Manifests(manifests(base)) };
+    let report = preview(ALL, &apply, &Selection::default()).now_or_never().unwrap().unwrap();
     assert!(!json!(crate::render::audit_json(&report)).to_string().contains("s3cret"));
     report
 }
@@ -138,13 +141,10 @@ fn a_stateful_set_old_pods_are_thought_of() {
 fn over_a_cluster_a_fault_that_stays_is_told_and_one_that_the_apply_ends_is_not() {
     let live = |objects: &[Value], new: &[Value]| {
         let baseline = Baseline { workloads: workloads(objects), objects: [].into(), is_offline: false };
-        brief(&preview::judge(
-            "lab",
-            &[baseline],
-            &Rc::new(Apply::of(manifests(new), "a").unwrap()),
-            &[],
-            &Selection::default(),
-        ))
+        let mut out = Findings::new("lab");
+        out.begin("ordering");
+        super::judge(&baseline, &Rc::new(Apply::of(&manifests(new), "a").unwrap()), &mut out);
+        brief(&report_of(ALL, out, &Selection::default()))
     };
     let acl = with_acl(ACL_FOLDER);
     let stalled =

@@ -9,7 +9,7 @@ use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::Problem;
 
-pub const CHECK: Check<Peering> = Check { codes: &[&STATUS_MISSING, &TOKEN_DEAD], run };
+pub const CHECK: Check<Peering> = Check::new(&[&STATUS_MISSING, &TOKEN_DEAD], super::SUBJECTS, run);
 
 const STATUS_MISSING: Code = Code {
     name: "peering/status-missing",
@@ -27,12 +27,15 @@ const TOKEN_DEAD: Code = Code {
 };
 
 /// The codes that both roles share are run by the dialer's check.
-fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
     if end.role != Role::Acceptor || end.resource.is_none() || !dialer::is_judged(end) {
         return Ok(());
     }
-    own_fault(peering).filter(|_| fault(peering).is_none()).into_iter().for_each(|finding| out.find(finding));
+    own_fault(peering)
+        .filter(|_| fault(peering).is_none())
+        .into_iter()
+        .for_each(|finding| super::report(peering, out, finding));
     is_read(end)
 }
 

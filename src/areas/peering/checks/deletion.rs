@@ -9,7 +9,7 @@ use crate::client::clock::elapsed;
 use crate::model::Problem;
 use crate::model::text::span;
 
-pub const CHECK: Check<Peering> = Check { codes: &[&STUCK], run };
+pub const CHECK: Check<Peering> = Check::new(&[&STUCK], super::SUBJECTS, run);
 
 const STUCK: Code = Code {
     name: "peering/deletion-stuck",
@@ -28,7 +28,7 @@ pub fn is_leaving(end: &End) -> bool {
         || end.record.found().is_some_and(super::super::facts::Record::is_deleting)
 }
 
-fn run(Peering { end, .. }: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let held = end.resource.as_ref().and_then(|resource| Some((resource.deleted?, resource.has_finalizer)));
     let (since, what, remedy) = match (held, end.record.found().filter(|record| record.is_deleting())) {
         (Some((since, true)), _) => {

@@ -1,6 +1,9 @@
 //! A dialer against its Secret and its record. The first thing that is wrong is its one finding.
 
-use super::{GRACE, acceptor, causes, conclude, deletion, failure_of, is_read, mesh, remedies, resource};
+use super::{
+    GRACE, SETUP, STREAM, acceptor, causes, conclude, deletion, failure_of, is_read, mesh, remedies,
+    resource, speaking_for_pair, stream,
+};
 use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
@@ -9,8 +12,8 @@ use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::{Problem, Reading};
 
-pub const CHECK: Check<Peering> = Check {
-    codes: &[
+pub const CHECK: Check<Peering> = Check::new(
+    &[
         &SECRET_MISSING,
         &TOKEN_MALFORMED,
         &TOKEN_OWN,
@@ -20,8 +23,9 @@ pub const CHECK: Check<Peering> = Check {
         &DRIFT,
         &VERSION_AHEAD,
     ],
+    super::SUBJECTS,
     run,
-};
+);
 
 pub const ROTATE: &str = "Rotate: have the acceptor issue a token, and carry it to the dialer. The token keeps the last one's \
                           external addresses. With both contexts that is safe if the peering is down for a cause that a token \
@@ -92,7 +96,7 @@ pub const VERSION_AHEAD: Code = Code {
     repair: "For a dialer, adopt or rotate. For an acceptor, manual: its controller's log says why it fails.",
 };
 
-fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
     if end.resource.is_none() || !is_judged(end) {
         return Ok(());
@@ -101,19 +105,35 @@ fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
         Role::Dialer => fault(peering),
         Role::Acceptor => acceptor::fault(peering),
     };
-    let own_name = end.mesh.as_ref().filter(|_| end.role == Role::Dialer && out.selection.wants(&TOKEN_OWN));
-    let unread = is_read(end).err().or_else(|| failure_of(&own_name?.identity).err());
-    if finding.is_some() || unread.is_none() {
-        conclude(peering, out, finding);
+    let read = is_read(end);
+    let own_name = end
+        .mesh
+        .as_ref()
+        .filter(|_| end.role == Role::Dialer)
+        .map_or(Ok(()), |mesh| failure_of(&mesh.identity));
+    if finding.is_some() || (read.is_ok() && own_name.is_ok()) {
+        conclude(peering, out, finding.map(|finding| with_effects(end, finding)));
     }
-    unread.map_or(Ok(()), Err)
+    read?;
+    out.concerning(&[&TOKEN_OWN], |_| own_name);
+    Ok(())
+}
+
+fn with_effects(end: &End, mut finding: Finding) -> Finding {
+    if *finding.code == UNFINISHED {
+        finding = finding.resuming(stream::ROTATED);
+    }
+    if finding.severity == Severity::Error {
+        finding = finding.takes_away(STREAM, &end.subject);
+    }
+    speaking_for_pair(end, finding.takes_away(SETUP, &end.subject))
 }
 
 pub fn is_judged(end: &End) -> bool {
     !deletion::is_leaving(end) && !mesh::is_unavailable(end) && !resource::is_meaningless(end)
 }
 
-pub fn fault(peering: &Peering) -> Option<Finding> {
+fn fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
     let resource = end.resource.as_ref().filter(|_| is_judged(end))?;
     let is_new = resource.status.secret.is_none()

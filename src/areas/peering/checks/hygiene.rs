@@ -8,8 +8,11 @@ use crate::areas::peering::repairs::Adopt;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::Problem;
 
-pub const CHECK: Check<Peering> =
-    Check { codes: &[&UNLABELLED, &VERSION_BEHIND, &TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED], run };
+pub const CHECK: Check<Peering> = Check::new(
+    &[&UNLABELLED, &VERSION_BEHIND, &TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED],
+    super::SUBJECTS,
+    run,
+);
 
 const UNLABELLED: Code = Code {
     name: "peering/secret-unlabelled",
@@ -49,7 +52,7 @@ const UNMANAGED: Code = Code {
     repair: "None is needed.",
 };
 
-fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
     let info = |code: &'static Code, message: &str| code.at(Severity::Info, end.subject.clone(), message);
     let Some(resource) = &end.resource else {
@@ -99,13 +102,11 @@ fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
                 .repair(remedy),
         );
     }
-    let read = if out.selection.wants_any(&[&TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED]) {
-        is_read(end)
-    } else {
-        resource.secret.known().map(drop)
-    };
-    if read.is_ok() || !findings.is_empty() {
+    let secret = resource.secret.known().map(drop);
+    if is_read(end).is_ok() || !findings.is_empty() {
         conclude(peering, out, findings);
     }
-    read
+    secret?;
+    out.concerning(&[&TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED], |_| is_read(end));
+    Ok(())
 }

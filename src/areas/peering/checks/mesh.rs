@@ -2,10 +2,10 @@
 
 use crate::areas::peering::facts::Controller;
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
-use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::Problem;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::model::{ObjectRef, Problem};
 
-pub const CHECK: Check<Peering> = Check { codes: &[&UNAVAILABLE, &CONTROLLER_ABSENT], run };
+pub const CHECK: Check<Peering> = Check::new(&[&UNAVAILABLE, &CONTROLLER_ABSENT], super::SUBJECTS, run);
 
 const UNAVAILABLE: Code = Code {
     name: "peering/unavailable",
@@ -27,35 +27,41 @@ pub fn is_unavailable(end: &End) -> bool {
     end.mesh.as_ref().is_some_and(|mesh| mesh.records.is_absent())
 }
 
-fn run(Peering { end, .. }: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let Some(resource) = &end.resource else { return Ok(()) };
     let meshes = &end.facts.meshes;
-    let mut siblings =
+    let siblings =
         end.facts.resources.items().filter(|other| mesh_of(meshes, other) == mesh_of(meshes, resource));
+    let siblings: Vec<&ObjectRef> = siblings.map(|other| &other.object).collect();
     if end.mesh.is_none() {
         return end.record.known().map(drop);
     }
-    if siblings
-        .find(|other| out.covers(&other.object) && is_chosen(out, other, end))
-        .is_some_and(|first| first.object != end.subject)
-    {
+    // Each namespace has a first, so that `-n` always leaves one.
+    let neighbours: Vec<ObjectRef> =
+        siblings.iter().filter(|other| other.namespace == end.subject.namespace).copied().cloned().collect();
+    let Some(&first) = siblings.first().filter(|_| neighbours.first() == Some(&end.subject)) else {
         return Ok(());
-    }
-    let subject = end.subject.clone();
+    };
+    let shared = |code: &'static Code, severity, message, remedy| {
+        let finding = code
+            .at(severity, end.subject.clone(), message)
+            .repair(Remedy::manual(remedy))
+            .part_of(code, first);
+        Finding { also_about: neighbours.clone(), ..finding }
+    };
     if is_unavailable(end) {
-        let remedy = Remedy::manual("upgrade Consul to 1.13 or later, or set global.peering.enabled");
-        out.find(
-            UNAVAILABLE
-                .at(Severity::Error, subject, "Consul has no peering, so no peering resource can work.")
-                .repair(remedy),
+        let (message, remedy) = (
+            "Consul has no peering, so no peering resource can work.",
+            "upgrade Consul to 1.13 or later, or set global.peering.enabled",
         );
+        out.find(shared(&UNAVAILABLE, Severity::Error, message, remedy));
         return Ok(());
     }
-    let unread = end.record.known().err().filter(|_| out.selection.wants(&UNAVAILABLE));
+    out.concerning(&[&UNAVAILABLE], |_| end.record.known().map(drop));
     let (severity, message) = match end.controller()? {
         Controller::Ready => {
-            out.pass(&subject);
-            return unread.map_or(Ok(()), Err);
+            out.pass(&end.subject);
+            return Ok(());
         }
         Controller::Starting => (Severity::Info, "The peering controller is starting."),
         Controller::Down => (
@@ -63,13 +69,11 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings<'_>) -> Result<(), Prob
             "No peering controller is running, so nothing acts on this or any other peering resource.",
         ),
     };
-    let remedy = Remedy::manual("restore the connect injector, with -enable-peering=true");
-    out.find(CONTROLLER_ABSENT.at(severity, subject, message).repair(remedy));
-    unread.map_or(Ok(()), Err)
-}
-
-/// Under `--subject` for one resource, that one is the first.
-fn is_chosen(out: &Findings<'_>, other: &crate::areas::peering::facts::Resource, end: &End) -> bool {
-    other.object == end.subject
-        || !out.selection.subject.as_ref().is_some_and(|subject| subject.kind.is_peering())
+    out.find(shared(
+        &CONTROLLER_ABSENT,
+        severity,
+        message,
+        "restore the connect injector, with -enable-peering=true",
+    ));
+    Ok(())
 }

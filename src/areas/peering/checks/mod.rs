@@ -16,8 +16,8 @@ use std::time::Duration;
 use super::controller::{Next, Reason};
 use super::facts::{Controller, Role, State};
 use super::pairing::{End, Peering};
-use crate::audit::{Check, Finding, Findings};
-use crate::model::{Problem, Reading};
+use crate::audit::{Check, Finding, Findings, Prerequisite, Severity, Site};
+use crate::model::{Kind, Problem, Reading};
 
 pub const CHECKS: &[Check<Peering>] = &[
     mesh::CHECK,
@@ -28,6 +28,22 @@ pub const CHECKS: &[Check<Peering>] = &[
     stream::CHECK,
     hygiene::CHECK,
 ];
+
+const SUBJECTS: &[Kind] = &[Kind::PeeringAcceptor, Kind::PeeringDialer, Kind::Peering, Kind::StatefulSet];
+
+// What one end's findings take away from it.
+/// Its resource is written so that a rotation can work.
+const VALID_RESOURCE: Prerequisite = Prerequisite("a valid peering resource");
+/// Its Secret, its status and its record agree.
+const SETUP: Prerequisite = Prerequisite("a peering's setup");
+/// Without it there can be no stream, so a dead one is no news.
+const STREAM: Prerequisite = Prerequisite("a peering's stream");
+/// An acceptor's record that is not terminated.
+const LIVE_RECORD: Prerequisite = Prerequisite("a live peering record");
+/// A dialer with nothing to report. Otherwise it speaks for the pair's stream.
+const QUIET_DIALER: Prerequisite = Prerequisite("a dialer with no finding");
+/// A dialer with no more than `info`. Otherwise its repair comes first, and rotates for both ends.
+const WORKING_DIALER: Prerequisite = Prerequisite("a working dialer");
 
 /// A new stream's first heartbeat takes 15 s.
 pub const MAX_WATCH: Duration = Duration::from_secs(20);
@@ -54,12 +70,32 @@ pub fn is_undecided(end: &End) -> bool {
     is_in_flight || awaits_heartbeat
 }
 
-fn conclude(peering: &Peering, out: &mut Findings<'_>, findings: impl IntoIterator<Item = Finding>) {
+fn conclude(peering: &Peering, out: &mut Findings, findings: impl IntoIterator<Item = Finding>) {
     let mut findings = findings.into_iter().peekable();
     if findings.peek().is_none() {
         out.pass(&peering.end.subject);
     }
-    findings.for_each(|finding| out.find(finding));
+    findings.for_each(|finding| report(peering, out, finding));
+}
+
+/// A peering is repaired from both its ends.
+fn report(peering: &Peering, out: &mut Findings, finding: Finding) {
+    out.find(Finding { counterpart: peering.peer.as_ref().map(|peer| site(&peer.end)), ..finding });
+}
+
+fn site(end: &End) -> Site {
+    Site { context: Some(end.context.clone()), object: end.subject.clone() }
+}
+
+/// For a fault in a dialer's setup or stream, which its acceptor sees too.
+fn speaking_for_pair(end: &End, finding: Finding) -> Finding {
+    match (end.role, finding.severity) {
+        (Role::Acceptor, _) => finding,
+        (Role::Dialer, Severity::Info) => finding.takes_away(QUIET_DIALER, &end.subject),
+        (Role::Dialer, _) => {
+            finding.takes_away(QUIET_DIALER, &end.subject).takes_away(WORKING_DIALER, &end.subject)
+        }
+    }
 }
 
 /// For what an older snapshot lacks, which is no failure.

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::causes::{self, is_spent};
 use super::external_addresses::{self, FLAG};
-use super::{deletion, dialer, resource, stream};
+use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, deletion, site, stream};
 use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
-use crate::audit::{Finding, Grade, Remedy, Severity};
+use crate::audit::{Grade, Remedy};
 use crate::client::clock::elapsed;
 use crate::model::Problem;
 
@@ -21,14 +21,6 @@ pub fn tested_on_doubles(mut remedy: Remedy) -> Remedy {
             .into(),
     );
     remedy
-}
-
-/// For a finding that another one's repair cures, or must come before.
-pub fn after(first: &Finding) -> Remedy {
-    Remedy {
-        follows: Some(first.subject.clone()),
-        ..Remedy::manual(format!("repair {} of {} first", first.code.name, first.subject))
-    }
 }
 
 pub fn is_unfinished(resource: &Resource) -> bool {
@@ -46,6 +38,11 @@ pub fn adopt_or_rotate(peering: &Peering, is_refused: bool) -> Remedy {
     if !end.is_healthy() || !holds_its_own || !is_sound || is_offered_another || is_spent == Some(false) {
         return rotate(peering);
     }
+    adopt(peering, is_spent).needs(VALID_RESOURCE, &end.subject)
+}
+
+fn adopt(peering: &Peering, is_spent: Option<bool>) -> Remedy {
+    let end = &peering.end;
     if let Some(blocked) = obstacle(end) {
         return blocked;
     }
@@ -63,31 +60,29 @@ pub fn adopt_or_rotate(peering: &Peering, is_refused: bool) -> Remedy {
 
 /// From either end.
 pub fn rotate(peering: &Peering) -> Remedy {
+    let (end, remedy) = (&peering.end, rotation(peering).needs(VALID_RESOURCE, &peering.end.subject));
+    let Some(peer) = &peering.peer else { return remedy };
+    let remedy = remedy.needs(VALID_RESOURCE, site(&peer.end));
+    match end.role {
+        Role::Dialer => remedy.needs(LIVE_RECORD, site(&peer.end)),
+        // A terminated acceptor comes before its dialer, whose own remedy waits for this one.
+        Role::Acceptor if is_terminated(end) || peer.end.is_healthy() => remedy,
+        Role::Acceptor => remedy.needs(WORKING_DIALER, site(&peer.end)),
+    }
+}
+
+fn rotation(peering: &Peering) -> Remedy {
     let end = &peering.end;
     if let Some(blocked) = obstacle(end).or_else(|| obstacle(&peering.peer.as_ref()?.end)) {
         return blocked;
     }
     let remedy = match (end.role, &peering.peer, peering.flipped()) {
-        (Role::Dialer, Some(peer), Some(flipped)) if is_terminated(&peer.end) => {
-            return stream::fault(&flipped).map_or_else(|| both_ends(end, peer), |f| after(&f));
-        }
         (Role::Dialer, Some(peer), _) => both_ends(end, peer),
         (Role::Dialer, None, _) => dialer_half(end),
-        (Role::Acceptor, Some(_), Some(flipped)) => {
-            // A terminated acceptor comes before its dialer, whose own remedy asks for this one.
-            let dialers = (!is_terminated(end) && !flipped.end.is_healthy())
-                .then(|| dialer::fault(&flipped).or_else(|| stream::fault(&flipped)))
-                .flatten()
-                .filter(|finding| finding.severity > Severity::Info);
-            match (dialers, &flipped.peer) {
-                (Some(first), _) => return after(&first),
-                (None, Some(this)) => both_ends(&flipped.end, this),
-                (None, None) => acceptor_half(end),
-            }
-        }
+        (Role::Acceptor, _, Some(Peering { end: dialer, peer: Some(this) })) => both_ends(&dialer, &this),
         (Role::Acceptor, ..) => acceptor_half(end),
     };
-    if remedy.grade == Grade::Manual {
+    if remedy.grade() == Grade::Manual {
         return remedy;
     }
     let cost = match (is_terminated(end), end.role) {
@@ -102,9 +97,6 @@ pub fn rotate(peering: &Peering) -> Remedy {
 
 /// What must be put right before this end is written to.
 fn obstacle(end: &End) -> Option<Remedy> {
-    if let Some(fault) = resource::faults(end).first() {
-        return Some(after(fault));
-    }
     if deletion::is_leaving(end) {
         return Some(Remedy::manual(format!("wait until {} is deleted", end.subject)));
     }

@@ -1,6 +1,6 @@
 //! Faults in how a resource is written. They come before any rotation, which they would spoil.
 
-use super::{conclude, deletion, remedies};
+use super::{VALID_RESOURCE, conclude, deletion, remedies};
 use crate::areas::peering::controller;
 use crate::areas::peering::facts::{Resource, Role};
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
@@ -9,10 +9,11 @@ use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::Problem;
 use crate::model::text::excerpt;
 
-pub const CHECK: Check<Peering> = Check {
-    codes: &[&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT, &SECRET_SHARED, &SECRET_FROZEN, &VERSION_INVALID],
+pub const CHECK: Check<Peering> = Check::new(
+    &[&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT, &SECRET_SHARED, &SECRET_FROZEN, &VERSION_INVALID],
+    super::SUBJECTS,
     run,
-};
+);
 
 const SPEC_INVALID: Code = Code {
     name: "peering/spec-invalid",
@@ -59,20 +60,23 @@ const VERSION_INVALID: Code = Code {
     repair: "Opt-in: remove the annotation.",
 };
 
-fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
     let Some(resource) = end.resource.as_ref().filter(|_| !deletion::is_leaving(end)) else { return Ok(()) };
-    conclude(peering, out, faults(end));
-    if end.role == Role::Acceptor && out.selection.wants(&SECRET_FROZEN) {
-        resource.secret.known()?;
+    conclude(
+        peering,
+        out,
+        faults(end).into_iter().map(|fault| fault.takes_away(VALID_RESOURCE, &end.subject)),
+    );
+    if end.role == Role::Acceptor {
+        out.concerning(&[&SECRET_FROZEN], |_| resource.secret.known().map(drop));
     }
-    if out.selection.wants(&ROLE_CONFLICT) {
-        end.record.known()?;
-    }
+    out.concerning(&[&ROLE_CONFLICT], |_| end.record.known().map(drop));
     Ok(())
 }
 
-pub fn faults(end: &End) -> Vec<Finding> {
+fn faults(end: &End) -> Vec<Finding> {
     let Some(resource) = &end.resource else { return Vec::new() };
     let error = |code: &'static Code, message: String, advice: &str| {
         code.at(Severity::Error, end.subject.clone(), message).repair(Remedy::manual(advice))

@@ -1,6 +1,9 @@
 //! The stream, by Consul's word. `Synced=True` survives a peering that is dead.
 
-use super::{MAX_WATCH, acceptor, causes, conclude, dialer, failure_of, remedies};
+use super::{
+    LIVE_RECORD, MAX_WATCH, QUIET_DIALER, SETUP, STREAM, causes, conclude, dialer, failure_of, remedies,
+    site, speaking_for_pair,
+};
 use crate::areas::peering::facts::{Record, Role, SILENCE, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
@@ -9,7 +12,10 @@ use crate::model::Problem;
 use crate::model::text::span;
 
 pub const CHECK: Check<Peering> =
-    Check { codes: &[&TERMINATED, &NEVER_CONNECTED, &DOWN, &SILENT, &MISMATCH, &CA_STALE], run };
+    Check::new(&[&TERMINATED, &NEVER_CONNECTED, &DOWN, &SILENT, &MISMATCH, &CA_STALE], super::SUBJECTS, run);
+
+/// The codes whose repair is a rotation.
+pub const ROTATED: &[&Code] = &[&TERMINATED, &NEVER_CONNECTED, &DOWN, &MISMATCH, &CA_STALE];
 
 const TERMINATED: Code = Code {
     name: "peering/terminated",
@@ -54,7 +60,7 @@ const CA_STALE: Code = Code {
     repair: dialer::ROTATE,
 };
 
-fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
     let Some(record) = end.record.known()?.filter(|_| dialer::is_judged(end)) else { return Ok(()) };
     if record.state == State::Active
@@ -67,56 +73,28 @@ fn run(peering: &Peering, out: &mut Findings<'_>) -> Result<(), Problem> {
             "run this again, with no --observe",
         ));
     }
-    let own = if end.role == Role::Dialer { dialer::fault(peering) } else { acceptor::fault(peering) };
-    // A pair's stream is told by its dialer, unless `--subject` leaves that out.
-    let of_dialer: Vec<Finding> = peering
-        .flipped()
-        .filter(|_| end.role == Role::Acceptor && record.state != State::Terminated)
-        .filter(|flipped| out.selection.subject.is_none() && !flipped.end.is_healthy())
-        .map(|flipped| dialer::fault(&flipped).into_iter().chain(fault(&flipped)).collect())
-        .unwrap_or_default();
-    match (fault(peering), own, of_dialer.first()) {
-        (Some(finding), _, Some(first)) => {
-            if !of_dialer.iter().any(|one| out.selection.wants(one.code)) {
-                leave_to(out, first, &finding)?;
-            }
-        }
-        // The command that began a rotation also finishes it.
-        (Some(finding), Some(own), _)
-            if *own.code == dialer::UNFINISHED && !out.selection.wants(own.code) =>
-        {
-            out.find(Finding { repair: own.repair, ..finding });
-        }
-        (Some(finding), Some(own), _) if finding.code != &TERMINATED || end.role == Role::Dialer => {
-            if own.severity < Severity::Error {
-                out.find(finding.repair(remedies::after(&own)));
-            } else {
-                leave_to(out, &own, &finding)?;
-            }
-        }
-        (finding, ..) => conclude(peering, out, finding),
-    }
+    conclude(peering, out, fault(peering).map(|finding| with_causes(peering, finding)));
     // Without the acceptor's name and root, neither an ID that it has lost nor a stale CA shows.
     let acceptor = peering.peer.as_ref().filter(|_| end.role == Role::Dialer);
-    match acceptor.and_then(|peer| peer.end.mesh.as_ref()) {
-        Some(mesh) if out.selection.wants_any(&[&CA_STALE, &MISMATCH]) => failure_of(&mesh.identity),
-        _ => Ok(()),
-    }
-}
-
-/// One cause gives one finding, whatever is selected. If its code is left out, its effect must not pass for healthy.
-fn leave_to(out: &Findings<'_>, cause: &Finding, effect: &Finding) -> Result<(), Problem> {
-    if out.selection.wants(effect.code)
-        && !out.selection.wants(cause.code)
-        && effect.severity > Severity::Info
-    {
-        let reason = format!("a fault that is reported as {} comes first", cause.code.name);
-        return Err(Problem::new(reason, "select that code too"));
+    if let Some(mesh) = acceptor.and_then(|peer| peer.end.mesh.as_ref()) {
+        out.concerning(&[&CA_STALE, &MISMATCH], |_| failure_of(&mesh.identity));
     }
     Ok(())
 }
 
-pub fn fault(peering: &Peering) -> Option<Finding> {
+fn with_causes(Peering { end, peer }: &Peering, mut finding: Finding) -> Finding {
+    let own = &end.subject;
+    if end.role == Role::Acceptor && *finding.code == TERMINATED {
+        return finding.takes_away(LIVE_RECORD, own);
+    }
+    if let Some(dialer) = peer.as_ref().filter(|peer| end.role == Role::Acceptor && !peer.end.is_healthy()) {
+        finding = finding.part_of(QUIET_DIALER, site(&dialer.end));
+    }
+    finding.repair = finding.repair.map(|remedy| remedy.needs(SETUP, own));
+    speaking_for_pair(end, finding.part_of(STREAM, own).effect_of(SETUP, own))
+}
+
+fn fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
     let record = end.record.found().filter(|_| dialer::is_judged(end))?;
     let at = |code: &'static Code, severity, message: String| code.at(severity, end.subject.clone(), message);

@@ -2,6 +2,7 @@
 //! one finding across all the checks.
 
 use crate::areas::peering::fixture::*;
+use crate::testing::table;
 
 fn replaying() -> Pair {
     after(|pair| {
@@ -27,7 +28,7 @@ fn a_healthy_pair_is_quiet_from_both_ends_and_from_each() {
     for clusters in [&pair[..], &pair[..1], &pair[1..]] {
         assert_eq!((findings(clusters), report(clusters).unchecked), (vec![], vec![]));
     }
-    assert_eq!(report(&pair).peerings[0].paired_with.as_ref().unwrap().context, "1");
+    assert_eq!(table(&report(&pair), "peerings")[0]["pairedWith"]["context"], "1");
 }
 
 #[test]
@@ -47,7 +48,7 @@ fn ends_are_paired_by_id_and_never_by_name() {
         records(&mut pair[0])[0].peer_id = Some("a third cluster's".into());
         records(&mut pair[0])[0].peer_server_name = "server.third".into();
     });
-    assert!(report(&strangers).peerings.iter().all(|row| row.paired_with.is_none()));
+    assert!(table(&report(&strangers), "peerings").iter().all(|row| row["pairedWith"].is_null()));
 }
 
 #[test]
@@ -403,8 +404,8 @@ fn an_unreadable_secret_or_record_hides_only_what_needs_it() {
 fn no_code_alone_is_healthy_on_a_record_that_could_not_be_read() {
     let pair = after(|pair| pair[1].meshes[0].records = Reading::Unreadable(problem("forbidden")));
     let is_quiet = |code: &&str| report_only(&pair[1..], code).unchecked.is_empty();
-    let codes = crate::areas::peering::codes();
-    let mut quiet: Vec<&str> = codes.iter().map(|code| code.name).filter(is_quiet).collect();
+    let codes = crate::areas::ALL.codes().filter(|code| code.area() == "peering");
+    let mut quiet: Vec<&str> = codes.map(|code| code.name).filter(is_quiet).collect();
     quiet.sort_unstable();
     let need_no_record = [
         "controller-absent",

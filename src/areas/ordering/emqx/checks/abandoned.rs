@@ -1,10 +1,11 @@
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::repairs::ScaleDown;
+use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::Problem;
 
-pub const CHECK: Check<Emqx> = Check { codes: &[&ABANDONED], run };
+pub const CHECK: Check<Emqx> = Check::new(&[&ABANDONED], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
 const ABANDONED: Code = Code {
     name: "ordering/set-abandoned",
@@ -14,7 +15,7 @@ const ABANDONED: Code = Code {
     repair: "Opt-in: scale that set, and only that one, to 0. Its claims are kept.",
 };
 
-fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     let sets = faults::abandoned_sets(emqx)?;
     if sets.is_empty() {
         emqx.is_fully_read()?;

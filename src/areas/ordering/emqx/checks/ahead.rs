@@ -1,6 +1,6 @@
-use super::{behind, unfinished};
+use super::{ACCEPTABLE_CONFIG, behind};
 use crate::areas::ordering::GRACE;
-use crate::areas::ordering::checks::{leave_to, report};
+use crate::areas::ordering::checks::report;
 use crate::areas::ordering::emqx::facts::{Emqx, Refusal};
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::keys::is_dashboard_port;
@@ -8,12 +8,13 @@ use crate::areas::ordering::emqx::repairs::TwoPhases;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults::{Faults, is_used, mounts_without_volume, references};
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::areas::ordering::needs::EMQX_RESOURCES;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::Problem;
 use crate::model::text::{count, quote, span};
 
-pub const CHECK: Check<Emqx> = Check { codes: &[&AHEAD], run };
+pub const CHECK: Check<Emqx> = Check::new(&[&AHEAD], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
 pub const AHEAD: Code = Code {
     name: "ordering/config-ahead",
@@ -40,18 +41,9 @@ pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
     })
 }
 
-fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     if emqx.journal.is_some() {
-        // During phase 1 nothing is ahead, and the command that began the repair must still finish it.
-        if !out.shows(&unfinished::UNFINISHED, &emqx.name)
-            && let Some(finding) = unfinished::finding(emqx)
-        {
-            out.find(Finding { code: &AHEAD, ..finding });
-        }
-        return Ok(());
-    }
-    if !behind::faults(emqx)?.found.is_empty() {
-        leave_to(out, &behind::BEHIND, &emqx.name);
+        // The unfinished repair has a finding of its own, which selecting this code shows too.
         return Ok(());
     }
     let (faults, pods) = (faults(emqx)?, emqx.pods()?);
@@ -91,6 +83,8 @@ fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
                     .then_some("the ConfigMap names it already, so an old pod that restarts may not boot"),
             )
             .repair(remedy(emqx))
+            .part_of(&behind::BEHIND, &emqx.name)
+            .takes_away(ACCEPTABLE_CONFIG, &emqx.name)
     })
 }
 

@@ -6,12 +6,13 @@ use crate::areas::ordering::emqx::facts::{Emqx, Role};
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::facts::Pod;
 use crate::areas::ordering::faults::Faults;
+use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::volumes::{Answer, Mount, Projection};
 use crate::model::text::quote;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Emqx> = Check { codes: &[&BEHIND], run };
+pub const CHECK: Check<Emqx> = Check::new(&[&BEHIND], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
 pub const BEHIND: Code = Code {
     name: "ordering/config-behind",
@@ -50,7 +51,7 @@ pub fn dropped_by_template(before: &Emqx, after: &Emqx) -> Faults {
     after.roles.iter().map(of_role).collect()
 }
 
-fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     let mut new = emqx.pods()?;
     new.retain(|(set, _)| emqx.is_update(set));
     report(out, &emqx.name, &faults(emqx)?, || {
@@ -63,6 +64,7 @@ fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
             .at(severity, emqx.name.clone(), message)
             .evidence(broken.map(|pod| format!("{} is in {}", pod.name, pod.state())))
             .repair(way_out(emqx))
+            .takes_away(super::ACCEPTABLE_CONFIG, &emqx.name)
     })
 }
 

@@ -13,7 +13,13 @@ pub mod unfinished;
 pub mod unpushed;
 
 use super::facts::Emqx;
-use crate::audit::Check;
+use crate::audit::{Check, Prerequisite};
+use crate::model::Kind;
 
 pub const EMQX_CHECKS: &[Check<Emqx>] =
     &[abandoned::CHECK, unfinished::CHECK, ahead::CHECK, behind::CHECK, refused::CHECK, files::CHECK];
+
+const SUBJECTS: &[Kind] = &[Kind::EMQX, Kind::Pod, Kind::ReplicaSet, Kind::StatefulSet];
+
+/// Of an EMQX resource: its brokers have the files that the wanted config names, so they could accept it.
+const ACCEPTABLE_CONFIG: Prerequisite = Prerequisite("the files of EMQX's config");

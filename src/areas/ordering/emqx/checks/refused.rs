@@ -1,14 +1,14 @@
-use super::{ahead, behind};
-use crate::areas::ordering::checks::{files, leave_to, some_of, unless_young};
+use super::{ACCEPTABLE_CONFIG, ahead};
+use crate::areas::ordering::checks::{some_of, unless_young};
 use crate::areas::ordering::emqx::facts::Emqx;
-use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::keys::guards_access;
+use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::Problem;
 use crate::model::text::{quote, span};
 
-pub const CHECK: Check<Emqx> = Check { codes: &[&REFUSED], run };
+pub const CHECK: Check<Emqx> = Check::new(&[&REFUSED], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
 const REFUSED: Code = Code {
     name: "ordering/config-refused",
@@ -21,21 +21,16 @@ const REFUSED: Code = Code {
              code are shown.",
 };
 
-fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     let Some(keys) = emqx.pending_keys()? else {
         out.pass(&emqx.name);
         return Ok(());
     };
-    let causes = [
-        (&behind::BEHIND, behind::faults(emqx).unwrap_or_default()),
-        (&ahead::AHEAD, ahead::faults(emqx).unwrap_or_default()),
-        (&files::MISSING, faults::files_of_emqx(emqx)),
-    ];
-    if let Some((cause, _)) = causes.iter().find(|(_, faults)| !faults.found.is_empty()) {
-        leave_to(out, cause, &emqx.name);
-        return Ok(());
-    }
-    out.find(stripped_port(emqx, keys).unwrap_or_else(|| not_accepted(emqx, keys)));
+    out.find(
+        stripped_port(emqx, keys)
+            .unwrap_or_else(|| not_accepted(emqx, keys))
+            .part_of(ACCEPTABLE_CONFIG, &emqx.name),
+    );
     emqx.is_fully_read()
 }
 

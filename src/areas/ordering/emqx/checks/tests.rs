@@ -1,6 +1,5 @@
 use serde_json::{Value, json};
 
-use super::{EMQX_CHECKS, ahead, unfinished};
 use crate::areas::ordering::emqx::facts::{Operator, Refusal};
 use crate::areas::ordering::emqx::fixture::*;
 use crate::areas::ordering::emqx::journal::{ANNOTATION, Record};
@@ -47,19 +46,8 @@ fn run_by(objects: &[Value], version: &str, is_running: bool) -> Workloads {
     Workloads { operator: Some(Operator { version: Some(version.into()), is_running }), ..workloads(objects) }
 }
 
-/// Every scene also shows that `--only CODE` agrees with the full run, for each code.
 pub(super) fn judged(workloads: &Workloads) -> Vec<String> {
-    let full = report(workloads.facts());
-    for code in EMQX_CHECKS.iter().flat_map(|check| check.codes) {
-        let only = Selection { only: vec![code.name.parse().unwrap()], ..Selection::default() };
-        let alone = report_for(workloads.facts(), &only).findings;
-        let of_code: Vec<_> = full.findings.iter().filter(|finding| finding.code == *code).collect();
-        // The command that began a repair also finishes it.
-        let is_resumed =
-            **code == ahead::AHEAD && full.findings.iter().any(|one| *one.code == unfinished::UNFINISHED);
-        assert!(is_resumed || json!(alone) == json!(of_code), "{alone:?}");
-    }
-    brief(&full)
+    brief(&report(workloads.facts()))
 }
 
 fn findings(objects: &[Value]) -> Vec<String> {
@@ -80,7 +68,8 @@ fn with_one_set_it_is_an_error_at_once_though_the_data_folder_covers_the_file() 
         "authorization.sources.1.path (line 3) names {ACL_FOLDER}/acl.conf, which the pods of statefulset/mq-core-old lack"
     );
     assert_eq!(report.findings[0].evidence, [expected]);
-    assert_eq!((report.workloads[0].ready, report.workloads[0].updated), (Some(1), Some(0)));
+    let row = &crate::testing::table(&report, "workloads")[0];
+    assert_eq!((&row["ready"], &row["updated"]), (&json!(1), &json!(0)));
 }
 
 #[test]
@@ -180,7 +169,7 @@ fn the_two_phases_are_refused_wherever_they_could_do_harm() {
         ),
     ] {
         let remedy = remedy(&workloads);
-        assert!(remedy.action.is_none() && remedy.summary.contains(why), "{}", remedy.summary);
+        assert!(remedy.action().is_none() && remedy.summary.contains(why), "{}", remedy.summary);
     }
 }
 

@@ -2,12 +2,13 @@ use super::ahead::{self, AHEAD};
 use crate::areas::ordering::emqx::facts::{Emqx, Journal, Stage};
 use crate::areas::ordering::emqx::journal::{ANNOTATION, KEY};
 use crate::areas::ordering::emqx::repairs::TwoPhases;
+use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::Problem;
 use crate::model::text::span;
 
-pub const CHECK: Check<Emqx> = Check { codes: &[&UNFINISHED], run };
+pub const CHECK: Check<Emqx> = Check::new(&[&UNFINISHED], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
 pub const UNFINISHED: Code = Code {
     name: "ordering/repair-unfinished",
@@ -19,7 +20,7 @@ pub const UNFINISHED: Code = Code {
              saved one is offered.",
 };
 
-fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
+fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     match finding(emqx) {
         Some(finding) => out.find(finding),
         None => out.pass(&emqx.name),
@@ -30,12 +31,13 @@ fn run(emqx: &Emqx, out: &mut Findings<'_>) -> Result<(), Problem> {
 pub fn finding(emqx: &Emqx) -> Option<Finding> {
     let journal = emqx.journal.as_ref()?;
     let manager = journal.manager.as_deref().unwrap_or("someone");
+    let is_ahead = ahead::faults(emqx).is_ok_and(|faults| !faults.found.is_empty());
     let (message, remedy) = match journal.stage {
         Stage::SetAside => (
             "A repair has set the wanted config aside, and has not put it back. The brokers run on the earlier one.".to_owned(),
             resume(emqx, journal, "wait until no old pod is left, then put the wanted config back"),
         ),
-        Stage::Restored if ahead::faults(emqx).is_ok_and(|faults| !faults.found.is_empty()) => (
+        Stage::Restored if is_ahead => (
             format!("A repair had set the wanted config aside, and {manager} has put it back too early."),
             forget(emqx, Remedy::manual(format!("keep {manager} from applying, drop the journal, and repair again"))),
         ),
@@ -65,14 +67,15 @@ pub fn finding(emqx: &Emqx) -> Option<Finding> {
                 .is_attended
                 .then_some("a run has held its Lease within the last seconds, and may still be at work"),
         );
-    Some(finding.repair(remedy))
+    let finding = finding.repair(remedy).resuming(&[&AHEAD]);
+    Some(if is_ahead { finding.takes_away(super::ACCEPTABLE_CONFIG, &emqx.name) } else { finding })
 }
 
 fn resume(emqx: &Emqx, journal: &Journal, summary: &str) -> Remedy {
     if let Err(problem) = emqx.is_fully_read() {
         return Remedy::manual(format!("it cannot be finished from here: {problem}"));
     }
-    let remedy = Remedy { resumes: Some(&AHEAD), ..Remedy::safe(summary, TwoPhases(emqx.name.clone())) };
+    let remedy = Remedy::safe(summary, TwoPhases(emqx.name.clone()));
     match &journal.secret {
         Some(secret) => {
             remedy.opt_in(format!("It deletes {secret}, in which the repair has kept the config."))

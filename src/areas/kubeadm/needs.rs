@@ -1,0 +1,7 @@
+//! The area's costlier reads. Each is made only if a selected check declares it.
+
+use crate::audit::Need;
+
+pub const GRANTS: Need = Need("kubeadm's roles, bindings and access reviews");
+pub const SECRETS: Need = Need("join tokens and uploaded certificates");
+pub const SERVICES: Need = Need("the DNS Services");

@@ -1,0 +1,7 @@
+//! The area's costlier reads. Each is made only if a selected check declares it.
+
+use crate::audit::Need;
+
+pub const EMQX_RESOURCES: Need = Need("EMQX resources");
+pub const QUORUM_IF_DUE: Need = Need("autopilot's view, where a restart is due");
+pub const QUORUM_ALWAYS: Need = Need("autopilot's view of every installation");

@@ -1,0 +1,200 @@
+//! Causes as data. A finding says what it takes away and what may have caused it, and a repair says what it needs.
+//! They are linked here, across areas and clusters, before the user's selection hides any.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Code, Finding};
+use crate::model::ObjectRef;
+
+/// Something that an object has when it works, and that findings and repairs elsewhere depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Prerequisite(pub &'static str);
+
+/// Of the StatefulSet of Consul's servers: one leader, with a majority.
+pub const QUORUM: Prerequisite = Prerequisite("a quorum");
+/// Of the same: a token with which this tool can manage its ACLs.
+pub const MANAGEMENT_TOKEN: Prerequisite = Prerequisite("a management token");
+
+/// A possible cause.
+#[derive(Clone, Copy, Debug)]
+pub enum Suspect {
+    Finding(&'static Code),
+    /// Whichever finding takes this away.
+    Loss(Prerequisite),
+}
+
+/// An object, in the cluster of the finding that names it unless a context is given.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub context: Option<String>,
+    pub object: ObjectRef,
+}
+
+/// The finding that causes another.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cause {
+    pub code: &'static Code,
+    pub context: String,
+    pub subject: ObjectRef,
+}
+
+/// What a finding declares about other findings.
+#[derive(Clone, Debug, Default)]
+pub struct Relations {
+    losses: Vec<Loss>,
+    suspicions: Vec<Suspicion>,
+}
+
+#[derive(Clone, Debug)]
+struct Loss {
+    prerequisite: Prerequisite,
+    of: ObjectRef,
+    /// In place of a repair that it holds back.
+    advice: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Suspicion {
+    suspect: Suspect,
+    site: Site,
+    is_part: bool,
+}
+
+/// A finding's cause, by its place among all findings.
+#[derive(Clone, Copy)]
+pub(super) struct Link {
+    pub cause: usize,
+    /// The finding only restates its cause, so it is listed only where that is not.
+    pub is_part: bool,
+}
+
+impl Finding {
+    pub fn takes_away(mut self, prerequisite: Prerequisite, of: &ObjectRef) -> Self {
+        self.relations.losses.push(Loss { prerequisite, of: of.clone(), advice: None });
+        self
+    }
+
+    /// `advice` replaces the summary of each repair that this holds back.
+    pub fn takes_away_advising(mut self, prerequisite: Prerequisite, of: &ObjectRef, advice: String) -> Self {
+        self.relations.losses.push(Loss { prerequisite, of: of.clone(), advice: Some(advice) });
+        self
+    }
+
+    /// If the suspect is found there, it is the cause, and this is worth listing as its effect. The first that fits counts.
+    pub fn effect_of(mut self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
+        self.relations.suspicions.push(Suspicion {
+            suspect: suspect.into(),
+            site: site.into(),
+            is_part: false,
+        });
+        self
+    }
+
+    /// The same, for a finding that would only restate its cause. It is listed where the selection leaves that out.
+    pub fn part_of(mut self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
+        self.relations.suspicions.push(Suspicion {
+            suspect: suspect.into(),
+            site: site.into(),
+            is_part: true,
+        });
+        self
+    }
+}
+
+impl Cause {
+    pub(super) fn of(finding: &Finding) -> Self {
+        Self { code: finding.code, context: finding.context.clone(), subject: finding.subject.clone() }
+    }
+
+    pub fn is(&self, finding: &Finding) -> bool {
+        self.code == finding.code && self.context == finding.context && self.subject == finding.subject
+    }
+}
+
+impl From<&'static Code> for Suspect {
+    fn from(code: &'static Code) -> Self {
+        Self::Finding(code)
+    }
+}
+
+impl From<Prerequisite> for Suspect {
+    fn from(prerequisite: Prerequisite) -> Self {
+        Self::Loss(prerequisite)
+    }
+}
+
+impl From<&ObjectRef> for Site {
+    fn from(object: &ObjectRef) -> Self {
+        Self { context: None, object: object.clone() }
+    }
+}
+
+/// Gives each finding's cause, and holds back each repair that needs what another finding takes away.
+pub(super) fn link(findings: &mut [&mut Finding]) -> Vec<Option<Link>> {
+    let index = Index::of(findings);
+    let mut links: Vec<Option<Link>> = Vec::new();
+    let mut held = Vec::new();
+    for (place, finding) in findings.iter().enumerate() {
+        let leads_back = |cause| {
+            std::iter::successors(Some(cause), |at: &usize| Some((*links.get(*at)?)?.cause))
+                .any(|at| at == place)
+        };
+        let link = finding.relations.suspicions.iter().find_map(|Suspicion { suspect, site, is_part }| {
+            let cause = index.find(*suspect, site, finding).filter(|cause| !leads_back(*cause))?;
+            Some(Link { cause, is_part: *is_part })
+        });
+        links.push(link);
+        let mut needs = finding.repair.iter().flat_map(super::Remedy::prerequisites);
+        held.push(needs.find_map(|(prerequisite, site)| {
+            let cause = findings
+                .get(index.find((*prerequisite).into(), site, finding).filter(|cause| *cause != place)?)?;
+            let loss = cause.relations.losses.iter().find(|loss| loss.prerequisite == *prerequisite)?;
+            let advice = loss
+                .advice
+                .clone()
+                .unwrap_or_else(|| format!("repair {} of {} first", cause.code.name, cause.subject));
+            Some((Cause::of(cause), advice))
+        }));
+    }
+    for (finding, held) in findings.iter_mut().zip(held) {
+        if let Some((cause, advice)) = held {
+            finding.repair = finding.repair.take().map(|remedy| remedy.hold_back(cause, advice));
+        }
+    }
+    links
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    Code(&'static str),
+    Loss(Prerequisite),
+}
+
+/// The first finding that fits each suspect, by context and object.
+struct Index<'a>(BTreeMap<(Key, &'a str, &'a ObjectRef), usize>);
+
+impl<'a> Index<'a> {
+    fn of(findings: &'a [&mut Finding]) -> Self {
+        let mut index = BTreeMap::new();
+        for (place, finding) in findings.iter().enumerate() {
+            let losses = finding.relations.losses.iter().map(|loss| (Key::Loss(loss.prerequisite), &loss.of));
+            for (key, object) in losses.chain([(Key::Code(finding.code.name), &finding.subject)]) {
+                index.entry((key, finding.context.as_str(), object)).or_insert(place);
+            }
+        }
+        Self(index)
+    }
+
+    fn find(&self, suspect: Suspect, site: &Site, asker: &Finding) -> Option<usize> {
+        let key = match suspect {
+            Suspect::Finding(code) => Key::Code(code.name),
+            Suspect::Loss(prerequisite) => Key::Loss(prerequisite),
+        };
+        self.0.get(&(key, site.context.as_deref().unwrap_or(&asker.context), &site.object)).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,196 @@
+//! What to do about a finding.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::causes::Cause;
+use super::{Prerequisite, Site};
+use crate::writes::Repair;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grade {
+    /// Puts back what is missing, and interrupts nothing that works.
+    Safe,
+    /// Needs consent of its own.
+    OptIn,
+    /// The tool only says what to do.
+    Manual,
+}
+
+/// Its grade follows from how it is made, so there is no safe remedy without an action, and no manual one with.
+#[derive(Clone, Debug)]
+pub struct Remedy {
+    pub summary: String,
+    /// What the user should know before agreeing.
+    pub costs: Vec<String>,
+    /// What the user must do, in order.
+    pub steps: Vec<String>,
+    /// For the user to run.
+    pub commands: Vec<String>,
+    way: Way,
+    wait: Option<Wait>,
+    prerequisites: Vec<(Prerequisite, Site)>,
+}
+
+#[derive(Clone, Debug)]
+enum Way {
+    Manual,
+    Automatic {
+        action: Rc<dyn Repair>,
+        is_opt_in: bool,
+        covers_parts: bool,
+    },
+    /// It needs what that finding takes away.
+    HeldBack {
+        by: Cause,
+        remedy: Box<Remedy>,
+    },
+}
+
+/// Something that may end by itself, and that `repair` waits for before it plans.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hold {
+    /// Completes "Waiting for …".
+    pub what: &'static str,
+    pub limit: Duration,
+}
+
+/// By the kind of repair that the end of the hold may bring.
+#[derive(Clone, Copy, Debug)]
+enum Wait {
+    ForSafe(Hold),
+    ForOptIn(Hold),
+}
+
+impl Remedy {
+    pub fn manual(summary: impl Into<String>) -> Self {
+        let (costs, steps, commands, prerequisites) = Default::default();
+        Self { summary: summary.into(), costs, steps, commands, way: Way::Manual, wait: None, prerequisites }
+    }
+
+    pub fn safe(summary: impl Into<String>, action: impl Repair + 'static) -> Self {
+        Self {
+            way: Way::Automatic { action: Rc::new(action), is_opt_in: false, covers_parts: false },
+            ..Self::manual(summary)
+        }
+    }
+
+    /// Makes an automatic repair opt-in, for this reason.
+    pub fn opt_in(mut self, cost: impl Into<String>) -> Self {
+        if let Way::Automatic { is_opt_in, .. } = &mut self.way {
+            *is_opt_in = true;
+        }
+        self.costs.push(cost.into());
+        self
+    }
+
+    /// The action also repairs the findings that are parts of this one.
+    pub fn covering_parts(mut self) -> Self {
+        if let Way::Automatic { covers_parts, .. } = &mut self.way {
+            *covers_parts = true;
+        }
+        self
+    }
+
+    pub fn steps(mut self, steps: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.steps.extend(steps.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn command(self, command: String) -> Self {
+        self.commands([command])
+    }
+
+    pub fn commands(mut self, commands: impl IntoIterator<Item = String>) -> Self {
+        self.commands.extend(commands);
+        self
+    }
+
+    /// A finding that takes this away holds the repair back. The first such need counts.
+    pub fn needs(mut self, prerequisite: Prerequisite, of: impl Into<Site>) -> Self {
+        self.prerequisites.push((prerequisite, of.into()));
+        self
+    }
+
+    /// Once the hold ends, the fault may be gone or have a safe repair.
+    pub fn after(self, hold: Hold) -> Self {
+        Self { wait: Some(Wait::ForSafe(hold)), ..self }
+    }
+
+    /// Once the hold ends, the fault may have an opt-in repair.
+    pub fn opt_in_after(self, hold: Hold) -> Self {
+        Self { wait: Some(Wait::ForOptIn(hold)), ..self }
+    }
+
+    pub fn grade(&self) -> Grade {
+        match self.way {
+            Way::Automatic { is_opt_in: false, .. } => Grade::Safe,
+            Way::Automatic { .. } => Grade::OptIn,
+            Way::Manual | Way::HeldBack { .. } => Grade::Manual,
+        }
+    }
+
+    pub fn action(&self) -> Option<&Rc<dyn Repair>> {
+        let Way::Automatic { action, .. } = &self.way else { return None };
+        Some(action)
+    }
+
+    /// The finding that must be repaired first, and what this remedy would then be.
+    pub fn held_back(&self) -> Option<(&Cause, &Self)> {
+        let Way::HeldBack { by, remedy } = &self.way else { return None };
+        Some((by, remedy))
+    }
+
+    pub fn safe_hold(&self) -> Option<Hold> {
+        let Wait::ForSafe(hold) = self.wait? else { return None };
+        Some(hold)
+    }
+
+    pub fn opt_in_hold(&self) -> Option<Hold> {
+        let Wait::ForOptIn(hold) = self.wait? else { return None };
+        Some(hold)
+    }
+
+    pub fn hold(&self) -> Option<Hold> {
+        self.safe_hold().or(self.opt_in_hold())
+    }
+
+    pub(super) fn prerequisites(&self) -> &[(Prerequisite, Site)] {
+        &self.prerequisites
+    }
+
+    pub(super) fn covers_parts(&self) -> bool {
+        matches!(self.way, Way::Automatic { covers_parts: true, .. })
+    }
+
+    pub(super) fn hold_back(self, by: Cause, advice: String) -> Self {
+        Self { wait: self.wait, way: Way::HeldBack { by, remedy: Box::new(self) }, ..Self::manual(advice) }
+    }
+}
+
+impl Serialize for Remedy {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Shown<'a> {
+            grade: Grade,
+            summary: &'a str,
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            costs: &'a [String],
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            steps: &'a [String],
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            commands: &'a [String],
+        }
+        let Self { summary, costs, steps, commands, .. } = self;
+        Shown { grade: self.grade(), summary, costs, steps, commands }.serialize(serializer)
+    }
+}
+
+impl std::fmt::Display for Grade {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,318 @@
+//! Keeps what the user asked about, of all that the checks found: `--only`, `--skip`, `-n`, `--subject` and the ignore file.
+
+use std::collections::BTreeSet;
+
+use super::area::AnyArea;
+use super::causes::{self, Cause, Link};
+use super::findings::{Origin, Outcome, Record};
+use super::ignore::Rule;
+use super::{
+    Code, Context, Finding, Findings, Note, Reach, Registry, Remedy, Report, Selection, Suppressed, Unchecked,
+};
+use crate::model::{ObjectRef, Problem};
+
+/// All that is known of one cluster.
+pub(super) struct Audited {
+    pub findings: Findings,
+    pub was_reached: bool,
+    pub notes: Vec<String>,
+    /// What is wrong with the scope as a whole.
+    pub problem: Option<Problem>,
+}
+
+pub(super) fn screen(
+    registry: Registry,
+    mut clusters: Vec<Audited>,
+    selection: &Selection,
+    doubts_namespace: bool,
+) -> Report {
+    let areas: Vec<_> = registry.areas().filter(|area| selection.includes(*area)).collect();
+    let lens = Lens { selection, areas: &areas };
+    let mut is_absorbed = resolve_causes(&mut clusters, lens).into_iter();
+    let (mut report, mut matched, count) = (Report::empty(registry), false, clusters.len());
+    for (index, Audited { findings, was_reached, notes, problem }) in clusters.into_iter().enumerate() {
+        let context = Context { name: findings.context, reached: was_reached, passed: 0 };
+        let mut writer = Writer { lens, report: &mut report, context, matched, listed: BTreeSet::new() };
+        for note in notes {
+            writer.note(note);
+        }
+        for record in findings.records {
+            let is_absorbed =
+                matches!(record.outcome, Outcome::Finding(_)) && is_absorbed.next() == Some(true);
+            writer.add(record, is_absorbed);
+        }
+        // It concerns every area, so a rule for one of them must not hide it.
+        let wanted = registry.areas().filter(|area| selection.wants_any(&area.codes())).map(AnyArea::name);
+        let is_ignored =
+            |area| lens.is_ignored(&Origin { area, ..Origin::default() }, &writer.context.name, None, None);
+        let area = wanted
+            .min_by_key(|area| (is_ignored(area), areas.last().is_none_or(|last| last.name() != *area)));
+        let origin = Origin {
+            area: area.or_else(|| registry.areas().map(AnyArea::name).next()).unwrap_or_default(),
+            ..Origin::default()
+        };
+        if let Some(problem) = problem {
+            writer.unchecked(&origin, None, problem);
+        }
+        matched = writer.matched;
+        if !matched && index + 1 == count {
+            writer.nothing_matched(origin.area, doubts_namespace);
+        }
+        let context = writer.context;
+        report.contexts.push(context);
+    }
+    report
+}
+
+/// Names each finding's cause. Says of each, in order, whether its cause stands in for it.
+fn resolve_causes(clusters: &mut [Audited], lens: Lens<'_>) -> Vec<bool> {
+    let records = clusters.iter_mut().flat_map(|cluster| &mut cluster.findings.records);
+    let (origins, mut findings): (Vec<&Origin>, Vec<&mut Finding>) = records
+        .filter_map(|Record { origin, outcome }| match outcome {
+            Outcome::Finding(finding) => Some((&*origin, finding.as_mut())),
+            _ => None,
+        })
+        .unzip();
+    let mut links = causes::link(&mut findings);
+    let ignored_parts = origins.iter().zip(&findings).zip(&links).filter_map(|((origin, finding), link)| {
+        link.filter(|link| {
+            link.is_part
+                && lens.is_ignored(origin, &finding.context, Some(finding.code), Some(&finding.subject))
+        })
+    });
+    // What the ignore file covers is never repaired, not even as a part of something else.
+    for cause in ignored_parts.map(|link| link.cause).collect::<Vec<_>>() {
+        if let Some(whole) =
+            findings.get_mut(cause).filter(|whole| whole.repair.as_ref().is_some_and(Remedy::covers_parts))
+        {
+            whole.repair = Some(Remedy::manual(
+                "repair its parts one by one, since the ignore file covers some of them",
+            ));
+            links
+                .iter_mut()
+                .flatten()
+                .filter(|link| link.cause == cause)
+                .for_each(|link| link.is_part = false);
+        }
+    }
+    let is_selected: Vec<bool> =
+        origins.iter().zip(&findings).map(|(origin, finding)| lens.selects(origin, finding)).collect();
+    let link_of = |place: usize| links.get(place).copied().flatten();
+    let is_absorbed = |place| {
+        let wholes =
+            std::iter::successors(link_of(place), |link| link_of(link.cause)).take_while(|link| link.is_part);
+        wholes.into_iter().any(|Link { cause, .. }| is_selected.get(cause) == Some(&true))
+    };
+    let listed_cause = |place| {
+        let mut causes = std::iter::successors(link_of(place), |link| link_of(link.cause));
+        findings.get(causes.find(|link| !is_absorbed(link.cause))?.cause).map(|cause| Cause::of(cause))
+    };
+    let causes: Vec<Option<Cause>> = (0..findings.len()).map(listed_cause).collect();
+    findings.iter_mut().zip(causes).for_each(|(finding, cause)| finding.caused_by = cause);
+    (0..links.len()).map(is_absorbed).collect()
+}
+
+/// The selection, as it applies to what checks have recorded.
+#[derive(Clone, Copy)]
+struct Lens<'a> {
+    selection: &'a Selection,
+    areas: &'a [&'static dyn AnyArea],
+}
+
+impl<'a> Lens<'a> {
+    /// Whether its area and its namespace are selected.
+    fn admits(self, origin: &Origin) -> bool {
+        let in_namespace = |owner: &ObjectRef| {
+            self.selection.namespace.is_none() || self.selection.namespace == owner.namespace
+        };
+        self.areas.iter().any(|area| {
+            area.name() == origin.area
+                && (area.reach() != Reach::Namespaced
+                    || origin.owners.is_empty()
+                    || origin.owners.iter().any(in_namespace))
+        })
+    }
+
+    fn wants(self, origin: &Origin) -> bool {
+        self.admits(origin) && origin.codes.as_ref().is_none_or(|codes| self.selection.wants_any(codes))
+    }
+
+    fn covers<'o>(self, origin: &'o Origin, subjects: impl IntoIterator<Item = &'o ObjectRef>) -> bool {
+        subjects
+            .into_iter()
+            .chain(origin.owners.iter())
+            .any(|object| self.selection.subject.as_ref().is_none_or(|chosen| chosen.matches(object)))
+    }
+
+    fn covers_finding(self, origin: &Origin, finding: &Finding) -> bool {
+        self.covers(origin, finding.also_about.iter().chain([&finding.subject]))
+    }
+
+    fn selects(self, origin: &Origin, finding: &Finding) -> bool {
+        self.admits(origin) && self.covers_finding(origin, finding) && self.selection.wants_finding(finding)
+    }
+
+    fn is_ignored(
+        self,
+        origin: &Origin,
+        context: &str,
+        code: Option<&Code>,
+        subject: Option<&ObjectRef>,
+    ) -> bool {
+        self.rule_for(origin, context, code, subject).is_some_and(|rule| rule.expired.is_none())
+    }
+
+    /// One that is in force comes first. As for `--subject`, an owner stands for what it owns.
+    fn rule_for(
+        self,
+        origin: &Origin,
+        context: &str,
+        code: Option<&Code>,
+        subject: Option<&ObjectRef>,
+    ) -> Option<&'a Rule> {
+        let subjects = [subject, subject.and(origin.owners.first())];
+        let rules = self.selection.ignored.iter();
+        let rules = rules
+            .filter(|rule| subjects.iter().any(|subject| rule.covers(origin.area, code, context, *subject)));
+        rules.min_by_key(|rule| rule.expired.is_some())
+    }
+}
+
+/// Adds one cluster's part to a report.
+struct Writer<'a> {
+    lens: Lens<'a>,
+    report: &'a mut Report,
+    context: Context,
+    /// Whether the selection has met anything.
+    matched: bool,
+    listed: BTreeSet<DedupKey>,
+}
+
+/// Several checks may say the same, and it counts once.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum DedupKey {
+    Unchecked(&'static str, Option<ObjectRef>, String, String),
+    Note(String),
+    Suppressed(&'static str, Option<&'static str>, Option<ObjectRef>),
+}
+
+impl Writer<'_> {
+    fn add(&mut self, Record { origin, outcome }: Record, is_absorbed: bool) {
+        let lens = self.lens;
+        let is_named =
+            || origin.codes.iter().flat_map(|codes| codes.iter()).any(|code| lens.selection.names(code));
+        match outcome {
+            Outcome::Finding(finding) => {
+                self.matched |= lens.wants(&origin) && lens.covers_finding(&origin, &finding);
+                if lens.selects(&origin, &finding) && !is_absorbed {
+                    self.find(&origin, *finding);
+                }
+            }
+            _ if !lens.wants(&origin) => {}
+            Outcome::Met => self.matched |= lens.covers(&origin, []),
+            Outcome::Pass(subject) if lens.covers(&origin, [&subject]) => {
+                self.matched = true;
+                self.context.passed += 1;
+            }
+            Outcome::Unchecked(subject, problem) => self.unchecked(&origin, subject, problem),
+            Outcome::UncheckedIfNamed(subject, problem) if is_named() => {
+                self.unchecked(&origin, subject, problem);
+            }
+            Outcome::Note(subject, message)
+                if subject.as_ref().is_none_or(|subject| lens.covers(&origin, [subject])) =>
+            {
+                self.note(message);
+            }
+            Outcome::OutOfScope(message) => {
+                self.matched |= lens.selection.subject.is_none();
+                self.note(message);
+            }
+            Outcome::Pass(_) | Outcome::UncheckedIfNamed(..) | Outcome::Note(..) => {}
+        }
+    }
+
+    fn find(&mut self, origin: &Origin, mut finding: Finding) {
+        self.matched = true;
+        if !self.suppresses(origin, Some(finding.code), Some(&finding.subject)) {
+            for command in finding.repair.iter_mut().flat_map(|remedy| &mut remedy.commands) {
+                *command = self.lens.selection.route.aim(command, &self.context.name);
+            }
+            self.report.findings.push(finding);
+        }
+    }
+
+    fn unchecked(&mut self, origin: &Origin, subject: Option<ObjectRef>, problem: Problem) {
+        if subject.as_ref().is_none_or(|subject| self.lens.covers(origin, [subject])) {
+            self.matched = true;
+            if !self.suppresses(origin, None, subject.as_ref()) {
+                self.list_unchecked(origin.area, subject, problem);
+            }
+        }
+    }
+
+    fn list_unchecked(&mut self, area: &'static str, subject: Option<ObjectRef>, problem: Problem) {
+        if self.listed.insert(DedupKey::Unchecked(
+            area,
+            subject.clone(),
+            problem.reason.clone(),
+            problem.hint.clone(),
+        )) {
+            self.report.unchecked.push(Unchecked {
+                area,
+                context: self.context.name.clone(),
+                subject,
+                problem,
+            });
+        }
+    }
+
+    fn note(&mut self, message: String) {
+        if self.listed.insert(DedupKey::Note(message.clone())) {
+            self.report.notes.push(Note { context: self.context.name.clone(), message });
+        }
+    }
+
+    /// The selection has met nothing in any cluster. No ignore file hides that.
+    fn nothing_matched(&mut self, area: &'static str, doubts_namespace: bool) {
+        let selection = self.lens.selection;
+        let flags = [
+            ("--subject", selection.subject.is_some()),
+            ("--only", !selection.only.is_empty()),
+            ("-n", doubts_namespace),
+        ];
+        if let Some((flag, _)) = flags.into_iter().find(|(_, is_given)| *is_given) {
+            let problem = Problem::new(
+                format!("{flag} matched nothing in this scope"),
+                "check it, and the other flags of the scope",
+            );
+            self.list_unchecked(area, None, problem);
+        } else if !selection.skip.is_empty() {
+            self.note("Nothing was checked: --skip leaves out all that applies in this scope.".to_owned());
+        }
+    }
+
+    /// Counts it if the ignore file covers it, and says so if that was only until lately.
+    fn suppresses(
+        &mut self,
+        origin: &Origin,
+        code: Option<&'static Code>,
+        subject: Option<&ObjectRef>,
+    ) -> bool {
+        let Some(rule) = self.lens.rule_for(origin, &self.context.name, code, subject) else { return false };
+        if let Some(day) = rule.expired {
+            self.note(format!("The ignore file's entry for {} ended on {day}: {}", rule.what(), rule.reason));
+            return false;
+        }
+        let (area, context, reason) = (origin.area, self.context.name.clone(), rule.reason.clone());
+        if self.listed.insert(DedupKey::Suppressed(area, code.map(|code| code.name), subject.cloned())) {
+            self.report.suppressed.push(Suppressed {
+                area,
+                code,
+                context,
+                subject: subject.cloned(),
+                reason,
+            });
+        }
+        true
+    }
+}

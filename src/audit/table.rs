@@ -1,0 +1,96 @@
+//! The tables that areas add to a report.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+
+use super::{Finding, Needs, Scope, Selection, Severity};
+use crate::model::ObjectRef;
+
+#[derive(Clone)]
+pub struct Table {
+    /// Its field in a JSON report.
+    pub key: &'static str,
+    pub rows: Rc<dyn erased_serde::Serialize>,
+    pub text: Vec<TextTable>,
+}
+
+/// With no rows, only its captions show.
+#[derive(Clone, Debug, Default)]
+pub struct TextTable {
+    pub captions: Vec<String>,
+    pub header: &'static [&'static str],
+    pub rows: Vec<Vec<Cell>>,
+    /// How many columns, from the left, are never wrapped.
+    pub fixed_columns: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub lines: Vec<String>,
+    pub tone: Tone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Good,
+    Unknown,
+    Bad,
+    Alarming,
+}
+
+/// What decides which rows an area shows.
+pub struct TableContext<'a> {
+    pub scope: &'a Scope,
+    pub needs: &'a Needs,
+    /// Several contexts were audited, so each row must say which.
+    pub names_contexts: bool,
+    pub(super) selection: &'a Selection,
+    pub(super) findings: &'a [Finding],
+}
+
+impl Table {
+    pub fn new<Row: Serialize + 'static>(key: &'static str, rows: Vec<Row>, text: Vec<TextTable>) -> Self {
+        Self { key, rows: Rc::new(rows), text }
+    }
+}
+
+impl std::fmt::Debug for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple(self.key).field(&self.text).finish()
+    }
+}
+
+impl Cell {
+    pub fn new(text: impl std::fmt::Display) -> Self {
+        Self { lines: vec![text.to_string()], tone: Tone::Plain }
+    }
+
+    /// A dash for nothing.
+    pub fn optional(text: Option<impl std::fmt::Display>) -> Self {
+        text.map_or_else(|| Self::new("-"), Self::new)
+    }
+
+    pub fn tone(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+}
+
+impl TableContext<'_> {
+    /// With its context on a second line if need be, so that a narrow table does not have to break a name.
+    pub fn cell_in(&self, context: &str, text: &str) -> Cell {
+        let mut cell = Cell::new(text);
+        cell.lines.extend(self.names_contexts.then(|| format!("({context})")));
+        cell
+    }
+
+    /// The context and the owner of each finding that is more than `info`, or was asked for by name.
+    pub fn troubled_owners(&self) -> std::collections::BTreeSet<(&str, &ObjectRef)> {
+        let shown = self
+            .findings
+            .iter()
+            .filter(|finding| finding.severity > Severity::Info || self.selection.names(finding.code));
+        shown.filter_map(|finding| Some((finding.context.as_str(), finding.owner.as_ref()?))).collect()
+    }
+}

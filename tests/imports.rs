@@ -1,0 +1,115 @@
+//! The layers of `src/`, as CONTRIBUTING.md gives them. Test code may import anything.
+
+#![allow(clippy::unwrap_used)]
+
+use std::path::Path;
+
+/// Each may import only those before it.
+const LAYERS: [&str; 9] =
+    ["model", "documents", "client", "inventory", "writes", "audit", "repair", "render", "areas"];
+const TOP: &str = "cli";
+const TERMINAL_CRATES: [&str; 3] = ["clap", "clap_complete", "indicatif"];
+
+/// Every path that a file's code names, from the crate's root if it is the crate's own.
+fn paths(file: &[&str], source: &str) -> Vec<Vec<String>> {
+    let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let code: Vec<&str> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let code = code.join("\n");
+    let module = file.strip_suffix(&["mod"]).unwrap_or(file);
+    let (mut found, mut prefixes, mut current) = (Vec::new(), vec![String::new()], String::new());
+    for c in code.chars().chain([' ']) {
+        match c {
+            c if c.is_alphanumeric() || "_:".contains(c) => current.push(c),
+            '{' if current.ends_with("::") => {
+                prefixes.push(prefixes.last().unwrap().clone() + &std::mem::take(&mut current));
+            }
+            _ => {
+                let path = prefixes.last().unwrap().clone() + &std::mem::take(&mut current);
+                found.extend(path.contains("::").then(|| absolute(module, &path)));
+                if c == '}' && prefixes.len() > 1 {
+                    prefixes.pop();
+                }
+            }
+        }
+    }
+    found
+}
+
+fn absolute(module: &[&str], path: &str) -> Vec<String> {
+    let parts: Vec<&str> = path.split("::").collect();
+    let ups = parts.iter().take_while(|part| **part == "super").count();
+    let start =
+        ["crate"].iter().chain(module.iter().take(module.len().saturating_sub(ups))).filter(|_| ups > 0);
+    start.chain(parts.iter().skip(ups)).map(|part| (*part).to_owned()).collect()
+}
+
+/// Why this file may not name this path.
+fn objection(file: &[&str], path: &[String]) -> Option<&'static str> {
+    let rank = |layer: &str| LAYERS.iter().chain([&TOP]).position(|known| *known == layer);
+    let path: Vec<&str> = path.iter().map(String::as_str).collect();
+    let is_collector = file.contains(&"collect");
+    match (file, path.as_slice()) {
+        ([own, ..], [name, ..]) if *own != TOP && TERMINAL_CRATES.contains(name) => {
+            Some("only cli knows the terminal")
+        }
+        ([own, ..], ["crate", other, ..]) if rank(other).is_none() || rank(other) > rank(own) => {
+            Some("it points up")
+        }
+        (["areas", own, _, ..], ["crate", "areas", other, ..]) if own != other => {
+            Some("areas never use each other")
+        }
+        (["areas", ..], ["crate", "repair" | "render", ..]) => {
+            Some("an area knows neither the engine nor the report's forms")
+        }
+        (["areas", ..], ["crate", rest @ ..])
+            if is_collector && rest.iter().any(|part| ["checks", "repairs", "writes"].contains(part)) =>
+        {
+            Some("a collector only reads")
+        }
+        _ => None,
+    }
+}
+
+fn faults(file: &str, source: &str) -> Vec<String> {
+    let parts: Vec<&str> = file.trim_end_matches(".rs").split('/').collect();
+    let fault =
+        |path: Vec<String>| Some(format!("{file} names {}: {}", path.join("::"), objection(&parts, &path)?));
+    let mut faults: Vec<String> = paths(&parts, source).into_iter().filter_map(fault).collect();
+    faults.dedup();
+    faults
+}
+
+#[test]
+fn imports_point_one_way() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let (mut all, mut files) = (Vec::new(), 0);
+    for entry in walkdir::WalkDir::new(&root).min_depth(2) {
+        let path = entry.unwrap().into_path();
+        let file = path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/");
+        let is_test = file.split(['/', '.']).any(|part| ["tests", "fixture"].contains(&part));
+        if path.extension().is_some_and(|ending| ending == "rs") && !is_test {
+            all.extend(faults(&file, &std::fs::read_to_string(&path).unwrap()));
+            files += 1;
+        }
+    }
+    assert!(files > 100 && all.is_empty(), "{}", all.join("\n"));
+}
+
+#[test]
+fn each_way_to_write_a_wrong_import_is_caught() {
+    for (file, source) in [
+        ("audit/mod.rs", "use crate::areas::acl;"),
+        ("audit/mod.rs", "use crate::{\n    model::Kind,\n    render::Style,\n};"),
+        ("audit/mod.rs", "use super::repair::Ledger;"),
+        ("model/text.rs", "fn a() { crate::client::b() }"),
+        ("client/connect/flags.rs", "#[derive(clap::Args)]"),
+        ("areas/acl/mod.rs", "use super::peering::Facts;"),
+        ("areas/acl/collect/server.rs", "use super::super::{checks, facts};"),
+    ] {
+        assert_eq!(faults(file, source).len(), 1, "{file}: {source}");
+    }
+    assert_eq!(
+        faults("audit/judge.rs", "use super::{Area, Code};\nuse crate::model::Kind; // crate::model"),
+        [""; 0]
+    );
+}
