@@ -1,5 +1,5 @@
 //! One fault in each area, with secrets planted all around it. These scenes are the demo, the manual's worked
-//! repairs, and the search for leaks. `tests/record-demo` records the first two again.
+//! repairs, and the search for leaks. `scripts/record-demo` records the first two again.
 
 use std::sync::Mutex;
 
@@ -73,7 +73,7 @@ fn assert_in_manual(name: &str, session: &str) {
         let words = text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
         words.filter(|word| !["ms", "s", "min"].contains(word)).collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(lasting(shown), lasting(session), "docs/{name}.md is stale: run tests/record-demo");
+    assert_eq!(lasting(shown), lasting(session), "docs/{name}.md is stale: run scripts/record-demo");
 }
 
 /// In each place that every object has.

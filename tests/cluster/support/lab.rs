@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{feed, stdout_of, wait_until};
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab");
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/lab");
 
 #[derive(Clone)]
 pub struct Lab {

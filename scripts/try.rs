@@ -9,7 +9,7 @@
 )]
 
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
-#[path = "cluster/support/mod.rs"]
+#[path = "../tests/cluster/support/mod.rs"]
 mod support;
 
 use std::path::Path;

@@ -11,7 +11,7 @@
 mod delay;
 mod measure;
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
-#[path = "../cluster/support/mod.rs"]
+#[path = "../tests/cluster/support/mod.rs"]
 mod support;
 
 use std::ops::Range;
@@ -101,8 +101,7 @@ impl Bench<'_> {
 }
 
 fn healthy(bench: &Bench<'_>) {
-    let runbook =
-        bench.command(bench.lab(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/benchmark/runbook consul"));
+    let runbook = bench.command(bench.lab(), concat!(env!("CARGO_MANIFEST_DIR"), "/benches/runbook consul"));
     let as_plugin = bench.command(bench.lab(), "kubectl aclctl doctor");
     let [by_hand, pods, doctor, as_plugin] = race([runbook, bench.get_pods(""), bench.doctor(""), as_plugin]);
     println!("  runbook {by_hand:.0} ms, kubectl get pods {pods:.0} ms");
