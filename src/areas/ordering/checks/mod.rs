@@ -11,9 +11,7 @@ pub mod restart;
 pub mod stale;
 pub mod stuck;
 #[cfg(test)]
-mod tests_of_restarts;
-#[cfg(test)]
-mod tests_of_sets;
+mod tests;
 
 use std::time::Duration;
 

@@ -8,13 +8,11 @@ pub mod faults;
 #[cfg(test)]
 pub mod fixture;
 mod hocon;
-#[cfg(test)]
-mod hocon_tests;
 mod journal;
 mod keys;
-#[cfg(test)]
-mod password_tests;
 pub mod read;
 mod repairs;
 pub mod resource;
 pub mod row;
+#[cfg(test)]
+mod tests;

@@ -113,6 +113,4 @@ fn is_read(end: &End) -> Result<(), Problem> {
 }
 
 #[cfg(test)]
-mod rotation_tests;
-#[cfg(test)]
 mod tests;

@@ -7,8 +7,6 @@ pub mod files;
 mod refused;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-mod tests_of_2_3;
 pub mod unfinished;
 pub mod unpushed;
 

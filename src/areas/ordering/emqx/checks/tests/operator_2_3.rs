@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::tests::{judged, one_set, remedy, scene, two_sets};
-use super::unpushed;
+use super::{judged, one_set, remedy, scene, two_sets};
+use crate::areas::ordering::emqx::checks::unpushed;
 use crate::areas::ordering::emqx::events::Events;
 use crate::areas::ordering::emqx::fixture::*;
 use crate::areas::ordering::emqx::resource::ACCEPTED;

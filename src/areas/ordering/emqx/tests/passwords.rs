@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::events::Events;
-use super::fixture::*;
-use super::hocon;
+use crate::areas::ordering::emqx::events::Events;
+use crate::areas::ordering::emqx::fixture::*;
+use crate::areas::ordering::emqx::hocon;
 use crate::areas::ordering::fixture::{ago, found, report, workloads};
 use crate::testing::seeded;
 

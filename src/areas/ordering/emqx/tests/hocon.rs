@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::hocon::parse;
+use crate::areas::ordering::emqx::hocon::parse;
 use crate::testing::seeded;
 
 fn lines(text: &str) -> Vec<String> {

@@ -1,3 +1,5 @@
+mod operator_2_3;
+
 use serde_json::{Value, json};
 
 use crate::areas::ordering::emqx::facts::{Operator, Refusal};
@@ -13,11 +15,11 @@ const MOUNT: &[(&str, &str)] = &[("acl", ACL_FOLDER)];
 const MOVED: &[(&str, &str)] = &[("acl2", "/opt/emqx/data/moved")];
 const AHEAD: [&str; 1] = ["error config-ahead opt-in"];
 
-pub(super) fn scene(resource: Value, sets: &[Vec<Value>]) -> Vec<Value> {
+fn scene(resource: Value, sets: &[Vec<Value>]) -> Vec<Value> {
     [vec![resource, acl_map("acl"), acl_map("acl2")], sets.concat()].concat()
 }
 
-pub(super) fn one_set() -> Vec<Value> {
+fn one_set() -> Vec<Value> {
     scene(emqx(&with_acl(ACL_FOLDER), PLAIN, MOUNT), &[brokers("core", "old", &[], "Ready")])
 }
 
@@ -25,7 +27,7 @@ fn moving_to(resource: &Value, hash: &str) -> Value {
     resource.with(json!({ "status": { "coreNodesStatus": { "updateRevision": hash } } }))
 }
 
-pub(super) fn two_sets() -> Vec<Value> {
+fn two_sets() -> Vec<Value> {
     let mut objects = [one_set(), brokers("core", "next", MOUNT, "Ready")].concat();
     objects[0] = moving_to(&objects[0], "next");
     objects
@@ -46,7 +48,7 @@ fn run_by(objects: &[Value], version: &str, is_running: bool) -> Workloads {
     Workloads { operator: Some(Operator { version: Some(version.into()), is_running }), ..workloads(objects) }
 }
 
-pub(super) fn judged(workloads: &Workloads) -> Vec<String> {
+fn judged(workloads: &Workloads) -> Vec<String> {
     brief(&report(workloads.facts()))
 }
 
@@ -54,7 +56,7 @@ fn findings(objects: &[Value]) -> Vec<String> {
     judged(&workloads(objects))
 }
 
-pub(super) fn remedy(workloads: &Workloads) -> Remedy {
+fn remedy(workloads: &Workloads) -> Remedy {
     report(workloads.facts()).findings.remove(0).repair.unwrap()
 }
 

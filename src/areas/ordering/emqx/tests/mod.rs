@@ -1,0 +1,2 @@
+mod hocon;
+mod passwords;

@@ -1,0 +1,2 @@
+mod controllers;
+mod rotation;
