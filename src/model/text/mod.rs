@@ -1,0 +1,11 @@
+//! Text for people and for shells.
+
+mod escape;
+mod redact;
+mod shell;
+mod units;
+
+pub use escape::{escape, escape_in_quotes};
+pub use redact::excerpt;
+pub use shell::{file_word, flag, quote};
+pub use units::{count, duration, span};
