@@ -297,6 +297,8 @@ mod tests {
         assert!(error("kind: A\n---\na:\n\tb: s3cret\n").starts_with("f:4: not valid YAML or JSON: a tab"));
         assert!(error("a: 1\nb: s3cret: c\n").starts_with("f:2: not valid YAML or JSON: the indentation"));
         assert!(error("a: \"s3cret\n").contains("not closed"));
+        assert!(error("a: [s3cret, b\n").contains("not closed"));
+        assert!(error("a:\n    b: 1\n  c: s3cret\n").contains("the indentation"));
         assert!(error("a: *s3cret\n").contains("no anchor"));
         assert!(error(&format!("a: {}", "[".repeat(100_000))).contains("deeper than"));
         assert_eq!(

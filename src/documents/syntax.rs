@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Spanned};
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{DuplicateKeyPolicy, Error, ExternalMessageSource, Spanned};
 
 /// The schemas in real CRDs nest about 40 deep.
 const MAX_DEPTH: usize = 100;
@@ -73,50 +74,99 @@ pub fn is_blank(line: &str) -> bool {
     line.trim_start().is_empty() || line.trim_start().starts_with('#')
 }
 
-/// An error is the offset of its line, and its cause.
+/// Parses one document. An error holds the zero-based line and a cause that quotes none of the text.
 pub fn read(text: &str) -> Result<Value, (usize, String)> {
-    let too_large = format!("it nests deeper than {MAX_DEPTH} or has over {MAX_NODES} values");
-    if text.trim_start().starts_with(['{', '[']) && crate::documents::json::values_in(text) > MAX_NODES {
-        return Err((0, too_large));
+    if text.trim_start().starts_with(['{', '[']) && super::json::values_in(text) > MAX_NODES {
+        return Err((0, SyntaxError::TooLarge.to_string()));
     }
     serde_json::from_str(text).or_else(|_| serde_saphyr::from_str_with_options(text, options())).map_err(
         |error| {
             let line = error.location().and_then(|at| usize::try_from(at.line()).ok()).unwrap_or(1);
-            let said = error.to_string().to_lowercase();
-            let causes = [
-                (&["budget", "limit", "recursion"][..], too_large),
-                (&["tab"], "a tab indents a line".to_owned()),
-                (
-                    &["indent", "expected key", "mapping values"],
-                    "the indentation is wrong, or a colon needs quotes".to_owned(),
-                ),
-                (
-                    &["quoted scalar", "unclosed", "flow"],
-                    "a quote or a bracket is not closed, or a comma is missing".to_owned(),
-                ),
-                (&["anchor", "alias"], "an alias has no anchor".to_owned()),
-            ];
-            let cause = causes.into_iter().find(|(words, _)| words.iter().any(|word| said.contains(word)));
-            let cause = paste_damage(text).map(str::to_owned).or(cause.map(|(_, cause)| cause));
-            (
-                // The parser may stop only after the last line.
-                line.min(text.lines().count()).saturating_sub(1),
-                format!(
-                    "not valid YAML or JSON{}",
-                    cause.map(|cause| format!(": {cause}")).unwrap_or_default()
-                ),
-            )
+            let cause = paste_damage(text).or_else(|| cause_of(&error));
+            let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
+            // The parser may stop after the last line.
+            (line.min(text.lines().count()).saturating_sub(1), format!("not valid YAML or JSON{cause}"))
         },
     )
 }
 
-/// What a copy from a chat or a web page brings along, and the parser's words would not point to.
-fn paste_damage(text: &str) -> Option<&'static str> {
+/// Why a document does not parse. The parser's own messages are never shown, since they may quote a Secret.
+#[derive(Debug, thiserror::Error)]
+enum SyntaxError {
+    #[error("it nests deeper than {MAX_DEPTH} or has over {MAX_NODES} values")]
+    TooLarge,
+    #[error("a tab indents a line")]
+    Tab,
+    #[error("the indentation is wrong, or a colon needs quotes")]
+    Indentation,
+    #[error("a quote or a bracket is not closed, or a comma is missing")]
+    Unclosed,
+    #[error("an alias has no anchor")]
+    UnknownAnchor,
+    #[error("a Markdown fence was pasted with it")]
+    MarkdownFence,
+    #[error("a no-break space stands for a space")]
+    NoBreakSpace,
+}
+
+fn cause_of(error: &Error) -> Option<SyntaxError> {
+    match error {
+        Error::Budget { .. }
+        | Error::AliasReplayLimitExceeded { .. }
+        | Error::AliasExpansionLimitExceeded { .. }
+        | Error::AliasReplayStackDepthExceeded { .. } => Some(SyntaxError::TooLarge),
+        Error::UnknownAnchor { .. } => Some(SyntaxError::UnknownAnchor),
+        Error::IndentationError { .. } | Error::FoldedBlockScalarMustIndentContent { .. } => {
+            Some(SyntaxError::Indentation)
+        }
+        Error::AliasError { error, .. } => cause_of(error),
+        Error::ExternalMessage { source, .. } => match source.as_ref() {
+            ExternalMessageSource::Parser(error) => cause_of_scan(error.kind()),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn cause_of_scan(kind: &ErrorKind) -> Option<SyntaxError> {
+    match kind {
+        ErrorKind::RecursionLimitExceeded => Some(SyntaxError::TooLarge),
+        ErrorKind::TabNotAllowed
+        | ErrorKind::TabInBlockIndentation
+        | ErrorKind::TabAtBlockScalarStart
+        | ErrorKind::TabInIndentation
+        | ErrorKind::TabInPlainScalar => Some(SyntaxError::Tab),
+        ErrorKind::InvalidIndentation
+        | ErrorKind::InvalidBlockScalarIndent
+        | ErrorKind::ExpectedBlockMappingKey
+        | ErrorKind::ExpectedBlockSequenceEntry
+        | ErrorKind::MappingValueNotAllowed => Some(SyntaxError::Indentation),
+        ErrorKind::UnclosedQuotedScalar
+        | ErrorKind::InvalidQuotedScalarIndent
+        | ErrorKind::DocumentIndicatorInQuotedScalar
+        | ErrorKind::InvalidTrailingSingleQuotedScalar
+        | ErrorKind::InvalidTrailingDoubleQuotedScalar
+        | ErrorKind::UnclosedFlowCollection { .. }
+        | ErrorKind::MismatchedFlowCollectionEnd { .. }
+        | ErrorKind::MisplacedFlowCollectionEnd
+        | ErrorKind::InvalidFlowScalarIndent
+        | ErrorKind::BlockEntryInFlowCollection
+        | ErrorKind::ExpectedFlowMappingSeparator
+        | ErrorKind::ExpectedFlowSequenceSeparator
+        | ErrorKind::UnexpectedEofFlowMapping
+        | ErrorKind::UnexpectedEofImplicitFlowMapping
+        | ErrorKind::UnexpectedEofFlowSequence => Some(SyntaxError::Unclosed),
+        ErrorKind::MissingAnchorOrAliasName => Some(SyntaxError::UnknownAnchor),
+        _ => None,
+    }
+}
+
+/// Damage from copying out of a chat or a web page, which the parser's error would not point to.
+fn paste_damage(text: &str) -> Option<SyntaxError> {
     if text.lines().any(|line| line.starts_with("```")) {
-        Some("a Markdown fence was pasted with it")
+        Some(SyntaxError::MarkdownFence)
     } else {
-        (text.contains(":\u{a0}") || text.contains("\n\u{a0}"))
-            .then_some("a no-break space stands for a space")
+        (text.contains(":\u{a0}") || text.contains("\n\u{a0}")).then_some(SyntaxError::NoBreakSpace)
     }
 }
 
