@@ -97,14 +97,17 @@ fn token_in(path: &Path) -> Result<SecretString, Problem> {
     token(&read_text(path)?, &name_of(path))
 }
 
-/// The token alone, with whatever space or quotes a shell or an editor has put around it.
+/// The token alone, or in base64 as a Secret holds it. White space around it is dropped.
 fn token(text: &str, origin: &str) -> Result<SecretString, Problem> {
-    let text = text.trim().trim_start_matches("export ").trim_start_matches("CONSUL_HTTP_TOKEN=");
-    let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}\u{200b}\u{1a}".contains(c));
-    // A quote in the middle is JSON, as Consul's API prints a token.
-    if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic() && c != '"') {
+    let text = text.trim();
+    // Sent as it is, JSON or a shell assignment would be reported as a token that Consul refuses.
+    let is_token = text.trim_end_matches('=').chars().all(|c| c.is_ascii_graphic() && !"\"'=".contains(c));
+    if text.is_empty() || !is_token {
         let fault = if text.is_empty() { "is empty" } else { "holds more than a token" };
-        return Err(Problem::new(format!("{origin} {fault}"), "put only the token's SecretID there"));
+        return Err(Problem::new(
+            format!("{origin} {fault}"),
+            "put only the token's SecretID there, with no quotes",
+        ));
     }
     Ok(decoded(text).filter(|plain| is_uuid(plain)).map_or_else(|| text.into(), |plain| plain.trim().into()))
 }
@@ -197,13 +200,27 @@ mod tests {
     }
 
     #[test]
-    fn a_token_is_taken_as_people_save_it() {
-        for text in
-            ["abc-1", "abc-1\r\n", "\n  abc-1 \n\n", "\"abc-1\" \r\n", "export CONSUL_HTTP_TOKEN='abc-1'\n"]
-        {
+    fn a_token_file_may_be_saved_by_windows() {
+        let utf16: Vec<u8> = "\u{feff}abc-1\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in ["\u{feff}abc-1\r\n".as_bytes(), &utf16] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(token_in(file.path()).unwrap().expose_secret(), "abc-1");
+        }
+    }
+
+    #[test]
+    fn a_token_is_taken_alone_or_in_base64() {
+        for text in ["abc-1", "abc-1\r\n", "\n  abc-1 \n\n"] {
             assert_eq!(token(text, "file").unwrap().expose_secret(), "abc-1");
         }
-        for text in ["SecretID: abc-1\nLocal: false", r#"{"SecretID":"abc-1"}"#, "abc-1\nabc-2"] {
+        for text in [
+            "SecretID: abc-1\nLocal: false",
+            r#"{"SecretID":"abc-1"}"#,
+            "abc-1\nabc-2",
+            "'abc-1'",
+            "CONSUL_HTTP_TOKEN=abc-1",
+        ] {
             assert_eq!(token(text, "file").unwrap_err().reason, "file holds more than a token");
         }
         let encoded = token("M2YxYzlhNTItN2IxZS00YzdkLTlkNTUtMGE2YjJmOWU4YzEx\n", "file").unwrap();
