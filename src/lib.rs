@@ -16,7 +16,6 @@ mod inventory;
 mod model;
 mod render;
 mod repair;
-mod term;
 #[cfg(test)]
 mod testing;
 mod writes;

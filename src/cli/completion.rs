@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{CommandFactory, ValueHint};
@@ -10,6 +11,7 @@ use super::args::{Cli, Shell};
 use crate::client::kube::{Filter, Metadata};
 use crate::client::{Access, Connection, Credentials};
 use crate::model::Kind;
+use crate::model::Silent;
 use crate::model::text::escape;
 
 /// kubectl runs a program of this name with the words after `aclctl`.
@@ -113,7 +115,7 @@ fn connection(words: &[String]) -> Option<Connection> {
 }
 
 async fn namespaces(words: &[String]) -> Option<Vec<String>> {
-    let fleet = connection(words)?.open(Credentials::default(), Access::Read).await.ok()?;
+    let fleet = connection(words)?.open(Credentials::default(), Access::Read, Arc::new(Silent)).await.ok()?;
     let all: Vec<Metadata> =
         fleet.clusters.first()?.kube.list(Kind::Namespace, None, &Filter::default()).await.ok()?;
     Some(all.into_iter().filter_map(|namespace| namespace.metadata.name).collect())

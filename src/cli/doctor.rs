@@ -5,13 +5,13 @@ use std::rc::Rc;
 use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
+use super::term;
 use super::{input, next, output};
 use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;
 use crate::documents::Manifest;
 use crate::model::Problem;
 use crate::render;
-use crate::term;
 
 const DEMO: &str = include_str!("demo.json");
 

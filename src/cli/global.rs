@@ -1,11 +1,13 @@
 //! The flags that every command takes. kubectl passes a plugin's flags through wherever they stand.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, ValueHint};
 
 use super::args::PeeringArgs;
+use super::term::Terminal;
 use super::{credentials, input, values};
 use crate::areas;
 use crate::audit::{Filter, Observe, Request, Selection, Severity, SubjectFilter, ignore};
@@ -144,7 +146,7 @@ impl Global {
             credentials.peering_token =
                 peering.peering_token_file.as_deref().map(credentials::peering_token).transpose()?;
         }
-        self.connection.open(credentials, access).await
+        self.connection.open(credentials, access, Arc::new(Terminal)).await
     }
 
     pub(super) fn add_lists(&mut self, other: Self) {

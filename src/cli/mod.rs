@@ -11,6 +11,7 @@ mod manifest;
 mod next;
 mod output;
 mod repair;
+pub(crate) mod term;
 mod values;
 
 use std::ffi::OsString;
@@ -24,7 +25,6 @@ use crate::areas;
 use crate::audit::Code;
 use crate::model::Problem;
 use crate::render;
-use crate::term;
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
@@ -54,7 +54,9 @@ async fn start(arguments: Vec<OsString>) -> Exit {
             return if error.use_stderr() { Exit::Usage } else { Exit::Clean };
         }
     };
-    term::set_verbose(cli.global.verbosity.is_some_and(|level| level > 0));
+    if cli.global.verbosity.is_some_and(|level| level > 0) {
+        term::trace::enable();
+    }
     dispatch(&cli).await.unwrap_or_else(|problem| {
         term::say(&format!("error: {problem}"));
         Exit::Usage

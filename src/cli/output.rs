@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::exit::Exit;
 use super::global::{Format, Global};
+use super::term;
 use crate::audit::Report;
 use crate::model::Problem;
 use crate::render::{self, Style};
-use crate::term;
 
 pub fn style() -> Style {
     Style::of(&console::Term::stdout())

@@ -4,12 +4,12 @@ use super::args::{DryRun, RepairArgs};
 use super::exit::{Exit, unless_interrupted};
 use super::global::Global;
 use super::output;
+use super::term;
 use crate::audit::{Report, Severity};
 use crate::client::Access;
 use crate::model::Problem;
 use crate::render;
 use crate::repair::{self, Consent, Ledger, Status};
-use crate::term;
 
 pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem> {
     let dry_run = args.dry_run != DryRun::None;

@@ -16,7 +16,7 @@ pub use connect::{Connection, Route};
 pub use credentials::{Credentials, Supplied};
 pub use fleet::Fleet;
 
-use crate::model::Problem;
+use crate::model::{Problem, Progress};
 
 /// What the guards of both clients let through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,7 @@ pub struct Cluster {
     pub namespace: String,
     pub kube: kube::Kube,
     pub credentials: Arc<Credentials>,
+    pub progress: Arc<dyn Progress>,
     consul_overlays: Shared<consul::Overlays>,
     consul_links: Shared<consul::Links>,
 }

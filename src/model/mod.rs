@@ -4,10 +4,12 @@ pub mod join_token;
 mod location;
 mod merge;
 mod object;
+mod progress;
 mod reading;
 pub mod text;
 
 pub use location::Location;
 pub use merge::{merged, serves};
 pub use object::{Kind, ObjectRef};
+pub use progress::{Progress, Silent, Waiting};
 pub use reading::{Problem, ProblemKind, Reading};

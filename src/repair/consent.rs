@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::ledger::{Ledger, RepairEntry, Status};
 use crate::audit::{Code, Finding, Grade, Selection, Severity};
+use crate::cli::term::prompt;
 use crate::model::Problem;
 use crate::model::text::count;
-use crate::term::prompt;
 
 pub struct Consent<'a> {
     pub yes: bool,
@@ -111,14 +111,17 @@ pub(super) fn needs_consent(entry: RepairEntry) -> RepairEntry {
 async fn confirm_safe(findings: &[&Finding]) -> bool {
     let contexts: BTreeSet<&str> = findings.iter().map(|finding| finding.context.as_str()).collect();
     // On a line of its own, like any text that may wrap.
-    crate::term::say(&format!("This writes to context {}.", Vec::from_iter(contexts).join(" and context ")));
+    crate::cli::term::say(&format!(
+        "This writes to context {}.",
+        Vec::from_iter(contexts).join(" and context ")
+    ));
     prompt::confirm(&format!("Apply {}?", count(findings.len(), "safe repair"))).await
 }
 
 async fn type_name(finding: &Finding) -> bool {
     let name = &finding.subject.name;
     // On a line of its own: a prompt that wraps is redrawn badly.
-    crate::term::say(&format!(
+    crate::cli::term::say(&format!(
         "To apply the opt-in repair of {} in context {}, type {name}",
         finding.code.name, finding.context
     ));

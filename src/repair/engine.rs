@@ -10,10 +10,10 @@ use super::event;
 use super::ledger::{Ledger, RepairEntry, Status};
 use super::plan::rehearse;
 use crate::audit::{self, Finding, Grade, Hold, Report, Request, Unchecked};
+use crate::cli::term;
 use crate::client::Fleet;
-use crate::model::{ObjectRef, Problem, ProblemKind};
+use crate::model::{ObjectRef, Problem, ProblemKind, Progress};
 use crate::render::{self, Style};
-use crate::term::{self, Waiting};
 use crate::writes::{Run, Verification};
 
 const HOLD_POLL: Duration = Duration::from_secs(2);
@@ -187,7 +187,7 @@ impl Engine<'_> {
     }
 
     async fn wait_for(&self, hold: Hold, end: Instant) -> Result<(), Problem> {
-        let _waiting = Waiting::start(&format!("Waiting for {}", hold.what), hold.limit);
+        let _waiting = term::Terminal.waiting(&format!("Waiting for {}", hold.what), hold.limit);
         let mut glance = self.request.clone();
         glance.observe.limit = Some(Duration::ZERO);
         loop {

@@ -6,7 +6,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use crate::audit::Finding;
 use crate::client::kube::{FIELD_MANAGER, Kube, Metadata};
 use crate::model::Kind;
-use crate::term;
 use crate::writes::Step;
 
 /// The API server's limit is 1,024 bytes.
@@ -42,6 +41,6 @@ pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: b
     let namespace = subject.namespace.as_deref().unwrap_or("default");
     let name = Kind::Event.named(namespace, &format!("aclctl.{}", uuid::Uuid::new_v4().simple()));
     if let Err(error) = kube.create(&name, &serde_json::json!(event)).await {
-        term::trace(format_args!("no Event was left on {subject}: {error}"));
+        log::debug!("no Event was left on {subject}: {error}");
     }
 }

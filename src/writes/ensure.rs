@@ -109,7 +109,7 @@ impl Run {
                     trial.cluster().kube.evict(pod, uid).await?;
                     is_still_safe().await
                 };
-                poll("the disruption budget", BUDGET, is_allowed).await?;
+                poll(&*self.cluster().progress, "the disruption budget", BUDGET, is_allowed).await?;
                 self.write(step, evicted()).await
             }
             outcome => outcome,

@@ -12,11 +12,11 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::{Run, Step};
+use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, KubeError};
 use crate::inventory::lease::{DURATION, name_for, spec_of};
 use crate::model::{ObjectRef, merged};
-use crate::term::Waiting;
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -46,10 +46,7 @@ impl Run {
             renewing: Mutex::new(()),
         });
         let step = Step::new("hold", lease.name.in_full());
-        lease
-            .acquire(self.cluster().is_rehearsal())
-            .await
-            .with_context(|| format!("hold {}", step.target))?;
+        lease.acquire(self.cluster()).await.with_context(|| format!("hold {}", step.target))?;
         self.steps.add_done(step);
         self.lease.replace(Some(Rc::clone(&lease)));
         let work = async {
@@ -76,7 +73,7 @@ impl Lease {
         self.hand_to(&self.identity).await
     }
 
-    async fn acquire(&self, rehearsing: bool) -> Result<()> {
+    async fn acquire(&self, cluster: &Cluster) -> Result<()> {
         let (started, mut waiting) = (Instant::now(), None);
         let mut last_seen = (None, started);
         loop {
@@ -90,7 +87,7 @@ impl Lease {
                 spec.renew_time.map_or(Duration::MAX, |renewed| elapsed(renewed.0, self.kube.clock().now()));
             let is_taken =
                 spec.holder_identity.is_some_and(|holder| !holder.is_empty() && holder != self.identity);
-            if rehearsing || !is_taken || age.max(last_seen.1.elapsed()) > DURATION {
+            if cluster.is_rehearsal() || !is_taken || age.max(last_seen.1.elapsed()) > DURATION {
                 match self.write(read.as_ref(), &self.identity).await {
                     Err(error) if error.is_conflict() && started.elapsed() < PATIENCE => {}
                     written => return Ok(written?),
@@ -101,7 +98,7 @@ impl Lease {
                     "another run is making this repair; try again when it is done"
                 );
                 waiting.get_or_insert_with(|| {
-                    Waiting::start(&format!("Waiting for another run's {}", self.name), PATIENCE)
+                    cluster.progress.waiting(&format!("Waiting for another run's {}", self.name), PATIENCE)
                 });
             }
             tokio::time::sleep(POLL_EVERY).await;

@@ -8,9 +8,8 @@ use tokio::time::Instant;
 use super::GiveUp;
 use crate::client::consul::ConsulError;
 use crate::client::kube::KubeError;
-use crate::model::Problem;
 use crate::model::text::span;
-use crate::term::Waiting;
+use crate::model::{Problem, Progress};
 
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(3);
@@ -21,6 +20,7 @@ const PROPAGATION: Duration = Duration::from_secs(10);
 
 /// Returns once `condition` holds. An error counts as "not yet", unless waiting cannot cure it.
 pub async fn poll<E: Into<anyhow::Error>>(
+    progress: &dyn Progress,
     what: &str,
     limit: Duration,
     condition: impl AsyncFn() -> Result<bool, E>,
@@ -46,7 +46,7 @@ pub async fn poll<E: Into<anyhow::Error>>(
             None if started.elapsed() > limit => return Err(anyhow!(late)),
             error if started.elapsed() > NOTICEABLE => {
                 let waiting =
-                    waiting.get_or_insert_with(|| Waiting::start(&format!("Waiting for {what}"), limit));
+                    waiting.get_or_insert_with(|| progress.waiting(&format!("Waiting for {what}"), limit));
                 waiting.show_obstacle(error.map(|error| format!("{error:#}")).as_deref());
             }
             _ => {}
@@ -74,7 +74,7 @@ mod tests {
         let started = Instant::now();
         let condition =
             async || if started.elapsed().as_secs() < seconds { Err(error.clone()) } else { Ok(true) };
-        let outcome = poll("a vote", Duration::from_secs(240), condition).await;
+        let outcome = poll(&crate::model::Silent, "a vote", Duration::from_secs(240), condition).await;
         (outcome.map_err(|error| format!("{error:#}")), started.elapsed().as_secs())
     }
 

@@ -114,7 +114,7 @@ impl Run {
     ) -> Result<()> {
         let index = self.steps.begin(Step::new("wait", format!("for {what}")));
         if !self.cluster.is_rehearsal() {
-            poll(what, limit, condition).await?;
+            poll(&*self.cluster.progress, what, limit, condition).await?;
         }
         self.steps.finish(index);
         Ok(())

@@ -33,7 +33,9 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         return facts;
     }
     let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
-    if leaders::await_one(&agents.iter().flatten().collect::<Vec<_>>(), patience).await {
+    if leaders::await_one(&*context.cluster.progress, &agents.iter().flatten().collect::<Vec<_>>(), patience)
+        .await
+    {
         (facts.servers, agents) = ask_all(&session).await;
     } else {
         facts.outlasted_election = patience == ELECTION;

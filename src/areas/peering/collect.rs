@@ -16,7 +16,6 @@ use crate::client::consul::{Agent, ConsulError, ServiceInstance};
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::inventory::installation::{self, Installation, Session};
 use crate::model::{Kind, Problem, Reading};
-use crate::term::Waiting;
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 /// The lease of the controller's leader.
@@ -33,7 +32,10 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         && pairing::join([("", &facts)].into_iter()).iter().any(|one| checks::is_undecided(&one.end))
     {
         waiting.get_or_insert_with(|| {
-            Waiting::start(&format!("Watching the peerings of {}", context.cluster.context), limit)
+            context
+                .cluster
+                .progress
+                .waiting(&format!("Watching the peerings of {}", context.cluster.context), limit)
         });
         tokio::time::sleep(POLL_EVERY.min(limit)).await;
         let next = look(context.cluster, namespace, installations).await;

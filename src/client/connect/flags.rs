@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
-use super::NO_CONTEXT;
-use crate::model::text::{duration, file_word, flag, quote};
+use super::route::{Flag, Route};
+use crate::model::text::{duration, file_word, quote};
 
 /// An empty value counts as unset, as for kubectl.
 #[derive(Clone, clap::Args)]
@@ -81,18 +81,6 @@ pub struct Connection {
     disable_compression: Option<bool>,
 }
 
-/// The flags that a suggested command needs to reach the same cluster as the same user.
-#[derive(Clone, Debug, Default)]
-pub struct Route(Vec<Flag>);
-
-#[derive(Clone, Debug)]
-struct Flag {
-    kubectl: &'static str,
-    helm: Option<&'static str>,
-    /// Ready for a shell.
-    value: String,
-}
-
 pub(super) fn given(value: Option<&String>) -> Option<String> {
     value.filter(|value| !value.is_empty()).cloned()
 }
@@ -160,41 +148,11 @@ impl Connection {
     }
 }
 
-impl Route {
-    /// As words for kubectl and for this plugin.
-    pub fn words<'a>(&self, contexts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-        let contexts =
-            contexts.into_iter().filter(|name| *name != NO_CONTEXT).map(|name| flag("--context", name));
-        self.0.iter().map(|flag| format!("--{}={}", flag.kubectl, flag.value)).chain(contexts).collect()
-    }
-
-    /// Ties a kubectl or helm command to one cluster: pasted, it would otherwise act on the current one.
-    pub fn aim(&self, command: &str, context: &str) -> String {
-        let (program, rest) = match command.split_once(' ') {
-            Some((program @ ("kubectl" | "helm"), rest)) if !rest.contains("--kubeconfig") => (program, rest),
-            _ => return command.to_owned(),
-        };
-        let context = (context != NO_CONTEXT).then(|| Flag {
-            kubectl: "context",
-            helm: Some("kube-context"),
-            value: quote(context),
-        });
-        let flags = self.0.iter().chain(&context).filter_map(|flag| {
-            Some(format!(" --{}={}", if program == "helm" { flag.helm? } else { flag.kubectl }, flag.value))
-        });
-        let flags: String = flags.collect();
-        // kubectl takes no flag before a plugin's name.
-        match rest.strip_prefix("aclctl ") {
-            Some(rest) => format!("{program} aclctl{flags} {rest}"),
-            None => format!("{program}{flags} {rest}"),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use clap::{Args, FromArgMatches};
 
+    use super::super::NO_CONTEXT;
     use super::*;
 
     fn route(line: &str) -> Route {

@@ -8,27 +8,34 @@ mod kubeconfig;
 mod normalise;
 mod plugin;
 mod proxy;
+mod route;
 mod settings;
 mod user;
 
 use std::sync::Arc;
 
-pub use flags::{Connection, Route};
+pub use flags::Connection;
 use futures::future::join_all;
 use kube::config::Kubeconfig;
 pub(super) use plugin::Plugin;
+pub use route::Route;
 use settings::Settings;
 
 use super::kube::Kube;
 use super::{Access, Cluster, Credentials, Fleet, Shared};
-use crate::model::Problem;
+use crate::model::{Problem, Progress};
 
 /// The context of a run with no kubeconfig: in a pod, or by `--server`.
 const NO_CONTEXT: &str = "in-cluster";
 
 impl Connection {
     /// Reads the configuration, runs its credential plugins and builds the clients. It sends nothing.
-    pub async fn open(&self, credentials: Credentials, access: Access) -> Result<Fleet, Problem> {
+    pub async fn open(
+        &self,
+        credentials: Credentials,
+        access: Access,
+        progress: Arc<dyn Progress>,
+    ) -> Result<Fleet, Problem> {
         crypto::install();
         let kubeconfig = self.kubeconfig()?;
         let contexts = self.chosen_contexts(&kubeconfig)?;
@@ -42,6 +49,7 @@ impl Connection {
                 namespace: config.default_namespace.clone(),
                 kube: Kube::new(config, plugin, timeout, access)?,
                 credentials: Arc::clone(&credentials),
+                progress: Arc::clone(&progress),
                 consul_overlays: Shared::default(),
                 consul_links: Shared::default(),
             })

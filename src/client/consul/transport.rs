@@ -15,7 +15,6 @@ use crate::client::queue::Queue;
 use crate::client::tunnel::{PodPort, Tunnel};
 use crate::client::{Access, Shared, root_cause};
 use crate::model::Problem;
-use crate::term;
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// A second would take another port-forward, which costs more than several requests.
@@ -190,14 +189,14 @@ impl Agent {
         {
             response = self.request(call)?.send().await;
         }
-        term::trace(format_args!(
+        log::debug!(
             "consul {} {} {} {} in {} ms",
             self.link.endpoint.target.pod,
             call.method,
             call.path,
             response.as_ref().map_or("failed".to_owned(), |reply| reply.status().to_string()),
             started.elapsed().as_millis()
-        ));
+        );
         let response = response.map_err(|error| self.unreachable(&error))?;
         self.link.clock.observe(response.headers());
         let status = response.status();

@@ -19,7 +19,6 @@ use crate::client::connect::Plugin;
 use crate::client::queue::Queue;
 use crate::client::{Access, Shared, root_cause};
 use crate::model::{ObjectRef, Problem};
-use crate::term;
 
 /// The tool runs during incidents, and must not add to the API server's load.
 const IN_FLIGHT: usize = 32;
@@ -229,10 +228,7 @@ fn guarded(client: kube::Client, plugin: Option<Arc<Plugin>>, access: Access) ->
                 response => response,
             };
             let outcome = response.as_ref().map_or("failed".to_owned(), |reply| reply.status().to_string());
-            term::trace(format_args!(
-                "kube {method} {uri} {outcome} in {} ms",
-                started.elapsed().as_millis()
-            ));
+            log::debug!("kube {method} {uri} {outcome} in {} ms", started.elapsed().as_millis());
             response
         }
     });

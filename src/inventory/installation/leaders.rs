@@ -6,8 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use crate::client::consul::{Agent, ConsulError};
-use crate::model::{Problem, Reading};
-use crate::term::Waiting;
+use crate::model::{Problem, Progress, Reading};
 
 /// Longer than an election takes, and than a follower keeps naming a leader that is gone.
 pub const ELECTION: Duration = Duration::from_secs(12);
@@ -59,12 +58,12 @@ pub fn any_disjoint(peers: &[&[String]]) -> bool {
 }
 
 /// Waits for these servers to name one leader, unless they never can. Says whether that was worth a new look.
-pub async fn await_one(agents: &[&Agent], patience: Duration) -> bool {
+pub async fn await_one(progress: &dyn Progress, agents: &[&Agent], patience: Duration) -> bool {
     let peers = join_all(agents.iter().map(|agent| agent.raft_peers())).await;
     if patience.is_zero() || any_disjoint(&peers.iter().flatten().map(Vec::as_slice).collect::<Vec<_>>()) {
         return false;
     }
-    let _waiting = Waiting::start("Waiting for Consul to elect a leader", patience);
+    let _waiting = progress.waiting("Waiting for Consul to elect a leader", patience);
     let election = async {
         loop {
             let views = join_all(agents.iter().map(async |agent| Reading::from(agent.leader().await))).await;

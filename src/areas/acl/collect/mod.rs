@@ -22,7 +22,6 @@ use crate::client::consul::Agent;
 use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
 use crate::inventory::installation::{Installation, Session, external};
 use crate::model::{Kind, Problem, Reading};
-use crate::term::{self, Waiting};
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     let (installations, namespace) = (context.installations, context.scope.namespace.as_deref());
@@ -59,7 +58,12 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
     if is_electing
         && !consul.acls_are_off()
-        && leaders::await_one(&agents.iter().flatten().collect::<Vec<_>>(), patience).await
+        && leaders::await_one(
+            &*context.cluster.progress,
+            &agents.iter().flatten().collect::<Vec<_>>(),
+            patience,
+        )
+        .await
     {
         agents = read_servers(context, &session, &mut consul).await;
     }
@@ -163,7 +167,10 @@ async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], 
     for ((server, agent), verdict) in consul.servers.iter_mut().zip(agents).zip(&verdicts) {
         if verdict.settled {
             if verdict.status != TokenStatus::Unknown {
-                term::say(&format!("{}: {} ({})", server.name, verdict.status, verdict.evidence));
+                context
+                    .cluster
+                    .progress
+                    .say(&format!("{}: {} ({})", server.name, verdict.status, verdict.evidence));
             }
             continue;
         }
@@ -176,6 +183,7 @@ async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], 
         undecided.push(async move { watcher.watch(server, limit, |verdict| verdict.settled).await });
     }
     let limit = context.observe.limit.map_or(expected, |limit| limit.min(expected));
-    let _waiting = Waiting::start(&format!("Watching the next write of {}", names.join(", ")), limit);
+    let _waiting =
+        context.cluster.progress.waiting(&format!("Watching the next write of {}", names.join(", ")), limit);
     join_all(undecided).await;
 }

@@ -16,7 +16,6 @@ use crate::client::clock::elapsed;
 use crate::client::consul::ConsulError;
 use crate::inventory::installation::{Installation, Session, Source, read_token};
 use crate::model::{Kind, ObjectRef, Reading};
-use crate::term::Waiting;
 use crate::writes::{Run, poll};
 
 /// A new token starts a sync within 3 s.
@@ -41,8 +40,13 @@ pub fn secret_holds_token(run: &Run, installation: &Installation, secret: &Objec
             let has_arrived = async || {
                 Ok::<_, ConsulError>(holder.own_token().await.err() != Some(ConsulError::UnknownToken))
             };
-            poll(&format!("pod/{} to accept the token", server.name), super::REPLICATION, has_arrived)
-                .await?;
+            poll(
+                &*cluster.progress,
+                &format!("pod/{} to accept the token", server.name),
+                super::REPLICATION,
+                has_arrived,
+            )
+            .await?;
         }
         if matches!(&installation.token, Source::Secret { name: own, .. } if *own == name.name) {
             // The user's token may have been good for minting and nothing else.
@@ -97,7 +101,7 @@ async fn watch(
         let has_synced = async || {
             agent.catalog_node(&facts.node).await.map(|node| node.is_some_and(|node| node.has_synced()))
         };
-        poll(&format!("pod/{pod} to write its node"), FIRST_SYNC, has_synced).await?;
+        poll(&*cluster.progress, &format!("pod/{pod} to write its node"), FIRST_SYNC, has_synced).await?;
         return Ok(format!("Consul accepted the node of pod/{pod}"));
     }
 
@@ -111,7 +115,7 @@ async fn watch(
         _ => verdict.settled,
     };
     let expected = verdict::watch_period(&consul);
-    let _waiting = Waiting::start(&format!("Verifying the next write of {pod}"), expected);
+    let _waiting = cluster.progress.waiting(&format!("Verifying the next write of {pod}"), expected);
     let object = installation.object(Kind::Pod, pod);
     let watcher = Watcher { kube: &cluster.kube, consul: &consul, pod: object, agent: agent.as_ref() };
     watcher.watch(&mut server, 2 * expected, is_done).await;

@@ -39,12 +39,15 @@ impl Repair for PublishClusterInfo {
         run.ensure(&name, &ConfigMap { data, ..ConfigMap::default() }).await?;
 
         let kube = kube.clone();
+        let progress = run.cluster().progress.clone();
         run.verify(name, "that each live token has signed cluster-info", async move {
             if tokens::list(&kube).await.is_err_and(|error| error.is_forbidden()) {
                 return Ok("you may not list tokens, so cluster-info was only read back".to_owned());
             }
-            poll("the controller manager to sign cluster-info", SIGNING, async || is_signed(&kube).await)
-                .await?;
+            poll(&*progress, "the controller manager to sign cluster-info", SIGNING, async || {
+                is_signed(&kube).await
+            })
+            .await?;
             Ok("each live token has signed cluster-info".to_owned())
         });
         Ok(())

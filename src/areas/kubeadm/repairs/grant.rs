@@ -85,12 +85,15 @@ async fn ensure_role(run: &Run, grant: &Grant) -> Result<()> {
 fn verify(run: &Run, grant: &Grant) {
     let (kube, grant) = (run.cluster().kube.clone(), grant.clone());
     let what = format!("the effect of {}", grant.binding);
+    let progress = run.cluster().progress.clone();
     run.verify(grant.binding.clone(), &what.clone(), async move {
         if grant.review(&kube, &[]).await.is_err_and(|error| error.is_forbidden()) {
             return Ok(format!("you may not create access reviews, so {} was only read back", grant.binding));
         }
-        poll(&what, PROPAGATION, async || grant.review(&kube, &[]).await.map(|denied| denied.is_empty()))
-            .await?;
+        poll(&*progress, &what, PROPAGATION, async || {
+            grant.review(&kube, &[]).await.map(|denied| denied.is_empty())
+        })
+        .await?;
         Ok(format!("an access review confirms {}", grant.binding))
     });
 }

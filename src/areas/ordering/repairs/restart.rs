@@ -47,7 +47,7 @@ impl Repair for Restart {
                 rights.set(quorum_of(&set).map(quorum::rights));
                 require_cured(&set, cause).map(|()| true)
             };
-            poll("proof of the restart", PROOF, is_cured).await?;
+            poll(&*cluster.progress, "proof of the restart", PROOF, is_cured).await?;
             let rights = rights.get().map(|rights| format!(", and all are {rights}")).unwrap_or_default();
             Ok(format!("{} restarted and Ready{rights}", count(restarted, "pod")))
         });

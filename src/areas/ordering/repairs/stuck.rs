@@ -27,12 +27,13 @@ impl Repair for EvictStuck {
             is_safe().await?;
             run.evict(&name_of(&set, pod), &pod.uid, &is_safe).await?;
         }
+        let progress = run.cluster().progress.clone();
         run.verify(self.0.clone(), "that a Ready pod of the present template takes its place", async move {
             let is_replaced = async || {
                 let now = read_set(&kube, &set.name).await?;
                 pods.iter().try_fold(true, |all, old| anyhow::Ok(all && !now.is_old(successor(&now, old)?)))
             };
-            poll("the new pod to be Ready", RESTART, is_replaced).await?;
+            poll(&*progress, "the new pod to be Ready", RESTART, is_replaced).await?;
             Ok("a pod of the present template has taken its place, and is Ready".to_owned())
         });
         Ok(())

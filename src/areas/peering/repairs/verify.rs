@@ -59,7 +59,7 @@ async fn heartbeats_advance(run: &Run, end: &End) -> Result<Record> {
     let side = Side::of(run, end)?;
     let imported = end.record.found().filter(|_| end.is_healthy()).map_or(0, |record| record.imported);
     let first = std::cell::Cell::new(None::<(Option<Timestamp>, tokio::time::Instant)>);
-    poll(&format!("heartbeats of {}", end.subject), STREAM, async || {
+    poll(&*run.cluster().progress, &format!("heartbeats of {}", end.subject), STREAM, async || {
         tokio::time::sleep(PAUSE).await;
         let record = side.record().await?.context("Consul has no record of it")?;
         if record.state != State::Active {

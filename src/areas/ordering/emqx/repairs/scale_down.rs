@@ -20,12 +20,13 @@ impl Repair for ScaleDown {
     async fn apply(&self, run: &Run) -> Result<()> {
         let (kube, name) = (run.cluster().kube.clone(), self.0.clone());
         let scaled = abandoned_sets(run, &EmqxState::at(&kube, &name).await?.emqx).await?;
+        let progress = run.cluster().progress.clone();
         run.verify(name.clone(), "that its pods go", async move {
             let are_gone = async || {
                 let look = EmqxState::at(&kube, &name).await?;
                 anyhow::Ok(!look.emqx.pods()?.iter().any(|(set, _)| scaled.contains(&set.name)))
             };
-            poll("the abandoned pods to go", SHUTDOWN, are_gone).await?;
+            poll(&*progress, "the abandoned pods to go", SHUTDOWN, are_gone).await?;
             Ok("its pods are gone".to_owned())
         });
         Ok(())

@@ -2,18 +2,17 @@
 
 mod progress;
 pub mod prompt;
+pub mod trace;
 
 use std::io::Write;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::MultiProgress;
-pub use progress::Waiting;
+pub use progress::Terminal;
 
 use crate::model::text;
 
 static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-static VERBOSE: AtomicBool = AtomicBool::new(false);
 
 /// Writes rendered text, whose untrusted parts are already escaped.
 pub fn show(rendered: &str) {
@@ -24,15 +23,4 @@ pub fn show(rendered: &str) {
 /// Writes one line of untrusted text.
 pub fn say(line: &str) {
     show(&format!("{}\n", text::escape(line)));
-}
-
-pub fn set_verbose(verbose: bool) {
-    VERBOSE.store(verbose, Ordering::Relaxed);
-}
-
-/// Writes a line for `-v`. Callers pass methods, paths and statuses, never headers or bodies.
-pub fn trace(line: std::fmt::Arguments<'_>) {
-    if VERBOSE.load(Ordering::Relaxed) {
-        say(&format!("{} {line}", jiff::Timestamp::now().strftime("%H:%M:%S%.3f")));
-    }
 }

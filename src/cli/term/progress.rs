@@ -3,20 +3,33 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{SPINNERS, say};
-use crate::model::text;
+use crate::model::{Progress, Waiting, text};
+
+/// The user's terminal, or whatever stderr is.
+pub struct Terminal;
+
+impl Progress for Terminal {
+    fn waiting(&self, what: &str, limit: Duration) -> Box<dyn Waiting> {
+        Box::new(Spinner::start(what, limit))
+    }
+
+    fn say(&self, line: &str) {
+        say(line);
+    }
+}
 
 /// Shows what is being waited for until dropped: a spinner on a terminal, one line elsewhere.
-pub struct Waiting {
-    spinner: ProgressBar,
+struct Spinner {
+    bar: ProgressBar,
     what: String,
 }
 
-impl Waiting {
-    pub fn start(what: &str, limit: Duration) -> Self {
+impl Spinner {
+    fn start(what: &str, limit: Duration) -> Self {
         let limit = format!("at most {}", text::span(limit));
         if SPINNERS.is_hidden() {
             say(&format!("{what} ({limit})"));
-            return Self { spinner: ProgressBar::hidden(), what: what.to_owned() };
+            return Self { bar: ProgressBar::hidden(), what: what.to_owned() };
         }
         let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed} of {prefix}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
@@ -24,19 +37,20 @@ impl Waiting {
         spinner.set_message(text::escape(what));
         spinner.set_prefix(limit);
         spinner.enable_steady_tick(Duration::from_millis(120));
-        Self { spinner, what: what.to_owned() }
-    }
-
-    /// Adds to the spinner why the wait goes on.
-    pub fn show_obstacle(&self, obstacle: Option<&str>) {
-        let line =
-            obstacle.map_or_else(|| self.what.clone(), |obstacle| format!("{}: {obstacle}", self.what));
-        self.spinner.set_message(text::escape(&line));
+        Self { bar: spinner, what: what.to_owned() }
     }
 }
 
-impl Drop for Waiting {
+impl Waiting for Spinner {
+    fn show_obstacle(&self, obstacle: Option<&str>) {
+        let line =
+            obstacle.map_or_else(|| self.what.clone(), |obstacle| format!("{}: {obstacle}", self.what));
+        self.bar.set_message(text::escape(&line));
+    }
+}
+
+impl Drop for Spinner {
     fn drop(&mut self) {
-        self.spinner.finish_and_clear();
+        self.bar.finish_and_clear();
     }
 }
