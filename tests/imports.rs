@@ -25,7 +25,7 @@ fn paths(file: &[&str], source: &str) -> Vec<Vec<String>> {
             }
             _ => {
                 let path = prefixes.last().unwrap().clone() + &std::mem::take(&mut current);
-                found.extend(path.contains("::").then(|| absolute(module, &path)));
+                found.extend((path.contains("::") && !path.ends_with("::")).then(|| absolute(module, &path)));
                 if c == '}' && prefixes.len() > 1 {
                     prefixes.pop();
                 }

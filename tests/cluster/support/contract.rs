@@ -55,13 +55,14 @@ impl User<'_> {
         real
     }
 
-    /// For each code of these areas, `--only CODE` finds what a full `doctor FLAGS` finds under that code.
+    /// For each code of these areas, `--only CODE` finds the root causes that a full `doctor FLAGS` finds under that code.
     #[track_caller]
     pub fn assert_each_code_agrees_with_the_full_run(&self, flags: &str, areas: &[&str]) {
         let run = |line: &str| self.finish(&mut self.command(&format!("{line} -o json")));
         let diagnoses = |outcome: &Outcome, code: &str| {
             let findings = outcome.report()["findings"].as_array().unwrap().clone();
-            let of_code = findings.into_iter().filter(|finding| finding["code"] == code);
+            // A finding that only restates its cause is listed where that is left out.
+let of_code = findings.into_iter().filter(|finding| finding["code"] == code && finding.get("causedBy").is_none());
             of_code
                 .map(|one| json!([one["context"], one["subject"], one["severity"], one["repair"]["grade"]]))
                 .collect::<Vec<_>>()

@@ -215,8 +215,8 @@ fn a_missing_file_keeps_its_own_code_and_never_passes_under_another() {
     assert_eq!(verdicts(&objects), ["warning reference-missing manual"]);
     for code in ["ordering/restart-would-fail", "ordering/file-missing"] {
         let only = Selection { only: vec![code.parse().unwrap()], ..Selection::default() };
-        let unchecked = unchecked_lines(&report_for(facts(&objects, |_| {}), &only));
-        assert!(unchecked[0].contains("reported as ordering/reference-missing"), "{unchecked:?}");
+        let findings = report_for(facts(&objects, |_| {}), &only).findings;
+assert_eq!(findings[0].caused_by.as_ref().unwrap().code.name, "ordering/reference-missing");
     }
 }
 

@@ -280,7 +280,7 @@ fn a_journal_is_an_error_at_once_and_only_our_own_state_is_resumed() {
     let aside = with_journal(one_set(), PLAIN);
     assert_eq!(findings(&aside), ["error repair-unfinished safe"]);
     let only = Selection { only: vec!["ordering/config-ahead".parse().unwrap()], ..Selection::default() };
-    assert_eq!(brief(&report_for(workloads(&aside).facts(), &only)), ["error config-ahead safe"]);
+    assert_eq!(brief(&report_for(workloads(&aside).facts(), &only)), ["error repair-unfinished safe"]);
 
     let mut replaced = scene(emqx(&wanted, &wanted, MOUNT), &[brokers("core", "old", MOUNT, "Ready")]);
     replaced = with_journal(replaced, &wanted);
@@ -333,5 +333,5 @@ fn what_cannot_be_read_hides_no_other_finding() {
 fn a_refusal_that_is_asked_for_alone_names_its_cause() {
     let only = Selection { only: vec!["ordering/config-refused".parse().unwrap()], ..Selection::default() };
     let report = report_for(workloads(&one_set()).facts(), &only);
-    assert!(report.findings.is_empty() && unchecked_lines(&report)[0].contains("ordering/config-ahead"));
+    assert_eq!(report.findings[0].caused_by.as_ref().unwrap().code.name, "ordering/config-ahead");
 }
