@@ -106,8 +106,11 @@ fn resolve_causes(clusters: &mut [Audited], lens: Lens<'_>) -> Vec<bool> {
     let listed_cause = |place| {
         let mut causes = std::iter::successors(link_of(place), |link| link_of(link.cause));
         // A part is named only where it is listed. Otherwise the whole is, as in a full report.
-let is_named = |cause| link_of(cause).is_none_or(|link| !link.is_part) || (is_selected.get(cause) == Some(&true) && !is_absorbed(cause));
-findings.get(causes.find(|link| is_named(link.cause))?.cause).map(|cause| Cause::of(cause))
+        let is_named = |cause| {
+            link_of(cause).is_none_or(|link| !link.is_part)
+                || (is_selected.get(cause) == Some(&true) && !is_absorbed(cause))
+        };
+        findings.get(causes.find(|link| is_named(link.cause))?.cause).map(|cause| Cause::of(cause))
     };
     let causes: Vec<Option<Cause>> = (0..findings.len()).map(listed_cause).collect();
     findings.iter_mut().zip(causes).for_each(|(finding, cause)| finding.caused_by = cause);

@@ -26,6 +26,8 @@ pub enum ProblemKind {
     Unauthenticated,
     /// No Consul token with the right is at hand. A new token in this Secret would end that.
     ConsulToken(Option<Box<ObjectRef>>),
+    /// This part of a config cannot be read. The reason also has a line, which any edit may move.
+    Unparsed(Box<str>),
 }
 
 /// A snapshot marks a forbidden read by the start of its reason, and keeps no other kind.

@@ -168,7 +168,9 @@ fn a_reset_that_is_cut_short_never_leaves_consul_open_in_silence() {
     killed.wait().unwrap();
     trap.release();
     user.file("token", &consul.token);
-    let restored = user.run("repair --allow acl/bootstrap-token-missing --consul-token-file token --skip acl/reset-unfinished");
+    let restored = user.run(
+        "repair --allow acl/bootstrap-token-missing --consul-token-file token --skip acl/reset-unfinished",
+    );
     restored.exits(0);
     assert_eq!(user.run("doctor -o json").exits(1).findings(), ["acl/reset-unfinished consul-server opt-in"]);
 

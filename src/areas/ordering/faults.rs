@@ -5,7 +5,7 @@ use super::config::consul;
 use super::emqx;
 use super::emqx::facts::Emqx;
 use super::facts::{NamedFile, Pod, Program, Set, Template};
-use crate::inventory::volumes::{Answer, Image, Layout, Reference, Sources, Via, Volume};
+use crate::inventory::volumes::{Absence, Answer, Image, Layout, Reference, Sources, Via, Volume};
 use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,23 @@ pub struct Fault {
     pub source: Option<ObjectRef>,
     /// A line of evidence.
     pub text: String,
+    /// What is not there, if that is the fault.
+    pub absence: Option<Absence>,
+}
+
+impl Fault {
+    pub fn new(about: &str, source: Option<ObjectRef>, text: String) -> Self {
+        Self { about: about.to_owned(), source, text, absence: None }
+    }
+
+    fn of_file(file: &NamedFile, rest: &str) -> Self {
+        let line = file.line.map(|line| format!(" (line {line})")).unwrap_or_default();
+        Self::new(
+            &file.place.path,
+            file.source.clone(),
+            format!("{}{line} names {}{rest}", file.key, file.place.path),
+        )
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,7 +68,9 @@ impl Faults {
 
     /// One cause gives one finding: a file whose ConfigMap or key is gone is told as that.
     pub fn drop_those_caused_by(&mut self, causes: &Self) {
-        self.found.retain(|fault| !causes.lines().any(|cause| fault.text.ends_with(cause)));
+        self.found.retain(|fault| {
+            fault.absence.is_none() || causes.found.iter().all(|cause| cause.absence != fault.absence)
+        });
     }
 
     pub fn note_unread(&mut self, problem: Problem) {
@@ -59,9 +78,7 @@ impl Faults {
     }
 
     pub fn add_file(&mut self, file: &NamedFile, rest: &str) {
-        let line = file.line.map(|line| format!(" (line {line})")).unwrap_or_default();
-        let text = format!("{}{line} names {}{rest}", file.key, file.place.path);
-        self.add(Fault { about: file.place.path.clone(), source: file.source.clone(), text });
+        self.add(Fault::of_file(file, rest));
     }
 }
 
@@ -76,16 +93,19 @@ pub fn references(layout: &Layout, sources: &Sources, counts: impl Fn(&Reference
     let mut faults = Faults::default();
     for reference in layout.references.iter().filter(|reference| !reference.optional && counts(reference)) {
         let source = &reference.source;
-        let (about, text) = match (sources.get(source), &reference.key) {
+        let (about, absence) = match (sources.get(source), &reference.key) {
             (Err(problem), _) => {
                 faults.note_unread(problem);
                 continue;
             }
-            (Ok(None), _) => (&source.name, format!("{source} does not exist")),
-            (Ok(Some(found)), Some(key)) if !found.has(key) => (key, format!("{source} has no key {key}")),
+            (Ok(None), _) => (&source.name, Absence::Source(source.clone())),
+            (Ok(Some(found)), Some(key)) if !found.has(key) => {
+                (key, Absence::Key(source.clone(), key.clone()))
+            }
             _ => continue,
         };
-        faults.add(Fault { about: about.clone(), source: Some(source.clone()), text });
+        let fault = Fault::new(about, Some(source.clone()), absence.to_string());
+        faults.add(Fault { absence: Some(absence), ..fault });
     }
     faults
 }
@@ -98,7 +118,7 @@ pub fn mounts_without_volume(layout: &Layout) -> Faults {
     let mut faults = Faults::default();
     for mount in layout.mounts.iter().filter(|mount| mount.volume == Volume::Undefined) {
         let text = format!("{} is mounted at {}, and no volume has that name", mount.name, mount.path);
-        faults.add(Fault { about: mount.path.clone(), source: None, text });
+        faults.add(Fault::new(&mount.path, None, text));
     }
     faults
 }
@@ -108,7 +128,10 @@ pub fn files(template: &Template, image: &Image, sources: &Sources, place: &str)
     let mut faults = Faults { unread: template.unread.clone(), ..Faults::default() };
     for file in &template.files {
         match template.layout.resolve(image, &file.place, sources) {
-            Answer::Missing(why) => faults.add_file(file, &format!(", but{place} {why}")),
+            Answer::Missing(why) => {
+                let fault = Fault::of_file(file, &format!(", but{place} {why}"));
+                faults.add(Fault { absence: Some(why), ..fault });
+            }
             Answer::Unreadable(problem) => faults.note_unread(problem),
             Answer::Provided | Answer::Unknown => {}
         }

@@ -5,7 +5,7 @@ mod resolver;
 
 pub use content::{Content, Contents, Gap, Sources, Text, fetch};
 use k8s_openapi::api::core::v1 as core;
-pub use resolver::{Answer, Image, Place, normalised};
+pub use resolver::{Absence, Answer, Image, Place, normalised};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Kind, ObjectRef};

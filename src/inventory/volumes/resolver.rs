@@ -3,17 +3,39 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Layout, Mount, Projection, Sources, Volume};
-use crate::model::Problem;
+use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Provided,
-    /// With the reason.
-    Missing(String),
+    Missing(Absence),
     /// It may be in the image, on a claim, or written by the program.
     Unknown,
     /// A ConfigMap or a Secret would tell, and could not be read.
     Unreadable(Problem),
+}
+
+/// Why a pod does not get a file, or a variable.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Absence {
+    Source(ObjectRef),
+    Key(ObjectRef, String),
+    /// Its objects exist, and are not mounted so as to give it.
+    Mount(String),
+}
+
+impl std::fmt::Display for Absence {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Source(source) => write!(f, "{source} does not exist"),
+            Self::Key(source, key) => write!(f, "{source} has no key {key}"),
+            Self::Mount(why) => f.write_str(why),
+        }
+    }
+}
+
+fn not_mounted(why: impl Into<String>) -> Answer {
+    Answer::Missing(Absence::Mount(why.into()))
 }
 
 /// What is known of a program's container before anything is mounted.
@@ -58,7 +80,7 @@ impl Layout {
             if image.has.iter().any(|own| within(&place.path, own).is_some()) {
                 Answer::Provided
             } else if image.mounted_only.iter().any(|folder| within(&place.path, folder).is_some()) {
-                Answer::Missing("nothing is mounted there".to_owned())
+                not_mounted("nothing is mounted there")
             } else {
                 Answer::Unknown
             }
@@ -108,7 +130,7 @@ impl Mount {
     fn resolve(&self, place: &Place, sources: &Sources) -> Answer {
         let (projections, others) = match &self.volume {
             Volume::Objects { projections, others } => (projections, others),
-            Volume::Undefined => return Answer::Missing(format!("the mount {} has no volume", self.name)),
+            Volume::Undefined => return not_mounted(format!("the mount {} has no volume", self.name)),
             _ if place.is_folder && place.path == self.path => return Answer::Provided,
             Volume::Scratch | Volume::Opaque => return Answer::Unknown,
         };
@@ -118,7 +140,7 @@ impl Mount {
         let others = others.iter().map(|name| match name.as_str() {
             "" => Answer::Unknown,
             name if self.gives(name, place) => Answer::Provided,
-            _ => Answer::Missing(format!("the volume {} has no such file", self.name)),
+            _ => not_mounted(format!("the volume {} has no such file", self.name)),
         });
         let answers = projections.iter().map(|projection| self.ask(projection, place, sources)).chain(others);
         let hope = |answer: &Answer| match answer {
@@ -127,9 +149,7 @@ impl Mount {
             Answer::Unknown => 2,
             Answer::Missing(_) => 3,
         };
-        answers
-            .min_by_key(hope)
-            .unwrap_or_else(|| Answer::Missing(format!("the volume {} is empty", self.name)))
+        answers.min_by_key(hope).unwrap_or_else(|| not_mounted(format!("the volume {} is empty", self.name)))
     }
 
     fn gives(&self, name: &str, place: &Place) -> bool {
@@ -144,19 +164,17 @@ impl Mount {
         let key = match projection.items.iter().find(|item| self.gives(&item.path, place)) {
             Some(item) => &item.key,
             None if projection.items.is_empty() => name.trim_start_matches('/'),
-            None => return Answer::Missing(format!("the items of the volume {} leave it out", self.name)),
+            None => return not_mounted(format!("the items of the volume {} leave it out", self.name)),
         };
         match sources.get(source) {
             _ if key.contains('/') || (place.is_folder && projection.items.is_empty()) => {
-                Answer::Missing(format!("{source} is mounted at {}, and gives no folders", self.path))
+                not_mounted(format!("{source} is mounted at {}, and gives no folders", self.path))
             }
             Err(problem) => Answer::Unreadable(problem),
-            Ok(None) => Answer::Missing(format!("{source} does not exist")),
-            Ok(Some(_)) if key.is_empty() => {
-                Answer::Missing(format!("{source} is mounted there as a folder"))
-            }
+            Ok(None) => Answer::Missing(Absence::Source(source.clone())),
+            Ok(Some(_)) if key.is_empty() => not_mounted(format!("{source} is mounted there as a folder")),
             Ok(Some(found)) if found.has(key) => Answer::Provided,
-            Ok(Some(_)) => Answer::Missing(format!("{source} has no key {key}")),
+            Ok(Some(_)) => Answer::Missing(Absence::Key(source.clone(), key.to_owned())),
         }
     }
 }

@@ -62,7 +62,9 @@ impl User<'_> {
         let diagnoses = |outcome: &Outcome, code: &str| {
             let findings = outcome.report()["findings"].as_array().unwrap().clone();
             // A finding that only restates its cause is listed where that is left out.
-let of_code = findings.into_iter().filter(|finding| finding["code"] == code && finding.get("causedBy").is_none());
+            let of_code = findings
+                .into_iter()
+                .filter(|finding| finding["code"] == code && finding.get("causedBy").is_none());
             of_code
                 .map(|one| json!([one["context"], one["subject"], one["severity"], one["repair"]["grade"]]))
                 .collect::<Vec<_>>()

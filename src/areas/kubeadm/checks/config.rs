@@ -31,11 +31,13 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
             Ok(Some(fault)) => {
                 // kubeadm names this ConfigMap whichever of the two is at fault.
                 let mut error = "unable to fetch the kubeadm-config ConfigMap".to_owned();
-                if fault == ABSENT {
+                if fault == Fault::Absent {
                     error = format!("{error}: … configmaps \"{}\" not found", object.name);
                 }
-                let message =
-                    format!("This ConfigMap {fault}, so no node can join and kubeadm cannot upgrade.");
+                let message = format!(
+                    "This ConfigMap {}, so no node can join and kubeadm cannot upgrade.",
+                    fault.describe()
+                );
                 let finding = MISSING.at(Severity::Error, object, message).evidence([join_fails(&error)]);
                 report(kubeadm, out, finding.repair(phases::by_hand(&[phase])));
             }
@@ -44,13 +46,28 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-const ABSENT: &str = "does not exist";
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    Absent,
+    Empty,
+    Unparsable,
+}
 
-fn fault<T>(map: &Reading<Stored<T>>) -> Result<Option<&'static str>, Problem> {
+impl Fault {
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Absent => "does not exist",
+            Self::Empty => "holds no configuration",
+            Self::Unparsable => "holds a configuration that cannot be parsed",
+        }
+    }
+}
+
+fn fault<T>(map: &Reading<Stored<T>>) -> Result<Option<Fault>, Problem> {
     Ok(match map.known()?.map(|map| &map.content) {
-        None => Some(ABSENT),
-        Some(Content::NoKey) => Some("holds no configuration"),
-        Some(Content::Unparsable) => Some("holds a configuration that cannot be parsed"),
+        None => Some(Fault::Absent),
+        Some(Content::NoKey) => Some(Fault::Empty),
+        Some(Content::Unparsable) => Some(Fault::Unparsable),
         Some(Content::Parsed(_)) => None,
     })
 }

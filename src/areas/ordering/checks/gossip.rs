@@ -46,7 +46,7 @@ pub fn join_faults(set: &Set) -> Faults {
         }
         _ => return faults,
     };
-    faults.add(Fault { about: source.name.clone(), source: Some(source.clone()), text });
+    faults.add(Fault::new(&source.name, Some(source.clone()), text));
     faults
 }
 

@@ -63,8 +63,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
 pub fn load_faults(set: &Set, now: Option<Timestamp>) -> Faults {
     let Some(preflight) = of(set) else { return Faults::default() };
     let mut faults = Faults { unread: preflight.unread.first().cloned(), ..Faults::default() };
-    let mut add =
-        |file: &File, text| faults.add(Fault { about: file.name.clone(), source: file.source.clone(), text });
+    let mut add = |file: &File, text| faults.add(Fault::new(&file.name, file.source.clone(), text));
     let pods = set.pods().unwrap_or_default();
     // Servers that verify nothing join with any certificate. Their clients do not, so only a change is held against them.
     let is_tolerated = |files: &[&File]| {

@@ -14,7 +14,7 @@ use crate::areas::ordering::persisted::{Persisted, PersistedSource};
 use crate::areas::ordering::preflight::{Defect, File, LoadError, Preflight};
 use crate::inventory::installation::{CONTAINER, Config, Document, syntax};
 use crate::inventory::volumes::{Contents, Gap, Image, Layout, Via};
-use crate::model::{ObjectRef, Problem};
+use crate::model::{ObjectRef, Problem, ProblemKind};
 
 pub const IMAGE: Image = Image {
     container: CONTAINER,
@@ -69,10 +69,10 @@ pub fn read(
     for document in &documents {
         preflight.errors.extend(syntax_error(document, effective.get("config_format").is_some()));
         let entries = syntax::flatten(document.text).unwrap_or_else(|error| {
-            unread.get_or_insert(Problem::new(
-                format!("{}: {error}", document.origin),
-                "correct it before a server restarts",
-            ));
+            unread.get_or_insert(
+                Problem::new(format!("{}: {error}", document.origin), "correct it before a server restarts")
+                    .of_kind(ProblemKind::Unparsed(document.origin.as_str().into())),
+            );
             Vec::new()
         });
         consul.manages_acls |= document.is_chart_acl_config();

@@ -16,7 +16,7 @@ use crate::areas::ordering::workloads::{RawSet, Workloads, name_of};
 use crate::client::kube::last_write;
 use crate::inventory::sync_tool;
 use crate::inventory::volumes::Sources;
-use crate::model::{Kind, ObjectRef, Problem, Reading};
+use crate::model::{Kind, ObjectRef, Problem, ProblemKind, Reading};
 
 /// Where the operator records the last config that the brokers accepted.
 pub const ACCEPTED: &str = "apps.emqx.io/last-emqx-configuration";
@@ -354,12 +354,16 @@ impl EmqxResource {
 
 fn unread(config: &Result<hocon::Config, hocon::SyntaxError>) -> Option<Problem> {
     match config {
-        Err(error) => Some(Problem::new(format!("spec.config.data has {error}"), "correct it")),
+        Err(error) => Some(
+            Problem::new(format!("spec.config.data has {error}"), "correct it")
+                .of_kind(ProblemKind::Unparsed("the syntax of spec.config.data".into())),
+        ),
         Ok(config) => config.partial_at.map(|line| {
             let reason = format!(
                 "line {line} of spec.config.data includes a file, or substitutes more than a plain value"
             );
             Problem::new(reason, "write it out, so that the files that it names can be checked")
+                .of_kind(ProblemKind::Unparsed("what spec.config.data includes".into()))
         }),
     }
 }

@@ -12,7 +12,7 @@ use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::volumes::Via;
-use crate::model::{Kind, Problem};
+use crate::model::{Kind, Problem, ProblemKind};
 
 pub const CHECKS: &[Check<WorkloadChange>] = &[
     Check::new(&[&references::MISSING], SUBJECTS, references),
@@ -80,16 +80,17 @@ fn without(mut new: Faults, old: &Faults) -> Faults {
     new.found.retain(|fault| {
         !old.found.iter().any(|known| (&known.about, &known.source) == (&fault.about, &fault.source))
     });
-    // The same cause may have moved to another line.
-    let cause = |problem: &Problem| problem.reason.replace(|c: char| c.is_ascii_digit(), "");
-    Faults {
-        unread: new.unread.filter(|problem| old.unread.as_ref().map(cause) != Some(cause(problem))),
-        ..new
-    }
+    // A document that could not be parsed before may now fail at another line.
+    let is_known = |problem: &Problem| {
+        old.unread.as_ref().is_some_and(|old| {
+            old == problem || (matches!(old.kind, ProblemKind::Unparsed(_)) && old.kind == problem.kind)
+        })
+    };
+    Faults { unread: new.unread.filter(|problem| !is_known(problem)), ..new }
 }
 
 pub fn single(about: &str, text: String) -> Faults {
-    Faults { found: vec![Fault { about: about.to_owned(), source: None, text }], unread: None }
+    Faults { found: vec![Fault::new(about, None, text)], unread: None }
 }
 
 fn gone(workload: &Workload) -> Faults {
@@ -270,11 +271,11 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
                 persisted.extend(
                     set.consul().into_iter().flat_map(|consul| stale::unapplied(consul, pod, source)),
                 );
-                faults.add(Fault {
-                    about: source.name.clone(),
-                    source: Some(source.clone()),
-                    text: format!("{source} changes, and the template does not"),
-                });
+                faults.add(Fault::new(
+                    &source.name,
+                    Some(source.clone()),
+                    format!("{source} changes, and the template does not"),
+                ));
             }
         }
     }

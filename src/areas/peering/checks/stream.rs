@@ -88,7 +88,9 @@ fn with_causes(Peering { end, peer }: &Peering, mut finding: Finding) -> Finding
         return finding.takes_away(LIVE_RECORD, own);
     }
     if let Some(dialer) = peer.as_ref().filter(|peer| end.role == Role::Acceptor && !peer.end.is_healthy()) {
-        finding = finding.part_of(QUIET_DIALER, site(&dialer.end));
+        let of_stream =
+            CHECK.info.codes.iter().fold(finding, |finding, code| finding.part_of(*code, site(&dialer.end)));
+        finding = of_stream.part_of(QUIET_DIALER, site(&dialer.end));
     }
     finding.repair = finding.repair.map(|remedy| remedy.needs(SETUP, own));
     speaking_for_pair(end, finding.part_of(STREAM, own).effect_of(SETUP, own))

@@ -216,7 +216,7 @@ fn a_missing_file_keeps_its_own_code_and_never_passes_under_another() {
     for code in ["ordering/restart-would-fail", "ordering/file-missing"] {
         let only = Selection { only: vec![code.parse().unwrap()], ..Selection::default() };
         let findings = report_for(facts(&objects, |_| {}), &only).findings;
-assert_eq!(findings[0].caused_by.as_ref().unwrap().code.name, "ordering/reference-missing");
+        assert_eq!(findings[0].caused_by.as_ref().unwrap().code.name, "ordering/reference-missing");
     }
 }
 

@@ -447,9 +447,9 @@ fn a_dead_stream_that_is_asked_for_alone_names_its_cause_or_finishes_its_rotatio
     fail(&mut pair);
     let alone = report_only(&pair, "peering/stream-down");
     assert_eq!(crate::testing::lines(&alone), ["error peering/stream-down peeringdialer/west manual"]);
-assert_eq!(alone.findings[0].caused_by.as_ref().unwrap().code.name, "peering/token-spent");
+    assert_eq!(alone.findings[0].caused_by.as_ref().unwrap().code.name, "peering/token-spent");
 
-secret(dialer(&mut pair)).rotated_from = Some("1".into());
-let resumed = crate::testing::lines(&report_only(&pair, "peering/stream-down"));
-assert_eq!(resumed, ["error peering/rotation-unfinished peeringdialer/west safe"]);
+    secret(dialer(&mut pair)).rotated_from = Some("1".into());
+    let resumed = crate::testing::lines(&report_only(&pair, "peering/stream-down"));
+    assert_eq!(resumed, ["error peering/rotation-unfinished peeringdialer/west safe"]);
 }
