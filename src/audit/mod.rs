@@ -26,10 +26,12 @@ pub use finding::{Code, Finding, Severity};
 pub use findings::Findings;
 pub use judge::{Judged, judge};
 pub use preview::{Preview, PreviewBase, preview};
-pub use remedy::{Grade, Hold, Remedy};
+pub use remedy::{Hold, Remedy};
 pub use report::{Context, Note, Report, Suppressed, Unchecked};
 pub use selection::{Filter, Scope, Selection, SubjectFilter};
 pub use snapshot::Snapshot;
 pub use table::{Cell, Table, TableContext, TextTable, Tone};
 #[cfg(test)]
 pub use {judge::report_of, snapshot::ClusterSnapshot};
+
+pub use crate::model::Grade;

@@ -7,18 +7,8 @@ use serde::Serialize;
 
 use super::causes::Cause;
 use super::{Prerequisite, Site};
+use crate::model::{Command, Grade};
 use crate::writes::Repair;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Grade {
-    /// Puts back what is missing, and interrupts nothing that works.
-    Safe,
-    /// Needs consent of its own.
-    OptIn,
-    /// The tool only says what to do.
-    Manual,
-}
 
 /// Its grade follows from how it is made, so there is no safe remedy without an action, and no manual one with.
 #[derive(Clone, Debug)]
@@ -29,7 +19,7 @@ pub struct Remedy {
     /// What the user must do, in order.
     pub steps: Vec<String>,
     /// For the user to run.
-    pub commands: Vec<String>,
+    pub commands: Vec<Command>,
     way: Way,
     wait: Option<Wait>,
     prerequisites: Vec<(Prerequisite, Site)>,
@@ -100,11 +90,11 @@ impl Remedy {
         self
     }
 
-    pub fn command(self, command: String) -> Self {
+    pub fn command(self, command: Command) -> Self {
         self.commands([command])
     }
 
-    pub fn commands(mut self, commands: impl IntoIterator<Item = String>) -> Self {
+    pub fn commands(mut self, commands: impl IntoIterator<Item = Command>) -> Self {
         self.commands.extend(commands);
         self
     }
@@ -182,15 +172,9 @@ impl Serialize for Remedy {
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             steps: &'a [String],
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
-            commands: &'a [String],
+            commands: &'a [Command],
         }
         let Self { summary, costs, steps, commands, .. } = self;
         Shown { grade: self.grade(), summary, costs, steps, commands }.serialize(serializer)
-    }
-}
-
-impl std::fmt::Display for Grade {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }

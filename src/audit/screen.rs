@@ -240,7 +240,7 @@ impl Writer<'_> {
         self.matched = true;
         if !self.suppresses(origin, Some(finding.code), Some(&finding.subject)) {
             for command in finding.repair.iter_mut().flat_map(|remedy| &mut remedy.commands) {
-                *command = self.lens.selection.route.aim(command, &self.context.name);
+                *command = self.lens.selection.route.with_context(command.clone(), &self.context.name);
             }
             self.report.findings.push(finding);
         }

@@ -16,7 +16,7 @@ pub use connect::{Connection, Route};
 pub use credentials::{Credentials, Supplied};
 pub use fleet::Fleet;
 
-use crate::model::{Problem, Progress};
+use crate::model::{Command, Problem, Progress};
 
 /// What the guards of both clients let through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +51,8 @@ impl Cluster {
     }
 
     /// A suggested command, tied to this cluster.
-    pub fn aimed(&self, command: &str) -> String {
-        self.route.aim(command, &self.context)
+    pub fn with_context(&self, command: Command) -> Command {
+        self.route.with_context(command, &self.context)
     }
 
     pub fn is_rehearsal(&self) -> bool {

@@ -1,5 +1,8 @@
 //! Plain data that every layer shares. Nothing here talks to a cluster or a terminal.
 
+mod change;
+mod command;
+mod consul_command;
 pub mod join_token;
 mod location;
 mod merge;
@@ -8,6 +11,9 @@ mod progress;
 mod reading;
 pub mod text;
 
+pub use change::{Change, ConsulOperation, FieldChange, Grade, PolicyEntry};
+pub use command::{Command, Program};
+pub use consul_command::{CONSUL_CONTAINER, api_command_in, consul_command_in};
 pub use location::Location;
 pub use merge::{merged, serves};
 pub use object::{Kind, ObjectRef};

@@ -93,7 +93,7 @@ fn details(finding: &Finding) -> Vec<String> {
     );
     if let Some(remedy) = &finding.repair {
         lines.push(format!("repair ({}): {}", remedy.grade(), remedy.summary));
-        lines.extend(remedy.steps.iter().chain(&remedy.commands).cloned());
+        lines.extend(remedy.steps.iter().cloned().chain(remedy.commands.iter().map(ToString::to_string)));
     }
     lines
 }

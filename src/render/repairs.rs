@@ -101,8 +101,8 @@ fn outcome(page: &mut Page, entry: &RepairEntry) {
     };
     page.heading(entry.status.name(), colour, &page.title(&entry.finding));
     let steps = if entry.status == Status::Unneeded { Vec::new() } else { entry.applied.list() };
-    for step in steps.iter().filter(|step| step.writes || !step.done) {
-        let state = match (step.done, step.writes) {
+    for step in steps.iter().filter(|step| step.writes() || !step.done) {
+        let state = match (step.done, step.writes()) {
             (true, _) => "done",
             (false, true) => "may not have landed",
             (false, false) => "not finished",
@@ -110,7 +110,7 @@ fn outcome(page: &mut Page, entry: &RepairEntry) {
         page.paragraph(INDENT, &format!("{state}: {} {}", step.verb, step.target));
     }
     details(page, entry);
-    let undo: Vec<&String> =
+    let undo: Vec<_> =
         steps.iter().rev().filter(|step| step.done).filter_map(|step| step.undo.as_ref()).collect();
     if !undo.is_empty() {
         page.paragraph(INDENT, "to undo it, which brings the fault back:");

@@ -237,7 +237,12 @@ impl Engine<'_> {
                 continue;
             };
             self.ledger.record(RepairEntry { status: Status::Interrupted, ..entry });
-            let run = Run::new(self.fleet, &finding.context, steps.clone())?;
+            let run = Run::new(
+                self.fleet,
+                &finding.context,
+                finding.grade().unwrap_or(Grade::Safe),
+                steps.clone(),
+            )?;
             let kube = run.cluster().kube.clone();
             self.ledger.running = Some((finding.clone(), run.clone()));
             let outcome = action.apply(&run).await;

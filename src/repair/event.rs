@@ -15,7 +15,7 @@ const MAX_MESSAGE_LENGTH: usize = 1_000;
 pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: bool) {
     let subject = &finding.subject;
     let writes: Vec<String> =
-        steps.iter().filter(|step| step.writes).map(|s| format!("{} {}", s.verb, s.target)).collect();
+        steps.iter().filter(|step| step.writes()).map(|s| format!("{} {}", s.verb, s.target)).collect();
     let mut message = format!("{}: {}", finding.code.name, writes.join("; "));
     message.truncate(message.floor_char_boundary(MAX_MESSAGE_LENGTH));
     let now = Some(Time(kube.clock().now()));

@@ -38,7 +38,8 @@ pub(super) async fn rehearse(
             allowed => allowed.unwrap_or(false),
         };
         let (stage, planned) = (plan.stage.rehearsal(), Steps::default());
-        let run = Run::new(&stage, &finding.context, planned.clone())?;
+        let run =
+            Run::new(&stage, &finding.context, finding.grade().unwrap_or(Grade::Safe), planned.clone())?;
         let outcome = action.apply(&run).await;
         let entry = RepairEntry { planned, ..RepairEntry::new(finding.clone(), Status::Rehearsed) };
         match outcome {

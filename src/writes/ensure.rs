@@ -7,10 +7,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ByHand, Run, Step, diff, poll};
+use super::{ByHand, Run, poll};
 use crate::client::kube::{KubeError, Metadata, Written, as_new};
 use crate::inventory::sync_tool;
-use crate::model::{ObjectRef, merged};
+use crate::model::{Change, FieldChange, ObjectRef, merged};
 
 const ATTEMPTS: u32 = 5;
 /// How long a deleted object may take to go.
@@ -19,7 +19,7 @@ const FINALIZING: Duration = Duration::from_secs(30);
 const BUDGET: Duration = Duration::from_secs(120);
 
 /// What one look at an object calls for.
-enum Change {
+enum Write {
     Nothing,
     Create(Value),
     Patch { read: Value, wanted: Value },
@@ -32,7 +32,7 @@ impl Run {
         let wanted = json!(wanted);
         self.converge(name, |read| match read {
             Some(read) => addition(name, read, &wanted),
-            None => Ok(Change::Create(wanted.clone())),
+            None => Ok(Write::Create(wanted.clone())),
         })
         .await
     }
@@ -45,17 +45,17 @@ impl Run {
     /// Adds to an object that must not be created.
     pub async fn amend(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
         let wanted = json!(wanted);
-        self.converge(name, |read| read.map_or(Ok(Change::Nothing), |read| addition(name, read, &wanted)))
+        self.converge(name, |read| read.map_or(Ok(Write::Nothing), |read| addition(name, read, &wanted)))
             .await
     }
 
     /// Changes an existing object in any way, its status or the rest. `change` sees a fresh read each time.
     pub async fn edit(&self, name: &ObjectRef, change: impl Fn(&mut Value) -> Result<()>) -> Result<()> {
         self.converge(name, |read| {
-            let Some(read) = read else { return Ok(Change::Nothing) };
+            let Some(read) = read else { return Ok(Write::Nothing) };
             let mut wanted = read.clone();
             change(&mut wanted)?;
-            Ok(if wanted == read { Change::Nothing } else { Change::Patch { read, wanted } })
+            Ok(if wanted == read { Write::Nothing } else { Write::Patch { read, wanted } })
         })
         .await
     }
@@ -80,7 +80,7 @@ impl Run {
 
     /// Deletes the object if `still_due` says so of a fresh read, and only in that very state.
     pub async fn delete(&self, name: &ObjectRef, still_due: impl Fn(&Value) -> bool) -> Result<()> {
-        self.converge(name, |read| Ok(read.filter(&still_due).map_or(Change::Nothing, Change::Delete))).await
+        self.converge(name, |read| Ok(read.filter(&still_due).map_or(Write::Nothing, Write::Delete))).await
     }
 
     /// Evicts this very pod, and never falls back to a delete. A pod that is gone already is no failure.
@@ -97,8 +97,8 @@ impl Run {
             Err(error) if error.is_conflict() || error.is_not_found() => Ok(()),
             outcome => outcome,
         };
-        let step = Step::new("evict", pod.in_full());
-        match self.write(step.clone(), evicted()).await {
+        let change = Change::Evict { pod: pod.clone() };
+        match self.write(change.clone(), evicted()).await {
             Err(error)
                 if error.downcast_ref().is_some_and(KubeError::is_over_budget)
                     && !self.cluster().is_rehearsal() =>
@@ -110,7 +110,7 @@ impl Run {
                     is_still_safe().await
                 };
                 poll(&*self.cluster().progress, "the disruption budget", BUDGET, is_allowed).await?;
-                self.write(step, evicted()).await
+                self.write(change, evicted()).await
             }
             outcome => outcome,
         }
@@ -148,18 +148,18 @@ impl Run {
     async fn converge(
         &self,
         name: &ObjectRef,
-        decide: impl Fn(Option<Value>) -> Result<Change>,
+        decide: impl Fn(Option<Value>) -> Result<Write>,
     ) -> Result<()> {
         let mut reply_was_lost = false;
         for attempt in 1.. {
-            let change = decide(self.cluster().kube.get(name).await?)?;
-            let existed = !matches!(change, Change::Create(_));
-            match (&change, reply_was_lost) {
-                (Change::Nothing, true) => self.steps.confirm_last(),
+            let write = decide(self.cluster().kube.get(name).await?)?;
+            let existed = !matches!(write, Write::Create(_));
+            match (&write, reply_was_lost) {
+                (Write::Nothing, true) => self.steps.confirm_last(),
                 (_, true) => self.steps.retract_last(),
                 _ => {}
             }
-            let Err(error) = self.make(name, change).await else { break };
+            let Err(error) = self.make(name, write).await else { break };
             let cause = error.downcast_ref::<KubeError>().filter(|_| attempt < ATTEMPTS);
             reply_was_lost = cause.is_some_and(KubeError::is_inconclusive);
             if cause.is_some_and(|cause| cause.is_conflict() || (cause.is_not_found() && existed)) {
@@ -171,48 +171,27 @@ impl Run {
         Ok(())
     }
 
-    async fn make(&self, name: &ObjectRef, change: Change) -> Result<()> {
+    async fn make(&self, name: &ObjectRef, write: Write) -> Result<()> {
         let kube = &self.cluster().kube;
-        let step = |verb| Step::new(verb, name.in_full());
-        let Written { unchecked } = match change {
-            Change::Nothing => return Ok(()),
-            Change::Create(wanted) => {
-                let step = step("create").diff(diff::lines(name.kind, &Value::Null, &wanted));
-                self.write(
-                    step.undo(format!("kubectl delete {}", name.arguments())),
-                    kube.create(name, &wanted),
-                )
-                .await?
+        let Written { unchecked } = match write {
+            Write::Nothing => return Ok(()),
+            Write::Create(wanted) => {
+                self.write(Change::create(name, &wanted), kube.create(name, &wanted)).await?
             }
-            Change::Patch { read, wanted } => {
-                let lines = diff::lines(name.kind, &read, &wanted);
-                let is_status = read.get("status") != wanted.get("status");
-                let is_own_mark = without_own_annotations(&read) == without_own_annotations(&wanted);
-                // No sync tool writes a status or our annotations, or holds on to what is being deleted.
-                if !is_status && !is_own_mark && read.pointer("/metadata/deletionTimestamp").is_none() {
-                    check_owner(name, &read, &lines.join("; "))?;
+            Write::Patch { read, wanted } => {
+                let change = Change::patch(name, &read, &wanted);
+                // No sync tool holds on to what is being deleted.
+                if can_be_reverted(&change) && read.pointer("/metadata/deletionTimestamp").is_none() {
+                    check_owner(name, &read, &change.diff().join("; "))?;
                 }
-                let undo = format!(
-                    "kubectl edit {}  # take out {}",
-                    name.arguments(),
-                    lines.join(";").replace("+ ", " ").trim()
-                );
-                let only_adds = !name.kind.holds_secrets()
-                    && !is_own_mark
-                    && !is_status
-                    && lines.iter().all(|line| line.starts_with('+'));
-                let step = Step { undo: only_adds.then_some(undo), ..step("patch").diff(lines) };
-                self.write(step, kube.patch(name, &read, &wanted)).await?
+                self.write(change, kube.patch(name, &read, &wanted)).await?
             }
-            Change::Delete(read) => {
+            Write::Delete(read) => {
                 check_owner(name, &read, "delete it")?;
                 // A rehearsed object has no version, and a uid that means nothing.
-                let uid = read
-                    .pointer("/metadata/resourceVersion")
-                    .and(read.pointer("/metadata/uid"))
-                    .and_then(Value::as_str)
-                    .map(|uid| format!("- uid {uid}"));
-                self.write(step("delete").diff(uid), kube.delete(name, &read)).await?
+                let uid = read.pointer("/metadata/resourceVersion").and(read.pointer("/metadata/uid"));
+                let change = Change::delete(name, uid.and_then(Value::as_str), &as_new(&read));
+                self.write(change, kube.delete(name, &read)).await?
             }
         };
         self.steps.mark_last_not_rehearsed(unchecked);
@@ -220,7 +199,7 @@ impl Run {
     }
 }
 
-fn addition(name: &ObjectRef, read: Value, wanted: &Value) -> Result<Change> {
+fn addition(name: &ObjectRef, read: Value, wanted: &Value) -> Result<Write> {
     ensure!(
         read.pointer("/metadata/deletionTimestamp").is_none(),
         "{name} is being deleted; look at its finalizers, and run this again once it is gone"
@@ -229,19 +208,13 @@ fn addition(name: &ObjectRef, read: Value, wanted: &Value) -> Result<Change> {
     if let Some(field) = immutable_difference(&read, &wanted) {
         bail!(ByHand(format!("the {field} of {name} cannot be changed, and this repair may not replace it")));
     }
-    Ok(if wanted == read { Change::Nothing } else { Change::Patch { read, wanted } })
+    Ok(if wanted == read { Write::Nothing } else { Write::Patch { read, wanted } })
 }
 
-fn without_own_annotations(object: &Value) -> Value {
-    let mut object = object.clone();
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        let annotations = metadata.entry("annotations").or_insert_with(|| json!({}));
-        annotations
-            .as_object_mut()
-            .into_iter()
-            .for_each(|all| all.retain(|key, _| !key.starts_with("aclctl/")));
-    }
-    object
+/// No sync tool writes a status, or this tool's annotations.
+fn can_be_reverted(change: &Change) -> bool {
+    let is_unsynced = |field: &FieldChange| field.is_under(&["status"]) || field.is_own_annotation();
+    !matches!(change, Change::Patch { fields, .. } if fields.iter().all(is_unsynced))
 }
 
 fn immutable_difference(read: &Value, wanted: &Value) -> Option<&'static str> {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use k8s_openapi::api::coordination::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::{Run, Step};
+use super::{Run, Step, repeat};
 use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, KubeError};
@@ -76,7 +76,7 @@ impl Lease {
     async fn acquire(&self, cluster: &Cluster) -> Result<()> {
         let (started, mut waiting) = (Instant::now(), None);
         let mut last_seen = (None, started);
-        loop {
+        let mut try_to_take = async || {
             let read: Option<Value> = self.kube.get(&self.name).await?;
             let spec = spec_of(read.as_ref());
             if last_seen.0 != spec.renew_time {
@@ -88,21 +88,18 @@ impl Lease {
             let is_taken =
                 spec.holder_identity.is_some_and(|holder| !holder.is_empty() && holder != self.identity);
             if cluster.is_rehearsal() || !is_taken || age.max(last_seen.1.elapsed()) > DURATION {
-                match self.write(read.as_ref(), &self.identity).await {
-                    Err(error) if error.is_conflict() && started.elapsed() < PATIENCE => {}
-                    written => return Ok(written?),
-                }
-            } else {
-                ensure!(
-                    started.elapsed() < PATIENCE,
-                    "another run is making this repair; try again when it is done"
-                );
-                waiting.get_or_insert_with(|| {
-                    cluster.progress.waiting(&format!("Waiting for another run's {}", self.name), PATIENCE)
-                });
+                return match self.write(read.as_ref(), &self.identity).await {
+                    Err(error) if error.is_conflict() => Ok(None),
+                    written => written.map(Some),
+                };
             }
-            tokio::time::sleep(POLL_EVERY).await;
-        }
+            waiting.get_or_insert_with(|| {
+                cluster.progress.waiting(&format!("Waiting for another run's {}", self.name), PATIENCE)
+            });
+            Ok(None)
+        };
+        let taken = repeat(started + PATIENCE, POLL_EVERY, async || try_to_take().await.transpose()).await;
+        Ok(taken.context("another run is making this repair; try again when it is done")??)
     }
 
     async fn keep_alive(&self) -> std::convert::Infallible {

@@ -1,13 +1,12 @@
 //! What a repair is written against: every write, wait and proof goes through a [`Run`].
 
-mod diff;
 mod ensure;
 mod lease;
 mod poll;
 mod run;
 mod steps;
 
-pub use poll::poll;
+pub use poll::{poll, repeat};
 pub use run::{Run, Verification};
 pub use steps::{Detail, Step, Steps};
 

@@ -25,33 +25,49 @@ pub async fn poll<E: Into<anyhow::Error>>(
     limit: Duration,
     condition: impl AsyncFn() -> Result<bool, E>,
 ) -> Result<()> {
-    let (started, mut waiting, mut refused_since) = (Instant::now(), None, None);
-    let late = format!("waited {} for {what}", span(limit));
-    loop {
-        let error = match condition().await.map_err(Into::<anyhow::Error>::into) {
-            Ok(true) => return Ok(()),
+    let (started, mut waiting, mut refused_since, mut obstacle) = (Instant::now(), None, None, None);
+    let attempt = async || {
+        obstacle = match condition().await.map_err(Into::<anyhow::Error>::into) {
+            Ok(true) => return Some(Ok(())),
             Ok(false) => None,
+            Err(error) if error.is::<GiveUp>() => return Some(Err(error)),
             Err(error) => Some(error),
         };
-        refused_since = error
-            .as_ref()
-            .filter(|error| is_lasting(error))
-            .map(|_| refused_since.unwrap_or_else(Instant::now));
-        match error {
-            Some(error) if error.is::<GiveUp>() => return Err(error),
-            Some(error) if refused_since.is_some_and(|since| since.elapsed() >= PROPAGATION) => {
-                return Err(error.context(format!("cannot wait for {what}")));
-            }
-            Some(error) if started.elapsed() > limit => return Err(error.context(late)),
-            None if started.elapsed() > limit => return Err(anyhow!(late)),
-            error if started.elapsed() > NOTICEABLE => {
-                let waiting =
-                    waiting.get_or_insert_with(|| progress.waiting(&format!("Waiting for {what}"), limit));
-                waiting.show_obstacle(error.map(|error| format!("{error:#}")).as_deref());
-            }
-            _ => {}
+        refused_since =
+            obstacle.as_ref().is_some_and(is_lasting).then(|| refused_since.unwrap_or_else(Instant::now));
+        if refused_since.is_some_and(|since| since.elapsed() >= PROPAGATION) {
+            return obstacle.take().map(|error| Err(error.context(format!("cannot wait for {what}"))));
         }
-        tokio::time::sleep((started.elapsed() / 10).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)).await;
+        if started.elapsed() > NOTICEABLE {
+            let waiting =
+                waiting.get_or_insert_with(|| progress.waiting(&format!("Waiting for {what}"), limit));
+            waiting.show_obstacle(obstacle.as_ref().map(|error| format!("{error:#}")).as_deref());
+        }
+        None
+    };
+    repeat(started + limit, MIN_POLL_INTERVAL, attempt).await.unwrap_or_else(|| {
+        let late = format!("waited {} for {what}", span(limit));
+        Err(match obstacle {
+            Some(error) => error.context(late),
+            None => anyhow!(late),
+        })
+    })
+}
+
+/// Tries until `attempt` gives a value, and for the last time at `end`. The pauses grow with the time taken.
+pub async fn repeat<T>(
+    end: Instant,
+    min_interval: Duration,
+    mut attempt: impl AsyncFnMut() -> Option<T>,
+) -> Option<T> {
+    let started = Instant::now();
+    loop {
+        let outcome = attempt().await;
+        if outcome.is_some() || Instant::now() >= end {
+            return outcome;
+        }
+        let pause = (started.elapsed() / 10).min(MAX_POLL_INTERVAL).max(min_interval);
+        tokio::time::sleep_until(end.min(Instant::now() + pause)).await;
     }
 }
 

@@ -4,14 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::future::LocalBoxFuture;
 use secrecy::SecretString;
 
 use super::lease::Lease;
 use super::{Detail, Repair, Step, Steps, poll};
 use crate::client::{Cluster, Fleet};
-use crate::model::{ObjectRef, Problem};
+use crate::model::{Change, Command, Grade, ObjectRef, Problem};
 
 /// Proof that a repair worked. The engine awaits these together, after the last write.
 pub struct Verification {
@@ -24,6 +24,8 @@ pub struct Verification {
 pub struct Run {
     fleet: Fleet,
     cluster: Cluster,
+    /// That of the repair. No change may need more.
+    grade: Grade,
     pub(super) steps: Steps,
     /// Held while the repair must run alone.
     pub(super) lease: Rc<RefCell<Option<Rc<Lease>>>>,
@@ -34,11 +36,12 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(fleet: &Fleet, context: &str, steps: Steps) -> Result<Self, Problem> {
+    pub fn new(fleet: &Fleet, context: &str, grade: Grade, steps: Steps) -> Result<Self, Problem> {
         let (lease, verifications, advice, handed_over, clean_up) = Default::default();
         Ok(Self {
             fleet: fleet.clone(),
             cluster: fleet.get(context)?.clone(),
+            grade,
             steps,
             lease,
             verifications,
@@ -50,7 +53,7 @@ impl Run {
 
     /// A separate run in which nothing is written or recorded.
     pub(super) fn trial(&self) -> Result<Self, Problem> {
-        Self::new(&self.fleet.rehearsal(), &self.cluster.context, Steps::default())
+        Self::new(&self.fleet.rehearsal(), &self.cluster.context, self.grade, Steps::default())
     }
 
     /// The same repair, at work in another context.
@@ -87,19 +90,33 @@ impl Run {
     }
 
     /// Every write goes through here, so that it is shown, and reported if it is cut short.
+    ///
+    /// It refuses a change above the repair's grade. The rehearsal meets that first, so nothing is written.
     pub async fn write<T, E: Into<anyhow::Error>>(
         &self,
-        step: Step,
+        change: Change,
         write: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
         let context =
             (self.fleet.clusters.len() > 1).then(|| format!(" of context {}", self.cluster.context));
-        let step = Step { target: step.target + &context.unwrap_or_default(), ..step };
+        let step = Step::new(change.verb(), change.target() + &context.unwrap_or_default());
         let name = format!("{} {}", step.verb, step.target);
+        ensure!(
+            change.least_grade() <= self.grade,
+            "a {} repair may not {name}; run doctor again, and report a bug if it offers the same repair",
+            self.grade
+        );
         self.check_lease().await.with_context(|| format!("stopped before it could {name}"))?;
-        let not_rehearsed = step.not_rehearsed.clone().filter(|_| self.cluster.is_rehearsal());
-        let undo = step.undo.as_ref().map(|command| self.cluster.aimed(command));
-        let index = self.steps.begin(Step { writes: true, undo, not_rehearsed, ..step });
+        let index = self.steps.begin(Step {
+            diff: change.diff(),
+            undo: change.undo().map(|command| self.cluster.with_context(command)),
+            not_rehearsed: change
+                .why_not_rehearsed()
+                .filter(|_| self.cluster.is_rehearsal())
+                .map(str::to_owned),
+            change: Some(change),
+            ..step
+        });
         let written = write.await.map_err(Into::into).context(name)?;
         self.steps.finish(index);
         Ok(written)
@@ -135,6 +152,15 @@ impl Run {
         Ok(found.take().unwrap_or_else(|| uuid::Uuid::new_v4().to_string().into()))
     }
 
+    /// The version of an object that was read as `version`. A rehearsed write makes none, so that gives a placeholder.
+    pub fn version_of(&self, object: &ObjectRef, version: &str) -> String {
+        if self.cluster.is_rehearsal() && self.steps.changes().iter().any(|change| change.object() == object)
+        {
+            return format!("<the {}'s new version>", object.kind.name());
+        }
+        version.to_owned()
+    }
+
     /// Fails if the repair holds a Lease no longer. A step that is several writes asks before each.
     pub async fn check_lease(&self) -> Result<()> {
         // A laptop that has slept must not wake up and write over the run that took its place.
@@ -151,8 +177,8 @@ impl Run {
     }
 
     /// The same, with the command for it.
-    pub fn advise_running(&self, text: &str, command: String) {
-        self.advice.borrow_mut().push(Detail { text: text.to_owned(), command: Some(command) });
+    pub fn advise_running(&self, text: &str, command: &Command) {
+        self.advice.borrow_mut().push(Detail { text: text.to_owned(), command: Some(command.to_string()) });
     }
 
     pub fn take_advice(&self) -> Vec<Detail> {

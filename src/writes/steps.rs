@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
+use crate::model::{Change, Command};
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
     pub verb: &'static str,
@@ -13,18 +15,20 @@ pub struct Step {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diff: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub undo: Option<String>,
+    pub undo: Option<Command>,
     /// Why a rehearsal could not try this step in full.
     #[serde(rename = "notRehearsed", skip_serializing_if = "Option::is_none")]
     pub not_rehearsed: Option<String>,
     /// False for a step that failed or was cut short. Such a write may have landed all the same.
     pub done: bool,
+    /// What it writes. The other fields of such a step are made from this.
     #[serde(skip)]
-    pub writes: bool,
+    pub change: Option<Change>,
 }
 
 impl Step {
-    pub fn new(verb: &'static str, target: impl Into<String>) -> Self {
+    /// A step that changes nothing.
+    pub(super) fn new(verb: &'static str, target: impl Into<String>) -> Self {
         Self {
             verb,
             target: target.into(),
@@ -32,21 +36,12 @@ impl Step {
             undo: None,
             not_rehearsed: None,
             done: false,
-            writes: false,
+            change: None,
         }
     }
 
-    pub fn diff(self, lines: impl IntoIterator<Item = String>) -> Self {
-        Self { diff: lines.into_iter().collect(), ..self }
-    }
-
-    /// For a write that has no dry run.
-    pub fn not_rehearsed(self, why: &str) -> Self {
-        Self { not_rehearsed: Some(why.to_owned()), ..self }
-    }
-
-    pub fn undo(self, how: impl Into<String>) -> Self {
-        Self { undo: Some(how.into()), ..self }
+    pub fn writes(&self) -> bool {
+        self.change.is_some()
     }
 }
 
@@ -60,7 +55,11 @@ impl Steps {
     }
 
     pub fn any_write(&self) -> bool {
-        self.0.borrow().iter().any(|step| step.writes)
+        self.0.borrow().iter().any(Step::writes)
+    }
+
+    pub fn changes(&self) -> Vec<Change> {
+        self.0.borrow().iter().filter_map(|step| step.change.clone()).collect()
     }
 
     pub(super) fn begin(&self, step: Step) -> usize {

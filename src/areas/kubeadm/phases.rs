@@ -2,7 +2,7 @@
 
 use super::SYSTEM;
 use crate::audit::Remedy;
-use crate::model::{Kind, ObjectRef};
+use crate::model::{Command, Kind, ObjectRef, Program};
 
 pub const ROLE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 
@@ -72,7 +72,10 @@ pub fn by_hand(phases: &[Phase]) -> Remedy {
 
 pub fn with_commands(mut remedy: Remedy, phases: &[Phase]) -> Remedy {
     for phase in phases {
-        remedy.commands.push(format!("kubeadm init phase {} --config FILE", phase.name()));
+        let words: Vec<&str> = phase.name().split(' ').collect();
+        remedy.commands.push(
+            Command::new(Program::Kubeadm, &["init", "phase"]).args(&words).args(&["--config", "FILE"]),
+        );
         remedy.costs.push(format!("The phase {} {}.", phase.name(), phase.side_effect()));
     }
     remedy

@@ -154,6 +154,7 @@ mod tests {
 
     use super::super::NO_CONTEXT;
     use super::*;
+    use crate::model::{Command, Program};
 
     fn route(line: &str) -> Route {
         let matches =
@@ -166,11 +167,28 @@ mod tests {
         let route = route("aclctl --kubeconfig k --as 'a b' --user u --token s3cret");
         let expected =
             r#"kubectl --kubeconfig=k --user=u --as='a b' --token="${TOKEN:?}" --context='p 1' delete a"#;
-        assert_eq!(route.aim("kubectl delete a", "p 1"), expected);
-        assert_eq!(Route::default().aim("helm upgrade a", "p"), "helm --kube-context=p upgrade a");
-        assert_eq!(Route::default().aim("kubectl aclctl repair", "p"), "kubectl aclctl --context=p repair");
-        assert_eq!(Route::default().aim("kubectl delete a", NO_CONTEXT), "kubectl delete a");
-        assert_eq!(route.aim("kubeadm init", "p"), "kubeadm init");
+        assert_eq!(
+            route.with_context(Command::new(Program::Kubectl, &["delete", "a"]), "p 1").to_string(),
+            expected
+        );
+        assert_eq!(
+            Route::default().with_context(Command::new(Program::Helm, &["upgrade", "a"]), "p").to_string(),
+            "helm --kube-context=p upgrade a"
+        );
+        assert_eq!(
+            Route::default().with_context(Command::new(Program::Aclctl, &["repair"]), "p").to_string(),
+            "kubectl aclctl --context=p repair"
+        );
+        assert_eq!(
+            Route::default()
+                .with_context(Command::new(Program::Kubectl, &["delete", "a"]), NO_CONTEXT)
+                .to_string(),
+            "kubectl delete a"
+        );
+        assert_eq!(
+            route.with_context(Command::new(Program::Kubeadm, &["init"]), "p").to_string(),
+            "kubeadm init"
+        );
     }
 
     #[test]

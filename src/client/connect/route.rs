@@ -2,6 +2,7 @@
 
 use super::NO_CONTEXT;
 use crate::model::text::{flag, quote};
+use crate::model::{Command, Program};
 
 /// The flags that a suggested command needs to reach the same cluster as the same user.
 #[derive(Clone, Debug, Default)]
@@ -24,24 +25,21 @@ impl Route {
     }
 
     /// Ties a kubectl or helm command to one cluster: pasted, it would otherwise act on the current one.
-    pub fn aim(&self, command: &str, context: &str) -> String {
-        let (program, rest) = match command.split_once(' ') {
-            Some((program @ ("kubectl" | "helm"), rest)) if !rest.contains("--kubeconfig") => (program, rest),
-            _ => return command.to_owned(),
+    pub fn with_context(&self, mut command: Command, context: &str) -> Command {
+        let name_of: fn(&Flag) -> Option<&'static str> = match command.program {
+            Program::Kubectl | Program::Aclctl => |flag| Some(flag.kubectl),
+            Program::Helm => |flag| flag.helm,
+            // It runs on a node.
+            Program::Kubeadm => return command,
         };
         let context = (context != NO_CONTEXT).then(|| Flag {
             kubectl: "context",
             helm: Some("kube-context"),
             value: quote(context),
         });
-        let flags = self.0.iter().chain(&context).filter_map(|flag| {
-            Some(format!(" --{}={}", if program == "helm" { flag.helm? } else { flag.kubectl }, flag.value))
-        });
-        let flags: String = flags.collect();
-        // kubectl takes no flag before a plugin's name.
-        match rest.strip_prefix("aclctl ") {
-            Some(rest) => format!("{program} aclctl{flags} {rest}"),
-            None => format!("{program}{flags} {rest}"),
-        }
+        let flags = self.0.iter().chain(&context);
+        let flags = flags.filter_map(|flag| Some(format!("--{}={}", name_of(flag)?, flag.value)));
+        command.connection.get_or_insert_with(|| flags.collect());
+        command
     }
 }

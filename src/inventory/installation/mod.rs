@@ -1,6 +1,5 @@
 //! Consul installations: finding them from their StatefulSets, and reaching their servers.
 
-mod command;
 mod config;
 mod discover;
 pub mod external;
@@ -13,7 +12,6 @@ mod settings;
 mod supplied;
 pub mod syntax;
 
-pub use command::{api_command_in, consul_command_in};
 pub use config::{Config, Document};
 pub use discover::{discover, read_pod, runs_servers};
 use jiff::Timestamp;
@@ -23,9 +21,11 @@ pub use session::{Contact, Session};
 pub use settings::Settings;
 pub use supplied::check_supplied;
 
-use crate::model::{Kind, ObjectRef, Problem, Reading};
+use crate::model::{
+    CONSUL_CONTAINER, Change, Command, ConsulOperation, Kind, ObjectRef, Problem, Reading, consul_command_in,
+};
 
-pub const CONTAINER: &str = "consul";
+pub const CONTAINER: &str = CONSUL_CONTAINER;
 /// On the StatefulSet while an ACL reset is under way. Its value is the code whose repair began it.
 pub const RESET_ANNOTATION: &str = "aclctl/acl-reset";
 
@@ -111,6 +111,16 @@ pub struct Pod {
 }
 
 impl Installation {
+    /// A write to this installation's Consul.
+    pub fn change(&self, operation: ConsulOperation) -> Change {
+        Change::Consul { servers: self.stateful_set(), operation }
+    }
+
+    /// `consul ARGUMENTS` on any of the servers, for the user to paste.
+    pub fn consul_command(&self, arguments: &[&str]) -> Command {
+        consul_command_in(&self.stateful_set(), arguments)
+    }
+
     /// What the chart puts before the name of each of its objects.
     pub fn prefix(&self) -> &str {
         self.name.strip_suffix("-server").unwrap_or(&self.name)

@@ -8,8 +8,8 @@ use crate::areas::acl::holders::Holder;
 use crate::areas::acl::needs::{COMPONENTS, LOGS};
 use crate::areas::acl::repairs::{ReissueComponentToken, RestartTokenHolders};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
-use crate::model::text::{count, quote};
-use crate::model::{Kind, ObjectRef, Problem, Reading};
+use crate::model::text::count;
+use crate::model::{Command, Kind, ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Consul> =
     Check::new(&[&MISSING, &INVALID, &LOGIN_BROKEN], &[Kind::StatefulSet, Kind::Secret], run)
@@ -122,8 +122,8 @@ fn stale_pods(consul: &Consul, holders: &[Holder], name: ObjectRef) -> Finding {
         )
     } else {
         let restart = |workload: &&ObjectRef| match workload.kind {
-            Kind::StatefulSet => format!("kubectl rollout restart {}", workload.arguments()),
-            _ => format!("kubectl delete {}  # and create it again", workload.arguments()),
+            Kind::StatefulSet => Command::kubectl(&["rollout", "restart"]).object(workload),
+            _ => Command::kubectl(&["delete"]).object(workload).comment("and create it again"),
         };
         (2, Remedy::manual("restart them yourself").commands(by_workload.keys().map(restart)))
     };
@@ -144,12 +144,11 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
                 &format!("{why}, so let the init job make the token; it skips a Secret that exists"),
             );
             if !secret.works.is_absent() {
-                let save = format!(
-                    "kubectl get {} -o yaml > {}",
-                    name.arguments(),
-                    quote(&format!("{}.yaml", name.name))
-                );
-                remedy.commands.splice(0..0, [save, format!("kubectl delete {}", name.arguments())]);
+                let save = Command::kubectl(&["get"])
+                    .object(name)
+                    .args(&["-o", "yaml"])
+                    .stdout_to(&format!("{}.yaml", name.name));
+                remedy.commands.splice(0..0, [save, Command::kubectl(&["delete"]).object(name)]);
             }
             return remedy;
         }

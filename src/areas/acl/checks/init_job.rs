@@ -7,8 +7,8 @@ use crate::areas::acl::facts::{Consul, JobState};
 use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Grade, Hold, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::text::{quote, span};
-use crate::model::{Kind, Problem, Reading};
+use crate::model::text::span;
+use crate::model::{Command, Kind, Problem, Program, Reading};
 
 pub const CHECK: Check<Consul> =
     Check::new(&[&FAILED, &RUNNING, &DEFERRED], &[Kind::StatefulSet, Kind::Job], run).needs(&[LOGS]);
@@ -68,13 +68,17 @@ pub fn holding_back(consul: &Consul, remedy: Remedy) -> Remedy {
 pub fn run_again(consul: &Consul, summary: &str) -> Remedy {
     let installation = &consul.installation;
     let (release, namespace) =
-        (quote(installation.release.as_deref().unwrap_or("RELEASE")), quote(&installation.namespace));
+        (installation.release.as_deref().unwrap_or("RELEASE"), &installation.namespace);
     let mut remedy = Remedy::manual(format!(
         "{summary}; VERSION is the chart version that is installed, or sync again where Helm is not used"
     ));
     remedy.commands = vec![
-        format!("kubectl delete {} --ignore-not-found", installation.init_job().arguments()),
-        format!("helm upgrade {release} hashicorp/consul -n {namespace} --reuse-values --version VERSION"),
+        Command::kubectl(&["delete"]).object(&installation.init_job()).args(&["--ignore-not-found"]),
+        Command::new(Program::Helm, &["upgrade", release, "hashicorp/consul", "-n", namespace]).args(&[
+            "--reuse-values",
+            "--version",
+            "VERSION",
+        ]),
     ];
     remedy
 }
@@ -93,7 +97,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         out.find(DEFERRED.at(Severity::Info, installation.stateful_set(), message).repair(remedy));
     }
     let name = installation.init_job();
-    let read_log = format!("kubectl logs {}", name.arguments());
+    let read_log = Command::kubectl(&["logs"]).object(&name);
     let (finding, mut remedy) =
         match consul.job.known()?.map(|job| (job.state, elapsed(job.created, consul.read_at))) {
             None | Some((JobState::Succeeded, _)) => {

@@ -9,8 +9,7 @@ use crate::areas::acl::facts::{Consul, Probe, Server};
 use crate::areas::acl::log::EventKind;
 use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Hold, Remedy, Severity};
-use crate::inventory::installation::consul_command_in;
-use crate::model::{Kind, Problem};
+use crate::model::{Kind, Problem, consul_command_in};
 
 pub const CHECK: Check<Consul> =
     Check::new(&[&DISABLED, &LEGACY], &[Kind::StatefulSet, Kind::Pod], run).needs(&[LOGS]);

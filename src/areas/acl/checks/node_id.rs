@@ -2,8 +2,7 @@ use super::GRACE;
 use crate::areas::acl::facts::Consul;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::inventory::installation::api_command_in;
-use crate::model::{Kind, Problem};
+use crate::model::{Kind, Problem, api_command_in};
 
 pub const CHECK: Check<Consul> = Check::new(&[&CONFLICT], &[Kind::StatefulSet, Kind::Pod], run);
 

@@ -6,8 +6,7 @@ use crate::areas::acl::verdict::TokenStatus;
 use crate::areas::acl::verdict::{self, Verdict};
 use crate::areas::acl::{naming, policy};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
-use crate::inventory::installation::consul_command_in;
-use crate::model::{Kind, Problem, Reading};
+use crate::model::{Kind, Problem, Reading, consul_command_in};
 
 pub const CHECK: Check<Consul> =
     Check::new(&[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], &[Kind::StatefulSet, Kind::Pod], run)

@@ -5,9 +5,10 @@ use async_trait::async_trait;
 
 use super::{ensure_policy, require, verify};
 use crate::areas::acl::policy;
-use crate::client::consul::{Grant, Policy};
+use crate::client::consul::Grant;
 use crate::inventory::installation::{Installation, Session};
-use crate::writes::{Repair, Run, Step};
+use crate::model::{ConsulOperation, PolicyEntry};
+use crate::writes::{Repair, Run};
 
 #[derive(Debug)]
 pub struct CreatePolicy(pub Installation);
@@ -45,18 +46,18 @@ impl Repair for WidenPolicy {
         require(&session, agent, Grant::write("acl", "")).await?;
         let Some(mut widened) = agent.policy(policy::NAME).await? else { return Ok(()) };
 
-        let undo = restore_command(&self.installation, &widened);
+        let datacenters = widened.datacenters.clone().unwrap_or_default();
         let mut added = Vec::new();
         for (server, _) in &agents {
             let datacenters = widened.datacenters.get_or_insert_default();
             if !datacenters.is_empty() && !datacenters.contains(&server.datacenter) {
                 datacenters.push(server.datacenter.clone());
-                added.push(format!("+ datacenter {}", server.datacenter));
+                added.push(PolicyEntry::Datacenter(server.datacenter.clone()));
             }
             if policy::denies(&widened, &server.datacenter, &server.node) {
                 let rule = format!("node {} {{ policy = \"write\" }}", serde_json::json!(server.node));
                 widened.rules = format!("{}\n{rule}\n", widened.rules.trim_end());
-                added.push(format!("+ {rule}"));
+                added.push(PolicyEntry::Rule(rule));
             }
             ensure!(
                 policy::is_hcl(&widened) && !policy::denies(&widened, &server.datacenter, &server.node),
@@ -67,19 +68,11 @@ impl Repair for WidenPolicy {
         if added.is_empty() {
             return Ok(());
         }
-        let step = Step::new("update", format!("consul policy {}", policy::NAME)).diff(added).undo(undo);
-        run.write(step, agent.put_policy(&widened)).await?;
+        let widen = ConsulOperation::WidenPolicy { name: widened.name.clone(), datacenters, entries: added };
+        run.write(self.installation.change(widen), agent.put_policy(&widened)).await?;
         for (pod, _) in self.servers.iter().filter(|(_, holds_policy)| *holds_policy) {
             verify::writes_are_accepted(run, &self.installation, pod, false);
         }
         Ok(())
     }
-}
-
-/// The old rules are not printed, since a comment in them may hold anything.
-fn restore_command(installation: &Installation, before: &Policy) -> String {
-    let mut arguments = vec!["acl", "policy", "update", "-name", &before.name];
-    arguments.extend(before.datacenters.iter().flatten().flat_map(|name| ["-valid-datacenter", name]));
-    arguments.extend(["-rules", "RULES_WITHOUT_THE_ADDED_LINES"]);
-    installation.consul_command(&arguments)
 }

@@ -106,10 +106,10 @@ impl RestoreBootstrapToken {
 
 /// The lost token stays valid, and so does one from a run that was killed before it could store it.
 async fn report_others(run: &Run, installation: &Installation, agent: &Agent, accounted_for: &[String]) {
-    let list = run.cluster().aimed(&installation.consul_command(&["acl", "token", "list"]));
+    let list = run.cluster().with_context(installation.consul_command(&["acl", "token", "list"]));
     let (Ok(mut tokens), Ok(roles)) = (agent.tokens().await, agent.roles_with(MANAGEMENT_POLICY_ID).await)
     else {
-        return run.advise_running("look for left-over management tokens", list);
+        return run.advise_running("look for left-over management tokens", &list);
     };
     tokens.retain(|token| token.manages(&roles) && !accounted_for.contains(&token.accessor));
     tokens.sort_by_key(|token| std::cmp::Reverse(token.create_index));
@@ -124,6 +124,6 @@ async fn report_others(run: &Run, installation: &Installation, agent: &Agent, ac
         ));
     }
     if tokens.len() > MAX_LISTED {
-        run.advise_running(&format!("so are {} older ones", tokens.len() - MAX_LISTED), list);
+        run.advise_running(&format!("so are {} older ones", tokens.len() - MAX_LISTED), &list);
     }
 }

@@ -19,7 +19,8 @@ use uuid::Uuid;
 
 use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
 use crate::inventory::installation::{Installation, Session};
-use crate::writes::{Run, Step};
+use crate::model::ConsulOperation;
+use crate::writes::Run;
 
 /// How many accessors to try, if earlier ones belong to tokens that were changed since.
 const GENERATIONS: u32 = 64;
@@ -50,10 +51,8 @@ async fn ensure_policy(
     if let Some(policy) = agent.policy(&wanted.name).await? {
         return Ok(policy);
     }
-    let step = Step::new("create", format!("consul policy {}", wanted.name))
-        .diff(wanted.rules.lines().map(|rule| format!("+ {rule}")))
-        .undo(installation.consul_command(&["acl", "policy", "delete", "-name", &wanted.name]));
-    run.write(step, async {
+    let create = ConsulOperation::CreatePolicy { name: wanted.name.clone(), rules: wanted.rules.clone() };
+    run.write(installation.change(create), async {
         let created = agent.put_policy(&wanted).await;
         // Another run may have been first, or only the reply was lost.
         match created {
@@ -85,10 +84,12 @@ async fn ensure_token(
             None => {}
         }
         let token = Token::new(accessor.clone(), description, policy);
-        let step = Step::new("create", format!("consul token \"{description}\""))
-            .diff([format!("+ policy {policy}"), "+ secret <hidden>".to_owned()])
-            .undo(installation.consul_command(&["acl", "token", "delete", "-id", &accessor]));
-        run.write(step, async {
+        let create = ConsulOperation::CreateToken {
+            accessor: accessor.clone(),
+            description: description.to_owned(),
+            policy: policy.to_owned(),
+        };
+        run.write(installation.change(create), async {
             match agent.create_token(&token).await {
                 // Another run may have been first, or only the reply was lost.
                 Err(error) => agent.token(&accessor).await.ok().flatten().map(drop).ok_or(error),

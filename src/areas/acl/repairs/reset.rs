@@ -17,8 +17,8 @@ use crate::audit::Code;
 use crate::client::consul::ConsulError;
 use crate::client::kube::KubeError;
 use crate::inventory::installation::{self, CONTAINER, Installation, RESET_ANNOTATION, Session};
-use crate::model::{Kind, ObjectRef};
-use crate::writes::{Repair, Run, Step};
+use crate::model::{Change, ConsulOperation, Kind, ObjectRef};
+use crate::writes::{Repair, Run};
 
 /// Enough for the refusal that gives the index, a change of leader, and a lost reply.
 const ATTEMPTS: u32 = 5;
@@ -56,16 +56,8 @@ pub async fn bootstrap(
     run.clean_up_if_stopped(reset.clone());
     run.annotate(&set, RESET_ANNOTATION, Some(code.name)).await?;
     // It is one step, because only the first call shows whether Consul is fresh or needs the reset.
-    let step = Step::new("bootstrap", format!("the ACLs of {set}"))
-        .diff([
-            format!(
-                "+ {} on the leader, by exec, if Consul is bootstrapped already",
-                reset_file(installation)
-            ),
-            "+ a management token <hidden>".to_owned(),
-        ])
-        .not_rehearsed("Consul has no dry run of it");
-    run.write(step, reset.bootstrap(run, session)).await
+    let change = installation.change(ConsulOperation::Bootstrap { reset_file: reset_file(installation) });
+    run.write(change, reset.bootstrap(run, session)).await
 }
 
 pub async fn unmark(run: &Run, installation: &Installation) -> Result<()> {
@@ -149,9 +141,8 @@ const STILL_OPEN: &str = "Consul may be open to a bootstrap by anyone until you 
 
 async fn remove_file(run: &Run, installation: &Installation, pod: &ObjectRef) -> Result<()> {
     let (kube, path) = (&run.cluster().kube, reset_file(installation));
-    let step =
-        Step::new("exec", pod.in_full()).diff([format!("- {path}")]).not_rehearsed("an exec has no dry run");
-    run.write(step, kube.exec_or_review(pod, CONTAINER, &["rm", "-f", "--", &path])).await
+    let change = Change::RemoveFile { pod: pod.clone(), path: path.clone() };
+    run.write(change, kube.exec_or_review(pod, CONTAINER, &["rm", "-f", "--", &path])).await
 }
 
 /// Closes what a killed reset has left open.
@@ -196,10 +187,10 @@ impl RemoveResetFile {
         }
         unmark(run, installation).await?;
         let path = reset_file(installation);
-        let list = run.cluster().aimed(&installation.consul_command(&["acl", "token", "list"]));
+        let list = run.cluster().with_context(installation.consul_command(&["acl", "token", "list"]));
         run.advise_running(
             "someone may have made a management token meanwhile; look for one that you do not know",
-            list,
+            &list,
         );
         run.verify(installation.stateful_set(), "that no server has the file", async move {
             for pod in &cleared {

@@ -16,9 +16,9 @@ use crate::areas::acl::watch::RawLog;
 use crate::areas::acl::{naming, policy};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, Grant, Token};
-use crate::inventory::installation::{self, Installation, Pod, Session, consul_command_in};
-use crate::model::Kind;
-use crate::writes::{Repair, Run, Step};
+use crate::inventory::installation::{self, Installation, Pod, Session};
+use crate::model::{Change, ConsulOperation, Kind};
+use crate::writes::{Repair, Run};
 
 #[derive(Debug)]
 pub struct IssueServerToken {
@@ -118,16 +118,13 @@ impl Repair for IssueServerToken {
         if self.token_changed(run, &agent).await {
             return Ok(());
         }
-        let added = format!("+ accessor {accessor}");
-        let step = Step::new("assign", format!("agent token of {object}"));
-        let step = if self.denial == Some(Denial::Anonymous) {
-            step.diff([added]).undo(consul_command_in(&object, &["acl", "set-agent-token", "agent", ""]))
-        } else {
+        let replaces = self.denial != Some(Denial::Anonymous);
+        if replaces {
             // Deleting the new token would not bring the old one back.
             run.forget_undo();
-            step.diff(["- the token that it holds, which cannot be read back or restored".to_owned(), added])
-        };
-        run.write(step, assign(&agent, &secret)).await?;
+        }
+        let operation = ConsulOperation::AssignAgentToken { accessor, replaces };
+        run.write(Change::Consul { servers: object, operation }, assign(&agent, &secret)).await?;
         verify::writes_are_accepted(run, &self.installation, &self.pod, self.never_synced);
         Ok(())
     }

@@ -8,7 +8,7 @@ use crate::areas::kubeadm::lack::{Lack, applies, is_granted, lack};
 use crate::areas::kubeadm::needs::{GRANTS, SECRETS};
 use crate::areas::kubeadm::repairs::RestoreGrant;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::model::{Kind, ObjectRef, Problem, Reading};
+use crate::model::{Command, Kind, ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check::new(
     &[
@@ -296,10 +296,14 @@ pub fn locked_out() -> Finding {
     let mut remedy =
         Remedy::manual("run this on the node that ran kubeadm init, or as any other administrator");
     remedy.costs.extend(cost(GrantId::Admins).map(str::to_owned));
-    remedy.commands.push(format!(
-        "kubectl --kubeconfig /etc/kubernetes/super-admin.conf create clusterrolebinding {ADMIN_GROUP} \
-         --clusterrole=cluster-admin --group={ADMIN_GROUP}"
-    ));
+    let bind = Command::kubectl(&[
+        "create",
+        "clusterrolebinding",
+        ADMIN_GROUP,
+        "--clusterrole=cluster-admin",
+        &format!("--group={ADMIN_GROUP}"),
+    ]);
+    remedy.commands.push(bind.with_kubeconfig("/etc/kubernetes/super-admin.conf"));
     let message = format!("You are in the group {ADMIN_GROUP}, and may not even read kubeadm's config.");
     ADMINS_UNBOUND.at(Severity::Error, GrantId::Admins.grant(config::KUBELET).binding, message).repair(remedy)
 }

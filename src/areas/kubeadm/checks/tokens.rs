@@ -10,7 +10,7 @@ use crate::areas::kubeadm::tokens::TYPE;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::text::span;
-use crate::model::{Kind, Problem};
+use crate::model::{Command, Kind, Problem};
 
 pub const CHECK: Check<Kubeadm> =
     Check::new(&[&UNSIGNED, &EXPIRED, &MALFORMED, &PERMANENT], &[Kind::Secret], run).needs(&[SECRETS]);
@@ -114,7 +114,14 @@ fn unwanted(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
             "its name holds a token's secret, which this tool puts in no request: find it with this command, delete \
              it, and do not use that token again",
         );
-        remedy.commands.push(format!("kubectl get secrets -n {SYSTEM} --field-selector type={TYPE}"));
+        remedy.commands.push(Command::kubectl(&[
+            "get",
+            "secrets",
+            "-n",
+            SYSTEM,
+            "--field-selector",
+            &format!("type={TYPE}"),
+        ]));
         return Some(finding.repair(remedy));
     }
     let action = DeleteSecret { name: token.object(), resource_version: token.resource_version.clone() };

@@ -9,10 +9,10 @@ use crate::areas::ordering::gossip::KeyState;
 use crate::areas::ordering::needs::QUORUM_IF_DUE;
 use crate::areas::ordering::persisted::Persisted;
 use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
-use crate::inventory::installation::{CONTAINER, consul_command_in};
+use crate::inventory::installation::CONTAINER;
 use crate::inventory::volumes::{Reference, Via};
 use crate::model::text::span;
-use crate::model::{Kind, ObjectRef, Problem};
+use crate::model::{Command, Kind, ObjectRef, Problem, consul_command_in};
 
 pub const CHECK: Check<Set> =
     Check::new(&[&CONFIG, &CERTIFICATE], super::SUBJECTS, run).needs(&[CONSUL, QUORUM_IF_DUE]);
@@ -145,7 +145,7 @@ pub fn instead_of_restart(set: &Set, settings: &BTreeSet<Persisted>) -> Remedy {
     commands.fold(remedy.steps(settings.iter().map(|setting| setting.instead())), Remedy::command)
 }
 
-fn on_each_server(set: &Set, arguments: &[&str]) -> Vec<String> {
+fn on_each_server(set: &Set, arguments: &[&str]) -> Vec<Command> {
     let name = |pod: &Pod| ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() };
     set.pods().unwrap_or_default().iter().map(|pod| consul_command_in(&name(pod), arguments)).collect()
 }

@@ -297,7 +297,7 @@ fn generate_by_hand(acceptor: &End, external: &[String]) -> Remedy {
 
 /// How to get the token out, and what the other team runs with it.
 pub fn hand_over(acceptor: &End, summary: &str) -> Remedy {
-    let mut remedy = Remedy::manual(format!("{summary}, who then run `{}`", Issue::OTHER_HALF));
+    let mut remedy = Remedy::manual(format!("{summary}, who then run `{}`", Issue::other_half()));
     remedy.commands.extend(acceptor.resource.as_ref().and_then(Issue::read_command));
     remedy
 }

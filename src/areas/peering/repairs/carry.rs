@@ -9,8 +9,7 @@ use super::{CONTROLLER, Side};
 use crate::areas::peering::resource::ROTATED_FROM;
 use crate::areas::peering::token;
 use crate::client::consul::ConsulError;
-use crate::model::Reading;
-use crate::writes::Step;
+use crate::model::{ConsulOperation, Reading};
 
 pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
     let run = &side.run;
@@ -43,11 +42,8 @@ pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
     establish(side, token, was_carried).await?;
     // Or the controller, once it is back, would replay the token.
     let mut written = side.resource().await?.context("it is gone")?;
-    // A placeholder in place of a token means that the Secret was not really written.
-    if let Reading::Found(secret) = &mut written.secret
-        && facts.is_none()
-    {
-        secret.resource_version = "<the Secret's new version>".into();
+    if let Reading::Found(read) = &mut written.secret {
+        read.resource_version = run.version_of(&secret, &read.resource_version);
     }
     record_success(run, &written, true).await
 }
@@ -62,10 +58,9 @@ async fn establish(side: &Side<'_>, token: &SecretString, was_carried: bool) -> 
         .into_iter()
         .find(|peering| peering.name == *name)
         .and_then(|peering| peering.meta);
-    let step =
-        Step::new("establish", format!("consul peering {name}")).not_rehearsed("it would spend the token");
+    let change = side.installation.change(ConsulOperation::EstablishPeering { peering: name.clone() });
     side.run
-        .write(step, async {
+        .write(change, async {
             match agent.establish_peering(name, token, meta.as_ref()).await {
                 Err(ConsulError::SpentPeeringToken) if was_carried && side.end.is_healthy() => Ok(()),
                 result => result,

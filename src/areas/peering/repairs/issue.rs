@@ -18,8 +18,8 @@ use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::{ISSUED, LABEL, VERSION};
 use crate::areas::peering::token::{self, TokenFacts};
 use crate::inventory::installation::{read_token, token_secret};
-use crate::model::text::quote;
-use crate::writes::{Repair, Run, Step};
+use crate::model::{Command, ConsulOperation, Program};
+use crate::writes::{Repair, Run};
 
 /// A controller that reads its own stale status may generate twice, and the second cancels the first.
 const STILL_FOR: Duration = Duration::from_secs(3);
@@ -43,10 +43,10 @@ impl Repair for Issue {
             if let Some(command) = self.acceptor.resource.as_ref().and_then(Self::read_command) {
                 run.advise_running(
                     "pass the new token to the dialer's team, as a secret",
-                    run.cluster().aimed(&command),
+                    &run.cluster().with_context(command),
                 );
             }
-            run.advise_running("they then run", Self::OTHER_HALF.to_owned());
+            run.advise_running("they then run", &Self::other_half());
             run.also_cures(self.acceptor.subject.clone());
             run.hand_over();
             Ok(())
@@ -56,13 +56,16 @@ impl Repair for Issue {
 }
 
 impl Issue {
-    pub const OTHER_HALF: &str = "kubectl aclctl repair --only peering --peering-token-file FILE";
+    /// What the dialer's team runs, in its own cluster.
+    pub fn other_half() -> Command {
+        Command::new(Program::Aclctl, &["repair", "--only", "peering", "--peering-token-file", "FILE"])
+    }
 
     /// The command that prints an acceptor's token. The tool itself never does.
-    pub fn read_command(resource: &Resource) -> Option<String> {
+    pub fn read_command(resource: &Resource) -> Option<Command> {
         let template =
             format!("go-template={{{{index .data {} | base64decode}}}}", json!(resource.spec.as_ref()?.key));
-        Some(format!("kubectl get {} -o {}", resource.secret_object()?.arguments(), quote(&template)))
+        Some(Command::kubectl(&["get"]).object(&resource.secret_object()?).args(&["-o", &template]))
     }
 }
 
@@ -99,7 +102,8 @@ pub(super) async fn issue(
 async fn clear(side: &Side<'_>) -> Result<()> {
     let name = &side.end.subject.name;
     let agent = side.writer().await?;
-    side.run.write(Step::new("delete", format!("consul peering {name}")), agent.delete_peering(name)).await?;
+    let change = side.installation.change(ConsulOperation::DeletePeering { peering: name.clone() });
+    side.run.write(change, agent.delete_peering(name)).await?;
     let is_gone = async || {
         side.record().await.map(|record| record.is_none_or(|record| Some(&record.id) != side.end.id()))
     };
@@ -164,9 +168,8 @@ async fn directly(
 ) -> Result<SecretString> {
     let (run, name) = (&side.run, &side.end.subject.name);
     let agent = side.writer().await?;
-    let step = Step::new("generate", format!("a token for consul peering {name}"))
-        .not_rehearsed("Consul has no dry run of it");
-    let token = run.write(step, agent.generate_peering_token(name, external_addresses)).await?;
+    let change = side.installation.change(ConsulOperation::GeneratePeeringToken { peering: name.clone() });
+    let token = run.write(change, agent.generate_peering_token(name, external_addresses)).await?;
     if let Some((resource, secret, spec)) =
         resource.and_then(|r| Some((r, r.secret_object()?, r.spec.as_ref()?)))
     {

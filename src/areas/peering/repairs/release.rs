@@ -8,7 +8,8 @@ use super::Side;
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::FINALIZER;
-use crate::writes::{Repair, Run, Step};
+use crate::model::ConsulOperation;
+use crate::writes::{Repair, Run};
 
 /// The finalizer goes last, so a run that is cut short leaves the resource to say what is left.
 #[derive(Debug)]
@@ -24,11 +25,8 @@ impl Repair for ReleaseFinalizer {
         if self.0.record.found().is_some() && side.record().await?.is_some_and(|record| !record.is_deleting())
         {
             let agent = side.writer().await?;
-            run.write(
-                Step::new("delete", format!("consul peering {}", name.name)),
-                agent.delete_peering(&name.name),
-            )
-            .await?;
+            let delete = ConsulOperation::DeletePeering { peering: name.name.clone() };
+            run.write(side.installation.change(delete), agent.delete_peering(&name.name)).await?;
         }
         if let Some(secret) = resource.secret_object().filter(|_| self.0.role == Role::Acceptor) {
             run.delete(&secret, |_| true).await?;

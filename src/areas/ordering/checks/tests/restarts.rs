@@ -312,7 +312,10 @@ fn no_restart_is_offered_for_what_consul_keeps_a_copy_of() {
         let alone = with(&settings);
         assert_eq!(brief(&alone), ["info config-stale manual"], "{settings}");
         let remedy = alone.findings[0].repair.as_ref().unwrap();
-        assert!(remedy.steps.len() == 1 && remedy.commands.iter().all(|line| line.starts_with("kubectl ")));
+        assert!(
+            remedy.steps.len() == 1
+                && remedy.commands.iter().all(|line| line.to_string().starts_with("kubectl "))
+        );
         let mixed = with(&settings.with(json!({ "server": true })));
         assert_eq!(brief(&mixed), ["warning config-stale opt-in"], "{settings}");
         let costs = &mixed.findings[0].repair.as_ref().unwrap().costs;

@@ -11,8 +11,8 @@ use crate::areas::ordering::faults::{Faults, is_used, mounts_without_volume, ref
 use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
-use crate::model::text::{count, quote, span};
+use crate::model::text::{count, span};
+use crate::model::{Command, Problem};
 
 pub const CHECK: Check<Emqx> = Check::new(&[&AHEAD], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
@@ -155,17 +155,14 @@ pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
         return None;
     };
     let (name, namespace) = (&emqx.name.name, emqx.name.namespace.as_deref().unwrap_or_default());
-    let accepted = quote(&format!("jsonpath={{.metadata.annotations.{}}}", ACCEPTED.replace('.', "\\.")));
+    let accepted = format!("jsonpath={{.metadata.annotations.{}}}", ACCEPTED.replace('.', "\\."));
     let remedy = Remedy::manual(format!("make two commits or applies, since {obstacle}")).steps([
         "First commit: keep the new volumes and mounts, and set spec.config.data back to the accepted config. The \
          first command prints it; leave out any braces around the whole text.",
         "Wait until the second command shows only Ready pods of the new set.",
         "Second commit: set spec.config.data to the wanted config again.",
     ]);
-    let pods = format!(
-        "kubectl get pods -n {} -l {} --watch",
-        quote(namespace),
-        quote(&format!("apps.emqx.io/instance={name}"))
-    );
-    Some(remedy.command(format!("kubectl get {} -o {accepted}", emqx.name.arguments())).command(pods))
+    let selector = format!("apps.emqx.io/instance={name}");
+    let pods = Command::kubectl(&["get", "pods", "-n", namespace, "-l", &selector, "--watch"]);
+    Some(remedy.command(Command::kubectl(&["get"]).object(&emqx.name).args(&["-o", &accepted])).command(pods))
 }

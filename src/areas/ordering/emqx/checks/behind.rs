@@ -9,8 +9,7 @@ use crate::areas::ordering::faults::Faults;
 use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::volumes::{Answer, Mount, Projection};
-use crate::model::text::quote;
-use crate::model::{Kind, Problem};
+use crate::model::{Command, Kind, Problem};
 
 pub const CHECK: Check<Emqx> = Check::new(&[&BEHIND], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
@@ -107,11 +106,8 @@ pub fn way_out(emqx: &Emqx) -> Remedy {
             .to_owned(),
         "Once the config is accepted, remove the old mount by applying your manifest again.".to_owned(),
     ]);
-    remedy.command(format!(
-        "kubectl patch {} --type json -p {}",
-        emqx.name.arguments(),
-        quote(&Value::from(patch).to_string())
-    ))
+    let patch = Value::from(patch).to_string();
+    remedy.command(Command::kubectl(&["patch"]).object(&emqx.name).args(&["--type", "json", "-p", &patch]))
 }
 
 /// JSON patch operations. A list that the resource lacks has to be added whole.

@@ -5,8 +5,8 @@ use crate::areas::ordering::emqx::keys::guards_access;
 use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
-use crate::model::text::{quote, span};
+use crate::model::text::span;
+use crate::model::{Command, Problem};
 
 pub const CHECK: Check<Emqx> = Check::new(&[&REFUSED], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
@@ -72,9 +72,9 @@ fn not_accepted(emqx: &Emqx, keys: &[String]) -> Finding {
     };
     let unpushed = "the last config was empty, so the operator will record this one and never push it: restart the \
                     brokers then, or change the text once more";
-    let namespace = quote(emqx.name.namespace.as_deref().unwrap_or_default());
+    let namespace = emqx.name.namespace.as_deref().unwrap_or_default();
     let remedy = Remedy::manual("read the operator's Events and log, and correct the cause")
-        .command(format!("kubectl events -n {namespace} --for {}", quote(&emqx.name.to_string())));
+        .command(Command::kubectl(&["events", "-n", namespace, "--for", &emqx.name.to_string()]));
     REFUSED
         .at(
             severity,

@@ -5,8 +5,8 @@ use crate::areas::ordering::emqx::repairs::TwoPhases;
 use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
 use crate::model::text::span;
+use crate::model::{Command, Problem};
 
 pub const CHECK: Check<Emqx> = Check::new(&[&UNFINISHED], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
@@ -84,22 +84,20 @@ fn resume(emqx: &Emqx, journal: &Journal, summary: &str) -> Remedy {
     }
 }
 
-fn show_saved(emqx: &Emqx, journal: &Journal) -> String {
+fn show_saved(emqx: &Emqx, journal: &Journal) -> Command {
+    let get = |object, format: String| Command::kubectl(&["get"]).object(object).args(&["-o", &format]);
     match &journal.secret {
-        Some(secret) => {
-            format!("kubectl get {} -o 'go-template={{{{.data.{KEY} | base64decode}}}}'", secret.arguments())
-        }
-        None => format!(
-            "kubectl get {} -o 'jsonpath={{.metadata.annotations.{ANNOTATION}}}' | jq -j .wanted",
-            emqx.name.arguments()
-        ),
+        Some(secret) => get(secret, format!("go-template={{{{.data.{KEY} | base64decode}}}}")),
+        None => get(&emqx.name, format!("jsonpath={{.metadata.annotations.{ANNOTATION}}}"))
+            .piped_to(&["jq", "-j", ".wanted"]),
     }
 }
 
 fn forget(emqx: &Emqx, remedy: Remedy) -> Remedy {
-    let remedy = remedy.command(format!("kubectl annotate {} {ANNOTATION}-", emqx.name.arguments()));
+    let remedy =
+        remedy.command(Command::kubectl(&["annotate"]).object(&emqx.name).args(&[&format!("{ANNOTATION}-")]));
     let secret = emqx.journal.as_ref().and_then(|journal| journal.secret.as_ref());
     secret
         .into_iter()
-        .fold(remedy, |remedy, secret| remedy.command(format!("kubectl delete {}", secret.arguments())))
+        .fold(remedy, |remedy, secret| remedy.command(Command::kubectl(&["delete"]).object(secret)))
 }

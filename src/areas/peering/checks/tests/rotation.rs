@@ -180,7 +180,7 @@ fn another_team_token_says_which_addresses_it_lacks() {
 fn the_command_that_issues_a_token_names_its_cluster_and_its_peer() {
     let mut pair = after(fail);
     found(&mut pair[1].resources).clear();
-    let command = &remedy(&pair[1..]).commands[0];
+    let command = remedy(&pair[1..]).commands[0].to_string();
     assert!(
         command.starts_with("kubectl --context") && command.contains("generate-token -name east"),
         "{command}"

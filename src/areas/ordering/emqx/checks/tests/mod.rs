@@ -187,7 +187,9 @@ fn a_dropped_mount_that_the_accepted_config_needs_is_the_mirror_image() {
     let crashing = workloads(&with(MOVED, "CrashLoopBackOff"));
     assert_eq!(judged(&crashing), ["error config-behind manual"]);
     assert!(
-        remedy(&crashing).commands[0].contains(&format!(r#"{{"mountPath":"{ACL_FOLDER}","name":"acl"}}"#))
+        remedy(&crashing).commands[0]
+            .to_string()
+            .contains(&format!(r#"{{"mountPath":"{ACL_FOLDER}","name":"acl"}}"#))
     );
 
     let mut other_cause = with(&[MOUNT[0], MOVED[0]], "ImagePullBackOff");
@@ -291,7 +293,11 @@ fn a_journal_is_an_error_at_once_and_only_our_own_state_is_resumed() {
     let reverted = report(workloads(&with_journal(one_set(), &wanted)).facts());
     assert_eq!(brief(&reverted), ["error repair-unfinished manual"]);
     assert!(reverted.findings[0].message.contains("helm has put it back"));
-    assert!(remedy(&workloads(&with_journal(one_set(), "a = 1"))).commands[0].ends_with("jq -j .wanted"));
+    assert!(
+        remedy(&workloads(&with_journal(one_set(), "a = 1"))).commands[0]
+            .to_string()
+            .ends_with("jq -j .wanted")
+    );
 }
 
 /// As a released version has left it in a cluster. It is never written again.

@@ -1,24 +1,19 @@
 //! Consul commands for the user to paste. They run in a server's pod, so they cannot reach another Consul.
 
-use super::{CONTAINER, Installation};
-use crate::model::ObjectRef;
-use crate::model::text::quote;
+use super::text::quote;
+use super::{Command, ObjectRef};
 
-impl Installation {
-    /// `consul ARGUMENTS` on any of the servers.
-    pub fn consul_command(&self, arguments: &[&str]) -> String {
-        consul_command_in(&self.stateful_set(), arguments)
-    }
-}
+/// The container of a server's pod in which Consul runs.
+pub const CONSUL_CONTAINER: &str = "consul";
 
 /// `consul ARGUMENTS` in this pod, or in one of this StatefulSet's.
-pub fn consul_command_in(server: &ObjectRef, arguments: &[&str]) -> String {
+pub fn consul_command_in(server: &ObjectRef, arguments: &[&str]) -> Command {
     let words: Vec<String> = arguments.iter().map(|word| script_word(word)).collect();
     with_token(server, &format!("CONSUL_HTTP_TOKEN=$(cat) consul {}", words.join(" ")))
 }
 
 /// A PUT to Consul's API, for what its command line cannot do.
-pub fn api_command_in(server: &ObjectRef, path: &str, body: &serde_json::Value) -> String {
+pub fn api_command_in(server: &ObjectRef, path: &str, body: &serde_json::Value) -> Command {
     let script = format!(
         r#"curl -X PUT -H "X-Consul-Token: $(cat)" ${{CONSUL_CACERT:+--cacert "$CONSUL_CACERT"}} -d {} "${{CONSUL_HTTP_ADDR:-localhost:8500}}{path}""#,
         script_word(&body.to_string())
@@ -27,12 +22,11 @@ pub fn api_command_in(server: &ObjectRef, path: &str, body: &serde_json::Value) 
 }
 
 /// The token goes by stdin, since an exec's arguments end up in audit logs.
-fn with_token(server: &ObjectRef, script: &str) -> String {
-    format!(
-        "kubectl exec -i {} -c {CONTAINER} -- sh -c {} < MANAGEMENT_TOKEN_FILE",
-        server.arguments(),
-        quote(script)
-    )
+fn with_token(server: &ObjectRef, script: &str) -> Command {
+    Command::kubectl(&["exec", "-i"])
+        .object(server)
+        .args(&["-c", CONSUL_CONTAINER, "--", "sh", "-c", script])
+        .stdin_from("MANAGEMENT_TOKEN_FILE")
 }
 
 /// The script itself stands in single quotes, so double ones are easier to read.
@@ -55,7 +49,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
         #[test]
         fn an_argument_comes_through_both_shells_unchanged(word in "[ -~]{0,12}") {
-            let outer = shlex::split(&consul_command_in(&Kind::Pod.named("a", "b"), &["kv", &word])).unwrap();
+            let outer = shlex::split(&consul_command_in(&Kind::Pod.named("a", "b"), &["kv", &word]).to_string()).unwrap();
             prop_assert_eq!(&outer[..6], ["kubectl", "exec", "-i", "pod/b", "-n", "a"]);
             prop_assert_eq!(&shlex::split(&outer[11]).unwrap()[1..], ["consul", "kv", &word]);
         }

@@ -1,0 +1,187 @@
+//! The writes to Consul. A token is named by its accessor, which is no secret.
+
+use serde::{Deserialize, Serialize};
+
+use super::Grade;
+use crate::model::{Command, ObjectRef, consul_command_in};
+
+const MANAGEMENT_POLICY: &str = "global-management";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConsulOperation {
+    /// The rules are this tool's own.
+    CreatePolicy {
+        name: String,
+        rules: String,
+    },
+    DeletePolicy {
+        name: String,
+        rules: String,
+    },
+    /// `datacenters` are those of the narrow policy. Its rules are not kept: a comment in them may hold anything.
+    WidenPolicy {
+        name: String,
+        datacenters: Vec<String>,
+        entries: Vec<PolicyEntry>,
+    },
+    NarrowPolicy {
+        name: String,
+        datacenters: Vec<String>,
+        entries: Vec<PolicyEntry>,
+    },
+    CreateToken {
+        accessor: String,
+        description: String,
+        policy: String,
+    },
+    DeleteToken {
+        accessor: String,
+    },
+    /// `replaces` says that the agent may hold a token already.
+    AssignAgentToken {
+        accessor: String,
+        replaces: bool,
+    },
+    ClearAgentToken,
+    /// With a reset, if Consul is bootstrapped already.
+    Bootstrap {
+        reset_file: String,
+    },
+    GeneratePeeringToken {
+        peering: String,
+    },
+    EstablishPeering {
+        peering: String,
+    },
+    DeletePeering {
+        peering: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PolicyEntry {
+    Datacenter(String),
+    Rule(String),
+}
+
+impl ConsulOperation {
+    pub(super) fn least_grade(&self) -> Grade {
+        match self {
+            Self::CreateToken { policy, .. } if policy == MANAGEMENT_POLICY => Grade::OptIn,
+            Self::CreatePolicy { .. }
+            | Self::CreateToken { .. }
+            | Self::AssignAgentToken { .. }
+            | Self::GeneratePeeringToken { .. }
+            | Self::EstablishPeering { .. } => Grade::Safe,
+            Self::DeletePolicy { .. }
+            | Self::WidenPolicy { .. }
+            | Self::NarrowPolicy { .. }
+            | Self::DeleteToken { .. }
+            | Self::ClearAgentToken
+            | Self::Bootstrap { .. }
+            | Self::DeletePeering { .. } => Grade::OptIn,
+        }
+    }
+
+    pub(super) fn inverse(self) -> Option<Self> {
+        Some(match self {
+            Self::CreatePolicy { name, rules } => Self::DeletePolicy { name, rules },
+            Self::WidenPolicy { name, datacenters, entries } => {
+                Self::NarrowPolicy { name, datacenters, entries }
+            }
+            Self::NarrowPolicy { name, datacenters, entries } => {
+                Self::WidenPolicy { name, datacenters, entries }
+            }
+            Self::CreateToken { accessor, .. } => Self::DeleteToken { accessor },
+            Self::AssignAgentToken { replaces: false, .. } => Self::ClearAgentToken,
+            // Tokens name a policy by its ID, which a new one of the same name would not have.
+            _ => return None,
+        })
+    }
+
+    /// How a person does it. Only inverses have a command.
+    pub(super) fn command(&self, servers: &ObjectRef) -> Option<Command> {
+        let arguments = match self {
+            Self::DeletePolicy { name, .. } => vec!["acl", "policy", "delete", "-name", name],
+            Self::NarrowPolicy { name, datacenters, .. } => {
+                let mut arguments = vec!["acl", "policy", "update", "-name", name];
+                arguments.extend(datacenters.iter().flat_map(|name| ["-valid-datacenter", name]));
+                arguments.extend(["-rules", "RULES_WITHOUT_THE_ADDED_LINES"]);
+                arguments
+            }
+            Self::DeleteToken { accessor } => vec!["acl", "token", "delete", "-id", accessor],
+            Self::ClearAgentToken => vec!["acl", "set-agent-token", "agent", ""],
+            _ => return None,
+        };
+        Some(consul_command_in(servers, &arguments))
+    }
+
+    pub(super) fn verb(&self) -> &'static str {
+        match self {
+            Self::CreatePolicy { .. } | Self::CreateToken { .. } => "create",
+            Self::WidenPolicy { .. } | Self::NarrowPolicy { .. } => "update",
+            Self::DeletePolicy { .. } | Self::DeleteToken { .. } | Self::DeletePeering { .. } => "delete",
+            Self::AssignAgentToken { .. } => "assign",
+            Self::ClearAgentToken => "clear",
+            Self::Bootstrap { .. } => "bootstrap",
+            Self::GeneratePeeringToken { .. } => "generate",
+            Self::EstablishPeering { .. } => "establish",
+        }
+    }
+
+    pub(super) fn target(&self, servers: &ObjectRef) -> String {
+        match self {
+            Self::CreatePolicy { name, .. }
+            | Self::DeletePolicy { name, .. }
+            | Self::WidenPolicy { name, .. }
+            | Self::NarrowPolicy { name, .. } => format!("consul policy {name}"),
+            Self::CreateToken { description, .. } => format!("consul token \"{description}\""),
+            Self::DeleteToken { accessor } => format!("consul token {accessor}"),
+            Self::AssignAgentToken { .. } | Self::ClearAgentToken => format!("agent token of {servers}"),
+            Self::Bootstrap { .. } => format!("the ACLs of {servers}"),
+            Self::GeneratePeeringToken { peering } => format!("a token for consul peering {peering}"),
+            Self::EstablishPeering { peering } | Self::DeletePeering { peering } => {
+                format!("consul peering {peering}")
+            }
+        }
+    }
+
+    pub(super) fn diff(&self) -> Vec<String> {
+        let line = |sign, entry: &PolicyEntry| match entry {
+            PolicyEntry::Datacenter(name) => format!("{sign} datacenter {name}"),
+            PolicyEntry::Rule(rule) => format!("{sign} {rule}"),
+        };
+        match self {
+            Self::CreatePolicy { rules, .. } => rules.lines().map(|rule| format!("+ {rule}")).collect(),
+            Self::DeletePolicy { rules, .. } => rules.lines().map(|rule| format!("- {rule}")).collect(),
+            Self::WidenPolicy { entries, .. } => entries.iter().map(|entry| line('+', entry)).collect(),
+            Self::NarrowPolicy { entries, .. } => entries.iter().map(|entry| line('-', entry)).collect(),
+            Self::CreateToken { policy, .. } => {
+                vec![format!("+ policy {policy}"), "+ secret <hidden>".to_owned()]
+            }
+            Self::AssignAgentToken { accessor, replaces } => {
+                let lost = "- the token that it holds, which cannot be read back or restored";
+                replaces
+                    .then(|| lost.to_owned())
+                    .into_iter()
+                    .chain([format!("+ accessor {accessor}")])
+                    .collect()
+            }
+            Self::Bootstrap { reset_file } => vec![
+                format!("+ {reset_file} on the leader, by exec, if Consul is bootstrapped already"),
+                "+ a management token <hidden>".to_owned(),
+            ],
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn why_not_rehearsed(&self) -> Option<&'static str> {
+        match self {
+            Self::Bootstrap { .. } | Self::GeneratePeeringToken { .. } => Some("Consul has no dry run of it"),
+            Self::EstablishPeering { .. } => Some("it would spend the token"),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! One write to Kubernetes or Consul, as a value with no secret in it.
+//!
+//! A step's line, its diff and its undo command all come from this.
+
+mod consul;
+mod field;
+
+pub use consul::{ConsulOperation, PolicyEntry};
+pub use field::FieldChange;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Command, Kind, ObjectRef};
+
+/// The consent that a repair needs, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grade {
+    /// Puts back what is missing, and interrupts nothing that works.
+    Safe,
+    /// Needs consent of its own.
+    OptIn,
+    /// The tool only says what to do.
+    Manual,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Create {
+        object: ObjectRef,
+        content: Vec<FieldChange>,
+    },
+    Patch {
+        object: ObjectRef,
+        fields: Vec<FieldChange>,
+    },
+    /// `content` is what would create it again.
+    Delete {
+        object: ObjectRef,
+        uid: Option<String>,
+        content: Vec<FieldChange>,
+    },
+    Evict {
+        pod: ObjectRef,
+    },
+    /// An exec of `rm`.
+    RemoveFile {
+        pod: ObjectRef,
+        path: String,
+    },
+    /// `servers` is the installation's StatefulSet, or the one pod that the operation is about.
+    Consul {
+        servers: ObjectRef,
+        operation: ConsulOperation,
+    },
+}
+
+impl Change {
+    pub fn create(object: &ObjectRef, content: &Value) -> Self {
+        Self::Create {
+            object: object.clone(),
+            content: FieldChange::between(object.kind, &Value::Null, content),
+        }
+    }
+
+    pub fn patch(object: &ObjectRef, before: &Value, after: &Value) -> Self {
+        Self::Patch { object: object.clone(), fields: FieldChange::between(object.kind, before, after) }
+    }
+
+    pub fn delete(object: &ObjectRef, uid: Option<&str>, content: &Value) -> Self {
+        let content = FieldChange::between(object.kind, &Value::Null, content);
+        Self::Delete { object: object.clone(), uid: uid.map(str::to_owned), content }
+    }
+
+    /// The least grade of a repair that may make this change.
+    pub fn least_grade(&self) -> Grade {
+        match self {
+            Self::Patch { object, fields } if fields.iter().any(|field| disrupts(object.kind, field)) => {
+                Grade::OptIn
+            }
+            Self::Create { .. } | Self::Patch { .. } => Grade::Safe,
+            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } => Grade::OptIn,
+            Self::Consul { operation, .. } => operation.least_grade(),
+        }
+    }
+
+    /// The change that takes this one back. There is none if that would need a secret, or something that is gone.
+    pub fn inverse(&self) -> Option<Self> {
+        Some(match self.clone() {
+            Self::Create { object, content } => Self::Delete { object, uid: None, content },
+            Self::Patch { object, fields } => Self::Patch {
+                object,
+                fields: fields.iter().map(FieldChange::inverse).collect::<Option<_>>()?,
+            },
+            Self::Delete { object, content, .. } if content.iter().all(FieldChange::is_exact) => {
+                Self::Create { object, content }
+            }
+            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } => return None,
+            Self::Consul { servers, operation } => Self::Consul { servers, operation: operation.inverse()? },
+        })
+    }
+
+    /// How a person makes the inverse, where one command does it.
+    pub fn undo(&self) -> Option<Command> {
+        match (self, self.inverse()?) {
+            (_, Self::Delete { object, .. }) => Some(Command::kubectl(&["delete"]).object(&object)),
+            (_, Self::Consul { servers, operation }) => operation.command(&servers),
+            (Self::Patch { object, fields }, _) => {
+                let can_be_taken_out = !object.kind.holds_secrets()
+                    && fields.iter().all(|field| field.removed().is_empty() && !field.is_under(&["status"]))
+                    && !fields.iter().all(FieldChange::is_own_annotation);
+                let added: Vec<String> = fields.iter().flat_map(FieldChange::added).collect();
+                let edit = Command::kubectl(&["edit"]).object(object);
+                can_be_taken_out.then(|| edit.comment(&format!("take out {}", added.join("; "))))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Create { .. } => "create",
+            Self::Patch { .. } => "patch",
+            Self::Delete { .. } => "delete",
+            Self::Evict { .. } => "evict",
+            Self::RemoveFile { .. } => "exec",
+            Self::Consul { operation, .. } => operation.verb(),
+        }
+    }
+
+    /// The object that is written, or through which Consul is reached.
+    pub fn object(&self) -> &ObjectRef {
+        match self {
+            Self::Create { object, .. } | Self::Patch { object, .. } | Self::Delete { object, .. } => object,
+            Self::Evict { pod } | Self::RemoveFile { pod, .. } => pod,
+            Self::Consul { servers, .. } => servers,
+        }
+    }
+
+    pub fn target(&self) -> String {
+        match self {
+            Self::Consul { servers, operation } => operation.target(servers),
+            _ => self.object().in_full(),
+        }
+    }
+
+    /// Lines that start with `+` or `-`.
+    pub fn diff(&self) -> Vec<String> {
+        match self {
+            Self::Create { content: fields, .. } | Self::Patch { fields, .. } => {
+                fields.iter().flat_map(FieldChange::lines).collect()
+            }
+            Self::Delete { uid, .. } => uid.iter().map(|uid| format!("- uid {uid}")).collect(),
+            Self::Evict { .. } => Vec::new(),
+            Self::RemoveFile { path, .. } => vec![format!("- {path}")],
+            Self::Consul { operation, .. } => operation.diff(),
+        }
+    }
+
+    /// Why a rehearsal cannot try it in full.
+    pub fn why_not_rehearsed(&self) -> Option<&'static str> {
+        match self {
+            Self::RemoveFile { .. } => Some("an exec has no dry run"),
+            Self::Consul { operation, .. } => operation.why_not_rehearsed(),
+            _ => None,
+        }
+    }
+}
+
+/// A workload's spec restarts or removes its pods, and a finalizer lets a deletion go ahead.
+fn disrupts(kind: Kind, field: &FieldChange) -> bool {
+    let is_workload =
+        matches!(kind, Kind::DaemonSet | Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet);
+    (is_workload && field.is_under(&["spec"])) || field.is_under(&["metadata", "finalizers"])
+}
+
+impl std::fmt::Display for Grade {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests;

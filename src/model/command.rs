@@ -1,0 +1,117 @@
+//! A command that the tool suggests, and never runs.
+
+use std::fmt;
+
+use super::ObjectRef;
+use super::text::quote;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    Kubectl,
+    /// This plugin.
+    Aclctl,
+    Helm,
+    Kubeadm,
+}
+
+/// It is shown, and serialised, as one line for a shell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Command {
+    pub program: Program,
+    /// The flags that choose its cluster and user, ready for a shell. `None`: they are not chosen yet.
+    pub connection: Option<Vec<String>>,
+    arguments: Vec<String>,
+    ending: Option<Ending>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Ending {
+    Stdin(String),
+    Stdout(String),
+    Pipe(Vec<String>),
+    Comment(String),
+}
+
+impl Command {
+    pub fn new(program: Program, arguments: &[&str]) -> Self {
+        Self { program, connection: None, arguments: Vec::new(), ending: None }.args(arguments)
+    }
+
+    pub fn kubectl(arguments: &[&str]) -> Self {
+        Self::new(Program::Kubectl, arguments)
+    }
+
+    pub fn args(mut self, arguments: &[&str]) -> Self {
+        self.arguments.extend(arguments.iter().map(|word| (*word).to_owned()));
+        self
+    }
+
+    /// Adds `KIND/NAME -n NAMESPACE`.
+    pub fn object(self, object: &ObjectRef) -> Self {
+        let named = self.args(&[&object.to_string()]);
+        object.namespace.iter().fold(named, |command, namespace| command.args(&["-n", namespace]))
+    }
+
+    /// For a command that must not use the user's own credentials.
+    pub fn with_kubeconfig(self, path: &str) -> Self {
+        Self { connection: Some(vec!["--kubeconfig".to_owned(), quote(path)]), ..self }
+    }
+
+    pub fn stdin_from(self, file: &str) -> Self {
+        Self { ending: Some(Ending::Stdin(file.to_owned())), ..self }
+    }
+
+    pub fn stdout_to(self, file: &str) -> Self {
+        Self { ending: Some(Ending::Stdout(file.to_owned())), ..self }
+    }
+
+    pub fn piped_to(self, words: &[&str]) -> Self {
+        Self { ending: Some(Ending::Pipe(words.iter().map(|word| (*word).to_owned()).collect())), ..self }
+    }
+
+    pub fn comment(self, text: &str) -> Self {
+        // A line break would end the comment.
+        Self { ending: Some(Ending::Comment(text.replace('\n', r"\n"))), ..self }
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.program {
+            Program::Kubectl => "kubectl",
+            // kubectl takes no flag before a plugin's name.
+            Program::Aclctl => "kubectl aclctl",
+            Program::Helm => "helm",
+            Program::Kubeadm => "kubeadm",
+        })?;
+        self.connection.iter().flatten().try_for_each(|flag| write!(f, " {flag}"))?;
+        let quoted = |words: &[String]| words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+        write!(f, " {}", quoted(&self.arguments))?;
+        match &self.ending {
+            None => Ok(()),
+            Some(Ending::Stdin(file)) => write!(f, " < {}", quote(file)),
+            Some(Ending::Stdout(file)) => write!(f, " > {}", quote(file)),
+            Some(Ending::Pipe(words)) => write!(f, " | {}", quoted(words)),
+            Some(Ending::Comment(text)) => write!(f, "  # {text}"),
+        }
+    }
+}
+
+impl serde::Serialize for Command {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Kind;
+
+    #[test]
+    fn every_word_from_outside_is_quoted() {
+        let get = Command::kubectl(&["get"]).object(&Kind::Secret.named("a b", "$(c)"));
+        assert_eq!(get.clone().stdout_to("d;e").to_string(), "kubectl get 'secret/$(c)' -n 'a b' > 'd;e'");
+        assert_eq!(get.comment("f\ng").to_string(), r"kubectl get 'secret/$(c)' -n 'a b'  # f\ng");
+    }
+}
