@@ -31,12 +31,12 @@ pub struct Consul {
     pub job: Reading<InitJob>,
     pub servers: Vec<Server>,
     pub raft: Reading<Vec<RaftServer>>,
-    /// The tokens that are, or could be, a server's.
+    /// The tokens that a server holds or could hold.
     pub tokens: Reading<Vec<ServerToken>>,
     pub policy: Reading<AgentPolicy>,
     /// Where the token that the audit used came from.
     pub token_source: Option<String>,
-    /// The token in the installation's Secret. Absent if that Secret is.
+    /// The rights of the token in the bootstrap Secret. Absent if there is no such Secret.
     pub bootstrap: Reading<TokenRights>,
     /// Absent if the user has supplied none.
     pub supplied_token: Reading<TokenRights>,
@@ -45,7 +45,7 @@ pub struct Consul {
     /// Read only in a secondary datacenter.
     pub replication: Reading<Replication>,
     pub components: Reading<Components>,
-    /// A quiet log is not enough: only an accepted write counts.
+    /// `--prove`: a log with no denial is not enough, only an accepted write counts.
     pub needs_proof: bool,
 }
 
@@ -80,7 +80,7 @@ pub struct Server {
     pub watch: Option<Watch>,
 }
 
-/// What a token is good for.
+/// What a token is allowed to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum TokenRights {
@@ -111,7 +111,7 @@ pub enum Tokenless {
 pub struct Components {
     pub secrets: Vec<ComponentSecret>,
     pub logins: Vec<Login>,
-    /// Why Secrets that no pod names may have been overlooked.
+    /// Set if the policies could not be listed, so that Secrets which no pod names may be missing here.
     pub incomplete: Option<Problem>,
 }
 
@@ -120,7 +120,8 @@ pub struct Components {
 #[serde(rename_all = "camelCase")]
 pub struct ComponentSecret {
     pub name: String,
-    /// Whether Consul knows its token, with some right. Absent if the Secret is, or holds none.
+    /// Whether Consul knows its token, and the token has any right. Absent if the Secret is missing or holds no
+    /// token.
     pub works: Reading<bool>,
     /// The name of its policy, if that exists.
     pub policy: Reading<String>,
@@ -210,7 +211,7 @@ pub struct Sample {
 #[serde(rename_all = "camelCase")]
 pub struct ServerToken {
     pub accessor: String,
-    /// What its description names, if that is one of the init job's: a pod, a DNS name or an address.
+    /// The pod, DNS name or address in its description, if that has the init job's form.
     pub made_for: Option<String>,
     pub has_agent_policy: bool,
 }
@@ -218,7 +219,7 @@ pub struct ServerToken {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentPolicy {
-    /// The servers, by pod, whose node it does not let them write.
+    /// The pods of the servers that the policy does not let write their own node.
     pub denies: Vec<String>,
 }
 
@@ -263,7 +264,7 @@ impl Consul {
         }
     }
 
-    /// The servers' word counts; the config's only where none of them could be asked.
+    /// Decided by the servers' answers, or by the config if no server could be asked.
     pub fn acls_are_off(&self) -> bool {
         let settings = &self.installation.settings;
         let mut probes = self.servers.iter().filter_map(|server| server.probe.found()).peekable();
@@ -279,7 +280,7 @@ impl Consul {
         Agreement::of(self.servers.iter().map(|server| &server.leader))
     }
 
-    /// Fails where the leader may not be the one with the data. Its word on a token then proves nothing.
+    /// Fails if the servers may be split. A leader without the data would report valid tokens as unknown.
     pub fn require_one_cluster(&self) -> Result<(), Problem> {
         match self.agreement() {
             Agreement::NoLeader => Ok(()),
@@ -302,7 +303,7 @@ impl Consul {
         self.has_no_leader() || self.installation.servers.iter().all(is_stopped)
     }
 
-    /// A server that cannot be asked but is Ready knows a leader: that is what its probe tests.
+    /// A Ready server that cannot be asked counts as having a leader, since its readiness probe tests that.
     pub fn has_no_leader(&self) -> bool {
         let is_ready =
             |server| self.pod(server).and_then(|pod| pod.running().ok()).is_some_and(|pod| pod.ready);
@@ -339,7 +340,7 @@ impl Consul {
 }
 
 impl Server {
-    /// Why this server says nothing about its token, whatever its log holds.
+    /// Why this server's token cannot be judged, whatever its log holds.
     pub fn obstacle(&self) -> Option<Problem> {
         match self.probe.found() {
             Some(Probe::AclsDisabled) => Some(ConsulError::AclsDisabled.into()),

@@ -91,7 +91,7 @@ pub fn log(server: &mut Server, seconds_ago: u64, kind: EventKind) {
     found(&mut server.log).record(Event { at: ago(seconds_ago), kind });
 }
 
-/// Leaves only the server's log.
+/// Makes the server's API unreachable, so that only its log can be read.
 pub fn cut_off(server: &mut Server, reason: &str) {
     server.leader = Reading::Unreadable(problem(reason));
     server.agent = Reading::Unreadable(problem(reason));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use serde::{Deserialize, Serialize};
 
-use super::workloads::{self, Needs, Reader};
+use super::workloads::{self, AclConsumer, Reader};
 use crate::client::kube::{Filter, Kube, KubeError, LogPart};
 use crate::inventory::installation::Installation;
 use crate::model::{Kind, ObjectRef, Problem};
@@ -16,7 +16,7 @@ use crate::model::{Kind, ObjectRef, Problem};
 pub const REPLACED_ANNOTATION: &str = "aclctl/token-replaced";
 /// An agent retries at least once a minute.
 const RECENT_LOG: LogPart = LogPart::Recent { window: Duration::from_secs(120), lines: 500 };
-/// A few pods show as much as all of a DaemonSet's.
+/// A few pods' logs are enough, even for a large DaemonSet.
 const MAX_LOGS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,14 +28,14 @@ pub struct Holder {
 }
 
 impl Holder {
-    /// Whether a controller replaces the pod, and its loss costs Consul no vote.
+    /// Whether a controller replaces the pod, and the pod is not a Consul server.
     pub fn can_be_restarted(&self, installation: &Installation) -> bool {
         matches!(self.workload.kind, Kind::DaemonSet | Kind::Deployment | Kind::StatefulSet)
             && self.workload != installation.stateful_set()
     }
 }
 
-pub async fn read_needs(kube: &Kube, installation: &Installation) -> Result<Vec<Needs>, Problem> {
+pub async fn read_consumers(kube: &Kube, installation: &Installation) -> Result<Vec<AclConsumer>, Problem> {
     let pods = kube.list::<Pod>(Kind::Pod, Some(&installation.namespace), &Filter::default()).await?;
     Ok(pods.iter().filter_map(|pod| workloads::needs(installation, pod)).collect())
 }
@@ -46,7 +46,7 @@ pub async fn read_needs(kube: &Kube, installation: &Installation) -> Result<Vec<
 /// So it counts only if a repair has recorded that the old one was dead, or if such a pod logs a denial.
 pub async fn stale(
     kube: &Kube,
-    needs: &[Needs],
+    needs: &[AclConsumer],
     secret: &Secret,
     issued: Option<Timestamp>,
 ) -> Result<Vec<Holder>, Problem> {
@@ -71,7 +71,7 @@ pub async fn stale(
                 .map_or(Ok(Vec::new()), |error| Err(error.into()));
         }
     }
-    let holder = |(need, _): (&Needs, _)| Holder {
+    let holder = |(need, _): (&AclConsumer, _)| Holder {
         pod: need.pod.clone(),
         uid: need.uid.clone(),
         workload: need.workload.clone(),
@@ -79,12 +79,13 @@ pub async fn stale(
     Ok(stale.into_iter().map(holder).collect())
 }
 
-/// Kubernetes keeps whole seconds. The pod's own age is by the API server's clock, which guards against a node's.
+/// The pods that read the Secret before `time`, compared in whole seconds as Kubernetes stores them. The creation
+/// time is checked too, since it is on the API server's clock and a node's clock may be wrong.
 fn read_before<'a>(
-    needs: &'a [Needs],
+    needs: &'a [AclConsumer],
     secret: &str,
     time: Option<Timestamp>,
-) -> Vec<(&'a Needs, &'a Reader)> {
+) -> Vec<(&'a AclConsumer, &'a Reader)> {
     let is_before = |event: Timestamp| time.is_some_and(|time| event.as_second() < time.as_second());
     let readers = needs.iter().filter_map(|need| Some((need, need.secrets.get(secret)?.as_ref()?)));
     readers
@@ -92,7 +93,7 @@ fn read_before<'a>(
         .collect()
 }
 
-/// An agent also logs the bad tokens of its callers, in its request errors and their RPCs.
+/// Whether the line says that the agent's own token was refused. Agents also log their callers' bad tokens.
 fn is_own_denial(line: &str) -> bool {
     line.contains("ACL not found")
         && !["Request error", "RPC failed", "agent.dns", "agent.envoy", "agent.cache", "agent.proxycfg"]
@@ -105,9 +106,9 @@ mod tests {
     use super::*;
     use crate::testing::ago;
 
-    fn pod(name: &str, created: u64, read: Option<u64>) -> Needs {
+    fn pod(name: &str, created: u64, read: Option<u64>) -> AclConsumer {
         let reader = read.map(|read| Reader { read_at: ago(read), container: "main".into() });
-        Needs {
+        AclConsumer {
             workload: Kind::DaemonSet.named("a", "client"),
             service_account: String::new(),
             secrets: [("token".to_owned(), reader)].into(),

@@ -12,10 +12,10 @@ const ANONYMOUS: [&str; 3] = ["", "00000000-0000-0000-0000-000000000002", "anony
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Log {
-    /// Every event from `from` to `to` is here.
+    /// `events` is complete from `from` to `to`.
     pub from: Timestamp,
     pub to: Timestamp,
-    /// The finest level of any line; `None` if no line was Consul's.
+    /// The most verbose level of any line; `None` if no line came from Consul.
     pub level: Option<Level>,
     pub events: Vec<Event>,
 }
@@ -23,7 +23,7 @@ pub struct Log {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Level {
-    /// Or finer.
+    /// INFO, DEBUG or TRACE.
     Info,
     Warn,
     Error,
@@ -152,7 +152,7 @@ impl Line {
         })
     }
 
-    /// By the message's start: anyone can get these words into the middle of a line, in a URL.
+    /// Matches only the start of the message: a caller can get any words into the middle of a line, through a URL.
     fn event(self) -> Option<EventKind> {
         let says = |start: &str| self.message.starts_with(start);
         if says("Coordinate update blocked by ACLs") {

@@ -1,4 +1,5 @@
-//! The init job's names. It adopts a token only if the description is exactly its own.
+//! The descriptions that the init job gives to server tokens. It reuses a token only if the description matches
+//! exactly.
 
 use std::net::IpAddr;
 
@@ -8,7 +9,7 @@ use crate::inventory::installation::{Installation, ServerPod};
 const DESCRIPTION: &str = "Server Token for ";
 const OLDEST_DESCRIPTION: &str = "Server Agent Token for ";
 
-/// The pod, DNS name or address in a description of the init job's.
+/// The pod, DNS name or address in a description that has the init job's form.
 pub fn made_for(description: &str) -> Option<&str> {
     let host =
         description.strip_prefix(DESCRIPTION).or_else(|| description.strip_prefix(OLDEST_DESCRIPTION))?;
@@ -25,7 +26,7 @@ pub fn lacks_token(installation: &Installation, server: &str, hosts: &[Option<&s
     let is_address = |host: &str| host.parse::<IpAddr>().is_ok();
     let is_known = |host: &str| installation.servers.iter().any(|pod| is_host_of(installation, pod, host));
     let by_name = hosts.iter().flatten().any(|host| !is_address(host) && is_known(host));
-    // A pod keeps its token when its address changes, so where tokens go by address an old one may be anyone's.
+    // A pod keeps its token when its IP changes, so a token made for an unknown IP may belong to any server.
     let spare =
         hosts.iter().filter(|host| host.is_none_or(|host| !by_name && is_address(host) && !is_known(host)));
     let is_named = |pod: &ServerPod| hosts.iter().flatten().any(|host| is_host_of(installation, pod, host));
@@ -33,7 +34,7 @@ pub fn lacks_token(installation: &Installation, server: &str, hosts: &[Option<&s
     unnamed.iter().any(|pod| pod.name == server) && unnamed.len() > spare.count()
 }
 
-/// The description that the next init job will look for: in the form that the last one used.
+/// The description that the next init job will look for, in the form that the last job used.
 pub fn description(installation: &Installation, server: &ServerPod, tokens: &[Token]) -> String {
     let form_of = |token: &Token| {
         let host = made_for(&token.description)?;

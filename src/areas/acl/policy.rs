@@ -5,7 +5,7 @@ use crate::inventory::installation::syntax;
 
 pub const NAME: &str = "agent-token";
 
-/// The job fails on a policy of this name with another description.
+/// The policy as the init job creates it. The job fails on one of this name with another description.
 pub fn stock() -> Policy {
     Policy {
         name: NAME.to_owned(),
@@ -16,7 +16,8 @@ pub fn stock() -> Policy {
     }
 }
 
-/// Whether the policy certainly keeps an agent from writing its node. Unreadable rules are given the benefit.
+/// Whether the policy certainly keeps an agent from writing its node. Rules that cannot be parsed are assumed to
+/// allow it.
 pub fn denies(policy: &Policy, datacenter: &str, node: &str) -> bool {
     let datacenters = policy.datacenters.as_deref().unwrap_or_default();
     if !datacenters.is_empty() && !datacenters.iter().any(|name| name == datacenter) {

@@ -111,7 +111,7 @@ fn cells(row: &ServerRow) -> Vec<Cell> {
         TokenStatus::Unknown => Cell::new(row.token).tone(Tone::Unknown),
         broken => Cell::new(broken.to_string().to_uppercase()).tone(Tone::Alarming),
     };
-    // The reason for no verdict stands in full below, with its hint.
+    // The full reason and its hint are printed below the table.
     let evidence = if row.token == TokenStatus::Unknown { "not checked" } else { &row.evidence };
     vec![Cell::new(&row.name), Cell::optional(row.raft), token, Cell::new(evidence)]
 }

@@ -1,7 +1,7 @@
 //! Does this server hold an agent token that works?
 //!
-//! No API tells. But every agent writes its network coordinate with that token once in each update period,
-//! and both outcomes can be seen: a denial in its log, a new coordinate in Consul.
+//! No API answers that. But every agent writes its network coordinate with that token once in each update period, and
+//! both outcomes can be seen: a denial in its log, or a new coordinate in Consul.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ const BATCH: Duration = Duration::from_secs(6);
 /// A request made with the old token can be denied this long after a change.
 const IN_FLIGHT: Duration = Duration::from_secs(1);
 /// By this age, an agent with a working token has written its node.
-const SYNCED_BY: Duration = Duration::from_secs(120);
+const MAX_SYNC_DELAY: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,7 +44,7 @@ impl std::fmt::Display for TokenStatus {
 #[derive(Clone, Debug)]
 pub struct Verdict {
     pub status: TokenStatus,
-    /// Seen to happen, rather than inferred from what did not.
+    /// The outcome was observed, not inferred from an absence of errors.
     pub proven: bool,
     pub evidence: String,
     /// Why there is no verdict.
@@ -80,12 +80,13 @@ pub fn of(consul: &Consul, server: &Server) -> Verdict {
         .unwrap_or_else(|| evidence.undecided())
 }
 
-/// The finest level at which the pod's log certainly prints. A reload changes it unseen by the agent's API.
+/// The most verbose level that the pod's log certainly prints. The agent's API does not show a level changed by a
+/// reload.
 pub fn log_level(consul: &Consul, server: &Server) -> Option<Level> {
     let printed = server.log.found()?.level;
     let reported = server.agent.found().and_then(|agent| Level::parse(agent.log_level.as_deref()?));
     let configured = consul.installation.settings.log_level.as_deref().and_then(Level::parse);
-    // Without one line of Consul's, the log may be going somewhere else; at WARN there may rightly be none.
+    // At INFO, a log with no Consul line is going somewhere else. At WARN, an empty log is normal.
     let running = match (reported, printed) {
         (Some(Level::Info), None) => None,
         _ => reported.or(printed),
@@ -122,7 +123,7 @@ struct Evidence<'a> {
     consul: &'a Consul,
     server: &'a Server,
     now: Timestamp,
-    /// The pod's log and the live one, each with the finest level that it prints.
+    /// The pod's log and the agent's monitor stream, each with the most verbose level that it prints.
     logs: Vec<(&'a Log, Option<Level>)>,
     /// Oldest first.
     events: Vec<&'a Event>,
@@ -147,7 +148,7 @@ impl<'a> Evidence<'a> {
         self.events.iter().rfind(|event| event.kind.bears_on_token()).map(|event| event.at)
     }
 
-    /// The samples that no update from before the watch, or before a disturbance, can have moved.
+    /// The samples taken late enough that no update from before the watch, or before `disturbed_at`, can still land.
     fn samples(&self) -> Vec<&'a Sample> {
         let Some(watch) = &self.server.watch else { return Vec::new() };
         let start = self.disturbed_at().map_or(watch.from, |at| at.max(watch.from));
@@ -161,7 +162,7 @@ impl<'a> Evidence<'a> {
             .then(|| Verdict::new(TokenStatus::Working, true, "Consul accepted its update".to_owned()))
     }
 
-    /// Denials repeat once in each period, so an older one is over.
+    /// Denials repeat once in each period, so one that is older than a period no longer applies.
     fn denial(&self) -> Option<Verdict> {
         let (at, denial) = self.events.iter().rev().find_map(|event| match &event.kind {
             EventKind::Denied(denial) => Some((event.at, denial)),
@@ -178,7 +179,7 @@ impl<'a> Evidence<'a> {
             Denial::UnknownToken => (TokenStatus::Invalid, "\"ACL not found\""),
             Denial::Insufficient { .. } => (TokenStatus::Weak, "update blocked by ACLs"),
         };
-        // A log that does not print token changes may hide one; the next denial settles that.
+        // A log above INFO would hide a later token change. The verdict is then settled only by the next denial.
         let would_show_change =
             self.logs.iter().any(|(log, level)| *level == Some(Level::Info) && log.from <= at);
         let settled = would_show_change || self.server.watch.as_ref().is_some_and(|watch| watch.from <= at);
@@ -196,14 +197,14 @@ impl<'a> Evidence<'a> {
             start = start.max(self.server.watch.as_ref().map_or(self.now, |watch| watch.from));
         }
         let is_current = |log: &Log| log.to >= before(self.now, SLACK);
-        let telling = self
+        let usable_logs = self
             .logs
             .iter()
             .filter(|(log, level)| level.is_some_and(|l| l <= Level::Warn) && is_current(log));
-        telling.map(|(log, _)| elapsed(log.from.max(start), log.to)).max()
+        usable_logs.map(|(log, _)| elapsed(log.from.max(start), log.to)).max()
     }
 
-    /// A frozen process is quiet too, so the server must be answering.
+    /// A frozen process also logs no denial, so this counts only if the server answers.
     fn quiet_log(&self) -> Option<Verdict> {
         let quiet = self.quiet_for().filter(|quiet| *quiet >= quiet_period(self.consul))?;
         let counts = self.server.leader.found().is_some() && has_coordinates(self.consul, self.server);
@@ -212,7 +213,8 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    /// A sign that the token broke so recently that no denial is due yet. It calls for a watch, not a finding.
+    /// A sign that the token may have broken too recently for a denial to be logged. It starts a watch, and is no
+    /// finding.
     fn doubt(&self) -> Option<&'static str> {
         if self.server.catalog.found().is_some_and(|entry| !entry.ever_synced) {
             return Some("it has never written its node");
@@ -233,20 +235,21 @@ impl<'a> Evidence<'a> {
     fn frozen_coordinate(&self) -> Option<Verdict> {
         let samples = self.samples();
         let frozen = elapsed(samples.first()?.at, samples.last()?.at);
-        // A log that would have shown a denial clears the token, whatever else holds the coordinate still.
+        // If the log would have shown a denial and shows none, the token is not why the coordinate is unchanged.
         let cleared = self.quiet_for().is_some_and(|quiet| quiet >= frozen);
         (frozen >= self.consul.update_period() + BATCH && !cleared).then(|| {
             Verdict::new(TokenStatus::Failing, true, format!("no update accepted in {}", span(frozen)))
         })
     }
 
-    /// The catalog speaks one way only, and is the last resort.
+    /// An unsynced node in the catalog proves a fault; a synced one proves nothing. Used only if there is no other
+    /// evidence.
     fn never_synced(&self) -> Option<Verdict> {
         let started = self.consul.pod(self.server)?.pod.found()?.started?;
         let unsynced = self.server.catalog.found().is_some_and(|entry| !entry.ever_synced);
         let has_better = has_coordinates(self.consul, self.server) && self.quiet_for().is_some();
         let waited = elapsed(self.changed_at.map_or(started, |at| at.max(started)), self.now);
-        (unsynced && !has_better && waited > SYNCED_BY).then(|| Verdict {
+        (unsynced && !has_better && waited > MAX_SYNC_DELAY).then(|| Verdict {
             settled: !self.could_learn_more(),
             ..Verdict::new(TokenStatus::Missing, false, "it has never written its node".to_owned())
         })
@@ -280,8 +283,8 @@ impl<'a> Evidence<'a> {
         {
             return Problem::new(format!("its updates fail for another reason: {error}"), "look at its log");
         }
-        let log_tells = self.quiet_for().is_some() && !self.consul.needs_proof;
-        if let (false, Reading::Unreadable(problem)) = (log_tells, &self.server.agent) {
+        let log_is_usable = self.quiet_for().is_some() && !self.consul.needs_proof;
+        if let (false, Reading::Unreadable(problem)) = (log_is_usable, &self.server.agent) {
             return problem.clone();
         }
         match self.doubt() {
@@ -290,7 +293,7 @@ impl<'a> Evidence<'a> {
                 "check that the Consul token in use has agent:read and node:read",
             ),
             Some(doubt) => Problem::new(format!("{doubt}, and no denial is due yet"), WATCH),
-            None if log_tells => Problem::new("its token has not been put to use yet", WATCH),
+            None if log_is_usable => Problem::new("its token has not been put to use yet", WATCH),
             None => Problem::new("its log cannot decide this, and its next update was not awaited", WATCH),
         }
     }

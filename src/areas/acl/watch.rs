@@ -30,7 +30,7 @@ pub struct RawLog {
 }
 
 impl RawLog {
-    /// The start shows the log's level, and how far back it reaches after a restart or a rotation.
+    /// Also reads the log's start, which shows its level and how far back it reaches after a restart or a rotation.
     pub async fn first(kube: &Kube, pod: &ObjectRef) -> Result<Self, Problem> {
         let start = kube.log(pod, CONTAINER, LogPart::Start { bytes: START_BYTES });
         let (start, recent) = tokio::join!(start, Self::recent(kube, pod, LOG_WINDOW));
@@ -65,7 +65,7 @@ pub struct Watcher<'a> {
     pub kube: &'a Kube,
     pub consul: &'a Consul,
     pub pod: ObjectRef,
-    /// `None` if the server cannot be reached, which leaves its log.
+    /// `None` if the server cannot be reached. Only its log is watched then.
     pub agent: Option<&'a Agent>,
 }
 
@@ -96,7 +96,8 @@ impl Watcher<'_> {
         self.agent.filter(|_| needed && server.agent.found().is_some())?.monitor().await.ok()
     }
 
-    /// Consul hides a node that may not be read, which would look like a coordinate that never came.
+    /// The node's name, if our token may read it. Consul hides other nodes, which would look like a missing
+    /// coordinate.
     async fn readable_node(&self, server: &Server) -> Option<String> {
         let node = &server.agent.found()?.node;
         let visible =
@@ -125,7 +126,7 @@ impl Watcher<'_> {
             return watch.coordinates.clear();
         };
         let Ok(coordinate) = agent.coordinate(node).await else { return watch.coordinates.clear() };
-        // With no peer to measure, a coordinate never moves; but then the table's index is this server's alone.
+        // A lone agent's coordinate never changes, but then only its own updates raise the table's index.
         let alone = self.consul.agents().all(|agent| agent.live_members == 1);
         let fingerprint = coordinate.map(|coordinate| {
             let state = format!("{}{:?}", coordinate.position, coordinate.index.filter(|_| alone));
@@ -161,7 +162,7 @@ mod tests {
 
     const LINE: &str = "    2026-01-01T00:00:00.000Z [INFO]  agent: Synced node info";
 
-    /// How much of the last 70 s is covered by a log that starts, and whose last lines were written, so long ago.
+    /// How many of the last 70 s a log covers, if it starts `start_ago` and its last lines were written `lines_ago`.
     fn covered(start_ago: Option<u64>, lines: usize, lines_ago: u64) -> u64 {
         let read_at: Timestamp = "2026-01-01T01:00:00Z".parse().unwrap();
         let line = |ago| format!("{} {LINE}\n", before(read_at, Duration::from_secs(ago)));

@@ -14,10 +14,10 @@ pub const COMPONENT_METHOD: &str = "k8s-component-auth-method";
 const MESH_METHOD: &str = "k8s-auth-method";
 
 #[derive(Debug)]
-pub struct Needs {
+pub struct AclConsumer {
     pub workload: ObjectRef,
     pub service_account: String,
-    /// Each with the container that read it first, if one has.
+    /// The token Secrets that it uses, each with the container that read it first, if one has.
     pub secrets: BTreeMap<String, Option<Reader>>,
     pub pod: ObjectRef,
     pub uid: String,
@@ -28,16 +28,16 @@ pub struct Needs {
     pub methods: BTreeSet<AuthMethod>,
 }
 
-/// A container reads its token once, as it starts; an init container, before it ends.
+/// When a container read its token: a main container at its start, an init container by its end.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reader {
     pub read_at: Timestamp,
-    /// The one whose log would show a denial.
+    /// The container whose log would show a denial.
     pub container: String,
 }
 
 /// `None` for a pod that has ended, or that belongs to another release of the chart.
-pub fn needs(installation: &Installation, pod: &Pod) -> Option<Needs> {
+pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
     let label = |name| pod.metadata.labels.as_ref()?.get(name);
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let is_foreign = label("chart").is_some_and(|chart| chart == "consul-helm")
@@ -64,7 +64,7 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<Needs> {
             first.take().into_iter().chain(container.and_then(|container| reader(pod, &container))).min();
     }
     let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    Some(Needs {
+    Some(AclConsumer {
         workload: workload(installation, pod)?,
         service_account: spec.service_account_name.clone().unwrap_or_else(|| "default".to_owned()),
         secrets,
@@ -77,7 +77,7 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<Needs> {
     })
 }
 
-/// Of its command and of its variables' values. A flag and its value are two words.
+/// The words of its command and of its variables' values. `-flag=value` is two words.
 fn words(container: &Container) -> Vec<&str> {
     let values = container.env.iter().flatten().filter_map(|variable| variable.value.as_ref());
     let texts = container.command.iter().chain(&container.args).flatten().chain(values);
@@ -157,7 +157,7 @@ mod tests {
     use super::*;
     use crate::areas::acl::fixture::healthy;
 
-    fn of(labels: &Value, container: &Value) -> Option<Needs> {
+    fn of(labels: &Value, container: &Value) -> Option<AclConsumer> {
         let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "sync-5d9", "uid": "1", "controller": true });
         let pod = json!({ "metadata": { "name": "a", "labels": labels, "ownerReferences": [owner] }, "spec": { "containers": [container] } });
         let installation =

@@ -1,4 +1,4 @@
-//! Asks each server for its leader, and looks closer only where they disagree.
+//! Asks each server for its leader. Raft peers and the token are read only if the answers differ.
 
 use futures::future::join_all;
 
@@ -42,14 +42,14 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     }
     facts.token_source = session.token().ok().map(|(_, source)| source);
     let has_token = facts.token_source.is_some();
-    let closer_looks = facts.servers.iter_mut().zip(&agents).map(async |(server, agent)| {
+    let details = facts.servers.iter_mut().zip(&agents).map(async |(server, agent)| {
         let Some(agent) = agent.as_ref().filter(|_| server.leader.found().is_some()) else { return };
         server.peers = Reading::of(agent.raft_peers().await);
         if has_token {
             server.knows_token = Reading::of(agent.knows_token().await);
         }
     });
-    join_all(closer_looks).await;
+    join_all(details).await;
     facts
 }
 

@@ -11,7 +11,7 @@ pub struct Facts {
     pub installations: Reading<Vec<RaftCluster>>,
 }
 
-/// The running servers of one installation. A lone replica is not asked, since it has nobody to disagree with.
+/// The running servers of one installation. A single replica is not asked, since it cannot be split.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RaftCluster {
@@ -31,7 +31,7 @@ pub struct Server {
     pub leader: Reading<String>,
     /// The pod at that address.
     pub leader_pod: Option<String>,
-    /// Its Raft peers, by address. Read only where the servers disagree, as is the next.
+    /// The addresses of its Raft peers. This and `knows_token` are read only if the servers name different leaders.
     pub peers: Reading<Vec<String>>,
     /// Whether its leader knows the installation's token.
     pub knows_token: Reading<bool>,

@@ -81,7 +81,7 @@ pub fn url(endpoint: &str, local_endpoint: Option<&str>) -> String {
     }
 }
 
-/// Whether `server` is certainly not `endpoint`. A name and an address may be one host, so they never differ.
+/// Whether `server` is certainly not `endpoint`. A name and an IP may be the same host, so such a pair gives false.
 pub fn is_elsewhere(server: &str, endpoint: &str) -> bool {
     let (Ok(server), Ok(endpoint)) = (server.parse::<Uri>(), endpoint.parse::<Authority>()) else {
         return false;

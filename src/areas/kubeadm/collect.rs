@@ -1,4 +1,4 @@
-//! Reads in rounds: is it kubeadm's cluster, then its objects, then what those make worth asking.
+//! Reads in rounds: whether kubeadm made the cluster, then its objects, then the reads that depend on those.
 
 use futures::future::join_all;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::facts::{
-    Facts, GrantFacts, Kubeadm, KubeletAccess, Part, PendingRequest, Service, Stamp, UploadedCerts, Version,
-    Workload,
+    AddonWorkload, Facts, GrantFacts, Kubeadm, KubeletAccess, Part, PendingRequest, Service, Stamp,
+    UploadedCerts, Version,
 };
 use super::grants::{self, Grant, GrantId, KUBELET_CLIENT, TOKEN_GROUP};
 use super::lack::{applies, is_granted, lack};
@@ -94,7 +94,7 @@ async fn read_node_labels(kube: &Kube, kubeadm: &mut Kubeadm) {
     .await;
 }
 
-async fn read_workload(kube: &Kube, name: &ObjectRef) -> Reading<Workload> {
+async fn read_workload(kube: &Kube, name: &ObjectRef) -> Reading<AddonWorkload> {
     /// A Deployment or a DaemonSet.
     #[derive(Deserialize)]
     struct Controller {
@@ -119,10 +119,10 @@ async fn read_workload(kube: &Kube, name: &ObjectRef) -> Reading<Workload> {
             (need, exists)
         },
     ));
-    Reading::Found(Workload { needs: needs.await, service_account })
+    Reading::Found(AddonWorkload { needs: needs.await, service_account })
 }
 
-/// `kube-system` nearly always has the answer, and spares a list of every Service.
+/// Lists `kube-system` first: the DNS Service is nearly always there, which avoids a cluster-wide list.
 async fn read_services(kube: &Kube, cluster_dns: &[String]) -> Result<Vec<Service>, KubeError> {
     let holds_address =
         |service: &Service| service.addresses.iter().any(|address| cluster_dns.contains(address));
@@ -166,7 +166,7 @@ async fn read_grants(kube: &Kube, kubeadm: &mut Kubeadm) {
     }
 }
 
-/// Has the API server call a kubelet, by asking for one byte of its own log.
+/// Makes the API server call a kubelet, by requesting one byte of the API server pod's log.
 async fn read_kubelet_access(kube: &Kube, kubeadm: &Kubeadm) -> Result<Option<KubeletAccess>, KubeError> {
     let Some(pod) = kubeadm.api_servers.items().find_map(|server| server.ready_pod.as_ref()) else {
         return Ok(None);
@@ -178,7 +178,7 @@ async fn read_kubelet_access(kube: &Kube, kubeadm: &Kubeadm) -> Result<Option<Ku
     }
 }
 
-/// Where no join token is in kubeadm's group, a grant to the tokens' own groups will do.
+/// The groups of the live join tokens, if none is in kubeadm's group. A grant to those groups is then enough.
 fn custom_token_groups(kubeadm: &Kubeadm) -> Vec<String> {
     let tokens = kubeadm.tokens.items();
     let groups: Vec<String> = tokens

@@ -11,15 +11,15 @@ use crate::client::kube::{Filter, Kube, Metadata};
 use crate::model::{Kind, Problem, Reading};
 
 const ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-/// One from each phase that writes RBAC.
-const TELLING: [GrantId; 3] = [GrantId::Admins, GrantId::ReadConfig, GrantId::FileRequests];
+/// The bindings whose names identify kubeadm: one from each phase that writes RBAC.
+const IDENTIFYING_GRANTS: [GrantId; 3] = [GrantId::Admins, GrantId::ReadConfig, GrantId::FileRequests];
 
 /// The first facts about a kubeadm cluster.
 pub async fn detect(kube: &Kube) -> Reading<Kubeadm> {
     let (api_servers, cluster_config) =
         (Filter::label("component", "kube-apiserver"), config::cluster_object());
     let kubelet_config = Kind::ConfigMap.named(SYSTEM, config::KUBELET);
-    let bindings = TELLING.map(|id| id.grant(config::KUBELET).binding);
+    let bindings = IDENTIFYING_GRANTS.map(|id| id.grant(config::KUBELET).binding);
     let (pods, cluster, kubelet, bindings) = tokio::join!(
         kube.list::<Pod>(Kind::Pod, Some(SYSTEM), &api_servers),
         kube.get::<ConfigMap>(&cluster_config),
@@ -35,7 +35,7 @@ pub async fn detect(kube: &Kube) -> Reading<Kubeadm> {
     let confirmed = api_servers.found().is_some_and(|servers| !servers.is_empty())
         || marked.any(|metadata| is_managed_by(metadata, "kubeadm"));
     if !confirmed && named.is_empty() {
-        // The `view` role shows these two and no RBAC, and they are enough to say no.
+        // The `view` role may read these two but no RBAC. Their absence is enough to rule kubeadm out.
         return match cluster.known().and(api_servers.known()) {
             Ok(_) => Reading::Absent,
             Err(problem) => Reading::Unreadable(problem),

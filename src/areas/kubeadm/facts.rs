@@ -24,7 +24,8 @@ pub struct Facts {
 #[serde(rename_all = "camelCase", default)]
 pub struct Kubeadm {
     pub read_at: Timestamp,
-    /// False if the objects have kubeadm's names but not its marks: another installer's work, or a restore.
+    /// False if the objects have kubeadm's names but not its field manager or annotation: another installer's work,
+    /// or a restore.
     pub confirmed: bool,
     pub api_servers: Reading<Vec<ApiServer>>,
     pub config: Reading<Stored<ClusterConfig>>,
@@ -32,7 +33,7 @@ pub struct Kubeadm {
     pub kubelet_config_name: String,
     pub kubelet_config: Reading<Stored<KubeletConfig>>,
     pub grants: BTreeMap<GrantId, GrantFacts>,
-    /// Asked only if the API server's user has no right to kubelets by name. Absent if no API server's pod is ready.
+    /// Probed only if no binding names the API server's user. Absent if no API server pod is ready.
     pub kubelet_access: Reading<KubeletAccess>,
     pub cluster_info: Reading<Stored<ClusterInfo>>,
     /// Fingerprints of the keys in `kube-root-ca.crt`.
@@ -41,8 +42,8 @@ pub struct Kubeadm {
     pub certs: Reading<UploadedCerts>,
     /// Read only if an approval is missing.
     pub pending_requests: Reading<Vec<PendingRequest>>,
-    pub dns: Reading<Workload>,
-    pub proxy: Reading<Workload>,
+    pub dns: Reading<AddonWorkload>,
+    pub proxy: Reading<AddonWorkload>,
     /// Those that are, or could stand in for, the cluster's DNS.
     pub services: Reading<Vec<Service>>,
 }
@@ -84,7 +85,7 @@ pub struct ApiServer {
     pub ready_pod: Option<String>,
 }
 
-/// What a kubelet has answered the API server. The groups in the API server's certificate show in no other way.
+/// Whether a kubelet accepted the API server. Nothing else reveals the groups in the API server's client certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum KubeletAccess {
@@ -121,7 +122,7 @@ pub struct GrantFacts {
     pub binding: Reading<Part>,
     /// The role that the binding refers to, if that is not kubeadm's, and all its subjects.
     pub misdirected: Option<(String, Vec<String>)>,
-    /// Rules beyond kubeadm's that reach Secrets, act, or hold a wildcard.
+    /// Rules added to kubeadm's that write, or that cover Secrets, subresources or a wildcard.
     pub risky_rules: Vec<String>,
     /// A replacement of the binding was cut short.
     pub has_stand_in: bool,
@@ -179,7 +180,7 @@ pub struct PendingRequest {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Workload {
+pub struct AddonWorkload {
     pub service_account: String,
     /// Its ServiceAccount and ConfigMaps, and whether each exists.
     pub needs: Vec<(ObjectRef, Reading<()>)>,

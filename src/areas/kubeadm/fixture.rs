@@ -21,10 +21,10 @@ fn stored<T>(document: T) -> Reading<Stored<T>> {
     Reading::Found(Stored { stamp: stamp(), content: Content::Parsed(document) })
 }
 
-fn workload(name: &str) -> Reading<Workload> {
+fn workload(name: &str) -> Reading<AddonWorkload> {
     let needs =
         [Kind::ServiceAccount, Kind::ConfigMap].map(|kind| (kind.named(SYSTEM, name), Reading::Found(())));
-    Reading::Found(Workload { service_account: name.into(), needs: needs.into() })
+    Reading::Found(AddonWorkload { service_account: name.into(), needs: needs.into() })
 }
 
 /// A whole init, an hour ago.
@@ -109,7 +109,7 @@ pub fn remove(kubeadm: &mut Kubeadm, id: GrantId) {
     *role = role.clone().and_then(|_| Reading::Absent);
 }
 
-/// With the token that times them.
+/// Uploads the certificates, with the token whose expiry deletes them.
 pub fn upload_certs(kubeadm: &mut Kubeadm) {
     let timer =
         BootstrapToken { uid: "timer".into(), expires: Some(ago(0) + HOUR), ..BootstrapToken::default() };

@@ -41,20 +41,20 @@ pub struct Grant {
     pub role: ObjectRef,
     /// Empty for a role that the API server owns.
     rules: Vec<rbac::PolicyRule>,
-    holders: Vec<Holder>,
+    holders: Vec<Grantee>,
     /// What each holder must be able to do.
     actions: Vec<ResourceAttributes>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Holder {
+enum Grantee {
     Group(&'static str),
     User(&'static str),
     ServiceAccount(&'static str),
 }
 
-const TOKENS: Holder = Holder::Group(TOKEN_GROUP);
-const NODES: Holder = Holder::Group("system:nodes");
+const TOKENS: Grantee = Grantee::Group(TOKEN_GROUP);
+const NODES: Grantee = Grantee::Group("system:nodes");
 const ANONYMOUS: &str = "system:anonymous";
 
 impl GrantId {
@@ -83,7 +83,7 @@ impl GrantId {
             Self::Admins => Grant::cluster_wide(
                 ADMIN_GROUP,
                 "cluster-admin",
-                Holder::Group(ADMIN_GROUP),
+                Grantee::Group(ADMIN_GROUP),
                 [action("*", "*", "*", "")],
             ),
             Self::ReadConfig => Grant::to_read(
@@ -118,12 +118,12 @@ impl GrantId {
             Self::KubeletClient => Grant::cluster_wide(
                 "kubeadm:apiserver-kubelet-client",
                 "system:kubelet-api-admin",
-                Holder::User(KUBELET_CLIENT),
+                Grantee::User(KUBELET_CLIENT),
                 [action("get", "", "nodes", "proxy")],
             ),
             Self::ReadClusterInfo => {
                 let object = Kind::ConfigMap.named(PUBLIC, "cluster-info");
-                Grant::to_read("kubeadm:bootstrap-signer-clusterinfo", &object, &[Holder::User(ANONYMOUS)])
+                Grant::to_read("kubeadm:bootstrap-signer-clusterinfo", &object, &[Grantee::User(ANONYMOUS)])
             }
             Self::Dns => Grant {
                 rules: vec![
@@ -133,17 +133,17 @@ impl GrantId {
                 ..Grant::cluster_wide(
                     "system:coredns",
                     "system:coredns",
-                    Holder::ServiceAccount("coredns"),
-                    following_services("namespaces"),
+                    Grantee::ServiceAccount("coredns"),
+                    service_watch_actions("namespaces"),
                 )
             },
             Self::Proxy => {
-                let holder = Holder::ServiceAccount("kube-proxy");
+                let holder = Grantee::ServiceAccount("kube-proxy");
                 Grant::cluster_wide(
                     "kubeadm:node-proxier",
                     "system:node-proxier",
                     holder,
-                    following_services("nodes"),
+                    service_watch_actions("nodes"),
                 )
             }
             Self::ReadProxyConfig => {
@@ -157,7 +157,7 @@ impl Grant {
     fn cluster_wide(
         binding: &str,
         role: &str,
-        holder: Holder,
+        holder: Grantee,
         actions: impl IntoIterator<Item = ResourceAttributes>,
     ) -> Self {
         Self {
@@ -170,7 +170,7 @@ impl Grant {
     }
 
     /// A Role and a binding of one name, to get one object.
-    fn to_read(name: &str, object: &ObjectRef, holders: &[Holder]) -> Self {
+    fn to_read(name: &str, object: &ObjectRef, holders: &[Grantee]) -> Self {
         let (namespace, resource) = (object.namespace.clone(), object.kind.plural());
         let named = |kind| ObjectRef { kind, namespace: namespace.clone(), name: name.to_owned() };
         Self {
@@ -225,7 +225,7 @@ impl Grant {
     }
 }
 
-impl Holder {
+impl Grantee {
     fn subject(self) -> rbac::Subject {
         let (kind, name, api_group, namespace) = match self {
             Self::Group(name) => ("Group", name, Some(RBAC), None),
@@ -269,8 +269,8 @@ fn typed(kind: Kind, mut object: Value) -> Value {
     object
 }
 
-/// Neither add-on can start until it has listed, and is watching, these and one kind of its own.
-fn following_services(own: &str) -> impl Iterator<Item = ResourceAttributes> {
+/// The add-ons cannot start until they can list and watch Services, EndpointSlices and one more kind, `own`.
+fn service_watch_actions(own: &str) -> impl Iterator<Item = ResourceAttributes> {
     let kinds = [("", "services"), ("discovery.k8s.io", "endpointslices"), ("", own)];
     kinds
         .into_iter()

@@ -1,11 +1,11 @@
 //! Whether a grant has its effect. An equivalent grant under another name will do.
 
-use super::facts::{GrantFacts, Kubeadm, KubeletAccess, Part, Version, Workload};
+use super::facts::{AddonWorkload, GrantFacts, Kubeadm, KubeletAccess, Part, Version};
 use super::grants::GrantId;
 use crate::model::{ObjectRef, Problem, Reading};
 
 /// A grant that does not have its effect.
-pub struct Lack {
+pub struct GrantDefect {
     /// The first of its objects that is missing or falls short; else its binding.
     pub object: ObjectRef,
     pub evidence: String,
@@ -15,12 +15,13 @@ pub struct Lack {
 
 /// Whether this cluster should have the grant at all.
 pub fn applies(kubeadm: &Kubeadm, id: GrantId) -> bool {
-    let runs_as = |workload: &Reading<Workload>, account: &str| {
+    let runs_as = |workload: &Reading<AddonWorkload>, account: &str| {
         workload.found().is_some_and(|workload| workload.service_account == account)
     };
     match id {
         GrantId::Admins => kubeadm.version() >= Some(Version(1, 29, 0)),
-        // The kubeadm that issued the certificate decides whether it needs this, and the cluster does not record which.
+        // The cluster does not record which kubeadm issued the certificate, so only a refusal shows that this is
+        // needed.
         GrantId::KubeletClient => kubeadm.kubelet_access.found() == Some(&KubeletAccess::Refused),
         GrantId::ReadCerts => kubeadm.certs.found().is_some(),
         GrantId::Dns => runs_as(&kubeadm.dns, "coredns"),
@@ -34,8 +35,8 @@ pub fn is_granted(kubeadm: &Kubeadm, id: GrantId) -> bool {
     kubeadm.grants.get(&id).and_then(|facts| facts.denied.found()).is_some_and(Vec::is_empty)
 }
 
-/// By access review; by comparing the objects, for a caller who may not create reviews.
-pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<Lack>, Problem> {
+/// Judged by access review, or by comparing the objects if the caller may not create reviews.
+pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<GrantDefect>, Problem> {
     if !applies(kubeadm, id) {
         return Ok(None);
     }
@@ -52,7 +53,7 @@ pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<Lack>, Problem> {
         _ => "judged by the objects alone, since you may not create access reviews; another grant may do the same".to_owned(),
     };
     let is_repairable = role != Ok(false) || binding != Ok(false);
-    Ok(Some(Lack {
+    Ok(Some(GrantDefect {
         object: if role == Ok(true) { grant.role } else { grant.binding },
         evidence,
         is_repairable,

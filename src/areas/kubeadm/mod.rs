@@ -36,7 +36,7 @@ impl Area for KubeadmArea {
         Permission::audit("", "nodes pods/log serviceaccounts", "get"),
         Permission::audit("", "services", "list"),
         Permission::audit("apps", "daemonsets deployments", "get"),
-        // A review is a question, and stores nothing.
+        // An access review stores nothing.
         Permission::audit("authorization.k8s.io", "subjectaccessreviews", "create"),
         Permission::audit("certificates.k8s.io", "certificatesigningrequests", "list"),
         Permission::audit(RBAC, "clusterrolebindings clusterroles rolebindings roles", "get"),

@@ -60,7 +60,7 @@ impl Phase {
     }
 }
 
-/// What needs a control-plane node. The tool never invents a config or installs an add-on.
+/// A manual remedy: these phases, run on a control-plane node. The tool never invents a config or installs an add-on.
 pub fn by_hand(phases: &[Phase]) -> Remedy {
     with_commands(
         Remedy::manual(

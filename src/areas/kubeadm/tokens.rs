@@ -70,7 +70,8 @@ pub fn summarise(secret: &Secret, cluster_info: Option<&ConfigMap>) -> Bootstrap
     }
 }
 
-/// `token-secret` may hold the whole token, or something too short to be told from an id.
+/// Redacts the token's secret in `text`. `token-secret` may hold the whole token; a value as short as an id is left
+/// alone.
 fn without(token_secret: &str, text: &str) -> String {
     let secret = token_secret.trim().rsplit('.').next().filter(|secret| secret.len() >= SECRET_LENGTH / 2);
     secret.map_or_else(|| text.to_owned(), |secret| text.replace(secret, REDACTED))

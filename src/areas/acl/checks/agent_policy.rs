@@ -56,7 +56,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             out.find(
                 MISSING
                     .at(Severity::Warning, set, message)
-                    .repair(super::init_job::holding_back(consul, remedy)),
+                    .repair(super::init_job::deferring_to_job(consul, remedy)),
             );
         }
         return Ok(());

@@ -1,4 +1,5 @@
-//! The bootstrap Secret against Consul's data: not yet written, lost, or left over.
+//! Checks that the bootstrap Secret holds a token that manages Consul. It may be unwritten, lost, or left from an
+//! earlier install.
 
 use super::{ANY_TOKEN, BOOTSTRAP, init_job};
 use crate::areas::acl::facts::{Consul, Probe, TokenRights, Tokenless};
@@ -48,7 +49,7 @@ pub fn is_unwritten(consul: &Consul) -> bool {
     matches!(consul.bootstrap, Reading::Absent | Reading::Found(TokenRights::Empty))
 }
 
-/// Only a bootstrapped Consul has tokens, and has given them to servers.
+/// Whether anything proves that Consul is bootstrapped: it accepts some token, or a server holds one.
 pub fn is_bootstrapped(consul: &Consul) -> bool {
     let mut statuses = consul.servers.iter().map(|server| (server, verdict::of(consul, server).status));
     let mut components = consul.components.found().into_iter().flat_map(|components| &components.secrets);
@@ -62,7 +63,7 @@ pub fn is_bootstrapped(consul: &Consul) -> bool {
         })
 }
 
-/// Consul says so itself, from version 1.15.
+/// Whether a server answers that ACLs were never bootstrapped. Only Consul 1.15 and later say so.
 fn is_fresh(consul: &Consul) -> bool {
     consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::NotBootstrapped))
 }
@@ -72,7 +73,7 @@ pub fn lacks_management_token(consul: &Consul) -> bool {
     secret(consul).is_some() && fault(consul).is_some() && consul.supplied_token.is_absent()
 }
 
-/// What the stored token is good for, or why it cannot be judged.
+/// The rights of the stored token, or why they cannot be judged.
 fn rights(consul: &Consul) -> Result<Option<&TokenRights>, Problem> {
     let rights = consul.bootstrap.known()?;
     if let (None, Some(doubt)) = (rights, &consul.installation.token_doubt) {
@@ -80,7 +81,7 @@ fn rights(consul: &Consul) -> Result<Option<&TokenRights>, Problem> {
             format!("it does not exist, but the chart may have been given another Secret ({})", doubt.reason);
         return Err(Problem { reason, ..doubt.clone() });
     }
-    // The init job writes it only once there is a leader.
+    // The init job writes the Secret only once there is a leader.
     if consul.is_down() && is_unwritten(consul) && init_job::severity(consul) > Severity::Info {
         return Err(Problem::new(
             "it holds no token yet, which cannot be judged while Consul is down",
@@ -114,21 +115,25 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         return Ok(());
     };
     let code = if is_unwritten(consul) { &MISSING } else { &INVALID };
-    let is_at_hand = preset(consul).is_some() || can_mint(&consul.supplied_token);
+    let has_management_token = preset(consul).is_some() || can_mint(&consul.supplied_token);
     let severity = match (is_unwritten(consul), consul.installation.token_role) {
-        (true, TokenRole::Generated) if is_at_hand => init_job::severity(consul).min(Severity::Warning),
+        (true, TokenRole::Generated) if has_management_token => {
+            init_job::severity(consul).min(Severity::Warning)
+        }
         (true, _) => init_job::severity(consul),
         (false, _) => Severity::Error,
     };
-    let remedy = init_job::holding_back(consul, remedy(consul, code, &secret, key));
+    let remedy = init_job::deferring_to_job(consul, remedy(consul, code, &secret, key));
     let provided = (consul.installation.token_role == TokenRole::Provided && !is_unwritten(consul))
         .then_some(
             "a provided token that was changed is accepted once a restarted server becomes the leader",
         );
     let set = consul.installation.stateful_set();
     let advice = format!("pass a management token with --consul-token-file, or repair {secret} first");
-    let mut finding =
-        code.at(severity, secret, format!("{fault} {}", story(consul))).evidence(provided).repair(remedy);
+    let mut finding = code
+        .at(severity, secret, format!("{fault} {}", explanation(consul)))
+        .evidence(provided)
+        .repair(remedy);
     if lacks_management_token(consul) {
         finding = finding.takes_away_advising(MANAGEMENT_TOKEN, &set, advice);
     }
@@ -155,8 +160,8 @@ fn can_mint(rights: &Reading<TokenRights>) -> bool {
     matches!(rights.found(), Some(TokenRights::Manages | TokenRights::LacksAgentWrite))
 }
 
-/// How it came about, as far as reads can tell.
-fn story(consul: &Consul) -> &'static str {
+/// The sentence that explains how the fault came about, as far as reads can tell.
+fn explanation(consul: &Consul) -> &'static str {
     if can_mint(&consul.supplied_token) {
         return "The token that you supplied manages Consul, but the next init job will not have it.";
     }
@@ -271,7 +276,7 @@ mod tests {
     #[test]
     fn lost_left_over_and_not_yet_are_told_apart() {
         let job = Reading::Found(InitJob { state: JobState::Running, created: ago(200) });
-        for (consul, line, story) in [
+        for (consul, line, explanation) in [
             (with(Reading::Absent, false), "error acl/bootstrap-token-missing opt-in", "is lost"),
             (
                 with(Reading::Found(TokenRights::Empty), false),
@@ -305,8 +310,8 @@ mod tests {
             ),
         ] {
             let (found, message) = first(&consul);
-            assert_eq!(found, line, "{story}");
-            assert!(message.contains(story), "{message}");
+            assert_eq!(found, line, "{explanation}");
+            assert!(message.contains(explanation), "{message}");
         }
     }
 

@@ -94,13 +94,13 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
             "The token in this Secret is unknown to Consul or has no rights left. No pod here uses it.",
         ),
     };
-    let remedy = init_job::holding_back(consul, making_tokens(consul, remedy(consul, secret, &name)));
+    let remedy = init_job::deferring_to_job(consul, making_tokens(consul, remedy(consul, secret, &name)));
     let users = secret.users.iter().map(|user| format!("used by {user}"));
     let secondaries = secret.secondaries.iter().map(|name| format!("federated with datacenter {name}"));
     code.at(severity, name, message).evidence(users.chain(secondaries)).repair(remedy)
 }
 
-/// What is left of the fault once the Secret has a good token.
+/// The finding for pods that still hold a dead token after the Secret got a good one.
 fn stale_pods(consul: &Consul, holders: &[Holder], name: ObjectRef) -> Finding {
     let installation = &consul.installation;
     let mut by_workload = BTreeMap::<&ObjectRef, usize>::new();
@@ -170,7 +170,7 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
     }
 }
 
-/// They have one cause and one cure, so they are one finding.
+/// Reports all broken logins as one finding, since they share a cause and a repair.
 fn logins(consul: &Consul, logins: &[Login], out: &mut Findings) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
     let gaps = logins.iter().filter_map(|Login { workload, method, gap }| {

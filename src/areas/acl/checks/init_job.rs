@@ -46,8 +46,8 @@ pub fn severity(consul: &Consul) -> Severity {
     if is_young { Severity::Info } else { Severity::Error }
 }
 
-/// Keeps a repair out of a running job's way.
-pub fn holding_back(consul: &Consul, remedy: Remedy) -> Remedy {
+/// Delays a repair, or makes it opt-in, while the init job may be running.
+pub fn deferring_to_job(consul: &Consul, remedy: Remedy) -> Remedy {
     let is_manual = remedy.grade() == Grade::Manual;
     let hold = Hold { what: "the ACL init job to end", limit: GRACE };
     match (consul.running_job(), &consul.job) {
@@ -64,7 +64,7 @@ pub fn holding_back(consul: &Consul, remedy: Remedy) -> Remedy {
     }
 }
 
-/// How to have the chart run its job again.
+/// A manual remedy: the commands that make the chart run its init job again.
 pub fn run_again(consul: &Consul, summary: &str) -> Remedy {
     let installation = &consul.installation;
     let (release, namespace) =
@@ -122,7 +122,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             ),
         };
     remedy.commands.insert(0, read_log);
-    // The job stops at a token that Consul refuses.
+    // The job fails if Consul refuses the bootstrap token.
     let secret = installation.token_secret();
     out.find(secret.iter().fold(finding.repair(remedy), |finding, secret| {
         finding.effect_of(&bootstrap_token::INVALID, secret)

@@ -24,7 +24,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     if !consul.has_no_leader() {
         return consul.servers.iter().try_for_each(|server| server.leader.known().map(drop));
     }
-    // By the oldest pod: one that keeps being replaced must not excuse an outage for ever.
+    // The grace period runs from the oldest pod, so a pod that keeps being replaced cannot extend it.
     let oldest = consul.installation.servers.iter().filter_map(|server| server.pod.found()?.created).min();
     let starting = oldest.is_some_and(|created| elapsed(created, consul.read_at) < GRACE);
     let evidence = consul.servers.iter().map(|server| match &server.leader {
@@ -86,7 +86,7 @@ mod tests {
         assert_eq!(findings(&consul), NONE);
     }
 
-    /// The empty server 0 leads itself, and so has rejected the token.
+    /// Server 0 has no data and is its own leader, so it has rejected the token.
     fn led_by_an_empty_server() -> Consul {
         let mut consul = Consul { bootstrap: Reading::Found(TokenRights::Unknown), ..healthy() };
         log(&mut consul.servers[0], 5, EventKind::Denied(Denial::Anonymous));

@@ -17,7 +17,7 @@ mod tokenless;
 use super::facts::Consul;
 use crate::audit::{Check, Finding, MANAGEMENT_TOKEN, Prerequisite, QUORUM, Remedy};
 
-/// These hold even where ACLs are off, or no server runs.
+/// These run even where ACLs are off, or no server runs.
 pub const UNCONDITIONAL: &[Check<Consul>] = &[reset::CHECK];
 
 pub const CHECKS: &[Check<Consul>] = &[
@@ -35,18 +35,20 @@ pub const CHECKS: &[Check<Consul>] = &[
     surplus::CHECK,
 ];
 
-/// Of the servers' StatefulSet: Consul has made its first token. Until then every other one is missing or unknown.
+/// Consul has made its first token. Until then every other token is missing or unknown. It belongs to the servers'
+/// StatefulSet.
 const BOOTSTRAP: Prerequisite = Prerequisite("the ACL bootstrap");
-/// The same, where Consul says so itself. Other tokens are then not worth listing.
+/// Like [`BOOTSTRAP`], but lost only when Consul itself answers that it is not bootstrapped. Findings about other
+/// tokens are then left out.
 const ANY_TOKEN: Prerequisite = Prerequisite("any token at all");
 
-/// For a finding about a token that the init job makes after the bootstrap.
+/// Makes a finding about a token an effect of a bootstrap that has not happened.
 fn after_bootstrap(consul: &Consul, finding: Finding) -> Finding {
     let set = consul.installation.stateful_set();
     finding.part_of(ANY_TOKEN, &set).effect_of(BOOTSTRAP, &set)
 }
 
-/// For a repair that makes a token.
+/// Declares what a repair needs to make a token: a quorum and a management token.
 fn making_tokens(consul: &Consul, remedy: Remedy) -> Remedy {
     let set = consul.installation.stateful_set();
     remedy.needs(QUORUM, &set).needs(MANAGEMENT_TOKEN, &set)

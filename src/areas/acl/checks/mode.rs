@@ -89,7 +89,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             legacy_leader.iter().fold(finding, |finding, leader| finding.part_of(&LEGACY, &pod(leader))),
         );
     }
-    // A server that does not answer is told by the check of its token.
+    // The check of server tokens reports each server that does not answer.
     if consul.servers.iter().all(|server| server.probe.found().is_none()) {
         return consul.require_an_agent();
     }
@@ -99,7 +99,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// A datacenter that this server alone keeps asking for.
+/// The unreachable datacenter that this server's log names, unless it is the installation's primary.
 fn unreachable_primary<'a>(consul: &Consul, server: &'a Server) -> Option<&'a str> {
     server.log.found()?.events.iter().rev().find_map(|event| match &event.kind {
         EventKind::NoPathTo(name) if consul.primary() != Some(name) => Some(name.as_str()),

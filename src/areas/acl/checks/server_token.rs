@@ -60,35 +60,35 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     for server in &consul.servers {
         let pod = consul.installation.object(Kind::Pod, &server.name);
         let verdict = verdict::of(consul, server);
-        let (code, message) = match verdict.status {
-            TokenStatus::Working => {
-                out.pass(&pod);
-                continue;
-            }
-            TokenStatus::Unknown => {
-                let is_able = server.agent.found().is_some() && server.obstacle().is_none();
-                if verdict.settled && is_able && obstacle(consul, server).is_none() {
-                    let finding = UNKNOWN.at(
-                        Severity::Info,
-                        pod.clone(),
-                        "Nothing can show whether this server's token works.",
-                    );
-                    out.find(
-                        finding
-                            .evidence([&verdict.evidence])
-                            .repair(init_job::holding_back(consul, issue_token(consul, server, &verdict))),
-                    );
+        let (code, message) =
+            match verdict.status {
+                TokenStatus::Working => {
+                    out.pass(&pod);
+                    continue;
                 }
-                if let Some(problem) = verdict.problem {
-                    out.unchecked(Some(pod), problem);
+                TokenStatus::Unknown => {
+                    let is_able = server.agent.found().is_some() && server.obstacle().is_none();
+                    if verdict.settled && is_able && obstacle(consul, server).is_none() {
+                        let finding = UNKNOWN.at(
+                            Severity::Info,
+                            pod.clone(),
+                            "Nothing can show whether this server's token works.",
+                        );
+                        out.find(finding.evidence([&verdict.evidence]).repair(init_job::deferring_to_job(
+                            consul,
+                            issue_token(consul, server, &verdict),
+                        )));
+                    }
+                    if let Some(problem) = verdict.problem {
+                        out.unchecked(Some(pod), problem);
+                    }
+                    continue;
                 }
-                continue;
-            }
-            TokenStatus::Missing => (&MISSING, "This server has no agent token"),
-            TokenStatus::Invalid => (&INVALID, "Consul does not know this server's agent token"),
-            TokenStatus::Weak => (&WEAK, "This server's agent token is too weak"),
-            TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
-        };
+                TokenStatus::Missing => (&MISSING, "This server has no agent token"),
+                TokenStatus::Invalid => (&INVALID, "Consul does not know this server's agent token"),
+                TokenStatus::Weak => (&WEAK, "This server's agent token is too weak"),
+                TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
+            };
         let message = format!("{message}, so it cannot update its own node.");
         let mut finding =
             code.at(init_job::severity(consul), pod, message).evidence(evidence(consul, server, &verdict));
@@ -136,7 +136,7 @@ pub fn has_token_made_for(consul: &Consul, server: &Server) -> bool {
 
 fn with_remedy(finding: Finding, consul: &Consul, server: &Server, verdict: &Verdict) -> Finding {
     let remedy = obstacle(consul, server).unwrap_or_else(|| issue_token(consul, server, verdict));
-    finding.repair(init_job::holding_back(consul, remedy))
+    finding.repair(init_job::deferring_to_job(consul, remedy))
 }
 
 /// Why the tool must not, or cannot, assign a token; and what to do instead.
@@ -156,7 +156,8 @@ pub fn obstacle(consul: &Consul, server: &Server) -> Option<Remedy> {
         ));
         return Some(remedy.command(consul_command_in(&pod, &["acl", "set-agent-token", "agent", ""])));
     }
-    // With no token, the agent cannot be read either. That is for the token's own finding to hold back.
+    // Without a management token the agent is unreadable too. The bootstrap token's finding then holds this repair
+    // back.
     if let Reading::Unreadable(problem) = &server.agent
         && !bootstrap_token::lacks_management_token(consul)
     {
@@ -178,7 +179,7 @@ pub fn issue_token(consul: &Consul, server: &Server, verdict: &Verdict) -> Remed
             remedy.opt_in("No denial was seen. The token that the server holds now cannot be read back.");
     }
     match &settings.unread {
-        // A server that has no token has none from its config either.
+        // A server with no token at all cannot have one in its config.
         Some(problem) if verdict.status != TokenStatus::Missing => remedy.opt_in(format!(
             "The token may come from config, which an assigned one overrides for good ({}).",
             problem.reason

@@ -66,7 +66,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             .map(|name| format!("the default policy is {name}"));
         let message = "Consul lists no token for this server. It works because a request with no token may write its node.";
         let finding = NO_OWN_TOKEN.at(init_job::severity(consul).min(Severity::Warning), pod, message);
-        out.find(finding.evidence(policy).repair(init_job::holding_back(consul, remedy)));
+        out.find(finding.evidence(policy).repair(init_job::deferring_to_job(consul, remedy)));
     }
     Ok(())
 }

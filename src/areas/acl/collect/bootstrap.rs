@@ -1,4 +1,4 @@
-//! What the installation's token, and the user's, are good for. Only reads: the bootstrap endpoint is a write.
+//! Tests the rights of the stored token and of the user's. It never calls the bootstrap endpoint, which is a write.
 
 use secrecy::SecretString;
 
@@ -7,7 +7,7 @@ use crate::client::consul::{Agent, ConsulError, Grant};
 use crate::inventory::installation::Session;
 use crate::model::{Problem, Reading};
 
-/// The standing of the stored token, and of the supplied one.
+/// The rights of the stored token, and of the supplied one.
 pub async fn read(
     session: &Session<'_>,
     agent: Result<&Agent, Problem>,
@@ -32,7 +32,7 @@ pub async fn assess(agent: &Agent, token: &SecretString) -> Result<TokenRights, 
     let manages = match holder.own_token().await {
         Err(ConsulError::NotBootstrapped) => return Ok(TokenRights::NotBootstrapped),
         Err(ConsulError::UnknownToken) if !holder.knows_token().await? => return Ok(TokenRights::Unknown),
-        // The leader knows it, so the refusal was an election's, or this server lags behind.
+        // The leader knows the token, so this server refused it during an election, or lags behind.
         Err(ConsulError::UnknownToken) => {
             return Err(
                 Problem::new("the server and its leader disagree on the token", "run this again").into()

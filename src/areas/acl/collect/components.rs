@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 
 use crate::areas::acl::facts::{ComponentSecret, Components, Consul, Login, LoginGap};
 use crate::areas::acl::holders;
-use crate::areas::acl::workloads::{self, Needs};
+use crate::areas::acl::workloads::{self, AclConsumer};
 use crate::client::consul::{Agent, AuthMethod, BindingRule, ConsulError};
 use crate::inventory::installation::{Installation, Session, Source, token_in};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
@@ -21,12 +21,12 @@ pub async fn read(
     if !installation.settings.chart_managed {
         return installation.settings.unread.clone().map_or_else(|| Ok(Components::default()), Err);
     }
-    let (needs, policies) = tokio::join!(holders::read_needs(kube, installation), async {
+    let (needs, policies) = tokio::join!(holders::read_consumers(kube, installation), async {
         agent.clone()?.policy_names().await.map_err(|error| session.explain(error))
     });
     let needs = needs?;
 
-    // In a secondary datacenter, the names of policies end in its own.
+    // In a secondary datacenter, policy names end in the datacenter's name.
     let suffix = consul.primary().and(consul.datacenter()).map(|name| format!("-{name}")).unwrap_or_default();
     let mut users = BTreeMap::<String, BTreeSet<ObjectRef>>::new();
     for policy in policies.iter().flatten() {
@@ -65,7 +65,7 @@ pub async fn read(
     Ok(Components { secrets, logins: read_logins(session, agent, &needs).await, incomplete: policies.err() })
 }
 
-/// The bootstrap Secret is named like a component's, and is none.
+/// The component in `PREFIX-COMPONENT-acl-token`. The bootstrap Secret fits that pattern and is excluded.
 fn component_of<'a>(installation: &Installation, secret: &'a str) -> Option<&'a str> {
     let is_own_token = matches!(&installation.token, Source::Secret { name, .. } if name == secret);
     installation
@@ -74,12 +74,12 @@ fn component_of<'a>(installation: &Installation, secret: &'a str) -> Option<&'a 
         .filter(|component| *component != "bootstrap" && !is_own_token)
 }
 
-/// A token can vouch for itself, so this needs no other.
+/// Tests the Secret's token. Any token may read itself, so no management token is needed.
 async fn test_secret(
     session: &Session<'_>,
     agent: Result<&Agent, Problem>,
     consul: &Consul,
-    needs: &[Needs],
+    needs: &[AclConsumer],
     mut facts: ComponentSecret,
 ) -> ComponentSecret {
     let kube = &session.cluster.kube;
@@ -87,7 +87,7 @@ async fn test_secret(
         Reading::from(kube.get::<Secret>(&session.installation.object(Kind::Secret, &facts.name)).await);
     let data = secret.found().and_then(|secret| secret.data.as_ref());
     if data.is_some_and(|data| !data.is_empty() && !data.contains_key("token")) {
-        // Somebody's own Secret, which is only named like the chart's.
+        // Not the chart's Secret: only its name looks like one.
         return facts;
     }
     let Some((secret, token)) = secret.found().and_then(|secret| Some((secret, token_in(secret, "token")?)))
@@ -113,7 +113,11 @@ async fn test_secret(
     ComponentSecret { works: Reading::of(token.map(|token| token.is_some())), ..facts }
 }
 
-async fn read_logins(session: &Session<'_>, agent: Result<&Agent, Problem>, needs: &[Needs]) -> Vec<Login> {
+async fn read_logins(
+    session: &Session<'_>,
+    agent: Result<&Agent, Problem>,
+    needs: &[AclConsumer],
+) -> Vec<Login> {
     let wanted = needs.iter().flat_map(|need| {
         need.methods.iter().map(move |method| (&need.workload, method, &need.service_account))
     });
@@ -147,7 +151,7 @@ async fn gap(
     Ok(Some(gap))
 }
 
-/// The init job writes `serviceaccount.name=="NAME"`. Any other selector is given the benefit of the doubt.
+/// The init job writes `serviceaccount.name=="NAME"`. Any other selector is assumed to match.
 fn may_select(rule: &BindingRule, account: &str) -> bool {
     let selector = rule.selector.replace([' ', '"'], "");
     let named = selector.strip_prefix("serviceaccount.name==").filter(|name| !name.contains(['=', '(']));

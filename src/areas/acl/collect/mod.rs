@@ -1,4 +1,5 @@
-//! Reads an installation in rounds: each server, then what they share, then a watch of the undecided.
+//! Reads an installation in rounds: each server, then the state that they share, then a watch of servers with no
+//! verdict yet.
 
 mod bootstrap;
 mod components;
@@ -10,7 +11,7 @@ use std::time::Duration;
 pub use bootstrap::assess;
 use futures::future::join_all;
 use k8s_openapi::api::batch::v1::Job;
-pub use server::{is_mended, read_server};
+pub use server::{may_write_node_now, read_server};
 
 use super::facts::{Consul, Facts, InitJob, JobState};
 use super::needs::{COMPONENTS, LOGS, VERDICTS};
@@ -71,7 +72,7 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         return consul;
     }
 
-    // Each tunnel carries one request at a time, so the servers share these among them.
+    // Each tunnel carries one request at a time, so these reads are spread over the servers.
     let [first, second, third] = usable_agents(&consul, &agents);
     let components = async {
         if context.needs.has(COMPONENTS) {
@@ -95,7 +96,8 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         shared::agent_policy(&session, &third, &consul),
         components
     );
-    // With no token that Consul accepts, the components' tokens and the servers' tell whether it is bootstrapped.
+    // If Consul accepts no token of ours, only the components' and the servers' tokens show whether it is
+    // bootstrapped.
     let is_in_doubt = context.needs.has(LOGS)
         && consul.installation.token_secret().is_some()
         && consul.bootstrap.known().is_ok()
@@ -109,7 +111,7 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     consul
 }
 
-/// Servers that can answer for all: they have a leader, and their ACL system is up. One may come several times.
+/// Agents for cluster-wide reads: each has a leader and a working ACL system. One may be returned several times.
 fn usable_agents<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> [Result<&'a Agent, Problem>; 3] {
     let servers = || consul.servers.iter().zip(agents);
     let able = servers().filter(|(server, _)| server.probe.found().is_some() && server.obstacle().is_none());
@@ -140,25 +142,25 @@ fn summarise_job(job: &Job) -> InitJob {
     InitJob { state: state.unwrap_or(JobState::Running), created }
 }
 
-/// Gives the connections back, in the order of the servers, for the later rounds.
+/// Returns the agents, in the order of the servers, for reuse in later rounds.
 async fn read_servers(
     context: CollectContext<'_>,
     session: &Session<'_>,
     consul: &mut Consul,
 ) -> Vec<Option<Agent>> {
     let with_log = context.needs.has(LOGS);
-    let looks =
+    let results =
         join_all(session.installation.servers.iter().map(|pod| read_server(session, pod, with_log))).await;
     let agents;
-    (consul.servers, agents) = looks.into_iter().unzip();
+    (consul.servers, agents) = results.into_iter().unzip();
     consul.read_at = context.cluster.kube.clock().now();
     agents
 }
 
 async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], consul: &mut Consul) {
-    let first_look = consul.clone();
-    let verdicts: Vec<_> = consul.servers.iter().map(|server| verdict::of(&first_look, server)).collect();
-    let expected = verdict::watch_period(&first_look);
+    let initial = consul.clone();
+    let verdicts: Vec<_> = consul.servers.iter().map(|server| verdict::of(&initial, server)).collect();
+    let expected = verdict::watch_period(&initial);
     if context.observe.limit == Some(Duration::ZERO) || verdicts.iter().all(|verdict| verdict.settled) {
         return;
     }
@@ -175,10 +177,9 @@ async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], 
             continue;
         }
         names.push(server.name.clone());
-        let pod = first_look.installation.object(Kind::Pod, &server.name);
-        let watcher =
-            Watcher { kube: &context.cluster.kube, consul: &first_look, pod, agent: agent.as_ref() };
-        // A token that changes during the watch starts it again, once.
+        let pod = initial.installation.object(Kind::Pod, &server.name);
+        let watcher = Watcher { kube: &context.cluster.kube, consul: &initial, pod, agent: agent.as_ref() };
+        // A token change restarts the watch, so allow time for two.
         let limit = context.observe.limit.unwrap_or(2 * expected);
         undecided.push(async move { watcher.watch(server, limit, |verdict| verdict.settled).await });
     }

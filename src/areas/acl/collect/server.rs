@@ -1,4 +1,4 @@
-//! The first look at one server: its log, and what it says of itself.
+//! The first read of one server: its log, and its agent's own state.
 
 use crate::areas::acl::facts::{CatalogEntry, Probe, Server, Tokenless};
 use crate::areas::acl::log::{Denial, Event, EventKind};
@@ -25,7 +25,7 @@ pub async fn read_server(session: &Session<'_>, pod: &ServerPod, with_log: bool)
         && let Some(Event { at, kind: EventKind::Denied(denial) }) =
             log.events.iter().rfind(|event| event.kind.bears_on_token())
         && elapsed(*at, log.to) <= LOG_WINDOW / 2
-        && is_mended(agent, denial, &facts.node).await
+        && may_write_node_now(agent, denial, &facts.node).await
     {
         log.record(Event { at: log.to, kind: EventKind::TokenChanged });
     }
@@ -33,7 +33,7 @@ pub async fn read_server(session: &Session<'_>, pod: &ServerPod, with_log: bool)
 }
 
 /// Whether the token that was denied may write the node by now. Linking a policy leaves no trace in the log.
-pub async fn is_mended(agent: &Agent, denial: &Denial, node: &str) -> bool {
+pub async fn may_write_node_now(agent: &Agent, denial: &Denial, node: &str) -> bool {
     let secret = match denial {
         Denial::Anonymous => None,
         Denial::UnknownToken => return false,
@@ -55,7 +55,7 @@ async fn ask_server(session: &Session<'_>, pod: &ServerPod) -> (Server, Option<A
         }
     };
     server.leader = leader.map_or(Reading::Absent, Reading::Found);
-    // With no leader a server stalls on every token, and then calls a good one unknown.
+    // With no leader, a server stalls on every token and then reports even a valid one as unknown.
     if server.leader.found().is_some() {
         server.probe = Reading::of(probe(&agent).await);
     }

@@ -1,4 +1,4 @@
-//! Lets the agent policy do its job again, and takes nothing out of it.
+//! Creates the agent policy, or adds rules to it. No rule is ever removed.
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
@@ -26,7 +26,7 @@ impl Repair for CreatePolicy {
 #[derive(Debug)]
 pub struct WidenPolicy {
     pub installation: Installation,
-    /// The pods that the policy denies, and whether each holds a token that has it.
+    /// The pods that the policy denies, and whether each one's token is linked to the policy.
     pub servers: Vec<(String, bool)>,
 }
 

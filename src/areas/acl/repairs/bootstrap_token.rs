@@ -49,7 +49,7 @@ impl RestoreBootstrapToken {
         {
             return Ok(());
         }
-        // A bootstrap shows its token once, so the Secret must be known to take it.
+        // Consul returns a bootstrap token only once, so first prove that the Secret can be written.
         let trial = self.content(current.as_ref(), &uuid::Uuid::new_v4().to_string().into());
         run.prove_writable(&self.secret, &trial).await?;
 
@@ -104,7 +104,8 @@ impl RestoreBootstrapToken {
     }
 }
 
-/// The lost token stays valid, and so does one from a run that was killed before it could store it.
+/// Lists the other management tokens. The lost one stays valid, as does one made by a run that was killed before
+/// storing it.
 async fn report_others(run: &Run, installation: &Installation, agent: &Agent, accounted_for: &[String]) {
     let list = run.cluster().with_context(installation.consul_command(&["acl", "token", "list"]));
     let (Ok(mut tokens), Ok(roles)) = (agent.tokens().await, agent.roles_with(MANAGEMENT_POLICY_ID).await)

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{PodTemplateSpec, Secret};
 use serde::Deserialize;
 
 use crate::areas::acl::holders::{self, Holder};
-use crate::areas::acl::workloads::Needs;
+use crate::areas::acl::workloads::AclConsumer;
 use crate::client::Cluster;
 use crate::client::kube::Kube;
 use crate::inventory::installation::{Installation, Session, token_in};
@@ -51,7 +51,7 @@ impl RestartTokenHolders {
             let Holder { pod, uid, workload } = holder;
             require_references(kube, workload).await.with_context(|| format!("stopped before {pod}"))?;
             let siblings = async || {
-                let all = holders::read_needs(kube, &self.installation).await?;
+                let all = holders::read_consumers(kube, &self.installation).await?;
                 anyhow::Ok(all.into_iter().filter(|other| other.workload == *workload).collect::<Vec<_>>())
             };
             // A run that was cut short leaves a pod starting.
@@ -61,7 +61,7 @@ impl RestartTokenHolders {
             run.evict(pod, uid, is_settled).await?;
             let is_replaced = async || {
                 let now = siblings().await?;
-                let is_new = |other: &Needs| !before.iter().any(|old| old.uid == other.uid);
+                let is_new = |other: &AclConsumer| !before.iter().any(|old| old.uid == other.uid);
                 ensure!(
                     now.iter().all(|other| other.uid != *uid) && now.iter().any(is_new),
                     "{pod} has not been replaced"
@@ -74,7 +74,7 @@ impl RestartTokenHolders {
     }
 }
 
-/// It fails unless the Secret's token works, since a restart would then cure nothing.
+/// The pods to restart. Fails unless the Secret's token works, since a restart would not help then.
 async fn due(cluster: &Cluster, installation: &Installation, name: &ObjectRef) -> Result<Vec<Holder>> {
     let (kube, session) = (&cluster.kube, Session::open(cluster, installation).await);
     let secret = kube.get::<Secret>(name).await?.with_context(|| format!("{name} is gone"))?;
@@ -86,14 +86,14 @@ async fn due(cluster: &Cluster, installation: &Installation, name: &ObjectRef) -
         .with_context(|| format!("Consul does not accept the token in {name}"))?;
     let issued = token.create_time.map(|time| kube.clock().translate(time, agent.clock()));
     let mut due =
-        holders::stale(kube, &holders::read_needs(kube, installation).await?, &secret, issued).await?;
+        holders::stale(kube, &holders::read_consumers(kube, installation).await?, &secret, issued).await?;
     due.retain(|holder| holder.can_be_restarted(installation));
     Ok(due)
 }
 
-/// A pod that holds the dead token may be unready for that very reason.
-fn require_settled(pods: &[Needs], due: &[Holder]) -> Result<()> {
-    let is_due = |pod: &Needs| due.iter().any(|holder| holder.uid == pod.uid);
+/// Fails if a pod is not Ready. Holders of the dead token are exempt, since it may be why they are not.
+fn require_settled(pods: &[AclConsumer], due: &[Holder]) -> Result<()> {
+    let is_due = |pod: &AclConsumer| due.iter().any(|holder| holder.uid == pod.uid);
     match pods.iter().find(|pod| pod.is_terminating || !(pod.is_ready || is_due(pod))) {
         Some(pod) => bail!("{} is not Ready; look at its events and log", pod.pod),
         None => Ok(()),

@@ -34,13 +34,13 @@ impl Repair for ReissueComponentToken {
         require(&session, &agent, Grant::write("acl", "")).await?;
         ensure!(agent.policy(&self.policy).await?.is_some(), "the policy {} is gone", self.policy);
 
-        let occasion =
+        let idempotency_key =
             format!("{}/{}", self.secret.in_full(), dead.as_ref().map_or("", ExposeSecret::expose_secret));
         let accessor = ensure_token(
             run,
             &self.installation,
             &agent,
-            &occasion,
+            &idempotency_key,
             &format!("{} Token", self.policy),
             &self.policy,
         )

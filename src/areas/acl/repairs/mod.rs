@@ -23,7 +23,7 @@ use crate::model::ConsulOperation;
 use crate::writes::Run;
 
 /// How many accessors to try, if earlier ones belong to tokens that were changed since.
-const GENERATIONS: u32 = 64;
+const MAX_GENERATIONS: u32 = 64;
 /// A follower learns of a new token within milliseconds, unless it is far behind.
 const REPLICATION: std::time::Duration = std::time::Duration::from_secs(30);
 
@@ -41,7 +41,7 @@ async fn require(session: &Session<'_>, agent: &Agent, grant: Grant<'_>) -> Resu
     Ok(())
 }
 
-/// Creates the policy unless one of its name exists, and gives back the one that counts.
+/// Creates the policy unless one of that name exists, and returns the one that Consul has.
 async fn ensure_policy(
     run: &Run,
     installation: &Installation,
@@ -63,18 +63,18 @@ async fn ensure_policy(
     .await
 }
 
-/// Gives the accessor of a token with this one policy. The accessor follows from `occasion`, so a run that
-/// comes after a killed one, or beside another, asks for the same token, and Consul makes one.
+/// Returns the accessor of a token with only this policy. The accessor is derived from `idempotency_key`, so repeated
+/// or concurrent runs ask for the same token and Consul creates it once.
 async fn ensure_token(
     run: &Run,
     installation: &Installation,
     agent: &Agent,
-    occasion: &str,
+    idempotency_key: &str,
     description: &str,
     policy: &str,
 ) -> Result<String> {
-    for generation in 0..GENERATIONS {
-        let seed = format!("kubectl-aclctl/{occasion}/{description}/{generation}");
+    for generation in 0..MAX_GENERATIONS {
+        let seed = format!("kubectl-aclctl/{idempotency_key}/{description}/{generation}");
         let accessor = Uuid::new_v5(&Uuid::NAMESPACE_URL, seed.as_bytes()).to_string();
         match agent.token(&accessor).await? {
             Some(token) if token.description == description && token.grants_only(policy) => {
@@ -99,5 +99,7 @@ async fn ensure_token(
         .await?;
         return Ok(accessor);
     }
-    bail!("{GENERATIONS} tokens made for this purpose were changed afterwards; find out what changes them")
+    bail!(
+        "{MAX_GENERATIONS} tokens made for this purpose were changed afterwards; find out what changes them"
+    )
 }

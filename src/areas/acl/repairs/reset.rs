@@ -1,4 +1,4 @@
-//! Consul's own way back to a management token. It loses no data, and every old token stays valid.
+//! Consul's ACL bootstrap reset, which gives a new management token. It loses no data, and old tokens stay valid.
 //!
 //! While the reset file is on the leader, anyone can bootstrap. So the StatefulSet is annotated for as long as
 //! the file may exist.
@@ -21,7 +21,7 @@ use crate::model::{Change, ConsulOperation, Kind, ObjectRef};
 use crate::writes::{Repair, Run};
 
 /// Enough for the refusal that gives the index, a change of leader, and a lost reply.
-const ATTEMPTS: u32 = 5;
+const MAX_ATTEMPTS: u32 = 5;
 /// How long an exec that was under way at an interrupt may take to end.
 const EXEC_IN_FLIGHT: Duration = Duration::from_secs(3);
 
@@ -29,7 +29,7 @@ pub fn reset_file(installation: &Installation) -> String {
     format!("{}/acl-bootstrap-reset", installation.settings.data_dir().trim_end_matches('/'))
 }
 
-/// One Lease covers all that bootstraps an installation or touches its reset file.
+/// One Lease guards every bootstrap of an installation and every change to its reset file.
 pub fn lease_purpose(installation: &Installation) -> String {
     format!("{}-bootstrap", installation.prefix())
 }
@@ -94,13 +94,13 @@ impl Reset {
                     self.writes.take();
                     return Ok(token);
                 }
-                Err(ConsulError::AlreadyBootstrapped(index)) if attempt < ATTEMPTS => {
+                Err(ConsulError::AlreadyBootstrapped(index)) if attempt < MAX_ATTEMPTS => {
                     run.check_lease().await?;
                     let leader = self.installation.object(Kind::Pod, &leader.name);
                     self.write_index(run, leader, index).await.context("write the reset index")?;
                 }
                 Err(ConsulError::Other(_) | ConsulError::Silent(_) | ConsulError::NoLeader)
-                    if attempt < ATTEMPTS => {}
+                    if attempt < MAX_ATTEMPTS => {}
                 Err(error) => return Err(error.into()),
             }
         }
@@ -127,7 +127,7 @@ impl Repair for Reset {
             match tokio::time::timeout(EXEC_IN_FLIGHT, write).await {
                 Ok(Err(refusal)) if refusal.is_lasting() => continue,
                 Ok(Ok(())) => {}
-                // It may yet land after the removal.
+                // The exec may still write the file after it is removed here.
                 _ => is_certain = false,
             }
             remove_file(run, &self.installation, &pod).await.context(STILL_OPEN)?;
@@ -145,7 +145,7 @@ async fn remove_file(run: &Run, installation: &Installation, pod: &ObjectRef) ->
     run.write(change, kube.exec_or_review(pod, CONTAINER, &["rm", "-f", "--", &path])).await
 }
 
-/// Closes what a killed reset has left open.
+/// Removes the reset file that a killed reset may have left.
 #[derive(Debug)]
 pub struct RemoveResetFile(pub Installation);
 
@@ -176,7 +176,7 @@ impl RemoveResetFile {
                 stopped.push(pod.name);
             }
         }
-        // Only a leader reads the file, so clearing those that run closes the door for now.
+        // Only the leader reads the file, so Consul is safe for now once the running servers are cleared.
         if !stopped.is_empty() {
             run.advise(format!(
                 "the file may be on the volume of {}; run this again once that runs",

@@ -1,4 +1,4 @@
-//! Does for one server what the init job should have done.
+//! Gives one server an agent token, as the init job should have.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use secrecy::SecretString;
 
 use super::{REPLICATION, ensure_policy, ensure_token, require, verify};
-use crate::areas::acl::collect::is_mended;
+use crate::areas::acl::collect::may_write_node_now;
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::log::{Denial, EventKind};
 use crate::areas::acl::verdict::Verdict;
@@ -79,7 +79,7 @@ impl Repair for IssueServerToken {
             "the agent that answers in this pod is {node}; check the pod's ports"
         );
         if let Some(denial) = &self.denial
-            && is_mended(&agent, denial, node).await
+            && may_write_node_now(&agent, denial, node).await
         {
             return Ok(());
         }
@@ -106,7 +106,7 @@ impl Repair for IssueServerToken {
             };
         let secret = agent.token_secret(&accessor).await?;
 
-        // Consul takes any string as an agent token, so it is tried first, on the server that must use it.
+        // Consul accepts any string as an agent token, so test this one on that server before assigning it.
         let holder = agent.with_token(Some(secret.clone()));
         run.wait(&format!("{object} to accept the token"), REPLICATION, async || {
             match holder.may(Grant::write("node", node)).await {
@@ -135,7 +135,7 @@ fn serves(token: &Token, description: &str) -> bool {
     token.description == description && token.grants_only(policy::NAME)
 }
 
-/// Assigning twice does no harm, so a lost reply is met by asking again.
+/// Retries once after a lost reply, since assigning twice does no harm.
 async fn assign(agent: &Agent, secret: &SecretString) -> Result<(), ConsulError> {
     match agent.assign_token(secret).await {
         Err(ConsulError::Other(_) | ConsulError::Silent(_)) => agent.assign_token(secret).await,

@@ -49,7 +49,7 @@ pub fn secret_holds_token(run: &Run, installation: &Installation, secret: &Objec
             .await?;
         }
         if matches!(&installation.token, Source::Secret { name: own, .. } if *own == name.name) {
-            // The user's token may have been good for minting and nothing else.
+            // The user's token may be able to create tokens and nothing else.
             session.prefer_stored();
         }
         Ok(format!("Consul accepts the token in {name}"))
@@ -58,7 +58,7 @@ pub fn secret_holds_token(run: &Run, installation: &Installation, secret: &Objec
 
 /// Has the engine check that Consul accepts a write that the server makes from now on.
 ///
-/// With coordinates disabled there is one proof only: the first write of a node that had `never_synced`.
+/// With coordinates disabled, the only proof is the first catalog write of a node that had `never_synced`.
 pub fn writes_are_accepted(run: &Run, installation: &Installation, pod: &str, never_synced: bool) {
     let (cluster, installation, pod) = (run.cluster().clone(), installation.clone(), pod.to_owned());
     let changed_at = cluster.kube.clock().now();
@@ -105,7 +105,7 @@ async fn watch(
         return Ok(format!("Consul accepted the node of pod/{pod}"));
     }
 
-    // A full period with no denial, besides the proof: the next audit then decides at first look.
+    // After the proof, wait for a full period with no denial, so that the next audit needs no watch.
     let is_done = |verdict: &Verdict| match verdict.status {
         TokenStatus::Working => {
             elapsed(changed_at, cluster.kube.clock().now()) > verdict::quiet_period(&consul)

@@ -15,7 +15,7 @@ fn after(change: impl FnOnce(&mut Server)) -> Consul {
     consul
 }
 
-/// A watch of the last `seconds`, in which the coordinate moved so many seconds ago.
+/// A watch of the last `seconds`, in which the coordinate changed `moved` seconds ago.
 fn watched(server: &mut Server, seconds: u64, moved: Option<u64>) {
     let sample = |at: u64| Sample {
         at: ago(at),

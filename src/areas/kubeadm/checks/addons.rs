@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::{rbac, report};
 use crate::areas::kubeadm::SYSTEM;
-use crate::areas::kubeadm::facts::{Kubeadm, Service, Workload};
+use crate::areas::kubeadm::facts::{AddonWorkload, Kubeadm, Service};
 use crate::areas::kubeadm::grants::GrantId;
 use crate::areas::kubeadm::needs::{GRANTS, SERVICES};
 use crate::areas::kubeadm::phases::{self, Phase};
@@ -95,15 +95,15 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
             INCOMPLETE.at(Severity::Error, kube_dns, "CoreDNS is installed, but no Service leads to it.")
         }
     };
-    let squatter = services.iter().find(|service| !service.serves_dns);
-    let evidence = squatter.map(|service| {
+    let address_holder = services.iter().find(|service| !service.serves_dns);
+    let evidence = address_holder.map(|service| {
         format!("{} holds the DNS address, and must give it up first", service.name.in_full())
     });
     report(kubeadm, out, finding.evidence(evidence).repair(phases::by_hand(&[Phase::Dns])));
     Ok(())
 }
 
-fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &Workload, phase: Phase, grants: &[GrantId]) {
+fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &AddonWorkload, phase: Phase, grants: &[GrantId]) {
     let addon = phase.name().trim_start_matches("addon ");
     let incomplete = |severity, object: &ObjectRef| {
         INCOMPLETE.at(severity, object.clone(), format!("The add-on {addon} is installed, but lacks this."))
@@ -118,7 +118,7 @@ fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &Workload, phase: Phas
                 out.pass(need);
                 continue;
             }
-            // Bindings to another name may be anybody's, and would come alive with it.
+            // An object with another name is not kubeadm's. Creating it could activate someone else's bindings.
             Ok(None) if need.name != addon => {
                 Remedy::manual("restore it from whatever installed this add-on")
             }

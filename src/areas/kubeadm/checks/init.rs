@@ -1,5 +1,5 @@
-//! The phases run in sequence, so an interrupted init lacks a suffix of their objects. A hole in the middle
-//! was made afterwards.
+//! Detects an interrupted `kubeadm init`. Phases run in order, so it lacks every object from some point on. A gap in
+//! the middle is a later deletion.
 
 use std::time::Duration;
 
@@ -36,30 +36,30 @@ pub const INCOMPLETE: Code = Code {
 const GRACE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Piece {
+enum InitObject {
     Config,
     Grant(GrantId),
     ClusterInfo,
 }
 
 /// Objects that every init writes. Tokens and uploaded certificates are not among them: they expire.
-const PIECES: [(Phase, Piece); 11] = [
-    (Phase::UploadConfig, Piece::Grant(GrantId::Admins)),
-    (Phase::UploadConfig, Piece::Config),
-    (Phase::UploadConfig, Piece::Grant(GrantId::ReadConfig)),
-    (Phase::UploadKubeletConfig, Piece::Config),
-    (Phase::UploadKubeletConfig, Piece::Grant(GrantId::ReadKubeletConfig)),
-    (Phase::BootstrapToken, Piece::Grant(GrantId::GetNodes)),
-    (Phase::BootstrapToken, Piece::Grant(GrantId::FileRequests)),
-    (Phase::BootstrapToken, Piece::Grant(GrantId::ApproveJoins)),
-    (Phase::BootstrapToken, Piece::Grant(GrantId::ApproveRenewals)),
-    (Phase::BootstrapToken, Piece::ClusterInfo),
-    (Phase::BootstrapToken, Piece::Grant(GrantId::ReadClusterInfo)),
+const INIT_OBJECTS: [(Phase, InitObject); 11] = [
+    (Phase::UploadConfig, InitObject::Grant(GrantId::Admins)),
+    (Phase::UploadConfig, InitObject::Config),
+    (Phase::UploadConfig, InitObject::Grant(GrantId::ReadConfig)),
+    (Phase::UploadKubeletConfig, InitObject::Config),
+    (Phase::UploadKubeletConfig, InitObject::Grant(GrantId::ReadKubeletConfig)),
+    (Phase::BootstrapToken, InitObject::Grant(GrantId::GetNodes)),
+    (Phase::BootstrapToken, InitObject::Grant(GrantId::FileRequests)),
+    (Phase::BootstrapToken, InitObject::Grant(GrantId::ApproveJoins)),
+    (Phase::BootstrapToken, InitObject::Grant(GrantId::ApproveRenewals)),
+    (Phase::BootstrapToken, InitObject::ClusterInfo),
+    (Phase::BootstrapToken, InitObject::Grant(GrantId::ReadClusterInfo)),
 ];
 
 struct Gap {
     phase: Phase,
-    piece: Piece,
+    piece: InitObject,
     object: ObjectRef,
 }
 
@@ -99,11 +99,11 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     );
     let missing: Vec<String> = interruption.gaps.iter().map(|gap| gap.object.to_string()).collect();
     let symptom = interruption.gaps.iter().find_map(|gap| match gap.piece {
-        Piece::ClusterInfo => Some(super::join_fails(info_check::NOT_FOUND)),
+        InitObject::ClusterInfo => Some(super::join_fails(info_check::NOT_FOUND)),
         _ => None,
     });
     let symptom = symptom.or_else(|| match first.piece {
-        Piece::Grant(id) => Some(rbac::symptom(kubeadm, id)),
+        InitObject::Grant(id) => Some(rbac::symptom(kubeadm, id)),
         _ => None,
     });
     let severity = if interruption.may_be_running { Severity::Info } else { Severity::Error };
@@ -114,7 +114,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Makes a finding about something that init never made an effect of the interruption, and grades it by that.
+/// If an interrupted init never made this finding's subject, marks the finding as its effect and sets the severity.
 pub fn link_to_interruption(kubeadm: &Kubeadm, finding: Finding) -> Finding {
     let Some(interruption) = interruption(kubeadm).ok().flatten().filter(|_| *finding.code != INCOMPLETE)
     else {
@@ -123,14 +123,14 @@ pub fn link_to_interruption(kubeadm: &Kubeadm, finding: Finding) -> Finding {
     let is_gap = interruption.gaps.iter().any(|gap| gap.object == finding.subject);
     let is_addon = [phases::dns(), phases::proxy()].contains(&finding.subject);
     let Some(first) = interruption.gaps.first().filter(|_| is_gap || is_addon) else { return finding };
-    // What init never made is no deliberate hardening.
+    // An object that init never made was not removed as a hardening, so it is an error.
     let severity = match (interruption.may_be_running, is_gap) {
         (true, _) => Severity::Info,
         (false, true) => Severity::Error,
         (false, false) => finding.severity,
     };
     let finding = Finding { severity, ..finding };
-    // Once the interruption's repair has nothing left to do, it must not hide those that need consent.
+    // Once the interruption has no safe repair left, the findings that need consent must be shown on their own.
     if lacks_config(&interruption)
         || safe_part(kubeadm, &interruption).is_some()
         || finding.grade() == Some(Grade::Manual)
@@ -146,17 +146,17 @@ fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> {
         return Ok(None);
     }
     let (mut gaps, mut newest, mut is_given_up) = (Vec::new(), None, false);
-    for (phase, piece) in PIECES {
+    for (phase, piece) in INIT_OBJECTS {
         let (stamps, missing) = state(kubeadm, phase, piece)?;
-        // Whoever has repaired some of it has stopped waiting for init.
+        // If someone has run a repair, init is no longer running.
         is_given_up |= stamps.iter().any(|stamp| stamp.by_repair);
-        // What a repair has put back says nothing about how far kubeadm came.
+        // An object that a repair created does not show how far kubeadm got.
         if let Some(created) = stamps.iter().filter(|stamp| !stamp.by_repair).map(|stamp| stamp.created).max()
         {
             newest = newest.max(Some(created));
             gaps.clear();
             // A Role whose binding alone is gone is the documented hardening.
-            if piece == Piece::Grant(GrantId::ReadClusterInfo) {
+            if piece == InitObject::Grant(GrantId::ReadClusterInfo) {
                 continue;
             }
         }
@@ -167,10 +167,14 @@ fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> {
     Ok((!gaps.is_empty()).then_some(Interruption { gaps, may_be_running }))
 }
 
-/// The stamps of a piece's objects that exist, and the first of them that is missed.
-fn state(kubeadm: &Kubeadm, phase: Phase, piece: Piece) -> Result<(Vec<Stamp>, Option<ObjectRef>), Problem> {
+/// The stamps of a piece's existing objects, and the first of its objects that is missing.
+fn state(
+    kubeadm: &Kubeadm,
+    phase: Phase,
+    piece: InitObject,
+) -> Result<(Vec<Stamp>, Option<ObjectRef>), Problem> {
     let (stamp, object) = match (piece, phase) {
-        (Piece::Grant(id), _) => {
+        (InitObject::Grant(id), _) => {
             let Some(facts) = kubeadm.grants.get(&id) else { return Ok((Vec::new(), None)) };
             let stamps =
                 [&facts.role, &facts.binding].into_iter().filter_map(Reading::found).map(|part| part.stamp);
@@ -178,13 +182,13 @@ fn state(kubeadm: &Kubeadm, phase: Phase, piece: Piece) -> Result<(Vec<Stamp>, O
             let is_absent = facts.role.is_absent() || facts.binding.is_absent();
             return Ok((stamps.collect(), lack(kubeadm, id)?.filter(|_| is_absent).map(|lack| lack.object)));
         }
-        (Piece::ClusterInfo, _) => {
+        (InitObject::ClusterInfo, _) => {
             (kubeadm.cluster_info.known()?.map(|map| map.stamp), cluster_info::object())
         }
-        (Piece::Config, Phase::UploadConfig) => {
+        (InitObject::Config, Phase::UploadConfig) => {
             (kubeadm.config.known()?.map(|map| map.stamp), config::cluster_object())
         }
-        (Piece::Config, _) => {
+        (InitObject::Config, _) => {
             (kubeadm.kubelet_config.known()?.map(|map| map.stamp), config_check::kubelet_object(kubeadm))
         }
     };
@@ -192,15 +196,17 @@ fn state(kubeadm: &Kubeadm, phase: Phase, piece: Piece) -> Result<(Vec<Stamp>, O
 }
 
 fn lacks_config(interruption: &Interruption) -> bool {
-    interruption.gaps.iter().any(|gap| gap.piece == Piece::Config)
+    interruption.gaps.iter().any(|gap| gap.piece == InitObject::Config)
 }
 
 /// The safe repairs among the gaps, if the first gap is one of them.
 fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption) -> Option<InOrder> {
     let repair = |gap: &Gap| -> Option<Box<dyn Repair>> {
         match gap.piece {
-            Piece::Grant(id) if rbac::is_safe(kubeadm, id) => Some(Box::new(RestoreGrant(kubeadm.grant(id)))),
-            Piece::ClusterInfo => {
+            InitObject::Grant(id) if rbac::is_safe(kubeadm, id) => {
+                Some(Box::new(RestoreGrant(kubeadm.grant(id))))
+            }
+            InitObject::ClusterInfo => {
                 Some(Box::new(PublishClusterInfo::Missing(info_check::publishable(kubeadm)?)))
             }
             _ => None,

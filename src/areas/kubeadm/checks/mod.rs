@@ -27,8 +27,8 @@ pub const CHECKS: &[Check<Kubeadm>] = &[
     addons::CHECK,
 ];
 
-/// Every finding passes here: an interrupted init may be its cause, and only kubeadm's own
-/// cluster is repaired without being asked.
+/// Reports a finding. Links it to an interrupted init, and makes its repair opt-in unless kubeadm certainly made the
+/// cluster.
 fn report(kubeadm: &Kubeadm, out: &mut Findings, finding: Finding) {
     let mut finding = init::link_to_interruption(kubeadm, finding);
     if !kubeadm.confirmed && finding.grade() == Some(Grade::Safe) {

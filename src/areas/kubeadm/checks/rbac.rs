@@ -4,7 +4,7 @@ use super::{bindings, join_fails, report};
 use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::{Kubeadm, KubeletAccess};
 use crate::areas::kubeadm::grants::{ADMIN_GROUP, Grant, GrantId};
-use crate::areas::kubeadm::lack::{Lack, applies, is_granted, lack};
+use crate::areas::kubeadm::lack::{GrantDefect, applies, is_granted, lack};
 use crate::areas::kubeadm::needs::{GRANTS, SECRETS};
 use crate::areas::kubeadm::repairs::RestoreGrant;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
@@ -103,12 +103,13 @@ pub fn judge(
     });
 }
 
-/// Reading kubeadm's own config, and an add-on's own rights, lead to no certificate and no further right.
+/// Whether restoring the grant leads to no certificate and no further right, as with kubeadm's config and the
+/// add-ons' own roles.
 pub fn is_safe(kubeadm: &Kubeadm, id: GrantId) -> bool {
     costs(kubeadm, id).is_empty()
 }
 
-fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &Lack) -> Remedy {
+fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &GrantDefect) -> Remedy {
     let grant = kubeadm.grant(id);
     if !lack.is_repairable {
         return Remedy::manual(format!(
@@ -120,7 +121,7 @@ fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &Lack) -> Remedy {
     costs(kubeadm, id).into_iter().fold(remedy, Remedy::opt_in)
 }
 
-/// What giving this grant its effect would also allow.
+/// The risks of restoring this grant. Any risk makes the repair opt-in.
 pub fn costs(kubeadm: &Kubeadm, id: GrantId) -> Vec<String> {
     let approvals = match pending(kubeadm, id) {
         Ok(names) if names.is_empty() => None,
@@ -147,7 +148,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
             judge(kubeadm, out, id, code, finding);
             continue;
         }
-        // An older kubeadm's certificate has its rights from the administrators' group.
+        // Older kubeadm releases give the API server's certificate its rights through the administrators' group.
         let admins = kubeadm.grant(GrantId::Admins).binding;
         out.concerning(&[code], |out| {
             if needs_kubelet_client_grant(kubeadm, out) {
@@ -160,7 +161,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Only a kubelet's refusal shows that. Any other outcome is recorded here.
+/// True only if a kubelet has refused the API server. Any other outcome is recorded here, as a pass or a note.
 fn needs_kubelet_client_grant(kubeadm: &Kubeadm, out: &mut Findings) -> bool {
     let id = GrantId::KubeletClient;
     let binding = kubeadm.grant(id).binding;
@@ -181,7 +182,7 @@ fn needs_kubelet_client_grant(kubeadm: &Kubeadm, out: &mut Findings) -> bool {
     false
 }
 
-/// The add-ons' grants are told by their own check.
+/// The code and message for a missing grant. `None` for the add-ons' grants, which their own check reports.
 fn fault(id: GrantId) -> Option<(&'static Code, &'static str)> {
     Some(match id {
         GrantId::Admins => (&ADMINS_UNBOUND, "kubeadm's administrators are not bound to cluster-admin."),
@@ -291,7 +292,7 @@ fn pending(kubeadm: &Kubeadm, id: GrantId) -> Result<Vec<String>, Problem> {
         .collect())
 }
 
-/// For a caller with `admin.conf`, who can see nothing but their own group.
+/// The finding for a caller with `admin.conf` who may read nothing but their own groups.
 pub fn locked_out() -> Finding {
     let mut remedy =
         Remedy::manual("run this on the node that ran kubeadm init, or as any other administrator");

@@ -48,8 +48,8 @@ pub const PERMANENT: Code = Code {
     repair: "Opt-in: delete it. Automation may rely on it.",
 };
 
-const SIGNING: Duration = Duration::from_secs(60);
-const CLEANING: Duration = Duration::from_secs(300);
+const SIGNING_DELAY: Duration = Duration::from_secs(60);
+const CLEANUP_DELAY: Duration = Duration::from_secs(300);
 
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     for token in kubeadm.tokens.known()?.into_iter().flatten() {
@@ -72,7 +72,7 @@ fn unsigned(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
     if token.has_signed || !token.signs || !token.is_live(kubeadm.read_at) {
         return None;
     }
-    let is_recent = elapsed(token.created.max(info.changed), kubeadm.read_at) < SIGNING;
+    let is_recent = elapsed(token.created.max(info.changed), kubeadm.read_at) < SIGNING_DELAY;
     let message = "cluster-info has no valid signature of this token, so no node can join with it.";
     let remedy = Remedy::manual(
         "check that kube-controller-manager runs with the controller bootstrapsigner, and that its Roles \
@@ -92,7 +92,7 @@ fn unwanted(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
             finding.evidence([join_fails(MALFORMED.symptom)]),
             "It deletes a Secret that someone may rather correct.",
         )
-    } else if let Some(overdue) = overdue.filter(|overdue| *overdue > CLEANING) {
+    } else if let Some(overdue) = overdue.filter(|overdue| *overdue > CLEANUP_DELAY) {
         let message = format!(
             "This token expired {} ago, so the controller tokencleaner is not running.",
             span(overdue)

@@ -10,13 +10,13 @@ use crate::areas::kubeadm::{cluster_info, tokens};
 use crate::client::kube::{Kube, KubeError};
 use crate::writes::{Repair, Run, poll};
 
-const SIGNING: Duration = Duration::from_secs(30);
+const SIGNING_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub enum PublishClusterInfo {
-    /// Only where there is none, with this server.
+    /// Creates it with this server, unless it has a kubeconfig by now.
     Missing(String),
-    /// Over a stale one: this server, and the cluster's CA if `ca`. What cannot be edited is written anew.
+    /// Sets this server, and the cluster's CA if `ca`. A kubeconfig that cannot be edited is replaced.
     Corrected { server: Option<String>, ca: bool, fallback_server: Option<String> },
 }
 
@@ -44,7 +44,7 @@ impl Repair for PublishClusterInfo {
             if tokens::list(&kube).await.is_err_and(|error| error.is_forbidden()) {
                 return Ok("you may not list tokens, so cluster-info was only read back".to_owned());
             }
-            poll(&*progress, "the controller manager to sign cluster-info", SIGNING, async || {
+            poll(&*progress, "the controller manager to sign cluster-info", SIGNING_DELAY, async || {
                 is_signed(&kube).await
             })
             .await?;

@@ -74,7 +74,7 @@ pub fn as_role_binding(binding: &Value) -> Option<RoleBinding> {
     })
 }
 
-/// First, because a caller with limited rights cannot bind a role that does not exist.
+/// Call this before binding: a caller with limited rights cannot bind a role that does not exist.
 async fn ensure_role(run: &Run, grant: &Grant) -> Result<()> {
     match grant.stock_role() {
         Some(role) => run.ensure(&grant.role, &role).await,
