@@ -111,7 +111,10 @@ fn connection(words: &[String]) -> Option<Connection> {
     let read = |more: &[&str]| {
         Cli::read(words.iter().map(String::as_str).chain(more.iter().copied()).map(OsString::from)).ok()
     };
-    [&[][..], &["doctor"], &["--image=image"]].into_iter().find_map(read).map(|cli| cli.global.connection)
+    [&[][..], &["doctor"], &["--image=image"]]
+        .into_iter()
+        .find_map(read)
+        .map(|cli| cli.global.connection.to_connection())
 }
 
 async fn namespaces(words: &[String]) -> Option<Vec<String>> {

@@ -7,11 +7,12 @@ use std::time::Duration;
 use clap::{Args, ValueEnum, ValueHint};
 
 use super::args::PeeringArgs;
+use super::connection::ConnectionArgs;
 use super::term::Terminal;
 use super::{credentials, input, values};
 use crate::areas;
 use crate::audit::{Filter, Observe, Request, Selection, Severity, SubjectFilter, ignore};
-use crate::client::{Access, Connection, Fleet};
+use crate::client::{Access, Fleet};
 use crate::model::Problem;
 use crate::model::text::duration;
 
@@ -81,6 +82,7 @@ pub struct Global {
     pub output: Format,
     /// Exit with 1 for findings of this severity or above
     #[arg(long, global = true, help_heading = "Output", value_name = "SEVERITY", default_value = "error")]
+    #[arg(value_parser = values::severity())]
     pub fail_on: Severity,
     /// Log each request on stderr, without headers or bodies
     #[arg(
@@ -95,7 +97,7 @@ pub struct Global {
     pub verbosity: Option<u32>,
 
     #[command(flatten)]
-    pub connection: Connection,
+    pub connection: ConnectionArgs,
 }
 
 impl Global {
@@ -121,7 +123,7 @@ impl Global {
             namespace: self.namespace().map(str::to_owned),
             subject: self.subject.clone(),
             ignored,
-            route: self.connection.route(),
+            route: self.connection.to_connection().route(),
         };
         Ok(Request {
             registry: areas::ALL,
@@ -146,7 +148,7 @@ impl Global {
             credentials.peering_token =
                 peering.peering_token_file.as_deref().map(credentials::peering_token).transpose()?;
         }
-        self.connection.open(credentials, access, Arc::new(Terminal)).await
+        self.connection.to_connection().open(credentials, access, Arc::new(Terminal)).await
     }
 
     pub(super) fn add_lists(&mut self, other: Self) {

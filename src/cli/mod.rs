@@ -2,6 +2,7 @@
 
 mod args;
 mod completion;
+mod connection;
 mod credentials;
 mod doctor;
 mod exit;

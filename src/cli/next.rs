@@ -6,7 +6,8 @@ use super::credentials::split_address;
 use super::global::Global;
 use crate::areas;
 use crate::audit::{AnyArea, Grade, Report, Severity};
-use crate::model::text::{file_word, flag, quote};
+use crate::documents::file_word;
+use crate::model::text::{flag, quote};
 
 /// The `repair` that covers what was found, and no more than what was audited.
 pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
@@ -23,7 +24,7 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
         .collect();
     contexts.first()?;
     let mut words = vec!["kubectl aclctl repair".to_owned()];
-    words.extend(global.connection.route().words(contexts.into_iter().map(String::as_str)));
+    words.extend(global.connection.to_connection().route().words(contexts.into_iter().map(String::as_str)));
     let tokens = global
         .consul_token_file
         .iter()

@@ -2,10 +2,11 @@
 
 use std::ffi::OsStr;
 
-use clap::builder::{PossibleValue, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
 
 use crate::areas;
-use crate::audit::{AnyArea, Code, Filter};
+use crate::audit::{AnyArea, Code, Filter, Severity};
 use crate::model::Problem;
 
 /// Unlike clap's own, its error does not list seventy values.
@@ -21,6 +22,10 @@ pub fn code() -> impl TypedValueParser<Value = &'static Code> {
 
 pub fn filter() -> impl TypedValueParser<Value = Filter> {
     Listed { parse: |text| areas::ALL.filter(text), with_areas: true }
+}
+
+pub fn severity() -> impl TypedValueParser<Value = Severity> {
+    PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>())
 }
 
 impl<T: Clone + Send + Sync + 'static> TypedValueParser for Listed<T> {

@@ -3,6 +3,7 @@
 //! They hold Secrets, so no error here quotes them.
 
 pub mod json;
+mod path;
 mod syntax;
 
 use serde::de::DeserializeOwned;
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::model::Location;
 use crate::model::{Kind, Problem};
+pub use path::file_word;
 use syntax::{MAX_DOCUMENTS, documents, is_blank, item_starts, read};
 
 /// One object of a file.

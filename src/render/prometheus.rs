@@ -27,14 +27,14 @@ pub fn render(report: &Report, ran_at: Timestamp) -> String {
                 .filter(|one| one.context == context.name && one.severity == severity)
                 .count();
             by_severity
-                .push((vec![("context", context.name.as_str()), ("severity", severity.name())], count));
+                .push((vec![("context", context.name.as_str()), ("severity", severity.into())], count));
         }
     }
     let findings = report.findings.iter().map(|finding| {
         let labels = vec![
             ("context", finding.context.as_str()),
             ("code", finding.code.name),
-            ("severity", finding.severity.name()),
+            ("severity", finding.severity.into()),
             ("kind", finding.subject.kind.name()),
             ("namespace", finding.subject.namespace.as_deref().unwrap_or_default()),
             ("name", finding.subject.name.as_str()),

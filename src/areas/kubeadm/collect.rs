@@ -7,6 +7,7 @@ use k8s_openapi::api::rbac::v1::RoleBinding;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
+use strum::IntoEnumIterator;
 
 use super::facts::{
     AddonWorkload, Facts, GrantFacts, Kubeadm, KubeletAccess, Part, PendingRequest, Service, Stamp,
@@ -149,7 +150,7 @@ fn service(service: core::Service) -> Option<Service> {
 
 async fn read_grants(kube: &Kube, kubeadm: &mut Kubeadm) {
     let groups = custom_token_groups(kubeadm);
-    let wanted = GrantId::ALL.into_iter().filter(|id| *id == GrantId::KubeletClient || applies(kubeadm, *id));
+    let wanted = GrantId::iter().filter(|id| *id == GrantId::KubeletClient || applies(kubeadm, *id));
     let grants = join_all(wanted.map(|id| {
         let (grant, groups) = (kubeadm.grant(id), &groups);
         async move { (id, read_grant(kube, &grant, groups).await) }

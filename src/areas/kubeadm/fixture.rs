@@ -1,5 +1,7 @@
 //! A healthy kubeadm cluster for the unit tests, and small ways to break it.
 
+use strum::IntoEnumIterator;
+
 use super::SYSTEM;
 use super::config::KUBELET;
 pub use super::facts::*;
@@ -70,7 +72,7 @@ pub fn healthy() -> Kubeadm {
         }),
         kubelet_config_name: KUBELET.into(),
         kubelet_config: stored(KubeletConfig { cluster_dns: dns.addresses.clone() }),
-        grants: GrantId::ALL.map(|id| (id, grant(id))).into(),
+        grants: GrantId::iter().map(|id| (id, grant(id))).collect(),
         kubelet_access: Reading::Skipped,
         cluster_info: stored(ClusterInfo {
             server: "https://api.example:6443".into(),

@@ -17,7 +17,7 @@ const CERTIFICATES: &str = "certificates.k8s.io";
 const REQUESTS: &str = "certificatesigningrequests";
 
 /// In the order in which kubeadm makes them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::EnumIter)]
 #[serde(rename_all = "camelCase")]
 pub enum GrantId {
     Admins,
@@ -58,22 +58,6 @@ const NODES: Grantee = Grantee::Group("system:nodes");
 const ANONYMOUS: &str = "system:anonymous";
 
 impl GrantId {
-    pub const ALL: [Self; 13] = [
-        Self::Admins,
-        Self::ReadConfig,
-        Self::ReadKubeletConfig,
-        Self::ReadCerts,
-        Self::GetNodes,
-        Self::FileRequests,
-        Self::ApproveJoins,
-        Self::ApproveRenewals,
-        Self::KubeletClient,
-        Self::ReadClusterInfo,
-        Self::Dns,
-        Self::Proxy,
-        Self::ReadProxyConfig,
-    ];
-
     pub fn grant(self, kubelet_config: &str) -> Grant {
         let approval = |binding, holder, kind: &str| {
             let role = format!("system:{CERTIFICATES}:{REQUESTS}:{kind}");
@@ -269,7 +253,7 @@ fn typed(kind: Kind, mut object: Value) -> Value {
     object
 }
 
-/// The add-ons cannot start until they can list and watch Services, EndpointSlices and one more kind, `own`.
+/// The add-ons cannot start until they can list and watch Services, endpoint slices and one more kind, `own`.
 fn service_watch_actions(own: &str) -> impl Iterator<Item = ResourceAttributes> {
     let kinds = [("", "services"), ("discovery.k8s.io", "endpointslices"), ("", own)];
     kinds

@@ -15,7 +15,7 @@ pub fn proxy() -> ObjectRef {
 }
 
 /// In kubeadm's order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
 pub enum Phase {
     UploadConfig,
     UploadKubeletConfig,
@@ -26,15 +26,6 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 6] = [
-        Self::UploadConfig,
-        Self::UploadKubeletConfig,
-        Self::MarkControlPlane,
-        Self::BootstrapToken,
-        Self::Dns,
-        Self::Proxy,
-    ];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::UploadConfig => "upload-config kubeadm",

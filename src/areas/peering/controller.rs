@@ -2,7 +2,8 @@
 
 use super::facts::{Resource, Role};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Next {
     Nothing,
     Delete,
@@ -58,18 +59,6 @@ pub fn next(resource: &Resource, has_record: bool) -> Next {
         // With no status, an acceptor ignores its annotation.
         (Role::Acceptor, secret) => (status.secret.as_ref().and_then(|_| by_version(Next::Generate)))
             .unwrap_or(if secret.is_none() { Next::Generate(Reason::Drift) } else { Next::Nothing }),
-    }
-}
-
-impl Next {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Nothing => "nothing",
-            Self::Delete => "delete",
-            Self::Fail => "fail",
-            Self::Establish(_) => "establish",
-            Self::Generate(_) => "generate",
-        }
     }
 }
 

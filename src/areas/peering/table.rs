@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::controller::Next;
 use super::facts::Role;
 use super::pairing::Peering;
 use crate::audit::{Cell, Table, TableContext, TextTable, Tone};
@@ -116,6 +115,6 @@ fn row(Peering { end, peer }: &Peering) -> PeeringRow {
         latest_peering_version: resource.and_then(|resource| resource.status.latest_version),
         last_heartbeat,
 
-        controller_next: end.next().map(Next::name),
+        controller_next: end.next().map(Into::into),
     }
 }

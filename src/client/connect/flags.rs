@@ -1,84 +1,35 @@
-//! kubectl's connection flags.
+//! The values of kubectl's connection flags.
 
 use std::time::Duration;
 
 use secrecy::SecretString;
 
 use super::route::{Flag, Route};
-use crate::model::text::{duration, file_word, quote};
+use crate::documents::file_word;
+use crate::model::text::quote;
 
-/// An empty value counts as unset, as for kubectl.
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Connection, as for kubectl")]
+/// Each field is the kubectl flag of that name. An empty value counts as unset, as for kubectl.
+#[derive(Default)]
 pub struct Connection {
-    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
-    pub(super) kubeconfig: Option<String>,
-    /// The kubeconfig's context; repeat it to audit several at once, and pair their peerings
-    #[arg(long, global = true, value_name = "NAME")]
+    pub kubeconfig: Option<String>,
     pub context: Vec<String>,
-    /// Every context of the kubeconfig; not for repair
-    #[arg(long, global = true, conflicts_with = "context")]
     pub all_contexts: bool,
-    /// How long to wait for one request; 0 is for ever
-    #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     pub request_timeout: Duration,
-    /// The user to impersonate
-    #[arg(long = "as", global = true, value_name = "USER")]
-    pub(super) as_user: Option<String>,
-    /// A group to impersonate; repeatable
-    #[arg(long, global = true, value_name = "GROUP", hide_short_help = true)]
+    pub as_user: Option<String>,
     pub as_group: Vec<String>,
-    /// An extra field of the user to impersonate; repeatable
-    #[arg(long, global = true, value_name = "KEY=VALUE", hide_short_help = true)]
     pub as_user_extra: Vec<String>,
-
-    /// The UID to impersonate
-    #[arg(long, global = true, value_name = "UID", hide_short_help = true)]
-    pub(super) as_uid: Option<String>,
-    /// The kubeconfig's cluster, in place of the context's
-    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
-    pub(super) cluster: Option<String>,
-    /// The kubeconfig's user, in place of the context's
-    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
-    pub(super) user: Option<String>,
-    /// The API server's address
-    #[arg(short, long, global = true, value_name = "URL", hide_short_help = true)]
-    pub(super) server: Option<String>,
-    /// A bearer token for Kubernetes, not for Consul
-    #[arg(long, global = true, hide_short_help = true, allow_hyphen_values = true)]
-    pub(super) token: Option<SecretString>,
-    /// The API server's CA
-    #[arg(long, global = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath, hide_short_help = true)]
-    pub(super) certificate_authority: Option<String>,
-    /// A client certificate for the API server
-    #[arg(long, global = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath, hide_short_help = true)]
-    pub(super) client_certificate: Option<String>,
-    /// Its key
-    #[arg(long, global = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath, hide_short_help = true)]
-    pub(super) client_key: Option<String>,
-    /// The name to expect in the API server's certificate
-    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
-    pub(super) tls_server_name: Option<String>,
-    /// Do not verify the API server's certificate
-    #[arg(long, global = true, value_name = "BOOL", hide_short_help = true, hide_possible_values = true)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    pub(super) insecure_skip_tls_verify: Option<bool>,
-    #[arg(long, global = true, hide = true)]
-    pub(super) username: Option<String>,
-    #[arg(long, global = true, hide = true, allow_hyphen_values = true)]
-    pub(super) password: Option<SecretString>,
-    // Wrappers pass these. Nothing is cached or compressed, and no version is required.
-    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    match_server_version: Option<bool>,
-    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    warnings_as_errors: Option<bool>,
-    #[arg(long, global = true, hide = true)]
-    kuberc: Option<String>,
-    #[arg(long, global = true, hide = true)]
-    cache_dir: Option<String>,
-    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    disable_compression: Option<bool>,
+    pub as_uid: Option<String>,
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub certificate_authority: Option<String>,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
+    pub tls_server_name: Option<String>,
+    pub insecure_skip_tls_verify: Option<bool>,
+    pub username: Option<String>,
+    pub password: Option<SecretString>,
 }
 
 pub(super) fn given(value: Option<&String>) -> Option<String> {
@@ -150,21 +101,20 @@ impl Connection {
 
 #[cfg(test)]
 mod tests {
-    use clap::{Args, FromArgMatches};
-
     use super::super::NO_CONTEXT;
     use super::*;
     use crate::model::{Command, Program};
 
-    fn route(line: &str) -> Route {
-        let matches =
-            Connection::augment_args(clap::Command::new("")).get_matches_from(shlex::split(line).unwrap());
-        Connection::from_arg_matches(&matches).unwrap().route()
-    }
-
     #[test]
     fn a_command_is_aimed_at_its_cluster_and_repeats_no_token() {
-        let route = route("aclctl --kubeconfig k --as 'a b' --user u --token s3cret");
+        let route = Connection {
+            kubeconfig: Some("k".into()),
+            as_user: Some("a b".into()),
+            user: Some("u".into()),
+            token: Some("s3cret".into()),
+            ..Connection::default()
+        }
+        .route();
         let expected =
             r#"kubectl --kubeconfig=k --user=u --as='a b' --token="${TOKEN:?}" --context='p 1' delete a"#;
         assert_eq!(
@@ -194,7 +144,7 @@ mod tests {
     #[test]
     fn a_kubeconfig_from_a_pipe_is_not_named_again() {
         assert_eq!(
-            route("aclctl --kubeconfig /dev/fd/63").words([]),
+            Connection { kubeconfig: Some("/dev/fd/63".into()), ..Connection::default() }.route().words([]),
             [r#"--kubeconfig="${KUBECONFIG_FILE:?}""#]
         );
     }

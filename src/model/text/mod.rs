@@ -7,5 +7,5 @@ mod units;
 
 pub use escape::{escape, escape_in_quotes};
 pub use redact::excerpt;
-pub use shell::{file_word, flag, quote};
+pub use shell::{flag, quote};
 pub use units::{count, duration, span};

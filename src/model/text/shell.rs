@@ -16,15 +16,6 @@ pub fn flag(name: &str, value: &str) -> String {
     format!("{name}{}{}", if value.starts_with('-') { "=" } else { " " }, quote(value))
 }
 
-/// A file that the user named, for a suggested command. A pipe cannot be read again, so a variable stands for it.
-pub fn file_word(path: &str, variable: &str) -> String {
-    let is_descriptor =
-        path == "-" || ["/dev/fd/", "/dev/stdin", "/proc/"].iter().any(|start| path.starts_with(start));
-    let is_stream =
-        || path != "/dev/null" && std::fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir());
-    if is_descriptor || is_stream() { format!("\"${{{variable}:?}}\"") } else { quote(path) }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -281,7 +281,7 @@ mod tests {
         let [alone, partitions] =
             ["acl-replication", "partitions"].map(|name| with_secret(name, false, |_| {}));
         for (report, severity) in [(federated, "error"), (alone, "warning"), (partitions, "warning")] {
-            assert_eq!(report.findings[0].severity.name(), severity);
+            assert_eq!(report.findings[0].severity.to_string(), severity);
             assert!(!serde_json::json!(report.findings).to_string().contains("delete"));
         }
     }

@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+use strum::IntoEnumIterator;
+
 use super::{cluster_info as info_check, config as config_check, rbac, report};
 use crate::areas::kubeadm::facts::{Kubeadm, Stamp};
 use crate::areas::kubeadm::grants::GrantId;
@@ -83,7 +85,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
         Phase::Proxy => kubeadm.config.parsed().is_none_or(|config| !config.proxy_disabled),
         _ => interruption.gaps.iter().any(|gap| gap.phase == *phase),
     };
-    let left: Vec<Phase> = Phase::ALL.into_iter().filter(is_left).collect();
+    let left: Vec<Phase> = Phase::iter().filter(is_left).collect();
     let remedy = match safe_part(kubeadm, interruption) {
         Some(repairs) => {
             let summary = "put back what needs no consent, verify, and go on to the rest; the add-ons need a control-plane node";
@@ -218,6 +220,8 @@ fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption) -> Option<InOrder> 
 
 #[cfg(test)]
 mod tests {
+    use strum::IntoEnumIterator;
+
     use crate::areas::kubeadm::fixture::*;
 
     /// An init that wrote nothing from this grant on.
@@ -226,7 +230,7 @@ mod tests {
         (kubeadm.dns, kubeadm.proxy, kubeadm.services) =
             (Reading::Absent, Reading::Absent, Reading::Found(Vec::new()));
         (kubeadm.cluster_info, kubeadm.tokens) = (Reading::Absent, Reading::Found(Vec::new()));
-        GrantId::ALL.into_iter().filter(|id| *id >= first).for_each(|id| remove(&mut kubeadm, id));
+        GrantId::iter().filter(|id| *id >= first).for_each(|id| remove(&mut kubeadm, id));
         kubeadm
     }
 

@@ -1,5 +1,7 @@
 //! kubeadm's grants, judged by effect: an equivalent grant under another name is healthy.
 
+use strum::IntoEnumIterator;
+
 use super::{bindings, join_fails, report};
 use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::{Kubeadm, KubeletAccess};
@@ -141,7 +143,7 @@ pub fn costs(kubeadm: &Kubeadm, id: GrantId) -> Vec<String> {
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
-    for id in GrantId::ALL {
+    for id in GrantId::iter() {
         let Some((code, message)) = fault(id) else { continue };
         let finding = |object| code.at(severity(kubeadm, id), object, message);
         if id != GrantId::KubeletClient {
