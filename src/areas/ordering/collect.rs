@@ -82,7 +82,7 @@ pub async fn read_applied(kube: &Kube, session: Result<&Session<'_>, Problem>, s
     consul.key_state = key_state.map(Reading::of).unwrap_or_default();
 }
 
-/// Each server's log since its config was written. One that cannot be read shows nothing.
+/// Each server's log since its config was written. Logs that cannot be read are left out.
 async fn read_logs(kube: &Kube, set: &Set) -> Vec<(String, String)> {
     let looks = set.pods().unwrap_or_default().iter().map(async |pod| {
         let written = checks::newer_sources(set, pod).into_iter().map(|newer| newer.written).max()?;

@@ -17,7 +17,7 @@ use crate::model::{ObjectRef, Problem, Reading};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Facts {
-    /// Without those of `brokers`.
+    /// The sets that belong to no EMQX resource.
     pub sets: Reading<Vec<Set>>,
     /// Absent where EMQX's operator is not installed.
     pub brokers: Reading<Vec<Emqx>>,
@@ -35,7 +35,7 @@ pub struct Set {
     pub program: Program,
     pub replicas: usize,
     pub strategy: Strategy,
-    /// Its controller goes on only while every pod is Ready.
+    /// `OrderedReady` pod management: the rollout goes on only while every pod is Ready.
     pub is_ordered: bool,
     /// `None` until the controller has seen the present spec.
     pub revision: Option<String>,
@@ -47,7 +47,7 @@ pub struct Set {
     pub sync_tool: Option<String>,
     /// A controller restarts it when its config changes.
     pub has_reloader: bool,
-    /// Of a set of EMQX: what the shared boot config names, and its own template does not mount.
+    /// For a set of EMQX: the files that the shared boot config names, and that this set's template does not mount.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmounted_files: Vec<NamedFile>,
 }
@@ -71,7 +71,7 @@ pub enum Strategy {
 #[serde(rename_all = "camelCase", default)]
 pub struct Template {
     pub layout: Layout,
-    /// What its config names.
+    /// The files that its config names.
     pub files: Vec<NamedFile>,
     /// Why some of its config is not known.
     pub unread: Option<Problem>,
@@ -83,7 +83,7 @@ pub struct NamedFile {
     pub place: Place,
     /// The key, flag or variable that names it.
     pub key: String,
-    /// Of EMQX's config.
+    /// The line in EMQX's config.
     pub line: Option<usize>,
     /// The ConfigMap or Secret that holds that key.
     pub source: Option<ObjectRef>,
@@ -104,11 +104,11 @@ pub struct Pod {
     pub is_terminating: bool,
     /// When it last became Ready, or ceased to be.
     pub since: Timestamp,
-    /// Why it is not running, in the kubelet's or the scheduler's word.
+    /// The reason that the kubelet or the scheduler gives for it not running.
     pub trouble: Option<String>,
-    /// By container.
+    /// The start time of each running container.
     pub started: BTreeMap<String, Timestamp>,
-    /// Its own, where that is not the set's.
+    /// The pod's own template, if it differs from the set's.
     pub template: Option<Template>,
 }
 
@@ -159,7 +159,7 @@ pub struct Quorum {
     pub leader: Option<String>,
     /// The leader's address, by the pod that names it.
     pub leaders: BTreeMap<String, Option<String>>,
-    /// By pod.
+    /// Why each of these pods could not be asked.
     pub unreached: BTreeMap<String, Problem>,
     /// Autopilot refused to answer, so `voters` are Raft's peers, which may not all vote yet.
     pub is_tokenless: bool,
@@ -198,7 +198,7 @@ impl Set {
 }
 
 impl Pod {
-    /// In a state that more time does not end.
+    /// Whether it is in a state that waiting does not end.
     pub fn is_broken(&self) -> bool {
         self.trouble
             .as_deref()

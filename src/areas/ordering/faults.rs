@@ -12,7 +12,7 @@ use crate::model::{ObjectRef, Problem};
 pub struct Fault {
     /// The path or the name that it is about.
     pub about: String,
-    /// The ConfigMap or Secret that it lies in, if it does not lie in the workload.
+    /// The ConfigMap or Secret at fault. `None` if the fault is in the workload itself.
     pub source: Option<ObjectRef>,
     /// A line of evidence.
     pub text: String,
@@ -174,7 +174,7 @@ pub fn ahead_of_pod(set: &Set, pod: &Pod) -> Faults {
         layout.resolve(&consul::IMAGE, &file.place, &set.sources) == Answer::Provided
     };
     for file in &own.files {
-        // The files of an unknown program are found by this very contrast.
+        // For an unknown program, `own.files` already holds only files that the new template alone mounts.
         if matches!(set.program, Program::Other)
             || (provides(&set.template.layout, file) && !provides(&own.layout, file))
         {

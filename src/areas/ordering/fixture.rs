@@ -1,4 +1,4 @@
-//! Objects as the API gives them, so that each test also covers how they are boiled down.
+//! Objects as the API gives them, so that each test also covers how they are reduced to facts.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub use crate::testing::{NONE, ago, found, lines, problem, unchecked_lines};
 pub const HOUR: u64 = 3_600;
 
 pub trait Patch {
-    /// Maps merge, and lists add up.
+    /// Maps are merged, and lists are appended.
     fn with(&self, more: Value) -> Value;
 }
 

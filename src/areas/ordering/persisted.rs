@@ -1,4 +1,4 @@
-//! The settings of which Consul keeps a copy of its own, and prefers that to the config at every later start.
+//! The settings that Consul persists, and then prefers to its config at every later start.
 
 use std::collections::BTreeSet;
 
@@ -62,7 +62,7 @@ impl Persisted {
         }
     }
 
-    /// What to do in place of a restart.
+    /// How to apply the setting, since a restart does not.
     pub fn instead(self) -> &'static str {
         match self {
             Self::GossipKey => {

@@ -1,4 +1,4 @@
-//! What a new Consul server would make of its config and certificates. These are verdicts: no key is kept.
+//! Whether a new Consul server could load its config and certificates. Only verdicts are kept, never keys.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -15,7 +15,7 @@ pub struct Preflight {
     /// The servers verify each other's certificates.
     pub verifies_peers: bool,
     pub certificate: Option<RpcCertificate>,
-    /// What no right would let this tool prove.
+    /// What cannot be proved from outside the pod, whatever the caller's rights.
     pub unproved: BTreeSet<String>,
     pub unread: BTreeSet<Problem>,
 }
@@ -32,7 +32,7 @@ pub struct RpcCertificate {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct File {
-    /// Its path, or words for a place that is no file.
+    /// Its path, or a description if it is not a file.
     pub name: String,
     pub source: Option<ObjectRef>,
 }
@@ -57,14 +57,14 @@ pub enum Defect {
     NoCertificate,
     NoKey,
     WrongKey(File),
-    /// By this CA.
+    /// It is not signed by this CA.
     Untrusted(File),
     NameMissing(String),
     UsageMissing(Usage),
 }
 
 impl Preflight {
-    /// Consul's three listeners mostly share their files.
+    /// Skips duplicates, since Consul's three listeners mostly share their files.
     pub fn add(&mut self, error: LoadError) {
         if !self.errors.contains(&error) {
             self.errors.push(error);

@@ -11,8 +11,8 @@ use crate::model::Problem;
 
 pub const MIN_SERVERS: usize = 3;
 
-/// When the leader and the peers, which need no token, may stand in for an autopilot that refuses to answer.
-/// They are the weaker proof: the peers include servers that do not vote yet.
+/// When the leader and the Raft peers, which need no token, may replace an autopilot report that ACLs deny. They
+/// prove less, since the peers include servers that do not vote yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tokenless {
     /// No token can exist yet while some server still has ACLs off.
@@ -42,7 +42,7 @@ pub async fn read(session: &Session<'_>, tokenless: Tokenless) -> Result<Quorum,
         return Ok(quorum);
     }
     quorum.leader = pod_at(address);
-    // The leader restarts last, so it is the last to ask for a token.
+    // Ask the leader: it restarts last, so it is the last to start requiring a token.
     let agent = &quorum.leader.as_ref().and_then(|name| contacts.get(name)).unwrap_or(follower).agent;
     match agent.health().await {
         Ok(health) => {
@@ -65,7 +65,7 @@ pub async fn read(session: &Session<'_>, tokenless: Tokenless) -> Result<Quorum,
     Ok(quorum)
 }
 
-/// The ACL system has said no.
+/// Whether the error comes from Consul's ACL system.
 pub fn is_refusal(error: &ConsulError) -> bool {
     use ConsulError::{Denied, LegacyMode, NotBootstrapped, UnknownToken};
     matches!(error, Denied(_) | LegacyMode | NotBootstrapped | UnknownToken)
@@ -81,14 +81,19 @@ fn is_disputed(quorum: &Quorum) -> bool {
 }
 
 /// Why no server may be stopped.
-pub fn lack(set: &Set, quorum: &Quorum) -> Option<String> {
+pub fn missing_margin(set: &Set, quorum: &Quorum) -> Option<String> {
     if is_disputed(quorum) {
         let view =
             |(pod, leader): (_, &Option<String>)| format!("{pod}: {}", leader.as_deref().unwrap_or("none"));
         let views: Vec<String> = quorum.leaders.iter().map(view).collect();
         Some(format!("the servers disagree on the leader ({})", views.join(", ")))
     } else if quorum.voters.len() < set.replicas {
-        Some(format!("only {} of {} servers are {}", quorum.voters.len(), set.replicas, rights(quorum)))
+        Some(format!(
+            "only {} of {} servers are {}",
+            quorum.voters.len(),
+            set.replicas,
+            voter_description(quorum)
+        ))
     } else if !quorum.is_healthy {
         Some("autopilot finds the cluster unhealthy".to_owned())
     } else {
@@ -96,7 +101,7 @@ pub fn lack(set: &Set, quorum: &Quorum) -> Option<String> {
     }
 }
 
-/// What is known of `quorum.voters`.
-pub fn rights(quorum: &Quorum) -> &'static str {
+/// The words for what `quorum.voters` are known to be.
+pub fn voter_description(quorum: &Quorum) -> &'static str {
     if quorum.is_tokenless { "Raft peers that follow one leader" } else { "healthy voters" }
 }

@@ -20,7 +20,7 @@ pub struct WorkloadRow {
     pub config: Option<ConfigState>,
 }
 
-/// Where an operator pushes the config.
+/// The state of a config that an operator pushes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ConfigState {

@@ -18,7 +18,7 @@ use crate::inventory::installation::{self, Installation, Session};
 use crate::model::{Kind, Problem, Reading};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
-/// The lease of the controller's leader.
+/// How long a new controller pod may wait for the leader's lease.
 const HAND_OVER: Duration = Duration::from_secs(90);
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
@@ -62,7 +62,8 @@ async fn look(
     let has_resources = resources.found().is_some_and(|resources| !resources.is_empty());
     let mut problem = installations.known().err();
     let mut installations = installations.found().cloned().unwrap_or_default();
-    // Resources may live in any namespace, away from the servers. A token of the user's was not meant for those.
+    // The resources may be in another namespace than the servers. Search all namespaces, unless that would send an
+    // unaddressed token of the user's to another installation.
     if has_resources
         && installations.is_empty()
         && namespace.is_some()
@@ -96,7 +97,7 @@ async fn look(
     }
 }
 
-/// With the reason for which one kind is missing, if the other could be listed.
+/// Also returns why one kind could not be listed, if the other could.
 async fn read_resources(kube: &Kube, namespace: Option<&str>) -> (Reading<Vec<Resource>>, Option<Problem>) {
     let all = Filter::default();
     let lists = join_all([Role::Acceptor, Role::Dialer].map(async |role| {
@@ -172,7 +173,8 @@ async fn read_identity(agent: &Agent, installation: &Installation) -> Result<Ide
     })
 }
 
-/// A part of the list would make a good address look stale.
+/// The hosts of the servers and gateways. Fails if either list does, since a partial list would make a good address
+/// look stale.
 fn hosts(
     servers: Result<Vec<ServiceInstance>, ConsulError>,
     gateways: Result<Option<Vec<ServiceInstance>>, ConsulError>,

@@ -1,4 +1,4 @@
-//! What consul-k8s's controller does with a resource when it next wakes. It never looks at the stream.
+//! Predicts what the consul-k8s controller does at its next reconcile. It never looks at the stream.
 
 use super::facts::{Resource, Role};
 

@@ -30,7 +30,7 @@ pub struct Facts {
     pub watched: Duration,
     /// The token of `--peering-token-file`.
     pub offered: Option<TokenFacts>,
-    /// Those of `--peering-external-address`; empty if it asks for none.
+    /// The values of `--peering-external-address`; empty for `none`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_addresses: Option<Vec<String>>,
 }
@@ -219,7 +219,8 @@ impl Resource {
         self.secret.found()?.token.as_ref().ok()
     }
 
-    /// Changes with a dialer's next establish. A restored resource has no status either, but is younger.
+    /// A value that changes when the dialer next establishes. With no status it holds the creation time, which
+    /// differs after a restore.
     pub fn progress_mark(&self) -> String {
         self.status.secret_version.clone().unwrap_or_else(|| format!("none since {}", self.created))
     }
@@ -228,7 +229,7 @@ impl Resource {
 impl Record {
     /// `translate` puts Consul's times on the API server's clock.
     pub fn new(peering: &consul::Peering, translate: impl Fn(Timestamp) -> Timestamp) -> Self {
-        // Go writes a time that never was as the year 1.
+        // Go writes an unset time as the year 1.
         let time = |time: Option<Timestamp>| time.filter(|time| time.as_second() > 0).map(&translate);
         let text = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
         let stream = peering.stream_status.as_ref();
@@ -259,7 +260,7 @@ impl Record {
         self.deleted.is_some() || self.state == State::Deleting
     }
 
-    /// ACTIVE alone proves little: a dialer shows it for a moment even as it is refused.
+    /// ACTIVE is not enough: a dialer shows it briefly even when it is refused. A recent heartbeat is required too.
     pub fn is_healthy(&self, now: Timestamp) -> bool {
         let beats =
             !self.has_heartbeats || self.last_heartbeat.is_some_and(|last| elapsed(last, now) <= SILENCE);

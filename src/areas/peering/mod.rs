@@ -78,7 +78,7 @@ impl Area for PeeringArea {
 
 fn report_unread(facts: &Facts, out: &mut Findings) {
     for (index, mesh) in facts.meshes.iter().enumerate() {
-        // Where it has resources, each says for itself what it could not be compared with.
+        // If the installation has resources, each of them reports this problem itself.
         let has_resources =
             facts.resources.items().any(|one| pairing::mesh_of(&facts.meshes, one) == Some(index));
         if let (Err(problem), false) = (mesh.records.known(), has_resources) {
@@ -90,7 +90,7 @@ fn report_unread(facts: &Facts, out: &mut Findings) {
     }
 }
 
-/// Under `--subject`, an installation's StatefulSet stands for its peerings.
+/// The installation's StatefulSet, if `--subject` names it. That selects all its peerings.
 fn chosen_installation(Peering { end, .. }: &Peering, scope: &Scope) -> Option<ObjectRef> {
     let set = end.mesh.as_ref()?.installation.stateful_set();
     (scope.subject.is_some() && scope.chooses(&set) && scope.has_namespace_of(&end.subject)).then_some(set)

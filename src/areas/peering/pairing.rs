@@ -31,7 +31,8 @@ pub struct Peering {
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub end: End,
-    /// False if no ID matches and the acceptor's cluster alone does: it was made anew, and a person must agree.
+    /// False if only the acceptor's cluster matches, and no ID. The acceptor was probably recreated, so a repair
+    /// needs consent.
     pub by_id: bool,
     /// Another dialer holds this acceptor's ID too.
     pub is_contested: bool,
@@ -51,7 +52,7 @@ pub fn join<'a>(clusters: impl Iterator<Item = (&'a str, &'a Facts)>) -> Vec<Pee
         with_role(Role::Dialer).filter_map(|(index, dialer)| Some((index, by_id(dialer)?.0, true))).collect();
     for (index, dialer) in with_role(Role::Dialer).filter(|(_, dialer)| by_id(dialer).is_none()) {
         let is_candidate = |(other, acceptor): &(usize, &End)| {
-            // A stream outlives the ID that a replay has overwritten in its dialer's record.
+            // A replayed token overwrites the ID in the dialer's record, while the old stream keeps running.
             let is_its_stream = dialer.is_healthy() && acceptor.is_dialed_from(dialer);
             let is_free =
                 !pairs.iter().any(|pair| pair.1 == *other) && (!acceptor.is_healthy() || is_its_stream);
@@ -119,8 +120,8 @@ fn ends_of(context: &str, facts: &Rc<Facts>) -> Vec<End> {
     ends
 }
 
-/// A resource does not name its Consul: it is the only one, else the one beside it, else the one with peering,
-/// else the one that has its record. One that could not be read may have peering.
+/// The Consul that serves a resource, which does not name it. Tried in order: the only one, the one in its namespace,
+/// the one with peering, the one with its record. An unreadable Consul counts as having peering.
 pub fn mesh_of(meshes: &[Mesh], resource: &Resource) -> Option<usize> {
     let beside = |mesh: &Mesh| resource.object.namespace.as_ref() == Some(&mesh.installation.namespace);
     let peers = |mesh: &Mesh| !mesh.records.is_absent();
@@ -167,7 +168,7 @@ impl End {
         self.mesh.as_ref()?.identity.found().map(|identity| &identity.server_name)
     }
 
-    /// By datacenter, which is all that an acceptor knows of its dialer.
+    /// Compares datacenters, which is all that an acceptor knows of its dialer.
     fn is_dialed_from(&self, dialer: &Self) -> bool {
         let remote = self.record.found().and_then(|record| record.remote.as_deref());
         remote.is_some() && remote == dialer.server_name().and_then(|name| name.split('.').nth(1))
@@ -205,7 +206,7 @@ impl End {
         Ok(known.flatten().copied().unwrap_or(Controller::Down))
     }
 
-    /// `None` without a resource, or if its Secret or its record could not be read.
+    /// The controller's next action. `None` without a resource, or if its Secret or its record could not be read.
     pub fn next(&self) -> Option<Next> {
         let resource = self.resource.as_ref().filter(|resource| resource.secret.known().is_ok())?;
         Some(controller::next(resource, self.record.known().ok()?.is_some()))

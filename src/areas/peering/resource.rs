@@ -47,7 +47,7 @@ struct RawStatus {
     latest_peering_version: Option<serde_json::Number>,
     last_synced_time: Option<Timestamp>,
     conditions: Option<Vec<Condition>>,
-    /// Up to 0.46.0, in place of the two above.
+    /// Up to consul-k8s 0.46.0, these two replace the two above.
     last_reconcile_time: Option<Timestamp>,
     reconcile_error: Option<ReconcileError>,
 }
@@ -130,20 +130,21 @@ fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resource 
                 .and_then(|n| n.as_u64().or(n.as_i64().map(i64::cast_unsigned))),
             last_synced: status.last_synced_time.or(status.last_reconcile_time.filter(|_| error.is_none())),
             is_unreachable: error.as_deref().is_some_and(is_unreachable),
-            error: error.map(|text| gist(&text)),
+            error: error.map(|text| shorten_error(&text)),
         },
         secret: Reading::Absent,
     }
 }
 
-/// An error that lists many addresses may say only at its end that the token is spent.
-fn gist(error: &str) -> String {
+/// Shortens the error, and keeps the words for a spent token, which may come after a long list of addresses.
+fn shorten_error(error: &str) -> String {
     let spent = SPENT_PEERING_TOKEN;
     let short = excerpt(error);
     if error.contains(spent) && !short.contains(spent) { format!("{short} {spent}") } else { short }
 }
 
-/// Where packets are dropped, the controller gives up before Consul does. A refused token or certificate is an answer.
+/// Whether the error means that the acceptor did not answer. If packets are dropped, the controller times out before
+/// Consul does. A refused token or certificate is an answer.
 fn is_unreachable(error: &str) -> bool {
     let says = |texts: &[&str]| texts.iter().any(|text| error.contains(text));
     says(&["failed to exchange peering secret", "context deadline exceeded", "Client.Timeout"])

@@ -20,7 +20,7 @@ struct PeeringRow {
     /// The far end's name if it is in scope; else its datacenter, if known.
     peer: Option<String>,
     paired_with: Option<PeerEnd>,
-    /// Consul's word; `MISSING` with no record, and `UNKNOWN` if Consul could not be asked.
+    /// Consul's state; `MISSING` with no record, and `UNKNOWN` if Consul could not be asked.
     state: String,
     id: Option<String>,
     peer_id: Option<String>,

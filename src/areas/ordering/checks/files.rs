@@ -24,7 +24,8 @@ pub fn missing(subject: &ObjectRef) -> Finding {
         .repair(Remedy::manual("add the mount or the key, or correct the path"))
 }
 
-/// Where every missing file is explained by a ConfigMap, a Secret or a key that is `gone`, this only restates that.
+/// The missing files that a missing ConfigMap, Secret or key (`gone`) does not explain, and their finding. If `gone`
+/// explains all, the finding is part of that one.
 pub fn apart_from_references(subject: &ObjectRef, faults: Faults, gone: &Faults) -> (Faults, Finding) {
     let mut own = faults.clone();
     own.drop_those_caused_by(gone);

@@ -62,7 +62,7 @@ pub fn unproved_key(set: &Set) -> Option<&GossipKey> {
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
     let Some(key) = &consul.config.gossip_key else {
-        // There may be one in what could not be read.
+        // A source that could not be read may hold a key.
         let mut holders =
             consul.config.persisted.iter().filter(|one| one.settings.contains(&Persisted::GossipKey));
         holders.try_for_each(|one| set.sources.get(&one.source).map(drop))?;

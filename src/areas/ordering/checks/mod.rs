@@ -37,14 +37,14 @@ pub const SET_CHECKS: &[Check<Set>] = &[
     quorum::CHECK,
 ];
 
-/// An EMQX resource stands for its sets, and a set for its pods.
+/// As a `--subject`, an EMQX resource includes its sets, and a set its pods.
 pub const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod, Kind::EMQX];
 
 pub fn unless_young(age: Duration, severity: Severity) -> Severity {
     if age < GRACE { Severity::Info } else { severity }
 }
 
-/// Reports the faults as one finding, or passes. What could not be read is not checked either way.
+/// Reports the faults as one finding, or passes. Returns an error if something could not be read.
 pub fn report(
     out: &mut Findings,
     subject: &ObjectRef,
@@ -61,17 +61,17 @@ pub fn report(
     faults.unread.clone().map_or(Ok(()), Err)
 }
 
-/// How long ago the set or any of its pods last moved.
+/// The time since the set's spec changed or one of its pods was created.
 fn idle_for(set: &Set, pods: &[Pod]) -> Duration {
     set.age(pods.iter().map(|pod| pod.created).chain([set.changed]).max().unwrap_or(set.changed))
 }
 
 /// `a, b, c and 4 more`.
 pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 5;
+    const MAX_SHOWN: usize = 5;
     let names: Vec<T> = names.into_iter().collect();
-    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+    let shown = names.iter().take(MAX_SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > MAX_SHOWN { format!("{shown} and {} more", names.len() - MAX_SHOWN) } else { shown }
 }
 
 fn names(pods: &[&Pod]) -> String {

@@ -33,7 +33,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
             code.at(severity, set.name.clone(), message).repair(remedy())
         });
     }
-    // One direction only: webhooks add mounts to pods.
+    // Only mounts that the pod lacks count. Extra ones are normal, since webhooks add them.
     let lacks = |pod: &Pod, mount: &Mount| {
         !set.template_of(pod)
             .layout

@@ -71,7 +71,7 @@ pub fn load_faults(set: &Set, now: Option<Timestamp>) -> Faults {
     };
     for error in &preflight.errors {
         let is_harmless = match &error.defect {
-            // Consul's reader of HCL is the authority, not this tool's.
+            // If a server runs with this file, Consul can parse it even though this tool cannot.
             Defect::InvalidHcl { .. } => pods.iter().any(|pod| runs_with(set, pod, &[&error.file])),
             Defect::Untrusted(ca) => is_tolerated(&[&error.file, ca]),
             _ => false,
@@ -111,7 +111,7 @@ fn written(set: &Set, file: &File) -> Option<Timestamp> {
     set.sources.get(file.source.as_ref()?).ok()??.written
 }
 
-/// It has started from these files as they are now, and is Ready.
+/// Whether the pod is Ready, and started after these files were last written.
 fn runs_with(set: &Set, pod: &Pod, files: &[&File]) -> bool {
     let started = pod.started.get(CONTAINER).map_or(pod.created, |started| pod.created.max(*started));
     pod.is_ready && !set.is_old(pod) && files.iter().all(|file| written(set, file) <= Some(started))

@@ -23,15 +23,15 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas >= MIN_SERVERS) else { return Ok(()) };
     let quorum = match &consul.quorum {
         Reading::Found(quorum) => quorum,
-        // Otherwise it matters only to a repair, and that says so.
+        // Unless `--only` names this check, the quorum matters only to a repair, which reports the problem itself.
         unknown => {
             unknown.known().err().into_iter().for_each(|problem| out.unchecked_if_named(problem));
             return Ok(());
         }
     };
-    match quorum::lack(set, quorum) {
+    match quorum::missing_margin(set, quorum) {
         None => out.pass(&set.name),
-        Some(lack) => {
+        Some(missing_margin) => {
             let severity = unless_young(idle_for(set, set.pods()?), Severity::Warning);
             let finding = QUORUM.at(
                 severity,
@@ -41,7 +41,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
             out.find(
                 finding
                     .effect_of(crate::audit::QUORUM, &set.name)
-                    .evidence([lack])
+                    .evidence([missing_margin])
                     .repair(Remedy::manual("bring every server back as a healthy voter first")),
             );
         }

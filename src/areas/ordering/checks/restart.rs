@@ -24,7 +24,7 @@ pub enum Cause {
     OnDelete,
 }
 
-/// A pod that has been restarted is due no longer, so a restart needs no journal.
+/// The pods to restart. A restarted pod drops out of this list, so the repair needs no journal.
 pub fn due(set: &Set, cause: Cause) -> Result<Vec<&Pod>, Problem> {
     match cause {
         Cause::Config => stale::pods(set, &[Need::Restart, Need::PerhapsRestart]),
@@ -57,16 +57,16 @@ pub fn objection(set: &Set, cause: Cause) -> Option<String> {
         .filter(|_| !matches!(cause, Cause::Partition | Cause::OnDelete));
     let faults = start_faults(set).and(gossip::join_faults(set));
     let faults = faults.and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
-    let distrustful = preflight::without_new_ca(set);
+    let without_ca = preflight::without_new_ca(set);
     if let Some(objection) = faults.objection() {
         Some(format!("a new pod might not come back: {objection}"))
     } else if set.consul().is_some() && set.replicas < MIN_SERVERS {
         Some(format!("Consul has fewer than {MIN_SERVERS} servers, and would lose its quorum"))
-    } else if !distrustful.is_empty() {
+    } else if !without_ca.is_empty() {
         Some(format!(
             "the certificate's CA is newer than {}, which would refuse it: first reload each server, with the old \
              and the new CA in its CA file",
-            names(&distrustful)
+            names(&without_ca)
         ))
     } else {
         let key = gossip::unproved_key(set).filter(|key| !key.keeps_keyring)?;
@@ -77,7 +77,7 @@ pub fn objection(set: &Set, cause: Cause) -> Option<String> {
     }
 }
 
-/// What a restart takes on trust, and what it leaves as it is.
+/// What could not be proved before the restart, and the changes that it will not apply.
 fn caveats(set: &Set) -> Vec<String> {
     let unproved = preflight::of(set).into_iter().flat_map(|preflight| &preflight.unproved);
     let is_tokenless =
@@ -90,7 +90,8 @@ fn caveats(set: &Set) -> Vec<String> {
         .collect()
 }
 
-/// A source that has changed may hold these settings beside others, and the API does not say which key changed.
+/// One line for each setting that Consul persists and whose source has changed. The API does not say which key
+/// changed.
 pub fn left_unapplied(set: &Set) -> Vec<String> {
     let line = |setting: Persisted| {
         format!("A restart does not apply a change to {}. {}", setting.name(), setting.instead())
@@ -98,7 +99,7 @@ pub fn left_unapplied(set: &Set) -> Vec<String> {
     stale::newer_persisted(set).into_iter().map(line).collect()
 }
 
-/// Why no pod can be spared just now.
+/// Why no pod may be restarted right now.
 pub fn restart_blocker(set: &Set) -> Option<String> {
     let pods = match set.pods() {
         Ok(pods) => pods,
@@ -111,7 +112,7 @@ pub fn restart_blocker(set: &Set) -> Option<String> {
         return Some("a rollout is under way".to_owned());
     }
     match set.consul()?.quorum.known() {
-        Ok(quorum) => quorum::lack(set, quorum?).or_else(|| {
+        Ok(quorum) => quorum::missing_margin(set, quorum?).or_else(|| {
             let (pod, problem) = quorum?.unreached.first_key_value()?;
             Some(format!("it is not known whom {pod} follows: {}", problem.reason))
         }),

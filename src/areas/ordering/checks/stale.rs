@@ -150,7 +150,7 @@ fn on_each_server(set: &Set, arguments: &[&str]) -> Vec<Command> {
     set.pods().unwrap_or_default().iter().map(|pod| consul_command_in(&name(pod), arguments)).collect()
 }
 
-/// A reload takes in the certificate too, so it is no safer than a restart.
+/// A reload also loads the certificate, so it has the same preconditions as a restart.
 fn reload(set: &Set) -> Remedy {
     if let Some(fault) = restart::start_faults(set).lines().next() {
         return Remedy::manual(format!("do not reload while {fault}"));
@@ -159,7 +159,7 @@ fn reload(set: &Set) -> Remedy {
     on_each_server(set, &["reload"]).into_iter().fold(remedy, Remedy::command)
 }
 
-/// Why it is not known of every source whether it is newer than the pods.
+/// The errors of the sources that could not be read, and so may be newer than the pods.
 pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
     let pods = set.pods()?;
     let is_read = |reference: &&Reference| pods.iter().any(|pod| need(set, pod, reference).is_some());
@@ -200,7 +200,7 @@ fn verdict(set: &Set, need: Need) -> (&'static Code, Severity, &'static str, Rem
         ),
         Need::Api => {
             let settings = newer_persisted(set);
-            // Nothing tells whether the others have been applied, so a warning would never end.
+            // For the other settings nothing shows that they were applied, so a warning could never be cleared.
             let can_end =
                 settings.contains(&Persisted::GossipKey) || settings.contains(&Persisted::AgentToken);
             (

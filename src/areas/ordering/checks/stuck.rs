@@ -22,10 +22,10 @@ const STUCK: Code = Code {
 /// The old pods that the rollout waits for.
 pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
     let pods = set.pods()?;
-    // In parallel, the controller gets past an old pod by itself, and waits only for new ones.
+    // With `Parallel` pod management the controller replaces a broken old pod itself, and waits only for new ones.
     let waits_for_new =
         !set.is_ordered && pods.iter().any(|pod| pod.is_terminating || (!set.is_old(pod) && !pod.is_ready));
-    // Where the containers are Ready and the pod is not, its node is lost or a gate is shut.
+    // A pod whose containers are Ready is not stuck: its node is lost, or a readiness gate holds it.
     Ok(pods
         .iter()
         .filter(|pod| set.rolls(pod) && !pod.containers_ready && !pod.is_terminating && !waits_for_new)
@@ -50,14 +50,14 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         out.pass(&set.name);
         return Ok(());
     };
-    let grave = if set.operator.is_some() { Severity::Warning } else { Severity::Error };
-    let is_hopeless = |pod: &&Pod| {
+    let full_severity = if set.operator.is_some() { Severity::Warning } else { Severity::Error };
+    let cannot_recover = |pod: &&Pod| {
         pod.is_broken() || (pod.trouble.is_some() && !faults::of_old_pod(set, pod).found.is_empty())
     };
-    let severity = if set.is_ordered && stuck.iter().any(is_hopeless) {
-        grave
+    let severity = if set.is_ordered && stuck.iter().any(cannot_recover) {
+        full_severity
     } else {
-        unless_young(set.age(set.changed.max(first.since)), grave)
+        unless_young(set.age(set.changed.max(first.since)), full_severity)
     };
     let remedy = if let Some(objection) = objection(set) {
         Remedy::manual(format!("no pod is evicted while {objection}"))

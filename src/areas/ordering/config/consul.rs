@@ -35,7 +35,7 @@ const RELOADABLE: [&str; 9] = [
     "limits",
 ];
 
-/// The files, the rest of what the checks need, and why some of the config is not known.
+/// Returns the files that the config names, the other facts for the checks, and why some config could not be read.
 pub fn read(
     container: &Container,
     layout: &Layout,
@@ -54,7 +54,7 @@ pub fn read(
                     .unproved
                     .insert(format!("the config in {place} cannot be seen from outside the pod"));
             }
-            // That is a finding of its own.
+            // `ordering/reference-missing` reports that.
             Gap::Gone(_) => {}
         }
     }
@@ -163,7 +163,7 @@ fn persisted_sources(effective: &Effective<'_>, persists_tokens: bool) -> Vec<Pe
     sources.filter(|source| !source.settings.is_empty()).collect()
 }
 
-/// Whether the key names a folder, if it names an input at all.
+/// `Some(true)` if the key names a folder to read, `Some(false)` if a file, and `None` otherwise.
 fn input(key: &str) -> Option<bool> {
     let sections = ["tls.defaults.", "tls.internal_rpc.", "tls.https.", "tls.grpc."];
     match sections.iter().find_map(|section| key.strip_prefix(section)).unwrap_or(key) {

@@ -11,7 +11,7 @@ use crate::model::{Kind, ObjectRef};
 pub struct Setting<'a> {
     /// In lower case, with dots. A flag has the name of its key.
     pub key: String,
-    /// With any variable still in it.
+    /// With variables not yet expanded.
     pub text: String,
     /// `None` for a flag.
     pub source: Option<&'a ObjectRef>,
@@ -32,7 +32,7 @@ pub struct Effective<'a> {
 }
 
 impl Setting<'_> {
-    /// The variable that is its whole value. The shell or the kubelet fills those into flags, and nothing into files.
+    /// The variable's name, if the whole value is one variable. Variables are expanded in flags only, not in files.
     pub fn variable(&self) -> Option<&str> {
         let name = self.text.strip_prefix('$').filter(|_| self.source.is_none())?;
         Some(name.trim_start_matches(['{', '(']).trim_end_matches(['}', ')']))
@@ -73,7 +73,7 @@ impl<'a> Effective<'a> {
         self.settings.iter().rfind(|setting| setting.key == key)
     }
 
-    /// `None` if only the pod can know it.
+    /// The value with its variable expanded. `None` if that is known only inside the pod.
     pub fn value<'b>(&'b self, setting: &'b Setting<'a>) -> Option<&'b str> {
         match setting.variable() {
             Some(name) => self.variables.get(name)?.value,
@@ -82,7 +82,7 @@ impl<'a> Effective<'a> {
         }
     }
 
-    /// `None` if it cannot be known.
+    /// The key's value, or the default if it is certainly unset. `None` if that cannot be known.
     pub fn value_or<'b>(&'b self, key: &str, default: &'b str) -> Option<&'b str> {
         self.get(key).map_or((!self.is_partial).then_some(default), |setting| self.value(setting))
     }

@@ -1,5 +1,5 @@
-//! The config of an unknown program has no known keys. But where it spells out the very path of a file that only
-//! the new template mounts, it names that file.
+//! Finds the files that the config of an unknown program names. Its keys are not known, so this searches its text for
+//! the exact path of a file that only the new template mounts.
 
 use jiff::Timestamp;
 

@@ -21,19 +21,19 @@ impl<'a> Loader<'a> {
         for section in [RPC, "https", "grpc"] {
             let roots = self.load_roots(section);
             let Some((file, bundle)) = self.load_pair(section) else { continue };
-            // The other two may well have a public CA's certificate, which only their clients verify.
+            // Only the RPC certificate must be trusted by the other servers. HTTPS and gRPC may use a public CA.
             if section == RPC {
                 self.judge_as_peer(file, &bundle, roots);
             }
         }
     }
 
-    /// From the section, or else the defaults, or else the keys of before Consul 1.12.
+    /// Looks in the section, then in `tls.defaults`, then in the top-level keys of Consul before 1.12.
     fn setting(&self, section: &str, name: &str) -> Option<&'a str> {
         let legacy = format!("{name}_{}", if section == RPC { "rpc" } else { section });
         let keys = [format!("tls.{section}.{name}"), legacy, format!("tls.defaults.{name}"), name.to_owned()];
         let setting = keys.iter().find_map(|key| self.config.get(key))?;
-        // A value that only the pod can know is set all the same.
+        // A value that cannot be expanded still counts as set.
         Some(self.config.value(setting).unwrap_or(&setting.text)).filter(|value| !value.is_empty())
     }
 

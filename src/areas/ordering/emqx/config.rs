@@ -35,7 +35,7 @@ pub const IMAGE: Image = Image {
 /// The operator mounts these in every pod.
 pub const OWN_FOLDERS: [(&str, &str); 2] = [("data", "/opt/emqx/data"), ("log", "/opt/emqx/log")];
 const HOME: &str = "/opt/emqx";
-/// The operator puts these before every config: 2.2 the listeners', and 2.3 the dashboard's.
+/// Defaults that the operator prepends to every config: 2.2 adds the listeners', and 2.3 the dashboard's.
 const DEFAULT_BINDS: [(&str, &str); 5] = [
     ("listeners.tcp.default.bind", "1883"),
     ("listeners.ssl.default.bind", "8883"),
@@ -43,7 +43,7 @@ const DEFAULT_BINDS: [(&str, &str); 5] = [
     ("listeners.wss.default.bind", "8084"),
     ("dashboard.listeners.http.bind", "18083"),
 ];
-/// Stands for an empty config, after which operator 2.3 would not push the next one.
+/// Used in place of an empty config, after which operator 2.3 would not push the next one.
 pub const NO_SETTINGS: &str = "# no settings\n";
 /// Endings of the keys whose value may be `file://PATH`.
 const SECRET_KEYS: [&str; 4] = ["password", "secret", "token", "key"];
@@ -66,7 +66,8 @@ pub fn files(config: &Config, environment: &Environment) -> Vec<NamedFile> {
     named.collect()
 }
 
-/// An allow-list: outputs, URLs and topics look like paths too.
+/// The path, and whether it is a folder, if this key names an input. An allow-list, since outputs, URLs and topics
+/// look like paths too.
 fn input<'a>(config: &Config, path: &Path, value: &'a str) -> Option<(&'a str, bool)> {
     let keys: Vec<&str> = path.iter().map(AsRef::as_ref).collect();
     let beside = |depth: usize, key: &str| {
@@ -87,7 +88,7 @@ fn input<'a>(config: &Config, path: &Path, value: &'a str) -> Option<(&'a str, b
             "sp_public_key" | "sp_private_key" | "keytab_file" | "kerberos_keytab_file" | "private_key_path",
         ]
         | ["psk_authentication", "init_file"] => true,
-        // The operator overrides the one of `api_key`.
+        // Not `api_key.bootstrap_file`, which the operator overrides.
         [.., "bootstrap_file"] => keys.contains(&"authentication"),
         [.., "public_key"] => value.starts_with(['/', '$']),
         [.., key] if SECRET_KEYS.iter().any(|ending| key.ends_with(ending)) => {
@@ -110,11 +111,11 @@ fn is_bare_key(value: &str) -> bool {
     is_base64 && value.len() >= 24 && value.chars().filter(char::is_ascii_uppercase).count() > value.len() / 5
 }
 
-pub fn is_operator_s(mount: &Mount) -> bool {
+pub fn is_operator_mount(mount: &Mount) -> bool {
     OWN_FOLDERS.iter().any(|(_, path)| mount.path == *path)
 }
 
-/// EMQX writes these itself, and copies them to nodes that join.
+/// Whether EMQX writes this file itself. It copies such files to nodes that join.
 pub fn is_broker_own(file: &NamedFile) -> bool {
     let path = &file.place.path;
     path == "/opt/emqx/data/authz/acl.conf" || path.starts_with("/opt/emqx/data/certs/")
@@ -188,7 +189,8 @@ impl Environment {
     }
 }
 
-/// The keys in which two configs differ, as they may be shown. Some operators store theirs printed anew, with the default binds added.
+/// The keys in which two configs differ, in printable form. Some operator versions store the config reformatted and
+/// with the default binds added, which is no difference.
 pub fn differences(one: &Config, other: &Config) -> Vec<String> {
     let value = |config: &Config, path: &Path| {
         let default = DEFAULT_BINDS.iter().find(|(key, _)| path.join(".") == *key);
@@ -204,7 +206,8 @@ pub fn differences(one: &Config, other: &Config) -> Vec<String> {
     differing.map(keys::printable).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// Go prints `1h` as `1h0m0s`, `1d` as `24h0m0s`, `0.5` as `0.500000` and `on` as `true`.
+/// Normalises a value, since the operator prints `1h` as `1h0m0s`, `1d` as `24h0m0s`, `0.5` as `0.500000` and `on` as
+/// `true`.
 fn canonical(value: &str) -> String {
     let days = value.strip_suffix('d').and_then(|days| days.parse::<i32>().ok());
     let duration = days

@@ -21,7 +21,7 @@ const ERROR_CODES: [&str; 9] = [
     "validation_",
 ];
 
-/// The latest of each.
+/// The latest Event of each kind.
 #[derive(Clone, Default)]
 pub struct Events {
     pub refusal: Option<Refusal>,
@@ -30,7 +30,7 @@ pub struct Events {
 }
 
 impl Events {
-    /// They only corroborate, so what cannot be read is left out.
+    /// Events only add evidence, so a failed read gives none.
     pub async fn read(kube: &Kube, emqx: &ObjectRef, uid: &str) -> Self {
         let about = Filter::field("involvedObject.uid", uid);
         Self::of(&kube.list(Kind::Event, emqx.namespace.as_deref(), &about).await.unwrap_or_default())

@@ -33,18 +33,18 @@ pub struct Emqx {
     pub read_at: Timestamp,
     /// When its config was last written.
     pub changed: Timestamp,
-    /// The version of its API, if that is one which this program does not know.
+    /// Its API version, if this program does not know that one.
     pub unknown_api: Option<String>,
     pub roles: Vec<Role>,
     pub sets: Reading<Vec<Set>>,
-    /// Why `sets` lacks the replicants'.
+    /// Why the replicants' sets are missing from `sets`.
     #[serde(default)]
     pub unread_replicants: Option<Problem>,
     pub sources: Sources,
     /// Absent where the operator has recorded nothing, or never pushes a config.
     pub acceptance: Reading<Acceptance>,
     pub is_ready: bool,
-    /// The operator pushes no config without it.
+    /// The condition `CoreNodesReady`. The operator pushes no config until it holds.
     pub cores_ready: bool,
     /// How long the operator takes to retire all old pods, besides their shutdown.
     pub hand_over: Duration,
@@ -53,7 +53,8 @@ pub struct Emqx {
     #[serde(default)]
     pub partial_update: Option<Timestamp>,
     pub operator: Option<Operator>,
-    /// Told by its API or its ConfigMap, since its Deployment may be unreadable. `None` for an older one.
+    /// Set for operator 2.3, which is recognised by its API version or its ConfigMap, since its Deployment may be
+    /// unreadable.
     #[serde(default)]
     pub operator_2_3: Option<Recorded>,
     pub journal: Option<Journal>,
@@ -69,7 +70,7 @@ pub struct Role {
     pub template: Template,
     /// `None` if the accepted config is not known, or cannot be read.
     pub accepted_files: Option<Vec<NamedFile>>,
-    /// Those of the ConfigMap from which a pod boots.
+    /// The files named by the ConfigMap from which a pod boots.
     pub boot_files: Vec<NamedFile>,
     /// The names in `extraVolumes`, if the resource has that list.
     pub extra_volumes: Option<Vec<String>>,
@@ -82,13 +83,13 @@ pub struct Role {
 #[serde(rename_all = "camelCase")]
 pub enum Acceptance {
     Accepted,
-    /// No keys are known if one of the two texts cannot be read.
+    /// `keys` is empty if either config cannot be parsed.
     Differs {
         keys: Vec<String>,
     },
 }
 
-/// The last config in operator 2.3's annotation.
+/// Whether the config in operator 2.3's annotation is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Recorded {
@@ -162,16 +163,17 @@ impl Emqx {
         self.unread_replicants.clone().map_or(Ok(()), Err)
     }
 
-    /// Operator 2.3 takes an empty record for none. It then records the wanted config, and pushes nothing.
+    /// Operator 2.3 treats an empty annotation as a first run: it records the wanted config, and does not push it.
     pub fn is_never_pushed(&self) -> bool {
         self.operator_2_3 == Some(Recorded::Empty) && self.pending_keys().is_ok_and(|keys| keys.is_some())
     }
 
-    /// The pending keys that operator 2.3 leaves out of what it applies, since it reaches EMQX through that port.
+    /// The pending keys that operator 2.3 never applies: the dashboard's port, through which it reaches EMQX.
     pub fn stripped_keys(&self) -> Vec<&String> {
         let is_stripped = |key: &&String| match (self.partial_update >= Some(self.changed), key.as_str()) {
             (true, key) => keys::is_dashboard_port(key),
-            // Events expire. HTTPS may be being turned on, which it allows; HTTP is on by default.
+            // The Event may have expired. Without it only the HTTP port counts, since the operator does allow HTTPS
+            // to be turned on.
             (false, key) => self.operator_2_3.is_some() && key == "dashboard.listeners.http.bind",
         };
         let pending = self.pending_keys().ok().flatten().filter(|_| !self.is_never_pushed());
@@ -182,7 +184,7 @@ impl Emqx {
         self.roles.iter().find(|role| set.generation().is_some_and(|one| one.role == role.kind))
     }
 
-    /// Whether the operator is moving to this set, or has arrived at it.
+    /// Whether this set has its role's update revision.
     pub fn is_update(&self, set: &Set) -> bool {
         let hash = set.generation().and_then(|generation| generation.hash.as_ref());
         self.role_of(set).is_some_and(|role| role.update.as_ref() == hash)
@@ -193,7 +195,7 @@ impl Emqx {
             let is_like = |own: &Mount| {
                 own.path == mount.path && own.volume.projections() == mount.volume.projections()
             };
-            config::is_operator_s(mount) || set.template.layout.mounts.iter().any(is_like)
+            config::is_operator_mount(mount) || set.template.layout.mounts.iter().any(is_like)
         };
         self.role_of(set).is_some_and(|role| role.template.layout.mounts.iter().all(is_there))
     }
@@ -206,7 +208,7 @@ impl Emqx {
         })
     }
 
-    /// An Event from before the last change is about another config.
+    /// The refusal, unless it is older than the present config.
     pub fn fresh_refusal(&self) -> Option<&Refusal> {
         self.refusal.as_ref().filter(|refusal| refusal.at >= self.changed)
     }

@@ -12,7 +12,7 @@ fn resolve(emqx: &Emqx, layout: &Layout, file: &NamedFile) -> Answer {
     layout.resolve(&config::IMAGE, &file.place, &emqx.sources)
 }
 
-/// Whether `layout` provides the file, or has a mount of its own for it, such as a driver's, that `other` lacks.
+/// Whether `layout` provides the file, or has an opaque mount over it, such as a CSI volume, that `other` lacks.
 fn offers(emqx: &Emqx, layout: &Layout, other: &Layout, file: &NamedFile) -> bool {
     match resolve(emqx, layout, file) {
         Answer::Unknown => {
@@ -24,7 +24,7 @@ fn offers(emqx: &Emqx, layout: &Layout, other: &Layout, file: &NamedFile) -> boo
 
 fn extra_mount<'a>(layout: &'a Layout, file: &NamedFile) -> Option<&'a String> {
     let mount = layout.mount_of(config::IMAGE.container, &file.place.path);
-    mount.filter(|mount| !config::is_operator_s(mount)).map(|mount| &mount.path)
+    mount.filter(|mount| !config::is_operator_mount(mount)).map(|mount| &mount.path)
 }
 
 /// The files of the wanted config that some role's template lacks.
@@ -72,7 +72,7 @@ fn is_accepted(role: &Role, file: &NamedFile) -> bool {
 
 /// The files of the wanted config that the wanted template provides and these pods do not.
 ///
-/// Such a file may lie under the data folder, which is always mounted, so the contrast is the evidence.
+/// The data folder is always mounted, so a file below it is known to be missing only by comparing the two layouts.
 pub fn ahead_of_brokers<'a>(emqx: &Emqx, pods: impl IntoIterator<Item = (&'a Set, &'a Pod)>) -> Faults {
     let mut faults = Faults::default();
     for (set, pod) in pods {
@@ -82,7 +82,7 @@ pub fn ahead_of_brokers<'a>(emqx: &Emqx, pods: impl IntoIterator<Item = (&'a Set
                 resolve(emqx, &role.template.layout, file),
                 resolve(emqx, &set.template_of(pod).layout, file),
             ) {
-                // The brokers have accepted that path before, so they have it, whatever has become of its source.
+                // The brokers have accepted this path before, so they have the file even if its source is gone.
                 _ if is_accepted(role, file) => {}
                 (Answer::Provided | Answer::Unknown, Answer::Missing(_) | Answer::Unknown)
                     if offers(emqx, &role.template.layout, &set.template_of(pod).layout, file) =>
@@ -124,7 +124,8 @@ pub fn provider<'a>(emqx: &'a Emqx, role: &Role, lacking: &Layout, file: &NamedF
     sets.find(|set| offers(emqx, &set.template.layout, lacking, file))
 }
 
-/// The superseded sets of which no pod is up. The operator may call one the current set, once the older ones are empty.
+/// The superseded sets with no pod up. `currentRevision` is no guide: it may name such a set once the older ones are
+/// empty.
 pub fn abandoned_sets(emqx: &Emqx) -> Result<Vec<&Set>, Problem> {
     let is_up = |set: &Set| set.pods().map(|pods| pods.iter().any(|pod| pod.containers_ready));
     let mut abandoned = Vec::new();

@@ -1,7 +1,7 @@
 //! Reads EMQX's dialect of HOCON into paths and values.
 //!
-//! The HOCON crates read local files or the environment on behalf of the text, or take broken text for an empty
-//! config. This does no I/O, and uses nothing of the crate, so that the fuzz target can include it.
+//! The HOCON crates read local files or the environment when the text asks, or treat broken text as an empty config.
+//! This file does no I/O and imports nothing from the crate, so that the fuzz target can include it.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -21,7 +21,7 @@ pub type Path = Vec<Rc<str>>;
 #[derive(Clone, Default)]
 pub struct Config {
     pub entries: BTreeMap<Path, Setting>,
-    /// The first line that brings in what cannot be known: an `include`, or a substitution that is no plain value.
+    /// The first line whose value cannot be known: an `include`, or a substitution of anything but a plain value.
     pub partial_at: Option<usize>,
 }
 
@@ -176,7 +176,7 @@ impl<'a> Scanner<'a> {
 
 struct Parser<'a> {
     tokens: &'a [(Token, usize)],
-    /// Of the token that was taken last.
+    /// The line of the last token taken.
     line: usize,
     values: BTreeMap<Path, (Vec<Piece>, usize)>,
     partial_at: Option<usize>,

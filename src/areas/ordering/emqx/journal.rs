@@ -31,22 +31,22 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(broker: &EmqxResource, interim: &str, started: Timestamp) -> Self {
+    pub fn new(resource: &EmqxResource, interim: &str, started: Timestamp) -> Self {
         Self {
             version: VERSION,
-            uid: broker.metadata.uid.clone().unwrap_or_default(),
+            uid: resource.metadata.uid.clone().unwrap_or_default(),
             started,
-            wanted: Some(broker.wanted().to_owned()),
+            wanted: Some(resource.wanted().to_owned()),
             secret: None,
-            wanted_sha256: digest(broker.wanted()),
+            wanted_sha256: digest(resource.wanted()),
             interim_sha256: digest(interim),
         }
     }
 
     /// `None` also for one that is not this object's, or that this release cannot read.
-    pub fn of(broker: &EmqxResource) -> Option<Self> {
-        let record: Self = serde_json::from_str(broker.annotation(ANNOTATION)?).ok()?;
-        (record.version == VERSION && Some(&record.uid) == broker.metadata.uid.as_ref()).then_some(record)
+    pub fn of(resource: &EmqxResource) -> Option<Self> {
+        let record: Self = serde_json::from_str(resource.annotation(ANNOTATION)?).ok()?;
+        (record.version == VERSION && Some(&record.uid) == resource.metadata.uid.as_ref()).then_some(record)
     }
 
     pub fn stage(&self, config: &str) -> Stage {
@@ -58,16 +58,16 @@ impl Record {
     }
 }
 
-pub fn summarise(broker: &EmqxResource, manager: Option<String>) -> Option<Journal> {
-    broker.annotation(ANNOTATION)?;
-    let record = Record::of(broker);
+pub fn summarise(resource: &EmqxResource, manager: Option<String>) -> Option<Journal> {
+    resource.annotation(ANNOTATION)?;
+    let record = Record::of(resource);
     let secret = record.as_ref().and_then(|record| record.secret.clone());
     Some(Journal {
-        stage: record.as_ref().map_or(Stage::Foreign, |record| record.stage(broker.wanted())),
+        stage: record.as_ref().map_or(Stage::Foreign, |record| record.stage(resource.wanted())),
         started: record.map(|record| record.started),
-        secret: secret.map(|name| ObjectRef { kind: Kind::Secret, name, ..broker.name() }),
+        secret: secret.map(|name| ObjectRef { kind: Kind::Secret, name, ..resource.name() }),
         manager,
-        is_attended: broker.is_attended,
+        is_attended: resource.is_attended,
     })
 }
 

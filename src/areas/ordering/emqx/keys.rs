@@ -1,7 +1,7 @@
 //! Which keys of a config may be shown.
 //!
-//! A password that lacks its quotes, such as `ab,XYZ=1`, reads as a value and further keys, and an operator that
-//! prints the config anew leaves no trace of where those stood. So only words of EMQX's own schema are ever shown.
+//! An unquoted password such as `ab,XYZ=1` parses as a value and further keys, and cannot be recognised once the
+//! operator has reformatted the config. So only words of EMQX's own schema are ever shown.
 
 const HIDDEN: &str = "*";
 

@@ -1,4 +1,4 @@
-//! Reads EMQX resources, their replicants, and what the operator says of them.
+//! Reads EMQX resources, their replicants, their Events and the operator's Deployment.
 
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 
@@ -23,7 +23,7 @@ pub async fn list_brokers(
         other => return (None, other.map(|_| None).into()),
     };
     let brokers = match kube.list(Kind::EMQX, namespace, &Filter::default()).await {
-        // The group's first version had other kinds.
+        // The group's first version has no kind `EMQX`.
         Err(error) if error.is_not_found() => Reading::Absent,
         listed => Reading::of(listed),
     };
@@ -41,12 +41,12 @@ pub fn of_role(instance: &str, role: &str) -> Filter {
 
 pub async fn read_replicants(
     kube: &Kube,
-    broker: &EmqxResource,
+    resource: &EmqxResource,
 ) -> Result<(Vec<RawSet>, Vec<RawPod>), KubeError> {
-    if !broker.has_replicants() {
+    if !resource.has_replicants() {
         return Ok((Vec::new(), Vec::new()));
     }
-    let name = broker.name();
+    let name = resource.name();
     let (namespace, labels) = (name.namespace.as_deref(), of_role(&name.name, "replicant"));
     let (sets, pods) = tokio::try_join!(
         kube.list::<ReplicaSet>(Kind::ReplicaSet, namespace, &labels),
@@ -55,17 +55,17 @@ pub async fn read_replicants(
     Ok((sets.into_iter().map(RawSet::from).collect(), pods))
 }
 
-/// Events and Leases only corroborate, so what cannot be read is left out.
-pub async fn read_trouble(kube: &Kube, broker: &mut EmqxResource) {
-    let name = broker.name();
-    broker.events = Events::read(kube, &name, broker.metadata.uid.as_deref().unwrap_or_default()).await;
-    if broker.annotation(journal::ANNOTATION).is_some() {
+/// Events and Leases only add evidence, so failed reads are ignored.
+pub async fn read_events_and_lease(kube: &Kube, resource: &mut EmqxResource) {
+    let name = resource.name();
+    resource.events = Events::read(kube, &name, resource.metadata.uid.as_deref().unwrap_or_default()).await;
+    if resource.annotation(journal::ANNOTATION).is_some() {
         let namespace = name.namespace.as_deref().unwrap_or_default();
-        broker.is_attended = lease::is_held(kube, namespace, &journal::lease_for(&name)).await;
+        resource.is_attended = lease::is_held(kube, namespace, &journal::lease_for(&name)).await;
     }
 }
 
-/// It may be renamed or forbidden, and nothing depends on finding it.
+/// The operator's Deployment. It may be relabelled or forbidden, so no check depends on finding it.
 pub async fn read_operator(kube: &Kube) -> Option<Operator> {
     let named = Filter::label("app.kubernetes.io/name", "emqx-operator");
     let deployments: Vec<Deployment> = kube.list(Kind::Deployment, None, &named).await.ok()?;

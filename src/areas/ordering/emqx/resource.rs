@@ -46,7 +46,7 @@ pub struct EmqxResource {
 #[serde(rename_all = "camelCase")]
 struct Spec {
     config: Option<Config>,
-    /// Operator 2.1's, which never changes.
+    /// The config of operator 2.1, which is immutable.
     bootstrap_config: Option<String>,
     core_template: Option<NodeTemplate>,
     replicant_template: Option<NodeTemplate>,
@@ -125,7 +125,7 @@ impl EmqxResource {
         Self { spec: other.spec.clone(), api_version, ..self }
     }
 
-    /// A manifest's resource just after its creation, whatever it was exported with.
+    /// This manifest's resource as it would be just after creation, without any exported annotations or status.
     pub fn as_new(&self) -> Self {
         let metadata = ObjectMeta { annotations: None, ..self.metadata.clone() };
         Self { metadata, spec: self.spec.clone(), ..Self::default() }
@@ -145,8 +145,8 @@ impl EmqxResource {
         self.spec.as_ref().is_some_and(|spec| spec.replicant_template.is_some())
     }
 
-    /// Whether its Events and its operator are worth a look.
-    pub fn is_troubled(&self) -> bool {
+    /// Whether its config may be pending, so that its Events and its operator should be read.
+    pub fn may_be_pending(&self) -> bool {
         self.annotation(ACCEPTED) != Some(self.wanted()) || self.annotation(journal::ANNOTATION).is_some()
     }
 
@@ -162,13 +162,15 @@ impl EmqxResource {
     /// The last config that the brokers accepted, if one is recorded.
     pub fn accepted<'a>(&'a self, workloads: &'a Workloads) -> Result<Option<&'a str>, Problem> {
         let annotation = self.annotation(ACCEPTED).filter(|_| self.bootstrap_config().is_none());
-        // From 2.3 this key is empty, and another holds the wanted config, accepted or not.
+        // From operator 2.3 this key is empty, and `base.hocon` holds the wanted config whether or not it was
+        // accepted.
         let stored = || Ok(self.stored(workloads, "emqx.conf")?.filter(|text| !text.trim().is_empty()));
         let version = workloads.operator.as_ref().and_then(|operator| operator.version.as_deref());
         match (annotation, version) {
             (None, _) => stored(),
             (_, Some(version)) if WITHOUT_ANNOTATION.contains(&version) => stored(),
-            // Either the annotation is such a leftover, or the ConfigMap was deleted and made again from the wanted config.
+            // Either operator 2.2.6 or 2.2.7 left a stale annotation, or the ConfigMap was deleted and recreated from
+            // the wanted config.
             (_, None)
                 if self.events.refusal.is_none()
                     && !self.is_wanted(annotation)
@@ -193,7 +195,8 @@ impl EmqxResource {
         let (name, status) = (self.name(), self.status.clone().unwrap_or_default());
         let holds =
             |name| status.conditions.iter().flatten().any(|one| one.r#type == name && one.status == "True");
-        let own: Vec<&RawSet> = workloads.sets().filter(|raw| raw.broker().as_ref() == Some(&name)).collect();
+        let own: Vec<&RawSet> =
+            workloads.sets().filter(|raw| raw.resource().as_ref() == Some(&name)).collect();
         let (wanted, accepted) = (hocon::parse(self.wanted()), self.accepted(workloads));
         let parsed = |text: &str| hocon::parse(text).ok().filter(|config| config.partial_at.is_none());
         let accepted_config = accepted.clone().ok().flatten().and_then(parsed);
@@ -305,7 +308,8 @@ impl EmqxResource {
             strategy
                 .map_or(by_default, |strategy| strategy.pointer(pointer).and_then(Value::as_u64).unwrap_or(0))
         };
-        // From operator 2.3, whose definition fills it in, an evacuation first waits for load balancers to notice.
+        // From operator 2.3, an evacuation first waits for load balancers' health checks. Its CRD supplies the
+        // default.
         let each_pod = seconds("/evacuationStrategy/waitHealthCheck", 0)
             .saturating_add(seconds("/evacuationStrategy/waitTakeover", 10));
         let total = seconds("/initialDelaySeconds", 10).saturating_add(each_pod.saturating_mul(pods as u64));

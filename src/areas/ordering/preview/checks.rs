@@ -47,7 +47,7 @@ fn safe_order() -> Remedy {
 }
 
 impl WorkloadChange {
-    /// With no cluster, what the base has already is not this change's fault.
+    /// The faults after the apply. With `--base`, those that the base has too are left out.
     fn brought_in(&self, find: impl Fn(&Workload) -> Faults) -> Faults {
         let old = self.before.as_ref().filter(|_| self.is_offline).map(&find).unwrap_or_default();
         without(find(&self.after), &old)
@@ -150,7 +150,7 @@ fn lost_to_pods(workload: &Workload) -> Faults {
         .collect()
 }
 
-/// Secrets are often made elsewhere. ConfigMaps seldom are.
+/// The required ConfigMaps that are in neither render. Secrets are not reported, since they are often made elsewhere.
 fn unseen(change: &WorkloadChange, workload: &Workload) -> Faults {
     let required =
         workload.layouts().flat_map(|layout| &layout.references).filter(|reference| !reference.optional);
@@ -212,7 +212,7 @@ fn ahead(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
              operator would then never replace them.",
         ),
         Workload::Set(set) => {
-            // The pods run with that path in their config already, so they have the file.
+            // Leave out paths that the old config names too: the pods run with those, so they have the file.
             faults = without(
                 faults,
                 &change.template_alone.as_ref().map(of_pods).transpose()?.unwrap_or_default(),
@@ -231,7 +231,7 @@ fn dropped(change: &WorkloadChange) -> Faults {
     let (Some(Workload::Emqx(before)), Workload::Emqx(after)) = (&change.before, &change.after) else {
         return Faults::default();
     };
-    // What the new config names too is missing in any order.
+    // Leave out files that the new config names too: those are missing whatever the order.
     without(behind::dropped_by_template(before, after), &Faults { unread: None, ..files_of_emqx(after) })
 }
 

@@ -31,13 +31,13 @@ pub struct WorkloadChange {
     name: ObjectRef,
     before: Option<Workload>,
     after: Workload,
-    /// As it would be with its new template and its old ConfigMaps.
+    /// The workload with its new template and its old ConfigMaps.
     template_alone: Option<Workload>,
     /// The manifests that bear on it.
     apply: Rc<Apply>,
     /// The whole object as it is now.
     present: Option<Value>,
-    /// `before` is another render, not a cluster, and its faults are not this change's.
+    /// `before` comes from `--base`, not from a cluster, so its faults are not blamed on this change.
     is_offline: bool,
 }
 
@@ -54,7 +54,8 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// The workloads that the manifests hold or feed, one for each namespace.
+    /// The workloads that the manifests define, or whose ConfigMaps and Secrets they define. One baseline for each
+    /// namespace.
     pub async fn read(kube: &Kube, apply: &Apply) -> Vec<Self> {
         let namespaces: BTreeSet<Option<&str>> =
             apply.names().map(|name| name.namespace.as_deref()).collect();
@@ -159,7 +160,7 @@ fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
         };
         out.within(name, |out| {
             out.run(CHECKS, &change);
-            // No apply ends these two.
+            // An apply does not cure these two faults, so they are reported too.
             match change.before.as_ref().filter(|_| !baseline.is_offline) {
                 Some(Workload::Set(set)) => out.run(&[stuck::CHECK], set),
                 Some(Workload::Emqx(emqx)) => out.run(&[unfinished::CHECK], emqx),
@@ -185,7 +186,7 @@ impl WorkloadChange {
         self.apply.manifest(&self.name)
     }
 
-    /// Where the manifests speak of `word`: in this ConfigMap or Secret, or else in the workload.
+    /// The line with `word`: in this ConfigMap or Secret, or else in the workload.
     fn locate(&self, source: Option<&ObjectRef>, word: &str) -> Option<Location> {
         let words = [word, word.rsplit('/').next().unwrap_or(word)];
         let manifests =

@@ -74,12 +74,12 @@ impl Apply {
         let of = |(name, (object, _)): (&ObjectRef, &(Object, Rc<Manifest>))| match object {
             Object::Source(_) => vec![name.clone()],
             Object::Set(raw) => raw.spec.layout.sources().cloned().collect(),
-            Object::EmqxResource(broker) => broker.sources(),
+            Object::EmqxResource(resource) => resource.sources(),
         };
         self.0.iter().flat_map(of).collect()
     }
 
-    /// The workloads that it holds or feeds.
+    /// The workloads that it defines, or whose ConfigMaps and Secrets it defines.
     pub(super) fn touched_in(&self, workloads: &Workloads) -> BTreeSet<ObjectRef> {
         let is_applied = |name: &ObjectRef| self.0.contains_key(name);
         let sets = workloads
@@ -88,12 +88,13 @@ impl Apply {
             .map(|raw| raw.set.name.clone());
         let brokers = workloads
             .brokers()
-            .filter(|broker| broker.sources().iter().any(is_applied))
+            .filter(|resource| resource.sources().iter().any(is_applied))
             .map(EmqxResource::name);
         self.names().cloned().chain(sets).chain(brokers).collect()
     }
 
-    /// A cluster that has come to rest on these manifests. What neither they nor `next` hold is made elsewhere.
+    /// A cluster that has fully rolled out these manifests. Sources that neither they nor `next` define are assumed
+    /// to exist.
     pub(super) fn as_running(&self, next: &Self) -> Workloads {
         let mut workloads = Workloads { pods: Reading::Found(BTreeMap::new()), ..Workloads::default() };
         for name in self.sources().into_iter().chain(next.sources()) {
@@ -109,12 +110,12 @@ impl Apply {
                     drop(workloads.contents.insert(name.clone(), Reading::Found(filled(content))));
                 }
                 Object::Set(raw) => sets.push(at_revision(raw, Some("base".to_owned()))),
-                Object::EmqxResource(broker) => {
-                    let mut broker = EmqxResource::clone(broker);
-                    broker.metadata.annotations =
-                        Some([(ACCEPTED.to_owned(), broker.wanted().to_owned())].into());
-                    sets.extend(broker.wanted_sets().into_iter().map(|(raw, _)| raw));
-                    brokers.push(broker);
+                Object::EmqxResource(resource) => {
+                    let mut resource = EmqxResource::clone(resource);
+                    resource.metadata.annotations =
+                        Some([(ACCEPTED.to_owned(), resource.wanted().to_owned())].into());
+                    sets.extend(resource.wanted_sets().into_iter().map(|(raw, _)| raw));
+                    brokers.push(resource);
                 }
             }
         }
@@ -152,7 +153,8 @@ impl Apply {
             match (object, &mut workloads.sets, &mut workloads.brokers) {
                 (Object::Source(content), ..) => {
                     let old = before.contents.get(name).and_then(Reading::found);
-                    // An object that another render has filled is emptied on purpose.
+                    // An empty object is normally a placeholder. If the base gave it data, it is being emptied on
+                    // purpose.
                     let is_emptied = prunes && !content.is_assumed && old.is_some_and(|old| !old.is_assumed);
                     let new = if is_emptied { content.clone() } else { filled(content) };
                     if !old.is_some_and(|old| new.is_assumed || old.texts == new.texts) {
@@ -183,9 +185,9 @@ impl Apply {
     }
 }
 
-/// Of a live EMQX resource, what a manifest may not change or carry.
-pub(super) fn fixed_parts(broker: &EmqxResource) -> Value {
-    json!({ "metadata": { "annotations": { ACCEPTED: broker.annotation(ACCEPTED) } }, "spec": { "bootstrapConfig": broker.bootstrap_config() } })
+/// The fields of a live EMQX resource that a manifest must not change or set.
+pub(super) fn fixed_parts(resource: &EmqxResource) -> Value {
+    json!({ "metadata": { "annotations": { ACCEPTED: resource.annotation(ACCEPTED) } }, "spec": { "bootstrapConfig": resource.bootstrap_config() } })
 }
 
 /// Other projects have kinds of the same name in groups of their own.
@@ -208,7 +210,7 @@ fn secret_made_by(manifest: &Manifest) -> Option<&str> {
     }
 }
 
-/// One with no data at all is a placeholder, which a controller fills.
+/// An object with no data is assumed to be a placeholder that a controller fills.
 fn filled(content: &Content) -> Content {
     Content { is_assumed: content.texts.is_empty(), written: None, ..content.clone() }
 }
@@ -219,7 +221,8 @@ fn at_revision(raw: &RawSet, revision: Option<String>) -> RawSet {
     raw
 }
 
-/// A live template has the server's defaults besides what was applied; another render has not.
+/// Whether the manifest leaves the template as it is. A live template also has the server's defaults, so it need only
+/// contain the manifest's.
 fn has_template(present: Option<&Value>, manifest: &Manifest, is_rendered: bool) -> bool {
     let [old, new] = [present, Some(&manifest.object)].map(|object| object?.pointer("/spec/template"));
     old.zip(new).is_some_and(|(old, new)| if is_rendered { old == new } else { serves(old, new) })

@@ -19,16 +19,16 @@ use crate::writes::GiveUp;
 /// How long a pod may take to stop, and its successor to pull its image and start.
 pub const RESTART: Duration = Duration::from_secs(600);
 /// A new pod that still crashes or cannot be scheduled after this long is not waited for.
-const HOPELESS: Duration = Duration::from_secs(90);
+const MAX_BROKEN_AGE: Duration = Duration::from_secs(90);
 
 /// A set of EMQX is read with its resource, which knows the config that its pods boot from.
 async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
     let mut workloads = Workloads::around(kube, name).await?;
-    let broker = workloads.sets().next().and_then(RawSet::broker);
-    if let Some(broker) = broker
-        && kube.get::<IgnoredAny>(&broker).await?.is_some()
+    let resource = workloads.sets().next().and_then(RawSet::resource);
+    if let Some(resource) = resource
+        && kube.get::<IgnoredAny>(&resource).await?.is_some()
     {
-        workloads = Workloads::around(kube, &broker).await?;
+        workloads = Workloads::around(kube, &resource).await?;
     }
     let facts = workloads.facts();
     let mut sets = facts.sets.items().chain(facts.brokers.items().flat_map(|emqx| emqx.sets.items()));
@@ -43,7 +43,7 @@ fn name_of(set: &Set, pod: &Pod) -> ObjectRef {
 fn successor<'a>(set: &'a Set, old: &Pod) -> Result<&'a Pod> {
     let pod = set.pods()?.iter().find(|pod| pod.name == old.name && pod.uid != old.uid);
     let pod = pod.with_context(|| format!("{} has not been replaced", old.name))?;
-    if pod.is_broken() && set.age(pod.created) > HOPELESS {
+    if pod.is_broken() && set.age(pod.created) > MAX_BROKEN_AGE {
         bail!(GiveUp(format!("{} is in {}; look at its events and log", pod.name, pod.state())));
     }
     ensure!(pod.is_ready, "{} is {}; look at its events and log", pod.name, pod.state());

@@ -21,11 +21,11 @@ use crate::writes::{GiveUp, Repair, Run, poll};
 
 /// Autopilot's verdict on a server that has just restarted may still be about its predecessor.
 const STABILISATION: Duration = Duration::from_secs(10);
-/// By default, autopilot gives a peer its vote after 10 s of health, and looks every 10 s. Where it cannot be
-/// asked, the peers must be seen to be whole for this long.
+/// By default, autopilot promotes a peer after 10 s of health, and checks every 10 s. If it cannot be asked, all
+/// peers must be present for this long.
 const PROMOTION: Duration = Duration::from_secs(30);
-/// For a flicker in the last look.
-const PROOF: Duration = Duration::from_secs(60);
+/// How long the final check retries, in case of a brief flap.
+const VERIFY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Restart {
@@ -41,15 +41,18 @@ impl Repair for Restart {
             run.exclusively(namespace, &format!("restart-{}", self.set.name), self.restart_all(run)).await?;
         let (cluster, name, cause) = (run.cluster().clone(), self.set.clone(), self.cause);
         run.verify(name.clone(), "that no pod is left out", async move {
-            let rights = Cell::new(None);
-            let is_cured = async || {
-                let set = look(&cluster, &name, Tokenless::Always).await?;
-                rights.set(quorum_of(&set).map(quorum::rights));
-                require_cured(&set, cause).map(|()| true)
+            let voter_description = Cell::new(None);
+            let is_repaired = async || {
+                let set = read_state(&cluster, &name, Tokenless::Always).await?;
+                voter_description.set(quorum_of(&set).map(quorum::voter_description));
+                require_repaired(&set, cause).map(|()| true)
             };
-            poll(&*cluster.progress, "proof of the restart", PROOF, is_cured).await?;
-            let rights = rights.get().map(|rights| format!(", and all are {rights}")).unwrap_or_default();
-            Ok(format!("{} restarted and Ready{rights}", count(restarted, "pod")))
+            poll(&*cluster.progress, "proof of the restart", VERIFY_TIMEOUT, is_repaired).await?;
+            let voter_description = voter_description
+                .get()
+                .map(|voter_description| format!(", and all are {voter_description}"))
+                .unwrap_or_default();
+            Ok(format!("{} restarted and Ready{voter_description}", count(restarted, "pod")))
         });
         Ok(())
     }
@@ -58,7 +61,7 @@ impl Repair for Restart {
 impl Restart {
     async fn restart_all(&self, run: &Run) -> Result<usize> {
         let mut done: Vec<String> = Vec::new();
-        let first = look(run.cluster(), &self.set, Tokenless::WhileAclsAreTurnedOn).await?;
+        let first = read_state(run.cluster(), &self.set, Tokenless::WhileAclsAreTurnedOn).await?;
         for line in restart::left_unapplied(&first) {
             run.advise(line);
         }
@@ -68,13 +71,13 @@ impl Restart {
             Some(first)
         };
         loop {
-            // The look that ended the last wait is the freshest, and a second one could catch a passing flicker.
+            // Reuse the read that ended the last wait: a second one could catch a brief flap.
             let set = match settled {
                 Some(set) => set,
-                None => look(run.cluster(), &self.set, Tokenless::Always).await?,
+                None => read_state(run.cluster(), &self.set, Tokenless::Always).await?,
             };
             let Some(pod) = self.next(&set, &done)? else { return Ok(done.len()) };
-            // Before each later pod, the wait for the one before it is the gate.
+            // Checked only before the first pod. For later ones, the wait after the previous pod has checked it.
             let restart_blocker = || restart::restart_blocker(&set).filter(|_| done.is_empty());
             if let Some(objection) = restart::objection(&set, self.cause).or_else(restart_blocker) {
                 bail!("stopped before {}: {objection}", pod.name);
@@ -89,8 +92,8 @@ impl Restart {
                 .await?;
             } else {
                 let is_safe = async || {
-                    let set = look(run.cluster(), &self.set, Tokenless::Always).await?;
-                    require_calm(&set)?;
+                    let set = read_state(run.cluster(), &self.set, Tokenless::Always).await?;
+                    require_restartable(&set)?;
                     restart::objection(&set, self.cause).map_or(Ok(true), |why| bail!(GiveUp(why)))
                 };
                 run.evict(&name_of(&set, pod), &pod.uid, is_safe).await?;
@@ -113,18 +116,18 @@ impl Restart {
         Ok(due.max_by_key(|pod| (Some(&pod.name) != leader, pod.index)))
     }
 
-    /// Waits until `evicted` is back and a pod can be spared again. Gives the last look; a rehearsal takes none.
+    /// Waits until `evicted` is back and another pod may be restarted. Returns the last read; `None` in a dry run.
     async fn settle(&self, run: &Run, what: &str, evicted: Option<&Pod>) -> Result<Option<Set>> {
-        let (settled, calm_since) = (RefCell::new(None), Cell::new(None));
+        let (settled, restartable_since) = (RefCell::new(None), Cell::new(None));
         let is_settled = async || {
-            let since = calm_since.take().unwrap_or_else(Instant::now);
+            let since = restartable_since.take().unwrap_or_else(Instant::now);
             let set = read_set(&run.cluster().kube, &self.set).await?;
             if let Some(old) = evicted {
                 require_back(&set, old)?;
             }
             let set = with_quorum(run.cluster(), set, Tokenless::Always).await?;
-            require_calm(&set)?;
-            calm_since.set(Some(since));
+            require_restartable(&set)?;
+            restartable_since.set(Some(since));
             let is_proved = !is_tokenless(&set) || since.elapsed() >= PROMOTION;
             settled.replace(Some(set));
             anyhow::Ok(is_proved)
@@ -143,17 +146,17 @@ fn require_back(set: &Set, old: &Pod) -> Result<()> {
     Ok(())
 }
 
-/// A failed read is passed on as it is, so that a wait can tell one that will not pass.
-fn require_calm(set: &Set) -> Result<()> {
+/// A failed read is returned unchanged, so that the wait can give up on a permanent error.
+fn require_restartable(set: &Set) -> Result<()> {
     if let Some(consul) = set.consul() {
         consul.quorum.known()?;
     }
     restart::restart_blocker(set).map_or(Ok(()), |restart_blocker| bail!(restart_blocker))
 }
 
-/// No pod is due either if it is not running, or if its source cannot be read, and that proves nothing.
-fn require_cured(set: &Set, cause: Cause) -> Result<()> {
-    require_calm(set)?;
+/// Fails unless all pods run and all sources were read: otherwise an empty list of due pods proves nothing.
+fn require_repaired(set: &Set, cause: Cause) -> Result<()> {
+    require_restartable(set)?;
     if let Some(problem) = stale::unread_sources(set)?.into_iter().next() {
         bail!(problem);
     }
@@ -171,7 +174,7 @@ fn is_tokenless(set: &Set) -> bool {
     quorum_of(set).is_some_and(|quorum| quorum.is_tokenless)
 }
 
-async fn look(cluster: &Cluster, name: &ObjectRef, tokenless: Tokenless) -> Result<Set> {
+async fn read_state(cluster: &Cluster, name: &ObjectRef, tokenless: Tokenless) -> Result<Set> {
     let set = with_quorum(cluster, read_set(&cluster.kube, name).await?, tokenless).await?;
     with_applied(cluster, set).await
 }

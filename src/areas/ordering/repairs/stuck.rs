@@ -18,7 +18,7 @@ impl Repair for EvictStuck {
         if pods.is_empty() {
             return Ok(());
         }
-        // The uid makes a second run's eviction void, and none of these pods serves, so no Lease is needed.
+        // No Lease is needed: evictions are conditional on the pod's uid, and none of these pods serves traffic.
         let is_safe = async || match stuck::objection(&read_set(&kube, &self.0).await?) {
             Some(objection) => bail!(GiveUp(format!("no pod is evicted while {objection}"))),
             None => Ok(true),

@@ -1,4 +1,4 @@
-//! Workloads with the text of their config, before it is boiled down to facts. `doctor -f` lays manifests over it.
+//! Workloads with the text of their config, before it is reduced to facts. `doctor -f` lays manifests over them.
 
 mod read;
 mod sets;
@@ -18,7 +18,7 @@ use crate::model::{ObjectRef, Reading};
 #[derive(Clone, Default)]
 pub struct Workloads {
     pub now: Timestamp,
-    /// The one that it was read from, if that matters to an overlay.
+    /// The namespace that was read. Only `doctor -f` sets it.
     pub namespace: Option<String>,
     pub sets: Reading<Vec<RawSet>>,
     /// By the set that owns them.
@@ -53,15 +53,15 @@ impl Workloads {
     pub fn retain(&mut self, wanted: impl Fn(&ObjectRef) -> bool) {
         let sets = self.sets().filter(|raw| wanted(&raw.set.name));
         let mut kept: BTreeSet<ObjectRef> =
-            sets.flat_map(|raw| [Some(raw.set.name.clone()), raw.broker()]).flatten().collect();
+            sets.flat_map(|raw| [Some(raw.set.name.clone()), raw.resource()]).flatten().collect();
         kept.extend(self.brokers().map(EmqxResource::name).filter(|name| wanted(name)));
         if let Reading::Found(sets) = &mut self.sets {
             sets.retain(|raw| {
-                kept.contains(&raw.set.name) || raw.broker().is_some_and(|name| kept.contains(&name))
+                kept.contains(&raw.set.name) || raw.resource().is_some_and(|name| kept.contains(&name))
             });
         }
         if let Reading::Found(brokers) = &mut self.brokers {
-            brokers.retain(|broker| kept.contains(&broker.name()));
+            brokers.retain(|resource| kept.contains(&resource.name()));
         }
     }
 
@@ -78,19 +78,19 @@ impl Workloads {
 
     pub fn facts(&self) -> Facts {
         let brokers: BTreeSet<ObjectRef> = self.brokers().map(EmqxResource::name).collect();
-        let free = self.sets().filter(|raw| !raw.broker().is_some_and(|name| brokers.contains(&name)));
+        let free = self.sets().filter(|raw| !raw.resource().is_some_and(|name| brokers.contains(&name)));
         let sets: Vec<Set> = free.map(|raw| raw.facts(self)).collect();
         Facts {
             sets: self.sets.as_ref().map(|_| sets),
             brokers: self
                 .brokers
                 .as_ref()
-                .map(|all| all.iter().map(|broker| self.facts_of(broker)).collect()),
+                .map(|all| all.iter().map(|resource| self.facts_of(resource)).collect()),
         }
     }
 
-    fn facts_of(&self, broker: &EmqxResource) -> Emqx {
-        let mut emqx = broker.facts(self);
+    fn facts_of(&self, resource: &EmqxResource) -> Emqx {
+        let mut emqx = resource.facts(self);
         let unmounted: Vec<_> =
             emqx.sets.items().map(|set| faults::unmounted_boot_files(&emqx, set)).collect();
         if let Reading::Found(sets) = &mut emqx.sets {

@@ -7,7 +7,7 @@ use kube::core::Selector;
 
 use super::{INSTANCE, RawPod, RawSet, Workloads};
 use crate::areas::ordering::emqx::read::{
-    list_brokers, of_role, read_operator, read_replicants, read_trouble,
+    list_brokers, of_role, read_events_and_lease, read_operator, read_replicants,
 };
 use crate::areas::ordering::emqx::resource::EmqxResource;
 use crate::client::kube::{Filter, Kube};
@@ -34,9 +34,9 @@ impl Workloads {
         let namespace = name.namespace.as_deref();
         let gone = || Problem::new(format!("{name} is gone"), "run this again");
         let (sets, brokers, labels) = if name.kind == Kind::EMQX {
-            let broker: EmqxResource = kube.get(name).await?.ok_or_else(gone)?;
+            let resource: EmqxResource = kube.get(name).await?.ok_or_else(gone)?;
             let sets = kube.list(Kind::StatefulSet, namespace, &Filter::label(INSTANCE, &name.name)).await?;
-            (sets, vec![broker], of_role(&name.name, "core"))
+            (sets, vec![resource], of_role(&name.name, "core"))
         } else {
             let set: RawSet = kube.get(name).await?.ok_or_else(gone)?;
             let labels = Filter::labels(Selector::try_from(set.selector.clone()).unwrap_or_default());
@@ -51,7 +51,7 @@ impl Workloads {
 
     /// The second round. `further` are ConfigMaps and Secrets that no workload uses yet.
     pub async fn fill(&mut self, kube: &Kube, mut further: BTreeSet<ObjectRef>) {
-        let replicants = join_all(self.brokers().map(|broker| read_replicants(kube, broker))).await;
+        let replicants = join_all(self.brokers().map(|resource| read_replicants(kube, resource))).await;
         for (index, read) in replicants.into_iter().enumerate() {
             match (read, &mut self.sets, &mut self.brokers) {
                 (Ok((more, pods)), Reading::Found(sets), _) => {
@@ -62,23 +62,23 @@ impl Workloads {
                     brokers
                         .get_mut(index)
                         .into_iter()
-                        .for_each(|broker| broker.unread = Some(error.clone().into()));
+                        .for_each(|resource| resource.unread = Some(error.clone().into()));
                 }
                 _ => {}
             }
         }
         further.extend(self.sources());
-        let is_troubled = self.brokers().any(EmqxResource::is_troubled);
+        let may_be_pending = self.brokers().any(EmqxResource::may_be_pending);
         let brokers =
             if let Reading::Found(brokers) = &mut self.brokers { brokers.as_mut_slice() } else { &mut [] };
         let (contents, operator, _) = tokio::join!(
             volumes::fetch(kube, &further),
-            OptionFuture::from(is_troubled.then(|| read_operator(kube))),
+            OptionFuture::from(may_be_pending.then(|| read_operator(kube))),
             join_all(
                 brokers
                     .iter_mut()
-                    .filter(|broker| broker.is_troubled())
-                    .map(|broker| read_trouble(kube, broker))
+                    .filter(|resource| resource.may_be_pending())
+                    .map(|resource| read_events_and_lease(kube, resource))
             )
         );
         (self.contents, self.operator, self.now) = (contents, operator.flatten(), kube.clock().now());

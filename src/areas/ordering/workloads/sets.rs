@@ -1,4 +1,4 @@
-//! Sets and pods. Each is boiled down as its page of the list arrives, so that a large cluster fits in memory.
+//! Sets and pods. Each is reduced as its page of the list arrives, so that a large cluster fits in memory.
 
 use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1 as core;
@@ -133,7 +133,7 @@ impl RawSet {
     }
 
     /// The EMQX resource that it belongs to.
-    pub fn broker(&self) -> Option<ObjectRef> {
+    pub fn resource(&self) -> Option<ObjectRef> {
         let instance = &self.set.generation()?.instance;
         Some(ObjectRef { kind: Kind::EMQX, name: instance.clone(), ..self.set.name.clone() })
     }
@@ -249,7 +249,7 @@ impl From<core::Pod> for RawPod {
     }
 }
 
-/// A container that crashes is seen running, ended and waiting in turn.
+/// Why the container is not running. One that crashes alternates between running, terminated and waiting.
 fn trouble(container: &core::ContainerStatus) -> Option<String> {
     let state = container.state.as_ref().filter(|_| !container.ready)?;
     let failure =

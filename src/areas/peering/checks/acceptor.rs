@@ -26,7 +26,7 @@ const TOKEN_DEAD: Code = Code {
     repair: dialer::ROTATE,
 };
 
-/// The codes that both roles share are run by the dialer's check.
+/// Codes that both roles share are reported by the dialer's check.
 fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
     if end.role != Role::Acceptor || end.resource.is_none() || !dialer::is_judged(end) {

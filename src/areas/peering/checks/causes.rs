@@ -76,8 +76,8 @@ pub fn unlisted_addresses<'a>(dialer: &'a End, acceptor: &End) -> Option<&'a [St
     (!addresses.iter().any(is_listed)).then_some(addresses)
 }
 
-/// A name may be a load balancer's, and so may any address in Consul 1.13, which keeps external ones in the same
-/// field. Later versions keep them apart, and dial only those.
+/// The dialer's addresses, if they are certainly stale. A DNS name may be a load balancer's. So may any address in
+/// Consul 1.13, which stores external ones in the same field; later versions store them apart, and dial only those.
 pub fn stale_addresses(dialer: &End, acceptor: &End) -> Option<Vec<String>> {
     let is_ip = |address: &String| host_of(address).is_some_and(|host| host.parse::<IpAddr>().is_ok());
     let dials_them = dialer.token().is_none_or(|token| token.external_addresses.is_empty());
@@ -86,7 +86,8 @@ pub fn stale_addresses(dialer: &End, acceptor: &End) -> Option<Vec<String>> {
         .then(|| addresses.to_vec())
 }
 
-/// A stream that was once established reconnects with a secret of its own, so there a spent token is no fault.
+/// Whether the dialer must establish and its token is spent. An established stream reconnects with its own secret,
+/// and needs no token.
 fn lacks_live_token(dialer: &End, acceptor: &End) -> bool {
     let must_establish = dialer.record.is_absent()
         || dialer.record.found().is_some_and(|record| record.state == State::Pending);
@@ -96,7 +97,8 @@ fn lacks_live_token(dialer: &End, acceptor: &End) -> bool {
     is_refused || (must_establish && is_spent(dialer, acceptor).unwrap_or(was_dialed))
 }
 
-/// No API says. But a token is spent if a newer one has replaced it, or if it was made before the last establish.
+/// No API says whether a token is spent. It is if a newer one has replaced it, or if it was made before the last
+/// establish.
 pub fn is_spent(dialer: &End, acceptor: &End) -> Option<bool> {
     if dialer.token()? != acceptor.token()? {
         return Some(true);
@@ -105,13 +107,13 @@ pub fn is_spent(dialer: &End, acceptor: &End) -> Option<bool> {
     Some(synced(acceptor)? <= synced(dialer)?)
 }
 
-/// The controller's tries get no answer from the acceptor.
+/// Whether the controller's attempts to establish get no answer from the acceptor.
 pub fn is_unreachable(dialer: &End) -> bool {
     let has_failed = dialer.resource.as_ref().is_some_and(|resource| resource.status.is_unreachable);
     has_failed && is_establishing(dialer) && !dialer.is_healthy()
 }
 
-/// Otherwise an error in its status is a leftover.
+/// Whether the controller is trying to establish. If not, an error in the status is stale.
 fn is_establishing(dialer: &End) -> bool {
     matches!(dialer.next(), Some(Next::Establish(_)))
 }

@@ -22,8 +22,8 @@ const STUCK: Code = Code {
 
 const GRACE: Duration = Duration::from_secs(300);
 
-/// Nothing else is judged of an end that is on its way out.
-pub fn is_leaving(end: &End) -> bool {
+/// Whether the resource or the record is being deleted. No other check judges such an end.
+pub fn is_being_deleted(end: &End) -> bool {
     end.resource.as_ref().is_some_and(|resource| resource.deleted.is_some())
         || end.record.found().is_some_and(super::super::facts::Record::is_deleting)
 }

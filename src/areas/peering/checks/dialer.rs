@@ -130,7 +130,7 @@ fn with_effects(end: &End, mut finding: Finding) -> Finding {
 }
 
 pub fn is_judged(end: &End) -> bool {
-    !deletion::is_leaving(end) && !mesh::is_unavailable(end) && !resource::is_meaningless(end)
+    !deletion::is_being_deleted(end) && !mesh::is_unavailable(end) && !resource::is_unusable(end)
 }
 
 fn fault(peering: &Peering) -> Option<Finding> {
@@ -188,11 +188,11 @@ fn fault(peering: &Peering) -> Option<Finding> {
 /// The controller is about to establish, or keeps trying to.
 fn pending_establish(peering: &Peering, resource: &Resource, by_stream: Severity) -> Option<Finding> {
     let end = &peering.end;
-    // This much needs no word from Consul.
+    // Assume that the record exists, so that this works when Consul cannot be read.
     let Next::Establish(reason) = crate::areas::peering::controller::next(resource, true) else {
         return None;
     };
-    // Its first establish keeps failing: nothing has drifted, and the stream's check says why.
+    // Its first establish keeps failing. That is not drift, and the stream check reports it.
     let is_pending = end.record.found().is_some_and(|record| record.state == State::Pending);
     if is_pending && resource.status.secret.is_none() && causes::is_unreachable(end) {
         return None;

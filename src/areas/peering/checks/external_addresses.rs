@@ -1,5 +1,5 @@
-//! The external addresses of a new token. Consul's API never shows them, and an establish replaces them with its
-//! token's, so only an earlier token or the user can say what they are.
+//! Chooses the external addresses of a new token. Consul's API never shows them, and an establish replaces them with
+//! the new token's, so they can come only from an earlier token or from the user.
 
 use super::causes;
 use crate::areas::peering::pairing::End;
@@ -14,7 +14,7 @@ pub struct Choice {
     pub cost: Option<String>,
 }
 
-/// `dialer` is `None` where it is another team's.
+/// `dialer` is `None` if its context is not in scope.
 pub fn choose(dialer: Option<&End>, acceptor: &End) -> Choice {
     let kept = present(dialer, acceptor);
     let Some(passed) = &acceptor.facts.external_addresses else {
@@ -49,13 +49,13 @@ pub fn loss(dialer: &End, offered: &TokenFacts) -> Option<String> {
         .then(|| format!("That token lacks {}, which the dialer then stops dialing.", lost.join(", ")))
 }
 
-/// The dialer's own token has the last word: a controller may since have replaced the acceptor's.
+/// The addresses in use. The dialer's token comes first, since a controller may have replaced the acceptor's.
 fn present(dialer: Option<&End>, acceptor: &End) -> Vec<String> {
     let token = dialer.and_then(own_token).or(acceptor.token());
     token.map(|token| token.external_addresses.clone()).unwrap_or_default()
 }
 
-/// A token that its own cluster has issued was never used by it.
+/// The dialer's token, unless its own cluster issued it: such a token can never have been used.
 fn own_token(dialer: &End) -> Option<&TokenFacts> {
     dialer.token().filter(|token| dialer.server_name() != Some(&token.server_name))
 }

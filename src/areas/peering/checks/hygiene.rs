@@ -84,16 +84,16 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
             "Its peering-version is below the latest that was acted on, so raising it may do nothing.",
         ));
     }
-    let is_at_rest = end.is_healthy() && end.next() == Some(Next::Nothing);
+    let is_idle = end.is_healthy() && end.next() == Some(Next::Nothing);
     let theirs = peering.peer.as_ref().filter(|_| end.role == Role::Dialer).and_then(|peer| peer.end.token());
-    if is_at_rest && end.token().zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
+    if is_idle && end.token().zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
         findings.push(
             info(&TOKENS_DIFFER, "The acceptor's Secret holds another token, which is probably unspent.")
                 .repair(remedies::rotate(peering)),
         );
     }
     if let Some(error) =
-        resource.status.error.as_ref().filter(|_| is_at_rest && resource.status.secret.is_some())
+        resource.status.error.as_ref().filter(|_| is_idle && resource.status.secret.is_some())
     {
         let remedy = remedies::tested_on_doubles(Remedy::safe("correct the condition", Adopt(end.clone())));
         findings.push(

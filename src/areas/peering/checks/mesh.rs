@@ -1,4 +1,4 @@
-//! What all of an installation's resources share. Each is told once, on the first of them.
+//! Faults that affect all of an installation's peering resources. Each is reported once, on the first resource.
 
 use crate::areas::peering::facts::Controller;
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
@@ -36,7 +36,7 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem>
     if end.mesh.is_none() {
         return end.record.known().map(drop);
     }
-    // Each namespace has a first, so that `-n` always leaves one.
+    // Report on the first resource of each namespace, so that `-n` never hides the finding.
     let neighbours: Vec<ObjectRef> =
         siblings.iter().filter(|other| other.namespace == end.subject.namespace).copied().cloned().collect();
     let Some(&first) = siblings.first().filter(|_| neighbours.first() == Some(&end.subject)) else {

@@ -31,18 +31,18 @@ pub const CHECKS: &[Check<Peering>] = &[
 
 const SUBJECTS: &[Kind] = &[Kind::PeeringAcceptor, Kind::PeeringDialer, Kind::Peering, Kind::StatefulSet];
 
-// What one end's findings take away from it.
+// The prerequisites that a finding on one end can take away.
 /// Its resource is written so that a rotation can work.
 const VALID_RESOURCE: Prerequisite = Prerequisite("a valid peering resource");
 /// Its Secret, its status and its record agree.
 const SETUP: Prerequisite = Prerequisite("a peering's setup");
-/// Without it there can be no stream, so a dead one is no news.
+/// The stream can exist. When a finding takes this away, a dead stream is its effect.
 const STREAM: Prerequisite = Prerequisite("a peering's stream");
 /// An acceptor's record that is not terminated.
 const LIVE_RECORD: Prerequisite = Prerequisite("a live peering record");
-/// A dialer with nothing to report. Otherwise it speaks for the pair's stream.
+/// The dialer has no finding. If it has one, the acceptor's stream finding is folded into it.
 const QUIET_DIALER: Prerequisite = Prerequisite("a dialer with no finding");
-/// A dialer with no more than `info`. Otherwise its repair comes first, and rotates for both ends.
+/// The dialer has no finding above `info`. If it has one, its repair runs first and rotates both ends.
 const WORKING_DIALER: Prerequisite = Prerequisite("a working dialer");
 
 /// A new stream's first heartbeat takes 15 s.
@@ -78,7 +78,7 @@ fn conclude(peering: &Peering, out: &mut Findings, findings: impl IntoIterator<I
     findings.for_each(|finding| report(peering, out, finding));
 }
 
-/// A peering is repaired from both its ends.
+/// Reports the finding with the far end as its counterpart, since a repair works on both ends.
 fn report(peering: &Peering, out: &mut Findings, finding: Finding) {
     out.find(Finding { counterpart: peering.peer.as_ref().map(|peer| site(&peer.end)), ..finding });
 }
@@ -87,7 +87,7 @@ fn site(end: &End) -> Site {
     Site { context: Some(end.context.clone()), object: end.subject.clone() }
 }
 
-/// For a fault in a dialer's setup or stream, which its acceptor sees too.
+/// Makes a fault in a dialer's setup or stream the cause of what its acceptor sees.
 fn speaking_for_pair(end: &End, finding: Finding) -> Finding {
     match (end.role, finding.severity) {
         (Role::Acceptor, _) => finding,
@@ -98,7 +98,7 @@ fn speaking_for_pair(end: &End, finding: Finding) -> Finding {
     }
 }
 
-/// For what an older snapshot lacks, which is no failure.
+/// Fails only for an unreadable value. One that an older snapshot lacks is no failure.
 fn failure_of<T>(reading: &Reading<T>) -> Result<(), Problem> {
     match reading {
         Reading::Unreadable(problem) => Err(problem.clone()),

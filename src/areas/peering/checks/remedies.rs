@@ -12,8 +12,8 @@ use crate::audit::{Grade, Remedy};
 use crate::client::clock::elapsed;
 use crate::model::Problem;
 
-/// For how long a token that was issued for another team is taken to be on its way.
-const ON_ITS_WAY: Duration = Duration::from_secs(24 * 3_600);
+/// How long a token issued for another team is assumed to be in transit.
+const MAX_TOKEN_TRANSIT: Duration = Duration::from_secs(24 * 3_600);
 
 pub fn tested_on_doubles(mut remedy: Remedy) -> Remedy {
     remedy.costs.push(
@@ -58,14 +58,14 @@ fn adopt(peering: &Peering, is_spent: Option<bool>) -> Remedy {
     tested_on_doubles(remedy)
 }
 
-/// From either end.
+/// The rotation remedy, for a finding on either end.
 pub fn rotate(peering: &Peering) -> Remedy {
     let (end, remedy) = (&peering.end, rotation(peering).needs(VALID_RESOURCE, &peering.end.subject));
     let Some(peer) = &peering.peer else { return remedy };
     let remedy = remedy.needs(VALID_RESOURCE, site(&peer.end));
     match end.role {
         Role::Dialer => remedy.needs(LIVE_RECORD, site(&peer.end)),
-        // A terminated acceptor comes before its dialer, whose own remedy waits for this one.
+        // A terminated acceptor is repaired first, and its dialer's remedy waits for that.
         Role::Acceptor if is_terminated(end) || peer.end.is_healthy() => remedy,
         Role::Acceptor => remedy.needs(WORKING_DIALER, site(&peer.end)),
     }
@@ -97,10 +97,10 @@ fn rotation(peering: &Peering) -> Remedy {
 
 /// What must be put right before this end is written to.
 fn obstacle(end: &End) -> Option<Remedy> {
-    if deletion::is_leaving(end) {
+    if deletion::is_being_deleted(end) {
         return Some(Remedy::manual(format!("wait until {} is deleted", end.subject)));
     }
-    // With the resources unread, a record only seems to have no controller.
+    // If the resources are unread, a record that seems to have no resource may have one.
     let unread = (end.facts.unread_resources())
         .or(end.record.known().err())
         .or_else(|| end.resource.as_ref()?.secret.known().err().or(end.controller().err()));
@@ -111,7 +111,8 @@ pub fn unread(end: &End, problem: &Problem) -> Remedy {
     Remedy::manual(format!("{} cannot be repaired from here: {problem}", end.subject))
 }
 
-/// A sync tool would put the spent token back, and the controller would replay it.
+/// A manual remedy if a sync tool owns the Secret: it would put the spent token back, and the controller would replay
+/// it.
 fn owned_secret(dialer: &End, acceptor: Option<&End>) -> Option<Remedy> {
     let resource = dialer.resource.as_ref()?;
     let (owner, secret) = (resource.secret.found()?.sync_tool.as_ref()?, resource.secret_object()?);
@@ -168,7 +169,8 @@ fn both_ends(dialer: &End, acceptor: &Peer) -> Remedy {
     costs.into_iter().chain(gateways).flatten().fold(Remedy::safe(summary, action), Remedy::opt_in)
 }
 
-/// A token names the acceptor's gateways whatever their health, and with none registered Consul makes no token.
+/// A manual remedy if the acceptor's gateways are down. A token names them whatever their health, and with none
+/// registered Consul makes no token.
 fn gateways_down(acceptor: &End) -> Option<Remedy> {
     let outage = causes::gateway_outage(acceptor)?;
     let is_bypassed = acceptor.facts.external_addresses.as_ref().is_some_and(|passed| !passed.is_empty())
@@ -188,7 +190,7 @@ fn gateway_doubt(end: &End) -> Option<String> {
     }
 }
 
-/// A new token would name the very addresses that do not answer.
+/// A manual remedy if the acceptor does not answer and a new token would name the same addresses.
 fn unreachable(dialer: &End, acceptor: &Peer) -> Option<Remedy> {
     let would_differ = causes::stale_addresses(dialer, &acceptor.end).is_some()
         || external_addresses::is_change_asked(dialer);
@@ -264,9 +266,9 @@ fn acceptor_half(acceptor: &End) -> Remedy {
     let is_usable = resource.token().is_some_and(|token| Some(&token.peer_id) == acceptor.id())
         && external.cost.is_none();
     if is_usable
-        && resource
-            .issued
-            .is_some_and(|issued| Some(issued) > heartbeat && elapsed(issued, acceptor.now()) < ON_ITS_WAY)
+        && resource.issued.is_some_and(|issued| {
+            Some(issued) > heartbeat && elapsed(issued, acceptor.now()) < MAX_TOKEN_TRANSIT
+        })
     {
         return hand_over(acceptor, "a new token is waiting in its Secret: pass it to the dialer's team");
     }

@@ -63,7 +63,9 @@ const VERSION_INVALID: Code = Code {
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
-    let Some(resource) = end.resource.as_ref().filter(|_| !deletion::is_leaving(end)) else { return Ok(()) };
+    let Some(resource) = end.resource.as_ref().filter(|_| !deletion::is_being_deleted(end)) else {
+        return Ok(());
+    };
     conclude(
         peering,
         out,
@@ -135,7 +137,7 @@ fn faults(end: &End) -> Vec<Finding> {
 }
 
 /// Whether the resource cannot be compared with its Secret and its record at all.
-pub fn is_meaningless(end: &End) -> bool {
+pub fn is_unusable(end: &End) -> bool {
     faults(end).iter().any(|fault| [&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT].contains(&fault.code))
 }
 
@@ -144,15 +146,15 @@ pub fn conflict(end: &End) -> Option<String> {
         return Some(format!("Consul's peering of this name is its {}.", record.role().name()));
     }
     let (meshes, resource) = (&end.facts.meshes, end.resource.as_ref()?);
-    // A namesake whose role is wrong has its own finding, and this one is the rightful owner.
-    let is_rival = |other: &&Resource| {
+    // A resource of the same name with the wrong role gets its own finding, and is no conflict for this one.
+    let is_conflicting = |other: &&Resource| {
         let is_wrong = end.record.found().is_some_and(|record| record.role() != other.role());
         other.object.name == end.subject.name
             && mesh_of(meshes, other) == mesh_of(meshes, resource)
             && (!is_wrong || resource.deleted.is_some())
     };
     end.neighbours()
-        .find(is_rival)
+        .find(is_conflicting)
         .map(|other| format!("{} has the same name, so both drive one peering.", other.object.in_full()))
 }
 

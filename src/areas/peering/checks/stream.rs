@@ -1,4 +1,4 @@
-//! The stream, by Consul's word. `Synced=True` survives a peering that is dead.
+//! The stream's state in Consul. A resource keeps `Synced=True` after its peering has died.
 
 use super::{
     LIVE_RECORD, MAX_WATCH, QUIET_DIALER, SETUP, STREAM, causes, conclude, dialer, failure_of, remedies,
@@ -74,7 +74,7 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
         ));
     }
     conclude(peering, out, fault(peering).map(|finding| with_causes(peering, finding)));
-    // Without the acceptor's name and root, neither an ID that it has lost nor a stale CA shows.
+    // Without the acceptor's server name and root CA, a lost ID or a stale CA cannot be detected.
     let acceptor = peering.peer.as_ref().filter(|_| end.role == Role::Dialer);
     if let Some(mesh) = acceptor.and_then(|peer| peer.end.mesh.as_ref()) {
         out.concerning(&[&CA_STALE, &MISMATCH], |_| failure_of(&mesh.identity));
@@ -174,7 +174,7 @@ fn fault(peering: &Peering) -> Option<Finding> {
     Some(finding.repair(remedies::rotate(peering)))
 }
 
-/// By its last heartbeat; where the leader knows of none, by when it was last set up.
+/// Whether the stream broke recently: by its last heartbeat, or by when it was set up if the leader knows of none.
 fn is_recent(end: &End, record: &Record) -> bool {
     let set_up =
         end.resource.as_ref().map(|resource| resource.status.last_synced.unwrap_or(resource.created));

@@ -40,8 +40,8 @@ pub(super) async fn record_success(run: &Run, resource: &Resource, is_new: bool)
             &json!({ "resourceVersion": resource.secret.found().map(|secret| &secret.resource_version) }),
         );
     }
-    // An acceptor's annotation asks for a token, and only a new token answers it. One that has outlived its
-    // status was answered before the restore.
+    // Whether to record the annotation as handled. On an acceptor only a new token handles it, unless the status was
+    // lost in a restore: it was handled before that.
     let answered = controller::is_ahead(resource)
         && (is_new || resource.role() == Role::Dialer || resource.status.secret.is_none());
     let latest = controller::version(resource).ok().flatten().filter(|_| answered);
@@ -65,7 +65,7 @@ pub(super) async fn record_success(run: &Run, resource: &Resource, is_new: bool)
     .await
 }
 
-/// Removes an annotation that cannot be parsed. A number in its place could set the controller to work.
+/// Removes an annotation that cannot be parsed. Replacing it with a number could trigger the controller.
 #[derive(Debug)]
 pub struct ClearVersion(pub ObjectRef, pub String);
 

@@ -22,7 +22,7 @@ use crate::model::{Command, ConsulOperation, Program};
 use crate::writes::{Repair, Run};
 
 /// A controller that reads its own stale status may generate twice, and the second cancels the first.
-const STILL_FOR: Duration = Duration::from_secs(3);
+const STABLE_FOR: Duration = Duration::from_secs(3);
 
 /// Issues a token, and leaves it to whoever owns the dialer.
 #[derive(Debug)]
@@ -69,7 +69,7 @@ impl Issue {
     }
 }
 
-/// `for_others` leaves a mark, so that a second run does not cancel a token that is on its way to them.
+/// `for_others` annotates the time, so that a second run does not cancel a token that another team has yet to use.
 pub(super) async fn issue(
     side: &Side<'_>,
     external_addresses: &[String],
@@ -89,8 +89,8 @@ pub(super) async fn issue(
         if external_addresses.is_empty() {
             return through_controller(side, &resource, mark).await;
         }
-        // The controller cannot ask for external addresses. At rest it never looks inside its Secret, but while it
-        // has work to do, its token would cancel ours.
+        // The controller cannot request external addresses, so Consul is called directly. Let the controller finish
+        // any pending work first, or its token would cancel ours. When idle, it does not read its Secret.
         if controller::next(&resource, side.record().await?.is_some()) != Next::Nothing {
             through_controller(side, &resource, None).await?;
         }
@@ -98,7 +98,7 @@ pub(super) async fn issue(
     directly(side, side.resource().await?.as_ref(), external_addresses, mark).await
 }
 
-/// A TERMINATED acceptor gives tokens that can never work. Its imported data is gone already.
+/// Deletes a TERMINATED acceptor's record, whose tokens can never work. Its imported data is gone already.
 async fn clear(side: &Side<'_>) -> Result<()> {
     let name = &side.end.subject.name;
     let agent = side.writer().await?;
@@ -118,7 +118,7 @@ async fn through_controller(
     let (run, spec) = (&side.run, resource.spec.as_ref().context("its spec names no Secret")?);
     let secret = resource.secret_object().context("its spec names no Secret")?;
     if resource.status.secret.is_none() {
-        // With no status it would ignore the bump.
+        // With no status, the controller ignores a higher `peering-version`.
         record_success(run, resource, false).await?;
     }
     let current =
@@ -142,8 +142,8 @@ async fn through_controller(
         };
         let text = read_token(&run.cluster().kube, &secret, &spec.key).await.known()?.cloned().flatten();
         let fingerprint = text.as_ref().and_then(|text| token::inspect(text.expose_secret().as_bytes()).ok());
-        let is_still = settling.borrow_mut().is_still(fingerprint, Instant::now());
-        let is_valid = is_still && side.record().await?.is_some_and(|record| record.id == token.peer_id);
+        let is_stable = settling.borrow_mut().is_stable(fingerprint, Instant::now());
+        let is_valid = is_stable && side.record().await?.is_some_and(|record| record.id == token.peer_id);
         Ok(text.filter(|_| is_valid))
     })
     .await
@@ -154,9 +154,9 @@ async fn through_controller(
 struct Settling(Option<(Option<TokenFacts>, Instant)>);
 
 impl Settling {
-    fn is_still(&mut self, token: Option<TokenFacts>, now: Instant) -> bool {
+    fn is_stable(&mut self, token: Option<TokenFacts>, now: Instant) -> bool {
         self.0.take_if(|(seen, _)| *seen != token);
-        now.duration_since(self.0.get_or_insert((token, now)).1) >= STILL_FOR
+        now.duration_since(self.0.get_or_insert((token, now)).1) >= STABLE_FOR
     }
 }
 
@@ -197,7 +197,7 @@ mod tests {
     fn a_token_that_the_controller_replaces_at_once_is_not_carried() {
         let (mut settling, start) = (Settling::default(), Instant::now());
         let seen = [("first", 0), ("first", 2), ("second", 3), ("second", 5), ("second", 6)]
-            .map(|(name, at)| settling.is_still(Some(token(name)), start + Duration::from_secs(at)));
+            .map(|(name, at)| settling.is_stable(Some(token(name)), start + Duration::from_secs(at)));
         assert_eq!(seen, [false, false, false, false, true]);
     }
 }

@@ -52,7 +52,7 @@ impl<'a> Side<'a> {
         Ok(Session::open(self.run.cluster(), self.installation).await.reach_any().await?.1)
     }
 
-    /// A connection whose token may write peerings. Consul has no dry run to find that out by.
+    /// An agent whose token may write peerings. Consul has no dry run, so the right is asked for.
     async fn writer(&self) -> Result<Agent> {
         let agent = self.agent().await?;
         ensure!(

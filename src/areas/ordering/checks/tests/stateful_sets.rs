@@ -42,7 +42,7 @@ fn server_config(more: Value) -> Value {
     json!({ "server.json": json!({ "server": true, "acl_master_token": "s3cret" }).with(more).to_string() })
 }
 
-/// With so many healthy voters.
+/// The facts after Consul has reported this many healthy voters.
 fn asked(objects: &[Value], voters: usize, change: impl Fn(&mut Consul)) -> Facts {
     let mut facts = workloads(objects).facts();
     let Program::Consul(consul) = &mut found(&mut facts.sets)[0].program else { panic!("not Consul") };

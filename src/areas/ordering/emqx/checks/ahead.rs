@@ -34,7 +34,7 @@ pub const AHEAD: Code = Code {
 /// The files that keep the wanted config from being accepted.
 pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
     Ok(match emqx.pending_keys()? {
-        // What is not pushed is not refused either, and the operator goes on to replace the pods.
+        // A config that is never pushed cannot be refused, and the operator goes on to replace the pods.
         Some(_) if !emqx.is_never_pushed() => faults::ahead_of_brokers(emqx, emqx.pods()?)
             .and(Faults { unread: emqx.unread_replicants.clone(), ..Faults::default() }),
         _ => Faults::default(),
@@ -93,7 +93,7 @@ pub(super) fn refused(emqx: &Emqx, refusal: &Refusal) -> String {
     format!("the operator reported {}{key}, {} ago", refusal.reason, span(elapsed(refusal.at, emqx.read_at)))
 }
 
-/// An ordinary blue-green rollout looks the same until the old set should have shrunk.
+/// Whether this may still be a normal blue-green rollout, which looks the same until the old set is due to shrink.
 fn is_moving(emqx: &Emqx, successor: &Set, pods: &[(&Set, &Pod)]) -> bool {
     let last_move = pods.iter().filter(|(set, _)| emqx.is_update(set)).map(|(_, pod)| pod.created).max();
     let age = elapsed(last_move.unwrap_or(successor.created).max(emqx.changed), emqx.read_at);
@@ -117,7 +117,7 @@ fn remedy(emqx: &Emqx) -> Remedy {
     })
 }
 
-/// What a person must do instead, wherever the two phases could do harm.
+/// A manual remedy, if the two-phase repair could do harm.
 pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
     if let Err(problem) = emqx.is_fully_read() {
         return Some(Remedy::manual(format!("it cannot be repaired from here: {problem}")));
@@ -135,7 +135,7 @@ pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
     }
     let dropped = behind::dropped_by_template(emqx, emqx);
     if !dropped.found.is_empty() {
-        return Some(behind::way_out(emqx));
+        return Some(behind::restore_mount_remedy(emqx));
     }
     let operator = emqx.operator.as_ref();
     let obstacle = if let Some(tool) = &emqx.sync_tool {

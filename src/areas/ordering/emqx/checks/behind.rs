@@ -62,12 +62,12 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
         BEHIND
             .at(severity, emqx.name.clone(), message)
             .evidence(broken.map(|pod| format!("{} is in {}", pod.name, pod.state())))
-            .repair(way_out(emqx))
+            .repair(restore_mount_remedy(emqx))
             .takes_away(super::ACCEPTABLE_CONFIG, &emqx.name)
     })
 }
 
-pub fn way_out(emqx: &Emqx) -> Remedy {
+pub fn restore_mount_remedy(emqx: &Emqx) -> Remedy {
     let mut patch = Vec::new();
     for role in &emqx.roles {
         let (layout, mut back) = (&role.template.layout, Vec::<&Mount>::new());

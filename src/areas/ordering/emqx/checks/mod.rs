@@ -19,5 +19,5 @@ pub const EMQX_CHECKS: &[Check<Emqx>] =
 
 const SUBJECTS: &[Kind] = &[Kind::EMQX, Kind::Pod, Kind::ReplicaSet, Kind::StatefulSet];
 
-/// Of an EMQX resource: its brokers have the files that the wanted config names, so they could accept it.
+/// The brokers of an EMQX resource have every file that the wanted config names, so they could accept it.
 const ACCEPTABLE_CONFIG: Prerequisite = Prerequisite("the files of EMQX's config");

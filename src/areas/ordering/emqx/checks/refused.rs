@@ -34,7 +34,7 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     emqx.is_fully_read()
 }
 
-/// Where all else is in force, and waiting changes nothing.
+/// The finding if only the dashboard's port differs. The operator never applies that, so waiting does not help.
 fn stripped_port(emqx: &Emqx, keys: &[String]) -> Option<Finding> {
     let stripped = emqx.stripped_keys();
     if stripped.is_empty() || stripped.len() < keys.len() {
@@ -53,20 +53,22 @@ fn stripped_port(emqx: &Emqx, keys: &[String]) -> Option<Finding> {
 }
 
 fn not_accepted(emqx: &Emqx, keys: &[String]) -> Finding {
-    let grave = if keys.iter().any(|key| guards_access(key)) { Severity::Error } else { Severity::Warning };
+    let full_severity =
+        if keys.iter().any(|key| guards_access(key)) { Severity::Error } else { Severity::Warning };
     let is_down = emqx.operator.as_ref().is_some_and(|operator| !operator.is_running);
     let pods = emqx.pods().unwrap_or_default();
     let last_move =
         pods.iter().filter(|_| !emqx.cores_ready).map(|(_, pod)| pod.created).chain([emqx.changed]).max();
     let age = elapsed(last_move.unwrap_or(emqx.changed), emqx.read_at);
     let (severity, why) = match emqx.fresh_refusal() {
-        Some(refusal) => (grave, ahead::refused(emqx, refusal)),
-        None if is_down => (grave, "the operator has no running pod".to_owned()),
-        None if !emqx.cores_ready => {
-            (unless_young(age, grave), "the operator pushes nothing until the cores are Ready".to_owned())
-        }
+        Some(refusal) => (full_severity, ahead::refused(emqx, refusal)),
+        None if is_down => (full_severity, "the operator has no running pod".to_owned()),
+        None if !emqx.cores_ready => (
+            unless_young(age, full_severity),
+            "the operator pushes nothing until the cores are Ready".to_owned(),
+        ),
         None => (
-            unless_young(age, grave),
+            unless_young(age, full_severity),
             "no Event says why; after errors the operator retries ever more slowly".to_owned(),
         ),
     };

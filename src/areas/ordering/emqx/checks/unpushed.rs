@@ -1,4 +1,4 @@
-//! For `doctor -f` alone: once the operator has recorded such a config, nothing in the API tells it from a pushed one.
+//! Only for `doctor -f`: once the operator has recorded a config without pushing it, it looks like a pushed one.
 
 use crate::areas::ordering::checks::some_of;
 use crate::areas::ordering::emqx::config::NO_SETTINGS;

@@ -23,8 +23,8 @@ impl Repair for ScaleDown {
         let progress = run.cluster().progress.clone();
         run.verify(name.clone(), "that its pods go", async move {
             let are_gone = async || {
-                let look = EmqxState::at(&kube, &name).await?;
-                anyhow::Ok(!look.emqx.pods()?.iter().any(|(set, _)| scaled.contains(&set.name)))
+                let state = EmqxState::at(&kube, &name).await?;
+                anyhow::Ok(!state.emqx.pods()?.iter().any(|(set, _)| scaled.contains(&set.name)))
             };
             poll(&*progress, "the abandoned pods to go", SHUTDOWN, are_gone).await?;
             Ok("its pods are gone".to_owned())

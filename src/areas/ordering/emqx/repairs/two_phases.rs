@@ -25,10 +25,10 @@ use crate::model::{Kind, ObjectRef, Reading, merged};
 use crate::writes::{ByHand, GiveUp, Repair, Run};
 
 /// All annotations of an object may hold 256 KiB together.
-const ROOM: usize = 240 << 10;
-/// A change of the spec wakes the operator at once, but the brokers take their time over it.
-const ACCEPTANCE: Duration = Duration::from_secs(180);
-const SHUTDOWN_OF_A_POD: Duration = Duration::from_secs(60);
+const MAX_ANNOTATION_BYTES: usize = 240 << 10;
+/// The operator reacts to a changed spec at once, but the brokers take a while to apply the config.
+const ACCEPTANCE_TIMEOUT: Duration = Duration::from_secs(180);
+const POD_SHUTDOWN: Duration = Duration::from_secs(60);
 const EDITED: &str = "someone has edited the config meanwhile, and it is left as it is; `doctor` shows how to get the saved one";
 
 #[derive(Debug)]
@@ -36,18 +36,18 @@ pub struct TwoPhases(pub ObjectRef);
 
 pub(super) struct EmqxState {
     pub emqx: Emqx,
-    broker: EmqxResource,
+    resource: EmqxResource,
     accepted: Option<String>,
 }
 
 impl EmqxState {
     pub async fn at(kube: &Kube, name: &ObjectRef) -> Result<Self> {
         let workloads = Workloads::around(kube, name).await?;
-        let broker = workloads.brokers().next().context("the resource is gone")?;
-        let accepted = broker.accepted(&workloads)?.map(str::to_owned);
-        let emqx = broker.facts(&workloads);
+        let resource = workloads.brokers().next().context("the resource is gone")?;
+        let accepted = resource.accepted(&workloads)?.map(str::to_owned);
+        let emqx = resource.facts(&workloads);
         emqx.is_fully_read()?;
-        Ok(Self { emqx, broker: broker.clone(), accepted })
+        Ok(Self { emqx, resource: resource.clone(), accepted })
     }
 
     fn stage(&self) -> Option<Stage> {
@@ -66,23 +66,23 @@ impl Repair for TwoPhases {
 impl TwoPhases {
     async fn proceed(&self, run: &Run) -> Result<()> {
         let kube = &run.cluster().kube;
-        let mut look = EmqxState::at(kube, &self.0).await?;
-        if look.stage().is_none() {
-            if ahead::faults(&look.emqx)?.found.is_empty() {
+        let mut state = EmqxState::at(kube, &self.0).await?;
+        if state.stage().is_none() {
+            if ahead::faults(&state.emqx)?.found.is_empty() {
                 return Ok(());
             }
-            self.set_aside(run, &look).await?;
-            look = EmqxState::at(kube, &self.0).await?;
+            self.set_aside(run, &state).await?;
+            state = EmqxState::at(kube, &self.0).await?;
         }
-        let record = Record::of(&look.broker)
+        let record = Record::of(&state.resource)
             .ok_or_else(|| ByHand("its journal is gone, or cannot be read".to_owned()))?;
-        let secret = look.emqx.journal.as_ref().and_then(|journal| journal.secret.clone());
-        match look.stage() {
-            Some(Stage::SetAside) => self.put_back(run, &look, &record, secret.as_ref()).await?,
-            Some(Stage::Restored) if ahead::faults(&look.emqx)?.found.is_empty() => {}
+        let secret = state.emqx.journal.as_ref().and_then(|journal| journal.secret.clone());
+        match state.stage() {
+            Some(Stage::SetAside) => self.put_back(run, &state, &record, secret.as_ref()).await?,
+            Some(Stage::Restored) if ahead::faults(&state.emqx)?.found.is_empty() => {}
             _ => bail!(EDITED),
         }
-        run.wait("the brokers to accept the wanted config", ACCEPTANCE, async || {
+        run.wait("the brokers to accept the wanted config", ACCEPTANCE_TIMEOUT, async || {
             self.is_accepted(kube).await
         })
         .await?;
@@ -109,26 +109,26 @@ impl TwoPhases {
     }
 
     /// Phase 1: one patch brings in the accepted config and the journal together.
-    async fn set_aside(&self, run: &Run, look: &EmqxState) -> Result<()> {
-        if let Some(remedy) = ahead::by_hand(&look.emqx) {
+    async fn set_aside(&self, run: &Run, state: &EmqxState) -> Result<()> {
+        if let Some(remedy) = ahead::by_hand(&state.emqx) {
             bail!(ByHand(remedy.summary));
         }
-        let accepted = look.accepted.as_deref().context("no accepted config is recorded")?;
-        let interim = config::interim(accepted, look.emqx.operator_2_3.is_some());
-        scale_down::abandoned_sets(run, &look.emqx).await?;
+        let accepted = state.accepted.as_deref().context("no accepted config is recorded")?;
+        let interim = config::interim(accepted, state.emqx.operator_2_3.is_some());
+        scale_down::abandoned_sets(run, &state.emqx).await?;
 
-        let (broker, mut record) =
-            (&look.broker, Record::new(&look.broker, interim, run.cluster().kube.clock().now()));
-        // The operator's own annotation grows to the wanted config before the journal goes.
+        let (resource, mut record) =
+            (&state.resource, Record::new(&state.resource, interim, run.cluster().kube.clock().now()));
+        // Leave room for the operator's annotation, which takes the wanted config while the journal is still there.
         let taken: usize =
-            broker.metadata.annotations.iter().flatten().map(|(key, value)| key.len() + value.len()).sum();
-        if taken + json!(record).to_string().len() + broker.wanted().len() > ROOM {
+            resource.metadata.annotations.iter().flatten().map(|(key, value)| key.len() + value.len()).sum();
+        if taken + json!(record).to_string().len() + resource.wanted().len() > MAX_ANNOTATION_BYTES {
             let secret = ObjectRef {
                 kind: Kind::Secret,
                 name: format!("{}-aclctl-journal", self.0.name),
                 ..self.0.clone()
             };
-            let data = json!({ KEY: ByteString(broker.wanted().into()) });
+            let data = json!({ KEY: ByteString(resource.wanted().into()) });
             run.ensure(&secret, &json!({ "apiVersion": "v1", "kind": "Secret", "data": data })).await?;
             (record.wanted, record.secret) = (None, Some(secret.name));
         }
@@ -139,7 +139,7 @@ impl TwoPhases {
         run.edit(&self.0, |object| {
             let now = EmqxResource::deserialize(&*object).ok().context("the resource cannot be read")?;
             let is_unchanged = (now.metadata.generation, &now.metadata.uid)
-                == (broker.metadata.generation, &broker.metadata.uid);
+                == (resource.metadata.generation, &resource.metadata.uid);
             // After a lost reply, the patch is there already.
             ensure!(
                 is_unchanged || now.annotation(ANNOTATION) == Some(&json!(record).to_string()),
@@ -160,15 +160,15 @@ impl TwoPhases {
     async fn put_back(
         &self,
         run: &Run,
-        look: &EmqxState,
+        state: &EmqxState,
         record: &Record,
         secret: Option<&ObjectRef>,
     ) -> Result<()> {
         let kube = &run.cluster().kube;
         let wanted = saved(kube, record, secret).await?;
-        let pods = u32::try_from(look.emqx.roles.iter().map(|role| role.replicas).sum::<usize>())
+        let pods = u32::try_from(state.emqx.roles.iter().map(|role| role.replicas).sum::<usize>())
             .unwrap_or(u32::MAX);
-        let limit = RESTART + look.emqx.hand_over + SHUTDOWN_OF_A_POD.saturating_mul(pods);
+        let limit = RESTART + state.emqx.hand_over + POD_SHUTDOWN.saturating_mul(pods);
         run.wait("every old broker to be replaced", limit, async || self.is_replaced(kube, &wanted).await)
             .await?;
         run.edit(&self.0, |object| {
@@ -178,9 +178,9 @@ impl TwoPhases {
         })
         .await?;
 
-        if let (Ok(before), Ok(after)) = (hocon::parse(look.broker.wanted()), hocon::parse(&wanted)) {
+        if let (Ok(before), Ok(after)) = (hocon::parse(state.resource.wanted()), hocon::parse(&wanted)) {
             let mut keys = config::differences(&before, &after);
-            keys.retain(|key| needs_restart(key, look.emqx.operator_2_3.is_some()));
+            keys.retain(|key| needs_restart(key, state.emqx.operator_2_3.is_some()));
             if !keys.is_empty() {
                 run.advise(format!("The brokers take {} only at their next restart.", some_of(keys)));
             }
@@ -188,14 +188,15 @@ impl TwoPhases {
         Ok(())
     }
 
-    /// `Ready` alone is stale just after phase 1, and `Available` comes too early. An error says what is awaited.
+    /// Whether every old pod is gone and every new one Ready. The conditions would mislead: `Ready` is stale just
+    /// after phase 1, and `Available` comes too early. An error says what is awaited.
     async fn is_replaced(&self, kube: &Kube, wanted: &str) -> Result<bool> {
         let workloads = Workloads::around(kube, &self.0).await?;
-        let broker = workloads.brokers().next().context("the resource is gone")?;
-        if Record::of(broker).map(|record| record.stage(broker.wanted())) != Some(Stage::SetAside) {
+        let resource = workloads.brokers().next().context("the resource is gone")?;
+        if Record::of(resource).map(|record| record.stage(resource.wanted())) != Some(Stage::SetAside) {
             bail!(GiveUp(EDITED.to_owned()));
         }
-        let emqx = broker.with_config(wanted).facts(&workloads);
+        let emqx = resource.with_config(wanted).facts(&workloads);
         emqx.is_fully_read()?;
         let pods = emqx.pods()?;
         if let Some((_, pod)) =
@@ -224,17 +225,17 @@ impl TwoPhases {
     }
 
     async fn is_accepted(&self, kube: &Kube) -> Result<bool> {
-        let look = EmqxState::at(kube, &self.0).await?;
-        let is_pending = look.emqx.pending_keys()?.is_some();
-        match look.emqx.fresh_refusal() {
-            _ if look.stage() != Some(Stage::Restored) => bail!(GiveUp(EDITED.to_owned())),
+        let state = EmqxState::at(kube, &self.0).await?;
+        let is_pending = state.emqx.pending_keys()?.is_some();
+        match state.emqx.fresh_refusal() {
+            _ if state.stage() != Some(Stage::Restored) => bail!(GiveUp(EDITED.to_owned())),
             Some(refusal) if is_pending => bail!("the operator reports {}", refusal.reason),
             _ => Ok(!is_pending),
         }
     }
 }
 
-/// The operator writes such a change to the ConfigMap, and the brokers do not take it while running.
+/// Whether the brokers apply this key only at their next start. The operator just writes it to the ConfigMap.
 fn needs_restart(key: &str, is_operator_2_3: bool) -> bool {
     match key.split('.').next() {
         Some("durable_sessions" | "durable_storage" | "node" | "rpc") => true,
@@ -260,7 +261,7 @@ fn set_config(object: &mut Value, text: &str) {
     }
 }
 
-/// Drops the journal, and our claim on the config: a server-side apply would otherwise conflict with it.
+/// Drops the journal and our `managedFields` entry, with which a later server-side apply would conflict.
 fn close(object: &mut Value, record: &Record) -> Result<()> {
     ensure!(record.stage(config_of(object)) == Stage::Restored, EDITED);
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {

@@ -29,15 +29,15 @@ fn password() -> impl Strategy<Value = String> {
     let word = "(zq|ZQ|7319)[a-z_]{0,2}";
     let signs =
         [",", "=", ":", ".", ", ", " ", "\n", "@", "/", "{", "}", "[", "]", "#", "\"", "\",", "=\"", "${"];
-    // Most texts of random signs do not parse, so these make the keys that a password can be taken for.
+    // Random punctuation rarely parses, so this builds fragments that a parser reads as keys.
     let key = ("[, \n]", word, "[=:]").prop_map(|(before, key, after)| format!("{before}{key}{after}"));
     let joint = prop_oneof![prop::sample::select(signs.to_vec()).prop_map(str::to_owned), key];
     (word, prop::collection::vec((joint, word), 0..3))
         .prop_map(|(first, rest)| rest.into_iter().fold(first, |text, (joint, word)| text + &joint + &word))
 }
 
-/// All that is kept and said of this config, as the wanted one and as the accepted one.
-fn told(config: &str, password: &str) -> String {
+/// The snapshot and the report for this config, used as the wanted one and as the accepted one.
+fn outputs(config: &str, password: &str) -> String {
     // As an operator prints it anew, with each key on a line of its own.
     let entries = hocon::parse(config).unwrap_or_default().entries;
     let lines = entries.iter().map(|(path, entry)| format!("{} = {}", path.join("."), json!(entry.value)));
@@ -62,15 +62,17 @@ fn told(config: &str, password: &str) -> String {
 
 #[test]
 fn the_rest_of_an_unquoted_password_is_not_shown_as_a_key() {
-    let told = told("dashboard { default_password = ab,XYZ=1 }", "ab,XYZ=1");
-    assert!(told.contains("it differs in dashboard.*, dashboard.default_password") && !told.contains("XYZ"));
+    let outputs = outputs("dashboard { default_password = ab,XYZ=1 }", "ab,XYZ=1");
+    assert!(
+        outputs.contains("it differs in dashboard.*, dashboard.default_password") && !outputs.contains("XYZ")
+    );
 }
 
 proptest! {
     #![proptest_config(seeded())]
     #[test]
     fn no_part_of_a_password_is_kept(password in password(), place in prop::sample::select(PLACES.to_vec())) {
-        let told = told(&place.replace("PW", &password), &password);
-        prop_assert!(!MARKS.iter().any(|mark| told.contains(mark)), "{}", told);
+        let outputs = outputs(&place.replace("PW", &password), &password);
+        prop_assert!(!MARKS.iter().any(|mark| outputs.contains(mark)), "{}", outputs);
     }
 }

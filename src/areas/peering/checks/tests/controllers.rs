@@ -1,5 +1,5 @@
-//! The controllers' traps, each beside the healthy pair. They are tested together because one cause must give
-//! one finding across all the checks.
+//! Each way in which the controllers fail, beside the healthy pair. All checks run together, because one cause must
+//! give one finding.
 
 use crate::areas::peering::fixture::*;
 use crate::testing::table;
@@ -428,7 +428,7 @@ fn an_unreadable_consul_is_told_though_another_has_all_the_resources() {
     pair[0].meshes.push(other);
     assert_eq!((findings(&pair), report(&pair).unchecked.len()), (vec![], 1));
 
-    // Away from both, a resource with no record may well be the unreadable one's.
+    // In a third namespace, a resource with no record may belong to the Consul that cannot be read.
     dialer(&mut pair).object.namespace = Some("team".into());
     assert_eq!(findings(&pair), NONE);
     records(&mut pair[0]).clear();

@@ -300,7 +300,7 @@ fn a_journal_is_an_error_at_once_and_only_our_own_state_is_resumed() {
     );
 }
 
-/// As a released version has left it in a cluster. It is never written again.
+/// This journal is as a released version wrote it. Never regenerate it.
 #[test]
 fn a_journal_of_version_1_is_resumed() {
     let stored = r#"{"version":1,"uid":"mq","started":"2026-01-01T11:00:00Z","wanted":"b","secret":null,
@@ -317,22 +317,22 @@ fn a_journal_of_version_1_is_resumed() {
 
 #[test]
 fn what_cannot_be_read_hides_no_other_finding() {
-    let told = |workloads: &Workloads| {
+    let outputs = |workloads: &Workloads| {
         let report = report(workloads.facts());
         assert_eq!(unchecked_lines(&report)[0], "emqx/mq: forbidden");
         lines(&report)
     };
     let mut replicants = workloads(&one_set());
     found(&mut replicants.brokers)[0].unread = Some(problem("forbidden"));
-    assert_eq!(told(&replicants), ["error ordering/config-ahead emqx/mq manual"]);
+    assert_eq!(outputs(&replicants), ["error ordering/config-ahead emqx/mq manual"]);
 
     let no_pods = |objects: &[Value]| Workloads {
         pods: Reading::Unreadable(problem("forbidden")),
         ..workloads(objects)
     };
-    assert_eq!(told(&no_pods(&one_set())), ["error ordering/config-refused emqx/mq manual"]);
+    assert_eq!(outputs(&no_pods(&one_set())), ["error ordering/config-refused emqx/mq manual"]);
     let restored = with_journal(one_set(), &with_acl(ACL_FOLDER));
-    assert_eq!(told(&no_pods(&restored))[0], "error ordering/repair-unfinished emqx/mq manual");
+    assert_eq!(outputs(&no_pods(&restored))[0], "error ordering/repair-unfinished emqx/mq manual");
 }
 
 #[test]

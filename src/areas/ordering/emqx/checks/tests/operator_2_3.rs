@@ -56,11 +56,11 @@ fn a_stripped_port_is_explained_by_its_event_and_after_that_has_expired() {
     assert!(finding(workloads(&objects)).evidence[1].contains("no Event says why"));
     assert!(finding(workloads(&under_2_3(&objects))).message.contains("dashboard's port"));
 
-    let mut told = workloads(&objects);
+    let mut outputs = workloads(&objects);
     let event = json!({ "metadata": {}, "reason": "PartialConfigUpdate", "lastTimestamp": ago(30) });
-    found(&mut told.brokers)[0].events = Events::of(&[serde_json::from_value(event).unwrap()]);
-    assert_eq!(judged(&told), ["warning config-refused manual"]);
-    assert!(finding(told).evidence[1].contains("PartialConfigUpdate, 30 s ago"));
+    found(&mut outputs.brokers)[0].events = Events::of(&[serde_json::from_value(event).unwrap()]);
+    assert_eq!(judged(&outputs), ["warning config-refused manual"]);
+    assert!(finding(outputs).evidence[1].contains("PartialConfigUpdate, 30 s ago"));
 
     let more = under_2_3(&at_rest(&format!("{PLAIN}{PORT}mqtt.max_inflight = 1"), PLAIN));
     assert!(!finding(workloads(&more)).message.contains("in force"));
