@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use super::input::{name_of, read_text};
 use crate::client::{Credentials, Supplied};
 use crate::model::Problem;
-use crate::model::text::excerpt;
+use crate::model::text::{contains_uuid, excerpt};
 
 /// Flags come before variables, and a file before a value, as in Consul's own CLI.
 pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, Problem> {
@@ -60,7 +60,7 @@ fn from_flags<T>(
         }
         // Someone will pass the token itself, and the error must not repeat it.
         if !Path::new(file).exists()
-            && (excerpt(file).contains("<hidden>") || decoded(file).is_some_and(|text| is_uuid(&text)))
+            && (contains_uuid(file) || decoded(file).is_some_and(|text| is_uuid(&text)))
         {
             return Err(Problem::new(
                 format!("{flag} takes a file, not a token, as FILE or CONTEXT/NAMESPACE=FILE"),

@@ -13,18 +13,25 @@ pub fn excerpt(text: &str) -> String {
             shown.push('…');
             break;
         }
-        rest = match rest.split_at_checked(36) {
-            Some((head, tail)) if uuid::Uuid::try_parse(head).is_ok() => {
-                shown.push_str("<hidden>");
-                tail
-            }
-            _ => {
-                shown.push(if c.is_whitespace() { ' ' } else { c });
-                rest.strip_prefix(c).unwrap_or_default()
-            }
+        rest = if let Some(tail) = strip_uuid(rest) {
+            shown.push_str("<hidden>");
+            tail
+        } else {
+            shown.push(if c.is_whitespace() { ' ' } else { c });
+            rest.strip_prefix(c).unwrap_or_default()
         };
     }
     shown
+}
+
+pub fn contains_uuid(text: &str) -> bool {
+    (0..text.len()).any(|start| text.get(start..).and_then(strip_uuid).is_some())
+}
+
+/// What follows the UUID that the text starts with.
+fn strip_uuid(text: &str) -> Option<&str> {
+    let (head, tail) = text.split_at_checked(uuid::fmt::Hyphenated::LENGTH)?;
+    uuid::Uuid::try_parse(head).is_ok().then_some(tail)
 }
 
 #[cfg(test)]
