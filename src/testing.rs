@@ -15,7 +15,7 @@ pub fn seeded() -> Config {
 
 pub const NONE: [&str; 0] = [];
 
-/// So many seconds before the fixtures were read.
+/// The time this many seconds before the fixtures were read.
 pub fn ago(seconds: u64) -> jiff::Timestamp {
     "2026-01-01T12:00:00Z".parse::<jiff::Timestamp>().unwrap() - std::time::Duration::from_secs(seconds)
 }
@@ -65,8 +65,8 @@ pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Repor
     report
 }
 
-/// Besides the full report's findings of a code, `--only` may show two kinds that name one of the full report's:
-/// a part of that finding, and what a repair of this code has left unfinished.
+/// Asserts that `--only CODE` gives the full report's findings of that code. It may add parts of other findings, and
+/// findings that resume a repair of this code.
 fn assert_agrees(code: &Code, mut alone: Report, full: &Report) {
     let is_listed = |finding: &Finding| full.findings.iter().any(|other| json!(other) == json!(finding));
     let is_part = |finding: &Finding| !is_listed(finding) && full.root_cause_of(finding).is_some();

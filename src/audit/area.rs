@@ -19,10 +19,10 @@ use crate::model::Problem;
 /// One system that the tool audits.
 #[expect(async_fn_in_trait, reason = "all runs on one thread")]
 pub trait Area: 'static {
-    /// What its codes start with, and its key in a snapshot.
+    /// The prefix of its codes, and its key in a snapshot.
     const NAME: &'static str;
     const REACH: Reach = Reach::Namespaced;
-    /// What all of its checks need.
+    /// The reads that all of its checks need.
     const NEEDS: &'static [Need] = &[];
     /// What `manifest rbac` grants for it, beyond the reads that find Consul.
     const PERMISSIONS: &'static [Permission] = &[];
@@ -30,7 +30,7 @@ pub trait Area: 'static {
     /// Plain data with no secret in it. It is a stored format.
     type Facts: Serialize + DeserializeOwned + Debug;
 
-    /// In the order of their repairs.
+    /// Its checks, in the order in which their findings are repaired.
     fn checks() -> Vec<CheckInfo>;
 
     async fn collect(context: CollectContext<'_>) -> Self::Facts;
@@ -48,7 +48,7 @@ pub trait Area: 'static {
         true
     }
 
-    /// Whether a cluster-wide area has something to say to a user who may read only one namespace.
+    /// Whether to keep a cluster-wide area in an audit that fell back to one namespace.
     fn matters_when_confined(_facts: &Self::Facts) -> bool {
         false
     }
@@ -67,7 +67,7 @@ pub enum Reach {
     ClusterWide(&'static [&'static str]),
 }
 
-/// An RBAC rule. Resources, verbs and names are each divided by spaces.
+/// An RBAC rule. Resources, verbs and names are space-separated lists.
 #[derive(Clone, Copy, Debug)]
 pub struct Permission {
     pub purpose: Purpose,
@@ -125,7 +125,7 @@ pub trait AnyArea: Sync {
         out: &'a mut Findings,
     ) -> LocalBoxFuture<'a, Result<(), Problem>>;
 
-    /// Several checks may share a code.
+    /// Its codes without duplicates, since several checks may share one.
     fn codes(&self) -> Vec<&'static Code> {
         let mut seen = BTreeSet::new();
         self.checks()

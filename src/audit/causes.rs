@@ -12,9 +12,9 @@ use crate::model::ObjectRef;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Prerequisite(pub &'static str);
 
-/// Of the StatefulSet of Consul's servers: one leader, with a majority.
+/// The Consul servers of a StatefulSet have one leader, with a majority.
 pub const QUORUM: Prerequisite = Prerequisite("a quorum");
-/// Of the same: a token with which this tool can manage its ACLs.
+/// This tool has a token that can manage the ACLs of a StatefulSet's Consul.
 pub const MANAGEMENT_TOKEN: Prerequisite = Prerequisite("a management token");
 
 /// A possible cause.
@@ -51,7 +51,7 @@ pub struct Relations {
 struct Loss {
     prerequisite: Prerequisite,
     of: ObjectRef,
-    /// In place of a repair that it holds back.
+    /// The summary shown for each repair that this loss holds back.
     advice: Option<String>,
 }
 
@@ -62,11 +62,11 @@ struct Suspicion {
     is_part: bool,
 }
 
-/// A finding's cause, by its place among all findings.
+/// A finding's cause, as an index into all findings.
 #[derive(Clone, Copy)]
 pub(super) struct Link {
     pub cause: usize,
-    /// The finding only restates its cause, so it is listed only where that is not.
+    /// The finding only restates its cause, so it is listed only if the cause is not.
     pub is_part: bool,
 }
 
@@ -82,7 +82,8 @@ impl Finding {
         self
     }
 
-    /// If the suspect is found there, it is the cause, and this is worth listing as its effect. The first that fits counts.
+    /// If the suspect is found at `site`, it is the cause, and this finding is listed as its effect. The first match
+    /// wins.
     pub fn effect_of(mut self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
         self.relations.suspicions.push(Suspicion {
             suspect: suspect.into(),
@@ -92,7 +93,8 @@ impl Finding {
         self
     }
 
-    /// The same, for a finding that would only restate its cause. It is listed where the selection leaves that out.
+    /// Like [`Self::effect_of`], for a finding that only restates its cause. It is listed only if the selection hides
+    /// the cause.
     pub fn part_of(mut self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
         self.relations.suspicions.push(Suspicion {
             suspect: suspect.into(),

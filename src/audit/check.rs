@@ -66,7 +66,8 @@ impl<Facts> Check<Facts> {
         self
     }
 
-    /// Causes whose checks need reads of their own. Those are made even if `--only` leaves the cause out.
+    /// Possible causes whose checks need reads of their own. Those reads are made even if `--only` leaves the cause
+    /// out.
     pub const fn may_follow(mut self, suspects: &'static [Suspect]) -> Self {
         self.info.suspects = suspects;
         self

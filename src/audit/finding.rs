@@ -60,23 +60,24 @@ pub struct Finding {
     /// Other objects by which `--subject` may choose it.
     #[serde(skip)]
     pub also_about: Vec<ObjectRef>,
-    /// The place in the user's manifests that brings it in.
+    /// The line of the user's manifests that introduces the fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
     pub message: String,
     pub evidence: Vec<String>,
     pub repair: Option<Remedy>,
-    /// Of a fault that takes several repairs, how many are done. Each stage needs consent of its own.
+    /// For a fault that takes several repairs, how many are done. Each stage needs its own consent.
     #[serde(skip)]
     pub stage: u8,
     #[serde(rename = "causedBy", skip_serializing_if = "Option::is_none")]
     pub caused_by: Option<Cause>,
     #[serde(skip)]
     pub relations: Relations,
-    /// A repair of one of these was cut short and left this. Selecting or allowing that code covers this too.
+    /// The codes whose interrupted repair leaves this finding. Selecting or allowing one of them covers this finding
+    /// too.
     #[serde(skip)]
     pub resumes: &'static [&'static Code],
-    /// The innermost object that stands for its subject.
+    /// The innermost object that owns its subject.
     #[serde(skip)]
     pub owner: Option<ObjectRef>,
     /// An object, perhaps in another cluster, that a repair works on too.
@@ -135,7 +136,7 @@ impl Finding {
         self.is_same_fault(other) && self.stage == other.stage
     }
 
-    /// The same, at any stage of its repair.
+    /// Like [`Self::is_same`], but at any stage of the repair.
     pub fn is_same_fault(&self, other: &Self) -> bool {
         self.code == other.code && self.context == other.context && self.subject == other.subject
     }

@@ -19,15 +19,15 @@ pub(super) struct Record {
 #[derive(Clone, Default)]
 pub(super) struct Origin {
     pub area: &'static str,
-    /// The codes that it bears on. Outside a check, all of the area's.
+    /// The codes that the result concerns. `None`, outside a check, means all of the area's.
     pub codes: Option<Rc<[&'static Code]>>,
-    /// The objects that stand for its subject, outermost first.
+    /// The objects that own its subject, outermost first.
     pub owners: Rc<[ObjectRef]>,
 }
 
 pub(super) enum Outcome {
-    /// An owner was met, whatever comes of its checks.
-    Met,
+    /// An owner exists. It counts as a match for `--subject` even if no check reports on it.
+    OwnerSeen,
     Pass(ObjectRef),
     Finding(Box<Finding>),
     Unchecked(Option<ObjectRef>, Problem),
@@ -47,16 +47,16 @@ impl Findings {
         self.origin = Origin { area, ..Origin::default() };
     }
 
-    /// For `--subject` and the ignore file, `owner` stands for every subject that `judge` reports on.
+    /// Runs `judge` with `owner` as the owner of every subject, so that `--subject` and the ignore file can name it.
     pub fn within<T>(&mut self, owner: &ObjectRef, judge: impl FnOnce(&mut Self) -> T) -> T {
         let owners = self.origin.owners.iter().chain([owner]).cloned().collect();
         self.with(Origin { owners, ..self.origin.clone() }, |out| {
-            out.record(Outcome::Met);
+            out.record(Outcome::OwnerSeen);
             judge(out)
         })
     }
 
-    /// What `judge` reports, and its error, bear on these codes alone.
+    /// Runs `judge`, whose results and error concern only these codes.
     pub fn concerning(
         &mut self,
         codes: &[&'static Code],
@@ -108,7 +108,7 @@ impl Findings {
         self.record(Outcome::Note(Some(subject.clone()), message));
     }
 
-    /// A note on something that the selection has met, but that is not this tool's to judge.
+    /// A note on something that the selection matches, but that this tool does not judge.
     pub fn out_of_scope(&mut self, message: String) {
         self.record(Outcome::OutOfScope(message));
     }

@@ -23,7 +23,7 @@ pub struct Rule {
 /// A misspelt key would widen a rule, so it is an error.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct RawRule {
     code: Option<String>,
     area: Option<String>,
     context: Option<String>,
@@ -56,32 +56,31 @@ pub fn parse(registry: Registry, file: &str, text: &str, now: Timestamp) -> Resu
 
 impl Rule {
     fn of(registry: Registry, entry: Value, now: Timestamp) -> Result<Self, String> {
-        // An unset variable of a template leaves one, which would widen the rule.
+        // An unset template variable leaves a null, which would widen the rule.
         let mut fields = entry.as_object().into_iter().flatten();
         if fields.any(|(_, value)| value.is_null()) {
             return Err("has a key with nothing after it".to_owned());
         }
-        let written =
-            Written::deserialize(entry).map_err(|_| format!("may have only {KEYS}, each as text"))?;
-        let what = match (written.code, written.area) {
+        let raw = RawRule::deserialize(entry).map_err(|_| format!("may have only {KEYS}, each as text"))?;
+        let what = match (raw.code, raw.area) {
             (Some(name), None) | (None, Some(name)) => {
                 registry.filter(&name).map_err(|why| format!("names {why}"))?
             }
             _ => return Err("needs either a code or an area".to_owned()),
         };
         let expires =
-            written.expires.map(|text| text.trim().split('T').next().unwrap_or_default().parse::<Date>());
+            raw.expires.map(|text| text.trim().split('T').next().unwrap_or_default().parse::<Date>());
         let expires = expires.transpose().map_err(|_| "has an expiry that is no date such as 2027-01-31")?;
         Ok(Self {
             what,
-            context: written.context,
-            namespace: written.namespace,
-            subject: written
+            context: raw.context,
+            namespace: raw.namespace,
+            subject: raw
                 .subject
                 .map(|text| text.parse())
                 .transpose()
                 .map_err(|why| format!("has a bad subject: {why}"))?,
-            reason: written.reason.filter(|reason| !reason.trim().is_empty()).ok_or("has no reason")?,
+            reason: raw.reason.filter(|reason| !reason.trim().is_empty()).ok_or("has no reason")?,
             expired: expires.filter(|last| *last < jiff::tz::Offset::UTC.to_datetime(now).date()),
         })
     }

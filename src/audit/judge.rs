@@ -27,7 +27,7 @@ pub fn judge(registry: Registry, snapshot: &Snapshot, selection: &Selection) -> 
         });
         area.judge(clusters.collect(), &scope);
     }
-    // Only the cluster could have said that another namespace is empty, and not misspelt or left out.
+    // A snapshot that was not taken with this `-n` cannot tell an empty namespace from a misspelt or omitted one.
     let doubts_namespace = selection.namespace_flag().is_some_and(|flag| !snapshot.scope.contains(&flag));
     let report = screen(registry, audited, selection, doubts_namespace);
     Report {

@@ -33,7 +33,7 @@ enum Way {
         is_opt_in: bool,
         covers_parts: bool,
     },
-    /// It needs what that finding takes away.
+    /// It needs something that the finding `by` takes away.
     HeldBack {
         by: Cause,
         remedy: Box<Remedy>,
@@ -48,7 +48,7 @@ pub struct Hold {
     pub limit: Duration,
 }
 
-/// By the kind of repair that the end of the hold may bring.
+/// A hold, by the grade of the repair that may be possible once it ends.
 #[derive(Clone, Copy, Debug)]
 enum Wait {
     ForSafe(Hold),
@@ -99,7 +99,7 @@ impl Remedy {
         self
     }
 
-    /// A finding that takes this away holds the repair back. The first such need counts.
+    /// Holds the repair back if a finding takes this prerequisite away. The first one that is missing is reported.
     pub fn needs(mut self, prerequisite: Prerequisite, of: impl Into<Site>) -> Self {
         self.prerequisites.push((prerequisite, of.into()));
         self

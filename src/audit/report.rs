@@ -1,4 +1,4 @@
-//! The result of an audit: what the user asked about, of all that the checks found.
+//! The result of an audit: the results of the checks, filtered by the user's selection.
 
 use serde::Serialize;
 
@@ -53,7 +53,7 @@ pub struct Note {
 }
 
 impl Report {
-    /// Of no cluster.
+    /// A report with no clusters.
     pub fn empty(registry: Registry) -> Self {
         let (findings, unchecked, notes, suppressed, contexts) = Default::default();
         let mut report =

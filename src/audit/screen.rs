@@ -1,4 +1,4 @@
-//! Keeps what the user asked about, of all that the checks found: `--only`, `--skip`, `-n`, `--subject` and the ignore file.
+//! Filters the checks' results by `--only`, `--skip`, `-n`, `--subject` and the ignore file.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ pub(super) fn screen(
     doubts_namespace: bool,
 ) -> Report {
     let areas: Vec<_> = registry.areas().filter(|area| selection.includes(*area)).collect();
-    let lens = Lens { selection, areas: &areas };
+    let lens = ResultFilter { selection, areas: &areas };
     let mut is_absorbed = resolve_causes(&mut clusters, lens).into_iter();
     let (mut report, mut matched, count) = (Report::empty(registry), false, clusters.len());
     for (index, Audited { findings, was_reached, notes, problem }) in clusters.into_iter().enumerate() {
@@ -41,7 +41,7 @@ pub(super) fn screen(
                 matches!(record.outcome, Outcome::Finding(_)) && is_absorbed.next() == Some(true);
             writer.add(record, is_absorbed);
         }
-        // It concerns every area, so a rule for one of them must not hide it.
+        // The problem concerns every area, so file it under one that no ignore rule covers.
         let wanted = registry.areas().filter(|area| selection.wants_any(&area.codes())).map(AnyArea::name);
         let is_ignored =
             |area| lens.is_ignored(&Origin { area, ..Origin::default() }, &writer.context.name, None, None);
@@ -64,8 +64,8 @@ pub(super) fn screen(
     report
 }
 
-/// Names each finding's cause. Says of each, in order, whether its cause stands in for it.
-fn resolve_causes(clusters: &mut [Audited], lens: Lens<'_>) -> Vec<bool> {
+/// Sets each finding's `caused_by`. Returns, in order, whether each is left out as a part of its cause.
+fn resolve_causes(clusters: &mut [Audited], lens: ResultFilter<'_>) -> Vec<bool> {
     let records = clusters.iter_mut().flat_map(|cluster| &mut cluster.findings.records);
     let (origins, mut findings): (Vec<&Origin>, Vec<&mut Finding>) = records
         .filter_map(|Record { origin, outcome }| match outcome {
@@ -119,12 +119,12 @@ fn resolve_causes(clusters: &mut [Audited], lens: Lens<'_>) -> Vec<bool> {
 
 /// The selection, as it applies to what checks have recorded.
 #[derive(Clone, Copy)]
-struct Lens<'a> {
+struct ResultFilter<'a> {
     selection: &'a Selection,
     areas: &'a [&'static dyn AnyArea],
 }
 
-impl<'a> Lens<'a> {
+impl<'a> ResultFilter<'a> {
     /// Whether its area and its namespace are selected.
     fn admits(self, origin: &Origin) -> bool {
         let in_namespace = |owner: &ObjectRef| {
@@ -167,7 +167,7 @@ impl<'a> Lens<'a> {
         self.rule_for(origin, context, code, subject).is_some_and(|rule| rule.expired.is_none())
     }
 
-    /// One that is in force comes first. As for `--subject`, an owner stands for what it owns.
+    /// The matching rule, preferring one that has not expired. A rule for an owner also covers what it owns.
     fn rule_for(
         self,
         origin: &Origin,
@@ -185,10 +185,10 @@ impl<'a> Lens<'a> {
 
 /// Adds one cluster's part to a report.
 struct Writer<'a> {
-    lens: Lens<'a>,
+    lens: ResultFilter<'a>,
     report: &'a mut Report,
     context: Context,
-    /// Whether the selection has met anything.
+    /// Whether the selection has matched anything.
     matched: bool,
     listed: BTreeSet<DedupKey>,
 }
@@ -214,7 +214,7 @@ impl Writer<'_> {
                 }
             }
             _ if !lens.wants(&origin) => {}
-            Outcome::Met => self.matched |= lens.covers(&origin, []),
+            Outcome::OwnerSeen => self.matched |= lens.covers(&origin, []),
             Outcome::Pass(subject) if lens.covers(&origin, [&subject]) => {
                 self.matched = true;
                 self.context.passed += 1;
@@ -277,7 +277,7 @@ impl Writer<'_> {
         }
     }
 
-    /// The selection has met nothing in any cluster. No ignore file hides that.
+    /// Reports that the selection matched nothing in any cluster. The ignore file cannot hide that.
     fn nothing_matched(&mut self, area: &'static str, doubts_namespace: bool) {
         let selection = self.lens.selection;
         let flags = [
@@ -296,7 +296,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Counts it if the ignore file covers it, and says so if that was only until lately.
+    /// Whether the ignore file covers it. Counts it if so, and adds a note if the rule has expired.
     fn suppresses(
         &mut self,
         origin: &Origin,

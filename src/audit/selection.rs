@@ -24,7 +24,8 @@ impl Selection {
         self.wants_as(code, &[])
     }
 
-    /// The command that began a repair also finds what it left.
+    /// Also true if a code that the finding resumes is selected, so that the same command finishes an interrupted
+    /// repair.
     pub(super) fn wants_finding(&self, finding: &Finding) -> bool {
         self.wants_as(finding.code, finding.resumes)
     }
@@ -100,7 +101,7 @@ impl Selection {
 pub struct Scope {
     pub namespace: Option<String>,
     pub subject: Option<SubjectFilter>,
-    /// A rule may name the owner of a finding's subject, which must then be known.
+    /// Whether there are ignore rules. They may name a subject's owner, which must then be read.
     pub has_ignore_rules: bool,
 }
 
@@ -109,12 +110,13 @@ impl Scope {
         self.namespace.is_none() || self.namespace == object.namespace
     }
 
-    /// Whether `--subject` leaves this very object in.
+    /// Whether `--subject` is unset or names this object.
     pub fn chooses(&self, object: &ObjectRef) -> bool {
         self.subject.as_ref().is_none_or(|subject| subject.matches(object))
     }
 
-    /// Whether anything about this StatefulSet can be wanted. Only its own name and its pods' can rule that out.
+    /// Whether the scope may include this StatefulSet. `--subject` excludes it only by naming another one, or
+    /// another's pod.
     pub fn may_concern(&self, set: &ObjectRef) -> bool {
         self.has_namespace_of(set)
             && self.subject.as_ref().is_none_or(|subject| match subject.kind {

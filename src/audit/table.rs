@@ -86,7 +86,7 @@ impl TableContext<'_> {
     }
 
     /// The context and the owner of each finding that is more than `info`, or was asked for by name.
-    pub fn troubled_owners(&self) -> std::collections::BTreeSet<(&str, &ObjectRef)> {
+    pub fn owners_with_findings(&self) -> std::collections::BTreeSet<(&str, &ObjectRef)> {
         let shown = self
             .findings
             .iter()

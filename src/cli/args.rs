@@ -71,7 +71,7 @@ pub struct DoctorArgs {
     /// Compare -f with these earlier manifests instead of the cluster; repeatable
     #[arg(long, value_name = "FILE", requires = "filename")]
     pub base: Vec<PathBuf>,
-    // Folders are always read in full.
+    // Accepted as by kubectl, and unused: folders are always read recursively.
     #[arg(short = 'R', long, hide = true, requires = "filename")]
     recursive: bool,
 }

@@ -19,8 +19,8 @@ const HELPER: &str = "kubectl_complete-aclctl";
 /// The last line of a reply: whether the shell should offer files.
 const FILES: &str = ":0\n";
 const NO_FILES: &str = ":4\n";
-/// A shell hangs for as long as this takes.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// The time limit for a cluster's answer. The shell hangs meanwhile.
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub fn script(shell: Shell) -> String {
     let shell = match shell {
@@ -31,11 +31,11 @@ pub fn script(shell: Shell) -> String {
     };
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "kubectl-aclctl", &mut script);
-    // For bash, clap spells the dash of the name in two ways, so that no subcommand would be recognised.
+    // In its bash script, clap encodes the dash in our name in two different ways, so no subcommand would match.
     String::from_utf8_lossy(&script).replace("kubectl__subcmd__aclctl", "kubectl__aclctl")
 }
 
-/// By the name under which it was started: `current_exe` would resolve the link.
+/// Decided by `argv[0]`, since `current_exe` would resolve the symbolic link.
 pub fn is_helper(program: &OsString) -> bool {
     Path::new(program).file_stem().is_some_and(|name| name == HELPER)
 }
@@ -57,7 +57,7 @@ pub async fn reply(arguments: &[OsString]) -> String {
     let kubeconfig = || connection(earlier)?.kubeconfig().ok();
     let names: Vec<String> = match flag {
         "-n" | "--namespace" => {
-            tokio::time::timeout(PATIENCE, namespaces(earlier)).await.ok().flatten().unwrap_or_default()
+            tokio::time::timeout(TIMEOUT, namespaces(earlier)).await.ok().flatten().unwrap_or_default()
         }
         "--context" => {
             kubeconfig().into_iter().flat_map(|all| all.contexts).map(|named| named.name).collect()

@@ -68,7 +68,7 @@ pub struct ConnectionArgs {
     username: Option<String>,
     #[arg(long, global = true, hide = true, allow_hyphen_values = true)]
     password: Option<SecretString>,
-    // Wrappers pass these. Nothing is cached or compressed, and no version is required.
+    // Accepted because wrappers pass them, and unused: nothing is cached or compressed, and no version is required.
     #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     match_server_version: Option<bool>,
     #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]

@@ -31,7 +31,7 @@ pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, 
     })
 }
 
-/// Consul takes line breaks in a peering token, and nothing else that is not base64.
+/// Reads a peering token. Consul accepts line breaks in one, and nothing else that is not base64.
 pub fn peering_token(path: &Path) -> Result<SecretString, Problem> {
     let token: SecretString = read_text(path)?.trim().lines().map(str::trim).collect::<String>().into();
     match crate::areas::peering::defect_of(&token) {
@@ -58,7 +58,7 @@ fn from_flags<T>(
                 "address each as CONTEXT/NAMESPACE=FILE",
             ));
         }
-        // Someone will pass the token itself, and the error must not repeat it.
+        // If the user passed the token itself, the error must not repeat it.
         if !Path::new(file).exists()
             && (contains_uuid(file) || decoded(file).is_some_and(|text| is_uuid(&text)))
         {
@@ -177,7 +177,7 @@ fn switch(name: &str) -> Result<Option<bool>, Problem> {
     }
 }
 
-/// Read by hand: clap would print a variable's value in `--help`. Empty is unset.
+/// Not clap's `env`, which would print the value in `--help`. An empty variable counts as unset.
 fn variable(name: &str) -> Option<String> {
     std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
 }

@@ -95,7 +95,7 @@ async fn judge_apply(
     audit::preview(request.registry, &preview, &request.selection).await
 }
 
-/// Findings do not fail it, but a snapshot with holes must not pass for a whole one.
+/// Exits with 0 whatever the findings, but with 3 if something could not be read.
 pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
     if !matches!(global.output, Format::Text | Format::Json) {
         return Err(Problem::new("a snapshot is always JSON", "leave -o out"));

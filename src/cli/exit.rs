@@ -44,7 +44,7 @@ pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
 async fn interruption() {
     use tokio::signal::unix::{SignalKind, signal};
     let arrives = async |kind: SignalKind| {
-        // A handler would undo what `nohup`, or a script's `&`, has set.
+        // Leave a signal alone if `nohup` or a script's `&` has set it to be ignored.
         match (!is_ignored(kind.as_raw_value())).then(|| signal(kind)) {
             Some(Ok(mut signals)) => drop(signals.recv().await),
             _ => std::future::pending().await,
@@ -54,7 +54,7 @@ async fn interruption() {
     futures::future::select_all(kinds.map(|kind| Box::pin(arrives(kind)))).await;
 }
 
-/// `sigaction` would tell, but no safe wrapper only asks.
+/// Reads `/proc`, since `sigaction` has no safe wrapper that only queries.
 #[cfg(target_os = "linux")]
 fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -63,7 +63,7 @@ fn is_ignored(signal: i32) -> bool {
     mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
 }
 
-/// A child inherits what is ignored, and so survives sending it to itself.
+/// A child process inherits ignored signals, so it survives sending this one to itself.
 #[cfg(all(unix, not(target_os = "linux")))]
 fn is_ignored(signal: i32) -> bool {
     let shell = std::process::Command::new("/bin/sh").args(["-c", &format!("kill -{signal} $$")]).output();

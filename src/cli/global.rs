@@ -101,7 +101,7 @@ pub struct Global {
 }
 
 impl Global {
-    /// The one to which the run is confined.
+    /// The namespace to which the run is confined, if any.
     pub fn namespace(&self) -> Option<&str> {
         self.namespace.as_deref().filter(|_| self.all_namespaces != Some(true))
     }

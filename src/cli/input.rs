@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use crate::documents::{Contents, Manifest};
 use crate::model::Problem;
 
-const MEBIBYTES: u64 = 64;
-const MAX_BYTES: u64 = MEBIBYTES << 20;
+const MAX_MEBIBYTES: u64 = 64;
+const MAX_BYTES: u64 = MAX_MEBIBYTES << 20;
 
 pub fn name_of(path: &Path) -> String {
     match path.display().to_string() {
         name if name == "-" => "stdin".to_owned(),
-        // Someone will pass a key or a peering token itself.
+        // If the user passed a key or a peering token itself, the error must not repeat it.
         name if (name.len() > 200 || name.contains('\n')) && !path.exists() => {
             "what is given as a file's name, and looks like its content".to_owned()
         }
@@ -31,7 +31,7 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     let size = source.and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     if size.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_BYTES {
-        let reason = format!("{} is larger than {MEBIBYTES} MiB", name_of(path));
+        let reason = format!("{} is larger than {MAX_MEBIBYTES} MiB", name_of(path));
         return Err(Problem::new(reason, "check that it is the right file, or split it"));
     }
     // A byte-order mark overrides the encoding that is asked for.
@@ -44,8 +44,8 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
 
 /// The objects in these files, and in the YAML and JSON files of these folders.
 ///
-/// A render that has failed must not pass for one with nothing in it. So each path holds an object, or else only
-/// comments and empty lists. A pipe with nothing at all in it is what a failed command leaves.
+/// A failed render must not look like an empty one. So each path must hold an object, or else only comments and empty
+/// lists. A pipe with no bytes at all is taken for a failed command.
 pub fn read_manifests(flag: &str, paths: &[PathBuf]) -> Result<Vec<Manifest>, Problem> {
     let mut all = Vec::new();
     for path in paths {

@@ -40,14 +40,14 @@ pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
                 flags: flags(global)?,
             });
             let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
-            // kubectl's `-o yaml` is what this prints anyway.
+            // The text form is YAML already.
             let format = if global.output == Format::Yaml { Format::Text } else { global.output };
             output::data(format, &list, || documents(&objects), Exit::Clean)
         }
     }
 }
 
-/// Those that the job's `doctor` takes over.
+/// The flags that are passed on to the job's `doctor`.
 fn flags(global: &Global) -> Result<Vec<String>, Problem> {
     if !(global.ignore_file.is_empty()
         && global.consul_token_file.is_empty()

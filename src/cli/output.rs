@@ -15,7 +15,8 @@ pub fn style() -> Style {
     Style::of(&console::Term::stdout())
 }
 
-/// Gives `exit` back, unless a clean result was lost. A reader that has gone, like `head`, is no loss.
+/// Prints the text and returns `exit`, or 3 in place of 0 if the write fails. A closed pipe, as from `head`, is no
+/// failure.
 pub fn text(text: &str, exit: Exit) -> Exit {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -43,7 +44,7 @@ pub fn result(
     finish(rendered, exit)
 }
 
-/// For what is no audit, and so has only a plain form and two for programs.
+/// Prints a result that is not an audit, and so has only text, JSON and YAML forms.
 pub fn data(
     format: Format,
     document: &impl Serialize,
@@ -67,7 +68,7 @@ pub fn json(document: &impl Serialize) -> anyhow::Result<String> {
 
 pub fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
     let text = serde_saphyr::to_string(document)?;
-    // Only within double quotes can such a character be spelt out. JSON has them everywhere, and is YAML too.
+    // Control characters can be escaped only inside double quotes. JSON quotes every string, and is valid YAML.
     if crate::model::text::escape_in_quotes(&text) == text { Ok(text) } else { json(document) }
 }
 

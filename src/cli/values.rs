@@ -11,24 +11,24 @@ use crate::model::Problem;
 
 /// Unlike clap's own, its error does not list seventy values.
 #[derive(Clone)]
-struct Listed<T> {
+struct CodeParser<T> {
     parse: fn(&str) -> Result<T, String>,
     with_areas: bool,
 }
 
 pub fn code() -> impl TypedValueParser<Value = &'static Code> {
-    Listed { parse: |text| areas::ALL.code(text), with_areas: false }
+    CodeParser { parse: |text| areas::ALL.code(text), with_areas: false }
 }
 
 pub fn filter() -> impl TypedValueParser<Value = Filter> {
-    Listed { parse: |text| areas::ALL.filter(text), with_areas: true }
+    CodeParser { parse: |text| areas::ALL.filter(text), with_areas: true }
 }
 
 pub fn severity() -> impl TypedValueParser<Value = Severity> {
     PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>())
 }
 
-impl<T: Clone + Send + Sync + 'static> TypedValueParser for Listed<T> {
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for CodeParser<T> {
     type Value = T;
 
     fn parse_ref(
@@ -61,7 +61,8 @@ pub enum ExternalAddress {
     HostPort(String),
 }
 
-/// Consul puts any text in a token, and only the dialer refuses it, when the last token is cancelled already.
+/// Validated here because Consul puts any text in a token. Only the dialer refuses it, after the last token was
+/// cancelled.
 pub fn external_address(text: &str) -> Result<ExternalAddress, String> {
     let text = text.trim();
     if text == "none" {

@@ -19,7 +19,7 @@ pub struct Credentials {
     pub skip_verify: bool,
     /// From the team that owns a peering's other end.
     pub peering_token: Option<SecretString>,
-    /// For a new peering token to hold, in place of those of the last one; empty for none.
+    /// The external addresses for a new peering token, in place of the last token's; empty for none.
     pub peering_external_addresses: Option<Vec<String>>,
 }
 

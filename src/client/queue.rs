@@ -1,4 +1,4 @@
-//! Bounds the requests in flight to one server, and so also how long a server that has stopped can hold up a run.
+//! Limits the requests in flight to one server, and fails the queued ones at once if it stops answering.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,16 +9,17 @@ use tokio::time::Instant;
 use super::Shared;
 use crate::model::Problem;
 
-/// A queue of quicker failures drains by itself.
-const SLOW: Duration = Duration::from_millis(200);
+/// A failure that takes less than this does not count as a stall.
+const MIN_STALL: Duration = Duration::from_millis(200);
 
 pub struct Queue {
     slots: Semaphore,
-    /// By topic: an API server whose key service is down still serves all but Secrets.
-    topics: Shared<BTreeMap<String, Last>>,
+    /// The last outcome of each topic, such as a resource. An API server whose KMS is down still serves all but
+    /// Secrets.
+    topics: Shared<BTreeMap<String, LastOutcome>>,
 }
 
-enum Last {
+enum LastOutcome {
     Answered(Instant),
     /// A request failed slowly, and no other was answered meanwhile.
     Stalled(Instant, Problem),
@@ -31,7 +32,7 @@ impl Queue {
 
     /// Requests that were waiting when their topic stalled fail with it, unsent. Later ones try again.
     ///
-    /// `stall` gives the reason if an error means that the server is unable, and not that it said no.
+    /// `stall` gives the problem if an error means that the server could not answer, and `None` for a refusal.
     pub async fn run<T, E: From<Problem>>(
         &self,
         topic: &str,
@@ -40,7 +41,7 @@ impl Queue {
     ) -> Result<T, E> {
         let queued = Instant::now();
         let _slot = self.slots.acquire().await;
-        if let Some(Last::Stalled(at, problem)) = self.topics.lock().get(topic)
+        if let Some(LastOutcome::Stalled(at, problem)) = self.topics.lock().get(topic)
             && *at > queued
         {
             return Err(problem.clone().into());
@@ -49,11 +50,12 @@ impl Queue {
         let outcome = request.await;
 
         let mut topics = self.topics.lock();
-        let others_were_answered = matches!(topics.get(topic), Some(Last::Answered(at)) if *at > started);
+        let others_were_answered =
+            matches!(topics.get(topic), Some(LastOutcome::Answered(at)) if *at > started);
         match outcome.as_ref().err().and_then(stall) {
-            Some(_) if others_were_answered || started.elapsed() < SLOW => None,
-            Some(problem) => topics.insert(topic.to_owned(), Last::Stalled(Instant::now(), problem)),
-            None => topics.insert(topic.to_owned(), Last::Answered(Instant::now())),
+            Some(_) if others_were_answered || started.elapsed() < MIN_STALL => None,
+            Some(problem) => topics.insert(topic.to_owned(), LastOutcome::Stalled(Instant::now(), problem)),
+            None => topics.insert(topic.to_owned(), LastOutcome::Answered(Instant::now())),
         };
         outcome
     }
@@ -65,7 +67,7 @@ mod tests {
 
     use super::*;
 
-    /// Each request takes so many seconds, and fails after ten. Gives which succeeded, and the seconds in all.
+    /// Each request takes the given seconds, and fails after ten. Returns which succeeded, and the total seconds.
     async fn outcomes(queue: &Queue, requests: &[(&str, u64)]) -> (Vec<bool>, u64) {
         let started = Instant::now();
         let runs = requests.iter().map(|(topic, seconds)| {

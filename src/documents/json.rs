@@ -1,6 +1,6 @@
-//! Measures JSON before it is built: in memory, a value takes a hundred times the room of its shortest text.
+//! Counts JSON values before parsing, since a parsed value can take a hundred times the memory of its text.
 
-/// At least the number of values in the text, if it is JSON.
+/// An upper bound on the number of values in the text, if it is JSON.
 pub fn values_in(text: &str) -> usize {
     let (mut values, mut in_string, mut bytes) = (1, false, text.bytes());
     while let Some(byte) = bytes.next() {

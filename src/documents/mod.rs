@@ -58,7 +58,7 @@ impl Manifest {
         let encoded =
             object.get_mut(if self.field("/kind") == Some("Secret") { "data" } else { "binaryData" });
         for value in encoded.and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut()) {
-            // `base64` wraps its lines, and Go reads past that.
+            // Remove line breaks, which `base64` adds and Go ignores.
             *value = value.as_str().map_or(value.clone(), |text| text.replace(['\r', '\n'], "").into());
         }
         serde_path_to_error::deserialize(&object).map_err(|error| {
@@ -73,7 +73,7 @@ impl Manifest {
     }
 }
 
-/// An unset value of a chart leaves a key with nothing after it.
+/// Drops null fields, which a chart renders for unset values.
 fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
@@ -185,7 +185,8 @@ fn typed_items(items: Value, kind: &str, api_version: Option<&Value>) -> Option<
     items.into_iter().filter(|item| !item.is_null()).map(complete).collect()
 }
 
-/// kubectl would refuse `Statefulset`. Here it would pass for a kind that no check reads.
+/// Whether the kind is a known one in the wrong case, such as `Statefulset`. kubectl would refuse it; here no check
+/// would read it.
 fn is_misspelt(kind: &str) -> bool {
     let lower = kind.to_ascii_lowercase();
     let known = Kind::parse(lower.strip_suffix("list").unwrap_or(&lower)).map(Kind::name);
@@ -194,7 +195,7 @@ fn is_misspelt(kind: &str) -> bool {
         || !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }
 
-/// What Helm, kustomize, kubectl and the API server say when they fail is valid YAML.
+/// Whether this is an error message of Helm, kustomize, kubectl or the API server. Those are valid YAML.
 fn is_error_message(document: &Manifest) -> bool {
     let is_error = |(key, value): (&String, &Value)| {
         value.is_string() && (key == "Error" || key == "error" || key.starts_with("Error from server"))
@@ -205,7 +206,8 @@ fn is_error_message(document: &Manifest) -> bool {
     }
 }
 
-/// As kubectl reads its config, and a plugin's reply. An error is a line and a cause.
+/// Parses only the first document, as kubectl does for its config and a plugin's reply. An error holds a line and a
+/// cause.
 pub fn first_document(text: &str) -> Result<Value, (usize, String)> {
     let Some((line, text)) = documents(text).into_iter().next() else { return Ok(Value::Null) };
     read(&text).map_err(|(offset, cause)| (line + offset, cause))

@@ -24,11 +24,12 @@ pub fn item_starts(list: &str) -> Vec<usize> {
     items.unwrap_or_default().iter().map(offset).collect()
 }
 
-/// Each with the number of its first line that is neither blank nor a comment. It stops one past the limit.
+/// Splits the text into documents, each with its first line that is neither blank nor a comment. Returns at most one
+/// more than `MAX_DOCUMENTS`.
 pub fn documents(text: &str) -> Vec<(usize, String)> {
     let mut documents: Vec<(usize, String)> = Vec::new();
     let mut is_open = false;
-    // To YAML, a carriage return ends a line by itself too.
+    // In YAML, a lone carriage return also ends a line.
     let lines = text.lines().flat_map(|line| line.split('\r'));
     // Files that were joined keep their byte-order marks.
     for (number, mut line) in (1..).zip(lines.map(|line| line.trim_start_matches('\u{feff}'))) {
@@ -54,7 +55,7 @@ pub fn documents(text: &str) -> Vec<(usize, String)> {
         .collect()
 }
 
-/// `jq` prints one value after another.
+/// Splits concatenated JSON values, as `jq` prints them.
 fn json_values(mut line: usize, text: &str) -> Option<Vec<(usize, String)>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut values, mut start) = (Vec::new(), 0);

@@ -1,6 +1,6 @@
 //! Hides the secret half of kubeadm's join tokens, `abcdef.0123456789abcdef`, which people put where an id belongs.
 
-/// No name of a Secret has capitals, and a shell needs no quotes for it.
+/// It cannot be a real Secret's name, which has no capitals, and needs no quotes in a shell.
 pub const REDACTED: &str = "REDACTED";
 
 const ID_LENGTH: usize = 6;
@@ -9,12 +9,13 @@ pub const SECRET_LENGTH: usize = 16;
 /// What stands before a token's id: in its Secret's name, its user's name, and its key in `cluster-info`.
 const ID_PREFIXES: [&str; 3] = ["bootstrap-token-", "system:bootstrap:", "jws-kubeconfig-"];
 
-/// Wherever text has a token's shape. So has `consul.servicediscovery`, so this is for text that is only read.
+/// Redacts everything that has a token's shape. That may hit names such as `consul.servicediscovery`, so use it only
+/// on text for display.
 pub fn redact(text: &str) -> String {
     redact_after(text, |before| !before.ends_with(|c: char| c.is_ascii_alphanumeric()))
 }
 
-/// Only in the names that are made from a token's id. Any text can pass through this.
+/// Redacts only names that are derived from a token's id, so it is safe on any text.
 pub fn redact_in_names(text: &str) -> String {
     redact_after(text, |before| ID_PREFIXES.iter().any(|prefix| before.ends_with(prefix)))
 }

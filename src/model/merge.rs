@@ -1,4 +1,4 @@
-//! Adding what is wanted to an object that others have a say in too. Nothing is ever taken away.
+//! Merges wanted fields into an object that others write too. Nothing is ever removed.
 
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub fn merged(existing: &Value, wanted: &Value) -> Value {
             object.retain(|key, value| existing.contains_key(key) || !is_empty(value));
             object.into()
         }
-        // A new map, too, leaves out what is not wanted.
+        // Recurse into a new map too, to drop its null and empty fields.
         (Value::Null, Value::Object(_)) => merged(&serde_json::Map::new().into(), wanted),
         (Value::Array(existing), Value::Array(wanted)) => {
             let missing = wanted.iter().filter(|item| !existing.iter().any(|there| covers(there, item)));

@@ -24,13 +24,13 @@ pub enum ProblemKind {
     Forbidden,
     /// The API server does not take the user's credentials.
     Unauthenticated,
-    /// No Consul token with the right is at hand. A new token in this Secret would end that.
+    /// No Consul token has the needed right. Holds the Secret in which a new token would fix that.
     ConsulToken(Option<Box<ObjectRef>>),
     /// This part of a config cannot be read. The reason also has a line, which any edit may move.
     Unparsed(Box<str>),
 }
 
-/// A snapshot marks a forbidden read by the start of its reason, and keeps no other kind.
+/// A snapshot stores no `kind`. A forbidden read is recognised by the prefix of its reason.
 #[derive(Deserialize)]
 struct StoredProblem {
     reason: String,
@@ -140,7 +140,7 @@ impl<T> Reading<T> {
 }
 
 impl<T> Reading<Vec<T>> {
-    /// None if the list is not known.
+    /// Empty if the list is not known.
     pub fn items(&self) -> std::slice::Iter<'_, T> {
         self.found().map(|items| items.iter()).unwrap_or_default()
     }

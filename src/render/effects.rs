@@ -11,7 +11,8 @@ pub(super) struct Folding<'a> {
 }
 
 impl<'a> Folding<'a> {
-    /// An effect stands alone if `--only` names it, if it is graver than its cause, or if that is only `info`.
+    /// An effect is not folded if `--only` names it, if it is more severe than its cause, or if its cause is only
+    /// `info`.
     pub fn of(report: &'a Report, selection: &Selection) -> Self {
         let effect = |finding: &'a Finding| {
             let root = report.root_cause_of(finding)?;
@@ -26,8 +27,8 @@ impl<'a> Folding<'a> {
         finding.caused_by.is_some() && self.folded().any(|(effect, _)| effect.is_same(finding))
     }
 
-    /// Its own severity, or that of its gravest effect.
-    pub fn gravity(&self, finding: &Finding) -> Severity {
+    /// The highest severity of the finding and its effects.
+    pub fn max_severity(&self, finding: &Finding) -> Severity {
         let effects = self.effects.iter().filter(|(_, root, _)| root.is_same(finding));
         effects.map(|(effect, ..)| effect.severity).fold(finding.severity, Severity::max)
     }

@@ -19,7 +19,7 @@ pub struct Style {
 impl Style {
     pub const PLAIN: Self = Self { colour: false, width: 80 };
 
-    /// Each stream is judged by itself.
+    /// The style for one stream. Only one of stdout and stderr may be a terminal.
     pub fn of(stream: &Term) -> Self {
         if !stream.is_term() {
             return Self::PLAIN;

@@ -41,8 +41,8 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
     let unfolded = findings.iter().filter(|finding| !folding.hides(finding));
     let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) = unfolded
         .partition(|f| f.severity > Severity::Info || selection.names(f.code) || f.location.is_some());
-    // A cause comes before the effects that are too grave to be folded into it.
-    shown.sort_by_key(|finding| (Reverse(folding.gravity(finding)), finding.caused_by.is_some()));
+    // A cause comes before the effects that are too severe to be folded into it.
+    shown.sort_by_key(|finding| (Reverse(folding.max_severity(finding)), finding.caused_by.is_some()));
     for one in shown {
         page.gap();
         finding(page, one, folding.effects_line(one));
@@ -124,7 +124,7 @@ fn info_counts(page: &mut Page, findings: &[&Finding]) {
     }
 }
 
-/// One cause is told once, with all that it hides.
+/// Prints each problem once, with all the subjects that it left unchecked.
 fn unchecked(page: &mut Page, entries: &[Unchecked]) {
     let mut causes = BTreeMap::<_, (usize, Vec<&Unchecked>)>::new();
     for (index, entry) in entries.iter().enumerate() {

@@ -66,7 +66,7 @@ impl Faults {
             .or_else(|| self.unread.as_ref().map(|problem| problem.reason.clone()))
     }
 
-    /// One cause gives one finding: a file whose ConfigMap or key is gone is told as that.
+    /// Drops each missing file that a missing ConfigMap or key explains, so that one cause gives one finding.
     pub fn drop_those_caused_by(&mut self, causes: &Self) {
         self.found.retain(|fault| {
             fault.absence.is_none() || causes.found.iter().all(|cause| cause.absence != fault.absence)

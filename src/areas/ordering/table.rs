@@ -31,14 +31,14 @@ pub enum ConfigState {
 }
 
 pub fn table(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Table {
-    let (troubled, mut rows) = (view.troubled_owners(), Vec::new());
+    let (owners, mut rows) = (view.owners_with_findings(), Vec::new());
     for (context, facts) in clusters {
         let of_brokers = facts
             .brokers
             .items()
             .flat_map(|emqx| [of_emqx(emqx)].into_iter().chain(emqx.stateful_sets().map(of_set)));
         let all = of_brokers.chain(facts.sets.items().map(of_set));
-        let shown = all.filter(|row| troubled.contains(&(*context, &row.subject)));
+        let shown = all.filter(|row| owners.contains(&(*context, &row.subject)));
         rows.extend(shown.map(|row| WorkloadRow { context: (*context).to_owned(), ..row }));
     }
     let text = TextTable {

@@ -7,7 +7,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{Signer, SigningKey};
 use rustls::{SignatureAlgorithm, SignatureScheme};
 
-/// kube and reqwest would each pick a provider, or panic for want of one.
+/// Installs ring. Without a default, kube and reqwest would each pick a provider, or panic.
 pub fn install() {
     let _ = CryptoProvider { key_provider: &Keys, ..ring() }.install_default();
 }
@@ -17,9 +17,9 @@ fn ring() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// rustls parses our own certificate to compare it with its key, and then refuses one of X.509 version 1.
-/// `openssl x509 -req` long made those, and kubectl takes them. With a key that does not tell its public
-/// half, the comparison is left to the server's side of the handshake. Servers are verified as before.
+/// Loads private keys that do not expose their public key. Otherwise rustls parses the client certificate to compare
+/// the two, and refuses X.509 version 1, which `openssl x509 -req` long made and kubectl accepts. The server still
+/// checks the pair in the handshake, and servers are verified as usual.
 #[derive(Debug)]
 struct Keys;
 

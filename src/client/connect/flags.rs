@@ -87,7 +87,8 @@ impl Connection {
         Route(single.chain(groups).chain(extras).chain(token).collect())
     }
 
-    /// One cluster's token must not go to another, nor one cluster be reported under several names.
+    /// A flag that was given and cannot apply to several contexts: it would send one cluster's token to another, or
+    /// report one cluster under several names.
     pub(super) fn flag_for_one_cluster(&self) -> Option<&'static str> {
         let flags = [
             ("--server", self.server.is_some()),

@@ -48,7 +48,8 @@ fn read(path: &Path) -> Result<Kubeconfig, Problem> {
     })?;
     let document = documents::first_document(&text)
         .map_err(|(line, cause)| malformed(path, &format!(" at line {line}: {cause}")))?;
-    // No path is relative to a pipe. A plugin's `./login` must stay a path when the file is named without a folder.
+    // Relative paths resolve against the file's folder; a pipe has none. The folder is absolute so that a plugin's
+    // `./login` stays a path.
     let file = std::path::absolute(path).ok().filter(|_| path.is_file());
     let document = normalise::kubeconfig(document, file.as_deref().and_then(Path::parent))
         .ok_or_else(|| malformed(path, ": it is no object of the kind Config"))?;

@@ -105,7 +105,7 @@ fn resolve(fields: &mut Fields, name: &str, folder: Option<&Path>) {
     }
 }
 
-/// `base64` wraps its lines, and Go reads past that.
+/// Removes line breaks, which `base64` adds and Go ignores.
 fn unwrap_base64(fields: &mut Fields, name: &str) {
     if let Some(Value::String(text)) = fields.get_mut(name) {
         text.retain(|c| !c.is_ascii_whitespace());

@@ -1,5 +1,5 @@
-//! Exec credential plugins. kube would run one three times, give it stdin with no terminal, keep its install hint
-//! to itself, and not ask it again after a 401.
+//! Exec credential plugins. kube's own support runs a plugin three times, gives it stdin without a terminal, drops
+//! its install hint, and does not run it again after a 401.
 
 use std::io::{ErrorKind, IsTerminal};
 use std::process::Stdio;
@@ -20,11 +20,11 @@ use super::user::bearer;
 use crate::documents;
 use crate::model::Problem;
 
-/// Requests that were rejected together share one new token, and a plugin whose tokens are all bad gets a rest.
-const BETWEEN_RUNS: Duration = Duration::from_secs(10);
+/// The least time between two runs, so that requests rejected together share one new token.
+const MIN_RUN_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A login may take as long as this many requests.
-const TIMEOUTS: u32 = 6;
+const LOGIN_TIMEOUT_FACTOR: u32 = 6;
 
 /// One plugin at a time may have the terminal.
 static TERMINAL: Mutex<()> = Mutex::const_new(());
@@ -32,7 +32,7 @@ static TERMINAL: Mutex<()> = Mutex::const_new(());
 pub struct Plugin {
     exec: ExecConfig,
     cluster: ExecAuthCluster,
-    /// Unless it has the terminal, where a person can see it wait.
+    /// The time limit for a run that is not interactive.
     limit: Duration,
     state: Mutex<State>,
 }
@@ -70,7 +70,7 @@ impl Credential {
         }
     }
 
-    /// Plugins say "never" by Go's zero time, or by the end of the year 9999, which no `Timestamp` holds.
+    /// Plugins write "never" as Go's zero time, or as the end of the year 9999, which `Timestamp` cannot parse.
     fn has_expired(&self) -> bool {
         let end = self.expiration_timestamp.as_ref().and_then(|time| time.parse::<Timestamp>().ok());
         end.is_some_and(|end| (Timestamp::UNIX_EPOCH..=Timestamp::now()).contains(&end))
@@ -79,8 +79,11 @@ impl Credential {
 
 impl Plugin {
     pub(super) fn new(exec: ExecConfig, cluster: ExecAuthCluster, request_timeout: Duration) -> Self {
-        let limit =
-            if request_timeout.is_zero() { Duration::MAX } else { request_timeout.saturating_mul(TIMEOUTS) };
+        let limit = if request_timeout.is_zero() {
+            Duration::MAX
+        } else {
+            request_timeout.saturating_mul(LOGIN_TIMEOUT_FACTOR)
+        };
         Self { exec, cluster, limit, state: Mutex::default() }
     }
 
@@ -99,7 +102,7 @@ impl Plugin {
     pub async fn header(&self, was_rejected: bool) -> Result<Option<HeaderValue>, Problem> {
         let mut state = self.state.lock().await;
         let may_run = state.credential.token.is_some()
-            && state.renewed.is_none_or(|last| last.elapsed() > BETWEEN_RUNS);
+            && state.renewed.is_none_or(|last| last.elapsed() > MIN_RUN_INTERVAL);
         if may_run && (state.credential.has_expired() || was_rejected) {
             state.renewed = Some(Instant::now());
             state.credential = self.run().await?;

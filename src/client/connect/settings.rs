@@ -91,7 +91,7 @@ fn nothing_chosen(kubeconfig: &Kubeconfig) -> Problem {
     }
 }
 
-/// For a user that is not defined, kube would go on as the anonymous one.
+/// The context's cluster and user. An undefined user is an error here; kube would go on anonymously.
 fn entries(
     kubeconfig: &Kubeconfig,
     context: &Context,
@@ -120,7 +120,7 @@ fn override_cluster(cluster: &mut Cluster, flags: &Connection) {
         given(flags.tls_server_name.as_ref()),
         given(flags.certificate_authority.as_ref()),
     );
-    // The kubeconfig's name is that of the kubeconfig's server.
+    // The kubeconfig's `tls-server-name` applies only to the kubeconfig's server.
     if server.is_some() || name.is_some() {
         cluster.tls_server_name = name;
     }

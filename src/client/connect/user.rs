@@ -63,7 +63,8 @@ pub fn check_credentials(user: &mut AuthInfo) -> Result<(), String> {
             Ok(text) if !text.trim().is_empty() => {
                 bearer(&text)
                     .ok_or_else(|| format!("has a tokenFile, {file}, that holds more than a token"))?;
-                // kube follows a file's changes, but takes its bytes as they are.
+                // kube reloads the file when it changes, but does not trim it. So it gets the file only if that is
+                // the bare token.
                 let is_bare =
                     std::fs::metadata(&file).is_ok_and(|file| file.len() == text.trim().len() as u64);
                 user.token = (!is_bare).then(|| text.into());
@@ -92,7 +93,7 @@ pub fn bearer(token: &str) -> Option<HeaderValue> {
     Some(header)
 }
 
-/// Takes out whom the user impersonates, as headers. kube would refuse a name that is not ASCII.
+/// Moves the impersonation settings into headers, since kube would refuse a name that is not ASCII.
 pub fn take_impersonation(user: &mut AuthInfo) -> Result<Vec<(HeaderName, HeaderValue)>, String> {
     let (name, uid) = (user.impersonate.take(), user.impersonate_uid.take());
     let groups = user.impersonate_groups.take().unwrap_or_default();

@@ -64,7 +64,7 @@ impl Token {
             && self.expiration_time.is_none()
     }
 
-    /// `Rules` is how tokens from before Consul 1.4 grant.
+    /// `Rules` holds the rights of tokens from before Consul 1.4.
     fn has_other_grants(&self) -> bool {
         let identities = [&self.service_identities, &self.node_identities, &self.templated_policies];
         self.roles.as_ref().is_some_and(|roles| !roles.is_empty())
@@ -85,7 +85,7 @@ pub struct Policy {
     pub datacenters: Option<Vec<String>>,
 }
 
-/// A secondary datacenter's copying of the primary's ACLs. A time that never was is in year 1.
+/// The state of a secondary datacenter's ACL replication. An unset time is in year 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Replication {
@@ -137,8 +137,8 @@ impl Agent {
         Ok(self.resolve_token().await?.filter(grants))
     }
 
-    /// During an election a server calls even a good token unknown. So a refusal counts only if it is repeated
-    /// under one leader.
+    /// During an election a server reports even a valid token as unknown. So a refusal counts only if it is repeated
+    /// under the same leader.
     async fn resolve_token(&self) -> Result<Option<Token>, ConsulError> {
         if let Some(token) = self.token.as_ref().and_then(|secret| self.overlay.lock().token_with(secret)) {
             return Ok(Some(token));
@@ -227,14 +227,14 @@ impl Agent {
         }
         let token: WithSecret =
             self.get(format!("/v1/acl/token/{}?consistent", encode(accessor)), "acl:write").await?;
-        // A caller with only acl:read gets this word in place of the secret.
+        // A caller with only `acl:read` gets this placeholder for the secret.
         if token.secret.expose_secret() == "<hidden>" {
             return Err(ConsulError::Denied("acl:write"));
         }
         Ok(token.secret)
     }
 
-    /// Consul makes up the secret, so a reused accessor never revives a deleted credential.
+    /// Consul generates the secret, so reusing an accessor never revives a deleted token.
     pub async fn create_token(&self, token: &Token) -> Result<(), ConsulError> {
         if self.is_rehearsal() {
             self.overlay.lock().add_token(token.clone());
@@ -264,7 +264,8 @@ impl Agent {
         self.call(&Call::put(format!("/v1/acl/policy{id}"), "acl:write", json!(policy))).await.map(drop)
     }
 
-    /// Old versions answer alike for a missing object and an unknown caller, so the caller is checked.
+    /// `None` if the object does not exist. Old versions give the same error for an unknown token, so the token is
+    /// checked.
     pub(super) async fn find<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ConsulError> {
         match self.get(path, "acl:read").await {
             Ok(found) => Ok(Some(found)),

@@ -29,7 +29,7 @@ pub enum ConsulError {
 }
 
 impl ConsulError {
-    /// The reason, if the server is unable to answer, as opposed to saying no.
+    /// The problem, if the server could not answer. `None` if it refused the request.
     pub(super) fn stall(&self) -> Option<Problem> {
         matches!(self, Self::Silent(_)).then(|| self.clone().into())
     }

@@ -17,9 +17,9 @@ pub struct GossipPool {
 
 pub struct InstalledKey {
     pub secret: SecretString,
-    /// A count of agents.
+    /// The number of agents that have it.
     pub installed_on: usize,
-    /// Older versions of Consul do not tell.
+    /// The number of agents that encrypt with it. Older versions of Consul do not report that.
     pub primary_on: Option<usize>,
 }
 
@@ -44,7 +44,7 @@ impl From<PoolReply> for GossipPool {
 }
 
 impl Agent {
-    /// Of this datacenter. It fails unless every live agent answers.
+    /// The keyrings of this datacenter. It fails unless every live agent answers.
     pub async fn keyring(&self) -> Result<Vec<GossipPool>, ConsulError> {
         self.get("/v1/operator/keyring?local-only=true", "keyring:read").await
     }

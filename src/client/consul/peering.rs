@@ -160,7 +160,7 @@ impl Agent {
             Ok(_) | Err(ConsulError::NotFound) => return Ok(None),
             Err(error) => return Err(error),
         }
-        // Consul goes by a service's kind, whatever its name.
+        // Gateways are found by service kind, since they may have any name.
         let path = format!("/v1/catalog/services?filter={}", encode(r#"ServiceKind == "mesh-gateway""#));
         let services: serde_json::Map<_, _> = self.get_unfiltered(path).await?;
         let instances = try_join_all(services.keys().map(|name| self.service_instances(name))).await?;
@@ -173,7 +173,7 @@ impl Agent {
         Ok(entries.into_iter().map(ServiceInstance::from).collect())
     }
 
-    /// The catalog leaves out what the token may not read, and that must not pass for missing.
+    /// Fails if ACLs filtered the reply, so that hidden entries are not taken for missing ones.
     async fn get_unfiltered<T: DeserializeOwned>(&self, path: String) -> Result<T, ConsulError> {
         const NEEDS: &str = "service:read and node:read";
         let reply = self.call(&Call::get(path, NEEDS)).await?;

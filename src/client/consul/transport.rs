@@ -57,7 +57,7 @@ pub(super) struct Call {
     pub body: Option<serde_json::Value>,
     /// The right that Consul asks for, named when it is denied.
     pub needs: &'static str,
-    /// An error status whose reply is an answer all the same.
+    /// An error status that still comes with a valid reply.
     pub answers_with: Option<u16>,
 }
 
@@ -150,14 +150,14 @@ impl Agent {
         self.call_within(Duration::ZERO, call).await
     }
 
-    /// For a write whose reply holds what cannot be had again: it gets at least this long.
-    pub(super) async fn call_within(&self, patience: Duration, call: &Call) -> Result<Reply, ConsulError> {
-        // An audit that went on asking a frozen server would wait out a timeout for each question.
+    /// Like `call`, with a timeout of at least `min_timeout`. For writes whose reply cannot be fetched again.
+    pub(super) async fn call_within(&self, min_timeout: Duration, call: &Call) -> Result<Reply, ConsulError> {
+        // Fail at once after a recent timeout, or an audit of a frozen server would wait for every request.
         let is_silent = self.link.fell_silent.lock().is_some_and(|at| at.elapsed() < self.link.timeout);
         if is_silent && self.link.access == Access::Read {
             return Err(ConsulError::Silent(self.link.timeout));
         }
-        let request = bounded(self.link.timeout.max(patience), async {
+        let request = bounded(self.link.timeout.max(min_timeout), async {
             let response = self.respond(call).await?;
             let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
             let is_filtered = response.headers().contains_key("X-Consul-Results-Filtered-By-ACLs");
@@ -204,7 +204,7 @@ impl Agent {
             return Ok(response);
         }
         let mut body = String::from_utf8_lossy(&self.read(response).await?).into_owned();
-        // Tokens from before Consul 1.4 need not be UUIDs, which `excerpt` hides anyway.
+        // `excerpt` hides UUIDs, but tokens from before Consul 1.4 may be any string.
         if let Some(token) = self.token.as_ref().map(ExposeSecret::expose_secret).filter(|t| t.len() > 8) {
             body = body.replace(token, "<hidden>");
         }

@@ -10,7 +10,7 @@ use crate::client::encode;
 use crate::model::{Kind, ObjectRef};
 
 impl Kube {
-    /// A list is forbidden whether or not its kind is installed, and this tells the two apart.
+    /// Whether the kind is installed. A 403 on a list does not say.
     pub async fn serves(&self, kind: Kind) -> Result<bool, KubeError> {
         let index: Option<APIResourceList> = self.index(&self.api_version(kind)).await?;
         Ok(index.is_some_and(|index| index.resources.iter().any(|resource| resource.name == kind.plural())))

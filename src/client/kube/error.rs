@@ -51,7 +51,7 @@ impl KubeError {
         self.problem.is_lasting()
     }
 
-    /// The API server has passed on a kubelet's refusal of this user, which is the API server's own.
+    /// Whether a kubelet has refused `user`, the API server's own client identity.
     pub fn is_kubelet_refusing(&self, user: &str) -> bool {
         let refusal = format!("Forbidden (user={user},");
         self.status.as_ref().is_some_and(|status| status.message.contains(&refusal))
@@ -72,7 +72,7 @@ impl KubeError {
         self.status.as_deref().is_some_and(is_over_budget)
     }
 
-    /// The reason, if the server is unable to answer, as opposed to saying no.
+    /// The problem, if the server could not answer. `None` if it refused the request.
     pub(super) fn stall(&self) -> Option<Problem> {
         let is_throttled = self.code() == Some(429) && !self.is_over_budget();
         (self.is_inconclusive() || is_throttled).then(|| self.problem.clone())
@@ -94,7 +94,7 @@ impl KubeError {
         )
     }
 
-    /// An admission policy may quote the values that it refuses, so its words are dropped if they do.
+    /// Drops the server's message if it quotes a secret value of `body`, as an admission policy may.
     pub(super) fn without_values_of(mut self, body: &serde_json::Value) -> Self {
         let encoded =
             body.get("data").and_then(|data| data.as_object()).into_iter().flat_map(|data| data.values());
@@ -103,10 +103,10 @@ impl KubeError {
             [value.to_owned(), String::from_utf8_lossy(&plain.0).trim().to_owned()]
         });
         let values: Vec<String> = values.filter(|value| !value.is_empty()).collect();
-        // A parser may quote any part of a config, and none can be told from a password.
+        // A validation error may quote any part of a config, passwords included.
         let is_config = body.pointer("/spec/config").is_some();
-        let is_own_words = self.problem.is_forbidden() || self.is_conflict();
-        if let Some(status) = self.status.as_mut().filter(|_| !is_own_words)
+        let is_safe_message = self.problem.is_forbidden() || self.is_conflict();
+        if let Some(status) = self.status.as_mut().filter(|_| !is_safe_message)
             && (is_config || values.iter().any(|value| status.message.contains(value)))
         {
             status.message.clear();
@@ -125,7 +125,7 @@ impl KubeError {
                 "log in again, or choose another --context",
             )
             .of_kind(ProblemKind::Unauthenticated),
-            // Quotas and escalation prevention answer 403 too, and need their own words.
+            // Quotas and escalation prevention answer 403 too. Those keep the server's own message.
             403 if status.message.contains(" cannot ") && status.message.contains(" resource \"") => {
                 Problem::forbidden(needed)
             }
@@ -162,7 +162,8 @@ pub(super) fn is_over_budget(status: &Status) -> bool {
     status.code == 429 && status.message.contains("disruption budget")
 }
 
-/// One of our own that kube has passed on, or words for a user that it cannot use: its own may hold the token.
+/// A `Problem` of ours that kube has wrapped, or a safe message for an authentication error: kube's own may hold the
+/// token.
 pub(super) fn known_problem(error: &(dyn std::error::Error + 'static)) -> Option<Problem> {
     let causes = || std::iter::successors(Some(error), |error| error.source());
     if let Some(problem) = causes().find_map(|cause| cause.downcast_ref::<Problem>()) {

@@ -20,7 +20,7 @@ impl Kube {
         }
     }
 
-    /// The same, but a rehearsal only asks whether it would be allowed.
+    /// Like `exec`, but a dry run only makes an access review.
     pub async fn exec_or_review(
         &self,
         pod: &ObjectRef,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::client::Access;
 
-/// They are created, but nothing is stored.
+/// POSTs that store nothing.
 const REVIEWS: [&str; 3] = [
     "/apis/authorization.k8s.io/v1/subjectaccessreviews",
     "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
@@ -22,7 +22,8 @@ pub fn allows(access: Access, method: &Method, uri: &Uri, body: &[u8]) -> bool {
     }
 }
 
-/// A group's index, a collection, an object, its status, or one of these parts of a pod. `exec`, `attach` and `proxy` act on any GET.
+/// Whether the path is a group's index, a collection, an object, its status, or one of `pod_parts`. Other
+/// subresources, such as `exec`, `attach` and `proxy`, act even on a GET.
 fn is_plain(path: &str, pod_parts: &[&str]) -> bool {
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     let (["api", _, resource @ ..] | ["apis", _, _, resource @ ..]) = segments.as_slice() else {
@@ -40,7 +41,7 @@ fn is_plain(path: &str, pod_parts: &[&str]) -> bool {
     }
 }
 
-/// A DELETE with a body ignores its query, and really deletes; so only its body counts.
+/// A DELETE with a body ignores `dryRun` in its query, so only the body counts there.
 fn is_dry(method: &Method, uri: &Uri, body: &[u8]) -> bool {
     #[derive(Deserialize)]
     struct DeleteOptions {

@@ -1,4 +1,4 @@
-//! Lists, page by page. A list is whole or an error: a part of one would pass for a cluster with less in it.
+//! Lists, page by page. A failed page fails the list, since a partial one would look complete.
 
 use http::Method;
 use serde::Deserialize;

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 pub struct Write {
     pub manager: String,
-    /// It also moves when that manager writes any other field.
+    /// The time of that manager's last write to any field.
     pub at: Timestamp,
 }
 

@@ -68,7 +68,7 @@ impl Overlay {
         }
     }
 
-    /// Why the server's refusal of a dry create would not be repeated in the real run, if it would not.
+    /// Why the real run would not get this refusal of a dry create. `None` if it would.
     pub fn excuses(&self, error: &KubeError, name: &ObjectRef, object: &Value) -> Option<String> {
         if error.is_conflict()
             && matches!(

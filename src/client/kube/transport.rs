@@ -23,7 +23,7 @@ use crate::model::{ObjectRef, Problem};
 /// The tool runs during incidents, and must not add to the API server's load.
 const IN_FLIGHT: usize = 32;
 const MAX_REPLY_BYTES: usize = 64 << 20;
-const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
+const MAX_THROTTLED_ATTEMPTS: u32 = 4;
 
 #[derive(Clone)]
 pub struct Transport {
@@ -33,7 +33,7 @@ pub struct Transport {
     plugin: Option<Arc<Plugin>>,
     server: Arc<str>,
     queue: Arc<Queue>,
-    /// Consul's timeout is running meanwhile, so these must not wait behind a thousand reads.
+    /// A queue of their own, so that they do not wait behind many reads while Consul's timeout runs.
     port_forwards: Arc<Queue>,
     dialler: Option<wire::Dialler>,
     pub access: Access,
@@ -120,7 +120,7 @@ impl Transport {
                 let status = status_of(head.status.as_u16(), &reply);
                 // A throttled request was not carried out, so even a write may be sent again.
                 let pause = retry_after(&head.headers);
-                let is_spent = attempt == ATTEMPTS_WHEN_THROTTLED
+                let is_spent = attempt == MAX_THROTTLED_ATTEMPTS
                     || self.timeout.is_some_and(|limit| started.elapsed() + pause >= limit);
                 if head.status != 429 || is_over_budget(&status) || is_spent {
                     return Err(kube::Error::Api(Box::new(status)));
@@ -163,13 +163,13 @@ impl Transport {
         let streams = AttachParams::default().container(container).stdout(false).stderr(true);
         self.bounded(&self.queue, needed, async {
             let mut process = pods.exec(&pod.name, command.iter().copied(), &streams).await?;
-            let (status, mut said) = (process.take_status(), Vec::new());
+            let (status, mut stderr_bytes) = (process.take_status(), Vec::new());
             if let Some(stderr) = process.stderr() {
-                let _ = stderr.take(4_096).read_to_end(&mut said).await;
+                let _ = stderr.take(4_096).read_to_end(&mut stderr_bytes).await;
             }
             let status = OptionFuture::from(status).await.flatten().unwrap_or_default();
             let failure =
-                format!("{} {}", String::from_utf8_lossy(&said), status.message.unwrap_or_default());
+                format!("{} {}", String::from_utf8_lossy(&stderr_bytes), status.message.unwrap_or_default());
             Ok((status.status.as_deref() != Some("Success")).then_some(failure))
         })
         .await

@@ -15,7 +15,7 @@ pub const FIELD_MANAGER: &str = "kubectl-aclctl";
 /// A write that went through.
 #[derive(Default)]
 pub struct Written {
-    /// Why the server could not check a rehearsed write.
+    /// Why the server could not validate a dry-run write.
     pub unchecked: Option<String>,
 }
 
@@ -40,7 +40,8 @@ impl Kube {
             Some(RehearsedObject::Deleted) | None => read.clone(),
         };
         let mut patch = difference(&stored, wanted);
-        // The overlay's version stands still while others go on writing, so only a first write can insist on it.
+        // The overlay's resourceVersion goes stale as others write, so only the first write sends it as a
+        // precondition.
         if !is_rehearsed {
             set_metadata(&mut patch, "resourceVersion", metadata(&stored, "resourceVersion"));
         }
@@ -49,7 +50,8 @@ impl Kube {
             self.path(name) + if read.get("status") == wanted.get("status") { "" } else { "/status" };
         let mut object = self.write(Method::PATCH, name, target, &patch).await?;
         if self.access() == Access::Rehearse {
-            // The server has ignored whichever of the two was not addressed, and an earlier step may have changed it.
+            // The server's reply lacks the part, status or metadata, that this request did not address and an earlier
+            // step may have changed.
             for part in ["status", "metadata"] {
                 if let (Some(there), Some(wanted)) = (object.get_mut(part), wanted.get(part)) {
                     there.clone_from(wanted);
@@ -118,7 +120,7 @@ impl Kube {
                 (object, Some(excuse))
             }
         };
-        // The server makes up a new uid each time, and a later step may have used the first.
+        // The server generates a new uid for each dry create. Keep the first, which a later step may have used.
         if let Some(RehearsedObject::Created { object: first, .. }) = overlay.get(name) {
             set_metadata(&mut object, "uid", metadata(&first, "uid"));
         }

@@ -1,4 +1,4 @@
-//! A port-forward to one pod, offered to this user alone. A TCP listener would let any local user ride it.
+//! A port-forward to one pod, open only to this user. Any local user could connect to a TCP listener.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

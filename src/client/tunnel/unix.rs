@@ -35,7 +35,7 @@ pub fn bind() -> Result<(Address, Listener)> {
         .permissions(PermissionsExt::from_mode(0o700))
         .tempdir_in(parent)?;
     let address = Address { lock: File::open(&folder)?, folder };
-    // Where a file system has no locks, no other run gets one either, and so none removes this folder.
+    // If the file system has no locks, other runs cannot lock the folder either, and so do not remove it.
     let _ = address.lock.try_lock();
     let listener = Listener(UnixListener::bind(address.path())?);
     let user = address.lock.metadata()?.uid();

@@ -1,7 +1,7 @@
 //! Whether a certificate leads to a CA.
 //!
-//! webpki would raise false alarms: it refuses what Go takes, such as a CA that is its own leaf. Name constraints
-//! and path lengths are not judged.
+//! Not webpki, which refuses chains that Go accepts, such as a CA that is its own leaf. Name constraints and path
+//! lengths are not judged.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

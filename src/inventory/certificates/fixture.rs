@@ -1,4 +1,4 @@
-//! Certificates and keys as OpenSSL writes them, so that no test reads what its own parser has made.
+//! Certificates and keys made by OpenSSL, so that the tests do not depend on the parser that they test.
 
 use std::process::Command;
 

@@ -55,7 +55,8 @@ impl<'a> Config<'a> {
             }
         };
         let expanded: Vec<String> = words().map(expand).collect();
-        // Only in `-hcl`: elsewhere an unknown value must stay unknown, since the image may define it.
+        // Variables are expanded only in `-hcl`. In other flags the value must stay unknown, since the image may
+        // define it.
         let is_hcl = |flag: &Flag| flag.name == "hcl";
         let flags =
             flags(words()).zip(flags(expanded.iter().map(String::as_str))).map(|(written, expanded)| {
@@ -77,7 +78,8 @@ impl<'a> Config<'a> {
         self.paths().iter().flat_map(|path| self.layout.sources_at(CONTAINER, path)).collect()
     }
 
-    /// In the order in which Consul loads them, so that later ones win; and what could not be had.
+    /// The documents in the order in which Consul loads them, so that later ones win, and those that could not be
+    /// read.
     pub fn documents<'b>(&'b self, contents: &'b Contents) -> (Vec<Document<'b>>, Vec<Gap>) {
         let (mut documents, mut gaps) = (Vec::new(), Vec::new());
         if self.flags.is_none() {

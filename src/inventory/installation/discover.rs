@@ -180,7 +180,7 @@ async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Instal
         match provided::find(kube, &installation).await {
             Ok(Some(source)) => (installation.token, installation.token_role) = (source, TokenRole::Provided),
             _ if !installation.settings.chart_managed => installation.token = Source::Unknown,
-            // Newer charts name a provided token on the servers, so the Job could add nothing.
+            // Newer charts name a provided token in the servers' spec, so there an unreadable Job does not matter.
             Err(problem) if !installation.addressed_by_ip => installation.token_doubt = Some(problem),
             _ => {}
         }

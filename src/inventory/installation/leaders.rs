@@ -22,7 +22,7 @@ pub enum Agreement {
 }
 
 impl Agreement {
-    /// Of each server's leader: absent if it knows none, unreadable if it does not answer.
+    /// `views` holds each server's leader: absent if it knows none, unreadable if it does not answer.
     pub fn of<'a>(views: impl IntoIterator<Item = &'a Reading<String>>) -> Self {
         let views: Vec<_> = views.into_iter().collect();
         let named: Vec<&String> = views.iter().filter_map(|view| view.found()).collect();
@@ -57,7 +57,7 @@ pub fn any_disjoint(peers: &[&[String]]) -> bool {
     known().any(|one| known().any(|other| !one.iter().any(|peer| other.contains(peer))))
 }
 
-/// Waits for these servers to name one leader, unless they never can. Says whether that was worth a new look.
+/// Waits for these servers to name one leader, unless their peers are disjoint. Returns whether they did.
 pub async fn await_one(progress: &dyn Progress, agents: &[&Agent], patience: Duration) -> bool {
     let peers = join_all(agents.iter().map(|agent| agent.raft_peers())).await;
     if patience.is_zero() || any_disjoint(&peers.iter().flatten().map(Vec::as_slice).collect::<Vec<_>>()) {

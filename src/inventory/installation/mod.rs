@@ -56,7 +56,7 @@ pub struct Installation {
     pub partition: i32,
     /// Consul's data folder is on a volume that outlives the pod.
     pub keeps_data: bool,
-    /// From chart 1.0, the init job knows the servers by address, not by name.
+    /// From chart 1.0, the init job identifies servers by IP address, not by name.
     pub addressed_by_ip: bool,
     /// One for each replica, whether or not its pod exists.
     pub servers: Vec<ServerPod>,
@@ -140,7 +140,7 @@ impl Installation {
         self.object(Kind::Job, &format!("{}-server-acl-init", self.prefix()))
     }
 
-    /// What follows this installation's prefix in a name, unless the name is a neighbour's.
+    /// The rest of a name after this installation's prefix, unless it has another installation's longer prefix.
     pub fn own_part<'a>(&self, name: &'a str) -> Option<&'a str> {
         let after = |prefix: &str| name.strip_prefix(prefix)?.strip_prefix('-');
         after(self.prefix()).filter(|_| !self.longer_prefixes.iter().any(|prefix| after(prefix).is_some()))

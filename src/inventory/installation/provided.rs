@@ -1,5 +1,5 @@
-//! Before chart 0.42, a bootstrap token that the user provided leaves no trace on the servers. Without
-//! looking for it, the absence of the generated Secret would be a false alarm.
+//! Finds a bootstrap token that the user gave to a chart before 0.42, which the servers' spec does not name.
+//! Otherwise the absent generated Secret would be a false alarm.
 
 use std::io::Read;
 
@@ -34,7 +34,7 @@ fn in_job(job: Job) -> Option<Source> {
     Some(Source::Secret { name: secret.secret_name?, key: secret.items?.into_iter().next()?.key })
 }
 
-/// A release whose init job has failed has no record that is `deployed`.
+/// The latest record that is not superseded. If the init job has failed, none is `deployed`.
 async fn latest_record(kube: &Kube, installation: &Installation) -> Result<Option<Secret>, Problem> {
     let Some(release) = &installation.release else { return Ok(None) };
     let labels = Selector::from_iter([

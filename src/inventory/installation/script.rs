@@ -45,7 +45,7 @@ fn variable_at(text: &str) -> Option<(&str, &str)> {
 }
 
 fn is_empty(name: &str, script: &str, container: &Container) -> bool {
-    // Any mention that is no use of it may set it: an assignment, `read`, `for`.
+    // Any mention without `$` may set the variable: an assignment, `read`, `for`.
     let mut mentions = script.split(|c| !is_name_part(c) && !"${".contains(c));
     let mut words = script.split(|c: char| c.is_whitespace() || ";&|(".contains(c));
     if mentions.any(|word| word == name) || words.any(|word| matches!(word, "." | "source" | "eval")) {

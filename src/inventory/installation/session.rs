@@ -142,7 +142,7 @@ impl<'a> Session<'a> {
         Ok((leader, self.reach(leader).await?.agent))
     }
 
-    /// A refusal is told with the token's source, or as the reason for having no token.
+    /// Adds the token's source to a refusal, or replaces it with the reason that there is no token.
     pub fn explain(&self, error: ConsulError) -> Problem {
         let fault = match error {
             ConsulError::UnknownToken => "is not known to Consul".to_owned(),

@@ -97,7 +97,8 @@ impl Settings {
         self.primary_datacenter.as_deref().filter(|primary| *primary != self.own_datacenter())
     }
 
-    /// The name in every server's certificate. Where it cannot be worked out, the chart's have `localhost`.
+    /// The name in every server's certificate. If that is not known, `localhost`, which the chart's certificates also
+    /// have.
     pub fn tls_name(&self) -> String {
         let datacenter = self.own_datacenter();
         let domain = self.domain.as_deref().unwrap_or("consul").trim_end_matches('.');

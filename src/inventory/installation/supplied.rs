@@ -4,7 +4,7 @@ use super::Installation;
 use crate::client::{Cluster, Fleet, Supplied};
 use crate::model::Problem;
 
-/// Fails if a token of the user's would go to more than one of these. Gives back what is worth a note.
+/// Fails if a supplied token would go to more than one of these installations. Returns notes for the report.
 pub fn check_supplied(
     fleet: &Fleet,
     installations: &[(&Cluster, &Installation)],
@@ -14,11 +14,11 @@ pub fn check_supplied(
         return Ok(notes);
     };
     for token in &credentials.tokens {
-        let takers = installations.iter().filter(|(cluster, installation)| {
+        let recipients = installations.iter().filter(|(cluster, installation)| {
             let picked = Supplied::pick(&credentials.tokens, &cluster.context, &installation.namespace);
             picked.is_some_and(|picked| picked.address == token.address)
         });
-        let names: Vec<String> = takers
+        let names: Vec<String> = recipients
             .map(|(cluster, one)| format!("{}/{}/{}", cluster.context, one.namespace, one.prefix()))
             .collect();
         match names.len() {

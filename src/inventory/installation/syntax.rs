@@ -8,10 +8,11 @@ use std::str::Chars;
 const MAX_DEPTH: usize = 32;
 const MALFORMED: &str = "not valid JSON or HCL";
 const TOO_DEEP: &str = "nesting deeper than 32";
-/// Each entry has a copy of its path, so a small text could fill the memory. Real ones take a few kB.
-const ROOM_FOR_PATHS: usize = 16 << 20;
+/// The memory for all paths. Each entry has a copy of its own, so a small text could take a lot. Real configs take a
+/// few kB.
+const MAX_PATH_BYTES: usize = 16 << 20;
 
-/// One scalar. Lists add nothing to the path, since Consul takes a list of blocks for the block.
+/// One scalar. Lists add nothing to the path, since Consul treats a list of blocks like one block.
 #[derive(Debug, PartialEq)]
 pub struct Assignment {
     pub path: Vec<String>,
@@ -40,7 +41,7 @@ pub fn flatten(text: &str) -> Result<Vec<Assignment>, SyntaxError> {
         line: 1,
         path: Vec::new(),
         entries: Vec::new(),
-        room: ROOM_FOR_PATHS,
+        bytes_left: MAX_PATH_BYTES,
         cause: MALFORMED,
     };
     match reader.document() {
@@ -55,8 +56,8 @@ struct Reader<'a> {
     line: usize,
     path: Vec<String>,
     entries: Vec<Assignment>,
-    room: usize,
-    /// Why reading would have stopped.
+    bytes_left: usize,
+    /// The cause to report if reading stops.
     cause: &'static str,
 }
 
@@ -104,8 +105,8 @@ impl Reader<'_> {
         let value = self.scalar()?;
         if quoted || value != "null" {
             let size: usize = self.path.iter().map(|key| key.len() + size_of::<String>()).sum();
-            self.require(size < self.room, "more than 16 MiB of keys")?;
-            self.room -= size;
+            self.require(size < self.bytes_left, "more than 16 MiB of keys")?;
+            self.bytes_left -= size;
             self.entries.push(Assignment { path: self.path.clone(), value });
         }
         Some(())

@@ -18,9 +18,9 @@ pub type Contents = BTreeMap<ObjectRef, Reading<Content>>;
 #[derive(Clone, Default)]
 pub struct Content {
     pub texts: BTreeMap<String, String>,
-    /// When its data was last written. The API gives only a hint of that.
+    /// When its data was last written, as far as `managedFields` shows.
     pub written: Option<Timestamp>,
-    /// It is made elsewhere, and taken to have every key.
+    /// It is created outside the manifests, and assumed to have every key.
     pub is_assumed: bool,
 }
 

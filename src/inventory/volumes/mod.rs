@@ -25,7 +25,7 @@ pub struct Layout {
 #[serde(rename_all = "camelCase")]
 pub struct Mount {
     pub container: String,
-    /// The volume's.
+    /// The volume's name.
     pub name: String,
     pub path: String,
     pub sub_path: Option<String>,
@@ -49,7 +49,7 @@ pub enum Volume {
 #[serde(rename_all = "camelCase")]
 pub struct Projection {
     pub source: ObjectRef,
-    /// With none, each key is a file.
+    /// If empty, each key is a file.
     pub items: Vec<Item>,
     pub optional: bool,
 }
@@ -76,9 +76,9 @@ pub struct Reference {
 pub enum Via {
     Env,
     SubPath,
-    /// The key that such a mount names. Without it the pod starts, with an empty folder there.
+    /// The key that a `subPath` mount names. If it is missing the pod starts, with an empty folder there.
     KeyOfSubPath,
-    /// The only one that follows its source while the container runs.
+    /// A whole volume. Only this is updated while the container runs.
     Folder,
     /// The kubelet sets up no volume that nothing mounts.
     Unmounted,

@@ -41,7 +41,7 @@ fn not_mounted(why: impl Into<String>) -> Answer {
 /// What is known of a program's container before anything is mounted.
 pub struct Image {
     pub container: &'static str,
-    /// Files, and folders with all that is in them.
+    /// The files and folders that the image has.
     pub has: &'static [&'static str],
     /// Folders that hold nothing but what is mounted.
     pub mounted_only: &'static [&'static str],
@@ -87,7 +87,7 @@ impl Layout {
         })
     }
 
-    /// `None` if no mount bears on it, which leaves the image.
+    /// `None` if no mount covers it, so that only the image could have it.
     pub fn resolve_in(&self, container: &str, place: &Place, sources: &Sources) -> Option<Answer> {
         if place.is_folder && self.mounts_below(container, &place.path).next().is_some() {
             return Some(Answer::Provided);
@@ -143,13 +143,13 @@ impl Mount {
             _ => not_mounted(format!("the volume {} has no such file", self.name)),
         });
         let answers = projections.iter().map(|projection| self.ask(projection, place, sources)).chain(others);
-        let hope = |answer: &Answer| match answer {
+        let rank = |answer: &Answer| match answer {
             Answer::Provided => 0,
             Answer::Unreadable(_) => 1,
             Answer::Unknown => 2,
             Answer::Missing(_) => 3,
         };
-        answers.min_by_key(hope).unwrap_or_else(|| not_mounted(format!("the volume {} is empty", self.name)))
+        answers.min_by_key(rank).unwrap_or_else(|| not_mounted(format!("the volume {} is empty", self.name)))
     }
 
     fn gives(&self, name: &str, place: &Place) -> bool {

@@ -8,7 +8,7 @@ pub use rbac::role;
 
 const NAME: &str = "aclctl";
 
-/// Without a rule of its own, `peering` follows `operator`; and Consul before 1.13 knows no such rule.
+/// `doctor` needs no `peering` rule: without one it follows `operator`, and Consul before 1.13 rejects it.
 pub fn consul_policy(repairs: bool) -> String {
     let (purpose, level, peering) = if repairs {
         ("repair. With acl = \"write\", a token can give itself any right", "write", "peering = \"write\"\n")

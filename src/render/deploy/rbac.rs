@@ -35,7 +35,7 @@ pub fn role(registry: Registry, namespace: Option<&str>, repairs: bool) -> Value
     json!({ "apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules })
 }
 
-/// Each resource stands once, beside those that have the same verbs.
+/// Lists each resource once, grouped with those that have the same verbs.
 fn rules<'a>(permissions: impl Iterator<Item = &'a Permission>) -> Vec<PolicyRule> {
     let mut verbs_of = BTreeMap::<_, BTreeSet<&str>>::new();
     for Permission { group, resources, verbs, names, .. } in permissions {

@@ -65,7 +65,8 @@ pub fn load_faults(set: &Set, now: Option<Timestamp>) -> Faults {
     let mut faults = Faults { unread: preflight.unread.first().cloned(), ..Faults::default() };
     let mut add = |file: &File, text| faults.add(Fault::new(&file.name, file.source.clone(), text));
     let pods = set.pods().unwrap_or_default();
-    // Servers that verify nothing join with any certificate. Their clients do not, so only a change is held against them.
+    // Servers that verify no peers rejoin with any certificate, but their clients do verify. So there a bad
+    // certificate counts only if it changed after the servers started.
     let is_tolerated = |files: &[&File]| {
         !preflight.verifies_peers && !pods.is_empty() && pods.iter().all(|pod| runs_with(set, pod, files))
     };
