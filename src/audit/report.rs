@@ -9,6 +9,8 @@ use crate::model::{ObjectRef, Problem};
 pub struct Report {
     /// In the order of their checks, which is the order in which they are repaired.
     pub findings: Vec<Finding>,
+    /// The findings for which a listed cause stands in. No report shows them.
+    pub parts: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
     pub tables: Vec<Table>,
     pub notes: Vec<Note>,
@@ -56,8 +58,16 @@ impl Report {
     /// A report with no clusters.
     pub fn empty(registry: Registry) -> Self {
         let (findings, unchecked, notes, suppressed, contexts) = Default::default();
-        let mut report =
-            Self { findings, unchecked, tables: Vec::new(), notes, suppressed, contexts, taken_at: None };
+        let mut report = Self {
+            findings,
+            parts: Vec::new(),
+            unchecked,
+            tables: Vec::new(),
+            notes,
+            suppressed,
+            contexts,
+            taken_at: None,
+        };
         report.tables = judge::tables(registry, &[], &Selection::default(), &report);
         report
     }

@@ -211,6 +211,10 @@ impl Writer<'_> {
                 self.matched |= lens.wants(&origin) && lens.covers_finding(&origin, &finding);
                 if lens.selects(&origin, &finding) && !is_absorbed {
                     self.find(&origin, *finding);
+                } else if lens.selects(&origin, &finding)
+                    && !lens.is_ignored(&origin, &finding.context, Some(finding.code), Some(&finding.subject))
+                {
+                    self.report.parts.push(*finding);
                 }
             }
             _ if !lens.wants(&origin) => {}

@@ -12,7 +12,7 @@ mod manifest;
 mod next;
 mod output;
 mod repair;
-pub(crate) mod term;
+mod term;
 mod values;
 
 use std::ffi::OsString;

@@ -28,7 +28,8 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     }
     let access = if dry_run { Access::Rehearse } else { Access::Write };
     let fleet = global.connect(access, Some(&args.peering)).await?;
-    let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection };
+    let consent =
+        Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
     let mut ledger = Ledger::new(dry_run, Report::empty(request.registry));
     let finished =
         unless_interrupted(repair::repair(&fleet, &request, &consent, &mut ledger)).await.transpose()?;

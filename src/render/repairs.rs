@@ -5,23 +5,38 @@ use console::Color;
 use super::effects::Folding;
 use super::page::{INDENT, Page, Style};
 use super::text::{body, finding};
-use crate::audit::Selection;
+use crate::audit::{Report, Selection};
 use crate::model::text::count;
-use crate::repair::{Ledger, RepairEntry, Status};
+use crate::repair::{Effects, Ledger, RepairEntry, Status};
 use crate::writes::Step;
 
 /// A finding, its repair's costs, and the steps that the rehearsal took.
-pub fn proposal(entry: &RepairEntry, ledger: &Ledger, style: Style) -> String {
+pub fn proposal(entry: &RepairEntry, report: &Report, style: Style) -> String {
     let mut page = Page::new(style);
-    page.names_contexts = ledger.report.names_contexts();
+    page.names_contexts = report.names_contexts();
     finding(
         &mut page,
         &entry.finding,
-        Folding::of(&ledger.report, &Selection::default()).effects_line(&entry.finding),
+        Folding::of(report, &Selection::default()).effects_line(&entry.finding),
     );
     plan(&mut page, &entry.planned.list());
+    effects(&mut page, &entry.effects);
     page.gap();
     page.finish()
+}
+
+fn effects(page: &mut Page, Effects { findings, costs }: &Effects) {
+    if findings.is_empty() {
+        return;
+    }
+    let limit = if costs.is_empty() { "have no cost" } else { "have no cost but those below" };
+    page.paragraph(INDENT, &format!("Your answer also covers the repairs that wait for this one, where they only put back what is missing and {limit}:"));
+    for effect in findings {
+        page.paragraph(&format!("{INDENT}- "), &page.title(effect));
+    }
+    for cost in costs {
+        page.paragraph(&format!("{INDENT}! "), cost);
+    }
 }
 
 pub fn summary(ledger: &Ledger, style: Style) -> String {

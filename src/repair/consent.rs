@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::Ui;
 use super::ledger::{Ledger, RepairEntry, Status};
 use crate::audit::{Code, Finding, Grade, Selection, Severity};
-use crate::cli::term::prompt;
 use crate::model::Problem;
 use crate::model::text::count;
 
@@ -12,6 +12,7 @@ pub struct Consent<'a> {
     pub yes: bool,
     pub allow: &'a [&'static Code],
     pub selection: &'a Selection,
+    pub ui: &'a dyn Ui,
 }
 
 impl Consent<'_> {
@@ -25,9 +26,18 @@ impl Consent<'_> {
     }
 
     /// Whether `--allow` names this finding's opt-in repair, or a person would be asked about it.
-    pub(super) fn is_obtainable(&self, finding: &Finding) -> bool {
+    pub(super) fn is_obtainable(&self, finding: &Finding, ledger: &Ledger) -> bool {
         let matters = finding.severity > Severity::Info || self.selection.names(finding.code);
-        self.names(finding) || (matters && !self.yes && prompt::available())
+        self.names(finding) || (matters && self.may_ask(ledger))
+    }
+
+    /// A dry run goes on as if with `--yes`.
+    fn agrees_to_safe(&self, ledger: &Ledger) -> bool {
+        self.yes || ledger.dry_run
+    }
+
+    pub(super) fn may_ask(&self, ledger: &Ledger) -> bool {
+        !self.agrees_to_safe(ledger) && self.ui.can_ask()
     }
 
     /// The command that started a repair also finishes it.
@@ -67,9 +77,9 @@ impl Consent<'_> {
             .filter(|(entry, allowed)| is_safe(entry) && !allowed)
             .map(|(entry, _)| &entry.finding)
             .collect();
-        let may_ask = !self.yes && prompt::available();
+        let (by_flag, may_ask) = (self.agrees_to_safe(ledger), self.may_ask(ledger));
         let mut asked = may_ask && !safe.is_empty();
-        let safe_agreed = self.yes || (asked && confirm_safe(&safe).await);
+        let safe_agreed = by_flag || (asked && confirm_safe(self.ui, &safe).await);
 
         let mut agreed = Vec::new();
         for (entry, allowed) in plan {
@@ -78,17 +88,21 @@ impl Consent<'_> {
                 (true, false) => safe_agreed,
                 (false, false) if may_ask => {
                     asked = true;
-                    type_name(&entry.finding).await
+                    type_name(self.ui, &entry.finding).await
                 }
                 (false, false) => false,
             };
             if yes {
+                if ledger.dry_run {
+                    // Its rehearsal is all that will happen.
+                    ledger.record(entry.clone());
+                }
                 agreed.push(entry);
             } else if may_ask {
                 ledger.record(RepairEntry { status: Status::Declined, ..entry });
             } else {
                 // Whoever passes --allow has chosen among the opt-in repairs.
-                ledger.unconfirmed |= !self.yes && (is_safe(&entry) || self.allow.is_empty());
+                ledger.unconfirmed |= !by_flag && (is_safe(&entry) || self.allow.is_empty());
                 ledger.record(needs_consent(entry));
             }
         }
@@ -96,7 +110,7 @@ impl Consent<'_> {
     }
 }
 
-pub(super) fn needs_consent(entry: RepairEntry) -> RepairEntry {
+fn needs_consent(entry: RepairEntry) -> RepairEntry {
     let flags = match entry.finding.grade() {
         Some(Grade::Safe) => "--yes".to_owned(),
         _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
@@ -108,22 +122,19 @@ pub(super) fn needs_consent(entry: RepairEntry) -> RepairEntry {
     }
 }
 
-async fn confirm_safe(findings: &[&Finding]) -> bool {
+async fn confirm_safe(ui: &dyn Ui, findings: &[&Finding]) -> bool {
     let contexts: BTreeSet<&str> = findings.iter().map(|finding| finding.context.as_str()).collect();
     // On a line of its own, like any text that may wrap.
-    crate::cli::term::say(&format!(
-        "This writes to context {}.",
-        Vec::from_iter(contexts).join(" and context ")
-    ));
-    prompt::confirm(&format!("Apply {}?", count(findings.len(), "safe repair"))).await
+    ui.say(&format!("This writes to context {}.", Vec::from_iter(contexts).join(" and context ")));
+    ui.confirm(&format!("Apply {}?", count(findings.len(), "safe repair"))).await
 }
 
-async fn type_name(finding: &Finding) -> bool {
+async fn type_name(ui: &dyn Ui, finding: &Finding) -> bool {
     let name = &finding.subject.name;
     // On a line of its own: a prompt that wraps is redrawn badly.
-    crate::cli::term::say(&format!(
+    ui.say(&format!(
         "To apply the opt-in repair of {} in context {}, type {name}",
         finding.code.name, finding.context
     ));
-    prompt::ask("Name").await == *name
+    ui.ask("Name").await == *name
 }

@@ -5,16 +5,14 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::consent::{Consent, needs_consent};
-use super::event;
+use super::dry_run::DryRun;
 use super::ledger::{Ledger, RepairEntry, Status};
 use super::plan::rehearse;
-use crate::audit::{self, Finding, Grade, Hold, Report, Request, Unchecked};
-use crate::cli::term;
+use super::{Backend, Consent};
+use crate::audit::{Finding, Hold, Report};
 use crate::client::Fleet;
-use crate::model::{ObjectRef, Problem, ProblemKind, Progress};
-use crate::render::{self, Style};
-use crate::writes::{Run, Verification};
+use crate::model::Problem;
+use crate::writes::{Detail, Run, Verification, repeat};
 
 const HOLD_POLL: Duration = Duration::from_secs(2);
 /// How often to look again after a fault has moved between the audit and its repair.
@@ -23,20 +21,22 @@ const SECOND_LOOKS: u32 = 3;
 /// Fails only for bad usage, and then before any write.
 pub async fn repair(
     fleet: &Fleet,
-    request: &Request,
+    backend: &dyn Backend,
     consent: &Consent<'_>,
     ledger: &mut Ledger,
 ) -> Result<(), Problem> {
-    let mut engine = Engine { fleet, request, consent, ledger, holds: Deadlines::default() };
-    if engine.ledger.dry_run { engine.dry_run().await } else { engine.real_run().await }
+    let dry_run = ledger.dry_run.then(DryRun::default);
+    Engine { fleet, backend, consent, ledger, holds: Deadlines::default(), dry_run }.run().await
 }
 
 struct Engine<'a> {
     fleet: &'a Fleet,
-    request: &'a Request,
+    backend: &'a dyn Backend,
     consent: &'a Consent<'a>,
     ledger: &'a mut Ledger,
     holds: Deadlines,
+    /// `None` in a real run.
+    dry_run: Option<DryRun>,
 }
 
 /// When each thing that was waited for stops holding repairs back.
@@ -60,90 +60,64 @@ impl Deadlines {
 }
 
 impl Engine<'_> {
-    async fn real_run(&mut self) -> Result<(), Problem> {
+    async fn run(&mut self) -> Result<(), Problem> {
         let mut second_looks = 0;
         loop {
-            self.audit_after_holds().await?;
-            let findings = self.unheld_findings();
-            let plan = rehearse(self.fleet, &findings, self.consent, self.ledger).await?;
+            let findings = self.next_findings().await?;
+            let plan = rehearse(&self.stage(), &findings, self.consent, self.ledger).await?;
             self.show(&plan.ready);
-            let (mut agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
-            let applies = !agreed.is_empty();
-            if applies && asked {
-                agreed = self.still_wanted(agreed).await?;
-            }
-            self.apply(agreed).await?;
-
-            let has_moved =
-                |finding| self.ledger.entry(finding).is_some_and(|e| e.status == Status::Unneeded);
-            if findings.iter().any(has_moved) {
-                second_looks += 1;
-            } else if !applies && !self.wait_for_opt_in_hold().await? {
-                return Ok(());
-            }
-            if second_looks > SECOND_LOOKS {
-                self.ledger.review(audit(self.fleet, self.request).await?);
-                return Ok(());
-            }
-        }
-    }
-
-    /// The same rounds with nobody asked, each auditing the overlay that the last one left.
-    async fn dry_run(&mut self) -> Result<(), Problem> {
-        self.ledger.report = audit(self.fleet, self.request).await?;
-        let mut findings = self.ledger.report.findings.clone();
-        self.ledger.stays_unchecked = !self.ledger.report.unchecked.is_empty();
-        let (mut stage, mut verified) = (self.fleet.clone(), Vec::new());
-        loop {
-            let plan = rehearse(&stage, &findings, self.consent, self.ledger).await?;
-            let mut advanced = false;
-            for (entry, allowed) in plan.ready {
-                let agreed = allowed || entry.finding.grade() == Some(Grade::Safe);
-                advanced |= agreed;
-                self.ledger.record(if agreed { entry } else { needs_consent(entry) });
-            }
-            if !advanced {
-                findings.retain(|finding| {
-                    self.ledger.entry(finding).is_none_or(|e| e.status != Status::Rehearsed)
-                });
-                self.forecast(findings, &verified);
-                return Ok(());
-            }
-            stage = plan.stage;
-            verified.extend(plan.verified);
-            // An overlay cannot show effects, so what a real run would verify is taken to have worked.
-            let (before, after) = (&self.ledger.report, audit(&stage, self.request).await?);
-            self.ledger.stays_unchecked =
-                after.unchecked.iter().any(|entry| would_stay(entry, before, &verified));
-            let is_old = |finding: &Finding| before.findings.iter().any(|old| old.is_same_fault(finding));
-            findings = after.findings;
-            findings.retain(|finding| is_old(finding) || !verified.contains(&finding.subject));
-        }
-    }
-
-    /// A repair that needs the effect of a rehearsed one can be named, but not tried.
-    fn forecast(&mut self, findings: Vec<Finding>, verified: &[ObjectRef]) {
-        for finding in findings {
-            match finding
-                .repair
-                .as_ref()
-                .and_then(|remedy| Some(&remedy.held_back()?.0.subject))
-                .filter(|first| verified.contains(first))
-            {
-                Some(first) => {
-                    let detail = vec![format!("it is planned once {first} is really repaired").into()];
-                    self.ledger
-                        .record(RepairEntry { detail, ..RepairEntry::new(finding, Status::NotRehearsed) });
+            let (agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
+            let advances = !agreed.is_empty();
+            match &mut self.dry_run {
+                Some(dry_run) if advances => dry_run.advance(plan.stage, plan.verified),
+                Some(dry_run) => {
+                    dry_run.forecast(findings, self.ledger);
+                    return Ok(());
                 }
-                None => self.ledger.forecast.push(finding),
+                None => {
+                    let agreed = if advances && asked { self.still_wanted(agreed).await? } else { agreed };
+                    self.apply(agreed).await?;
+                    if findings.iter().any(|finding| self.has_moved(finding)) {
+                        second_looks += 1;
+                    } else if !advances && !self.wait_for_opt_in_hold().await? {
+                        return Ok(());
+                    }
+                    if second_looks > SECOND_LOOKS {
+                        return self.audit().await;
+                    }
+                }
             }
         }
+    }
+
+    /// The clusters as the rounds so far have left them.
+    fn stage(&self) -> Fleet {
+        self.dry_run.as_ref().and_then(|dry_run| dry_run.stage.as_ref()).unwrap_or(self.fleet).clone()
+    }
+
+    /// What this round plans for. A dry run waits for no hold.
+    async fn next_findings(&mut self) -> Result<Vec<Finding>, Problem> {
+        if let Some(dry_run) = &self.dry_run {
+            return Ok(dry_run.review(self.backend.audit(&self.stage()).await?, self.ledger));
+        }
+        self.audit_after_holds().await?;
+        Ok(self.unheld_findings())
+    }
+
+    async fn audit(&mut self) -> Result<(), Problem> {
+        self.ledger.review(self.backend.audit(self.fleet).await?);
+        Ok(())
+    }
+
+    /// The fault that was audited was not there for its repair.
+    fn has_moved(&self, finding: &Finding) -> bool {
+        self.ledger.entry(finding).is_some_and(|entry| entry.status == Status::Unneeded)
     }
 
     /// Waits out whatever holds a safe repair back.
     async fn audit_after_holds(&mut self) -> Result<(), Problem> {
         loop {
-            self.ledger.review(audit(self.fleet, self.request).await?);
+            self.audit().await?;
             let findings = self.ledger.report.findings.iter();
             let safe: Vec<Hold> =
                 findings.filter_map(|finding| finding.repair.as_ref()?.safe_hold()).collect();
@@ -172,7 +146,7 @@ impl Engine<'_> {
         finding.repair.as_ref()?.opt_in_hold().filter(|hold| {
             !self.holds.has_run_out(*hold)
                 && self.ledger.is_open(finding)
-                && self.consent.is_obtainable(finding)
+                && self.consent.is_obtainable(finding, self.ledger)
         })
     }
 
@@ -187,40 +161,43 @@ impl Engine<'_> {
     }
 
     async fn wait_for(&self, hold: Hold, end: Instant) -> Result<(), Problem> {
-        let _waiting = term::Terminal.waiting(&format!("Waiting for {}", hold.what), hold.limit);
-        let mut glance = self.request.clone();
-        glance.observe.limit = Some(Duration::ZERO);
-        loop {
-            tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
-            if Instant::now() >= end || !holds(&audit(self.fleet, &glance).await?).any(|held| held == hold) {
-                return Ok(());
-            }
-        }
+        let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), hold.limit);
+        let has_ended = async || match self.backend.quick_audit(self.fleet).await {
+            Ok(report) if holds(&report).any(|held| held == hold) => None,
+            outcome => Some(outcome.map(drop)),
+        };
+        // An audit has only just seen the hold.
+        tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
+        repeat(end, HOLD_POLL, has_ended).await.unwrap_or(Ok(()))
     }
 
-    /// Shows what is new since the last round.
+    /// Shows what is new since the last round. A dry run shows all at its end.
     fn show(&self, plan: &[(RepairEntry, bool)]) {
         let is_new = |entry: &&RepairEntry| {
             self.ledger.entry(&entry.finding).is_none_or(|earlier| {
                 earlier.status != Status::NeedsConsent || earlier.finding.grade() != entry.finding.grade()
             })
         };
-        for entry in plan.iter().map(|(entry, _)| entry).filter(is_new) {
-            term::show(&render::proposal(entry, self.ledger, Style::of(&console::Term::stderr())));
+        for entry in
+            plan.iter().map(|(entry, _)| entry).filter(|entry| self.dry_run.is_none() && is_new(entry))
+        {
+            self.consent.ui.propose(entry, &self.ledger.report);
         }
     }
 
     /// A person may take minutes to answer, and has agreed only to what was shown. So all is planned anew:
     /// what has healed is dropped, and what has changed is left for the next round to ask about.
     async fn still_wanted(&mut self, agreed: Vec<RepairEntry>) -> Result<Vec<RepairEntry>, Problem> {
-        self.ledger.review(audit(self.fleet, self.request).await?);
+        self.audit().await?;
         let findings = self.unheld_findings();
         let plan = rehearse(self.fleet, &findings, self.consent, self.ledger).await?;
         let mut wanted = Vec::new();
         for shown in agreed {
             match plan.ready.iter().find(|(now, _)| now.finding.is_same(&shown.finding)) {
-                Some((now, _)) if now.proposes_the_same_as(&shown) => wanted.push(now.clone()),
-                Some(_) => term::say(&format!("{} has changed meanwhile.", shown.finding.subject)),
+                Some((now, _)) if now.proposes_the_same_as(&shown) => {
+                    wanted.push(RepairEntry { effects: shown.effects, ..now.clone() });
+                }
+                Some(_) => self.consent.ui.say(&format!("{} has changed meanwhile.", shown.finding.subject)),
                 None if self.ledger.entry(&shown.finding).is_some() => {}
                 None => self.ledger.record(RepairEntry { status: Status::Unneeded, ..shown }),
             }
@@ -233,17 +210,14 @@ impl Engine<'_> {
         let mut proofs = Vec::new();
         for entry in agreed {
             let (finding, steps) = (entry.finding.clone(), entry.applied.clone());
-            let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action().cloned()) else {
+            let Some((grade, action)) =
+                finding.repair.as_ref().and_then(|remedy| Some((remedy.grade(), remedy.action()?.clone())))
+            else {
                 continue;
             };
             self.ledger.record(RepairEntry { status: Status::Interrupted, ..entry });
-            let run = Run::new(
-                self.fleet,
-                &finding.context,
-                finding.grade().unwrap_or(Grade::Safe),
-                steps.clone(),
-            )?;
-            let kube = run.cluster().kube.clone();
+            let run = Run::new(self.fleet, &finding.context, grade, steps.clone())?;
+            let cluster = run.cluster().clone();
             self.ledger.running = Some((finding.clone(), run.clone()));
             let outcome = action.apply(&run).await;
             if outcome.is_err() {
@@ -266,8 +240,8 @@ impl Engine<'_> {
             // Now, not after the proof: the record of a write must outlast a run that is cut short.
             if steps.any_write() {
                 let what = if outcome.is_ok() { "Applied" } else { "Could not finish" };
-                term::say(&format!("{what} the repair of {}.", finding.subject));
-                event::record(&kube, &finding, &steps.list(), outcome.is_ok()).await;
+                self.consent.ui.say(&format!("{what} the repair of {}.", finding.subject));
+                self.backend.leave_event(&cluster, &finding, &steps.list(), outcome.is_ok()).await;
             }
         }
         for (finding, (status, detail)) in join_all(proofs).await {
@@ -277,29 +251,11 @@ impl Engine<'_> {
     }
 }
 
-/// Whether a real run would leave this unchecked too. What only the overlay brings up does not count.
-fn would_stay(entry: &Unchecked, before: &Report, verified: &[ObjectRef]) -> bool {
-    let is_old = before
-        .unchecked
-        .iter()
-        .any(|old| (old.area, &old.context, &old.subject) == (entry.area, &entry.context, &entry.subject));
-    let needs_new_token =
-        matches!(&entry.problem.kind, ProblemKind::ConsulToken(Some(secret)) if verified.contains(secret));
-    // A refused request stays refused, whatever is repaired in its subject.
-    let is_verified = !entry.problem.is_lasting()
-        && entry.subject.as_ref().is_some_and(|subject| verified.contains(subject));
-    is_old && !needs_new_token && !is_verified
-}
-
-async fn prove(verifications: Vec<Verification>) -> (Status, Vec<crate::writes::Detail>) {
+async fn prove(verifications: Vec<Verification>) -> (Status, Vec<Detail>) {
     let outcomes = join_all(verifications.into_iter().map(|verification| verification.proof)).await;
     let status = if outcomes.iter().all(Result::is_ok) { Status::Repaired } else { Status::Unverified };
     let lines = outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}")));
     (status, lines.filter(|line| !line.is_empty()).map(Into::into).collect())
-}
-
-async fn audit(fleet: &Fleet, request: &Request) -> Result<Report, Problem> {
-    Ok(audit::judge(request.registry, &audit::collect(fleet, request).await?, &request.selection))
 }
 
 fn holds(report: &Report) -> impl Iterator<Item = Hold> {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Effects;
 use crate::audit::{Finding, Remedy, Report};
 use crate::writes::Detail;
 use crate::writes::{ByHand, Run, Steps};
@@ -73,11 +74,14 @@ pub struct RepairEntry {
     pub planned: Steps,
     /// What the real run did.
     pub applied: Steps,
+    /// What else a person agrees to with it. Empty unless one is asked.
+    pub effects: Effects,
 }
 
 impl RepairEntry {
     pub(super) fn new(finding: Finding, status: Status) -> Self {
-        Self { finding, status, detail: Vec::new(), planned: Steps::default(), applied: Steps::default() }
+        let (detail, planned, applied, effects) = Default::default();
+        Self { finding, status, detail, planned, applied, effects }
     }
 
     pub(super) fn proposes_the_same_as(&self, other: &Self) -> bool {
@@ -142,6 +146,14 @@ impl Ledger {
     /// A fault is written to, and asked about, at most once in a run.
     pub(super) fn is_open(&self, finding: &Finding) -> bool {
         self.entry(finding).is_none_or(|entry| entry.status.is_open())
+    }
+
+    /// Whether this repair was agreed to with that of its cause, which has since been made.
+    pub(super) fn covers(&self, effect: &RepairEntry) -> bool {
+        let changes = effect.planned.changes();
+        self.entries
+            .iter()
+            .any(|cause| cause.applied.any_write() && cause.effects.cover(&effect.finding, &changes))
     }
 
     pub(super) fn record(&mut self, entry: RepairEntry) {

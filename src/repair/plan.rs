@@ -1,5 +1,6 @@
 //! Planning is rehearsing: the steps that a person is shown are those that the real code has just taken.
 
+use super::Effects;
 use super::consent::Consent;
 use super::ledger::{Ledger, RepairEntry, Status};
 use crate::audit::{Finding, Grade};
@@ -8,7 +9,7 @@ use crate::model::{ObjectRef, Problem};
 use crate::writes::{Run, Steps};
 
 pub(super) struct Plan {
-    /// The repairs that would go through, in order, each with whether `--allow` covers it.
+    /// The repairs that would go through, in order, each with whether `--allow` or an earlier answer covers it.
     pub ready: Vec<(RepairEntry, bool)>,
     /// The clusters as the safe and the allowed ones would leave it.
     pub stage: Fleet,
@@ -27,7 +28,9 @@ pub(super) async fn rehearse(
     let all: Vec<&Finding> = findings.iter().chain(&earlier).collect();
     let mut plan = Plan { ready: Vec::new(), stage: fleet.rehearsal(), verified: Vec::new() };
     for finding in findings.iter().filter(|finding| consent.offers(finding)) {
-        let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action()) else {
+        let Some((grade, action)) =
+            finding.repair.as_ref().and_then(|remedy| Some((remedy.grade(), remedy.action()?)))
+        else {
             continue;
         };
         if !ledger.is_open(finding) {
@@ -38,8 +41,7 @@ pub(super) async fn rehearse(
             allowed => allowed.unwrap_or(false),
         };
         let (stage, planned) = (plan.stage.rehearsal(), Steps::default());
-        let run =
-            Run::new(&stage, &finding.context, finding.grade().unwrap_or(Grade::Safe), planned.clone())?;
+        let run = Run::new(&stage, &finding.context, grade, planned.clone())?;
         let outcome = action.apply(&run).await;
         let entry = RepairEntry { planned, ..RepairEntry::new(finding.clone(), Status::Rehearsed) };
         match outcome {
@@ -51,11 +53,15 @@ pub(super) async fn rehearse(
                 ledger.record(RepairEntry { status: Status::Unneeded, ..entry });
             }
             Ok(()) => {
-                if allowed || finding.grade() == Some(Grade::Safe) {
+                let allowed = allowed || ledger.covers(&entry);
+                if allowed || grade == Grade::Safe {
                     plan.stage = stage;
                     plan.verified.extend(run.into_verifications().into_iter().map(|proof| proof.subject));
                 }
-                plan.ready.push((entry, allowed));
+                let is_asked = !allowed && consent.may_ask(ledger);
+                let effects =
+                    if is_asked { Effects::of(finding, &ledger.report) } else { Effects::default() };
+                plan.ready.push((RepairEntry { effects, ..entry }, allowed));
             }
         }
     }

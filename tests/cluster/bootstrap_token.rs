@@ -1,5 +1,6 @@
 //! A bootstrap Secret that no longer matches Consul's data.
 
+use expectrl::Expect;
 use serde_json::{Value, json};
 
 use crate::support::{Chart, Consul, Namespace, Trap, User, signal, wait_until};
@@ -80,6 +81,49 @@ fn a_secret_from_an_earlier_install_is_replaced_and_kept() {
     consul.await_write(0);
     consul.assert_no_secret_in(&user.transcript());
     assert!(!user.transcript().contains(earlier));
+}
+
+/// A fresh Consul, under the bootstrap Secret and a component's Secret of an earlier install.
+fn assert_one_error_and_one_prompt(namespace: &Namespace, has_running_job: bool) {
+    let component = "consul-client-acl-token";
+    namespace.put_secret(SECRET, "token", "0b6f6c1e-77aa-4d3c-8e11-5b0c7a9de007");
+    namespace.put_secret(component, "token", "0b6f6c1e-77aa-4d3c-8e11-5b0c7a9de008");
+    let reference = json!({ "secretKeyRef": { "name": component, "key": "token" } });
+    namespace.deploy("client", &json!({ "env": [{ "name": "CONSUL_HTTP_TOKEN", "valueFrom": reference }] }));
+    let mut consul = Consul::start(namespace, Chart::default());
+    (0..3).for_each(|server| consul.await_denial(server));
+    if has_running_job {
+        namespace.start_job("consul-server-acl-init");
+    }
+    let user = User::admin(namespace);
+
+    let doctor = user.run("doctor").exits(1);
+    let errors: Vec<&str> = doctor.stdout.lines().filter(|line| line.starts_with("error ")).collect();
+    assert!(errors.len() == 1 && errors[0].contains("acl/bootstrap-token-invalid"), "{}", doctor.stdout);
+
+    let mut session = user.at_terminal("repair");
+    let proposal = String::from_utf8_lossy(session.expect("Name: ").unwrap().before()).into_owned();
+    let (_, covered) = proposal.split_once("Your answer also covers").expect(&proposal);
+    assert!((0..3).all(|server| covered.contains(&consul.pod(server))), "{proposal}");
+    assert_eq!(covered.contains("init job is still running"), has_running_job, "{proposal}");
+    session.send_line(SECRET).unwrap();
+    let end = session.expect(expectrl::Regex(r"Name: |\[y/N\]|checks? passed")).unwrap();
+    assert!(end[0].ends_with(b"passed"), "a second prompt after:\n{}", String::from_utf8_lossy(end.before()));
+    session.expect(expectrl::Eof).unwrap();
+
+    consul.token = stored(namespace);
+    assert_manages(&consul, &consul.token);
+    (0..3).for_each(|server| consul.await_write(server));
+}
+
+#[test]
+fn a_reinstall_over_old_secrets_is_one_error_and_one_prompt() {
+    assert_one_error_and_one_prompt(&Namespace::new("reinstall"), false);
+}
+
+#[test]
+fn a_reinstall_with_a_running_init_job_is_one_error_and_one_prompt() {
+    assert_one_error_and_one_prompt(&Namespace::new("reinstall-job"), true);
 }
 
 #[test]

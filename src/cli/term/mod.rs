@@ -3,6 +3,7 @@
 mod progress;
 pub mod prompt;
 pub mod trace;
+mod ui;
 
 use std::io::Write;
 use std::sync::LazyLock;

@@ -93,3 +93,23 @@ impl Connection {
         }
     }
 }
+
+#[cfg(test)]
+impl Fleet {
+    /// One cluster, for unit tests that send no request.
+    pub fn at(context: &str, server: std::net::SocketAddr) -> Self {
+        crypto::install();
+        let config = kube::Config::new(format!("http://{server}").parse().unwrap());
+        let cluster = Cluster {
+            context: context.to_owned(),
+            route: Route::default(),
+            namespace: config.default_namespace.clone(),
+            kube: Kube::new(config, None, None, Access::Write).unwrap(),
+            credentials: Arc::default(),
+            progress: Arc::new(crate::model::Silent),
+            consul_overlays: Shared::default(),
+            consul_links: Shared::default(),
+        };
+        Self { clusters: vec![cluster], unusable: Vec::new() }
+    }
+}

@@ -1,0 +1,63 @@
+//! What a dry run keeps in place of real writes: each round audits the overlay that the last one left.
+
+use super::ledger::{Ledger, RepairEntry, Status};
+use crate::audit::{Finding, Report, Unchecked};
+use crate::client::Fleet;
+use crate::model::{ObjectRef, ProblemKind};
+
+#[derive(Default)]
+pub(super) struct DryRun {
+    /// The clusters as the repairs so far would leave them. `None` before the first.
+    pub stage: Option<Fleet>,
+    /// An overlay cannot show effects, so what a real run would verify is taken to have worked.
+    verified: Vec<ObjectRef>,
+}
+
+impl DryRun {
+    pub fn advance(&mut self, stage: Fleet, verified: Vec<ObjectRef>) {
+        self.stage = Some(stage);
+        self.verified.extend(verified);
+    }
+
+    /// Takes in an audit, and gives the findings that a real run would have at this point.
+    pub fn review(&self, audit: Report, ledger: &mut Ledger) -> Vec<Finding> {
+        if self.stage.is_none() {
+            ledger.report = audit.clone();
+        }
+        let before = &ledger.report;
+        ledger.stays_unchecked = audit.unchecked.iter().any(|entry| self.would_stay(entry, before));
+        let is_old = |finding: &Finding| before.findings.iter().any(|old| old.is_same_fault(finding));
+        let mut findings = audit.findings;
+        findings.retain(|finding| is_old(finding) || !self.verified.contains(&finding.subject));
+        findings
+    }
+
+    /// Says what would be left of the last round's findings. A repair that needs the effect of a rehearsed one can be
+    /// named, but not tried.
+    pub fn forecast(&self, mut findings: Vec<Finding>, ledger: &mut Ledger) {
+        findings
+            .retain(|finding| ledger.entry(finding).is_none_or(|entry| entry.status != Status::Rehearsed));
+        for finding in findings {
+            let cause = finding.repair.as_ref().and_then(|remedy| Some(&remedy.held_back()?.0.subject));
+            match cause.filter(|cause| self.verified.contains(cause)) {
+                Some(cause) => {
+                    let detail = vec![format!("it is planned once {cause} is really repaired").into()];
+                    ledger.record(RepairEntry { detail, ..RepairEntry::new(finding, Status::NotRehearsed) });
+                }
+                None => ledger.forecast.push(finding),
+            }
+        }
+    }
+
+    /// Whether a real run would leave this unchecked too. What only the overlay brings up does not count.
+    fn would_stay(&self, entry: &Unchecked, before: &Report) -> bool {
+        let is_old = before.unchecked.iter().any(|old| {
+            (old.area, &old.context, &old.subject) == (entry.area, &entry.context, &entry.subject)
+        });
+        let needs_new_token = matches!(&entry.problem.kind, ProblemKind::ConsulToken(Some(secret)) if self.verified.contains(secret));
+        // A refused request stays refused, whatever is repaired in its subject.
+        let is_verified = !entry.problem.is_lasting()
+            && entry.subject.as_ref().is_some_and(|subject| self.verified.contains(subject));
+        is_old && !needs_new_token && !is_verified
+    }
+}

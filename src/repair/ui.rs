@@ -1,0 +1,20 @@
+//! How the engine talks to the person who started it.
+
+use super::RepairEntry;
+use crate::audit::Report;
+use crate::model::Progress;
+
+#[async_trait::async_trait(?Send)]
+pub trait Ui: Progress {
+    /// Whether somebody is there to answer.
+    fn can_ask(&self) -> bool;
+
+    /// Shows a finding of this report, with its repair's costs and steps.
+    fn propose(&self, entry: &RepairEntry, report: &Report);
+
+    /// Only a plain yes agrees.
+    async fn confirm(&self, question: &str) -> bool;
+
+    /// The line that was entered; empty if there was none.
+    async fn ask(&self, question: &str) -> String;
+}
