@@ -10,7 +10,7 @@ use super::{Prerequisite, Site};
 use crate::model::{Command, Grade};
 use crate::writes::Repair;
 
-/// Its grade follows from how it is made, so there is no safe remedy without an action, and no manual one with.
+/// The grade follows from the constructor, so a safe remedy always has an action and a manual one never does.
 #[derive(Clone, Debug)]
 pub struct Remedy {
     pub summary: String,
@@ -20,13 +20,13 @@ pub struct Remedy {
     pub steps: Vec<String>,
     /// For the user to run.
     pub commands: Vec<Command>,
-    way: Way,
+    kind: RemedyKind,
     wait: Option<Wait>,
     prerequisites: Vec<(Prerequisite, Site)>,
 }
 
 #[derive(Clone, Debug)]
-enum Way {
+enum RemedyKind {
     Manual,
     Automatic {
         action: Rc<dyn Repair>,
@@ -58,19 +58,27 @@ enum Wait {
 impl Remedy {
     pub fn manual(summary: impl Into<String>) -> Self {
         let (costs, steps, commands, prerequisites) = Default::default();
-        Self { summary: summary.into(), costs, steps, commands, way: Way::Manual, wait: None, prerequisites }
+        Self {
+            summary: summary.into(),
+            costs,
+            steps,
+            commands,
+            kind: RemedyKind::Manual,
+            wait: None,
+            prerequisites,
+        }
     }
 
     pub fn safe(summary: impl Into<String>, action: impl Repair + 'static) -> Self {
         Self {
-            way: Way::Automatic { action: Rc::new(action), is_opt_in: false, covers_parts: false },
+            kind: RemedyKind::Automatic { action: Rc::new(action), is_opt_in: false, covers_parts: false },
             ..Self::manual(summary)
         }
     }
 
     /// Makes an automatic repair opt-in, for this reason.
     pub fn opt_in(mut self, cost: impl Into<String>) -> Self {
-        if let Way::Automatic { is_opt_in, .. } = &mut self.way {
+        if let RemedyKind::Automatic { is_opt_in, .. } = &mut self.kind {
             *is_opt_in = true;
         }
         self.costs.push(cost.into());
@@ -79,7 +87,7 @@ impl Remedy {
 
     /// The action also repairs the findings that are parts of this one.
     pub fn covering_parts(mut self) -> Self {
-        if let Way::Automatic { covers_parts, .. } = &mut self.way {
+        if let RemedyKind::Automatic { covers_parts, .. } = &mut self.kind {
             *covers_parts = true;
         }
         self
@@ -116,21 +124,21 @@ impl Remedy {
     }
 
     pub fn grade(&self) -> Grade {
-        match self.way {
-            Way::Automatic { is_opt_in: false, .. } => Grade::Safe,
-            Way::Automatic { .. } => Grade::OptIn,
-            Way::Manual | Way::HeldBack { .. } => Grade::Manual,
+        match self.kind {
+            RemedyKind::Automatic { is_opt_in: false, .. } => Grade::Safe,
+            RemedyKind::Automatic { .. } => Grade::OptIn,
+            RemedyKind::Manual | RemedyKind::HeldBack { .. } => Grade::Manual,
         }
     }
 
     pub fn action(&self) -> Option<&Rc<dyn Repair>> {
-        let Way::Automatic { action, .. } = &self.way else { return None };
+        let RemedyKind::Automatic { action, .. } = &self.kind else { return None };
         Some(action)
     }
 
     /// The finding that must be repaired first, and what this remedy would then be.
     pub fn held_back(&self) -> Option<(&Cause, &Self)> {
-        let Way::HeldBack { by, remedy } = &self.way else { return None };
+        let RemedyKind::HeldBack { by, remedy } = &self.kind else { return None };
         Some((by, remedy))
     }
 
@@ -153,11 +161,15 @@ impl Remedy {
     }
 
     pub(super) fn covers_parts(&self) -> bool {
-        matches!(self.way, Way::Automatic { covers_parts: true, .. })
+        matches!(self.kind, RemedyKind::Automatic { covers_parts: true, .. })
     }
 
     pub(super) fn hold_back(self, by: Cause, advice: String) -> Self {
-        Self { wait: self.wait, way: Way::HeldBack { by, remedy: Box::new(self) }, ..Self::manual(advice) }
+        Self {
+            wait: self.wait,
+            kind: RemedyKind::HeldBack { by, remedy: Box::new(self) },
+            ..Self::manual(advice)
+        }
     }
 }
 

@@ -27,12 +27,12 @@ pub(super) fn screen(
     doubts_namespace: bool,
 ) -> Report {
     let areas: Vec<_> = registry.areas().filter(|area| selection.includes(*area)).collect();
-    let lens = ResultFilter { selection, areas: &areas };
-    let mut is_absorbed = resolve_causes(&mut clusters, lens).into_iter();
+    let filter = ResultFilter { selection, areas: &areas };
+    let mut is_absorbed = resolve_causes(&mut clusters, filter).into_iter();
     let (mut report, mut matched, count) = (Report::empty(registry), false, clusters.len());
     for (index, Audited { findings, was_reached, notes, problem }) in clusters.into_iter().enumerate() {
         let context = Context { name: findings.context, reached: was_reached, passed: 0 };
-        let mut writer = Writer { lens, report: &mut report, context, matched, listed: BTreeSet::new() };
+        let mut writer = Writer { filter, report: &mut report, context, matched, listed: BTreeSet::new() };
         for note in notes {
             writer.note(note);
         }
@@ -44,7 +44,7 @@ pub(super) fn screen(
         // The problem concerns every area, so file it under one that no ignore rule covers.
         let wanted = registry.areas().filter(|area| selection.wants_any(&area.codes())).map(AnyArea::name);
         let is_ignored =
-            |area| lens.is_ignored(&Origin { area, ..Origin::default() }, &writer.context.name, None, None);
+            |area| filter.is_ignored(&Origin { area, ..Origin::default() }, &writer.context.name, None, None);
         let area = wanted
             .min_by_key(|area| (is_ignored(area), areas.last().is_none_or(|last| last.name() != *area)));
         let origin = Origin {
@@ -65,7 +65,7 @@ pub(super) fn screen(
 }
 
 /// Sets each finding's `caused_by`. Returns, in order, whether each is left out as a part of its cause.
-fn resolve_causes(clusters: &mut [Audited], lens: ResultFilter<'_>) -> Vec<bool> {
+fn resolve_causes(clusters: &mut [Audited], filter: ResultFilter<'_>) -> Vec<bool> {
     let records = clusters.iter_mut().flat_map(|cluster| &mut cluster.findings.records);
     let (origins, mut findings): (Vec<&Origin>, Vec<&mut Finding>) = records
         .filter_map(|Record { origin, outcome }| match outcome {
@@ -77,7 +77,7 @@ fn resolve_causes(clusters: &mut [Audited], lens: ResultFilter<'_>) -> Vec<bool>
     let ignored_parts = origins.iter().zip(&findings).zip(&links).filter_map(|((origin, finding), link)| {
         link.filter(|link| {
             link.is_part
-                && lens.is_ignored(origin, &finding.context, Some(finding.code), Some(&finding.subject))
+                && filter.is_ignored(origin, &finding.context, Some(finding.code), Some(&finding.subject))
         })
     });
     // What the ignore file covers is never repaired, not even as a part of something else.
@@ -96,7 +96,7 @@ fn resolve_causes(clusters: &mut [Audited], lens: ResultFilter<'_>) -> Vec<bool>
         }
     }
     let is_selected: Vec<bool> =
-        origins.iter().zip(&findings).map(|(origin, finding)| lens.selects(origin, finding)).collect();
+        origins.iter().zip(&findings).map(|(origin, finding)| filter.selects(origin, finding)).collect();
     let link_of = |place: usize| links.get(place).copied().flatten();
     let is_absorbed = |place| {
         let wholes =
@@ -105,7 +105,8 @@ fn resolve_causes(clusters: &mut [Audited], lens: ResultFilter<'_>) -> Vec<bool>
     };
     let listed_cause = |place| {
         let mut causes = std::iter::successors(link_of(place), |link| link_of(link.cause));
-        // A part is named only where it is listed. Otherwise the whole is, as in a full report.
+        // Name a part as the cause only if it is listed. Otherwise name the finding that it is part of, as a full
+        // report does.
         let is_named = |cause| {
             link_of(cause).is_none_or(|link| !link.is_part)
                 || (is_selected.get(cause) == Some(&true) && !is_absorbed(cause))
@@ -185,7 +186,7 @@ impl<'a> ResultFilter<'a> {
 
 /// Adds one cluster's part to a report.
 struct Writer<'a> {
-    lens: ResultFilter<'a>,
+    filter: ResultFilter<'a>,
     report: &'a mut Report,
     context: Context,
     /// Whether the selection has matched anything.
@@ -203,23 +204,28 @@ enum DedupKey {
 
 impl Writer<'_> {
     fn add(&mut self, Record { origin, outcome }: Record, is_absorbed: bool) {
-        let lens = self.lens;
+        let filter = self.filter;
         let is_named =
-            || origin.codes.iter().flat_map(|codes| codes.iter()).any(|code| lens.selection.names(code));
+            || origin.codes.iter().flat_map(|codes| codes.iter()).any(|code| filter.selection.names(code));
         match outcome {
             Outcome::Finding(finding) => {
-                self.matched |= lens.wants(&origin) && lens.covers_finding(&origin, &finding);
-                if lens.selects(&origin, &finding) && !is_absorbed {
+                self.matched |= filter.wants(&origin) && filter.covers_finding(&origin, &finding);
+                if filter.selects(&origin, &finding) && !is_absorbed {
                     self.find(&origin, *finding);
-                } else if lens.selects(&origin, &finding)
-                    && !lens.is_ignored(&origin, &finding.context, Some(finding.code), Some(&finding.subject))
+                } else if filter.selects(&origin, &finding)
+                    && !filter.is_ignored(
+                        &origin,
+                        &finding.context,
+                        Some(finding.code),
+                        Some(&finding.subject),
+                    )
                 {
                     self.report.parts.push(*finding);
                 }
             }
-            _ if !lens.wants(&origin) => {}
-            Outcome::OwnerSeen => self.matched |= lens.covers(&origin, []),
-            Outcome::Pass(subject) if lens.covers(&origin, [&subject]) => {
+            _ if !filter.wants(&origin) => {}
+            Outcome::OwnerSeen => self.matched |= filter.covers(&origin, []),
+            Outcome::Pass(subject) if filter.covers(&origin, [&subject]) => {
                 self.matched = true;
                 self.context.passed += 1;
             }
@@ -228,12 +234,12 @@ impl Writer<'_> {
                 self.unchecked(&origin, subject, problem);
             }
             Outcome::Note(subject, message)
-                if subject.as_ref().is_none_or(|subject| lens.covers(&origin, [subject])) =>
+                if subject.as_ref().is_none_or(|subject| filter.covers(&origin, [subject])) =>
             {
                 self.note(message);
             }
             Outcome::OutOfScope(message) => {
-                self.matched |= lens.selection.subject.is_none();
+                self.matched |= filter.selection.subject.is_none();
                 self.note(message);
             }
             Outcome::Pass(_) | Outcome::UncheckedIfNamed(..) | Outcome::Note(..) => {}
@@ -244,14 +250,14 @@ impl Writer<'_> {
         self.matched = true;
         if !self.suppresses(origin, Some(finding.code), Some(&finding.subject)) {
             for command in finding.repair.iter_mut().flat_map(|remedy| &mut remedy.commands) {
-                *command = self.lens.selection.route.with_context(command.clone(), &self.context.name);
+                *command = self.filter.selection.route.with_context(command.clone(), &self.context.name);
             }
             self.report.findings.push(finding);
         }
     }
 
     fn unchecked(&mut self, origin: &Origin, subject: Option<ObjectRef>, problem: Problem) {
-        if subject.as_ref().is_none_or(|subject| self.lens.covers(origin, [subject])) {
+        if subject.as_ref().is_none_or(|subject| self.filter.covers(origin, [subject])) {
             self.matched = true;
             if !self.suppresses(origin, None, subject.as_ref()) {
                 self.list_unchecked(origin.area, subject, problem);
@@ -283,7 +289,7 @@ impl Writer<'_> {
 
     /// Reports that the selection matched nothing in any cluster. The ignore file cannot hide that.
     fn nothing_matched(&mut self, area: &'static str, doubts_namespace: bool) {
-        let selection = self.lens.selection;
+        let selection = self.filter.selection;
         let flags = [
             ("--subject", selection.subject.is_some()),
             ("--only", !selection.only.is_empty()),
@@ -307,7 +313,9 @@ impl Writer<'_> {
         code: Option<&'static Code>,
         subject: Option<&ObjectRef>,
     ) -> bool {
-        let Some(rule) = self.lens.rule_for(origin, &self.context.name, code, subject) else { return false };
+        let Some(rule) = self.filter.rule_for(origin, &self.context.name, code, subject) else {
+            return false;
+        };
         if let Some(day) = rule.expired {
             self.note(format!("The ignore file's entry for {} ended on {day}: {}", rule.what(), rule.reason));
             return false;

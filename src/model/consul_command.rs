@@ -29,7 +29,7 @@ fn with_token(server: &ObjectRef, script: &str) -> Command {
         .stdin_from("MANAGEMENT_TOKEN_FILE")
 }
 
-/// The script itself stands in single quotes, so double ones are easier to read.
+/// Quotes a word with double quotes, since the whole script is in single ones.
 fn script_word(word: &str) -> String {
     if quote(word) == word {
         return word.to_owned();

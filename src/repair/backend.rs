@@ -1,4 +1,4 @@
-//! What the engine itself asks of the clusters. All else is done by the repairs.
+//! The audits and Events that the engine needs from the clusters. The repairs do all other requests.
 
 use std::time::Duration;
 
@@ -13,10 +13,10 @@ pub trait Backend {
     /// Fails only for bad usage.
     async fn audit(&self, fleet: &Fleet) -> Result<Report, Problem>;
 
-    /// The same, without watching what the first look leaves undecided.
+    /// An audit with `--observe 0`.
     async fn quick_audit(&self, fleet: &Fleet) -> Result<Report, Problem>;
 
-    /// Notes on the finding's subject that a repair has written.
+    /// Records an Event on the finding's subject, saying that a repair has written.
     async fn leave_event(&self, cluster: &Cluster, finding: &Finding, steps: &[Step], completed: bool);
 }
 

@@ -50,9 +50,9 @@ impl Consent<'_> {
         if !self.names(finding) || (finding.grade() != Some(Grade::OptIn) && finding.resumes.is_empty()) {
             return Ok(false);
         }
-        let rivals =
+        let same_code =
             all.iter().filter(|other| other.code == finding.code && other.grade() == finding.grade());
-        let subjects: BTreeSet<_> = rivals.map(|other| (&other.context, &other.subject)).collect();
+        let subjects: BTreeSet<_> = same_code.map(|other| (&other.context, &other.subject)).collect();
         let one_namespace = subjects.iter().all(|(context, subject)| {
             **context == finding.context && subject.namespace == finding.subject.namespace
         });
@@ -94,14 +94,14 @@ impl Consent<'_> {
             };
             if yes {
                 if ledger.dry_run {
-                    // Its rehearsal is all that will happen.
+                    // A dry run never applies it, so record it now.
                     ledger.record(entry.clone());
                 }
                 agreed.push(entry);
             } else if may_ask {
                 ledger.record(RepairEntry { status: Status::Declined, ..entry });
             } else {
-                // Whoever passes --allow has chosen among the opt-in repairs.
+                // With `--allow`, the opt-in repairs that it does not name count as declined, not as unconfirmed.
                 ledger.unconfirmed |= !by_flag && (is_safe(&entry) || self.allow.is_empty());
                 ledger.record(needs_consent(entry));
             }

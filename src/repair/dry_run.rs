@@ -1,4 +1,4 @@
-//! What a dry run keeps in place of real writes: each round audits the overlay that the last one left.
+//! The state of a dry run. Each round audits the overlay that the last one left.
 
 use super::ledger::{Ledger, RepairEntry, Status};
 use crate::audit::{Finding, Report, Unchecked};
@@ -9,7 +9,8 @@ use crate::model::{ObjectRef, ProblemKind};
 pub(super) struct DryRun {
     /// The clusters as the repairs so far would leave them. `None` before the first.
     pub stage: Option<Fleet>,
-    /// An overlay cannot show effects, so what a real run would verify is taken to have worked.
+    /// The subjects that a real run would verify. An overlay cannot show effects, so their repairs are assumed to
+    /// have worked.
     verified: Vec<ObjectRef>,
 }
 
@@ -32,8 +33,8 @@ impl DryRun {
         findings
     }
 
-    /// Says what would be left of the last round's findings. A repair that needs the effect of a rehearsed one can be
-    /// named, but not tried.
+    /// Records the findings that would remain. A repair that needs the real effect of an earlier one is listed as not
+    /// rehearsed.
     pub fn forecast(&self, mut findings: Vec<Finding>, ledger: &mut Ledger) {
         findings
             .retain(|finding| ledger.entry(finding).is_none_or(|entry| entry.status != Status::Rehearsed));
@@ -49,7 +50,7 @@ impl DryRun {
         }
     }
 
-    /// Whether a real run would leave this unchecked too. What only the overlay brings up does not count.
+    /// Whether a real run would leave this unchecked too. Entries that appear only with the overlay do not count.
     fn would_stay(&self, entry: &Unchecked, before: &Report) -> bool {
         let is_old = before.unchecked.iter().any(|old| {
             (old.area, &old.context, &old.subject) == (entry.area, &entry.context, &entry.subject)

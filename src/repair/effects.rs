@@ -1,4 +1,4 @@
-//! One answer for one cause: whoever agrees to a repair at the terminal also agrees to those that it holds back.
+//! Consent at the terminal to a repair also covers the repairs that its finding holds back.
 
 use crate::audit::{Finding, Grade, Remedy, Report};
 use crate::model::Change;
@@ -7,7 +7,7 @@ use crate::model::Change;
 #[derive(Clone, Default)]
 pub struct Effects {
     pub findings: Vec<Finding>,
-    /// Those of their repairs, each once.
+    /// The costs of their repairs, without duplicates.
     pub costs: Vec<String>,
 }
 

@@ -15,8 +15,8 @@ use crate::model::Problem;
 use crate::writes::{Detail, Run, Verification, repeat};
 
 const HOLD_POLL: Duration = Duration::from_secs(2);
-/// How often to look again after a fault has moved between the audit and its repair.
-const SECOND_LOOKS: u32 = 3;
+/// How many times to audit again after a repair has found its fault changed or gone.
+const MAX_REAUDITS: u32 = 3;
 
 /// Fails only for bad usage, and then before any write.
 pub async fn repair(
@@ -39,7 +39,7 @@ struct Engine<'a> {
     dry_run: Option<DryRun>,
 }
 
-/// When each thing that was waited for stops holding repairs back.
+/// When the wait for each hold ends.
 #[derive(Default)]
 struct Deadlines(Vec<(Hold, Instant)>);
 
@@ -61,7 +61,7 @@ impl Deadlines {
 
 impl Engine<'_> {
     async fn run(&mut self) -> Result<(), Problem> {
-        let mut second_looks = 0;
+        let mut reaudits = 0;
         loop {
             let findings = self.next_findings().await?;
             let plan = rehearse(&self.stage(), &findings, self.consent, self.ledger).await?;
@@ -78,11 +78,11 @@ impl Engine<'_> {
                     let agreed = if advances && asked { self.still_wanted(agreed).await? } else { agreed };
                     self.apply(agreed).await?;
                     if findings.iter().any(|finding| self.has_moved(finding)) {
-                        second_looks += 1;
+                        reaudits += 1;
                     } else if !advances && !self.wait_for_opt_in_hold().await? {
                         return Ok(());
                     }
-                    if second_looks > SECOND_LOOKS {
+                    if reaudits > MAX_REAUDITS {
                         return self.audit().await;
                     }
                 }
@@ -109,7 +109,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    /// The fault that was audited was not there for its repair.
+    /// Whether the repair found nothing to write, so that the fault has changed since the audit.
     fn has_moved(&self, finding: &Finding) -> bool {
         self.ledger.entry(finding).is_some_and(|entry| entry.status == Status::Unneeded)
     }
@@ -121,7 +121,7 @@ impl Engine<'_> {
             let findings = self.ledger.report.findings.iter();
             let safe: Vec<Hold> =
                 findings.filter_map(|finding| finding.repair.as_ref()?.safe_hold()).collect();
-            // They run side by side, so each one's time starts now.
+            // Holds run concurrently, so start all their deadlines now.
             let ends: Vec<(Hold, Instant)> =
                 safe.into_iter().map(|hold| (hold, self.holds.end_of(hold))).collect();
             let Some((hold, end)) = ends.into_iter().find(|(_, end)| Instant::now() < *end) else {
@@ -166,7 +166,7 @@ impl Engine<'_> {
             Ok(report) if holds(&report).any(|held| held == hold) => None,
             outcome => Some(outcome.map(drop)),
         };
-        // An audit has only just seen the hold.
+        // The audit has just seen the hold, so wait before the first poll.
         tokio::time::sleep_until(end.min(Instant::now() + HOLD_POLL)).await;
         repeat(end, HOLD_POLL, has_ended).await.unwrap_or(Ok(()))
     }
@@ -185,8 +185,8 @@ impl Engine<'_> {
         }
     }
 
-    /// A person may take minutes to answer, and has agreed only to what was shown. So all is planned anew:
-    /// what has healed is dropped, and what has changed is left for the next round to ask about.
+    /// Plans again after a prompt, which may have taken minutes. Repairs that are no longer needed are dropped, and
+    /// those that have changed are left for the next round to ask about.
     async fn still_wanted(&mut self, agreed: Vec<RepairEntry>) -> Result<Vec<RepairEntry>, Problem> {
         self.audit().await?;
         let findings = self.unheld_findings();
@@ -237,7 +237,7 @@ impl Engine<'_> {
                     proofs.push(async move { (finding, prove(run.into_verifications()).await) });
                 }
             }
-            // Now, not after the proof: the record of a write must outlast a run that is cut short.
+            // Before verifying, so that the write is on record even if the run is interrupted.
             if steps.any_write() {
                 let what = if outcome.is_ok() { "Applied" } else { "Could not finish" };
                 self.consent.ui.say(&format!("{what} the repair of {}.", finding.subject));

@@ -20,7 +20,7 @@ pub enum Status {
     Rehearsed,
     /// In a dry run: it needs the real effect of an earlier repair.
     NotRehearsed,
-    /// A fresh look found nothing left to write.
+    /// A fresh read found nothing left to write.
     Unneeded,
     Declined,
     /// Not applied for want of `--yes`, `--allow` or a terminal.
@@ -58,7 +58,7 @@ impl Status {
         matches!(self, Self::Refused | Self::Failed | Self::Unverified | Self::Interrupted)
     }
 
-    /// Nothing was written, and a later round may find the way clear.
+    /// Nothing was written, so a later round may try again.
     fn is_open(self) -> bool {
         matches!(self, Self::NeedsConsent | Self::Refused | Self::Unneeded)
     }
@@ -143,7 +143,7 @@ impl Ledger {
         self.entries.iter().find(|entry| entry.finding.is_same(finding))
     }
 
-    /// A fault is written to, and asked about, at most once in a run.
+    /// Whether the finding may still be planned. Each is written to, and asked about, at most once in a run.
     pub(super) fn is_open(&self, finding: &Finding) -> bool {
         self.entry(finding).is_none_or(|entry| entry.status.is_open())
     }
@@ -174,7 +174,7 @@ impl Ledger {
         }
     }
 
-    /// Takes in a new audit. It has the last word on whether a repair worked.
+    /// Updates the statuses from a new audit, which decides whether a repair worked.
     pub(super) fn review(&mut self, report: Report) {
         let remains =
             |entry: &RepairEntry| report.findings.iter().any(|finding| finding.is_same(&entry.finding));

@@ -1,4 +1,4 @@
-//! Planning is rehearsing: the steps that a person is shown are those that the real code has just taken.
+//! Plans by a dry run, so that the steps shown are those that the repair's own code has just taken.
 
 use super::Effects;
 use super::consent::Consent;
@@ -11,7 +11,7 @@ use crate::writes::{Run, Steps};
 pub(super) struct Plan {
     /// The repairs that would go through, in order, each with whether `--allow` or an earlier answer covers it.
     pub ready: Vec<(RepairEntry, bool)>,
-    /// The clusters as the safe and the allowed ones would leave it.
+    /// The clusters as the safe and the allowed repairs would leave them.
     pub stage: Fleet,
     /// What those would verify.
     pub verified: Vec<ObjectRef>,

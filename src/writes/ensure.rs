@@ -12,13 +12,13 @@ use crate::client::kube::{KubeError, Metadata, Written, as_new};
 use crate::inventory::sync_tool;
 use crate::model::{Change, FieldChange, ObjectRef, merged};
 
-const ATTEMPTS: u32 = 5;
+const MAX_ATTEMPTS: u32 = 5;
 /// How long a deleted object may take to go.
-const FINALIZING: Duration = Duration::from_secs(30);
+const DELETION_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to wait for a disruption budget, which lags behind the pod that was restarted last.
-const BUDGET: Duration = Duration::from_secs(120);
+const DISRUPTION_BUDGET_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// What one look at an object calls for.
+/// The write that a fresh read of an object calls for.
 enum Write {
     Nothing,
     Create(Value),
@@ -109,7 +109,13 @@ impl Run {
                     trial.cluster().kube.evict(pod, uid).await?;
                     is_still_safe().await
                 };
-                poll(&*self.cluster().progress, "the disruption budget", BUDGET, is_allowed).await?;
+                poll(
+                    &*self.cluster().progress,
+                    "the disruption budget",
+                    DISRUPTION_BUDGET_TIMEOUT,
+                    is_allowed,
+                )
+                .await?;
                 self.write(change, evicted()).await
             }
             outcome => outcome,
@@ -137,7 +143,7 @@ impl Run {
             self.delete(name, is_copied).await?;
             let is_gone =
                 async || kube.get::<Value>(name).await.map(|read| !read.as_ref().is_some_and(must_go));
-            self.wait(&format!("{name} to go"), FINALIZING, is_gone).await?;
+            self.wait(&format!("{name} to go"), DELETION_TIMEOUT, is_gone).await?;
         }
         let Some(copy) = kube.get::<Value>(&stand_in).await? else { return self.ensure(name, &wanted).await };
         self.ensure(name, &as_new(&copy)).await?;
@@ -160,7 +166,7 @@ impl Run {
                 _ => {}
             }
             let Err(error) = self.make(name, write).await else { break };
-            let cause = error.downcast_ref::<KubeError>().filter(|_| attempt < ATTEMPTS);
+            let cause = error.downcast_ref::<KubeError>().filter(|_| attempt < MAX_ATTEMPTS);
             reply_was_lost = cause.is_some_and(KubeError::is_inconclusive);
             if cause.is_some_and(|cause| cause.is_conflict() || (cause.is_not_found() && existed)) {
                 self.steps.retract_last();
@@ -180,7 +186,7 @@ impl Run {
             }
             Write::Patch { read, wanted } => {
                 let change = Change::patch(name, &read, &wanted);
-                // No sync tool holds on to what is being deleted.
+                // A sync tool does not revert changes to an object that is being deleted.
                 if can_be_reverted(&change) && read.pointer("/metadata/deletionTimestamp").is_none() {
                     check_owner(name, &read, &change.diff().join("; "))?;
                 }

@@ -21,7 +21,7 @@ use crate::model::{ObjectRef, merged};
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(500);
 /// How long to wait for a holder that is alive.
-const PATIENCE: Duration = Duration::from_secs(120);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Lease {
     kube: Kube,
@@ -61,7 +61,7 @@ impl Run {
             never = lease.keep_alive() => match never {},
         };
         self.lease.replace(None);
-        // If this fails, the Lease runs out by itself.
+        // If the release fails, the Lease expires by itself.
         let _ = lease.hand_to("").await;
         outcome
     }
@@ -82,7 +82,8 @@ impl Lease {
             if last_seen.0 != spec.renew_time {
                 last_seen = (spec.renew_time.clone(), Instant::now());
             }
-            // By the holder's stamp or, should that lie in the future, by watching it stand still.
+            // The Lease's age is by its `renewTime`. In case that lies in the future, the time for which it has not
+            // changed counts too.
             let age =
                 spec.renew_time.map_or(Duration::MAX, |renewed| elapsed(renewed.0, self.kube.clock().now()));
             let is_taken =
@@ -94,18 +95,19 @@ impl Lease {
                 };
             }
             waiting.get_or_insert_with(|| {
-                cluster.progress.waiting(&format!("Waiting for another run's {}", self.name), PATIENCE)
+                cluster.progress.waiting(&format!("Waiting for another run's {}", self.name), ACQUIRE_TIMEOUT)
             });
             Ok(None)
         };
-        let taken = repeat(started + PATIENCE, POLL_EVERY, async || try_to_take().await.transpose()).await;
+        let taken =
+            repeat(started + ACQUIRE_TIMEOUT, POLL_EVERY, async || try_to_take().await.transpose()).await;
         Ok(taken.context("another run is making this repair; try again when it is done")??)
     }
 
     async fn keep_alive(&self) -> std::convert::Infallible {
         loop {
             tokio::time::sleep(RENEW_EVERY).await;
-            // The renewal before the next write decides.
+            // A failure here is ignored: the renewal before the next write reports it.
             let _ = self.renew().await;
         }
     }

@@ -13,8 +13,8 @@ use crate::model::{Problem, Progress};
 
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(3);
-/// Shorter waits pass without a word.
-const NOTICEABLE: Duration = Duration::from_secs(1);
+/// No progress is shown for a shorter wait.
+const PROGRESS_DELAY: Duration = Duration::from_secs(1);
 /// A right that was granted a moment ago may not have reached every server.
 const PROPAGATION: Duration = Duration::from_secs(10);
 
@@ -38,7 +38,7 @@ pub async fn poll<E: Into<anyhow::Error>>(
         if refused_since.is_some_and(|since| since.elapsed() >= PROPAGATION) {
             return obstacle.take().map(|error| Err(error.context(format!("cannot wait for {what}"))));
         }
-        if started.elapsed() > NOTICEABLE {
+        if started.elapsed() > PROGRESS_DELAY {
             let waiting =
                 waiting.get_or_insert_with(|| progress.waiting(&format!("Waiting for {what}"), limit));
             waiting.show_obstacle(obstacle.as_ref().map(|error| format!("{error:#}")).as_deref());
@@ -85,8 +85,8 @@ fn is_lasting(error: &anyhow::Error) -> bool {
 mod tests {
     use super::*;
 
-    /// The outcome, and the seconds taken, of a wait of four minutes that meets this error for so many seconds.
-    async fn meeting(error: ConsulError, seconds: u64) -> (Result<(), String>, u64) {
+    /// The outcome and the seconds taken of a four-minute wait whose condition fails with this error for `seconds`.
+    async fn wait_with_error(error: ConsulError, seconds: u64) -> (Result<(), String>, u64) {
         let started = Instant::now();
         let condition =
             async || if started.elapsed().as_secs() < seconds { Err(error.clone()) } else { Ok(true) };
@@ -96,7 +96,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_refusal_ends_the_wait_and_is_shown() {
-        let (outcome, seconds) = meeting(ConsulError::Denied("operator:read"), u64::MAX).await;
+        let (outcome, seconds) = wait_with_error(ConsulError::Denied("operator:read"), u64::MAX).await;
         assert!(
             outcome
                 .unwrap_err()
@@ -107,8 +107,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn what_may_pass_is_waited_out() {
-        assert_eq!(meeting(ConsulError::Denied("operator:read"), 3).await.0, Ok(()));
-        assert_eq!(meeting(ConsulError::NoLeader, 200).await.0, Ok(()));
-        assert!(meeting(ConsulError::NoLeader, 300).await.0.unwrap_err().contains("Consul has no leader"));
+        assert_eq!(wait_with_error(ConsulError::Denied("operator:read"), 3).await.0, Ok(()));
+        assert_eq!(wait_with_error(ConsulError::NoLeader, 200).await.0, Ok(()));
+        assert!(
+            wait_with_error(ConsulError::NoLeader, 300).await.0.unwrap_err().contains("Consul has no leader")
+        );
     }
 }

@@ -24,7 +24,7 @@ pub struct Verification {
 pub struct Run {
     fleet: Fleet,
     cluster: Cluster,
-    /// That of the repair. No change may need more.
+    /// The repair's grade. A change that needs a higher one is refused.
     grade: Grade,
     pub(super) steps: Steps,
     /// Held while the repair must run alone.
@@ -137,7 +137,7 @@ impl Run {
         Ok(())
     }
 
-    /// A step that waits for a secret which an earlier step has called for. A rehearsal gets a placeholder.
+    /// A step that waits for a secret that an earlier step has requested. A dry run gets a placeholder.
     pub async fn wait_for_secret(
         &self,
         what: &str,
@@ -190,7 +190,7 @@ impl Run {
         self.steps.forget_undo();
     }
 
-    /// Leaves the engine a proof to await. It says what was seen, or fails.
+    /// Registers a verification for the engine to await. It returns what was seen, or fails.
     pub fn verify(
         &self,
         subject: ObjectRef,

@@ -104,7 +104,7 @@ impl Steps {
 #[derive(Clone)]
 pub struct Detail {
     pub text: String,
-    /// Or flags. It is shown on a line of its own, so that it can be copied.
+    /// A command or flags, shown on a line of its own so that it can be copied.
     pub command: Option<String>,
 }
 

@@ -162,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn an_endpoint_with_no_port_takes_the_api_server_s() {
+    fn an_endpoint_with_no_port_takes_the_port_of_the_api_server() {
         assert_eq!(url("api.example:443", Some("10.0.0.1:8443")), "https://api.example:443");
         assert_eq!(url("api.example", Some("10.0.0.1:8443")), "https://api.example:8443");
         assert_eq!(url("fd00::1", None), "https://[fd00::1]:6443");

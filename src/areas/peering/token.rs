@@ -122,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn line_breaks_and_consul_1_13_s_form_are_accepted() {
+    fn line_breaks_and_the_form_of_consul_1_13_are_accepted() {
         let good = token(&json!({}));
         let facts = inspect(good.as_bytes()).unwrap();
         assert!(!format!("{facts:?}").contains("s3cret"));

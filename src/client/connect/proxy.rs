@@ -41,7 +41,7 @@ fn is_exempt(server: &Uri, list: &str) -> bool {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_rules_are_go_s() {
+    fn the_rules_are_those_of_go() {
         for (server, own, variables, expected) in [
             ("https://api.test", None, "HTTPS_PROXY=p:1", Some("http://p:1/")),
             ("https://api.test", None, "https_proxy=socks5://p:1 HTTPS_PROXY=", Some("socks5://p:1/")),

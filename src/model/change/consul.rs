@@ -19,7 +19,8 @@ pub enum ConsulOperation {
         name: String,
         rules: String,
     },
-    /// `datacenters` are those of the narrow policy. Its rules are not kept: a comment in them may hold anything.
+    /// `datacenters` are those from before the change. The old rules are not kept, since a comment in them may hold a
+    /// secret.
     WidenPolicy {
         name: String,
         datacenters: Vec<String>,
@@ -96,12 +97,12 @@ impl ConsulOperation {
             }
             Self::CreateToken { accessor, .. } => Self::DeleteToken { accessor },
             Self::AssignAgentToken { replaces: false, .. } => Self::ClearAgentToken,
-            // Tokens name a policy by its ID, which a new one of the same name would not have.
+            // A deleted policy has no inverse: tokens link to it by ID, and a new one would get another.
             _ => return None,
         })
     }
 
-    /// How a person does it. Only inverses have a command.
+    /// The `consul` command for this operation. Only those that undo another have one.
     pub(super) fn command(&self, servers: &ObjectRef) -> Option<Command> {
         let arguments = match self {
             Self::DeletePolicy { name, .. } => vec!["acl", "policy", "delete", "-name", name],

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::model::{Kind, join_token};
 
-/// Longer words are told by their size.
+/// A longer word is shown as its size.
 const MAX_WORD_BYTES: usize = 160;
 const HIDDEN: &str = "<hidden>";
 
@@ -58,7 +58,7 @@ impl FieldChange {
         if is_time(&self.after) { Vec::new() } else { self.entries(&self.before, &self.after) }
     }
 
-    /// The same. The time of day is left out, so that two rehearsals show the same.
+    /// Each as `path: value`. A timestamp is shown as `<now>`, so that two dry runs print the same.
     pub(super) fn added(&self) -> Vec<String> {
         if is_time(&self.after) {
             self.entries(&"<now>".into(), &Value::Null)
@@ -166,10 +166,10 @@ fn brief(value: &Value) -> String {
         Value::String(text) if !text.is_empty() => shortened(text),
         Value::Array(items) => items.iter().map(brief).collect::<Vec<_>>().join(","),
         Value::Object(fields) => {
-            let telling = fields
+            let shown = fields
                 .iter()
                 .filter(|(key, _)| !matches!(key.as_str(), "apiGroup" | "lastTransitionTime" | "message"));
-            telling.map(|(key, value)| format!("{key}={}", brief(value))).collect::<Vec<_>>().join(" ")
+            shown.map(|(key, value)| format!("{key}={}", brief(value))).collect::<Vec<_>>().join(" ")
         }
         other => other.to_string(),
     }

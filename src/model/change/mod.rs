@@ -101,7 +101,7 @@ impl Change {
         })
     }
 
-    /// How a person makes the inverse, where one command does it.
+    /// The command that undoes this change, if one command can.
     pub fn undo(&self) -> Option<Command> {
         match (self, self.inverse()?) {
             (_, Self::Delete { object, .. }) => Some(Command::kubectl(&["delete"]).object(&object)),
@@ -168,7 +168,8 @@ impl Change {
     }
 }
 
-/// A workload's spec restarts or removes its pods, and a finalizer lets a deletion go ahead.
+/// Whether the change can interrupt something: a workload's spec restarts or removes pods, and removing a finalizer
+/// lets a deletion proceed.
 fn disrupts(kind: Kind, field: &FieldChange) -> bool {
     let is_workload =
         matches!(kind, Kind::DaemonSet | Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet);

@@ -40,7 +40,7 @@ pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
             .await;
     }
     establish(side, token, was_carried).await?;
-    // Or the controller, once it is back, would replay the token.
+    // Record the success, or the controller would replay the token when it is back.
     let mut written = side.resource().await?.context("it is gone")?;
     if let Reading::Found(read) = &mut written.secret {
         read.resource_version = run.version_of(&secret, &read.resource_version);

@@ -11,7 +11,7 @@ use crate::areas::peering::resource::FINALIZER;
 use crate::model::ConsulOperation;
 use crate::writes::{Repair, Run};
 
-/// The finalizer goes last, so a run that is cut short leaves the resource to say what is left.
+/// The finalizer is removed last, so that an interrupted run leaves the resource for the next one to find.
 #[derive(Debug)]
 pub struct ReleaseFinalizer(pub End);
 
