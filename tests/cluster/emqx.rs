@@ -91,7 +91,7 @@ fn with_two_sets_a_kill_in_each_phase_loses_nothing() {
 }
 
 #[test]
-fn neither_a_sync_tool_nor_a_third_party_s_edit_is_overwritten() {
+fn neither_a_sync_tool_nor_an_edit_by_someone_else_is_overwritten() {
     let namespace = Namespace::new("emqx-others");
     let brokers = Brokers::start(&namespace, Order::ConfigFirst, &["core"], None);
     let (user, wanted) = (User::admin(&namespace), Brokers::config(Some(ACL)));

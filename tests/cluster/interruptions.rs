@@ -139,7 +139,7 @@ fn assert_rebound(system: &Namespace) {
 }
 
 #[test]
-fn a_binding_s_replacement_survives_kills_lost_replies_and_a_sleeping_laptop() {
+fn replacing_a_binding_survives_kills_lost_replies_and_a_sleeping_laptop() {
     let kubeadm = Kubeadm::initialised("rebind");
     let (system, user) = (&kubeadm.system, User::admin(&kubeadm.system));
     let trap = Trap::new(&user);

@@ -64,7 +64,7 @@ fn no_role_allows_more_than_it_says() {
 }
 
 #[test]
-fn the_roles_and_policies_suffice_for_consul_s_acls() {
+fn the_roles_and_policies_suffice_for_consul_acls() {
     let namespace = Namespace::new("rights-acl");
     let consul = Consul::install(&namespace, Chart { tls: true, ..Chart::lone() }, &[]);
     consul.put(

@@ -49,7 +49,7 @@ fn a_provided_bootstrap_token_and_custom_ports() {
 }
 
 #[test]
-fn vault_s_token_and_ca_and_a_client_certificate_come_from_the_user() {
+fn a_token_and_ca_in_vault_and_a_client_certificate_come_from_the_user() {
     let namespace = Namespace::new("vault");
     let template = |template: &mut Value| {
         let secret = "vault.hashicorp.com/agent-inject-secret";
