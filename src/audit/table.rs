@@ -85,11 +85,12 @@ impl TableContext<'_> {
         cell
     }
 
-    /// The context and the owner of each finding that is more than `info`, or was asked for by name.
-    pub fn owners_with_findings(&self) -> std::collections::BTreeSet<(&str, &ObjectRef)> {
+    /// The context and the owner of each of this area's findings that is more than `info`, or was asked for by name.
+    pub fn owners_with_findings(&self, area: &str) -> std::collections::BTreeSet<(&str, &ObjectRef)> {
         let shown = self
             .findings
             .iter()
+            .filter(|finding| finding.code.area() == area)
             .filter(|finding| finding.severity > Severity::Info || self.selection.names(finding.code));
         shown.filter_map(|finding| Some((finding.context.as_str(), finding.owner.as_ref()?))).collect()
     }

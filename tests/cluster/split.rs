@@ -15,6 +15,7 @@ fn servers_that_elected_themselves_are_split_and_the_good_secret_is_left_alone()
     let doctor = user.run("doctor -o json").exits(1);
     assert_eq!(doctor.all_findings(), ["consul/split consul-server manual"]);
     assert_eq!(doctor.verdicts(), ["unknown"; 2]);
+    assert_eq!(doctor.report()["workloads"], json!([]), "only a finding of its own area lists a workload");
     doctor.says(
         "consul-server-1: led by consul-server-1, and knows the token from secret/consul-bootstrap-acl-token",
     );

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::emqx::row::of_emqx;
 use super::facts::{Facts, Pod, Set};
-use crate::audit::{Cell, Table, TableContext, TextTable, Tone};
+use crate::audit::{Area, Cell, Table, TableContext, TextTable, Tone};
 use crate::model::ObjectRef;
 
 #[derive(Clone, Debug, Serialize)]
@@ -31,7 +31,7 @@ pub enum ConfigState {
 }
 
 pub fn table(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Table {
-    let (owners, mut rows) = (view.owners_with_findings(), Vec::new());
+    let (owners, mut rows) = (view.owners_with_findings(super::OrderingArea::NAME), Vec::new());
     for (context, facts) in clusters {
         let of_brokers = facts
             .brokers
