@@ -98,6 +98,20 @@ impl Bench<'_> {
         std::fs::write(&path, config.to_string()).unwrap();
         format!("--kubeconfig {}", path.display())
     }
+
+    /// Prints how many times each command, given these flags, waits for the network.
+    fn round_trips<const N: usize>(&self, names: [&str; N], commands: impl Fn(&str) -> [Command; N]) {
+        let far = self.kubeconfig(|config| {
+            let server = &mut config["clusters"][0]["cluster"]["server"];
+            let relay = delay::start(server.as_str().unwrap().replace("https://", ""));
+            *server = json!(format!("https://{relay}"));
+        });
+        let (near, far) = (race(commands("")), race(commands(&far)));
+        for (name, (near, far)) in names.iter().zip(near.iter().zip(far)) {
+            let trips = (far - near) / delay::ROUND_TRIP.as_secs_f64() / 1e3;
+            println!("  {name}: {far:.0} ms with the delay, {trips:.1} sequential round trips");
+        }
+    }
 }
 
 fn healthy(bench: &Bench<'_>) {
@@ -113,6 +127,7 @@ fn healthy(bench: &Bench<'_>) {
         );
     }
     println!("  {}", cost(&bench.doctor("")));
+    bench.round_trips(["kubectl get pods", "doctor"], |flags| [bench.get_pods(flags), bench.doctor(flags)]);
 }
 
 fn contexts(bench: &Bench<'_>) {
@@ -131,30 +146,14 @@ fn contexts(bench: &Bench<'_>) {
 }
 
 fn delay(bench: &Bench<'_>) {
-    let namespace = Namespace::new("five");
-    Consul::install(&namespace, Chart { replicas: 5, ..Chart::default() }, &[0, 1, 2, 3, 4]);
+    let (five, tls) = (Namespace::new("five"), Namespace::new("tls"));
+    Consul::install(&five, Chart { replicas: 5, ..Chart::default() }, &[0, 1, 2, 3, 4]);
+    Consul::install(&tls, Chart { tls: true, ..Chart::default() }, &[0, 1, 2]);
     bench.await_health();
-    let far = bench.kubeconfig(|config| {
-        let server = &mut config["clusters"][0]["cluster"]["server"];
-        *server =
-            json!(format!("https://{}", delay::start(server.as_str().unwrap().replace("https://", ""))));
+    bench.round_trips(["3 servers", "5 servers", "3 servers with TLS"], |flags| {
+        ["consul", "five", "tls"].map(|namespace| bench.doctor(&format!("-n {namespace} {flags}")))
     });
-    let commands = |flags: &str| {
-        [
-            bench.get_pods(flags),
-            bench.doctor(&format!("-n consul {flags}")),
-            bench.doctor(&format!("-n five {flags}")),
-        ]
-    };
-    let (near, far) = (race(commands("")), race(commands(&far)));
-    for (name, (near, far)) in ["kubectl get pods", "3 servers", "5 servers"].iter().zip(near.iter().zip(far))
-    {
-        println!(
-            "  {name}: {far:.0} ms, {:.0} round trips",
-            (far - near) / delay::ROUND_TRIP.as_secs_f64() / 1e3
-        );
-    }
-    namespace.run("delete namespace five");
+    five.run("delete namespace five tls");
 }
 
 /// The shared cluster has none of kubeadm's objects, so there that area ends after its first reads.

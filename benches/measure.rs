@@ -1,5 +1,6 @@
 //! Times commands against each other.
 
+use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -30,7 +31,7 @@ pub fn once(command: &mut Command, exit: i32) -> f64 {
     time
 }
 
-/// The peak of resident memory, and the requests to Kubernetes and to Consul.
+/// The peak of resident memory, the requests to Kubernetes and to Consul, and how often the commonest was sent.
 pub fn cost(doctor: &Command) -> String {
     let mut timed = Command::new("/usr/bin/time");
     timed.args(["-f", "%M"]).arg(doctor.get_program()).args(doctor.get_args()).arg("-v");
@@ -38,5 +39,18 @@ pub fn cost(doctor: &Command) -> String {
     let trace = String::from_utf8(timed.output().unwrap().stderr).unwrap();
     let kibibytes: f64 = trace.lines().last().unwrap().parse().unwrap();
     let requests = |peer| trace.lines().filter(|line| line.split(' ').nth(1) == Some(peer)).count();
-    format!("{:.1} MB, {} + {} requests", kibibytes * 1.024e-3, requests("kube"), requests("consul"))
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for request in trace.lines().filter_map(|line| Some(line.split_once(' ')?.1.rsplit_once(" in ")?.0)) {
+        *counts.entry(request).or_default() += 1;
+    }
+    let reads = counts
+        .iter()
+        .filter(|(request, _)| !request.contains("/portforward") && !request.starts_with("kube POST"));
+    format!(
+        "{:.1} MB, {} + {} requests, at most {} for the same object or list",
+        kibibytes * 1.024e-3,
+        requests("kube"),
+        requests("consul"),
+        reads.map(|(_, count)| *count).max().unwrap()
+    )
 }

@@ -7,10 +7,15 @@ use serde::de::IgnoredAny;
 
 use super::area::{AnyArea, AnyFacts};
 use super::snapshot::ClusterSnapshot;
-use super::{CONSUL, Needs, Reach, Registry, Scope, Selection, Snapshot};
+use super::{CONSUL, Need, Needs, Reach, Registry, Scope, Selection, Snapshot};
 use crate::client::{Cluster, Fleet};
-use crate::inventory::installation::{self, Installation};
-use crate::model::{Kind, Problem, Reading};
+use crate::inventory::{Expected, Inventory, installation};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
+
+/// An area that lists these declares it, so that the other areas take their part from the same lists.
+pub const WORKLOADS: Need = Need("every StatefulSet in scope, and their pods");
+/// An area that always asks each server declares it, so that the tunnels are opened early.
+pub const CONSUL_SERVERS: Need = Need("a tunnel to each of Consul's servers");
 
 #[derive(Clone)]
 pub struct Request {
@@ -33,20 +38,12 @@ pub struct Observe {
 /// What an area's collector works with.
 #[derive(Clone, Copy)]
 pub struct CollectContext<'a> {
-    pub cluster: &'a Cluster,
+    /// Its installations are skipped for a cluster-wide area. A watch reads through its `next_round`.
+    pub inventory: &'a Inventory,
     /// Its namespace is the context's own if the others are forbidden.
     pub scope: &'a Scope,
     pub needs: &'a Needs,
     pub observe: Observe,
-    /// Skipped for a cluster-wide area.
-    pub installations: &'a Reading<Vec<Installation>>,
-}
-
-/// Where Consul is in one cluster.
-#[derive(Default)]
-struct Found {
-    installations: Reading<Vec<Installation>>,
-    snapshot: ClusterSnapshot,
 }
 
 type Collected = Vec<(&'static dyn AnyArea, Box<dyn AnyFacts>)>;
@@ -58,51 +55,42 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
     let areas = registry.areas().filter(|area| needs.has_area(*area));
     let (namespaced, cluster_wide): (Vec<_>, Vec<_>) =
         areas.partition(|area| area.reach() == Reach::Namespaced);
-    let read = async |areas: &[&'static dyn AnyArea],
-                      cluster,
-                      scope: &Scope,
-                      installations: &Reading<_>|
-           -> Collected {
-        let context = CollectContext { cluster, scope, needs: &needs, observe: *observe, installations };
+    let rounds: Vec<Cluster> = fleet.clusters.iter().map(Cluster::new_round).collect();
+    let read = async |areas: &[&'static dyn AnyArea], inventory: &Inventory, scope: &Scope| -> Collected {
+        let context = CollectContext { inventory, scope, needs: &needs, observe: *observe };
         join_all(areas.iter().map(async |area| (*area, area.collect(context).await))).await
     };
     let of_namespaces = async {
         // No token is sent anywhere until it is known, for every context, where it would go.
-        let found = join_all(
-            fleet
-                .clusters
-                .iter()
-                .map(|cluster| find_installations(cluster, request, &needs, !namespaced.is_empty())),
-        )
-        .await;
-        let everywhere = fleet.clusters.iter().zip(&found).flat_map(|(cluster, found)| {
-            found.installations.items().map(move |installation| (cluster, installation))
+        let found =
+            rounds.iter().map(|cluster| find_installations(cluster, request, &needs, !namespaced.is_empty()));
+        let found = join_all(found).await;
+        let everywhere = found.iter().flat_map(|(inventory, _)| {
+            inventory.installations.items().map(|installation| (&inventory.cluster, installation))
         });
         let notes = installation::check_supplied(fleet, &everywhere.collect::<Vec<_>>())?;
-        let reads =
-            fleet.clusters.iter().zip(found).map(async |(cluster, Found { installations, mut snapshot })| {
-                let scope = Scope {
-                    namespace: scope.namespace.clone().or(snapshot.confined_to.clone()),
-                    ..scope.clone()
-                };
-                for (area, facts) in read(&namespaced, cluster, &scope, &installations).await {
-                    snapshot.insert(area, facts);
-                }
-                snapshot
-            });
+        let reads = found.into_iter().map(async |(inventory, mut snapshot)| {
+            let scope = Scope {
+                namespace: scope.namespace.clone().or(snapshot.confined_to.clone()),
+                ..scope.clone()
+            };
+            for (area, facts) in read(&namespaced, &inventory, &scope).await {
+                snapshot.insert(area, facts);
+            }
+            snapshot
+        });
         let mut snapshots = join_all(reads).await;
         snapshots.first_mut().into_iter().for_each(|first| first.notes.clone_from(&notes));
         Ok::<_, Problem>(snapshots)
     };
     let of_clusters = join_all(
-        fleet
-            .clusters
+        rounds
             .iter()
-            .map(async |cluster| read(&cluster_wide, cluster, &scope, &Reading::Skipped).await),
+            .map(async |cluster| read(&cluster_wide, &Inventory::new(cluster.clone()), &scope).await),
     );
     let (snapshots, of_clusters) = tokio::join!(of_namespaces, of_clusters);
     let mut snapshots = snapshots?;
-    for ((snapshot, collected), cluster) in snapshots.iter_mut().zip(of_clusters).zip(&fleet.clusters) {
+    for ((snapshot, collected), cluster) in snapshots.iter_mut().zip(of_clusters).zip(&rounds) {
         snapshot.unreached = !cluster.kube.was_reached();
         for (area, facts) in collected {
             // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
@@ -122,20 +110,25 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
     Ok(Snapshot::new(selection.flags(), snapshots))
 }
 
-async fn find_installations(cluster: &Cluster, request: &Request, needs: &Needs, is_wanted: bool) -> Found {
+async fn find_installations(
+    cluster: &Cluster,
+    request: &Request,
+    needs: &Needs,
+    is_wanted: bool,
+) -> (Inventory, ClusterSnapshot) {
     let (scope, mut snapshot) =
         (request.selection.scope(), ClusterSnapshot::new(request.registry, &cluster.context));
+    let mut inventory = Inventory::new(cluster.clone());
     if !is_wanted {
-        return Found { snapshot, ..Found::default() };
+        return (inventory, snapshot);
     }
-    let discover = |namespace| {
-        installation::discover(&cluster.kube, namespace, |set| needs.has(CONSUL) && scope.may_concern(set))
-    };
+    let expected = Expected { workloads: needs.has(WORKLOADS), servers: needs.has(CONSUL_SERVERS) };
+    let wanted = |set: &ObjectRef| needs.has(CONSUL) && scope.may_concern(set);
     let namespace = scope.namespace.as_deref();
-    let found = match discover(namespace).await {
+    let found = match inventory.discover(namespace, expected, wanted).await {
         Err(error) if error.is_forbidden() && namespace.is_none() && !request.all_namespaces => {
             snapshot.confined_to = Some(cluster.namespace.clone());
-            discover(Some(&cluster.namespace)).await
+            inventory.discover(Some(&cluster.namespace), expected, wanted).await
         }
         found => found,
     };
@@ -145,11 +138,11 @@ async fn find_installations(cluster: &Cluster, request: &Request, needs: &Needs,
     {
         snapshot.problem = Some(Problem::new(format!("namespace {namespace} does not exist"), "check -n"));
     }
-    let installations = Reading::of(found).map(|mut installations| {
+    inventory.installations = Reading::of(found).map(|mut installations| {
         installations.retain(|one| {
             scope.subject.as_ref().is_none_or(|subject| one.may_own(subject.kind, &subject.name))
         });
         installations
     });
-    Found { installations, snapshot }
+    (inventory, snapshot)
 }

@@ -21,7 +21,7 @@ mod table;
 pub use area::{AnyArea, Area, Permission, Purpose, Reach, Registry};
 pub use causes::{MANAGEMENT_TOKEN, Prerequisite, QUORUM, Site, Suspect};
 pub use check::{CONSUL, Check, CheckInfo, Need, Needs};
-pub use collect::{CollectContext, Observe, Request, collect};
+pub use collect::{CONSUL_SERVERS, CollectContext, Observe, Request, WORKLOADS, collect};
 pub use finding::{Code, Finding, Severity};
 pub use findings::Findings;
 pub use judge::{Judged, judge};

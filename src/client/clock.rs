@@ -7,24 +7,40 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Shared;
 
-/// A server's clock, learnt from the `Date` header of its first reply.
+/// `Date` is cut to whole seconds and arrives late, so a smaller difference is none.
+const PRECISION: SignedDuration = SignedDuration::from_secs(2);
+
+/// A server's clock, learnt from the `Date` header of a reply.
 #[derive(Clone, Default)]
-pub struct Clock(Shared<Option<SignedDuration>>);
+pub struct Clock(Shared<Estimate>);
+
+#[derive(Default)]
+struct Estimate {
+    skew: Option<SignedDuration>,
+    is_current: bool,
+}
 
 impl Clock {
     pub(super) fn observe(&self, headers: &http::HeaderMap) {
-        let mut skew = self.0.lock();
-        if skew.is_none() {
-            *skew = headers
-                .get(http::header::DATE)
-                .and_then(|date| DateTimeParser::new().parse_timestamp(date).ok())
-                .map(|date| skew_of(date, Timestamp::now()));
+        let mut estimate = self.0.lock();
+        if !estimate.is_current
+            && let Some(date) = headers.get(http::header::DATE)
+            && let Ok(date) = DateTimeParser::new().parse_timestamp(date)
+        {
+            let seen = skew_of(date, Timestamp::now());
+            let unchanged = estimate.skew.filter(|known| (*known - seen).abs() < PRECISION);
+            *estimate = Estimate { skew: unchanged.or(Some(seen)), is_current: true };
         }
+    }
+
+    /// Has the next reply correct the skew: either clock may be set during a long run.
+    pub(super) fn expire(&self) {
+        self.0.lock().is_current = false;
     }
 
     /// How far this clock is ahead of ours, once a reply has shown it.
     fn skew(&self) -> Option<SignedDuration> {
-        *self.0.lock()
+        self.0.lock().skew
     }
 
     pub fn now(&self) -> Timestamp {
@@ -37,10 +53,9 @@ impl Clock {
     }
 }
 
-/// `Date` is cut to whole seconds and arrives late, so a small difference is none.
 fn skew_of(date: Timestamp, now: Timestamp) -> SignedDuration {
     let skew = date.duration_since(now) + SignedDuration::from_millis(500);
-    if skew.abs() < SignedDuration::from_secs(2) { SignedDuration::ZERO } else { skew }
+    if skew.abs() < PRECISION { SignedDuration::ZERO } else { skew }
 }
 
 fn shift(time: Timestamp, by: SignedDuration) -> Timestamp {
@@ -60,12 +75,27 @@ pub fn before(time: Timestamp, by: Duration) -> Timestamp {
 mod tests {
     use super::*;
 
-    fn clock_ahead_by(seconds: i64) -> Clock {
+    fn reply_ahead_by(seconds: i64) -> http::HeaderMap {
         let date = shift(Timestamp::now(), SignedDuration::from_secs(seconds));
         let date = jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&date).unwrap();
+        http::HeaderMap::from_iter([(http::header::DATE, date.parse().unwrap())])
+    }
+
+    fn clock_ahead_by(seconds: i64) -> Clock {
         let clock = Clock::default();
-        clock.observe(&http::HeaderMap::from_iter([(http::header::DATE, date.parse().unwrap())]));
+        clock.observe(&reply_ahead_by(seconds));
         clock
+    }
+
+    #[test]
+    fn the_skew_holds_for_a_round_and_follows_a_clock_that_is_set_between_rounds() {
+        let clock = clock_ahead_by(3_600);
+        let minutes = || (clock.skew().unwrap().as_secs() + 30) / 60;
+        clock.observe(&reply_ahead_by(7_200));
+        clock.expire();
+        assert_eq!(minutes(), 60);
+        clock.observe(&reply_ahead_by(7_200));
+        assert_eq!(minutes(), 120);
     }
 
     #[test]

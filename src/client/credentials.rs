@@ -2,13 +2,9 @@
 
 use secrecy::SecretString;
 
-use super::Shared;
-
 #[derive(Default)]
 pub struct Credentials {
     pub tokens: Vec<Supplied<SecretString>>,
-    /// The sources of those tokens that a restored Secret has replaced during this run.
-    pub retired: Shared<Vec<String>>,
     /// PEM.
     pub cas: Vec<Supplied<Vec<u8>>>,
     /// A client certificate and its key, in one PEM text.

@@ -6,17 +6,21 @@ pub mod consul;
 mod credentials;
 mod fleet;
 pub mod kube;
+mod memo;
 mod queue;
 
 mod tunnel;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use connect::{Connection, Route};
 pub use credentials::{Credentials, Supplied};
 pub use fleet::Fleet;
+pub use memo::Memo;
+use secrecy::SecretString;
 
-use crate::model::{Command, Problem, Progress};
+use crate::model::{Command, ObjectRef, Problem, Progress};
 
 /// What the guards of both clients let through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +41,8 @@ pub struct Cluster {
     pub kube: kube::Kube,
     pub credentials: Arc<Credentials>,
     pub progress: Arc<dyn Progress>,
+    /// The Consul tokens that this run has stored and verified, by Secret.
+    pub restored_tokens: Shared<BTreeMap<ObjectRef, SecretString>>,
     consul_overlays: Shared<consul::Overlays>,
     consul_links: Shared<consul::Links>,
 }
@@ -48,6 +54,11 @@ impl Cluster {
         let consul_overlays = self.consul_overlays.fork();
         consul_overlays.lock().values_mut().for_each(|overlay| *overlay = overlay.fork());
         Self { kube: self.kube.rehearsal(), consul_overlays, ..self.clone() }
+    }
+
+    /// A handle for one round of an audit. It reads each object and list once, starting afresh.
+    pub fn new_round(&self) -> Self {
+        Self { kube: self.kube.new_round(), ..self.clone() }
     }
 
     /// A suggested command, tied to this cluster.

@@ -30,6 +30,10 @@ impl Queue {
         Self { slots: Semaphore::new(slots), topics: Shared::default() }
     }
 
+    pub fn add_slots(&self, slots: usize) {
+        self.slots.add_permits(slots);
+    }
+
     /// Requests that were waiting when their topic stalled fail with it, unsent. Later ones try again.
     ///
     /// `stall` gives the problem if an error means that the server could not answer, and `None` for a refusal.

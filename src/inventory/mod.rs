@@ -1,9 +1,14 @@
-//! What several areas read: Consul's installations, pods' volumes, certificates, and who owns an object.
+//! What several areas read: workloads, Consul's installations, pods' volumes, certificates, and who owns an object.
 
 pub mod certificates;
 pub mod installation;
 pub mod lease;
 mod owner;
+mod pod;
+mod round;
 pub mod volumes;
+pub mod workloads;
 
 pub use owner::sync_tool;
+pub use pod::PodState;
+pub use round::{Expected, Inventory};

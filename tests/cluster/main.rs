@@ -15,6 +15,7 @@ mod kubeadm;
 mod legacy_mode;
 mod manifests;
 mod peering;
+mod reads;
 mod selection;
 mod server_tokens;
 mod split;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::core::v1::Secret;
 use serde::{Deserialize, Serialize};
 
 use super::workloads::{self, AclConsumer, Reader};
-use crate::client::kube::{Filter, Kube, KubeError, LogPart};
+use crate::client::kube::{Kube, KubeError, LogPart};
 use crate::inventory::installation::Installation;
+use crate::inventory::workloads::WorkloadLists;
 use crate::model::{Kind, ObjectRef, Problem};
 
 /// On a component's Secret: when a repair replaced the dead token in it.
@@ -36,7 +37,14 @@ impl Holder {
 }
 
 pub async fn read_consumers(kube: &Kube, installation: &Installation) -> Result<Vec<AclConsumer>, Problem> {
-    let pods = kube.list::<Pod>(Kind::Pod, Some(&installation.namespace), &Filter::default()).await?;
+    consumers_in(&WorkloadLists::new(kube, None, false), installation).await
+}
+
+pub async fn consumers_in(
+    lists: &WorkloadLists,
+    installation: &Installation,
+) -> Result<Vec<AclConsumer>, Problem> {
+    let pods = lists.pods_in(&installation.namespace).await?;
     Ok(pods.iter().filter_map(|pod| workloads::needs(installation, pod)).collect())
 }
 

@@ -20,8 +20,8 @@ use checks::{CHECKS, UNCONDITIONAL};
 use facts::{Consul, Facts};
 
 use crate::audit::{
-    Area, CONSUL, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table,
-    TableContext,
+    Area, CONSUL, CONSUL_SERVERS, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission,
+    Scope, Table, TableContext,
 };
 use crate::model::Reading;
 
@@ -29,7 +29,7 @@ pub struct AclArea;
 
 impl Area for AclArea {
     const NAME: &'static str = "acl";
-    const NEEDS: &'static [Need] = &[CONSUL];
+    const NEEDS: &'static [Need] = &[CONSUL, CONSUL_SERVERS];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
         Permission::audit("apps", "daemonsets deployments", "get list"),

@@ -6,6 +6,7 @@ use super::facts::{Consul, Facts, Server};
 use super::needs::VERDICTS;
 use super::verdict::{self, TokenStatus};
 use crate::audit::{Cell, Table, TableContext, TextTable, Tone};
+use crate::inventory::installation::leaders;
 use crate::model::Kind;
 use crate::model::text::count;
 
@@ -149,5 +150,5 @@ fn failure_tolerance(consul: &Consul) -> Option<usize> {
         |server: &&Server| matches!(role(consul, server), Some(RaftRole::Leader | RaftRole::Voter));
     let ours: Vec<&Server> = consul.servers.iter().filter(is_voter).collect();
     let live = ours.iter().filter(|server| server.leader.found().is_some()).count();
-    (ours.len() == voters).then(|| live.saturating_sub(voters / 2 + 1))
+    (ours.len() == voters).then(|| leaders::failure_tolerance(live, voters))
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
 
 use crate::client::consul::AuthMethod;
+use crate::inventory::PodState;
 use crate::inventory::installation::Installation;
 use crate::inventory::volumes::Layout;
 use crate::model::{Kind, ObjectRef};
@@ -63,16 +64,15 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
         *first =
             first.take().into_iter().chain(container.and_then(|container| reader(pod, &container))).min();
     }
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     Some(AclConsumer {
         workload: workload(installation, pod)?,
         service_account: spec.service_account_name.clone().unwrap_or_else(|| "default".to_owned()),
         secrets,
         pod: installation.object(Kind::Pod, pod.metadata.name.as_ref()?),
         uid: pod.metadata.uid.clone().unwrap_or_default(),
-        created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
-        is_ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
-        is_terminating: pod.metadata.deletion_timestamp.is_some(),
+        created: pod.created().unwrap_or_default(),
+        is_ready: pod.is_ready(),
+        is_terminating: pod.is_terminating(),
         methods: containers().flat_map(|container| methods(installation, container)).collect(),
     })
 }

@@ -10,7 +10,7 @@ use crate::inventory::installation::{Installation, ServerPod, Session};
 use crate::model::{Kind, Reading};
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let installations = context.installations;
+    let installations = &context.inventory.installations;
     let read =
         join_all(installations.items().map(|installation| read_installation(context, installation))).await;
     Facts { installations: installations.as_ref().map(|_| read) }
@@ -26,17 +26,21 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     if installation.servers.len() < 2 {
         return facts;
     }
-    let session = Session::open(context.cluster, installation).await;
+    let session = context.inventory.session(installation).await;
     let mut agents;
     (facts.servers, agents) = ask_all(&session).await;
     if facts.agreement() != Agreement::SeveralLeaders {
         return facts;
     }
     let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
-    if leaders::await_one(&*context.cluster.progress, &agents.iter().flatten().collect::<Vec<_>>(), patience)
-        .await
+    if leaders::await_one(
+        &*context.inventory.cluster.progress,
+        &agents.iter().flatten().collect::<Vec<_>>(),
+        patience,
+    )
+    .await
     {
-        (facts.servers, agents) = ask_all(&session).await;
+        (facts.servers, agents) = ask_all(&context.inventory.next_round().session(installation).await).await;
     } else {
         facts.outlasted_election = patience == ELECTION;
     }
@@ -44,7 +48,7 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     let has_token = facts.token_source.is_some();
     let details = facts.servers.iter_mut().zip(&agents).map(async |(server, agent)| {
         let Some(agent) = agent.as_ref().filter(|_| server.leader.found().is_some()) else { return };
-        server.peers = Reading::of(agent.raft_peers().await);
+        server.peers = Reading::of(agent.uncached().raft_peers().await);
         if has_token {
             server.knows_token = Reading::of(agent.knows_token().await);
         }

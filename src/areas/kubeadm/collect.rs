@@ -23,7 +23,7 @@ use crate::model::join_token::redact;
 use crate::model::{Kind, ObjectRef, Reading, serves};
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let kube = &context.cluster.kube;
+    let kube = &context.inventory.cluster.kube;
     let mut cluster = detect::detect(kube).await;
     let mut caller_is_kubeadm_admin = false;
     match &mut cluster {
@@ -37,7 +37,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
 }
 
 async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
-    let kube = &context.cluster.kube;
+    let kube = &context.inventory.cluster.kube;
     if let (Reading::Absent, Some(Version(1, minor @ ..=23, _))) =
         (&kubeadm.kubelet_config, kubeadm.version())
     {
@@ -213,7 +213,7 @@ async fn read_grant(kube: &Kube, grant: &Grant, token_groups: &[String]) -> Gran
 }
 
 fn misdirection(binding: &Value, role: &ObjectRef) -> Option<(String, Vec<String>)> {
-    let RoleBinding { role_ref, subjects, .. } = super::repairs::as_role_binding(binding)?;
+    let RoleBinding { role_ref, subjects, .. } = grants::as_role_binding(binding)?;
     let subjects = subjects.iter().flatten().map(grants::describe).collect();
     (role_ref.kind != role.kind.name() || role_ref.name != role.name)
         .then(|| (format!("{} {}", role_ref.kind, redact(&role_ref.name)), subjects))

@@ -8,6 +8,7 @@ use super::facts::{ApiServer, Kubeadm, is_managed_by};
 use super::grants::GrantId;
 use super::{SYSTEM, config};
 use crate::client::kube::{Filter, Kube, Metadata};
+use crate::inventory::PodState;
 use crate::model::{Kind, Problem, Reading};
 
 const ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
@@ -63,13 +64,11 @@ pub async fn caller_is_admin(kube: &Kube, problem: &Problem) -> bool {
 fn api_server(pod: &Pod) -> Option<ApiServer> {
     let spec = pod.spec.as_ref()?;
     let image = spec.containers.first().and_then(|container| container.image.as_deref()).unwrap_or_default();
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let is_ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
     Some(ApiServer {
         endpoint: pod.metadata.annotations.as_ref()?.get(ENDPOINT)?.clone(),
         version: image.split(':').find_map(config::version),
         node: spec.node_name.clone().unwrap_or_default(),
         node_is_labelled: Reading::Skipped,
-        ready_pod: pod.metadata.name.clone().filter(|_| is_ready),
+        ready_pod: pod.metadata.name.clone().filter(|_| pod.is_ready()),
     })
 }

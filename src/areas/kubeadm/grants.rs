@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use k8s_openapi::api::rbac::v1 as rbac;
+use k8s_openapi::api::rbac::v1::RoleBinding;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -275,4 +276,14 @@ fn rule(verbs: &[&str], group: &str, resources: &[&str]) -> rbac::PolicyRule {
         resources: Some(owned(resources)),
         ..rbac::PolicyRule::default()
     }
+}
+
+/// Both kinds of binding have the same fields.
+pub fn as_role_binding(binding: &Value) -> Option<RoleBinding> {
+    let field = |name| binding.get(name).unwrap_or(&Value::Null);
+    Some(RoleBinding {
+        role_ref: Deserialize::deserialize(field("roleRef")).ok()?,
+        subjects: Deserialize::deserialize(field("subjects")).ok()?,
+        ..RoleBinding::default()
+    })
 }

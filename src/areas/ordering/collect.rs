@@ -7,7 +7,7 @@ use super::facts::{Facts, Program, Set};
 use super::needs::{EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE};
 use super::quorum::{self, Tokenless};
 use super::workloads::Workloads;
-use super::{checks, gossip};
+use super::{gossip, outdated};
 use crate::audit::{CONSUL, CollectContext, Scope};
 use crate::client::kube::{Kube, LogPart};
 use crate::inventory::installation::{CONTAINER, Session};
@@ -16,7 +16,7 @@ use crate::model::{Kind, ObjectRef, Problem, Reading};
 const MAX_LINES: usize = 2_000;
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let (kube, scope) = (&context.cluster.kube, context.scope);
+    let (kube, scope) = (&context.inventory.cluster.kube, context.scope);
     // For `--subject` and the ignore file, an EMQX resource stands for its sets, whatever the code.
     let with_emqx = context.needs.has(EMQX_RESOURCES)
         || scope.subject.as_ref().is_some_and(|subject| subject.kind == Kind::EMQX)
@@ -44,24 +44,31 @@ fn is_chosen(scope: &Scope, name: &ObjectRef) -> bool {
 }
 
 async fn ask_consul(context: CollectContext<'_>, set: &mut Set) {
-    let needs_quorum =
-        context.needs.has(QUORUM_ALWAYS) || (context.needs.has(QUORUM_IF_DUE) && checks::is_restart_due(set));
-    if set.consul().is_none() || !(needs_quorum || checks::gossip::rewritten_key(set).is_some()) {
+    let needs_quorum = context.needs.has(QUORUM_ALWAYS)
+        || (context.needs.has(QUORUM_IF_DUE) && outdated::is_restart_due(set));
+    if set.consul().is_none() || !(needs_quorum || outdated::rewritten_key(set).is_some()) {
         return;
     }
     let session = async {
-        let installation =
-            context.installations.known()?.into_iter().flatten().find(|one| one.stateful_set() == set.name);
+        let installation = context
+            .inventory
+            .installations
+            .known()?
+            .into_iter()
+            .flatten()
+            .find(|one| one.stateful_set() == set.name);
         let installation = installation
             .ok_or_else(|| Problem::new("the servers changed during the audit", "run this again"))?;
-        Ok::<_, Problem>(Session::open(context.cluster, installation).await)
+        Ok::<_, Problem>(context.inventory.session(installation).await)
     };
     let session = session.await;
     let session = || session.as_ref().map_err(Problem::clone);
     let quorum =
         needs_quorum.then_some(async { quorum::read(session()?, Tokenless::WhileAclsAreTurnedOn).await });
-    let (quorum, ()) =
-        tokio::join!(OptionFuture::from(quorum), read_applied(&context.cluster.kube, session(), set));
+    let (quorum, ()) = tokio::join!(
+        OptionFuture::from(quorum),
+        read_applied(&context.inventory.cluster.kube, session(), set)
+    );
     if let (Program::Consul(consul), Some(quorum)) = (&mut set.program, quorum) {
         consul.quorum = Reading::of(quorum);
     }
@@ -69,8 +76,7 @@ async fn ask_consul(context: CollectContext<'_>, set: &mut Set) {
 
 /// Finds out which changes the running servers have taken in: by a reload, a token's assignment, or the keyring.
 pub async fn read_applied(kube: &Kube, session: Result<&Session<'_>, Problem>, set: &mut Set) {
-    let key_state =
-        checks::gossip::rewritten_key(set).map(async |key| gossip::read_state(session?, key).await);
+    let key_state = outdated::rewritten_key(set).map(async |key| gossip::read_state(session?, key).await);
     let (key_state, logs) = tokio::join!(OptionFuture::from(key_state), read_logs(kube, set));
     let Program::Consul(consul) = &mut set.program else { return };
     let pods = |shows: fn(&str) -> bool| {
@@ -85,7 +91,7 @@ pub async fn read_applied(kube: &Kube, session: Result<&Session<'_>, Problem>, s
 /// Each server's log since its config was written. Logs that cannot be read are left out.
 async fn read_logs(kube: &Kube, set: &Set) -> Vec<(String, String)> {
     let looks = set.pods().unwrap_or_default().iter().map(async |pod| {
-        let written = checks::newer_sources(set, pod).into_iter().map(|newer| newer.written).max()?;
+        let written = outdated::newer_sources(set, pod).into_iter().map(|newer| newer.written).max()?;
         let part = LogPart::Recent {
             window: set.age(written) + std::time::Duration::from_secs(1),
             lines: MAX_LINES,

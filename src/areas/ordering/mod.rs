@@ -10,6 +10,7 @@ mod faults;
 mod fixture;
 mod gossip;
 mod needs;
+mod outdated;
 mod persisted;
 mod preflight;
 mod preview;
@@ -23,7 +24,8 @@ use emqx::checks::EMQX_CHECKS;
 use facts::Facts;
 
 use crate::audit::{
-    Area, Check, CheckInfo, CollectContext, Findings, Judged, Permission, Preview, Scope, Table, TableContext,
+    Area, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Preview, Scope, Table,
+    TableContext, WORKLOADS,
 };
 use crate::model::{Problem, Reading};
 
@@ -34,6 +36,7 @@ pub struct OrderingArea;
 
 impl Area for OrderingArea {
     const NAME: &'static str = "ordering";
+    const NEEDS: &'static [Need] = &[WORKLOADS];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
         Permission::audit("", "events", "list"),

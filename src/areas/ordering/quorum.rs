@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::facts::{Quorum, Set};
 use crate::client::consul::{Agent, ConsulError};
-use crate::inventory::installation::{Contact, Session};
+use crate::inventory::installation::{Contact, Session, leaders};
 use crate::model::Problem;
 
 pub const MIN_SERVERS: usize = 3;
@@ -57,7 +57,7 @@ pub async fn read(session: &Session<'_>, tokenless: Tokenless) -> Result<Quorum,
             let peers = agent.raft_peers().await?;
             let pods: BTreeSet<String> = peers.iter().filter_map(|peer| pod_at(peer)).collect();
             quorum.voters = pods.into_iter().filter(|pod| contacts.contains_key(pod)).collect();
-            quorum.failure_tolerance = quorum.voters.len().saturating_sub(peers.len() / 2 + 1);
+            quorum.failure_tolerance = leaders::failure_tolerance(quorum.voters.len(), peers.len());
             (quorum.is_healthy, quorum.is_tokenless) = (true, true);
         }
         Err(error) => return Err(session.explain(error)),

@@ -8,13 +8,14 @@ use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
 use super::facts::{Controller, Facts, Gateway, Identity, Mesh, Record, Resource, Role, State};
-use super::{checks, pairing, resource, token};
+use super::undecided::{MAX_WATCH, is_undecided};
+use super::{pairing, resource, token};
 use crate::audit::CollectContext;
-use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, ServiceInstance};
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::inventory::installation::{self, Installation, Session};
+use crate::inventory::{Inventory, PodState};
 use crate::model::{Kind, Problem, Reading};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
@@ -22,23 +23,24 @@ const POLL_EVERY: Duration = Duration::from_secs(2);
 const HAND_OVER: Duration = Duration::from_secs(90);
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let (installations, namespace) = (context.installations, context.scope.namespace.as_deref());
+    let (inventory, namespace) = (context.inventory, context.scope.namespace.as_deref());
     let started = Instant::now();
-    let limit = context.observe.limit.unwrap_or(Duration::MAX).min(2 * checks::MAX_WATCH);
-    let mut facts = look(context.cluster, namespace, installations).await;
+    let limit = context.observe.limit.unwrap_or(Duration::MAX).min(2 * MAX_WATCH);
+    let mut facts = look(inventory, namespace).await;
     let (mut unchanged_since, mut waiting) = (started, None);
     while started.elapsed() < limit
-        && facts.watched < checks::MAX_WATCH
-        && pairing::join([("", &facts)].into_iter()).iter().any(|one| checks::is_undecided(&one.end))
+        && facts.watched < MAX_WATCH
+        && pairing::join([("", &facts)].into_iter()).iter().any(|one| is_undecided(&one.end))
     {
         waiting.get_or_insert_with(|| {
             context
+                .inventory
                 .cluster
                 .progress
-                .waiting(&format!("Watching the peerings of {}", context.cluster.context), limit)
+                .waiting(&format!("Watching the peerings of {}", context.inventory.cluster.context), limit)
         });
         tokio::time::sleep(POLL_EVERY.min(limit)).await;
-        let next = look(context.cluster, namespace, installations).await;
+        let next = look(&inventory.next_round(), namespace).await;
         // A stream that opens during the watch needs the whole time for its first heartbeat.
         if active_streams(&next).any(|id| !active_streams(&facts).any(|known| known == id)) {
             unchanged_since = Instant::now();
@@ -52,11 +54,8 @@ fn active_streams(facts: &Facts) -> impl Iterator<Item = &String> {
     facts.records().filter(|record| record.state == State::Active).map(|record| &record.id)
 }
 
-async fn look(
-    cluster: &Cluster,
-    namespace: Option<&str>,
-    installations: &Reading<Vec<Installation>>,
-) -> Facts {
+async fn look(inventory: &Inventory, namespace: Option<&str>) -> Facts {
+    let Inventory { cluster, installations, .. } = inventory;
     let kube = &cluster.kube;
     let (resources, unlisted) = read_resources(kube, namespace).await;
     let has_resources = resources.found().is_some_and(|resources| !resources.is_empty());
@@ -78,7 +77,7 @@ async fn look(
         installations
             .into_iter()
             .filter(|one| !one.servers.is_empty())
-            .map(|one| read_mesh(cluster, one, has_resources)),
+            .map(|one| read_mesh(inventory, one, has_resources)),
     );
     let offered = cluster
         .credentials
@@ -121,12 +120,12 @@ async fn read_resources(kube: &Kube, namespace: Option<&str>) -> (Reading<Vec<Re
     (problem.map_or(Reading::Absent, Reading::Unreadable), None)
 }
 
-async fn read_mesh(cluster: &Cluster, installation: Installation, has_resources: bool) -> Mesh {
+async fn read_mesh(inventory: &Inventory, installation: Installation, has_resources: bool) -> Mesh {
     let mut mesh = Mesh::default();
     if has_resources {
-        mesh.controller = Reading::of(read_controller(&cluster.kube, &installation).await);
+        mesh.controller = Reading::of(read_controller(&inventory.cluster.kube, &installation).await);
     }
-    let session = Session::open(cluster, &installation).await;
+    let session = inventory.session(&installation).await;
     match session.reach_any().await {
         Err(problem) => mesh.records = Reading::Unreadable(problem),
         Ok((_, agent)) => {
@@ -197,19 +196,9 @@ pub async fn read_controller(kube: &Kube, installation: &Installation) -> Result
             .flat_map(|text| text.split_whitespace());
         words.any(|word| matches!(word, "-enable-peering" | "-enable-peering=true"))
     };
-    let is_ready = |pod: &Pod| {
-        let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
-    };
-    let is_new = |pod: &Pod| {
-        pod.metadata
-            .creation_timestamp
-            .as_ref()
-            .is_some_and(|made| elapsed(made.0, kube.clock().now()) < HAND_OVER)
-    };
-    let pods: Vec<&Pod> =
-        pods.iter().filter(has_peering).filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect();
-    Ok(match (pods.iter().copied().any(is_ready), pods.iter().copied().any(is_new)) {
+    let is_new = |pod: &Pod| pod.created().is_some_and(|made| elapsed(made, kube.clock().now()) < HAND_OVER);
+    let pods: Vec<&Pod> = pods.iter().filter(has_peering).filter(|pod| !pod.is_terminating()).collect();
+    Ok(match (pods.iter().copied().any(Pod::is_ready), pods.iter().copied().any(is_new)) {
         (true, _) => Controller::Ready,
         (false, true) => Controller::Starting,
         (false, false) => Controller::Down,

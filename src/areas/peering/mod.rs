@@ -13,6 +13,7 @@ mod repairs;
 mod resource;
 mod table;
 mod token;
+mod undecided;
 
 use checks::CHECKS;
 use facts::Facts;

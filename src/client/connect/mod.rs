@@ -50,6 +50,7 @@ impl Connection {
                 kube: Kube::new(config, plugin, timeout, access)?,
                 credentials: Arc::clone(&credentials),
                 progress: Arc::clone(&progress),
+                restored_tokens: Shared::default(),
                 consul_overlays: Shared::default(),
                 consul_links: Shared::default(),
             })
@@ -107,6 +108,7 @@ impl Fleet {
             kube: Kube::new(config, None, None, Access::Write).unwrap(),
             credentials: Arc::default(),
             progress: Arc::new(crate::model::Silent),
+            restored_tokens: Shared::default(),
             consul_overlays: Shared::default(),
             consul_links: Shared::default(),
         };

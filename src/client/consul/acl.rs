@@ -143,7 +143,8 @@ impl Agent {
         if let Some(token) = self.token.as_ref().and_then(|secret| self.overlay.lock().token_with(secret)) {
             return Ok(Some(token));
         }
-        let resolve = async || match self.get::<Token>("/v1/acl/token/self?consistent", "no right").await {
+        let agent = self.uncached();
+        let resolve = async || match agent.get::<Token>("/v1/acl/token/self?consistent", "no right").await {
             Err(ConsulError::UnknownToken | ConsulError::NotBootstrapped) => Ok(None),
             answer => answer.map(Some),
         };

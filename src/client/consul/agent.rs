@@ -113,10 +113,10 @@ pub struct Coordinate {
 }
 
 impl Agent {
-    /// The leader's address, as far as this agent knows. It needs no token.
+    /// The leader's address, as far as this agent knows just now. It needs no token.
     pub async fn leader(&self) -> Result<Option<String>, ConsulError> {
         // Newer versions reject an unknown token even where none is needed.
-        let address: String = self.with_token(None).get("/v1/status/leader", "no right").await?;
+        let address: String = self.uncached().with_token(None).get("/v1/status/leader", "no right").await?;
         Ok(Some(address).filter(|address| !address.is_empty()))
     }
 

@@ -21,5 +21,3 @@ pub(super) use overlay::Overlays;
 pub use peering::{Peering, ServiceInstance};
 pub use tls::Tls;
 pub use transport::{Agent, Endpoint, Links};
-
-pub use super::tunnel::PodPort;

@@ -6,6 +6,8 @@ use crate::client::root_cause;
 use crate::client::tunnel::Tunnel;
 use crate::model::Problem;
 
+const PING: std::time::Duration = std::time::Duration::from_secs(10);
+
 #[derive(Clone)]
 pub struct Tls {
     pub server_name: String,
@@ -15,7 +17,13 @@ pub struct Tls {
     pub identity: Option<SecretString>,
 }
 
-pub(super) fn http_client(tunnel: &Tunnel, tls: Option<&Tls>) -> Result<reqwest::Client, Problem> {
+/// Only an audit uses HTTP/2. There a connection outlives a request that times out, so a dead one must be found by
+/// a ping; and a missed ping would end a repair's write that has longer to wait.
+pub(super) fn http_client(
+    tunnel: &Tunnel,
+    tls: Option<&Tls>,
+    is_for_audit: bool,
+) -> Result<reqwest::Client, Problem> {
     let roots = match tls.and_then(|tls| tls.ca.as_ref()) {
         Some((pem, source)) => reqwest::Certificate::from_pem_bundle(pem)
             .ok()
@@ -39,6 +47,7 @@ pub(super) fn http_client(tunnel: &Tunnel, tls: Option<&Tls>) -> Result<reqwest:
         .redirect(reqwest::redirect::Policy::none())
         .tls_certs_only(roots)
         .tls_danger_accept_invalid_certs(tls.is_some_and(|tls| tls.ca.is_none()));
+    client = if is_for_audit { client.http2_keep_alive_interval(PING) } else { client.http1_only() };
     if let Some(pem) = tls.and_then(|tls| tls.identity.as_ref()) {
         client =
             client.identity(reqwest::Identity::from_pem(pem.expose_secret().as_bytes()).map_err(unusable)?);

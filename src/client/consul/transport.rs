@@ -1,6 +1,6 @@
 //! One request to a Consul agent: guarded, bounded in time, traced, over verified TLS.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::time::{Duration, Instant};
 
 use http::{HeaderValue, Method};
@@ -10,15 +10,15 @@ use serde::de::DeserializeOwned;
 use super::tls::{Tls, http_client};
 use super::{ConsulError, Overlay, guard};
 use crate::client::clock::Clock;
-use crate::client::kube::Kube;
+use crate::client::kube::{Kube, PodPort};
 use crate::client::queue::Queue;
-use crate::client::tunnel::{PodPort, Tunnel};
-use crate::client::{Access, Shared, root_cause};
+use crate::client::tunnel::Tunnel;
+use crate::client::{Access, Memo, Shared, root_cause};
 use crate::model::Problem;
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
-/// A second would take another port-forward, which costs more than several requests.
-const IN_FLIGHT: usize = 1;
+/// Without HTTP/2, each request in flight takes a port-forward of its own.
+const MAX_HTTP2_REQUESTS: usize = 8;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -34,7 +34,12 @@ pub struct Agent {
     link: Arc<Link>,
     pub(super) token: Option<SecretString>,
     pub(super) overlay: Shared<Overlay>,
+    /// In a round of an audit, each question is asked once.
+    replies: Option<Arc<Memo<Question, Result<Reply, ConsulError>>>>,
 }
+
+/// The path, the body, and a digest of the token.
+type Question = (String, Option<String>, Option<Vec<u8>>);
 
 /// The links that are in use, so that all who talk to one agent share a tunnel.
 #[derive(Default)]
@@ -44,6 +49,8 @@ struct Link {
     http: reqwest::Client,
     tunnel: Tunnel,
     queue: Queue,
+    http2_seen: Once,
+    is_for_audit: bool,
     fell_silent: Shared<Option<Instant>>,
     endpoint: Endpoint,
     access: Access,
@@ -75,12 +82,13 @@ impl Call {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Reply {
     /// `X-Consul-Index`.
     pub index: Option<u64>,
     /// Consul has left out what the token may not read.
     pub is_filtered: bool,
-    body: Vec<u8>,
+    body: Arc<Vec<u8>>,
 }
 
 impl Reply {
@@ -100,20 +108,27 @@ impl Agent {
         Links(links): &mut Links,
     ) -> Result<Self, Problem> {
         let (access, timeout) = (kube.access(), kube.timeout().unwrap_or(Duration::MAX));
+        let is_for_audit = kube.is_in_round();
+        let replies = is_for_audit.then(Arc::default);
         links.retain(|link| link.strong_count() > 0);
         let leads_there = |link: &Arc<Link>| {
             let Endpoint { target, tls, .. } = &link.endpoint;
-            link.access == access && *target == endpoint.target && tls.is_some() == endpoint.tls.is_some()
+            (link.access, link.is_for_audit) == (access, is_for_audit)
+                && *target == endpoint.target
+                && tls.is_some() == endpoint.tls.is_some()
         };
         if let Some(link) = links.iter().filter_map(Weak::upgrade).find(leads_there) {
-            return Ok(Self { link, token: None, overlay });
+            return Ok(Self { link, token: None, overlay, replies });
         }
+        let queue = Queue::new(kube.count_spare_forwards(&endpoint.target).max(1));
         let tunnel = Tunnel::open(kube, endpoint.target.clone())?;
-        let http = http_client(&tunnel, endpoint.tls.as_ref())?;
+        let http = http_client(&tunnel, endpoint.tls.as_ref(), is_for_audit)?;
         let link = Link {
             http,
             tunnel,
-            queue: Queue::new(IN_FLIGHT),
+            queue,
+            http2_seen: Once::new(),
+            is_for_audit,
             fell_silent: Shared::default(),
             endpoint,
             access,
@@ -122,11 +137,16 @@ impl Agent {
         };
         let link = Arc::new(link);
         links.push(Arc::downgrade(&link));
-        Ok(Self { link, token: None, overlay })
+        Ok(Self { link, token: None, overlay, replies })
     }
 
     pub fn with_token(&self, token: Option<SecretString>) -> Self {
         Self { token, ..self.clone() }
+    }
+
+    /// The same agent, for questions that are asked again because their answers may have changed.
+    pub fn uncached(&self) -> Self {
+        Self { replies: None, ..self.clone() }
     }
 
     /// The clock of the pod's node, which also stamps its log.
@@ -147,7 +167,19 @@ impl Agent {
     }
 
     pub(super) async fn call(&self, call: &Call) -> Result<Reply, ConsulError> {
-        self.call_within(Duration::ZERO, call).await
+        let request = Box::pin(self.call_within(Duration::ZERO, call));
+        match &self.replies {
+            Some(replies) if guard::allows(Access::Read, &call.method, &call.path) => {
+                let digest = |token: &SecretString| {
+                    ring::digest::digest(&ring::digest::SHA256, token.expose_secret().as_bytes())
+                        .as_ref()
+                        .to_vec()
+                };
+                let body = call.body.as_ref().map(ToString::to_string);
+                replies.get((call.path.clone(), body, self.token.as_ref().map(digest)), request).await
+            }
+            _ => request.await,
+        }
     }
 
     /// Like `call`, with a timeout of at least `min_timeout`. For writes whose reply cannot be fetched again.
@@ -161,7 +193,7 @@ impl Agent {
             let response = self.respond(call).await?;
             let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
             let is_filtered = response.headers().contains_key("X-Consul-Results-Filtered-By-ACLs");
-            Ok(Reply { index, is_filtered, body: self.read(response).await? })
+            Ok(Reply { index, is_filtered, body: self.read(response).await?.into() })
         });
         let outcome = self.link.queue.run("", request, ConsulError::stall).await;
         if matches!(outcome, Err(ConsulError::Silent(_))) {
@@ -199,6 +231,9 @@ impl Agent {
         );
         let response = response.map_err(|error| self.unreachable(&error))?;
         self.link.clock.observe(response.headers());
+        if response.version() == http::Version::HTTP_2 {
+            self.link.http2_seen.call_once(|| self.link.queue.add_slots(MAX_HTTP2_REQUESTS - 1));
+        }
         let status = response.status();
         if status.is_success() || call.answers_with == Some(status.as_u16()) {
             return Ok(response);

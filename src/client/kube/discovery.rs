@@ -1,11 +1,10 @@
 //! Which custom kinds are installed, and under which version. Anyone may ask.
 
-use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde::de::DeserializeOwned;
 
 use super::error::Permission;
-use super::{Kube, KubeError, decode};
+use super::{Kube, KubeError};
 use crate::client::encode;
 use crate::model::{Kind, ObjectRef};
 
@@ -43,10 +42,6 @@ impl Kube {
 
     async fn index<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, KubeError> {
         let needed = Permission { verb: "get", resource: name, namespace: None };
-        match self.transport.send(Method::GET, &format!("/apis/{name}"), Vec::new(), needed).await {
-            Ok(body) => decode(&body, needed).map(Some),
-            Err(error) if error.is_not_found() => Ok(None),
-            Err(error) => Err(error),
-        }
+        self.get_path(&format!("/apis/{name}"), needed).await
     }
 }

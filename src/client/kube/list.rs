@@ -3,9 +3,10 @@
 use http::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::json;
 
 use super::error::Permission;
+use super::round::Bodies;
 use super::{Filter, Kube, KubeError, decode};
 use crate::client::encode;
 use crate::model::{Kind, Problem};
@@ -19,6 +20,10 @@ const EXPIRED: u16 = 410;
 #[derive(Deserialize)]
 struct Page<T> {
     items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct Cursor {
     metadata: kube::core::ListMeta,
 }
 
@@ -29,34 +34,44 @@ impl Kube {
         namespace: Option<&str>,
         filter: &Filter,
     ) -> Result<Vec<T>, KubeError> {
-        let needed = Permission { verb: "list", resource: kind.plural(), namespace };
-        let path = format!("{}?limit={PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
-        if !self.overlay.lock().touches(kind) {
-            return self.pages(&path, needed).await;
-        }
-        let mut items = self.pages(&path, needed).await?;
-        self.overlay.lock().amend(kind, namespace, filter, &mut items);
-        decode(Value::Array(items).to_string().as_bytes(), needed)
+        self.list_where(kind, namespace, filter, |_| true).await
     }
 
-    async fn pages<T: DeserializeOwned>(
+    /// For a caller that shares a wide list with others, and holds only its own part of it in memory.
+    pub async fn list_where<T: DeserializeOwned>(
         &self,
-        first: &str,
-        needed: Permission<'_>,
+        kind: Kind,
+        namespace: Option<&str>,
+        filter: &Filter,
+        keep: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>, KubeError> {
-        let (mut path, mut items, mut may_restart) = (first.to_owned(), Vec::new(), true);
+        let needed = Permission { verb: "list", resource: kind.plural(), namespace };
+        let path = format!("{}?limit={PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
+        let pages = self.once(&path, self.pages(&path, needed)).await?;
+        if !self.overlay.lock().touches(kind) {
+            return items(&pages, needed, keep);
+        }
+        let mut all = items(&pages, needed, |_| true)?;
+        self.overlay.lock().amend(kind, namespace, filter, &mut all);
+        items(&[json!({ "items": all }).to_string().into_bytes()], needed, keep)
+    }
+
+    async fn pages(&self, first: &str, needed: Permission<'_>) -> Bodies {
+        let (mut path, mut pages, mut may_restart) = (first.to_owned(), Vec::new(), true);
         for _ in 0..MAX_PAGES {
-            let page: Page<T> = match self.transport.send(Method::GET, &path, Vec::new(), needed).await {
+            let mut page = match self.transport.send(Method::GET, &path, Vec::new(), needed).await {
                 Err(error) if error.code() == Some(EXPIRED) && may_restart => {
-                    (path, items, may_restart) = (first.to_owned(), Vec::new(), false);
+                    (path, pages, may_restart) = (first.to_owned(), Vec::new(), false);
                     continue;
                 }
-                body => decode(&body?, needed)?,
+                body => body?,
             };
-            items.extend(page.items.into_iter().flatten());
-            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+            let Cursor { metadata } = decode(&page, needed)?;
+            page.shrink_to_fit();
+            pages.push(page);
+            match metadata.continue_.filter(|token| !token.is_empty()) {
                 Some(token) => path = format!("{first}&continue={}", encode(&token)),
-                None => return Ok(items),
+                None => return Ok(pages.into()),
             }
         }
         Err(Problem::new(
@@ -65,4 +80,16 @@ impl Kube {
         )
         .into())
     }
+}
+
+fn items<T: DeserializeOwned>(
+    pages: &[Vec<u8>],
+    needed: Permission<'_>,
+    keep: impl Fn(&T) -> bool,
+) -> Result<Vec<T>, KubeError> {
+    let mut kept = Vec::new();
+    for page in pages {
+        kept.extend(decode::<Page<T>>(page, needed)?.items.into_iter().flatten().filter(&keep));
+    }
+    Ok(kept)
 }

@@ -4,22 +4,26 @@ mod discovery;
 mod error;
 mod exec;
 mod filter;
+mod forward;
 mod guard;
 mod list;
 mod managers;
 mod overlay;
 mod path;
 mod review;
+mod round;
 mod transport;
 mod wire;
 mod write;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::KubeError;
 use error::Permission;
 pub use filter::Filter;
+pub use forward::PodPort;
 use http::Method;
 pub use managers::last_write;
 
@@ -34,6 +38,8 @@ use super::connect::Plugin;
 use super::{Access, Shared, encode};
 use crate::model::Problem;
 use crate::model::{Kind, ObjectRef};
+
+const DISTANT: Duration = Duration::from_millis(20);
 
 /// Which part of a container's log to read. Neither reads a busy log whole.
 #[derive(Clone, Copy)]
@@ -55,6 +61,7 @@ pub struct Kube {
     overlay: Shared<Overlay>,
     /// The custom kinds whose version was found by discovery.
     versions: Shared<BTreeMap<Kind, String>>,
+    round: Option<Arc<round::Round>>,
 }
 
 impl Kube {
@@ -68,6 +75,7 @@ impl Kube {
             transport: Transport::new(config, plugin, timeout, access)?,
             overlay: Shared::default(),
             versions: Shared::default(),
+            round: None,
         })
     }
 
@@ -83,9 +91,14 @@ impl Kube {
         self.transport.timeout
     }
 
-    /// Whether the API server has answered any request, and taken the credentials.
+    /// Whether the API server has answered any request of this round, and taken the credentials.
     pub fn was_reached(&self) -> bool {
         *self.transport.was_reached.lock()
+    }
+
+    /// Whether a round trip to the API server takes longer than its work on a port-forward.
+    pub fn is_distant(&self) -> bool {
+        self.transport.quickest_reply.lock().is_some_and(|time| time >= DISTANT)
     }
 
     /// The API server's clock.
@@ -102,8 +115,18 @@ impl Kube {
         if let Some(entry) = self.overlay.lock().get(object) {
             return entry.object().map(|object| decode(object.to_string().as_bytes(), needed)).transpose();
         }
-        match self.transport.send(Method::GET, &self.path(object), Vec::new(), needed).await {
-            Ok(body) => decode(&body, needed).map(Some),
+        self.get_path(&self.path(object), needed).await
+    }
+
+    async fn get_path<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        needed: Permission<'_>,
+    ) -> Result<Option<T>, KubeError> {
+        let request =
+            async { Ok([self.transport.send(Method::GET, path, Vec::new(), needed).await?].into()) };
+        match self.once(path, request).await {
+            Ok(bodies) => bodies.first().map(|body| decode(body, needed)).transpose(),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error),
         }
@@ -121,20 +144,6 @@ impl Kube {
         let needed = Permission { verb: "get", resource: "pods/log", namespace: pod.namespace.as_deref() };
         let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;
         Ok(String::from_utf8_lossy(&body).into_owned())
-    }
-
-    /// Starts their handshakes, which then overlap with the reads that come first.
-    pub fn expect_port_forwards(&self, count: usize) {
-        self.transport.expect_port_forwards(count);
-    }
-
-    pub(super) async fn port_forward(
-        &self,
-        namespace: &str,
-        pod: &str,
-        port: u16,
-    ) -> Result<kube::api::Portforwarder, KubeError> {
-        self.transport.port_forward(namespace, pod, port).await
     }
 }
 

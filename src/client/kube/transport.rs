@@ -7,12 +7,13 @@ use futures::future::OptionFuture;
 use http::{Method, Request};
 use http_body_util::{BodyExt, Limited};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{AttachParams, Portforwarder};
+use kube::api::AttachParams;
 use kube::client::Body;
 use kube::core::Status;
 use tokio::io::AsyncReadExt;
 
 use super::error::{KubeError, Permission, is_over_budget, known_problem};
+use super::forward::{Forward, PodPort};
 use super::{guard, wire};
 use crate::client::clock::Clock;
 use crate::client::connect::Plugin;
@@ -35,11 +36,12 @@ pub struct Transport {
     queue: Arc<Queue>,
     /// A queue of their own, so that they do not wait behind many reads while Consul's timeout runs.
     port_forwards: Arc<Queue>,
-    dialler: Option<wire::Dialler>,
     pub access: Access,
     pub timeout: Option<Duration>,
     pub clock: Clock,
     pub was_reached: Shared<bool>,
+    /// An upper bound of the round-trip time.
+    pub quickest_reply: Shared<Option<Duration>>,
 }
 
 impl Transport {
@@ -53,7 +55,7 @@ impl Transport {
         // Without the URL's user part, which may be a password.
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let server = format!("{}{port}", url.host().unwrap_or_default()).into();
-        let (unguarded, dialler) = wire::client(config).map_err(|error| {
+        let unguarded = wire::client(config).map_err(|error| {
             known_problem(&*error).unwrap_or_else(|| {
                 let reason =
                     format!("cannot use the context's certificates or proxy: {}", root_cause(&*error));
@@ -65,7 +67,7 @@ impl Transport {
             guarded: guarded(unguarded.clone(), plugin.clone(), access),
             plugin,
             was_reached: Shared::default(),
-            dialler,
+            quickest_reply: Shared::default(),
             unguarded,
             server,
             queue: Arc::new(Queue::new(IN_FLIGHT)),
@@ -80,6 +82,12 @@ impl Transport {
     pub fn rehearsal(&self) -> Self {
         let access = if self.access == Access::Read { Access::Read } else { Access::Rehearse };
         Self { guarded: guarded(self.unguarded.clone(), self.plugin.clone(), access), access, ..self.clone() }
+    }
+
+    /// The same connections, without what earlier replies have shown: the network may have changed since.
+    pub fn new_round(&self) -> Self {
+        self.clock.expire();
+        Self { was_reached: Shared::default(), quickest_reply: Shared::default(), ..self.clone() }
     }
 
     pub async fn send(
@@ -110,8 +118,7 @@ impl Transport {
                     }
                     response => response?.into_parts(),
                 };
-                self.clock.observe(&head.headers);
-                *self.was_reached.lock() |= matches!(head.status.as_u16(), 200 | 403 | 404);
+                self.observe(&head, started.elapsed());
                 let reply = Limited::new(reply, MAX_REPLY_BYTES).collect().await.map_err(unread)?;
                 let reply = Vec::from(reply.to_bytes());
                 if head.status.is_success() {
@@ -132,22 +139,19 @@ impl Transport {
         .await
     }
 
-    pub fn expect_port_forwards(&self, count: usize) {
-        if let Some(dialler) = &self.dialler {
-            dialler.dial_ahead(count.min(IN_FLIGHT));
-        }
+    fn observe(&self, reply: &http::response::Parts, time: Duration) {
+        self.clock.observe(&reply.headers);
+        *self.was_reached.lock() |= matches!(reply.status.as_u16(), 200 | 403 | 404);
+        let mut quickest = self.quickest_reply.lock();
+        *quickest = Some(quickest.map_or(time, |quickest| quickest.min(time)));
     }
 
-    pub async fn port_forward(
-        &self,
-        namespace: &str,
-        pod: &str,
-        port: u16,
-    ) -> Result<Portforwarder, KubeError> {
+    pub async fn port_forward(&self, target: &PodPort) -> Result<Forward, KubeError> {
+        let PodPort { namespace, pod, port } = target;
         let needed =
             Permission { verb: "get and create", resource: "pods/portforward", namespace: Some(namespace) };
         let pods = kube::Api::<Pod>::namespaced(self.guarded.clone(), namespace);
-        self.bounded(&self.port_forwards, needed, pods.portforward(pod, &[port])).await
+        self.bounded(&self.port_forwards, needed, pods.portforward(pod, &[*port])).await.map(Forward)
     }
 
     /// What the command said, if it failed.

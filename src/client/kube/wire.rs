@@ -4,60 +4,26 @@
 //! one for 40 ms. Here requests share one by HTTP/2, as kubectl's do, and only an upgrade has its own.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use http::{Request, Uri};
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use http::Request;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use tokio::sync::OnceCell;
-use tokio::task::JoinHandle;
-use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
-
-use crate::client::Shared;
+use tower::{BoxError, ServiceBuilder};
 
 /// A connection that has died silently, as when a laptop has slept, is found out by a ping.
 const PING: Duration = Duration::from_secs(10);
-/// A server closes a connection that sends nothing.
-const SPARE_LASTS: Duration = Duration::from_secs(5);
-
-type Connector = HttpsConnector<HttpConnector>;
-type Dialling = JoinHandle<Result<<Connector as Service<Uri>>::Response, BoxError>>;
-
-/// Dials the connections for upgrades, ahead of their use if told to.
-#[derive(Clone)]
-pub struct Dialler {
-    connector: Connector,
-    server: Uri,
-    spares: Shared<Vec<(Instant, Dialling)>>,
-}
-
-impl Dialler {
-    pub fn dial_ahead(&self, count: usize) {
-        let mut spares = self.spares.lock();
-        spares.retain(|(since, _)| since.elapsed() < SPARE_LASTS);
-        let missing = count.saturating_sub(spares.len());
-        spares.extend(std::iter::repeat_with(|| (Instant::now(), self.dial())).take(missing));
-    }
-
-    fn take(&self) -> Dialling {
-        let spare = self.spares.lock().pop().filter(|(since, _)| since.elapsed() < SPARE_LASTS);
-        spare.map_or_else(|| self.dial(), |(_, dialling)| dialling)
-    }
-
-    fn dial(&self) -> Dialling {
-        tokio::spawn(self.connector.clone().oneshot(self.server.clone()))
-    }
-}
 
 /// Through a proxy it is kube's own client, which knows the kinds of proxy.
-pub fn client(mut config: kube::Config) -> Result<(kube::Client, Option<Dialler>), BoxError> {
+pub fn client(mut config: kube::Config) -> Result<kube::Client, BoxError> {
     // kube would repeat writes too, and for minutes.
     config.default_retry = false;
     if config.proxy_url.is_some() {
-        return Ok((config.try_into()?, None));
+        return Ok(config.try_into()?);
     }
     let (tls, mut tcp) = (config.rustls_client_config()?, HttpConnector::new());
     tcp.enforce_http(false);
@@ -75,13 +41,7 @@ pub fn client(mut config: kube::Config) -> Result<(kube::Client, Option<Dialler>
     pool.timer(TokioTimer::new()).http2_keep_alive_interval(PING).http2_keep_alive_timeout(PING);
     let shared = pool.build(https().enable_all_versions().wrap_connector(tcp.clone()));
 
-    let connector = https().enable_http1().wrap_connector(tcp);
-    let dialler = Dialler { connector, server: config.cluster_url.clone(), spares: Shared::default() };
-    let source = dialler.clone();
-    let upgrades = pool.build(tower::service_fn(move |_: Uri| {
-        let dialling = source.take();
-        Box::pin(async move { dialling.await? })
-    }));
+    let upgrades = pool.build(https().enable_http1().wrap_connector(tcp));
 
     let first = Arc::new(OnceCell::new());
     let send = tower::service_fn(move |mut request: Request<Body>| {
@@ -106,5 +66,5 @@ pub fn client(mut config: kube::Config) -> Result<(kube::Client, Option<Dialler>
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .service(send);
-    Ok((kube::Client::new(service, config.default_namespace), Some(dialler)))
+    Ok(kube::Client::new(service, config.default_namespace))
 }

@@ -6,19 +6,11 @@ mod local;
 
 use std::time::Duration;
 
-use kube::api::Portforwarder;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::Shared;
-use super::kube::Kube;
+use super::kube::{Kube, PodPort};
 use crate::model::Problem;
-
-#[derive(Clone, PartialEq)]
-pub struct PodPort {
-    pub namespace: String,
-    pub pod: String,
-    pub port: u16,
-}
 
 pub struct Tunnel {
     address: local::Address,
@@ -73,7 +65,7 @@ async fn serve(mut socket: local::Listener, kube: Kube, target: PodPort, failure
 }
 
 async fn forward(local: &mut local::Stream, kube: &Kube, target: &PodPort) -> Result<(), Problem> {
-    let mut forward = Forward(kube.port_forward(&target.namespace, &target.pod, target.port).await?);
+    let mut forward = kube.port_forward(target).await?;
     let (Some(remote), Some(error)) = (forward.0.take_stream(target.port), forward.0.take_error(target.port))
     else {
         return Ok(());
@@ -105,13 +97,4 @@ fn refused(port: u16, message: &str) -> Problem {
         format!("the port-forward failed: {}", crate::model::text::excerpt(message))
     };
     Problem::new(reason, "look at the pod's log and events")
-}
-
-/// Dropping a `Portforwarder` would leave its task running.
-struct Forward(Portforwarder);
-
-impl Drop for Forward {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
 }

@@ -168,7 +168,7 @@ impl Flag {
 impl Document<'_> {
     /// The chart writes it only when its init job manages the ACLs.
     pub fn is_chart_acl_config(&self) -> bool {
-        self.origin.starts_with("acl-config.json in ")
+        self.path.as_ref().is_some_and(|path| Path::new(path).ends_with("acl-config.json"))
     }
 }
 

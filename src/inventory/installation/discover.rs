@@ -9,12 +9,16 @@ use serde::de::IgnoredAny;
 use super::{
     CONTAINER, Config, Installation, Pod, RESET_ANNOTATION, ServerPod, Settings, Source, TokenRole, provided,
 };
-use crate::client::kube::{Filter, Kube, KubeError};
+use crate::client::kube::{Kube, KubeError, PodPort};
+use crate::inventory::PodState;
 use crate::inventory::volumes::{self, Layout, Volume, normalised};
+use crate::inventory::workloads::WorkloadLists;
 use crate::model::{Kind, ObjectRef, Reading};
 
 /// Consul is run with seven at the most, and a slip in `replicas` must not fill the memory.
 const MAX_SERVERS: i32 = 100;
+/// Consul speaks HTTP/2 only with TLS. Without it, a server's six questions take two round trips on three forwards.
+const DISTANT_HTTP_FORWARDS: usize = 3;
 const VAULT_SECRET: &str = "vault.hashicorp.com/agent-inject-secret-";
 
 /// The installations in one namespace or in all, of those that `wanted` accepts by StatefulSet.
@@ -23,12 +27,19 @@ pub async fn discover(
     namespace: Option<&str>,
     wanted: impl Fn(&ObjectRef) -> bool,
 ) -> Result<Vec<Installation>, KubeError> {
-    let servers = Filter::label("component", "server");
-    let sets: Vec<StatefulSet> = kube.list(Kind::StatefulSet, namespace, &servers).await?;
+    discover_in(&WorkloadLists::new(kube, namespace, false), false, wanted).await
+}
+
+/// With `forwards_ahead`, the port-forwards to the servers are started as soon as their pods are known.
+pub async fn discover_in(
+    lists: &WorkloadLists,
+    forwards_ahead: bool,
+    wanted: impl Fn(&ObjectRef) -> bool,
+) -> Result<Vec<Installation>, KubeError> {
+    let sets = lists.stateful_sets("component", "server").await?;
     let sets: Vec<Servers<'_>> = sets.iter().filter_map(Servers::recognise).collect();
     let chosen = sets.iter().filter(|set| wanted(&Kind::StatefulSet.named(set.namespace, set.name)));
-    kube.expect_port_forwards(chosen.clone().map(|set| set.pod_names().count()).sum());
-    Ok(join_all(chosen.map(|set| describe(kube, set, &sets))).await)
+    Ok(join_all(chosen.map(|set| describe(lists, set, &sets, forwards_ahead))).await)
 }
 
 /// One server's pod as it is now.
@@ -129,23 +140,9 @@ impl<'a> Servers<'a> {
     }
 }
 
-async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Installation {
-    let selector = Filter::labels(Selector::try_from(set.spec.selector.clone()).unwrap_or_default());
-    let generated = Kind::Secret.named(set.namespace, &set.generated_secret());
-    let layout = Layout::of(set.namespace, set.pod, &[]);
-    let config = Config::of(set.container, &layout);
-    let (pods, contents, generated) = tokio::join!(
-        kube.list::<core::Pod>(Kind::Pod, Some(set.namespace), &selector),
-        volumes::fetch(kube, config.sources()),
-        kube.get::<IgnoredAny>(&generated)
-    );
-    let mut settings = config.settings(&contents);
-    settings.renames_node |= set.pod.host_network == Some(true);
-    let data = layout.mount_of(CONTAINER, &normalised(settings.data_dir()));
-    let (token, token_role) = set.token(&settings);
-    let neighbours = all.iter().filter(|other| other.namespace == set.namespace).map(Servers::prefix);
-    let longer_prefixes =
-        neighbours.filter(|prefix| prefix.len() > set.prefix().len() && prefix.starts_with(set.prefix()));
+async fn read_servers(lists: &WorkloadLists, set: &Servers<'_>) -> Vec<ServerPod> {
+    let selector = Selector::try_from(set.spec.selector.clone()).unwrap_or_default();
+    let pods = lists.pods_of(set.namespace, selector).await;
     let pod_named = |name: &str| match &pods {
         Ok(pods) => pods
             .iter()
@@ -153,6 +150,51 @@ async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Instal
             .map_or(Reading::Absent, |pod| Reading::Found(summarise(pod))),
         Err(error) => Reading::Unreadable(error.clone().into()),
     };
+    set.pod_names().map(|name| ServerPod { pod: pod_named(&name), name }).collect()
+}
+
+/// Starts a port-forward to each running server that has this port.
+fn forward_ahead(kube: &Kube, namespace: &str, servers: &[ServerPod], port: fn(&Pod) -> Option<u16>) {
+    for server in servers {
+        if let Some(port) = server.running().ok().and_then(port) {
+            kube.forward_ahead(&PodPort { namespace: namespace.to_owned(), pod: server.name.clone(), port });
+        }
+    }
+}
+
+async fn describe(
+    lists: &WorkloadLists,
+    set: &Servers<'_>,
+    all: &[Servers<'_>],
+    forwards_ahead: bool,
+) -> Installation {
+    let kube = &lists.kube;
+    let servers = async {
+        let servers = read_servers(lists, set).await;
+        if forwards_ahead {
+            forward_ahead(kube, set.namespace, &servers, |pod| pod.https_port.or(pod.http_port));
+        }
+        servers
+    };
+    let generated = Kind::Secret.named(set.namespace, &set.generated_secret());
+    let layout = Layout::of(set.namespace, set.pod, &[]);
+    let config = Config::of(set.container, &layout);
+    let (servers, contents, generated) =
+        tokio::join!(servers, volumes::fetch(kube, config.sources()), kube.get::<IgnoredAny>(&generated));
+    if forwards_ahead && kube.is_distant() {
+        for _ in 1..DISTANT_HTTP_FORWARDS {
+            forward_ahead(kube, set.namespace, &servers, |pod| {
+                pod.http_port.filter(|_| pod.https_port.is_none())
+            });
+        }
+    }
+    let mut settings = config.settings(&contents);
+    settings.renames_node |= set.pod.host_network == Some(true);
+    let data = layout.mount_of(CONTAINER, &normalised(settings.data_dir()));
+    let (token, token_role) = set.token(&settings);
+    let neighbours = all.iter().filter(|other| other.namespace == set.namespace).map(Servers::prefix);
+    let longer_prefixes =
+        neighbours.filter(|prefix| prefix.len() > set.prefix().len() && prefix.starts_with(set.prefix()));
     let mut installation = Installation {
         namespace: set.namespace.to_owned(),
         name: set.name.to_owned(),
@@ -174,7 +216,7 @@ async fn describe(kube: &Kube, set: &Servers<'_>, all: &[Servers<'_>]) -> Instal
         partition: set.partition().unwrap_or(0),
         // Chart 1.0 also moved this port, from 8503.
         addressed_by_ip: port(set.container, "grpc") == Some(8502),
-        servers: set.pod_names().map(|name| ServerPod { pod: pod_named(&name), name }).collect(),
+        servers,
     };
     if token_role == TokenRole::Generated && matches!(generated, Ok(None)) {
         match provided::find(kube, &installation).await {
@@ -195,7 +237,7 @@ fn summarise(pod: &core::Pod) -> Pod {
         status.and_then(|status| status.container_statuses.as_ref()?.iter().find(|c| c.name == CONTAINER));
     let state = consul.and_then(|consul| consul.state.as_ref());
     let running = state.and_then(|state| state.running.as_ref());
-    let trouble = if pod.metadata.deletion_timestamp.is_some() {
+    let trouble = if pod.is_terminating() {
         Some("Terminating".to_owned())
     } else if running.is_some() {
         None
@@ -208,7 +250,7 @@ fn summarise(pod: &core::Pod) -> Pod {
         uid: pod.metadata.uid.clone().unwrap_or_default(),
         ip: status.and_then(|status| status.pod_ip.clone()),
         host_ip: status.and_then(|status| status.host_ip.clone()),
-        created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0),
+        created: pod.created(),
         started: running.and_then(|running| running.started_at.as_ref()).map(|time| time.0),
         trouble,
         ready: consul.is_some_and(|consul| consul.ready),

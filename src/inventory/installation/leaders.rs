@@ -51,6 +51,11 @@ pub(super) fn several() -> Problem {
     Problem::new("the servers follow different leaders", "see `kubectl aclctl explain consul/split`")
 }
 
+/// How many more voters may fail before Raft loses its majority.
+pub fn failure_tolerance(live_voters: usize, voters: usize) -> usize {
+    live_voters.saturating_sub(voters / 2 + 1)
+}
+
 /// Whether two of these lists of Raft peers have no server in common. No election ends that.
 pub fn any_disjoint(peers: &[&[String]]) -> bool {
     let known = || peers.iter().filter(|peers| !peers.is_empty());

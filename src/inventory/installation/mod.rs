@@ -13,10 +13,12 @@ mod supplied;
 pub mod syntax;
 
 pub use config::{Config, Document};
+pub(super) use discover::discover_in;
 pub use discover::{discover, read_pod, runs_servers};
 use jiff::Timestamp;
 pub use secret::{read_token, token_in, token_secret};
 use serde::{Deserialize, Serialize};
+pub(super) use session::Contacts;
 pub use session::{Contact, Session};
 pub use settings::Settings;
 pub use supplied::check_supplied;

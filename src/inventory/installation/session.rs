@@ -3,13 +3,13 @@
 use futures::future::join_all;
 use futures::stream::{FuturesUnordered, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::{Installation, Pod, ServerPod, Source, leaders, read_token};
-use crate::client::consul::{Agent, ConsulError, Endpoint, PodPort, Tls};
-use crate::client::kube::Kube;
-use crate::client::{Cluster, Supplied};
-use crate::model::{Kind, Problem, ProblemKind, Reading};
+use crate::client::consul::{Agent, ConsulError, Endpoint, Tls};
+use crate::client::kube::{Kube, PodPort};
+use crate::client::{Cluster, Memo, Supplied};
+use crate::model::{Kind, ObjectRef, Problem, ProblemKind, Reading};
 
 /// How long the other servers get to answer after the first.
 const STRAGGLERS: std::time::Duration = std::time::Duration::from_secs(1);
@@ -23,9 +23,15 @@ pub struct Session<'a> {
     /// The user's, which comes first.
     pub supplied: Option<&'a Supplied<SecretString>>,
     tls: Result<Tls, Problem>,
+    /// `None` in a repair, which contacts a server anew each time.
+    contacts: Option<&'a Contacts>,
 }
 
+/// The first contact of a round with each server, by pod.
+pub type Contacts = Memo<ObjectRef, Result<Contact, Problem>>;
+
 /// A server that has just answered.
+#[derive(Clone)]
 pub struct Contact {
     pub agent: Agent,
     /// The leader's address, if the server knows one.
@@ -51,13 +57,22 @@ impl<'a> Session<'a> {
         };
         let (stored, tls) = tokio::join!(stored, tls(cluster, installation));
         let supplied = Supplied::pick(&cluster.credentials.tokens, &cluster.context, &installation.namespace);
-        let supplied = supplied.filter(|token| !cluster.credentials.retired.lock().contains(&token.source));
-        Self { cluster, installation, stored, supplied, tls }
+        let restored =
+            installation.token_secret().and_then(|name| cluster.restored_tokens.lock().get(&name).cloned());
+        let supplied = supplied.filter(|_| !still_holds(&stored, restored.as_ref()));
+        Self { cluster, installation, stored, supplied, tls, contacts: None }
     }
 
-    /// From now on, this run uses the installation's own token.
+    pub(in crate::inventory) fn sharing(self, contacts: &'a Contacts) -> Self {
+        Self { contacts: Some(contacts), ..self }
+    }
+
+    /// This run uses the installation's own token in place of the user's, for as long as its Secret holds it.
     pub fn prefer_stored(&self) {
-        self.cluster.credentials.retired.lock().extend(self.supplied.map(|token| token.source.clone()));
+        if let (Some(secret), Reading::Found(Some(token))) = (self.installation.token_secret(), &self.stored)
+        {
+            self.cluster.restored_tokens.lock().insert(secret, token.clone());
+        }
     }
 
     /// The token in use, and where it came from.
@@ -89,6 +104,14 @@ impl<'a> Session<'a> {
 
     /// Connects to one server's pod, never to the Service: agent endpoints are per process.
     pub async fn reach(&self, server: &ServerPod) -> Result<Contact, Problem> {
+        let contact = Box::pin(self.contact(server));
+        match self.contacts {
+            Some(contacts) => contacts.get(self.installation.object(Kind::Pod, &server.name), contact).await,
+            None => contact.await,
+        }
+    }
+
+    async fn contact(&self, server: &ServerPod) -> Result<Contact, Problem> {
         let (first, second) = ports(self.installation, server.running()?);
         match (self.dial(&server.name, first).await, second) {
             (Err(problem), Some(port)) => self.dial(&server.name, port).await.map_err(|_| problem),
@@ -96,27 +119,33 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Any server that has a leader to forward to, unless another follows a different one.
+    /// The first server that has a leader to forward to, unless another follows a different one.
     /// A frozen server delays this by a moment, not by a timeout.
     pub async fn reach_any(&self) -> Result<(String, Agent), Problem> {
+        let follow = async |(index, server)| {
+            let Contact { leader, agent } = self.reach(server).await?;
+            Ok::<_, Problem>(leader.map(|leader| (index, leader, agent)))
+        };
         let mut tries: FuturesUnordered<_> =
-            self.installation.servers.iter().map(|server| self.reach(server)).collect();
+            self.installation.servers.iter().enumerate().map(follow).collect();
         let mut problem = ConsulError::NoLeader.into();
-        let (leader, agent) = loop {
+        let quickest: (usize, _, _) = loop {
             match tries.next().await {
-                Some(Ok(Contact { leader: Some(leader), agent })) => break (leader, agent),
-                Some(Ok(_)) => {}
+                Some(Ok(Some(follower))) => break follower,
+                Some(Ok(None)) => {}
                 Some(Err(unreachable)) => problem = unreachable,
                 None => return Err(problem),
             }
         };
-        let others = tries.filter_map(async |contact| contact.ok()?.leader);
-        let others: Vec<String> = others.take_until(tokio::time::sleep(STRAGGLERS)).collect().await;
-        if others.iter().any(|other| *other != leader) {
-            Err(leaders::several())
-        } else {
-            Ok((leader, agent))
+        let others = tries.filter_map(async |follower| follower.ok()?);
+        let others: Vec<_> = others.take_until(tokio::time::sleep(STRAGGLERS)).collect().await;
+        if others.iter().any(|(_, leader, _)| *leader != quickest.1) {
+            return Err(leaders::several());
         }
+        let (_, leader, agent) = others
+            .into_iter()
+            .fold(quickest, |one, other| std::cmp::min_by_key(one, other, |(index, ..)| *index));
+        Ok((leader, agent))
     }
 
     /// Fails unless a majority of the servers answer, and all that answer follow one leader.
@@ -177,6 +206,11 @@ impl<'a> Session<'a> {
     }
 }
 
+fn still_holds(stored: &Reading<Option<SecretString>>, restored: Option<&SecretString>) -> bool {
+    let both = stored.found().and_then(Option::as_ref).zip(restored);
+    both.is_some_and(|(stored, restored)| stored.expose_secret() == restored.expose_secret())
+}
+
 /// The pod's named port, then the configured one if it differs. TLS never falls back to plain HTTP.
 fn ports(installation: &Installation, pod: &Pod) -> (Port, Option<Port>) {
     let https = installation.settings.https_port.map(Port::Https);
@@ -229,6 +263,16 @@ async fn own_ca(kube: &Kube, installation: &Installation) -> Result<(Vec<u8>, St
 mod tests {
     use super::Port::{Http, Https};
     use super::*;
+
+    #[test]
+    fn a_restored_token_counts_only_while_its_secret_holds_it() {
+        let (restored, stored) = (SecretString::from("a"), |token: &str| Reading::Found(Some(token.into())));
+        assert!(still_holds(&stored("a"), Some(&restored)));
+        for since in [stored("b"), Reading::Found(None), Reading::Absent] {
+            assert!(!still_holds(&since, Some(&restored)));
+        }
+        assert!(!still_holds(&Reading::Absent, None));
+    }
 
     #[test]
     fn the_named_port_comes_first_and_tls_is_never_given_up() {

@@ -13,6 +13,8 @@ pub struct Request {
     /// With its subresource, as in `pods/exec`.
     pub resource: String,
     pub name: String,
+    /// The path and the query.
+    pub uri: String,
     pub is_dry: bool,
     /// Empty if it is cluster-wide.
     pub namespace: String,
@@ -38,6 +40,7 @@ impl Request {
             verb: text(&event["verb"]),
             resource: resource.trim_end_matches('/').to_owned(),
             name: text(&object["name"]),
+            uri: text(&event["requestURI"]),
             is_dry,
             namespace: text(&object["namespace"]),
             user: text(&event["user"]["username"]),

@@ -4,24 +4,38 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
+use serde::de::IgnoredAny;
 
 use crate::areas::acl::facts::{ComponentSecret, Components, Consul, Login, LoginGap};
 use crate::areas::acl::holders;
 use crate::areas::acl::workloads::{self, AclConsumer};
 use crate::client::consul::{Agent, AuthMethod, BindingRule, ConsulError};
+use crate::inventory::Inventory;
 use crate::inventory::installation::{Installation, Session, Source, token_in};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
+/// Reads the pods and the Secrets that they name, for which Consul is not needed.
+pub async fn read_ahead(inventory: &Inventory, installation: &Installation) {
+    let needs = holders::consumers_in(&inventory.workloads, installation).await.unwrap_or_default();
+    let names = needs.iter().flat_map(|need| need.secrets.keys());
+    let secrets: BTreeSet<ObjectRef> = names
+        .filter(|name| component_of(installation, name).is_some())
+        .map(|name| installation.object(Kind::Secret, name))
+        .collect();
+    join_all(secrets.iter().map(|secret| inventory.cluster.kube.get::<IgnoredAny>(secret))).await;
+}
+
 pub async fn read(
+    inventory: &Inventory,
     session: &Session<'_>,
     agent: Result<&Agent, Problem>,
     consul: &Consul,
 ) -> Result<Components, Problem> {
-    let (kube, installation) = (&session.cluster.kube, session.installation);
+    let installation = session.installation;
     if !installation.settings.chart_managed {
         return installation.settings.unread.clone().map_or_else(|| Ok(Components::default()), Err);
     }
-    let (needs, policies) = tokio::join!(holders::read_consumers(kube, installation), async {
+    let (needs, policies) = tokio::join!(holders::consumers_in(&inventory.workloads, installation), async {
         agent.clone()?.policy_names().await.map_err(|error| session.explain(error))
     });
     let needs = needs?;

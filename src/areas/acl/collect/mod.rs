@@ -1,6 +1,7 @@
 //! Reads an installation in rounds: each server, then the state that they share, then a watch of servers with no
 //! verdict yet.
 
+mod ahead;
 mod bootstrap;
 mod components;
 mod server;
@@ -25,11 +26,11 @@ use crate::inventory::installation::{Installation, Session, external};
 use crate::model::{Kind, Problem, Reading};
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let (installations, namespace) = (context.installations, context.scope.namespace.as_deref());
+    let (installations, namespace) = (&context.inventory.installations, context.scope.namespace.as_deref());
     let found = installations.found().map(Vec::as_slice).unwrap_or_default();
     let releases = async {
         let wanted = installations.found().is_some() && context.scope.subject.is_none();
-        if wanted { external::releases(&context.cluster.kube, namespace).await } else { Vec::new() }
+        if wanted { external::releases(&context.inventory.cluster.kube, namespace).await } else { Vec::new() }
     };
     let (read, mut external) =
         tokio::join!(join_all(found.iter().map(|one| read_installation(context, one))), releases);
@@ -42,41 +43,49 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
 }
 
 async fn read_installation(context: CollectContext<'_>, installation: &Installation) -> Consul {
-    let job = installation.init_job();
-    let (session, job) =
-        tokio::join!(Session::open(context.cluster, installation), context.cluster.kube.get::<Job>(&job));
+    let after_election;
+    let (mut context, job) = (context, installation.init_job());
+    let (mut session, job) = tokio::join!(
+        context.inventory.session(installation),
+        context.inventory.cluster.kube.get::<Job>(&job)
+    );
     let mut consul = Consul {
         installation: installation.clone(),
         job: Reading::from(job).map(|job| summarise_job(&job)),
         token_source: session.token().ok().map(|(_, source)| source),
-        has_stray_token: session.supplied.is_none() && !context.cluster.credentials.tokens.is_empty(),
+        has_stray_token: session.supplied.is_none()
+            && !context.inventory.cluster.credentials.tokens.is_empty(),
         needs_proof: context.observe.prove,
         ..Consul::default()
     };
 
-    let mut agents = read_servers(context, &session, &mut consul).await;
+    let (mut agents, ()) =
+        tokio::join!(read_servers(context, &session, &mut consul), ahead::read(context, &session));
     let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
     if is_electing
         && !consul.acls_are_off()
         && leaders::await_one(
-            &*context.cluster.progress,
+            &*context.inventory.cluster.progress,
             &agents.iter().flatten().collect::<Vec<_>>(),
             patience,
         )
         .await
     {
+        after_election = context.inventory.next_round();
+        context.inventory = &after_election;
+        session = after_election.session(installation).await;
         agents = read_servers(context, &session, &mut consul).await;
     }
     if consul.acls_are_off() {
         return consul;
     }
 
-    // Each tunnel carries one request at a time, so these reads are spread over the servers.
+    // A tunnel may carry only one request at a time, so these reads are spread over the servers.
     let [first, second, third] = usable_agents(&consul, &agents);
     let components = async {
         if context.needs.has(COMPONENTS) {
-            Reading::of(components::read(&session, third.clone(), &consul).await)
+            Reading::of(components::read(context.inventory, &session, third.clone(), &consul).await)
         } else {
             Reading::Skipped
         }
@@ -103,7 +112,7 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         && consul.bootstrap.known().is_ok()
         && !consul.knows_a_token();
     if is_in_doubt && matches!(consul.components, Reading::Skipped) {
-        consul.components = Reading::of(components::read(&session, third, &consul).await);
+        consul.components = Reading::of(components::read(context.inventory, &session, third, &consul).await);
     }
     if is_in_doubt || context.needs.has(VERDICTS) {
         watch_undecided(context, &agents, &mut consul).await;
@@ -153,7 +162,7 @@ async fn read_servers(
         join_all(session.installation.servers.iter().map(|pod| read_server(session, pod, with_log))).await;
     let agents;
     (consul.servers, agents) = results.into_iter().unzip();
-    consul.read_at = context.cluster.kube.clock().now();
+    consul.read_at = context.inventory.cluster.kube.clock().now();
     agents
 }
 
@@ -164,12 +173,14 @@ async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], 
     if context.observe.limit == Some(Duration::ZERO) || verdicts.iter().all(|verdict| verdict.settled) {
         return;
     }
+    let agents: Vec<_> = agents.iter().map(|agent| agent.as_ref().map(Agent::uncached)).collect();
     let mut undecided = Vec::new();
     let mut names = Vec::new();
-    for ((server, agent), verdict) in consul.servers.iter_mut().zip(agents).zip(&verdicts) {
+    for ((server, agent), verdict) in consul.servers.iter_mut().zip(&agents).zip(&verdicts) {
         if verdict.settled {
             if verdict.status != TokenStatus::Unknown {
                 context
+                    .inventory
                     .cluster
                     .progress
                     .say(&format!("{}: {} ({})", server.name, verdict.status, verdict.evidence));
@@ -178,13 +189,17 @@ async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], 
         }
         names.push(server.name.clone());
         let pod = initial.installation.object(Kind::Pod, &server.name);
-        let watcher = Watcher { kube: &context.cluster.kube, consul: &initial, pod, agent: agent.as_ref() };
+        let watcher =
+            Watcher { kube: &context.inventory.cluster.kube, consul: &initial, pod, agent: agent.as_ref() };
         // A token change restarts the watch, so allow time for two.
         let limit = context.observe.limit.unwrap_or(2 * expected);
         undecided.push(async move { watcher.watch(server, limit, |verdict| verdict.settled).await });
     }
     let limit = context.observe.limit.map_or(expected, |limit| limit.min(expected));
-    let _waiting =
-        context.cluster.progress.waiting(&format!("Watching the next write of {}", names.join(", ")), limit);
+    let _waiting = context
+        .inventory
+        .cluster
+        .progress
+        .waiting(&format!("Watching the next write of {}", names.join(", ")), limit);
     join_all(undecided).await;
 }

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use k8s_openapi::api::rbac::v1::{RoleBinding, Subject};
-use serde::Deserialize;
+use k8s_openapi::api::rbac::v1::Subject;
 use serde_json::Value;
 
 use crate::areas::kubeadm::SYSTEM;
-use crate::areas::kubeadm::grants::Grant;
+use crate::areas::kubeadm::grants::{Grant, as_role_binding};
 use crate::writes::{ByHand, Repair, Run, poll};
 
 /// The authorizer works from a cache.
@@ -62,16 +61,6 @@ impl Repair for RebindGrant {
         verify(run, grant);
         Ok(())
     }
-}
-
-/// Both kinds of binding have the same fields.
-pub fn as_role_binding(binding: &Value) -> Option<RoleBinding> {
-    let field = |name| binding.get(name).unwrap_or(&Value::Null);
-    Some(RoleBinding {
-        role_ref: Deserialize::deserialize(field("roleRef")).ok()?,
-        subjects: Deserialize::deserialize(field("subjects")).ok()?,
-        ..RoleBinding::default()
-    })
 }
 
 /// Call this before binding: a caller with limited rights cannot bind a role that does not exist.

@@ -7,7 +7,7 @@ mod objects;
 use anyhow::Result;
 use async_trait::async_trait;
 pub use cluster_info::PublishClusterInfo;
-pub use grant::{RebindGrant, RestoreGrant, as_role_binding};
+pub use grant::{RebindGrant, RestoreGrant};
 pub use objects::{CreateServiceAccount, DeleteSecret, LabelNode};
 
 use crate::writes::{Repair, Run};

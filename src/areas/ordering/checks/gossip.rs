@@ -2,6 +2,7 @@ use super::stale;
 use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults::{Fault, Faults};
 use crate::areas::ordering::gossip::{GossipKey, KeyState};
+use crate::areas::ordering::outdated::rewritten_key;
 use crate::areas::ordering::persisted::Persisted;
 use crate::audit::{CONSUL, Check, Code, Findings, Severity};
 use crate::model::Problem;
@@ -20,14 +21,6 @@ pub const UNUSED: Code = Code {
     repair: "Manual: install the new key with `consul keyring`, use it, and remove the old one; or put the old key back. \
              No restart is needed.",
 };
-
-/// The key, if a keyring may have been made from an earlier one. The pods' age would not do: the keyring outlives them.
-pub fn rewritten_key(set: &Set) -> Option<&GossipKey> {
-    let key = set.consul()?.config.gossip_key.as_ref().filter(|_| set.replicas > 0)?;
-    let first_pod = set.pods().unwrap_or_default().iter().map(|pod| pod.created).min();
-    (set.sources.get(&key.source).ok()??.written? > first_pod.unwrap_or(set.created).min(set.created))
-        .then_some(key)
-}
 
 /// Why a new server, with no keyring but this key, could not gossip with the others.
 pub fn join_faults(set: &Set) -> Faults {

@@ -1,7 +1,8 @@
 use super::restart::{self, Cause};
 use super::{idle_for, names, unless_young};
-use crate::areas::ordering::facts::{Pod, Set, Strategy};
+use crate::areas::ordering::facts::{Set, Strategy};
 use crate::areas::ordering::needs::QUORUM_IF_DUE;
+use crate::areas::ordering::outdated::held_pods;
 use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::model::Problem;
 
@@ -37,17 +38,8 @@ pub const ON_DELETE: Code = Code {
 const OMITS_JOB: &str =
     "Consul's chart leaves out its ACL init job until a Helm upgrade sets server.updatePartition to 0";
 
-/// The old pods that the controller will not replace.
-pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
-    Ok(set
-        .pods()?
-        .iter()
-        .filter(|pod| set.is_old(pod) && !set.rolls(pod) && pod.index < set.replicas)
-        .collect())
-}
-
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
-    let held = pods(set)?;
+    let held = held_pods(set)?;
     let severity = match set.operator {
         Some(_) => Severity::Info,
         None => unless_young(idle_for(set, set.pods()?), Severity::Warning),

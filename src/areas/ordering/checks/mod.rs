@@ -15,9 +15,6 @@ mod tests;
 
 use std::time::Duration;
 
-pub use restart::is_due as is_restart_due;
-pub use stale::newer_sources;
-
 use super::GRACE;
 use super::facts::{Pod, Set};
 use super::faults::Faults;

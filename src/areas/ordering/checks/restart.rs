@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::stale::{self, Need};
-use super::{GRACE, gossip, held, idle_for, names, preflight};
+use super::stale;
+use super::{GRACE, gossip, idle_for, names, preflight};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
 use crate::areas::ordering::faults::{self, Faults};
+use crate::areas::ordering::outdated::{Need, held_pods, stale_pods};
 use crate::areas::ordering::persisted::Persisted;
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
 use crate::areas::ordering::repairs::Restart;
@@ -27,20 +28,15 @@ pub enum Cause {
 /// The pods to restart. A restarted pod drops out of this list, so the repair needs no journal.
 pub fn due(set: &Set, cause: Cause) -> Result<Vec<&Pod>, Problem> {
     match cause {
-        Cause::Config => stale::pods(set, &[Need::Restart, Need::PerhapsRestart]),
-        Cause::Certificate => stale::pods(set, &[Need::Certificate]),
+        Cause::Config => stale_pods(set, &[Need::Restart, Need::PerhapsRestart]),
+        Cause::Certificate => stale_pods(set, &[Need::Certificate]),
         Cause::Partition | Cause::OnDelete
             if (set.strategy == Strategy::OnDelete) == (cause == Cause::OnDelete) =>
         {
-            held::pods(set)
+            held_pods(set)
         }
         Cause::Partition | Cause::OnDelete => Ok(Vec::new()),
     }
-}
-
-pub fn is_due(set: &Set) -> bool {
-    held::pods(set).is_ok_and(|pods| !pods.is_empty())
-        || set.pods().unwrap_or_default().iter().any(|pod| !stale::newer_sources(set, pod).is_empty())
 }
 
 /// All that is known to keep a new pod of the present template from starting or rejoining.
@@ -51,7 +47,7 @@ pub fn start_faults(set: &Set) -> Faults {
 /// Why a restart would turn a latent fault into an outage.
 pub fn objection(set: &Set, cause: Cause) -> Option<String> {
     // A pod that a partition holds back is made from its old template again, also by accident.
-    let held = held::pods(set)
+    let held = held_pods(set)
         .unwrap_or_default()
         .into_iter()
         .filter(|_| !matches!(cause, Cause::Partition | Cause::OnDelete));

@@ -1,16 +1,13 @@
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 use super::names;
 use super::restart::{self, Cause};
-use crate::areas::ordering::facts::{Consul, Pod, Program, Set};
-use crate::areas::ordering::gossip::KeyState;
+use crate::areas::ordering::facts::{Pod, Program, Set};
 use crate::areas::ordering::needs::QUORUM_IF_DUE;
+use crate::areas::ordering::outdated::{Need, Newer, need, newer_sources, stale_pods, unapplied};
 use crate::areas::ordering::persisted::Persisted;
 use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
-use crate::inventory::installation::CONTAINER;
-use crate::inventory::volumes::{Reference, Via};
+use crate::inventory::volumes::Reference;
 use crate::model::text::span;
 use crate::model::{Command, Kind, ObjectRef, Problem, consul_command_in};
 
@@ -37,98 +34,6 @@ pub const CERTIFICATE: Code = Code {
     symptom: "x509: certificate has expired or is not yet valid",
     repair: "Run `consul reload` on each server; or opt-in, a restart that keeps quorum.",
 };
-
-/// Something that a pod has read, and that has been written since.
-pub struct Newer<'a> {
-    pub source: &'a ObjectRef,
-    pub written: Timestamp,
-    pub need: Need,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
-    Certificate,
-    Reload,
-    /// Consul has reloaded it, which leaves only keys that a reload does not take in.
-    PerhapsRestart,
-    /// Consul prefers its own copy of all that the source gives it, so no restart helps.
-    Api,
-    Restart,
-}
-
-pub fn newer_sources<'a>(set: &'a Set, pod: &Pod) -> Vec<Newer<'a>> {
-    if set.has_reloader || set.is_old(pod) || pod.is_terminating {
-        return Vec::new();
-    }
-    let newer = set.template.layout.references.iter().filter_map(|reference| {
-        let written = set.sources.get(&reference.source).ok()??.written?;
-        let started = *pod.started.get(reference.container.as_ref()?)?;
-        // The pod's creation is by the API server's clock, so a node whose clock is behind raises no alarm.
-        let need = need(set, pod, reference).filter(|_| written > started.max(pod.created))?;
-        Some(Newer { source: &reference.source, written, need })
-    });
-    newer.collect()
-}
-
-pub fn need(set: &Set, pod: &Pod, reference: &Reference) -> Option<Need> {
-    let source = &reference.source;
-    let is_pushed =
-        set.generation().is_some_and(|generation| source.name == format!("{}-configs", generation.instance));
-    if is_pushed || source.name == "kube-root-ca.crt" {
-        return None;
-    }
-    if let Some(consul) = set.consul().filter(|_| is_consul_config(set, reference)) {
-        let is_key = consul.config.gossip_key.as_ref().is_some_and(|key| key.source == *source);
-        let is_all_persisted =
-            consul.config.persisted.iter().any(|one| one.source == *source && !one.is_mixed);
-        match consul.key_state.found().filter(|_| is_key) {
-            // There is no keyring yet to win over the key.
-            Some(KeyState::NotEncrypted) => return Some(Need::Restart),
-            // The new key explains the write, and has a finding of its own.
-            Some(KeyState::Missing | KeyState::NotPrimary) => return None,
-            _ if is_all_persisted => return unapplied(consul, pod, source).next().map(|_| Need::Api),
-            _ => {}
-        }
-    }
-    if matches!(reference.via, Via::Env | Via::SubPath) {
-        return Some(Need::Restart);
-    }
-    // A folder follows its source, and an unknown program may well watch it.
-    let consul = set.consul().filter(|_| reference.via == Via::Folder)?;
-    let has_reloaded = consul.reloaded.contains(&pod.name);
-    match consul.config.loads.iter().find(|loaded| loaded.source == *source) {
-        Some(loaded) if loaded.is_fixed || (loaded.needs_restart && !has_reloaded) => Some(Need::Restart),
-        Some(loaded) if loaded.needs_restart => Some(Need::PerhapsRestart),
-        _ if has_reloaded => None,
-        Some(_) => Some(Need::Reload),
-        None => consul.config.certificates.contains(source).then_some(Need::Certificate),
-    }
-}
-
-/// The pods that have one of these needs.
-pub fn pods<'a>(set: &'a Set, needs: &[Need]) -> Result<Vec<&'a Pod>, Problem> {
-    Ok(set
-        .pods()?
-        .iter()
-        .filter(|pod| newer_sources(set, pod).iter().any(|newer| needs.contains(&newer.need)))
-        .collect())
-}
-
-fn is_consul_config(set: &Set, reference: &Reference) -> bool {
-    let mut loads = set.consul().into_iter().flat_map(|consul| &consul.config.loads);
-    reference.container.as_deref() == Some(CONTAINER)
-        && (reference.via == Via::Env || loads.any(|loaded| loaded.source == reference.source))
-}
-
-/// The persisted settings in this source, but for those that the server is known to have taken in.
-pub fn unapplied(consul: &Consul, pod: &Pod, source: &ObjectRef) -> impl Iterator<Item = Persisted> {
-    let sources = consul.config.persisted.iter().filter(move |one| one.source == *source);
-    sources.flat_map(|one| one.settings.iter().copied()).filter(|setting| match setting {
-        Persisted::GossipKey => matches!(consul.key_state.found(), None | Some(KeyState::Denied)),
-        Persisted::AgentToken => !consul.token_assigned.contains(&pod.name),
-        Persisted::Autopilot | Persisted::ConfigEntries | Persisted::ConnectCa => true,
-    })
-}
 
 /// The persisted settings that may have changed since the servers started.
 pub fn newer_persisted(set: &Set) -> BTreeSet<Persisted> {
@@ -184,7 +89,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
             .map(|one| format!("{} was written {} ago", one.source, span(set.age(one.written))))
             .collect();
         let (code, severity, message, remedy) = verdict(set, need);
-        let message = format!("{message} ({}).", names(&pods(set, &[need])?));
+        let message = format!("{message} ({}).", names(&stale_pods(set, &[need])?));
         out.find(code.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy));
     }
     Ok(())

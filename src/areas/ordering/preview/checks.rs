@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::{Workload, WorkloadChange, fields};
-use crate::areas::ordering::checks::stale::{self, Need};
+use crate::areas::ordering::checks::stale;
 use crate::areas::ordering::checks::{SUBJECTS, files, held, preflight, references, report};
 use crate::areas::ordering::emqx::checks::files::unknown;
 use crate::areas::ordering::emqx::checks::{ahead, behind, unpushed};
 use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
 use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
+use crate::areas::ordering::outdated::{self, Need};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::volumes::Via;
 use crate::model::{Kind, Problem, ProblemKind};
@@ -217,7 +218,8 @@ fn ahead(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
                 faults,
                 &change.template_alone.as_ref().map(of_pods).transpose()?.unwrap_or_default(),
             );
-            let severity = if held::pods(set)?.is_empty() { Severity::Warning } else { Severity::Error };
+            let severity =
+                if outdated::held_pods(set)?.is_empty() { Severity::Warning } else { Severity::Error };
             (
                 severity,
                 "The config would reach the running pods before the mount does. One that restarts or reloads before it is replaced would fail.",
@@ -265,11 +267,11 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
                 faults.note_unread(problem);
                 None
             });
-            let need = stale::need(set, pod, reference);
+            let need = outdated::need(set, pod, reference);
             if found.is_some_and(|found| found.written == Some(set.read_at)) && need > Some(Need::Reload) {
                 needs_restart |= need != Some(Need::Api);
                 persisted.extend(
-                    set.consul().into_iter().flat_map(|consul| stale::unapplied(consul, pod, source)),
+                    set.consul().into_iter().flat_map(|consul| outdated::unapplied(consul, pod, source)),
                 );
                 faults.add(Fault::new(
                     &source.name,
@@ -305,7 +307,7 @@ fn held_back(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem>
             (&held::PARTITION, Severity::Warning, "partition", format!("the partition is {partition}"))
         }
     };
-    let faults = if held::pods(set)?.is_empty() { Faults::default() } else { single(word, text) };
+    let faults = if outdated::held_pods(set)?.is_empty() { Faults::default() } else { single(word, text) };
     let finding = change.finding(code, severity, "Some pods would stay on their old template.");
     change.report(out, &faults, || finding.repair(Remedy::manual("see the rollout to its end afterwards")))
 }

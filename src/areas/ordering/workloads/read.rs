@@ -12,17 +12,15 @@ use crate::areas::ordering::emqx::read::{
 use crate::areas::ordering::emqx::resource::EmqxResource;
 use crate::client::kube::{Filter, Kube};
 use crate::inventory::volumes;
+use crate::inventory::workloads::{list_stateful_set_pods, list_stateful_sets};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
-
-const OF_A_SET: &str = "statefulset.kubernetes.io/pod-name";
 
 impl Workloads {
     /// The first round, for one namespace or all.
     pub async fn list(kube: &Kube, namespace: Option<&str>, with_emqx: bool) -> Self {
-        let (all, of_sets) = (Filter::default(), Filter::has_label(OF_A_SET));
         let (sets, pods, brokers) = tokio::join!(
-            kube.list(Kind::StatefulSet, namespace, &all),
-            kube.list(Kind::Pod, namespace, &of_sets),
+            list_stateful_sets(kube, namespace),
+            list_stateful_set_pods(kube, namespace),
             OptionFuture::from(with_emqx.then(|| list_brokers(kube, namespace)))
         );
         let (unknown_api, brokers) = brokers.unwrap_or_default();

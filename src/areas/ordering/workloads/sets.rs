@@ -11,8 +11,8 @@ use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
 use crate::areas::ordering::facts::{Consul, ConsulConfig, Pod, Program, Set, Strategy, Template};
 use crate::client::kube::last_write;
 use crate::inventory::installation::{CONTAINER, runs_servers};
-use crate::inventory::sync_tool;
 use crate::inventory::volumes::{Layout, Sources};
+use crate::inventory::{PodState, sync_tool};
 use crate::model::{Kind, ObjectRef, Reading};
 
 pub const INSTANCE: &str = "apps.emqx.io/instance";
@@ -215,28 +215,28 @@ impl RawSet {
 
 impl From<core::Pod> for RawPod {
     fn from(object: core::Pod) -> Self {
-        let (metadata, status) = (object.metadata, object.status.unwrap_or_default());
+        let (metadata, status) = (&object.metadata, object.status.clone().unwrap_or_default());
         let namespace = metadata.namespace.as_deref().unwrap_or_default();
-        let condition =
-            |name: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == name);
-        let holds = |name| condition(name).is_some_and(|condition| condition.status == "True");
         let containers = || status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-        let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+        let created = object.created().unwrap_or_default();
         let started = containers().filter_map(|container| {
             Some((container.name.clone(), container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0))
         });
-        let unscheduled =
-            condition("PodScheduled").filter(|_| !holds("PodScheduled")).and_then(|c| c.reason.clone());
+        let unscheduled = object
+            .condition("PodScheduled")
+            .filter(|_| !object.holds("PodScheduled"))
+            .and_then(|c| c.reason.clone());
         let pending = status.phase.clone().filter(|phase| phase != "Running");
         let pod = Pod {
             name: metadata.name.clone().unwrap_or_default(),
             uid: metadata.uid.clone().unwrap_or_default(),
-            revision: label(&metadata, "controller-revision-hash").map(str::to_owned),
+            revision: label(metadata, "controller-revision-hash").map(str::to_owned),
             created,
-            is_ready: holds("Ready"),
-            containers_ready: holds("ContainersReady") || holds("Ready"),
-            is_terminating: metadata.deletion_timestamp.is_some(),
-            since: condition("Ready")
+            is_ready: object.is_ready(),
+            containers_ready: object.holds("ContainersReady") || object.is_ready(),
+            is_terminating: object.is_terminating(),
+            since: object
+                .condition("Ready")
                 .and_then(|ready| ready.last_transition_time.as_ref())
                 .map_or(created, |time| time.0),
             trouble: containers().find_map(trouble).or(unscheduled).or(pending),
@@ -244,7 +244,7 @@ impl From<core::Pod> for RawPod {
             ..Pod::default()
         };
         let owner =
-            controller(&metadata).and_then(|(kind, name)| Some(Kind::parse(kind)?.named(namespace, name)));
+            controller(metadata).and_then(|(kind, name)| Some(Kind::parse(kind)?.named(namespace, name)));
         Self { owner, pod, spec: Spec::of(namespace, object.spec.as_ref(), &[]) }
     }
 }

@@ -1,11 +1,12 @@
 //! The stream's state in Consul. A resource keeps `Synced=True` after its peering has died.
 
 use super::{
-    LIVE_RECORD, MAX_WATCH, QUIET_DIALER, SETUP, STREAM, causes, conclude, dialer, failure_of, remedies,
-    site, speaking_for_pair,
+    LIVE_RECORD, QUIET_DIALER, SETUP, STREAM, causes, conclude, dialer, failure_of, remedies, site,
+    speaking_for_pair,
 };
 use crate::areas::peering::facts::{Record, Role, SILENCE, State};
 use crate::areas::peering::pairing::{End, Peering};
+use crate::areas::peering::undecided::MAX_WATCH;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::model::Problem;

@@ -1,0 +1,30 @@
+//! What one look cannot decide, and for how long that is worth watching.
+
+use std::time::Duration;
+
+use super::controller::{Next, Reason};
+use super::facts::{Controller, Role, State};
+use super::pairing::End;
+
+/// A new stream's first heartbeat takes 15 s.
+pub const MAX_WATCH: Duration = Duration::from_secs(20);
+/// How long a running controller takes to use a fresh token.
+const IN_FLIGHT: Duration = Duration::from_secs(6);
+
+/// Whether a second look may well differ from the first.
+pub fn is_undecided(end: &End) -> bool {
+    let has_work =
+        matches!(end.next(), Some(Next::Establish(Reason::Drift | Reason::VersionAhead) | Next::Generate(_)));
+    let has_failed = end.resource.as_ref().is_some_and(|resource| resource.status.error.is_some());
+    let is_in_flight =
+        has_work && !has_failed && end.controller() == Ok(Controller::Ready) && end.facts.watched < IN_FLIGHT;
+    // A new leader knows nothing of a stream until it has opened again.
+    let awaits_heartbeat = end.record.found().is_some_and(|record| {
+        let was_connected =
+            record.state == State::Pending && record.role() == Role::Acceptor && record.remote.is_some();
+        record.has_heartbeats
+            && record.last_heartbeat.is_none()
+            && (was_connected || matches!(record.state, State::Active | State::Establishing))
+    });
+    is_in_flight || awaits_heartbeat
+}
