@@ -2,6 +2,7 @@
 #![no_main]
 
 // Included by path, so that the library need not export it.
+#[allow(dead_code, reason = "the product uses the rest")]
 #[path = "../../src/inventory/installation/syntax.rs"]
 mod syntax;
 

@@ -54,7 +54,6 @@ pub trait Area: 'static {
     }
 
     /// Judges manifests that are yet to be applied. Fails only for bad input.
-
     async fn preview(_preview: &Preview<'_>, _scope: &Scope, _out: &mut Findings) -> Result<(), Problem> {
         Ok(())
     }
