@@ -61,7 +61,8 @@ pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Probl
         join_all(areas.iter().map(async |area| (*area, area.collect(context).await))).await
     };
     let of_namespaces = async {
-        // No token is sent anywhere until it is known, for every context, where it would go.
+        // Find the installations of all contexts first, so that no token is sent before its recipient is known to be
+        // unique.
         let found =
             rounds.iter().map(|cluster| find_installations(cluster, request, &needs, !namespaced.is_empty()));
         let found = join_all(found).await;

@@ -34,7 +34,7 @@ impl Queue {
         self.slots.add_permits(slots);
     }
 
-    /// Requests that were waiting when their topic stalled fail with it, unsent. Later ones try again.
+    /// Requests that were queued when their topic stalled fail with the same problem, unsent. Later ones are sent.
     ///
     /// `stall` gives the problem if an error means that the server could not answer, and `None` for a refusal.
     pub async fn run<T, E: From<Problem>>(

@@ -1,4 +1,4 @@
-//! What every area means by a pod's age and readiness.
+//! A pod's age and readiness, defined once for all areas.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodCondition};

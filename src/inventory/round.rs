@@ -6,12 +6,12 @@ use crate::client::Cluster;
 use crate::client::kube::KubeError;
 use crate::model::{ObjectRef, Reading};
 
-/// What a round is sure to read, and so may start on early.
+/// The reads that a round will certainly make, and so may prefetch.
 #[derive(Clone, Copy, Default)]
 pub struct Expected {
     /// Every StatefulSet in scope, and their pods.
     pub workloads: bool,
-    /// Several questions to each of Consul's servers.
+    /// Several requests to each of Consul's servers.
     pub servers: bool,
 }
 

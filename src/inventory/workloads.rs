@@ -1,4 +1,4 @@
-//! StatefulSets and pods. Where a round lists those of its whole scope anyway, narrower questions are answered from that.
+//! StatefulSets and pods. If a round lists those of its whole scope anyway, narrower lists are filtered from that.
 
 use std::sync::Arc;
 
@@ -57,7 +57,7 @@ impl WorkloadLists {
         if self.is_wide {
             let is_labelled = |set: &StatefulSet| set.labels().get(label).is_some_and(|own| own == value);
             match kube.list_where(Kind::StatefulSet, namespace, &Filter::default(), is_labelled).await {
-                // A server that is up may manage a shorter list. RBAC would refuse both alike.
+                // A narrower list may succeed where the wide one failed. RBAC would refuse both alike.
                 Err(error) if kube.was_reached() && !error.is_lasting() => {}
                 outcome => return outcome,
             }

@@ -32,17 +32,17 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     if facts.agreement() != Agreement::SeveralLeaders {
         return facts;
     }
-    let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
+    let timeout = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     if leaders::await_one(
         &*context.inventory.cluster.progress,
         &agents.iter().flatten().collect::<Vec<_>>(),
-        patience,
+        timeout,
     )
     .await
     {
         (facts.servers, agents) = ask_all(&context.inventory.next_round().session(installation).await).await;
     } else {
-        facts.outlasted_election = patience == ELECTION;
+        facts.outlasted_election = timeout == ELECTION;
     }
     facts.token_source = session.token().ok().map(|(_, source)| source);
     let has_token = facts.token_source.is_some();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::facts::{Facts, Program, Set};
 use super::needs::{EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE};
-use super::quorum::{self, Tokenless};
+use super::quorum::{self, TokenlessFallback};
 use super::workloads::Workloads;
 use super::{gossip, outdated};
 use crate::audit::{CONSUL, CollectContext, Scope};
@@ -17,7 +17,7 @@ const MAX_LINES: usize = 2_000;
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     let (kube, scope) = (&context.inventory.cluster.kube, context.scope);
-    // For `--subject` and the ignore file, an EMQX resource stands for its sets, whatever the code.
+    // `--subject` and the ignore file may name an EMQX resource to select its sets, so they need the resources too.
     let with_emqx = context.needs.has(EMQX_RESOURCES)
         || scope.subject.as_ref().is_some_and(|subject| subject.kind == Kind::EMQX)
         || scope.has_ignore_rules;
@@ -63,8 +63,8 @@ async fn ask_consul(context: CollectContext<'_>, set: &mut Set) {
     };
     let session = session.await;
     let session = || session.as_ref().map_err(Problem::clone);
-    let quorum =
-        needs_quorum.then_some(async { quorum::read(session()?, Tokenless::WhileAclsAreTurnedOn).await });
+    let quorum = needs_quorum
+        .then_some(async { quorum::read(session()?, TokenlessFallback::WhileAclsAreTurnedOn).await });
     let (quorum, ()) = tokio::join!(
         OptionFuture::from(quorum),
         read_applied(&context.inventory.cluster.kube, session(), set)
@@ -90,7 +90,7 @@ pub async fn read_applied(kube: &Kube, session: Result<&Session<'_>, Problem>, s
 
 /// Each server's log since its config was written. Logs that cannot be read are left out.
 async fn read_logs(kube: &Kube, set: &Set) -> Vec<(String, String)> {
-    let looks = set.pods().unwrap_or_default().iter().map(async |pod| {
+    let reads = set.pods().unwrap_or_default().iter().map(async |pod| {
         let written = outdated::newer_sources(set, pod).into_iter().map(|newer| newer.written).max()?;
         let part = LogPart::Recent {
             window: set.age(written) + std::time::Duration::from_secs(1),
@@ -99,5 +99,5 @@ async fn read_logs(kube: &Kube, set: &Set) -> Vec<(String, String)> {
         let name = ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() };
         Some((pod.name.clone(), kube.log(&name, CONTAINER, part).await.ok()?))
     });
-    join_all(looks).await.into_iter().flatten().collect()
+    join_all(reads).await.into_iter().flatten().collect()
 }

@@ -20,7 +20,8 @@ pub struct Facts {
     /// The sets that belong to no EMQX resource.
     pub sets: Reading<Vec<Set>>,
     /// Absent where EMQX's operator is not installed.
-    pub brokers: Reading<Vec<Emqx>>,
+    #[serde(rename = "brokers")]
+    pub emqx_resources: Reading<Vec<Emqx>>,
 }
 
 /// A StatefulSet, or a ReplicaSet of EMQX's replicants.

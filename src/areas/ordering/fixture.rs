@@ -111,7 +111,7 @@ pub fn workloads(objects: &[Value]) -> Workloads {
         now: ago(0),
         sets: Reading::Found(sets),
         pods: Reading::Found(BTreeMap::new()),
-        brokers: Reading::Found(all::<EmqxResource>(objects, "EMQX")),
+        emqx_resources: Reading::Found(all::<EmqxResource>(objects, "EMQX")),
         ..Workloads::default()
     };
     workloads.add_pods(all(objects, "Pod"));

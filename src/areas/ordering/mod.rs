@@ -70,14 +70,14 @@ impl Area for OrderingArea {
 }
 
 fn judge_cluster(facts: &Facts, out: &mut Findings) {
-    for reading in [facts.sets.as_ref().map(drop), facts.brokers.as_ref().map(drop)] {
+    for reading in [facts.sets.as_ref().map(drop), facts.emqx_resources.as_ref().map(drop)] {
         if let Reading::Unreadable(problem) = reading {
             out.unchecked(None, problem);
         }
     }
     let judge_set =
         |out: &mut Findings, set: &facts::Set| out.within(&set.name, |out| out.run(SET_CHECKS, set));
-    for emqx in facts.brokers.items() {
+    for emqx in facts.emqx_resources.items() {
         out.within(&emqx.name, |out| {
             out.run(EMQX_CHECKS, emqx);
             emqx.stateful_sets().for_each(|set| judge_set(out, set));

@@ -1,4 +1,4 @@
-//! Pods that have not taken in their set's template or config. It decides what is read of Consul, and what is found.
+//! Pods that have not applied their set's template or config. Both the collector and the checks use this.
 
 use jiff::Timestamp;
 
@@ -13,16 +13,16 @@ use crate::model::{ObjectRef, Problem};
 pub struct Newer<'a> {
     pub source: &'a ObjectRef,
     pub written: Timestamp,
-    pub need: Need,
+    pub required_action: RequiredAction,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
+pub enum RequiredAction {
     Certificate,
     Reload,
-    /// Consul has reloaded it, which leaves only keys that a reload does not take in.
+    /// Consul has reloaded the source, but it also holds keys that a reload does not apply.
     PerhapsRestart,
-    /// Consul prefers its own copy of all that the source gives it, so no restart helps.
+    /// Consul persists every setting of this source and prefers its own copy, so only its API can change them.
     Api,
     Restart,
 }
@@ -35,13 +35,14 @@ pub fn newer_sources<'a>(set: &'a Set, pod: &Pod) -> Vec<Newer<'a>> {
         let written = set.sources.get(&reference.source).ok()??.written?;
         let started = *pod.started.get(reference.container.as_ref()?)?;
         // The pod's creation is by the API server's clock, so a node whose clock is behind raises no alarm.
-        let need = need(set, pod, reference).filter(|_| written > started.max(pod.created))?;
-        Some(Newer { source: &reference.source, written, need })
+        let required_action =
+            required_action(set, pod, reference).filter(|_| written > started.max(pod.created))?;
+        Some(Newer { source: &reference.source, written, required_action })
     });
     newer.collect()
 }
 
-pub fn need(set: &Set, pod: &Pod, reference: &Reference) -> Option<Need> {
+pub fn required_action(set: &Set, pod: &Pod, reference: &Reference) -> Option<RequiredAction> {
     let source = &reference.source;
     let is_pushed =
         set.generation().is_some_and(|generation| source.name == format!("{}-configs", generation.instance));
@@ -53,35 +54,39 @@ pub fn need(set: &Set, pod: &Pod, reference: &Reference) -> Option<Need> {
         let is_all_persisted =
             consul.config.persisted.iter().any(|one| one.source == *source && !one.is_mixed);
         match consul.key_state.found().filter(|_| is_key) {
-            // There is no keyring yet to win over the key.
-            Some(KeyState::NotEncrypted) => return Some(Need::Restart),
-            // The new key explains the write, and has a finding of its own.
+            // There is no keyring yet to override the key, so a restart applies it.
+            Some(KeyState::NotEncrypted) => return Some(RequiredAction::Restart),
+            // The write was a new gossip key, which `ordering/gossip-key-unused` reports.
             Some(KeyState::Missing | KeyState::NotPrimary) => return None,
-            _ if is_all_persisted => return unapplied(consul, pod, source).next().map(|_| Need::Api),
+            _ if is_all_persisted => {
+                return unapplied(consul, pod, source).next().map(|_| RequiredAction::Api);
+            }
             _ => {}
         }
     }
     if matches!(reference.via, Via::Env | Via::SubPath) {
-        return Some(Need::Restart);
+        return Some(RequiredAction::Restart);
     }
-    // A folder follows its source, and an unknown program may well watch it.
+    // The kubelet updates a mounted folder, and an unknown program may watch it. So only Consul is judged.
     let consul = set.consul().filter(|_| reference.via == Via::Folder)?;
     let has_reloaded = consul.reloaded.contains(&pod.name);
     match consul.config.loads.iter().find(|loaded| loaded.source == *source) {
-        Some(loaded) if loaded.is_fixed || (loaded.needs_restart && !has_reloaded) => Some(Need::Restart),
-        Some(loaded) if loaded.needs_restart => Some(Need::PerhapsRestart),
+        Some(loaded) if loaded.is_fixed || (loaded.needs_restart && !has_reloaded) => {
+            Some(RequiredAction::Restart)
+        }
+        Some(loaded) if loaded.needs_restart => Some(RequiredAction::PerhapsRestart),
         _ if has_reloaded => None,
-        Some(_) => Some(Need::Reload),
-        None => consul.config.certificates.contains(source).then_some(Need::Certificate),
+        Some(_) => Some(RequiredAction::Reload),
+        None => consul.config.certificates.contains(source).then_some(RequiredAction::Certificate),
     }
 }
 
-/// The pods that have one of these needs.
-pub fn stale_pods<'a>(set: &'a Set, needs: &[Need]) -> Result<Vec<&'a Pod>, Problem> {
+/// The pods that need one of these actions.
+pub fn stale_pods<'a>(set: &'a Set, needs: &[RequiredAction]) -> Result<Vec<&'a Pod>, Problem> {
     Ok(set
         .pods()?
         .iter()
-        .filter(|pod| newer_sources(set, pod).iter().any(|newer| needs.contains(&newer.need)))
+        .filter(|pod| newer_sources(set, pod).iter().any(|newer| needs.contains(&newer.required_action)))
         .collect())
 }
 
@@ -91,7 +96,7 @@ fn is_consul_config(set: &Set, reference: &Reference) -> bool {
         && (reference.via == Via::Env || loads.any(|loaded| loaded.source == reference.source))
 }
 
-/// The persisted settings in this source, but for those that the server is known to have taken in.
+/// The persisted settings in this source, except those that the server is known to have applied.
 pub fn unapplied(consul: &Consul, pod: &Pod, source: &ObjectRef) -> impl Iterator<Item = Persisted> {
     let sources = consul.config.persisted.iter().filter(move |one| one.source == *source);
     sources.flat_map(|one| one.settings.iter().copied()).filter(|setting| match setting {
@@ -115,7 +120,8 @@ pub fn is_restart_due(set: &Set) -> bool {
         || set.pods().unwrap_or_default().iter().any(|pod| !newer_sources(set, pod).is_empty())
 }
 
-/// The key, if a keyring may have been made from an earlier one. The pods' age would not do: the keyring outlives them.
+/// The gossip key, if it was written after the set was created, so that the keyring may hold an older one. The pods'
+/// age would not show that: the keyring outlives them.
 pub fn rewritten_key(set: &Set) -> Option<&GossipKey> {
     let key = set.consul()?.config.gossip_key.as_ref().filter(|_| set.replicas > 0)?;
     let first_pod = set.pods().unwrap_or_default().iter().map(|pod| pod.created).min();

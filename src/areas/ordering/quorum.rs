@@ -14,14 +14,14 @@ pub const MIN_SERVERS: usize = 3;
 /// When the leader and the Raft peers, which need no token, may replace an autopilot report that ACLs deny. They
 /// prove less, since the peers include servers that do not vote yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tokenless {
+pub enum TokenlessFallback {
     /// No token can exist yet while some server still has ACLs off.
     WhileAclsAreTurnedOn,
     /// The restart has begun, and may itself have locked this tool out.
     Always,
 }
 
-pub async fn read(session: &Session<'_>, tokenless: Tokenless) -> Result<Quorum, Problem> {
+pub async fn read(session: &Session<'_>, tokenless: TokenlessFallback) -> Result<Quorum, Problem> {
     let installation = session.installation;
     let pod_at = |address: &str| installation.server_at(address).map(|server| server.name.clone());
     let (mut quorum, mut contacts) = (Quorum::default(), BTreeMap::new());
@@ -52,7 +52,7 @@ pub async fn read(session: &Session<'_>, tokenless: Tokenless) -> Result<Quorum,
         }
         Err(error)
             if is_refusal(&error)
-                && (tokenless == Tokenless::Always || any_without_acls(&contacts).await) =>
+                && (tokenless == TokenlessFallback::Always || any_without_acls(&contacts).await) =>
         {
             let peers = agent.raft_peers().await?;
             let pods: BTreeSet<String> = peers.iter().filter_map(|peer| pod_at(peer)).collect();

@@ -33,11 +33,11 @@ pub enum ConfigState {
 pub fn table(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Table {
     let (owners, mut rows) = (view.owners_with_findings(super::OrderingArea::NAME), Vec::new());
     for (context, facts) in clusters {
-        let of_brokers = facts
-            .brokers
+        let of_resources = facts
+            .emqx_resources
             .items()
             .flat_map(|emqx| [of_emqx(emqx)].into_iter().chain(emqx.stateful_sets().map(of_set)));
-        let all = of_brokers.chain(facts.sets.items().map(of_set));
+        let all = of_resources.chain(facts.sets.items().map(of_set));
         let shown = all.filter(|row| owners.contains(&(*context, &row.subject)));
         rows.extend(shown.map(|row| WorkloadRow { context: (*context).to_owned(), ..row }));
     }

@@ -20,13 +20,13 @@ use crate::model::{Kind, Problem, Reading};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 /// How long a new controller pod may wait for the leader's lease.
-const HAND_OVER: Duration = Duration::from_secs(90);
+const LEADER_LEASE: Duration = Duration::from_secs(90);
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     let (inventory, namespace) = (context.inventory, context.scope.namespace.as_deref());
     let started = Instant::now();
     let limit = context.observe.limit.unwrap_or(Duration::MAX).min(2 * MAX_WATCH);
-    let mut facts = look(inventory, namespace).await;
+    let mut facts = read_once(inventory, namespace).await;
     let (mut unchanged_since, mut waiting) = (started, None);
     while started.elapsed() < limit
         && facts.watched < MAX_WATCH
@@ -40,7 +40,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
                 .waiting(&format!("Watching the peerings of {}", context.inventory.cluster.context), limit)
         });
         tokio::time::sleep(POLL_EVERY.min(limit)).await;
-        let next = look(&inventory.next_round(), namespace).await;
+        let next = read_once(&inventory.next_round(), namespace).await;
         // A stream that opens during the watch needs the whole time for its first heartbeat.
         if active_streams(&next).any(|id| !active_streams(&facts).any(|known| known == id)) {
             unchanged_since = Instant::now();
@@ -54,7 +54,7 @@ fn active_streams(facts: &Facts) -> impl Iterator<Item = &String> {
     facts.records().filter(|record| record.state == State::Active).map(|record| &record.id)
 }
 
-async fn look(inventory: &Inventory, namespace: Option<&str>) -> Facts {
+async fn read_once(inventory: &Inventory, namespace: Option<&str>) -> Facts {
     let Inventory { cluster, installations, .. } = inventory;
     let kube = &cluster.kube;
     let (resources, unlisted) = read_resources(kube, namespace).await;
@@ -196,7 +196,8 @@ pub async fn read_controller(kube: &Kube, installation: &Installation) -> Result
             .flat_map(|text| text.split_whitespace());
         words.any(|word| matches!(word, "-enable-peering" | "-enable-peering=true"))
     };
-    let is_new = |pod: &Pod| pod.created().is_some_and(|made| elapsed(made, kube.clock().now()) < HAND_OVER);
+    let is_new =
+        |pod: &Pod| pod.created().is_some_and(|made| elapsed(made, kube.clock().now()) < LEADER_LEASE);
     let pods: Vec<&Pod> = pods.iter().filter(has_peering).filter(|pod| !pod.is_terminating()).collect();
     Ok(match (pods.iter().copied().any(Pod::is_ready), pods.iter().copied().any(is_new)) {
         (true, _) => Controller::Ready,

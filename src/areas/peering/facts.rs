@@ -12,7 +12,7 @@ use crate::inventory::installation::Installation;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// Heartbeats come every 15 s, and Consul ends a stream after this long with none.
-pub const SILENCE: Duration = Duration::from_secs(120);
+pub const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -262,8 +262,8 @@ impl Record {
 
     /// ACTIVE is not enough: a dialer shows it briefly even when it is refused. A recent heartbeat is required too.
     pub fn is_healthy(&self, now: Timestamp) -> bool {
-        let beats =
-            !self.has_heartbeats || self.last_heartbeat.is_some_and(|last| elapsed(last, now) <= SILENCE);
+        let beats = !self.has_heartbeats
+            || self.last_heartbeat.is_some_and(|last| elapsed(last, now) <= HEARTBEAT_TIMEOUT);
         self.state == State::Active && !self.is_deleting() && beats
     }
 }

@@ -1,4 +1,4 @@
-//! What one look cannot decide, and for how long that is worth watching.
+//! The states that one read cannot decide, and how long to watch them.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ pub const MAX_WATCH: Duration = Duration::from_secs(20);
 /// How long a running controller takes to use a fresh token.
 const IN_FLIGHT: Duration = Duration::from_secs(6);
 
-/// Whether a second look may well differ from the first.
+/// Whether a second read may well give another verdict.
 pub fn is_undecided(end: &End) -> bool {
     let has_work =
         matches!(end.next(), Some(Next::Establish(Reason::Drift | Reason::VersionAhead) | Next::Generate(_)));

@@ -51,7 +51,7 @@ struct Link {
     queue: Queue,
     http2_seen: Once,
     is_for_audit: bool,
-    fell_silent: Shared<Option<Instant>>,
+    timed_out_at: Shared<Option<Instant>>,
     endpoint: Endpoint,
     access: Access,
     timeout: Duration,
@@ -111,13 +111,13 @@ impl Agent {
         let is_for_audit = kube.is_in_round();
         let replies = is_for_audit.then(Arc::default);
         links.retain(|link| link.strong_count() > 0);
-        let leads_there = |link: &Arc<Link>| {
+        let has_same_target = |link: &Arc<Link>| {
             let Endpoint { target, tls, .. } = &link.endpoint;
             (link.access, link.is_for_audit) == (access, is_for_audit)
                 && *target == endpoint.target
                 && tls.is_some() == endpoint.tls.is_some()
         };
-        if let Some(link) = links.iter().filter_map(Weak::upgrade).find(leads_there) {
+        if let Some(link) = links.iter().filter_map(Weak::upgrade).find(has_same_target) {
             return Ok(Self { link, token: None, overlay, replies });
         }
         let queue = Queue::new(kube.count_spare_forwards(&endpoint.target).max(1));
@@ -129,7 +129,7 @@ impl Agent {
             queue,
             http2_seen: Once::new(),
             is_for_audit,
-            fell_silent: Shared::default(),
+            timed_out_at: Shared::default(),
             endpoint,
             access,
             timeout,
@@ -185,7 +185,7 @@ impl Agent {
     /// Like `call`, with a timeout of at least `min_timeout`. For writes whose reply cannot be fetched again.
     pub(super) async fn call_within(&self, min_timeout: Duration, call: &Call) -> Result<Reply, ConsulError> {
         // Fail at once after a recent timeout, or an audit of a frozen server would wait for every request.
-        let is_silent = self.link.fell_silent.lock().is_some_and(|at| at.elapsed() < self.link.timeout);
+        let is_silent = self.link.timed_out_at.lock().is_some_and(|at| at.elapsed() < self.link.timeout);
         if is_silent && self.link.access == Access::Read {
             return Err(ConsulError::Silent(self.link.timeout));
         }
@@ -197,7 +197,7 @@ impl Agent {
         });
         let outcome = self.link.queue.run("", request, ConsulError::stall).await;
         if matches!(outcome, Err(ConsulError::Silent(_))) {
-            *self.link.fell_silent.lock() = Some(Instant::now());
+            *self.link.timed_out_at.lock() = Some(Instant::now());
         }
         outcome
     }

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use serde::de::DeserializeOwned;
 
-use super::error::Permission;
+use super::error::RequiredAccess;
 use super::{Kube, KubeError};
 use crate::client::encode;
 use crate::model::{Kind, ObjectRef};
@@ -41,7 +41,7 @@ impl Kube {
     }
 
     async fn index<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, KubeError> {
-        let needed = Permission { verb: "get", resource: name, namespace: None };
+        let needed = RequiredAccess { verb: "get", resource: name, namespace: None };
         self.get_path(&format!("/apis/{name}"), needed).await
     }
 }

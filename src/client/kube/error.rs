@@ -10,13 +10,13 @@ use crate::model::{ObjectRef, Problem, ProblemKind};
 
 /// What a request needs from RBAC.
 #[derive(Clone, Copy)]
-pub struct Permission<'a> {
+pub struct RequiredAccess<'a> {
     pub verb: &'a str,
     pub resource: &'a str,
     pub namespace: Option<&'a str>,
 }
 
-impl std::fmt::Display for Permission<'_> {
+impl std::fmt::Display for RequiredAccess<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.verb, self.resource)?;
         match self.namespace {
@@ -86,8 +86,11 @@ impl KubeError {
     }
 
     pub(super) fn already_exists(name: &ObjectRef) -> Self {
-        let needed =
-            Permission { verb: "create", resource: name.kind.plural(), namespace: name.namespace.as_deref() };
+        let needed = RequiredAccess {
+            verb: "create",
+            resource: name.kind.plural(),
+            namespace: name.namespace.as_deref(),
+        };
         Self::answered(
             Status::failure(&format!("{name} already exists"), "AlreadyExists").with_code(409),
             needed,
@@ -118,7 +121,7 @@ impl KubeError {
         self
     }
 
-    pub(super) fn answered(status: Status, needed: Permission<'_>) -> Self {
+    pub(super) fn answered(status: Status, needed: RequiredAccess<'_>) -> Self {
         let problem = match status.code {
             401 => Problem::new(
                 "the API server rejected your credentials",
@@ -143,7 +146,7 @@ impl KubeError {
         Self { status: Some(Box::new(status)), problem }
     }
 
-    pub(super) fn from_kube(error: kube::Error, server: &str, needed: Permission<'_>) -> Self {
+    pub(super) fn from_kube(error: kube::Error, server: &str, needed: RequiredAccess<'_>) -> Self {
         match error {
             kube::Error::Api(status) => Self::answered(*status, needed),
             error => known_problem(&error)
@@ -193,7 +196,7 @@ mod tests {
     use super::*;
 
     fn refusal(code: u16, message: &str) -> KubeError {
-        let needed = Permission { verb: "create", resource: "secrets", namespace: Some("a") };
+        let needed = RequiredAccess { verb: "create", resource: "secrets", namespace: Some("a") };
         KubeError::answered(Status::failure(message, "").with_code(code), needed)
     }
 

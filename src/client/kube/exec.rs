@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
-use super::error::Permission;
+use super::error::RequiredAccess;
 use super::{Kube, KubeError};
 use crate::client::Access;
 use crate::model::text::excerpt;
@@ -50,6 +50,6 @@ impl Kube {
     }
 }
 
-fn needed(pod: &ObjectRef) -> Permission<'_> {
-    Permission { verb: "get and create", resource: "pods/exec", namespace: pod.namespace.as_deref() }
+fn needed(pod: &ObjectRef) -> RequiredAccess<'_> {
+    RequiredAccess { verb: "get and create", resource: "pods/exec", namespace: pod.namespace.as_deref() }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::error::Permission;
+use super::error::RequiredAccess;
 use super::round::Bodies;
 use super::{Filter, Kube, KubeError, decode};
 use crate::client::encode;
@@ -45,7 +45,7 @@ impl Kube {
         filter: &Filter,
         keep: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>, KubeError> {
-        let needed = Permission { verb: "list", resource: kind.plural(), namespace };
+        let needed = RequiredAccess { verb: "list", resource: kind.plural(), namespace };
         let path = format!("{}?limit={PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
         let pages = self.once(&path, self.pages(&path, needed)).await?;
         if !self.overlay.lock().touches(kind) {
@@ -56,7 +56,7 @@ impl Kube {
         items(&[json!({ "items": all }).to_string().into_bytes()], needed, keep)
     }
 
-    async fn pages(&self, first: &str, needed: Permission<'_>) -> Bodies {
+    async fn pages(&self, first: &str, needed: RequiredAccess<'_>) -> Bodies {
         let (mut path, mut pages, mut may_restart) = (first.to_owned(), Vec::new(), true);
         for _ in 0..MAX_PAGES {
             let mut page = match self.transport.send(Method::GET, &path, Vec::new(), needed).await {
@@ -84,7 +84,7 @@ impl Kube {
 
 fn items<T: DeserializeOwned>(
     pages: &[Vec<u8>],
-    needed: Permission<'_>,
+    needed: RequiredAccess<'_>,
     keep: impl Fn(&T) -> bool,
 ) -> Result<Vec<T>, KubeError> {
     let mut kept = Vec::new();

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::KubeError;
-use error::Permission;
+use error::RequiredAccess;
 pub use filter::Filter;
 pub use forward::PodPort;
 use http::Method;
@@ -107,7 +107,7 @@ impl Kube {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, object: &ObjectRef) -> Result<Option<T>, KubeError> {
-        let needed = Permission {
+        let needed = RequiredAccess {
             verb: "get",
             resource: object.kind.plural(),
             namespace: object.namespace.as_deref(),
@@ -121,7 +121,7 @@ impl Kube {
     async fn get_path<T: DeserializeOwned>(
         &self,
         path: &str,
-        needed: Permission<'_>,
+        needed: RequiredAccess<'_>,
     ) -> Result<Option<T>, KubeError> {
         let request =
             async { Ok([self.transport.send(Method::GET, path, Vec::new(), needed).await?].into()) };
@@ -141,14 +141,15 @@ impl Kube {
             }
         };
         let path = format!("{}/log?container={}&timestamps=true&{part}", self.path(pod), encode(container));
-        let needed = Permission { verb: "get", resource: "pods/log", namespace: pod.namespace.as_deref() };
+        let needed =
+            RequiredAccess { verb: "get", resource: "pods/log", namespace: pod.namespace.as_deref() };
         let body = self.transport.send(Method::GET, &path, Vec::new(), needed).await?;
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
 }
 
 /// serde's own message would quote the offending value, which may be a Secret's.
-fn decode<T: DeserializeOwned>(body: &[u8], needed: Permission<'_>) -> Result<T, KubeError> {
+fn decode<T: DeserializeOwned>(body: &[u8], needed: RequiredAccess<'_>) -> Result<T, KubeError> {
     serde_json::from_slice(body).map_err(|_| {
         let reason = format!("cannot {needed}: the reply is not what Kubernetes would send");
         Problem::new(reason, "check that the context points at an API server").into()

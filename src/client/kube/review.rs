@@ -8,7 +8,7 @@ use k8s_openapi::api::authorization::v1::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::error::Permission;
+use super::error::RequiredAccess;
 use super::{Kube, KubeError, decode};
 
 impl Kube {
@@ -45,7 +45,7 @@ impl Kube {
         &self,
         review: T,
     ) -> Result<T, KubeError> {
-        let needed = Permission { verb: "create", resource: T::URL_PATH_SEGMENT, namespace: None };
+        let needed = RequiredAccess { verb: "create", resource: T::URL_PATH_SEGMENT, namespace: None };
         let path = format!("/apis/{}/{}", T::API_VERSION, T::URL_PATH_SEGMENT);
         let body = serde_json::json!(review).to_string().into_bytes();
         decode(&self.transport.send(Method::POST, &path, body, needed).await?, needed)

@@ -12,7 +12,7 @@ use kube::client::Body;
 use kube::core::Status;
 use tokio::io::AsyncReadExt;
 
-use super::error::{KubeError, Permission, is_over_budget, known_problem};
+use super::error::{KubeError, RequiredAccess, is_over_budget, known_problem};
 use super::forward::{Forward, PodPort};
 use super::{guard, wire};
 use crate::client::clock::Clock;
@@ -22,7 +22,7 @@ use crate::client::{Access, Shared, root_cause};
 use crate::model::{ObjectRef, Problem};
 
 /// The tool runs during incidents, and must not add to the API server's load.
-const IN_FLIGHT: usize = 32;
+const MAX_IN_FLIGHT: usize = 32;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_THROTTLED_ATTEMPTS: u32 = 4;
 
@@ -70,8 +70,8 @@ impl Transport {
             quickest_reply: Shared::default(),
             unguarded,
             server,
-            queue: Arc::new(Queue::new(IN_FLIGHT)),
-            port_forwards: Arc::new(Queue::new(IN_FLIGHT)),
+            queue: Arc::new(Queue::new(MAX_IN_FLIGHT)),
+            port_forwards: Arc::new(Queue::new(MAX_IN_FLIGHT)),
             access,
             timeout,
             clock: Clock::default(),
@@ -95,7 +95,7 @@ impl Transport {
         method: Method,
         path: &str,
         body: Vec<u8>,
-        needed: Permission<'_>,
+        needed: RequiredAccess<'_>,
     ) -> Result<Vec<u8>, KubeError> {
         let content_type =
             if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
@@ -148,8 +148,11 @@ impl Transport {
 
     pub async fn port_forward(&self, target: &PodPort) -> Result<Forward, KubeError> {
         let PodPort { namespace, pod, port } = target;
-        let needed =
-            Permission { verb: "get and create", resource: "pods/portforward", namespace: Some(namespace) };
+        let needed = RequiredAccess {
+            verb: "get and create",
+            resource: "pods/portforward",
+            namespace: Some(namespace),
+        };
         let pods = kube::Api::<Pod>::namespaced(self.guarded.clone(), namespace);
         self.bounded(&self.port_forwards, needed, pods.portforward(pod, &[*port])).await.map(Forward)
     }
@@ -160,7 +163,7 @@ impl Transport {
         pod: &ObjectRef,
         container: &str,
         command: &[&str],
-        needed: Permission<'_>,
+        needed: RequiredAccess<'_>,
     ) -> Result<Option<String>, KubeError> {
         let pods =
             kube::Api::<Pod>::namespaced(self.guarded.clone(), pod.namespace.as_deref().unwrap_or_default());
@@ -182,7 +185,7 @@ impl Transport {
     async fn bounded<T>(
         &self,
         queue: &Queue,
-        needed: Permission<'_>,
+        needed: RequiredAccess<'_>,
         request: impl Future<Output = Result<T, kube::Error>>,
     ) -> Result<T, KubeError> {
         let timeout = self.timeout.unwrap_or(Duration::MAX);

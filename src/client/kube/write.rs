@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Map, Value, json};
 
-use super::error::Permission;
+use super::error::RequiredAccess;
 use super::overlay::RehearsedObject;
 use super::{Kube, KubeError, decode};
 use crate::client::Access;
@@ -96,7 +96,7 @@ impl Kube {
         });
         let path = format!("{}/eviction{}", self.path(pod), if rehearsing { "?dryRun=All" } else { "" });
         let needed =
-            Permission { verb: "create", resource: "pods/eviction", namespace: pod.namespace.as_deref() };
+            RequiredAccess { verb: "create", resource: "pods/eviction", namespace: pod.namespace.as_deref() };
         self.transport.send(Method::POST, &path, eviction.to_string().into_bytes(), needed).await.map(drop)
     }
 
@@ -141,7 +141,8 @@ impl Kube {
             Method::POST => ("create", format!("{path}?fieldManager={FIELD_MANAGER}{dry}")),
             _ => ("patch", format!("{path}?fieldManager={FIELD_MANAGER}{dry}")),
         };
-        let needed = Permission { verb, resource: name.kind.plural(), namespace: name.namespace.as_deref() };
+        let needed =
+            RequiredAccess { verb, resource: name.kind.plural(), namespace: name.namespace.as_deref() };
         match self.transport.send(method, &path, body.to_string().into_bytes(), needed).await {
             Ok(reply) => decode(&reply, needed),
             Err(error) if name.kind.holds_secrets() => Err(error.without_values_of(body)),

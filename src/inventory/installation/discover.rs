@@ -15,7 +15,7 @@ use crate::inventory::volumes::{self, Layout, Volume, normalised};
 use crate::inventory::workloads::WorkloadLists;
 use crate::model::{Kind, ObjectRef, Reading};
 
-/// Consul is run with seven at the most, and a slip in `replicas` must not fill the memory.
+/// Real clusters have at most seven. This keeps a mistyped `replicas` from filling the memory.
 const MAX_SERVERS: i32 = 100;
 /// Consul speaks HTTP/2 only with TLS. Without it, a server's six questions take two round trips on three forwards.
 const DISTANT_HTTP_FORWARDS: usize = 3;
@@ -214,7 +214,7 @@ async fn describe(
             .and_then(|meta| meta.labels.as_ref()?.get("release").cloned()),
         longer_prefixes: longer_prefixes.map(str::to_owned).collect(),
         partition: set.partition().unwrap_or(0),
-        // Chart 1.0 also moved this port, from 8503.
+        // Chart 1.0 is recognised by its gRPC port, which moved from 8503 to 8502.
         addressed_by_ip: port(set.container, "grpc") == Some(8502),
         servers,
     };

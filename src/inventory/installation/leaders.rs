@@ -56,19 +56,19 @@ pub fn failure_tolerance(live_voters: usize, voters: usize) -> usize {
     live_voters.saturating_sub(voters / 2 + 1)
 }
 
-/// Whether two of these lists of Raft peers have no server in common. No election ends that.
+/// Whether two of these lists of Raft peers have no server in common. No election can resolve that.
 pub fn any_disjoint(peers: &[&[String]]) -> bool {
     let known = || peers.iter().filter(|peers| !peers.is_empty());
     known().any(|one| known().any(|other| !one.iter().any(|peer| other.contains(peer))))
 }
 
 /// Waits for these servers to name one leader, unless their peers are disjoint. Returns whether they did.
-pub async fn await_one(progress: &dyn Progress, agents: &[&Agent], patience: Duration) -> bool {
+pub async fn await_one(progress: &dyn Progress, agents: &[&Agent], timeout: Duration) -> bool {
     let peers = join_all(agents.iter().map(|agent| agent.raft_peers())).await;
-    if patience.is_zero() || any_disjoint(&peers.iter().flatten().map(Vec::as_slice).collect::<Vec<_>>()) {
+    if timeout.is_zero() || any_disjoint(&peers.iter().flatten().map(Vec::as_slice).collect::<Vec<_>>()) {
         return false;
     }
-    let _waiting = progress.waiting("Waiting for Consul to elect a leader", patience);
+    let _waiting = progress.waiting("Waiting for Consul to elect a leader", timeout);
     let election = async {
         loop {
             let views = join_all(agents.iter().map(async |agent| Reading::from(agent.leader().await))).await;
@@ -78,7 +78,7 @@ pub async fn await_one(progress: &dyn Progress, agents: &[&Agent], patience: Dur
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
-    tokio::time::timeout(patience, election).await.is_ok()
+    tokio::time::timeout(timeout, election).await.is_ok()
 }
 
 #[cfg(test)]

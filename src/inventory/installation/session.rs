@@ -12,7 +12,7 @@ use crate::client::{Cluster, Memo, Supplied};
 use crate::model::{Kind, ObjectRef, Problem, ProblemKind, Reading};
 
 /// How long the other servers get to answer after the first.
-const STRAGGLERS: std::time::Duration = std::time::Duration::from_secs(1);
+const SLOW_SERVER_GRACE: std::time::Duration = std::time::Duration::from_secs(1);
 const PASS_TOKEN: &str = "pass a Consul token with --consul-token-file";
 
 pub struct Session<'a> {
@@ -138,7 +138,7 @@ impl<'a> Session<'a> {
             }
         };
         let others = tries.filter_map(async |follower| follower.ok()?);
-        let others: Vec<_> = others.take_until(tokio::time::sleep(STRAGGLERS)).collect().await;
+        let others: Vec<_> = others.take_until(tokio::time::sleep(SLOW_SERVER_GRACE)).collect().await;
         if others.iter().any(|(_, leader, _)| *leader != quickest.1) {
             return Err(leaders::several());
         }

@@ -1,5 +1,5 @@
-//! Asks at once all that the audit of a healthy installation asks in turn, since there no answer changes the next
-//! question. The collectors then find the replies in the inventory. Nothing is judged here.
+//! Prefetches, concurrently, the Consul requests that the audit of a healthy installation would make one by one. The
+//! collectors then find the replies in the inventory.
 
 use futures::future::{OptionFuture, join_all};
 
@@ -23,12 +23,12 @@ async fn ask_servers(session: &Session<'_>, with_components: bool) {
     let (servers, settings) = (&session.installation.servers, &session.installation.settings);
     let contacts = join_all(servers.iter().map(|server| session.reach(server))).await;
     let Ok(contacts) = contacts.into_iter().collect::<Result<Vec<Contact>, _>>() else { return };
-    // A question that waits for a lost leader would hold up those that can be answered.
+    // A request that waits for a lost leader would block those that can be answered.
     let leader = contacts.first().and_then(|contact| contact.leader.as_ref());
     if leader.is_none() || contacts.iter().any(|contact| contact.leader.as_ref() != leader) {
         return;
     }
-    // As `usable_agents` shares the questions out.
+    // The same split of requests among the servers as in `usable_agents`.
     let mut turns = contacts.iter().map(|contact| &contact.agent).cycle();
     let (Some(first), Some(second), Some(third)) = (turns.next(), turns.next(), turns.next()) else { return };
     let named_after_pods = servers.iter().zip(&contacts).filter(|_| !settings.renames_node);

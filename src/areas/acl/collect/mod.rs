@@ -61,14 +61,14 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
 
     let (mut agents, ()) =
         tokio::join!(read_servers(context, &session, &mut consul), ahead::read(context, &session));
-    let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
+    let timeout = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
     if is_electing
         && !consul.acls_are_off()
         && leaders::await_one(
             &*context.inventory.cluster.progress,
             &agents.iter().flatten().collect::<Vec<_>>(),
-            patience,
+            timeout,
         )
         .await
     {

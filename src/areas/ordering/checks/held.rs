@@ -1,4 +1,4 @@
-use super::restart::{self, Cause};
+use super::restart::{self, RestartReason};
 use super::{idle_for, names, unless_young};
 use crate::areas::ordering::facts::{Set, Strategy};
 use crate::areas::ordering::needs::QUORUM_IF_DUE;
@@ -65,7 +65,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
             let message = format!("Nothing replaces the pods of an earlier template ({}).", names(&held));
             ON_DELETE
                 .at(Severity::Info, set.name.clone(), message)
-                .repair(restart::remedy(set, Cause::OnDelete))
+                .repair(restart::remedy(set, RestartReason::OnDelete))
         }
         Strategy::Rolling { partition } if !held.is_empty() => {
             let message = format!(
@@ -74,7 +74,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
             );
             let finding =
                 PARTITION.at(severity, set.name.clone(), message).evidence(manages_acls.then_some(OMITS_JOB));
-            finding.repair(restart::remedy(set, Cause::Partition))
+            finding.repair(restart::remedy(set, RestartReason::Partition))
         }
         _ => {
             match omitted {

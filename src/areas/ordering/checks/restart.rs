@@ -6,7 +6,7 @@ use super::stale;
 use super::{GRACE, gossip, idle_for, names, preflight};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
 use crate::areas::ordering::faults::{self, Faults};
-use crate::areas::ordering::outdated::{Need, held_pods, stale_pods};
+use crate::areas::ordering::outdated::{RequiredAction, held_pods, stale_pods};
 use crate::areas::ordering::persisted::Persisted;
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
 use crate::areas::ordering::repairs::Restart;
@@ -18,7 +18,7 @@ use crate::model::Problem;
 const SETTLING: Hold = Hold { what: "the pod that was restarted last", limit: Duration::from_secs(240) };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum RestartReason {
     Config,
     Certificate,
     Partition,
@@ -26,16 +26,16 @@ pub enum Cause {
 }
 
 /// The pods to restart. A restarted pod drops out of this list, so the repair needs no journal.
-pub fn due(set: &Set, cause: Cause) -> Result<Vec<&Pod>, Problem> {
+pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&Pod>, Problem> {
     match cause {
-        Cause::Config => stale_pods(set, &[Need::Restart, Need::PerhapsRestart]),
-        Cause::Certificate => stale_pods(set, &[Need::Certificate]),
-        Cause::Partition | Cause::OnDelete
-            if (set.strategy == Strategy::OnDelete) == (cause == Cause::OnDelete) =>
+        RestartReason::Config => stale_pods(set, &[RequiredAction::Restart, RequiredAction::PerhapsRestart]),
+        RestartReason::Certificate => stale_pods(set, &[RequiredAction::Certificate]),
+        RestartReason::Partition | RestartReason::OnDelete
+            if (set.strategy == Strategy::OnDelete) == (cause == RestartReason::OnDelete) =>
         {
             held_pods(set)
         }
-        Cause::Partition | Cause::OnDelete => Ok(Vec::new()),
+        RestartReason::Partition | RestartReason::OnDelete => Ok(Vec::new()),
     }
 }
 
@@ -45,12 +45,12 @@ pub fn start_faults(set: &Set) -> Faults {
 }
 
 /// Why a restart would turn a latent fault into an outage.
-pub fn objection(set: &Set, cause: Cause) -> Option<String> {
-    // A pod that a partition holds back is made from its old template again, also by accident.
+pub fn objection(set: &Set, cause: RestartReason) -> Option<String> {
+    // A pod that a partition holds back is recreated from its old template, so that must be sound too.
     let held = held_pods(set)
         .unwrap_or_default()
         .into_iter()
-        .filter(|_| !matches!(cause, Cause::Partition | Cause::OnDelete));
+        .filter(|_| !matches!(cause, RestartReason::Partition | RestartReason::OnDelete));
     let faults = start_faults(set).and(gossip::join_faults(set));
     let faults = faults.and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
     let without_ca = preflight::without_new_ca(set);
@@ -116,11 +116,11 @@ pub fn restart_blocker(set: &Set) -> Option<String> {
     }
 }
 
-pub fn remedy(set: &Set, cause: Cause) -> Remedy {
+pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
     if let Some(objection) = objection(set, cause) {
         return Remedy::manual(format!("no pod is restarted, since {objection}"));
     }
-    if let Some(tool) = set.sync_tool.as_ref().filter(|_| cause == Cause::Partition) {
+    if let Some(tool) = set.sync_tool.as_ref().filter(|_| cause == RestartReason::Partition) {
         return Remedy::manual(format!("lower the partition in {tool}, by one for each commit"));
     }
     if let Some(restart_blocker) = restart_blocker(set) {
@@ -131,7 +131,7 @@ pub fn remedy(set: &Set, cause: Cause) -> Remedy {
         return if is_settling { remedy.opt_in_after(SETTLING) } else { remedy };
     }
     let summary = match (cause, set.consul()) {
-        (Cause::Partition, _) => "lower the partition by one, wait for that pod, and repeat",
+        (RestartReason::Partition, _) => "lower the partition by one, wait for that pod, and repeat",
         (_, Some(_)) => "evict one server at a time, the leader last, keeping quorum",
         (_, None) => "evict one pod at a time, and wait for each",
     };
@@ -142,7 +142,7 @@ pub fn remedy(set: &Set, cause: Cause) -> Remedy {
         (set.replicas == 1, "This is the only pod, so the service stops meanwhile."),
         (set.consul().is_some(), "Writes to Consul pause for some seconds while it elects a new leader."),
         (
-            cause == Cause::Partition,
+            cause == RestartReason::Partition,
             "Set the partition to 0 in your manifests too, or the next apply raises it again.",
         ),
     ];

@@ -1,10 +1,12 @@
 use std::collections::BTreeSet;
 
 use super::names;
-use super::restart::{self, Cause};
+use super::restart::{self, RestartReason};
 use crate::areas::ordering::facts::{Pod, Program, Set};
 use crate::areas::ordering::needs::QUORUM_IF_DUE;
-use crate::areas::ordering::outdated::{Need, Newer, need, newer_sources, stale_pods, unapplied};
+use crate::areas::ordering::outdated::{
+    Newer, RequiredAction, newer_sources, required_action, stale_pods, unapplied,
+};
 use crate::areas::ordering::persisted::Persisted;
 use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::inventory::volumes::Reference;
@@ -67,7 +69,8 @@ fn reload(set: &Set) -> Remedy {
 /// The errors of the sources that could not be read, and so may be newer than the pods.
 pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
     let pods = set.pods()?;
-    let is_read = |reference: &&Reference| pods.iter().any(|pod| need(set, pod, reference).is_some());
+    let is_read =
+        |reference: &&Reference| pods.iter().any(|pod| required_action(set, pod, reference).is_some());
     let watched = set.template.layout.references.iter().filter(is_read);
     Ok(watched.filter_map(|reference| set.sources.get(&reference.source).err()).collect())
 }
@@ -81,29 +84,31 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     for problem in unread {
         out.unchecked(Some(set.name.clone()), problem);
     }
-    let (of_config, of_certificate): (BTreeSet<Need>, _) =
-        newer.iter().map(|one| one.need).partition(|need| *need != Need::Certificate);
-    for &need in [of_config.last(), of_certificate.last()].into_iter().flatten() {
-        let written = newer.iter().filter(|one| one.need == need);
+    let (of_config, of_certificate): (BTreeSet<RequiredAction>, _) = newer
+        .iter()
+        .map(|one| one.required_action)
+        .partition(|required_action| *required_action != RequiredAction::Certificate);
+    for &required_action in [of_config.last(), of_certificate.last()].into_iter().flatten() {
+        let written = newer.iter().filter(|one| one.required_action == required_action);
         let evidence: BTreeSet<String> = written
             .map(|one| format!("{} was written {} ago", one.source, span(set.age(one.written))))
             .collect();
-        let (code, severity, message, remedy) = verdict(set, need);
-        let message = format!("{message} ({}).", names(&stale_pods(set, &[need])?));
+        let (code, severity, message, remedy) = verdict(set, required_action);
+        let message = format!("{message} ({}).", names(&stale_pods(set, &[required_action])?));
         out.find(code.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy));
     }
     Ok(())
 }
 
-fn verdict(set: &Set, need: Need) -> (&'static Code, Severity, &'static str, Remedy) {
-    match need {
-        Need::Restart => (
+fn verdict(set: &Set, required_action: RequiredAction) -> (&'static Code, Severity, &'static str, Remedy) {
+    match required_action {
+        RequiredAction::Restart => (
             &CONFIG,
             if matches!(set.program, Program::Other) { Severity::Info } else { Severity::Warning },
             "The config is newer than the pods, which take it in only when they start",
-            restart::remedy(set, Cause::Config),
+            restart::remedy(set, RestartReason::Config),
         ),
-        Need::Api => {
+        RequiredAction::Api => {
             let settings = newer_persisted(set);
             // For the other settings nothing shows that they were applied, so a warning could never be cleared.
             let can_end =
@@ -115,23 +120,23 @@ fn verdict(set: &Set, need: Need) -> (&'static Code, Severity, &'static str, Rem
                 instead_of_restart(set, &settings),
             )
         }
-        Need::PerhapsRestart => (
+        RequiredAction::PerhapsRestart => (
             &CONFIG,
             Severity::Info,
             "The servers have reloaded a newer config; a change of ports, TLS or ACL settings still needs a restart",
-            restart::remedy(set, Cause::Config),
+            restart::remedy(set, RestartReason::Config),
         ),
-        Need::Reload => (
+        RequiredAction::Reload => (
             &CONFIG,
             Severity::Info,
             "The config is newer than the servers, and a reload would take it in",
             reload(set),
         ),
-        Need::Certificate => (
+        RequiredAction::Certificate => (
             &CERTIFICATE,
             Severity::Info,
             "The servers still present the certificate that they started with",
-            restart::remedy(set, Cause::Certificate),
+            restart::remedy(set, RestartReason::Certificate),
         ),
     }
 }

@@ -14,7 +14,7 @@ use crate::model::{Kind, Reading};
 const KNOWN_APIS: [&str; 3] = ["v2", "v2beta1", "v2alpha1"];
 
 /// The API's version if it is an unknown one, and the resources.
-pub async fn list_brokers(
+pub async fn list_resources(
     kube: &Kube,
     namespace: Option<&str>,
 ) -> (Option<String>, Reading<Vec<EmqxResource>>) {
@@ -22,12 +22,12 @@ pub async fn list_brokers(
         Ok(Some(version)) => version,
         other => return (None, other.map(|_| None).into()),
     };
-    let brokers = match kube.list(Kind::EMQX, namespace, &Filter::default()).await {
+    let emqx_resources = match kube.list(Kind::EMQX, namespace, &Filter::default()).await {
         // The group's first version has no kind `EMQX`.
         Err(error) if error.is_not_found() => Reading::Absent,
         listed => Reading::of(listed),
     };
-    (Some(version).filter(|version| !KNOWN_APIS.contains(&version.as_str())), brokers)
+    (Some(version).filter(|version| !KNOWN_APIS.contains(&version.as_str())), emqx_resources)
 }
 
 pub fn of_role(instance: &str, role: &str) -> Filter {

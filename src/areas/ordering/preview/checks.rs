@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Workload, WorkloadChange, fields};
+use super::{WorkloadChange, WorkloadFacts, fields};
 use crate::areas::ordering::checks::stale;
 use crate::areas::ordering::checks::{SUBJECTS, files, held, preflight, references, report};
 use crate::areas::ordering::emqx::checks::files::unknown;
@@ -10,7 +10,7 @@ use crate::areas::ordering::emqx::checks::{ahead, behind, unpushed};
 use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
 use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
-use crate::areas::ordering::outdated::{self, Need};
+use crate::areas::ordering::outdated::{self, RequiredAction};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::volumes::Via;
 use crate::model::{Kind, Problem, ProblemKind};
@@ -49,7 +49,7 @@ fn safe_order() -> Remedy {
 
 impl WorkloadChange {
     /// The faults after the apply. With `--base`, those that the base has too are left out.
-    fn brought_in(&self, find: impl Fn(&Workload) -> Faults) -> Faults {
+    fn brought_in(&self, find: impl Fn(&WorkloadFacts) -> Faults) -> Faults {
         let old = self.before.as_ref().filter(|_| self.is_offline).map(&find).unwrap_or_default();
         without(find(&self.after), &old)
     }
@@ -71,7 +71,7 @@ impl WorkloadChange {
 
     fn sets(&self) -> Option<(&Set, &Set)> {
         match (&self.before, &self.after) {
-            (Some(Workload::Set(before)), Workload::Set(after)) => Some((before, after)),
+            (Some(WorkloadFacts::Set(before)), WorkloadFacts::Set(after)) => Some((before, after)),
             _ => None,
         }
     }
@@ -94,7 +94,7 @@ pub fn single(about: &str, text: String) -> Faults {
     Faults { found: vec![Fault::new(about, None, text)], unread: None }
 }
 
-fn gone(workload: &Workload) -> Faults {
+fn gone(workload: &WorkloadFacts) -> Faults {
     workload.layouts().map(|layout| faults::references(layout, workload.sources(), faults::is_used)).collect()
 }
 
@@ -141,10 +141,10 @@ fn references(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem
     change.report(out, &faults.and(change.brought_in(|workload| unseen(change, workload))), finding)
 }
 
-fn lost_to_pods(workload: &Workload) -> Faults {
+fn lost_to_pods(workload: &WorkloadFacts) -> Faults {
     let sets = match workload {
-        Workload::Set(set) => std::slice::from_ref(set.as_ref()),
-        Workload::Emqx(emqx) => emqx.sets().unwrap_or_default(),
+        WorkloadFacts::Set(set) => std::slice::from_ref(set.as_ref()),
+        WorkloadFacts::Emqx(emqx) => emqx.sets().unwrap_or_default(),
     };
     let pods = sets.iter().flat_map(|set| set.pods().unwrap_or_default().iter().map(move |pod| (set, pod)));
     pods.map(|(set, pod)| faults::references(&set.template_of(pod).layout, &set.sources, faults::is_used))
@@ -152,7 +152,7 @@ fn lost_to_pods(workload: &Workload) -> Faults {
 }
 
 /// The required ConfigMaps that are in neither render. Secrets are not reported, since they are often made elsewhere.
-fn unseen(change: &WorkloadChange, workload: &Workload) -> Faults {
+fn unseen(change: &WorkloadChange, workload: &WorkloadFacts) -> Faults {
     let required =
         workload.layouts().flat_map(|layout| &layout.references).filter(|reference| !reference.optional);
     let maps = required
@@ -172,11 +172,11 @@ fn volumes(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
 
 fn files(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let faults = change.brought_in(|workload| match workload {
-        Workload::Set(set) => faults::files_of_set(set),
-        Workload::Emqx(emqx) => files_of_emqx(emqx),
+        WorkloadFacts::Set(set) => faults::files_of_set(set),
+        WorkloadFacts::Emqx(emqx) => files_of_emqx(emqx),
     });
     match &change.after {
-        Workload::Emqx(emqx) if faults.objection().is_none() => {
+        WorkloadFacts::Emqx(emqx) if faults.objection().is_none() => {
             change.report(out, &unknown_files(emqx), || unknown(&change.name))
         }
         after => {
@@ -187,13 +187,13 @@ fn files(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn would_not_load(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
-    if !matches!(&change.after, Workload::Set(set) if set.consul().is_some() && set.replicas > 0) {
+    if !matches!(&change.after, WorkloadFacts::Set(set) if set.consul().is_some() && set.replicas > 0) {
         return Ok(());
     }
     let faults = change.brought_in(|workload| match workload {
         // With no cluster there is no clock, and the verdict on a change must not depend on the day.
-        Workload::Set(set) => preflight::load_faults(set, (!change.is_offline).then_some(set.read_at)),
-        Workload::Emqx(_) => Faults::default(),
+        WorkloadFacts::Set(set) => preflight::load_faults(set, (!change.is_offline).then_some(set.read_at)),
+        WorkloadFacts::Emqx(_) => Faults::default(),
     });
     let message = "After this apply, a server that restarts would not come back.";
     let finding = change.finding(&preflight::WOULD_FAIL, Severity::Error, message);
@@ -201,18 +201,18 @@ fn would_not_load(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
 }
 
 fn ahead(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
-    let of_pods = |workload: &Workload| match workload {
-        Workload::Set(set) => Ok(set.pods()?.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect()),
-        Workload::Emqx(emqx) => ahead::faults(emqx),
+    let of_pods = |workload: &WorkloadFacts| match workload {
+        WorkloadFacts::Set(set) => Ok(set.pods()?.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect()),
+        WorkloadFacts::Emqx(emqx) => ahead::faults(emqx),
     };
     let mut faults = of_pods(&change.after)?;
     let (severity, message) = match &change.after {
-        Workload::Emqx(_) => (
+        WorkloadFacts::Emqx(_) => (
             Severity::Error,
             "This would add a mount and name a file in it at once. The running brokers would refuse the config, and the \
              operator would then never replace them.",
         ),
-        Workload::Set(set) => {
+        WorkloadFacts::Set(set) => {
             // Leave out paths that the old config names too: the pods run with those, so they have the file.
             faults = without(
                 faults,
@@ -230,7 +230,8 @@ fn ahead(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn dropped(change: &WorkloadChange) -> Faults {
-    let (Some(Workload::Emqx(before)), Workload::Emqx(after)) = (&change.before, &change.after) else {
+    let (Some(WorkloadFacts::Emqx(before)), WorkloadFacts::Emqx(after)) = (&change.before, &change.after)
+    else {
         return Faults::default();
     };
     // Leave out files that the new config names too: those are missing whatever the order.
@@ -249,7 +250,7 @@ fn behind(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn not_pushed(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
-    let Workload::Emqx(emqx) = &change.after else { return Ok(()) };
+    let WorkloadFacts::Emqx(emqx) = &change.after else { return Ok(()) };
     match unpushed::finding(emqx)? {
         Some(finding) => out.find(Finding { location: change.locate(None, "config"), ..finding }),
         None => out.pass(&change.name),
@@ -267,9 +268,11 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
                 faults.note_unread(problem);
                 None
             });
-            let need = outdated::need(set, pod, reference);
-            if found.is_some_and(|found| found.written == Some(set.read_at)) && need > Some(Need::Reload) {
-                needs_restart |= need != Some(Need::Api);
+            let required_action = outdated::required_action(set, pod, reference);
+            if found.is_some_and(|found| found.written == Some(set.read_at))
+                && required_action > Some(RequiredAction::Reload)
+            {
+                needs_restart |= required_action != Some(RequiredAction::Api);
                 persisted.extend(
                     set.consul().into_iter().flat_map(|consul| outdated::unapplied(consul, pod, source)),
                 );

@@ -29,10 +29,10 @@ use crate::model::{Kind, Location, ObjectRef, Reading};
 /// One workload, before and after the apply.
 pub struct WorkloadChange {
     name: ObjectRef,
-    before: Option<Workload>,
-    after: Workload,
+    before: Option<WorkloadFacts>,
+    after: WorkloadFacts,
     /// The workload with its new template and its old ConfigMaps.
-    template_alone: Option<Workload>,
+    template_alone: Option<WorkloadFacts>,
     /// The manifests that bear on it.
     apply: Rc<Apply>,
     /// The whole object as it is now.
@@ -41,7 +41,7 @@ pub struct WorkloadChange {
     is_offline: bool,
 }
 
-enum Workload {
+enum WorkloadFacts {
     Set(Box<Set>),
     Emqx(Box<Emqx>),
 }
@@ -134,7 +134,7 @@ pub async fn run(preview: &Preview<'_>, chosen: Option<&str>, out: &mut Findings
 
 fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
     let before = baseline.workloads.facts();
-    for problem in [before.sets.known().err(), before.brokers.known().err()].into_iter().flatten() {
+    for problem in [before.sets.known().err(), before.emqx_resources.known().err()].into_iter().flatten() {
         out.unchecked(None, problem);
     }
     let present = |name: &ObjectRef| baseline.objects.get(name);
@@ -154,7 +154,7 @@ fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
             template_alone: template_alone.remove(name),
             apply: Rc::clone(apply),
             present: present(name).cloned().or_else(|| {
-                baseline.workloads.brokers().find(|one| one.name() == *name).map(overlay::fixed_parts)
+                baseline.workloads.emqx_resources().find(|one| one.name() == *name).map(overlay::fixed_parts)
             }),
             is_offline: baseline.is_offline,
         };
@@ -162,21 +162,23 @@ fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
             out.run(CHECKS, &change);
             // An apply does not cure these two faults, so they are reported too.
             match change.before.as_ref().filter(|_| !baseline.is_offline) {
-                Some(Workload::Set(set)) => out.run(&[stuck::CHECK], set),
-                Some(Workload::Emqx(emqx)) => out.run(&[unfinished::CHECK], emqx),
+                Some(WorkloadFacts::Set(set)) => out.run(&[stuck::CHECK], set),
+                Some(WorkloadFacts::Emqx(emqx)) => out.run(&[unfinished::CHECK], emqx),
                 None => {}
             }
         });
     }
 }
 
-fn by_name(Facts { sets, brokers }: Facts) -> BTreeMap<ObjectRef, Workload> {
+fn by_name(Facts { sets, emqx_resources }: Facts) -> BTreeMap<ObjectRef, WorkloadFacts> {
     let mut all = BTreeMap::new();
-    if let Reading::Found(brokers) = brokers {
-        all.extend(brokers.into_iter().map(|emqx| (emqx.name.clone(), Workload::Emqx(emqx.into()))));
+    if let Reading::Found(emqx_resources) = emqx_resources {
+        all.extend(
+            emqx_resources.into_iter().map(|emqx| (emqx.name.clone(), WorkloadFacts::Emqx(emqx.into()))),
+        );
     }
     if let Reading::Found(sets) = sets {
-        all.extend(sets.into_iter().map(|set| (set.name.clone(), Workload::Set(set.into()))));
+        all.extend(sets.into_iter().map(|set| (set.name.clone(), WorkloadFacts::Set(set.into()))));
     }
     all
 }
@@ -199,7 +201,7 @@ impl WorkloadChange {
     }
 }
 
-impl Workload {
+impl WorkloadFacts {
     fn layouts(&self) -> Box<dyn Iterator<Item = &Layout> + '_> {
         match self {
             Self::Set(set) => Box::new((set.replicas > 0).then_some(&set.template.layout).into_iter()),

@@ -86,11 +86,11 @@ impl Apply {
             .sets()
             .filter(|raw| raw.sources(workloads).any(is_applied))
             .map(|raw| raw.set.name.clone());
-        let brokers = workloads
-            .brokers()
+        let emqx_resources = workloads
+            .emqx_resources()
             .filter(|resource| resource.sources().iter().any(is_applied))
             .map(EmqxResource::name);
-        self.names().cloned().chain(sets).chain(brokers).collect()
+        self.names().cloned().chain(sets).chain(emqx_resources).collect()
     }
 
     /// A cluster that has fully rolled out these manifests. Sources that neither they nor `next` define are assumed
@@ -103,7 +103,7 @@ impl Apply {
                 .contents
                 .insert(name.clone(), if next.0.contains_key(&name) { Reading::Absent } else { elsewhere });
         }
-        let (mut sets, mut brokers) = (Vec::new(), Vec::new());
+        let (mut sets, mut emqx_resources) = (Vec::new(), Vec::new());
         for (name, (object, _)) in &self.0 {
             match object {
                 Object::Source(content) => {
@@ -115,12 +115,12 @@ impl Apply {
                     resource.metadata.annotations =
                         Some([(ACCEPTED.to_owned(), resource.wanted().to_owned())].into());
                     sets.extend(resource.wanted_sets().into_iter().map(|(raw, _)| raw));
-                    brokers.push(resource);
+                    emqx_resources.push(resource);
                 }
             }
         }
         workloads.add_pods(sets.iter().flat_map(RawSet::ideal_pods));
-        Workloads { sets: Reading::Found(sets), brokers: Reading::Found(brokers), ..workloads }
+        Workloads { sets: Reading::Found(sets), emqx_resources: Reading::Found(emqx_resources), ..workloads }
     }
 
     /// The pods are still the old ones. With `prunes`, what the manifests no longer hold is deleted.
@@ -141,8 +141,8 @@ impl Apply {
                 *content = Reading::Absent;
             }
         }
-        if workloads.brokers.is_absent() {
-            workloads.brokers = Reading::Found(Vec::new());
+        if workloads.emqx_resources.is_absent() {
+            workloads.emqx_resources = Reading::Found(Vec::new());
         }
         let old_sets: BTreeMap<&ObjectRef, &RawSet> = before.sets().map(|raw| (&raw.set.name, raw)).collect();
         if let Reading::Found(sets) = &mut workloads.sets {
@@ -150,7 +150,7 @@ impl Apply {
         }
         let is_here = |name: &ObjectRef| before.namespace.is_none() || before.namespace == name.namespace;
         for (name, (object, manifest)) in self.0.iter().filter(|(name, _)| is_here(name)) {
-            match (object, &mut workloads.sets, &mut workloads.brokers) {
+            match (object, &mut workloads.sets, &mut workloads.emqx_resources) {
                 (Object::Source(content), ..) => {
                     let old = before.contents.get(name).and_then(Reading::found);
                     // An empty object is normally a placeholder. If the base gave it data, it is being emptied on
@@ -174,9 +174,9 @@ impl Apply {
                         .map_or(Some("applied".to_owned()), |old| old.set.revision.clone());
                     sets.push(at_revision(new, revision));
                 }
-                (Object::EmqxResource(new), _, Reading::Found(brokers)) => {
-                    let old = brokers.extract_if(.., |old| old.name() == *name).next();
-                    brokers.push(old.map_or_else(|| new.as_new(), |old| old.with_spec_of(new)));
+                (Object::EmqxResource(new), _, Reading::Found(emqx_resources)) => {
+                    let old = emqx_resources.extract_if(.., |old| old.name() == *name).next();
+                    emqx_resources.push(old.map_or_else(|| new.as_new(), |old| old.with_spec_of(new)));
                 }
                 _ => {}
             }

@@ -31,7 +31,7 @@ async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
         workloads = Workloads::around(kube, &resource).await?;
     }
     let facts = workloads.facts();
-    let mut sets = facts.sets.items().chain(facts.brokers.items().flat_map(|emqx| emqx.sets.items()));
+    let mut sets = facts.sets.items().chain(facts.emqx_resources.items().flat_map(|emqx| emqx.sets.items()));
     sets.find(|set| set.name == *name).cloned().with_context(|| format!("{name} is gone"))
 }
 

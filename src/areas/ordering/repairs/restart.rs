@@ -8,11 +8,11 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::{RESTART, name_of, read_set, successor};
-use crate::areas::ordering::checks::restart::{self, Cause};
+use crate::areas::ordering::checks::restart::{self, RestartReason};
 use crate::areas::ordering::checks::stale;
 use crate::areas::ordering::collect;
 use crate::areas::ordering::facts::{Pod, Program, Quorum, Set};
-use crate::areas::ordering::quorum::{self, Tokenless};
+use crate::areas::ordering::quorum::{self, TokenlessFallback};
 use crate::client::Cluster;
 use crate::inventory::installation::{self, CONTAINER, Installation, Session};
 use crate::model::text::count;
@@ -30,7 +30,7 @@ const VERIFY_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Debug)]
 pub struct Restart {
     pub set: ObjectRef,
-    pub cause: Cause,
+    pub cause: RestartReason,
 }
 
 #[async_trait::async_trait(?Send)]
@@ -43,7 +43,7 @@ impl Repair for Restart {
         run.verify(name.clone(), "that no pod is left out", async move {
             let voter_description = Cell::new(None);
             let is_repaired = async || {
-                let set = read_state(&cluster, &name, Tokenless::Always).await?;
+                let set = read_state(&cluster, &name, TokenlessFallback::Always).await?;
                 voter_description.set(quorum_of(&set).map(quorum::voter_description));
                 require_repaired(&set, cause).map(|()| true)
             };
@@ -61,7 +61,7 @@ impl Repair for Restart {
 impl Restart {
     async fn restart_all(&self, run: &Run) -> Result<usize> {
         let mut done: Vec<String> = Vec::new();
-        let first = read_state(run.cluster(), &self.set, Tokenless::WhileAclsAreTurnedOn).await?;
+        let first = read_state(run.cluster(), &self.set, TokenlessFallback::WhileAclsAreTurnedOn).await?;
         for line in restart::left_unapplied(&first) {
             run.advise(line);
         }
@@ -74,7 +74,7 @@ impl Restart {
             // Reuse the read that ended the last wait: a second one could catch a brief flap.
             let set = match settled {
                 Some(set) => set,
-                None => read_state(run.cluster(), &self.set, Tokenless::Always).await?,
+                None => read_state(run.cluster(), &self.set, TokenlessFallback::Always).await?,
             };
             let Some(pod) = self.next(&set, &done)? else { return Ok(done.len()) };
             // Checked only before the first pod. For later ones, the wait after the previous pod has checked it.
@@ -82,7 +82,7 @@ impl Restart {
             if let Some(objection) = restart::objection(&set, self.cause).or_else(restart_blocker) {
                 bail!("stopped before {}: {objection}", pod.name);
             }
-            if self.cause == Cause::Partition {
+            if self.cause == RestartReason::Partition {
                 let lowered =
                     json!({ "spec": { "updateStrategy": { "rollingUpdate": { "partition": pod.index } } } });
                 run.edit(&self.set, |object| {
@@ -92,7 +92,7 @@ impl Restart {
                 .await?;
             } else {
                 let is_safe = async || {
-                    let set = read_state(run.cluster(), &self.set, Tokenless::Always).await?;
+                    let set = read_state(run.cluster(), &self.set, TokenlessFallback::Always).await?;
                     require_restartable(&set)?;
                     restart::objection(&set, self.cause).map_or(Ok(true), |why| bail!(GiveUp(why)))
                 };
@@ -111,7 +111,7 @@ impl Restart {
     /// From the highest ordinal, as the controller does. Consul's leader is looked up anew each time, and goes last.
     fn next<'a>(&self, set: &'a Set, done: &[String]) -> Result<Option<&'a Pod>> {
         let leader = quorum_of(set).and_then(|quorum| quorum.leader.as_ref());
-        let leader = leader.filter(|_| self.cause != Cause::Partition);
+        let leader = leader.filter(|_| self.cause != RestartReason::Partition);
         let due = restart::due(set, self.cause)?.into_iter().filter(|pod| !done.contains(&pod.name));
         Ok(due.max_by_key(|pod| (Some(&pod.name) != leader, pod.index)))
     }
@@ -125,7 +125,7 @@ impl Restart {
             if let Some(old) = evicted {
                 require_back(&set, old)?;
             }
-            let set = with_quorum(run.cluster(), set, Tokenless::Always).await?;
+            let set = with_quorum(run.cluster(), set, TokenlessFallback::Always).await?;
             require_restartable(&set)?;
             restartable_since.set(Some(since));
             let is_proved = !is_tokenless(&set) || since.elapsed() >= PROMOTION;
@@ -155,7 +155,7 @@ fn require_restartable(set: &Set) -> Result<()> {
 }
 
 /// Fails unless all pods run and all sources were read: otherwise an empty list of due pods proves nothing.
-fn require_repaired(set: &Set, cause: Cause) -> Result<()> {
+fn require_repaired(set: &Set, cause: RestartReason) -> Result<()> {
     require_restartable(set)?;
     if let Some(problem) = stale::unread_sources(set)?.into_iter().next() {
         bail!(problem);
@@ -174,12 +174,12 @@ fn is_tokenless(set: &Set) -> bool {
     quorum_of(set).is_some_and(|quorum| quorum.is_tokenless)
 }
 
-async fn read_state(cluster: &Cluster, name: &ObjectRef, tokenless: Tokenless) -> Result<Set> {
+async fn read_state(cluster: &Cluster, name: &ObjectRef, tokenless: TokenlessFallback) -> Result<Set> {
     let set = with_quorum(cluster, read_set(&cluster.kube, name).await?, tokenless).await?;
     with_applied(cluster, set).await
 }
 
-async fn with_quorum(cluster: &Cluster, mut set: Set, tokenless: Tokenless) -> Result<Set> {
+async fn with_quorum(cluster: &Cluster, mut set: Set, tokenless: TokenlessFallback) -> Result<Set> {
     if let Program::Consul(consul) = &mut set.program {
         let installation = installation_of(cluster, &set.name).await?;
         consul.quorum =
@@ -217,7 +217,8 @@ mod tests {
         let Program::Consul(consul) = &mut set.program else { panic!("not Consul") };
         let leader = Some("consul-server-2".to_owned());
         consul.quorum = Reading::Found(Quorum { leader, ..Quorum::default() });
-        let (restart, mut done) = (Restart { set: set.name.clone(), cause: Cause::Config }, Vec::new());
+        let (restart, mut done) =
+            (Restart { set: set.name.clone(), cause: RestartReason::Config }, Vec::new());
         while let Some(pod) = restart.next(&set, &done).unwrap() {
             done.push(pod.name.clone());
         }

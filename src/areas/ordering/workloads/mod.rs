@@ -23,7 +23,7 @@ pub struct Workloads {
     pub sets: Reading<Vec<RawSet>>,
     /// By the set that owns them.
     pub pods: Reading<BTreeMap<ObjectRef, Vec<RawPod>>>,
-    pub brokers: Reading<Vec<EmqxResource>>,
+    pub emqx_resources: Reading<Vec<EmqxResource>>,
     pub unknown_api: Option<String>,
     pub operator: Option<Operator>,
     pub contents: Contents,
@@ -34,8 +34,8 @@ impl Workloads {
         self.sets.items()
     }
 
-    pub fn brokers(&self) -> impl Iterator<Item = &EmqxResource> {
-        self.brokers.items()
+    pub fn emqx_resources(&self) -> impl Iterator<Item = &EmqxResource> {
+        self.emqx_resources.items()
     }
 
     pub fn pods_of(&self, set: &ObjectRef) -> &[RawPod] {
@@ -54,14 +54,14 @@ impl Workloads {
         let sets = self.sets().filter(|raw| wanted(&raw.set.name));
         let mut kept: BTreeSet<ObjectRef> =
             sets.flat_map(|raw| [Some(raw.set.name.clone()), raw.resource()]).flatten().collect();
-        kept.extend(self.brokers().map(EmqxResource::name).filter(|name| wanted(name)));
+        kept.extend(self.emqx_resources().map(EmqxResource::name).filter(|name| wanted(name)));
         if let Reading::Found(sets) = &mut self.sets {
             sets.retain(|raw| {
                 kept.contains(&raw.set.name) || raw.resource().is_some_and(|name| kept.contains(&name))
             });
         }
-        if let Reading::Found(brokers) = &mut self.brokers {
-            brokers.retain(|resource| kept.contains(&resource.name()));
+        if let Reading::Found(emqx_resources) = &mut self.emqx_resources {
+            emqx_resources.retain(|resource| kept.contains(&resource.name()));
         }
     }
 
@@ -72,18 +72,19 @@ impl Workloads {
         running
             .flat_map(|raw| raw.sources(self))
             .cloned()
-            .chain(self.brokers().flat_map(EmqxResource::sources))
+            .chain(self.emqx_resources().flat_map(EmqxResource::sources))
             .collect()
     }
 
     pub fn facts(&self) -> Facts {
-        let brokers: BTreeSet<ObjectRef> = self.brokers().map(EmqxResource::name).collect();
-        let free = self.sets().filter(|raw| !raw.resource().is_some_and(|name| brokers.contains(&name)));
+        let emqx_resources: BTreeSet<ObjectRef> = self.emqx_resources().map(EmqxResource::name).collect();
+        let free =
+            self.sets().filter(|raw| !raw.resource().is_some_and(|name| emqx_resources.contains(&name)));
         let sets: Vec<Set> = free.map(|raw| raw.facts(self)).collect();
         Facts {
             sets: self.sets.as_ref().map(|_| sets),
-            brokers: self
-                .brokers
+            emqx_resources: self
+                .emqx_resources
                 .as_ref()
                 .map(|all| all.iter().map(|resource| self.facts_of(resource)).collect()),
         }

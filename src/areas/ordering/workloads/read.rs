@@ -7,7 +7,7 @@ use kube::core::Selector;
 
 use super::{INSTANCE, RawPod, RawSet, Workloads};
 use crate::areas::ordering::emqx::read::{
-    list_brokers, of_role, read_events_and_lease, read_operator, read_replicants,
+    list_resources, of_role, read_events_and_lease, read_operator, read_replicants,
 };
 use crate::areas::ordering::emqx::resource::EmqxResource;
 use crate::client::kube::{Filter, Kube};
@@ -18,20 +18,20 @@ use crate::model::{Kind, ObjectRef, Problem, Reading};
 impl Workloads {
     /// The first round, for one namespace or all.
     pub async fn list(kube: &Kube, namespace: Option<&str>, with_emqx: bool) -> Self {
-        let (sets, pods, brokers) = tokio::join!(
+        let (sets, pods, emqx_resources) = tokio::join!(
             list_stateful_sets(kube, namespace),
             list_stateful_set_pods(kube, namespace),
-            OptionFuture::from(with_emqx.then(|| list_brokers(kube, namespace)))
+            OptionFuture::from(with_emqx.then(|| list_resources(kube, namespace)))
         );
-        let (unknown_api, brokers) = brokers.unwrap_or_default();
-        Self { brokers, unknown_api, ..Self::of(kube, Reading::of(sets), Reading::of(pods)) }
+        let (unknown_api, emqx_resources) = emqx_resources.unwrap_or_default();
+        Self { emqx_resources, unknown_api, ..Self::of(kube, Reading::of(sets), Reading::of(pods)) }
     }
 
     /// Both rounds, for one StatefulSet or one EMQX resource.
     pub async fn around(kube: &Kube, name: &ObjectRef) -> Result<Self, Problem> {
         let namespace = name.namespace.as_deref();
         let gone = || Problem::new(format!("{name} is gone"), "run this again");
-        let (sets, brokers, labels) = if name.kind == Kind::EMQX {
+        let (sets, emqx_resources, labels) = if name.kind == Kind::EMQX {
             let resource: EmqxResource = kube.get(name).await?.ok_or_else(gone)?;
             let sets = kube.list(Kind::StatefulSet, namespace, &Filter::label(INSTANCE, &name.name)).await?;
             (sets, vec![resource], of_role(&name.name, "core"))
@@ -41,23 +41,26 @@ impl Workloads {
             (vec![set], Vec::new(), labels)
         };
         let pods = Reading::Found(kube.list(Kind::Pod, namespace, &labels).await?);
-        let mut workloads =
-            Self { brokers: Reading::Found(brokers), ..Self::of(kube, Reading::Found(sets), pods) };
+        let mut workloads = Self {
+            emqx_resources: Reading::Found(emqx_resources),
+            ..Self::of(kube, Reading::Found(sets), pods)
+        };
         workloads.fill(kube, BTreeSet::new()).await;
         Ok(workloads)
     }
 
     /// The second round. `further` are ConfigMaps and Secrets that no workload uses yet.
     pub async fn fill(&mut self, kube: &Kube, mut further: BTreeSet<ObjectRef>) {
-        let replicants = join_all(self.brokers().map(|resource| read_replicants(kube, resource))).await;
+        let replicants =
+            join_all(self.emqx_resources().map(|resource| read_replicants(kube, resource))).await;
         for (index, read) in replicants.into_iter().enumerate() {
-            match (read, &mut self.sets, &mut self.brokers) {
+            match (read, &mut self.sets, &mut self.emqx_resources) {
                 (Ok((more, pods)), Reading::Found(sets), _) => {
                     sets.extend(more);
                     self.add_pods(pods);
                 }
-                (Err(error), _, Reading::Found(brokers)) => {
-                    brokers
+                (Err(error), _, Reading::Found(emqx_resources)) => {
+                    emqx_resources
                         .get_mut(index)
                         .into_iter()
                         .for_each(|resource| resource.unread = Some(error.clone().into()));
@@ -66,14 +69,17 @@ impl Workloads {
             }
         }
         further.extend(self.sources());
-        let may_be_pending = self.brokers().any(EmqxResource::may_be_pending);
-        let brokers =
-            if let Reading::Found(brokers) = &mut self.brokers { brokers.as_mut_slice() } else { &mut [] };
+        let may_be_pending = self.emqx_resources().any(EmqxResource::may_be_pending);
+        let emqx_resources = if let Reading::Found(emqx_resources) = &mut self.emqx_resources {
+            emqx_resources.as_mut_slice()
+        } else {
+            &mut []
+        };
         let (contents, operator, _) = tokio::join!(
             volumes::fetch(kube, &further),
             OptionFuture::from(may_be_pending.then(|| read_operator(kube))),
             join_all(
-                brokers
+                emqx_resources
                     .iter_mut()
                     .filter(|resource| resource.may_be_pending())
                     .map(|resource| read_events_and_lease(kube, resource))

@@ -1,8 +1,8 @@
 //! A dialer against its Secret and its record. The first thing that is wrong is its one finding.
 
 use super::{
-    GRACE, SETUP, STREAM, acceptor, causes, conclude, deletion, failure_of, is_read, mesh, remedies,
-    resource, speaking_for_pair, stream,
+    GRACE, SETUP, STREAM, acceptor, as_cause_for_acceptor, causes, conclude, deletion, failure_of, is_read,
+    mesh, remedies, resource, stream,
 };
 use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::{Resource, Role, State};
@@ -126,7 +126,7 @@ fn with_effects(end: &End, mut finding: Finding) -> Finding {
     if finding.severity == Severity::Error {
         finding = finding.takes_away(STREAM, &end.subject);
     }
-    speaking_for_pair(end, finding.takes_away(SETUP, &end.subject))
+    as_cause_for_acceptor(end, finding.takes_away(SETUP, &end.subject))
 }
 
 pub fn is_judged(end: &End) -> bool {

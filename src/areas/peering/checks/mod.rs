@@ -65,7 +65,7 @@ fn site(end: &End) -> Site {
 }
 
 /// Makes a fault in a dialer's setup or stream the cause of what its acceptor sees.
-fn speaking_for_pair(end: &End, finding: Finding) -> Finding {
+fn as_cause_for_acceptor(end: &End, finding: Finding) -> Finding {
     match (end.role, finding.severity) {
         (Role::Acceptor, _) => finding,
         (Role::Dialer, Severity::Info) => finding.takes_away(QUIET_DIALER, &end.subject),

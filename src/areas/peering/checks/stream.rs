@@ -1,10 +1,10 @@
 //! The stream's state in Consul. A resource keeps `Synced=True` after its peering has died.
 
 use super::{
-    LIVE_RECORD, QUIET_DIALER, SETUP, STREAM, causes, conclude, dialer, failure_of, remedies, site,
-    speaking_for_pair,
+    LIVE_RECORD, QUIET_DIALER, SETUP, STREAM, as_cause_for_acceptor, causes, conclude, dialer, failure_of,
+    remedies, site,
 };
-use crate::areas::peering::facts::{Record, Role, SILENCE, State};
+use crate::areas::peering::facts::{HEARTBEAT_TIMEOUT, Record, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::undecided::MAX_WATCH;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
@@ -94,7 +94,7 @@ fn with_causes(Peering { end, peer }: &Peering, mut finding: Finding) -> Finding
         finding = of_stream.part_of(QUIET_DIALER, site(&dialer.end));
     }
     finding.repair = finding.repair.map(|remedy| remedy.needs(SETUP, own));
-    speaking_for_pair(end, finding.part_of(STREAM, own).effect_of(SETUP, own))
+    as_cause_for_acceptor(end, finding.part_of(STREAM, own).effect_of(SETUP, own))
 }
 
 fn fault(peering: &Peering) -> Option<Finding> {
@@ -182,7 +182,7 @@ fn is_recent(end: &End, record: &Record) -> bool {
     let since = record
         .last_heartbeat
         .max(set_up.filter(|_| record.last_heartbeat.is_none() || record.state != State::Failing));
-    since.is_some_and(|since| elapsed(since, end.now()) < SILENCE)
+    since.is_some_and(|since| elapsed(since, end.now()) < HEARTBEAT_TIMEOUT)
 }
 
 pub fn has_stale_ca(Peering { end, peer }: &Peering) -> Option<bool> {

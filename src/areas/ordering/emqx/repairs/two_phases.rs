@@ -43,7 +43,7 @@ pub(super) struct EmqxState {
 impl EmqxState {
     pub async fn at(kube: &Kube, name: &ObjectRef) -> Result<Self> {
         let workloads = Workloads::around(kube, name).await?;
-        let resource = workloads.brokers().next().context("the resource is gone")?;
+        let resource = workloads.emqx_resources().next().context("the resource is gone")?;
         let accepted = resource.accepted(&workloads)?.map(str::to_owned);
         let emqx = resource.facts(&workloads);
         emqx.is_fully_read()?;
@@ -192,7 +192,7 @@ impl TwoPhases {
     /// after phase 1, and `Available` comes too early. An error says what is awaited.
     async fn is_replaced(&self, kube: &Kube, wanted: &str) -> Result<bool> {
         let workloads = Workloads::around(kube, &self.0).await?;
-        let resource = workloads.brokers().next().context("the resource is gone")?;
+        let resource = workloads.emqx_resources().next().context("the resource is gone")?;
         if Record::of(resource).map(|record| record.stage(resource.wanted())) != Some(Stage::SetAside) {
             bail!(GiveUp(EDITED.to_owned()));
         }

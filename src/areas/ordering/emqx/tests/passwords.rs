@@ -53,7 +53,7 @@ fn outputs(config: &str, password: &str) -> String {
         resource["spec"]["coreTemplate"]["spec"]["env"] =
             json!([{ "name": "EMQX_LISTENERS__SSL__A__SSL_OPTIONS__PASSWORD", "value": password }]);
         let mut workloads = workloads(&[vec![resource], brokers("core", "old", &[], "Ready")].concat());
-        found(&mut workloads.brokers)[0].events =
+        found(&mut workloads.emqx_resources)[0].events =
             Events::of(&[serde_json::from_value(event.clone()).unwrap()]);
         json!([workloads.facts(), crate::render::audit_json(&report(workloads.facts()))])
     });

@@ -39,7 +39,7 @@ fn just_changed(objects: &mut [Value]) {
 
 fn refused(objects: &[Value], seconds_ago: u64) -> Workloads {
     let mut workloads = workloads(objects);
-    found(&mut workloads.brokers)[0].events.refusal =
+    found(&mut workloads.emqx_resources)[0].events.refusal =
         Some(Refusal { at: ago(seconds_ago), reason: "bad_value".into(), key: None });
     workloads
 }
@@ -323,7 +323,7 @@ fn what_cannot_be_read_hides_no_other_finding() {
         lines(&report)
     };
     let mut replicants = workloads(&one_set());
-    found(&mut replicants.brokers)[0].unread = Some(problem("forbidden"));
+    found(&mut replicants.emqx_resources)[0].unread = Some(problem("forbidden"));
     assert_eq!(outputs(&replicants), ["error ordering/config-ahead emqx/mq manual"]);
 
     let no_pods = |objects: &[Value]| Workloads {

@@ -21,7 +21,7 @@ fn at_rest(wanted: &str, accepted: &str) -> Vec<Value> {
 }
 
 fn unpushed(objects: &[Value]) -> Option<Severity> {
-    let emqx = found(&mut workloads(objects).facts().brokers).remove(0);
+    let emqx = found(&mut workloads(objects).facts().emqx_resources).remove(0);
     unpushed::finding(&emqx).unwrap().map(|finding| finding.severity)
 }
 
@@ -58,7 +58,7 @@ fn a_stripped_port_is_explained_by_its_event_and_after_that_has_expired() {
 
     let mut outputs = workloads(&objects);
     let event = json!({ "metadata": {}, "reason": "PartialConfigUpdate", "lastTimestamp": ago(30) });
-    found(&mut outputs.brokers)[0].events = Events::of(&[serde_json::from_value(event).unwrap()]);
+    found(&mut outputs.emqx_resources)[0].events = Events::of(&[serde_json::from_value(event).unwrap()]);
     assert_eq!(judged(&outputs), ["warning config-refused manual"]);
     assert!(finding(outputs).evidence[1].contains("PartialConfigUpdate, 30 s ago"));
 
