@@ -132,7 +132,7 @@ pub struct ComponentSecret {
     pub stale: Reading<Vec<Holder>>,
     /// The other datacenters that Consul knows. Read only for a replication token that is dead.
     #[serde(default)]
-    pub secondaries: Vec<String>,
+    pub secondaries: Reading<Vec<String>>,
 }
 
 fn none<T>() -> Reading<T> {
@@ -282,9 +282,14 @@ impl Consul {
 
     /// Fails if the servers may be split. A leader without the data would report valid tokens as unknown.
     pub fn require_one_cluster(&self) -> Result<(), Problem> {
+        let has_majority = self.servers.iter().filter(|server| server.leader.found().is_some()).count()
+            > self.servers.len() / 2;
+        // Each group of a split knows a preset token, so that one does not show where the data is.
+        let is_uncontested = self.installation.settings.management_token_from.is_none()
+            && !self.servers.iter().any(|server| server.leader.is_absent());
         match self.agreement() {
             Agreement::NoLeader => Ok(()),
-            Agreement::Partial if self.knows_a_token() => Ok(()),
+            Agreement::Partial if self.knows_a_token() && (has_majority || is_uncontested) => Ok(()),
             agreement => agreement.require_full(),
         }
     }

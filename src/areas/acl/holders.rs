@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Secret;
 use serde::{Deserialize, Serialize};
 
 use super::workloads::{self, AclConsumer, Reader};
-use crate::client::kube::{Kube, KubeError, LogPart};
+use crate::client::kube::{Kube, LogPart};
 use crate::inventory::installation::Installation;
 use crate::inventory::workloads::WorkloadLists;
 use crate::model::{Kind, ObjectRef, Problem};
@@ -75,7 +75,7 @@ pub async fn stale(
             return logs
                 .into_iter()
                 .filter_map(Result::err)
-                .find(KubeError::is_lasting)
+                .find(|error| !error.is_not_found())
                 .map_or(Ok(Vec::new()), |error| Err(error.into()));
         }
     }

@@ -58,15 +58,16 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
 }
 
 async fn ask_all(session: &Session<'_>) -> (Vec<Server>, Vec<Option<Agent>>) {
-    let may_run = |server: &&ServerPod| server.running().is_ok() || server.pod.known().is_err();
-    let asked = session.installation.servers.iter().filter(may_run).map(|server| ask(session, server));
+    let asked = session.installation.servers.iter().map(|server| ask(session, server));
     join_all(asked).await.into_iter().unzip()
 }
 
 async fn ask(session: &Session<'_>, server: &ServerPod) -> (Server, Option<Agent>) {
     let contact = session.reach(server).await;
     let agent = contact.as_ref().ok().map(|contact| contact.agent.clone());
-    let leader = Reading::from(contact.map(|contact| contact.leader));
+    let is_stopped = server.pod.known().is_ok() && server.running().is_err();
+    let leader =
+        if is_stopped { Reading::Skipped } else { Reading::from(contact.map(|contact| contact.leader)) };
     let leader_pod = leader.found().and_then(|address| session.installation.server_at(address));
     let server = Server {
         pod: session.installation.object(Kind::Pod, &server.name),

@@ -11,7 +11,7 @@ pub struct Facts {
     pub installations: Reading<Vec<RaftCluster>>,
 }
 
-/// The running servers of one installation. A single replica is not asked, since it cannot be split.
+/// The servers of one installation. A single replica is not asked, since it cannot be split.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RaftCluster {
@@ -27,7 +27,7 @@ pub struct RaftCluster {
 #[serde(rename_all = "camelCase")]
 pub struct Server {
     pub pod: ObjectRef,
-    /// The leader's address. Absent if the server knows none; unreadable if it does not answer.
+    /// The leader's address. Absent if the server knows none; unreadable if it does not answer; skipped if it does not run.
     pub leader: Reading<String>,
     /// The pod at that address.
     pub leader_pod: Option<String>,

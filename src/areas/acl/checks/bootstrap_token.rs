@@ -175,6 +175,9 @@ fn explanation(consul: &Consul) -> &'static str {
         consul.servers.iter().all(|server| verdict::of(consul, server).status == TokenStatus::Missing);
     match (is_unwritten(consul), is_bootstrapped(consul)) {
         (_, true) if !answers(consul) => "The servers did not answer, so no token could be tested.",
+        (_, true) if consul.installation.settings.unread.is_some() => {
+            "Consul is bootstrapped. Its config, which may preset a token, could not all be read."
+        }
         (true, true) => "Consul is bootstrapped, so the token is lost, unless you keep it elsewhere.",
         (true, false) if consul.running_job().is_some() => {
             "The ACL init job is running, and has not written it yet."
@@ -200,6 +203,7 @@ fn remedy(consul: &Consul, code: &'static Code, secret: &ObjectRef, key: &str) -
             "run this again once the servers answer; only they can show whether a token is lost",
         );
     }
+    let unread = consul.installation.settings.unread.as_ref();
     let may_reset = match (&consul.supplied_token, preset(consul)) {
         (supplied, _) if can_mint(supplied) => false,
         (Reading::Unreadable(problem), _) => {
@@ -211,7 +215,14 @@ fn remedy(consul: &Consul, code: &'static Code, secret: &ObjectRef, key: &str) -
             );
         }
         (Reading::Absent, _) if can_mint(&consul.bootstrap) => false,
-        (Reading::Absent, None) => true,
+        (Reading::Absent, None) => match unread.filter(|problem| problem.is_forbidden()) {
+            Some(problem) => {
+                return Remedy::manual(format!(
+                    "first see whether the servers' config presets a management token: {problem}"
+                ));
+            }
+            None => true,
+        },
         (_, Some(origin)) => {
             return Remedy::manual(format!(
                 "put the management token that the servers got from {origin} into this Secret, or pass it with --consul-token-file"
@@ -238,6 +249,13 @@ fn remedy(consul: &Consul, code: &'static Code, secret: &ObjectRef, key: &str) -
         Remedy::safe("mint a management token, store it, verify", action)
             .opt_in("Whoever may read this Secret can then manage Consul. If you keep the token elsewhere on purpose, as in Vault, set the chart's global.acls.bootstrapToken instead.")
     };
+    let doubts = unread.filter(|_| may_reset).map(|problem| {
+        format!(
+            "The servers' config may preset a management token, which makes a reset needless ({}).",
+            problem.reason
+        )
+    });
+    let remedy = doubts.into_iter().fold(remedy, Remedy::opt_in);
     match consul.installation.token_role {
         TokenRole::Provided => {
             remedy.opt_in("You provide this Secret to the chart, so update its source too.")
@@ -382,12 +400,15 @@ mod tests {
         let (mut preset, mut doubted) = (absent(), absent());
         preset.installation.settings.management_token_from = Some("extra.json".into());
         doubted.installation.token_doubt = Some(problem("forbidden"));
+        let mut unread = absent();
+        unread.installation.settings.unread = Some(crate::model::Problem::forbidden("get secrets"));
         let supplied = |supplied_token| Consul { supplied_token, ..absent() };
         for (consul, expected) in [
             (never_started, None),
             (electing, None),
             (doubted, None),
             (timed_out, Some("error manual")),
+            (unread, Some("error manual")),
             (preset, Some("warning manual")),
             (supplied(Reading::Found(TokenRights::Manages)), Some("warning opt-in")),
             (supplied(Reading::Unreadable(problem("silent"))), Some("error manual")),
@@ -422,7 +443,7 @@ mod tests {
             policy: Reading::Unreadable(problem("no token")),
             users: vec![crate::model::Kind::DaemonSet.named("consul", "client")],
             stale: Reading::Absent,
-            secondaries: Vec::new(),
+            secondaries: Reading::Skipped,
         });
         let cause = Some("acl/bootstrap-token-invalid");
         assert_eq!(causes(&reinstalled), [None, cause, cause, cause, cause]);

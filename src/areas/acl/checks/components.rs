@@ -52,6 +52,9 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     };
     for secret in &components.secrets {
         let name = consul.installation.object(Kind::Secret, &secret.name);
+        if let Reading::Unreadable(problem) = &secret.secondaries {
+            out.unchecked(Some(name.clone()), problem.clone());
+        }
         match secret.works.known() {
             Err(problem) => out.unchecked(Some(name), problem),
             Ok(Some(true)) => match out.known(&name, secret.stale.known()) {
@@ -73,7 +76,7 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
             init_job::severity(consul),
             "A pod needs this Secret, which is absent or holds no token.",
         ),
-        (_, true) if !secret.secondaries.is_empty() => (
+        (_, true) if secret.secondaries.items().len() > 0 => (
             &INVALID,
             Severity::Error,
             "The token in this Secret is unknown to Consul or has no rights left. Secondary datacenters copy the ACLs with it.",
@@ -96,7 +99,7 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
     };
     let remedy = init_job::deferring_to_job(consul, making_tokens(consul, remedy(consul, secret, &name)));
     let users = secret.users.iter().map(|user| format!("used by {user}"));
-    let secondaries = secret.secondaries.iter().map(|name| format!("federated with datacenter {name}"));
+    let secondaries = secret.secondaries.items().map(|name| format!("federated with datacenter {name}"));
     code.at(severity, name, message).evidence(users.chain(secondaries)).repair(remedy)
 }
 
@@ -210,7 +213,7 @@ mod tests {
             policy: if has_policy { Reading::Found("client-token".into()) } else { Reading::Absent },
             users: is_used.then(|| Kind::DaemonSet.named("consul", "consul-client")).into_iter().collect(),
             stale: Reading::Absent,
-            secondaries: Vec::new(),
+            secondaries: Reading::Skipped,
         });
         findings(&consul).concat().replace(" secret/consul-client-acl-token", "")
     }
@@ -252,7 +255,7 @@ mod tests {
             policy: Reading::Found("a-token".into()),
             users: Vec::new(),
             stale: Reading::Found(Vec::new()),
-            secondaries: Vec::new(),
+            secondaries: Reading::Skipped,
         };
         change(&mut secret);
         let mut consul = healthy();
@@ -276,8 +279,9 @@ mod tests {
 
     #[test]
     fn a_dead_token_that_other_clusters_use_is_no_left_over() {
-        let federated =
-            with_secret("acl-replication", false, |secret| secret.secondaries.push("west".into()));
+        let federated = with_secret("acl-replication", false, |secret| {
+            secret.secondaries = Reading::Found(vec!["west".into()])
+        });
         let [alone, partitions] =
             ["acl-replication", "partitions"].map(|name| with_secret(name, false, |_| {}));
         for (report, severity) in [(federated, "error"), (alone, "warning"), (partitions, "warning")] {

@@ -104,4 +104,14 @@ mod tests {
             assert!(unchecked(&consul).iter().any(|line| line.starts_with("statefulset/")), "{others:?}");
         }
     }
+
+    #[test]
+    fn a_token_that_a_minority_knows_does_not_settle_who_leads() {
+        let mut contested = Consul { bootstrap: healthy().bootstrap, ..led_by_an_empty_server() };
+        contested.servers[1..].iter_mut().for_each(|server| server.leader = Reading::Absent);
+        let mut preset = contested.clone();
+        preset.installation.settings.management_token_from = Some("extra.json".into());
+        preset.servers[1..].iter_mut().for_each(|server| cut_off(server, "down"));
+        assert_eq!((findings(&contested), findings(&preset)), (vec![], vec![]));
+    }
 }

@@ -18,8 +18,8 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {
-        let Some(agent) = server.agent.found() else { continue };
         let pod = consul.installation.object(Kind::Pod, &server.name);
+        let Some(Some(agent)) = out.known(&pod, server.agent.known()) else { continue };
         let Some(Some(entry)) = out.known(&pod, server.catalog.known()) else { continue };
         if entry.node_id.is_empty() || entry.node_id == agent.node_id {
             out.pass(&pod);
@@ -61,5 +61,18 @@ mod tests {
         found(&mut consul.servers[1].catalog).node_id = "earlier".into();
         assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 manual"]);
         assert_eq!(unchecked(&consul), ["pod/consul-server-0: silent"]);
+    }
+
+    #[test]
+    fn a_server_that_does_not_answer_never_passes_in_silence() {
+        let mut consul = healthy();
+        cut_off(&mut consul.servers[0], "silent");
+        for code in ["acl/node-id-conflict", "acl/default-token-manages"] {
+            let only = Selection { only: vec![code.parse().unwrap()], ..Selection::default() };
+            assert_eq!(
+                crate::testing::unchecked_lines(&report(&consul, &only)),
+                ["pod/consul-server-0: silent"]
+            );
+        }
     }
 }

@@ -1,11 +1,11 @@
 use super::bootstrap_token::{INVALID, MISSING};
 use crate::areas::acl::facts::Consul;
 use crate::areas::acl::repairs::{RemoveResetFile, reset_file};
-use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::installation::RESET_ANNOTATION;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check::new(&[&UNFINISHED], &[Kind::StatefulSet], run);
+pub const CHECK: Check<Consul> = Check::new(&[&UNFINISHED], &[Kind::StatefulSet, Kind::Secret], run);
 
 const UNFINISHED: Code = Code {
     name: "acl/reset-unfinished",
@@ -37,13 +37,13 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         "it has the annotation {RESET_ANNOTATION}, so {} may still be on a server",
         reset_file(installation)
     );
-    out.find(
-        UNFINISHED
-            .at(Severity::Error, installation.stateful_set(), message)
-            .evidence([evidence])
-            .repair(remedy)
-            .resuming(resumes),
-    );
+    let finding = UNFINISHED
+        .at(Severity::Error, installation.stateful_set(), message)
+        .evidence([evidence])
+        .repair(remedy)
+        .resuming(resumes);
+    // The command that began the reset may have chosen the Secret as its subject.
+    out.find(Finding { also_about: installation.token_secret().into_iter().collect(), ..finding });
     Ok(())
 }
 
@@ -62,5 +62,20 @@ mod tests {
         for consul in [working, split, off, none] {
             assert_eq!(findings(&consul), ["error acl/reset-unfinished statefulset/consul-server opt-in"]);
         }
+    }
+
+    #[test]
+    fn the_scope_that_began_the_reset_finds_it() {
+        let mut consul = healthy();
+        consul.installation.unfinished_reset = Some("acl/bootstrap-token-missing".into());
+        let selection = Selection {
+            only: vec!["acl/bootstrap-token-missing".parse().unwrap()],
+            subject: "secret/consul-bootstrap-acl-token".parse().ok(),
+            ..Selection::default()
+        };
+        assert_eq!(
+            lines(&report(&consul, &selection)),
+            ["error acl/reset-unfinished statefulset/consul-server opt-in"]
+        );
     }
 }

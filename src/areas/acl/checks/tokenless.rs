@@ -29,9 +29,12 @@ const ANYONE_MANAGES: Code = Code {
 fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
-    for server in consul.servers.iter().filter(|server| server.agent.found().is_some()) {
+    for server in &consul.servers {
         let pod = consul.installation.object(Kind::Pod, &server.name);
-        let Some(tokenless) = out.known(&pod, server.tokenless.known()) else { continue };
+        let Some(tokenless) = out.known(&pod, server.agent.known().and_then(|_| server.tokenless.known()))
+        else {
+            continue;
+        };
         let tokenless = tokenless.copied().unwrap_or(Tokenless::Denied);
         if tokenless == Tokenless::Manages {
             let finding = ANYONE_MANAGES.at(

@@ -61,7 +61,7 @@ pub async fn read(
         let policy = format!("{}-token{suffix}", component_of(installation, &name)?);
         let policy =
             Reading::from(policies.clone().map(|names| names.into_iter().find(|known| *known == policy)));
-        let (stale, secondaries) = (Reading::Absent, Vec::new());
+        let (stale, secondaries) = (Reading::Absent, Reading::Skipped);
         let secret = ComponentSecret {
             name,
             works: Reading::Skipped,
@@ -119,8 +119,9 @@ async fn test_secret(
             facts.stale = Reading::of(holders::stale(kube, needs, secret, issued).await);
         }
         Ok(None) if facts.is_for_replication() => {
-            facts.secondaries = agent.datacenters().await.unwrap_or_default();
-            facts.secondaries.retain(|name| Some(name.as_str()) != consul.datacenter());
+            let is_other = |name: &String| Some(name.as_str()) != consul.datacenter();
+            facts.secondaries =
+                Reading::of(agent.datacenters().await).map(|all| all.into_iter().filter(is_other).collect());
         }
         _ => {}
     }

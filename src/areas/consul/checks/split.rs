@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::audit::{Check, Code, Finding, Findings, Hold, QUORUM, Remedy, Severity};
 use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
-use crate::model::{Kind, Problem};
+use crate::model::{Kind, Problem, Reading};
 
 pub const CHECK: Check<RaftCluster> =
     Check::new(&[&SPLIT], &[Kind::StatefulSet, Kind::Pod], run).may_take_away(&[QUORUM]);
@@ -17,15 +17,19 @@ const SPLIT: Code = Code {
     repair: "Manual: keep the group that holds the data, and let the other servers join it with empty volumes.",
 };
 
-#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     for server in &facts.servers {
-        out.known(&server.pod, server.leader.known());
+        if let Reading::Unreadable(problem) = &server.leader {
+            out.unchecked(Some(server.pod.clone()), problem.clone());
+        }
     }
+    let any = |test: fn(&Reading<String>) -> bool| facts.servers.iter().any(|server| test(&server.leader));
     match facts.agreement() {
         Agreement::SeveralLeaders => out.find(finding(facts).takes_away(QUORUM, &facts.set)),
-        Agreement::Full => out.pass(&facts.set),
-        Agreement::Partial | Agreement::NoLeader => {}
+        agreement if agreement == Agreement::Full || facts.servers.is_empty() => out.pass(&facts.set),
+        // Those that could not be asked may well have a leader, and are listed already.
+        _ if any(|leader| matches!(leader, Reading::Unreadable(_))) && !any(Reading::is_absent) => {}
+        agreement => agreement.require_full()?,
     }
     Ok(())
 }
@@ -139,5 +143,15 @@ mod tests {
         let report = report(healthy);
         assert_eq!(lines(&report), NONE);
         assert_eq!(unchecked_lines(&report), ["pod/server-2: silent"]);
+    }
+
+    #[test]
+    fn servers_that_know_no_leader_or_do_not_run_are_no_agreement() {
+        for others in [Reading::Absent, Reading::Skipped] {
+            let mut cluster = servers(&[(0, &[0]), (0, &[0]), (0, &[0])]);
+            cluster.servers[1..].iter_mut().for_each(|server| server.leader = others.clone());
+            let report = report(cluster);
+            assert_eq!((report.passed(), report.unchecked.len()), (0, 1), "{others:?}");
+        }
     }
 }
