@@ -210,13 +210,11 @@ impl Engine<'_> {
         let mut proofs = Vec::new();
         for entry in agreed {
             let (finding, steps) = (entry.finding.clone(), entry.applied.clone());
-            let Some((grade, action)) =
-                finding.repair.as_ref().and_then(|remedy| Some((remedy.grade(), remedy.action()?.clone())))
-            else {
+            let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action().cloned()) else {
                 continue;
             };
+            let run = Run::new(self.fleet, &finding.context, entry.max_grade, steps.clone())?;
             self.ledger.record(RepairEntry { status: Status::Interrupted, ..entry });
-            let run = Run::new(self.fleet, &finding.context, grade, steps.clone())?;
             let cluster = run.cluster().clone();
             self.ledger.running = Some((finding.clone(), run.clone()));
             let outcome = action.apply(&run).await;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Effects;
-use crate::audit::{Finding, Remedy, Report};
+use crate::audit::{Finding, Grade, Remedy, Report};
 use crate::writes::Detail;
 use crate::writes::{ByHand, Run, Steps};
 
@@ -76,12 +76,14 @@ pub struct RepairEntry {
     pub applied: Steps,
     /// What else a person agrees to with it. Empty unless one is asked.
     pub effects: Effects,
+    /// No real change may need more. Safe for an opt-in repair that only the answer for its cause covers.
+    pub(super) max_grade: Grade,
 }
 
 impl RepairEntry {
     pub(super) fn new(finding: Finding, status: Status) -> Self {
         let (detail, planned, applied, effects) = Default::default();
-        Self { finding, status, detail, planned, applied, effects }
+        Self { finding, status, detail, planned, applied, effects, max_grade: Grade::Safe }
     }
 
     pub(super) fn proposes_the_same_as(&self, other: &Self) -> bool {

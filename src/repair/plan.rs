@@ -53,7 +53,8 @@ pub(super) async fn rehearse(
                 ledger.record(RepairEntry { status: Status::Unneeded, ..entry });
             }
             Ok(()) => {
-                let allowed = allowed || ledger.covers(&entry);
+                let is_covered = !allowed && ledger.covers(&entry);
+                let (allowed, max_grade) = if is_covered { (true, Grade::Safe) } else { (allowed, grade) };
                 if allowed || grade == Grade::Safe {
                     plan.stage = stage;
                     plan.verified.extend(run.into_verifications().into_iter().map(|proof| proof.subject));
@@ -61,7 +62,7 @@ pub(super) async fn rehearse(
                 let is_asked = !allowed && consent.may_ask(ledger);
                 let effects =
                     if is_asked { Effects::of(finding, &ledger.report) } else { Effects::default() };
-                plan.ready.push((RepairEntry { effects, ..entry }, allowed));
+                plan.ready.push((RepairEntry { effects, max_grade, ..entry }, allowed));
             }
         }
     }

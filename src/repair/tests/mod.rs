@@ -2,6 +2,7 @@
 
 mod fixture;
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use fixture::*;
@@ -9,6 +10,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::audit::{Finding, Hold, MANAGEMENT_TOKEN, Remedy};
+use crate::writes::{Repair, Run};
 
 const JOB: Hold = Hold { what: "the job", limit: Duration::from_secs(60) };
 
@@ -166,6 +168,28 @@ async fn it_covers_no_new_cost_no_unsafe_change_and_no_other_finding() {
         let ledger = User::answering(&["c", ""]).repairs(&World::default(), checks).await;
         assert_eq!(statuses(&ledger), ["a declined", "c repaired"]);
     }
+}
+
+#[tokio::test]
+async fn a_covered_repair_stays_safe_even_if_it_would_do_more_than_its_rehearsal() {
+    /// It deletes from its second call on, as if the cluster had changed.
+    #[derive(Debug, Default)]
+    struct Drifts(Cell<bool>);
+
+    #[async_trait::async_trait(?Send)]
+    impl Repair for Drifts {
+        async fn apply(&self, run: &Run) -> anyhow::Result<()> {
+            let change = if self.0.replace(true) { delete("a") } else { create("a") };
+            run.write(change, async { anyhow::Ok(()) }).await
+        }
+    }
+
+    let checks = |world: &World| {
+        cause_and_effect(world, Remedy::safe("mend it", Drifts::default()).opt_in("It races."))
+    };
+    let ledger = User::answering(&["c"]).repairs(&World::default(), &checks).await;
+    assert_eq!(statuses(&ledger), ["a failed", "c repaired"]);
+    assert!(!ledger.entries[1].applied.any_write());
 }
 
 #[tokio::test]
