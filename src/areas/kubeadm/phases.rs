@@ -26,15 +26,20 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub fn name(self) -> &'static str {
+    /// The arguments of `kubeadm init phase`.
+    fn words(self) -> &'static [&'static str] {
         match self {
-            Self::UploadConfig => "upload-config kubeadm",
-            Self::UploadKubeletConfig => "upload-config kubelet",
-            Self::MarkControlPlane => "mark-control-plane",
-            Self::BootstrapToken => "bootstrap-token",
-            Self::Dns => "addon coredns",
-            Self::Proxy => "addon kube-proxy",
+            Self::UploadConfig => &["upload-config", "kubeadm"],
+            Self::UploadKubeletConfig => &["upload-config", "kubelet"],
+            Self::MarkControlPlane => &["mark-control-plane"],
+            Self::BootstrapToken => &["bootstrap-token"],
+            Self::Dns => &["addon", "coredns"],
+            Self::Proxy => &["addon", "kube-proxy"],
         }
+    }
+
+    pub fn name(self) -> String {
+        self.words().join(" ")
     }
 
     fn side_effect(self) -> &'static str {
@@ -63,9 +68,10 @@ pub fn by_hand(phases: &[Phase]) -> Remedy {
 
 pub fn with_commands(mut remedy: Remedy, phases: &[Phase]) -> Remedy {
     for phase in phases {
-        let words: Vec<&str> = phase.name().split(' ').collect();
         remedy.commands.push(
-            Command::new(Program::Kubeadm, &["init", "phase"]).args(&words).args(&["--config", "FILE"]),
+            Command::new(Program::Kubeadm, &["init", "phase"])
+                .args(phase.words())
+                .args(&["--config", "FILE"]),
         );
         remedy.costs.push(format!("The phase {} {}.", phase.name(), phase.side_effect()));
     }

@@ -6,8 +6,6 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 const MAX_DEPTH: usize = 32;
-const MALFORMED: &str = "not valid JSON or HCL";
-const TOO_DEEP: &str = "nesting deeper than 32";
 /// The memory for all paths. Each entry has a copy of its own, so a small text could take a lot. Real configs take a
 /// few kB.
 const MAX_PATH_BYTES: usize = 16 << 20;
@@ -24,13 +22,23 @@ pub struct Assignment {
 #[error("{cause} at line {line}")]
 pub struct SyntaxError {
     pub line: usize,
-    cause: &'static str,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+enum Cause {
+    #[error("not valid JSON or HCL")]
+    Malformed,
+    #[error("nesting deeper than {MAX_DEPTH}")]
+    TooDeep,
+    #[error("more than 16 MiB of keys")]
+    TooManyKeys,
 }
 
 impl SyntaxError {
     /// The text is beyond this reader's limits, and may be valid all the same.
     pub fn is_limit(&self) -> bool {
-        self.cause != MALFORMED
+        self.cause != Cause::Malformed
     }
 }
 
@@ -42,7 +50,7 @@ pub fn flatten(text: &str) -> Result<Vec<Assignment>, SyntaxError> {
         path: Vec::new(),
         entries: Vec::new(),
         bytes_left: MAX_PATH_BYTES,
-        cause: MALFORMED,
+        cause: Cause::Malformed,
     };
     match reader.document() {
         Some(()) => Ok(reader.entries),
@@ -58,7 +66,7 @@ struct Reader<'a> {
     entries: Vec<Assignment>,
     bytes_left: usize,
     /// The cause to report if reading stops.
-    cause: &'static str,
+    cause: Cause,
 }
 
 impl Reader<'_> {
@@ -76,7 +84,7 @@ impl Reader<'_> {
         while !matches!(self.peek(), None | Some('}')) {
             let outer = self.path.len();
             while self.path.len() == outer || !matches!(self.peek()?, '=' | ':' | '{') {
-                self.require(self.path.len() < MAX_DEPTH, TOO_DEEP)?;
+                self.require(self.path.len() < MAX_DEPTH, Cause::TooDeep)?;
                 let key = self.scalar()?;
                 self.path.push(key);
             }
@@ -89,7 +97,7 @@ impl Reader<'_> {
     }
 
     fn value(&mut self, depth: usize) -> Option<()> {
-        self.require(depth <= MAX_DEPTH, TOO_DEEP)?;
+        self.require(depth <= MAX_DEPTH, Cause::TooDeep)?;
         if self.eat('{') {
             self.members(depth + 1)?;
             return self.eat('}').then_some(());
@@ -105,14 +113,14 @@ impl Reader<'_> {
         let value = self.scalar()?;
         if quoted || value != "null" {
             let size: usize = self.path.iter().map(|key| key.len() + size_of::<String>()).sum();
-            self.require(size < self.bytes_left, "more than 16 MiB of keys")?;
+            self.require(size < self.bytes_left, Cause::TooManyKeys)?;
             self.bytes_left -= size;
             self.entries.push(Assignment { path: self.path.clone(), value });
         }
         Some(())
     }
 
-    fn require(&mut self, holds: bool, cause: &'static str) -> Option<()> {
+    fn require(&mut self, holds: bool, cause: Cause) -> Option<()> {
         if !holds {
             self.cause = cause;
         }

@@ -280,7 +280,7 @@ mod tests {
     #[test]
     fn a_dead_token_that_other_clusters_use_is_no_left_over() {
         let federated = with_secret("acl-replication", false, |secret| {
-            secret.secondaries = Reading::Found(vec!["west".into()])
+            secret.secondaries = Reading::Found(vec!["west".into()]);
         });
         let [alone, partitions] =
             ["acl-replication", "partitions"].map(|name| with_secret(name, false, |_| {}));

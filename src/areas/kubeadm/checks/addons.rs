@@ -57,9 +57,7 @@ pub const DNS_ADDRESS: Code = Code {
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let config = kubeadm.config.parsed();
     match kubeadm.proxy.known()? {
-        Some(workload) => {
-            parts(kubeadm, out, workload, Phase::Proxy, &[GrantId::Proxy, GrantId::ReadProxyConfig]);
-        }
+        Some(workload) => parts(kubeadm, out, workload, &PROXY),
         None if config.is_some_and(|config| config.proxy_disabled) => out.pass(&phases::proxy()),
         None => {
             let message = "kube-proxy is not installed. That is right if something else routes Services.";
@@ -72,7 +70,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     }
     let dns = kubeadm.dns.known()?;
     if let Some(workload) = dns {
-        parts(kubeadm, out, workload, Phase::Dns, &[GrantId::Dns]);
+        parts(kubeadm, out, workload, &DNS);
     }
     let services = kubeadm.services.known()?.map(Vec::as_slice).unwrap_or_default();
     let addresses =
@@ -103,8 +101,20 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &AddonWorkload, phase: Phase, grants: &[GrantId]) {
-    let addon = phase.name().trim_start_matches("addon ");
+/// What kubeadm installs for one add-on, besides its workload.
+struct Addon {
+    /// Also the name of its ServiceAccount and its ConfigMap.
+    name: &'static str,
+    phase: Phase,
+    grants: &'static [GrantId],
+}
+
+const PROXY: Addon =
+    Addon { name: "kube-proxy", phase: Phase::Proxy, grants: &[GrantId::Proxy, GrantId::ReadProxyConfig] };
+const DNS: Addon = Addon { name: "coredns", phase: Phase::Dns, grants: &[GrantId::Dns] };
+
+fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &AddonWorkload, addon: &Addon) {
+    let &Addon { name: addon, phase, grants } = addon;
     let incomplete = |severity, object: &ObjectRef| {
         INCOMPLETE.at(severity, object.clone(), format!("The add-on {addon} is installed, but lacks this."))
     };
