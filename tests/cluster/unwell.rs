@@ -65,6 +65,22 @@ fn a_dropped_tunnel_a_frozen_server_and_a_deleted_pod_cost_only_their_own_verdic
 }
 
 #[test]
+fn one_slow_request_costs_only_its_own_check() {
+    let namespace = Namespace::new("slow-request");
+    Consul::install(&namespace, Chart::default(), &[0, 1, 2]);
+    let user = User::admin(&namespace);
+    let trap = Trap::new(&user);
+    await_first_look(&user, ["working"; 3]);
+
+    trap.arm("GET /v1/peerings ", Fault::HoldReply);
+    let slow = user.finish(&mut trap.command("doctor -n slow-request -o json --observe 0"));
+    trap.release();
+    let slow = slow.exits(3).says("the server is up, but GET /v1/peerings took over 10 s");
+    assert_eq!(slow.verdicts(), ["working"; 3]);
+    assert_eq!(slow.report()["summary"]["unchecked"], 1, "{}", slow.stdout);
+}
+
+#[test]
 fn a_repair_outlives_a_change_of_leader() {
     let namespace = Namespace::new("new-leader");
     let mut consul = Consul::start(&namespace, Chart::default());

@@ -121,7 +121,15 @@ impl<'a> Grant<'a> {
 impl Agent {
     /// The token in use, as this very server resolves it.
     pub async fn own_token(&self) -> Result<Token, ConsulError> {
-        self.get("/v1/acl/token/self?stale", "no right").await
+        self.call_once(&Call::get("/v1/acl/token/self?stale", "no right")).await?.json()
+    }
+
+    /// Fails only if this server says that it does not know the token in use.
+    pub(super) async fn require_known_token(&self) -> Result<(), ConsulError> {
+        match self.own_token().await {
+            Err(refusal @ (ConsulError::UnknownToken | ConsulError::NotBootstrapped)) => Err(refusal),
+            _ => Ok(()),
+        }
     }
 
     /// Whether the leader knows the token in use. A follower may lag behind on a new one.

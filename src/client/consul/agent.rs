@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::transport::Call;
+use super::transport::{Call, LEADER};
 use super::{Agent, ConsulError};
 use crate::client::encode;
 
@@ -116,7 +116,7 @@ impl Agent {
     /// The leader's address, as far as this agent knows just now. It needs no token.
     pub async fn leader(&self) -> Result<Option<String>, ConsulError> {
         // Newer versions reject an unknown token even where none is needed.
-        let address: String = self.uncached().with_token(None).get("/v1/status/leader", "no right").await?;
+        let address: String = self.uncached().with_token(None).get(LEADER, "no right").await?;
         Ok(Some(address).filter(|address| !address.is_empty()))
     }
 

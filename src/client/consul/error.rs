@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use crate::model::text::{excerpt, span};
 use crate::model::{Problem, ProblemKind};
 
@@ -22,16 +24,24 @@ pub enum ConsulError {
     GossipNotEncrypted,
     /// It comes as a 403, and is no ACL fault.
     SpentPeeringToken,
-    /// No answer within this time.
-    Silent(std::time::Duration),
+    Silent(Silence),
     /// A failed connection, or an answer that no caller acts on.
     Other(Problem),
 }
 
+/// A request that got no answer within its timeout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Silence {
+    /// The server answered nothing else either.
+    Server(Duration),
+    /// The server answered another request meanwhile. This holds the method and the path of the slow one.
+    Request(String, Duration),
+}
+
 impl ConsulError {
-    /// The problem, if the server could not answer. `None` if it refused the request.
+    /// The problem, if the server answers nothing at all.
     pub(super) fn stall(&self) -> Option<Problem> {
-        matches!(self, Self::Silent(_)).then(|| self.clone().into())
+        matches!(self, Self::Silent(Silence::Server(_))).then(|| self.clone().into())
     }
 
     /// By substring: statuses differ between versions, and a forwarded call wraps the text.
@@ -102,7 +112,11 @@ impl From<ConsulError> for Problem {
                 return Self::new(format!("the Consul token in use lacks {needed}"), "use one that has it")
                     .of_kind(ProblemKind::ConsulToken(None));
             }
-            ConsulError::Silent(time) => {
+            ConsulError::Silent(Silence::Request(request, time)) => {
+                let reason = format!("the server is up, but {request} took over {}", span(time));
+                return Self::new(reason, "look at its log and the leader's, or raise --request-timeout");
+            }
+            ConsulError::Silent(Silence::Server(time)) => {
                 let hint = "check whether it is frozen or overloaded, or raise --request-timeout";
                 return Self::new(format!("the server did not answer in {}", span(time)), hint);
             }

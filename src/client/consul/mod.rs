@@ -13,7 +13,7 @@ mod transport;
 
 pub use acl::{Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor, RaftServer};
-pub use error::{ConsulError, SPENT_PEERING_TOKEN};
+pub use error::{ConsulError, SPENT_PEERING_TOKEN, Silence};
 pub use keyring::GossipPool;
 pub use login::{AuthMethod, BindingRule};
 use overlay::Overlay;

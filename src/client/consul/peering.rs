@@ -10,12 +10,13 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
-use super::transport::Call;
-use super::{Agent, ConsulError};
+use super::transport::{Call, unless_refused};
+use super::{Agent, ConsulError, Grant};
 use crate::client::encode;
 
 /// An establish cycles through addresses and gateways, and one that times out may lose the token.
 const ESTABLISH: Duration = Duration::from_secs(60);
+const READ_RIGHT: &str = "peering:read";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -143,10 +144,57 @@ impl From<HealthEntry> for ServiceInstance {
 impl Agent {
     /// Where peering exists the list is never 404, so this is also the probe for it.
     pub async fn peerings(&self) -> Result<Vec<Peering>, ConsulError> {
-        let mut peerings: Vec<Peering> =
-            self.get::<Option<_>>("/v1/peerings", "peering:read").await?.unwrap_or_default();
+        let mut peerings = match self.list_peerings().await {
+            // It takes no token to learn that this Consul has no peering.
+            Err(refusal @ (ConsulError::UnknownToken | ConsulError::NotBootstrapped)) => {
+                return Err(match self.with_token(None).list_peerings().await {
+                    Err(absence @ (ConsulError::NotFound | ConsulError::PeeringDisabled)) => absence,
+                    _ => refusal,
+                });
+            }
+            outcome => outcome?,
+        };
         peerings.retain(|peering| !self.overlay.lock().has_deleted_peering(&peering.name));
         Ok(peerings)
+    }
+
+    /// Consul retries its own refusal of this list for 20 s and more, so the right is checked apart. The list waits
+    /// for that check, unless the token may well be good and the request can be given up at no cost.
+    async fn list_peerings(&self) -> Result<Vec<Peering>, ConsulError> {
+        let (check, list) = (self.require_peering_read(), self.get::<Option<_>>("/v1/peerings", READ_RIGHT));
+        let peerings = if self.token.is_some() && self.is_multiplexed() {
+            unless_refused(check, list).await?
+        } else {
+            check.await?;
+            list.await?
+        };
+        Ok(peerings.unwrap_or_default())
+    }
+
+    /// Fails only for a certain refusal. Consul before 1.13 does not know this right, and answers with an error.
+    async fn require_peering_read(&self) -> Result<(), ConsulError> {
+        if self.token.is_some() {
+            match self.own_token().await {
+                Err(refusal @ (ConsulError::UnknownToken | ConsulError::NotBootstrapped)) => {
+                    return Err(refusal);
+                }
+                Ok(token) if !token.manages(&[]) => {}
+                _ => return Ok(()),
+            }
+        }
+        match self.may(Grant::read("peering", "")).await {
+            Ok(false) if self.has_peering_off().await => Err(ConsulError::PeeringDisabled),
+            Ok(false) => Err(ConsulError::Denied(READ_RIGHT)),
+            _ => Ok(()),
+        }
+    }
+
+    /// False if the token may not read the agent's config.
+    async fn has_peering_off(&self) -> bool {
+        let agent = self.get::<serde_json::Value>("/v1/agent/self", "agent:read").await;
+        agent.is_ok_and(|agent| {
+            agent.pointer("/DebugConfig/PeeringEnabled").is_some_and(|is_on| is_on == false)
+        })
     }
 
     pub async fn ca_roots(&self) -> Result<CaRoots, ConsulError> {

@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
 use super::tls::{Tls, http_client};
-use super::{ConsulError, Overlay, guard};
+use super::{ConsulError, Overlay, Silence, guard};
 use crate::client::clock::Clock;
 use crate::client::kube::{Kube, PodPort};
 use crate::client::queue::Queue;
@@ -19,6 +19,8 @@ use crate::model::Problem;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// Without HTTP/2, each request in flight takes a port-forward of its own.
 const MAX_HTTP2_REQUESTS: usize = 8;
+/// Any agent that runs answers this at once, from its own memory.
+pub(super) const LEADER: &str = "/v1/status/leader";
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -51,7 +53,8 @@ struct Link {
     queue: Queue,
     http2_seen: Once,
     is_for_audit: bool,
-    timed_out_at: Shared<Option<Instant>>,
+    /// When the server last answered nothing at all for a whole timeout.
+    silent_at: Shared<Option<Instant>>,
     endpoint: Endpoint,
     access: Access,
     timeout: Duration,
@@ -129,7 +132,7 @@ impl Agent {
             queue,
             http2_seen: Once::new(),
             is_for_audit,
-            timed_out_at: Shared::default(),
+            silent_at: Shared::default(),
             endpoint,
             access,
             timeout,
@@ -166,7 +169,22 @@ impl Agent {
         self.call(&Call::get(path, needs)).await?.json()
     }
 
+    /// Whether several requests share one connection, so that one can be given up at no cost to the others.
+    pub(super) fn is_multiplexed(&self) -> bool {
+        self.link.http2_seen.is_completed()
+    }
+
+    /// An audit sends nothing more with a token once this server has refused it as unknown.
     pub(super) async fn call(&self, call: &Call) -> Result<Reply, ConsulError> {
+        if self.replies.is_none() || self.token.is_none() {
+            return self.call_once(call).await;
+        }
+        // Both go at once, so that a good token costs no round trip.
+        unless_refused(self.require_known_token(), self.call_once(call)).await
+    }
+
+    /// Whatever the token is worth. In a round of an audit, a repeated read gets the first reply.
+    pub(super) async fn call_once(&self, call: &Call) -> Result<Reply, ConsulError> {
         let request = Box::pin(self.call_within(Duration::ZERO, call));
         match &self.replies {
             Some(replies) if guard::allows(Access::Read, &call.method, &call.path) => {
@@ -184,27 +202,50 @@ impl Agent {
 
     /// Like `call`, with a timeout of at least `min_timeout`. For writes whose reply cannot be fetched again.
     pub(super) async fn call_within(&self, min_timeout: Duration, call: &Call) -> Result<Reply, ConsulError> {
-        // Fail at once after a recent timeout, or an audit of a frozen server would wait for every request.
-        let is_silent = self.link.timed_out_at.lock().is_some_and(|at| at.elapsed() < self.link.timeout);
+        // Fail at once, or an audit of a frozen server would wait for every request.
+        let is_silent = self.link.silent_at.lock().is_some_and(|at| at.elapsed() < self.link.timeout);
         if is_silent && self.link.access == Access::Read {
-            return Err(ConsulError::Silent(self.link.timeout));
+            return Err(ConsulError::Silent(Silence::Server(self.link.timeout)));
         }
-        let request = bounded(self.link.timeout.max(min_timeout), async {
+        let request = self.bounded(self.link.timeout.max(min_timeout), call, async {
             let response = self.respond(call).await?;
             let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
             let is_filtered = response.headers().contains_key("X-Consul-Results-Filtered-By-ACLs");
             Ok(Reply { index, is_filtered, body: self.read(response).await?.into() })
         });
         let outcome = self.link.queue.run("", request, ConsulError::stall).await;
-        if matches!(outcome, Err(ConsulError::Silent(_))) {
-            *self.link.timed_out_at.lock() = Some(Instant::now());
+        if matches!(outcome, Err(ConsulError::Silent(Silence::Server(_)))) {
+            *self.link.silent_at.lock() = Some(Instant::now());
         }
         outcome
     }
 
+    /// Half-way to the timeout the server is asked something else, to tell a slow request from a frozen server.
+    async fn bounded<T>(
+        &self,
+        timeout: Duration,
+        call: &Call,
+        work: impl Future<Output = Result<T, ConsulError>>,
+    ) -> Result<T, ConsulError> {
+        let mut silence = Silence::Server(timeout);
+        let probe = Box::pin(async {
+            tokio::time::sleep(timeout / 2).await;
+            if self.with_token(None).respond(&Call::get(LEADER, "no right")).await.is_ok() {
+                let path = call.path.split('?').next().unwrap_or_default();
+                silence = Silence::Request(format!("{} {path}", call.method), timeout);
+            }
+            std::future::pending().await
+        });
+        let outcome = tokio::select! {
+            outcome = tokio::time::timeout(timeout, work) => outcome,
+            never = probe => never,
+        };
+        outcome.unwrap_or(Err(ConsulError::Silent(silence)))
+    }
+
     /// For a reply that never ends: only its start is bounded.
     pub(super) async fn stream(&self, call: &Call) -> Result<reqwest::Response, ConsulError> {
-        bounded(self.link.timeout, self.respond(call)).await
+        self.bounded(self.link.timeout, call, self.respond(call)).await
     }
 
     async fn respond(&self, call: &Call) -> Result<reqwest::Response, ConsulError> {
@@ -305,11 +346,12 @@ impl Agent {
     }
 }
 
-async fn bounded<T>(
-    timeout: Duration,
-    work: impl Future<Output = Result<T, ConsulError>>,
+/// Gives the request up as soon as the check fails. The check is never cancelled, since others share its reply.
+pub(super) async fn unless_refused<T>(
+    check: impl Future<Output = Result<(), ConsulError>>,
+    request: impl Future<Output = Result<T, ConsulError>>,
 ) -> Result<T, ConsulError> {
-    tokio::time::timeout(timeout, work).await.unwrap_or(Err(ConsulError::Silent(timeout)))
+    tokio::try_join!(biased; Box::pin(check), Box::pin(async { Ok(request.await) }))?.1
 }
 
 fn failure(reason: impl Into<String>, hint: &str) -> ConsulError {
