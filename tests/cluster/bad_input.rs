@@ -39,7 +39,7 @@ fn forbidden_reads_a_wrong_ca_and_a_dead_server_leave_the_rest_of_the_report() {
     ] {
         namespace.put_secret("consul-ca-cert", "tls.crt", &wrong);
         let findings = admin.run("doctor -o json").exits(1).says(cause).findings();
-        assert_eq!(findings, [&from_its_log[0], "ordering/restart-would-fail consul-server manual"]);
+        assert_eq!(findings, [from_its_log[0], "ordering/restart-would-fail consul-server manual"]);
     }
     namespace.put_secret("consul-ca-cert", "tls.crt", &ca);
 

@@ -58,7 +58,7 @@ fn a_deleted_secret_is_reset_only_with_consent_and_the_servers_are_healed_in_the
     assert_manages(&consul, &consul.token);
     assert_ne!(consul.last_write(2), never);
     assert!(consul.get("kv/kept").is_array());
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_secret_from_an_earlier_install_is_replaced_and_kept() {
     assert_manages(&consul, &consul.token);
     assert_eq!(namespace.secret(SECRET, "token.replaced-1").as_deref(), Some(earlier));
     consul.await_write(0);
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
     assert!(!user.transcript().contains(earlier));
 }
 
@@ -173,7 +173,7 @@ fn a_supplied_token_heals_the_servers_and_mints_a_new_bootstrap_token() {
     assert_ne!(stored(&namespace), own, "the user's own token was stored");
     assert_manages(&consul, &stored(&namespace));
     assert_eq!(consul.log(0).matches("ACL bootstrap completed").count(), 1, "no reset was needed");
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
 }
 
 fn has_reset_file(namespace: &Namespace) -> bool {
@@ -249,7 +249,7 @@ fn a_preset_management_token_is_not_lost_and_every_other_one_is_listed() {
     assert!(!repair.stderr.contains("is lost"), "{}", repair.stderr);
     let accessor = |token: &Value| token["AccessorID"].as_str().unwrap().to_owned();
     repair.says(&accessor(&consul.get("acl/token/self"))).says(&accessor(&colleague));
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
 }
 
 #[test]

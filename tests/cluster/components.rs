@@ -75,7 +75,7 @@ fn dead_and_absent_component_tokens_are_reissued_where_their_policies_exist() {
         assert!(status == 200 && body.contains(&format!("\"{component}-token\"")), "{status} {body}");
     }
     assert_eq!(consul.get("acl/policies"), policies, "rules were invented");
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
 }
 
 #[test]
@@ -179,5 +179,5 @@ fn the_finding_stays_until_the_clients_hold_the_new_token() {
     let stored = namespace.secret(SECRET, "token").unwrap();
     assert!(consul.accepts(0, &stored));
     assert_eq!(held(), [stored.as_str(); 2]);
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
 }

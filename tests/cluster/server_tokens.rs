@@ -50,7 +50,7 @@ fn a_skipped_server_is_named_and_healed_over_tls() {
     user.run("doctor --observe 0").exits(0);
     assert_eq!(user.run("repair --yes -o json").exits(0).json()["repairs"], json!([]));
     assert_eq!(consul.acl_state(), repaired);
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
     assert_eq!(std::fs::read_dir(&user.home).unwrap().count(), 1, "a tunnel's folder was left");
 }
 
@@ -84,7 +84,7 @@ fn a_deleted_a_weakened_and_an_unassigned_token_are_three_findings() {
     assert_eq!(consul.token_of(2)["AccessorID"], unassigned["AccessorID"]);
     assert!(!consul.accepts(0, deleted["SecretID"].as_str().unwrap()), "a deleted secret was revived");
     user.run("doctor").exits(0);
-    consul.assert_no_secret_in(&user.transcript());
+    consul.conclude(&user);
 }
 
 fn exit_of(mut session: OsSession) -> i32 {

@@ -1,11 +1,11 @@
-//! Consul's servers, with the names, labels and mounts that HashiCorp's chart gives them.
+//! Consul's servers: as values for HashiCorp's chart, or rendered by a double of it, with its names, labels and mounts.
 
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::stdout_of;
+use super::{Release, stdout_of};
 
 #[derive(Clone)]
 pub struct Chart {
@@ -57,6 +57,22 @@ impl Chart {
         (self.template)(&mut set["spec"]["template"]);
         objects.push(set);
         objects
+    }
+
+    /// The real chart's values for the same servers. It has none for a changed pod template.
+    pub fn values(&self) -> Option<Value> {
+        let stock = self.stateful_set("any")["spec"]["template"].take();
+        let mut template = stock.clone();
+        (self.template)(&mut template);
+        (template == stock).then(|| {
+            json!({
+                "global": {
+                    "datacenter": self.datacenter, "domain": self.domain, "tls": { "enabled": self.tls },
+                    "acls": { "manageSystemACLs": self.manage_acls },
+                },
+                "server": { "replicas": self.replicas, "extraConfig": Release::config(self.extra_config.clone()) },
+            })
+        })
     }
 
     pub fn name(&self, part: &str) -> String {

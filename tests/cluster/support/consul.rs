@@ -1,19 +1,23 @@
-//! A running Consul, asked with curl from inside the lab. It also stands in for the chart's init job.
+//! A running Consul, asked with curl from inside the lab. Without the real chart, it also stands in for the init Job.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Chart, Namespace, feed, wait_for, wait_until};
+use super::{Chart, Namespace, Release, User, feed, upstream, wait_for, wait_until};
 
 pub struct Consul<'a> {
     pub namespace: &'a Namespace,
     pub chart: Chart,
+    /// Where real Helm installed it.
+    pub release: Option<Release<'a>>,
     /// A management token.
     pub token: String,
     pub curl_flags: RefCell<Vec<String>>,
     addresses: RefCell<Vec<String>>,
+    /// For each server, the assignments of a token that `acl_state` leaves out.
+    earlier_assignments: Vec<usize>,
     /// Every secret that was ever seen, for the search for leaks.
     secrets: RefCell<BTreeSet<String>>,
 }
@@ -29,9 +33,15 @@ impl<'a> Consul<'a> {
     /// Servers that may not even be running yet.
     pub fn apply(namespace: &'a Namespace, chart: Chart) -> Self {
         namespace.apply(&chart.render(&namespace.name));
+        Self::new(namespace, chart, None)
+    }
+
+    fn new(namespace: &'a Namespace, chart: Chart, release: Option<Release<'a>>) -> Self {
         Self {
             namespace,
             chart,
+            release,
+            earlier_assignments: Vec::new(),
             token: String::new(),
             curl_flags: RefCell::default(),
             addresses: RefCell::default(),
@@ -39,8 +49,39 @@ impl<'a> Consul<'a> {
         }
     }
 
-    /// Bootstrapped, with the agent policy, and a token on each of these servers.
+    /// The servers of an installed release, as its init Job left them. `chart` must describe them.
+    pub fn of_release(release: Release<'a>, chart: Chart) -> Self {
+        let mut consul = Self::new(release.namespace, chart, Some(release));
+        consul.await_leader();
+        let secret = consul.namespace.secret(&consul.chart.name("bootstrap-acl-token"), "token");
+        consul.token = secret.unwrap_or_default();
+        consul
+    }
+
+    /// The real Job gives tokens to whichever servers DNS lists when it looks. This leaves one on exactly these.
+    pub fn keep_tokens(&mut self, with_tokens: &[usize]) {
+        for server in 0..self.chart.replicas {
+            let token = self.tokens().into_iter().find(|one| one["Description"] == self.description(server));
+            match (token, with_tokens.contains(&server)) {
+                (None, true) => self.assign(server, &self.server_token(server)),
+                (Some(token), false) => {
+                    self.assign(server, &json!({ "SecretID": "" }));
+                    self.delete("token", &token);
+                }
+                _ => {}
+            }
+        }
+        let earlier = |server| self.assignments(server).saturating_sub(with_tokens.contains(&server).into());
+        self.earlier_assignments = (0..self.chart.replicas).map(earlier).collect();
+    }
+
+    /// Bootstrapped, with the agent policy, and a token on each of these servers. The upstream suite uses Helm.
     pub fn install(namespace: &'a Namespace, chart: Chart, with_tokens: &[usize]) -> Self {
+        if let Some(values) = upstream().and(chart.values()).filter(|_| chart.manage_acls) {
+            let mut consul = Self::of_release(Release::install(namespace, chart.prefix, values), chart);
+            consul.keep_tokens(with_tokens);
+            return consul;
+        }
         let mut consul = Self::start(namespace, chart);
         consul.bootstrap();
         for &server in with_tokens {
@@ -174,7 +215,11 @@ impl<'a> Consul<'a> {
         self.request(server, secret, "GET", "acl/token/self?stale", &Value::Null).0 == 200
     }
 
+    /// As the init Job words it: by address from chart 1.0 on, and by name before.
     pub fn description(&self, server: usize) -> String {
+        if self.release.is_some() {
+            return format!("Server Token for {}", self.address(server));
+        }
         format!(
             "Server Token for {}.{}.{}.svc",
             self.pod(server),
@@ -221,9 +266,14 @@ impl<'a> Consul<'a> {
         wait_until("a denied update", || denials() > before);
     }
 
+    fn assignments(&self, server: usize) -> usize {
+        self.log(server).matches("Updated agent's ACL token").count()
+    }
+
     /// Everything that a write to the ACL system would change: tokens, policies, and assignments.
     pub fn acl_state(&self) -> Value {
-        let assignments = |n| self.log(n).matches("Updated agent's ACL token").count();
+        let earlier = |n| self.earlier_assignments.get(n).copied().unwrap_or(0);
+        let assignments = |n| self.assignments(n).saturating_sub(earlier(n));
         json!([
             self.tokens(),
             self.get("acl/policies"),
@@ -274,6 +324,15 @@ impl<'a> Consul<'a> {
         let secret = token["SecretID"].as_str().unwrap().to_owned();
         self.secrets.borrow_mut().insert(secret.clone());
         secret
+    }
+
+    /// Ends a scenario: the user saw no secret, and the next `helm upgrade` and its init Job still succeed.
+    #[track_caller]
+    pub fn conclude(&self, user: &User<'_>) {
+        self.assert_no_secret_in(&user.transcript());
+        if let Some(release) = &self.release {
+            release.upgrade(json!({}));
+        }
     }
 
     /// Searches for every secret that Consul holds or has held.

@@ -22,18 +22,19 @@ impl Lab {
 
     /// Another cluster, with no node, for a test that changes what is cluster-wide. It must be stopped.
     pub fn start(name: &str) -> Self {
-        Self::up(name, "0")
+        Self::up(name, &[("LAB_PODS", "0")])
     }
 
     /// The same, with a kubelet.
     pub fn start_with_node(name: &str) -> Self {
-        Self::up(name, "1")
+        Self::up(name, &[])
     }
 
-    fn up(name: &str, pods: &str) -> Self {
+    /// `settings` are variables for `scripts/lab up`.
+    pub fn up(name: &str, settings: &[(&str, &str)]) -> Self {
         let shared = Self::shared().folder;
         let lab = Self { folder: format!("{}-{name}", shared.display()).into() };
-        stdout_of(Command::new(SCRIPT).arg("up").arg(&lab.folder).env("LAB_PODS", pods), "");
+        stdout_of(Command::new(SCRIPT).arg("up").arg(&lab.folder).envs(settings.iter().copied()), "");
         lab
     }
 

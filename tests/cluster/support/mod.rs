@@ -4,6 +4,7 @@ mod audit_log;
 mod chart;
 mod consul;
 mod contract;
+mod helm;
 mod kubeadm;
 mod lab;
 mod plugin;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 pub use audit_log::Request;
 pub use chart::{Chart, new_ca};
 pub use consul::Consul;
+pub use helm::{Release, upstream};
 pub use kubeadm::Kubeadm;
 pub use lab::{Lab, Namespace};
 pub use plugin::User;
@@ -58,7 +60,7 @@ fn feed(command: &mut Command, input: &str) -> Output {
 }
 
 #[track_caller]
-fn stdout_of(command: &mut Command, input: &str) -> String {
+pub fn stdout_of(command: &mut Command, input: &str) -> String {
     let output = feed(command, input);
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()

@@ -1,0 +1,82 @@
+//! A release of HashiCorp's chart, installed by real Helm. Only `tests/upstream` supplies the chart.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Namespace, PATIENCE, stdout_of};
+
+/// The folder of the supplied programs, in the upstream suite.
+pub fn upstream() -> Option<PathBuf> {
+    std::env::var_os("ACLCTL_UPSTREAM").map(PathBuf::from)
+}
+
+pub struct Release<'a> {
+    pub namespace: &'a Namespace,
+    /// Also `global.name`. It names cluster-wide objects, so a release whose pods log in needs one of its own.
+    pub name: String,
+    /// Later ones override earlier ones.
+    values: RefCell<Vec<Value>>,
+    folder: tempfile::TempDir,
+}
+
+impl<'a> Release<'a> {
+    /// Three servers with ACLs and no injector, unless `values` say otherwise. It is not installed yet.
+    pub fn new(namespace: &'a Namespace, name: &str, values: Value) -> Self {
+        // The lab's one node could not meet the requests of many releases.
+        let for_the_lab = json!({
+            "global": {
+                "name": name, "image": "lab/consul:1", "imageK8S": "lab/control-plane:1",
+                "acls": { "manageSystemACLs": true, "resources": null },
+            },
+            "server": { "replicas": 3, "affinity": null, "resources": null, "extraConfig": Self::config(json!({})) },
+            "client": { "resources": null, "extraConfig": Self::config(json!({})) },
+            "connectInject": { "enabled": false, "resources": null, "transparentProxy": { "defaultEnabled": false } },
+        });
+        let (values, folder) = (RefCell::new(vec![for_the_lab, values]), tempfile::tempdir().unwrap());
+        Self { namespace, name: name.to_owned(), values, folder }
+    }
+
+    #[track_caller]
+    pub fn install(namespace: &'a Namespace, name: &str, values: Value) -> Self {
+        let release = Self::new(namespace, name, values);
+        release.upgrade(json!({}));
+        release
+    }
+
+    /// A value for `extraConfig`: these settings, and those that every agent in the lab needs.
+    pub fn config(mut settings: Value) -> String {
+        (settings["disable_update_check"], settings["retry_interval"]) = (json!(true), json!("2s"));
+        settings.to_string()
+    }
+
+    /// Upgrades or installs. The chart's last hook waits for the init Job, so this fails unless that succeeds.
+    #[track_caller]
+    pub fn upgrade(&self, values: Value) {
+        stdout_of(&mut self.upgrade_command(values), "");
+    }
+
+    pub fn upgrade_command(&self, values: Value) -> Command {
+        self.values.borrow_mut().push(values);
+        let mut helm = self.helm("upgrade");
+        // Releases of one name in several namespaces share a ClusterRole.
+        helm.arg(upstream().expect("run these tests with tests/upstream").join("chart"));
+        helm.args(["--install", "--take-ownership", &format!("--timeout={}s", PATIENCE.as_secs())]);
+        for (index, values) in self.values.borrow().iter().enumerate() {
+            let file = self.folder.path().join(format!("{index}.json"));
+            std::fs::write(&file, values.to_string()).unwrap();
+            helm.arg("-f").arg(file);
+        }
+        helm
+    }
+
+    /// `helm VERB NAME`, with nothing from the home of whoever runs the tests.
+    pub fn helm(&self, verb: &str) -> Command {
+        let mut helm = Command::new("helm");
+        helm.args([verb, &self.name, "-n", &self.namespace.name]).env("HOME", self.folder.path());
+        helm.env("KUBECONFIG", self.namespace.lab.folder.join("kubeconfig"));
+        helm
+    }
+}
