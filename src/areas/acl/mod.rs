@@ -9,6 +9,8 @@ mod holders;
 mod log;
 mod naming;
 mod needs;
+#[cfg(test)]
+mod newer_charts;
 mod policy;
 mod repairs;
 mod table;

@@ -13,6 +13,11 @@ use crate::model::{Kind, ObjectRef};
 
 pub const COMPONENT_METHOD: &str = "k8s-component-auth-method";
 const MESH_METHOD: &str = "k8s-auth-method";
+/// Each names a Secret that the container fetches from the API when it starts: the first in init containers up to
+/// chart 0.41, the second in the injector from chart 2.0.
+const SECRET_NAME_FLAGS: [&str; 2] = ["-secret-name", "-global-config-acl-token-secret-name"];
+/// The hook Jobs of this component name an auth method, but no init job makes a binding rule for them.
+const SYNC_CLEANUP: &str = "sync-catalog-cleanup";
 
 #[derive(Debug)]
 pub struct AclConsumer {
@@ -52,11 +57,10 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
     let required =
         references.filter(|reference| reference.source.kind == Kind::Secret && !reference.optional);
     let named = required.map(|reference| (reference.source.name, reference.container));
-    // Up to chart 0.41, an init container fetches the Secret that one of its flags names.
     let fetched = containers().flat_map(|container| {
-        values_of(&words(container), "-secret-name")
-            .map(|name| (name.to_owned(), Some(container.name.clone())))
-            .collect::<Vec<_>>()
+        let words = words(container);
+        let values = SECRET_NAME_FLAGS.iter().flat_map(|flag| values_of(&words, flag));
+        values.map(|name| (name.to_owned(), Some(container.name.clone()))).collect::<Vec<_>>()
     });
     let mut secrets = BTreeMap::<String, Option<Reader>>::new();
     for (name, container) in named.chain(fetched).filter(|(name, _)| name.ends_with("-acl-token")) {
@@ -64,6 +68,7 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
         *first =
             first.take().into_iter().chain(container.and_then(|container| reader(pod, &container))).min();
     }
+    let has_login = label("component").is_none_or(|component| component != SYNC_CLEANUP);
     Some(AclConsumer {
         workload: workload(installation, pod)?,
         service_account: spec.service_account_name.clone().unwrap_or_else(|| "default".to_owned()),
@@ -73,7 +78,10 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
         created: pod.created().unwrap_or_default(),
         is_ready: pod.is_ready(),
         is_terminating: pod.is_terminating(),
-        methods: containers().flat_map(|container| methods(installation, container)).collect(),
+        methods: containers()
+            .filter(|_| has_login)
+            .flat_map(|container| methods(installation, container))
+            .collect(),
     })
 }
 

@@ -105,3 +105,24 @@ pub fn missing_margin(set: &Set, quorum: &Quorum) -> Option<String> {
 pub fn voter_description(quorum: &Quorum) -> &'static str {
     if quorum.is_tokenless { "Raft peers that follow one leader" } else { "healthy voters" }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::areas::ordering::fixture::{consul, consul_spec, found, workloads};
+
+    /// With `leave_on_terminate`, Raft shrinks, and autopilot finds the rest healthy.
+    #[test]
+    fn under_chart_1_4_0_a_server_that_has_left_raft_still_counts_as_missing() {
+        let mut set = found(&mut workloads(&[consul(&consul_spec(&[]))]).facts().sets).remove(0);
+        set.replicas = 5;
+        let with = |voters: usize| {
+            let voters = (0..voters).map(|n| format!("consul-server-{n}")).collect();
+            missing_margin(
+                &set,
+                &Quorum { voters, is_healthy: true, failure_tolerance: 1, ..Quorum::default() },
+            )
+        };
+        assert_eq!((with(5), with(4)), (None, Some("only 4 of 5 servers are healthy voters".to_owned())));
+    }
+}

@@ -226,6 +226,24 @@ mod tests {
         assert_eq!(pairs(&["consul", "agent", "-server", "-hcl", hcl, "-datacenter=east"]), expected);
     }
 
+    /// Chart 1.3.0 adds the last flag. With `global.trustedCAs`, chart 2.0.3 runs a loop before the agent.
+    #[test]
+    fn chart_2_0_3_hides_no_flag_behind_its_loop_or_its_experiments() {
+        let script = r#"for PEM in /trusted-cas/*.pem; do N=$((N + 1)); ln -sf "${PEM}" "/trusted-cas/$N"; done
+exec /usr/local/bin/docker-entrypoint.sh consul agent \
+  -hcl="acl { tokens { agent = \"${ACL_REPLICATION_TOKEN}\" } }" \
+  -config-dir=/consul/extra-config \
+  -hcl="experiments=[\"resource-apis\",\"v2tenancy\"]"
+"#;
+        let env = [serde_json::json!({ "name": "ACL_REPLICATION_TOKEN", "value": "a" })];
+        let container = serde_json::json!({ "name": "consul", "command": ["sh", "-ec", script], "env": env });
+        let (container, layout) = (serde_json::from_value(container).unwrap(), Layout::default());
+        let config = Config::of(&container, &layout);
+        assert_eq!(config.flags().last().unwrap().value, r#"experiments=["resource-apis","v2tenancy"]"#);
+        let settings = config.settings(&Contents::new());
+        assert!(settings.unread.is_none() && settings.agent_token_from.is_some(), "{settings:?}");
+    }
+
     #[test]
     fn a_token_from_a_variable_that_the_container_lacks_is_no_token() {
         let script = r#"exec consul agent -hcl="acl { tokens { agent = \"${ACL_REPLICATION_TOKEN}\" } }""#;

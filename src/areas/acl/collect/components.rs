@@ -178,6 +178,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn chart_2_0_0_names_its_new_token_secret_as_the_older_ones() {
+        let installation = crate::areas::acl::fixture::healthy().installation;
+        assert_eq!(
+            component_of(&installation, "consul-connect-inject-operator-read-acl-token"),
+            Some("connect-inject-operator-read")
+        );
+    }
+
+    #[test]
     fn only_a_selector_that_names_another_account_is_ruled_out() {
         for (selector, selects) in [
             (r#"serviceaccount.name=="consul-client""#, true),
