@@ -13,6 +13,18 @@ pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(825), failure_persistence: None, ..Config::default() }
 }
 
+/// Each version of Consul for which `tests/recorded/` has this file, with the file's text.
+pub fn recorded(name: &str) -> Vec<(String, String)> {
+    let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recorded")).unwrap();
+    let read = |folder: std::fs::DirEntry| {
+        let version = folder.file_name().to_str()?.strip_prefix("consul-")?.to_owned();
+        Some((version, std::fs::read_to_string(folder.path().join(name)).ok()?))
+    };
+    let files: Vec<_> = folders.map(Result::unwrap).filter_map(read).collect();
+    assert!(files.len() > 1, "{name} is not recorded for an old and a new Consul");
+    files
+}
+
 pub const NONE: [&str; 0] = [];
 
 /// The time this many seconds before the fixtures were read.

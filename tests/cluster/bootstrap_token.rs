@@ -146,6 +146,7 @@ fn a_kill_between_the_reset_and_the_write_leaves_a_token_that_is_reported() {
 
     user.finish(&mut user.command(line)).exits(0).says(orphan["AccessorID"].as_str().unwrap());
     assert_manages(&consul, &stored(&namespace));
+    consul.conclude(&user);
 }
 
 #[test]
@@ -224,6 +225,7 @@ fn a_reset_that_is_cut_short_never_leaves_consul_open_in_silence() {
     .exits(0);
     assert!(!has_reset_file(&namespace) && !is_open_to_a_bootstrap(&consul));
     assert_manages(&consul, &stored(&namespace));
+    consul.conclude(&user);
 }
 
 #[test]

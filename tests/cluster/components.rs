@@ -83,6 +83,8 @@ fn a_login_needs_its_method_its_rule_and_its_role() {
     let namespace = Namespace::new("logins");
     let consul = Consul::install(&namespace, Chart::lone(), &[0]);
     let method = "consul-k8s-component-auth-method";
+    // The real init Job makes it.
+    consul.try_call(0, "DELETE", &format!("acl/auth-method/{method}"), &Value::Null);
     namespace.deploy("sync", &json!({ "env": [{ "name": "CONSUL_LOGIN_AUTH_METHOD", "value": method }] }));
     let user = User::admin(&namespace);
     let doctor = || user.run("doctor --only acl/component-login-broken");

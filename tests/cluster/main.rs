@@ -13,6 +13,7 @@ mod doubles;
 mod emqx;
 mod interruptions;
 mod kubeadm;
+mod least_privilege;
 mod legacy_mode;
 mod manifests;
 mod peering;

@@ -1,19 +1,12 @@
-//! What `manifest` prints, put to use. The peering tests do the same for their area.
+//! What `manifest` prints, put to use. `least_privilege.rs` and the peering tests do the same for Consul.
 
 use serde_json::{Value, json};
 
 use crate::doubles::Brokers;
 use crate::doubles::emqx::Order;
-use crate::support::{Chart, Consul, Kubeadm, Namespace, Scope, Trap, User, wait_for, wait_until};
+use crate::support::{Kubeadm, Namespace, Scope, Trap, User, wait_until};
 
 const BOTH: &[Scope] = &[Scope::Cluster, Scope::Namespace];
-
-/// The secret of a token that has only what `manifest consul-policy FLAGS` prints.
-fn token_with_policy(consul: &Consul<'_>, user: &User<'_>, name: &str, flags: &str) -> String {
-    let rules = user.run(&format!("manifest consul-policy {flags}")).exits(0).stdout;
-    consul.put("acl/policy", &json!({ "Name": name, "Rules": rules }));
-    consul.new_token(name, name)["SecretID"].as_str().unwrap().to_owned()
-}
 
 /// The rights in a role that are more than reads, as `verb resource`, and `by-name` where it is limited so.
 fn beyond_reading(user: &User<'_>, flags: &str) -> Vec<String> {
@@ -61,44 +54,6 @@ fn no_role_allows_more_than_it_says() {
         assert_eq!(namespace.try_run(&format!("{line} --as {}", user.name)), None, "{write}");
         namespace.run(&line);
     }
-}
-
-#[test]
-fn the_roles_and_policies_suffice_for_consul_acls() {
-    let namespace = Namespace::new("rights-acl");
-    let consul = Consul::install(&namespace, Chart { tls: true, ..Chart::lone() }, &[]);
-    consul.put(
-        "acl/policy",
-        &json!({ "Name": "client-token", "Rules": r#"node_prefix "" { policy = "read" }"# }),
-    );
-    let script = "sleep 3600 # acl-init -secret-name=\"consul-client-acl-token\"";
-    namespace.deploy("client", &json!({ "command": ["sh", "-c", script] }));
-    let user = User::admin(&namespace);
-    user.file("reader", &token_with_policy(&consul, &user, "reader", ""));
-    user.file("writer", &token_with_policy(&consul, &user, "writer", "--repair"));
-    consul.await_denial(0);
-
-    let expected = [
-        "acl/server-token-missing consul-server-0 safe",
-        "acl/component-token-missing consul-client-acl-token safe",
-    ];
-    assert_eq!(user.audits_with_roles("-n rights-acl", BOTH), expected);
-    let by_policy = user.run("doctor --consul-token-file reader -o json").exits(1);
-    assert_eq!(by_policy.report()["unchecked"], json!([]));
-    assert_eq!(by_policy.all_findings(), expected);
-
-    user.take_repair_role(Scope::Namespace);
-    let before = consul.acl_state();
-    assert_ne!(user.run("repair --yes --consul-token-file reader").exit, 0);
-    assert_eq!(consul.acl_state(), before, "the read-only policy allowed a write");
-    let (repair, requests) = user.recorded(|| user.run("repair --yes --consul-token-file writer -o json"));
-    assert_eq!(repair.exits(0).repairs(), expected.map(|finding| finding.replace("safe", "repaired")));
-    assert!(requests.iter().all(|request| request.status != 403), "{requests:?}");
-    assert!(consul.accepts(0, &namespace.secret("consul-client-acl-token", "token").unwrap()));
-
-    // A healthy server is judged by other reads than a faulty one.
-    let healthy = user.run("doctor --prove --consul-token-file reader -o json").exits(0);
-    assert_eq!(healthy.verdicts(), ["working"]);
 }
 
 #[test]
@@ -170,52 +125,4 @@ fn the_cluster_roles_suffice_for_kubeadm() {
     wait_until("its binding", || {
         system.try_run("auth can-i list statefulsets -A --as system:serviceaccount:aclctl:aclctl").is_some()
     });
-}
-
-#[test]
-fn the_scheduled_audit_runs_in_a_pod() {
-    let namespace = Namespace::new("scheduled");
-    let image = namespace.lab.import_plugin();
-    let consul = Consul::install(&namespace, Chart::lone(), &[]);
-    let user = User::new(&namespace, "author");
-    namespace.put_secret("auditor", "token", &token_with_policy(&consul, &user, "auditor", ""));
-    // So that only the supplied token can open Consul.
-    namespace.run("delete secret consul-bootstrap-acl-token");
-    user.apply_manifest("rbac -n scheduled");
-    user.apply_manifest(&format!(
-        "cronjob -n scheduled --image {image} --consul-token-secret auditor --schedule '0 0 29 2 *'"
-    ));
-    let spec = &namespace.get("cronjob/aclctl").unwrap()["spec"];
-    let job = &spec["jobTemplate"]["spec"];
-    assert_eq!(
-        json!([spec["concurrencyPolicy"], job["backoffLimit"], job["activeDeadlineSeconds"]]),
-        json!(["Forbid", 0, 600])
-    );
-
-    // The lab has no kube-proxy, so the API server's Service leads nowhere.
-    namespace.run("set env cronjob/aclctl KUBERNETES_SERVICE_HOST=10.244.0.1 KUBERNETES_SERVICE_PORT=6443");
-    consul.await_denial(0);
-    let account = ["system:serviceaccount:scheduled:aclctl".to_owned()];
-    let (status, mut requests) = namespace.recorded(&account, || {
-        namespace.run("create job now --from cronjob/aclctl");
-        wait_for("the Job's end", || {
-            Some(namespace.get("job/now")?["status"].take()).filter(|status| status["conditions"].is_array())
-        })
-    });
-    let log = namespace.run("logs job/now");
-    let pods: Value = namespace.get("pods -l job-name=now").unwrap();
-    let pods = pods["items"].as_array().unwrap();
-    assert_eq!(
-        (pods.len(), &status["conditions"][0]["reason"]),
-        (1, &json!("BackoffLimitExceeded")),
-        "{log}"
-    );
-    assert_eq!(pods[0]["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"], 1, "{log}");
-    for expected in ["acl/server-token-missing", "acl/bootstrap-token-missing", " 0 not checked"] {
-        assert!(log.contains(expected), "{log}");
-    }
-    requests.retain(|request| account.contains(&request.user));
-    assert!(requests.iter().any(|request| request.resource == "pods/portforward"), "{requests:?}");
-    assert!(requests.iter().all(|request| request.status != 403 && !request.is_write()), "{requests:?}");
-    consul.assert_no_secret_in(&log);
 }

@@ -177,6 +177,7 @@ fn a_deleted_policy_is_put_back_and_tokens_are_named_as_their_siblings_are() {
     // The token outlives the pod.
     consul.restart(0);
     consul.await_write(0);
+    consul.conclude(&user);
 }
 
 #[test]
@@ -197,6 +198,7 @@ fn a_narrowed_policy_is_widened_only_with_consent() {
     assert!(consul.get("acl/policy/name/agent-token")["Rules"].as_str().unwrap().contains("kept"));
     assert_eq!(json!(consul.tokens()), before[0]);
     consul.await_write(0);
+    consul.conclude(&user);
 }
 
 #[test]

@@ -5,13 +5,19 @@
 
 mod bootstrap_token;
 mod components;
+mod least_privilege;
+mod reads;
 mod server_tokens;
 mod split;
 #[allow(dead_code, unused_imports, reason = "some helpers serve only the other suite")]
 mod support;
+mod unwell;
 mod verdicts;
 
 /// What only the real programs can show.
 mod upstream {
+    mod component_tokens;
     mod init_job;
+    mod rollouts;
+    mod variants;
 }

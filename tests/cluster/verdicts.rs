@@ -19,6 +19,7 @@ fn a_server_that_logs_only_errors_in_json_is_judged_and_repaired() {
     let frozen = [1, 2].map(|server| consul.last_write(server));
     user.run("repair --yes").exits(0);
     assert!(consul.last_write(1) != frozen[0] && consul.last_write(2) != frozen[1]);
+    consul.conclude(&user);
 }
 
 #[test]
@@ -63,9 +64,12 @@ fn a_replaced_volume_is_found_with_the_view_role_and_healed() {
     assert_eq!(doctor.verdicts().iter().filter(|verdict| *verdict == "unknown").count(), 2);
 
     let tokens = consul.tokens();
+    let is_reusable = tokens.iter().any(|token| token["Description"] == consul.description(victim));
     assert_eq!(admin.run("repair --yes -o json").exits(0).repairs(), [format!("{missing} repaired")]);
-    assert_eq!(consul.tokens(), tokens, "its old token was there to reuse");
+    // From chart 1.0, the old token is named after an address that the server no longer has.
+    assert_eq!(consul.tokens().len(), tokens.len() + usize::from(!is_reusable));
     consul.await_write(victim);
+    consul.conclude(&admin);
 }
 
 #[test]
@@ -81,6 +85,7 @@ fn with_no_coordinates_a_token_is_issued_on_request_and_proven_by_the_catalog() 
     let repair = user.run("repair --allow acl/server-token-unknown,acl/server-token-missing").exits(3);
     repair.says("Consul accepted the node of pod/consul-server-0").says("coordinates are disabled");
     assert!(consul.get("catalog/node/consul-server-0")["Node"]["TaggedAddresses"].is_object());
+    consul.conclude(&user);
 }
 
 #[test]
@@ -102,4 +107,5 @@ fn a_server_that_works_by_other_means_is_a_warning() {
     user.repairs_by_contract("--allow acl/server-without-own-token -n other-means", || consul.acl_state())
         .exits(0);
     assert_eq!(consul.token_of(0)["Policies"][0]["Name"], Value::from("agent-token"));
+    consul.conclude(&user);
 }

@@ -350,7 +350,8 @@ impl Server {
         match self.probe.found() {
             Some(Probe::AclsDisabled) => Some(ConsulError::AclsDisabled.into()),
             _ if self.leader.is_absent() => {
-                Some(Problem::new("the server knows no leader", "restore the quorum, or its link to it"))
+                let hint = "run this again, since a start or an election takes a moment; if it lasts, look at its log";
+                Some(Problem::new("the server knows no leader", hint))
             }
             Some(Probe::LegacyMode) => Some(ConsulError::LegacyMode.into()),
             _ => None,

@@ -192,7 +192,7 @@ mod tests {
     use super::Denial::*;
     use super::EventKind::*;
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::{recorded, seeded};
 
     fn event(line: &str) -> Option<EventKind> {
         let mut log = Log::default();
@@ -204,28 +204,39 @@ mod tests {
         event(&format!("    2026-01-01T08:00:00.000Z {rest}"))
     }
 
+    /// One server had no token, a weak one, an unknown one and a good one. The text log then lost its leader.
     #[test]
-    fn every_version_way_to_say_anonymous_means_no_token() {
-        for accessor in ["", "00000000-0000-0000-0000-000000000002", "\"anonymous token\"", "\"\""] {
-            let line = format!("[WARN]  agent: Coordinate update blocked by ACLs: accessorID={accessor}");
-            assert_eq!(text(&line), Some(Denied(Anonymous)), "{line}");
+    fn the_logs_of_old_and_new_consul_give_the_same_events() {
+        for (version, text) in [recorded("agent-token.log"), recorded("agent-token-json.log")].concat() {
+            let events: Vec<EventKind> = text.lines().filter_map(event).collect();
+            let [
+                LeaderElected,
+                Denied(Anonymous),
+                TokenChanged,
+                Denied(Insufficient { accessor }),
+                TokenChanged,
+                Denied(UnknownToken),
+                TokenChanged,
+                rest @ ..,
+            ] = events.as_slice()
+            else {
+                panic!("{version}: {events:?}")
+            };
+            assert!(accessor.parse::<uuid::Uuid>().is_ok(), "{version}: {accessor}");
+            assert!(
+                text.contains("@level") || rest == [UpdateFailed("No cluster leader".into())],
+                "{version}"
+            );
         }
     }
 
+    /// Read in the source of the versions between the recorded ones.
     #[test]
-    fn a_named_accessor_is_a_weak_token() {
-        let weak = Some(Denied(Insufficient { accessor: "a-1".into() }));
-        assert_eq!(text("[WARN]  agent: Coordinate update blocked by ACLs: accessorID=a-1"), weak);
-        let json = r#"    {"@level":"warn","@message":"Coordinate update blocked by ACLs","accessorID":"a-1","n":1}"#;
-        assert_eq!(event(json), weak);
-    }
-
-    #[test]
-    fn only_an_acl_error_is_an_unknown_token() {
-        let error = |error| text(&format!(r#"[ERROR] agent: Coordinate update error: error="{error}""#));
-        assert_eq!(error("rpc error making call: ACL not found"), Some(Denied(UnknownToken)));
-        assert_eq!(error("token does not exist: ACL not found"), Some(Denied(UnknownToken)));
-        assert_eq!(error("No cluster leader"), Some(UpdateFailed("No cluster leader".into())));
+    fn the_accessor_of_the_anonymous_token_means_no_token() {
+        for accessor in ["00000000-0000-0000-0000-000000000002", "\"\""] {
+            let line = format!("[WARN]  agent: Coordinate update blocked by ACLs: accessorID={accessor}");
+            assert_eq!(text(&line), Some(Denied(Anonymous)), "{line}");
+        }
     }
 
     #[test]

@@ -21,6 +21,9 @@ const SLACK: Duration = Duration::from_secs(5);
 const BATCH: Duration = Duration::from_secs(6);
 /// A request made with the old token can be denied this long after a change.
 const IN_FLIGHT: Duration = Duration::from_secs(1);
+/// A new leader calls good tokens unknown or weak until it has replayed Raft's log. The news of its election comes by
+/// gossip, so it may be logged after such a denial, too.
+const REPLAY: Duration = Duration::from_secs(10);
 /// By this age, an agent with a working token has written its node.
 const MAX_SYNC_DELAY: Duration = Duration::from_secs(120);
 
@@ -171,6 +174,7 @@ impl<'a> Evidence<'a> {
         let age = elapsed(at, self.now);
         if age > quiet_period(self.consul)
             || self.changed_at.is_some_and(|changed| elapsed(changed, at) < IN_FLIGHT)
+            || (*denial != Denial::Anonymous && self.is_near_election(at))
         {
             return None;
         }
@@ -188,6 +192,11 @@ impl<'a> Evidence<'a> {
             denial: Some(denial.clone()),
             ..Verdict::new(status, true, format!("{what}, {} ago", span(age)))
         })
+    }
+
+    fn is_near_election(&self, at: Timestamp) -> bool {
+        let mut elections = self.events.iter().filter(|event| event.kind == EventKind::LeaderElected);
+        elections.any(|election| election.at.duration_since(at).unsigned_abs() < REPLAY)
     }
 
     /// For how long a log that prints denials has shown none.
@@ -281,7 +290,8 @@ impl<'a> Evidence<'a> {
         if let Some(Event { kind: EventKind::UpdateFailed(error), .. }) =
             self.events.iter().rfind(|event| event.kind.bears_on_token())
         {
-            return Problem::new(format!("its updates fail for another reason: {error}"), "look at its log");
+            let reason = format!("its last update failed for another reason: {error}");
+            return Problem::new(reason, "run this again; if it lasts, look at its log");
         }
         let log_is_usable = self.quiet_for().is_some() && !self.consul.needs_proof;
         if let (false, Reading::Unreadable(problem)) = (log_is_usable, &self.server.agent) {

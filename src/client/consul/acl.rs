@@ -284,3 +284,28 @@ impl Agent {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_lists_of_old_and_new_consul_show_the_same_grants() {
+        for (version, text) in crate::testing::recorded("acl-tokens.json") {
+            let tokens: Vec<Token> = serde_json::from_str(&text).unwrap();
+            let those = |test: fn(&&Token) -> bool| {
+                tokens.iter().filter(test).map(|token| token.description.as_str()).collect::<Vec<_>>()
+            };
+            assert_eq!(
+                those(|token| token.manages(&[])),
+                ["Bootstrap Token (Global Management)"],
+                "{version}"
+            );
+            assert_eq!(
+                those(|token| token.grants_only("agent-token")),
+                ["Server Token for 127.0.0.1"],
+                "{version}"
+            );
+        }
+    }
+}

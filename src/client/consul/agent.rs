@@ -219,19 +219,38 @@ mod tests {
 
     #[test]
     fn old_and_new_layouts_give_the_same_facts() {
-        let config = json!({ "Datacenter": "dc2", "NodeName": "a", "NodeID": "1", "Unknown": [] });
+        for (version, text) in crate::testing::recorded("agent-self.json") {
+            let facts = AgentSelf::from_reply(&text.parse().unwrap()).unwrap();
+            let expected = AgentSelf {
+                node: "consul-server-0".into(),
+                node_id: facts.node_id.parse::<uuid::Uuid>().unwrap().to_string(),
+                version: version.trim_end_matches("-dev").into(),
+                datacenter: "dc1".into(),
+                primary_datacenter: Some("dc1".into()),
+                log_level: Some("INFO".into()),
+                default_policy: Some("deny".into()),
+                persists_tokens: Some(true),
+                coordinates_disabled: false,
+                members: 3,
+                live_members: 3,
+            };
+            assert_eq!(facts, expected);
+        }
+    }
+
+    #[test]
+    fn members_that_failed_or_left_are_not_live() {
         let stats = json!({ "serf_lan": { "members": "5", "failed": "1", "left": "1" } });
-        let old = json!({ "Config": config, "Stats": stats, "DebugConfig": {
-            "PrimaryDatacenter": "dc1", "LogLevel": "WARN",
-            "ACLDefaultPolicy": "deny", "ACLEnableTokenPersistence": true,
-        }});
-        let new = json!({ "Config": config, "Stats": stats, "DebugConfig": {
-            "PrimaryDatacenter": "dc1", "Logging": { "LogLevel": "WARN" },
-            "ACLResolverSettings": { "ACLDefaultPolicy": "deny" }, "ACLTokens": { "EnablePersistence": true },
-        }});
-        let facts = AgentSelf::from_reply(&old).unwrap();
-        assert_eq!(facts.log_level.as_deref(), Some("WARN"));
-        assert_eq!((facts.persists_tokens, facts.members, facts.live_members), (Some(true), 5, 3));
-        assert_eq!(AgentSelf::from_reply(&new), Some(facts));
+        let reply = json!({ "Config": { "Datacenter": "dc1", "NodeName": "a" }, "Stats": stats });
+        assert_eq!(AgentSelf::from_reply(&reply).unwrap().live_members, 3);
+    }
+
+    #[test]
+    fn autopilot_reports_the_same_in_old_and_new_consul() {
+        for (version, text) in crate::testing::recorded("autopilot-health.json") {
+            let health: Health = serde_json::from_str(&text).unwrap();
+            let voters = health.servers.iter().flatten().filter(|server| server.healthy && server.voter);
+            assert_eq!((health.healthy, health.failure_tolerance, voters.count()), (true, 1, 3), "{version}");
+        }
     }
 }

@@ -94,7 +94,10 @@ impl From<ConsulError> for Problem {
             ConsulError::LegacyMode => {
                 ("the server is in legacy ACL mode", "wait until it has left that mode")
             }
-            ConsulError::NoLeader => ("Consul has no leader", "restore the quorum first"),
+            ConsulError::NoLeader => (
+                "Consul has no leader",
+                "run this again, since an election takes seconds; if it lasts, see `kubectl aclctl explain acl/no-leader`",
+            ),
             ConsulError::NotBootstrapped => {
                 ("Consul's ACLs are not bootstrapped", "let the ACL init job run")
             }
@@ -130,33 +133,40 @@ impl From<ConsulError> for Problem {
 mod tests {
     use super::ConsulError::{self, *};
 
+    #[derive(serde::Deserialize)]
+    struct Refusal {
+        status: u16,
+        body: String,
+    }
+
     #[test]
-    fn old_and_new_error_texts_mean_the_same() {
-        let lacks = "Permission denied: token with AccessorID 'a' lacks permission 'acl:read'";
+    fn the_refusals_of_old_and_new_consul_mean_the_same() {
+        for (version, text) in crate::testing::recorded("refusals.json") {
+            let refusals: std::collections::BTreeMap<String, Refusal> = serde_json::from_str(&text).unwrap();
+            for (case, Refusal { status, body }) in refusals {
+                let error = ConsulError::classify(status, &body, "acl:read");
+                let is_right = match case.as_str() {
+                    "acls-disabled" => error == AclsDisabled,
+                    "no-leader" => error == NoLeader,
+                    "gossip-not-encrypted" => error == GossipNotEncrypted,
+                    "second-bootstrap" | "wrong-reset-index" => matches!(error, AlreadyBootstrapped(11..)),
+                    "denied" | "denied-anonymous" | "denied-keyring" => error == Denied("acl:read"),
+                    "no-token" | "unknown-token" | "unknown-token-forwarded" => error == UnknownToken,
+                    "unknown-token-before-bootstrap" => error == UnknownToken,
+                    // `Agent::find` takes either for an object that does not exist.
+                    _ => case.starts_with("no-such-") && matches!(error, UnknownToken | NotFound),
+                };
+                assert!(is_right, "{version}, {case}: {error:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_acl_system_that_is_not_up_is_no_unknown_token() {
         let fresh = "ACL system must be bootstrapped before making any requests that require authorization: \
                      ACL not found";
-        for (status, body, expected) in [
-            (401, "ACL support disabled", AclsDisabled),
-            (500, "The ACL system is currently in legacy mode.", LegacyMode),
-            (500, "rpc error making call: No cluster leader", NoLeader),
-            (403, "rpc error making call: ACL not found", UnknownToken),
-            (403, "token does not exist: ACL not found", UnknownToken),
-            (404, "Supplied token does not exist", UnknownToken),
-            (404, "Requested policy does not exist: ACL not found", UnknownToken),
-            (403, fresh, NotBootstrapped),
-            (403, "Permission denied", Denied("acl:read")),
-            (403, lacks, Denied("acl:read")),
-            (
-                403,
-                "Permission denied: rpc error making call: ACL bootstrap no longer allowed (reset index: 13)",
-                AlreadyBootstrapped(13),
-            ),
-            (500, "Invalid bootstrap reset index (specified 1, reset index: 13)", AlreadyBootstrapped(13)),
-            (500, "Reading keyring denied by ACLs", Denied("acl:read")),
-            (404, "", NotFound),
-        ] {
-            assert_eq!(ConsulError::classify(status, body, "acl:read"), expected, "{body}");
-        }
+        assert_eq!(ConsulError::classify(403, fresh, ""), NotBootstrapped);
+        assert_eq!(ConsulError::classify(500, "The ACL system is currently in legacy mode.", ""), LegacyMode);
     }
 
     #[test]

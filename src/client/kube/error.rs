@@ -16,6 +16,13 @@ pub struct RequiredAccess<'a> {
     pub namespace: Option<&'a str>,
 }
 
+impl RequiredAccess<'_> {
+    /// The API server only passes these on, so their failure says nothing of its own health.
+    fn reaches_kubelet(&self) -> bool {
+        matches!(self.resource, "pods/log" | "pods/portforward" | "pods/exec")
+    }
+}
+
 impl std::fmt::Display for RequiredAccess<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.verb, self.resource)?;
@@ -136,6 +143,8 @@ impl KubeError {
                 format!("cannot {needed}: {} (HTTP {code})", excerpt(&status.message)),
                 if is_over_budget(&status) {
                     "see `kubectl get pdb`, and run this again once it allows a disruption"
+                } else if needed.reaches_kubelet() && matches!(code, 400 | 404 | 500..) {
+                    "if the pod is being replaced, run this again once it is Ready; otherwise look at its node"
                 } else if matches!(code, 410 | 429 | 500..) {
                     "check the API server's health, then run this again"
                 } else {
@@ -217,5 +226,19 @@ mod tests {
         assert!(refusal(422, "denied: no label").without_values_of(&secret).to_string().contains("no label"));
         let config = serde_json::json!({ "spec": { "config": { "data": "password = s3cret" } } });
         assert!(!format!("{:?}", refusal(400, "bad token s3c").without_values_of(&config)).contains("s3c"));
+    }
+
+    #[test]
+    fn a_pod_that_is_being_replaced_is_no_fault_of_the_api_server() {
+        let hint = |resource, code| {
+            let needed = RequiredAccess { verb: "get", resource, namespace: Some("a") };
+            KubeError::answered(Status::failure("pod does not exist", "").with_code(code), needed)
+                .problem
+                .hint
+        };
+        for (resource, code) in [("pods/portforward", 500), ("pods/portforward", 404), ("pods/log", 400)] {
+            assert!(hint(resource, code).starts_with("if the pod is being replaced"), "{resource} {code}");
+        }
+        assert!(hint("pods", 500).contains("the API server's health"));
     }
 }

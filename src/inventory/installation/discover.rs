@@ -238,7 +238,7 @@ fn summarise(pod: &core::Pod) -> Pod {
     let state = consul.and_then(|consul| consul.state.as_ref());
     let running = state.and_then(|state| state.running.as_ref());
     let trouble = if pod.is_terminating() {
-        Some("Terminating".to_owned())
+        Some(super::TERMINATING.to_owned())
     } else if running.is_some() {
         None
     } else {
@@ -254,6 +254,8 @@ fn summarise(pod: &core::Pod) -> Pod {
         started: running.and_then(|running| running.started_at.as_ref()).map(|time| time.0),
         trouble,
         ready: consul.is_some_and(|consul| consul.ready),
+        unready_since: (pod.condition("Ready").filter(|_| !pod.is_ready()))
+            .and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),
         http_port: container.and_then(|container| port(container, "http")),
         https_port: container.and_then(|container| port(container, "https")),
     }

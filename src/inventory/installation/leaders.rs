@@ -39,7 +39,7 @@ impl Agreement {
             Self::Full => Ok(()),
             Self::Partial => Err(Problem::new(
                 "not all servers are seen to follow the leader, so the data may be on another",
-                "bring the other servers back first",
+                "run this again once all servers are Ready",
             )),
             Self::SeveralLeaders => Err(several()),
             Self::NoLeader => Err(ConsulError::NoLeader.into()),

@@ -12,6 +12,8 @@ mod settings;
 mod supplied;
 pub mod syntax;
 
+use std::time::Duration;
+
 pub use config::{Config, Document};
 pub(super) use discover::discover_in;
 pub use discover::{discover, read_pod, runs_servers};
@@ -23,9 +25,15 @@ pub use session::{Contact, Session};
 pub use settings::Settings;
 pub use supplied::check_supplied;
 
+use crate::client::clock::elapsed;
 use crate::model::{
     CONSUL_CONTAINER, Change, Command, ConsulOperation, Kind, ObjectRef, Problem, Reading, consul_command_in,
 };
+
+/// How long a new server may take to run, join and find the leader. It retries the join every 30 s.
+const START_UP: Duration = Duration::from_secs(60);
+/// The state of a pod that is being deleted, as kubectl names it.
+const TERMINATING: &str = "Terminating";
 
 pub const CONTAINER: &str = CONSUL_CONTAINER;
 /// On the StatefulSet while an ACL reset is under way. Its value is the code whose repair began it.
@@ -108,6 +116,9 @@ pub struct Pod {
     /// Why it is not running.
     pub trouble: Option<String>,
     pub ready: bool,
+    /// When the pod ceased to be Ready, or was created, if it is not Ready now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unready_since: Option<Timestamp>,
     pub http_port: Option<u16>,
     pub https_port: Option<u16>,
 }
@@ -180,12 +191,35 @@ impl ServerPod {
     /// The pod, if Consul is running in it.
     pub fn running(&self) -> Result<&Pod, Problem> {
         match self.pod.known()? {
-            None => Err(Problem::new("the pod does not exist", "look at the StatefulSet's events")),
+            None => Err(Problem::new("the pod does not exist", after_restart("the StatefulSet's events"))),
             Some(Pod { trouble: Some(trouble), .. }) => Err(Problem::new(
                 format!("the server is not running ({trouble})"),
-                "look at the pod's events and log",
+                after_restart("the pod's events and log"),
             )),
             Some(pod) => Ok(pod),
         }
     }
+
+    /// Whether the pod is gone, stopping or new, as each is once in a rollout.
+    pub fn is_being_replaced(&self, now: Timestamp) -> bool {
+        self.pod.is_absent()
+            || self.pod.found().is_some_and(|pod| {
+                pod.trouble.as_deref() == Some(TERMINATING)
+                    || pod.created.is_some_and(|created| elapsed(created, now) < START_UP)
+            })
+    }
+}
+
+impl Pod {
+    /// For how long Consul has run, while it is still too early to expect an answer or a leader of it.
+    pub fn starting_for(&self, now: Timestamp) -> Option<Duration> {
+        Some(elapsed(self.started?, now)).filter(|age| !self.ready && *age < START_UP)
+    }
+}
+
+/// The next step for a server that has only just started.
+pub const WAIT_FOR_READY: &str = "run this again once its pod is Ready";
+
+fn after_restart(look_at: &str) -> String {
+    format!("if it is being restarted, {WAIT_FOR_READY}; otherwise look at {look_at}")
 }

@@ -5,10 +5,11 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Installation, Pod, ServerPod, Source, leaders, read_token};
+use super::{Installation, Pod, ServerPod, Source, WAIT_FOR_READY, leaders, read_token};
 use crate::client::consul::{Agent, ConsulError, Endpoint, Tls};
 use crate::client::kube::{Kube, PodPort};
 use crate::client::{Cluster, Memo, Supplied};
+use crate::model::text::span;
 use crate::model::{Kind, ObjectRef, Problem, ProblemKind, Reading};
 
 /// How long the other servers get to answer after the first.
@@ -112,11 +113,19 @@ impl<'a> Session<'a> {
     }
 
     async fn contact(&self, server: &ServerPod) -> Result<Contact, Problem> {
-        let (first, second) = ports(self.installation, server.running()?);
-        match (self.dial(&server.name, first).await, second) {
+        let pod = server.running()?;
+        let (first, second) = ports(self.installation, pod);
+        let contact = match (self.dial(&server.name, first).await, second) {
             (Err(problem), Some(port)) => self.dial(&server.name, port).await.map_err(|_| problem),
             (result, _) => result,
-        }
+        };
+        contact.map_err(|problem| match pod.starting_for(self.cluster.kube.clock().now()) {
+            Some(age) if !problem.is_lasting() => Problem::new(
+                format!("the server started {} ago: {}", span(age), problem.reason),
+                WAIT_FOR_READY,
+            ),
+            _ => problem,
+        })
     }
 
     /// The first server that has a leader to forward to, unless another follows a different one.

@@ -59,12 +59,13 @@ impl Chart {
         objects
     }
 
-    /// The real chart's values for the same servers. It has none for a changed pod template.
+    /// The real chart's values for the same servers. It has none for a changed pod template, and its init Job would
+    /// override a configured token.
     pub fn values(&self) -> Option<Value> {
         let stock = self.stateful_set("any")["spec"]["template"].take();
         let mut template = stock.clone();
         (self.template)(&mut template);
-        (template == stock).then(|| {
+        (template == stock && self.extra_config["acl"]["tokens"]["agent"].is_null()).then(|| {
             json!({
                 "global": {
                     "datacenter": self.datacenter, "domain": self.domain, "tls": { "enabled": self.tls },

@@ -42,6 +42,17 @@ impl Lab {
         feed(Command::new(SCRIPT).arg("down").arg(&self.folder), "");
     }
 
+    /// Stops it when dropped, also if the test fails.
+    pub fn stopping(&self) -> impl Drop + use<> {
+        struct Stopping(Lab);
+        impl Drop for Stopping {
+            fn drop(&mut self) {
+                self.0.stop();
+            }
+        }
+        Stopping(self.clone())
+    }
+
     /// Gives the node an image of the built plugin, and returns its name.
     pub fn import_plugin(&self) -> &'static str {
         let plugin = env!("CARGO_BIN_EXE_kubectl-aclctl");

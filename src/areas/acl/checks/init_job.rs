@@ -23,7 +23,7 @@ const FAILED: Code = Code {
 const RUNNING: Code = Code {
     name: "acl/init-job-running",
     meaning: "The ACL init Job has not ended. It is `info`, as are the tokens that it has yet to make, for one minute; \
-              on a first install, for ten. Repairs hold back for it for up to a minute, and are opt-in after that.",
+              on a first install or while servers restart, for up to ten. Repairs hold back for it for up to a minute, and are opt-in after that.",
     symptom: "",
     repair: "Manual: read its log to see what it waits for.",
 };
@@ -41,7 +41,8 @@ const FIRST_INSTALL: Duration = Duration::from_secs(600);
 /// The severity of something missing that a running job is about to make.
 pub fn severity(consul: &Consul) -> Severity {
     let is_first = bootstrap_token::is_unwritten(consul) && !bootstrap_token::is_bootstrapped(consul);
-    let grace = if is_first { FIRST_INSTALL } else { GRACE };
+    // The job waits for the servers, so its minute starts when they have settled.
+    let grace = if is_first || consul.settled_for() < GRACE { FIRST_INSTALL } else { GRACE };
     let is_young = consul.running_job().is_some_and(|job| elapsed(job.created, consul.read_at) < grace);
     if is_young { Severity::Info } else { Severity::Error }
 }
@@ -152,5 +153,17 @@ mod tests {
         let mut consul = healthy();
         consul.installation.partition = 2;
         assert_eq!(findings(&consul), ["info acl/init-job-deferred statefulset/consul-server manual"]);
+    }
+
+    #[test]
+    fn a_job_gets_its_minute_after_the_servers_have_started() {
+        for (job_age, server_age, expected) in
+            [(200, 20, "info"), (200, 100, "warning"), (700, 20, "warning")]
+        {
+            let job = Reading::Found(InitJob { state: JobState::Running, created: ago(job_age) });
+            let mut consul = Consul { job, ..healthy() };
+            pod(&mut consul, 2).started = Some(ago(server_age));
+            assert!(findings(&consul).concat().starts_with(expected), "{job_age} {server_age}");
+        }
     }
 }

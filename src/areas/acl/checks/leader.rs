@@ -1,8 +1,10 @@
 use super::GRACE;
-use crate::areas::acl::facts::Consul;
+use crate::areas::acl::facts::{Consul, Server};
+use crate::areas::acl::log::EventKind;
 use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Hold, QUORUM, Remedy, Severity};
 use crate::client::clock::elapsed;
+use crate::inventory::installation::ServerPod;
 use crate::model::{Kind, Problem, Reading};
 
 pub const CHECK: Check<Consul> = Check::new(&[&NO_LEADER], &[Kind::StatefulSet], run).needs(&[LOGS]);
@@ -10,7 +12,8 @@ pub const CHECK: Check<Consul> = Check::new(&[&NO_LEADER], &[Kind::StatefulSet],
 const NO_LEADER: Code = Code {
     name: "acl/no-leader",
     meaning: "No server knows a Raft leader. Consul takes no writes, and calls even good tokens unknown, so no \
-              token is judged. It is `info` for the first minute of the pods.",
+              token is judged. It is `info` for the first minute of the pods, and for an election \
+              while a server is being replaced.",
     symptom: "No cluster leader",
     repair: "Manual: bring a majority of the servers back.",
 };
@@ -31,18 +34,46 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         Reading::Unreadable(problem) => format!("{}: {}", server.name, problem.reason),
         _ => format!("{}: knows no leader", server.name),
     });
-    let remedy = Remedy::manual("bring a majority of the servers back, and check that they reach each other");
-    let finding = if starting {
-        NO_LEADER
-            .at(Severity::Info, set, "The servers have just started, and have not elected a leader yet.")
-            .repair(remedy.after(Hold { what: "Consul to elect a leader", limit: GRACE }))
+    let passing = if starting {
+        Some("The servers have just started, and have not elected a leader yet.")
+    } else {
+        is_electing(consul).then_some("A server is being replaced, and the others are electing a leader.")
+    };
+    let finding = if let Some(message) = passing {
+        let hold = Hold { what: "Consul to elect a leader", limit: GRACE };
+        let remedy = Remedy::manual("wait; repair does that, and then goes on");
+        NO_LEADER.at(Severity::Info, set, message).repair(remedy.after(hold))
     } else {
         let message =
             "Consul has no leader. It takes no writes, and no token can be judged until it has one.";
+        let remedy =
+            Remedy::manual("bring a majority of the servers back, and check that they reach each other");
         NO_LEADER.at(Severity::Error, set, message).repair(remedy)
     };
     out.find(finding.evidence(evidence).takes_away(QUORUM, &consul.installation.stateful_set()));
     Ok(())
+}
+
+/// Whether a pod is being replaced, and the other servers had a leader until a moment ago.
+fn is_electing(consul: &Consul) -> bool {
+    let (replaced, others): (Vec<_>, Vec<_>) = (consul.installation.servers.iter().zip(&consul.servers))
+        .partition(|(pod, _)| pod.is_being_replaced(consul.read_at));
+    !replaced.is_empty() && others.into_iter().all(|(pod, server)| had_leader(consul, pod, server))
+}
+
+/// The chart's readiness probe asks for the leader. Until that fails, or where there is none, the log tells: with no
+/// leader, an update fails in every period.
+fn had_leader(consul: &Consul, pod: &ServerPod, server: &Server) -> bool {
+    let age = |time| elapsed(time, consul.read_at);
+    if let Some(since) = pod.pod.found().and_then(|pod| pod.unready_since) {
+        return age(since) < GRACE;
+    }
+    server.log.found().filter(|log| log.level.is_some()).is_some_and(|log| {
+        let since_election =
+            log.events.iter().rev().take_while(|event| event.kind != EventKind::LeaderElected);
+        let mut failures = since_election.filter(|event| matches!(event.kind, EventKind::UpdateFailed(_)));
+        failures.all(|event| age(event.at) < GRACE / 2)
+    })
 }
 
 #[cfg(test)]
@@ -68,6 +99,32 @@ mod tests {
         let mut consul = leaderless();
         (0..3).for_each(|n| pod(&mut consul, n).created = Some(ago(10)));
         assert_eq!(findings(&consul), ["info acl/no-leader statefulset/consul-server manual"]);
+    }
+
+    #[test]
+    fn an_election_in_a_rollout_gets_time_but_an_outage_behind_one_does_not() {
+        fn fail(consul: &mut Consul, seconds_ago: u64) {
+            log(&mut consul.servers[0], seconds_ago, EventKind::UpdateFailed("No cluster leader".into()));
+        }
+        let severity = |change: fn(&mut Consul)| {
+            let mut consul = leaderless();
+            pod(&mut consul, 2).trouble = Some("Terminating".into());
+            change(&mut consul);
+            findings(&consul).concat().split(' ').next().unwrap().to_owned()
+        };
+        assert_eq!(severity(|consul| fail(consul, 10)), "info");
+        assert_eq!(severity(|consul| fail(consul, 40)), "error");
+        assert_eq!(
+            severity(|consul| consul.servers[0].log = Reading::Unreadable(problem("forbidden"))),
+            "error"
+        );
+        assert_eq!(severity(|consul| pod(consul, 1).unready_since = Some(ago(50))), "info");
+        assert_eq!(severity(|consul| pod(consul, 1).unready_since = Some(ago(70))), "error");
+        let in_the_last_election = |consul: &mut Consul| {
+            fail(consul, 50);
+            log(&mut consul.servers[0], 45, EventKind::LeaderElected);
+        };
+        assert_eq!(severity(in_the_last_election), "info");
     }
 
     #[test]

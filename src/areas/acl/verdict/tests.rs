@@ -37,6 +37,22 @@ fn a_first_look_decides_a_quiet_server_and_a_denied_one() {
 }
 
 #[test]
+fn a_new_leader_that_refuses_a_token_proves_nothing() {
+    let denied = |denial: Denial, elected| {
+        verdict(&after(|server| {
+            log(server, 20, EventKind::Denied(denial));
+            log(server, elected, EventKind::LeaderElected);
+        }))
+    };
+    for elected in [18, 20, 25] {
+        assert_eq!(denied(Denial::UnknownToken, elected), (Unknown, false, false));
+        assert_eq!(denied(Denial::Insufficient { accessor: "a".into() }, elected), (Unknown, false, false));
+        assert_eq!(denied(Denial::Anonymous, elected), (Missing, true, true));
+    }
+    assert_eq!(denied(Denial::UnknownToken, 40), (Invalid, true, true));
+}
+
+#[test]
 fn a_denial_from_before_a_token_change_does_not_count() {
     let repaired = |seconds| {
         after(|server| {

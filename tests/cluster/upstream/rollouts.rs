@@ -1,0 +1,86 @@
+//! An ordinary install, upgrade and restart of the real chart raise no alarm.
+
+use std::collections::BTreeSet;
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::{Chart, Consul, Lab, Release, User};
+
+const AUDIT_EVERY: Duration = Duration::from_secs(2);
+/// Each sends the reader after something that is not broken.
+const FALSE_ADVICE: [&str; 6] =
+    ["quorum first", "bring a majority", "API server", "remove that cause", "pass another", "the right CA"];
+
+/// The errors, as `code name`, of audits until `is_done`.
+fn errors_until(user: &User<'_>, mut is_done: impl FnMut() -> bool) -> BTreeSet<String> {
+    let mut errors = BTreeSet::new();
+    loop {
+        let was_done = is_done();
+        let report = user.run("doctor --observe 0 -o json").report();
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let findings = report["findings"].as_array().unwrap();
+        let hints = report["unchecked"].as_array().unwrap().iter().map(|entry| text(&entry["hint"]));
+        for advice in hints.chain(findings.iter().map(|finding| text(&finding["repair"]["summary"]))) {
+            assert!(!FALSE_ADVICE.iter().any(|words| advice.contains(words)), "{advice}\n{report:#}");
+        }
+        for error in findings.iter().filter(|finding| finding["severity"] == "error") {
+            if errors.insert(format!("{} {}", text(&error["code"]), text(&error["subject"]["name"]))) {
+                eprintln!("{error:#}");
+            }
+        }
+        if was_done {
+            return errors;
+        }
+        std::thread::sleep(AUDIT_EVERY);
+    }
+}
+
+fn errors_during_helm(user: &User<'_>, release: &Release<'_>, values: Value) -> BTreeSet<String> {
+    let mut helm = release.upgrade_command(values).stdout(Stdio::null()).spawn().unwrap();
+    let errors = errors_until(user, || helm.try_wait().unwrap().is_some());
+    assert!(helm.wait().unwrap().success());
+    errors
+}
+
+/// Until every server is replaced, and has been seen to work.
+fn errors_during_rollout(user: &User<'_>) -> BTreeSet<String> {
+    let is_rolled = || user.namespace.try_run("rollout status sts/consul-server --timeout 1s").is_some();
+    let deadline = std::time::Instant::now() + Duration::from_secs(600);
+    errors_until(user, || {
+        assert!(std::time::Instant::now() < deadline, "the rollout did not end well");
+        is_rolled() && user.run("doctor --observe 0").exit != 3
+    })
+}
+
+#[test]
+fn audits_through_an_install_an_upgrade_and_a_restart_find_only_faults_that_stay() {
+    // An injector's webhooks are cluster-wide.
+    let lab = Lab::start_with_node("rollouts");
+    let _stops = lab.stopping();
+    let namespace = lab.namespace("consul");
+    let user = User::admin(&namespace);
+    let values = json!({
+        "global": { "tls": { "enabled": true }, "gossipEncryption": { "autoGenerate": true } },
+        "connectInject": { "enabled": true },
+        "syncCatalog": { "enabled": true, "resources": null },
+        "client": { "enabled": true },
+    });
+    let release = Release::new(&namespace, "consul", values);
+
+    let errors = errors_during_helm(&user, &release, json!({}));
+    let consul = Consul::of_release(release, Chart { tls: true, ..Chart::default() });
+    let skipped = (0..3).filter(|server| consul.acl_state()[2][server] == 0);
+    let lasting = skipped.map(|server| format!("acl/server-token-missing {}", consul.pod(server))).collect();
+    assert!(errors.is_subset(&lasting), "{errors:?}");
+    user.run("repair --yes").exits(0);
+    assert_eq!(user.run("doctor -o json").exits(0).findings(), [""; 0]);
+
+    let change = json!({ "server": { "logLevel": "info" } });
+    assert_eq!(errors_during_helm(&user, consul.release.as_ref().unwrap(), change), BTreeSet::new());
+    assert_eq!(errors_during_rollout(&user), BTreeSet::new());
+    namespace.run("rollout restart sts/consul-server");
+    assert_eq!(errors_during_rollout(&user), BTreeSet::new());
+    assert_eq!(user.run("doctor -o json").exits(0).findings(), [""; 0]);
+}
