@@ -19,6 +19,8 @@ mod manifests;
 mod peering;
 mod reads;
 mod selection;
+mod server_reloads;
+mod server_restarts;
 mod server_tokens;
 mod split;
 mod stateful_sets;

@@ -7,6 +7,8 @@ mod bootstrap_token;
 mod components;
 mod least_privilege;
 mod reads;
+mod server_reloads;
+mod server_restarts;
 mod server_tokens;
 mod split;
 #[allow(dead_code, unused_imports, reason = "some helpers serve only the other suite")]
@@ -18,6 +20,7 @@ mod verdicts;
 mod upstream {
     mod component_tokens;
     mod init_job;
+    mod ordering;
     mod rollouts;
     mod variants;
 }

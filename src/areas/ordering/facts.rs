@@ -6,13 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::applied::Applied;
 use super::emqx::facts::{Emqx, Generation};
 use super::gossip::{GossipKey, KeyState};
 use super::persisted::PersistedSource;
-use super::preflight::Preflight;
+use super::preflight::{HttpsCertificate, Preflight};
 use crate::client::clock::elapsed;
-use crate::inventory::volumes::{Layout, Place, Sources};
-use crate::model::{ObjectRef, Problem, Reading};
+use crate::inventory::volumes::{Layout, Place, Sources, Via};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -117,7 +118,10 @@ pub struct Pod {
 #[serde(rename_all = "camelCase", default)]
 pub struct Consul {
     pub config: ConsulConfig,
-    /// The servers whose log shows a reload after the last change of config.
+    /// By pod.
+    pub applied: BTreeMap<String, Applied>,
+    /// The servers whose log shows a reload after the last change of config. It counts only for what they do not
+    /// report.
     pub reloaded: Vec<String>,
     /// Those whose log shows that they were given a token since then.
     pub token_assigned: Vec<String>,
@@ -136,6 +140,10 @@ pub struct ConsulConfig {
     pub preflight: Option<Preflight>,
     pub persisted: Vec<PersistedSource>,
     pub gossip_key: Option<GossipKey>,
+    /// `auto_reload_config`.
+    pub reloads_itself: bool,
+    /// The template has a checksum of the config, so a change that Helm makes is followed by a rollout.
+    pub has_checksum: bool,
 }
 
 /// A ConfigMap or Secret that holds some of Consul's config.
@@ -166,7 +174,44 @@ pub struct Quorum {
     pub is_tokenless: bool,
 }
 
+impl ConsulConfig {
+    pub fn loaded(&self, source: &ObjectRef) -> Option<&Loaded> {
+        self.loads.iter().find(|loaded| loaded.source == *source)
+    }
+
+    pub fn https_certificate(&self) -> Option<&HttpsCertificate> {
+        self.preflight.as_ref()?.https_certificate.as_ref()
+    }
+
+    /// Whether the certificate in this source is the one for the API, which a handshake shows.
+    pub fn is_served(&self, source: &ObjectRef) -> bool {
+        self.https_certificate().is_some_and(|certificate| certificate.source == *source)
+    }
+}
+
+impl Consul {
+    /// Whether this server presents the certificate that its files hold now, if that is known.
+    pub fn serves_current_certificate(&self, pod: &Pod) -> Option<bool> {
+        let served = self.applied.get(&pod.name)?.certificate.found()?;
+        Some(served.leaf.fingerprint == self.config.https_certificate()?.leaf.fingerprint)
+    }
+}
+
 impl Set {
+    pub fn name_of(&self, pod: &Pod) -> ObjectRef {
+        ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..self.name.clone() }
+    }
+
+    pub fn applied(&self, pod: &Pod) -> Option<&Applied> {
+        self.consul()?.applied.get(&pod.name)
+    }
+
+    /// When one of the ConfigMaps and Secrets that its template mounts was last written.
+    pub fn last_write(&self) -> Option<Timestamp> {
+        let mounted = self.template.layout.references.iter().filter(|reference| reference.via == Via::Folder);
+        mounted.filter_map(|reference| self.sources.get(&reference.source).ok()??.written).max()
+    }
+
     pub fn pods(&self) -> Result<&[Pod], Problem> {
         Ok(self.pods.known()?.map(Vec::as_slice).unwrap_or_default())
     }

@@ -1,5 +1,6 @@
 //! Config and mounts that are out of step: in EMQX's operator, in Consul's servers, and in any StatefulSet.
 
+mod applied;
 mod checks;
 mod collect;
 mod config;
@@ -16,6 +17,7 @@ mod preflight;
 mod preview;
 mod quorum;
 mod repairs;
+mod server_log;
 mod table;
 mod workloads;
 
@@ -31,6 +33,8 @@ use crate::model::{Problem, Reading};
 
 /// How long a state that may pass by itself counts as `info`.
 const GRACE: std::time::Duration = std::time::Duration::from_secs(120);
+/// By default the kubelet updates mounted files every 60 to 90 s. Nothing in the API shows when it has.
+const KUBELET_DELAY: std::time::Duration = std::time::Duration::from_secs(100);
 
 pub struct OrderingArea;
 

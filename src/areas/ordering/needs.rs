@@ -3,5 +3,6 @@
 use crate::audit::Need;
 
 pub const EMQX_RESOURCES: Need = Need("EMQX resources");
+pub const APPLIED: Need = Need("what Consul's servers have applied, where their files are newer");
 pub const QUORUM_IF_DUE: Need = Need("autopilot's view, where a restart is due");
 pub const QUORUM_ALWAYS: Need = Need("autopilot's view of every installation");

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::facts::{Consul, Pod, Set};
+use super::applied::Comparison;
+use super::config::compare::Difference;
+use super::config::keys::AppliedBy;
+use super::facts::{Consul, Loaded, Pod, Set};
 use super::gossip::{GossipKey, KeyState};
 use super::persisted::Persisted;
 use crate::inventory::installation::CONTAINER;
@@ -20,26 +23,41 @@ pub struct Newer<'a> {
 pub enum RequiredAction {
     Certificate,
     Reload,
-    /// Consul has reloaded the source, but it also holds keys that a reload does not apply.
+    /// The source holds keys that only a restart applies, and nothing shows whether one of them has changed.
     PerhapsRestart,
     /// Consul persists every setting of this source and prefers its own copy, so only its API can change them.
     Api,
     Restart,
 }
 
-pub fn newer_sources<'a>(set: &'a Set, pod: &Pod) -> Vec<Newer<'a>> {
+/// The references of this pod that were written after their container started, with the time of that write.
+pub fn rewritten<'a>(set: &'a Set, pod: &Pod) -> Vec<(&'a Reference, Timestamp)> {
     if set.has_reloader || set.is_old(pod) || pod.is_terminating {
         return Vec::new();
     }
-    let newer = set.template.layout.references.iter().filter_map(|reference| {
+    let rewritten = set.template.layout.references.iter().filter_map(|reference| {
         let written = set.sources.get(&reference.source).ok()??.written?;
         let started = *pod.started.get(reference.container.as_ref()?)?;
         // The pod's creation is by the API server's clock, so a node whose clock is behind raises no alarm.
-        let required_action =
-            required_action(set, pod, reference).filter(|_| written > started.max(pod.created))?;
-        Some(Newer { source: &reference.source, written, required_action })
+        (written > started.max(pod.created)).then_some((reference, written))
+    });
+    rewritten.collect()
+}
+
+/// Those of them that the pod is not known to have applied.
+pub fn newer_sources<'a>(set: &'a Set, pod: &Pod) -> Vec<Newer<'a>> {
+    let newer = rewritten(set, pod).into_iter().filter_map(|(reference, written)| {
+        Some(Newer {
+            source: &reference.source,
+            written,
+            required_action: required_action(set, pod, reference)?,
+        })
     });
     newer.collect()
+}
+
+pub fn has_newer_sources(set: &Set) -> bool {
+    set.pods().unwrap_or_default().iter().any(|pod| !newer_sources(set, pod).is_empty())
 }
 
 pub fn required_action(set: &Set, pod: &Pod, reference: &Reference) -> Option<RequiredAction> {
@@ -64,21 +82,83 @@ pub fn required_action(set: &Set, pod: &Pod, reference: &Reference) -> Option<Re
             _ => {}
         }
     }
-    if matches!(reference.via, Via::Env | Via::SubPath) {
-        return Some(RequiredAction::Restart);
+    // The kubelet updates a mounted folder, and an unknown program may watch it. So only Consul's are judged.
+    let when_fixed = matches!(reference.via, Via::Env | Via::SubPath).then_some(RequiredAction::Restart);
+    let is_file = matches!(reference.via, Via::Folder | Via::SubPath);
+    let Some(consul) = set.consul().filter(|_| is_file && reference.container.as_deref() == Some(CONTAINER))
+    else {
+        return when_fixed;
+    };
+    let (loaded, has_certificate) =
+        (consul.config.loaded(source), consul.config.certificates.contains(source));
+    if loaded.is_none() && !has_certificate {
+        return when_fixed;
     }
-    // The kubelet updates a mounted folder, and an unknown program may watch it. So only Consul is judged.
-    let consul = set.consul().filter(|_| reference.via == Via::Folder)?;
-    let has_reloaded = consul.reloaded.contains(&pod.name);
-    match consul.config.loads.iter().find(|loaded| loaded.source == *source) {
-        Some(loaded) if loaded.is_fixed || (loaded.needs_restart && !has_reloaded) => {
-            Some(RequiredAction::Restart)
+    let has_reloaded = when_fixed.is_none() && consul.reloaded.contains(&pod.name);
+    let is_served = consul.serves_current_certificate(pod).filter(|_| consul.config.is_served(source));
+    let for_certificate = (has_certificate && !is_served.unwrap_or(has_reloaded))
+        .then(|| when_fixed.unwrap_or(RequiredAction::Certificate));
+    let for_config = loaded.and_then(|loaded| match comparison(consul, pod) {
+        Some(comparison) => action_by_report(consul, pod, loaded, comparison),
+        None => action_by_time(loaded, has_reloaded),
+    });
+    for_config.max(for_certificate)
+}
+
+pub fn comparison<'a>(consul: &'a Consul, pod: &Pod) -> Option<&'a Comparison> {
+    consul.applied.get(&pod.name)?.config.found()
+}
+
+/// Those of this source's settings, and those of settings that were removed from some source.
+pub fn differences<'a>(
+    comparison: &'a Comparison,
+    source: &ObjectRef,
+) -> impl Iterator<Item = &'a Difference> {
+    comparison.differences.iter().filter(move |one| one.source.as_ref().is_none_or(|own| own == source))
+}
+
+fn action_by_report(
+    consul: &Consul,
+    pod: &Pod,
+    loaded: &Loaded,
+    comparison: &Comparison,
+) -> Option<RequiredAction> {
+    let of_difference = |difference: &Difference| match (difference.applied_by, difference.is_certain) {
+        (AppliedBy::Api, true) => Some(RequiredAction::Api),
+        (AppliedBy::Restart | AppliedBy::Reload, _) if loaded.is_fixed => Some(RequiredAction::Restart),
+        (AppliedBy::Restart, true) => Some(RequiredAction::Restart),
+        (AppliedBy::Restart, false) => Some(RequiredAction::PerhapsRestart),
+        (AppliedBy::Reload, true) => Some(RequiredAction::Reload),
+        // Nothing would ever clear a finding, so these get a note.
+        (AppliedBy::Reload | AppliedBy::Api, false) => None,
+    };
+    let has_token = unapplied(consul, pod, &loaded.source).any(|setting| setting == Persisted::AgentToken);
+    let actions = differences(comparison, &loaded.source).filter_map(of_difference);
+    actions.chain(has_token.then_some(RequiredAction::Api)).max()
+}
+
+/// For a server that could not be asked.
+fn action_by_time(loaded: &Loaded, has_reloaded: bool) -> Option<RequiredAction> {
+    match (loaded.needs_restart, has_reloaded) {
+        _ if loaded.is_fixed => Some(RequiredAction::Restart),
+        (true, false) => Some(RequiredAction::Restart),
+        (true, true) => Some(RequiredAction::PerhapsRestart),
+        (false, false) => Some(RequiredAction::Reload),
+        (false, true) => None,
+    }
+}
+
+/// Whether the pod needs this action by what it serves or reports, and not only by the time of a write.
+pub fn is_seen(set: &Set, pod: &Pod, action: RequiredAction) -> bool {
+    let Some(consul) = set.consul() else { return false };
+    newer_sources(set, pod).iter().filter(|newer| newer.required_action == action).all(|newer| {
+        if action == RequiredAction::Certificate {
+            consul.config.is_served(newer.source) && consul.serves_current_certificate(pod).is_some()
+        } else {
+            comparison(consul, pod)
+                .is_some_and(|all| differences(all, newer.source).any(|one| one.is_certain))
         }
-        Some(loaded) if loaded.needs_restart => Some(RequiredAction::PerhapsRestart),
-        _ if has_reloaded => None,
-        Some(_) => Some(RequiredAction::Reload),
-        None => consul.config.certificates.contains(source).then_some(RequiredAction::Certificate),
-    }
+    })
 }
 
 /// The pods that need one of these actions.
@@ -113,11 +193,6 @@ pub fn held_pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
         .iter()
         .filter(|pod| set.is_old(pod) && !set.rolls(pod) && pod.index < set.replicas)
         .collect())
-}
-
-pub fn is_restart_due(set: &Set) -> bool {
-    held_pods(set).is_ok_and(|pods| !pods.is_empty())
-        || set.pods().unwrap_or_default().iter().any(|pod| !newer_sources(set, pod).is_empty())
 }
 
 /// The gossip key, if it was written after the set was created, so that the keyring may hold an older one. The pods'

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::inventory::certificates::{Chain, Usage, Validity};
+use crate::inventory::certificates::{Chain, Summary, Usage, Validity};
 use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct Preflight {
     /// The servers verify each other's certificates.
     pub verifies_peers: bool,
     pub certificate: Option<RpcCertificate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub https_certificate: Option<HttpsCertificate>,
     /// What cannot be proved from outside the pod, whatever the caller's rights.
     pub unproved: BTreeSet<String>,
     pub unread: BTreeSet<Problem>,
@@ -28,6 +30,13 @@ pub struct RpcCertificate {
     pub validity: Validity,
     pub ca: Option<File>,
     pub chains: Vec<Chain>,
+}
+
+/// The certificate that a server's API would present.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HttpsCertificate {
+    pub source: ObjectRef,
+    pub leaf: Summary,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -47,6 +47,7 @@ mod tests {
         for (method, path) in [
             (Method::PUT, "/v1/acl/bootstrap"),
             (Method::GET, "/v1/acl/bootstrap"),
+            (Method::PUT, "/v1/agent/reload"),
             (Method::PUT, "/v1/agent/token/agent"),
             (Method::DELETE, "/v1/acl/token/a"),
             (Method::POST, "/v1/acl/login"),

@@ -2,8 +2,10 @@
 
 mod acl;
 mod agent;
+mod config;
 mod error;
 mod guard;
+mod handshake;
 mod keyring;
 mod login;
 mod overlay;
@@ -13,7 +15,9 @@ mod transport;
 
 pub use acl::{Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor, RaftServer};
+pub use config::{Field, ReportedConfig};
 pub use error::{ConsulError, SPENT_PEERING_TOKEN, Silence};
+pub use handshake::Handshake;
 pub use keyring::GossipPool;
 pub use login::{AuthMethod, BindingRule};
 use overlay::Overlay;

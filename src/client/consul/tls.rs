@@ -1,7 +1,15 @@
 //! The HTTP client for one tunnel, which trusts the installation's CA and no other.
 
+use std::sync::Arc;
+
+use rustls::client::WebPkiServerVerifier;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::handshake::{LastHandshake, RecordingVerifier};
 use crate::client::root_cause;
 use crate::client::tunnel::Tunnel;
 use crate::model::Problem;
@@ -23,34 +31,69 @@ pub(super) fn http_client(
     tunnel: &Tunnel,
     tls: Option<&Tls>,
     is_for_audit: bool,
+    handshake: &LastHandshake,
 ) -> Result<reqwest::Client, Problem> {
-    let roots = match tls.and_then(|tls| tls.ca.as_ref()) {
-        Some((pem, source)) => reqwest::Certificate::from_pem_bundle(pem)
-            .ok()
-            .filter(|roots| !roots.is_empty())
-            .ok_or_else(|| {
-                Problem::new(
-                    format!("{source} holds no usable CA certificate"),
-                    "put Consul's CA there, in PEM form",
-                )
-            })?,
-        None => Vec::new(),
-    };
-    let unusable = |error: reqwest::Error| {
-        let reason = format!("cannot use Consul's CA or the client certificate: {}", root_cause(&error));
-        Problem::new(reason, "check the CA, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY")
-    };
     let mut client = tunnel
         .dialled_by(reqwest::Client::builder())
         .no_proxy()
         // A redirect would carry the token's header to wherever it points.
-        .redirect(reqwest::redirect::Policy::none())
-        .tls_certs_only(roots)
-        .tls_danger_accept_invalid_certs(tls.is_some_and(|tls| tls.ca.is_none()));
+        .redirect(reqwest::redirect::Policy::none());
     client = if is_for_audit { client.http2_keep_alive_interval(PING) } else { client.http1_only() };
-    if let Some(pem) = tls.and_then(|tls| tls.identity.as_ref()) {
-        client =
-            client.identity(reqwest::Identity::from_pem(pem.expose_secret().as_bytes()).map_err(unusable)?);
+    client = match tls {
+        Some(tls) => client.tls_backend_preconfigured(tls.config(is_for_audit, handshake)?),
+        // Otherwise the system's CAs would be loaded, for nothing.
+        None => client.tls_certs_only([]),
+    };
+    client.build().map_err(|error| unusable(&root_cause(&error)))
+}
+
+impl Tls {
+    fn config(&self, offers_http2: bool, handshake: &LastHandshake) -> Result<ClientConfig, Problem> {
+        let provider = CryptoProvider::get_default().ok_or_else(|| unusable("TLS is not set up"))?;
+        let trust = self.ca.as_ref().map(|(pem, source)| {
+            verifier_of(pem, provider).ok_or_else(|| {
+                Problem::new(
+                    format!("{source} holds no usable CA certificate"),
+                    "put Consul's CA there, in PEM form",
+                )
+            })
+        });
+        let schemes = provider.signature_verification_algorithms.supported_schemes();
+        let verifier = RecordingVerifier { trust: trust.transpose()?, schemes, handshake: handshake.clone() };
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| unusable(&root_cause(&error)))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let mut config = match &self.identity {
+            Some(pem) => {
+                let (chain, key) = identity_of(pem.expose_secret().as_bytes())
+                    .ok_or_else(|| unusable("it needs a certificate and a private key, in PEM form"))?;
+                builder.with_client_auth_cert(chain, key).map_err(|error| unusable(&root_cause(&error)))?
+            }
+            None => builder.with_no_client_auth(),
+        };
+        let protocols = offers_http2.then_some("h2").into_iter().chain(["http/1.1"]);
+        config.alpn_protocols = protocols.map(Vec::from).collect();
+        Ok(config)
     }
-    client.build().map_err(unusable)
+}
+
+fn verifier_of(pem: &[u8], provider: &Arc<CryptoProvider>) -> Option<Arc<WebPkiServerVerifier>> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(pem) {
+        roots.add(certificate.ok()?).ok()?;
+    }
+    WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build().ok()
+}
+
+/// The parser's own errors are dropped, since they may quote a line of the key.
+fn identity_of(pem: &[u8]) -> Option<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
+    Some(chain).filter(|chain| !chain.is_empty()).zip(PrivateKeyDer::from_pem_slice(pem).ok())
+}
+
+fn unusable(cause: &str) -> Problem {
+    let reason = format!("cannot use Consul's CA or the client certificate: {cause}");
+    Problem::new(reason, "check the CA, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY")
 }

@@ -7,6 +7,7 @@ use http::{HeaderValue, Method};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
+use super::handshake::{Handshake, LastHandshake};
 use super::tls::{Tls, http_client};
 use super::{ConsulError, Overlay, Silence, guard};
 use crate::client::clock::Clock;
@@ -50,6 +51,7 @@ pub struct Links(Vec<Weak<Link>>);
 struct Link {
     http: reqwest::Client,
     tunnel: Tunnel,
+    handshake: LastHandshake,
     queue: Queue,
     http2_seen: Once,
     is_for_audit: bool,
@@ -95,6 +97,10 @@ pub(super) struct Reply {
 }
 
 impl Reply {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
     /// serde's own message would quote the offending value, which may be a token.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, ConsulError> {
         serde_json::from_slice(&self.body).map_err(|_| {
@@ -125,10 +131,12 @@ impl Agent {
         }
         let queue = Queue::new(kube.count_spare_forwards(&endpoint.target).max(1));
         let tunnel = Tunnel::open(kube, endpoint.target.clone())?;
-        let http = http_client(&tunnel, endpoint.tls.as_ref(), is_for_audit)?;
+        let handshake = LastHandshake::default();
+        let http = http_client(&tunnel, endpoint.tls.as_ref(), is_for_audit, &handshake)?;
         let link = Link {
             http,
             tunnel,
+            handshake,
             queue,
             http2_seen: Once::new(),
             is_for_audit,
@@ -150,6 +158,12 @@ impl Agent {
     /// The same agent, for questions that are asked again because their answers may have changed.
     pub fn uncached(&self) -> Self {
         Self { replies: None, ..self.clone() }
+    }
+
+    /// The last full TLS handshake of this link, even if it failed. A certificate that the server has loaded since
+    /// shows only on a new link, which is made once all clones of this agent are dropped.
+    pub fn handshake(&self) -> Option<Handshake> {
+        self.link.handshake.lock().clone()
     }
 
     /// The clock of the pod's node, which also stamps its log.

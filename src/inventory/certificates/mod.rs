@@ -4,6 +4,7 @@ mod chain;
 #[cfg(test)]
 pub mod fixture;
 mod key;
+mod served;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ pub use chain::{Chain, Trust, verify};
 use jiff::Timestamp;
 pub use key::{KeyMatch, match_key};
 use serde::{Deserialize, Serialize};
+pub use served::{Served, Summary};
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
 const PEM_START: &str = "-----BEGIN ";
@@ -19,7 +21,7 @@ const PEM_START: &str = "-----BEGIN ";
 pub struct Certificate<'a>(X509Certificate<'a>);
 
 /// The DER of each certificate in a PEM text.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Bundle(Vec<Vec<u8>>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -142,3 +142,13 @@ proptest! {
         prop_assert_eq!(match_key(all.last().unwrap(), &ROOT.key), KeyMatch::Matches);
     }
 }
+
+#[test]
+fn a_summary_has_the_names_the_issuer_and_the_fingerprint_that_openssl_prints() {
+    let leaf = Pair::root(P256).issue(&[SERVER]).certificate;
+    let summary = Bundle::from_pem(&leaf).leaf().unwrap().summary();
+    assert_eq!((summary.subject.as_str(), summary.issuer.as_str()), ("CN=leaf", "CN=root"));
+    assert_eq!(summary.dns_names, ["server.dc1.consul", "localhost"]);
+    let printed = openssl("x509 -in leaf -noout -fingerprint -sha256", &[("leaf", &leaf)]);
+    assert_eq!(printed.trim().split_once('=').unwrap().1, summary.fingerprint);
+}

@@ -148,9 +148,10 @@ impl<'a> Config<'a> {
             let path = normalised(&flag.value);
             let is_copy = Path::new(&path).starts_with(COPIED)
                 && volume_at(&path).is_none_or(|v| *v == Volume::Scratch);
-            if !is_copy
-                && !paths.contains(&path)
-                && ![VAULT_BOOTSTRAP, VAULT_REPLICATION].contains(&path.as_str())
+            if is_copy {
+                // The copy is loaded in the place of its flag.
+                paths.sort_by_key(|path| path == COPIED_FROM);
+            } else if !paths.contains(&path) && ![VAULT_BOOTSTRAP, VAULT_REPLICATION].contains(&path.as_str())
             {
                 paths.push(path);
             }

@@ -21,7 +21,7 @@ use jiff::Timestamp;
 pub use secret::{read_token, token_in, token_secret};
 use serde::{Deserialize, Serialize};
 pub(super) use session::Contacts;
-pub use session::{Contact, Session};
+pub use session::{Attempt, Contact, Session};
 pub use settings::Settings;
 pub use supplied::check_supplied;
 

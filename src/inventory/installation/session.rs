@@ -9,6 +9,7 @@ use super::{Installation, Pod, ServerPod, Source, WAIT_FOR_READY, leaders, read_
 use crate::client::consul::{Agent, ConsulError, Endpoint, Tls};
 use crate::client::kube::{Kube, PodPort};
 use crate::client::{Cluster, Memo, Supplied};
+use crate::inventory::certificates::Served;
 use crate::model::text::span;
 use crate::model::{Kind, ObjectRef, Problem, ProblemKind, Reading};
 
@@ -29,7 +30,21 @@ pub struct Session<'a> {
 }
 
 /// The first contact of a round with each server, by pod.
-pub type Contacts = Memo<ObjectRef, Result<Contact, Problem>>;
+pub type Contacts = Memo<ObjectRef, Attempt>;
+
+/// One try to reach a server.
+#[derive(Clone)]
+pub struct Attempt {
+    pub contact: Result<Contact, Problem>,
+    /// Known from the handshake, even if the contact then failed. Absent if the server speaks plain HTTP.
+    pub served: Reading<Served>,
+}
+
+impl From<Problem> for Attempt {
+    fn from(problem: Problem) -> Self {
+        Self { contact: Err(problem.clone()), served: Reading::Unreadable(problem) }
+    }
+}
 
 /// A server that has just answered.
 #[derive(Clone)]
@@ -105,27 +120,37 @@ impl<'a> Session<'a> {
 
     /// Connects to one server's pod, never to the Service: agent endpoints are per process.
     pub async fn reach(&self, server: &ServerPod) -> Result<Contact, Problem> {
-        let contact = Box::pin(self.contact(server));
+        self.attempt(server).await.contact
+    }
+
+    /// Like `reach`, with the certificate that the server presents. That takes no further request.
+    pub async fn attempt(&self, server: &ServerPod) -> Attempt {
+        let attempt = Box::pin(async { self.dial_server(server).await.unwrap_or_else(Attempt::from) });
         match self.contacts {
-            Some(contacts) => contacts.get(self.installation.object(Kind::Pod, &server.name), contact).await,
-            None => contact.await,
+            Some(contacts) => contacts.get(self.installation.object(Kind::Pod, &server.name), attempt).await,
+            None => attempt.await,
         }
     }
 
-    async fn contact(&self, server: &ServerPod) -> Result<Contact, Problem> {
+    async fn dial_server(&self, server: &ServerPod) -> Result<Attempt, Problem> {
         let pod = server.running()?;
+        let attempt = self.dial_ports(&server.name, pod).await;
+        let contact =
+            attempt.contact.map_err(|problem| match pod.starting_for(self.cluster.kube.clock().now()) {
+                Some(age) if !problem.is_lasting() => Problem::new(
+                    format!("the server started {} ago: {}", span(age), problem.reason),
+                    WAIT_FOR_READY,
+                ),
+                _ => problem,
+            });
+        Ok(Attempt { contact, ..attempt })
+    }
+
+    async fn dial_ports(&self, name: &str, pod: &Pod) -> Attempt {
         let (first, second) = ports(self.installation, pod);
-        let contact = match (self.dial(&server.name, first).await, second) {
-            (Err(problem), Some(port)) => self.dial(&server.name, port).await.map_err(|_| problem),
-            (result, _) => result,
-        };
-        contact.map_err(|problem| match pod.starting_for(self.cluster.kube.clock().now()) {
-            Some(age) if !problem.is_lasting() => Problem::new(
-                format!("the server started {} ago: {}", span(age), problem.reason),
-                WAIT_FOR_READY,
-            ),
-            _ => problem,
-        })
+        let first = self.dial(name, first).await.unwrap_or_else(Attempt::from);
+        let Some(port) = second.filter(|_| first.contact.is_err()) else { return first };
+        self.dial(name, port).await.ok().filter(|second| second.contact.is_ok()).unwrap_or(first)
     }
 
     /// The first server that has a leader to forward to, unless another follows a different one.
@@ -201,7 +226,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn dial(&self, pod: &str, port: Port) -> Result<Contact, Problem> {
+    async fn dial(&self, pod: &str, port: Port) -> Result<Attempt, Problem> {
         let (port, tls) = match port {
             Port::Http(port) if !self.cluster.credentials.force_tls => (port, None),
             Port::Http(port) | Port::Https(port) => (port, Some(self.tls.clone()?)),
@@ -211,7 +236,13 @@ impl<'a> Session<'a> {
         let endpoint = Endpoint { installation: format!("{namespace}/{name}"), target, tls };
         let agent =
             self.cluster.consul(endpoint)?.with_token(self.token().ok().map(|(token, _)| token.clone()));
-        Ok(Contact { leader: agent.leader().await?, agent })
+        let leader = agent.leader().await.map_err(Problem::from);
+        let served = match (agent.handshake(), &leader) {
+            (Some(handshake), _) => Reading::Found(handshake.into()),
+            (None, Ok(_)) => Reading::Absent,
+            (None, Err(problem)) => Reading::Unreadable(problem.clone()),
+        };
+        Ok(Attempt { contact: leader.map(|leader| Contact { agent, leader }), served })
     }
 }
 

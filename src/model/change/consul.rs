@@ -45,6 +45,8 @@ pub enum ConsulOperation {
         replaces: bool,
     },
     ClearAgentToken,
+    /// One agent reads its config files and certificates again.
+    Reload,
     /// With a reset, if Consul is bootstrapped already.
     Bootstrap {
         reset_file: String,
@@ -81,6 +83,7 @@ impl ConsulOperation {
             | Self::NarrowPolicy { .. }
             | Self::DeleteToken { .. }
             | Self::ClearAgentToken
+            | Self::Reload
             | Self::Bootstrap { .. }
             | Self::DeletePeering { .. } => Grade::OptIn,
         }
@@ -126,6 +129,7 @@ impl ConsulOperation {
             Self::DeletePolicy { .. } | Self::DeleteToken { .. } | Self::DeletePeering { .. } => "delete",
             Self::AssignAgentToken { .. } => "assign",
             Self::ClearAgentToken => "clear",
+            Self::Reload => "reload",
             Self::Bootstrap { .. } => "bootstrap",
             Self::GeneratePeeringToken { .. } => "generate",
             Self::EstablishPeering { .. } => "establish",
@@ -141,6 +145,7 @@ impl ConsulOperation {
             Self::CreateToken { description, .. } => format!("consul token \"{description}\""),
             Self::DeleteToken { accessor } => format!("consul token {accessor}"),
             Self::AssignAgentToken { .. } | Self::ClearAgentToken => format!("agent token of {servers}"),
+            Self::Reload => format!("consul in {servers}"),
             Self::Bootstrap { .. } => format!("the ACLs of {servers}"),
             Self::GeneratePeeringToken { peering } => format!("a token for consul peering {peering}"),
             Self::EstablishPeering { peering } | Self::DeletePeering { peering } => {
@@ -180,7 +185,9 @@ impl ConsulOperation {
 
     pub(super) fn why_not_rehearsed(&self) -> Option<&'static str> {
         match self {
-            Self::Bootstrap { .. } | Self::GeneratePeeringToken { .. } => Some("Consul has no dry run of it"),
+            Self::Reload | Self::Bootstrap { .. } | Self::GeneratePeeringToken { .. } => {
+                Some("Consul has no dry run of it")
+            }
             Self::EstablishPeering { .. } => Some("it would spend the token"),
             _ => None,
         }

@@ -164,9 +164,12 @@ impl Chart {
             let name = format!("{}-server-{}-0{ending}.pem", self.datacenter, self.domain);
             std::fs::read_to_string(folder.path().join(name)).unwrap()
         };
+        let ca_key =
+            std::fs::read_to_string(folder.path().join(format!("{}-agent-ca-key.pem", self.domain))).unwrap();
         let secret = |part: &str, data: Value| json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": self.name(part) }, "stringData": data });
         vec![
             secret("ca-cert", json!({ "tls.crt": ca })),
+            secret("ca-key", json!({ "tls.key": ca_key })),
             secret("server-cert", json!({ "tls.crt": read(""), "tls.key": read("-key") })),
         ]
     }

@@ -10,6 +10,7 @@ mod lab;
 mod plugin;
 mod proxy;
 mod roles;
+mod servers;
 mod trap;
 
 use std::io::Write;
@@ -25,6 +26,7 @@ pub use lab::{Lab, Namespace};
 pub use plugin::User;
 pub use proxy::Proxy;
 pub use roles::Scope;
+pub use servers::new_certificate;
 pub use trap::{Fault, Trap, request};
 
 /// Far longer than anything takes, since many tests share two cores.

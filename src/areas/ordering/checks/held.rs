@@ -1,13 +1,13 @@
 use super::restart::{self, RestartReason};
 use super::{idle_for, names, unless_young};
 use crate::areas::ordering::facts::{Set, Strategy};
-use crate::areas::ordering::needs::QUORUM_IF_DUE;
+use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
 use crate::areas::ordering::outdated::held_pods;
 use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::model::Problem;
 
 pub const CHECK: Check<Set> = Check::new(&[&PARTITION, &INIT_OMITTED, &ON_DELETE], super::SUBJECTS, run)
-    .needs(&[CONSUL, QUORUM_IF_DUE]);
+    .needs(&[CONSUL, APPLIED, QUORUM_IF_DUE]);
 
 pub const PARTITION: Code = Code {
     name: "ordering/partition-held",

@@ -7,6 +7,7 @@ mod mounts;
 pub mod preflight;
 mod quorum;
 pub mod references;
+pub mod reload;
 pub mod restart;
 pub mod stale;
 pub mod stuck;

@@ -96,10 +96,10 @@ pub fn without_new_ca(set: &Set) -> Vec<&Pod> {
         let certificate = of(set).filter(|preflight| preflight.verifies_peers)?.certificate.as_ref()?;
         let made = certificate.chains.iter().map(|chain| chain.root_not_before).min()?;
         let loaded = made.min(written(set, certificate.ca.as_ref()?)?);
-        Some(
-            loaded > pod.created.max(*pod.started.get(CONTAINER)?)
-                && !set.consul()?.reloaded.contains(&pod.name),
-        )
+        let consul = set.consul()?;
+        let has_reloaded =
+            consul.reloaded.contains(&pod.name) || consul.serves_current_certificate(pod) == Some(true);
+        Some(loaded > pod.created.max(*pod.started.get(CONTAINER)?) && !has_reloaded)
     };
     set.pods().unwrap_or_default().iter().filter(|pod| lacks(pod) == Some(true)).collect()
 }

@@ -1,12 +1,12 @@
 use super::{idle_for, unless_young};
 use crate::areas::ordering::facts::Set;
-use crate::areas::ordering::needs::{QUORUM_ALWAYS, QUORUM_IF_DUE};
+use crate::areas::ordering::needs::{APPLIED, QUORUM_ALWAYS, QUORUM_IF_DUE};
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
 use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Set> = Check::new(&[&QUORUM], super::SUBJECTS, run)
-    .needs(&[CONSUL, QUORUM_IF_DUE])
+    .needs(&[CONSUL, APPLIED, QUORUM_IF_DUE])
     .needs_if_named(&[QUORUM_ALWAYS]);
 
 pub const QUORUM: Code = Code {

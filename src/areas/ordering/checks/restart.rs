@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::stale;
-use super::{GRACE, gossip, idle_for, names, preflight};
+use super::{GRACE, gossip, idle_for, names, preflight, reload};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
 use crate::areas::ordering::faults::{self, Faults};
 use crate::areas::ordering::outdated::{RequiredAction, held_pods, stale_pods};
@@ -39,6 +39,19 @@ pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&Pod>, Problem> {
     }
 }
 
+/// Whether some finding would offer a restart.
+pub fn is_due(set: &Set) -> bool {
+    let reasons = [RestartReason::Config, RestartReason::Partition, RestartReason::OnDelete];
+    reasons.into_iter().any(|reason| due(set, reason).is_ok_and(|pods| !pods.is_empty()))
+        || reload::certificate_needs_restart(set)
+}
+
+/// The servers whose log shows that they could not load the present files.
+pub fn failed_reloads(set: &Set) -> Vec<&Pod> {
+    let has_failed = |pod: &&Pod| set.applied(pod).is_some_and(|applied| applied.has_failed_reload);
+    set.pods().unwrap_or_default().iter().filter(has_failed).collect()
+}
+
 /// All that is known to keep a new pod of the present template from starting or rejoining.
 pub fn start_faults(set: &Set) -> Faults {
     preflight::load_faults(set, Some(set.read_at)).and(faults::of_set(set))
@@ -53,9 +66,11 @@ pub fn objection(set: &Set, cause: RestartReason) -> Option<String> {
         .filter(|_| !matches!(cause, RestartReason::Partition | RestartReason::OnDelete));
     let faults = start_faults(set).and(gossip::join_faults(set));
     let faults = faults.and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
-    let without_ca = preflight::without_new_ca(set);
+    let (without_ca, failed) = (preflight::without_new_ca(set), failed_reloads(set));
     if let Some(objection) = faults.objection() {
         Some(format!("a new pod might not come back: {objection}"))
+    } else if !failed.is_empty() {
+        Some(format!("a new pod might not come back: {} could not reload this config", names(&failed)))
     } else if set.consul().is_some() && set.replicas < MIN_SERVERS {
         Some(format!("Consul has fewer than {MIN_SERVERS} servers, and would lose its quorum"))
     } else if !without_ca.is_empty() {

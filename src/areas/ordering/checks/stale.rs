@@ -1,40 +1,51 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use super::names;
+use super::reload::{self, ReloadReason};
 use super::restart::{self, RestartReason};
+use super::{names, some_of};
+use crate::areas::ordering::KUBELET_DELAY;
+use crate::areas::ordering::config::keys::AppliedBy;
 use crate::areas::ordering::facts::{Pod, Program, Set};
-use crate::areas::ordering::needs::QUORUM_IF_DUE;
+use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
 use crate::areas::ordering::outdated::{
-    Newer, RequiredAction, newer_sources, required_action, stale_pods, unapplied,
+    Newer, RequiredAction, comparison, differences, is_seen, newer_sources, required_action, rewritten,
+    stale_pods, unapplied,
 };
 use crate::areas::ordering::persisted::Persisted;
-use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
+use crate::audit::{CONSUL, Check, Code, Finding, Findings, Hold, Remedy, Severity};
 use crate::inventory::volumes::Reference;
 use crate::model::text::span;
-use crate::model::{Command, Kind, ObjectRef, Problem, consul_command_in};
+use crate::model::{ObjectRef, Problem, consul_command_in};
+
+/// Helm writes a ConfigMap some moments before the StatefulSet that has its checksum.
+const ROLLOUT_DELAY: Duration = Duration::from_secs(30);
+const FRESH_WRITE: Hold =
+    Hold { what: "the servers to get a change that was just made", limit: KUBELET_DELAY.saturating_mul(2) };
 
 pub const CHECK: Check<Set> =
-    Check::new(&[&CONFIG, &CERTIFICATE], super::SUBJECTS, run).needs(&[CONSUL, QUORUM_IF_DUE]);
+    Check::new(&[&CONFIG, &CERTIFICATE], super::SUBJECTS, run).needs(&[CONSUL, APPLIED, QUORUM_IF_DUE]);
 
 pub const CONFIG: Code = Code {
     name: "ordering/config-stale",
-    meaning: "A ConfigMap or Secret was written after the pods started, and they cannot take it in: it is a variable, a \
-              `subPath` mount, or config of Consul's servers. The API keeps only the time of a manager's last write, so \
-              a new label or an unrelated key can look the same. It is a warning for Consul and EMQX, and otherwise \
-              `info`, as it is once Consul has reloaded.",
+    meaning: "A ConfigMap or Secret was written after the pods started, and they have not taken it in: it is a variable, a \
+              `subPath` mount, or config of Consul's servers. Those are judged by the config that they report. Otherwise \
+              only the time of the write is known, so a new label or an unrelated key can look the same. It is a warning \
+              where Consul or EMQX needs a restart or a reload has failed, and otherwise `info`.",
     symptom: "",
-    repair: "Opt-in: evict the pods one at a time. Consul's leader goes last, each step waits for a margin of quorum, \
-             and nothing is restarted if a new pod might not come back. Manual for what Consul keeps a copy of, which a \
-             restart does not apply: the gossip key, persisted tokens, autopilot, bootstrap config entries and the \
-             Connect CA.",
+    repair: "Opt-in: reload Consul's servers one at a time, where that is enough. Otherwise evict the pods one at a time. \
+             Consul's leader goes last, each step waits for a margin of quorum, and nothing is restarted if a new pod might \
+             not come back. Manual for what Consul keeps a copy of, which a restart does not apply: the gossip key, \
+             persisted tokens, autopilot, bootstrap config entries and the Connect CA.",
 };
 
 pub const CERTIFICATE: Code = Code {
     name: "ordering/certificate-stale",
-    meaning: "The certificate of Consul's servers was written after they started. The chart issues a new one at every \
-              upgrade and restarts nothing, so this is `info` until the old one nears its end.",
+    meaning: "Consul's servers present another certificate than the one in their Secret, as the TLS handshake shows. The \
+              chart issues a new one at every upgrade and reloads nothing, so this is `info`.",
     symptom: "x509: certificate has expired or is not yet valid",
-    repair: "Run `consul reload` on each server; or opt-in, a restart that keeps quorum.",
+    repair: "Opt-in: reload one server at a time, and check what it serves. A restart that keeps quorum where the config \
+             needs one too, or the API does not use that certificate. Manual if the served one fails verification.",
 };
 
 /// The persisted settings that may have changed since the servers started.
@@ -50,20 +61,6 @@ pub fn instead_of_restart(set: &Set, settings: &BTreeSet<Persisted>) -> Remedy {
         settings.iter().filter_map(|setting| Some(consul_command_in(&set.name, setting.show_arguments()?)));
     let remedy = Remedy::manual("make the change through Consul's API, since a restart would not apply it");
     commands.fold(remedy.steps(settings.iter().map(|setting| setting.instead())), Remedy::command)
-}
-
-fn on_each_server(set: &Set, arguments: &[&str]) -> Vec<Command> {
-    let name = |pod: &Pod| ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() };
-    set.pods().unwrap_or_default().iter().map(|pod| consul_command_in(&name(pod), arguments)).collect()
-}
-
-/// A reload also loads the certificate, so it has the same preconditions as a restart.
-fn reload(set: &Set) -> Remedy {
-    if let Some(fault) = restart::start_faults(set).lines().next() {
-        return Remedy::manual(format!("do not reload while {fault}"));
-    }
-    let remedy = Remedy::manual("reload each server").steps(restart::left_unapplied(set));
-    on_each_server(set, &["reload"]).into_iter().fold(remedy, Remedy::command)
 }
 
 /// The errors of the sources that could not be read, and so may be newer than the pods.
@@ -88,20 +85,125 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         .iter()
         .map(|one| one.required_action)
         .partition(|required_action| *required_action != RequiredAction::Certificate);
-    for &required_action in [of_config.last(), of_certificate.last()].into_iter().flatten() {
-        let written = newer.iter().filter(|one| one.required_action == required_action);
-        let evidence: BTreeSet<String> = written
-            .map(|one| format!("{} was written {} ago", one.source, span(set.age(one.written))))
-            .collect();
-        let (code, severity, message, remedy) = verdict(set, required_action);
-        let message = format!("{message} ({}).", names(&stale_pods(set, &[required_action])?));
-        out.find(code.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy));
+    if of_config.is_empty() {
+        out.concerning(&[&CONFIG], |out| {
+            note_unproved(set, out);
+            Ok(())
+        });
+    }
+    for &action in [of_config.last(), of_certificate.last()].into_iter().flatten() {
+        let newer: Vec<&Newer<'_>> = newer.iter().filter(|one| one.required_action == action).collect();
+        out.find(finding(set, action, &newer)?);
     }
     Ok(())
 }
 
-fn verdict(set: &Set, required_action: RequiredAction) -> (&'static Code, Severity, &'static str, Remedy) {
-    match required_action {
+fn finding(set: &Set, action: RequiredAction, newer: &[&Newer<'_>]) -> Result<Finding, Problem> {
+    let (pods, failed) = (stale_pods(set, &[action])?, restart::failed_reloads(set));
+    let (code, severity, message, remedy) =
+        verdict(set, action, pods.iter().all(|pod| is_seen(set, pod, action)));
+    let age = newer.iter().map(|one| set.age(one.written)).max().unwrap_or_default();
+    let (severity, remedy) = match on_its_way(set, action, age) {
+        _ if code == &CONFIG && !failed.is_empty() => (Severity::Warning, remedy),
+        Some(advice) => (Severity::Info, Remedy::manual(advice).opt_in_after(FRESH_WRITE)),
+        None => (severity, remedy),
+    };
+    let writes: BTreeSet<String> = newer
+        .iter()
+        .map(|one| format!("{} was written {} ago", one.source, span(set.age(one.written))))
+        .collect();
+    let failure =
+        (!failed.is_empty()).then(|| format!("the log of {} shows a failed reload since", names(&failed)));
+    let finding = code.at(severity, set.name.clone(), format!("{message} ({}).", names(&pods)));
+    Ok(finding
+        .evidence(writes.into_iter().chain(observations(set, action, &pods)).chain(failure))
+        .repair(remedy))
+}
+
+/// The advice for a write that the servers may yet get with no help.
+fn on_its_way(set: &Set, action: RequiredAction, age: Duration) -> Option<&'static str> {
+    let config = &set.consul()?.config;
+    if config.has_checksum && action != RequiredAction::Certificate && age < ROLLOUT_DELAY {
+        Some("wait a moment: if Helm wrote it, a rollout follows")
+    } else {
+        (config.reloads_itself && action <= RequiredAction::Reload && age < KUBELET_DELAY)
+            .then_some("wait: the servers reload by themselves once the kubelet has updated their files")
+    }
+}
+
+/// What the servers serve or report, or why that is not known. Servers that agree share a line.
+fn observations(set: &Set, action: RequiredAction, pods: &[&Pod]) -> Vec<String> {
+    let observe = |pod: &Pod| {
+        let applied = set.applied(pod)?;
+        if action == RequiredAction::Certificate && is_seen(set, pod, action) {
+            let validity = applied.certificate.found()?.leaf.validity;
+            return Some(format!(
+                "the served one is valid from {} to {}",
+                validity.not_before, validity.not_after
+            ));
+        }
+        let Some(comparison) = applied.config.found().filter(|_| action != RequiredAction::Certificate)
+        else {
+            return Some(format!("not asked, since {}", applied.unread()?.reason));
+        };
+        let newer = newer_sources(set, pod);
+        let (certain, unknown): (Vec<_>, Vec<_>) =
+            newer.iter().flat_map(|one| differences(comparison, one.source)).partition(|one| one.is_certain);
+        let lists = [("not in force", certain), ("not reported", unknown)].into_iter();
+        let lists = lists.filter(|(_, list)| !list.is_empty()).map(|(label, list)| {
+            format!("{label}: {}", some_of(list.iter().map(|one| &one.key).collect::<BTreeSet<_>>()))
+        });
+        Some(lists.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
+    };
+    let mut by_text: BTreeMap<String, Vec<&Pod>> = BTreeMap::new();
+    for (pod, text) in pods.iter().filter_map(|pod| Some((pod, observe(pod)?))) {
+        by_text.entry(text).or_default().push(pod);
+    }
+    by_text.into_iter().map(|(text, pods)| format!("{text} ({})", names(&pods))).collect()
+}
+
+/// Says what the servers' report cannot prove of a newer config that agrees with it.
+fn note_unproved(set: &Set, out: &mut Findings) {
+    let Some(consul) = set.consul() else { return };
+    let (mut sources, mut keys, mut follows_reloads) =
+        (BTreeSet::<&ObjectRef>::new(), BTreeSet::new(), false);
+    for pod in set.pods().unwrap_or_default() {
+        let Some(comparison) = comparison(consul, pod) else { continue };
+        let loads = rewritten(set, pod)
+            .into_iter()
+            .filter_map(|(reference, _)| consul.config.loaded(&reference.source));
+        for loaded in loads {
+            let unknown = differences(comparison, &loaded.source).filter(|one| {
+                !one.is_certain
+                    && (one.applied_by != AppliedBy::Reload || !consul.reloaded.contains(&pod.name))
+            });
+            keys.extend(unknown.map(|one| &one.key));
+            sources.insert(&loaded.source);
+            follows_reloads |= comparison.follows_reloads && loaded.needs_restart && !loaded.is_fixed;
+        }
+    }
+    if sources.is_empty() {
+        return;
+    }
+    let gaps = [
+        (!keys.is_empty()).then(|| format!("whether they have applied {}", some_of(keys))),
+        follows_reloads.then(|| "a setting that a reload has read and only a restart applies".to_owned()),
+        Some("most settings that were removed".to_owned()),
+    ];
+    out.note(format!(
+        "The servers of {} are older than {}, and report no difference. Their report does not show {}.",
+        set.name.in_full(),
+        some_of(sources.iter().map(ToString::to_string)),
+        gaps.into_iter().flatten().collect::<Vec<_>>().join(", nor ")
+    ));
+}
+
+fn verdict(
+    set: &Set,
+    action: RequiredAction,
+    is_seen: bool,
+) -> (&'static Code, Severity, &'static str, Remedy) {
+    match action {
         RequiredAction::Restart => (
             &CONFIG,
             if matches!(set.program, Program::Other) { Severity::Info } else { Severity::Warning },
@@ -123,20 +225,24 @@ fn verdict(set: &Set, required_action: RequiredAction) -> (&'static Code, Severi
         RequiredAction::PerhapsRestart => (
             &CONFIG,
             Severity::Info,
-            "The servers have reloaded a newer config; a change of ports, TLS or ACL settings still needs a restart",
+            "The config is newer than the servers, and a setting that only a restart applies may have changed",
             restart::remedy(set, RestartReason::Config),
         ),
         RequiredAction::Reload => (
             &CONFIG,
             Severity::Info,
             "The config is newer than the servers, and a reload would take it in",
-            reload(set),
+            reload::remedy(set, ReloadReason::Config),
         ),
         RequiredAction::Certificate => (
             &CERTIFICATE,
             Severity::Info,
-            "The servers still present the certificate that they started with",
-            restart::remedy(set, RestartReason::Certificate),
+            if is_seen {
+                "The servers present another certificate than the one in their Secret"
+            } else {
+                "The certificate is newer than the servers, which may still present the one that they started with"
+            },
+            reload::remedy(set, ReloadReason::Certificate),
         ),
     }
 }

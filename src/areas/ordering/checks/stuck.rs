@@ -4,8 +4,8 @@ use crate::areas::ordering::faults;
 use crate::areas::ordering::repairs::EvictStuck;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::installation::CONTAINER;
+use crate::model::Problem;
 use crate::model::text::span;
-use crate::model::{Kind, ObjectRef, Problem};
 
 pub const CHECK: Check<Set> = Check::new(&[&STUCK], super::SUBJECTS, run);
 
@@ -23,8 +23,8 @@ const STUCK: Code = Code {
 pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
     let pods = set.pods()?;
     // With `Parallel` pod management the controller replaces a broken old pod itself, and waits only for new ones.
-    let waits_for_new =
-        !set.is_ordered && pods.iter().any(|pod| pod.is_terminating || (!set.is_old(pod) && !pod.is_ready));
+    let is_new = |pod: &Pod| pod.is_terminating || (!set.is_old(pod) && !pod.is_ready);
+    let waits_for_new = !set.is_ordered && (pods.len() < set.replicas || pods.iter().any(is_new));
     // A pod whose containers are Ready is not stuck: its node is lost, or a readiness gate holds it.
     Ok(pods
         .iter()
@@ -59,6 +59,11 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     } else {
         unless_young(set.age(set.changed.max(first.since)), full_severity)
     };
+    // Consul's servers are not Ready while they elect a leader, which every rollout makes them do.
+    if severity == Severity::Info && set.consul().is_some() && stuck.iter().all(|pod| pod.trouble.is_none()) {
+        out.pass(&set.name);
+        return Ok(());
+    }
     let remedy = if let Some(objection) = objection(set) {
         Remedy::manual(format!("no pod is evicted while {objection}"))
     } else {
@@ -73,10 +78,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let evidence = stuck
         .iter()
         .map(|pod| format!("{} is in {}, and {} old", pod.name, pod.state(), span(set.age(pod.created))));
-    let also_about = stuck
-        .iter()
-        .map(|pod| ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() })
-        .collect();
+    let also_about = stuck.iter().map(|pod| set.name_of(pod)).collect();
     out.find(Finding {
         also_about,
         ..STUCK.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy)

@@ -6,12 +6,15 @@ use std::path::Path;
 use k8s_openapi::api::core::v1::Container;
 use serde_json::{Map, Value};
 
+use super::compare::{Comparer, Difference};
 use super::effective::{self, Effective, Setting};
+use super::keys::{self, AppliedBy};
 use super::tls;
 use crate::areas::ordering::facts::{ConsulConfig, Loaded, NamedFile};
 use crate::areas::ordering::gossip::{self, GossipKey};
 use crate::areas::ordering::persisted::{Persisted, PersistedSource};
 use crate::areas::ordering::preflight::{Defect, File, LoadError, Preflight};
+use crate::client::consul::ReportedConfig;
 use crate::inventory::installation::{CONTAINER, Config, Document, syntax};
 use crate::inventory::volumes::{Contents, Gap, Image, Layout, Via};
 use crate::model::{ObjectRef, Problem, ProblemKind};
@@ -21,19 +24,6 @@ pub const IMAGE: Image = Image {
     has: &[],
     mounted_only: &["/consul/license", "/consul/tls", "/consul/userconfig"],
 };
-
-/// The top-level keys that a reload takes in.
-const RELOADABLE: [&str; 9] = [
-    "check",
-    "checks",
-    "discard_check_output",
-    "log_level",
-    "node_meta",
-    "service",
-    "services",
-    "watches",
-    "limits",
-];
 
 /// Returns the files that the config names, the other facts for the checks, and why some config could not be read.
 pub fn read(
@@ -64,6 +54,7 @@ pub fn read(
     let mut consul = ConsulConfig {
         persisted: persisted_sources(&effective, persists_tokens),
         gossip_key: gossip_key(&effective, layout, &mut preflight),
+        reloads_itself: effective.is_true("auto_reload_config"),
         ..ConsulConfig::default()
     };
     for document in &documents {
@@ -86,6 +77,21 @@ pub fn read(
         certificates.flat_map(|file| layout.sources_at(CONTAINER, &file.place.path)).cloned().collect();
     consul.certificates.dedup();
     (files, consul, unread)
+}
+
+/// The settings that a running server is not known to have.
+pub fn differences(
+    container: &Container,
+    layout: &Layout,
+    contents: &Contents,
+    reported: &ReportedConfig,
+    is_at_debug: Option<bool>,
+) -> Vec<Difference> {
+    let config = Config::of(container, layout);
+    let (documents, gaps) = config.documents(contents);
+    let variables = effective::variables(container, layout, contents);
+    let effective = Effective::of(&config, &documents, !gaps.is_empty(), variables);
+    Comparer { config: &effective, reported, is_at_debug }.differences()
 }
 
 fn named_files(container: &Container, config: &Config<'_>, effective: &Effective<'_>) -> Vec<NamedFile> {
@@ -182,13 +188,10 @@ fn note_source(
     let Some(source) = document.source else { return };
     let is_fixed =
         document.is_fixed || layout.references.iter().any(|r| r.source == *source && r.via == Via::SubPath);
-    let is_reloadable = |entry: &syntax::Assignment| match entry.path.as_slice() {
-        [acl, tokens, ..] if acl == "acl" => tokens == "tokens",
-        path => path.first().is_some_and(|key| RELOADABLE.contains(&key.as_str())),
-    };
-    let is_persisted =
-        |entry: &syntax::Assignment| Persisted::of(&entry.path.join(".").to_lowercase(), false).is_some();
-    let needs_restart = is_fixed || !entries.iter().all(|entry| is_reloadable(entry) || is_persisted(entry));
+    let needs_restart = is_fixed
+        || entries
+            .iter()
+            .any(|entry| keys::applied_by(&entry.path.join(".").to_lowercase()) == AppliedBy::Restart);
     match consul.loads.iter_mut().find(|loaded| loaded.source == *source) {
         Some(loaded) => loaded.needs_restart |= needs_restart,
         None => consul.loads.push(Loaded { source: source.clone(), is_fixed, needs_restart }),

@@ -1,7 +1,9 @@
 //! What a config makes a pod load. Only its keys, those paths and verdicts leave this folder, never its other values.
 
+pub mod compare;
 pub mod consul;
 mod effective;
+pub mod keys;
 pub mod mentions;
 mod tls;
 

@@ -1,12 +1,15 @@
 //! Loads the servers' certificates, keys and CAs as Consul would, and keeps only the verdicts.
 
 use super::effective::Effective;
-use crate::areas::ordering::preflight::{Defect, File, LoadError, Preflight, RpcCertificate};
+use crate::areas::ordering::preflight::{
+    Defect, File, HttpsCertificate, LoadError, Preflight, RpcCertificate,
+};
 use crate::inventory::certificates::{self, Bundle, Certificate, KeyMatch, Trust, Usage};
 use crate::inventory::installation::CONTAINER;
 use crate::inventory::volumes::{Contents, Gap, Layout};
 
 const RPC: &str = "internal_rpc";
+const HTTPS: &str = "https";
 
 pub struct Loader<'a> {
     pub config: &'a Effective<'a>,
@@ -18,12 +21,16 @@ pub struct Loader<'a> {
 impl<'a> Loader<'a> {
     pub fn load_all(&mut self) {
         self.preflight.verifies_peers = self.verifies_servers() || self.is_on(RPC, "verify_incoming");
-        for section in [RPC, "https", "grpc"] {
+        for section in [RPC, HTTPS, "grpc"] {
             let roots = self.load_roots(section);
             let Some((file, bundle)) = self.load_pair(section) else { continue };
             // Only the RPC certificate must be trusted by the other servers. HTTPS and gRPC may use a public CA.
             if section == RPC {
                 self.judge_as_peer(file, &bundle, roots);
+            } else if section == HTTPS {
+                let leaf = bundle.leaf().map(|leaf| leaf.summary());
+                self.preflight.https_certificate =
+                    file.source.zip(leaf).map(|(source, leaf)| HttpsCertificate { source, leaf });
             }
         }
     }

@@ -1,19 +1,24 @@
 //! The repairs of sets.
 
+mod reload;
 mod restart;
 mod stuck;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use reload::Reload;
 pub use restart::Restart;
 use serde::de::IgnoredAny;
 pub use stuck::EvictStuck;
 
 use super::facts::{Pod, Set};
 use super::workloads::{RawSet, Workloads};
+use super::{applied, collect};
+use crate::client::Cluster;
 use crate::client::kube::Kube;
-use crate::model::{Kind, ObjectRef};
+use crate::inventory::installation::{self, Installation, Session};
+use crate::model::ObjectRef;
 use crate::writes::GiveUp;
 
 /// How long a pod may take to stop, and its successor to pull its image and start.
@@ -35,8 +40,21 @@ async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
     sets.find(|set| set.name == *name).cloned().with_context(|| format!("{name} is gone"))
 }
 
-fn name_of(set: &Set, pod: &Pod) -> ObjectRef {
-    ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..set.name.clone() }
+/// Adds what Consul's servers have applied, over new connections.
+async fn with_applied(cluster: &Cluster, mut set: Set) -> Result<Set> {
+    if set.consul().is_some() {
+        let workloads = Workloads::around(&cluster.kube, &set.name).await?;
+        let installation = installation_of(cluster, &set.name).await?;
+        let session = Ok(Session::open(cluster, &installation).await);
+        collect::read_key_state(&session, &mut set).await;
+        applied::read(&cluster.kube, &session, &workloads, &mut set).await;
+    }
+    Ok(set)
+}
+
+async fn installation_of(cluster: &Cluster, set: &ObjectRef) -> Result<Installation> {
+    let found = installation::discover(&cluster.kube, set.namespace.as_deref(), |name| name == set).await?;
+    found.into_iter().next().context("Consul's servers are gone")
 }
 
 /// The pod that has taken the place of `old`, once it is Ready.

@@ -3,18 +3,17 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{RESTART, name_of, read_set, successor};
+use super::{RESTART, installation_of, read_set, successor, with_applied};
 use crate::areas::ordering::checks::restart::{self, RestartReason};
 use crate::areas::ordering::checks::stale;
-use crate::areas::ordering::collect;
 use crate::areas::ordering::facts::{Pod, Program, Quorum, Set};
 use crate::areas::ordering::quorum::{self, TokenlessFallback};
 use crate::client::Cluster;
-use crate::inventory::installation::{self, CONTAINER, Installation, Session};
+use crate::inventory::installation::{CONTAINER, Session};
 use crate::model::text::count;
 use crate::model::{ObjectRef, Reading, merged};
 use crate::writes::{GiveUp, Repair, Run, poll};
@@ -96,7 +95,7 @@ impl Restart {
                     require_restartable(&set)?;
                     restart::objection(&set, self.cause).map_or(Ok(true), |why| bail!(GiveUp(why)))
                 };
-                run.evict(&name_of(&set, pod), &pod.uid, is_safe).await?;
+                run.evict(&set.name_of(pod), &pod.uid, is_safe).await?;
             }
             let what = format!(
                 "{} to be {}",
@@ -186,20 +185,6 @@ async fn with_quorum(cluster: &Cluster, mut set: Set, tokenless: TokenlessFallba
             Reading::of(quorum::read(&Session::open(cluster, &installation).await, tokenless).await);
     }
     Ok(set)
-}
-
-async fn with_applied(cluster: &Cluster, mut set: Set) -> Result<Set> {
-    if set.consul().is_some() {
-        let installation = installation_of(cluster, &set.name).await?;
-        collect::read_applied(&cluster.kube, Ok(&Session::open(cluster, &installation).await), &mut set)
-            .await;
-    }
-    Ok(set)
-}
-
-async fn installation_of(cluster: &Cluster, set: &ObjectRef) -> Result<Installation> {
-    let found = installation::discover(&cluster.kube, set.namespace.as_deref(), |name| name == set).await?;
-    found.into_iter().next().context("Consul's servers are gone")
 }
 
 #[cfg(test)]

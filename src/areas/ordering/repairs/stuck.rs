@@ -1,6 +1,6 @@
 use anyhow::{Result, bail};
 
-use super::{RESTART, name_of, read_set, successor};
+use super::{RESTART, read_set, successor};
 use crate::areas::ordering::checks::stuck;
 use crate::model::ObjectRef;
 use crate::writes::{GiveUp, Repair, Run, poll};
@@ -25,7 +25,7 @@ impl Repair for EvictStuck {
         };
         for pod in &pods {
             is_safe().await?;
-            run.evict(&name_of(&set, pod), &pod.uid, &is_safe).await?;
+            run.evict(&set.name_of(pod), &pod.uid, &is_safe).await?;
         }
         let progress = run.cluster().progress.clone();
         run.verify(self.0.clone(), "that a Ready pod of the present template takes its place", async move {

@@ -6,12 +6,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::Deserialize;
 
 use super::Workloads;
+use crate::areas::ordering::config::compare::Difference;
 use crate::areas::ordering::config::{consul, mentions};
 use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
 use crate::areas::ordering::facts::{Consul, ConsulConfig, Pod, Program, Set, Strategy, Template};
+use crate::client::consul::ReportedConfig;
 use crate::client::kube::last_write;
 use crate::inventory::installation::{CONTAINER, runs_servers};
-use crate::inventory::volumes::{Layout, Sources};
+use crate::inventory::volumes::{Contents, Layout, Sources};
 use crate::inventory::{PodState, sync_tool};
 use crate::model::{Kind, ObjectRef, Reading};
 
@@ -77,7 +79,11 @@ impl From<StatefulSet> for RawSet {
         raw.set.revision =
             status.update_revision.filter(|_| status.observed_generation == metadata.generation);
         if is_consul {
-            raw.set.program = Program::Consul(Box::default());
+            let annotations =
+                spec.template.metadata.iter().flat_map(|metadata| &metadata.annotations).flatten();
+            let has_checksum = annotations.into_iter().any(|(key, _)| key.contains("checksum"));
+            let config = ConsulConfig { has_checksum, ..ConsulConfig::default() };
+            raw.set.program = Program::Consul(Box::new(Consul { config, ..Consul::default() }));
         }
         Self {
             selector: spec.selector,
@@ -201,11 +207,28 @@ impl RawSet {
         }
     }
 
+    /// The settings of the present template that a Consul server with this report is not known to have.
+    pub fn compare_config(
+        &self,
+        contents: &Contents,
+        reported: &ReportedConfig,
+        is_at_debug: Option<bool>,
+    ) -> Option<Vec<Difference>> {
+        Some(consul::differences(
+            self.spec.consul.as_ref()?,
+            &self.spec.layout,
+            contents,
+            reported,
+            is_at_debug,
+        ))
+    }
+
     fn template(&self, spec: &Spec, workloads: &Workloads) -> (Template, Option<ConsulConfig>) {
         let layout = spec.layout.clone();
-        match spec.consul.as_ref().filter(|_| self.set.consul().is_some()) {
-            Some(container) => {
+        match spec.consul.as_ref().zip(self.set.consul()) {
+            Some((container, known)) => {
                 let (files, config, unread) = consul::read(container, &layout, &workloads.contents);
+                let config = ConsulConfig { has_checksum: known.config.has_checksum, ..config };
                 (Template { layout, files, unread }, Some(config))
             }
             None => (Template { layout, ..Template::default() }, None),

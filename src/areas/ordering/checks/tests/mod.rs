@@ -1,2 +1,4 @@
+mod reloads;
 mod restarts;
+mod servers;
 mod stateful_sets;

@@ -5,75 +5,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::servers::*;
 use crate::areas::ordering::emqx::fixture as emqx;
-use crate::areas::ordering::facts::{Consul, Facts, Program, Quorum};
+use crate::areas::ordering::facts::{Consul, Facts};
 use crate::areas::ordering::fixture::*;
 use crate::areas::ordering::gossip::KeyState;
 use crate::audit::{Report, Selection, Severity};
 use crate::inventory::certificates::fixture::*;
 use crate::model::{Kind, Reading};
 
-const OLD: u64 = 3 * HOUR;
-const NEW: u64 = 600;
 const DAY: Duration = Duration::from_secs(24 * HOUR);
 const FAILS: &str = "error restart-would-fail manual";
 const KEY: &str = "s3cretAAAAAAAAAAAAAAAA==";
-
-fn secret(name: &str, data: &Value, written: u64) -> Value {
-    json!({ "kind": "Secret", "metadata": metadata(name, &json!({ "f:data": {} }), written), "stringData": data })
-}
-
-/// Three servers with a claim, and with each of these Secrets mounted under `/consul/tls`.
-fn servers(flags: &str, env: &Value, mounted: &[&str]) -> Vec<Value> {
-    let mut spec = consul_spec(&[]);
-    let container = &mut spec["containers"][0];
-    container["command"][2] = json!(format!("exec consul agent -config-dir=/consul/config {flags}"));
-    container["env"] = env.clone();
-    let mounts =
-        mounted.iter().map(|name| json!({ "name": name, "mountPath": format!("/consul/tls/{name}") }));
-    let data = json!({ "name": "data", "mountPath": "/consul/data" });
-    container["volumeMounts"].as_array_mut().unwrap().extend(mounts.chain([data]));
-    let volumes = mounted.iter().map(|name| json!({ "name": name, "secret": { "secretName": name } }));
-    spec["volumes"].as_array_mut().unwrap().extend(volumes);
-    let claims = json!({ "spec": { "volumeClaimTemplates": [{ "metadata": { "name": "data" } }] } });
-    running(&consul(&spec).with(claims), "Ready")
-}
-
-fn config(settings: &Value, written: u64) -> Value {
-    config_map("config", &json!({ "server.json": settings.to_string() }), written)
-}
-
-fn chart_tls() -> Value {
-    json!({ "tls": {
-        "internal_rpc": { "verify_incoming": true, "verify_server_hostname": true },
-        "defaults": {
-            "ca_file": "/consul/tls/ca/tls.crt",
-            "cert_file": "/consul/tls/server/tls.crt", "key_file": "/consul/tls/server/tls.key",
-        },
-    }})
-}
-
-fn with_tls(settings: &Value, ca: &str, leaf: &Pair, written: u64) -> Vec<Value> {
-    let more = vec![
-        config(settings, OLD),
-        secret("ca", &json!({ "tls.crt": ca }), OLD),
-        secret("server", &json!({ "tls.crt": leaf.certificate, "tls.key": leaf.key }), written),
-    ];
-    [servers("", &json!([]), &["ca", "server"]), more].concat()
-}
-
-/// With a margin of quorum, on the day that the fixtures' certificates are made.
-fn facts(objects: &[Value], change: impl Fn(&mut Consul)) -> Facts {
-    let mut facts = workloads(objects).facts();
-    let set = &mut found(&mut facts.sets)[0];
-    set.read_at = Timestamp::now();
-    let Program::Consul(consul) = &mut set.program else { panic!("not Consul") };
-    let voters = (0..3).map(|n| format!("consul-server-{n}")).collect();
-    consul.quorum =
-        Reading::Found(Quorum { is_healthy: true, failure_tolerance: 1, voters, ..Quorum::default() });
-    change(consul);
-    facts
-}
 
 fn judged(facts: &Facts) -> Report {
     assert!(!json!(facts).to_string().contains("-----BEGIN"));

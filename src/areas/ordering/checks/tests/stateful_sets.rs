@@ -151,6 +151,18 @@ fn a_rollout_in_progress_a_slow_start_and_a_lost_node_are_not_stuck() {
 }
 
 #[test]
+fn a_server_that_is_not_ready_for_an_election_is_not_stuck() {
+    let mut rolling = servers(&server_config(json!({})), 2 * HOUR, &[]);
+    rolling[0]["spec"]["podManagementPolicy"] = json!("Parallel");
+    rolling[1] = pod(&rolling[0], 0, "old", &consul_spec(&[]), "Ready");
+    rolling[1]["status"]["conditions"][0]["status"] = json!("False");
+    assert_eq!(findings(&rolling), ["error rollout-stuck manual"]);
+    assert_eq!(findings(&just_changed(rolling.clone())), NONE);
+    rolling.remove(3);
+    assert_eq!(findings(&rolling), NONE, "the controller waits for the pod that it has just deleted");
+}
+
+#[test]
 fn a_partition_or_on_delete_counts_only_while_it_holds_a_pod_back() {
     let spec = app(&[]);
     let (held, on_delete) = (

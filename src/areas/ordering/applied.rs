@@ -1,0 +1,140 @@
+//! What Consul's running servers have applied, by the certificate that each serves and the config that it reports.
+
+use futures::future::{OptionFuture, join_all};
+use serde::{Deserialize, Serialize};
+
+use super::config::compare::Difference;
+use super::facts::{Pod, Program, Set};
+use super::outdated::{self, RequiredAction};
+use super::server_log::{self, ServerLog};
+use super::workloads::Workloads;
+use crate::client::consul::{ConsulError, ReportedConfig};
+use crate::client::kube::Kube;
+use crate::inventory::certificates::{Served, Summary};
+use crate::inventory::installation::{Attempt, Contact, Session};
+use crate::model::{Problem, Reading};
+
+/// One server. It is asked only about what was written after it started.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Applied {
+    /// Absent if its API speaks plain HTTP.
+    pub certificate: Reading<ServedCertificate>,
+    pub config: Reading<Comparison>,
+    /// The last reload that its log shows since the last write has failed.
+    pub has_failed_reload: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServedCertificate {
+    pub leaf: Summary,
+    /// It failed this tool's verification, so the server cannot be sent any request.
+    pub is_rejected: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Comparison {
+    pub differences: Vec<Difference>,
+    /// The server reports what its last reload read, even the settings that only a restart applies.
+    pub follows_reloads: bool,
+}
+
+impl Applied {
+    /// Why the server could not be asked.
+    pub fn unread(&self) -> Option<&Problem> {
+        match (&self.certificate, &self.config) {
+            (Reading::Unreadable(problem), _) | (_, Reading::Unreadable(problem)) => Some(problem),
+            _ => None,
+        }
+    }
+}
+
+/// Asks the servers whose config or certificate is newer than they are.
+pub async fn read(kube: &Kube, session: &Result<Session<'_>, Problem>, workloads: &Workloads, set: &mut Set) {
+    let reads =
+        set.pods().unwrap_or_default().iter().map(async |pod| {
+            Some((pod.name.clone(), read_server(kube, session, workloads, set, pod).await?))
+        });
+    let servers = join_all(reads).await;
+    let Program::Consul(consul) = &mut set.program else { return };
+    for (pod, (applied, log)) in servers.into_iter().flatten() {
+        consul.reloaded.extend(log.has_reloaded.then(|| pod.clone()));
+        consul.token_assigned.extend(log.has_new_token.then(|| pod.clone()));
+        consul.applied.insert(pod, applied);
+    }
+}
+
+async fn read_server(
+    kube: &Kube,
+    session: &Result<Session<'_>, Problem>,
+    workloads: &Workloads,
+    set: &Set,
+    pod: &Pod,
+) -> Option<(Applied, ServerLog)> {
+    let (consul, newer) = (set.consul()?, outdated::newer_sources(set, pod));
+    let written = newer.iter().map(|one| one.written).max()?;
+    let has_new_config = newer.iter().any(|one| consul.config.loaded(one.source).is_some());
+    let (served, contact) = match attempt(session, pod).await {
+        Ok((session, Attempt { contact, served })) => (served, contact.map(|contact| (session, contact))),
+        Err(problem) => (Reading::Unreadable(problem.clone()), Err(problem)),
+    };
+    let certificate = served.and_then(summarise);
+    // This is the state after each upgrade of the chart, and must cost no further request.
+    if certificate.found().is_some()
+        && newer.iter().all(|one| {
+            one.required_action == RequiredAction::Certificate && consul.config.is_served(one.source)
+        })
+    {
+        return Some((Applied { certificate, ..Applied::default() }, ServerLog::default()));
+    }
+    let reported = has_new_config.then_some(async {
+        let (session, contact) = contact.as_ref().map_err(Problem::clone)?;
+        reported_config(contact).await.map_err(|error| session.explain(error))
+    });
+    let reported = OptionFuture::from(reported).await;
+    // After the request, since a server that logs at the level DEBUG logs that too.
+    let node_clock = contact.as_ref().map_or(kube.clock(), |(_, contact)| contact.agent.clock());
+    let log = server_log::read(kube, node_clock, set, pod, written).await;
+    let config = reported.map(Reading::of).unwrap_or_default().and_then(|reported| {
+        compare(workloads, set, &reported, log.is_at_debug).map_or(Reading::Skipped, Reading::Found)
+    });
+    Some((Applied { certificate, config, has_failed_reload: log.has_failed_reload }, log))
+}
+
+pub fn compare(
+    workloads: &Workloads,
+    set: &Set,
+    reported: &ReportedConfig,
+    is_at_debug: Option<bool>,
+) -> Option<Comparison> {
+    let raw = workloads.sets().find(|raw| raw.set.name == set.name)?;
+    let differences = raw.compare_config(&workloads.contents, reported, is_at_debug)?;
+    Some(Comparison { differences, follows_reloads: reported.follows_reloads })
+}
+
+pub async fn attempt<'a, 'b>(
+    session: &'a Result<Session<'b>, Problem>,
+    pod: &Pod,
+) -> Result<(&'a Session<'b>, Attempt), Problem> {
+    let session = session.as_ref().map_err(Problem::clone)?;
+    let server = session.installation.servers.iter().find(|server| server.name == pod.name);
+    let server =
+        server.ok_or_else(|| Problem::new(format!("{} is being removed", pod.name), "run this again"))?;
+    Ok((session, session.attempt(server).await))
+}
+
+fn summarise(served: Served) -> Reading<ServedCertificate> {
+    let Served { chain, is_rejected } = served;
+    let leaf = chain.leaf().map(|leaf| ServedCertificate { leaf: leaf.summary(), is_rejected });
+    Reading::of(
+        leaf.ok_or_else(|| Problem::new("the server presents no X.509 certificate", "look at its log")),
+    )
+}
+
+async fn reported_config(contact: &Contact) -> Result<ReportedConfig, ConsulError> {
+    // With no leader, a server stalls on every token.
+    contact.leader.as_ref().ok_or(ConsulError::NoLeader)?;
+    contact.agent.reported_config().await
+}

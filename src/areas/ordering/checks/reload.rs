@@ -1,0 +1,104 @@
+//! When a reload of Consul's servers is offered, and when it must not be made.
+
+use super::restart::{self, RestartReason};
+use super::{names, preflight};
+use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::outdated::{RequiredAction, is_seen, stale_pods};
+use crate::areas::ordering::repairs::Reload;
+use crate::audit::Remedy;
+use crate::inventory::installation::CONTAINER;
+use crate::model::{Command, Problem, Reading, consul_command_in};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReloadReason {
+    Config,
+    Certificate,
+}
+
+impl ReloadReason {
+    pub fn action(self) -> RequiredAction {
+        match self {
+            Self::Config => RequiredAction::Reload,
+            Self::Certificate => RequiredAction::Certificate,
+        }
+    }
+}
+
+/// The pods to reload. One that has applied the change drops out of this list, so the repair needs no journal.
+pub fn due(set: &Set, reason: ReloadReason) -> Result<Vec<&Pod>, Problem> {
+    stale_pods(set, &[reason.action()])
+}
+
+/// Whether the new certificate takes a restart: the config needs one anyway, or nothing would show that a reload has
+/// worked, since the API does not serve that certificate.
+pub fn certificate_needs_restart(set: &Set) -> bool {
+    let is_never_seen = |pod: &&Pod| {
+        let served = set.applied(pod).map(|applied| &applied.certificate);
+        !is_seen(set, pod, RequiredAction::Certificate) && !matches!(served, Some(Reading::Unreadable(_)))
+    };
+    let pods = due(set, ReloadReason::Certificate).unwrap_or_default();
+    !pods.is_empty() && (needs_restart(set) || pods.iter().any(is_never_seen))
+}
+
+fn needs_restart(set: &Set) -> bool {
+    stale_pods(set, &[RequiredAction::Restart]).is_ok_and(|pods| !pods.is_empty())
+}
+
+/// Why no server may be reloaded. A reload loads all that a start does.
+pub fn objection(set: &Set) -> Option<String> {
+    let without_ca = preflight::without_new_ca(set);
+    (restart::start_faults(set).objection())
+        .or_else(|| needs_restart(set).then(|| "the config needs a restart".to_owned()))
+        .or_else(|| {
+            (!without_ca.is_empty()).then(|| {
+                format!("the certificate's CA is newer than {}, which would refuse it", names(&without_ca))
+            })
+        })
+}
+
+pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
+    if reason == ReloadReason::Certificate && certificate_needs_restart(set) {
+        return restart::remedy(set, RestartReason::Certificate);
+    }
+    if let Some(fault) = restart::start_faults(set).lines().next() {
+        return Remedy::manual(format!("do not reload while {fault}"));
+    }
+    let pods = due(set, reason).unwrap_or_default();
+    let is_rejected = |pod: &&Pod| {
+        set.applied(pod).and_then(|applied| applied.certificate.found()).is_some_and(|one| one.is_rejected)
+    };
+    let new_ca = (!preflight::without_new_ca(set).is_empty()).then_some(
+        "The CA is new, so a reloaded server and the others refuse each other until all have reloaded.",
+    );
+    if pods.iter().any(is_rejected) {
+        return Remedy::manual(
+            "reload each server by a signal, since no token is sent over TLS that fails verification",
+        )
+        .steps(new_ca)
+        .commands(pods.iter().map(|pod| hang_up(set, pod)));
+    }
+    if objection(set).is_some() || !pods.iter().all(|pod| is_seen(set, pod, reason.action())) {
+        return Remedy::manual("reload each server")
+            .steps(new_ca)
+            .steps(restart::left_unapplied(set))
+            .commands(pods.iter().map(|pod| consul_command_in(&set.name_of(pod), &["reload"])));
+    }
+    Remedy::safe(
+        "reload one server at a time, and check what it has applied",
+        Reload { set: set.name.clone(), reason },
+    )
+    .opt_in(format!("It reloads {}. No pod is restarted.", names(&pods)))
+    .opt_in("A reload applies every change to the pod's files that it can, and cannot be taken back.")
+    .opt_in("One that fails half-way leaves that server without its own services, checks and node metadata.")
+}
+
+fn hang_up(set: &Set, pod: &Pod) -> Command {
+    Command::kubectl(&["exec"]).object(&set.name_of(pod)).args(&[
+        "-c",
+        CONTAINER,
+        "--",
+        "sh",
+        "-c",
+        "kill -HUP 1",
+    ])
+}

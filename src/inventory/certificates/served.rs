@@ -1,0 +1,50 @@
+//! The certificate that a server really presents, as opposed to the one in its Secret.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bundle, Certificate, Validity};
+use crate::client::consul::Handshake;
+
+/// What a TLS handshake showed.
+#[derive(Clone)]
+pub struct Served {
+    /// The leaf, and then any intermediates.
+    pub chain: Bundle,
+    /// It failed this tool's verification, so the server cannot be sent any request.
+    pub is_rejected: bool,
+}
+
+/// What a snapshot may hold of a certificate.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub fingerprint: String,
+    pub validity: Validity,
+    pub dns_names: Vec<String>,
+    pub subject: String,
+    pub issuer: String,
+}
+
+impl From<Handshake> for Served {
+    fn from(Handshake { chain, is_rejected }: Handshake) -> Self {
+        Self { chain: Bundle(chain), is_rejected }
+    }
+}
+
+impl Certificate<'_> {
+    /// SHA-256 in hexadecimal, which is what `openssl x509 -fingerprint -sha256` prints.
+    pub fn fingerprint(&self) -> String {
+        let digest = ring::digest::digest(&ring::digest::SHA256, self.0.as_raw());
+        digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(":")
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            fingerprint: self.fingerprint(),
+            validity: self.validity(),
+            dns_names: self.dns_names().into_iter().map(str::to_owned).collect(),
+            subject: self.0.subject().to_string(),
+            issuer: self.0.issuer().to_string(),
+        }
+    }
+}
