@@ -6,8 +6,9 @@ use std::sync::Mutex;
 use base64::Engine;
 use serde_json::{Value, json};
 
+use crate::doubles::Brokers;
 use crate::doubles::emqx::Order;
-use crate::doubles::{Brokers, DIALER, Pair};
+use crate::pair::with_pair;
 use crate::support::{Chart, Consul, Kubeadm, Namespace, User, wait_until};
 
 const PLANTED: &str = "planted-secret-0c5e";
@@ -137,14 +138,15 @@ fn a_server_that_the_init_job_skipped() {
 
 #[test]
 fn a_dialer_whose_secret_was_touched() {
-    let [east, west] = ["east", "west"].map(Namespace::new);
-    let pair = Pair::peered(&east, &west);
-    plant_in_metadata(&east, "secrets,peeringdialers");
-    wait_until("the replay", || east.run(&format!("get {DIALER} -o json")).contains("invalid peering"));
+    with_pair("", |pair| {
+        pair.connect();
+        pair.await_heartbeats();
+        plant_in_metadata(pair.east, "secrets,peeringdialers");
+        pair.await_dialer_error("invalid peering");
 
-    play(&pair.user, "peering", &pair.both(), "--yes");
-    let token = west.secret("issued", "data").unwrap();
-    assert_not_printed(&pair.user, pair.world().secrets.iter().chain([&token]).map(String::as_str));
+        play(&pair.user, "peering", &pair.both(), "--yes");
+        assert_not_printed(&pair.user, [pair.west.secret("issued", "data").unwrap().as_str()]);
+    });
 }
 
 #[test]

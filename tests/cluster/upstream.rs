@@ -3,9 +3,14 @@
 //! The first modules are also in `main.rs`. Here, their `Consul::install` runs Helm and the real init Job.
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod bad_tokens;
 mod bootstrap_token;
 mod components;
+#[allow(dead_code, unused_imports, reason = "some doubles serve only the other suite")]
+mod doubles;
 mod least_privilege;
+mod pair;
+mod peering;
 mod reads;
 mod server_reloads;
 mod server_restarts;

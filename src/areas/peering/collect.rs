@@ -3,24 +3,20 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::Pod;
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use super::facts::{Controller, Facts, Gateway, Identity, Mesh, Record, Resource, Role, State};
+use super::facts::{Facts, Gateway, Identity, Mesh, Record, Resource, Role, State};
 use super::undecided::{MAX_WATCH, is_undecided};
-use super::{pairing, resource, token};
+use super::{injector, pairing, resource, token};
 use crate::audit::CollectContext;
-use crate::client::clock::elapsed;
-use crate::client::consul::{Agent, ConsulError, ServiceInstance};
+use crate::client::consul::{Agent, CaRoots, ConsulError, ServiceInstance};
 use crate::client::kube::{Filter, Kube, KubeError};
+use crate::inventory::Inventory;
 use crate::inventory::installation::{self, Installation, Session};
-use crate::inventory::{Inventory, PodState};
-use crate::model::{Kind, Problem, Reading};
+use crate::model::{Problem, Reading};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
-/// How long a new controller pod may wait for the leader's lease.
-const LEADER_LEASE: Duration = Duration::from_secs(90);
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     let (inventory, namespace) = (context.inventory, context.scope.namespace.as_deref());
@@ -123,7 +119,7 @@ async fn read_resources(kube: &Kube, namespace: Option<&str>) -> (Reading<Vec<Re
 async fn read_mesh(inventory: &Inventory, installation: Installation, has_resources: bool) -> Mesh {
     let mut mesh = Mesh::default();
     if has_resources {
-        mesh.controller = Reading::of(read_controller(&inventory.cluster.kube, &installation).await);
+        mesh.controller = Reading::of(injector::read(&inventory.cluster.kube, &installation).await);
     }
     let session = inventory.session(&installation).await;
     match session.reach_any().await {
@@ -132,12 +128,13 @@ async fn read_mesh(inventory: &Inventory, installation: Installation, has_resour
             mesh.records = read_records(&session, &agent).await.into();
             if mesh.records.found().is_some_and(|records| has_resources || !records.is_empty()) {
                 let explain = |error| session.explain(error);
-                let (identity, servers, gateways) = tokio::join!(
-                    read_identity(&agent, &installation),
+                let (roots, servers, gateways) = tokio::join!(
+                    agent.ca_roots(),
                     agent.service_instances("consul"),
                     agent.peering_gateways()
                 );
-                mesh.identity = Reading::of(identity.map_err(explain));
+                mesh.identity = Reading::of(roots.map_err(explain))
+                    .map(|roots| identity(&roots, installation.settings.own_datacenter()));
                 mesh.addresses = Reading::of(hosts(servers, gateways.clone()).map_err(explain));
                 mesh.gateways = Reading::from(gateways.map_err(explain))
                     .map(|instances| instances.into_iter().map(gateway).collect());
@@ -158,18 +155,12 @@ pub async fn read_records(session: &Session<'_>, agent: &Agent) -> Result<Option
     }
 }
 
-async fn read_identity(agent: &Agent, installation: &Installation) -> Result<Identity, ConsulError> {
-    let roots = agent.ca_roots().await?;
-    let datacenter = installation.settings.own_datacenter();
-    Ok(Identity {
+pub fn identity(roots: &CaRoots, datacenter: &str) -> Identity {
+    let active = roots.roots.iter().flatten().find(|root| root.active);
+    Identity {
         server_name: format!("server.{datacenter}.peering.{}", roots.trust_domain),
-        root: roots
-            .roots
-            .iter()
-            .flatten()
-            .find(|root| root.active)
-            .map(|root| token::certificate_fingerprint(&root.root_cert)),
-    })
+        root: active.map(|root| token::certificate_fingerprint(&root.root_cert)),
+    }
 }
 
 /// The hosts of the servers and gateways. Fails if either list does, since a partial list would make a good address
@@ -183,25 +174,4 @@ fn hosts(
 
 fn gateway(instance: ServiceInstance) -> Gateway {
     Gateway { service: instance.service, id: instance.id, is_up: !instance.is_critical }
-}
-
-/// The peering controllers run in the connect injector's pods.
-pub async fn read_controller(kube: &Kube, installation: &Installation) -> Result<Controller, KubeError> {
-    let injectors = Filter::label("component", "connect-injector");
-    let pods: Vec<Pod> = kube.list(Kind::Pod, Some(&installation.namespace), &injectors).await?;
-    let has_peering = |pod: &&Pod| {
-        let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-        let mut words = containers
-            .flat_map(|c| c.command.iter().chain(&c.args).flatten())
-            .flat_map(|text| text.split_whitespace());
-        words.any(|word| matches!(word, "-enable-peering" | "-enable-peering=true"))
-    };
-    let is_new =
-        |pod: &Pod| pod.created().is_some_and(|made| elapsed(made, kube.clock().now()) < LEADER_LEASE);
-    let pods: Vec<&Pod> = pods.iter().filter(has_peering).filter(|pod| !pod.is_terminating()).collect();
-    Ok(match (pods.iter().copied().any(Pod::is_ready), pods.iter().copied().any(is_new)) {
-        (true, _) => Controller::Ready,
-        (false, true) => Controller::Starting,
-        (false, false) => Controller::Down,
-    })
 }

@@ -23,10 +23,15 @@ pub enum Reason {
     VersionAhead,
 }
 
-/// The annotation: digits only, within 64 bits.
+/// The status cannot hold more: newer controllers store a higher number as a negative one.
+pub const MAX_VERSION: u64 = i64::MAX.cast_unsigned();
+
+/// The annotation: digits only, up to [`MAX_VERSION`].
 pub fn version(resource: &Resource) -> Result<Option<u64>, ()> {
-    let parse =
-        |text: &String| text.parse().ok().filter(|_| text.chars().all(|c| c.is_ascii_digit())).ok_or(());
+    let parse = |text: &String| {
+        let is_plain = text.chars().all(|c| c.is_ascii_digit());
+        text.parse().ok().filter(|number| is_plain && *number <= MAX_VERSION).ok_or(())
+    };
     resource.version.as_ref().map(parse).transpose()
 }
 
@@ -72,7 +77,7 @@ mod tests {
         let parse =
             |text: &str| version(&Resource { version: Some(text.into()), ..dialer(&mut healthy()).clone() });
         assert_eq!(parse("007"), Ok(Some(7)));
-        for text in ["", "-1", "+1", "1.0", "v2", " 1", "18446744073709551616"] {
+        for text in ["", "-1", "+1", "1.0", "v2", " 1", "9223372036854775808"] {
             assert_eq!(parse(text), Err(()), "{text}");
         }
     }

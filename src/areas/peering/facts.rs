@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::token::{Defect, TokenFacts, certificate_fingerprint};
 use crate::client::clock::elapsed;
 use crate::client::consul;
-use crate::inventory::installation::Installation;
+use crate::inventory::installation::{Installation, host_of};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// Heartbeats come every 15 s, and Consul ends a stream after this long with none.
@@ -69,11 +69,14 @@ pub struct Identity {
     pub root: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Controller {
     Ready,
-    /// A pod is on its way, or may not have taken the leader's lock yet.
+    /// A pod is ready, but may not have taken the leader's lock yet.
+    Electing,
+    /// A pod is starting, restarting or being replaced.
     Starting,
     Down,
 }
@@ -180,6 +183,36 @@ impl Facts {
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {
         self.meshes.iter().flat_map(|mesh| mesh.records.items())
+    }
+}
+
+impl Mesh {
+    /// When a server last stopped or started. That may have brought a new leader, which knows of no heartbeat.
+    pub fn last_restart(&self, now: Timestamp) -> Option<Timestamp> {
+        let pods = self.installation.servers.iter().filter_map(|server| server.pod.found());
+        pods.filter_map(|pod| if pod.is_terminating { Some(now) } else { pod.started.max(pod.created) }).max()
+    }
+
+    /// Whether it is known that no server or gateway has any of these addresses.
+    pub fn lists_none_of(&self, addresses: &[String]) -> bool {
+        let Some(listed) = self.addresses.found().filter(|listed| !listed.is_empty()) else { return false };
+        // The catalog drops a server while it restarts.
+        let is_listed = |address: &String| {
+            listed.iter().any(|host| host_of(address) == Some(host))
+                || self.installation.server_at(address).is_some()
+        };
+        !addresses.is_empty() && !addresses.iter().any(is_listed)
+    }
+}
+
+impl Controller {
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::Ready | Self::Electing)
+    }
+
+    /// Work that it has not done yet may only be waiting for its start.
+    pub fn is_on_its_way(self) -> bool {
+        matches!(self, Self::Electing | Self::Starting)
     }
 }
 

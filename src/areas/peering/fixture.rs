@@ -17,6 +17,7 @@ pub fn token(fingerprint: &str) -> TokenFacts {
         peer_id: "id-west".into(),
         server_name: "server.west".into(),
         fingerprint: fingerprint.into(),
+        addresses: vec!["10.0.0.1:8502".into()],
         external_addresses: Vec::new(),
     }
 }
@@ -111,7 +112,8 @@ pub fn touch(resource: &mut Resource) {
 }
 
 pub fn refuse(resource: &mut Resource) {
-    resource.status.error = Some("403 (invalid peering establishment secret)".into());
+    resource.status.error = Some(
+        "Unexpected response code: 403 (a new peering token must be generated: invalid peering establishment secret)".into());
 }
 
 /// The stream broke ten minutes ago.

@@ -8,7 +8,10 @@ mod controller;
 mod facts;
 #[cfg(test)]
 mod fixture;
+mod injector;
 mod pairing;
+#[cfg(test)]
+mod recorded;
 mod repairs;
 mod resource;
 mod table;
@@ -100,7 +103,7 @@ fn chosen_installation(Peering { end, .. }: &Peering, scope: &Scope) -> Option<O
 fn judge_peering(peering: &Peering, out: &mut Findings) {
     let subject = &peering.end.subject;
     out.within(subject, |out| {
-        if peering.peer.is_none() {
+        if peering.peer.is_none() && peering.acceptor_missing_in.is_none() {
             out.note_about(
                 subject,
                 format!(

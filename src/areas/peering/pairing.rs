@@ -26,6 +26,8 @@ pub struct End {
 pub struct Peering {
     pub end: End,
     pub peer: Option<Peer>,
+    /// For a dialer with no peer: the context of the Consul that it dials, if that is in scope.
+    pub acceptor_missing_in: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,8 +41,9 @@ pub struct Peer {
 }
 
 pub fn join<'a>(clusters: impl Iterator<Item = (&'a str, &'a Facts)>) -> Vec<Peering> {
+    let clusters: Vec<(&str, &Facts)> = clusters.collect();
     let ends: Vec<End> =
-        clusters.flat_map(|(context, facts)| ends_of(context, &Rc::new(facts.clone()))).collect();
+        clusters.iter().flat_map(|(context, facts)| ends_of(context, &Rc::new((*facts).clone()))).collect();
     let with_role =
         |role| ends.iter().enumerate().filter(move |(_, end)| end.role == role && !end.has_role_conflict());
     let by_id = |dialer: &End| {
@@ -70,7 +73,25 @@ pub fn join<'a>(clusters: impl Iterator<Item = (&'a str, &'a Facts)>) -> Vec<Pee
         let end = ends.get(if dialer == index { acceptor } else { dialer })?.clone();
         Some(Peer { end, by_id, is_contested: pairs.iter().filter(|pair| pair.1 == acceptor).count() > 1 })
     };
-    ends.iter().enumerate().map(|(index, end)| Peering { end: end.clone(), peer: peer_of(index) }).collect()
+    let peering = |(index, end): (usize, &End)| {
+        let peer = peer_of(index);
+        let acceptor_missing_in = dialed_context(end, &clusters).filter(|_| peer.is_none());
+        Peering { end: end.clone(), peer, acceptor_missing_in }
+    };
+    ends.iter().enumerate().map(peering).collect()
+}
+
+/// The context of the Consul that a dialer's record names, if that has no record with the dialer's peer ID.
+fn dialed_context(dialer: &End, clusters: &[(&str, &Facts)]) -> Option<String> {
+    let record = dialer.record.found().filter(|_| dialer.role == Role::Dialer)?;
+    let is_dialed = |mesh: &Mesh| {
+        let name = mesh.identity.found().map(|identity| &identity.server_name);
+        name == Some(&record.peer_server_name)
+            && name != dialer.server_name()
+            && !mesh.records.items().any(|other| Some(&other.id) == record.peer_id.as_ref())
+    };
+    let (context, _) = clusters.iter().find(|(_, facts)| facts.meshes.iter().any(is_dialed))?;
+    Some((*context).to_owned())
 }
 
 fn ends_of(context: &str, facts: &Rc<Facts>) -> Vec<End> {
@@ -222,6 +243,7 @@ impl Peering {
     /// The same peering, seen from its other end.
     pub fn flipped(&self) -> Option<Self> {
         let peer = self.peer.clone()?;
-        Some(Self { end: peer.end.clone(), peer: Some(Peer { end: self.end.clone(), ..peer }) })
+        let end = peer.end.clone();
+        Some(Self { end, peer: Some(Peer { end: self.end.clone(), ..peer }), acceptor_missing_in: None })
     }
 }

@@ -43,7 +43,7 @@ struct Peer {
 #[serde(rename_all = "camelCase", default)]
 struct RawStatus {
     secret: Option<StatusSecret>,
-    /// Signed from consul-k8s 2.0, where a huge annotation wraps.
+    /// Signed in newer releases. Every annotation is ahead of a negative one, as it is of none.
     latest_peering_version: Option<serde_json::Number>,
     last_synced_time: Option<Timestamp>,
     conditions: Option<Vec<Condition>>,
@@ -95,7 +95,7 @@ pub async fn with_secret(kube: &Kube, object: Object, role: Role) -> Resource {
     resource
 }
 
-fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resource {
+pub fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resource {
     let status = status.unwrap_or_default();
     let unsynced =
         status.conditions.into_iter().flatten().find(|c| c.r#type == "Synced" && c.status == "False");
@@ -125,9 +125,7 @@ fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resource 
                 .and_then(|secret| secret.resource_version.clone())
                 .filter(|v| !v.is_empty()),
             secret: secret.map(|secret| secret.reference),
-            latest_version: status
-                .latest_peering_version
-                .and_then(|n| n.as_u64().or(n.as_i64().map(i64::cast_unsigned))),
+            latest_version: status.latest_peering_version.and_then(|number| number.as_u64()),
             last_synced: status.last_synced_time.or(status.last_reconcile_time.filter(|_| error.is_none())),
             is_unreachable: error.as_deref().is_some_and(is_unreachable),
             error: error.map(|text| shorten_error(&text)),
@@ -202,7 +200,7 @@ mod tests {
         let status = dialer(&Value::Null, &synced).status;
         assert_eq!(
             (status.error, status.last_synced, status.latest_version),
-            (None, time.parse().ok(), Some(u64::MAX))
+            (None, time.parse().ok(), None)
         );
     }
 

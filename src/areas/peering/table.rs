@@ -88,7 +88,7 @@ fn cells(peering: &Peering, context: &TableContext<'_>) -> Vec<Cell> {
     ]
 }
 
-fn row(Peering { end, peer }: &Peering) -> PeeringRow {
+fn row(Peering { end, peer, .. }: &Peering) -> PeeringRow {
     let (resource, record) = (end.resource.as_ref(), end.record.found());
     // An acceptor's controller does not follow its Secret's version.
     let dialer = resource.filter(|_| end.role == Role::Dialer);

@@ -12,6 +12,9 @@ pub struct TokenFacts {
     pub peer_id: String,
     pub server_name: String,
     pub fingerprint: String,
+    /// Its issuer's servers or gateways, when it was made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<String>,
     /// Consul's `ServerExternalAddresses`. A dialer that has them dials nothing else.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub external_addresses: Vec<String>,
@@ -82,6 +85,7 @@ pub fn inspect(token: &[u8]) -> Result<TokenFacts, Defect> {
         fingerprint: fingerprint(&format!("{}/{}", content.peer_id, content.establishment_secret)),
         peer_id: content.peer_id,
         server_name: content.server_name,
+        addresses: content.server_addresses.unwrap_or_default(),
         external_addresses: content.manual_server_addresses.unwrap_or_default(),
     })
 }

@@ -22,6 +22,6 @@ pub use keyring::GossipPool;
 pub use login::{AuthMethod, BindingRule};
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
-pub use peering::{Peering, ServiceInstance};
+pub use peering::{CaRoots, Peering, ServiceInstance};
 pub use tls::Tls;
 pub use transport::{Agent, Endpoint, Links};

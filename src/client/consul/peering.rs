@@ -275,3 +275,36 @@ impl Agent {
         self.call(&call).await.map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_in_the_catalog_has_its_pod_address() {
+        let reply = include_str!("../../../tests/recorded/consul-1.17.0-dev/health-consul.json");
+        let entries: Vec<HealthEntry> = serde_json::from_str(reply).unwrap();
+        let server = ServiceInstance::from(entries.into_iter().next().unwrap());
+        assert!(!server.is_critical && !server.hosts.is_empty());
+        assert!(server.hosts.iter().all(|host| host.starts_with("10.244.2.")), "{server:?}");
+    }
+
+    #[test]
+    fn only_a_refusal_by_the_acl_system_is_blamed_on_the_token_in_use() {
+        let replies = include_str!("../../../tests/recorded/consul-1.17.0-dev/peering-errors.json");
+        let replies: BTreeMap<String, (u16, String)> = serde_json::from_str(replies).unwrap();
+        for (case, (status, body)) in replies {
+            match (case.as_str(), ConsulError::classify(status, &body, READ_RIGHT)) {
+                ("no token", ConsulError::Denied(_))
+                | ("unknown token", ConsulError::UnknownToken)
+                | ("spent peering token", ConsulError::SpentPeeringToken)
+                | ("no mesh config", ConsulError::NotFound)
+                | (
+                    "own peering token" | "peering token not base64" | "token for a dialer",
+                    ConsulError::Other(_),
+                ) => {}
+                (_, error) => panic!("{case}: {error:?}"),
+            }
+        }
+    }
+}

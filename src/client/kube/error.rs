@@ -64,6 +64,11 @@ impl KubeError {
         self.status.as_ref().is_some_and(|status| status.message.contains(&refusal))
     }
 
+    /// An admission webhook that the write must pass did not answer.
+    pub fn is_webhook_down(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.message.contains("failed calling webhook"))
+    }
+
     /// The object has changed since it was read, or exists already.
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)

@@ -253,6 +253,7 @@ fn summarise(pod: &core::Pod) -> Pod {
         created: pod.created(),
         started: running.and_then(|running| running.started_at.as_ref()).map(|time| time.0),
         trouble,
+        is_terminating: pod.is_terminating(),
         ready: consul.is_some_and(|consul| consul.ready),
         unready_since: (pod.condition("Ready").filter(|_| !pod.is_ready()))
             .and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),

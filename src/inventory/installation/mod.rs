@@ -115,6 +115,8 @@ pub struct Pod {
     pub started: Option<Timestamp>,
     /// Why it is not running.
     pub trouble: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_terminating: bool,
     pub ready: bool,
     /// When the pod ceased to be Ready, or was created, if it is not Ready now.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -31,11 +31,21 @@ pub struct Controllers {
 impl Controllers {
     /// With an idle pod in the connect injector's place, which is how a running controller shows.
     pub fn start(namespace: &Namespace, datacenter: &'static str, world: Arc<Mutex<World>>) -> Self {
-        namespace.deploy(
-            "connect-injector",
-            &json!({ "command": ["sh", "-c", "sleep 3600 # -enable-peering=true"] }),
-        );
-        namespace.run("rollout status deployment/connect-injector");
+        install_definitions(namespace);
+        let labels = json!({ "chart": "consul-helm", "release": "consul", "component": "connect-injector" });
+        let container = json!({
+            "name": "injector", "image": "lab/busybox:1",
+            "command": ["sh", "-c", "trap exit TERM; sleep 3600 & wait # -enable-peering=true"],
+            // The real one is first probed after 30 s.
+            "startupProbe": { "exec": { "command": ["true"] }, "initialDelaySeconds": 8, "periodSeconds": 1, "timeoutSeconds": 30 },
+        });
+        namespace.apply(&[json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "consul-connect-injector", "labels": labels },
+            "spec": {
+                "selector": { "matchLabels": labels },
+                "template": { "metadata": { "labels": labels }, "spec": { "containers": [container] } },
+            },
+        })]);
         let mut reconciler =
             Reconciler { api: Api::new(namespace), datacenter, world, seen: BTreeMap::new() };
         let controllers =
@@ -74,19 +84,13 @@ impl Controllers {
         *self.running.lock().unwrap_or_else(PoisonError::into_inner) = false;
     }
 
-    pub fn stop(&self, namespace: &Namespace) {
-        self.pause();
-        namespace.run("scale deployment connect-injector --replicas 0");
-        wait_until("the injector to go", || {
-            namespace.run("get pods -l component=connect-injector -o name").is_empty()
-        });
+    pub fn is_paused(&self) -> bool {
+        !*self.running.lock().unwrap()
     }
 
     /// Every resource is looked at again, as after any start.
-    pub fn resume(&self, namespace: &Namespace) {
+    pub fn resume(&self) {
         *self.running.lock().unwrap() = true;
-        namespace.run("scale deployment connect-injector --replicas 1");
-        namespace.run("rollout status deployment/connect-injector");
     }
 }
 
@@ -126,8 +130,10 @@ impl Reconciler {
                     let outcome = self.reconcile(&path, resource, &secret_path, secret);
                     if let Err(message) = &outcome {
                         // The new time wakes the resource again, and conflicts with other writers.
+                        let is_from_consul = message.starts_with("Unexpected response code");
+                        let reason = if is_from_consul { "consulAgentError" } else { "internalError" };
                         let condition = json!({
-                            "type": "Synced", "status": "False", "reason": "consulAgentError", "message": message,
+                            "type": "Synced", "status": "False", "reason": reason, "message": message,
                             "lastTransitionTime": now(),
                         });
                         self.write_status(&path, resource, &json!({ "conditions": [condition] }));
@@ -214,7 +220,7 @@ impl Reconciler {
             self.api.call(method, target, &whole).ok_or("the Secret cannot be written")?;
         }
         let latest = version?.max(status["latestPeeringVersion"].as_u64());
-        let synced = json!({ "secret": recorded, "latestPeeringVersion": latest, "lastSyncedTime": now(), "conditions": [{ "type": "Synced", "status": "True" }] });
+        let synced = json!({ "secret": recorded, "latestPeeringVersion": latest, "lastSyncedTime": now(), "conditions": [{ "type": "Synced", "status": "True", "lastTransitionTime": now() }] });
         self.api.call("PATCH", &format!("{path}/status"), &json!({ "status": synced }));
         Ok(())
     }
@@ -222,4 +228,37 @@ impl Reconciler {
 
 fn now() -> String {
     jiff::Timestamp::now().strftime("%FT%TZ").to_string()
+}
+
+/// Our own definitions. They have upstream's fields, types and required lists, so the API server prunes and
+/// refuses what it would in a real cluster.
+fn install_definitions(namespace: &Namespace) {
+    let (text, time) = (json!({ "type": "string" }), json!({ "type": "string", "format": "date-time" }));
+    let object = |properties: Value, required: &[&str]| json!({ "type": "object", "properties": properties, "required": required });
+    let secret = json!({ "name": text, "key": text, "backend": text });
+    let mut versioned = secret.clone();
+    versioned["resourceVersion"] = text.clone();
+    let condition =
+        json!({ "type": text, "status": text, "reason": text, "message": text, "lastTransitionTime": time });
+    let status = json!({
+        "secret": object(versioned, &[]), "lastSyncedTime": time, "latestPeeringVersion": { "type": "integer", "format": "int64" },
+        "conditions": { "type": "array", "items": object(condition, &["status", "type"]) },
+    });
+    let spec = object(json!({ "peer": object(json!({ "secret": object(secret, &[]) }), &[]) }), &["peer"]);
+    let schema = object(json!({ "spec": spec, "status": object(status, &[]) }), &[]);
+    for kind in ["PeeringAcceptor", "PeeringDialer"] {
+        let plural = format!("{}s", kind.to_lowercase());
+        let name = format!("{plural}.consul.hashicorp.com");
+        namespace.apply(&[json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": { "name": name },
+            "spec": {
+                "group": "consul.hashicorp.com", "scope": "Namespaced", "names": { "kind": kind, "plural": plural },
+                "versions": [{
+                    "name": "v1alpha1", "served": true, "storage": true, "subresources": { "status": {} },
+                    "schema": { "openAPIV3Schema": schema },
+                }],
+            },
+        })]);
+        wait_until("the definition", || namespace.try_run(&format!("get {name}")).is_some());
+    }
 }

@@ -24,12 +24,8 @@ type Refusal = (u16, String);
 #[derive(Default)]
 pub struct World {
     pub records: BTreeMap<(String, String), Record>,
-    /// Every call that writes, whoever made it.
-    pub writes: Vec<String>,
     /// Every token, and every secret inside one.
     pub secrets: Vec<String>,
-    /// How often each datacenter's CA has been replaced.
-    pub ca_generation: BTreeMap<String, u32>,
     /// Where each datacenter's server listens for peers.
     pub servers: BTreeMap<String, String>,
     /// The datacenters that peer through a mesh gateway, and whether it is up.
@@ -40,19 +36,22 @@ pub struct World {
 
 #[derive(Default)]
 pub struct Record {
-    pub id: String,
+    id: String,
     /// A dialer keeps what its last token said, even if the establish failed.
     token: Option<Value>,
     establishment_secret: Option<String>,
-    pub stream_secret: Option<String>,
-    pub was_connected: bool,
-    pub terminated: bool,
-    pub meta: Value,
+    stream_secret: Option<String>,
+    was_connected: bool,
+    /// As its leader remembers it. A new leader knows of none.
+    last_heartbeat: Option<i64>,
+    terminated: bool,
+    meta: Value,
+    modify_index: u64,
 }
 
 impl Record {
     /// External addresses, where its token has any, are the only ones.
-    pub fn dials(&self) -> Vec<String> {
+    fn dials(&self) -> Vec<String> {
         let token = self.token.clone().unwrap_or_default();
         let field = if token["ManualServerAddresses"].is_null() {
             "ServerAddresses"
@@ -73,10 +72,13 @@ impl World {
         self.records.get_mut(&(datacenter.to_owned(), name.to_owned()))
     }
 
-    fn root(&self, datacenter: &str) -> String {
-        let body =
-            STANDARD.encode(format!("{datacenter} {}", self.ca_generation.get(datacenter).unwrap_or(&0)));
-        format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
+    /// Its server comes back at another address, as a new leader.
+    pub fn replace_server(&mut self, datacenter: &str) {
+        let old = self.servers.insert(datacenter.to_owned(), "192.0.2.2:8502".to_owned());
+        self.unreachable.extend(old);
+        for (_, record) in self.records.iter_mut().filter(|((own, _), _)| own == datacenter) {
+            record.last_heartbeat = None;
+        }
     }
 
     fn far_end(&self, record: &Record) -> Option<(&(String, String), &Record)> {
@@ -94,20 +96,25 @@ impl World {
             })
     }
 
-    pub fn is_connected(&self, datacenter: &str, name: &str) -> bool {
-        self.records
-            .get(&(datacenter.to_owned(), name.to_owned()))
-            .is_some_and(|record| self.has_stream(record))
-    }
-
+    /// The record, for a write.
     fn entry(&mut self, datacenter: &str, name: &str) -> &mut Record {
         let new = || Record { id: Uuid::new_v4().to_string(), ..Record::default() };
-        self.records.entry((datacenter.to_owned(), name.to_owned())).or_insert_with(new)
+        let record = self.records.entry((datacenter.to_owned(), name.to_owned())).or_insert_with(new);
+        record.modify_index += 1;
+        record
+    }
+
+    /// Heartbeats come every 3 s here, and every 15 s in Consul.
+    fn beat(&mut self) {
+        let now = Timestamp::now().as_second();
+        let is_live: Vec<bool> = self.records.values().map(|record| self.has_stream(record)).collect();
+        for (record, _) in self.records.values_mut().zip(is_live).filter(|(_, is_live)| *is_live) {
+            record.last_heartbeat = Some(now - now % 3);
+        }
     }
 
     pub fn generate(&mut self, datacenter: &str, name: &str, external: &Value) -> Result<String, Refusal> {
-        self.writes.push(format!("generate {name}"));
-        let (root, secret) = (self.root(datacenter), Uuid::new_v4().to_string());
+        let (root, secret) = (root(datacenter), Uuid::new_v4().to_string());
         // A gateway is named whatever its health.
         let own = match self.gateways.get(datacenter) {
             Some(_) => format!("{GATEWAY}:443"),
@@ -139,10 +146,9 @@ impl World {
         token: &str,
         meta: &Value,
     ) -> Result<(), Refusal> {
-        self.writes.push(format!("establish {name}"));
         let bytes = STANDARD
             .decode(token.replace(['\r', '\n'], ""))
-            .map_err(|_| unknown("failed to decode token: illegal base64 data"))?;
+            .map_err(|_| unknown("failed to decode token: illegal base64 data at input byte 0"))?;
         let token: Value = serde_json::from_slice(&bytes)
             .map_err(|_| unknown("invalid character 'e' looking for beginning of value"))?;
         if token["Remote"]["Datacenter"] == datacenter {
@@ -153,7 +159,7 @@ impl World {
         let addresses = record.dials();
         if !addresses.iter().any(|address| self.answers_at(address)) {
             let failure = format!("failed to exchange peering secret through address \"{}\"", addresses[0]);
-            return Err((503, format!("18 errors occurred:\n\t* {failure}: connect: connection refused")));
+            return Err((503, format!("1 error occurred:\n\t* {failure}: connect: no route to host")));
         }
 
         let holds_secret = |other: &&mut Record| {
@@ -173,7 +179,6 @@ impl World {
 
     /// A connected peer is told, and turns TERMINATED.
     pub fn delete(&mut self, datacenter: &str, name: &str) {
-        self.writes.push(format!("delete {name}"));
         let key = (datacenter.to_owned(), name.to_owned());
         let told = self
             .records
@@ -186,14 +191,13 @@ impl World {
         }
     }
 
-    /// A broken stream's last heartbeat is ten minutes old, as if the test had waited.
     fn describe(&self, name: &str, record: &Record) -> Value {
-        let now = Timestamp::now().as_second();
-        let (state, heartbeat) = match (record.terminated, self.has_stream(record), record.was_connected) {
-            (true, ..) => ("TERMINATED", None),
-            (_, true, _) => ("ACTIVE", Some(now - now % 3)),
-            (_, _, true) => ("FAILING", Some(now - 600)),
-            _ => ("PENDING", None),
+        let heartbeat = record.last_heartbeat;
+        let state = match (record.terminated, self.has_stream(record), heartbeat) {
+            (true, ..) => "TERMINATED",
+            (_, true, _) => "ACTIVE",
+            (_, _, Some(_)) => "FAILING",
+            _ => "PENDING",
         };
         let remote = match &record.token {
             Some(token) => token["Remote"]["Datacenter"].as_str().unwrap(),
@@ -203,7 +207,7 @@ impl World {
             None => "",
         };
         let mut peering = json!({
-            "ID": record.id, "Name": name, "State": state, "Meta": record.meta, "CreateIndex": 1, "ModifyIndex": 1,
+            "ID": record.id, "Name": name, "State": state, "Meta": record.meta, "CreateIndex": 1, "ModifyIndex": record.modify_index,
             "Remote": { "Partition": "", "Datacenter": remote },
             "StreamStatus": {
                 "ImportedServices": null, "ExportedServices": null, "LastSend": "0001-01-01T00:00:00Z",
@@ -224,13 +228,14 @@ impl World {
     }
 
     /// `None` for what is the real server's to answer.
-    fn answer(
+    pub fn answer(
         &mut self,
         datacenter: &str,
         method: &str,
         path: &str,
         body: &Value,
     ) -> Option<Result<Value, Refusal>> {
+        self.beat();
         let name = body["PeerName"].as_str().unwrap_or_default();
         Some(match (method, path) {
             ("GET", "/v1/peerings") => Ok(self
@@ -240,12 +245,18 @@ impl World {
                 .map(|((_, name), record)| self.describe(name, record))
                 .collect()),
             ("GET", "/v1/connect/ca/roots") => Ok(
-                json!({ "TrustDomain": format!("{datacenter}.consul"), "Roots": [{ "RootCert": self.root(datacenter), "Active": true }] }),
+                json!({ "TrustDomain": format!("{datacenter}.consul"), "Roots": [{ "RootCert": root(datacenter), "Active": true }] }),
             ),
             ("GET", "/v1/config/mesh/mesh") => match self.gateways.get(datacenter) {
                 Some(_) => Ok(json!({ "Kind": "mesh", "Peering": { "PeerThroughMeshGateways": true } })),
                 None => Err((404, r#"Config entry not found for "mesh" / "mesh""#.to_owned())),
             },
+            ("GET", "/v1/health/service/consul") => {
+                let (host, _) = self.servers[datacenter].split_once(':')?;
+                Ok(
+                    json!([{ "Node": { "Address": host }, "Service": { "ID": "consul", "Service": "consul" } }]),
+                )
+            }
             ("GET", "/v1/catalog/services") => Ok(json!({ "edge": [] })),
             ("GET", "/v1/health/service/edge") => Ok(json!([{
                 "Node": { "Address": "192.0.2.8", "TaggedAddresses": null },
@@ -258,9 +269,6 @@ impl World {
             ("POST", "/v1/peering/establish") => self
                 .establish(datacenter, name, body["PeeringToken"].as_str().unwrap(), &body["Meta"])
                 .map(|()| json!({})),
-            ("POST", "/v1/internal/acl/authorize") if body[0]["Resource"] == "peering" => {
-                Ok(json!([{ "Allow": true }]))
-            }
             ("DELETE", _) => {
                 self.delete(datacenter, path.strip_prefix("/v1/peering/")?);
                 Ok(Value::Null)
@@ -270,23 +278,23 @@ impl World {
     }
 }
 
+fn root(datacenter: &str) -> String {
+    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", STANDARD.encode(datacenter))
+}
+
 fn unknown(error: &str) -> Refusal {
     (500, error.to_owned())
 }
 
 /// Takes the pod's named port, 8500. The real server listens on 9500.
-pub struct Server {
+pub struct PeeringServer {
     _bridges: [Helper; 2],
     _folder: tempfile::TempDir,
 }
 
-impl Server {
+impl PeeringServer {
     pub fn start(consul: &Consul<'_>, world: Arc<Mutex<World>>) -> Self {
-        world
-            .lock()
-            .unwrap()
-            .servers
-            .insert(consul.chart.datacenter.to_owned(), format!("{}:8502", consul.address(0)));
+        world.lock().unwrap().servers.insert(consul.chart.datacenter.to_owned(), "192.0.2.1:8502".to_owned());
         let folder = tempfile::tempdir().unwrap();
         let (double, real) = (folder.path().join("double"), folder.path().join("real"));
         let listener = UnixListener::bind(&double).unwrap();
@@ -328,8 +336,10 @@ fn serve(
     let (head, body) = text.split_once("\r\n\r\n")?;
     let (method, path) =
         head.split_once(' ').and_then(|(method, rest)| Some((method, rest.split([' ', '?']).next()?)))?;
-    let answer = if path.starts_with("/v1/peering") && !head.contains(token) {
-        Some(Err((403, unknown("Permission denied: anonymous token lacks permission 'peering:read'").1)))
+    let answer = if path == "/v1/internal/acl/authorize" && body.contains("\"peering\"") {
+        Some(Ok(json!([{ "Allow": head.contains(token) }])))
+    } else if path.starts_with("/v1/peering") && !head.contains(token) {
+        Some(Err((403, "Permission denied: anonymous token lacks permission 'peering:read'".to_owned())))
     } else {
         world.lock().unwrap().answer(datacenter, method, path, &body.parse().unwrap_or_default())
     };

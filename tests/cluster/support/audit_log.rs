@@ -80,15 +80,18 @@ impl Namespace {
 }
 
 impl User<'_> {
-    /// Who it is to the API server, in each of its contexts.
-    pub(super) fn names(&self) -> Vec<String> {
-        self.aliases.borrow().iter().chain([&self.name]).cloned().collect()
-    }
-
-    /// What `action` returns, and the requests that this user made meanwhile.
+    /// What `action` returns, and the requests that this user made meanwhile, in at most two labs.
     pub fn recorded<T>(&self, action: impl FnOnce() -> T) -> (T, Vec<Request>) {
-        let names = self.names();
-        let (result, mut requests) = self.namespace.recorded(&names, action);
+        let (names, namespaces): (Vec<String>, Vec<&Namespace>) = self.identities().into_iter().unzip();
+        let here = || self.namespace.recorded(&names, action);
+        let (result, mut requests) =
+            match namespaces.iter().find(|other| other.lab.folder != self.namespace.lab.folder) {
+                Some(other) => {
+                    let ((result, here), there) = other.recorded(&names, here);
+                    (result, here.into_iter().chain(there).collect())
+                }
+                None => here(),
+            };
         requests.retain(|request| names.contains(&request.user));
         assert!(!requests.is_empty(), "the audit log has nothing by {}", self.name);
         (result, requests)

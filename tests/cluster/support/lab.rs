@@ -39,7 +39,14 @@ impl Lab {
     }
 
     pub fn stop(&self) {
-        feed(Command::new(SCRIPT).arg("down").arg(&self.folder), "");
+        feed(&mut self.script("down"), "");
+    }
+
+    /// `scripts/lab VERB`, for this lab.
+    pub fn script(&self, verb: &str) -> Command {
+        let mut script = Command::new(SCRIPT);
+        script.arg(verb).arg(&self.folder);
+        script
     }
 
     /// Stops it when dropped, also if the test fails.

@@ -23,7 +23,7 @@ pub use consul::Consul;
 pub use helm::{Release, upstream};
 pub use kubeadm::Kubeadm;
 pub use lab::{Lab, Namespace};
-pub use plugin::User;
+pub use plugin::{Outcome, User};
 pub use proxy::Proxy;
 pub use roles::Scope;
 pub use servers::new_certificate;
@@ -54,7 +54,7 @@ pub fn signal(child: &std::process::Child, name: &str) {
     stdout_of(Command::new("kill").arg(format!("-{name}")).arg(child.id().to_string()), "");
 }
 
-fn feed(command: &mut Command, input: &str) -> Output {
+pub fn feed(command: &mut Command, input: &str) -> Output {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();

@@ -17,8 +17,8 @@ pub struct User<'a> {
     pub namespace: &'a Namespace,
     /// As the API server knows it.
     pub name: String,
-    /// The users of its other contexts, whose requests count as its own.
-    pub aliases: RefCell<Vec<String>>,
+    /// The users of its other contexts, whose requests count as its own, each with its namespace.
+    aliases: Vec<(String, &'a Namespace)>,
     /// The user's home, and its folder for temporary files.
     pub home: TempDir,
     transcript: RefCell<String>,
@@ -69,7 +69,7 @@ impl<'a> User<'a> {
         let user = Self {
             namespace,
             name,
-            aliases: RefCell::default(),
+            aliases: Vec::new(),
             home: tempfile::tempdir().unwrap(),
             transcript: RefCell::default(),
         };
@@ -78,7 +78,7 @@ impl<'a> User<'a> {
     }
 
     /// Adds another user's context to this one's kubeconfig. Both are then named after their namespaces.
-    pub fn add_context(&self, other: &Self) {
+    pub fn add_context(&mut self, other: &Self) {
         let named = |user: &Self| -> Value {
             let text = std::fs::read_to_string(user.home.path().join("kubeconfig")).unwrap();
             let (account, place) =
@@ -90,7 +90,12 @@ impl<'a> User<'a> {
             config[list].as_array_mut().unwrap().push(more[list][0].clone());
         }
         self.file("kubeconfig", &config.to_string());
-        self.aliases.borrow_mut().push(other.name.clone());
+        self.aliases.push((other.name.clone(), other.namespace));
+    }
+
+    /// Who it is to the API server in each of its contexts, and where.
+    pub(super) fn identities(&self) -> Vec<(String, &'a Namespace)> {
+        self.aliases.iter().cloned().chain([(self.name.clone(), self.namespace)]).collect()
     }
 
     pub fn file(&self, name: &str, content: &str) -> PathBuf {

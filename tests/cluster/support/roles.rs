@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Request, User, stdout_of, wait_until};
+use super::{Lab, Request, User, stdout_of, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -13,9 +13,13 @@ pub enum Scope {
 impl User<'_> {
     /// Applies what `manifest LINE` prints, as it is.
     pub fn apply_manifest(&self, line: &str) {
+        self.apply_manifest_in(&self.namespace.lab, line);
+    }
+
+    fn apply_manifest_in(&self, lab: &Lab, line: &str) {
         let printed = self.finish(&mut self.command(&format!("manifest {line}"))).exits(0).stdout;
         let apply = ["apply", "--server-side", "--warnings-as-errors", "-f", "-"];
-        stdout_of(self.namespace.lab.kubectl().args(apply), &printed);
+        stdout_of(lab.kubectl().args(apply), &printed);
     }
 
     /// Runs `doctor FLAGS` with the rights that the user has, then with the read-only role of each scope.
@@ -52,11 +56,11 @@ impl User<'_> {
 
     fn take_role(&self, scope: Scope, repairs: bool) {
         let is_wide = scope == Scope::Cluster;
-        for user in self.names() {
+        for (user, home) in self.identities() {
             let [.., namespace, account] = user.split(':').collect::<Vec<_>>()[..] else { panic!("{user}") };
-            let run = |line: &str| self.namespace.run(&format!("{line} -n {namespace}"));
+            let run = |line: &str| home.run(line);
             let flags = format!("-n {namespace} -A={is_wide} {}", if repairs { "--repair" } else { "" });
-            self.apply_manifest(&format!("rbac {flags}"));
+            self.apply_manifest_in(&home.lab, &format!("rbac {flags}"));
             // These are the names under which `admin` and `with_rules` bind.
             let (wide, narrow) = (format!("{account}-{namespace}"), account);
             run(&format!("delete clusterrolebinding/{wide} rolebinding/{narrow} --ignore-not-found"));
@@ -66,7 +70,7 @@ impl User<'_> {
                 format!("create rolebinding {narrow} --role aclctl --user {user}")
             });
             // The authorizer works from a cache.
-            let may = |what| self.namespace.try_run(&format!("auth can-i {what} --as {user} -n {namespace}"));
+            let may = |what| home.try_run(&format!("auth can-i {what} --as {user}"));
             let rights = [
                 ("delete pods", false),
                 ("list pods -A", is_wide),

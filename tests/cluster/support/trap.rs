@@ -22,8 +22,8 @@ pub enum Fault {
 
 pub struct Trap<'a> {
     user: &'a User<'a>,
-    /// It takes care of TLS and credentials, so that the relay sees plain text.
-    proxy: Child,
+    /// One for each context. They take care of TLS and credentials, so that the relay sees plain text.
+    proxies: Vec<Child>,
     shared: Arc<Shared>,
 }
 
@@ -43,42 +43,47 @@ struct State {
 
 impl<'a> Trap<'a> {
     pub fn new(user: &'a User<'a>) -> Self {
-        let mut proxy = Command::new("kubectl");
-        proxy
-            .args(["proxy", "--port=0", "--reject-paths=^$", "--kubeconfig"])
-            .arg(user.home.path().join("kubeconfig"));
-        let mut proxy =
-            proxy.env("HOME", user.home.path()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let banner = BufReader::new(proxy.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        let upstream = banner.rsplit(' ').next().unwrap().to_owned();
-
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut trap = Self { user, proxies: Vec::new(), shared: Arc::default() };
         let kubeconfig = json!({
             "current-context": "lab", "contexts": [{ "name": "lab", "context": { "cluster": "lab" } }],
-            "clusters": [{ "name": "lab", "cluster": { "server": format!("http://{}", listener.local_addr().unwrap()) } }],
+            "clusters": [{ "name": "lab", "cluster": { "server": trap.listen(&[]) } }],
         });
         user.file("trapped", &kubeconfig.to_string());
-        let shared = Arc::<Shared>::default();
-        let for_relays = Arc::clone(&shared);
+        trap
+    }
+
+    /// In front of each of these contexts of the user's, which are named after their namespaces.
+    pub fn across(user: &'a User<'a>, contexts: &[&str]) -> Self {
+        let mut trap = Self { user, proxies: Vec::new(), shared: Arc::default() };
+        let entries = |name: &&str| {
+            let cluster = json!({ "name": name, "cluster": { "server": trap.listen(&["--context", name]) } });
+            (cluster, json!({ "name": name, "context": { "cluster": name, "namespace": name } }))
+        };
+        let (clusters, contexts): (Vec<_>, Vec<_>) = contexts.iter().map(entries).unzip();
+        user.file("trapped", &json!({ "clusters": clusters, "contexts": contexts }).to_string());
+        trap
+    }
+
+    /// Starts a relay to the API server that kubectl reaches with these flags, and returns its URL.
+    fn listen(&mut self, flags: &[&str]) -> String {
+        let home = self.user.home.path();
+        let mut proxy = Command::new("kubectl");
+        proxy.args(["proxy", "--port=0", "--reject-paths=^$", "--kubeconfig"]).arg(home.join("kubeconfig"));
+        let mut proxy =
+            proxy.args(flags).env("HOME", home).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let banner = BufReader::new(proxy.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let upstream = banner.rsplit(' ').next().unwrap().to_owned();
+        self.proxies.push(proxy);
+
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (url, shared) = (format!("http://{}", listener.local_addr().unwrap()), Arc::clone(&self.shared));
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let Ok(server) = TcpStream::connect(&upstream) else { return };
-                relay(client, server, &for_relays);
+                relay(client, server, &shared);
             }
         });
-        Self { user, proxy, shared }
-    }
-
-    /// Gives the trapped kubeconfig one context for each of these namespaces, named after it.
-    pub fn with_contexts(self, namespaces: &[&str]) -> Self {
-        let mut config: serde_json::Value =
-            std::fs::read_to_string(self.user.home.path().join("trapped")).unwrap().parse().unwrap();
-        config["contexts"] = namespaces
-            .iter()
-            .map(|name| json!({ "name": name, "context": { "cluster": "lab", "namespace": name } }))
-            .collect();
-        self.user.file("trapped", &config.to_string());
-        self
+        url
     }
 
     pub fn arm(&self, request_start: &str, fault: Fault) {
@@ -139,8 +144,10 @@ impl<'a> Trap<'a> {
 
 impl Drop for Trap<'_> {
     fn drop(&mut self) {
-        let _ = self.proxy.kill();
-        let _ = self.proxy.wait();
+        for proxy in &mut self.proxies {
+            let _ = proxy.kill();
+            let _ = proxy.wait();
+        }
     }
 }
 

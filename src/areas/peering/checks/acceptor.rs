@@ -1,12 +1,11 @@
 //! An acceptor against its Secret and its record. A spent token in its Secret is the normal state.
 
-use super::{GRACE, dialer, is_read, remedies};
+use super::{awaits_setup, causes, dialer, is_read, remedies};
 use crate::areas::peering::controller::{Next, Reason};
-use crate::areas::peering::facts::Role;
+use crate::areas::peering::facts::{Controller, Role, State};
 use crate::areas::peering::pairing::Peering;
 use crate::areas::peering::repairs::Adopt;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::client::clock::elapsed;
 use crate::model::Problem;
 
 pub const CHECK: Check<Peering> = Check::new(&[&STATUS_MISSING, &TOKEN_DEAD], super::SUBJECTS, run);
@@ -21,7 +20,8 @@ const STATUS_MISSING: Code = Code {
 
 const TOKEN_DEAD: Code = Code {
     name: "peering/token-dead",
-    meaning: "The token in an acceptor's Secret is unusable, or belongs to an earlier record. Whoever is given it cannot peer.",
+    meaning: "The token in an acceptor's Secret is unusable, belongs to an earlier record, or is unused and names only \
+              addresses that no server has now. Whoever is given it cannot peer.",
     symptom: "",
     repair: dialer::ROTATE,
 };
@@ -44,10 +44,7 @@ pub fn fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
     let resource = end.resource.as_ref().filter(|_| dialer::is_judged(end))?;
     let at = |code: &'static Code, severity, message: &str| code.at(severity, end.subject.clone(), message);
-    if resource.status.secret.is_none()
-        && elapsed(resource.created, end.now()) < GRACE
-        && (end.record.is_absent() || resource.secret.is_absent())
-    {
+    if awaits_setup(end, resource) && (end.record.is_absent() || resource.secret.is_absent()) {
         let remedy = Remedy::manual("wait for the controller");
         return Some(
             at(
@@ -65,12 +62,18 @@ pub fn fault(peering: &Peering) -> Option<Finding> {
         at(&dialer::SECRET_MISSING, Severity::Warning, "Its Secret does not exist.")
             .repair(remedies::rotate(peering))
     } else if end.next() == Some(Next::Generate(Reason::VersionAhead)) {
-        let remedy = Remedy::manual(
-            "see in the controller's log why it makes no token; a failure there leaves no trace in the status",
-        );
+        let (severity, advice) = if end.controller().is_ok_and(Controller::is_on_its_way) {
+            (Severity::Info, "wait for the controller, which has only just started")
+        } else {
+            (
+                Severity::Warning,
+                "see in the controller's log why it makes no token; a failure there leaves no trace in the status",
+            )
+        };
+        let remedy = Remedy::manual(advice);
         at(
             &dialer::VERSION_AHEAD,
-            Severity::Warning,
+            severity,
             "Its peering-version asks for a new token, and none has been made.",
         )
         .repair(remedy)
@@ -84,9 +87,14 @@ fn own_fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
     let (resource, record) = (end.resource.as_ref()?, end.record.found()?);
     let at = |code: &'static Code, message: &str| code.at(Severity::Warning, end.subject.clone(), message);
+    let is_unused = record.state == State::Pending && record.has_heartbeats && record.remote.is_none();
     match &resource.secret.found()?.token {
+        Ok(_) if is_unused && causes::stale_token_addresses(end).is_some() => {
+            let message = "The token in its Secret names only addresses that no server has now.";
+            Some(at(&TOKEN_DEAD, message).repair(remedies::rotate(peering)))
+        }
         Ok(token) if token.peer_id == record.id => resource.status.secret.is_none().then(|| {
-            let remedy = remedies::tested_on_doubles(Remedy::safe("write its status", Adopt(end.clone())));
+            let remedy = Remedy::safe("write its status", Adopt(end.clone()));
             at(&STATUS_MISSING, "It has no status, so its controller ignores every request for a new token.")
                 .repair(remedy)
         }),

@@ -44,10 +44,15 @@ pub fn curable(dialer: &End, acceptor: &Peer) -> Vec<Curable> {
 }
 
 /// What is known of a broken stream, from either end.
-pub fn evidence(Peering { end, peer }: &Peering) -> Vec<String> {
+pub fn evidence(Peering { end, peer, acceptor_missing_in }: &Peering) -> Vec<String> {
     let ends = [Some(end), peer.as_ref().map(|peer| &peer.end)];
     let mut lines: Vec<String> = ends.into_iter().flatten().filter_map(gateway_outage).collect();
+    let moved = lost_lone_server(end).filter(|_| peer.is_none());
+    lines.extend(
+        moved.map(|old| format!("its token names {}, and its only server has moved", old.join(", "))),
+    );
     if end.role == Role::Dialer {
+        lines.extend(acceptor_missing_in.iter().map(|_| Curable::UnknownId.to_string()));
         lines.extend(peer.iter().flat_map(|peer| curable(end, peer)).map(|fault| fault.to_string()));
         let external = end.token().map(|token| &token.external_addresses).filter(|all| !all.is_empty());
         lines.extend(external.map(|all| format!("its token has it dial {}", all.join(", "))));
@@ -71,19 +76,52 @@ pub fn has_stale_ca(dialer: &End, acceptor: &End) -> Option<bool> {
 /// The dialer's addresses, if the acceptor's catalog lists none of them.
 pub fn unlisted_addresses<'a>(dialer: &'a End, acceptor: &End) -> Option<&'a [String]> {
     let addresses = &dialer.record.found()?.peer_addresses;
-    let listed = acceptor.mesh.as_ref()?.addresses.found().filter(|listed| !listed.is_empty())?;
-    let is_listed = |address: &String| listed.iter().any(|host| host_of(address) == Some(host));
-    (!addresses.iter().any(is_listed)).then_some(addresses)
+    acceptor.mesh.as_ref()?.lists_none_of(addresses).then_some(addresses)
 }
 
-/// The dialer's addresses, if they are certainly stale. A DNS name may be a load balancer's. So may any address in
-/// Consul 1.13, which stores external ones in the same field; later versions store them apart, and dial only those.
+/// The dialer's addresses, if they are certainly stale.
 pub fn stale_addresses(dialer: &End, acceptor: &End) -> Option<Vec<String>> {
-    let is_ip = |address: &String| host_of(address).is_some_and(|host| host.parse::<IpAddr>().is_ok());
-    let dials_them = dialer.token().is_none_or(|token| token.external_addresses.is_empty());
     let addresses = unlisted_addresses(dialer, acceptor)?;
-    (dials_them && dialer.record.found()?.has_heartbeats && addresses.iter().all(is_ip))
-        .then(|| addresses.to_vec())
+    are_own_addresses(dialer, addresses).then(|| addresses.to_vec())
+}
+
+/// The addresses in an acceptor's own token, if they are certainly stale.
+pub fn stale_token_addresses(acceptor: &End) -> Option<&[String]> {
+    let addresses = &acceptor.token().filter(|token| Some(&token.peer_id) == acceptor.id())?.addresses;
+    let is_unlisted = acceptor.mesh.as_ref()?.lists_none_of(addresses) && gateway_outage(acceptor).is_none();
+    (is_unlisted && are_own_addresses(acceptor, addresses)).then_some(addresses)
+}
+
+/// Whether these are dialed, and were those of servers or gateways. A DNS name may be a load balancer's. So may any
+/// address in Consul 1.13, which stores external ones in the same field; later versions dial only those.
+fn are_own_addresses(end: &End, addresses: &[String]) -> bool {
+    let is_ip = |address: &String| host_of(address).is_some_and(|host| host.parse::<IpAddr>().is_ok());
+    end.token().is_none_or(|token| token.external_addresses.is_empty())
+        && end.record.found().is_some_and(|record| record.has_heartbeats)
+        && addresses.iter().all(is_ip)
+}
+
+/// The addresses that the dialer of an acceptor with one server is left with, once that server has moved. Several
+/// servers move one at a time, and tell their dialer over the stream.
+fn lost_lone_server(acceptor: &End) -> Option<&[String]> {
+    let is_lone =
+        acceptor.mesh.as_ref()?.installation.servers.len() == 1 && matches!(gateways(acceptor), Ok(None));
+    let never_reconnected = acceptor.record.found()?.last_heartbeat.is_none();
+    stale_token_addresses(acceptor)
+        .filter(|_| acceptor.role == Role::Acceptor && is_lone && never_reconnected)
+}
+
+/// Whether it is known that a broken stream cannot come back by itself.
+pub fn is_permanent(peering: &Peering) -> bool {
+    match (peering.end.role, &peering.peer, peering.flipped()) {
+        // Gateways that come back may have the addresses that they had.
+        (Role::Dialer, Some(acceptor), _) => curable(&peering.end, acceptor).iter().any(|fault| {
+            !matches!(fault, Curable::StaleAddresses(_)) || gateway_outage(&acceptor.end).is_none()
+        }),
+        (Role::Dialer, None, _) => peering.acceptor_missing_in.is_some(),
+        (Role::Acceptor, _, Some(from_dialer)) => is_permanent(&from_dialer),
+        (Role::Acceptor, _, None) => lost_lone_server(&peering.end).is_some(),
+    }
 }
 
 /// Whether the dialer must establish and its token is spent. An established stream reconnects with its own secret,

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{remedies, resource};
-use crate::areas::peering::facts::Role;
+use crate::areas::peering::facts::{Controller, Role};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::repairs::ReleaseFinalizer;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
@@ -14,7 +14,7 @@ pub const CHECK: Check<Peering> = Check::new(&[&STUCK], super::SUBJECTS, run);
 const STUCK: Code = Code {
     name: "peering/deletion-stuck",
     meaning: "A deleted resource is held by a finalizer, or Consul has not finished deleting a record. It is `info` \
-              for the first five minutes.",
+              for the first five minutes, unless it waits for a controller that is down.",
     symptom: "",
     repair: "Opt-in for a resource: delete its record and an acceptor's Secret, then remove that one finalizer. Manual if \
              another resource uses the record or the Secret, for another's finalizer, and for a record alone.",
@@ -49,7 +49,8 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem>
         (None, None) => return end.record.known().map(drop),
     };
     let age = elapsed(since, end.now());
-    let severity = if age < GRACE { Severity::Info } else { Severity::Warning };
+    let is_abandoned = matches!(held, Some((_, true))) && end.controller() == Ok(Controller::Down);
+    let severity = if age < GRACE && !is_abandoned { Severity::Info } else { Severity::Warning };
     out.find(STUCK.at(severity, end.subject.clone(), format!("{what} for {}.", span(age))).repair(remedy));
     end.record.known().map(drop)
 }
@@ -69,8 +70,6 @@ fn release(end: &End) -> Remedy {
         }
         None => "It completes the deletion.",
     };
-    remedies::tested_on_doubles(
-        Remedy::safe("finish the deletion, and remove the finalizer", ReleaseFinalizer(end.clone()))
-            .opt_in(cost),
-    )
+    let remedy = Remedy::safe("finish the deletion, and remove the finalizer", ReleaseFinalizer(end.clone()));
+    remedies::through_webhook(end, remedy.opt_in(cost))
 }

@@ -1,15 +1,14 @@
 //! A dialer against its Secret and its record. The first thing that is wrong is its one finding.
 
 use super::{
-    GRACE, SETUP, STREAM, acceptor, as_cause_for_acceptor, causes, conclude, deletion, failure_of, is_read,
-    mesh, remedies, resource, stream,
+    SETUP, STREAM, acceptor, as_cause_for_acceptor, awaits_setup, causes, conclude, deletion, failure_of,
+    is_read, mesh, remedies, resource, stream,
 };
 use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::token::Defect;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::client::clock::elapsed;
 use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Peering> = Check::new(
@@ -67,7 +66,8 @@ pub const UNFINISHED: Code = Code {
 pub const MISSING_IN_CONSUL: Code = Code {
     name: "peering/missing-in-consul",
     meaning: "Consul has no record of this peering, as after lost or restored data. The resource still says Synced, because \
-              nothing in Consul wakes the controller. It is `info` for a new resource's first minute.",
+              nothing in Consul wakes the controller. It is `info` for a new resource's first minute, and while its \
+              controller starts.",
     symptom: "Peering not found for",
     repair: ROTATE,
 };
@@ -136,9 +136,12 @@ pub fn is_judged(end: &End) -> bool {
 fn fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
     let resource = end.resource.as_ref().filter(|_| is_judged(end))?;
-    let is_new = resource.status.secret.is_none()
-        && end.record.is_absent()
-        && elapsed(resource.created, end.now()) < GRACE;
+    // A token may still be on its way, but a bad one stays bad.
+    let has_bad_token = resource.secret.found().is_some_and(|secret| match &secret.token {
+        Ok(token) => end.server_name() == Some(&token.server_name),
+        Err(defect) => *defect != Defect::Empty,
+    });
+    let is_new = awaits_setup(end, resource) && end.record.is_absent() && !has_bad_token;
     let by_stream = match (is_new, end.is_healthy() || end.record.known().is_err()) {
         (true, _) => Severity::Info,
         (_, true) => Severity::Warning,
@@ -159,11 +162,9 @@ fn fault(peering: &Peering) -> Option<Finding> {
             Err(Defect::Empty) => {
                 rotate(&SECRET_MISSING, by_stream, format!("Its {secret} holds nothing under its key."))
             }
-            Err(defect) => rotate(
-                &TOKEN_MALFORMED,
-                by_stream.max(Severity::Warning),
-                format!("The token in its {secret} {defect}."),
-            ),
+            Err(defect) => {
+                rotate(&TOKEN_MALFORMED, by_stream, format!("The token in its {secret} {defect}."))
+            }
             Ok(token) if end.server_name() == Some(&token.server_name) => rotate(
                 &TOKEN_OWN,
                 Severity::Error,

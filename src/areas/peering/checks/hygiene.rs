@@ -95,7 +95,7 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     if let Some(error) =
         resource.status.error.as_ref().filter(|_| is_idle && resource.status.secret.is_some())
     {
-        let remedy = remedies::tested_on_doubles(Remedy::safe("correct the condition", Adopt(end.clone())));
+        let remedy = Remedy::safe("correct the condition", Adopt(end.clone()));
         findings.push(
             info(&CONDITION_STALE, "It says Synced=False, though the cause has passed.")
                 .evidence([error])

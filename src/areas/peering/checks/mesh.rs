@@ -17,7 +17,7 @@ const UNAVAILABLE: Code = Code {
 const CONTROLLER_ABSENT: Code = Code {
     name: "peering/controller-absent",
     meaning: "There are peering resources, but no ready connect injector runs with `-enable-peering=true`. Nothing acts on \
-              them, and its webhook refuses every edit. It is `info` while a pod is under 90 s old.",
+              them, and its webhook refuses every edit. It is `info` while a pod starts or restarts, for up to three minutes.",
     symptom: "failed calling webhook \"consul-mutate-peeringdialers.consul.hashicorp.com\"",
     repair: "Manual: restore the injector. Other repairs call Consul directly meanwhile.",
 };
@@ -58,22 +58,20 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem>
         return Ok(());
     }
     out.concerning(&[&UNAVAILABLE], |_| end.record.known().map(drop));
-    let (severity, message) = match end.controller()? {
-        Controller::Ready => {
+    let (severity, message, remedy) = match end.controller()? {
+        Controller::Ready | Controller::Electing => {
             out.pass(&end.subject);
             return Ok(());
         }
-        Controller::Starting => (Severity::Info, "The peering controller is starting."),
+        Controller::Starting => {
+            (Severity::Info, "The peering controller is starting.", "wait for the connect injector")
+        }
         Controller::Down => (
             Severity::Error,
             "No peering controller is running, so nothing acts on this or any other peering resource.",
+            "restore the connect injector, with -enable-peering=true",
         ),
     };
-    out.find(shared(
-        &CONTROLLER_ABSENT,
-        severity,
-        message,
-        "restore the connect injector, with -enable-peering=true",
-    ));
+    out.find(shared(&CONTROLLER_ABSENT, severity, message, remedy));
     Ok(())
 }

@@ -13,9 +13,10 @@ mod stream;
 
 use std::time::Duration;
 
-use super::facts::Role;
+use super::facts::{Controller, Resource, Role};
 use super::pairing::{End, Peering};
 use crate::audit::{Check, Finding, Findings, Prerequisite, Severity, Site};
+use crate::client::clock::elapsed;
 use crate::model::{Kind, Problem, Reading};
 
 pub const CHECKS: &[Check<Peering>] = &[
@@ -46,6 +47,17 @@ const WORKING_DIALER: Prerequisite = Prerequisite("a working dialer");
 
 /// How long a new resource may wait for its controller, or for its token.
 const GRACE: Duration = Duration::from_secs(60);
+
+/// Whether a resource that was never set up may yet be, with nobody's help.
+fn awaits_setup(end: &End, resource: &Resource) -> bool {
+    let is_young = elapsed(resource.created, end.now()) < GRACE;
+    resource.status.secret.is_none()
+        && match end.controller() {
+            Ok(Controller::Down) => false,
+            Ok(Controller::Electing | Controller::Starting) => true,
+            Ok(Controller::Ready) | Err(_) => is_young,
+        }
+}
 
 fn conclude(peering: &Peering, out: &mut Findings, findings: impl IntoIterator<Item = Finding>) {
     let mut findings = findings.into_iter().peekable();

@@ -5,22 +5,52 @@ use std::time::Duration;
 use super::causes::{self, is_spent};
 use super::external_addresses::{self, FLAG};
 use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, deletion, site, stream};
-use crate::areas::peering::facts::{Resource, Role, State};
+use crate::areas::peering::facts::{Controller, Resource, Role, State};
+use crate::areas::peering::injector::MAX_START;
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
-use crate::audit::{Grade, Remedy};
+use crate::audit::{Grade, Hold, Remedy};
 use crate::client::clock::elapsed;
 use crate::model::Problem;
 
 /// How long a token issued for another team is assumed to be in transit.
 const MAX_TOKEN_TRANSIT: Duration = Duration::from_secs(24 * 3_600);
 
-pub fn tested_on_doubles(mut remedy: Remedy) -> Remedy {
-    remedy.costs.push(
-        "Peering repairs were tested only against test doubles of Consul's peering API and its controllers."
-            .into(),
-    );
+const CONTROLLER_START: Hold = Hold { what: "the peering controller to start", limit: MAX_START };
+
+/// Warns where this peering uses something that the repairs have not met for real.
+fn with_test_limits(Peering { end, peer, .. }: &Peering, mut remedy: Remedy) -> Remedy {
+    let ends = || [Some(end), peer.as_ref().map(|peer| &peer.end)].into_iter().flatten();
+    if ends().any(|end| matches!(causes::gateways(end), Ok(Some(_)))) {
+        remedy.costs.push(
+            "Through mesh gateways, this repair was tested only with a test double of the gateway.".into(),
+        );
+    }
+    if ends().any(|end| end.record.found().is_some_and(|record| !record.has_heartbeats)) {
+        remedy.costs.push("This repair was never run on Consul 1.13.".into());
+    }
     remedy
+}
+
+/// A controller that is starting would race a direct call to Consul, and its webhook refuses every edit until then.
+fn await_controller(end: &End) -> Option<Remedy> {
+    (end.resource.is_some() && end.controller() == Ok(Controller::Starting)).then(|| {
+        let summary = format!(
+            "wait for the controller in context {} to start; repair does that, and then goes on",
+            end.context
+        );
+        Remedy::manual(summary).after(CONTROLLER_START)
+    })
+}
+
+/// For a repair that edits the resource itself. The injector's pods serve the webhook that every such edit must pass.
+pub fn through_webhook(end: &End, remedy: Remedy) -> Remedy {
+    if end.controller() == Ok(Controller::Down) {
+        return remedy.opt_in(
+            "If the injector's webhook is still registered, it refuses this and nothing is written: restore the injector then.",
+        );
+    }
+    await_controller(end).unwrap_or(remedy)
 }
 
 pub fn is_unfinished(resource: &Resource) -> bool {
@@ -55,7 +85,7 @@ fn adopt(peering: &Peering, is_spent: Option<bool>) -> Remedy {
         remedy = remedy
             .opt_in("It takes your word that the token is the old one. A fresh one would never be used.");
     }
-    tested_on_doubles(remedy)
+    remedy
 }
 
 /// The rotation remedy, for a finding on either end.
@@ -77,13 +107,24 @@ fn rotation(peering: &Peering) -> Remedy {
         return blocked;
     }
     let remedy = match (end.role, &peering.peer, peering.flipped()) {
+        (Role::Dialer, None, _)
+            if end.offered().is_none()
+                && let Some(context) = &peering.acceptor_missing_in =>
+        {
+            Remedy::manual(format!(
+                "have a PeeringAcceptor in context {context} issue a token, and pass it with --peering-token-file"
+            ))
+        }
         (Role::Dialer, Some(peer), _) => both_ends(end, peer),
         (Role::Dialer, None, _) => dialer_half(end),
-        (Role::Acceptor, _, Some(Peering { end: dialer, peer: Some(this) })) => both_ends(&dialer, &this),
+        (Role::Acceptor, _, Some(Peering { end: dialer, peer: Some(this), .. })) => both_ends(&dialer, &this),
         (Role::Acceptor, ..) => acceptor_half(end),
     };
     if remedy.grade() == Grade::Manual {
         return remedy;
+    }
+    if let Some(wait) = await_controller(end).or_else(|| await_controller(&peering.peer.as_ref()?.end)) {
+        return wait;
     }
     let cost = match (is_terminated(end), end.role) {
         (true, Role::Acceptor) => Some(
@@ -92,7 +133,7 @@ fn rotation(peering: &Peering) -> Remedy {
         (true, Role::Dialer) => Some("The far side may have left on purpose."),
         (false, _) => None,
     };
-    tested_on_doubles(cost.into_iter().fold(remedy, Remedy::opt_in))
+    with_test_limits(peering, cost.into_iter().fold(remedy, Remedy::opt_in))
 }
 
 /// What must be put right before this end is written to.
@@ -264,7 +305,8 @@ fn acceptor_half(acceptor: &End) -> Remedy {
     let Some(resource) = &acceptor.resource else { return generate_by_hand(acceptor, &external.addresses) };
     let heartbeat = acceptor.record.found().and_then(|record| record.last_heartbeat);
     let is_usable = resource.token().is_some_and(|token| Some(&token.peer_id) == acceptor.id())
-        && external.cost.is_none();
+        && external.cost.is_none()
+        && causes::stale_token_addresses(acceptor).is_none();
     if is_usable
         && resource.issued.is_some_and(|issued| {
             Some(issued) > heartbeat && elapsed(issued, acceptor.now()) < MAX_TOKEN_TRANSIT

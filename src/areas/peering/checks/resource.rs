@@ -54,7 +54,7 @@ const SECRET_FROZEN: Code = Code {
 
 const VERSION_INVALID: Code = Code {
     name: "peering/version-invalid",
-    meaning: "The annotation `consul.hashicorp.com/peering-version` is not a plain number. The controller can record no \
+    meaning: "The annotation `consul.hashicorp.com/peering-version` is not a plain number below 2^63. The controller can record no \
               success, so a dialer spends a fresh token and then replays it.",
     symptom: "strconv.ParseUint: parsing \"v2\": invalid syntax",
     repair: "Opt-in: remove the annotation.",
@@ -124,14 +124,11 @@ fn faults(end: &End) -> Vec<Finding> {
         let remedy = Remedy::safe("remove the annotation", ClearVersion(end.subject.clone(), text.clone()))
             .opt_in("It removes what someone has set, and wakes the controller.");
         let message = format!(
-            "Its peering-version, \"{}\", is not a plain number, so the controller can record no success.",
+            "Its peering-version, \"{}\", is not a plain number below 2^63, so the controller can record no success.",
             excerpt(text)
         );
-        faults.push(
-            VERSION_INVALID
-                .at(Severity::Error, end.subject.clone(), message)
-                .repair(remedies::tested_on_doubles(remedy)),
-        );
+        let remedy = remedies::through_webhook(end, remedy);
+        faults.push(VERSION_INVALID.at(Severity::Error, end.subject.clone(), message).repair(remedy));
     }
     faults
 }

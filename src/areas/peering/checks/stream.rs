@@ -35,7 +35,8 @@ const NEVER_CONNECTED: Code = Code {
 const DOWN: Code = Code {
     name: "peering/stream-down",
     meaning: "The stream is not connected, and imported services go stale. The finding names the cause, if it sees \
-              one: mesh gateways that are down, stale addresses, a stale CA or another ID. It is `info` for two minutes.",
+              one: mesh gateways that are down, stale addresses, a stale CA or another ID. It is `info` for two minutes, unless \
+              that cause cannot pass by itself.",
     symptom: "FAILING",
     repair: dialer::ROTATE,
 };
@@ -64,11 +65,7 @@ const CA_STALE: Code = Code {
 fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
     let Some(record) = end.record.known()?.filter(|_| dialer::is_judged(end)) else { return Ok(()) };
-    if record.state == State::Active
-        && !end.is_healthy()
-        && record.last_heartbeat.is_none()
-        && end.facts.watched < MAX_WATCH
-    {
+    if record.state == State::Active && !end.is_healthy() && end.facts.watched < MAX_WATCH {
         return Err(Problem::new(
             "its stream is too new to have had a heartbeat",
             "run this again, with no --observe",
@@ -83,7 +80,7 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-fn with_causes(Peering { end, peer }: &Peering, mut finding: Finding) -> Finding {
+fn with_causes(Peering { end, peer, .. }: &Peering, mut finding: Finding) -> Finding {
     let own = &end.subject;
     if end.role == Role::Acceptor && *finding.code == TERMINATED {
         return finding.takes_away(LIVE_RECORD, own);
@@ -147,14 +144,18 @@ fn fault(peering: &Peering) -> Option<Finding> {
             at(&NEVER_CONNECTED, Severity::Error, "No establish of this dialer has succeeded.".into())
                 .evidence(causes::evidence(peering))
         }
-        state if is_recent(end, record) => {
+        state if is_recent(end, record) && !causes::is_permanent(peering) => {
             let finding =
                 at(&DOWN, Severity::Info, format!("Its stream is {state}, and may yet reconnect by itself."));
-            return Some(
-                finding
-                    .evidence(causes::evidence(peering))
-                    .repair(Remedy::manual("look again in two minutes")),
-            );
+            // Whoever passes a new token knows more than this end shows.
+            let has_new_token =
+                end.role == Role::Dialer && end.offered().is_some_and(|offered| Some(offered) != end.token());
+            let remedy = if has_new_token && peering.peer.is_none() {
+                remedies::rotate(peering)
+            } else {
+                Remedy::manual("look again in two minutes")
+            };
+            return Some(finding.evidence(causes::evidence(peering)).repair(remedy));
         }
         state => {
             let causes = Some(causes::evidence(peering)).filter(|causes| !causes.is_empty());
@@ -164,7 +165,9 @@ fn fault(peering: &Peering) -> Option<Finding> {
                         .into(),
                 ]
             });
-            let doubt = (record.has_heartbeats && record.last_heartbeat.is_none()).then_some(
+            let is_in_doubt =
+                record.has_heartbeats && record.last_heartbeat.is_none() && !causes::is_permanent(peering);
+            let doubt = is_in_doubt.then_some(
                 "this leader has had no heartbeat; one that was just elected may need two minutes",
             );
             at(&DOWN, Severity::Error, format!("Its stream is {state}, so nothing is exchanged."))
@@ -175,16 +178,17 @@ fn fault(peering: &Peering) -> Option<Finding> {
     Some(finding.repair(remedies::rotate(peering)))
 }
 
-/// Whether the stream broke recently: by its last heartbeat, or by when it was set up if the leader knows of none.
+/// Whether the stream broke recently: by its last heartbeat, or else by when it was set up or a server restarted.
 fn is_recent(end: &End, record: &Record) -> bool {
     let set_up =
         end.resource.as_ref().map(|resource| resource.status.last_synced.unwrap_or(resource.created));
-    let since = record
-        .last_heartbeat
-        .max(set_up.filter(|_| record.last_heartbeat.is_none() || record.state != State::Failing));
+    let restarted = end.mesh.as_ref().and_then(|mesh| mesh.last_restart(end.now()));
+    // Only a stream that this leader has seen fail is dated by its heartbeat alone.
+    let is_undated = record.last_heartbeat.is_none() || record.state != State::Failing;
+    let since = record.last_heartbeat.max(set_up.max(restarted).filter(|_| is_undated));
     since.is_some_and(|since| elapsed(since, end.now()) < HEARTBEAT_TIMEOUT)
 }
 
-pub fn has_stale_ca(Peering { end, peer }: &Peering) -> Option<bool> {
+pub fn has_stale_ca(Peering { end, peer, .. }: &Peering) -> Option<bool> {
     causes::has_stale_ca(end, &peer.as_ref()?.end)
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Side, verify};
+use super::{Side, blame_injector, verify};
 use crate::areas::peering::controller;
 use crate::areas::peering::facts::{Resource, Role};
 use crate::areas::peering::pairing::End;
@@ -81,5 +81,6 @@ impl Repair for ClearVersion {
             Ok(())
         })
         .await
+        .map_err(blame_injector)
     }
 }

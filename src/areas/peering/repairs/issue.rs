@@ -123,7 +123,8 @@ async fn through_controller(
     }
     let current =
         controller::version(resource).ok().flatten().max(resource.status.latest_version).unwrap_or(0);
-    let wanted = current.checked_add(1).context("its peering-version cannot go any higher")?;
+    let wanted = current.saturating_add(1);
+    ensure!(wanted <= controller::MAX_VERSION, "its peering-version cannot go any higher");
     run.amend(
         &resource.object,
         &json!({ "metadata": { "annotations": { VERSION: wanted.to_string(), ISSUED: mark } } }),

@@ -13,16 +13,26 @@ pub use issue::Issue;
 pub use release::ReleaseFinalizer;
 pub use rotate::Rotate;
 
-use super::collect::{read_controller, read_records};
+use super::collect::read_records;
 use super::facts::{Controller, Record, Resource};
 use super::pairing::End;
-use super::resource;
+use super::{injector, resource};
 use crate::client::consul::{Agent, ConsulError, Grant};
+use crate::client::kube::KubeError;
 use crate::inventory::installation::{Installation, Session};
 use crate::writes::{ByHand, Run};
 
 /// How long a controller gets to act on a change.
 const CONTROLLER: std::time::Duration = std::time::Duration::from_secs(120);
+
+/// For an edit of a resource itself, which must pass the webhook that the injector serves.
+fn blame_injector(error: anyhow::Error) -> anyhow::Error {
+    if error.downcast_ref::<KubeError>().is_some_and(KubeError::is_webhook_down) {
+        return ByHand("restore the connect injector: its webhook refuses every edit until then".into())
+            .into();
+    }
+    error
+}
 
 /// One end, to be read afresh and written to.
 struct Side<'a> {
@@ -74,11 +84,11 @@ impl<'a> Side<'a> {
         if self.end.resource.is_none() {
             return Ok(false);
         }
-        match read_controller(&self.run.cluster().kube, self.installation).await? {
+        match injector::read(&self.run.cluster().kube, self.installation).await? {
             Controller::Starting => {
                 bail!(ByHand(format!("wait for the controller in context {} to start", self.end.context)))
             }
-            controller => Ok(controller == Controller::Ready),
+            controller => Ok(controller.is_running()),
         }
     }
 

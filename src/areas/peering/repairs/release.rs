@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::Side;
+use super::{Side, blame_injector};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::FINALIZER;
@@ -39,5 +39,6 @@ impl Repair for ReleaseFinalizer {
             Ok(())
         })
         .await
+        .map_err(blame_injector)
     }
 }

@@ -1,2 +1,3 @@
 mod controllers;
+mod grace;
 mod rotation;

@@ -186,3 +186,13 @@ fn the_command_that_issues_a_token_names_its_cluster_and_its_peer() {
         "{command}"
     );
 }
+
+#[test]
+fn only_what_never_ran_for_real_carries_a_warning() {
+    let mut pair = with_stale_ca();
+    assert_eq!(remedy(&pair).costs, NONE);
+    gateways(&mut pair[1], &[true]);
+    assert!(has_cost(&pair, "test double of the gateway"));
+    records(&mut pair[1])[0].has_heartbeats = false;
+    assert!(has_cost(&pair, "Consul 1.13"));
+}
