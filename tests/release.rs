@@ -1,24 +1,25 @@
 //! What users install: the krew archive with its manifest, a git URL, and the packaged crate.
 //!
-//! krew itself is not run. Its rules for a manifest and for an install are followed here, and the result is run
-//! through the real kubectl.
+//! krew's rules for a manifest and for an install are followed here, and the result is run through the real kubectl.
+//! The upstream suite runs krew itself.
 #![cfg(target_os = "linux")]
 #![allow(clippy::indexing_slicing, clippy::unwrap_used)]
+
+#[path = "common/installed.rs"]
+mod installed;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Mutex;
 
+use installed::{Home, VERSION, printed};
 use serde::Deserialize;
-use serde_json::json;
-use tempfile::TempDir;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 // krew drops a misspelt key in silence, so these refuse one.
 #[derive(Deserialize)]
@@ -93,18 +94,7 @@ impl Spec {
     }
 }
 
-/// A user with no cluster, and with a space in every path.
-struct Home(TempDir);
-
 impl Home {
-    fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("a home ").tempdir().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
     /// As `kubectl krew install --manifest --archive` does it. Returns the binary.
     fn krew_install(&self, spec: &Spec, archive: &Path) -> PathBuf {
         let platform = spec.platform("linux", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" });
@@ -130,16 +120,6 @@ impl Home {
         store.join(&platform.bin)
     }
 
-    fn shell(&self, line: &str) -> Command {
-        let inherited = std::env::var_os("PATH").unwrap();
-        let own = [self.path(".krew/bin"), self.path(".cargo/bin")];
-        let path = std::env::join_paths(own.into_iter().chain(std::env::split_paths(&inherited))).unwrap();
-        let mut shell = Command::new("sh");
-        shell.args(["-c", line]).env_clear().env("HOME", self.0.path()).env("PATH", path);
-        shell.current_dir(&self.0).stdin(Stdio::null());
-        shell
-    }
-
     fn cargo_install(&self, source: &[&str]) {
         // Both leave their binary at one place in the target folder, until it is copied.
         static TURN: Mutex<()> = Mutex::new(());
@@ -150,31 +130,6 @@ impl Home {
         );
         assert!(self.path(".cargo/bin/kubectl-aclctl").exists());
     }
-
-    fn assert_the_plugin_works(&self) {
-        assert_eq!(
-            printed(&mut self.shell("kubectl aclctl version")),
-            format!("kubectl aclctl v{VERSION}\n")
-        );
-        let demo = self.shell("kubectl aclctl doctor --demo").output().unwrap();
-        assert_eq!(demo.status.code(), Some(1), "{demo:?}");
-        assert!(String::from_utf8_lossy(&demo.stdout).contains("acl/server-token-missing"), "{demo:?}");
-    }
-
-    /// What kubectl hands to the shell for a Tab after these words.
-    fn offers(&self, words: &str) -> Vec<String> {
-        let reply = printed(&mut self.shell(&format!("kubectl __complete aclctl {words}")));
-        let offers = reply.strip_suffix(":4\n");
-        assert!(offers.is_some(), "the shell would offer files: {reply}");
-        offers.unwrap().lines().map(|line| line.split('\t').next().unwrap().to_owned()).collect()
-    }
-}
-
-#[track_caller]
-fn printed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }
 
 /// It shares this build's target folder, so that dependencies are compiled once.
@@ -222,27 +177,7 @@ fn the_krew_package_installs_runs_and_completes() {
     );
     home.assert_the_plugin_works();
 
-    printed(&mut home.shell(spec.caveats.lines().find(|line| line.contains("ln -s")).unwrap()));
-    let contexts = ["east", "west"].map(|name| json!({ "name": name, "context": { "cluster": name } }));
-    fs::create_dir_all(home.path(".kube")).unwrap();
-    fs::write(home.path(".kube/config"), json!({ "contexts": contexts }).to_string()).unwrap();
-    for (words, offers) in [
-        ("doc", &["doctor"][..]),
-        ("manifest c", &["consul-policy", "cronjob"]),
-        ("doctor --dem", &["--demo"]),
-        ("doctor --output=j", &["json", "junit"]),
-        ("explain acl/server-token-mi", &["acl/server-token-missing"]),
-        ("doctor --context ''", &["east", "west"]),
-        ("doctor --context=w", &["west"]),
-    ] {
-        assert_eq!(home.offers(words), offers, "{words}");
-    }
-    for (words, offers) in
-        [("''", ["doctor", "repair", "explain"]), ("doctor --only ''", ["acl", "peering", "acl/no-leader"])]
-    {
-        let all = home.offers(words);
-        assert!(offers.iter().all(|offer| all.iter().any(|one| one == offer)), "{words}: {all:?}");
-    }
+    home.assert_completion_works_after(&spec.caveats);
 }
 
 #[test]
@@ -293,6 +228,7 @@ fn the_scripts_say_what_is_wrong_before_they_build_or_write() {
         ("package --out dist --target wasm32-wasip1", 2, "x86_64 or aarch64"),
         ("package --out dist --target x86_64-unknown-freebsd", 2, "Linux, macOS or Windows"),
         ("package --out dist --homepage example.org", 2, "needs an http or https URL"),
+        ("package --out dist --binary absent", 1, "'absent' is not a file"),
         ("package --out file", 1, "cannot make the folder"),
         ("manifest", 2, "DIR is required"),
         ("manifest empty mixed", 2, "one folder"),

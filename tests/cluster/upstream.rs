@@ -25,6 +25,7 @@ mod verdicts;
 mod upstream {
     mod component_tokens;
     mod init_job;
+    mod krew;
     mod ordering;
     mod rollouts;
     mod variants;

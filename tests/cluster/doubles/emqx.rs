@@ -1,23 +1,24 @@
-//! A double of EMQX's operator, for the resource `mq`. It drives real sets, whose pods stand in for brokers: they
-//! crash if their config names a file that they lack. Whether a push is accepted is asked of the real pod.
+//! A double of EMQX's operator, for the resource `mq`. It drives real sets, whose pods run `emqx-broker`.
 
+use std::any::Any;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::io::Write;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::api::Api;
+use super::brokers::Operator;
 use crate::support::{Lab, Namespace, wait_until};
 
 pub const ACCEPTED: &str = "apps.emqx.io/last-emqx-configuration";
 const PORT: &str = "dashboard.listeners.http.bind";
 const SERVING: &str = "apps.emqx.io/on-serving";
 const OURS: &str = "labelSelector=apps.emqx.io%2Finstance%3Dmq";
-const BOOT: &str = r#"for file in $(cat /opt/emqx/etc/* | grep -o '"/opt/[^"]*"' | tr -d '"'); do test -f $file || exit 1; done
-exec httpd -f -p 18083"#;
 
+/// The order of an operator's steps. As an [`Operator`], it is the double that takes them in this order.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
     /// Up to 2.2.18.
@@ -26,42 +27,41 @@ pub enum Order {
     WorkloadsFirst,
     /// 2.3, which writes the ConfigMap before the brokers have accepted it.
     MapBeforePush,
+    /// Later sources of 2.3, which do so under the key `base.hocon`.
+    BaseBeforePush,
 }
 
-pub struct Operator {
-    /// The last config that a broker has taken.
-    pub in_force: Arc<Mutex<String>>,
-    /// While set, no old pod is retired.
-    pub lingers: Arc<AtomicBool>,
-    ended: Arc<AtomicBool>,
-}
+impl Operator for Order {
+    fn order(&self) -> Order {
+        *self
+    }
 
-impl Operator {
-    pub fn start(namespace: &Namespace, order: Order) -> Self {
+    fn start(&self, namespace: &Namespace) -> Box<dyn Any> {
         install_resource(namespace);
-        let operator = Self { in_force: Arc::default(), lingers: Arc::default(), ended: Arc::default() };
-        let (in_force, lingers, ended) =
-            (operator.in_force.clone(), operator.lingers.clone(), operator.ended.clone());
-        let (api, lab) = (Api::new(namespace), namespace.lab.clone());
-        std::thread::spawn(move || {
-            while !ended.load(Ordering::Relaxed) {
-                let pass = api.call("GET", "emqxes/mq", &Value::Null).map(|resource| Pass {
-                    api: &api,
-                    lab: &lab,
-                    order,
-                    resource,
-                });
-                let is_done = pass.and_then(|mut pass| pass.run(&in_force, lingers.load(Ordering::Relaxed)));
-                std::thread::sleep(Duration::from_secs(if is_done.is_some() { 1 } else { 3 }));
+        let (api, lab, order) = (Api::new(namespace), namespace.lab.clone(), *self);
+        let (stop, stopped) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            let mut pause = Duration::ZERO;
+            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let resource = api.call("GET", "emqxes/mq", &Value::Null);
+                let is_done =
+                    resource.and_then(|resource| Pass { api: &api, lab: &lab, order, resource }.run());
+                pause = Duration::from_secs(if is_done.is_some() { 1 } else { 3 });
             }
         });
-        operator
+        Box::new(Running { stop, thread: Some(thread) })
     }
 }
 
-impl Drop for Operator {
+struct Running {
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Running {
     fn drop(&mut self) {
-        self.ended.store(true, Ordering::Relaxed);
+        let _ = self.stop.send(());
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -74,12 +74,12 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     /// The first error ends the pass.
-    fn run(&mut self, in_force: &Mutex<String>, lingers: bool) -> Option<()> {
+    fn run(&mut self) -> Option<()> {
         let pods = self.api.list(&format!("pods?{OURS}"))?;
         self.status(&pods)?;
         match self.order {
-            Order::ConfigFirst => self.config(&pods, in_force)?,
-            Order::MapBeforePush => self.base_config(&pods, in_force)?,
+            Order::ConfigFirst | Order::MapBeforePush => self.config(&pods)?,
+            Order::BaseBeforePush => self.base_config(&pods)?,
             Order::WorkloadsFirst => {}
         }
         self.workload("core")?;
@@ -88,9 +88,9 @@ impl Pass<'_> {
         }
         self.gates(&pods);
         if self.order == Order::WorkloadsFirst {
-            self.config(&pods, in_force)?;
+            self.config(&pods)?;
         }
-        if self.holds("Available") && !lingers { self.retire(&pods) } else { Some(()) }
+        if self.holds("Available") { self.retire(&pods) } else { Some(()) }
     }
 
     fn roles(&self) -> Vec<&'static str> {
@@ -129,6 +129,9 @@ impl Pass<'_> {
 
     fn status(&mut self, pods: &[Value]) -> Option<()> {
         let mut status = self.resource["status"].clone();
+        if matches!(self.order, Order::MapBeforePush | Order::BaseBeforePush) {
+            status["dsReplication"] = json!({});
+        }
         let (mut whole, mut arrived) = (Vec::new(), true);
         for role in self.roles() {
             let (current, update) =
@@ -152,7 +155,7 @@ impl Pass<'_> {
         self.write_status(status, earned.min(self.rung() + 1))
     }
 
-    fn config(&self, pods: &[Value], in_force: &Mutex<String>) -> Option<()> {
+    fn config(&self, pods: &[Value]) -> Option<()> {
         let wanted = self.resource["spec"]["config"]["data"].as_str()?;
         let map = json!({ "metadata": { "name": "mq-configs" }, "data": { "emqx.conf": format!("listeners.tcp.default.bind = 1883\n\n{wanted}") } });
         let accepted = &self.resource["metadata"]["annotations"][ACCEPTED];
@@ -160,16 +163,19 @@ impl Pass<'_> {
             self.api.call("POST", "configmaps", &map);
             return self.record(wanted);
         }
+        if self.order == Order::MapBeforePush {
+            self.api.call("PUT", "configmaps/mq-configs", &map)?;
+        }
         if accepted == wanted || !self.holds("CoreNodesReady") {
             return Some(());
         }
-        self.push(pods, wanted, in_force)?;
+        self.push(pods, wanted)?;
         self.api.call("PUT", "configmaps/mq-configs", &map)?;
         self.record(wanted)
     }
 
     /// An empty annotation counts as none, and a change of the dashboard's port is left out.
-    fn base_config(&self, pods: &[Value], in_force: &Mutex<String>) -> Option<()> {
+    fn base_config(&self, pods: &[Value]) -> Option<()> {
         let spec = self.resource["spec"]["config"]["data"].as_str().unwrap_or_default();
         let last =
             self.resource["metadata"]["annotations"][ACCEPTED].as_str().filter(|last| !last.is_empty());
@@ -197,7 +203,7 @@ impl Pass<'_> {
         }
         match last {
             Some(last) if last == wanted || !self.holds("CoreNodesReady") => Some(()),
-            Some(_) => self.push(pods, &wanted, in_force).and_then(|()| self.record(&wanted)),
+            Some(_) => self.push(pods, &wanted).and_then(|()| self.record(&wanted)),
             None => self.record(&wanted),
         }
     }
@@ -208,40 +214,32 @@ impl Pass<'_> {
             .map(drop)
     }
 
-    fn push(&self, pods: &[Value], wanted: &str, in_force: &Mutex<String>) -> Option<()> {
+    fn push(&self, pods: &[Value], wanted: &str) -> Option<()> {
         let cores = pods.iter().filter(|pod| label(pod, "db-role") == "core" && is(pod, "ContainersReady"));
         let cores = cores.filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
-        let target =
-            cores.min_by_key(|pod| pod["metadata"]["creationTimestamp"].as_str())?["metadata"]["name"]
-                .as_str()?;
-        for file in wanted.split('"').filter(|word| word.starts_with("/opt/")) {
-            let script = format!("test -f {file} || echo lacks");
-            let answer = self
-                .lab
-                .kubectl()
-                .args(["-n", &self.api.namespace, "exec", target, "--", "sh", "-c", &script])
-                .output()
-                .ok()?;
-            answer.status.success().then_some(())?;
-            if !answer.stdout.is_empty() {
-                self.report_refusal(wanted);
-                return None;
-            }
-        }
-        wanted.clone_into(&mut in_force.lock().unwrap());
-        Some(())
-    }
-
-    /// As EMQX's reply can, this one echoes the config.
-    fn report_refusal(&self, config: &str) {
-        let echo: String = config.chars().take(200).collect();
-        let body = json!({ "authorization": { "reason": "failed_to_read_acl_file", "path": "authorization.sources.1.path", "value": echo } });
-        let request = "http://10.0.0.1:18083/api/v5/configs?mode=merge";
-        self.report(
-            "Warning",
-            "ReconcilerFailed",
-            &format!("failed to put API {request}, status : 400 Bad Request, body: {body}"),
+        let oldest = cores.min_by_key(|pod| pod["metadata"]["creationTimestamp"].as_str())?;
+        let url = format!(
+            "http://{}:18083/api/v5/configs?mode=merge&ignore_readonly=true",
+            oldest["status"]["podIP"].as_str()?
         );
+        let mut body = tempfile::NamedTempFile::new().unwrap();
+        body.write_all(wanted.as_bytes()).unwrap();
+        let mut curl = self.lab.enter("curl");
+        curl.args(["-sS", "--noproxy", "*", "--max-time", "60", "-H", "Expect:", "-T"]);
+        let reply = curl.arg(body.path()).arg(&url).output().ok().filter(|reply| reply.status.success())?;
+        if reply.stdout.is_empty() {
+            return Some(());
+        }
+        let step = match self.order {
+            Order::ConfigFirst | Order::WorkloadsFirst => "",
+            Order::MapBeforePush | Order::BaseBeforePush => {
+                "reconcile failed at step syncConfig, reason: failed to update emqx config through API: "
+            }
+        };
+        let body = String::from_utf8_lossy(&reply.stdout);
+        let message = format!("{step}failed to put API {url}, status : 400 Bad Request, body: {body}");
+        self.report("Warning", "ReconcilerFailed", &message);
+        None
     }
 
     fn report(&self, level: &str, reason: &str, message: &str) {
@@ -290,11 +288,16 @@ impl Pass<'_> {
         };
         let volumes = json!([{ "name": "bootstrap-config", "configMap": { "name": "mq-configs" } }, { "name": data, "emptyDir": {} }]);
         let files =
-            ["emqx.conf"].into_iter().chain((self.order == Order::MapBeforePush).then_some("base.hocon"));
+            ["emqx.conf"].into_iter().chain((self.order == Order::BaseBeforePush).then_some("base.hocon"));
         let mounts: Value = files
             .map(|file| json!({ "name": "bootstrap-config", "mountPath": format!("/opt/emqx/etc/{file}"), "subPath": file }))
             .chain([json!({ "name": data, "mountPath": "/opt/emqx/data" })])
             .collect();
+        let host = if role == "core" { "metadata.name" } else { "status.podIP" };
+        let env = json!([
+            { "name": "EMQX_HOST", "valueFrom": { "fieldRef": { "fieldPath": host } } },
+            { "name": "EMQX_NODE__ROLE", "value": role },
+        ]);
         let owner = json!({ "apiVersion": "apps.emqx.io/v2beta1", "kind": "EMQX", "name": "mq", "uid": self.resource["metadata"]["uid"], "controller": true });
         json!({
             "metadata": { "name": format!("mq-{role}-{hash}"), "labels": labels, "ownerReferences": [owner] },
@@ -304,7 +307,7 @@ impl Pass<'_> {
                     "terminationGracePeriodSeconds": 1, "readinessGates": [{ "conditionType": SERVING }],
                     "volumes": with_extras(volumes, "extraVolumes"),
                     "containers": [{
-                        "name": "emqx", "image": "lab/busybox:1", "command": ["sh", "-c", BOOT],
+                        "name": "emqx", "image": self.resource["spec"]["image"], "command": self.template(role)["command"], "env": env,
                         "startupProbe": { "tcpSocket": { "port": 18083 }, "periodSeconds": 1, "failureThreshold": 100 },
                         "volumeMounts": with_extras(mounts, "extraVolumeMounts"),
                     }],
@@ -333,7 +336,7 @@ impl Pass<'_> {
         }
     }
 
-    /// One pod at a time, replicants first. As upstream's, it gets no further than a set that never came up.
+    /// One pod at a time, replicants first, and only of the current revision.
     fn retire(&self, pods: &[Value]) -> Option<()> {
         for role in self.roles().into_iter().rev() {
             let current = self.revision(role, "currentRevision");
@@ -341,9 +344,9 @@ impl Pass<'_> {
                 let own = pods.iter().filter(|pod| {
                     label(pod, "db-role") == role && label(pod, "pod-template-hash") == current
                 });
-                let joined = own.filter(|pod| is(pod, "ContainersReady")).count().checked_sub(1)?;
+                let fewer = own.count().checked_sub(1)?;
                 let path = format!("{}/mq-{role}-{}", plural(role), current.as_str()?);
-                return self.api.call("PATCH", &path, &json!({ "spec": { "replicas": joined } })).map(drop);
+                return self.api.call("PATCH", &path, &json!({ "spec": { "replicas": fewer } })).map(drop);
             }
         }
         Some(())

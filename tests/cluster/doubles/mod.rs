@@ -9,7 +9,7 @@ mod peering_api;
 
 use std::process::{Child, Command, Stdio};
 
-pub use brokers::Brokers;
+pub use brokers::{Brokers, Operator};
 pub use controllers::Controllers;
 pub use peering_api::{PeeringServer, World};
 

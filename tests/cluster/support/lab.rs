@@ -67,6 +67,11 @@ impl Lab {
         "lab/aclctl:1"
     }
 
+    /// Gives the node an image of this name, with busybox, curl and the program.
+    pub fn import_image(&self, name: &str, program: &str) {
+        stdout_of(Command::new(SCRIPT).arg("image").arg(&self.folder).args([name, program]), "");
+    }
+
     pub fn kubectl(&self) -> Command {
         let mut kubectl = Command::new("kubectl");
         kubectl

@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::config::{self, Environment, IMAGE};
@@ -83,6 +84,8 @@ struct Status {
     cores: Option<Revisions>,
     #[serde(rename = "replicantNodesStatus")]
     replicants: Option<Revisions>,
+    /// Operator 2.3 always writes it.
+    ds_replication: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -162,17 +165,18 @@ impl EmqxResource {
     /// The last config that the brokers accepted, if one is recorded.
     pub fn accepted<'a>(&'a self, workloads: &'a Workloads) -> Result<Option<&'a str>, Problem> {
         let annotation = self.annotation(ACCEPTED).filter(|_| self.bootstrap_config().is_none());
-        // From operator 2.3 this key is empty, and `base.hocon` holds the wanted config whether or not it was
-        // accepted.
+        // Operator 2.3 stores the wanted config before it is accepted: under this key, and later under `base.hocon`.
         let stored = || Ok(self.stored(workloads, "emqx.conf")?.filter(|text| !text.trim().is_empty()));
         let version = workloads.operator.as_ref().and_then(|operator| operator.version.as_deref());
+        let is_after_2_2 = self.status.as_ref().is_some_and(|status| status.ds_replication.is_some());
         match (annotation, version) {
             (None, _) => stored(),
             (_, Some(version)) if WITHOUT_ANNOTATION.contains(&version) => stored(),
             // Either operator 2.2.6 or 2.2.7 left a stale annotation, or the ConfigMap was deleted and recreated from
             // the wanted config.
             (_, None)
-                if self.events.refusal.is_none()
+                if !is_after_2_2
+                    && self.events.refusal.is_none()
                     && !self.is_wanted(annotation)
                     && stored().is_ok_and(|text| self.is_wanted(text)) =>
             {
@@ -238,6 +242,7 @@ impl EmqxResource {
         let roles: Vec<Role> = self.wanted_sets().into_iter().map(role).collect();
         let sources = self.sources();
         let write = last_write(&self.metadata, "/f:spec/f:config/f:data");
+        // Sources of 2.3 that have neither mark treat an empty config and the dashboard as 2.2 does.
         let is_operator_2_3 = self.api_version.as_deref() == Some(API_OF_2_3)
             || self.stored(workloads, "base.hocon").is_ok_and(|text| text.is_some());
         Emqx {

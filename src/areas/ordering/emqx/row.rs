@@ -22,7 +22,7 @@ pub fn of_emqx(emqx: &Emqx) -> WorkloadRow {
         subject: emqx.name.clone(),
         replicas: emqx.roles.iter().map(|role| role.replicas).sum(),
         ready: count(&|_, pod| pod.is_ready),
-        updated: count(&|set, _| emqx.has_wanted_mounts(set)),
+        updated: count(&|set, _| emqx.is_update(set) && emqx.has_wanted_mounts(set)),
         config,
     }
 }

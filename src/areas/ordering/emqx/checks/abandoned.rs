@@ -1,3 +1,4 @@
+use super::ahead::is_moving;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::repairs::ScaleDown;
@@ -9,8 +10,9 @@ pub const CHECK: Check<Emqx> = Check::new(&[&ABANDONED], super::SUBJECTS, run).n
 
 const ABANDONED: Code = Code {
     name: "ordering/set-abandoned",
-    meaning: "A set that EMQX's operator has superseded keeps pods that never came up. The operator does not remove \
-              them, and before 2.2.29 it fails on them at every pass.",
+    meaning: "A set that EMQX's operator has superseded keeps pods that never came up. Before 2.2.29 the operator \
+              fails on them at every pass. Later ones remove them once the older pods are retired, so it is `info` \
+              until a push has failed or the hand-over is 2 minutes overdue.",
     symptom: "spec.replicas: Invalid value: -1: must be greater than or equal to 0",
     repair: "Opt-in: scale that set, and only that one, to 0. Its claims are kept.",
 };
@@ -29,8 +31,10 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     });
     let remedy = Remedy::safe("scale it to 0", ScaleDown(emqx.name.clone()))
         .opt_in("Its pods are deleted; its claims are kept.");
-    let finding =
-        ABANDONED.at(Severity::Warning, emqx.name.clone(), message).evidence(evidence).repair(remedy);
+    let pods = emqx.pods()?;
+    let may_pass = emqx.sets()?.iter().any(|set| emqx.is_update(set) && is_moving(emqx, set, &pods));
+    let severity = if may_pass { Severity::Info } else { Severity::Warning };
+    let finding = ABANDONED.at(severity, emqx.name.clone(), message).evidence(evidence).repair(remedy);
     out.find(Finding { also_about: sets.iter().map(|set| set.name.clone()).collect(), ..finding });
     emqx.is_fully_read()
 }

@@ -94,7 +94,7 @@ pub(super) fn refused(emqx: &Emqx, refusal: &Refusal) -> String {
 }
 
 /// Whether this may still be a normal blue-green rollout, which looks the same until the old set is due to shrink.
-fn is_moving(emqx: &Emqx, successor: &Set, pods: &[(&Set, &Pod)]) -> bool {
+pub(super) fn is_moving(emqx: &Emqx, successor: &Set, pods: &[(&Set, &Pod)]) -> bool {
     let last_move = pods.iter().filter(|(set, _)| emqx.is_update(set)).map(|(_, pod)| pod.created).max();
     let age = elapsed(last_move.unwrap_or(successor.created).max(emqx.changed), emqx.read_at);
     emqx.fresh_refusal().is_none()

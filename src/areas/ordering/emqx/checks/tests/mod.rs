@@ -1,4 +1,5 @@
 mod operator_2_3;
+mod recorded;
 
 use serde_json::{Value, json};
 
