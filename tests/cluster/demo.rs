@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::doubles::Brokers;
 use crate::doubles::emqx::Order;
 use crate::pair::with_pair;
-use crate::support::{Chart, Consul, Kubeadm, Namespace, User, wait_until};
+use crate::support::{Chart, Consul, Kubeadm, Namespace, User, upstream, wait_until};
 
 const PLANTED: &str = "planted-secret-0c5e";
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -116,6 +116,8 @@ fn a_server_that_the_init_job_skipped() {
         },
         ..Chart::default()
     };
+    // The real chart has no values for such a template.
+    let chart = if upstream().is_some() { Chart { template: |_| {}, ..chart } } else { chart };
     let consul = Consul::install(&namespace, chart, &[0, 1]);
     let policy = json!({ "Name": "sync-token", "Description": PLANTED, "Rules": format!("operator = \"read\" # {PLANTED}") });
     consul.put("acl/policy", &policy);

@@ -6,6 +6,7 @@
 mod bad_tokens;
 mod bootstrap_token;
 mod components;
+mod demo;
 #[allow(dead_code, unused_imports, reason = "some doubles serve only the other suite")]
 mod doubles;
 mod least_privilege;

@@ -151,8 +151,10 @@ mod tests {
                     "gossip-not-encrypted" => error == GossipNotEncrypted,
                     "second-bootstrap" | "wrong-reset-index" => matches!(error, AlreadyBootstrapped(11..)),
                     "denied" | "denied-anonymous" | "denied-keyring" => error == Denied("acl:read"),
-                    "no-token" | "unknown-token" | "unknown-token-forwarded" => error == UnknownToken,
-                    "unknown-token-before-bootstrap" => error == UnknownToken,
+                    "no-token"
+                    | "unknown-token"
+                    | "unknown-token-forwarded"
+                    | "unknown-token-before-bootstrap" => error == UnknownToken,
                     // `Agent::find` takes either for an object that does not exist.
                     _ => case.starts_with("no-such-") && matches!(error, UnknownToken | NotFound),
                 };
