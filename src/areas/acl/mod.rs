@@ -9,11 +9,11 @@ mod holders;
 mod log;
 mod naming;
 mod needs;
-#[cfg(test)]
-mod newer_charts;
 mod policy;
 mod repairs;
 mod table;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod watch;
 mod workloads;

@@ -3,7 +3,6 @@
 use futures::future::{OptionFuture, join_all};
 use std::collections::BTreeSet;
 
-use super::checks::restart;
 use super::facts::{Facts, Program, Set};
 use super::needs::{APPLIED, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE};
 use super::quorum::{self, TokenlessFallback};
@@ -44,7 +43,7 @@ fn is_chosen(scope: &Scope, name: &ObjectRef) -> bool {
 async fn ask_consul(context: CollectContext<'_>, workloads: &Workloads, set: &mut Set) {
     let CollectContext { inventory, needs, .. } = context;
     let needs_quorum =
-        |set: &Set| needs.has(QUORUM_ALWAYS) || (needs.has(QUORUM_IF_DUE) && restart::is_due(set));
+        |set: &Set| needs.has(QUORUM_ALWAYS) || (needs.has(QUORUM_IF_DUE) && outdated::is_restart_due(set));
     let needs_applied = needs.has(APPLIED) && outdated::has_newer_sources(set);
     if set.consul().is_none()
         || !(needs_applied || needs_quorum(set) || outdated::rewritten_key(set).is_some())

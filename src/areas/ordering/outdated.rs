@@ -10,7 +10,7 @@ use super::gossip::{GossipKey, KeyState};
 use super::persisted::Persisted;
 use crate::inventory::installation::CONTAINER;
 use crate::inventory::volumes::{Reference, Via};
-use crate::model::{ObjectRef, Problem};
+use crate::model::{ObjectRef, Problem, Reading};
 
 /// Something that a pod has read, and that has been written since.
 pub struct Newer<'a> {
@@ -193,6 +193,27 @@ pub fn held_pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
         .iter()
         .filter(|pod| set.is_old(pod) && !set.rolls(pod) && pod.index < set.replicas)
         .collect())
+}
+
+/// Whether the new certificate takes a restart: the config needs one anyway, or nothing would show that a reload has
+/// worked, since the API does not serve that certificate.
+pub fn certificate_needs_restart(set: &Set) -> bool {
+    let is_never_seen = |pod: &&Pod| {
+        let served = set.applied(pod).map(|applied| &applied.certificate);
+        !is_seen(set, pod, RequiredAction::Certificate) && !matches!(served, Some(Reading::Unreadable(_)))
+    };
+    let pods = stale_pods(set, &[RequiredAction::Certificate]).unwrap_or_default();
+    !pods.is_empty() && (needs_restart(set) || pods.iter().any(is_never_seen))
+}
+
+pub fn needs_restart(set: &Set) -> bool {
+    stale_pods(set, &[RequiredAction::Restart]).is_ok_and(|pods| !pods.is_empty())
+}
+
+/// Whether some finding would offer a restart.
+pub fn is_restart_due(set: &Set) -> bool {
+    let stale = stale_pods(set, &[RequiredAction::Restart, RequiredAction::PerhapsRestart]);
+    [stale, held_pods(set)].iter().flatten().any(|pods| !pods.is_empty()) || certificate_needs_restart(set)
 }
 
 /// The gossip key, if it was written after the set was created, so that the keyring may hold an older one. The pods'

@@ -110,7 +110,6 @@ mod tests {
         let deleted =
             |deadline: &str| after(READY, &json!({ "metadata": { "deletionTimestamp": deadline } }), 5);
         assert_eq!(["2999-01-01T00:00:00Z", "2020-01-01T00:00:00Z"].map(deleted), [Starting, Down]);
-        let plain = json!({ "spec": { "containers": [{ "name": "sidecar-injector", "command": ["inject-connect"] }] } });
-        assert_eq!(after(READY, &plain, 500), Down);
+        assert_eq!(after(&READY.replace("-enable-peering=true", ""), &json!({}), 500), Down);
     }
 }

@@ -3,11 +3,13 @@
 use super::restart::{self, RestartReason};
 use super::{names, preflight};
 use crate::areas::ordering::facts::{Pod, Set};
-use crate::areas::ordering::outdated::{RequiredAction, is_seen, stale_pods};
+use crate::areas::ordering::outdated::{
+    RequiredAction, certificate_needs_restart, is_seen, needs_restart, stale_pods,
+};
 use crate::areas::ordering::repairs::Reload;
 use crate::audit::Remedy;
 use crate::inventory::installation::CONTAINER;
-use crate::model::{Command, Problem, Reading, consul_command_in};
+use crate::model::{Command, Problem, consul_command_in};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReloadReason {
@@ -27,21 +29,6 @@ impl ReloadReason {
 /// The pods to reload. One that has applied the change drops out of this list, so the repair needs no journal.
 pub fn due(set: &Set, reason: ReloadReason) -> Result<Vec<&Pod>, Problem> {
     stale_pods(set, &[reason.action()])
-}
-
-/// Whether the new certificate takes a restart: the config needs one anyway, or nothing would show that a reload has
-/// worked, since the API does not serve that certificate.
-pub fn certificate_needs_restart(set: &Set) -> bool {
-    let is_never_seen = |pod: &&Pod| {
-        let served = set.applied(pod).map(|applied| &applied.certificate);
-        !is_seen(set, pod, RequiredAction::Certificate) && !matches!(served, Some(Reading::Unreadable(_)))
-    };
-    let pods = due(set, ReloadReason::Certificate).unwrap_or_default();
-    !pods.is_empty() && (needs_restart(set) || pods.iter().any(is_never_seen))
-}
-
-fn needs_restart(set: &Set) -> bool {
-    stale_pods(set, &[RequiredAction::Restart]).is_ok_and(|pods| !pods.is_empty())
 }
 
 /// Why no server may be reloaded. A reload loads all that a start does.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::stale;
-use super::{GRACE, gossip, idle_for, names, preflight, reload};
+use super::{GRACE, gossip, idle_for, names, preflight};
 use crate::areas::ordering::facts::{Pod, Set, Strategy};
 use crate::areas::ordering::faults::{self, Faults};
 use crate::areas::ordering::outdated::{RequiredAction, held_pods, stale_pods};
@@ -37,13 +37,6 @@ pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&Pod>, Problem> {
         }
         RestartReason::Partition | RestartReason::OnDelete => Ok(Vec::new()),
     }
-}
-
-/// Whether some finding would offer a restart.
-pub fn is_due(set: &Set) -> bool {
-    let reasons = [RestartReason::Config, RestartReason::Partition, RestartReason::OnDelete];
-    reasons.into_iter().any(|reason| due(set, reason).is_ok_and(|pods| !pods.is_empty()))
-        || reload::certificate_needs_restart(set)
 }
 
 /// The servers whose log shows that they could not load the present files.

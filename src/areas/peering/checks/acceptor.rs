@@ -1,6 +1,6 @@
 //! An acceptor against its Secret and its record. A spent token in its Secret is the normal state.
 
-use super::{awaits_setup, causes, dialer, is_read, remedies};
+use super::{awaits_setup, causes, dialer, is_read, remedies, site, stream};
 use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::{Controller, Role, State};
 use crate::areas::peering::pairing::Peering;
@@ -91,7 +91,11 @@ fn own_fault(peering: &Peering) -> Option<Finding> {
     match &resource.secret.found()?.token {
         Ok(_) if is_unused && causes::stale_token_addresses(end).is_some() => {
             let message = "The token in its Secret names only addresses that no server has now.";
-            Some(at(&TOKEN_DEAD, message).repair(remedies::rotate(peering)))
+            let finding = at(&TOKEN_DEAD, message).repair(remedies::rotate(peering));
+            // The rotation that mends its dialer replaces this token.
+            Some(peering.peer.iter().fold(finding, |finding, dialer| {
+                finding.part_of(&stream::NEVER_CONNECTED, site(&dialer.end))
+            }))
         }
         Ok(token) if token.peer_id == record.id => resource.status.secret.is_none().then(|| {
             let remedy = Remedy::safe("write its status", Adopt(end.clone()));

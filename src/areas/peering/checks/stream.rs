@@ -25,7 +25,7 @@ const TERMINATED: Code = Code {
     repair: "Opt-in: delete an acceptor's dead record, then rotate.",
 };
 
-const NEVER_CONNECTED: Code = Code {
+pub const NEVER_CONNECTED: Code = Code {
     name: "peering/never-connected",
     meaning: "No establish of this dialer has ever succeeded; or, as `info`, no dialer has used this acceptor's token yet.",
     symptom: "PENDING",

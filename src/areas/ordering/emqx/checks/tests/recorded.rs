@@ -83,9 +83,9 @@ fn the_deadlock_is_found_with_neither_the_events_nor_the_version_of_the_operator
 #[test]
 fn a_set_that_never_came_up_is_info_while_the_operator_may_yet_retire_it() {
     for workloads in recorded!("superseded") {
-        let report = report(workloads.facts());
-        assert_eq!(brief(&report), ["info set-abandoned opt-in"]);
-        assert_eq!(crate::testing::table(&report, "workloads")[0]["updated"], 1);
-        assert_eq!(judged(&five_minutes_later(workloads)), ["warning set-abandoned opt-in"]);
+        assert_eq!(judged(&workloads), ["info set-abandoned opt-in"]);
+        let later = report(five_minutes_later(workloads).facts());
+        assert_eq!(brief(&later), ["warning set-abandoned opt-in"]);
+        assert_eq!(crate::testing::table(&later, "workloads")[0]["updated"], 1);
     }
 }

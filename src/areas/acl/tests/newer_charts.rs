@@ -3,9 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::fixture::*;
-use super::workloads::{self, AclConsumer};
-use super::{naming, verdict};
+use crate::areas::acl::fixture::*;
+use crate::areas::acl::workloads::{self, AclConsumer};
+use crate::areas::acl::{naming, verdict};
 
 const METHOD: &str = "consul-k8s-component-auth-method";
 
