@@ -299,7 +299,8 @@ impl Writer<'_> {
             let problem = Problem::new(
                 format!("{flag} matched nothing in this scope"),
                 "check it, and the other flags of the scope",
-            );
+            )
+            .of_kind(crate::model::ProblemKind::NothingMatched);
             self.list_unchecked(area, None, problem);
         } else if !selection.skip.is_empty() {
             self.note("Nothing was checked: --skip leaves out all that applies in this scope.".to_owned());

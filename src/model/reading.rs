@@ -26,6 +26,8 @@ pub enum ProblemKind {
     Unauthenticated,
     /// No Consul token has the needed right. Holds the Secret in which a new token would fix that.
     ConsulToken(Option<Box<ObjectRef>>),
+    /// The selection has matched no object.
+    NothingMatched,
     /// This part of a config cannot be read. The reason also has a line, which any edit may move.
     Unparsed(Box<str>),
 }

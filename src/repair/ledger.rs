@@ -177,7 +177,11 @@ impl Ledger {
     }
 
     /// Updates the statuses from a new audit, which decides whether a repair worked.
-    pub(super) fn review(&mut self, report: Report) {
+    pub(super) fn review(&mut self, mut report: Report) {
+        // A repair may have removed the last object that the selection matched.
+        if !self.entries.is_empty() {
+            report.unchecked.retain(|entry| entry.problem.kind != crate::model::ProblemKind::NothingMatched);
+        }
         let remains =
             |entry: &RepairEntry| report.findings.iter().any(|finding| finding.is_same(&entry.finding));
         for entry in &mut self.entries {

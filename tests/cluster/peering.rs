@@ -238,9 +238,11 @@ fn an_acceptor_that_cannot_be_reached_gets_external_addresses_which_later_rotati
         assert_works(pair);
 
         // The acceptor's controller has work to do, and its own token has no external address.
+        let dead = pair.record(East).unwrap();
         pair.delete_record(West);
         assert_needs_consent(pair);
         pair.repair("--allow peering/terminated");
+        assert_ne!(pair.record(East).unwrap()["ID"], dead["ID"]);
         assert_works(pair);
         assert_eq!(pair.doctor(), [""; 0]);
     });

@@ -99,7 +99,7 @@ fn a_certificate_that_fails_verification_is_read_and_gets_no_request() {
 
     let command = doctor.report()["findings"][0]["repair"]["commands"][0].as_str().unwrap().to_owned();
     wait_until("the printed command to work", || {
-        namespace.run(&command.replace("kubectl ", "").replace("--context lab", ""));
+        namespace.run(&command.replace("kubectl ", "").replace("--context=lab", ""));
         consul.serves_stored_certificate(0)
     });
     assert_eq!(stale(&user), [""; 0]);

@@ -76,7 +76,9 @@ fn a_replaced_volume_is_found_with_the_view_role_and_healed() {
 fn with_no_coordinates_a_token_is_issued_on_request_and_proven_by_the_catalog() {
     let namespace = Namespace::new("no-coordinates");
     let extra_config = json!({ "disable_coordinates": true });
-    let consul = Consul::install(&namespace, Chart { extra_config, ..Chart::lone() }, &[]);
+    // The catalog proves only a server's first token, so no init Job may have given it one.
+    let mut consul = Consul::start(&namespace, Chart { extra_config, ..Chart::lone() });
+    consul.bootstrap();
     let user = User::admin(&namespace);
     let before = consul.acl_state();
     user.run("repair --yes").says("Nothing was written");

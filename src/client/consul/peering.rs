@@ -128,9 +128,11 @@ struct HealthCheck {
 
 impl From<HealthEntry> for ServiceInstance {
     fn from(HealthEntry { node, service, checks }: HealthEntry) -> Self {
+        // A token names a server by its node's address alone. The tagged ones stay old until the moved server has synced.
+        let node_tagged = node.tagged_addresses.filter(|_| service.name != "consul");
         let hosts = [node.address, service.address]
             .into_iter()
-            .chain(node.tagged_addresses.into_iter().flatten().map(|(_, address)| address))
+            .chain(node_tagged.into_iter().flatten().map(|(_, address)| address))
             .chain(service.tagged_addresses.into_iter().flatten().map(|(_, tagged)| tagged.address));
         Self {
             service: service.name,
@@ -306,5 +308,13 @@ mod tests {
                 (_, error) => panic!("{case}: {error:?}"),
             }
         }
+    }
+
+    #[test]
+    fn a_server_that_has_moved_is_not_at_its_old_tagged_addresses() {
+        let recorded = include_str!("../../../tests/recorded/consul-1.17.0-dev/health-consul.json");
+        let moved = recorded.replace(r#""Address": "10.244.2.9""#, r#""Address": "10.244.2.10""#);
+        let [entry]: [HealthEntry; 1] = serde_json::from_str(&moved).unwrap();
+        assert_eq!(ServiceInstance::from(entry).hosts, ["10.244.2.10"]);
     }
 }

@@ -255,6 +255,7 @@ fn summarise(pod: &core::Pod) -> Pod {
         trouble,
         is_terminating: pod.is_terminating(),
         ready: consul.is_some_and(|consul| consul.ready),
+        has_readiness_probe: container.is_some_and(|container| container.readiness_probe.is_some()),
         unready_since: (pod.condition("Ready").filter(|_| !pod.is_ready()))
             .and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),
         http_port: container.and_then(|container| port(container, "http")),

@@ -118,6 +118,9 @@ pub struct Pod {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_terminating: bool,
     pub ready: bool,
+    /// Without one, Ready says nothing about a leader.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_readiness_probe: bool,
     /// When the pod ceased to be Ready, or was created, if it is not Ready now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unready_since: Option<Timestamp>,

@@ -74,7 +74,10 @@ impl Namespace {
             lines.iter().any(|line| line.contains(&marker)).then_some(lines)
         });
         let lines = lines.iter().filter(|line| texts.iter().any(|text| line.contains(text)));
+        // A log or a port-forward has a record for its start, and another for its end.
+        let mut seen = std::collections::BTreeSet::new();
         let events = lines.filter_map(|line| line.parse::<Value>().ok());
+        let events = events.filter(|event| seen.insert(event["auditID"].to_string()));
         (result, events.map(|event| Request::from_event(&event)).collect())
     }
 }

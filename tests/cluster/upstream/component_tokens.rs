@@ -28,10 +28,8 @@ fn a_dead_replication_token_outlives_the_job_and_is_reissued_with_consent() {
         user.run("doctor -o json").findings(),
         [format!("acl/component-token-invalid {SECRET} opt-in")]
     );
-    user.repairs_by_contract("--allow acl/component-token-invalid -n replication-token", || {
-        consul.acl_state()
-    })
-    .exits(0);
+    let repair = user.run("repair --allow acl/component-token-invalid -o json").exits(0);
+    assert_eq!(repair.repairs(), [format!("acl/component-token-invalid {SECRET} handed-over")]);
     consul.conclude(&user);
     assert!(consul.accepts(0, &stored()));
 }

@@ -25,8 +25,8 @@ fn offline(home: &Home, line: &str) -> String {
 /// krew with an index, as its own installer leaves it. It lists and removes nothing without one.
 fn home_with_krew() -> Home {
     let home = Home::new();
-    fs::create_dir_all(home.path(".krew/bin")).unwrap();
-    symlink(upstream().unwrap().join("kubectl-krew"), home.path(".krew/bin/kubectl-krew")).unwrap();
+    fs::create_dir_all(home.path(".cargo/bin")).unwrap();
+    symlink(upstream().unwrap().join("kubectl-krew"), home.path(".cargo/bin/kubectl-krew")).unwrap();
     offline(&home, "git init index");
     offline(&home, "kubectl krew index add default \"$HOME/index\"");
     home

@@ -29,10 +29,6 @@ findings:
   repair:
     grade: safe
     summary: "adopt: bring the status in line, spend nothing, verify"
-    costs:
-    - >-
-      Peering repairs were tested only against test doubles of Consul's peering API
-      and its controllers.
 - code: ordering/config-ahead
   severity: error
   context: east

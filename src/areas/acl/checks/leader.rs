@@ -12,8 +12,8 @@ pub const CHECK: Check<Consul> = Check::new(&[&NO_LEADER], &[Kind::StatefulSet],
 const NO_LEADER: Code = Code {
     name: "acl/no-leader",
     meaning: "No server knows a Raft leader. Consul takes no writes, and calls even good tokens unknown, so no \
-              token is judged. It is `info` for the first minute of the pods, and for an election \
-              while a server is being replaced.",
+              token is judged. It is `info` for the first minute of the pods, and for the first minute of an \
+              election.",
     symptom: "No cluster leader",
     repair: "Manual: bring a majority of the servers back.",
 };
@@ -37,7 +37,8 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let passing = if starting {
         Some("The servers have just started, and have not elected a leader yet.")
     } else {
-        is_electing(consul).then_some("A server is being replaced, and the others are electing a leader.")
+        is_electing(consul)
+            .then_some("The servers had a leader until a moment ago, and are electing another.")
     };
     let finding = if let Some(message) = passing {
         let hold = Hold { what: "Consul to elect a leader", limit: GRACE };
@@ -54,19 +55,22 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Whether a pod is being replaced, and the other servers had a leader until a moment ago.
+/// Whether the servers had a leader until a moment ago, but for any that is being replaced. A log alone is too weak a
+/// sign of that, unless a replacement explains the election.
 fn is_electing(consul: &Consul) -> bool {
     let (replaced, others): (Vec<_>, Vec<_>) = (consul.installation.servers.iter().zip(&consul.servers))
         .partition(|(pod, _)| pod.is_being_replaced(consul.read_at));
-    !replaced.is_empty() && others.into_iter().all(|(pod, server)| had_leader(consul, pod, server))
+    let is_probed = |pod: &ServerPod| pod.pod.found().is_some_and(|pod| pod.has_readiness_probe);
+    (!replaced.is_empty() || others.iter().all(|(pod, _)| is_probed(pod)))
+        && others.into_iter().all(|(pod, server)| had_leader(consul, pod, server))
 }
 
-/// The chart's readiness probe asks for the leader. Until that fails, or where there is none, the log tells: with no
+/// The chart's readiness probe asks for the leader. Where there is none, the log tells: with no
 /// leader, an update fails in every period.
 fn had_leader(consul: &Consul, pod: &ServerPod, server: &Server) -> bool {
     let age = |time| elapsed(time, consul.read_at);
-    if let Some(since) = pod.pod.found().and_then(|pod| pod.unready_since) {
-        return age(since) < GRACE;
+    if let Some(pod) = pod.pod.found().filter(|pod| pod.has_readiness_probe || pod.unready_since.is_some()) {
+        return pod.unready_since.is_none_or(|since| age(since) < GRACE);
     }
     server.log.found().filter(|log| log.level.is_some()).is_some_and(|log| {
         let since_election =
@@ -125,6 +129,18 @@ mod tests {
             log(&mut consul.servers[0], 45, EventKind::LeaderElected);
         };
         assert_eq!(severity(in_the_last_election), "info");
+    }
+
+    #[test]
+    fn servers_whose_probes_found_a_leader_within_a_minute_are_electing() {
+        for (unready_for, expected) in [(None, "info"), (Some(50), "info"), (Some(70), "error")] {
+            let mut consul = leaderless();
+            for n in 0..3 {
+                (pod(&mut consul, n).has_readiness_probe, pod(&mut consul, n).unready_since) =
+                    (true, unready_for.map(ago));
+            }
+            assert!(findings(&consul).concat().starts_with(expected), "{unready_for:?}");
+        }
     }
 
     #[test]

@@ -126,13 +126,12 @@ fn rotation(peering: &Peering) -> Remedy {
     if let Some(wait) = await_controller(end).or_else(|| await_controller(&peering.peer.as_ref()?.end)) {
         return wait;
     }
-    let cost = match (is_terminated(end), end.role) {
-        (true, Role::Acceptor) => Some(
-            "The far side may have left on purpose. It deletes the dead record, and the acceptor gets a new ID.",
-        ),
-        (true, Role::Dialer) => Some("The far side may have left on purpose."),
-        (false, _) => None,
-    };
+    let cost = is_terminated(end).then(|| {
+        format!(
+            "The far side may have left on purpose. It deletes the dead record, and the {} gets a new ID.",
+            end.role.name()
+        )
+    });
     with_test_limits(peering, cost.into_iter().fold(remedy, Remedy::opt_in))
 }
 

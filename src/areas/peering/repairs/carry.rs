@@ -4,16 +4,22 @@ use anyhow::{Context, Result, bail};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::adopt::record_success;
-use super::issue::labelled;
+use super::issue::{clear_if_terminated, labelled};
 use super::{CONTROLLER, Side};
 use crate::areas::peering::resource::ROTATED_FROM;
 use crate::areas::peering::token;
 use crate::client::consul::ConsulError;
 use crate::model::{ConsulOperation, Reading};
 
+type Meta = std::collections::BTreeMap<String, String>;
+
 pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
     let run = &side.run;
-    let Some(resource) = side.resource().await? else { return establish(side, token, false).await };
+    let record =
+        side.agent().await?.peerings().await?.into_iter().find(|one| one.name == side.end.subject.name);
+    let meta = record.and_then(|peering| peering.meta);
+    clear_if_terminated(side).await?;
+    let Some(resource) = side.resource().await? else { return establish(side, token, meta, false).await };
     let (secret, spec) =
         resource.secret_object().zip(resource.spec.as_ref()).context("its spec names no Secret")?;
     let has_controller = side.has_controller().await?;
@@ -39,7 +45,7 @@ pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
             })
             .await;
     }
-    establish(side, token, was_carried).await?;
+    establish(side, token, meta, was_carried).await?;
     // Record the success, or the controller would replay the token when it is back.
     let mut written = side.resource().await?.context("it is gone")?;
     if let Reading::Found(read) = &mut written.secret {
@@ -50,14 +56,14 @@ pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
 
 /// `was_carried` says that an earlier run got as far as the Secret, and so may have spent this token itself.
 /// That cannot be told from a cancelled token, so the plan has asked for consent to assume it.
-async fn establish(side: &Side<'_>, token: &SecretString, was_carried: bool) -> Result<()> {
+async fn establish(
+    side: &Side<'_>,
+    token: &SecretString,
+    meta: Option<Meta>,
+    was_carried: bool,
+) -> Result<()> {
     let (agent, name) = (side.writer().await?, &side.end.subject.name);
-    let meta = agent
-        .peerings()
-        .await?
-        .into_iter()
-        .find(|peering| peering.name == *name)
-        .and_then(|peering| peering.meta);
+
     let change = side.installation.change(ConsulOperation::EstablishPeering { peering: name.clone() });
     side.run
         .write(change, async {

@@ -75,13 +75,7 @@ pub(super) async fn issue(
     external_addresses: &[String],
     for_others: bool,
 ) -> Result<SecretString> {
-    if side.record().await?.is_some_and(|record| record.state == State::Terminated) {
-        ensure!(
-            side.end.record.found().is_some_and(|judged| judged.state == State::Terminated),
-            "the acceptor has been TERMINATED since"
-        );
-        clear(side).await?;
-    }
+    clear_if_terminated(side).await?;
     let mark = for_others.then(|| side.run.cluster().kube.clock().now().to_string());
     if let Some(resource) = side.resource().await?
         && side.has_controller().await?
@@ -98,8 +92,17 @@ pub(super) async fn issue(
     directly(side, side.resource().await?.as_ref(), external_addresses, mark).await
 }
 
-/// Deletes a TERMINATED acceptor's record, whose tokens can never work. Its imported data is gone already.
-async fn clear(side: &Side<'_>) -> Result<()> {
+/// Deletes a TERMINATED record, whose imported data is gone already. An acceptor's tokens can never work, and a dialer
+/// that keeps its ID may tell its next acceptor at once that it has left.
+pub(super) async fn clear_if_terminated(side: &Side<'_>) -> Result<()> {
+    if side.record().await?.is_none_or(|record| record.state != State::Terminated) {
+        return Ok(());
+    }
+    ensure!(
+        side.end.record.found().is_some_and(|judged| judged.state == State::Terminated),
+        "the {} has been TERMINATED since",
+        side.end.role.name()
+    );
     let name = &side.end.subject.name;
     let agent = side.writer().await?;
     let change = side.installation.change(ConsulOperation::DeletePeering { peering: name.clone() });
