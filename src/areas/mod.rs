@@ -3,16 +3,18 @@
 
 mod acl;
 mod consul;
+mod helm;
 mod kubeadm;
 mod ordering;
 pub mod peering;
 
 use crate::audit::Registry;
 
-/// The only list of areas.
+/// The only list of areas. Causes come before their effects, since repairs run in this order.
 pub const ALL: Registry = Registry(&[
-    &acl::AclArea,
     &consul::ConsulArea,
+    &acl::AclArea,
+    &helm::HelmArea,
     &peering::PeeringArea,
     &ordering::OrderingArea,
     &kubeadm::KubeadmArea,

@@ -17,6 +17,11 @@ pub const QUORUM: Prerequisite = Prerequisite("a quorum");
 /// This tool has a token that can manage the ACLs of a StatefulSet's Consul.
 pub const MANAGEMENT_TOKEN: Prerequisite = Prerequisite("a management token");
 
+/// The Consul servers of a StatefulSet present a certificate that fits, and is not about to expire.
+pub const SOUND_CERTIFICATE: Prerequisite = Prerequisite("a sound certificate");
+/// The ACL init Job of a StatefulSet's Consul has succeeded, or is on its way there.
+pub const INIT_JOB: Prerequisite = Prerequisite("an init job that can end");
+
 /// A possible cause.
 #[derive(Clone, Copy, Debug)]
 pub enum Suspect {

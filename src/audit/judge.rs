@@ -14,7 +14,10 @@ pub struct Judged<'a, Facts: ?Sized> {
 
 /// Every area in the snapshot is judged, selected or not, since it may hold a cause.
 pub fn judge(registry: Registry, snapshot: &Snapshot, selection: &Selection) -> Report {
-    let mut audited: Vec<Audited> = snapshot.clusters.iter().map(begin).collect();
+    let selected: Vec<_> =
+        registry.areas().filter(|area| selection.includes(*area)).map(AnyArea::name).collect();
+    let mut audited: Vec<Audited> =
+        snapshot.clusters.iter().map(|cluster| begin(cluster, &selected)).collect();
     let scope = selection.scope();
     for area in registry.areas() {
         let clusters = snapshot.clusters.iter().zip(&mut audited).filter_map(|(cluster, audited)| {
@@ -47,16 +50,24 @@ pub fn report_of(registry: Registry, findings: Findings, selection: &Selection) 
     )
 }
 
-fn begin(cluster: &ClusterSnapshot) -> Audited {
+fn begin(cluster: &ClusterSnapshot, selected_areas: &[&str]) -> Audited {
     let confined = cluster.confined_to.iter().map(|namespace| {
         format!(
             "You may not list StatefulSets in every namespace, so only namespace {namespace} was audited."
         )
     });
+    let later: Vec<&str> =
+        cluster.later_areas.iter().copied().filter(|area| selected_areas.contains(area)).collect();
+    let later = (!later.is_empty()).then(|| {
+        format!(
+            "The snapshot is older than these areas, which were not judged: {}. Take a new one.",
+            later.join(", ")
+        )
+    });
     Audited {
         findings: Findings::new(&cluster.context),
         was_reached: !cluster.unreached,
-        notes: cluster.notes.iter().cloned().chain(confined).collect(),
+        notes: cluster.notes.iter().cloned().chain(confined).chain(later).collect(),
         problem: cluster.problem.clone(),
     }
 }

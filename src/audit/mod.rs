@@ -19,7 +19,7 @@ mod snapshot;
 mod table;
 
 pub use area::{AnyArea, Area, Permission, Purpose, Reach, Registry};
-pub use causes::{MANAGEMENT_TOKEN, Prerequisite, QUORUM, Site, Suspect};
+pub use causes::{INIT_JOB, MANAGEMENT_TOKEN, Prerequisite, QUORUM, SOUND_CERTIFICATE, Site, Suspect};
 pub use check::{CONSUL, Check, CheckInfo, Need, Needs};
 pub use collect::{CONSUL_SERVERS, CollectContext, Observe, Request, WORKLOADS, collect};
 pub use finding::{Code, Finding, Severity};
@@ -30,7 +30,7 @@ pub use remedy::{Hold, Remedy};
 pub use report::{Context, Note, Report, Suppressed, Unchecked};
 pub use selection::{Filter, Scope, Selection, SubjectFilter};
 pub use snapshot::Snapshot;
-pub use table::{Cell, Table, TableContext, TextTable, Tone};
+pub use table::{Cell, Gauge, Table, TableContext, TextTable, Tone};
 #[cfg(test)]
 pub use {judge::report_of, snapshot::ClusterSnapshot};
 

@@ -43,6 +43,9 @@ pub struct ClusterSnapshot {
     pub problem: Option<Problem>,
     #[serde(flatten, skip_deserializing)]
     pub(super) areas: AreaFacts,
+    /// The areas for which a stored snapshot has no key at all, since it is older than they are.
+    #[serde(skip)]
+    pub(super) later_areas: Vec<&'static str>,
 }
 
 /// Each area's key, in the registry's order. It is null for an area that was out of scope.
@@ -129,6 +132,11 @@ impl Snapshot {
         struct Head {
             snapshot_version: u32,
         }
+        #[derive(Deserialize)]
+        #[expect(clippy::zero_sized_map_values, reason = "it parses a JSON object")]
+        struct Keys {
+            clusters: Vec<std::collections::BTreeMap<String, IgnoredAny>>,
+        }
         // serde's own message would quote the file, which may be something else that holds secrets.
         let malformed = |error: serde_json::Error| {
             let reason = format!("not a snapshot (line {}, column {})", error.line(), error.column());
@@ -144,6 +152,11 @@ impl Snapshot {
             return Err(Problem::new(reason, "upgrade the plugin"));
         }
         let mut snapshot: Self = serde_json::from_str(text).map_err(malformed)?;
+        let keys = serde_json::from_str::<Keys>(text).map_err(malformed)?.clusters;
+        for (cluster, keys) in snapshot.clusters.iter_mut().zip(keys) {
+            cluster.later_areas =
+                registry.areas().map(AnyArea::name).filter(|name| !keys.contains_key(*name)).collect();
+        }
         for area in registry.areas() {
             for (cluster, facts) in snapshot.clusters.iter_mut().zip(area.parse(text).map_err(malformed)?) {
                 cluster.areas.0.push((area.name(), facts));

@@ -13,6 +13,15 @@ pub struct Table {
     pub key: &'static str,
     pub rows: Rc<dyn erased_serde::Serialize>,
     pub text: Vec<TextTable>,
+    pub gauges: Vec<Gauge>,
+}
+
+/// A metric of `-o prometheus`.
+#[derive(Clone, Debug)]
+pub struct Gauge {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub samples: Vec<(Vec<(&'static str, String)>, usize)>,
 }
 
 /// With no rows, only its captions show.
@@ -52,7 +61,7 @@ pub struct TableContext<'a> {
 
 impl Table {
     pub fn new<Row: Serialize + 'static>(key: &'static str, rows: Vec<Row>, text: Vec<TextTable>) -> Self {
-        Self { key, rows: Rc::new(rows), text }
+        Self { key, rows: Rc::new(rows), text, gauges: Vec::new() }
     }
 }
 

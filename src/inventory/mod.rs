@@ -1,6 +1,9 @@
 //! What several areas read: workloads, Consul's installations, pods' volumes, certificates, and who owns an object.
 
 pub mod certificates;
+pub mod events;
+pub mod failure;
+pub mod helm;
 pub mod installation;
 pub mod lease;
 mod owner;

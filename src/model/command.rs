@@ -12,6 +12,7 @@ pub enum Program {
     Aclctl,
     Helm,
     Kubeadm,
+    Vault,
 }
 
 /// It is shown, and serialised, as one line for a shell.
@@ -21,6 +22,7 @@ pub struct Command {
     /// The flags that choose its cluster and user, ready for a shell. `None`: they are not chosen yet.
     pub connection: Option<Vec<String>>,
     arguments: Vec<String>,
+    input: Option<String>,
     ending: Option<Ending>,
 }
 
@@ -34,7 +36,7 @@ enum Ending {
 
 impl Command {
     pub fn new(program: Program, arguments: &[&str]) -> Self {
-        Self { program, connection: None, arguments: Vec::new(), ending: None }.args(arguments)
+        Self { program, connection: None, arguments: Vec::new(), input: None, ending: None }.args(arguments)
     }
 
     pub fn kubectl(arguments: &[&str]) -> Self {
@@ -57,6 +59,11 @@ impl Command {
         Self { connection: Some(vec!["--kubeconfig".to_owned(), quote(path)]), ..self }
     }
 
+    /// The text must hold no secret.
+    pub fn fed_with(self, text: String) -> Self {
+        Self { input: Some(text), ..self }
+    }
+
     pub fn stdin_from(self, file: &str) -> Self {
         Self { ending: Some(Ending::Stdin(file.to_owned())), ..self }
     }
@@ -77,12 +84,14 @@ impl Command {
 
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.input.iter().try_for_each(|text| write!(f, "printf %s {} | ", quote(text)))?;
         f.write_str(match self.program {
             Program::Kubectl => "kubectl",
             // kubectl takes no flag before a plugin's name.
             Program::Aclctl => "kubectl aclctl",
             Program::Helm => "helm",
             Program::Kubeadm => "kubeadm",
+            Program::Vault => "vault",
         })?;
         self.connection.iter().flatten().try_for_each(|flag| write!(f, " {flag}"))?;
         let quoted = |words: &[String]| words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");

@@ -12,6 +12,13 @@ pub fn consul_command_in(server: &ObjectRef, arguments: &[&str]) -> Command {
     with_token(server, &format!("CONSUL_HTTP_TOKEN=$(cat) consul {}", words.join(" ")))
 }
 
+/// What makes Consul reload with no token and no TLS. It is the container's first process, or a child of `dumb-init`.
+pub const HANG_UP: [&str; 3] = ["sh", "-c", "kill -HUP 1"];
+
+pub fn hang_up_command(server: &ObjectRef) -> Command {
+    Command::kubectl(&["exec"]).object(server).args(&["-c", CONSUL_CONTAINER, "--"]).args(&HANG_UP)
+}
+
 /// A PUT to Consul's API, for what its command line cannot do.
 pub fn api_command_in(server: &ObjectRef, path: &str, body: &serde_json::Value) -> Command {
     let script = format!(

@@ -13,7 +13,7 @@ pub mod text;
 
 pub use change::{Change, ConsulOperation, FieldChange, Grade, PolicyEntry};
 pub use command::{Command, Program};
-pub use consul_command::{CONSUL_CONTAINER, api_command_in, consul_command_in};
+pub use consul_command::{CONSUL_CONTAINER, HANG_UP, api_command_in, consul_command_in, hang_up_command};
 pub use location::Location;
 pub use merge::{merged, serves};
 pub use object::{Kind, ObjectRef};

@@ -54,6 +54,7 @@ kinds! {
     Peering "consul.hashicorp.com/v1alpha1" "peerings",
     PeeringAcceptor "consul.hashicorp.com/v1alpha1" "peeringacceptors" "peering-acceptor",
     PeeringDialer "consul.hashicorp.com/v1alpha1" "peeringdialers" "peering-dialer",
+    PersistentVolumeClaim "v1" "persistentvolumeclaims" "pvc",
     Pod "v1" "pods" "po",
     ReplicaSet "apps/v1" "replicasets" "rs",
     Role "rbac.authorization.k8s.io/v1" "roles",

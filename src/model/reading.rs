@@ -11,6 +11,9 @@ const FORBIDDEN: &str = "forbidden: ";
 pub struct Problem {
     pub reason: String,
     pub hint: String,
+    /// For the user to run, as a part of the next step.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub commands: Box<[String]>,
     #[serde(skip)]
     pub kind: ProblemKind,
 }
@@ -37,18 +40,24 @@ pub enum ProblemKind {
 struct StoredProblem {
     reason: String,
     hint: String,
+    #[serde(default)]
+    commands: Box<[String]>,
 }
 
 impl From<StoredProblem> for Problem {
-    fn from(StoredProblem { reason, hint }: StoredProblem) -> Self {
+    fn from(StoredProblem { reason, hint, commands }: StoredProblem) -> Self {
         let kind = if reason.starts_with(FORBIDDEN) { ProblemKind::Forbidden } else { ProblemKind::Other };
-        Self { reason, hint, kind }
+        Self { reason, hint, commands, kind }
     }
 }
 
 impl Problem {
     pub fn new(reason: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { reason: reason.into(), hint: hint.into(), kind: ProblemKind::Other }
+        Self { reason: reason.into(), hint: hint.into(), commands: Box::default(), kind: ProblemKind::Other }
+    }
+
+    pub fn running(self, commands: impl IntoIterator<Item = super::Command>) -> Self {
+        Self { commands: commands.into_iter().map(|command| command.to_string()).collect(), ..self }
     }
 
     pub fn of_kind(self, kind: ProblemKind) -> Self {

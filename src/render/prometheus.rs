@@ -62,8 +62,20 @@ pub fn render(report: &Report, ran_at: Timestamp) -> String {
         gauge("checks_passed", "Checks that found nothing.", each(&|one| one.passed)),
         gauge("findings", "Findings, by severity.", by_severity),
         gauge("finding", "One series for each finding.", findings.collect()),
+        of_areas(report),
     ]
     .concat()
+}
+
+fn of_areas(report: &Report) -> String {
+    let gauges = report.tables.iter().flat_map(|table| &table.gauges).filter(|one| !one.samples.is_empty());
+    let text = gauges.map(|one| {
+        let samples = one.samples.iter().map(|(labels, value)| {
+            (labels.iter().map(|(key, text)| (*key, text.as_str())).collect(), *value)
+        });
+        gauge(one.name, one.help, samples.collect())
+    });
+    text.collect()
 }
 
 /// A repeated series would fail the whole scrape, so equal ones add up.

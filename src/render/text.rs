@@ -154,6 +154,9 @@ fn unchecked(page: &mut Page, entries: &[Unchecked]) {
             page.paragraph(INDENT, &(subjects(named) + &more));
         }
         page.paragraph(INDENT, &problem.to_string());
+        for command in &problem.commands {
+            page.line(&format!("{INDENT}  {command}"));
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a repair is written against: every write, wait and proof goes through a [`Run`].
 
+mod consul;
 mod ensure;
 mod lease;
 mod poll;
 mod run;
 mod steps;
 
+pub use consul::require_right;
 pub use poll::{poll, repeat};
 pub use run::{Run, Verification};
 pub use steps::{Detail, Step, Steps};

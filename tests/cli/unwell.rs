@@ -47,7 +47,7 @@ fn a_server_that_fails_everything_leaves_each_area_unchecked() {
         areas.dedup();
         assert_eq!(
             (exit, findings, json!(areas)),
-            (3, json!([]), json!(["acl", "consul", "peering", "ordering", "kubeadm"]))
+            (3, json!([]), json!(["consul", "acl", "helm", "peering", "ordering", "kubeadm"]))
         );
         assert!(all_say(&unchecked, cause), "{unchecked:?}");
     }

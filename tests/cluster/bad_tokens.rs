@@ -28,7 +28,7 @@ fn a_wrong_weak_or_missing_token_is_named_and_no_server_is_called_slow() {
                 None
             );
         } else {
-            alone.exits(0);
+            alone.exits(3).says("--only matched nothing");
         }
         whole
     };

@@ -27,6 +27,13 @@ fn play(user: &User<'_>, area: &str, scope: &str, consent: &str) {
     assert_eq!(run("doctor --from snapshot.json -o json").findings(), findings);
     if is_recording() {
         record(area, &snapshot.parse().unwrap());
+        // The areas that have no fault in the demo.
+        for healthy in ["consul", "helm"].into_iter().filter(|_| area == "acl") {
+            record(
+                healthy,
+                &user.run(&format!("snapshot --only {healthy}")).exits(0).stdout.parse().unwrap(),
+            );
+        }
     } else {
         assert_eq!(run("doctor --demo -o json").findings(), findings);
     }
@@ -55,6 +62,9 @@ fn record(area: &str, snapshot: &Value) {
     let mut demo: Value = std::fs::read_to_string(&path).unwrap().parse().unwrap();
     for (index, cluster) in snapshot["clusters"].as_array().unwrap().iter().enumerate() {
         demo["clusters"][index][area] = cluster[area].clone();
+    }
+    for cluster in demo["clusters"].as_array_mut().unwrap() {
+        cluster.as_object_mut().unwrap().entry(area).or_insert(Value::Null);
     }
     demo["takenAt"] = snapshot["takenAt"].clone();
     std::fs::write(path, format!("{demo:#}\n")).unwrap();

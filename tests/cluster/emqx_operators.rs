@@ -1,5 +1,11 @@
 //! The built plugin against the EMQX operators that `tests/upstream --emqx` is given. Only the broker is a double.
-#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::print_stderr,
+    clippy::unwrap_used
+)]
 
 #[allow(dead_code, unused_imports, reason = "some helpers serve only the other suites")]
 mod doubles;

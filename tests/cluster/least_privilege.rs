@@ -1,4 +1,4 @@
-//! Audits and repairs of Consul with only what `manifest` prints: the roles, the policies and the CronJob.
+//! Audits and repairs of Consul with only what `manifest` prints: the roles, the policies and the scheduled audit.
 
 use serde_json::{Value, json};
 
@@ -93,4 +93,23 @@ fn the_scheduled_audit_runs_in_a_pod() {
     assert!(requests.iter().any(|request| request.resource == "pods/portforward"), "{requests:?}");
     assert!(requests.iter().all(|request| request.status != 403 && !request.is_write()), "{requests:?}");
     consul.assert_no_secret_in(&log);
+}
+
+/// The role and the policy that the first release printed. They are never recorded again.
+#[test]
+fn the_released_role_and_policy_still_give_exit_0_with_a_note_for_each_new_right() {
+    const POLICY: &str = r#"acl = "read" operator = "read" agent_prefix "" { policy = "read" }
+        node_prefix "" { policy = "read" } service_prefix "" { policy = "read" }"#;
+    let namespace = Namespace::new("released-role");
+    let extra_config = json!({ "encrypt": "b2xkLW9sZC1vbGQtb2xkLW9sZC1vbGQtb2xkLW9sZC0=" });
+    let consul = Consul::install(&namespace, Chart { tls: true, extra_config, ..Chart::lone() }, &[0]);
+    let rights =
+        include_str!("../snapshots/v1-audit-role.txt").lines().map(|right| right.split('.').next().unwrap());
+    let user = User::with_rules(&namespace, "released", &rights.collect::<Vec<_>>());
+    consul.put("acl/policy", &json!({ "Name": "released", "Rules": POLICY }));
+    user.file("token", consul.new_token("released", "released")["SecretID"].as_str().unwrap());
+    user.run("doctor --consul-token-file token")
+        .exits(0)
+        .says("list on persistentvolumeclaims")
+        .says("keyring:read");
 }

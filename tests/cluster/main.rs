@@ -1,16 +1,26 @@
 //! The built plugin against a real Kubernetes with real Consul servers. `tests/run` starts both.
 //!
 //! Each test has a namespace of its own. Results are checked by asking Consul and Kubernetes.
-#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::print_stderr,
+    clippy::unwrap_used
+)]
 
 mod bad_input;
 mod bad_tokens;
 mod bootstrap_token;
+mod certificates;
 mod components;
 mod connection;
 mod demo;
 mod doubles;
 mod emqx;
+mod gossip;
+mod helm;
+mod init_job;
 mod interruptions;
 mod kubeadm;
 mod least_privilege;
@@ -19,8 +29,10 @@ mod manifests;
 mod pair;
 mod peering;
 mod peering_calls;
+mod raft;
 mod reads;
 mod selection;
+mod server_down;
 mod server_reloads;
 mod server_restarts;
 mod server_tokens;
@@ -29,4 +41,5 @@ mod stateful_sets;
 mod support;
 mod unwell;
 mod variants;
+mod vault;
 mod verdicts;

@@ -148,60 +148,7 @@ fn no_server_is_evicted_for_a_certificate_with_which_it_could_not_rejoin() {
     });
 }
 
-const OLD_KEY: &str = "b2xkLW9sZC1vbGQtb2xkLW9sZC1vbGQtb2xkLW9sZC0=";
 const NEW_KEY: &str = "bmV3LW5ldy1uZXctbmV3LW5ldy1uZXctbmV3LW5ldy0=";
-
-/// As the chart passes it.
-fn with_gossip_key(template: &mut Value) {
-    let container = &mut template["spec"]["containers"][0];
-    let key =
-        json!({ "name": "GOSSIP_KEY", "valueFrom": { "secretKeyRef": { "name": "gossip", "key": "key" } } });
-    container["env"].as_array_mut().unwrap().push(key);
-    let script = container["command"][2].as_str().unwrap();
-    container["command"][2] = json!(script.replace("$OWN_FLAGS", "-encrypt=\"${GOSSIP_KEY}\" $OWN_FLAGS"));
-}
-
-#[test]
-fn a_new_gossip_key_restarts_nothing_and_is_reported_until_the_keyring_has_it() {
-    let namespace = Namespace::new("gossip-key");
-    namespace.put_secret("gossip", "key", OLD_KEY);
-    let consul =
-        Consul::install(&namespace, Chart { template: with_gossip_key, ..Chart::default() }, &[0, 1, 2]);
-    let user = User::admin(&namespace);
-    consul.await_margin();
-    let findings = || user.run("doctor --only ordering -o json").all_findings();
-    assert_eq!(findings(), [""; 0]);
-
-    let before = consul.uids();
-    Namespace::await_next_second();
-    namespace.put_secret("gossip", "key", NEW_KEY);
-    let unused = ["ordering/gossip-key-unused consul-server manual"];
-    let refused =
-        user.run("repair --only ordering --allow ordering/config-stale --fail-on warning -o json").exits(1);
-    assert_eq!((refused.all_findings(), refused.repairs()), (unused.map(String::from).to_vec(), vec![]));
-    assert_eq!(consul.uids(), before);
-
-    user.file("token", consul.server_token(0)["SecretID"].as_str().unwrap());
-    let denied =
-        user.run("doctor --only ordering --consul-token-file token -o json").exits(0).says("keyring:read");
-    assert_eq!(denied.findings(), ["ordering/config-stale consul-server manual"]);
-
-    // Consul agrees that a restart changes nothing.
-    consul.restart(2);
-    consul.await_margin();
-    let keys = || {
-        Some(consul.try_call(0, "GET", "operator/keyring?local-only=true", &Value::Null)?[0]["Keys"].clone())
-    };
-    wait_until("the old key on all three", || keys() == Some(json!({ OLD_KEY: 3 })));
-    assert_eq!(findings(), unused);
-
-    for (method, key) in [("POST", NEW_KEY), ("PUT", NEW_KEY), ("DELETE", OLD_KEY)] {
-        wait_for("the rotation", || consul.try_call(0, method, "operator/keyring", &json!({ "Key": key })));
-    }
-    assert_eq!(findings(), [""; 0]);
-    user.run("snapshot --only ordering -v").exits(0);
-    assert!(![OLD_KEY, NEW_KEY].iter().any(|key| user.transcript().contains(key)));
-}
 
 #[test]
 fn gossip_encryption_is_not_turned_on_in_one_step() {

@@ -137,3 +137,16 @@ fn ctrl_c_during_a_watch_leaves_no_socket_or_folder() {
     let output = doctor.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stdout.len(), tunnels()), (Some(130), 0, 0));
 }
+
+#[test]
+fn the_leader_is_asked_for_the_peerings_when_the_first_server_fails() {
+    let namespace = Namespace::new("peerings-retried");
+    let consul = Consul::start(&namespace, Chart { replicas: 2, manage_acls: false, ..Chart::default() });
+    let user = User::admin(&namespace);
+    let trap = Trap::new(&user);
+    // A read is sent twice before it counts as failed.
+    (0..2).for_each(|_| trap.arm("GET /v1/peerings", Fault::LoseReply));
+    let doctor = user.finish(&mut trap.command("doctor -n peerings-retried -v -o json")).exits(0);
+    let last = doctor.stderr.lines().rfind(|line| line.contains("GET /v1/peerings")).unwrap();
+    assert!(trap.sprung() == 2 && last.contains(&consul.pod(consul.leader())), "{}", doctor.stderr);
+}

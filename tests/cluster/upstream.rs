@@ -1,18 +1,31 @@
 //! The built plugin against the Consul, consul-k8s, chart and krew that `tests/upstream` is given.
 //!
 //! The first modules are also in `main.rs`. Here, their `Consul::install` runs Helm and the real init Job.
-#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::print_stderr,
+    clippy::string_slice,
+    clippy::unwrap_used
+)]
 
 mod bad_tokens;
 mod bootstrap_token;
+mod certificates;
 mod components;
 mod demo;
 #[allow(dead_code, unused_imports, reason = "some doubles serve only the other suite")]
 mod doubles;
+mod gossip;
+mod helm;
+mod init_job;
 mod least_privilege;
 mod pair;
 mod peering;
+mod raft;
 mod reads;
+mod server_down;
 mod server_reloads;
 mod server_restarts;
 mod server_tokens;

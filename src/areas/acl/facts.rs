@@ -9,10 +9,14 @@ use super::holders::Holder;
 use super::log::{EventKind, Log};
 use crate::client::clock::elapsed;
 use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
+use crate::inventory::helm::Chart;
 use crate::inventory::installation::external::Release;
 use crate::inventory::installation::leaders::Agreement;
 use crate::inventory::installation::{Installation, ServerPod};
 use crate::model::{ObjectRef, Problem, Reading};
+
+/// The init job tries again every second, and an election fails it for less than this.
+const JOB_RETRIES: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -29,6 +33,10 @@ pub struct Consul {
     pub installation: Installation,
     pub read_at: Timestamp,
     pub job: Reading<InitJob>,
+    /// The last error of a job that has not succeeded. Absent if it has none, or has got past it.
+    pub job_error: Reading<JobError>,
+    /// From Helm's latest record. Read only if the job has an error, has failed, or is deferred.
+    pub job_record: Reading<JobRecord>,
     pub servers: Vec<Server>,
     pub raft: Reading<Vec<RaftServer>>,
     /// The tokens that a server holds or could hold.
@@ -54,6 +62,38 @@ pub struct Consul {
 pub struct InitJob {
     pub state: JobState,
     pub created: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobError {
+    /// Short, and with no secret in it.
+    pub quote: String,
+    pub kind: JobErrorKind,
+    /// For how long it has got nothing done.
+    pub repeated_for: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobErrorKind {
+    AclsDisabled,
+    /// Consul does not know the bootstrap token that the job read when it started.
+    UnknownToken,
+    BootstrapTokenLost,
+    /// Kubernetes 1.24 and later make no token Secret for a ServiceAccount.
+    NoAccountToken {
+        account: String,
+        is_made_since: bool,
+    },
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobRecord {
+    pub chart: Chart,
+    pub has_job: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -333,8 +373,21 @@ impl Consul {
         starts.chain(elections).max().map_or(Duration::MAX, |latest| elapsed(latest, self.read_at))
     }
 
+    /// A job that is stuck does not count: it will do nothing more.
     pub fn running_job(&self) -> Option<&InitJob> {
-        self.job.found().filter(|job| job.state == JobState::Running)
+        self.job.found().filter(|job| job.state == JobState::Running && !self.is_job_stuck())
+    }
+
+    /// Whether the job only repeats an error that will not pass by itself. Most do pass while servers start.
+    pub fn is_job_stuck(&self) -> bool {
+        let Some(error) = self.job_error.found().filter(|error| error.repeated_for >= JOB_RETRIES) else {
+            return false;
+        };
+        let is_legacy = self.servers.iter().any(|server| server.probe.found() == Some(&Probe::LegacyMode));
+        let is_steady = self.agreement() == Agreement::Full
+            && !self.installation.servers.iter().any(|server| server.is_being_replaced(self.read_at))
+            && self.settled_for() >= Duration::from_secs(if is_legacy { 180 } else { 60 });
+        is_steady || !matches!(error.kind, JobErrorKind::AclsDisabled | JobErrorKind::Other)
     }
 
     /// The longest time between two coordinate updates of one agent.

@@ -42,7 +42,9 @@ pub fn healthy() -> Consul {
         job: Reading::Absent,
         servers: (0..3).map(|n| server(name(n))).collect(),
         raft: Reading::Found(
-            (0..3).map(|n| RaftServer { node: name(n), leader: n == 0, voter: true }).collect(),
+            (0..3)
+                .map(|n| RaftServer { node: name(n), leader: n == 0, voter: true, ..RaftServer::default() })
+                .collect(),
         ),
         tokens: Reading::Found((0..3).map(token).collect()),
         policy: Reading::Found(AgentPolicy::default()),

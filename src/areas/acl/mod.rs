@@ -88,6 +88,11 @@ fn judge_installation(consul: &Consul, out: &mut Findings) {
     let name = format!("{}/{}", consul.installation.namespace, consul.installation.prefix());
     if consul.servers.is_empty() {
         out.note(format!("Consul {name} is scaled to no servers."));
+    } else if consul.acls_are_off() && consul.installation.settings.acls_enabled {
+        out.note(format!(
+            "Consul {name} enforces no ACLs: they are turned on in config that its servers have not loaded."
+        ));
+        out.run(checks::INIT_JOB, consul);
     } else if consul.acls_are_off() {
         out.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
     } else {

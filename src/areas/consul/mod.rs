@@ -1,13 +1,20 @@
-//! Consul's servers as one cluster, whether or not it has ACLs.
+//! Whether Consul itself is up, and will stay up, with or without ACLs.
 
 mod checks;
 mod collect;
 mod facts;
+#[cfg(test)]
+mod fixture;
+mod needs;
+mod repairs;
+mod table;
 
 use checks::CHECKS;
 use facts::Facts;
 
-use crate::audit::{Area, CONSUL, Check, CheckInfo, CollectContext, Judged, Need, Scope};
+use crate::audit::{
+    Area, CONSUL, Check, CheckInfo, CollectContext, Judged, Need, Permission, Scope, Table, TableContext,
+};
 use crate::model::Reading;
 
 pub struct ConsulArea;
@@ -15,6 +22,10 @@ pub struct ConsulArea;
 impl Area for ConsulArea {
     const NAME: &'static str = "consul";
     const NEEDS: &'static [Need] = &[CONSUL];
+    const PERMISSIONS: &'static [Permission] = &[
+        Permission::audit("", "pods/log", "get"),
+        Permission::audit("", "events persistentvolumeclaims", "list"),
+    ];
     type Facts = Facts;
 
     fn checks() -> Vec<CheckInfo> {
@@ -30,9 +41,13 @@ impl Area for ConsulArea {
             if let Reading::Unreadable(problem) = &facts.installations {
                 out.unchecked(None, problem.clone());
             }
-            for servers in facts.installations.items() {
-                out.within(&servers.set, |out| out.run(CHECKS, servers));
+            for servers in facts.installations.items().filter(|one| !one.servers.is_empty()) {
+                out.within(&servers.set(), |out| out.run(CHECKS, servers));
             }
         }
+    }
+
+    fn tables(clusters: &[(&str, &Facts)], context: &TableContext<'_>) -> Vec<Table> {
+        vec![table::certificates(clusters, context)]
     }
 }

@@ -7,9 +7,10 @@ use super::facts::{Facts, Program, Set};
 use super::needs::{APPLIED, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE};
 use super::quorum::{self, TokenlessFallback};
 use super::workloads::Workloads;
-use super::{applied, gossip, outdated};
+use super::{applied, outdated};
 use crate::audit::{CONSUL, CollectContext, Scope};
 use crate::inventory::installation::Session;
+use crate::inventory::installation::startup::gossip;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {

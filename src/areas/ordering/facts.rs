@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::applied::Applied;
 use super::emqx::facts::{Emqx, Generation};
-use super::gossip::{GossipKey, KeyState};
 use super::persisted::PersistedSource;
-use super::preflight::{HttpsCertificate, Preflight};
 use crate::client::clock::elapsed;
+use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
+use crate::inventory::installation::startup::{HttpsCertificate, Preflight};
 use crate::inventory::volumes::{Layout, Place, Sources, Via};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 

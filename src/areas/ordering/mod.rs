@@ -9,11 +9,9 @@ mod facts;
 mod faults;
 #[cfg(test)]
 mod fixture;
-mod gossip;
 mod needs;
 mod outdated;
 mod persisted;
-mod preflight;
 mod preview;
 mod quorum;
 mod repairs;
@@ -33,8 +31,6 @@ use crate::model::{Problem, Reading};
 
 /// How long a state that may pass by itself counts as `info`.
 const GRACE: std::time::Duration = std::time::Duration::from_secs(120);
-/// By default the kubelet updates mounted files every 60 to 90 s. Nothing in the API shows when it has.
-const KUBELET_DELAY: std::time::Duration = std::time::Duration::from_secs(100);
 
 pub struct OrderingArea;
 

@@ -6,9 +6,9 @@ use super::applied::Comparison;
 use super::config::compare::Difference;
 use super::config::keys::AppliedBy;
 use super::facts::{Consul, Loaded, Pod, Set};
-use super::gossip::{GossipKey, KeyState};
 use super::persisted::Persisted;
 use crate::inventory::installation::CONTAINER;
+use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
 use crate::inventory::volumes::{Reference, Via};
 use crate::model::{ObjectRef, Problem, Reading};
 
@@ -74,7 +74,7 @@ pub fn required_action(set: &Set, pod: &Pod, reference: &Reference) -> Option<Re
         match consul.key_state.found().filter(|_| is_key) {
             // There is no keyring yet to override the key, so a restart applies it.
             Some(KeyState::NotEncrypted) => return Some(RequiredAction::Restart),
-            // The write was a new gossip key, which `ordering/gossip-key-unused` reports.
+            // The write was a new gossip key, which `consul/gossip-key-mismatch` reports.
             Some(KeyState::Missing | KeyState::NotPrimary) => return None,
             _ if is_all_persisted => {
                 return unapplied(consul, pod, source).next().map(|_| RequiredAction::Api);

@@ -51,7 +51,7 @@ pub async fn read(session: &Session<'_>, tokenless: TokenlessFallback) -> Result
             (quorum.is_healthy, quorum.failure_tolerance) = (health.healthy, health.failure_tolerance);
         }
         Err(error)
-            if is_refusal(&error)
+            if error.is_refusal()
                 && (tokenless == TokenlessFallback::Always || any_without_acls(&contacts).await) =>
         {
             let peers = agent.raft_peers().await?;
@@ -63,12 +63,6 @@ pub async fn read(session: &Session<'_>, tokenless: TokenlessFallback) -> Result
         Err(error) => return Err(session.explain(error)),
     }
     Ok(quorum)
-}
-
-/// Whether the error comes from Consul's ACL system.
-pub fn is_refusal(error: &ConsulError) -> bool {
-    use ConsulError::{Denied, LegacyMode, NotBootstrapped, UnknownToken};
-    matches!(error, Denied(_) | LegacyMode | NotBootstrapped | UnknownToken)
 }
 
 async fn any_without_acls(contacts: &BTreeMap<String, Contact>) -> bool {

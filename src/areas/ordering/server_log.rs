@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::KUBELET_DELAY;
 use super::facts::{Pod, Set};
 use crate::client::clock::{Clock, elapsed};
 use crate::client::kube::{Kube, LogPart};
 use crate::inventory::installation::CONTAINER;
+use crate::inventory::volumes::KUBELET_DELAY;
 
 const MAX_LINES: usize = 2_000;
 /// This tool has made a request within this time, and at the level DEBUG a server logs each.

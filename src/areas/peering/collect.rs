@@ -124,8 +124,9 @@ async fn read_mesh(inventory: &Inventory, installation: Installation, has_resour
     let session = inventory.session(&installation).await;
     match session.reach_any().await {
         Err(problem) => mesh.records = Reading::Unreadable(problem),
-        Ok((_, agent)) => {
-            mesh.records = read_records(&session, &agent).await.into();
+        Ok((_, follower)) => {
+            let agent;
+            (mesh.records, agent) = read_records_anywhere(&session, follower).await;
             if mesh.records.found().is_some_and(|records| has_resources || !records.is_empty()) {
                 let explain = |error| session.explain(error);
                 let (roots, servers, gateways) = tokio::join!(
@@ -143,6 +144,18 @@ async fn read_mesh(inventory: &Inventory, installation: Installation, has_resour
     }
     drop(session);
     Mesh { installation, ..mesh }
+}
+
+/// Followers pass peering calls on to the leader by gRPC, which may be broken while all else works.
+async fn read_records_anywhere(session: &Session<'_>, first: Agent) -> (Reading<Vec<Record>>, Agent) {
+    let records = read_records(session, &first).await;
+    if records.as_ref().is_err_and(|problem| !problem.is_lasting())
+        && let Ok((_, leader)) = session.reach_leader().await
+        && let Ok(records) = read_records(session, &leader).await
+    {
+        return (records.map_or(Reading::Absent, Reading::Found), leader);
+    }
+    (records.into(), first)
 }
 
 /// `None` where Consul has no peering. That is found by asking, not from its version.

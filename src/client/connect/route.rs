@@ -29,8 +29,8 @@ impl Route {
         let name_of: fn(&Flag) -> Option<&'static str> = match command.program {
             Program::Kubectl | Program::Aclctl => |flag| Some(flag.kubectl),
             Program::Helm => |flag| flag.helm,
-            // It runs on a node.
-            Program::Kubeadm => return command,
+            // Neither talks to the API server from here.
+            Program::Kubeadm | Program::Vault => return command,
         };
         let context = (context != NO_CONTEXT).then(|| Flag {
             kubectl: "context",

@@ -28,6 +28,9 @@ pub struct AgentSelf {
     /// Agents in the LAN pool, with those that have failed or left.
     pub members: u32,
     pub live_members: u32,
+    /// No query has ever gone through the LAN pool. Every change of the keyring is one.
+    #[serde(skip)]
+    pub has_seen_no_query: bool,
 }
 
 impl AgentSelf {
@@ -54,23 +57,13 @@ impl AgentSelf {
             ])
             .and_then(serde_json::Value::as_bool),
             coordinates_disabled: first(&["/DebugConfig/DisableCoordinates"]).is_some_and(|off| off == true),
+            has_seen_no_query: serf("query_time") == Some(1),
             members,
             live_members: members
                 .saturating_sub(serf("failed").unwrap_or(0))
                 .saturating_sub(serf("left").unwrap_or(0)),
         })
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RaftServer {
-    #[serde(alias = "Node")]
-    pub node: String,
-    #[serde(alias = "Leader")]
-    pub leader: bool,
-    #[serde(alias = "Voter")]
-    pub voter: bool,
 }
 
 #[derive(Deserialize)]
@@ -120,12 +113,6 @@ impl Agent {
         Ok(Some(address).filter(|address| !address.is_empty()))
     }
 
-    /// The addresses in this server's Raft configuration. It needs no token, and no leader.
-    pub async fn raft_peers(&self) -> Result<Vec<String>, ConsulError> {
-        let peers: Option<_> = self.with_token(None).get("/v1/status/peers", "no right").await?;
-        Ok(peers.unwrap_or_default())
-    }
-
     /// Every datacenter that is federated with this one, and this one. It needs no token.
     pub async fn datacenters(&self) -> Result<Vec<String>, ConsulError> {
         self.with_token(None).get("/v1/catalog/datacenters", "no right").await
@@ -135,20 +122,16 @@ impl Agent {
         AgentSelf::from_reply(&self.get("/v1/agent/self", "agent:read").await?).ok_or(ConsulError::NotFound)
     }
 
-    pub async fn raft_servers(&self) -> Result<Vec<RaftServer>, ConsulError> {
-        #[derive(Deserialize)]
-        struct Configuration {
-            #[serde(rename = "Servers")]
-            servers: Vec<RaftServer>,
-        }
-        let configuration: Configuration =
-            self.get("/v1/operator/raft/configuration", "operator:read").await?;
-        Ok(configuration.servers)
-    }
-
     pub async fn health(&self) -> Result<Health, ConsulError> {
         let call = Call::get("/v1/operator/autopilot/health", "operator:read");
         self.call(&Call { answers_with: Some(429), ..call }).await?.json()
+    }
+
+    /// Besides Consul's own. Every token that may read services sees that one.
+    pub async fn count_services(&self) -> Result<usize, ConsulError> {
+        let services: BTreeMap<String, serde_json::Value> =
+            self.get("/v1/catalog/services", "service:read").await?;
+        services.len().checked_sub(1).ok_or(ConsulError::Denied("service:read"))
     }
 
     /// Also `None` for a node that the token may not read.
@@ -233,6 +216,7 @@ mod tests {
                 coordinates_disabled: false,
                 members: 3,
                 live_members: 3,
+                has_seen_no_query: true,
             };
             assert_eq!(facts, expected);
         }

@@ -39,6 +39,11 @@ pub enum Silence {
 }
 
 impl ConsulError {
+    /// Whether it comes from Consul's ACL system.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Denied(_) | Self::LegacyMode | Self::NotBootstrapped | Self::UnknownToken)
+    }
+
     /// The problem, if the server answers nothing at all.
     pub(super) fn stall(&self) -> Option<Problem> {
         matches!(self, Self::Silent(Silence::Server(_))).then(|| self.clone().into())

@@ -14,6 +14,7 @@ const READS: &[&str] = &[
     "/v1/acl/roles",
     "/v1/acl/token/",
     "/v1/acl/tokens",
+    "/v1/agent/members",
     "/v1/agent/monitor",
     "/v1/agent/self",
     "/v1/catalog/datacenters",

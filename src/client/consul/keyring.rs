@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use secrecy::SecretString;
+use http::Method;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+use serde_json::json;
 
+use super::transport::Call;
 use super::{Agent, ConsulError};
 
 /// The LAN pool, or one of its segments or partitions.
@@ -43,7 +46,29 @@ impl From<PoolReply> for GossipPool {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum KeyChange {
+    Install,
+    Use,
+    Remove,
+}
+
 impl Agent {
+    /// In every datacenter that is federated with this one. It fails unless every live agent has made the change.
+    pub async fn change_keyring(&self, change: KeyChange, key: &SecretString) -> Result<(), ConsulError> {
+        if self.is_rehearsal() {
+            return Ok(());
+        }
+        let method = match change {
+            KeyChange::Install => Method::POST,
+            KeyChange::Use => Method::PUT,
+            KeyChange::Remove => Method::DELETE,
+        };
+        let key = key.expose_secret().replace(['\r', '\n'], "");
+        let call = Call::put("/v1/operator/keyring", "keyring:write", json!({ "Key": key }));
+        self.call(&Call { method, ..call }).await.map(drop)
+    }
+
     /// The keyrings of this datacenter. It fails unless every live agent answers.
     pub async fn keyring(&self) -> Result<Vec<GossipPool>, ConsulError> {
         self.get("/v1/operator/keyring?local-only=true", "keyring:read").await

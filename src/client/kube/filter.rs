@@ -8,11 +8,12 @@ use crate::client::encode;
 pub struct Filter {
     labels: Selector,
     field: Option<(&'static str, String)>,
+    pub(super) is_metadata_only: bool,
 }
 
 impl Filter {
     pub fn labels(labels: Selector) -> Self {
-        Self { labels, field: None }
+        Self { labels, ..Self::default() }
     }
 
     pub fn label(name: &str, value: &str) -> Self {
@@ -25,6 +26,11 @@ impl Filter {
 
     pub fn field(path: &'static str, value: &str) -> Self {
         Self { field: Some((path, value.to_owned())), ..Self::default() }
+    }
+
+    /// The API server then sends no Secret's data.
+    pub fn metadata_only(self) -> Self {
+        Self { is_metadata_only: true, ..self }
     }
 
     /// Starts with `&`, or is empty.

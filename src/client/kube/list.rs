@@ -17,6 +17,9 @@ const MAX_PAGES: usize = 1_000;
 /// etcd's compaction ends a list that is under way.
 const EXPIRED: u16 = 410;
 
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
 #[derive(Deserialize)]
 struct Page<T> {
     items: Option<Vec<T>>,
@@ -47,7 +50,8 @@ impl Kube {
     ) -> Result<Vec<T>, KubeError> {
         let needed = RequiredAccess { verb: "list", resource: kind.plural(), namespace };
         let path = format!("{}?limit={PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
-        let pages = self.once(&path, self.pages(&path, needed)).await?;
+        let accept = if filter.is_metadata_only { METADATA_ONLY } else { "*/*" };
+        let pages = self.once(&format!("{path} {accept}"), self.pages(&path, accept, needed)).await?;
         if !self.overlay.lock().touches(kind) {
             return items(&pages, needed, keep);
         }
@@ -56,16 +60,17 @@ impl Kube {
         items(&[json!({ "items": all }).to_string().into_bytes()], needed, keep)
     }
 
-    async fn pages(&self, first: &str, needed: RequiredAccess<'_>) -> Bodies {
+    async fn pages(&self, first: &str, accept: &str, needed: RequiredAccess<'_>) -> Bodies {
         let (mut path, mut pages, mut may_restart) = (first.to_owned(), Vec::new(), true);
         for _ in 0..MAX_PAGES {
-            let mut page = match self.transport.send(Method::GET, &path, Vec::new(), needed).await {
-                Err(error) if error.code() == Some(EXPIRED) && may_restart => {
-                    (path, pages, may_restart) = (first.to_owned(), Vec::new(), false);
-                    continue;
-                }
-                body => body?,
-            };
+            let mut page =
+                match self.transport.send_accepting(accept, Method::GET, &path, Vec::new(), needed).await {
+                    Err(error) if error.code() == Some(EXPIRED) && may_restart => {
+                        (path, pages, may_restart) = (first.to_owned(), Vec::new(), false);
+                        continue;
+                    }
+                    body => body?,
+                };
             let Cursor { metadata } = decode(&page, needed)?;
             page.shrink_to_fit();
             pages.push(page);

@@ -41,11 +41,23 @@ use crate::model::{Kind, ObjectRef};
 
 const DISTANT: Duration = Duration::from_millis(20);
 
-/// Which part of a container's log to read. Neither reads a busy log whole.
+/// Which part of a container's log to read. None reads a busy log whole.
 #[derive(Clone, Copy)]
 pub enum LogPart {
-    Start { bytes: usize },
-    Recent { window: Duration, lines: usize },
+    Start {
+        bytes: usize,
+    },
+    Recent {
+        window: Duration,
+        lines: usize,
+    },
+    End {
+        lines: usize,
+    },
+    /// The same, of the run before the present one.
+    PreviousEnd {
+        lines: usize,
+    },
 }
 
 /// Any object, for its metadata alone.
@@ -136,6 +148,8 @@ impl Kube {
     pub async fn log(&self, pod: &ObjectRef, container: &str, part: LogPart) -> Result<String, KubeError> {
         let part = match part {
             LogPart::Start { bytes } => format!("limitBytes={bytes}"),
+            LogPart::End { lines } => format!("tailLines={lines}"),
+            LogPart::PreviousEnd { lines } => format!("previous=true&tailLines={lines}"),
             LogPart::Recent { window, lines } => {
                 format!("sinceSeconds={}&tailLines={lines}", window.as_secs())
             }

@@ -97,6 +97,17 @@ impl Transport {
         body: Vec<u8>,
         needed: RequiredAccess<'_>,
     ) -> Result<Vec<u8>, KubeError> {
+        self.send_accepting("*/*", method, path, body, needed).await
+    }
+
+    pub async fn send_accepting(
+        &self,
+        accept: &str,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+        needed: RequiredAccess<'_>,
+    ) -> Result<Vec<u8>, KubeError> {
         let content_type =
             if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         self.bounded(&self.queue, needed, async {
@@ -106,6 +117,7 @@ impl Transport {
                     .method(method.clone())
                     .uri(path)
                     .header(http::header::CONTENT_TYPE, content_type)
+                    .header(http::header::ACCEPT, accept)
                     .body(Body::from(body.clone()))
                     .map_err(kube::Error::HttpError)?;
                 let (head, reply) = match self.guarded.send(request).await {

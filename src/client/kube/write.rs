@@ -78,6 +78,8 @@ impl Kube {
         let version = earlier.is_none().then(|| metadata(read, "resourceVersion"));
         let options = json!({
             "preconditions": { "uid": metadata(read, "uid"), "resourceVersion": version },
+            // A Job would otherwise leave its pods running.
+            "propagationPolicy": "Background",
             "dryRun": if rehearsing { json!(["All"]) } else { Value::Null },
         });
         self.write(Method::DELETE, name, self.path(name), &options).await?;

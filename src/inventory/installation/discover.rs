@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::core::Selector;
 use serde::de::IgnoredAny;
 
+use super::vault::{self, VaultPaths};
 use super::{
     CONTAINER, Config, Installation, Pod, RESET_ANNOTATION, ServerPod, Settings, Source, TokenRole, provided,
 };
@@ -19,7 +20,6 @@ use crate::model::{Kind, ObjectRef, Reading};
 const MAX_SERVERS: i32 = 100;
 /// Consul speaks HTTP/2 only with TLS. Without it, a server's six questions take two round trips on three forwards.
 const DISTANT_HTTP_FORWARDS: usize = 3;
-const VAULT_SECRET: &str = "vault.hashicorp.com/agent-inject-secret-";
 
 /// The installations in one namespace or in all, of those that `wanted` accepts by StatefulSet.
 pub async fn discover(
@@ -87,9 +87,8 @@ impl<'a> Servers<'a> {
         self.container.env.iter().flatten().find(|variable| variable.name == name)
     }
 
-    fn has_vault_file(&self, file: &str) -> bool {
-        let annotations = self.spec.template.metadata.as_ref().and_then(|meta| meta.annotations.as_ref());
-        annotations.is_some_and(|annotations| annotations.contains_key(&format!("{VAULT_SECRET}{file}")))
+    fn vault(&self) -> VaultPaths {
+        VaultPaths::of(self.spec.template.metadata.as_ref().and_then(|meta| meta.annotations.as_ref()))
     }
 
     fn ca(&self) -> Source {
@@ -100,7 +99,7 @@ impl<'a> Servers<'a> {
             Some((name, item)) => {
                 Source::Secret { name, key: item.map_or("tls.crt", |item| &item.key).to_owned() }
             }
-            None if self.has_vault_file("serverca.crt") => Source::Vault,
+            None if self.vault().has(vault::CA) => Source::Vault,
             None => Source::Unknown,
         }
     }
@@ -115,12 +114,12 @@ impl<'a> Servers<'a> {
 
     fn token(&self, settings: &Settings) -> (Source, TokenRole) {
         let (variable, vault_file, role) = match settings.primary() {
-            Some(_) => ("ACL_REPLICATION_TOKEN", "replication-token-config.hcl", TokenRole::Replication),
-            None => ("ACL_BOOTSTRAP_TOKEN", "bootstrap-token-config.hcl", TokenRole::Provided),
+            Some(_) => ("ACL_REPLICATION_TOKEN", vault::REPLICATION_TOKEN, TokenRole::Replication),
+            None => ("ACL_BOOTSTRAP_TOKEN", vault::BOOTSTRAP_TOKEN, TokenRole::Provided),
         };
         match self.env(variable).and_then(|env| env.value_from.as_ref()?.secret_key_ref.as_ref()) {
             Some(secret) => (Source::Secret { name: secret.name.clone(), key: secret.key.clone() }, role),
-            None if self.has_vault_file(vault_file) => (Source::Vault, role),
+            None if self.vault().has(vault_file) => (Source::Vault, role),
             None if role == TokenRole::Replication => (Source::Unknown, role),
             None => (
                 Source::Secret { name: self.generated_secret(), key: "token".to_owned() },
@@ -204,6 +203,7 @@ async fn describe(
         ca: set.ca(),
         token,
         token_role,
+        vault: set.vault(),
         token_doubt: None,
         unfinished_reset: set.unfinished_reset.cloned(),
         release: set

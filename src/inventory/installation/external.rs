@@ -11,16 +11,25 @@ pub struct Release {
     pub name: String,
 }
 
-/// Every release that has a workload in scope. This leads only to a note, so what cannot be listed is left out.
-pub async fn releases(kube: &Kube, namespace: Option<&str>) -> Vec<Release> {
+/// The chart's workloads in scope, by name. What cannot be listed is left out.
+pub async fn workloads(kube: &Kube, namespace: Option<&str>) -> Vec<(Release, String)> {
     let chart = Filter::label("chart", "consul-helm");
     let lists =
         [Kind::Deployment, Kind::DaemonSet].map(|kind| kube.list::<Metadata>(kind, namespace, &chart));
     let workloads = futures::future::join_all(lists).await.into_iter().flatten().flatten();
-    let release = |Metadata { metadata }| {
-        Some(Release { namespace: metadata.namespace?, name: metadata.labels?.remove("release")? })
+    let named = |Metadata { metadata }| {
+        Some((
+            Release { namespace: metadata.namespace?, name: metadata.labels?.remove("release")? },
+            metadata.name?,
+        ))
     };
-    let mut releases: Vec<Release> = workloads.filter_map(release).collect();
+    workloads.filter_map(named).collect()
+}
+
+/// Every release that has a workload in scope.
+pub async fn releases(kube: &Kube, namespace: Option<&str>) -> Vec<Release> {
+    let mut releases: Vec<Release> =
+        workloads(kube, namespace).await.into_iter().map(|(release, _)| release).collect();
     releases.sort();
     releases.dedup();
     releases

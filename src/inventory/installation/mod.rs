@@ -1,5 +1,6 @@
 //! Consul installations: finding them from their StatefulSets, and reaching their servers.
 
+pub mod claims;
 mod config;
 mod discover;
 pub mod external;
@@ -9,8 +10,10 @@ mod script;
 mod secret;
 mod session;
 mod settings;
+pub mod startup;
 mod supplied;
 pub mod syntax;
+mod vault;
 
 use std::time::Duration;
 
@@ -21,7 +24,7 @@ use jiff::Timestamp;
 pub use secret::{read_token, token_in, token_secret};
 use serde::{Deserialize, Serialize};
 pub(super) use session::Contacts;
-pub use session::{Attempt, Contact, Session};
+pub use session::{Attempt, Authority, Contact, Session};
 pub use settings::Settings;
 pub use supplied::check_supplied;
 
@@ -53,6 +56,8 @@ pub struct Installation {
     /// The token that the installation keeps for itself.
     pub token: Source,
     pub token_role: TokenRole,
+    #[serde(skip_serializing_if = "vault::VaultPaths::is_empty")]
+    pub vault: vault::VaultPaths,
     /// Why it is not known whether the user gave the chart a token in another Secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_doubt: Option<Problem>,

@@ -5,17 +5,20 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Installation, Pod, ServerPod, Source, WAIT_FOR_READY, leaders, read_token};
+use super::{Installation, Pod, ServerPod, Source, TokenRole, WAIT_FOR_READY, leaders, read_token, vault};
 use crate::client::consul::{Agent, ConsulError, Endpoint, Tls};
 use crate::client::kube::{Kube, PodPort};
 use crate::client::{Cluster, Memo, Supplied};
-use crate::inventory::certificates::Served;
+use crate::inventory::certificates::{Bundle, Served};
 use crate::model::text::span;
-use crate::model::{Kind, ObjectRef, Problem, ProblemKind, Reading};
+use crate::model::{Command, Kind, ObjectRef, Problem, ProblemKind, Reading};
 
 /// How long the other servers get to answer after the first.
 const SLOW_SERVER_GRACE: std::time::Duration = std::time::Duration::from_secs(1);
 const PASS_TOKEN: &str = "pass a Consul token with --consul-token-file";
+
+const VAULT_TOKEN_FILE: &str = "consul-token";
+const VAULT_CA_FILE: &str = "consul-ca.pem";
 
 pub struct Session<'a> {
     pub cluster: &'a Cluster,
@@ -44,6 +47,13 @@ impl From<Problem> for Attempt {
     fn from(problem: Problem) -> Self {
         Self { contact: Err(problem.clone()), served: Reading::Unreadable(problem) }
     }
+}
+
+pub struct Authority {
+    pub roots: Bundle,
+    pub source: String,
+    /// The installation's clients and components trust it.
+    pub is_own: bool,
 }
 
 /// A server that has just answered.
@@ -107,7 +117,11 @@ impl<'a> Session<'a> {
                 });
             }
             (Source::Secret { name, .. }, _) => format!("there is no Consul token in secret/{name}"),
-            (Source::Vault, _) => "this installation keeps its Consul token in Vault".to_owned(),
+            (Source::Vault, _) => {
+                let hint = format!("fetch it, and {PASS_TOKEN} {VAULT_TOKEN_FILE}");
+                let problem = Problem::new("this installation keeps its Consul token in Vault", hint);
+                return Err(problem.running(fetch_token(self.installation)).of_kind(self.token_problem()));
+            }
             (Source::Unknown, _) => "this installation keeps no Consul token in a Secret".to_owned(),
         };
         Err(Problem::new(reason, PASS_TOKEN).of_kind(self.token_problem()))
@@ -237,13 +251,45 @@ impl<'a> Session<'a> {
         let agent =
             self.cluster.consul(endpoint)?.with_token(self.token().ok().map(|(token, _)| token.clone()));
         let leader = agent.leader().await.map_err(Problem::from);
-        let served = match (agent.handshake(), &leader) {
+        let served: Reading<Served> = match (agent.handshake(), &leader) {
             (Some(handshake), _) => Reading::Found(handshake.into()),
             (None, Ok(_)) => Reading::Absent,
             (None, Err(problem)) => Reading::Unreadable(problem.clone()),
         };
+        let leader = leader.map_err(|problem| match served.found() {
+            Some(served) if served.is_rejected && self.is_servers_fault(served) => Problem {
+                hint: "`kubectl aclctl doctor --only consul` says what is wrong with it".to_owned(),
+                ..problem
+            },
+            _ => problem,
+        });
         Ok(Attempt { contact: leader.map(|leader| Contact { agent, leader }), served })
     }
+
+    /// Whether the certificate fails for another reason than the CA or the name that the user has given.
+    fn is_servers_fault(&self, served: &Served) -> bool {
+        let credentials = &self.cluster.credentials;
+        let has_expired = served
+            .chain
+            .leaf()
+            .is_some_and(|leaf| leaf.validity().not_after < self.cluster.kube.clock().now());
+        let supplied = Supplied::pick(&credentials.cas, &self.cluster.context, &self.installation.namespace);
+        has_expired || (supplied.is_none() && credentials.server_name.is_none())
+    }
+
+    /// The CA in the installation's Secret, or else the one that the user has given.
+    pub async fn authority(&self) -> Option<Authority> {
+        let own = own_ca(&self.cluster.kube, self.installation).await.ok();
+        let is_own = own.is_some();
+        let (pem, source) = own.or_else(|| self.tls.as_ref().ok()?.ca.clone())?;
+        Some(Authority { roots: Bundle::from_pem(&String::from_utf8_lossy(&pem)), source, is_own })
+    }
+}
+
+fn fetch_token(installation: &Installation) -> Option<Command> {
+    let is_secondary = installation.token_role == TokenRole::Replication;
+    let file = if is_secondary { vault::REPLICATION_TOKEN } else { vault::BOOTSTRAP_TOKEN };
+    installation.vault.fetch(file, VAULT_TOKEN_FILE)
 }
 
 fn still_holds(stored: &Reading<Option<SecretString>>, restored: Option<&SecretString>) -> bool {
@@ -279,7 +325,18 @@ async fn own_ca(kube: &Kube, installation: &Installation) -> Result<(Vec<u8>, St
     let (name, key) = match &installation.ca {
         Source::Secret { name, key } => (name, key),
         Source::Vault => {
-            return Err(without("the servers use TLS, and their CA is kept in Vault".to_owned()));
+            let token = fetch_token(installation);
+            let flags = format!("--consul-ca-file {VAULT_CA_FILE}");
+            let hint = match token {
+                Some(_) => {
+                    format!("fetch it and the token, and add {flags} --consul-token-file {VAULT_TOKEN_FILE}")
+                }
+                None => format!("fetch it, and add {flags}"),
+            };
+            let problem = Problem::new("the servers use TLS, and their CA is kept in Vault", hint);
+            return Err(
+                problem.running(installation.vault.fetch(vault::CA, VAULT_CA_FILE).into_iter().chain(token))
+            );
         }
         Source::Unknown => {
             return Err(without("the servers use TLS, and their CA is in no known Secret".to_owned()));

@@ -4,12 +4,16 @@ mod content;
 mod resolver;
 
 pub use content::{Content, Contents, Gap, Sources, Text, fetch};
+use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 pub use resolver::{Absence, Answer, Image, Place, normalised};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Kind, ObjectRef};
 
+/// By default the kubelet updates mounted files every 60 to 90 s. Nothing in the API shows when it has.
+pub const KUBELET_DELAY: std::time::Duration = std::time::Duration::from_secs(100);
+const MAX_PATH_LENGTH: usize = 255;
 /// Admission mounts credentials here, in every pod.
 const INJECTED: &str = "/var/run/secrets/";
 
@@ -201,6 +205,21 @@ impl Volume {
         }
         references
     }
+}
+
+/// `None` for inline PEM and other text that is no path, and must not be printed as one.
+pub fn place(path: &str, is_folder: bool) -> Option<Place> {
+    let is_path = path.starts_with('/')
+        && path.len() <= MAX_PATH_LENGTH
+        && !path.contains(['\n', '$'])
+        && !path.contains("-----BEGIN");
+    is_path.then(|| Place { path: normalised(path), is_folder })
+}
+
+/// The volumes that the controller adds to each pod of this set.
+pub fn claim_names(set: &StatefulSet) -> Vec<&str> {
+    let templates = set.spec.iter().flat_map(|spec| spec.volume_claim_templates.iter().flatten());
+    templates.filter_map(|claim| claim.metadata.name.as_deref()).collect()
 }
 
 fn env_references(namespace: &str, container: &core::Container) -> Vec<Reference> {

@@ -47,6 +47,20 @@ pub enum ConsulOperation {
     ClearAgentToken,
     /// One agent reads its config files and certificates again.
     Reload,
+    RemoveRaftPeer {
+        node: String,
+        address: String,
+    },
+    /// A gossip key is named by its fingerprint.
+    InstallGossipKey {
+        fingerprint: String,
+    },
+    UseGossipKey {
+        fingerprint: String,
+    },
+    RemoveGossipKey {
+        fingerprint: String,
+    },
     /// With a reset, if Consul is bootstrapped already.
     Bootstrap {
         reset_file: String,
@@ -83,6 +97,10 @@ impl ConsulOperation {
             | Self::NarrowPolicy { .. }
             | Self::DeleteToken { .. }
             | Self::ClearAgentToken
+            | Self::RemoveRaftPeer { .. }
+            | Self::InstallGossipKey { .. }
+            | Self::UseGossipKey { .. }
+            | Self::RemoveGossipKey { .. }
             | Self::Reload
             | Self::Bootstrap { .. }
             | Self::DeletePeering { .. } => Grade::OptIn,
@@ -130,6 +148,9 @@ impl ConsulOperation {
             Self::AssignAgentToken { .. } => "assign",
             Self::ClearAgentToken => "clear",
             Self::Reload => "reload",
+            Self::RemoveRaftPeer { .. } | Self::RemoveGossipKey { .. } => "remove",
+            Self::InstallGossipKey { .. } => "install",
+            Self::UseGossipKey { .. } => "use",
             Self::Bootstrap { .. } => "bootstrap",
             Self::GeneratePeeringToken { .. } => "generate",
             Self::EstablishPeering { .. } => "establish",
@@ -146,6 +167,12 @@ impl ConsulOperation {
             Self::DeleteToken { accessor } => format!("consul token {accessor}"),
             Self::AssignAgentToken { .. } | Self::ClearAgentToken => format!("agent token of {servers}"),
             Self::Reload => format!("consul in {servers}"),
+            Self::RemoveRaftPeer { node, address } => format!("raft peer {node} ({address})"),
+            Self::InstallGossipKey { fingerprint }
+            | Self::UseGossipKey { fingerprint }
+            | Self::RemoveGossipKey { fingerprint } => {
+                format!("the gossip key with fingerprint {fingerprint}")
+            }
             Self::Bootstrap { .. } => format!("the ACLs of {servers}"),
             Self::GeneratePeeringToken { peering } => format!("a token for consul peering {peering}"),
             Self::EstablishPeering { peering } | Self::DeletePeering { peering } => {
@@ -185,9 +212,13 @@ impl ConsulOperation {
 
     pub(super) fn why_not_rehearsed(&self) -> Option<&'static str> {
         match self {
-            Self::Reload | Self::Bootstrap { .. } | Self::GeneratePeeringToken { .. } => {
-                Some("Consul has no dry run of it")
-            }
+            Self::RemoveRaftPeer { .. }
+            | Self::InstallGossipKey { .. }
+            | Self::UseGossipKey { .. }
+            | Self::RemoveGossipKey { .. }
+            | Self::Reload
+            | Self::Bootstrap { .. }
+            | Self::GeneratePeeringToken { .. } => Some("Consul has no dry run of it"),
             Self::EstablishPeering { .. } => Some("it would spend the token"),
             _ => None,
         }

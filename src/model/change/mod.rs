@@ -49,6 +49,10 @@ pub enum Change {
         pod: ObjectRef,
         path: String,
     },
+    /// An exec that sends SIGHUP to Consul, which then reloads.
+    HangUp {
+        pod: ObjectRef,
+    },
     /// `servers` is the installation's StatefulSet, or the one pod that the operation is about.
     Consul {
         servers: ObjectRef,
@@ -80,7 +84,9 @@ impl Change {
                 Grade::OptIn
             }
             Self::Create { .. } | Self::Patch { .. } => Grade::Safe,
-            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } => Grade::OptIn,
+            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } | Self::HangUp { .. } => {
+                Grade::OptIn
+            }
             Self::Consul { operation, .. } => operation.least_grade(),
         }
     }
@@ -96,7 +102,9 @@ impl Change {
             Self::Delete { object, content, .. } if content.iter().all(FieldChange::is_exact) => {
                 Self::Create { object, content }
             }
-            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } => return None,
+            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } | Self::HangUp { .. } => {
+                return None;
+            }
             Self::Consul { servers, operation } => Self::Consul { servers, operation: operation.inverse()? },
         })
     }
@@ -124,7 +132,7 @@ impl Change {
             Self::Patch { .. } => "patch",
             Self::Delete { .. } => "delete",
             Self::Evict { .. } => "evict",
-            Self::RemoveFile { .. } => "exec",
+            Self::RemoveFile { .. } | Self::HangUp { .. } => "exec",
             Self::Consul { operation, .. } => operation.verb(),
         }
     }
@@ -133,7 +141,7 @@ impl Change {
     pub fn object(&self) -> &ObjectRef {
         match self {
             Self::Create { object, .. } | Self::Patch { object, .. } | Self::Delete { object, .. } => object,
-            Self::Evict { pod } | Self::RemoveFile { pod, .. } => pod,
+            Self::Evict { pod } | Self::RemoveFile { pod, .. } | Self::HangUp { pod } => pod,
             Self::Consul { servers, .. } => servers,
         }
     }
@@ -153,6 +161,7 @@ impl Change {
             }
             Self::Delete { uid, .. } => uid.iter().map(|uid| format!("- uid {uid}")).collect(),
             Self::Evict { .. } => Vec::new(),
+            Self::HangUp { .. } => vec!["+ the signal HUP, which reloads Consul".to_owned()],
             Self::RemoveFile { path, .. } => vec![format!("- {path}")],
             Self::Consul { operation, .. } => operation.diff(),
         }
@@ -161,7 +170,7 @@ impl Change {
     /// Why a rehearsal cannot try it in full.
     pub fn why_not_rehearsed(&self) -> Option<&'static str> {
         match self {
-            Self::RemoveFile { .. } => Some("an exec has no dry run"),
+            Self::RemoveFile { .. } | Self::HangUp { .. } => Some("an exec has no dry run"),
             Self::Consul { operation, .. } => operation.why_not_rehearsed(),
             _ => None,
         }

@@ -7,6 +7,14 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// "a, b, c, d, e and 2 more".
+pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    const MAX_SHOWN: usize = 5;
+    let names: Vec<T> = names.into_iter().collect();
+    let shown = names.iter().take(MAX_SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > MAX_SHOWN { format!("{shown} and {} more", names.len() - MAX_SHOWN) } else { shown }
+}
+
 /// "45 s", "12 min", "3 h", "9 d".
 pub fn span(duration: Duration) -> String {
     match duration.as_secs() {

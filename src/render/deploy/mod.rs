@@ -16,7 +16,7 @@ pub fn consul_policy(repairs: bool) -> String {
         ("doctor. It shows the accessors of tokens, and not their secrets", "read", "")
     };
     format!(
-        "# For kubectl aclctl {purpose}.\nacl = \"{level}\"\noperator = \"read\"\n{peering}\
+        "# For kubectl aclctl {purpose}.\nacl = \"{level}\"\noperator = \"read\"\n# This shows the gossip keys. Without it, they are not compared.\nkeyring = \"read\"\n{peering}\
          agent_prefix \"\" {{ policy = \"{level}\" }}\nnode_prefix \"\" {{ policy = \"read\" }}\n\
          service_prefix \"\" {{ policy = \"read\" }}\n"
     )

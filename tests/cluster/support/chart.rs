@@ -76,6 +76,41 @@ impl Chart {
         })
     }
 
+    /// A chart for real Helm. Its init Job only tests the bootstrap token, if there is one, and logs as the real one does.
+    /// Its hook takes a moment.
+    pub fn write_for_helm(&self, namespace: &str, folder: &Path) {
+        let script = format!(
+            "until [ -z \"$TOKEN\" ] || reply=$(curl -sS --fail-with-body -H \"X-Consul-Token: $TOKEN\" {}:8500/v1/acl/policies); do\n\
+             echo \"[ERROR] Failure: creating agent policy: err=\\\"$reply\\\"\"; sleep 1; done",
+            self.name("server")
+        );
+        let secret = json!({ "name": self.name("bootstrap-acl-token"), "key": "token", "optional": true });
+        let job = |part: &str, script: &str, annotations: Value| {
+            json!({
+                "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": self.name(part), "annotations": annotations },
+                "spec": { "ttlSecondsAfterFinished": 30, "template": { "spec": {
+                    "restartPolicy": "Never", "terminationGracePeriodSeconds": 0,
+                    "containers": [{
+                        "name": "job", "image": "lab/consul:1", "command": ["sh", "-c", script],
+                        "env": [{ "name": "TOKEN", "valueFrom": { "secretKeyRef": secret } }],
+                    }],
+                }}},
+            })
+        };
+        let hook =
+            job("server-acl-init-cleanup", "sleep 2", json!({ "helm.sh/hook": "post-install,post-upgrade" }));
+        std::fs::create_dir_all(folder.join("templates")).unwrap();
+        std::fs::write(folder.join("Chart.yaml"), "{apiVersion: v2, name: consul, version: 0.0.1}").unwrap();
+        for (index, object) in self
+            .render(namespace)
+            .into_iter()
+            .chain([job("server-acl-init", &script, json!({})), hook])
+            .enumerate()
+        {
+            std::fs::write(folder.join(format!("templates/{index}.yaml")), format!("{object:#}")).unwrap();
+        }
+    }
+
     pub fn name(&self, part: &str) -> String {
         format!("{}-{part}", self.prefix)
     }

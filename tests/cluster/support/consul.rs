@@ -58,6 +58,20 @@ impl<'a> Consul<'a> {
         consul
     }
 
+    /// Like `install`, with a token on every server, and by real Helm in both suites.
+    pub fn install_by_helm(namespace: &'a Namespace, chart: Chart) -> Self {
+        let (release, all) = (Release::of(namespace, &chart), (0..chart.replicas).collect::<Vec<_>>());
+        release.upgrade(json!({}));
+        let mut consul = Self::of_release(release, chart);
+        if upstream().is_none() {
+            namespace.run("wait job --all --for condition=Complete --timeout 240s");
+            namespace.run("delete job --all");
+            consul.bootstrap();
+        }
+        consul.keep_tokens(&all);
+        consul
+    }
+
     /// The real Job gives tokens to whichever servers DNS lists when it looks. This leaves one on exactly these.
     pub fn keep_tokens(&mut self, with_tokens: &[usize]) {
         for server in 0..self.chart.replicas {

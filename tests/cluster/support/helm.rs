@@ -1,12 +1,12 @@
-//! A release of HashiCorp's chart, installed by real Helm. Only `tests/upstream` supplies the chart.
+//! A release of HashiCorp's chart, installed by real Helm. Only `tests/upstream` supplies the chart; elsewhere a double stands in.
 
 use std::cell::RefCell;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::{Namespace, PATIENCE, stdout_of};
+use super::{Chart, Namespace, PATIENCE, User, feed, stdout_of, wait_until};
 
 /// The folder of the supplied programs, in the upstream suite.
 pub fn upstream() -> Option<PathBuf> {
@@ -62,7 +62,7 @@ impl<'a> Release<'a> {
         self.values.borrow_mut().push(values);
         let mut helm = self.helm("upgrade");
         // Releases of one name in several namespaces share a ClusterRole.
-        helm.arg(upstream().expect("run these tests with tests/upstream").join("chart"));
+        helm.arg(self.chart());
         helm.args(["--install", "--take-ownership", &format!("--timeout={}s", PATIENCE.as_secs())]);
         for (index, values) in self.values.borrow().iter().enumerate() {
             let file = self.folder.path().join(format!("{index}.json"));
@@ -70,6 +70,43 @@ impl<'a> Release<'a> {
             helm.arg("-f").arg(file);
         }
         helm
+    }
+
+    fn chart(&self) -> PathBuf {
+        upstream().unwrap_or_else(|| self.folder.path().to_owned()).join("chart")
+    }
+
+    /// These servers, not installed yet: by the real chart in the upstream suite, and otherwise by a double of it.
+    pub fn of(namespace: &'a Namespace, chart: &Chart) -> Self {
+        let release = Self::new(namespace, chart.prefix, chart.values().unwrap());
+        if upstream().is_none() {
+            chart.write_for_helm(&namespace.name, &release.chart());
+        }
+        release
+    }
+
+    /// Begins an upgrade or install, and kills Helm once it waits for the last hook, which must not be able to end.
+    pub fn abandon_at_last_hook(&self) {
+        let hook = format!("job/{}-server-acl-init-cleanup", self.name);
+        self.namespace.run(&format!("delete {hook} --ignore-not-found"));
+        let mut helm = self.upgrade_command(json!({})).stdout(Stdio::null()).spawn().unwrap();
+        wait_until("the last hook", || self.namespace.get(&hook).is_some());
+        helm.kill().unwrap();
+        helm.wait().unwrap();
+    }
+
+    /// An upgrade or install that fails, since it gives its last hook no time. There must be no earlier one.
+    pub fn fail(&self, values: Value) {
+        let output = feed(self.upgrade_command(values).arg("--timeout=1s"), "");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("post-"), "{output:?}");
+    }
+
+    /// Runs a Helm command that the plugin has printed, with this chart in the place of its makers' repository.
+    #[track_caller]
+    pub fn run_printed(&self, user: &User<'_>, line: &str) {
+        user.shell(
+            &line.replace("hashicorp/consul", &format!("{} --take-ownership", self.chart().display())),
+        );
     }
 
     /// `helm VERB NAME`, with nothing from the home of whoever runs the tests.

@@ -106,13 +106,40 @@ impl<'a> User<'a> {
 
     /// `kubectl aclctl LINE`, with nothing from the environment of whoever runs the tests.
     pub fn command(&self, line: &str) -> Command {
-        let plugins = Path::new(env!("CARGO_BIN_EXE_kubectl-aclctl")).parent().unwrap();
-        let mut kubectl = Command::new("kubectl");
-        kubectl.arg("aclctl").args(shlex::split(line).unwrap()).env_clear().current_dir(&self.home);
-        kubectl.env("PATH", format!("{}:{}", plugins.display(), std::env::var("PATH").unwrap()));
-        kubectl.envs(["HOME", "TMPDIR"].map(|name| (name, self.home.path())));
-        kubectl.env("KUBECONFIG", self.home.path().join("kubeconfig"));
+        let mut kubectl = self.program("kubectl");
+        kubectl.arg("aclctl").args(shlex::split(line).unwrap());
         kubectl
+    }
+
+    /// A line that the plugin has printed, pasted into a shell.
+    #[track_caller]
+    pub fn shell(&self, line: &str) -> String {
+        super::stdout_of(self.program("sh").args(["-ec", line]), "")
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let plugins = Path::new(env!("CARGO_BIN_EXE_kubectl-aclctl")).parent().unwrap();
+        let mut program = Command::new(name);
+        program.env_clear().current_dir(&self.home);
+        program.env("PATH", format!("{}:{}", plugins.display(), std::env::var("PATH").unwrap()));
+        program.envs(["HOME", "TMPDIR"].map(|name| (name, self.home.path())));
+        program.env("KUBECONFIG", self.home.path().join("kubeconfig"));
+        program
+    }
+
+    /// Audits until there is an error or a warning of this code, and returns that audit.
+    #[track_caller]
+    pub fn await_finding(&self, flags: &str, code: &str) -> Outcome {
+        let last = RefCell::new(String::new());
+        let audit = || {
+            let doctor = self.run(&format!("doctor --observe 0 -o json {flags}"));
+            let findings = doctor.all_findings().join("\n");
+            if last.replace(findings.clone()) != findings {
+                eprintln!("{findings}\n{}", doctor.report()["unchecked"]);
+            }
+            doctor.findings().iter().any(|line| line.starts_with(code)).then_some(doctor)
+        };
+        super::wait_every(std::time::Duration::from_secs(4), code, audit)
     }
 
     /// In the user's namespace, with `-v`.
@@ -196,6 +223,32 @@ impl Outcome {
             .iter()
             .filter(|finding| finding["severity"] != severity)
             .map(line)
+            .collect()
+    }
+
+    /// The first finding of this code.
+    #[track_caller]
+    pub fn finding(&self, code: &str) -> Value {
+        let found =
+            self.report()["findings"].as_array().unwrap().iter().find(|one| one["code"] == code).cloned();
+        found.unwrap_or_else(|| panic!("no {code} in:\n{}", self.stdout))
+    }
+
+    /// The commands of its repair.
+    #[track_caller]
+    pub fn commands(&self, code: &str) -> Vec<String> {
+        serde_json::from_value(self.finding(code)["repair"]["commands"].take()).unwrap()
+    }
+
+    /// The codes of the errors and warnings that have no cause.
+    pub fn root_causes(&self) -> Vec<String> {
+        let is_root = |finding: &&Value| finding["severity"] != "info" && finding.get("causedBy").is_none();
+        self.report()["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(is_root)
+            .map(|one| words(&[&one["code"]]))
             .collect()
     }
 

@@ -45,3 +45,44 @@ fn servers_that_a_scale_up_adds_are_healed() {
     consul.assert_no_secret_in(&user.transcript());
     consul.release.unwrap().upgrade(json!({ "server": { "replicas": 5 } }));
 }
+
+#[test]
+fn a_partition_on_a_first_install_is_the_cause_and_the_printed_upgrade_ends_it() {
+    const DEFERRED: &str = "acl/init-job-deferred";
+    let namespace = Namespace::new("deferred");
+    let release =
+        Release::install(&namespace, "consul", json!({ "server": { "replicas": 1, "updatePartition": 1 } }));
+    let (consul, user) = (Consul::of_release(release, Chart::lone()), User::admin(&namespace));
+    let doctor = user.await_finding("--only acl", DEFERRED);
+    assert_eq!(doctor.root_causes(), [DEFERRED]);
+    consul.release.as_ref().unwrap().run_printed(&user, &doctor.commands(DEFERRED)[0]);
+    user.run("doctor --only acl --fail-on info").exits(0);
+}
+
+#[test]
+fn an_account_with_no_token_secret_is_named_and_the_printed_commands_let_the_job_end() {
+    const RUNNING: &str = "acl/init-job-running";
+    let namespace = Namespace::new("no-account-token");
+    let (consul, user) = (Consul::install(&namespace, Chart::lone(), &[0]), User::admin(&namespace));
+    namespace.run("delete secret consul-auth-method");
+    user.shell("helm get manifest consul -n no-account-token | kubectl create -n no-account-token -l component=server-acl-init -f - || true");
+
+    let doctor =
+        user.await_finding("", RUNNING).says("give the ServiceAccount consul-auth-method a token Secret");
+    doctor.commands(RUNNING).iter().for_each(|command| drop(user.shell(command)));
+    namespace.run("wait job/consul-server-acl-init --for condition=Complete --timeout 240s");
+    user.run("doctor --only acl --fail-on info").exits(0);
+    consul.assert_no_secret_in(&user.transcript());
+}
+
+#[test]
+fn acls_that_the_servers_have_not_loaded_are_named_as_what_blocks_the_job() {
+    let namespace = Namespace::new("acls-not-loaded");
+    let values = json!({ "server": { "replicas": 1 }, "global": { "acls": { "manageSystemACLs": false } } });
+    let release = Release::install(&namespace, "consul", values);
+    namespace.run(r#"patch sts/consul-server -p '{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null}}}'"#);
+    release.fail(json!({ "global": { "acls": { "manageSystemACLs": true } } }));
+    let doctor =
+        User::admin(&namespace).await_finding("", "acl/init-job-running").says("ACL support disabled");
+    doctor.says("ACLs are turned on in config that they have not loaded");
+}

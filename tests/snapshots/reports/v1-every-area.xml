@@ -3,7 +3,8 @@
   <testsuite name="east" tests="5" failures="3" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
       <system-out>65 checks passed
-This is the snapshot from stdin. No cluster was contacted.</system-out>
+This is the snapshot from stdin. No cluster was contacted.
+The snapshot is older than these areas, which were not judged: consul, helm. Take a new one.</system-out>
     </testcase>
     <testcase classname="acl/server-token-missing" name="pod/consul-server-2 in consul">
       <failure message="This server has no agent token, so it cannot update its own node.">error: This server has no agent token, so it cannot update its own node.
@@ -31,7 +32,8 @@ repair (safe): publish the cluster&apos;s CA and https://10.244.0.1:6443, verify
   <testsuite name="west" tests="1" failures="0" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
       <system-out>5 checks passed
-This is the snapshot from stdin. No cluster was contacted.</system-out>
+This is the snapshot from stdin. No cluster was contacted.
+The snapshot is older than these areas, which were not judged: consul, acl, helm, ordering, kubeadm. Take a new one.</system-out>
     </testcase>
   </testsuite>
 </testsuites>

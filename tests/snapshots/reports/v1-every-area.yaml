@@ -69,6 +69,7 @@ findings:
     grade: safe
     summary: publish the cluster's CA and https://10.244.0.1:6443, verify its signatures
 unchecked: []
+certificates: []
 installations:
 - context: east
   namespace: consul
@@ -157,6 +158,10 @@ workloads:
 notes:
 - context: ""
   message: This is the snapshot from stdin. No cluster was contacted.
+- context: east
+  message: "The snapshot is older than these areas, which were not judged: consul, helm. Take a new one."
+- context: west
+  message: "The snapshot is older than these areas, which were not judged: consul, acl, helm, ordering, kubeadm. Take a new one."
 suppressed: []
 contexts:
 - name: east

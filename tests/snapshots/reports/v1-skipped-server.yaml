@@ -14,6 +14,7 @@ findings:
     grade: safe
     summary: reuse or create a token, assign it to the server, verify
 unchecked: []
+certificates: []
 installations:
 - context: demo
   namespace: consul
@@ -53,6 +54,8 @@ workloads: []
 notes:
 - context: ""
   message: This is the snapshot from stdin. No cluster was contacted.
+- context: demo
+  message: "The snapshot is older than these areas, which were not judged: consul, helm, peering, ordering. Take a new one."
 suppressed: []
 contexts:
 - name: demo

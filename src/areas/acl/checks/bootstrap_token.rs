@@ -7,7 +7,7 @@ use crate::areas::acl::needs::LOGS;
 use crate::areas::acl::repairs::RestoreBootstrapToken;
 use crate::areas::acl::verdict;
 use crate::areas::acl::verdict::TokenStatus;
-use crate::audit::{Check, Code, Findings, MANAGEMENT_TOKEN, Remedy, Severity};
+use crate::audit::{Check, Code, Findings, MANAGEMENT_TOKEN, QUORUM, Remedy, Severity};
 use crate::inventory::installation::{Source, TokenRole};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
@@ -68,9 +68,13 @@ fn is_fresh(consul: &Consul) -> bool {
     consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::NotBootstrapped))
 }
 
+pub fn has_fault(consul: &Consul) -> bool {
+    secret(consul).is_some() && fault(consul).is_some()
+}
+
 /// The Secret has no management token, and the user has given none.
 pub fn lacks_management_token(consul: &Consul) -> bool {
-    secret(consul).is_some() && fault(consul).is_some() && consul.supplied_token.is_absent()
+    has_fault(consul) && consul.supplied_token.is_absent()
 }
 
 /// The rights of the stored token, or why they cannot be judged.
@@ -134,6 +138,9 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         .at(severity, secret, format!("{fault} {}", explanation(consul)))
         .evidence(provided)
         .repair(remedy);
+    if init_job::is_first(consul) {
+        finding = finding.effect_of(QUORUM, &set).effect_of(&init_job::DEFERRED, &set);
+    }
     if lacks_management_token(consul) {
         finding = finding.takes_away_advising(MANAGEMENT_TOKEN, &set, advice);
     }

@@ -2,37 +2,50 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::{GRACE, bootstrap_token};
-use crate::areas::acl::facts::{Consul, JobState};
+use crate::areas::acl::facts::{Consul, JobErrorKind, JobState, Probe};
 use crate::areas::acl::needs::LOGS;
-use crate::audit::{Check, Code, Findings, Grade, Hold, Remedy, Severity};
+use crate::areas::acl::repairs::RerunInitJob;
+use crate::audit::{
+    Check, Code, Finding, Findings, Grade, Hold, INIT_JOB, MANAGEMENT_TOKEN, QUORUM, Remedy, Severity,
+};
 use crate::client::clock::elapsed;
+use crate::inventory::helm;
+use crate::inventory::installation::leaders::Agreement;
 use crate::model::text::span;
 use crate::model::{Command, Kind, Problem, Program, Reading};
 
 pub const CHECK: Check<Consul> =
     Check::new(&[&FAILED, &RUNNING, &DEFERRED], &[Kind::StatefulSet, Kind::Job], run).needs(&[LOGS]);
 
+const REPAIR: &str = "Manual while something blocks it: the finding quotes its last error, and says what must change. Then opt-in: \
+                      run a copy of it from Helm's record, and delete the old one once that has succeeded.";
+
 const FAILED: Code = Code {
     name: "acl/init-job-failed",
     meaning: "The chart's ACL init Job has failed, so policies, tokens and auth methods may be missing.",
-    symptom: "Job has reached the specified backoff limit",
-    repair: "Manual: read its log, remove the cause, and run it again with `helm upgrade`.",
+    symptom: "Job has reached the specified backoff limit\nfound no secret of type 'kubernetes.io/service-account-token'",
+    repair: REPAIR,
 };
 
 const RUNNING: Code = Code {
     name: "acl/init-job-running",
     meaning: "The ACL init Job has not ended. It is `info`, as are the tokens that it has yet to make, for one minute; \
-              on a first install or while servers restart, for up to ten. Repairs hold back for it for up to a minute, and are opt-in after that.",
-    symptom: "",
-    repair: "Manual: read its log to see what it waits for.",
+              on a first install or while servers restart, for up to ten. Repairs hold back for it for up to a minute, and are \
+              opt-in after that. None of this holds for a Job that only repeats an error: that is a warning at once.",
+    symptom: "Failure: creating agent policy - PUT /v1/acl/policy\nUnexpected response code: 401 (ACL support disabled)",
+    repair: REPAIR,
 };
 
-const DEFERRED: Code = Code {
+pub const DEFERRED: Code = Code {
     name: "acl/init-job-deferred",
-    meaning: "The servers' StatefulSet has an update partition, and the chart does not run its init Job until that is 0.",
+    meaning: "The servers' StatefulSet has an update partition, and the chart does not run its init Job until that is 0. \
+              `helm upgrade --reuse-values` keeps the partition. It is a warning if Consul has yet to be bootstrapped, and \
+              otherwise `info`.",
     symptom: "",
-    repair: "Manual: finish the rollout.",
+    repair: "Manual: finish the rollout, and upgrade with `server.updatePartition=0`.",
 };
 
 /// Images are pulled and volumes made before the job can do anything.
@@ -40,9 +53,8 @@ const FIRST_INSTALL: Duration = Duration::from_secs(600);
 
 /// The severity of something missing that a running job is about to make.
 pub fn severity(consul: &Consul) -> Severity {
-    let is_first = bootstrap_token::is_unwritten(consul) && !bootstrap_token::is_bootstrapped(consul);
     // The job waits for the servers, so its minute starts when they have settled.
-    let grace = if is_first || consul.settled_for() < GRACE { FIRST_INSTALL } else { GRACE };
+    let grace = if is_first(consul) || consul.settled_for() < GRACE { FIRST_INSTALL } else { GRACE };
     let is_young = consul.running_job().is_some_and(|job| elapsed(job.created, consul.read_at) < grace);
     if is_young { Severity::Info } else { Severity::Error }
 }
@@ -52,6 +64,12 @@ pub fn deferring_to_job(consul: &Consul, remedy: Remedy) -> Remedy {
     let is_manual = remedy.grade() == Grade::Manual;
     let hold = Hold { what: "the ACL init job to end", limit: GRACE };
     match (consul.running_job(), &consul.job) {
+        // It may go on once Consul is up, but not because of any wait here.
+        (Some(_), _)
+            if is_manual && consul.job_error.found().is_some_and(|error| error.repeated_for >= GRACE) =>
+        {
+            remedy
+        }
         (Some(_), _) if is_manual => remedy.after(hold),
         (Some(_), _) => {
             let delayed =
@@ -67,21 +85,36 @@ pub fn deferring_to_job(consul: &Consul, remedy: Remedy) -> Remedy {
 
 /// A manual remedy: the commands that make the chart run its init job again.
 pub fn run_again(consul: &Consul, summary: &str) -> Remedy {
-    let installation = &consul.installation;
-    let (release, namespace) =
-        (installation.release.as_deref().unwrap_or("RELEASE"), &installation.namespace);
-    let mut remedy = Remedy::manual(format!(
-        "{summary}; VERSION is the chart version that is installed, or sync again where Helm is not used"
-    ));
-    remedy.commands = vec![
-        Command::kubectl(&["delete"]).object(&installation.init_job()).args(&["--ignore-not-found"]),
-        Command::new(Program::Helm, &["upgrade", release, "hashicorp/consul", "-n", namespace]).args(&[
-            "--reuse-values",
-            "--version",
-            "VERSION",
-        ]),
-    ];
+    let delete =
+        Command::kubectl(&["delete"]).object(&consul.installation.init_job()).args(&["--ignore-not-found"]);
+    let mut remedy = upgrade(consul, summary);
+    remedy.commands.insert(0, delete);
     remedy
+}
+
+fn upgrade(consul: &Consul, summary: &str) -> Remedy {
+    let installation = &consul.installation;
+    let (summary, chart, version) = match consul.job_record.found() {
+        Some(record) => (summary.to_owned(), record.chart.reference(), record.chart.version.as_str()),
+        None => (
+            format!(
+                "{summary}; VERSION is the chart version that is installed, or sync again where Helm is not used"
+            ),
+            "hashicorp/consul".to_owned(),
+            "VERSION",
+        ),
+    };
+    let release = installation.release.as_deref().unwrap_or("RELEASE");
+    let command = helm::command(&["upgrade"], &installation.namespace, release, &[&chart]).args(&[
+        "--reuse-values",
+        "--version",
+        version,
+    ]);
+    Remedy::manual(summary).command(if installation.partition > 0 {
+        command.args(&["--set", "server.updatePartition=0"])
+    } else {
+        command
+    })
 }
 
 fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
@@ -90,45 +123,148 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         return Ok(());
     }
     if installation.partition > 0 {
-        let message = format!(
-            "The update partition is {}, so the chart does not run its ACL init job.",
-            installation.partition
-        );
-        let remedy = Remedy::manual("finish the rollout, by lowering server.updatePartition to 0");
-        out.find(DEFERRED.at(Severity::Info, installation.stateful_set(), message).repair(remedy));
+        out.find(deferred(consul));
     }
-    let name = installation.init_job();
-    let read_log = Command::kubectl(&["logs"]).object(&name);
-    let (finding, mut remedy) =
-        match consul.job.known()?.map(|job| (job.state, elapsed(job.created, consul.read_at))) {
-            None | Some((JobState::Succeeded, _)) => {
-                out.pass(&name);
-                return Ok(());
-            }
-            Some((JobState::Failed, _)) => (
-                FAILED.at(Severity::Warning, name, "The ACL init job has failed."),
-                run_again(consul, "remove the cause that its log gives, then run it again"),
-            ),
-            Some((JobState::Suspended, _)) => (
-                RUNNING.at(Severity::Warning, name, "The ACL init job is suspended."),
-                Remedy::manual("resume it, or delete it"),
-            ),
-            Some((JobState::Running, age)) => (
-                RUNNING.at(
-                    severity(consul).min(Severity::Warning),
-                    name,
-                    format!("The ACL init job has been running for {}.", span(age)),
-                ),
-                Remedy::manual("see in its log what it waits for"),
-            ),
-        };
-    remedy.commands.insert(0, read_log);
-    // The job fails if Consul refuses the bootstrap token.
+    let (name, set) = (installation.init_job(), installation.stateful_set());
+    let finding = match consul.job.known()?.map(|job| (job.state, elapsed(job.created, consul.read_at))) {
+        None | Some((JobState::Succeeded, _)) => {
+            out.pass(&name);
+            return Ok(());
+        }
+        Some((JobState::Failed, _)) => FAILED
+            .at(Severity::Warning, name.clone(), "The ACL init job has failed.")
+            .repair(remedy(consul, true)),
+        Some((JobState::Suspended, _)) => RUNNING
+            .at(Severity::Warning, name.clone(), "The ACL init job is suspended.")
+            .repair(Remedy::manual("resume it, or delete it")),
+        Some((JobState::Running, age)) if consul.is_job_stuck() => {
+            let message =
+                format!("The ACL init job has been running for {}, and only repeats an error.", span(age));
+            RUNNING.at(Severity::Warning, name.clone(), message).repair(remedy(consul, false))
+        }
+        Some((JobState::Running, age)) => RUNNING
+            .at(
+                severity(consul).min(Severity::Warning),
+                name.clone(),
+                format!("The ACL init job has been running for {}.", span(age)),
+            )
+            .repair(Remedy::manual("see in its log what it waits for").command(read_log(consul))),
+    };
+    let finding = finding.evidence(match &consul.job_error {
+        Reading::Found(error) => Some(format!("its last error: {}", error.quote)),
+        Reading::Unreadable(problem) => Some(format!("its log could not be read: {}", problem.reason)),
+        Reading::Absent | Reading::Skipped => None,
+    });
+    let finding =
+        if finding.severity > Severity::Info { finding.takes_away(INIT_JOB, &set) } else { finding };
     let secret = installation.token_secret();
-    out.find(secret.iter().fold(finding.repair(remedy), |finding, secret| {
-        finding.effect_of(&bootstrap_token::INVALID, secret)
-    }));
+    let finding = secret.iter().fold(finding.effect_of(QUORUM, &set), |finding, secret| {
+        let finding = finding.effect_of(&bootstrap_token::INVALID, secret);
+        if error_kind(consul) == Some(&JobErrorKind::BootstrapTokenLost) {
+            finding.effect_of(&bootstrap_token::MISSING, secret)
+        } else {
+            finding
+        }
+    });
+    out.find(finding);
     Ok(())
+}
+
+/// Whether the job has yet to bootstrap Consul.
+pub fn is_first(consul: &Consul) -> bool {
+    bootstrap_token::is_unwritten(consul) && !bootstrap_token::is_bootstrapped(consul)
+}
+
+fn deferred(consul: &Consul) -> Finding {
+    let installation = &consul.installation;
+    let message = format!(
+        "The update partition is {}, so the chart does not run its ACL init job.",
+        installation.partition
+    );
+    let (severity, message) =
+        if is_first(consul) || (consul.acls_are_off() && installation.settings.acls_enabled) {
+            (Severity::Warning, format!("{message} Consul's ACLs are not bootstrapped until it does."))
+        } else {
+            (Severity::Info, message)
+        };
+    let remedy = upgrade(
+        consul,
+        "finish the rollout, by lowering server.updatePartition to 0, which --reuse-values alone does not do",
+    );
+    DEFERRED.at(severity, installation.stateful_set(), message).repair(remedy)
+}
+
+fn error_kind(consul: &Consul) -> Option<&JobErrorKind> {
+    consul.job_error.found().map(|error| &error.kind)
+}
+
+fn read_log(consul: &Consul) -> Command {
+    Command::kubectl(&["logs"]).object(&consul.installation.init_job())
+}
+
+/// What must change before another run can succeed.
+fn obstacle(consul: &Consul) -> Option<Remedy> {
+    let installation = &consul.installation;
+    if consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::AclsDisabled)) {
+        let restart = ["repair", "-n", &installation.namespace, "--only", "ordering"];
+        let summary = "restart the servers first: ACLs are turned on in config that they have not loaded";
+        return Some(Remedy::manual(summary).command(Command::new(Program::Aclctl, &restart)));
+    }
+    if let Some(JobErrorKind::NoAccountToken { account, is_made_since: false }) = error_kind(consul) {
+        let metadata =
+            json!({ "name": account, "annotations": { "kubernetes.io/service-account.name": account } });
+        let secret = json!({ "apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/service-account-token", "metadata": metadata });
+        let link = json!({ "secrets": [{ "name": account }] }).to_string();
+        let summary = format!(
+            "give the ServiceAccount {account} a token Secret first: Kubernetes 1.24 and later make none"
+        );
+        return Some(
+            Remedy::manual(summary).commands([
+                Command::kubectl(&["create", "-n", &installation.namespace, "-f", "-"])
+                    .fed_with(secret.to_string()),
+                Command::kubectl(&["patch"])
+                    .object(&installation.object(Kind::ServiceAccount, account))
+                    .args(&["-p", &link]),
+            ]),
+        );
+    }
+    (consul.agreement() != Agreement::Full)
+        .then(|| Remedy::manual("get all servers running first, with a leader").command(read_log(consul)))
+}
+
+fn remedy(consul: &Consul, has_failed: bool) -> Remedy {
+    if let Some(obstacle) = obstacle(consul) {
+        return obstacle;
+    }
+    let holds_dead_token = !has_failed && error_kind(consul) == Some(&JobErrorKind::UnknownToken);
+    let is_explained = !matches!(error_kind(consul), None | Some(JobErrorKind::Other));
+    if !has_failed && !is_explained {
+        return Remedy::manual("remove the cause of that error; the job then goes on by itself")
+            .command(read_log(consul));
+    }
+    let why = if holds_dead_token {
+        "it holds the token that it read at its start, even once the Secret is repaired, so delete it and "
+    } else {
+        ""
+    };
+    let is_token_lost = !is_first(consul) && bootstrap_token::has_fault(consul);
+    if is_token_lost && !bootstrap_token::lacks_management_token(consul) {
+        return Remedy::manual(format!("repair the bootstrap Secret first; then {why}run it again"));
+    }
+    if consul.installation.partition > 0 || !consul.job_record.found().is_some_and(|record| record.has_job) {
+        let first = if is_explained { why } else { "remove the cause that its log gives, then " };
+        let mut remedy = run_again(consul, &format!("{first}run it again"));
+        remedy.commands.insert(0, read_log(consul));
+        return remedy;
+    }
+    let remedy = Remedy::safe(format!("{why}run it again from Helm's record"), RerunInitJob(consul.installation.clone()))
+        .opt_in("The job writes the chart's policies, roles and auth methods anew, over any edits. The old job and its log are deleted.");
+    let remedy = if is_explained {
+        remedy
+    } else {
+        remedy.opt_in("Nothing shows that the cause of its failure is gone.")
+    };
+    if is_token_lost { remedy.needs(MANAGEMENT_TOKEN, &consul.installation.stateful_set()) } else { remedy }
 }
 
 #[cfg(test)]
@@ -165,5 +301,92 @@ mod tests {
             pod(&mut consul, 2).started = Some(ago(server_age));
             assert!(findings(&consul).concat().starts_with(expected), "{job_age} {server_age}");
         }
+    }
+
+    /// A job that has repeated an error for this long, in a release that Helm has a record of.
+    fn with_error(state: JobState, kind: JobErrorKind, seconds: u64) -> Consul {
+        let error = JobError {
+            quote: "it says so".into(),
+            kind,
+            repeated_for: std::time::Duration::from_secs(seconds),
+        };
+        let chart = crate::inventory::helm::Chart { name: "consul".into(), version: "1.2.9".into() };
+        Consul {
+            job: Reading::Found(InitJob { state, created: ago(30) }),
+            job_error: Reading::Found(error),
+            job_record: Reading::Found(JobRecord { chart, has_job: true }),
+            ..healthy()
+        }
+    }
+
+    fn summary(consul: &Consul) -> String {
+        let report = report(consul, &Selection::default());
+        let finding = report.findings.iter().find(|finding| finding.code.name.contains("init-job")).unwrap();
+        format!(
+            "{} {}: {}",
+            finding.severity,
+            finding.grade().unwrap(),
+            finding.repair.as_ref().unwrap().summary
+        )
+    }
+
+    #[test]
+    fn a_job_that_holds_a_dead_token_is_run_again_once_the_secret_is_good() {
+        assert!(
+            summary(&with_error(JobState::Running, JobErrorKind::UnknownToken, 5)).starts_with("info manual")
+        );
+        let mut consul = with_error(JobState::Running, JobErrorKind::UnknownToken, 20);
+        assert!(summary(&consul).starts_with("warning opt-in: it holds the token that it read at its start"));
+        assert_eq!(
+            report(&consul, &Selection::default()).findings[0].evidence,
+            ["its last error: it says so"]
+        );
+        consul.bootstrap = Reading::Found(TokenRights::Unknown);
+        assert!(summary(&consul).starts_with("warning manual"), "{}", summary(&consul));
+    }
+
+    #[test]
+    fn no_repair_waits_for_a_job_that_only_repeats_an_error() {
+        let token_repair = |consul: &mut Consul| {
+            log(&mut consul.servers[2], 10, EventKind::Denied(Denial::Anonymous));
+            findings(consul).pop().unwrap()
+        };
+        let mut consul = with_error(JobState::Running, JobErrorKind::Other, 20);
+        assert_eq!(token_repair(&mut consul), "error acl/server-token-missing pod/consul-server-2 safe");
+        pod(&mut consul, 1).started = Some(ago(30));
+        assert_eq!(token_repair(&mut consul), "info acl/server-token-missing pod/consul-server-2 opt-in");
+    }
+
+    #[test]
+    fn each_obstacle_is_named_and_no_run_is_offered_until_it_is_gone() {
+        let account = |is_made_since| JobErrorKind::NoAccountToken { account: "a".into(), is_made_since };
+        assert!(
+            summary(&with_error(JobState::Failed, account(false), 0))
+                .contains("manual: give the ServiceAccount a a token Secret")
+        );
+        assert!(summary(&with_error(JobState::Failed, account(true), 0)).starts_with("warning opt-in"));
+
+        let mut consul = with_error(JobState::Running, JobErrorKind::AclsDisabled, 20);
+        consul.servers.iter_mut().for_each(|server| server.probe = Reading::Found(Probe::AclsDisabled));
+        assert!(summary(&consul).contains("warning manual: restart the servers first"));
+    }
+
+    #[test]
+    fn a_partition_that_prevents_the_first_bootstrap_is_a_warning_with_the_exact_command() {
+        let mut consul = Consul {
+            job: Reading::Absent,
+            bootstrap: Reading::Absent,
+            ..with_error(JobState::Failed, JobErrorKind::Other, 0)
+        };
+        consul.installation.partition = 3;
+        consul.servers.iter_mut().for_each(|server| log(server, 10, EventKind::Denied(Denial::Anonymous)));
+        let report = report(&consul, &Selection::default());
+        assert_eq!(lines(&report)[0], "warning acl/init-job-deferred statefulset/consul-server manual");
+        let command = report.findings[0].repair.as_ref().unwrap().commands[0].to_string();
+        assert!(
+            command.ends_with("--reuse-values --version 1.2.9 --set server.updatePartition=0"),
+            "{command}"
+        );
+        assert!(report.findings[1].caused_by.as_ref().unwrap().is(&report.findings[0]));
     }
 }

@@ -2,12 +2,13 @@ use super::GRACE;
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::log::EventKind;
 use crate::areas::acl::needs::LOGS;
-use crate::audit::{Check, Code, Findings, Hold, QUORUM, Remedy, Severity};
+use crate::audit::{Check, Code, Findings, Hold, QUORUM, Remedy, Severity, Suspect};
 use crate::client::clock::elapsed;
 use crate::inventory::installation::ServerPod;
 use crate::model::{Kind, Problem, Reading};
 
-pub const CHECK: Check<Consul> = Check::new(&[&NO_LEADER], &[Kind::StatefulSet], run).needs(&[LOGS]);
+pub const CHECK: Check<Consul> =
+    Check::new(&[&NO_LEADER], &[Kind::StatefulSet], run).needs(&[LOGS]).may_follow(&[Suspect::Loss(QUORUM)]);
 
 const NO_LEADER: Code = Code {
     name: "acl/no-leader",
@@ -51,7 +52,8 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             Remedy::manual("bring a majority of the servers back, and check that they reach each other");
         NO_LEADER.at(Severity::Error, set, message).repair(remedy)
     };
-    out.find(finding.evidence(evidence).takes_away(QUORUM, &consul.installation.stateful_set()));
+    let set = consul.installation.stateful_set();
+    out.find(finding.evidence(evidence).takes_away(QUORUM, &set).effect_of(QUORUM, &set));
     Ok(())
 }
 

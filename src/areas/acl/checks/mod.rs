@@ -20,6 +20,9 @@ use crate::audit::{Check, Finding, MANAGEMENT_TOKEN, Prerequisite, QUORUM, Remed
 /// These run even where ACLs are off, or no server runs.
 pub const UNCONDITIONAL: &[Check<Consul>] = &[reset::CHECK];
 
+/// This runs even where the servers have not loaded the config that turns ACLs on.
+pub const INIT_JOB: &[Check<Consul>] = &[init_job::CHECK];
+
 pub const CHECKS: &[Check<Consul>] = &[
     leader::CHECK,
     mode::CHECK,

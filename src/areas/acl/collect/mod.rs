@@ -4,6 +4,7 @@
 mod ahead;
 mod bootstrap;
 mod components;
+pub mod init_job;
 mod server;
 mod shared;
 
@@ -14,7 +15,7 @@ use futures::future::join_all;
 use k8s_openapi::api::batch::v1::Job;
 pub use server::{may_write_node_now, read_server};
 
-use super::facts::{Consul, Facts, InitJob, JobState};
+use super::facts::{Consul, Facts};
 use super::needs::{COMPONENTS, LOGS, VERDICTS};
 use super::verdict;
 use super::watch::Watcher;
@@ -49,9 +50,10 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         context.inventory.session(installation),
         context.inventory.cluster.kube.get::<Job>(&job)
     );
+    let job = Reading::from(job);
     let mut consul = Consul {
         installation: installation.clone(),
-        job: Reading::from(job).map(|job| summarise_job(&job)),
+        job: job.as_ref().map(init_job::summarise),
         token_source: session.token().ok().map(|(_, source)| source),
         has_stray_token: session.supplied.is_none()
             && !context.inventory.cluster.credentials.tokens.is_empty(),
@@ -59,8 +61,13 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         ..Consul::default()
     };
 
-    let (mut agents, ()) =
-        tokio::join!(read_servers(context, &session, &mut consul), ahead::read(context, &session));
+    let trouble = init_job::read_trouble(&context.inventory.cluster.kube, installation, job.found());
+    let (mut agents, (), trouble) = tokio::join!(
+        read_servers(context, &session, &mut consul),
+        ahead::read(context, &session),
+        Box::pin(trouble)
+    );
+    (consul.job_error, consul.job_record) = trouble;
     let timeout = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
     if is_electing
@@ -136,19 +143,6 @@ fn usable_agents<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> [Result<&'
             problem.unwrap_or_else(|| Problem::new("no server answered", "run this again"))
         })
     })
-}
-
-fn summarise_job(job: &Job) -> InitJob {
-    let conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let mut holding = conditions.filter(|condition| condition.status == "True");
-    let state = holding.find_map(|condition| match condition.type_.as_str() {
-        "Complete" => Some(JobState::Succeeded),
-        "Failed" => Some(JobState::Failed),
-        "Suspended" => Some(JobState::Suspended),
-        _ => None,
-    });
-    let created = job.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
-    InitJob { state: state.unwrap_or(JobState::Running), created }
 }
 
 /// Returns the agents, in the order of the servers, for reuse in later rounds.

@@ -3,10 +3,10 @@ use std::collections::BTreeMap;
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::audit::{Check, Code, Finding, Findings, Hold, QUORUM, Remedy, Severity};
 use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
-use crate::model::{Kind, Problem, Reading};
+use crate::model::text::count;
+use crate::model::{Problem, Reading};
 
-pub const CHECK: Check<RaftCluster> =
-    Check::new(&[&SPLIT], &[Kind::StatefulSet, Kind::Pod], run).may_take_away(&[QUORUM]);
+pub const CHECK: Check<RaftCluster> = Check::new(&[&SPLIT], super::SUBJECTS, run).may_take_away(&[QUORUM]);
 
 const SPLIT: Code = Code {
     name: "consul/split",
@@ -20,13 +20,13 @@ const SPLIT: Code = Code {
 fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     for server in &facts.servers {
         if let Reading::Unreadable(problem) = &server.leader {
-            out.unchecked(Some(server.pod.clone()), problem.clone());
+            out.unchecked(Some(facts.name_of(server)), problem.clone());
         }
     }
     let any = |test: fn(&Reading<String>) -> bool| facts.servers.iter().any(|server| test(&server.leader));
     match facts.agreement() {
-        Agreement::SeveralLeaders => out.find(finding(facts).takes_away(QUORUM, &facts.set)),
-        agreement if agreement == Agreement::Full || facts.servers.is_empty() => out.pass(&facts.set),
+        Agreement::SeveralLeaders => out.find(finding(facts).takes_away(QUORUM, &facts.set())),
+        Agreement::Full => out.pass(&facts.set()),
         // Those that could not be asked may well have a leader, and are listed already.
         _ if any(|leader| matches!(leader, Reading::Unreadable(_))) && !any(Reading::is_absent) => {}
         _ if !any(|leader| !matches!(leader, Reading::Skipped)) => {
@@ -44,39 +44,45 @@ fn finding(facts: &RaftCluster) -> Finding {
     for (leader, server) in facts.servers.iter().filter_map(|server| Some((server.leader.found()?, server))) {
         groups.entry(leader).or_default().push(server);
     }
-    let peers: Vec<&[String]> =
-        facts.servers.iter().filter_map(|server| Some(server.peers.found()?.as_slice())).collect();
+    let peers: Vec<&[String]> = facts
+        .servers
+        .iter()
+        .filter_map(|server| Some(server.leader.found().and(server.peers.found())?.as_slice()))
+        .collect();
     let finding = if facts.outlasted_election || leaders::any_disjoint(&peers) {
         let message =
             format!("The servers form {} clusters, each with a leader and data of its own.", groups.len());
-        SPLIT.at(Severity::Error, facts.set.clone(), message).repair(rejoin())
+        SPLIT.at(Severity::Error, facts.set(), message).repair(rejoin())
     } else {
         let hold = Hold { what: "the servers to agree on a leader", limit: ELECTION };
         SPLIT
             .at(
                 Severity::Info,
-                facts.set.clone(),
+                facts.set(),
                 "The servers name different leaders, which an election may explain.",
             )
             .repair(Remedy::manual("run this again, with no --observe").after(hold))
     };
-    let evidence =
-        groups.iter().map(|(leader, members)| describe(leader, members, facts.token_source.as_deref()));
+    let evidence = groups.iter().map(|(leader, members)| describe(facts, leader, members));
     Finding {
-        also_about: facts.servers.iter().map(|server| server.pod.clone()).collect(),
+        also_about: facts.servers.iter().map(|server| facts.name_of(server)).collect(),
         ..finding.evidence(evidence)
     }
 }
 
-fn describe(address: &str, members: &[&Server], token_source: Option<&str>) -> String {
-    let names: Vec<&str> = members.iter().map(|server| server.pod.name.as_str()).collect();
-    let leader = members.iter().find_map(|server| server.leader_pod.as_deref()).unwrap_or(address);
-    let token = match (members.iter().find_map(|server| server.knows_token.found()), token_source) {
-        (Some(true), Some(source)) => format!(", and knows the token from {source}"),
+fn describe(facts: &RaftCluster, address: &str, members: &[&Server]) -> String {
+    let names: Vec<&str> = members.iter().map(|server| server.name.as_str()).collect();
+    let leader = facts.installation.server_at(address).map_or(address, |pod| &pod.name);
+    let token = match (members.iter().find_map(|server| server.knows_token.found()), &facts.token_source) {
+        (Some(true), Some(source)) => format!(", and knows the token from {source}, so it holds the data"),
         (Some(false), Some(source)) => format!(", and does not know the token from {source}"),
         _ => String::new(),
     };
-    format!("{}: led by {leader}{token}", names.join(", "))
+    let catalog = members
+        .iter()
+        .find_map(|server| server.services.found())
+        .map(|n| format!("; its catalog has {}", count(*n, "service")));
+    format!("{}: led by {leader}{token}{}", names.join(", "), catalog.unwrap_or_default())
 }
 
 fn rejoin() -> Remedy {
@@ -89,74 +95,58 @@ fn rejoin() -> Remedy {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::areas::consul::{ConsulArea, Facts};
-    use crate::audit::Report;
-    use crate::audit::Selection;
-    use crate::model::Kind;
-    use crate::model::Reading;
-    use crate::testing::{NONE, cluster, judge, lines, problem, unchecked_lines};
+    use crate::areas::consul::fixture::*;
 
     /// Each server's leader and its peers, by their numbers. Only server 1 has the token.
     fn servers(views: &[(usize, &[usize])]) -> RaftCluster {
-        let address = |n: &usize| format!("10.0.0.{n}:8300");
-        let server = |(n, (leader, peers)): (usize, &(usize, &[usize]))| Server {
-            pod: Kind::Pod.named("a", &format!("server-{n}")),
-            leader: Reading::Found(address(leader)),
-            leader_pod: Some(format!("server-{leader}")),
-            peers: Reading::Found(peers.iter().map(address).collect()),
-            knows_token: Reading::Found(*leader == 1),
-        };
-        RaftCluster {
-            set: Kind::StatefulSet.named("a", "server"),
-            servers: views.iter().enumerate().map(server).collect(),
-            outlasted_election: false,
+        let mut cluster = RaftCluster {
             token_source: Some("secret/bootstrap".into()),
+            raft: Reading::Skipped,
+            ..healthy(views.len())
+        };
+        for (server, (leader, peers)) in cluster.servers.iter_mut().zip(views) {
+            server.leader = Reading::Found(address(*leader));
+            server.peers = Reading::Found(peers.iter().copied().map(address).collect());
+            server.knows_token = Reading::Found(*leader == 1);
         }
-    }
-
-    fn report(servers: RaftCluster) -> Report {
-        judge(
-            cluster(&ConsulArea, "", Facts { installations: Reading::Found(vec![servers]) }),
-            &Selection::default(),
-        )
+        cluster
     }
 
     #[test]
-    fn servers_that_elected_themselves_are_split_and_the_one_with_the_token_is_named() {
-        let report = report(servers(&[(0, &[0]), (1, &[1])]));
-        assert_eq!(lines(&report), ["error consul/split statefulset/server manual"]);
+    fn servers_that_elected_themselves_are_split_and_the_one_with_the_data_is_named() {
+        let mut split = servers(&[(0, &[0]), (1, &[1])]);
+        split.servers[1].services = Reading::Found(12);
+        assert_eq!(findings(&split), ["error consul/split statefulset/server manual"]);
         let expected = [
             "server-0: led by server-0, and does not know the token from secret/bootstrap",
-            "server-1: led by server-1, and knows the token from secret/bootstrap",
+            "server-1: led by server-1, and knows the token from secret/bootstrap, so it holds the data; its catalog has 12 services",
         ];
-        assert_eq!(report.findings[0].evidence, expected);
+        assert_eq!(report(&split).findings[0].evidence, expected);
     }
 
     #[test]
     fn a_change_of_leader_is_no_split_unless_it_lasts() {
         let electing = servers(&[(0, &[0, 1, 2]), (1, &[0, 1, 2]), (1, &[0, 1, 2])]);
         let lasting = RaftCluster { outlasted_election: true, ..electing.clone() };
-        assert_eq!(lines(&report(electing)), ["info consul/split statefulset/server manual"]);
-        assert_eq!(lines(&report(lasting)), ["error consul/split statefulset/server manual"]);
+        assert_eq!(findings(&electing), ["info consul/split statefulset/server manual"]);
+        assert_eq!(findings(&lasting), ["error consul/split statefulset/server manual"]);
     }
 
     #[test]
     fn one_leader_is_quiet_and_a_silent_server_is_not_vouched_for() {
-        let mut healthy = servers(&[(1, &[0, 1, 2]), (1, &[0, 1, 2]), (1, &[0, 1, 2])]);
-        healthy.servers[2].leader = Reading::Unreadable(problem("silent"));
-        let report = report(healthy);
-        assert_eq!(lines(&report), NONE);
-        assert_eq!(unchecked_lines(&report), ["pod/server-2: silent"]);
+        let mut cluster = healthy(3);
+        assert_eq!((findings(&cluster), unchecked(&cluster)), (Vec::new(), Vec::new()));
+        cluster.servers[2].leader = Reading::Unreadable(problem("silent"));
+        assert_eq!(findings(&cluster), NONE);
+        assert_eq!(unchecked(&cluster), ["pod/server-2: silent"]);
     }
 
     #[test]
     fn servers_that_know_no_leader_or_do_not_run_are_no_agreement() {
         for others in [Reading::Absent, Reading::Skipped] {
-            let mut cluster = servers(&[(0, &[0]), (0, &[0]), (0, &[0])]);
+            let mut cluster = healthy(3);
             cluster.servers[1..].iter_mut().for_each(|server| server.leader = others.clone());
-            let report = report(cluster);
-            assert_eq!((report.passed(), report.unchecked.len()), (0, 1), "{others:?}");
+            assert_eq!(unchecked(&cluster).len(), 1, "{others:?}");
         }
     }
 }

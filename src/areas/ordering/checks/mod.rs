@@ -21,6 +21,7 @@ use super::facts::{Pod, Set};
 use super::faults::Faults;
 use crate::audit::{Check, Finding, Findings, Severity};
 use crate::model::Kind;
+pub use crate::model::text::some_of;
 use crate::model::{ObjectRef, Problem};
 
 pub const SET_CHECKS: &[Check<Set>] = &[
@@ -28,7 +29,6 @@ pub const SET_CHECKS: &[Check<Set>] = &[
     files::OF_SET,
     mounts::CHECK,
     preflight::CHECK,
-    gossip::CHECK,
     stuck::CHECK,
     held::CHECK,
     stale::CHECK,
@@ -62,14 +62,6 @@ pub fn report(
 /// The time since the set's spec changed or one of its pods was created.
 fn idle_for(set: &Set, pods: &[Pod]) -> Duration {
     set.age(pods.iter().map(|pod| pod.created).chain([set.changed]).max().unwrap_or(set.changed))
-}
-
-/// `a, b, c and 4 more`.
-pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
-    const MAX_SHOWN: usize = 5;
-    let names: Vec<T> = names.into_iter().collect();
-    let shown = names.iter().take(MAX_SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if names.len() > MAX_SHOWN { format!("{shown} and {} more", names.len() - MAX_SHOWN) } else { shown }
 }
 
 fn names(pods: &[&Pod]) -> String {

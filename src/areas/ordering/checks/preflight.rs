@@ -5,10 +5,10 @@ use jiff::Timestamp;
 use super::{files, gossip, references, report};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults::{self, Fault, Faults};
-use crate::areas::ordering::preflight::{Defect, File, Preflight, RpcCertificate};
 use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
 use crate::inventory::certificates::Validity;
 use crate::inventory::installation::CONTAINER;
+use crate::inventory::installation::startup::{Defect, File, Preflight, RpcCertificate};
 use crate::model::{Problem, Reading};
 
 /// A certificate that was issued just now may seem to start a moment after the snapshot.

@@ -8,8 +8,7 @@ use crate::areas::ordering::outdated::{
 };
 use crate::areas::ordering::repairs::Reload;
 use crate::audit::Remedy;
-use crate::inventory::installation::CONTAINER;
-use crate::model::{Command, Problem, consul_command_in};
+use crate::model::{Problem, consul_command_in, hang_up_command};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReloadReason {
@@ -62,7 +61,7 @@ pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
             "reload each server by a signal, since no token is sent over TLS that fails verification",
         )
         .steps(new_ca)
-        .commands(pods.iter().map(|pod| hang_up(set, pod)));
+        .commands(pods.iter().map(|pod| hang_up_command(&set.name_of(pod))));
     }
     if objection(set).is_some() || !pods.iter().all(|pod| is_seen(set, pod, reason.action())) {
         return Remedy::manual("reload each server")
@@ -77,15 +76,4 @@ pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
     .opt_in(format!("It reloads {}. No pod is restarted.", names(&pods)))
     .opt_in("A reload applies every change to the pod's files that it can, and cannot be taken back.")
     .opt_in("One that fails half-way leaves that server without its own services, checks and node metadata.")
-}
-
-fn hang_up(set: &Set, pod: &Pod) -> Command {
-    Command::kubectl(&["exec"]).object(&set.name_of(pod)).args(&[
-        "-c",
-        CONTAINER,
-        "--",
-        "sh",
-        "-c",
-        "kill -HUP 1",
-    ])
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 use super::reload::{self, ReloadReason};
 use super::restart::{self, RestartReason};
 use super::{names, some_of};
-use crate::areas::ordering::KUBELET_DELAY;
 use crate::areas::ordering::config::keys::AppliedBy;
 use crate::areas::ordering::facts::{Pod, Program, Set};
 use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
@@ -13,7 +12,8 @@ use crate::areas::ordering::outdated::{
     stale_pods, unapplied,
 };
 use crate::areas::ordering::persisted::Persisted;
-use crate::audit::{CONSUL, Check, Code, Finding, Findings, Hold, Remedy, Severity};
+use crate::audit::{CONSUL, Check, Code, Finding, Findings, Hold, Remedy, SOUND_CERTIFICATE, Severity};
+use crate::inventory::volumes::KUBELET_DELAY;
 use crate::inventory::volumes::Reference;
 use crate::model::text::span;
 use crate::model::{ObjectRef, Problem, consul_command_in};
@@ -115,6 +115,7 @@ fn finding(set: &Set, action: RequiredAction, newer: &[&Newer<'_>]) -> Result<Fi
     let failure =
         (!failed.is_empty()).then(|| format!("the log of {} shows a failed reload since", names(&failed)));
     let finding = code.at(severity, set.name.clone(), format!("{message} ({}).", names(&pods)));
+    let finding = if code == &CERTIFICATE { finding.part_of(SOUND_CERTIFICATE, &set.name) } else { finding };
     Ok(finding
         .evidence(writes.into_iter().chain(observations(set, action, &pods)).chain(failure))
         .repair(remedy))

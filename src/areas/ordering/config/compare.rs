@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::effective::{Effective, Setting};
 use super::keys::{self, AppliedBy, DEFAULTS, LOG_LEVEL, NODE_META};
 use crate::client::consul::{Field, ReportedConfig};
+use crate::inventory::installation::startup::{Effective, Setting};
 use crate::model::ObjectRef;
 
 /// The chart's script replaces these in `server.extraConfig`, and Consul expands `{{ … }}` in addresses.

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::effective::Effective;
 use crate::areas::ordering::persisted::Persisted;
 use crate::client::consul::{Field, ReportedConfig};
+use crate::inventory::installation::startup::Effective;
 
 pub const LOG_LEVEL: &str = "log_level";
 pub const NODE_META: &str = "node_meta";

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Event;
 use super::facts::Refusal;
 use super::keys;
 use crate::client::kube::{Filter, Kube};
+use crate::inventory::events::last_seen;
 use crate::model::{Kind, ObjectRef};
 
 /// How EMQX's error codes begin. Any other word in their place may be a value of the config.
@@ -57,15 +58,6 @@ fn refusal(event: &Event) -> Option<Refusal> {
     };
     let key = field_of(message, "path").map(|key| keys::printable(key.split('.')));
     Some(Refusal { at: last_seen(event)?, reason: reason.to_owned(), key })
-}
-
-fn last_seen(event: &Event) -> Option<Timestamp> {
-    let repeated = event.series.as_ref().and_then(|series| series.last_observed_time.as_ref());
-    let times = [
-        repeated.or(event.event_time.as_ref()).map(|time| time.0),
-        event.last_timestamp.as_ref().map(|time| time.0),
-    ];
-    times.into_iter().flatten().max().or(event.metadata.creation_timestamp.as_ref().map(|time| time.0))
 }
 
 /// A field of EMQX's reply.

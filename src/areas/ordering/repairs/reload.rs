@@ -5,16 +5,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{installation_of, read_set, with_applied};
-use crate::areas::ordering::KUBELET_DELAY;
 use crate::areas::ordering::applied::{self, Applied};
 use crate::areas::ordering::checks::reload::{self, ReloadReason};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::server_log::DEBUG_WINDOW;
 use crate::client::Cluster;
-use crate::client::consul::{ConsulError, Grant};
+
 use crate::inventory::installation::Session;
+use crate::inventory::volumes::KUBELET_DELAY;
+use crate::model::ObjectRef;
 use crate::model::text::count;
-use crate::model::{Change, ConsulOperation, ObjectRef};
 use crate::writes::{Repair, Run, poll};
 
 /// A reload is done when it returns, but a lower log level shows only once the last DEBUG line is old.
@@ -86,16 +86,7 @@ async fn send_reload(run: &Run, set: &Set, pod: &Pod) -> Result<()> {
     let installation = installation_of(run.cluster(), &set.name).await?;
     let session = Ok(Session::open(run.cluster(), &installation).await);
     let (session, attempt) = applied::attempt(&session, pod).await?;
-    let agent = attempt.contact?.agent;
-    // Consul has no dry run, so the right is asked for. If that endpoint is missing, the reload itself will tell.
-    let may_reload = async { agent.may(Grant::write("agent", &agent.describe().await?.node)).await };
-    match may_reload.await {
-        Ok(true) | Err(ConsulError::AclsDisabled | ConsulError::NotFound) => {}
-        Ok(false) => bail!(session.explain(ConsulError::Denied("agent:write"))),
-        Err(error) => bail!(session.explain(error)),
-    }
-    let change = Change::Consul { servers: set.name_of(pod), operation: ConsulOperation::Reload };
-    run.write(change, async { agent.reload().await.map_err(|error| session.explain(error)) }).await
+    run.reload_consul(session, &set.name_of(pod), &attempt.contact?.agent).await
 }
 
 fn are_files_current(set: &Set) -> bool {

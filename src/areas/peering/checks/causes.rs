@@ -1,5 +1,6 @@
 //! Why a dialer is not connected: the faults that a new token cures, and those that it does not.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
 
@@ -62,6 +63,24 @@ pub fn evidence(Peering { end, peer, acceptor_missing_in }: &Peering) -> Vec<Str
         );
     }
     lines
+}
+
+/// The stream tells a dialer of new addresses, and a failed establish overwrites them with its token's.
+pub fn address_difference(dialer: &End) -> Option<String> {
+    if dialer.role != Role::Dialer {
+        return None;
+    }
+    let (recorded, issued) = (&dialer.record.found()?.peer_addresses, &dialer.token()?.addresses);
+    let differ = BTreeSet::from_iter(recorded) != BTreeSet::from_iter(issued)
+        && !recorded.is_empty()
+        && !issued.is_empty();
+    differ.then(|| {
+        format!(
+            "its record has the addresses {}, and the token in its Secret names {}",
+            recorded.join(", "),
+            issued.join(", ")
+        )
+    })
 }
 
 /// `None` if it cannot be told. Consul 1.13 peers under its agents' CA, which the API does not show.

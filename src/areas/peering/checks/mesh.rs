@@ -1,6 +1,6 @@
 //! Faults that affect all of an installation's peering resources. Each is reported once, on the first resource.
 
-use crate::areas::peering::facts::Controller;
+use crate::areas::peering::facts::{Controller, Resource};
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::{ObjectRef, Problem};
@@ -25,6 +25,27 @@ const CONTROLLER_ABSENT: Code = Code {
 /// Whether Consul itself has no peering, which explains every missing record.
 pub fn is_unavailable(end: &End) -> bool {
     end.mesh.as_ref().is_some_and(|mesh| mesh.records.is_absent())
+}
+
+/// What a controller would destroy as soon as it runs.
+fn pending_deletions(end: &End) -> Vec<String> {
+    let meshes = &end.facts.meshes;
+    let own_mesh = end.resource.as_ref().and_then(|resource| mesh_of(meshes, resource));
+    let deleted = end
+        .facts
+        .resources
+        .items()
+        .filter(|one| one.deleted.is_some() && one.has_finalizer && mesh_of(meshes, one) == own_mesh);
+    let records = || end.mesh.iter().flat_map(|mesh| mesh.records.items());
+    let live = deleted
+        .filter(|one| records().any(|record| record.name == one.object.name && record.is_healthy(end.now())));
+    let warning = |resource: &Resource| {
+        format!(
+            "{} is being deleted, and its peering is live. Restoring the controller finishes that deletion, and traffic stops.",
+            resource.object.in_full()
+        )
+    };
+    live.map(warning).collect()
 }
 
 fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem> {
@@ -72,6 +93,8 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem>
             "restore the connect injector, with -enable-peering=true",
         ),
     };
-    out.find(shared(&CONTROLLER_ABSENT, severity, message, remedy));
+    let mut finding = shared(&CONTROLLER_ABSENT, severity, message, remedy);
+    finding.repair.iter_mut().for_each(|remedy| remedy.costs.extend(pending_deletions(end)));
+    out.find(finding);
     Ok(())
 }

@@ -143,6 +143,7 @@ fn fault(peering: &Peering) -> Option<Finding> {
         _ if never => {
             at(&NEVER_CONNECTED, Severity::Error, "No establish of this dialer has succeeded.".into())
                 .evidence(causes::evidence(peering))
+                .evidence(causes::address_difference(end))
         }
         state if is_recent(end, record) && !causes::is_permanent(peering) => {
             let finding =
@@ -155,7 +156,12 @@ fn fault(peering: &Peering) -> Option<Finding> {
             } else {
                 Remedy::manual("look again in two minutes")
             };
-            return Some(finding.evidence(causes::evidence(peering)).repair(remedy));
+            return Some(
+                finding
+                    .evidence(causes::evidence(peering))
+                    .evidence(causes::address_difference(end))
+                    .repair(remedy),
+            );
         }
         state => {
             let causes = Some(causes::evidence(peering)).filter(|causes| !causes.is_empty());
@@ -172,6 +178,7 @@ fn fault(peering: &Peering) -> Option<Finding> {
             );
             at(&DOWN, Severity::Error, format!("Its stream is {state}, so nothing is exchanged."))
                 .evidence(causes)
+                .evidence(causes::address_difference(end))
                 .evidence(doubt)
         }
     };

@@ -9,9 +9,9 @@ use super::servers::*;
 use crate::areas::ordering::emqx::fixture as emqx;
 use crate::areas::ordering::facts::{Consul, Facts};
 use crate::areas::ordering::fixture::*;
-use crate::areas::ordering::gossip::KeyState;
 use crate::audit::{Report, Selection, Severity};
 use crate::inventory::certificates::fixture::*;
+use crate::inventory::installation::startup::gossip::KeyState;
 use crate::model::{Kind, Reading};
 
 const DAY: Duration = Duration::from_secs(24 * HOUR);
@@ -199,15 +199,15 @@ fn with_key_state(objects: &[Value], state: KeyState) -> Vec<String> {
 fn a_gossip_key_is_judged_by_the_keyring() {
     let gossip = |settings: Value, written| with_variable("-encrypt=\"${VALUE}\"", &settings, KEY, written);
     let (kept, lost) = (gossip(json!({}), NEW), gossip(json!({ "disable_keyring_file": true }), NEW));
-    let unused = "warning gossip-key-unused manual";
+
     assert_eq!(verdicts(&gossip(json!({}), OLD)), NONE);
-    assert_eq!(with_key_state(&kept, KeyState::Missing), [unused]);
-    assert_eq!(with_key_state(&kept, KeyState::NotPrimary), [unused]);
-    assert_eq!(with_key_state(&kept, KeyState::OneOfSeveral), ["info gossip-key-unused manual"]);
-    assert_eq!(with_key_state(&kept, KeyState::InUse), NONE);
+    // `consul/gossip-key-mismatch` reports these, and no restart would apply the key.
+    for state in [KeyState::Missing, KeyState::NotPrimary, KeyState::OneOfSeveral, KeyState::InUse] {
+        assert_eq!(with_key_state(&kept, state), NONE);
+    }
     assert_eq!(with_key_state(&kept, KeyState::Denied), ["warning config-stale manual"]);
-    assert_eq!(with_key_state(&gossip(json!({}), HOUR + 60), KeyState::Missing), [unused], "after a restart");
-    assert_eq!(with_key_state(&lost, KeyState::Missing), [FAILS, unused]);
+
+    assert_eq!(with_key_state(&lost, KeyState::Missing), [FAILS]);
     assert_eq!(with_key_state(&lost, KeyState::InUse), NONE);
 
     assert_eq!(with_key_state(&kept, KeyState::NotEncrypted), [FAILS, "warning config-stale manual"]);
@@ -225,7 +225,7 @@ fn a_gossip_key_among_other_config_holds_the_restart_back_until_it_is_in_use() {
         let settings = json!({ "encrypt": KEY, "server": true }).with(more);
         [servers("", &json!([]), &[]), vec![config(&settings, NEW)]].concat()
     };
-    assert_eq!(with_key_state(&with(json!({})), KeyState::Missing), ["warning gossip-key-unused manual"]);
+    assert_eq!(with_key_state(&with(json!({})), KeyState::Missing), NONE);
     assert_eq!(with_key_state(&with(json!({})), KeyState::InUse), ["warning config-stale opt-in"]);
     let lost = with(json!({ "data_dir": "/tmp" }));
     assert_eq!(with_key_state(&lost, KeyState::Denied), ["warning config-stale manual"]);

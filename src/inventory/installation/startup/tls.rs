@@ -1,12 +1,10 @@
 //! Loads the servers' certificates, keys and CAs as Consul would, and keeps only the verdicts.
 
 use super::effective::Effective;
-use crate::areas::ordering::preflight::{
-    Defect, File, HttpsCertificate, LoadError, Preflight, RpcCertificate,
-};
+use super::preflight::{Defect, File, HttpsCertificate, LoadError, Preflight, RpcCertificate};
 use crate::inventory::certificates::{self, Bundle, Certificate, KeyMatch, Trust, Usage};
 use crate::inventory::installation::CONTAINER;
-use crate::inventory::volumes::{Contents, Gap, Layout};
+use crate::inventory::volumes::{Contents, Gap, Layout, place};
 
 const RPC: &str = "internal_rpc";
 const HTTPS: &str = "https";
@@ -54,7 +52,7 @@ impl<'a> Loader<'a> {
 
     /// The files at or below a path. What is missing is another check's finding.
     fn read(&mut self, path: &str) -> Vec<(File, &'a str)> {
-        let Some(place) = super::place(path, false) else {
+        let Some(place) = place(path, false) else {
             self.preflight.unproved.insert("a TLS file has no absolute path".to_owned());
             return Vec::new();
         };

@@ -49,17 +49,17 @@ pub fn fingerprint(key: &str) -> Option<String> {
     Some(BASE64.encode(ring::digest::digest(&ring::digest::SHA256, &bytes)).chars().take(16).collect())
 }
 
-/// Consul asks every agent of the datacenter for this, so it is read only where the key may have changed.
+/// Consul asks every agent of the datacenter for this.
 pub async fn read_state(session: &Session<'_>, key: &GossipKey) -> Result<KeyState, Problem> {
     match session.reach_any().await?.1.keyring().await {
         Ok(pools) => Ok(state(&pools, &key.fingerprint)),
         Err(ConsulError::GossipNotEncrypted) => Ok(KeyState::NotEncrypted),
-        Err(error) if super::quorum::is_refusal(&error) => Ok(KeyState::Denied),
+        Err(error) if error.is_refusal() => Ok(KeyState::Denied),
         Err(error) => Err(error.into()),
     }
 }
 
-fn state(pools: &[GossipPool], wanted: &str) -> KeyState {
+pub fn state(pools: &[GossipPool], wanted: &str) -> KeyState {
     let of_pool = |pool: &GossipPool| {
         let key =
             pool.keys.iter().find(|key| fingerprint(key.secret.expose_secret()).as_deref() == Some(wanted));

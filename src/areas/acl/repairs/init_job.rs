@@ -1,0 +1,90 @@
+//! Runs the chart's init job again, as Helm's record has it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::batch::v1::Job;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::areas::acl::collect::init_job::{job_in, read_error, read_record, summarise};
+use crate::areas::acl::facts::JobState;
+use crate::inventory::installation::Installation;
+use crate::model::{Kind, ObjectRef, merged};
+use crate::writes::{GiveUp, Repair, Run};
+
+const JOB_TIMEOUT: Duration = Duration::from_secs(300);
+/// After this long with one error, the copy is stuck too.
+const MAX_RETRYING: Duration = Duration::from_secs(45);
+
+/// A copy runs under another name, and the old job goes last. So its finding stays until all is done, and its log
+/// stays if the copy fails.
+#[derive(Debug)]
+pub struct RerunInitJob(pub Installation);
+
+#[async_trait::async_trait(?Send)]
+impl Repair for RerunInitJob {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let (installation, kube) = (&self.0, run.cluster().kube.clone());
+        let (old, copy) = (
+            installation.init_job(),
+            installation.object(Kind::Job, &format!("{}-acl-init-aclctl", installation.prefix())),
+        );
+        let Some(stuck) =
+            kube.get::<Job>(&old).await?.filter(|job| summarise(job).state != JobState::Succeeded)
+        else {
+            return Ok(());
+        };
+        let record =
+            read_record(&kube, installation).await?.context("Helm's record of the release is gone")?;
+        let wanted = as_copy(&job_in(&record, installation).context("Helm's record has no ACL init job")?);
+        let is_old = |read: &Value| read.pointer("/metadata/uid") == Some(&json!(stuck.metadata.uid));
+        let rerun = async {
+            let has_ended = |read: &Value| {
+                Job::deserialize(read).is_ok_and(|job| summarise(&job).state != JobState::Running)
+            };
+            run.delete(&copy, has_ended).await?;
+            if kube.get::<Value>(&copy).await?.is_none() {
+                run.ensure(&copy, &wanted).await?;
+            }
+            run.wait("that job to succeed", JOB_TIMEOUT, async || self.has_succeeded(run, &copy).await)
+                .await?;
+            run.delete(&copy, |_| true).await?;
+            run.delete(&old, is_old).await
+        };
+        run.exclusively(&installation.namespace, &format!("init-job-{}", installation.name), rerun).await?;
+        run.forget_undo();
+        run.verify(old.clone(), "that the old job is gone", async move {
+            match kube.get::<Job>(&old).await?.filter(|job| job.metadata.uid == stuck.metadata.uid) {
+                Some(_) => bail!("{old} is still there; look at its finalizers"),
+                None => Ok("a new run has succeeded, and the old job is gone".to_owned()),
+            }
+        });
+        Ok(())
+    }
+}
+
+impl RerunInitJob {
+    async fn has_succeeded(&self, run: &Run, copy: &ObjectRef) -> Result<bool> {
+        let kube = &run.cluster().kube;
+        let job: Job = kube.get(copy).await?.ok_or_else(|| GiveUp(format!("{copy} was deleted")))?;
+        let state = summarise(&job).state;
+        if state == JobState::Succeeded {
+            return Ok(true);
+        }
+        match read_error(kube, &self.0, &job).await? {
+            Some(error) if state == JobState::Failed || error.repeated_for >= MAX_RETRYING => {
+                bail!(GiveUp(format!("{copy} fails too: {}", error.quote)))
+            }
+            Some(error) => bail!(error.quote),
+            None if state == JobState::Failed => bail!(GiveUp(format!("{copy} has failed; read its log"))),
+            None => Ok(false),
+        }
+    }
+}
+
+/// It gets one try, and removes itself if this run cannot.
+fn as_copy(job: &Value) -> Value {
+    let limits = json!({ "backoffLimit": 0, "activeDeadlineSeconds": JOB_TIMEOUT.as_secs(), "ttlSecondsAfterFinished": 3_600 });
+    json!({ "apiVersion": "batch/v1", "kind": "Job", "spec": merged(job.get("spec").unwrap_or(&Value::Null), &limits) })
+}

@@ -1,0 +1,210 @@
+use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster, Server};
+use crate::areas::consul::needs::{KEYRING, KEYRING_ALWAYS};
+use crate::areas::consul::repairs::RotateGossipKey;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::installation::startup::gossip::KeyState;
+use crate::model::text::some_of;
+use crate::model::{Kind, Problem, Reading};
+
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&MISMATCH], &[Kind::StatefulSet], run).needs(&[KEYRING]).needs_if_named(&[KEYRING_ALWAYS]);
+
+pub const MISMATCH: Code = Code {
+    name: "consul/gossip-key-mismatch",
+    meaning: "The gossip key in the servers' Secret or config is not the one that the agents encrypt with. A server keeps its \
+              keyring on its volume, so no restart changes that; but an agent that starts with no keyring, as clients do, cannot \
+              join. It is an error once such an agent runs, and a warning before. It is `info` while the keyring only holds \
+              other keys besides. Reading the keyring takes `keyring:read`.",
+    symptom: "keyring doesn't include key provided with -encrypt, using keyring\nNo installed keys could decrypt the message",
+    repair: "Opt-in: install the key, use it, and remove the others once every agent has it. Nothing restarts, and it takes \
+             `keyring:write`. Manual if the datacenter is federated, or a member cannot be reached.",
+};
+
+pub fn is_stranded(facts: &RaftCluster, server: &Server) -> bool {
+    let reach = facts.gossip.as_ref().and_then(|gossip| gossip.keyring.found()?.reach.found());
+    reach.is_some_and(|reach| reach.stranded.contains(&server.name))
+}
+
+/// Why this tool must not change the keyring.
+pub fn rotation_objection(keyring: &Keyring) -> Option<String> {
+    match keyring.reach.known() {
+        Err(problem) => {
+            Some(format!("it is not known whether every member can be reached ({})", problem.reason))
+        }
+        Ok(Some(reach)) if !reach.other_datacenters.is_empty() => Some(format!(
+            "a change of the keyring also goes to the datacenter {}, whose Secrets must follow",
+            some_of(&reach.other_datacenters)
+        )),
+        Ok(Some(reach)) if !reach.failed.is_empty() => Some(format!(
+            "{} cannot be reached, and would be locked out: bring it back, or make it leave",
+            some_of(&reach.failed)
+        )),
+        Ok(_) => None,
+    }
+}
+
+fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
+    let Some(gossip) = &facts.gossip else { return Ok(()) };
+    let source = &gossip.key.source;
+    let not_compared = |why: &str| {
+        format!("The gossip key in {} was not compared with Consul's keyring: {why}.", source.in_full())
+    };
+    let keyring = match &gossip.keyring {
+        // One agent that does not answer fails the read, and a large cluster always has one.
+        Reading::Unreadable(problem) if !gossip.is_key_newer => {
+            out.note(not_compared(&problem.reason));
+            out.unchecked_if_named(problem.clone());
+            return Ok(());
+        }
+        keyring => keyring.known()?,
+    };
+    let Some(keyring) = keyring.filter(|keyring| {
+        keyring.state != KeyState::NotEncrypted
+            && (keyring.state != KeyState::InUse || keyring.keys.len() > 1)
+    }) else {
+        out.pass(&facts.set());
+        return Ok(());
+    };
+    let stranded = keyring.reach.found().map(|reach| &reach.stranded).filter(|pods| !pods.is_empty());
+    let (severity, message) = match (keyring.state, stranded) {
+        (KeyState::Denied, _) => {
+            out.note(not_compared("that takes a token with keyring:read"));
+            return Ok(());
+        }
+        (KeyState::Missing | KeyState::NotPrimary, Some(_)) => (
+            Severity::Error,
+            format!(
+                "The agents do not use the gossip key in {source}, so those that start with it cannot join."
+            ),
+        ),
+        (KeyState::Missing | KeyState::NotPrimary, None) => (
+            Severity::Warning,
+            format!(
+                "The agents do not use the gossip key in {source}. No restart changes that, and the next agent that starts with no keyring cannot join."
+            ),
+        ),
+        _ => (
+            Severity::Info,
+            format!(
+                "The keyring holds other keys besides the one in {source}, so a rotation is not finished."
+            ),
+        ),
+    };
+    let stranded = stranded
+        .filter(|_| severity == Severity::Error)
+        .map(|pods| format!("cannot join: {}", some_of(pods)));
+    let evidence = [format!("{source} has the key with fingerprint {}", gossip.key.fingerprint)].into_iter();
+    let evidence =
+        evidence.chain(keyring.keys.iter().map(|key| describe(key, keyring.agents))).chain(stranded);
+    out.find(
+        MISMATCH.at(severity, facts.set(), message).evidence(evidence).repair(remedy(facts, gossip, keyring)),
+    );
+    Ok(())
+}
+
+fn describe(key: &KeyUse, agents: usize) -> String {
+    let primary = key.primary_on.map(|n| format!(", and {n} encrypt with it")).unwrap_or_default();
+    format!("{} of {agents} agents have the key {}{primary}", key.installed_on, key.fingerprint)
+}
+
+fn remedy(facts: &RaftCluster, gossip: &Gossip, keyring: &Keyring) -> Remedy {
+    let source = &gossip.key.source;
+    if let Some(objection) = rotation_objection(keyring) {
+        // The commands that change the keyring would put a key in an exec's arguments, and so in audit logs.
+        return Remedy::manual(format!("rotate the key yourself, since {objection}"))
+            .steps([format!(
+                "From a shell in a server's pod, run `consul keyring` with -install and then -use for the key in {source}, and with \
+                 -remove for each other key. Or put the key that is in use into {source}."
+            )])
+            .command(facts.installation.consul_command(&["keyring", "-list"]));
+    }
+    Remedy::safe(
+        "install that key on every agent, use it, remove the others, verify",
+        RotateGossipKey(facts.set()),
+    )
+    .opt_in(
+        "An agent elsewhere that starts with a removed key cannot join, and that key cannot be brought back.",
+    )
+    .opt_in(format!("If the keyring was rotated on purpose, put its key into {source} instead."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::areas::consul::facts::Reach;
+    use crate::areas::consul::fixture::*;
+    use crate::inventory::installation::startup::gossip::GossipKey;
+
+    fn with_keyring(state: KeyState, keys: &[&str], reach: Reach) -> RaftCluster {
+        let key = GossipKey {
+            source: Kind::Secret.named("a", "gossip"),
+            fingerprint: "new".into(),
+            keeps_keyring: true,
+            allows_plaintext: false,
+        };
+        let keys = keys
+            .iter()
+            .map(|name| KeyUse { fingerprint: (*name).into(), installed_on: 3, primary_on: None })
+            .collect();
+        let keyring = Reading::Found(Keyring { state, agents: 3, keys, reach: Reading::Found(reach) });
+        RaftCluster { gossip: Some(Gossip { key, is_key_newer: true, keyring }), ..healthy(3) }
+    }
+
+    fn verdict(state: KeyState, keys: &[&str], reach: Reach) -> String {
+        findings(&with_keyring(state, keys, reach))
+            .concat()
+            .replace(" consul/gossip-key-mismatch statefulset/server", "")
+    }
+
+    #[test]
+    fn each_stage_of_a_rotation_is_reported_until_only_the_new_key_is_left() {
+        for (state, keys, expected) in [
+            (KeyState::Missing, &["old"][..], "warning opt-in"),
+            (KeyState::NotPrimary, &["old", "new"], "warning opt-in"),
+            (KeyState::OneOfSeveral, &["old", "new"], "info opt-in"),
+            (KeyState::InUse, &["old", "new"], "info opt-in"),
+            (KeyState::InUse, &["new"], ""),
+            (KeyState::NotEncrypted, &[], ""),
+        ] {
+            assert_eq!(verdict(state, keys, Reach::default()), expected, "{state:?}");
+        }
+    }
+
+    #[test]
+    fn a_server_that_cannot_join_makes_it_an_error_and_is_its_effect() {
+        let mut cluster = with_keyring(
+            KeyState::Missing,
+            &["old"],
+            Reach { stranded: vec!["server-2".into()], ..Reach::default() },
+        );
+        found(&mut cluster.raft).peers.truncate(2);
+        let [mismatch, outside] = &report(&cluster).findings[..] else { panic!() };
+        assert_eq!(
+            (mismatch.severity, mismatch.evidence.last().unwrap().as_str()),
+            (Severity::Error, "cannot join: server-2")
+        );
+        assert!(outside.caused_by.as_ref().unwrap().is(mismatch));
+    }
+
+    #[test]
+    fn federation_and_a_failed_member_make_the_repair_manual() {
+        let names = || vec!["other".to_owned()];
+        for reach in [
+            Reach { failed: names(), ..Reach::default() },
+            Reach { other_datacenters: names(), ..Reach::default() },
+        ] {
+            assert_eq!(verdict(KeyState::Missing, &["old"], reach), "warning manual");
+        }
+    }
+
+    #[test]
+    fn a_missing_right_is_a_note_and_a_failed_read_counts_only_for_a_newer_key() {
+        let mut cluster = with_keyring(KeyState::Denied, &[], Reach::default());
+        assert!(report(&cluster).notes[0].message.contains("keyring:read"));
+        assert_eq!((findings(&cluster).len(), unchecked(&cluster).len()), (0, 0));
+        cluster.gossip.as_mut().unwrap().keyring = Reading::Unreadable(problem("2 of 3 answered"));
+        assert_eq!(unchecked(&cluster).len(), 1);
+        cluster.gossip.as_mut().unwrap().is_key_newer = false;
+        assert_eq!((unchecked(&cluster).len(), report(&cluster).notes.len()), (0, 1));
+    }
+}

@@ -1,0 +1,223 @@
+use serde_json::json;
+
+use super::{GRACE, is_settling};
+use crate::areas::consul::facts::{RaftCluster, Server};
+use crate::areas::consul::repairs::ScaleBack;
+use crate::audit::{Check, Code, Findings, QUORUM, Remedy, Severity};
+use crate::inventory::installation::CONTAINER;
+use crate::inventory::installation::leaders::Agreement;
+use crate::model::text::count;
+use crate::model::{Command, Problem, Reading};
+
+pub const CHECK: Check<RaftCluster> = Check::new(&[&LOST], super::SUBJECTS, run).may_take_away(&[QUORUM]);
+
+const LOST: Code = Code {
+    name: "consul/quorum-lost",
+    meaning: "Raft has voters, and they elect no leader: too few are alive, as after a scale-down in one step, or they do not \
+              reach each other. Consul takes no writes. It is `info` during an election, and for a minute after a server has \
+              stopped or started.",
+    symptom: "No cluster leader\nElection timeout reached, restarting election",
+    repair: "Opt-in: scale the StatefulSet back, where the claims of the removed servers remain. Otherwise manual: the finding \
+             prints the `peers.json` for the servers that are left, and its steps.",
+};
+
+/// A server that does not answer may well be alive. One with an empty volume is no voter.
+fn survivors(facts: &RaftCluster) -> Vec<&Server> {
+    let has_state = |server: &&Server| {
+        server.failure.is_none() && server.peers.found().is_none_or(|peers| !peers.is_empty())
+    };
+    facts.servers.iter().filter(has_state).collect()
+}
+
+fn needed(facts: &RaftCluster) -> usize {
+    facts.voters() / 2 + 1
+}
+
+fn alive(facts: &RaftCluster) -> usize {
+    (survivors(facts).len() + facts.live_voters_elsewhere()).min(facts.voters())
+}
+
+/// Whether too few would be alive even if every replica ran.
+fn lacks_replicas(facts: &RaftCluster) -> bool {
+    alive(facts) + facts.servers.iter().filter(|server| server.failure.is_some()).count() < needed(facts)
+}
+
+/// The number of replicas that brings the quorum back from the claims that remain.
+pub fn replicas_for_quorum(facts: &RaftCluster) -> Option<usize> {
+    let returning = (*facts.spare_claims.found()?).min(facts.voters().saturating_sub(facts.servers.len()));
+    let is_cured =
+        facts.has_no_leader() && alive(facts) < needed(facts) && alive(facts) + returning >= needed(facts);
+    is_cured.then(|| facts.servers.len() + returning)
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
+    if facts.agreement() == Agreement::Full {
+        out.pass(&facts.set());
+    }
+    // `consul/split` lists what could not be seen, and `consul/server-not-voting` a cluster that has never formed.
+    if !facts.has_no_leader() || facts.voters() == 0 {
+        return Ok(());
+    }
+    let (alive, needed, scale_to) = (alive(facts), needed(facts), replicas_for_quorum(facts));
+    let tally = format!("{}, {alive} alive, {needed} needed", count(facts.voters(), "voter"));
+    let has_lasted =
+        facts.outlasted_election || facts.servers.iter().any(|server| facts.unready_for(server) >= GRACE);
+    // Unless gossip can be asked, the missing voters may be alive elsewhere.
+    let is_proved_short =
+        alive < needed && (facts.gossip_servers.found().is_some() || facts.voters() <= facts.servers.len());
+    let is_lasting = (lacks_replicas(facts) && (scale_to.is_some() || is_proved_short))
+        || (!is_settling(facts) && (has_lasted || is_proved_short));
+    let finding = if is_lasting {
+        let message = if alive < needed {
+            format!("Raft has lost its quorum: {tally}. Consul takes no writes.")
+        } else {
+            format!("Raft elects no leader, though enough servers run: {tally}. Consul takes no writes.")
+        };
+        LOST.at(Severity::Error, facts.set(), message)
+            .evidence(evidence(facts))
+            .repair(remedy(facts, scale_to))
+    } else {
+        LOST.at(Severity::Info, facts.set(), format!("Raft has no leader just now: {tally}."))
+            .repair(Remedy::manual("wait for the servers to start and elect one"))
+    };
+    let finding = finding.takes_away(QUORUM, &facts.set());
+    out.find(if lacks_replicas(facts) { finding } else { finding.effect_of(QUORUM, &facts.set()) });
+    Ok(())
+}
+
+fn evidence(facts: &RaftCluster) -> Vec<String> {
+    let replicas = (facts.servers.len() < facts.voters())
+        .then(|| format!("the StatefulSet has {}", count(facts.servers.len(), "replica")));
+    let emptied = facts.servers.iter().filter(|server| server.peers.found().is_some_and(Vec::is_empty));
+    let emptied = emptied.map(|server| format!("{} has no Raft state, so its volume is new", server.name));
+    let complaint = facts
+        .servers
+        .iter()
+        .filter(|_| alive(facts) >= needed(facts))
+        .find_map(|server| Some(format!("the log of {}: {}", server.name, server.last_error.as_ref()?)));
+    replicas.into_iter().chain(emptied).chain(complaint).collect()
+}
+
+fn remedy(facts: &RaftCluster, scale_to: Option<usize>) -> Remedy {
+    if let Some(replicas) = scale_to {
+        return Remedy::safe(format!("scale back to {replicas} servers, whose claims remain, and verify"), ScaleBack(facts.set()))
+            .opt_in("The removed servers start again, with their data.")
+            .opt_in(format!("Set server.replicas to {replicas} in the chart too. To shrink later, remove one server at a time."));
+    }
+    if alive(facts) >= needed(facts) {
+        return Remedy::manual(
+            "let the servers reach each other on the ports 8300 and 8301: look at network policies, and at their certificates",
+        );
+    }
+    if !lacks_replicas(facts) {
+        return Remedy::manual("get the servers that are down running again");
+    }
+    let summary = match &facts.spare_claims {
+        Reading::Unreadable(problem) => format!(
+            "scale back if the removed servers' claims remain ({}); otherwise recover Raft",
+            problem.reason
+        ),
+        _ => "recover Raft from the servers that are left; writes that they had not received are lost"
+            .to_owned(),
+    };
+    recovery(facts, summary)
+}
+
+/// Consul reads `peers.json` at its start, and then deletes it.
+fn recovery(facts: &RaftCluster, summary: String) -> Remedy {
+    let (survivors, folder) = (survivors(facts), facts.installation.settings.data_dir());
+    let entry = |server: &&Server| {
+        let peer = facts.peer_of(server).filter(|peer| !peer.id.is_empty());
+        let address = facts
+            .pod_of(server)
+            .and_then(|pod| pod.ip.as_ref()?.parse().ok())
+            .map(|ip| std::net::SocketAddr::new(ip, 8300).to_string());
+        json!({
+            "id": peer.map_or_else(|| format!("NODE_ID_OF_{}", server.name), |peer| peer.id.clone()),
+            "address": peer.map(|peer| peer.address.clone()).or(address),
+            "non_voter": false,
+        })
+    };
+    let peers = json!(survivors.iter().map(entry).collect::<Vec<_>>()).to_string();
+    let exec = |server: &Server| {
+        Command::kubectl(&["exec", "-i"]).object(&facts.name_of(server)).args(&["-c", CONTAINER, "--"])
+    };
+    let unknown =
+        survivors.iter().filter(|server| facts.peer_of(server).is_none_or(|peer| peer.id.is_empty()));
+    let find_ids: Vec<Command> =
+        unknown.map(|server| exec(server).args(&["cat", &format!("{folder}/node-id")])).collect();
+    let write = survivors.iter().map(|server| {
+        exec(server).args(&["tee", &format!("{folder}/raft/peers.json")]).fed_with(peers.clone())
+    });
+    let restart = survivors
+        .iter()
+        .map(|server| Command::kubectl(&["delete"]).object(&facts.name_of(server)).args(&["--wait=false"]));
+    Remedy::manual(summary)
+        .steps(["Make sure that the other voters will never start again, and take a snapshot of each remaining volume."])
+        .steps((!find_ids.is_empty()).then_some("Print each node's ID, and put it in the place of NODE_ID_OF_… in the file."))
+        .steps(["Write this peers.json to each remaining server, and to any that runs elsewhere, after adding those to it.", "Restart them all at once. Then set server.replicas to the number that you want."])
+        .commands(find_ids.into_iter().chain(write).chain(restart))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::consul::fixture::*;
+
+    const ERROR: &str = "error consul/quorum-lost statefulset/server manual";
+    const INFO: &str = "info consul/quorum-lost statefulset/server manual";
+
+    #[test]
+    fn a_scale_down_in_one_step_is_taken_back_where_enough_claims_remain() {
+        let mut cluster = leaderless(1, 3);
+        pod(&mut cluster, 0).started = Some(ago(5));
+        for (claims, summary) in [(2, "scale back to 3"), (4, "scale back to 3"), (1, "scale back to 2")] {
+            cluster.spare_claims = Reading::Found(claims);
+            assert_eq!(findings(&cluster), ["error consul/quorum-lost statefulset/server opt-in"]);
+            let finding = report(&cluster).findings.remove(0);
+            assert!(finding.message.contains("3 voters, 1 alive, 2 needed"));
+            assert!(finding.repair.unwrap().summary.starts_with(summary));
+        }
+    }
+
+    #[test]
+    fn with_no_claims_the_peers_json_has_the_ids_of_the_survivors() {
+        let cluster = leaderless(1, 3);
+        assert_eq!(findings(&cluster), [ERROR]);
+        let command = report(&cluster).findings.remove(0).repair.unwrap().commands[0].to_string();
+        assert!(
+            command.contains(r#"[{"address":"10.0.0.0:8300","id":"id-0","non_voter":false}]"#),
+            "{command}"
+        );
+        assert!(command.ends_with("tee /consul/data/raft/peers.json"));
+    }
+
+    #[test]
+    fn an_election_is_no_lost_quorum_unless_it_lasts() {
+        let mut cluster = leaderless(3, 3);
+        assert_eq!(findings(&cluster), [INFO]);
+        cluster.outlasted_election = true;
+        assert_eq!(findings(&cluster), [ERROR]);
+        pod(&mut cluster, 1).started = Some(ago(20));
+        assert_eq!(findings(&cluster), [INFO]);
+    }
+
+    #[test]
+    fn voters_on_other_machines_count_as_alive() {
+        let mut cluster = leaderless(1, 3);
+        cluster.gossip_servers = Reading::Found((0..3).map(|n| member(n, MemberStatus::Alive)).collect());
+        assert_eq!(findings(&cluster), [INFO]);
+        cluster.gossip_servers = Reading::Unreadable(problem("denied"));
+        assert_eq!(findings(&cluster), [INFO]);
+        pod(&mut cluster, 0).unready_since = Some(ago(90));
+        assert_eq!(findings(&cluster), [ERROR]);
+    }
+
+    #[test]
+    fn servers_with_new_volumes_do_not_count() {
+        let mut cluster = leaderless(3, 3);
+        (1..3).for_each(|n| cluster.servers[n].peers = Reading::Found(Vec::new()));
+        assert!(report(&cluster).findings[0].message.contains("3 voters, 1 alive, 2 needed"));
+        assert_eq!(findings(&cluster), [ERROR]);
+    }
+}

@@ -1,0 +1,230 @@
+use std::time::Duration;
+
+use super::{GRACE, gossip, is_settling, names};
+use crate::areas::consul::facts::{RaftCluster, Server};
+use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
+use crate::client::consul::MemberStatus;
+use crate::inventory::installation::CONTAINER;
+use crate::inventory::installation::leaders::Agreement;
+use crate::model::text::{count, span};
+use crate::model::{Command, Problem, Reading};
+
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&NOT_VOTING], super::SUBJECTS, run).may_take_away(&[QUORUM]);
+
+const NOT_VOTING: Code = Code {
+    name: "consul/server-not-voting",
+    meaning: "A server runs, but is outside Raft, has no vote, or is cut off from the leader. It adds nothing to the quorum. If \
+              no server has joined, no cluster has formed. It is `info` for the first 90 s of a server. Enterprise's read \
+              replicas and zone standbys are not meant to vote.",
+    symptom: "No cluster leader\nJoin cluster failed, will retry\nno known peers, aborting election",
+    repair: "Manual: the finding quotes the server's log, and says where to look.",
+};
+
+/// A server retries its join every 30 s, and autopilot promotes it within 20 s of that.
+const JOINING: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Copy)]
+enum Standing {
+    Outside,
+    WithoutVote,
+    CutOff,
+}
+
+fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
+    let answering =
+        || facts.servers.iter().filter(|server| server.failure.is_none() && server.leader.known().is_ok());
+    match facts.agreement() {
+        Agreement::NoLeader
+            if facts.has_no_leader() && facts.raft.found().is_some() && facts.voters() == 0 =>
+        {
+            if let Some(finding) = unformed(facts, &answering().collect::<Vec<_>>()) {
+                out.find(finding);
+            }
+            return Ok(());
+        }
+        Agreement::NoLeader | Agreement::SeveralLeaders => return Ok(()),
+        Agreement::Full | Agreement::Partial => {}
+    }
+    if facts.raft.known()?.is_some_and(|raft| raft.is_tokenless) && facts.servers.len() > 1 {
+        out.note(format!(
+            "Whether each server of {} has a vote was not checked: that takes a token with operator:read.",
+            facts.set().in_full()
+        ));
+    }
+    for server in answering() {
+        let peer = facts.peer_of(server);
+        let is_standby =
+            peer.and_then(|peer| facts.member_of(peer)).is_some_and(|member| member.may_not_vote);
+        let standing = match peer {
+            None => Standing::Outside,
+            Some(_) if server.peers.found().is_some_and(Vec::is_empty) && server.leader.is_absent() => {
+                Standing::Outside
+            }
+            Some(_) if server.leader.is_absent() => Standing::CutOff,
+            Some(peer) if !peer.voter && !is_standby => Standing::WithoutVote,
+            Some(_) => {
+                out.pass(&facts.name_of(server));
+                continue;
+            }
+        };
+        out.find(finding(facts, server, standing));
+    }
+    Ok(())
+}
+
+fn finding(facts: &RaftCluster, server: &Server, standing: Standing) -> Finding {
+    let (pod, uptime) = (facts.name_of(server), facts.uptime(server));
+    let (what, advice) = match standing {
+        Standing::Outside => (
+            "is outside Raft",
+            "let it join the others: compare its retry_join, gossip key, datacenter and node ID with theirs",
+        ),
+        Standing::WithoutVote => (
+            "has no vote in Raft",
+            "see why autopilot does not promote it: it must be healthy for server_stabilization_time",
+        ),
+        Standing::CutOff => (
+            "knows no leader, though the others do",
+            "let it reach the others on the ports 8300 and 8301: look at network policies, and at its certificate",
+        ),
+    };
+    // In an election, one server may learn of the new leader a moment before another.
+    if uptime < JOINING || (matches!(standing, Standing::CutOff) && facts.unready_for(server) < GRACE) {
+        return NOT_VOTING
+            .at(Severity::Info, pod, format!("This server {what}, which may yet pass."))
+            .repair(Remedy::manual("wait"));
+    }
+    let command = match standing {
+        Standing::WithoutVote => facts.installation.consul_command(&["operator", "autopilot", "get-config"]),
+        Standing::Outside | Standing::CutOff => {
+            Command::kubectl(&["logs"]).object(&pod).args(&["-c", CONTAINER])
+        }
+    };
+    let message =
+        format!("This server has run for {}, and {what}. It adds nothing to the quorum.", span(uptime));
+    let finding = NOT_VOTING
+        .at(Severity::Error, pod, message)
+        .evidence(server.last_error.iter().map(|error| format!("its log: {error}")))
+        .repair(Remedy::manual(advice).command(command));
+    if gossip::is_stranded(facts, server) {
+        finding.effect_of(&gossip::MISMATCH, &facts.set())
+    } else {
+        finding
+    }
+}
+
+fn unformed(facts: &RaftCluster, running: &[&Server]) -> Option<Finding> {
+    let first = running.first()?;
+    let is_lasting = !is_settling(facts) && running.iter().all(|server| facts.uptime(server) >= JOINING);
+    let is_short = facts.bootstrap_expect.is_some_and(|expected| expected > facts.servers.len());
+    let finding = if is_lasting {
+        let expected = facts.bootstrap_expect.map(|n| {
+            format!(
+                "bootstrap_expect is {n}, and the StatefulSet has {}",
+                count(facts.servers.len(), "replica")
+            )
+        });
+        let joined = match &facts.gossip_servers {
+            Reading::Found(members) => {
+                Some(members.iter().filter(|member| member.status == MemberStatus::Alive).count())
+            }
+            _ => None,
+        };
+        let joined = joined.map(|n| format!("{} knows of {}", first.name, count(n, "live server")));
+        let complaint = first.last_error.iter().map(|error| format!("the log of {}: {error}", first.name));
+        let advice = if is_short {
+            "run as many servers as bootstrap_expect asks for: the chart's server.replicas and server.bootstrapExpect"
+        } else {
+            "let the servers find each other: look at the DNS of their headless Service, at the port 8301, and at their gossip keys"
+        };
+        let message = format!(
+            "No Raft cluster has formed, so Consul has no leader and no voter ({}).",
+            names(running.iter().copied())
+        );
+        let log = Command::kubectl(&["logs"]).object(&facts.name_of(first)).args(&["-c", CONTAINER]);
+        NOT_VOTING
+            .at(Severity::Error, facts.set(), message)
+            .evidence(expected.into_iter().chain(joined).chain(complaint))
+            .repair(Remedy::manual(advice).command(log))
+    } else {
+        NOT_VOTING
+            .at(Severity::Info, facts.set(), "The servers have not formed a Raft cluster yet.")
+            .repair(Remedy::manual("wait"))
+    };
+    let finding = Finding {
+        also_about: running.iter().map(|server| facts.name_of(server)).collect(),
+        ..finding.takes_away(QUORUM, &facts.set())
+    };
+    Some(if is_short { finding } else { finding.effect_of(QUORUM, &facts.set()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::consul::fixture::*;
+
+    const ERROR: [&str; 1] = ["error consul/server-not-voting pod/server-2 manual"];
+    const INFO: [&str; 1] = ["info consul/server-not-voting pod/server-2 manual"];
+
+    #[test]
+    fn a_server_without_a_vote_or_outside_raft_gets_time_to_join() {
+        let faults: [fn(&mut Raft); 2] = [|raft| raft.peers[2].voter = false, |raft| raft.peers.truncate(2)];
+        for fault in faults {
+            let mut cluster = healthy(3);
+            fault(found(&mut cluster.raft));
+            assert_eq!(findings(&cluster), ERROR);
+            pod(&mut cluster, 2).started = Some(ago(80));
+            assert_eq!(findings(&cluster), INFO);
+        }
+    }
+
+    #[test]
+    fn a_server_that_left_because_it_was_told_to_stop_is_no_error() {
+        let mut cluster = healthy(3);
+        found(&mut cluster.raft).peers.truncate(2);
+        pod(&mut cluster, 2).is_terminating = true;
+        assert_eq!(findings(&cluster), INFO);
+    }
+
+    #[test]
+    fn a_read_replica_is_not_meant_to_vote() {
+        let mut cluster = healthy(3);
+        found(&mut cluster.raft).peers[2].voter = false;
+        cluster.gossip_servers =
+            Reading::Found(vec![Member { may_not_vote: true, ..member(2, MemberStatus::Alive) }]);
+        assert_eq!(findings(&cluster), NONE);
+    }
+
+    #[test]
+    fn a_voter_that_knows_no_leader_is_cut_off_once_it_has_been_unready_for_a_minute() {
+        let mut cluster = healthy(3);
+        cluster.servers[2].leader = Reading::Absent;
+        assert_eq!(findings(&cluster), INFO);
+        pod(&mut cluster, 2).unready_since = Some(ago(70));
+        assert_eq!(findings(&cluster), ERROR);
+    }
+
+    #[test]
+    fn servers_that_never_formed_a_cluster_are_one_error_unless_another_is_the_cause() {
+        let mut cluster = RaftCluster { bootstrap_expect: Some(3), ..leaderless(2, 0) };
+        assert_eq!(findings(&cluster), ["error consul/server-not-voting statefulset/server manual"]);
+        assert_eq!(
+            report(&cluster).findings[0].evidence[0],
+            "bootstrap_expect is 3, and the StatefulSet has 2 replicas"
+        );
+
+        cluster.bootstrap_expect = Some(2);
+        stop(&mut cluster, 1, Halt::Unscheduled, 600);
+        assert_eq!(report(&cluster).findings[1].caused_by.as_ref().unwrap().code.name, "consul/server-down");
+        stop(&mut cluster, 1, Halt::Pulling, 0);
+        assert!(findings(&cluster).iter().all(|line| line.starts_with("info")));
+    }
+
+    #[test]
+    fn with_no_token_the_votes_are_a_note() {
+        let mut cluster = healthy(3);
+        found(&mut cluster.raft).is_tokenless = true;
+        assert!(report(&cluster).notes[0].message.contains("operator:read"));
+        assert_eq!((findings(&cluster), unchecked(&cluster)), (Vec::new(), Vec::new()));
+    }
+}

@@ -1,0 +1,6 @@
+//! The area's costlier reads. Each is made only if a selected check declares it.
+
+use crate::audit::Need;
+
+pub const KEYRING: Need = Need("the gossip keyring, where it may differ from the config");
+pub const KEYRING_ALWAYS: Need = Need("the gossip keyring");

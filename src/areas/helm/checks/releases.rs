@@ -1,0 +1,183 @@
+use std::time::Duration;
+
+use crate::areas::helm::RECORDS;
+use crate::areas::helm::facts::{Facts, RecordFacts, Release};
+use crate::audit::{Check, Code, Finding, Findings, INIT_JOB, QUORUM, Remedy, Severity};
+use crate::client::clock::elapsed;
+use crate::inventory::helm::{self, Status};
+use crate::model::text::span;
+use crate::model::{Command, Kind, Problem, Reading};
+
+pub const CHECK: Check<Facts> =
+    Check::new(&[&FAILED, &PENDING], &[Kind::Secret, Kind::StatefulSet], run).needs(&[RECORDS]);
+
+const FAILED: Code = Code {
+    name: "helm/release-failed",
+    meaning: "The latest revision of a release that holds Consul or EMQX has failed, so only a part of it may be in force. The \
+              subject is Helm's record of that revision.",
+    symptom: "UPGRADE FAILED: post-upgrade hooks failed: timed out waiting for the condition",
+    repair: "Manual: remove the cause, and then upgrade again with that revision's values, or roll back. The finding gives the commands.",
+};
+
+const PENDING: Code = Code {
+    name: "helm/release-pending",
+    meaning: "Helm began an install, upgrade, rollback or uninstall of a release that holds Consul or EMQX, and has not ended it. \
+              It refuses every upgrade until then. It is `info` for ten minutes.",
+    symptom: "another operation (install/upgrade/rollback) is in progress",
+    repair: "Manual: make sure that Helm runs no more, and roll back. The finding gives the commands.",
+};
+
+const GRACE: Duration = Duration::from_secs(600);
+
+fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
+    if let Reading::Unreadable(problem) = &facts.releases
+        && problem.is_forbidden()
+        && facts.installations.is_empty()
+    {
+        out.unchecked_if_named(problem.clone());
+        out.note("Helm's releases were not looked at: that takes list on secrets.");
+        return Ok(());
+    }
+    for release in facts.releases.known()?.into_iter().flatten() {
+        let secret = &release.latest.secret;
+        out.within(release.servers.as_ref().unwrap_or(secret), |out| match &release.record {
+            Reading::Found(record) => out.find(finding(facts, release, record)),
+            Reading::Unreadable(problem) => out.unchecked(Some(secret.clone()), problem.clone()),
+            Reading::Absent | Reading::Skipped => out.pass(secret),
+        });
+    }
+    Ok(())
+}
+
+fn finding(facts: &Facts, release: &Release, record: &RecordFacts) -> Finding {
+    let latest = &release.latest;
+    let age = elapsed(latest.since, facts.read_at);
+    let what = format!(
+        "Revision {} of the release {} ({} {})",
+        latest.number, latest.release, record.chart.name, record.chart.version
+    );
+    let finding = if latest.status == Status::Failed {
+        FAILED
+            .at(
+                Severity::Warning,
+                latest.secret.clone(),
+                format!("{what} has failed, so only a part of it may be in force."),
+            )
+            .evidence([format!("Helm says: {}", record.description)])
+            .evidence(record.hook.iter().map(|hook| format!("it stopped at the hook {hook}")))
+    } else {
+        let severity = if age < GRACE { Severity::Info } else { Severity::Warning };
+        let message = format!(
+            "{what} has been {} for {}, and Helm refuses every upgrade meanwhile.",
+            latest.status,
+            span(age)
+        );
+        PENDING
+            .at(severity, latest.secret.clone(), message)
+            .evidence(record.hook.iter().map(|hook| format!("it waits for the hook {hook}")))
+    };
+    let finding = finding.repair(remedy(release, record));
+    release
+        .servers
+        .iter()
+        .fold(finding, |finding, set| finding.effect_of(QUORUM, set).effect_of(INIT_JOB, set))
+}
+
+fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
+    let latest = &release.latest;
+    let helm = |verb: &[&str], arguments: &[&str]| {
+        helm::command(
+            verb,
+            latest.secret.namespace.as_deref().unwrap_or_default(),
+            &latest.release,
+            arguments,
+        )
+    };
+    // `--reuse-values` would take those of the last deployed revision, and drop the change.
+    let values = format!("{}-values.yaml", latest.release);
+    let again = [
+        helm(&["get", "values"], &["--revision", &latest.number.to_string(), "-o", "yaml"])
+            .stdout_to(&values),
+        helm(&["upgrade"], &[&record.chart.reference(), "--version", &record.chart.version, "-f", &values]),
+    ];
+    let roll_back = |revision: u64| -> Command { helm(&["rollback"], &[&revision.to_string()]) };
+    match (latest.status, release.deployed) {
+        (Status::Failed, Some(deployed)) => {
+            Remedy::manual("remove the cause, and upgrade again with that revision's values; or roll back")
+                .commands(again)
+                .command(roll_back(deployed).comment("in place of the two above"))
+        }
+        (Status::Failed, None) => {
+            Remedy::manual("remove the cause, and upgrade with that revision's values").commands(again)
+        }
+        (Status::Uninstalling, _) => {
+            Remedy::manual("if Helm runs no more, finish the uninstall").command(helm(&["uninstall"], &[]))
+        }
+        // With nothing deployed yet, a rollback to the pending revision itself ends that status and deletes nothing.
+        (_, deployed) => {
+            Remedy::manual("if Helm runs no more, end that status by a rollback, and upgrade again")
+                .command(roll_back(deployed.unwrap_or(latest.number)))
+                .commands(again)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::areas::helm::fixture::report;
+    use crate::inventory::helm::{Chart, Revision};
+    use crate::testing::{NONE, ago, lines, unchecked_lines};
+
+    fn facts(status: Status, seconds: u64, deployed: Option<u64>) -> Facts {
+        let secret = Kind::Secret.named("a", "record");
+        let latest = Revision { secret, release: "mesh".into(), number: 7, status, since: ago(seconds) };
+        let chart = Chart { name: "consul".into(), version: "1.2.9".into() };
+        let record = RecordFacts { chart, description: "timed out".into(), hook: Some("job/cleanup".into()) };
+        let record = if status == Status::Deployed { Reading::Skipped } else { Reading::Found(record) };
+        let releases = Reading::Found(vec![Release { latest, deployed, servers: None, record }]);
+        Facts { read_at: ago(0), releases, leftovers: Reading::Found(Vec::new()), ..Facts::default() }
+    }
+
+    fn commands(facts: Facts) -> Vec<String> {
+        report(facts).findings.remove(0).repair.unwrap().commands.iter().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn a_pending_release_gets_ten_minutes_and_a_failed_one_none() {
+        for (status, seconds, expected) in [
+            (Status::Deployed, 9_000, ""),
+            (Status::Failed, 1, "warning helm/release-failed secret/record manual"),
+            (Status::PendingUpgrade, 599, "info helm/release-pending secret/record manual"),
+            (Status::PendingInstall, 600, "warning helm/release-pending secret/record manual"),
+            (Status::Uninstalling, 600, "warning helm/release-pending secret/record manual"),
+        ] {
+            assert_eq!(lines(&report(facts(status, seconds, None))).concat(), expected);
+        }
+    }
+
+    #[test]
+    fn the_commands_have_the_real_name_revision_and_version() {
+        let commands = commands(facts(Status::PendingUpgrade, 900, Some(5)));
+        let expected = [
+            "rollback mesh 5 -n a",
+            "get values mesh --revision 7 -o yaml -n a > mesh-values.yaml",
+            "upgrade mesh hashicorp/consul --version 1.2.9 -f mesh-values.yaml -n a",
+        ];
+        assert!(
+            commands.iter().zip(expected).all(|(command, ending)| command.ends_with(ending)),
+            "{commands:?}"
+        );
+    }
+
+    #[test]
+    fn records_that_may_not_be_listed_are_unchecked_only_beside_consul() {
+        let mut forbidden = Facts {
+            releases: Reading::Unreadable(Problem::forbidden("list secrets")),
+            ..facts(Status::Deployed, 1, None)
+        };
+        assert_eq!(unchecked_lines(&report(forbidden.clone())), NONE);
+        forbidden.installations.push(Kind::StatefulSet.named("a", "consul-server"));
+        assert_eq!(unchecked_lines(&report(forbidden)).len(), 1);
+    }
+}

@@ -1,0 +1,204 @@
+//! Lists only labels. A record is read whole only if its release is not deployed.
+
+use std::collections::BTreeSet;
+
+use futures::future::{OptionFuture, join_all};
+use futures::stream::{self, StreamExt};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::facts::{Facts, Leftovers, RecordFacts, Release};
+use super::{RECORDS, REMAINS};
+use crate::audit::CollectContext;
+use crate::client::kube::{Filter, Kube, KubeError, Metadata};
+use crate::inventory::helm::{self, Record, Revision, Status};
+use crate::inventory::installation::claims::{self, Claim};
+use crate::inventory::installation::{external, runs_servers};
+use crate::model::text::quote_log;
+use crate::model::{Kind, ObjectRef, Problem, Reading};
+
+/// A record may unpack to many megabytes.
+const MAX_RECORDS_AT_ONCE: usize = 4;
+const BOOTSTRAP_TOKEN: &str = "bootstrap-acl-token";
+/// The other Secrets that the chart's Jobs make, after the prefix; and any that ends in `-acl-token`.
+const MADE_BY_JOBS: [&str; 5] = ["ca-cert", "ca-key", "server-cert", "gossip-encryption-key", "federation"];
+
+pub async fn collect(context: CollectContext<'_>) -> Facts {
+    let (kube, namespace) = (&context.inventory.cluster.kube, context.scope.namespace.as_deref());
+    let made_by_jobs = Filter::label("managed-by", "consul-k8s").metadata_only();
+    let remains = async {
+        tokio::join!(
+            claims::list(kube, namespace),
+            kube.list::<Metadata>(Kind::Secret, namespace, &made_by_jobs)
+        )
+    };
+    let (sets, revisions, remains) = tokio::join!(
+        context.inventory.workloads.stateful_sets("component", "server"),
+        helm::revisions(kube, namespace),
+        OptionFuture::from(context.needs.has(REMAINS).then_some(remains))
+    );
+    let servers: Vec<_> = sets.iter().flatten().filter(|set| runs_servers(set)).collect();
+    let mut facts =
+        Facts { installations: servers.iter().filter_map(|set| name_of(set)).collect(), ..Facts::default() };
+    if context.needs.has(RECORDS) {
+        facts.releases = match &revisions {
+            Ok(revisions) => Reading::Found(read_releases(kube, revisions, &servers).await),
+            Err(error) => Reading::Unreadable(error.clone().into()),
+        };
+    }
+    if let Some((claims, secrets)) = remains {
+        (facts.unlisted_claims, facts.unlisted_secrets) = (
+            claims.as_ref().err().cloned().map(Problem::from),
+            secrets.as_ref().err().cloned().map(Problem::from),
+        );
+        let secrets = secrets.into_iter().flatten().filter_map(|Metadata { metadata }| {
+            Some(Kind::Secret.named(&metadata.namespace?, &metadata.name?))
+        });
+        let remains = Remains {
+            claims: claims.unwrap_or_default(),
+            secrets: secrets.collect(),
+            revisions: revisions.unwrap_or_default(),
+        };
+        facts.leftovers = match sets {
+            Ok(_) => Reading::of(remains.read_leftovers(kube, &facts.installations).await),
+            Err(error) => Reading::Unreadable(error.into()),
+        };
+    }
+    Facts { read_at: kube.clock().now(), ..facts }
+}
+
+fn name_of(set: &StatefulSet) -> Option<ObjectRef> {
+    Some(Kind::StatefulSet.named(set.metadata.namespace.as_ref()?, set.metadata.name.as_ref()?))
+}
+
+async fn read_releases(kube: &Kube, revisions: &[Revision], servers: &[&StatefulSet]) -> Vec<Release> {
+    let of_same = |one| revisions.iter().filter(move |other| other.is_of_same_release(one));
+    let latest = revisions.iter().filter(|one| {
+        one.status != Status::Uninstalled && of_same(one).all(|other| other.number <= one.number)
+    });
+    let read = async |latest: &Revision, deployed| {
+        let is_own = |set: &&&StatefulSet| {
+            let release = set.metadata.labels.as_ref().and_then(|labels| labels.get("release"));
+            set.metadata.namespace == latest.secret.namespace && release == Some(&latest.release)
+        };
+        let servers = servers.iter().find(is_own).and_then(|set| name_of(set));
+        let record = match latest.status {
+            Status::Deployed => servers.as_ref().map(|_| Reading::Skipped)?,
+            _ => match latest.record(kube).await {
+                Ok(record) => Reading::Found(summarise(&record.filter(holds_consul_or_emqx)?)),
+                Err(problem) => Reading::Unreadable(problem),
+            },
+        };
+        Some(Release { latest: latest.clone(), deployed, servers, record })
+    };
+    let reads = latest.map(|one| {
+        read(
+            one,
+            of_same(one).filter(|other| other.status == Status::Deployed).map(|other| other.number).max(),
+        )
+    });
+    stream::iter(reads).buffered(MAX_RECORDS_AT_ONCE).filter_map(std::future::ready).collect().await
+}
+
+/// Either may be a part of a larger chart.
+fn holds_consul_or_emqx(record: &Record) -> bool {
+    let is_either = |object: &serde_json::Value| {
+        let is = |pointer, text| object.pointer(pointer).is_some_and(|value| value == text);
+        is("/kind", "EMQX")
+            || is("/metadata/labels/chart", "consul-helm")
+            || is("/metadata/labels/app.kubernetes.io~1name", "emqx")
+            || StatefulSet::deserialize(object).is_ok_and(|set| runs_servers(&set))
+    };
+    matches!(record.chart().name.as_str(), "consul" | "emqx" | "emqx-enterprise")
+        || record
+            .objects(&[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::EMQX])
+            .iter()
+            .any(is_either)
+}
+
+fn summarise(record: &Record) -> RecordFacts {
+    let hook = record
+        .hooks
+        .iter()
+        .flatten()
+        .find(|hook| matches!(hook.last_run.phase.as_str(), "Running" | "Failed"));
+    RecordFacts {
+        chart: record.chart().clone(),
+        description: quote_log(&record.info.description, &[]),
+        hook: hook.map(|hook| format!("{}/{}", hook.kind.to_lowercase(), hook.name)),
+    }
+}
+
+struct Remains {
+    claims: Vec<Claim>,
+    secrets: Vec<ObjectRef>,
+    revisions: Vec<Revision>,
+}
+
+impl Remains {
+    /// Certificates alone are no sign of a removed installation: an install makes them before its servers.
+    async fn read_leftovers(
+        &self,
+        kube: &Kube,
+        installations: &[ObjectRef],
+    ) -> Result<Vec<Leftovers>, KubeError> {
+        let set_beside =
+            |object: &ObjectRef, name| ObjectRef { kind: Kind::StatefulSet, name, ..object.clone() };
+        let of_claims = self.claims.iter().map(|claim| set_beside(&claim.name, claim.set.clone()));
+        let of_tokens = self.secrets.iter().filter_map(|secret| {
+            Some(set_beside(secret, format!("{}server", secret.name.strip_suffix(BOOTSTRAP_TOKEN)?)))
+        });
+        let gone: BTreeSet<ObjectRef> =
+            of_claims.chain(of_tokens).filter(|set| !installations.contains(set)).collect();
+        let read = join_all(gone.into_iter().map(|set| self.read_one(kube, set))).await;
+        read.into_iter().filter_map(Result::transpose).collect()
+    }
+
+    async fn read_one(&self, kube: &Kube, set: ObjectRef) -> Result<Option<Leftovers>, KubeError> {
+        let claims: Vec<&Claim> = self.claims.iter().filter(|claim| claim.is_of(&set)).collect();
+        let beside = |kind, name| ObjectRef { kind, name, ..set.clone() };
+        let prefix = set.name.strip_suffix("server").unwrap_or(&set.name);
+        let (first_pod, token) = (
+            beside(Kind::Pod, format!("{}-0", set.name)),
+            beside(Kind::Secret, format!("{prefix}{BOOTSTRAP_TOKEN}")),
+        );
+        // Older charts do not label the token's Secret. A StatefulSet that is being replaced leaves its pods running.
+        let (pod, stored, external) = tokio::join!(
+            kube.get::<IgnoredAny>(&first_pod),
+            kube.get::<IgnoredAny>(&token),
+            external::workloads(kube, set.namespace.as_deref())
+        );
+        let is_installed = self
+            .revisions
+            .iter()
+            .filter(|one| one.secret.namespace == set.namespace && one.status != Status::Uninstalled)
+            .any(|one| claims.iter().any(|claim| claim.release.as_ref() == Some(&one.release)));
+        if pod?.is_some() || is_installed || external.iter().any(|(_, name)| name.starts_with(prefix)) {
+            return Ok(None);
+        }
+        let is_own = |secret: &&ObjectRef| {
+            let part = secret
+                .name
+                .strip_prefix(prefix)
+                .filter(|_| secret.namespace == set.namespace && **secret != token);
+            part.is_some_and(|part| {
+                MADE_BY_JOBS.contains(&part)
+                    || (part.ends_with("-acl-token") && !self.has_longer_prefix(secret, prefix))
+            })
+        };
+        Ok(Some(Leftovers {
+            claims: claims.iter().map(|claim| claim.name.clone()).collect(),
+            other_secrets: self.secrets.iter().filter(is_own).cloned().collect(),
+            bootstrap_token: stored.ok().flatten().map(|_| token),
+            set,
+        }))
+    }
+
+    /// Whether the Secret belongs to an installation whose name only starts like this one's.
+    fn has_longer_prefix(&self, secret: &ObjectRef, prefix: &str) -> bool {
+        let of_claims = self.claims.iter().filter_map(|claim| claim.set.strip_suffix("server"));
+        let of_tokens = self.secrets.iter().filter_map(|other| other.name.strip_suffix(BOOTSTRAP_TOKEN));
+        of_claims.chain(of_tokens).any(|other| other.len() > prefix.len() && secret.name.starts_with(other))
+    }
+}

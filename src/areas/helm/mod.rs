@@ -1,0 +1,37 @@
+//! Helm's releases of Consul and EMQX, and what a removed installation leaves behind.
+
+mod checks;
+mod collect;
+mod facts;
+#[cfg(test)]
+mod fixture;
+
+use checks::{LEFTOVERS, RELEASES};
+use facts::Facts;
+
+use crate::audit::{Area, Check, CheckInfo, CollectContext, Judged, Need, Permission, Scope};
+
+const RECORDS: Need = Need("the labels of Helm's records, and the records that are not deployed");
+const REMAINS: Need = Need("the claims and Secrets that outlive Consul's chart");
+
+pub struct HelmArea;
+
+impl Area for HelmArea {
+    const NAME: &'static str = "helm";
+    const PERMISSIONS: &'static [Permission] = &[Permission::audit("", "persistentvolumeclaims", "list")];
+    type Facts = Facts;
+
+    fn checks() -> Vec<CheckInfo> {
+        Check::infos(&[RELEASES, LEFTOVERS])
+    }
+
+    async fn collect(context: CollectContext<'_>) -> Facts {
+        collect::collect(context).await
+    }
+
+    fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
+        for Judged { facts, out, .. } in clusters {
+            out.run(&[RELEASES, LEFTOVERS], facts);
+        }
+    }
+}

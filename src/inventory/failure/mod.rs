@@ -1,0 +1,259 @@
+//! Why a pod does not run, in the cluster's own words. Events and logs are read only for such a pod.
+
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Event, Pod};
+use serde::{Deserialize, Serialize};
+
+use super::events::{self, last_seen};
+use super::volumes::{self, Layout};
+use crate::client::clock::elapsed;
+use crate::client::kube::{Kube, LogPart};
+use crate::model::text::{last_error, quote_log};
+use crate::model::{Kind, ObjectRef, Problem};
+
+const LOG_LINES: usize = 200;
+/// A controller that cannot create a pod tries again after 1,000 s at the most.
+const MAX_CREATE_BACKOFF: Duration = Duration::from_secs(1_100);
+const UNBOUND: [&str; 3] = ["FailedBinding", "ProvisioningFailed", "ExternalProvisioning"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub halt: Halt,
+    /// The time since its last progress.
+    pub stalled_for: Duration,
+    /// What the cluster says. Each is short, and has no secret in it.
+    pub quotes: Vec<String>,
+    /// Why its Events or its log are not among them.
+    pub unread: Option<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Halt {
+    NotCreated,
+    Terminating {
+        finalizers: Vec<String>,
+    },
+    UnboundClaim(String),
+    Unscheduled,
+    /// The kubelet has yet to start a container, and reports no error.
+    Starting,
+    /// That is progress, for however long.
+    Pulling,
+    ImagePull {
+        image: String,
+    },
+    /// A volume, the sandbox, or a container's variables.
+    SetUp,
+    InitRunning {
+        container: String,
+    },
+    OutOfMemory {
+        container: String,
+    },
+    Crash {
+        container: String,
+        exit_code: i32,
+    },
+    NodeLost {
+        node: String,
+    },
+}
+
+impl Failure {
+    /// `None` if the container `main` runs.
+    pub async fn read(kube: &Kube, name: &ObjectRef, pod: &Pod, main: &str) -> Option<Self> {
+        let now = kube.clock().now();
+        let mut failure = status::failure_of(pod, main, now)?;
+        let unread = match failure.halt.clone() {
+            Halt::Unscheduled => failure.read_claims(kube, name, pod).await,
+            Halt::Starting | Halt::ImagePull { .. } => {
+                let events = events::about(kube, name).await;
+                events.map(|events| failure.add_pod_events(pod, &events, now)).map_err(Problem::from)
+            }
+            Halt::Crash { container, .. } | Halt::InitRunning { container } => {
+                let quote =
+                    quote_last_error(kube, name, pod, &container, status::has_restarted(pod, &container))
+                        .await;
+                quote.map(|quote| failure.quotes.extend(quote.map(|quote| format!("its log: {quote}"))))
+            }
+            _ => Ok(()),
+        };
+        Some(Self { unread: unread.err(), ..failure })
+    }
+
+    /// For a pod that this StatefulSet lacks.
+    pub async fn read_missing(kube: &Kube, set: &ObjectRef, pod: &str) -> Self {
+        let events = events::about(kube, set).await;
+        let failure = Self::of_missing(pod, events.as_deref().unwrap_or_default(), kube.clock().now());
+        Self { unread: events.err().map(Problem::from), ..failure }
+    }
+
+    /// Whether both have one cause, as far as can be seen.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let without_numbers =
+            |failure: &Self| failure.quotes.concat().replace(|c: char| c.is_ascii_digit(), "");
+        match (&self.halt, &other.halt) {
+            (Halt::UnboundClaim(_), Halt::UnboundClaim(_)) => without_numbers(self) == without_numbers(other),
+            (Halt::ImagePull { .. }, _) => self.halt == other.halt,
+            (one, another) => one == another && without_numbers(self) == without_numbers(other),
+        }
+    }
+
+    fn new(halt: Halt, stalled_for: Duration) -> Self {
+        Self { halt, stalled_for, quotes: Vec::new(), unread: None }
+    }
+
+    fn quoting(mut self, speaker: &str, message: Option<&String>) -> Self {
+        self.quote(speaker, message);
+        self
+    }
+
+    fn quote(&mut self, speaker: &str, message: Option<&String>) {
+        let message = message.filter(|message| !message.trim().is_empty());
+        self.quotes.extend(message.map(|message| format!("{speaker}: {}", quote_log(message, &[]))));
+    }
+
+    fn of_missing(pod: &str, events: &[Event], now: Timestamp) -> Self {
+        let names_pod =
+            |event: &&Event| event.message.iter().flat_map(|text| text.split(' ')).any(|word| word == pod);
+        let is_current = |event: &&Event| {
+            reason(event) == "FailedCreate"
+                && last_seen(event).is_some_and(|at| elapsed(at, now) < MAX_CREATE_BACKOFF)
+        };
+        let Some(refusal) = events.iter().rfind(names_pod).filter(is_current) else {
+            return Self::new(Halt::NotCreated, Duration::ZERO);
+        };
+        let since = refusal.first_timestamp.as_ref().map_or(now, |time| time.0);
+        Self::new(Halt::NotCreated, elapsed(since, now)).quoting("the controller", refusal.message.as_ref())
+    }
+
+    async fn read_claims(&mut self, kube: &Kube, name: &ObjectRef, pod: &Pod) -> Result<(), Problem> {
+        // With no message, the scheduler is still waiting for a volume to be made.
+        if self.quotes.iter().any(|quote| !quote.to_lowercase().contains("volume")) {
+            return Ok(());
+        }
+        let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+        let claims =
+            volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()).map(async |claim| {
+                let claim = ObjectRef {
+                    kind: Kind::PersistentVolumeClaim,
+                    name: claim.claim_name.clone(),
+                    ..name.clone()
+                };
+                events::about(kube, &claim).await.map(|events| (claim.name, events))
+            });
+        for read in join_all(claims).await {
+            let (claim, events) = read?;
+            self.add_claim_events(claim, &events);
+        }
+        Ok(())
+    }
+
+    fn add_claim_events(&mut self, claim: String, events: &[Event]) {
+        if events.last().is_some_and(|last| UNBOUND.contains(&reason(last))) {
+            // A provisioner's error says more than the controller's word that it still waits.
+            let telling = events.iter().rfind(|event| is_warning(event)).or(events.last());
+            self.quote("its claim", telling.and_then(|event| event.message.as_ref()));
+            self.halt = Halt::UnboundClaim(claim);
+        }
+    }
+
+    fn add_pod_events(&mut self, pod: &Pod, events: &[Event], now: Timestamp) {
+        let own = || events.iter().filter(|event| event.involved_object.uid == pod.metadata.uid);
+        if self.halt != Halt::Starting {
+            let error = own()
+                .rfind(|event| event.message.as_ref().is_some_and(|text| text.starts_with("Failed to pull")));
+            if let Some(error) = error {
+                self.quotes.clear();
+                self.quote("the kubelet", error.message.as_ref());
+            }
+            return;
+        }
+        let count = |wanted| own().filter(|event| reason(event) == wanted).count();
+        let progress = own().filter(|event| !is_warning(event)).filter_map(last_seen).max();
+        self.stalled_for = progress.map_or(self.stalled_for, |at| self.stalled_for.min(elapsed(at, now)));
+        let warning = own().rfind(|event| is_warning(event)).filter(|event| last_seen(event) >= progress);
+        let is_pulling = own()
+            .rfind(|event| matches!(reason(event), "Pulling" | "Pulled"))
+            .is_some_and(|event| reason(event) == "Pulling");
+        if is_pulling && count("Failed") == 0 {
+            (self.halt, self.stalled_for) = (Halt::Pulling, Duration::ZERO);
+        } else if let Some(warning) = warning {
+            self.halt = Halt::SetUp;
+            self.quote("the kubelet", warning.message.as_ref());
+        }
+    }
+}
+
+/// Completes "The pod is down: …".
+impl std::fmt::Display for Halt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NotCreated => f.write_str("its pod does not exist"),
+            Self::Terminating { finalizers } if finalizers.is_empty() => {
+                f.write_str("its pod is being stopped")
+            }
+            Self::Terminating { finalizers } => {
+                write!(f, "its old pod is held by the finalizer {}", finalizers.join(", "))
+            }
+            Self::UnboundClaim(claim) => write!(f, "its claim {claim} is not bound to a volume"),
+            Self::Unscheduled => f.write_str("no node has taken its pod"),
+            Self::Starting => f.write_str("the kubelet has not started it"),
+            Self::Pulling => f.write_str("its image is being pulled"),
+            Self::ImagePull { image } => write!(f, "the image {image} cannot be pulled"),
+            Self::SetUp => f.write_str("the kubelet cannot set up its pod"),
+            Self::InitRunning { container } => write!(f, "the init container {container} has not ended"),
+            Self::OutOfMemory { container } => {
+                write!(f, "the container {container} was OOMKilled, for want of memory")
+            }
+            Self::Crash { container, exit_code } => {
+                write!(f, "the container {container} exits with code {exit_code}")
+            }
+            Self::NodeLost { node } => write!(f, "its node {node} is not ready"),
+        }
+    }
+}
+
+/// The last error in a container's log, with the values of the pod's own Secrets hidden too.
+pub async fn quote_last_error(
+    kube: &Kube,
+    name: &ObjectRef,
+    pod: &Pod,
+    container: &str,
+    of_previous_run: bool,
+) -> Result<Option<String>, Problem> {
+    let part = if of_previous_run {
+        LogPart::PreviousEnd { lines: LOG_LINES }
+    } else {
+        LogPart::End { lines: LOG_LINES }
+    };
+    let Some(error) = last_error(&kube.log(name, container, part).await?) else { return Ok(None) };
+    Ok(Some(quote_line(kube, pod, &error).await))
+}
+
+/// A line of this pod's log.
+pub async fn quote_line(kube: &Kube, pod: &Pod, line: &str) -> String {
+    let namespace = pod.metadata.namespace.as_deref().unwrap_or_default();
+    let layout = pod.spec.as_ref().map(|spec| Layout::of(namespace, spec, &[])).unwrap_or_default();
+    let contents = volumes::fetch(kube, layout.sources().filter(|source| source.kind == Kind::Secret)).await;
+    let values =
+        contents.values().filter_map(|content| content.found()).flat_map(|content| content.texts.values());
+    quote_log(line, &values.map(String::as_str).collect::<Vec<_>>())
+}
+
+fn reason(event: &Event) -> &str {
+    event.reason.as_deref().unwrap_or_default()
+}
+
+fn is_warning(event: &Event) -> bool {
+    event.type_.as_deref() == Some("Warning")
+}

@@ -1,0 +1,137 @@
+//! What a pod's own status says about why it does not run.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Failure, Halt};
+use crate::client::clock::elapsed;
+use crate::inventory::PodState;
+
+const IMAGE_ERRORS: [&str; 5] =
+    ["ErrImageNeverPull", "ErrImagePull", "ImageInspectError", "ImagePullBackOff", "InvalidImageName"];
+/// A run that ends sooner was a failed start.
+const SHORT_RUN: Duration = Duration::from_secs(60);
+/// The kubelet waits 10, 20 and 40 s before the second, third and fourth restart.
+const FOUR_RESTARTS: Duration = Duration::from_secs(70);
+
+pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<Failure> {
+    let since = |time: Option<Timestamp>| time.map_or(Duration::ZERO, |time| elapsed(time, now));
+    if let Some(deadline) = &pod.metadata.deletion_timestamp {
+        let finalizers = pod.metadata.finalizers.clone().unwrap_or_default();
+        return Some(Failure::new(Halt::Terminating { finalizers }, since(Some(deadline.0))));
+    }
+    let spec = pod.spec.as_ref()?;
+    let Some(node) = &spec.node_name else {
+        let message = pod.condition("PodScheduled").and_then(|condition| condition.message.as_ref());
+        return Some(Failure::new(Halt::Unscheduled, since(pod.created())).quoting("the scheduler", message));
+    };
+    let unready_for = since(changed_at(pod, "Ready").filter(|_| !pod.is_ready()));
+    let inits = || pod.status.iter().flat_map(|status| status.init_container_statuses.iter().flatten());
+    let finished = inits().filter_map(|init| time(&ended(init)?.finished_at));
+    let waiting_for = since(finished.chain(pod.created()).chain(changed_at(pod, "PodScheduled")).max());
+    let is_sidecar = |status: &ContainerStatus| {
+        spec.init_containers
+            .iter()
+            .flatten()
+            .any(|init| init.name == status.name && init.restart_policy.is_some())
+    };
+    let is_done = |init: &&ContainerStatus| {
+        ended(init).is_some_and(|end| end.exit_code == 0) || (is_sidecar(init) && init.started == Some(true))
+    };
+    let main = statuses(pod).find(|status| status.name == main);
+    let blocking_init = inits().find(|init| !is_done(init)).filter(|_| main.and_then(started).is_none());
+    let Some(container) = blocking_init.or(main) else {
+        let message = pod.status.as_ref().and_then(|status| status.message.as_ref());
+        return Some(Failure::new(Halt::Starting, waiting_for).quoting("the kubelet", message));
+    };
+    let waiting = container.state.as_ref().and_then(|state| state.waiting.as_ref());
+    let said = |halt| {
+        Failure::new(halt, waiting_for.min(unready_for))
+            .quoting("the kubelet", waiting.and_then(|one| one.message.as_ref()))
+    };
+    match waiting.and_then(|waiting| waiting.reason.as_deref()) {
+        Some(reason) if IMAGE_ERRORS.contains(&reason) => {
+            return Some(said(Halt::ImagePull { image: container.image.clone() }));
+        }
+        Some("ContainerCreating" | "PodInitializing") => return Some(said(Halt::Starting)),
+        Some("CrashLoopBackOff" | "RunContainerError") | None => {}
+        Some(_) => return Some(said(Halt::SetUp)),
+    }
+    if let Some(crash) = crash(container, unready_for, now) {
+        return Some(crash);
+    }
+    let Some(started) = started(container) else { return Some(said(Halt::Starting)) };
+    if blocking_init.is_some() {
+        return Some(Failure::new(
+            Halt::InitRunning { container: container.name.clone() },
+            since(Some(started)),
+        ));
+    }
+    // Only the node's controller unsets Ready and leaves the containers as they were.
+    let is_lost = !pod.is_ready()
+        && pod.holds("ContainersReady")
+        && spec.readiness_gates.as_ref().is_none_or(Vec::is_empty);
+    is_lost.then(|| Failure::new(Halt::NodeLost { node: node.clone() }, unready_for))
+}
+
+/// Whether this container runs again, so that its crash is in the log of the run before.
+pub(super) fn has_restarted(pod: &Pod, container: &str) -> bool {
+    statuses(pod)
+        .any(|status| status.name == container && started(status).is_some() && status.restart_count > 0)
+}
+
+fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> Option<Failure> {
+    let end = ended(container).or_else(|| container.last_state.as_ref()?.terminated.as_ref())?;
+    let ran_for = time(&end.started_at).zip(time(&end.finished_at)).map(|(start, end)| elapsed(start, end));
+    let ran_for = ran_for.filter(|_| end.reason.as_deref() != Some("StartError")).unwrap_or_default();
+    // Outliving the last run is progress.
+    let has_recovered = |started| {
+        container.ready || ran_for >= SHORT_RUN || elapsed(started, now) > ran_for + Duration::from_secs(2)
+    };
+    if started(container).is_some_and(has_recovered) {
+        return None;
+    }
+    let stalled_for = match container.restart_count {
+        ..2 => unready_for.min(time(&end.finished_at).map_or(Duration::ZERO, |end| elapsed(end, now))),
+        // With no readiness probe, each start makes the pod Ready for a moment.
+        4.. if ran_for < SHORT_RUN => unready_for.max(FOUR_RESTARTS),
+        _ => unready_for,
+    };
+    let (name, exit_code) = (container.name.clone(), end.exit_code);
+    let halt = match end.reason.as_deref() {
+        Some("OOMKilled") => Halt::OutOfMemory { container: name },
+        _ => Halt::Crash { container: name, exit_code },
+    };
+    // Any other message is the container's own, and may be its whole log.
+    let message = end
+        .message
+        .as_ref()
+        .filter(|_| matches!(end.reason.as_deref(), Some("StartError" | "ContainerCannotRun")));
+    Some(Failure::new(halt, stalled_for).quoting("the kubelet", message))
+}
+
+fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    let lists =
+        pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
+    lists.flatten().flatten()
+}
+
+fn started(container: &ContainerStatus) -> Option<Timestamp> {
+    time(&container.state.as_ref()?.running.as_ref()?.started_at)
+}
+
+fn ended(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+    container.state.as_ref()?.terminated.as_ref()
+}
+
+fn changed_at(pod: &Pod, condition: &str) -> Option<Timestamp> {
+    time(&pod.condition(condition)?.last_transition_time)
+}
+
+#[expect(clippy::ref_option, reason = "the type of the API's fields")]
+fn time(field: &Option<Time>) -> Option<Timestamp> {
+    field.as_ref().map(|time| time.0)
+}

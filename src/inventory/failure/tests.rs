@@ -1,0 +1,171 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::merged;
+use crate::testing::ago;
+
+/// Ten minutes old, with one container, and not Ready for this long.
+fn pod(unready_for: u64, container: &Value) -> Value {
+    let stock = json!({ "name": "main", "image": "app:2", "imageID": "", "ready": false, "restartCount": 0 });
+    json!({
+        "metadata": { "uid": "own", "creationTimestamp": ago(600) },
+        "spec": { "nodeName": "node-1", "containers": [{ "name": "main" }] },
+        "status": {
+            "conditions": [{ "type": "Ready", "status": "False", "lastTransitionTime": ago(unready_for) }],
+            "containerStatuses": [merged(&stock, container)],
+        },
+    })
+}
+
+fn waiting(reason: &str) -> Value {
+    json!({ "state": { "waiting": { "reason": reason } } })
+}
+
+fn crashed(restarts: u32, reason: &str, ran_for: u64, state: &Value) -> Value {
+    let end =
+        json!({ "exitCode": 1, "reason": reason, "startedAt": ago(20 + ran_for), "finishedAt": ago(20) });
+    merged(state, &json!({ "restartCount": restarts, "lastState": { "terminated": end } }))
+}
+
+fn running(seconds: u64) -> Value {
+    json!({ "state": { "running": { "startedAt": ago(seconds) } } })
+}
+
+fn event(kind: &str, reason: &str, message: &str, [first, last]: [u64; 2]) -> Event {
+    let event = json!({
+        "metadata": {}, "involvedObject": { "uid": "own" }, "type": kind, "reason": reason, "message": message,
+        "firstTimestamp": ago(first), "lastTimestamp": ago(last),
+    });
+    serde_json::from_value(event).unwrap()
+}
+
+fn failure(pod: &Value, events: &[Event]) -> Option<Failure> {
+    let pod: Pod = serde_json::from_value(pod.clone()).unwrap();
+    let mut failure = status::failure_of(&pod, "main", ago(0))?;
+    if !events.is_empty() {
+        failure.add_pod_events(&pod, events, ago(0));
+    }
+    Some(failure)
+}
+
+fn summary(pod: &Value, events: &[Event]) -> Option<(Halt, u64)> {
+    failure(pod, events).map(|failure| (failure.halt, failure.stalled_for.as_secs()))
+}
+
+#[test]
+fn a_crash_loop_counts_from_when_the_pod_was_last_ready_even_while_it_runs_again() {
+    let crash = |seconds| Some((Halt::Crash { container: "main".into(), exit_code: 1 }, seconds));
+    let backoff = waiting("CrashLoopBackOff");
+    assert_eq!(summary(&pod(90, &crashed(3, "Error", 1, &backoff)), &[]), crash(90));
+    assert_eq!(summary(&pod(90, &crashed(3, "Error", 8, &running(5))), &[]), crash(90));
+    assert_eq!(
+        summary(&pod(20, &crashed(5, "Error", 1, &backoff)), &[]),
+        crash(70),
+        "with no readiness probe"
+    );
+    assert_eq!(summary(&pod(600, &crashed(1, "Error", 1, &backoff)), &[]), crash(20), "after a slow pull");
+    assert_eq!(summary(&pod(20, &crashed(9, "Error", 9_000, &backoff)), &[]), crash(20), "after a long life");
+    assert_eq!(
+        summary(&pod(90, &crashed(5, "Error", 1, &running(10))), &[]),
+        None,
+        "it has outlived the last run"
+    );
+    assert_eq!(summary(&pod(600, &running(600)), &[]), None);
+}
+
+#[test]
+fn an_oom_kill_is_named() {
+    let killed = pod(90, &crashed(3, "OOMKilled", 30, &waiting("CrashLoopBackOff")));
+    assert_eq!(summary(&killed, &[]), Some((Halt::OutOfMemory { container: "main".into() }, 90)));
+}
+
+#[test]
+fn a_pull_is_progress_until_it_fails() {
+    let (creating, pulling) =
+        (pod(600, &waiting("ContainerCreating")), event("Normal", "Pulling", "", [590; 2]));
+    let earlier_mount = event("Warning", "FailedMount", "not yet", [595; 2]);
+    assert_eq!(summary(&creating, &[earlier_mount, pulling.clone()]), Some((Halt::Pulling, 0)));
+    let pulled = event("Normal", "Pulled", "", [4; 2]);
+    assert_eq!(summary(&creating, &[pulling.clone(), pulled]), Some((Halt::Starting, 4)));
+
+    let refused = event("Warning", "Failed", "Failed to pull image: not found", [580, 30]);
+    let failed = failure(&pod(600, &waiting("ImagePullBackOff")), &[refused, pulling]).unwrap();
+    assert_eq!((failed.halt, failed.stalled_for.as_secs()), (Halt::ImagePull { image: "app:2".into() }, 600));
+    assert_eq!(failed.quotes, ["the kubelet: Failed to pull image: not found"]);
+}
+
+#[test]
+fn a_volume_that_cannot_be_mounted_is_quoted_but_not_that_of_an_earlier_pod() {
+    let (creating, mut mount) = (
+        pod(600, &waiting("ContainerCreating")),
+        event("Warning", "FailedMount", "no such secret", [590, 9]),
+    );
+    assert_eq!(
+        failure(&creating, std::slice::from_ref(&mount)).unwrap().quotes,
+        ["the kubelet: no such secret"]
+    );
+    mount.involved_object.uid = Some("earlier".into());
+    assert_eq!(summary(&creating, &[mount]), Some((Halt::Starting, 600)));
+}
+
+#[test]
+fn an_init_container_that_does_not_end_is_named_and_a_sidecar_is_not() {
+    let mut blocked = pod(600, &waiting("PodInitializing"));
+    blocked["spec"]["initContainers"] = json!([{ "name": "vault" }]);
+    let init = json!({ "name": "vault", "image": "", "imageID": "", "ready": false, "restartCount": 0, "started": true });
+    blocked["status"]["initContainerStatuses"] = json!([merged(&init, &running(80))]);
+    assert_eq!(summary(&blocked, &[]), Some((Halt::InitRunning { container: "vault".into() }, 80)));
+    blocked["spec"]["initContainers"][0]["restartPolicy"] = json!("Always");
+    assert_eq!(summary(&blocked, &[]), Some((Halt::Starting, 600)));
+}
+
+#[test]
+fn a_lost_node_is_told_from_a_readiness_gate() {
+    let mut lost = pod(90, &merged(&running(600), &json!({ "ready": true })));
+    lost["status"]["conditions"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({ "type": "ContainersReady", "status": "True" }));
+    assert_eq!(summary(&lost, &[]), Some((Halt::NodeLost { node: "node-1".into() }, 90)));
+    lost["spec"]["readinessGates"] = json!([{ "conditionType": "balancer" }]);
+    assert_eq!(summary(&lost, &[]), None);
+}
+
+#[test]
+fn a_pod_that_stops_is_stalled_only_past_its_deadline() {
+    let mut stopping = pod(5, &running(600));
+    stopping["metadata"]["deletionTimestamp"] = json!(ago(0) + Duration::from_secs(25));
+    assert_eq!(summary(&stopping, &[]), Some((Halt::Terminating { finalizers: Vec::new() }, 0)));
+    stopping["metadata"]["deletionTimestamp"] = json!(ago(70));
+    assert_eq!(summary(&stopping, &[]).unwrap().1, 70);
+}
+
+#[test]
+fn a_missing_pod_is_stalled_only_while_the_controller_is_refused() {
+    let refused =
+        event("Warning", "FailedCreate", "create Pod a-1 in StatefulSet a failed: quota", [300, 30]);
+    let created = event("Normal", "SuccessfulCreate", "create Pod a-1 in StatefulSet a successful", [20; 2]);
+    let stalled = |pod, events: &[Event]| Failure::of_missing(pod, events, ago(0)).stalled_for.as_secs();
+    assert_eq!(stalled("a-1", std::slice::from_ref(&refused)), 300);
+    assert_eq!(stalled("a-10", std::slice::from_ref(&refused)), 0);
+    assert_eq!(stalled("a-1", &[refused, created]), 0);
+}
+
+#[test]
+fn a_claim_is_unbound_until_its_volume_is_made() {
+    let events = [
+        event("Warning", "ProvisioningFailed", "no capacity", [90, 20]),
+        event("Normal", "ExternalProvisioning", "waiting", [90, 10]),
+        event("Normal", "ProvisioningSucceeded", "", [5; 2]),
+    ];
+    let after = |events: &[Event]| {
+        let mut failure = Failure::new(Halt::Unscheduled, Duration::ZERO);
+        failure.add_claim_events("data-0".into(), events);
+        (failure.halt, failure.quotes)
+    };
+    assert_eq!(
+        after(&events[..2]),
+        (Halt::UnboundClaim("data-0".into()), vec!["its claim: no capacity".into()])
+    );
+    assert_eq!(after(&events), (Halt::Unscheduled, Vec::new()));
+}

@@ -1,0 +1,173 @@
+//! Helm's records of its releases, where it keeps them in Secrets.
+
+use std::io::Read;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::{Expression, ObjectMeta, Selector};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::client::kube::{Filter, Kube, KubeError, Metadata, last_write};
+use crate::documents;
+use crate::model::{Command, Kind, ObjectRef, Problem, Program};
+
+const MAX_RECORD_BYTES: u64 = 32 << 20;
+
+/// What the labels of one record say.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub secret: ObjectRef,
+    pub release: String,
+    pub number: u64,
+    pub status: Status,
+    /// When it got that status.
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    Deployed,
+    Failed,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+    Uninstalling,
+    Uninstalled,
+}
+
+/// It has no `Debug`, since its values and its manifest may hold secrets.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The values that the user gave.
+    pub config: Value,
+    pub info: Info,
+    pub hooks: Option<Vec<Hook>>,
+    chart: StoredChart,
+    manifest: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Info {
+    pub description: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Hook {
+    pub name: String,
+    pub kind: String,
+    pub last_run: HookRun,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct HookRun {
+    pub phase: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredChart {
+    metadata: Chart,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Chart {
+    pub name: String,
+    pub version: String,
+}
+
+/// Those that are not superseded, without their content.
+pub async fn revisions(kube: &Kube, namespace: Option<&str>) -> Result<Vec<Revision>, KubeError> {
+    let labels = Selector::from_iter([
+        Expression::Equal("owner".to_owned(), "helm".to_owned()),
+        Expression::NotEqual("status".to_owned(), "superseded".to_owned()),
+    ]);
+    let records: Vec<Metadata> =
+        kube.list(Kind::Secret, namespace, &Filter::labels(labels).metadata_only()).await?;
+    Ok(records.iter().filter_map(|record| Revision::of(&record.metadata)).collect())
+}
+
+/// If the init job has failed, it is not `deployed`.
+pub async fn latest_record(kube: &Kube, namespace: &str, release: &str) -> Result<Option<Record>, Problem> {
+    let revisions = revisions(kube, Some(namespace)).await?;
+    match revisions.iter().filter(|one| one.release == release).max_by_key(|one| one.number) {
+        Some(latest) => latest.record(kube).await,
+        None => Ok(None),
+    }
+}
+
+impl Revision {
+    fn of(metadata: &ObjectMeta) -> Option<Self> {
+        let label = |name| metadata.labels.as_ref()?.get(name);
+        let (status, created) = (label("status")?.parse().ok()?, metadata.creation_timestamp.as_ref()?.0);
+        // An uninstall changes the last record, and makes none.
+        let changed = last_write(metadata, "/f:data").filter(|_| status == Status::Uninstalling);
+        Some(Self {
+            secret: Kind::Secret.named(metadata.namespace.as_ref()?, metadata.name.as_ref()?),
+            release: label("name")?.clone(),
+            number: label("version")?.parse().ok()?,
+            status,
+            since: changed.map_or(created, |write| write.at),
+        })
+    }
+
+    pub fn is_of_same_release(&self, other: &Self) -> bool {
+        (&self.release, &self.secret.namespace) == (&other.release, &other.secret.namespace)
+    }
+
+    pub async fn record(&self, kube: &Kube) -> Result<Option<Record>, Problem> {
+        let Some(secret) = kube.get::<Secret>(&self.secret).await? else { return Ok(None) };
+        let record = secret.data.as_ref().and_then(|data| Record::decode(&data.get("release")?.0));
+        let reason = || format!("{} is not a record of Helm's, or is larger than 32 MiB", self.secret);
+        record.map(Some).ok_or_else(|| Problem::new(reason(), "see what `helm status` says of it"))
+    }
+}
+
+impl Record {
+    /// Helm stores base64 of gzip of JSON.
+    pub fn decode(stored: &[u8]) -> Option<Self> {
+        let zipped = STANDARD.decode(stored).ok()?;
+        let json = flate2::read::GzDecoder::new(zipped.as_slice()).take(MAX_RECORD_BYTES);
+        serde_json::from_reader(std::io::BufReader::new(json)).ok()
+    }
+
+    pub fn chart(&self) -> &Chart {
+        &self.chart.metadata
+    }
+
+    /// The objects of these kinds that it installs, hooks aside. One that cannot be parsed is left out.
+    pub fn objects(&self, kinds: &[Kind]) -> Vec<Value> {
+        let is_wanted = |kind: &str| kinds.iter().any(|wanted| wanted.name() == kind);
+        // Most of a manifest is CRDs, which are slow to parse.
+        let candidates =
+            self.manifest.split("\n---").filter(|text| !text.contains("\nkind: CustomResourceDefinition"));
+        let objects = candidates.filter_map(|text| documents::first_document(text).ok());
+        objects.filter(|object| object.get("kind").and_then(Value::as_str).is_some_and(is_wanted)).collect()
+    }
+}
+
+impl Chart {
+    /// As `helm upgrade` takes it, if its makers' repository has its usual name. Helm does not record where a chart came from.
+    pub fn reference(&self) -> String {
+        match self.name.as_str() {
+            "consul" => "hashicorp/consul".to_owned(),
+            "emqx" | "emqx-enterprise" => format!("emqx/{}", self.name),
+            other => format!("REPOSITORY/{other}"),
+        }
+    }
+}
+
+/// `helm VERB RELEASE ARGUMENTS -n NAMESPACE`.
+pub fn command(verb: &[&str], namespace: &str, release: &str, arguments: &[&str]) -> Command {
+    Command::new(Program::Helm, verb).args(&[release]).args(arguments).args(&["-n", namespace])
+}

@@ -1,0 +1,138 @@
+//! What a new Consul server would load, and whether it could. Only verdicts and fingerprints may be stored.
+
+mod effective;
+pub mod gossip;
+mod preflight;
+mod tls;
+
+use std::path::Path;
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Container;
+use secrecy::SecretString;
+use serde_json::{Map, Value};
+
+pub use effective::{Effective, Setting};
+pub use preflight::{Defect, File, HttpsCertificate, LoadError, Preflight, RpcCertificate};
+
+use super::{CONTAINER, Config, Document, syntax};
+use crate::client::kube::Kube;
+use crate::inventory::volumes::{self, Contents, Gap, Layout};
+use gossip::GossipKey;
+
+/// A server's config as it would be loaded. It holds secrets.
+pub struct Loading<'a> {
+    pub documents: Vec<Document<'a>>,
+    pub effective: Effective<'a>,
+    gaps: Vec<Gap>,
+    layout: &'a Layout,
+    contents: &'a Contents,
+}
+
+/// What the servers' present template and its sources would give a new server.
+#[derive(Default)]
+pub struct Startup {
+    pub preflight: Preflight,
+    pub gossip_key: Option<(GossipKey, SecretString)>,
+    pub bootstrap_expect: Option<usize>,
+    pub contents: Contents,
+}
+
+impl Startup {
+    pub async fn read(kube: &Kube, set: &StatefulSet) -> Self {
+        let pod = set.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
+        let container = pod.and_then(|pod| pod.containers.iter().find(|one| one.name == CONTAINER));
+        let Some((pod, container)) = pod.zip(container) else { return Self::default() };
+        let layout = Layout::of(
+            set.metadata.namespace.as_deref().unwrap_or_default(),
+            pod,
+            &volumes::claim_names(set),
+        );
+        let contents = volumes::fetch(kube, layout.sources()).await;
+        let config = Config::of(container, &layout);
+        let loading = Loading::of(&config, container, &layout, &contents);
+        Self {
+            preflight: loading.preflight(),
+            gossip_key: loading.gossip_key().map(|(key, secret)| (key, secret.into())),
+            bootstrap_expect: loading.effective.value_or("bootstrap_expect", "").and_then(|n| n.parse().ok()),
+            contents,
+        }
+    }
+}
+
+impl<'a> Loading<'a> {
+    pub fn of(
+        config: &'a Config<'a>,
+        container: &'a Container,
+        layout: &'a Layout,
+        contents: &'a Contents,
+    ) -> Self {
+        let (documents, gaps) = config.documents(contents);
+        let variables = effective::variables(container, layout, contents);
+        let effective = Effective::of(config, &documents, !gaps.is_empty(), variables);
+        Self { documents, effective, gaps, layout, contents }
+    }
+
+    pub fn preflight(&self) -> Preflight {
+        let Self { effective, layout, contents, .. } = self;
+        let mut preflight = Preflight::default();
+        for gap in &self.gaps {
+            match gap {
+                Gap::Unreadable(problem) => drop(preflight.unread.insert(problem.clone())),
+                Gap::Opaque(place) => {
+                    preflight
+                        .unproved
+                        .insert(format!("the config in {place} cannot be seen from outside the pod"));
+                }
+                // `ordering/reference-missing` reports that.
+                Gap::Gone(_) => {}
+            }
+        }
+        if let Some((setting, _)) = self.encrypt().filter(|(_, key)| gossip::fingerprint(key).is_none()) {
+            let file =
+                File { name: "the gossip key".to_owned(), source: effective.source_of(setting).cloned() };
+            preflight.add(LoadError { file, defect: Defect::InvalidGossipKey });
+        }
+        let has_format_flag = effective.get("config_format").is_some();
+        preflight.errors.extend(self.documents.iter().filter_map(|one| syntax_error(one, has_format_flag)));
+        tls::Loader { config: effective, layout, contents, preflight: &mut preflight }.load_all();
+        preflight
+    }
+
+    /// With the key itself.
+    pub fn gossip_key(&self) -> Option<(GossipKey, &str)> {
+        let (effective, (setting, secret)) = (&self.effective, self.encrypt()?);
+        let is_off = |key| effective.value_or(key, "true") == Some("false");
+        let key = GossipKey {
+            source: effective.source_of(setting)?.clone(),
+            fingerprint: gossip::fingerprint(secret)?,
+            keeps_keyring: effective.keeps_data(CONTAINER, self.layout)
+                && !effective.is_true("disable_keyring_file"),
+            allows_plaintext: is_off("encrypt_verify_incoming") && is_off("encrypt_verify_outgoing"),
+        };
+        Some((key, secret))
+    }
+
+    fn encrypt(&self) -> Option<(&Setting<'a>, &str)> {
+        let setting = self.effective.get("encrypt")?;
+        Some((setting, self.effective.value(setting).filter(|key| !key.is_empty())?))
+    }
+}
+
+/// Consul reads a `.json` file strictly, unless a flag names the format, and skips an empty one.
+fn syntax_error(document: &Document<'_>, has_format_flag: bool) -> Option<LoadError> {
+    let error = syntax::flatten(document.text).err();
+    if error.as_ref().is_some_and(syntax::SyntaxError::is_limit) {
+        return None;
+    }
+    let ending = document.path.as_deref().and_then(|path| Path::new(path).extension());
+    let is_json = ending.is_some_and(|ending| ending == "json");
+    let defect = if is_json && !has_format_flag && !document.text.is_empty() {
+        let parsed = serde_json::from_str::<Option<Map<String, Value>>>(document.text);
+        Defect::InvalidJson { line: parsed.err()?.line() }
+    } else {
+        Defect::InvalidHcl { line: error?.line }
+    };
+    let name = document.path.clone().unwrap_or_else(|| document.origin.clone());
+    Some(LoadError { file: File { name, source: document.source.cloned() }, defect })
+}
