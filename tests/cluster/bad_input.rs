@@ -30,16 +30,18 @@ fn forbidden_reads_a_wrong_ca_and_a_dead_server_leave_the_rest_of_the_report() {
         .says("forbidden: list statefulsets cluster-wide");
 
     let ca = namespace.secret("consul-ca-cert", "tls.crt").unwrap();
-    for (wrong, cause) in [
+    for (wrong, cause, of_consul) in [
         (
             new_ca(admin.home.path(), "consul"),
             "not valid for server.dc1.consul under the CA from secret/consul-ca-cert",
+            Some("consul/certificate-mismatch consul-server manual"),
         ),
-        ("not PEM".to_owned(), "secret/consul-ca-cert holds no usable CA certificate"),
+        ("not PEM".to_owned(), "secret/consul-ca-cert holds no usable CA certificate", None),
     ] {
         namespace.put_secret("consul-ca-cert", "tls.crt", &wrong);
         let findings = admin.run("doctor -o json").exits(1).says(cause).findings();
-        assert_eq!(findings, [from_its_log[0], "ordering/restart-would-fail consul-server manual"]);
+        let others = [from_its_log[0], "ordering/restart-would-fail consul-server manual"];
+        assert_eq!(findings, of_consul.into_iter().chain(others).collect::<Vec<_>>());
     }
     namespace.put_secret("consul-ca-cert", "tls.crt", &ca);
 

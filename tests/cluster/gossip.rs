@@ -71,9 +71,10 @@ fn a_new_key_restarts_nothing_and_is_rotated_in_until_the_client_joins() {
     start_client(&consul);
     wait_until("the client to be named", || user.run("doctor --only consul").exit == 1);
     user.run("doctor --only consul").exits(1).says("cannot join: client");
-    user.repairs_by_contract(&format!("-n gossip-key --only consul --allow {MISMATCH}"), || keys(&consul))
-        .exits(0);
-    assert_eq!((keys(&consul), consul.uids()), (json!({ NEW_KEY: 3 }), before));
+    let installed = || json!(keys(&consul).as_object().unwrap().keys().collect::<Vec<_>>());
+    user.repairs_by_contract(&format!("-n gossip-key --only consul --allow {MISMATCH}"), installed).exits(0);
+    wait_until("the client to join", || keys(&consul) == json!({ NEW_KEY: 3 }));
+    assert_eq!(consul.uids(), before);
     user.run("snapshot").exits(0);
     assert!(![OLD_KEY, NEW_KEY].iter().any(|key| user.transcript().contains(key)));
 

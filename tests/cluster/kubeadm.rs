@@ -22,7 +22,8 @@ fn repair(user: &User<'_>, flags: &str) -> Vec<String> {
 fn a_cluster_that_kubeadm_did_not_make_is_left_in_peace() {
     let namespace = Namespace::new("not-kubeadm");
     let user = User::admin(&namespace);
-    let doctor = user.finish(&mut user.command("doctor --skip acl,peering,ordering -o json")).exits(0);
+    let doctor =
+        user.finish(&mut user.command("doctor --skip consul,acl,helm,peering,ordering -o json")).exits(0);
     assert_eq!(doctor.all_findings(), [""; 0]);
     user.finish(&mut user.command("doctor --only kubeadm")).exits(3).says("--only matched nothing");
 }

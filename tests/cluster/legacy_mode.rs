@@ -71,7 +71,7 @@ fn repairs_the_original_incident(name: &str) -> bool {
 }
 
 #[test]
-fn acls_that_are_off_on_one_server_and_a_lost_quorum_are_one_finding_each() {
+fn acls_that_are_off_on_one_server_and_a_lost_quorum_give_no_token_errors() {
     let namespace = Namespace::new("mixed");
     let off_on_the_third = |template: &mut Value| {
         let script = template.pointer_mut("/spec/containers/0/command/2").unwrap();
@@ -84,5 +84,6 @@ fn acls_that_are_off_on_one_server_and_a_lost_quorum_are_one_finding_each() {
     assert_eq!(findings(), ["acl/disabled-on-server consul-server-2 manual"]);
 
     namespace.run("scale statefulset consul-server --replicas 1");
-    wait_until("the leader to be missed", || findings() == ["acl/no-leader consul-server manual"]);
+    let expected = ["consul/quorum-lost consul-server opt-in", "acl/no-leader consul-server manual"];
+    wait_until("the leader to be missed", || findings() == expected);
 }

@@ -34,7 +34,7 @@ fn beyond_reading(user: &User<'_>, flags: &str) -> Vec<String> {
 fn no_role_allows_more_than_it_says() {
     let namespace = Namespace::new("rights");
     let user = User::admin(&namespace);
-    let reader = ["get pods/portforward", "create pods/portforward", "create subjectaccessreviews"];
+    let reader = ["create pods/portforward", "get pods/portforward", "create subjectaccessreviews"];
     assert_eq!(beyond_reading(&user, ""), reader);
     assert_eq!(beyond_reading(&user, "-n a"), reader[..2]);
     for right in ["--repair", "--repair -n a"].into_iter().flat_map(|flags| beyond_reading(&user, flags)) {

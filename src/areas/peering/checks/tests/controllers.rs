@@ -457,7 +457,8 @@ fn a_dead_stream_that_is_asked_for_alone_names_its_cause_or_finishes_its_rotatio
 #[test]
 fn a_broken_dialer_says_when_its_record_has_other_addresses_than_its_token() {
     let mut pair = after(fail);
-    let says_so = |pair: &Pair| report(pair).findings[0].evidence.concat().contains("its record has the addresses");
+    let says_so =
+        |pair: &Pair| report(pair).findings[0].evidence.concat().contains("its record has the addresses");
     assert!(!says_so(&pair));
     records(&mut pair[0])[0].peer_addresses = vec!["10.0.0.7:8502".into()];
     assert!(says_so(&pair));
@@ -467,7 +468,12 @@ fn a_broken_dialer_says_when_its_record_has_other_addresses_than_its_token() {
 fn restoring_a_controller_has_a_warning_if_it_would_delete_a_live_peering() {
     let costs = |pair: &Pair| {
         let mut findings = report(pair).findings.into_iter();
-        findings.find(|finding| finding.code.name == "peering/controller-absent").unwrap().repair.unwrap().costs
+        findings
+            .find(|finding| finding.code.name == "peering/controller-absent")
+            .unwrap()
+            .repair
+            .unwrap()
+            .costs
     };
     let mut pair = after(|pair| pair[0].meshes[0].controller = Reading::Found(Controller::Down));
     assert_eq!(costs(&pair), NONE);
