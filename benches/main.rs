@@ -11,6 +11,7 @@
 
 mod delay;
 mod measure;
+mod mesh;
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
 #[path = "../tests/cluster/support/mod.rs"]
 mod support;
@@ -27,13 +28,13 @@ use support::{Chart, Consul, Kubeadm, Lab, Namespace, wait_until};
 type Scene = fn(&Bench<'_>);
 
 /// A scene may leave the cluster larger, so the order matters.
-const SCENES: [(&str, Scene); 9] = [
+const SCENES: [(&str, Scene); 10] = [
     ("healthy", healthy),
     ("contexts", contexts),
     ("delay", delay),
     ("kubeadm", kubeadm),
     ("sets", sets),
-    ("unrelated", unrelated),
+    ("mesh", mesh::mesh), ("unrelated", unrelated),
     ("log", busy_log),
     ("tokens", tokens),
     ("frozen", frozen),
@@ -174,7 +175,7 @@ fn sets(bench: &Bench<'_>) {
     let lab = Lab::start("sets");
     let namespaces = [100, 1_000].map(|size| {
         let namespace = lab.namespace(&format!("sets-{size}"));
-        create(&namespace, 0..size, |name| {
+        submit(&namespace, "create", 0..size, |name| {
             let labels = json!({ "app": name });
             let pod = json!({
                 "containers": [{
@@ -202,7 +203,7 @@ fn sets(bench: &Bench<'_>) {
 }
 
 fn unrelated(bench: &Bench<'_>) {
-    create(bench.consul.namespace, 0..10_000, |name| sources(name, 8_000));
+    submit(bench.consul.namespace, "create", 0..10_000, |name| sources(name, 8_000));
     bench.await_health();
     healthy(bench);
 }
@@ -263,12 +264,12 @@ fn sources(name: &str, bytes: usize) -> Vec<Value> {
     [("ConfigMap", "data"), ("Secret", "stringData")].map(object).into()
 }
 
-fn create(namespace: &Namespace, numbers: Range<usize>, objects: impl Fn(&str) -> Vec<Value>) {
+fn submit(namespace: &Namespace, verb: &str, numbers: Range<usize>, objects: impl Fn(&str) -> Vec<Value>) {
     let file = tempfile::NamedTempFile::new().unwrap();
     for batch in numbers.collect::<Vec<_>>().chunks(500) {
         let items: Vec<Value> = batch.iter().flat_map(|number| objects(&format!("o{number}"))).collect();
         std::fs::write(&file, json!({ "apiVersion": "v1", "kind": "List", "items": items }).to_string())
             .unwrap();
-        namespace.run(&format!("create --validate=false -f {}", file.path().display()));
+        namespace.run(&format!("{verb} --validate=false -f {}", file.path().display()));
     }
 }

@@ -22,6 +22,11 @@ pub const SOUND_CERTIFICATE: Prerequisite = Prerequisite("a sound certificate");
 /// The ACL init Job of a StatefulSet's Consul has succeeded, or is on its way there.
 pub const INIT_JOB: Prerequisite = Prerequisite("an init job that can end");
 
+/// The pods of a workload can get a Consul token that works.
+pub const WORKLOAD_TOKEN: Prerequisite = Prerequisite("a token for its pods");
+/// The connect injector of a StatefulSet's Consul has a Ready pod.
+pub const INJECTOR: Prerequisite = Prerequisite("a connect injector");
+
 /// A possible cause.
 #[derive(Clone, Copy, Debug)]
 pub enum Suspect {

@@ -19,7 +19,10 @@ mod snapshot;
 mod table;
 
 pub use area::{AnyArea, Area, Permission, Purpose, Reach, Registry};
-pub use causes::{INIT_JOB, MANAGEMENT_TOKEN, Prerequisite, QUORUM, SOUND_CERTIFICATE, Site, Suspect};
+pub use causes::{
+    INIT_JOB, INJECTOR, MANAGEMENT_TOKEN, Prerequisite, QUORUM, SOUND_CERTIFICATE, Site, Suspect,
+    WORKLOAD_TOKEN,
+};
 pub use check::{CONSUL, Check, CheckInfo, Need, Needs};
 pub use collect::{CONSUL_SERVERS, CollectContext, Observe, Request, WORKLOADS, collect};
 pub use finding::{Code, Finding, Severity};

@@ -13,5 +13,5 @@ pub mod volumes;
 pub mod workloads;
 
 pub use owner::sync_tool;
-pub use pod::PodState;
+pub use pod::{PodState, Replica};
 pub use round::{Expected, Inventory};

@@ -1,12 +1,77 @@
-//! A pod's age and readiness, defined once for all areas.
+//! A pod's age, readiness and workload, defined once for all areas.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Pod, PodCondition};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
+use serde::{Deserialize, Serialize};
+
+use crate::model::text::some_of;
+use crate::model::{Kind, ObjectRef};
+
+/// One pod, and what would replace it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replica {
+    pub pod: ObjectRef,
+    pub uid: String,
+    /// The pod itself, if it has no controller that this tool knows.
+    pub workload: ObjectRef,
+}
+
+impl Replica {
+    pub fn of(pod: &Pod) -> Self {
+        let named =
+            |kind: Kind, name: &str| kind.named(pod.metadata.namespace.as_deref().unwrap_or_default(), name);
+        let owner =
+            pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let controller = owner.and_then(|owner| match owner.kind.as_str() {
+            "ReplicaSet" => {
+                let hash = pod.metadata.labels.as_ref()?.get("pod-template-hash")?;
+                Some(named(Kind::Deployment, owner.name.strip_suffix(hash)?.strip_suffix('-')?))
+            }
+            kind => Some(named(Kind::parse(kind)?, &owner.name)),
+        });
+        let name = named(Kind::Pod, pod.metadata.name.as_deref().unwrap_or_default());
+        Self {
+            workload: controller.unwrap_or_else(|| name.clone()),
+            pod: name,
+            uid: pod.metadata.uid.clone().unwrap_or_default(),
+        }
+    }
+
+    /// Whether a controller makes a new pod once this one is evicted.
+    pub fn is_replaceable(&self) -> bool {
+        matches!(self.workload.kind, Kind::DaemonSet | Kind::Deployment | Kind::StatefulSet)
+    }
+
+    /// A few of the pods, as `NAMESPACE/NAME`.
+    pub fn names<'a>(replicas: impl IntoIterator<Item = &'a Self>) -> String {
+        some_of(
+            replicas
+                .into_iter()
+                .map(|one| format!("{}/{}", one.pod.namespace.as_deref().unwrap_or_default(), one.pod.name)),
+        )
+    }
+}
 
 pub trait PodState {
     fn condition(&self, name: &str) -> Option<&PodCondition>;
     fn created(&self) -> Option<Timestamp>;
     fn is_terminating(&self) -> bool;
+    fn has_ended(&self) -> bool;
+    /// Of a main or an init container.
+    fn container(&self, name: &str) -> Option<&ContainerStatus>;
+    /// Its own addresses, then its node's.
+    fn hosts(&self) -> Vec<String>;
+
+    fn running_since(&self, container: &str) -> Option<Timestamp> {
+        Some(self.container(container)?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
+    }
+
+    /// When it ceased to be Ready, or was created. `None` if it is Ready.
+    fn unready_since(&self) -> Option<Timestamp> {
+        let changed = self.condition("Ready").and_then(|ready| Some(ready.last_transition_time.as_ref()?.0));
+        changed.or(self.created()).filter(|_| !self.is_ready())
+    }
 
     fn holds(&self, condition: &str) -> bool {
         self.condition(condition).is_some_and(|condition| condition.status == "True")
@@ -28,5 +93,25 @@ impl PodState for Pod {
 
     fn is_terminating(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
+    }
+
+    fn has_ended(&self) -> bool {
+        matches!(
+            self.status.as_ref().and_then(|status| status.phase.as_deref()),
+            Some("Succeeded" | "Failed")
+        )
+    }
+
+    fn container(&self, name: &str) -> Option<&ContainerStatus> {
+        let status = self.status.as_ref()?;
+        [&status.init_container_statuses, &status.container_statuses]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .find(|one| one.name == name)
+    }
+
+    fn hosts(&self) -> Vec<String> {
+        self.status.iter().flat_map(|status| [&status.pod_ip, &status.host_ip]).flatten().cloned().collect()
     }
 }

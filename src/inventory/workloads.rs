@@ -15,6 +15,9 @@ use crate::model::Kind;
 /// The controller puts it on every pod of a StatefulSet.
 const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 
+/// Consul's injector puts it on every pod that it adds to the mesh.
+pub const INJECTED_LABEL: &str = "consul.hashicorp.com/connect-inject-status";
+
 pub async fn list_stateful_sets<T: DeserializeOwned>(
     kube: &Kube,
     namespace: Option<&str>,
@@ -73,14 +76,17 @@ impl WorkloadLists {
         }
     }
 
-    /// Every pod of a namespace, by name.
+    /// Every pod of a namespace, by name, but for those of the mesh: they may be thousands.
     pub async fn pods_in(&self, namespace: &str) -> Result<Vec<Pod>, KubeError> {
-        let Some(shared) = self.shared_pods(namespace).await else {
-            return self.kube.list(Kind::Pod, Some(namespace), &Filter::default()).await;
+        let without = |labels: &[&str]| {
+            Filter::labels(labels.iter().map(|label| Expression::DoesNotExist((*label).to_owned())).collect())
         };
-        let others = Filter::labels(Expression::DoesNotExist(POD_NAME_LABEL.to_owned()).into());
-        let mut pods: Vec<Pod> = self.kube.list(Kind::Pod, Some(namespace), &others).await?;
-        pods.extend(shared.iter().cloned());
+        let Some(shared) = self.shared_pods(namespace).await else {
+            return self.kube.list(Kind::Pod, Some(namespace), &without(&[INJECTED_LABEL])).await;
+        };
+        let mut pods: Vec<Pod> =
+            self.kube.list(Kind::Pod, Some(namespace), &without(&[POD_NAME_LABEL, INJECTED_LABEL])).await?;
+        pods.extend(shared.iter().filter(|pod| !pod.labels().contains_key(INJECTED_LABEL)).cloned());
         pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
         Ok(pods)
     }

@@ -4,11 +4,13 @@ mod consul;
 mod ensure;
 mod lease;
 mod poll;
+mod restart;
 mod run;
 mod steps;
 
 pub use consul::require_right;
 pub use poll::{poll, repeat};
+pub use restart::Pace;
 pub use run::{Run, Verification};
 pub use steps::{Detail, Step, Steps};
 

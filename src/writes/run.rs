@@ -137,6 +137,25 @@ impl Run {
         Ok(())
     }
 
+    /// For a write that is many requests: sends one for each item, with a pause between them. A rehearsal sends none.
+    pub async fn paced<T>(
+        &self,
+        what: &str,
+        items: &[T],
+        pause: Duration,
+        send: impl AsyncFn(usize, &T) -> Result<()>,
+    ) -> Result<()> {
+        if self.cluster.is_rehearsal() {
+            return Ok(());
+        }
+        let _waiting = self.cluster.progress.waiting(what, 2 * pause * u32::try_from(items.len())?);
+        for (index, item) in items.iter().enumerate() {
+            send(index, item).await?;
+            tokio::time::sleep(pause).await;
+        }
+        Ok(())
+    }
+
     /// A step that waits for a secret that an earlier step has requested. A dry run gets a placeholder.
     pub async fn wait_for_secret(
         &self,

@@ -103,7 +103,10 @@ fn a_login_needs_its_method_its_rule_and_its_role() {
     doctor().exits(1).says("has no binding rule for it");
     bind("sync");
     doctor().exits(1).says("the role sync-acl-role does not exist");
-    consul.put("acl/role", &json!({ "Name": "sync-acl-role" }));
+    let role = consul.put("acl/role", &json!({ "Name": "sync-acl-role" }));
+    doctor().exits(1).says("the role sync-acl-role has no policy");
+    let linked = json!({ "Name": "sync-acl-role", "Policies": [{ "Name": "agent-token" }] });
+    consul.put(&format!("acl/role/{}", role["ID"].as_str().unwrap()), &linked);
     doctor().exits(0);
     assert!(!user.transcript().contains(jwt.trim()));
 }

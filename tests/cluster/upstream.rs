@@ -13,6 +13,7 @@
 mod bad_tokens;
 mod bootstrap_token;
 mod certificates;
+mod clients;
 mod components;
 mod demo;
 #[allow(dead_code, unused_imports, reason = "some doubles serve only the other suite")]
@@ -21,6 +22,8 @@ mod gossip;
 mod helm;
 mod init_job;
 mod least_privilege;
+mod login_tokens;
+mod logins;
 mod pair;
 mod peering;
 mod raft;

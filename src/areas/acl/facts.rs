@@ -5,10 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::holders::Holder;
+use super::clients::{self, Clients};
 use super::log::{EventKind, Log};
+use super::logins::facts::{DeniedLogin, Login, LoginTokens, Reviewer};
 use crate::client::clock::elapsed;
 use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
+use crate::inventory::Replica;
 use crate::inventory::helm::Chart;
 use crate::inventory::installation::external::Release;
 use crate::inventory::installation::leaders::Agreement;
@@ -35,7 +37,7 @@ pub struct Consul {
     pub job: Reading<InitJob>,
     /// The last error of a job that has not succeeded. Absent if it has none, or has got past it.
     pub job_error: Reading<JobError>,
-    /// From Helm's latest record. Read only if the job has an error, has failed, or is deferred.
+    /// From Helm's latest record. Read only if the job has an error, has failed, is deferred, or must put back a login.
     pub job_record: Reading<JobRecord>,
     pub servers: Vec<Server>,
     pub raft: Reading<Vec<RaftServer>>,
@@ -53,6 +55,8 @@ pub struct Consul {
     /// Read only in a secondary datacenter.
     pub replication: Reading<Replication>,
     pub components: Reading<Components>,
+    /// `None` in a snapshot from before they were checked.
+    pub holders: Option<Holders>,
     /// `--prove`: a log with no denial is not enough, only an accepted write counts.
     pub needs_proof: bool,
 }
@@ -169,7 +173,7 @@ pub struct ComponentSecret {
     pub users: Vec<ObjectRef>,
     /// The pods that hold an earlier token, which is dead.
     #[serde(default = "none")]
-    pub stale: Reading<Vec<Holder>>,
+    pub stale: Reading<Vec<Replica>>,
     /// The other datacenters that Consul knows. Read only for a replication token that is dead.
     #[serde(default)]
     pub secondaries: Reading<Vec<String>>,
@@ -190,22 +194,16 @@ impl ComponentSecret {
     }
 }
 
-/// A workload that gets its token by logging in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Login {
-    pub workload: ObjectRef,
-    pub method: String,
-    /// What Consul lacks for it; absent if nothing.
-    pub gap: Reading<LoginGap>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum LoginGap {
-    Method,
-    Rule,
-    Role(String),
+/// The client agents, and the pods that log in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Holders {
+    pub clients: Reading<Clients>,
+    pub reviewers: Reading<Vec<Reviewer>>,
+    pub denied: Reading<Vec<DeniedLogin>>,
+    pub tokens: Reading<LoginTokens>,
+    /// Why the mesh's pods in other namespaces were not seen. Set only if there is a mesh.
+    pub unlisted: Option<Problem>,
 }
 
 /// What a server says when asked about the token in use.
@@ -393,7 +391,7 @@ impl Consul {
     /// The longest time between two coordinate updates of one agent.
     pub fn update_period(&self) -> Duration {
         let members = self.agents().map(|agent| agent.members).max().unwrap_or(0);
-        Duration::from_secs(2 * u64::from(members.div_ceil(64).max(15)))
+        clients::update_period(members as usize)
     }
 }
 

@@ -1,12 +1,17 @@
 //! A healthy installation for the unit tests, and small ways to break it.
 
+use super::clients::Clients;
 pub use super::facts::*;
 pub use super::log::{Denial, Event, EventKind, Level, Log};
+pub use super::logins::facts::*;
+use super::workloads::AclConsumer;
 use crate::audit::Report;
 pub use crate::audit::Selection;
 use crate::client::consul::{AgentSelf, RaftServer};
+use crate::inventory::Replica;
 use crate::inventory::installation::{Installation, Pod, ServerPod, Settings};
 pub use crate::inventory::installation::{Source, TokenRole};
+use crate::model::Kind;
 pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, lines, problem};
 
@@ -51,6 +56,16 @@ pub fn healthy() -> Consul {
         bootstrap: Reading::Found(TokenRights::Manages),
         supplied_token: Reading::Absent,
         components: Reading::Found(Components::default()),
+        holders: Some(Holders {
+            clients: Reading::Found(Clients::default()),
+            reviewers: Reading::Found(Vec::new()),
+            denied: Reading::Found(Vec::new()),
+            tokens: Reading::Found(LoginTokens {
+                orphans: Reading::Found(Orphans::default()),
+                ..LoginTokens::default()
+            }),
+            unlisted: None,
+        }),
         ..Consul::default()
     }
 }
@@ -78,6 +93,42 @@ fn server(name: String) -> Server {
         tokenless: Reading::Found(Tokenless::Denied),
         watch: None,
         name,
+    }
+}
+
+pub fn holders(consul: &mut Consul) -> &mut Holders {
+    consul.holders.as_mut().unwrap()
+}
+
+pub fn reviewer(state: ReviewerState) -> Reviewer {
+    Reviewer { method: "mesh".into(), state, is_host_local: true, has_other_ca: false, has_replacement: true }
+}
+
+/// A pod of `deployment/web` in `apps`.
+pub fn replica(name: &str) -> Replica {
+    Replica {
+        pod: Kind::Pod.named("apps", name),
+        uid: name.into(),
+        workload: Kind::Deployment.named("apps", "web"),
+    }
+}
+
+/// It is Ready, and needs nothing.
+pub fn consumer(name: &str) -> AclConsumer {
+    AclConsumer {
+        replica: replica(name),
+        service_account: String::new(),
+        component: None,
+        is_injected: false,
+        node: None,
+        secrets: [].into(),
+        created: ago(3_600),
+        is_ready: true,
+        is_terminating: false,
+        methods: [].into(),
+        login: None,
+        attempt: None,
+        client: None,
     }
 }
 

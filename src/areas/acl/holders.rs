@@ -5,13 +5,12 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use serde::{Deserialize, Serialize};
 
-use super::workloads::{self, AclConsumer, Reader};
+use super::workloads::{AclConsumer, Reader};
 use crate::client::kube::{Kube, LogPart};
+use crate::inventory::Replica;
 use crate::inventory::installation::Installation;
-use crate::inventory::workloads::WorkloadLists;
-use crate::model::{Kind, ObjectRef, Problem};
+use crate::model::Problem;
 
 /// On a component's Secret: when a repair replaced the dead token in it.
 pub const REPLACED_ANNOTATION: &str = "aclctl/token-replaced";
@@ -20,32 +19,9 @@ const RECENT_LOG: LogPart = LogPart::Recent { window: Duration::from_secs(120), 
 /// A few pods' logs are enough, even for a large DaemonSet.
 const MAX_LOGS: usize = 3;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Holder {
-    pub pod: ObjectRef,
-    pub uid: String,
-    pub workload: ObjectRef,
-}
-
-impl Holder {
-    /// Whether a controller replaces the pod, and the pod is not a Consul server.
-    pub fn can_be_restarted(&self, installation: &Installation) -> bool {
-        matches!(self.workload.kind, Kind::DaemonSet | Kind::Deployment | Kind::StatefulSet)
-            && self.workload != installation.stateful_set()
-    }
-}
-
-pub async fn read_consumers(kube: &Kube, installation: &Installation) -> Result<Vec<AclConsumer>, Problem> {
-    consumers_in(&WorkloadLists::new(kube, None, false), installation).await
-}
-
-pub async fn consumers_in(
-    lists: &WorkloadLists,
-    installation: &Installation,
-) -> Result<Vec<AclConsumer>, Problem> {
-    let pods = lists.pods_in(&installation.namespace).await?;
-    Ok(pods.iter().filter_map(|pod| workloads::needs(installation, pod)).collect())
+/// Whether a controller replaces the pod, and the pod is not a Consul server.
+pub fn can_be_restarted(replica: &Replica, installation: &Installation) -> bool {
+    replica.is_replaceable() && replica.workload != installation.stateful_set()
 }
 
 /// `issued` is when Consul made the token that the Secret holds now.
@@ -57,7 +33,7 @@ pub async fn stale(
     needs: &[AclConsumer],
     secret: &Secret,
     issued: Option<Timestamp>,
-) -> Result<Vec<Holder>, Problem> {
+) -> Result<Vec<Replica>, Problem> {
     let name = secret.metadata.name.as_deref().unwrap_or_default();
     let replaced =
         secret.metadata.annotations.as_ref().and_then(|all| all.get(REPLACED_ANNOTATION)?.parse().ok());
@@ -68,7 +44,7 @@ pub async fn stale(
             .iter()
             .rev()
             .take(MAX_LOGS)
-            .map(|(need, reader)| kube.log(&need.pod, &reader.container, RECENT_LOG));
+            .map(|(need, reader)| kube.log(&need.replica.pod, &reader.container, RECENT_LOG));
         let logs = join_all(logs).await;
         if !logs.iter().flatten().any(|log| log.lines().any(is_own_denial)) {
             // A pod that has just gone has no log.
@@ -79,12 +55,7 @@ pub async fn stale(
                 .map_or(Ok(Vec::new()), |error| Err(error.into()));
         }
     }
-    let holder = |(need, _): (&AclConsumer, _)| Holder {
-        pod: need.pod.clone(),
-        uid: need.uid.clone(),
-        workload: need.workload.clone(),
-    };
-    Ok(stale.into_iter().map(holder).collect())
+    Ok(stale.into_iter().map(|(need, _)| need.replica.clone()).collect())
 }
 
 /// The pods that read the Secret before `time`, compared in whole seconds as Kubernetes stores them. The creation
@@ -117,15 +88,9 @@ mod tests {
     fn pod(name: &str, created: u64, read: Option<u64>) -> AclConsumer {
         let reader = read.map(|read| Reader { read_at: ago(read), container: "main".into() });
         AclConsumer {
-            workload: Kind::DaemonSet.named("a", "client"),
-            service_account: String::new(),
             secrets: [("token".to_owned(), reader)].into(),
-            pod: Kind::Pod.named("a", name),
-            uid: name.into(),
             created: ago(created),
-            is_ready: true,
-            is_terminating: false,
-            methods: [].into(),
+            ..crate::areas::acl::fixture::consumer(name)
         }
     }
 
@@ -138,7 +103,7 @@ mod tests {
             pod("slow clock", 20, Some(200)),
         ];
         let stale = read_before(&pods, "token", Some(ago(60)));
-        assert_eq!(stale.iter().map(|(need, _)| need.uid.as_str()).collect::<Vec<_>>(), ["old"]);
+        assert_eq!(stale.iter().map(|(need, _)| need.replica.uid.as_str()).collect::<Vec<_>>(), ["old"]);
         assert!(read_before(&pods, "token", None).is_empty());
     }
 

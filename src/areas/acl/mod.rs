@@ -1,12 +1,15 @@
-//! Consul's ACL state: above all, whether each server holds an agent token that works.
+//! Consul's ACL state: whether each server, client, component and pod of the mesh holds a token that works.
 
 mod checks;
+mod clients;
 mod collect;
+mod consumers;
 mod facts;
 #[cfg(test)]
 mod fixture;
 mod holders;
 mod log;
+mod logins;
 mod naming;
 mod needs;
 mod policy;
@@ -97,5 +100,8 @@ fn judge_installation(consul: &Consul, out: &mut Findings) {
         out.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
     } else {
         out.run(CHECKS, consul);
+        if consul.holders.is_none() {
+            out.note(format!("This snapshot is older than the checks of the clients and login tokens of Consul {name}. Take a new one."));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The policy that the init job gives to every server.
+//! The policy that the init job gives to every server, and what a policy allows.
 
 use crate::client::consul::Policy;
 use crate::inventory::installation::syntax;
@@ -35,6 +35,19 @@ pub fn denies(policy: &Policy, datacenter: &str, node: &str) -> bool {
         Some((rank, rule.value == "deny", rule.value == "write"))
     });
     !deciding.max().is_some_and(|(_, _, writes)| writes)
+}
+
+/// Whether the policy may let a token write any `resource` at all, such as a `node`. Rules that cannot be parsed are
+/// assumed to.
+pub fn may_write_some(policy: &Policy, datacenter: Option<&str>, resource: &str) -> bool {
+    let datacenters = policy.datacenters.as_deref().unwrap_or_default();
+    let applies =
+        datacenters.is_empty() || datacenter.is_none_or(|own| datacenters.iter().any(|name| name == own));
+    let writes = |rule: &syntax::Assignment| {
+        matches!(rule.path.as_slice(), [.., kind, _, field] if kind.trim_end_matches("_prefix") == resource && field == "policy")
+            && rule.value == "write"
+    };
+    applies && syntax::flatten(&policy.rules).map_or(true, |rules| rules.iter().any(writes))
 }
 
 /// Whether a rule can be added by appending a line.
@@ -89,5 +102,14 @@ mod tests {
         let policy = Policy { datacenters: Some(vec!["dc2".to_owned()]), ..stock() };
         assert!(denies(&policy, "dc1", "a"));
         assert!(!denies(&policy, "dc2", "a"));
+    }
+
+    #[test]
+    fn a_kind_of_resource_is_writable_at_any_depth_but_only_in_the_policy_datacenters() {
+        let rules = r#"partition "a" { namespace_prefix "" { service "gateway" { policy = "write" } } node_prefix "" { policy = "read" } }"#;
+        let policy = Policy { rules: rules.into(), datacenters: Some(vec!["dc1".into()]), ..stock() };
+        let answers = [("dc1", "service"), ("dc1", "node"), ("dc2", "service")]
+            .map(|(datacenter, kind)| may_write_some(&policy, Some(datacenter), kind));
+        assert_eq!(answers, [true, false, false]);
     }
 }

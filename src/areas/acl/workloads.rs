@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
 
 use crate::client::consul::AuthMethod;
-use crate::inventory::PodState;
-use crate::inventory::installation::Installation;
+use crate::inventory::installation::{CONTAINER, Installation};
 use crate::inventory::volumes::Layout;
-use crate::model::{Kind, ObjectRef};
+use crate::inventory::workloads::INJECTED_LABEL;
+use crate::inventory::{PodState, Replica};
+use crate::model::Kind;
 
 pub const COMPONENT_METHOD: &str = "k8s-component-auth-method";
 const MESH_METHOD: &str = "k8s-auth-method";
@@ -21,17 +22,43 @@ const SYNC_CLEANUP: &str = "sync-catalog-cleanup";
 
 #[derive(Debug)]
 pub struct AclConsumer {
-    pub workload: ObjectRef,
+    pub replica: Replica,
     pub service_account: String,
+    /// The chart's name for it. A pod of the mesh has none.
+    pub component: Option<String>,
+    pub is_injected: bool,
+    pub node: Option<String>,
     /// The token Secrets that it uses, each with the container that read it first, if one has.
     pub secrets: BTreeMap<String, Option<Reader>>,
-    pub pod: ObjectRef,
-    pub uid: String,
     pub created: Timestamp,
     pub is_ready: bool,
     pub is_terminating: bool,
     /// Auth methods. One that ends in a datacenter's name lives in the primary, and is not among them.
     pub methods: BTreeSet<AuthMethod>,
+    /// `None` if it has not logged in, or its token could not be told from others.
+    pub login: Option<HeldLogin>,
+    pub attempt: Option<LoginAttempt>,
+    pub client: Option<RunningClient>,
+}
+
+/// A login that a pod works with, and whose token has the pod's name in its description.
+#[derive(Debug, PartialEq)]
+pub struct HeldLogin {
+    pub method: String,
+    pub since: Timestamp,
+}
+
+/// A container that logs in, has run, and keeps its pod from being Ready.
+#[derive(Debug)]
+pub struct LoginAttempt {
+    pub method: AuthMethod,
+    pub container: String,
+}
+
+#[derive(Debug)]
+pub struct RunningClient {
+    pub since: Timestamp,
+    pub hosts: Vec<String>,
 }
 
 /// When a container read its token: a main container at its start, an init container by its end.
@@ -45,14 +72,21 @@ pub struct Reader {
 /// `None` for a pod that has ended, or that belongs to another release of the chart.
 pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
     let label = |name| pod.metadata.labels.as_ref()?.get(name);
-    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let is_foreign = label("chart").is_some_and(|chart| chart == "consul-helm")
         && label("release") != installation.release.as_ref();
-    if is_foreign || matches!(phase, Some("Succeeded" | "Failed")) {
+    if is_foreign || pod.has_ended() {
         return None;
     }
     let spec = pod.spec.as_ref()?;
     let containers = || spec.containers.iter().chain(spec.init_containers.iter().flatten());
+    let is_elsewhere = pod.metadata.namespace.as_ref().is_some_and(|own| *own != installation.namespace);
+    let has_login = label("component").is_none_or(|component| component != SYNC_CLEANUP)
+        && containers().all(|container| !dials_another_namespace(installation, container));
+    let methods: BTreeSet<_> =
+        containers().filter(|_| has_login).flat_map(|container| methods(installation, container)).collect();
+    if is_elsewhere && methods.is_empty() {
+        return None;
+    }
     let references = Layout::of(&installation.namespace, spec, &[]).references.into_iter();
     let required =
         references.filter(|reference| reference.source.kind == Kind::Secret && !reference.optional);
@@ -63,33 +97,85 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
         values.map(|name| (name.to_owned(), Some(container.name.clone()))).collect::<Vec<_>>()
     });
     let mut secrets = BTreeMap::<String, Option<Reader>>::new();
-    for (name, container) in named.chain(fetched).filter(|(name, _)| name.ends_with("-acl-token")) {
+    for (name, container) in
+        named.chain(fetched).filter(|(name, _)| name.ends_with("-acl-token") && !is_elsewhere)
+    {
         let first = secrets.entry(name).or_default();
         *first =
             first.take().into_iter().chain(container.and_then(|container| reader(pod, &container))).min();
     }
-    let has_login = label("component").is_none_or(|component| component != SYNC_CLEANUP);
+    let client_since = pod.running_since(CONTAINER).filter(|_| installation.has_client(pod));
     Some(AclConsumer {
-        workload: workload(installation, pod)?,
+        replica: Replica::of(pod),
         service_account: spec.service_account_name.clone().unwrap_or_else(|| "default".to_owned()),
+        component: installation.component_of(pod.metadata.labels.as_ref()).map(str::to_owned),
+        is_injected: label(INJECTED_LABEL).is_some(),
+        node: spec.node_name.clone(),
         secrets,
-        pod: installation.object(Kind::Pod, pod.metadata.name.as_ref()?),
-        uid: pod.metadata.uid.clone().unwrap_or_default(),
         created: pod.created().unwrap_or_default(),
         is_ready: pod.is_ready(),
         is_terminating: pod.is_terminating(),
-        methods: containers()
-            .filter(|_| has_login)
-            .flat_map(|container| methods(installation, container))
-            .collect(),
+        login: held_login(installation, pod).filter(|_| has_login),
+        attempt: attempt(installation, pod).filter(|_| has_login),
+        methods,
+        client: client_since.map(|since| RunningClient { since, hosts: pod.hosts() }),
     })
+}
+
+fn variable<'a>(container: &'a Container, name: &str) -> Option<&'a str> {
+    container.env.iter().flatten().find(|variable| variable.name == name)?.value.as_deref()
+}
+
+/// Installations in two namespaces may have one prefix, and so auth methods of the same names.
+fn dials_another_namespace(installation: &Installation, container: &Container) -> bool {
+    let service = variable(container, "CONSUL_ADDRESSES").and_then(|address| address.split_once(".svc"));
+    service
+        .and_then(|(name, _)| name.rsplit_once('.'))
+        .is_some_and(|(_, namespace)| namespace != installation.namespace)
+}
+
+/// The method with which this container itself logs in. The injector names the mesh's too.
+fn own_method(installation: &Installation, container: &Container) -> Option<AuthMethod> {
+    let named = variable(container, "CONSUL_LOGIN_AUTH_METHOD");
+    methods(installation, container).into_iter().find(|method| named.is_none_or(|name| name == method.name))
+}
+
+/// A main container that logs in uses its own token; otherwise it uses the one that an init container has left.
+fn held_login(installation: &Installation, pod: &Pod) -> Option<HeldLogin> {
+    let spec = pod.spec.as_ref()?;
+    let containers = || spec.containers.iter().chain(spec.init_containers.iter().flatten().rev());
+    // Enterprise keeps such a token in that namespace, where it is not looked for.
+    if containers().any(|container| {
+        variable(container, "CONSUL_NAMESPACE").is_some_and(|name| !matches!(name, "" | "default"))
+    }) {
+        return None;
+    }
+    let (container, method) =
+        containers().find_map(|container| Some((container, own_method(installation, container)?)))?;
+    let names_pod = texts(container).any(|text| text.contains("pod=$")) && method.namespace.is_none();
+    names_pod.then_some(HeldLogin { method: method.name, since: reader(pod, &container.name)?.read_at })
+}
+
+fn attempt(installation: &Installation, pod: &Pod) -> Option<LoginAttempt> {
+    let spec = pod.spec.as_ref().filter(|_| !pod.is_ready() && !pod.is_terminating())?;
+    let has_run = |status: &ContainerStatus| {
+        status.restart_count > 0 || status.state.as_ref().is_some_and(|state| state.waiting.is_none())
+    };
+    spec.init_containers.iter().flatten().chain(&spec.containers).find_map(|container| {
+        pod.container(&container.name).filter(|status| !status.ready && has_run(status))?;
+        Some(LoginAttempt { method: own_method(installation, container)?, container: container.name.clone() })
+    })
+}
+
+fn texts(container: &Container) -> impl Iterator<Item = &String> {
+    let values = container.env.iter().flatten().filter_map(|variable| variable.value.as_ref());
+    container.command.iter().chain(&container.args).flatten().chain(values)
 }
 
 /// The words of its command and of its variables' values. `-flag=value` is two words.
 fn words(container: &Container) -> Vec<&str> {
-    let values = container.env.iter().flatten().filter_map(|variable| variable.value.as_ref());
-    let texts = container.command.iter().chain(&container.args).flatten().chain(values);
-    let words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c)));
+    let words = texts(container)
+        .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c)));
     words.filter(|word| !word.is_empty()).collect()
 }
 
@@ -117,6 +203,10 @@ fn reader(pod: &Pod, container: &str) -> Option<Reader> {
     Some(Reader { read_at: main.or(init)?.running?.started_at?.0, container: container.to_owned() })
 }
 
+pub fn is_own_method(installation: &Installation, name: &str) -> bool {
+    matches!(installation.own_part(name), Some(COMPONENT_METHOD | MESH_METHOD))
+}
+
 fn methods(installation: &Installation, container: &Container) -> Vec<AuthMethod> {
     let words = words(container);
     let method = |word: &&str| {
@@ -140,22 +230,10 @@ fn mesh_namespace<'a>(container: &'a Container, words: &[&'a str]) -> Option<&'a
         return value("-consul-destination-namespace");
     }
     // The injector tells each pod where to log in.
-    let variable = container.env.iter().flatten().find(|variable| variable.name == "CONSUL_LOGIN_NAMESPACE");
-    let flag = ["-login-namespace", "-auth-method-namespace"].into_iter().find_map(value);
-    flag.or_else(|| variable?.value.as_deref()).filter(|name| !name.is_empty() && !name.starts_with('-'))
-}
 
-/// What to restart in order to restart this pod.
-fn workload(installation: &Installation, pod: &Pod) -> Option<ObjectRef> {
-    let owner = pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
-    let controller = owner.and_then(|owner| match owner.kind.as_str() {
-        "ReplicaSet" => {
-            let hash = pod.metadata.labels.as_ref()?.get("pod-template-hash")?;
-            Some(installation.object(Kind::Deployment, owner.name.strip_suffix(hash)?.strip_suffix('-')?))
-        }
-        kind => Some(installation.object(Kind::parse(kind)?, &owner.name)),
-    });
-    controller.or_else(|| Some(installation.object(Kind::Pod, pod.metadata.name.as_ref()?)))
+    let flag = ["-login-namespace", "-auth-method-namespace"].into_iter().find_map(value);
+    flag.or_else(|| variable(container, "CONSUL_LOGIN_NAMESPACE"))
+        .filter(|name| !name.is_empty() && !name.starts_with('-'))
 }
 
 #[cfg(test)]
@@ -184,7 +262,7 @@ mod tests {
             &json!({ "name": "a", "command": ["sh", script], "env": env }),
         )
         .unwrap();
-        assert_eq!(needs.workload.to_string(), "deployment/sync");
+        assert_eq!(needs.replica.workload.to_string(), "deployment/sync");
         assert_eq!(
             needs.secrets.keys().collect::<Vec<_>>(),
             ["consul-client-acl-token", "consul-sync-acl-token"]
@@ -242,5 +320,50 @@ mod tests {
         let needs = needs(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap();
         let read = |read_at| Some(Reader { read_at, container: "main".into() });
         assert_eq!(needs.secrets.into_values().collect::<Vec<_>>(), [read(early), read(late)]);
+    }
+
+    /// A pod of the mesh in `apps`, whose init container is in this state and whose sidecar runs once that has ended.
+    fn injected(init_state: &Value, address: &str) -> Option<AclConsumer> {
+        let env = |pairs: &[(&str, &str)]| {
+            json!(
+                pairs.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect::<Vec<_>>()
+            )
+        };
+        let (meta, is_done) = ("pod=$(POD_NAMESPACE)/$(POD_NAME)", init_state.get("terminated").is_some());
+        let init = env(&[
+            ("CONSUL_ADDRESSES", address),
+            ("CONSUL_LOGIN_AUTH_METHOD", "consul-k8s-auth-method"),
+            ("CONSUL_LOGIN_META", meta),
+        ]);
+        let sidecar = json!({ "name": "sidecar", "args": ["-login-auth-method=consul-k8s-auth-method"], "env": env(&[("DP_CREDENTIAL_LOGIN_META", meta)]) });
+        let sidecar_state = if is_done {
+            json!({ "running": { "startedAt": crate::testing::ago(5) } })
+        } else {
+            json!({ "waiting": {} })
+        };
+        let pod = json!({
+            "metadata": { "name": "web", "namespace": "apps" },
+            "spec": { "initContainers": [{ "name": "init", "env": init }], "containers": [{ "name": "web" }, sidecar] },
+            "status": {
+                "conditions": [{ "type": "Ready", "status": if is_done { "True" } else { "False" } }],
+                "initContainerStatuses": [{ "name": "init", "ready": is_done, "state": init_state }],
+                "containerStatuses": [{ "name": "sidecar", "ready": is_done, "state": sidecar_state }],
+            },
+        });
+        needs(&healthy().installation, &serde_json::from_value(pod).unwrap())
+    }
+
+    #[test]
+    fn a_mesh_pod_tries_in_its_init_container_and_holds_the_token_of_its_sidecar() {
+        const OWN: &str = "consul-server.consul.svc";
+        let trying = injected(&json!({ "running": { "startedAt": crate::testing::ago(9) } }), OWN).unwrap();
+        assert_eq!((trying.attempt.unwrap().container.as_str(), trying.login), ("init", None));
+        assert!(injected(&json!({ "waiting": {} }), OWN).unwrap().attempt.is_none());
+
+        let ended = json!({ "terminated": { "exitCode": 0, "finishedAt": crate::testing::ago(9) } });
+        let running = injected(&ended, OWN).unwrap();
+        assert!(running.attempt.is_none());
+        assert_eq!(running.login.unwrap().since, crate::testing::ago(5));
+        assert!(injected(&ended, "consul-server.other.svc").is_none());
     }
 }

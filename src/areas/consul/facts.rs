@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus, RaftServer};
+use crate::inventory::Replica;
 use crate::inventory::certificates::Summary;
 use crate::inventory::failure::Failure;
 use crate::inventory::installation::leaders::Agreement;
@@ -42,6 +43,43 @@ pub struct RaftCluster {
     /// `None` if the config has no gossip key that can be seen.
     pub gossip: Option<Gossip>,
     pub tls: Tls,
+    pub dependents: Reading<Dependents>,
+}
+
+/// The release's other pods.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Dependents {
+    /// How many client agents run.
+    pub clients: usize,
+    pub stranded: Vec<StrandedClient>,
+    /// The workloads besides the servers and the Jobs.
+    pub components: Vec<Component>,
+}
+
+/// A client agent that runs, and knows no server.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StrandedClient {
+    pub replica: Replica,
+    pub lasted_for: Duration,
+    /// What the servers' gossip says of it. Absent if it is no member.
+    pub status: Reading<MemberStatus>,
+    pub quote: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Component {
+    pub workload: ObjectRef,
+    pub is_injector: bool,
+    pub ready: usize,
+    /// By name. Stranded clients are not among them.
+    pub unready: Vec<String>,
+    /// Of the pod that has been unready for longest.
+    pub stalled_for: Duration,
+    /// What the cluster says of that pod, or of the one that cannot be created.
+    pub quotes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -66,6 +66,7 @@ pub fn healthy(replicas: usize) -> RaftCluster {
         read_at: ago(0),
         servers: (0..replicas).map(server).collect(),
         raft: Reading::Found(Raft { peers: (0..replicas).map(peer).collect(), is_tokenless: false }),
+        dependents: Reading::Found(super::facts::Dependents::default()),
         ..RaftCluster::default()
     }
 }

@@ -24,6 +24,7 @@ impl Area for ConsulArea {
     const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
+        Permission::audit("apps", "deployments", "list"),
         Permission::audit("", "events persistentvolumeclaims", "list"),
     ];
     type Facts = Facts;

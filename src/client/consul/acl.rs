@@ -24,13 +24,18 @@ pub struct Token {
     pub description: String,
     pub policies: Option<Vec<Link>>,
     pub roles: Option<Vec<Link>>,
-    pub service_identities: Option<Vec<IgnoredAny>>,
+    pub service_identities: Option<Vec<ServiceIdentity>>,
     pub node_identities: Option<Vec<IgnoredAny>>,
     pub templated_policies: Option<Vec<IgnoredAny>>,
     pub rules: Option<IgnoredAny>,
     pub expiration_time: Option<String>,
     pub create_index: u64,
     pub create_time: Option<Timestamp>,
+    /// Empty unless a login has made it.
+    pub auth_method: String,
+    /// It is valid in this datacenter alone, and so was made here.
+    pub local: bool,
+    pub partition: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -38,6 +43,12 @@ pub struct Link {
     #[serde(rename = "ID", default)]
     pub id: String,
     #[serde(rename = "Name", default)]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ServiceIdentity {
+    #[serde(rename = "ServiceName", default)]
     pub name: String,
 }
 
@@ -64,11 +75,17 @@ impl Token {
             && self.expiration_time.is_none()
     }
 
+    /// Deleting a policy or a role unlinks it from its tokens.
+    pub fn grants_anything(&self) -> bool {
+        self.policies.as_ref().is_some_and(|list| !list.is_empty()) || self.has_other_grants()
+    }
+
     /// `Rules` holds the rights of tokens from before Consul 1.4.
     fn has_other_grants(&self) -> bool {
-        let identities = [&self.service_identities, &self.node_identities, &self.templated_policies];
+        let identities = [&self.node_identities, &self.templated_policies];
         self.roles.as_ref().is_some_and(|roles| !roles.is_empty())
             || self.rules.is_some()
+            || self.service_identities.as_ref().is_some_and(|list| !list.is_empty())
             || identities.iter().any(|list| list.as_ref().is_some_and(|list| !list.is_empty()))
     }
 }
@@ -137,12 +154,9 @@ impl Agent {
         Ok(self.resolve_token().await?.is_some())
     }
 
-    /// The token in use, if Consul knows it and it still grants something: deleting a policy unlinks it from its tokens.
+    /// The token in use, if Consul knows it and it still grants something.
     pub async fn token_with_rights(&self) -> Result<Option<Token>, ConsulError> {
-        let grants = |token: &Token| {
-            token.policies.as_ref().is_some_and(|list| !list.is_empty()) || token.has_other_grants()
-        };
-        Ok(self.resolve_token().await?.filter(grants))
+        Ok(self.resolve_token().await?.filter(Token::grants_anything))
     }
 
     /// During an election a server reports even a valid token as unknown. So a refusal counts only if it is repeated
@@ -254,6 +268,18 @@ impl Agent {
         let body =
             json!({ "AccessorID": token.accessor, "Description": token.description, "Policies": policies });
         self.call(&Call::put("/v1/acl/token", "acl:write", body)).await.map(drop)
+    }
+
+    /// One that is gone already is no failure.
+    pub async fn delete_token(&self, accessor: &str) -> Result<(), ConsulError> {
+        if self.is_rehearsal() {
+            return Ok(());
+        }
+        let call = Call::get(format!("/v1/acl/token/{}", encode(accessor)), "acl:write");
+        match self.call(&Call { method: http::Method::DELETE, ..call }).await {
+            Err(error) if self.token(accessor).await?.is_some() => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub async fn policy(&self, name: &str) -> Result<Option<Policy>, ConsulError> {

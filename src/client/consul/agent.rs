@@ -1,14 +1,11 @@
 //! What an agent tells about itself and its cluster.
 
-use std::collections::BTreeMap;
-
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::transport::{Call, LEADER};
 use super::{Agent, ConsulError};
-use crate::client::encode;
 
 const MAX_LINE_LENGTH: usize = 1 << 20;
 
@@ -66,21 +63,6 @@ impl AgentSelf {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct CatalogNode {
-    #[serde(rename = "ID", default)]
-    pub id: String,
-    tagged_addresses: Option<BTreeMap<String, String>>,
-}
-
-impl CatalogNode {
-    /// The leader registers every member, but only the agent itself adds these addresses.
-    pub fn has_synced(&self) -> bool {
-        self.tagged_addresses.as_ref().is_some_and(|addresses| !addresses.is_empty())
-    }
-}
-
 /// Autopilot's view of the servers.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -96,13 +78,6 @@ pub struct ServerHealth {
     pub address: String,
     pub healthy: bool,
     pub voter: bool,
-}
-
-pub struct Coordinate {
-    /// Only ever compared with an earlier value.
-    pub position: String,
-    /// The index of the whole coordinate table.
-    pub index: Option<u64>,
 }
 
 impl Agent {
@@ -125,43 +100,6 @@ impl Agent {
     pub async fn health(&self) -> Result<Health, ConsulError> {
         let call = Call::get("/v1/operator/autopilot/health", "operator:read");
         self.call(&Call { answers_with: Some(429), ..call }).await?.json()
-    }
-
-    /// Besides Consul's own. Every token that may read services sees that one.
-    pub async fn count_services(&self) -> Result<usize, ConsulError> {
-        let services: BTreeMap<String, serde_json::Value> =
-            self.get("/v1/catalog/services", "service:read").await?;
-        services.len().checked_sub(1).ok_or(ConsulError::Denied("service:read"))
-    }
-
-    /// Also `None` for a node that the token may not read.
-    pub async fn catalog_node(&self, node: &str) -> Result<Option<CatalogNode>, ConsulError> {
-        #[derive(Deserialize)]
-        struct Entry {
-            #[serde(rename = "Node")]
-            node: Option<CatalogNode>,
-        }
-        let entry: Option<Entry> =
-            self.get(format!("/v1/catalog/node/{}", encode(node)), "node:read").await?;
-        Ok(entry.and_then(|entry| entry.node))
-    }
-
-    /// The network coordinate that Consul has stored for a node.
-    pub async fn coordinate(&self, node: &str) -> Result<Option<Coordinate>, ConsulError> {
-        #[derive(Deserialize)]
-        struct Entry {
-            #[serde(rename = "Coord")]
-            coordinate: serde_json::Value,
-        }
-        match self.call(&Call::get(format!("/v1/coordinate/node/{}", encode(node)), "node:read")).await {
-            Ok(reply) => {
-                let entries: Vec<Entry> = reply.json()?;
-                let position: String = entries.iter().map(|entry| entry.coordinate.to_string()).collect();
-                Ok((!entries.is_empty()).then_some(Coordinate { position, index: reply.index }))
-            }
-            Err(ConsulError::NotFound) => Ok(None),
-            Err(error) => Err(error),
-        }
     }
 
     /// The agent's log from now on, at level INFO whatever it is configured to print.

@@ -1,10 +1,16 @@
 //! What a component needs in order to log in: an auth method, a binding rule and a role.
 
+use secrecy::{ExposeSecret, SecretString};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, ConsulError};
+use serde_json::{Value, json};
+
+use super::acl::Link;
+use super::transport::Call;
+use super::{Agent, ConsulError, Policy};
 use crate::client::encode;
+use crate::model::merged;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -12,6 +18,38 @@ pub struct BindingRule {
     pub selector: String,
     pub bind_type: String,
     pub bind_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Role {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub policies: Option<Vec<Link>>,
+    service_identities: Option<Vec<IgnoredAny>>,
+    node_identities: Option<Vec<IgnoredAny>>,
+    templated_policies: Option<Vec<IgnoredAny>>,
+}
+
+impl Role {
+    /// Whether it grants something besides its policies.
+    pub fn has_identities(&self) -> bool {
+        [&self.service_identities, &self.node_identities, &self.templated_policies]
+            .into_iter()
+            .flatten()
+            .any(|list| !list.is_empty())
+    }
+}
+
+/// How an auth method of type `kubernetes` checks a pod's account.
+#[derive(Deserialize)]
+pub struct MethodConfig {
+    #[serde(rename = "Host")]
+    pub host: String,
+    #[serde(rename = "CACert")]
+    pub ca: String,
+    #[serde(rename = "ServiceAccountJWT")]
+    pub reviewer_token: SecretString,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,29 +60,79 @@ pub struct AuthMethod {
 }
 
 impl AuthMethod {
+    fn path(&self) -> String {
+        format!("/v1/acl/auth-method/{}{}", encode(&self.name), self.namespace_query('?'))
+    }
+
+    /// A method binds to the roles of its own namespace.
+    fn role_path(&self, name: &str) -> String {
+        format!("/v1/acl/role/name/{}{}", encode(name), self.namespace_query('?'))
+    }
+
     fn namespace_query(&self, separator: char) -> String {
         self.namespace.as_ref().map(|name| format!("{separator}ns={}", encode(name))).unwrap_or_default()
     }
 }
 
 impl Agent {
-    /// `None` if there is no such method. The method itself holds a credential, and is not kept.
+    /// `None` if there is no such method.
     pub async fn binding_rules(&self, method: &AuthMethod) -> Result<Option<Vec<BindingRule>>, ConsulError> {
-        let name = encode(&method.name);
-        if self
-            .find::<IgnoredAny>(format!("/v1/acl/auth-method/{name}{}", method.namespace_query('?')))
-            .await?
-            .is_none()
-        {
-            return Ok(None);
-        }
-        let path = format!("/v1/acl/binding-rules?authmethod={name}{}", method.namespace_query('&'));
-        self.get::<Option<_>>(path, "acl:read").await.map(|rules| Some(rules.unwrap_or_default()))
+        let path = format!(
+            "/v1/acl/binding-rules?authmethod={}{}",
+            encode(&method.name),
+            method.namespace_query('&')
+        );
+        let (found, rules) =
+            tokio::join!(self.find::<IgnoredAny>(method.path()), self.get::<Option<_>>(path, "acl:read"));
+        found?.map(|_| rules.map(Option::unwrap_or_default)).transpose()
     }
 
-    /// A method binds to the roles of its own namespace.
-    pub async fn has_role(&self, name: &str, method: &AuthMethod) -> Result<bool, ConsulError> {
-        let path = format!("/v1/acl/role/name/{}{}", encode(name), method.namespace_query('?'));
-        Ok(self.find::<IgnoredAny>(path).await?.is_some())
+    /// `None` if there is no such method, or it is of another type.
+    pub async fn method_config(&self, method: &AuthMethod) -> Result<Option<MethodConfig>, ConsulError> {
+        let found: Option<Value> = self.find(method.path()).await?;
+        Ok(found.and_then(|method| MethodConfig::deserialize(method.get("Config")?).ok()))
+    }
+
+    /// Keeps every other field, also those that this tool does not know.
+    pub async fn set_reviewer(
+        &self,
+        method: &AuthMethod,
+        token: &SecretString,
+        ca: &str,
+    ) -> Result<(), ConsulError> {
+        let stored: Value = self.find(method.path()).await?.ok_or(ConsulError::NotFound)?;
+        let change = json!({ "Config": { "ServiceAccountJWT": token.expose_secret(), "CACert": ca } });
+        if !self.is_rehearsal() {
+            self.call(&Call::put(method.path(), "acl:write", merged(&stored, &change))).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn role(&self, name: &str, method: &AuthMethod) -> Result<Option<Role>, ConsulError> {
+        self.find(method.role_path(name)).await
+    }
+
+    pub async fn policy_of(&self, link: &Link, method: &AuthMethod) -> Result<Option<Policy>, ConsulError> {
+        self.find(format!("/v1/acl/policy/{}{}", encode(&link.id), method.namespace_query('?'))).await
+    }
+
+    /// Keeps every other field of the role.
+    pub async fn link_policy(
+        &self,
+        role: &str,
+        policy: &str,
+        method: &AuthMethod,
+    ) -> Result<(), ConsulError> {
+        if self.is_rehearsal() {
+            return Ok(());
+        }
+        let stored: Value = self.find(method.role_path(role)).await?.ok_or(ConsulError::NotFound)?;
+        let mut links = stored.get("Policies").and_then(Value::as_array).cloned().unwrap_or_default();
+        links.push(json!({ "Name": policy }));
+        let id = stored.get("ID").and_then(Value::as_str).unwrap_or_default();
+        let path = format!("/v1/acl/role/{}{}", encode(id), method.namespace_query('?'));
+        self.call(&Call::put(path, "acl:write", merged(&stored, &json!({ "Policies": links }))))
+            .await
+            .map(drop)
     }
 }

@@ -2,6 +2,7 @@
 
 mod acl;
 mod agent;
+mod catalog;
 mod config;
 mod error;
 mod guard;
@@ -16,11 +17,12 @@ mod transport;
 
 pub use acl::{Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor};
+pub use catalog::CatalogNode;
 pub use config::{Field, ReportedConfig};
 pub use error::{ConsulError, SPENT_PEERING_TOKEN, Silence};
 pub use handshake::Handshake;
 pub use keyring::{GossipPool, KeyChange};
-pub use login::{AuthMethod, BindingRule};
+pub use login::{AuthMethod, BindingRule, MethodConfig, Role};
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
 pub use peering::{CaRoots, Peering, ServiceInstance};

@@ -28,6 +28,10 @@ impl Filter {
         Self { field: Some((path, value.to_owned())), ..Self::default() }
     }
 
+    pub fn on_node(self, node: &str) -> Self {
+        Self { field: Some(("spec.nodeName", node.to_owned())), ..self }
+    }
+
     /// The API server then sends no Secret's data.
     pub fn metadata_only(self) -> Self {
         Self { is_metadata_only: true, ..self }

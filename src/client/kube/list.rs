@@ -6,12 +6,14 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::error::RequiredAccess;
-use super::round::Bodies;
+
 use super::{Filter, Kube, KubeError, decode};
 use crate::client::encode;
 use crate::model::{Kind, Problem};
 
 const PAGE_SIZE: usize = 500;
+/// A parsed pod takes several times its text.
+const SCAN_PAGE_SIZE: usize = 250;
 /// Kubernetes is made for 150,000 pods.
 const MAX_PAGES: usize = 1_000;
 /// etcd's compaction ends a list that is under way.
@@ -50,8 +52,13 @@ impl Kube {
     ) -> Result<Vec<T>, KubeError> {
         let needed = RequiredAccess { verb: "list", resource: kind.plural(), namespace };
         let path = format!("{}?limit={PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
-        let accept = if filter.is_metadata_only { METADATA_ONLY } else { "*/*" };
-        let pages = self.once(&format!("{path} {accept}"), self.pages(&path, accept, needed)).await?;
+
+        let keep_text = |mut page: Vec<u8>| {
+            page.shrink_to_fit();
+            Ok(page)
+        };
+        let request = async { Ok(self.pages(&path, filter, needed, keep_text).await?.into()) };
+        let pages = self.once(&format!("{path} {}", filter.is_metadata_only), request).await?;
         if !self.overlay.lock().touches(kind) {
             return items(&pages, needed, keep);
         }
@@ -60,10 +67,32 @@ impl Kube {
         items(&[json!({ "items": all }).to_string().into_bytes()], needed, keep)
     }
 
-    async fn pages(&self, first: &str, accept: &str, needed: RequiredAccess<'_>) -> Bodies {
+    /// For a list that may be too large to hold: it keeps only what `convert` makes of each item, and no round shares it.
+    pub async fn scan<T: DeserializeOwned, Kept: IntoIterator>(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        filter: &Filter,
+        convert: impl Fn(T) -> Kept,
+    ) -> Result<Vec<Kept::Item>, KubeError> {
+        let needed = RequiredAccess { verb: "list", resource: kind.plural(), namespace };
+        let path = format!("{}?limit={SCAN_PAGE_SIZE}{}", self.collection(kind, namespace), filter.query());
+        let of_page =
+            |page| Ok(items(&[page], needed, |_| true)?.into_iter().flat_map(&convert).collect::<Vec<_>>());
+        Ok(self.pages(&path, filter, needed, of_page).await?.into_iter().flatten().collect())
+    }
+
+    async fn pages<T>(
+        &self,
+        first: &str,
+        filter: &Filter,
+        needed: RequiredAccess<'_>,
+        convert: impl Fn(Vec<u8>) -> Result<T, KubeError>,
+    ) -> Result<Vec<T>, KubeError> {
+        let accept = if filter.is_metadata_only { METADATA_ONLY } else { "*/*" };
         let (mut path, mut pages, mut may_restart) = (first.to_owned(), Vec::new(), true);
         for _ in 0..MAX_PAGES {
-            let mut page =
+            let page =
                 match self.transport.send_accepting(accept, Method::GET, &path, Vec::new(), needed).await {
                     Err(error) if error.code() == Some(EXPIRED) && may_restart => {
                         (path, pages, may_restart) = (first.to_owned(), Vec::new(), false);
@@ -72,11 +101,10 @@ impl Kube {
                     body => body?,
                 };
             let Cursor { metadata } = decode(&page, needed)?;
-            page.shrink_to_fit();
-            pages.push(page);
+            pages.push(convert(page)?);
             match metadata.continue_.filter(|token| !token.is_empty()) {
                 Some(token) => path = format!("{first}&continue={}", encode(&token)),
-                None => return Ok(pages.into()),
+                None => return Ok(pages),
             }
         }
         Err(Problem::new(

@@ -1,6 +1,7 @@
 //! Consul installations: finding them from their StatefulSets, and reaching their servers.
 
 pub mod claims;
+mod clients;
 mod config;
 mod discover;
 pub mod external;
@@ -17,6 +18,7 @@ mod vault;
 
 use std::time::Duration;
 
+pub use clients::ClientMembers;
 pub use config::{Config, Document};
 pub(super) use discover::discover_in;
 pub use discover::{discover, read_pod, runs_servers};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Grade;
+use crate::model::text::{count, some_of};
 use crate::model::{Command, ObjectRef, consul_command_in};
 
 const MANAGEMENT_POLICY: &str = "global-management";
@@ -38,6 +39,19 @@ pub enum ConsulOperation {
     },
     DeleteToken {
         accessor: String,
+    },
+    /// Tokens that logins made for pods which are gone.
+    DeleteLoginTokens {
+        accessors: Vec<String>,
+    },
+    /// The new token and CA are those of this Secret. The old token is dead, and is not kept.
+    SetReviewer {
+        method: String,
+        secret: String,
+    },
+    LinkPolicy {
+        role: String,
+        policy: String,
     },
     /// `replaces` says that the agent may hold a token already.
     AssignAgentToken {
@@ -89,6 +103,7 @@ impl ConsulOperation {
             Self::CreateToken { policy, .. } if policy == MANAGEMENT_POLICY => Grade::OptIn,
             Self::CreatePolicy { .. }
             | Self::CreateToken { .. }
+            | Self::SetReviewer { .. }
             | Self::AssignAgentToken { .. }
             | Self::GeneratePeeringToken { .. }
             | Self::EstablishPeering { .. } => Grade::Safe,
@@ -96,6 +111,8 @@ impl ConsulOperation {
             | Self::WidenPolicy { .. }
             | Self::NarrowPolicy { .. }
             | Self::DeleteToken { .. }
+            | Self::DeleteLoginTokens { .. }
+            | Self::LinkPolicy { .. }
             | Self::ClearAgentToken
             | Self::RemoveRaftPeer { .. }
             | Self::InstallGossipKey { .. }
@@ -143,8 +160,14 @@ impl ConsulOperation {
     pub(super) fn verb(&self) -> &'static str {
         match self {
             Self::CreatePolicy { .. } | Self::CreateToken { .. } => "create",
-            Self::WidenPolicy { .. } | Self::NarrowPolicy { .. } => "update",
-            Self::DeletePolicy { .. } | Self::DeleteToken { .. } | Self::DeletePeering { .. } => "delete",
+            Self::WidenPolicy { .. }
+            | Self::NarrowPolicy { .. }
+            | Self::SetReviewer { .. }
+            | Self::LinkPolicy { .. } => "update",
+            Self::DeletePolicy { .. }
+            | Self::DeleteLoginTokens { .. }
+            | Self::DeleteToken { .. }
+            | Self::DeletePeering { .. } => "delete",
             Self::AssignAgentToken { .. } => "assign",
             Self::ClearAgentToken => "clear",
             Self::Reload => "reload",
@@ -166,6 +189,9 @@ impl ConsulOperation {
             Self::CreateToken { description, .. } => format!("consul token \"{description}\""),
             Self::DeleteToken { accessor } => format!("consul token {accessor}"),
             Self::AssignAgentToken { .. } | Self::ClearAgentToken => format!("agent token of {servers}"),
+            Self::DeleteLoginTokens { accessors } => count(accessors.len(), "consul login token"),
+            Self::SetReviewer { method, .. } => format!("consul auth method {method}"),
+            Self::LinkPolicy { role, .. } => format!("consul role {role}"),
             Self::Reload => format!("consul in {servers}"),
             Self::RemoveRaftPeer { node, address } => format!("raft peer {node} ({address})"),
             Self::InstallGossipKey { fingerprint }
@@ -202,6 +228,12 @@ impl ConsulOperation {
                     .chain([format!("+ accessor {accessor}")])
                     .collect()
             }
+            Self::DeleteLoginTokens { accessors } => vec![format!("- {}", some_of(accessors))],
+            Self::SetReviewer { secret, .. } => vec![
+                "- the dead reviewer token <hidden>".to_owned(),
+                format!("+ the token <hidden> and the CA of secret/{secret}"),
+            ],
+            Self::LinkPolicy { policy, .. } => vec![format!("+ policy {policy}")],
             Self::Bootstrap { reset_file } => vec![
                 format!("+ {reset_file} on the leader, by exec, if Consul is bootstrapped already"),
                 "+ a management token <hidden>".to_owned(),

@@ -50,7 +50,7 @@ impl Lab {
     }
 
     /// Stops it when dropped, also if the test fails.
-    #[allow(dead_code, reason = "only the upstream suite has such a test")]
+    
     pub fn stopping(&self) -> impl Drop + use<> {
         struct Stopping(Lab);
         impl Drop for Stopping {

@@ -1,20 +1,21 @@
-//! The tokens and logins of the chart's other workloads.
+//! The tokens that the chart's other workloads read from Secrets.
 
 use std::collections::BTreeMap;
 
 use super::{after_bootstrap, init_job, making_tokens};
-use crate::areas::acl::facts::{ComponentSecret, Consul, Login, LoginGap};
-use crate::areas::acl::holders::Holder;
+use crate::areas::acl::facts::{ComponentSecret, Consul};
+use crate::areas::acl::holders;
 use crate::areas::acl::needs::{COMPONENTS, LOGS};
 use crate::areas::acl::repairs::{ReissueComponentToken, RestartTokenHolders};
+use crate::audit::WORKLOAD_TOKEN;
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
+use crate::inventory::Replica;
 use crate::model::text::count;
 use crate::model::{Command, Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Consul> =
-    Check::new(&[&MISSING, &INVALID, &LOGIN_BROKEN], &[Kind::StatefulSet, Kind::Secret], run)
-        .needs(&[LOGS, COMPONENTS])
-        .may_follow(&[Suspect::Loss(QUORUM)]);
+pub const CHECK: Check<Consul> = Check::new(&[&MISSING, &INVALID], &[Kind::StatefulSet, Kind::Secret], run)
+    .needs(&[LOGS, COMPONENTS])
+    .may_follow(&[Suspect::Loss(QUORUM)]);
 
 const REPAIR: &str = "Safe where the component's policy exists and a pod uses the Secret: store a new token. Then opt-in: \
                       restart the pods that hold a dead one, one at a time. Manual where the policy is gone, since rules \
@@ -27,7 +28,7 @@ const MISSING: Code = Code {
     repair: REPAIR,
 };
 
-const INVALID: Code = Code {
+pub const INVALID: Code = Code {
     name: "acl/component-token-invalid",
     meaning: "Consul does not know the token in a component's Secret, or its policy was deleted. The init Job never \
               notices, because the Secret exists. The finding stays until the pods hold a new token. It is `info`, and \
@@ -35,14 +36,6 @@ const INVALID: Code = Code {
               clusters, so those are a warning, and an error where Consul knows another datacenter.",
     symptom: "Unexpected response code: 403 (ACL not found)",
     repair: REPAIR,
-};
-
-const LOGIN_BROKEN: Code = Code {
-    name: "acl/component-login-broken",
-    meaning: "From chart 0.42, components log in to get their tokens. The auth method, binding rule or role that a \
-              workload needs for that is gone, so its next pod will not start.",
-    symptom: "unable to log in: Unexpected response code: 403",
-    repair: "Manual: run the init Job again.",
 };
 
 fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
@@ -65,7 +58,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             Ok(_) => out.find(after_bootstrap(consul, broken_secret(consul, secret, name))),
         }
     }
-    out.concerning(&[&LOGIN_BROKEN], |out| logins(consul, &components.logins, out));
+
     components.incomplete.clone().map_or(Ok(()), Err)
 }
 
@@ -100,11 +93,12 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
     let remedy = init_job::deferring_to_job(consul, making_tokens(consul, remedy(consul, secret, &name)));
     let users = secret.users.iter().map(|user| format!("used by {user}"));
     let secondaries = secret.secondaries.items().map(|name| format!("federated with datacenter {name}"));
-    code.at(severity, name, message).evidence(users.chain(secondaries)).repair(remedy)
+    let finding = code.at(severity, name, message).evidence(users.chain(secondaries)).repair(remedy);
+    secret.users.iter().fold(finding, |finding, user| finding.takes_away(WORKLOAD_TOKEN, user))
 }
 
 /// The finding for pods that still hold a dead token after the Secret got a good one.
-fn stale_pods(consul: &Consul, holders: &[Holder], name: ObjectRef) -> Finding {
+fn stale_pods(consul: &Consul, holders: &[Replica], name: ObjectRef) -> Finding {
     let installation = &consul.installation;
     let mut by_workload = BTreeMap::<&ObjectRef, usize>::new();
     for holder in holders {
@@ -112,7 +106,7 @@ fn stale_pods(consul: &Consul, holders: &[Holder], name: ObjectRef) -> Finding {
     }
     let evidence =
         by_workload.iter().map(|(workload, pods)| format!("{} of {workload}", count(*pods, "pod")));
-    let restartable = holders.iter().filter(|holder| holder.can_be_restarted(installation)).count();
+    let restartable = holders.iter().filter(|holder| holders::can_be_restarted(holder, installation)).count();
     let (stage, remedy) = if restartable > 0 {
         let action = RestartTokenHolders { installation: installation.clone(), secret: name.clone() };
         let remedy = Remedy::safe("evict one pod at a time, and wait for each", action);
@@ -173,33 +167,6 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
     }
 }
 
-/// Reports all broken logins as one finding, since they share a cause and a repair.
-fn logins(consul: &Consul, logins: &[Login], out: &mut Findings) -> Result<(), Problem> {
-    let set = consul.installation.stateful_set();
-    let gaps = logins.iter().filter_map(|Login { workload, method, gap }| {
-        Some(match gap.found()? {
-            LoginGap::Method => format!("{workload}: the auth method {method} does not exist"),
-            LoginGap::Rule => format!("{workload}: {method} has no binding rule for it"),
-            LoginGap::Role(role) => format!("{workload}: the role {role} does not exist"),
-        })
-    });
-    let gaps: Vec<String> = gaps.collect();
-    if !gaps.is_empty() {
-        let finding = LOGIN_BROKEN.at(
-            init_job::severity(consul),
-            set,
-            "Components cannot log in to Consul, so their next pods will not start.",
-        );
-        out.find(after_bootstrap(
-            consul,
-            finding.evidence(gaps).repair(init_job::run_again(consul, "run the ACL init job again")),
-        ));
-    } else if logins.iter().any(|login| login.gap.is_absent()) {
-        out.pass(&set);
-    }
-    logins.iter().try_for_each(|login| login.gap.known().map(drop))
-}
-
 #[cfg(test)]
 mod tests {
     use crate::areas::acl::fixture::*;
@@ -232,18 +199,6 @@ mod tests {
         assert_eq!(secret(Reading::Unreadable(problem("forbidden")), true, true), "");
     }
 
-    #[test]
-    fn all_broken_logins_are_one_finding() {
-        let mut consul = healthy();
-        let login = |gap| Login { workload: Kind::Deployment.named("consul", "a"), method: "m".into(), gap };
-        found(&mut consul.components).logins = vec![login(Reading::Absent)];
-        assert_eq!(findings(&consul), NONE);
-        found(&mut consul.components)
-            .logins
-            .extend([LoginGap::Rule, LoginGap::Method].map(Reading::Found).map(login));
-        assert_eq!(findings(&consul), ["error acl/component-login-broken statefulset/consul-server manual"]);
-    }
-
     fn with_secret(
         name: &str,
         works: bool,
@@ -266,7 +221,7 @@ mod tests {
     #[test]
     fn the_finding_stays_while_a_pod_holds_the_dead_token() {
         let held_by = |workload| {
-            let holder = super::Holder { pod: Kind::Pod.named("consul", "a"), uid: "1".into(), workload };
+            let holder = super::Replica { pod: Kind::Pod.named("consul", "a"), uid: "1".into(), workload };
             lines(&with_secret("client", true, |secret| secret.stale = Reading::Found(vec![holder])))
         };
         let line =

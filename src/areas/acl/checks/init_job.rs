@@ -92,6 +92,11 @@ pub fn run_again(consul: &Consul, summary: &str) -> Remedy {
     remedy
 }
 
+/// Whether a copy of the job could be run now.
+pub fn can_run_copy(consul: &Consul) -> bool {
+    consul.installation.partition == 0 && consul.job_record.found().is_some_and(|record| record.has_job)
+}
+
 fn upgrade(consul: &Consul, summary: &str) -> Remedy {
     let installation = &consul.installation;
     let (summary, chart, version) = match consul.job_record.found() {
@@ -251,7 +256,7 @@ fn remedy(consul: &Consul, has_failed: bool) -> Remedy {
     if is_token_lost && !bootstrap_token::lacks_management_token(consul) {
         return Remedy::manual(format!("repair the bootstrap Secret first; then {why}run it again"));
     }
-    if consul.installation.partition > 0 || !consul.job_record.found().is_some_and(|record| record.has_job) {
+    if !can_run_copy(consul) {
         let first = if is_explained { why } else { "remove the cause that its log gives, then " };
         let mut remedy = run_again(consul, &format!("{first}run it again"));
         remedy.commands.insert(0, read_log(consul));

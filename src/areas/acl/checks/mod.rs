@@ -2,9 +2,13 @@
 
 mod agent_policy;
 mod bootstrap_token;
+mod clients;
 mod components;
 mod init_job;
 mod leader;
+mod login_denied;
+mod login_tokens;
+mod logins;
 mod mode;
 mod node_id;
 mod persistence;
@@ -32,10 +36,15 @@ pub const CHECKS: &[Check<Consul>] = &[
     agent_policy::CHECK,
     server_token::CHECK,
     components::CHECK,
+    logins::CHECK,
+    login_denied::CHECK,
+    clients::CHECK,
+    login_tokens::GONE_CHECK,
     persistence::CHECK,
     tokenless::CHECK,
     node_id::CHECK,
     surplus::CHECK,
+    login_tokens::ORPHANS_CHECK,
 ];
 
 /// Consul has made its first token. Until then every other token is missing or unknown. It belongs to the servers'
@@ -44,6 +53,9 @@ const BOOTSTRAP: Prerequisite = Prerequisite("the ACL bootstrap");
 /// Like [`BOOTSTRAP`], but lost only when Consul itself answers that it is not bootstrapped. Findings about other
 /// tokens are then left out.
 const ANY_TOKEN: Prerequisite = Prerequisite("any token at all");
+
+/// Pods can log in, and get the rights that they need. It belongs to the servers' StatefulSet.
+const LOGIN: Prerequisite = Prerequisite("a login that works");
 
 /// Makes a finding about a token an effect of a bootstrap that has not happened.
 fn after_bootstrap(consul: &Consul, finding: Finding) -> Finding {

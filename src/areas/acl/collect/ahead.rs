@@ -3,7 +3,6 @@
 
 use futures::future::{OptionFuture, join_all};
 
-use super::components;
 use crate::areas::acl::needs::COMPONENTS;
 use crate::areas::acl::policy;
 use crate::audit::CollectContext;
@@ -14,8 +13,7 @@ pub async fn read(context: CollectContext<'_>, session: &Session<'_>) {
     let installation = session.installation;
     if installation.settings.acls_enabled {
         let with_components = context.needs.has(COMPONENTS) && installation.settings.chart_managed;
-        let secrets = with_components.then(|| components::read_ahead(context.inventory, installation));
-        tokio::join!(OptionFuture::from(secrets), ask_servers(session, with_components));
+        ask_servers(session, with_components).await;
     }
 }
 

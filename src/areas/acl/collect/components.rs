@@ -6,17 +6,18 @@ use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
 use serde::de::IgnoredAny;
 
-use crate::areas::acl::facts::{ComponentSecret, Components, Consul, Login, LoginGap};
+use crate::areas::acl::consumers::Consumers;
+use crate::areas::acl::facts::{ComponentSecret, Components, Consul};
 use crate::areas::acl::holders;
-use crate::areas::acl::workloads::{self, AclConsumer};
-use crate::client::consul::{Agent, AuthMethod, BindingRule, ConsulError};
+use crate::areas::acl::logins::binding;
+use crate::areas::acl::workloads::AclConsumer;
+use crate::client::consul::Agent;
 use crate::inventory::Inventory;
 use crate::inventory::installation::{Installation, Session, Source, token_in};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
-/// Reads the pods and the Secrets that they name, for which Consul is not needed.
-pub async fn read_ahead(inventory: &Inventory, installation: &Installation) {
-    let needs = holders::consumers_in(&inventory.workloads, installation).await.unwrap_or_default();
+/// Reads the Secrets that the pods name, for which Consul is not needed.
+pub async fn read_ahead(inventory: &Inventory, installation: &Installation, needs: &[AclConsumer]) {
     let names = needs.iter().flat_map(|need| need.secrets.keys());
     let secrets: BTreeSet<ObjectRef> = names
         .filter(|name| component_of(installation, name).is_some())
@@ -26,8 +27,8 @@ pub async fn read_ahead(inventory: &Inventory, installation: &Installation) {
 }
 
 pub async fn read(
-    inventory: &Inventory,
     session: &Session<'_>,
+    consumers: &Result<Consumers, Problem>,
     agent: Result<&Agent, Problem>,
     consul: &Consul,
 ) -> Result<Components, Problem> {
@@ -35,10 +36,9 @@ pub async fn read(
     if !installation.settings.chart_managed {
         return installation.settings.unread.clone().map_or_else(|| Ok(Components::default()), Err);
     }
-    let (needs, policies) = tokio::join!(holders::consumers_in(&inventory.workloads, installation), async {
-        agent.clone()?.policy_names().await.map_err(|error| session.explain(error))
-    });
-    let needs = needs?;
+    let needs = &consumers.as_ref().map_err(Problem::clone)?.pods;
+    let policies = async { agent.clone()?.policy_names().await.map_err(|error| session.explain(error)) };
+    let (policies, logins) = tokio::join!(policies, binding::read(session, &agent, needs));
 
     // In a secondary datacenter, policy names end in the datacenter's name.
     let suffix = consul.primary().and(consul.datacenter()).map(|name| format!("-{name}")).unwrap_or_default();
@@ -52,9 +52,9 @@ pub async fn read(
             }),
         );
     }
-    for need in &needs {
+    for need in needs {
         for secret in need.secrets.keys() {
-            users.entry(secret.clone()).or_default().insert(need.workload.clone());
+            users.entry(secret.clone()).or_default().insert(need.replica.workload.clone());
         }
     }
     let secrets = join_all(users.into_iter().filter_map(|(name, users)| {
@@ -70,13 +70,13 @@ pub async fn read(
             stale,
             secondaries,
         };
-        Some(test_secret(session, agent.clone(), consul, &needs, secret))
+        Some(test_secret(session, agent.clone(), consul, needs, secret))
     }));
     let mut secrets = secrets.await;
     secrets.retain(|secret| {
         secret.works != Reading::Skipped && (!secret.users.is_empty() || !secret.works.is_absent())
     });
-    Ok(Components { secrets, logins: read_logins(session, agent, &needs).await, incomplete: policies.err() })
+    Ok(Components { secrets, logins, incomplete: policies.err() })
 }
 
 /// The component in `PREFIX-COMPONENT-acl-token`. The bootstrap Secret fits that pattern and is excluded.
@@ -128,51 +128,6 @@ async fn test_secret(
     ComponentSecret { works: Reading::of(token.map(|token| token.is_some())), ..facts }
 }
 
-async fn read_logins(
-    session: &Session<'_>,
-    agent: Result<&Agent, Problem>,
-    needs: &[AclConsumer],
-) -> Vec<Login> {
-    let wanted = needs.iter().flat_map(|need| {
-        need.methods.iter().map(move |method| (&need.workload, method, &need.service_account))
-    });
-    let mut logins = Vec::new();
-    for (workload, method, account) in wanted.collect::<BTreeSet<_>>() {
-        // The injector names the mesh's method for other pods, whose accounts are not known here.
-        let account = Some(account.as_str()).filter(|_| method.name.ends_with(workloads::COMPONENT_METHOD));
-        let gap =
-            async { gap(agent.clone()?, method, account).await.map_err(|error| session.explain(error)) };
-        logins.push(Login { workload: workload.clone(), method: method.name.clone(), gap: gap.await.into() });
-    }
-    logins
-}
-
-async fn gap(
-    agent: &Agent,
-    method: &AuthMethod,
-    account: Option<&str>,
-) -> Result<Option<LoginGap>, ConsulError> {
-    let Some(rules) = agent.binding_rules(method).await? else { return Ok(Some(LoginGap::Method)) };
-    let mut gap = LoginGap::Rule;
-    for rule in rules.iter().filter(|rule| account.is_none_or(|account| may_select(rule, account))) {
-        if rule.bind_type != "role"
-            || rule.bind_name.contains("${")
-            || agent.has_role(&rule.bind_name, method).await?
-        {
-            return Ok(None);
-        }
-        gap = LoginGap::Role(rule.bind_name.clone());
-    }
-    Ok(Some(gap))
-}
-
-/// The init job writes `serviceaccount.name=="NAME"`. Any other selector is assumed to match.
-fn may_select(rule: &BindingRule, account: &str) -> bool {
-    let selector = rule.selector.replace([' ', '"'], "");
-    let named = selector.strip_prefix("serviceaccount.name==").filter(|name| !name.contains(['=', '(']));
-    named.is_none_or(|name| name == account)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -184,18 +139,5 @@ mod tests {
             component_of(&installation, "consul-connect-inject-operator-read-acl-token"),
             Some("connect-inject-operator-read")
         );
-    }
-
-    #[test]
-    fn only_a_selector_that_names_another_account_is_ruled_out() {
-        for (selector, selects) in [
-            (r#"serviceaccount.name=="consul-client""#, true),
-            (r#"serviceaccount.name == "consul-client-2""#, false),
-            (r#"serviceaccount.name=="a" or serviceaccount.name=="b""#, true),
-            ("", true),
-        ] {
-            let rule = BindingRule { selector: selector.into(), ..BindingRule::default() };
-            assert_eq!(may_select(&rule, "consul-client"), selects, "{selector}");
-        }
     }
 }

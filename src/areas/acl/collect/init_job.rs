@@ -48,14 +48,15 @@ pub async fn read_trouble(
     if error.found().is_none() && state != Some(JobState::Failed) && !is_deferred {
         return (error, Reading::Skipped);
     }
+    (error, summarise_record(kube, installation).await)
+}
+
+pub async fn summarise_record(kube: &Kube, installation: &Installation) -> Reading<JobRecord> {
     let record = Reading::from(read_record(kube, installation).await);
-    (
-        error,
-        record.map(|record| JobRecord {
-            chart: record.chart().clone(),
-            has_job: job_in(&record, installation).is_some(),
-        }),
-    )
+    record.map(|record| JobRecord {
+        chart: record.chart().clone(),
+        has_job: job_in(&record, installation).is_some(),
+    })
 }
 
 pub async fn read_record(kube: &Kube, installation: &Installation) -> Result<Option<Record>, Problem> {

@@ -4,6 +4,7 @@
 mod ahead;
 mod bootstrap;
 mod components;
+mod holders;
 pub mod init_job;
 mod server;
 mod shared;
@@ -11,12 +12,13 @@ mod shared;
 use std::time::Duration;
 
 pub use bootstrap::assess;
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use k8s_openapi::api::batch::v1::Job;
 pub use server::{may_write_node_now, read_server};
 
-use super::facts::{Consul, Facts};
-use super::needs::{COMPONENTS, LOGS, VERDICTS};
+use super::consumers::{Census, Consumers};
+use super::facts::{Consul, Facts, Holders};
+use super::needs::{CLIENTS, COMPONENTS, LOGIN_TOKENS, LOGINS, LOGS, VERDICTS};
 use super::verdict;
 use super::watch::Watcher;
 use crate::areas::acl::verdict::TokenStatus;
@@ -33,8 +35,11 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         let wanted = installations.found().is_some() && context.scope.subject.is_none();
         if wanted { external::releases(&context.inventory.cluster.kube, namespace).await } else { Vec::new() }
     };
-    let (read, mut external) =
-        tokio::join!(join_all(found.iter().map(|one| read_installation(context, one))), releases);
+    let census = Census::new(&context.inventory.workloads, found);
+    let (read, mut external) = tokio::join!(
+        join_all(found.iter().map(|one| Box::pin(read_installation(context, &census, one)))),
+        releases
+    );
     external.retain(|release| {
         !found
             .iter()
@@ -43,7 +48,11 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     Facts { installations: installations.as_ref().map(|_| read), external }
 }
 
-async fn read_installation(context: CollectContext<'_>, installation: &Installation) -> Consul {
+async fn read_installation(
+    context: CollectContext<'_>,
+    census: &Census<'_>,
+    installation: &Installation,
+) -> Consul {
     let after_election;
     let (mut context, job) = (context, installation.init_job());
     let (mut session, job) = tokio::join!(
@@ -58,13 +67,15 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         has_stray_token: session.supplied.is_none()
             && !context.inventory.cluster.credentials.tokens.is_empty(),
         needs_proof: context.observe.prove,
+        holders: Some(Holders::default()),
         ..Consul::default()
     };
 
     let trouble = init_job::read_trouble(&context.inventory.cluster.kube, installation, job.found());
-    let (mut agents, (), trouble) = tokio::join!(
+    let (mut agents, (), consumers, trouble) = tokio::join!(
         read_servers(context, &session, &mut consul),
         ahead::read(context, &session),
+        Box::pin(read_consumers(context, census, installation)),
         Box::pin(trouble)
     );
     (consul.job_error, consul.job_record) = trouble;
@@ -90,13 +101,23 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
 
     // A tunnel may carry only one request at a time, so these reads are spread over the servers.
     let [first, second, third] = usable_agents(&consul, &agents);
+
+    let consumers = match consumers {
+        None if needs_consumers(context) => Some(census.take(installation).await),
+        consumers => consumers,
+    };
     let components = async {
-        if context.needs.has(COMPONENTS) {
-            Reading::of(components::read(context.inventory, &session, third.clone(), &consul).await)
-        } else {
-            Reading::Skipped
+        match &consumers {
+            Some(consumers) if context.needs.has(COMPONENTS) => {
+                Reading::of(components::read(&session, consumers, third.clone(), &consul).await)
+            }
+            _ => Reading::Skipped,
         }
     };
+    let holders = consumers
+        .as_ref()
+        .map(|consumers| Box::pin(holders::read(context, &session, second.clone(), consumers)));
+    let read_holders;
     (
         (consul.bootstrap, consul.supplied_token),
         consul.raft,
@@ -104,14 +125,24 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         consul.tokens,
         consul.policy,
         consul.components,
+        read_holders,
     ) = tokio::join!(
         bootstrap::read(&session, first.clone()),
         shared::raft(&session, &first),
         shared::replication(&session, &second, &consul),
         shared::tokens(&session, &second, &consul),
         shared::agent_policy(&session, &third, &consul),
-        components
+        components,
+        OptionFuture::from(holders)
     );
+    consul.holders = Some(read_holders.unwrap_or_default());
+    let has_login_gap = consul
+        .components
+        .found()
+        .is_some_and(|found| found.logins.iter().any(|login| login.gap.found().is_some()));
+    if has_login_gap && matches!(consul.job_record, Reading::Skipped) {
+        consul.job_record = init_job::summarise_record(&context.inventory.cluster.kube, installation).await;
+    }
     // If Consul accepts no token of ours, only the components' and the servers' tokens show whether it is
     // bootstrapped.
     let is_in_doubt = context.needs.has(LOGS)
@@ -119,12 +150,38 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         && consul.bootstrap.known().is_ok()
         && !consul.knows_a_token();
     if is_in_doubt && matches!(consul.components, Reading::Skipped) {
-        consul.components = Reading::of(components::read(context.inventory, &session, third, &consul).await);
+        let consumers = match consumers {
+            Some(consumers) => consumers,
+            None => census.take(installation).await,
+        };
+        consul.components = Reading::of(components::read(&session, &consumers, third, &consul).await);
     }
     if is_in_doubt || context.needs.has(VERDICTS) {
         watch_undecided(context, &agents, &mut consul).await;
     }
     consul
+}
+
+fn needs_consumers(context: CollectContext<'_>) -> bool {
+    [COMPONENTS, CLIENTS, LOGINS, LOGIN_TOKENS].into_iter().any(|need| context.needs.has(need))
+}
+
+/// While the servers are being asked. `None` if they may not be needed.
+async fn read_consumers(
+    context: CollectContext<'_>,
+    census: &Census<'_>,
+    installation: &Installation,
+) -> Option<Result<Consumers, Problem>> {
+    if !installation.settings.acls_enabled || !needs_consumers(context) {
+        return None;
+    }
+    let consumers = census.take(installation).await;
+    if let (Ok(consumers), true) =
+        (&consumers, context.needs.has(COMPONENTS) && installation.settings.chart_managed)
+    {
+        components::read_ahead(context.inventory, installation, &consumers.pods).await;
+    }
+    Some(consumers)
 }
 
 /// Agents for cluster-wide reads: each has a leader and a working ACL system. One may be returned several times.

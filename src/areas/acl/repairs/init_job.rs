@@ -25,35 +25,14 @@ pub struct RerunInitJob(pub Installation);
 #[async_trait::async_trait(?Send)]
 impl Repair for RerunInitJob {
     async fn apply(&self, run: &Run) -> Result<()> {
-        let (installation, kube) = (&self.0, run.cluster().kube.clone());
-        let (old, copy) = (
-            installation.init_job(),
-            installation.object(Kind::Job, &format!("{}-acl-init-aclctl", installation.prefix())),
-        );
+        let (installation, kube, old) = (&self.0, run.cluster().kube.clone(), self.0.init_job());
         let Some(stuck) =
             kube.get::<Job>(&old).await?.filter(|job| summarise(job).state != JobState::Succeeded)
         else {
             return Ok(());
         };
-        let record =
-            read_record(&kube, installation).await?.context("Helm's record of the release is gone")?;
-        let wanted = as_copy(&job_in(&record, installation).context("Helm's record has no ACL init job")?);
         let is_old = |read: &Value| read.pointer("/metadata/uid") == Some(&json!(stuck.metadata.uid));
-        let rerun = async {
-            let has_ended = |read: &Value| {
-                Job::deserialize(read).is_ok_and(|job| summarise(&job).state != JobState::Running)
-            };
-            run.delete(&copy, has_ended).await?;
-            if kube.get::<Value>(&copy).await?.is_none() {
-                run.ensure(&copy, &wanted).await?;
-            }
-            run.wait("that job to succeed", JOB_TIMEOUT, async || self.has_succeeded(run, &copy).await)
-                .await?;
-            run.delete(&copy, |_| true).await?;
-            run.delete(&old, is_old).await
-        };
-        run.exclusively(&installation.namespace, &format!("init-job-{}", installation.name), rerun).await?;
-        run.forget_undo();
+        run_copy(run, installation, run.delete(&old, is_old)).await?;
         run.verify(old.clone(), "that the old job is gone", async move {
             match kube.get::<Job>(&old).await?.filter(|job| job.metadata.uid == stuck.metadata.uid) {
                 Some(_) => bail!("{old} is still there; look at its finalizers"),
@@ -64,22 +43,48 @@ impl Repair for RerunInitJob {
     }
 }
 
-impl RerunInitJob {
-    async fn has_succeeded(&self, run: &Run, copy: &ObjectRef) -> Result<bool> {
-        let kube = &run.cluster().kube;
-        let job: Job = kube.get(copy).await?.ok_or_else(|| GiveUp(format!("{copy} was deleted")))?;
-        let state = summarise(&job).state;
-        if state == JobState::Succeeded {
-            return Ok(true);
+/// Runs a copy of the job to its success, and then `afterwards`, while no other run does.
+pub async fn run_copy(
+    run: &Run,
+    installation: &Installation,
+    afterwards: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let kube = &run.cluster().kube;
+    let copy = installation.object(Kind::Job, &format!("{}-acl-init-aclctl", installation.prefix()));
+    let record = read_record(kube, installation).await?.context("Helm's record of the release is gone")?;
+    let wanted = as_copy(&job_in(&record, installation).context("Helm's record has no ACL init job")?);
+    let rerun = async {
+        let has_ended =
+            |read: &Value| Job::deserialize(read).is_ok_and(|job| summarise(&job).state != JobState::Running);
+        run.delete(&copy, has_ended).await?;
+        if kube.get::<Value>(&copy).await?.is_none() {
+            run.ensure(&copy, &wanted).await?;
         }
-        match read_error(kube, &self.0, &job).await? {
-            Some(error) if state == JobState::Failed || error.repeated_for >= MAX_RETRYING => {
-                bail!(GiveUp(format!("{copy} fails too: {}", error.quote)))
-            }
-            Some(error) => bail!(error.quote),
-            None if state == JobState::Failed => bail!(GiveUp(format!("{copy} has failed; read its log"))),
-            None => Ok(false),
+        run.wait("that job to succeed", JOB_TIMEOUT, async || has_succeeded(run, installation, &copy).await)
+            .await?;
+        run.delete(&copy, |_| true).await?;
+        afterwards.await
+    };
+    Box::pin(run.exclusively(&installation.namespace, &format!("init-job-{}", installation.name), rerun))
+        .await?;
+    run.forget_undo();
+    Ok(())
+}
+
+async fn has_succeeded(run: &Run, installation: &Installation, copy: &ObjectRef) -> Result<bool> {
+    let kube = &run.cluster().kube;
+    let job: Job = kube.get(copy).await?.ok_or_else(|| GiveUp(format!("{copy} was deleted")))?;
+    let state = summarise(&job).state;
+    if state == JobState::Succeeded {
+        return Ok(true);
+    }
+    match read_error(kube, installation, &job).await? {
+        Some(error) if state == JobState::Failed || error.repeated_for >= MAX_RETRYING => {
+            bail!(GiveUp(format!("{copy} fails too: {}", error.quote)))
         }
+        Some(error) => bail!(error.quote),
+        None if state == JobState::Failed => bail!(GiveUp(format!("{copy} has failed; read its log"))),
+        None => Ok(false),
     }
 }
 

@@ -5,7 +5,11 @@ mod bootstrap_token;
 mod component_restart;
 mod component_token;
 mod init_job;
+mod login_restart;
+mod logins;
+mod orphans;
 mod reset;
+mod reviewer;
 mod server_token;
 mod verify;
 
@@ -15,7 +19,11 @@ pub use bootstrap_token::RestoreBootstrapToken;
 pub use component_restart::RestartTokenHolders;
 pub use component_token::ReissueComponentToken;
 pub use init_job::RerunInitJob;
+pub use login_restart::{RestartClients, RestartForLogin};
+pub use logins::RestoreLogins;
+pub use orphans::{DELETIONS_PER_SECOND, DeleteOrphans};
 pub use reset::{RemoveResetFile, reset_file};
+pub use reviewer::ReplaceReviewer;
 pub use server_token::IssueServerToken;
 use uuid::Uuid;
 

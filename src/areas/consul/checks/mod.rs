@@ -1,6 +1,8 @@
 //! The area's checks. Of several findings that take the quorum away, the first in this list counts as the cause.
 
 mod certificates;
+mod clients;
+mod components;
 mod dead_peers;
 mod gossip;
 mod quorum;
@@ -27,6 +29,8 @@ pub const CHECKS: &[Check<RaftCluster>] = &[
     gossip::CHECK,
     voting::CHECK,
     dead_peers::CHECK,
+    clients::CHECK,
+    components::CHECK,
 ];
 
 const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod];

@@ -1,6 +1,7 @@
 //! Asks each server for its leader, and the leader for its peers. All else is read only where those show a fault.
 
 mod certificates;
+pub mod dependents;
 mod gossip;
 mod raft;
 
@@ -12,7 +13,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::core::Selector;
 
 use super::facts::{Facts, RaftCluster, Server};
-use super::needs::{KEYRING, KEYRING_ALWAYS};
+use super::needs::{DEPENDENTS, KEYRING, KEYRING_ALWAYS};
 use crate::audit::CollectContext;
 use crate::client::Cluster;
 use crate::client::consul::Agent;
@@ -50,8 +51,14 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     let depth = Depth { patience, keyring, namespace: context.scope.namespace.as_deref() };
     let installations = &context.inventory.installations;
-    let read =
-        join_all(installations.items().map(|one| read_installation(context.inventory, one, depth))).await;
+    let read = join_all(installations.items().map(async |one| {
+        let dependents =
+            context.needs.has(DEPENDENTS).then(|| Box::pin(dependents::read(context.inventory, one)));
+        let (servers, dependents) =
+            tokio::join!(read_installation(context.inventory, one, depth), OptionFuture::from(dependents));
+        RaftCluster { dependents: dependents.map_or(Reading::Skipped, Reading::of), ..servers }
+    }))
+    .await;
     Facts { installations: installations.as_ref().map(|_| read) }
 }
 

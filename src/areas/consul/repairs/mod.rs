@@ -1,11 +1,13 @@
 //! The area's repairs. Each names the servers' StatefulSet, and reads all else afresh.
 
 mod certificate;
+mod clients;
 mod dead_peers;
 mod gossip_key;
 mod scale_back;
 
 pub use certificate::ReloadCertificate;
+pub use clients::RestartStrandedClients;
 pub use dead_peers::RemoveDeadPeers;
 pub use gossip_key::RotateGossipKey;
 pub use scale_back::ScaleBack;

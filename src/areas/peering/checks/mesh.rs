@@ -2,6 +2,7 @@
 
 use crate::areas::peering::facts::{Controller, Resource};
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
+use crate::audit::INJECTOR;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::{ObjectRef, Problem};
 
@@ -93,7 +94,11 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem>
             "restore the connect injector, with -enable-peering=true",
         ),
     };
-    let mut finding = shared(&CONTROLLER_ABSENT, severity, message, remedy);
+    let finding = shared(&CONTROLLER_ABSENT, severity, message, remedy);
+    let mut finding = end
+        .mesh
+        .iter()
+        .fold(finding, |finding, mesh| finding.effect_of(INJECTOR, &mesh.installation.stateful_set()));
     finding.repair.iter_mut().for_each(|remedy| remedy.costs.extend(pending_deletions(end)));
     out.find(finding);
     Ok(())

@@ -1,0 +1,225 @@
+//! Pods that try to log in, and fail.
+
+use super::logins::{BROKEN, is_rejected};
+use super::{GRACE, after_bootstrap, init_job};
+use crate::areas::acl::facts::{Consul, Holders};
+use crate::areas::acl::logins::facts::{DeniedLogin, LoginGap, describe};
+use crate::areas::acl::logins::reviewer::secret_of;
+use crate::areas::acl::needs::{COMPONENTS, LOGINS, LOGS};
+use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect, WORKLOAD_TOKEN};
+use crate::inventory::Replica;
+use crate::model::text::count;
+use crate::model::{Command, Kind, ObjectRef, Problem};
+
+const SUBJECTS: &[Kind] =
+    &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::Job, Kind::ReplicaSet, Kind::Pod];
+
+pub const CHECK: Check<Consul> = Check::new(&[&DENIED], SUBJECTS, run)
+    .needs(&[LOGS, COMPONENTS, LOGINS])
+    .may_follow(&[Suspect::Loss(QUORUM)]);
+
+const DENIED: Code = Code {
+    name: "acl/login-denied",
+    meaning: "Pods of the mesh or of a component are not ready, because they cannot log in. The finding quotes the container \
+              that tries. A workload whose account no binding rule selects, such as `default`, has a finding of its own; \
+              pods that share a cause share one. With no known cause it is `info` for a minute.",
+    symptom: "ACL auth method login failed: error=\"rpc error: code = PermissionDenied desc = Permission denied\"",
+    repair: "Manual: give the pods an account that a rule selects. Otherwise repair the finding that causes it.",
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    Reviewer,
+    /// The method, or what it binds to, is broken for every pod of its kind.
+    Method,
+    Account,
+    Unknown,
+}
+
+fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+    consul.require_one_cluster()?;
+    let Some(holders) = &consul.holders else { return Ok(()) };
+    match &holders.unlisted {
+        Some(problem) if problem.is_forbidden() => {
+            out.note(format!(
+                "The mesh's pods outside namespace {} are not checked: that takes list on pods cluster-wide.",
+                consul.installation.namespace
+            ));
+        }
+        Some(problem) => out.unchecked(Some(consul.installation.stateful_set()), problem.clone()),
+        None => {}
+    }
+    let mut shared = Vec::new();
+    for denied in holders.denied.known()?.into_iter().flatten() {
+        match (cause(consul, holders, denied), denied.quote.known()) {
+            (Cause::Account, _) => {
+                own_fault(denied).into_iter().for_each(|finding| out.find(after_bootstrap(consul, finding)))
+            }
+            (Cause::Unknown, Err(problem)) => {
+                out.unchecked(Some(consul.installation.stateful_set()), problem)
+            }
+            (cause, _) => shared.push((cause, denied)),
+        }
+    }
+    if !shared.is_empty() {
+        out.find(shared_fault(consul, holders, &shared));
+    } else if holders.reviewers.items().len() > 0 {
+        out.pass(&consul.installation.stateful_set());
+    }
+    Ok(())
+}
+
+fn cause(consul: &Consul, holders: &Holders, denied: &DeniedLogin) -> Cause {
+    let logins = consul.components.found().into_iter().flat_map(|components| &components.logins);
+    let is_reported =
+        logins.filter(|login| login.method == denied.method).any(|login| match login.gap.found() {
+            Some(LoginGap::Method | LoginGap::MeshRule) => true,
+            gap => gap.is_some() && Some(&login.workload) == workload(denied),
+        });
+    match denied.gap.found() {
+        Some(_) if is_reported => Cause::Method,
+        Some(_) => Cause::Account,
+        None if holders.reviewers.items().any(|one| one.method == denied.method && is_rejected(one)) => {
+            Cause::Reviewer
+        }
+        None => Cause::Unknown,
+    }
+}
+
+fn workload(denied: &DeniedLogin) -> Option<&ObjectRef> {
+    denied.pods.first().map(|pod| &pod.workload)
+}
+
+fn quote(denied: &DeniedLogin) -> Option<String> {
+    Some(format!("{} says: {}", denied.pods.first()?.pod, denied.quote.found()?))
+}
+
+fn own_fault(denied: &DeniedLogin) -> Option<Finding> {
+    let (workload, account, gap) = (workload(denied)?, &denied.account, denied.gap.found()?);
+    let (why, summary) = match gap {
+        LoginGap::Rule => (
+            format!("no binding rule of {} selects the ServiceAccount {account}", denied.method),
+            "run them as a ServiceAccount with the name of their Service, or widen the chart's connectInject.aclBindingRuleSelector",
+        ),
+        gap => (describe(gap, &denied.method), "put that back, or have whatever made it run again"),
+    };
+    let message = format!("{} cannot log in to Consul: {why}.", count(denied.pods.len(), "pod"));
+    let evidence = [Replica::names(&denied.pods)].into_iter().chain(quote(denied));
+    Some(
+        DENIED
+            .at(Severity::Error, workload.clone(), message)
+            .evidence(evidence)
+            .repair(Remedy::manual(summary))
+            .takes_away(WORKLOAD_TOKEN, workload),
+    )
+}
+
+fn shared_fault(consul: &Consul, holders: &Holders, shared: &[(Cause, &DeniedLogin)]) -> Finding {
+    let set = consul.installation.stateful_set();
+    let has = |wanted| shared.iter().any(|(cause, _)| *cause == wanted);
+    let is_lasting =
+        shared.iter().any(|(cause, denied)| *cause != Cause::Unknown || denied.lasted_for >= GRACE);
+    let severity = if is_lasting { init_job::severity(consul) } else { Severity::Info };
+    let pods = || shared.iter().flat_map(|(_, denied)| &denied.pods);
+    let message = format!(
+        "{} of {} cannot log in to Consul.",
+        count(pods().count(), "pod"),
+        count(shared.len(), "workload")
+    );
+    let other_ca =
+        holders.reviewers.items().filter(|one| one.has_other_ca && one.is_host_local && has(Cause::Unknown));
+    let evidence = [Replica::names(pods())]
+        .into_iter()
+        .chain(shared.iter().find_map(|(_, denied)| quote(denied)))
+        .chain(
+            other_ca
+                .map(|one| format!("{} has another CA than {}", one.method, secret_of(&consul.installation))),
+        );
+    let remedy = if has(Cause::Unknown) {
+        let summary = "its rule and its reviewer token show no fault. A server's log has the error: Consul must reach the API server, and may \
+                       need the chart's ClusterRoleBindings for the auth method";
+        Remedy::manual(summary).command(Command::kubectl(&["logs"]).object(&set).args(&["--tail=50"]))
+    } else {
+        Remedy::manual(format!("repair {}; the pods then log in by themselves", BROKEN.name))
+    };
+    let mut finding =
+        DENIED.at(severity, set.clone(), message).evidence(evidence).repair(remedy).effect_of(QUORUM, &set);
+    if has(Cause::Reviewer) {
+        finding = finding.effect_of(&BROKEN, &secret_of(&consul.installation));
+    }
+    if has(Cause::Method) {
+        finding = finding.effect_of(&BROKEN, &set);
+    }
+    let workloads = shared.iter().filter_map(|(_, denied)| workload(denied));
+    after_bootstrap(
+        consul,
+        workloads.fold(finding, |finding, workload| finding.takes_away(WORKLOAD_TOKEN, workload)),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use crate::areas::acl::fixture::*;
+
+    /// Each finding, with the subject of its cause.
+    fn judged(gap: Option<LoginGap>, seconds: u64, change: impl FnOnce(&mut Consul)) -> Vec<String> {
+        let mut consul = healthy();
+        found(&mut holders(&mut consul).denied).push(DeniedLogin {
+            pods: vec![replica("web-a"), replica("web-b")],
+            method: "mesh".into(),
+            account: "default".into(),
+            lasted_for: Duration::from_secs(seconds),
+            gap: gap.map_or(Reading::Absent, Reading::Found),
+            quote: Reading::Found("login failed".into()),
+        });
+        change(&mut consul);
+        let report = report(&consul, &Selection::default());
+        let denied = report.findings.iter().filter(|finding| finding.code == &super::DENIED);
+        denied
+            .map(|one| {
+                format!(
+                    "{} {} {:?}",
+                    one.severity,
+                    one.subject,
+                    one.caused_by.as_ref().map(|cause| cause.subject.to_string())
+                )
+            })
+            .collect()
+    }
+
+    #[test]
+    fn an_account_that_no_rule_selects_is_its_workload_own_fault_at_once() {
+        assert_eq!(judged(Some(LoginGap::Rule), 5, |_| {}), ["error deployment/web None"]);
+    }
+
+    #[test]
+    fn a_broken_method_or_reviewer_is_the_cause() {
+        let no_mesh_rule = |consul: &mut Consul| {
+            let login = Login {
+                workload: replica("a").workload,
+                method: "mesh".into(),
+                gap: Reading::Found(LoginGap::MeshRule),
+            };
+            found(&mut consul.components).logins.push(login);
+        };
+        assert_eq!(
+            judged(Some(LoginGap::Rule), 5, no_mesh_rule),
+            [r#"error statefulset/consul-server Some("statefulset/consul-server")"#]
+        );
+        let revoked = |consul: &mut Consul| {
+            found(&mut holders(consul).reviewers).push(reviewer(ReviewerState::Revoked))
+        };
+        assert_eq!(
+            judged(None, 5, revoked),
+            [r#"error statefulset/consul-server Some("secret/consul-auth-method")"#]
+        );
+    }
+
+    #[test]
+    fn a_denial_with_no_known_cause_may_pass_for_a_minute() {
+        assert_eq!(judged(None, 59, |_| {}), ["info statefulset/consul-server None"]);
+        assert_eq!(judged(None, 60, |_| {}), ["error statefulset/consul-server None"]);
+    }
+}

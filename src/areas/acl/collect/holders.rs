@@ -1,0 +1,101 @@
+//! The client agents and the pods that log in, each only if a selected check needs it.
+
+use futures::future::{OptionFuture, try_join_all};
+
+use crate::areas::acl::clients;
+use crate::areas::acl::consumers::Consumers;
+use crate::areas::acl::facts::Holders;
+use crate::areas::acl::logins::facts::{LoginTokens, Orphans, Reviewer};
+use crate::areas::acl::logins::tokens::IssuedTokens;
+use crate::areas::acl::logins::{denials, orphans, reviewer};
+use crate::areas::acl::needs::{CLIENTS, LOGIN_TOKENS, LOGINS};
+use crate::areas::acl::workloads::{AclConsumer, COMPONENT_METHOD};
+use crate::audit::{CollectContext, Need};
+use crate::client::consul::Agent;
+use crate::inventory::installation::Session;
+use crate::model::{Problem, Reading};
+
+type UsableAgent<'a> = Result<&'a Agent, Problem>;
+
+pub async fn read(
+    context: CollectContext<'_>,
+    session: &Session<'_>,
+    agent: UsableAgent<'_>,
+    consumers: &Result<Consumers, Problem>,
+) -> Holders {
+    let pods = || consumers.as_ref().map(|consumers| consumers.pods.as_slice()).map_err(Problem::clone);
+    let logins = async {
+        tokio::join!(
+            if_needed(context, LOGINS, async { read_reviewers(session, &agent, pods()?).await }),
+            if_needed(context, LOGINS, async { Ok(denials::read(session, &agent, pods()?).await) })
+        )
+    };
+    let tokens = async {
+        let has_client_logins =
+            pods().unwrap_or_default().iter().any(|pod| pod.client.is_some() && pod.login.is_some());
+        let is_needed = session.installation.settings.chart_managed
+            && (context.needs.has(LOGIN_TOKENS) || (context.needs.has(CLIENTS) && has_client_logins));
+        let issued = OptionFuture::from(
+            is_needed.then_some(async { IssuedTokens::read(session, agent.clone()?).await }),
+        )
+        .await
+        .transpose();
+        let listed = issued.as_ref().ok().and_then(Option::as_ref);
+        let clients = async {
+            if has_client_logins && agent.is_ok() {
+                issued.as_ref().map_err(Problem::clone)?;
+            }
+            clients::read(session, &agent, pods()?, listed, context.observe).await
+        };
+        let tokens = async {
+            match issued.as_ref().map_err(Problem::clone)? {
+                Some(issued) => read_tokens(session, agent.clone()?, issued, pods()?).await,
+                None => {
+                    Ok(LoginTokens { orphans: Reading::Found(Orphans::default()), ..LoginTokens::default() })
+                }
+            }
+        };
+        tokio::join!(if_needed(context, CLIENTS, clients), if_needed(context, LOGIN_TOKENS, tokens))
+    };
+    let ((reviewers, denied), (clients, tokens)) = tokio::join!(logins, tokens);
+    let has_mesh = reviewer::methods(pods().unwrap_or_default())
+        .iter()
+        .any(|method| !method.name.ends_with(COMPONENT_METHOD));
+    let unlisted =
+        consumers.as_ref().ok().and_then(|consumers| consumers.unlisted.clone()).filter(|_| has_mesh);
+    Holders { clients, reviewers, denied, tokens, unlisted }
+}
+
+async fn if_needed<T>(
+    context: CollectContext<'_>,
+    need: Need,
+    read: impl Future<Output = Result<T, Problem>>,
+) -> Reading<T> {
+    if context.needs.has(need) { Reading::of(Box::pin(read).await) } else { Reading::Skipped }
+}
+
+async fn read_reviewers(
+    session: &Session<'_>,
+    agent: &UsableAgent<'_>,
+    pods: &[AclConsumer],
+) -> Result<Vec<Reviewer>, Problem> {
+    let read = reviewer::methods(pods)
+        .into_iter()
+        .map(async |method| reviewer::read(session, agent.clone()?, method).await);
+    Ok(try_join_all(read).await?.into_iter().flatten().collect())
+}
+
+async fn read_tokens(
+    session: &Session<'_>,
+    agent: &Agent,
+    issued: &IssuedTokens,
+    pods: &[AclConsumer],
+) -> Result<LoginTokens, Problem> {
+    let (lost, orphans) =
+        tokio::join!(issued.lost_by(session, pods), orphans::read(session, agent, issued, pods));
+    Ok(LoginTokens {
+        expected: pods.iter().filter(|pod| pod.login.is_some()).count(),
+        lost: lost?,
+        orphans: Reading::of(orphans),
+    })
+}

@@ -1,0 +1,94 @@
+//! Lists the pods that need an installation's ACLs: those of its namespace, and its mesh's in every namespace.
+
+use std::cell::RefCell;
+
+use k8s_openapi::api::core::v1::Pod;
+use tokio::sync::OnceCell;
+
+use super::workloads::{AclConsumer, needs};
+use crate::client::kube::{Filter, Kube, KubeError};
+use crate::inventory::installation::Installation;
+use crate::inventory::workloads::{INJECTED_LABEL, WorkloadLists};
+use crate::model::{Kind, Problem};
+
+pub struct Consumers {
+    pub pods: Vec<AclConsumer>,
+    /// Why the mesh's pods in other namespaces are not among them.
+    pub unlisted: Option<Problem>,
+}
+
+/// Each pod, with the index of its installation.
+type Listed = RefCell<Vec<(usize, AclConsumer)>>;
+
+/// One list of the mesh's pods serves all installations. Each can take its part once.
+pub struct Census<'a> {
+    lists: &'a WorkloadLists,
+    installations: &'a [Installation],
+    injected: OnceCell<Result<Listed, KubeError>>,
+}
+
+impl<'a> Census<'a> {
+    pub fn new(lists: &'a WorkloadLists, installations: &'a [Installation]) -> Self {
+        Self { lists, installations, injected: OnceCell::new() }
+    }
+
+    pub async fn take(&self, installation: &Installation) -> Result<Consumers, Problem> {
+        let injected = async {
+            if installation.settings.chart_managed {
+                self.take_injected(installation).await
+            } else {
+                Ok((Vec::new(), None))
+            }
+        };
+        let own = async {
+            let pods = self.lists.pods_in(&installation.namespace).await?;
+            Ok::<_, KubeError>(pods.iter().filter_map(|pod| needs(installation, pod)).collect::<Vec<_>>())
+        };
+        let (own, injected) = tokio::join!(own, injected);
+        let (mut pods, (injected, unlisted)) = (own?, injected?);
+        pods.extend(injected);
+        Ok(Consumers { pods, unlisted })
+    }
+
+    async fn take_injected(
+        &self,
+        installation: &Installation,
+    ) -> Result<(Vec<AclConsumer>, Option<Problem>), KubeError> {
+        let of_each = |pod: Pod| {
+            let installations = self.installations.iter().enumerate();
+            installations.filter_map(|(index, one)| Some((index, needs(one, &pod)?))).collect::<Vec<_>>()
+        };
+        let (kube, filter) = (&self.lists.kube, Filter::has_label(INJECTED_LABEL));
+        let everywhere = async || kube.scan(Kind::Pod, None, &filter, of_each).await.map(RefCell::new);
+        match self.injected.get_or_init(everywhere).await {
+            Ok(listed) => {
+                let index = self
+                    .installations
+                    .iter()
+                    .position(|one| one.stateful_set() == installation.stateful_set());
+                Ok((
+                    listed
+                        .borrow_mut()
+                        .extract_if(.., |(own, _)| Some(*own) == index)
+                        .map(|(_, pod)| pod)
+                        .collect(),
+                    None,
+                ))
+            }
+            Err(error) => {
+                let here = kube
+                    .scan(Kind::Pod, Some(&installation.namespace), &filter, |pod| needs(installation, &pod));
+                Ok((here.await?, Some(error.clone().into())))
+            }
+        }
+    }
+}
+
+/// For a repair, or a second look.
+pub async fn read_afresh(kube: &Kube, installation: &Installation) -> Result<Consumers, Problem> {
+    Box::pin(
+        Census::new(&WorkloadLists::new(kube, None, false), std::slice::from_ref(installation))
+            .take(installation),
+    )
+    .await
+}

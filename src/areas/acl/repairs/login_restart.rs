@@ -1,0 +1,162 @@
+//! Restarts pods that hold a dead token, so that each gets a new one as it starts.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use k8s_openapi::api::core::v1::Pod;
+
+use crate::areas::acl::logins::facts::{ReviewerState, describe};
+use crate::areas::acl::logins::tokens::{IssuedTokens, Standing};
+use crate::areas::acl::logins::{binding, reviewer};
+use crate::areas::acl::workloads::{AclConsumer, needs};
+use crate::areas::acl::{clients, consumers};
+use crate::audit::Observe;
+use crate::client::consul::Agent;
+use crate::inventory::installation::{ClientMembers, Installation, Session};
+use crate::inventory::{PodState, Replica};
+use crate::model::text::{count, some_of};
+use crate::writes::{GiveUp, Pace, Repair, Run};
+
+/// More than an update period and the leader's batch.
+const WRITE_MARGIN: Duration = Duration::from_secs(20);
+
+/// No pod but those named is restarted.
+#[derive(Debug)]
+pub struct RestartForLogin(pub Installation, pub Vec<Replica>);
+
+#[derive(Debug)]
+pub struct RestartClients(pub Installation, pub Vec<Replica>);
+
+#[async_trait(?Send)]
+impl Repair for RestartForLogin {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let lost = async |session: &Session<'_>, agent: &Agent, pods: &[AclConsumer]| {
+            Ok(IssuedTokens::read(session, agent).await?.lost_by(session, pods).await?)
+        };
+        let have_tokens = async |session: &Session<'_>, agent: &Agent, pods: &[Pod]| {
+            let issued = IssuedTokens::read(session, agent).await?;
+            for pod in pods.iter().filter_map(|pod| needs(&self.0, pod)) {
+                ensure!(
+                    issued.standing(&pod).is_none_or(|standing| standing == Standing::Held),
+                    "{} has not logged in",
+                    pod.replica.pod
+                );
+            }
+            Ok(())
+        };
+        Box::pin(restart(run, &self.0, &self.1, lost, have_tokens, "Ready, each with a new token")).await
+    }
+}
+
+#[async_trait(?Send)]
+impl Repair for RestartClients {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let denied = async |session: &Session<'_>, agent: &Agent, pods: &[AclConsumer]| {
+            let clients = clients::read(
+                session,
+                &Ok(agent),
+                pods,
+                None,
+                Observe { limit: Some(Duration::ZERO), prove: true },
+            )
+            .await?;
+            Ok(clients.denied.into_iter().map(|client| client.replica).collect())
+        };
+        Box::pin(restart(
+            run,
+            &self.0,
+            &self.1,
+            denied,
+            have_written,
+            "Ready, and Consul has accepted a write from each",
+        ))
+        .await
+    }
+}
+
+/// `faulty` says which of the pods have the fault still.
+async fn restart(
+    run: &Run,
+    installation: &Installation,
+    named: &[Replica],
+    faulty: impl AsyncFn(&Session<'_>, &Agent, &[AclConsumer]) -> Result<Vec<Replica>>,
+    have_recovered: impl AsyncFn(&Session<'_>, &Agent, &[Pod]) -> Result<()>,
+    proof: &'static str,
+) -> Result<()> {
+    let work = async {
+        let session = Session::open(run.cluster(), installation).await;
+        let (_, agent) = session.reach_any().await?;
+        let named: BTreeSet<&String> = named.iter().map(|pod| &pod.uid).collect();
+        let mut pods = consumers::read_afresh(&run.cluster().kube, installation).await?.pods;
+        pods.retain(|pod| named.contains(&pod.replica.uid));
+        require_logins(&session, &agent, &pods).await?;
+        let due = faulty(&session, &agent, &pods).await?;
+        let recovered =
+            async |pods: &[Pod]| have_recovered(&session, &session.reach_any().await?.1, pods).await;
+        run.restart(&due, Pace::FewAtATime, recovered).await.map(|()| due)
+    };
+    let due = run
+        .exclusively(&installation.namespace, &format!("restart-holders-{}", installation.name), work)
+        .await?;
+    let (kube, installation) = (run.cluster().kube.clone(), installation.clone());
+    run.verify(installation.stateful_set(), "that none of the old pods is left", async move {
+        let pods = consumers::read_afresh(&kube, &installation).await?.pods;
+        let left: Vec<&Replica> =
+            pods.iter().map(|pod| &pod.replica).filter(|pod| due.contains(pod)).collect();
+        ensure!(left.is_empty(), "still running: {}", Replica::names(left));
+        Ok(format!("{} restarted and {proof}", count(due.len(), "pod")))
+    });
+    Ok(())
+}
+
+/// A pod that runs with a dead token may still serve. One that cannot log in does not start.
+async fn require_logins(session: &Session<'_>, agent: &Agent, pods: &[AclConsumer]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for pod in pods.iter().filter(|pod| seen.insert(&pod.replica.workload)) {
+        for method in pod
+            .methods
+            .iter()
+            .filter(|method| pod.login.as_ref().is_none_or(|login| login.method == method.name))
+        {
+            let obstacle = match binding::gap_of_account(session, agent, method, pod).await? {
+                Some(gap) => Some(describe(&gap, &method.name)),
+                None => reviewer::read(session, agent, method)
+                    .await?
+                    .filter(|found| matches!(found.state, ReviewerState::Revoked | ReviewerState::Foreign))
+                    .map(|_| format!("this cluster does not take the reviewer token of {}", method.name)),
+            };
+            ensure!(
+                obstacle.is_none(),
+                "a new pod of {} could not log in: {}",
+                pod.replica.workload,
+                obstacle.unwrap_or_default()
+            );
+        }
+    }
+    Ok(())
+}
+
+async fn have_written(session: &Session<'_>, agent: &Agent, pods: &[Pod]) -> Result<()> {
+    let members = agent.members().await.map_err(|error| session.explain(error))?;
+    let (limit, members) =
+        (clients::update_period(members.len()) + WRITE_MARGIN, ClientMembers::of(&members));
+    let node = |pod: &Pod| {
+        let member = members
+            .alive_at(&pod.hosts())
+            .with_context(|| format!("{} has not joined", Replica::of(pod).pod))?;
+        Ok(member.name.as_str())
+    };
+    let silent =
+        clients::silent_nodes(session.cluster, agent, pods.iter().map(node).collect::<Result<_>>()?, limit)
+            .await?;
+    ensure!(
+        silent.is_empty(),
+        GiveUp(format!(
+            "Consul accepts no write from the new client {} either; read its log",
+            some_of(&silent)
+        ))
+    );
+    Ok(())
+}

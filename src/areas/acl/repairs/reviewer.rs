@@ -1,0 +1,129 @@
+//! Gives auth methods the reviewer token and the CA that the chart's Secret holds now.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+
+use super::require;
+use crate::areas::acl::consumers;
+use crate::areas::acl::logins::facts::ReviewerState;
+use crate::areas::acl::logins::tokens::IssuedTokens;
+use crate::areas::acl::logins::{denials, reviewer};
+use crate::client::Cluster;
+use crate::client::consul::{AuthMethod, Grant};
+use crate::inventory::Replica;
+use crate::inventory::installation::{Installation, Session};
+use crate::model::ConsulOperation;
+use crate::writes::{Repair, Run, poll};
+
+/// The kubelet waits up to five minutes before it starts a failed container again.
+const NEXT_TRY: Duration = Duration::from_secs(360);
+
+#[derive(Debug)]
+pub struct ReplaceReviewer(pub Installation);
+
+struct Proof {
+    cluster: Cluster,
+    installation: Installation,
+    methods: Vec<AuthMethod>,
+    /// The pods that nothing but the reviewer token kept out.
+    denied: Vec<Replica>,
+    /// Of the newest login before the repair.
+    last_index: u64,
+}
+
+#[async_trait(?Send)]
+impl Repair for ReplaceReviewer {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        let (installation, kube) = (&self.0, &run.cluster().kube);
+        let (session, secret) =
+            (Session::open(run.cluster(), installation).await, reviewer::secret_of(installation));
+        let (_, agent) = session.reach_leader().await?;
+        require(&session, &agent, Grant::write("acl", "")).await?;
+        let pods = consumers::read_afresh(kube, installation).await?.pods;
+        let denied = denials::read(&session, &Ok(&agent), &pods).await;
+        let last_index =
+            IssuedTokens::read(&session, &agent).await?.all().map(|token| token.index).max().unwrap_or(0);
+        let mut methods = Vec::new();
+        for method in reviewer::methods(&pods) {
+            if reviewer::read(&session, &agent, method)
+                .await?
+                .is_some_and(|found| found.state == ReviewerState::Revoked)
+            {
+                let current = reviewer::credentials(kube, &secret)
+                    .await?
+                    .with_context(|| format!("{secret} holds no token"))?;
+                let change =
+                    ConsulOperation::SetReviewer { method: method.name.clone(), secret: secret.name.clone() };
+                run.write(
+                    installation.change(change),
+                    agent.set_reviewer(method, &current.token, &current.ca),
+                )
+                .await?;
+                methods.push(method.clone());
+            }
+        }
+        if methods.is_empty() {
+            return Ok(());
+        }
+        let denied = denied.into_iter().filter(|one| {
+            one.gap.is_absent()
+                && one.quote.found().is_some()
+                && methods.iter().any(|method| method.name == one.method)
+        });
+        let denied = denied.flat_map(|one| one.pods).collect();
+        let proof = Proof {
+            cluster: run.cluster().clone(),
+            installation: installation.clone(),
+            methods,
+            denied,
+            last_index,
+        };
+        run.verify(secret, "that a pod which was denied logs in", Box::pin(proof.obtain()));
+        Ok(())
+    }
+}
+
+impl Proof {
+    async fn obtain(self) -> Result<String> {
+        let session = Session::open(&self.cluster, &self.installation).await;
+        let (_, agent) = session.reach_any().await?;
+        for method in &self.methods {
+            let state = reviewer::read(&session, &agent, method).await?.map(|found| found.state);
+            ensure!(
+                state == Some(ReviewerState::Working),
+                "{} does not hold the new token; find out what writes it",
+                method.name
+            );
+        }
+        if self.denied.is_empty() {
+            return Ok("Consul holds the token that Kubernetes takes. No pod was waiting to log in, so no login was seen".to_owned());
+        }
+        let seen = RefCell::new(String::new());
+        let has_logged_in = async || {
+            let issued = IssuedTokens::read(&session, &agent).await?;
+            let mut new = issued.named.iter().filter(|(_, tokens)| {
+                tokens.iter().any(|token| {
+                    token.index > self.last_index
+                        && self.methods.iter().any(|method| method.name == token.method)
+                })
+            });
+            let name = match new.next() {
+                Some(((namespace, name), _)) => Some(format!("{namespace}/{name}")),
+                // An init container may have logged out again already.
+                None => self.one_that_went_on().await?,
+            };
+            anyhow::Ok(name.map(|name| seen.replace(name)).is_some())
+        };
+        poll(&*self.cluster.progress, "a pod that was denied to log in", NEXT_TRY, has_logged_in).await?;
+        Ok(format!("the pod {} has logged in", seen.take()))
+    }
+
+    async fn one_that_went_on(&self) -> Result<Option<String>> {
+        let pods = consumers::read_afresh(&self.cluster.kube, &self.installation).await?.pods;
+        let went_on = pods.iter().find(|pod| pod.is_ready && self.denied.contains(&pod.replica));
+        Ok(went_on.map(|pod| Replica::names([&pod.replica])))
+    }
+}

@@ -1,0 +1,122 @@
+use super::{GRACE, gossip};
+use crate::areas::consul::facts::{RaftCluster, StrandedClient};
+use crate::areas::consul::needs::DEPENDENTS;
+use crate::areas::consul::repairs::RestartStrandedClients;
+use crate::audit::{Check, Code, Findings, QUORUM, Remedy, Severity};
+use crate::inventory::Replica;
+use crate::inventory::installation::startup::gossip::KeyState;
+use crate::model::text::count;
+use crate::model::{Kind, Problem, Reading};
+
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&STRANDED], &[Kind::StatefulSet], run).needs(&[DEPENDENTS]);
+
+const STRANDED: Code = Code {
+    name: "consul/client-stranded",
+    meaning: "Client agents run, and know no server. A client looks the servers up only until its first join, so this lasts \
+              once all servers have new addresses. It is `info` for a minute.",
+    symptom: "No known Consul servers",
+    repair: "Opt-in: evict one, then three at a time. It stops at the first that does not join.",
+};
+
+fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
+    let Some(dependents) = facts.dependents.known()?.filter(|dependents| dependents.clients > 0) else {
+        return Ok(());
+    };
+    let set = facts.set();
+    let (lasting, recent): (Vec<&StrandedClient>, Vec<_>) =
+        dependents.stranded.iter().partition(|client| client.lasted_for >= GRACE);
+    let (severity, clients) =
+        if lasting.is_empty() { (Severity::Info, recent) } else { (Severity::Error, lasting) };
+    let Some(first) = clients.first() else {
+        out.pass(&set);
+        return Ok(());
+    };
+    let pods: Vec<Replica> = clients.iter().map(|client| client.replica.clone()).collect();
+    let name = &first.replica.pod.name;
+    let membership = match first.status {
+        Reading::Found(status) => Some(format!("the servers' gossip has {name} as {status}")),
+        Reading::Absent => Some(format!("the servers' gossip has no member at the address of {name}")),
+        _ => None,
+    };
+    let evidence = [
+        Some(Replica::names(&pods)),
+        membership,
+        first.quote.as_ref().map(|quote| format!("its log: {quote}")),
+    ];
+    let message = format!(
+        "No server is known to {} of {}, so nothing on their nodes can use Consul.",
+        pods.len(),
+        count(dependents.clients, "client")
+    );
+    let remedy = if severity == Severity::Info {
+        Remedy::manual("wait; a client may take a minute to join")
+    } else if facts
+        .gossip
+        .as_ref()
+        .and_then(|gossip| gossip.keyring.found())
+        .is_some_and(|keyring| keyring.state != KeyState::InUse)
+    {
+        Remedy::manual("repair the gossip key first: a restarted client could not join either")
+    } else {
+        let cost = format!(
+            "It restarts {}. One with no data folder on its node forgets the services that were registered with it.",
+            count(pods.len(), "client")
+        );
+        Remedy::safe(
+            "restart them, a few at a time",
+            RestartStrandedClients { installation: facts.installation.clone(), pods },
+        )
+        .opt_in(cost)
+        .needs(QUORUM, &set)
+    };
+    let finding =
+        STRANDED.at(severity, set.clone(), message).evidence(evidence.into_iter().flatten()).repair(remedy);
+    out.find(finding.effect_of(QUORUM, &set).effect_of(&gossip::MISMATCH, &set));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::areas::consul::fixture::*;
+
+    fn with_clients(mut cluster: RaftCluster, stranded_for: &[u64]) -> RaftCluster {
+        let client = |seconds: &u64| StrandedClient {
+            replica: Replica {
+                pod: Kind::Pod.named("consul", "client-a"),
+                uid: "1".into(),
+                workload: Kind::DaemonSet.named("consul", "client"),
+            },
+            lasted_for: Duration::from_secs(*seconds),
+            status: Reading::Absent,
+            quote: None,
+        };
+        let dependents = found(&mut cluster.dependents);
+        (dependents.clients, dependents.stranded) = (5, stranded_for.iter().map(client).collect());
+        cluster
+    }
+
+    #[test]
+    fn stranded_clients_are_one_finding_after_a_minute() {
+        let of = |seconds: &[u64]| {
+            findings(&with_clients(healthy(3), seconds))
+                .concat()
+                .replace(" consul/client-stranded statefulset/server", "")
+        };
+        assert_eq!([of(&[]), of(&[59]), of(&[60, 300, 5])], ["", "info manual", "error opt-in"]);
+        assert!(
+            report(&with_clients(healthy(3), &[60, 300, 5])).findings[0].message.contains("2 of 5 clients")
+        );
+    }
+
+    #[test]
+    fn with_no_quorum_they_are_an_effect_and_are_not_restarted() {
+        let report = report(&with_clients(leaderless(1, 3), &[300]));
+        let stranded = report.findings.iter().find(|finding| finding.code == &STRANDED).unwrap();
+        assert_eq!(stranded.caused_by.as_ref().unwrap().code.name, "consul/quorum-lost");
+        assert!(stranded.repair.as_ref().unwrap().action().is_none());
+    }
+}

@@ -1,0 +1,96 @@
+use super::GRACE;
+use crate::areas::consul::facts::{Component, RaftCluster};
+use crate::areas::consul::needs::DEPENDENTS;
+use crate::audit::{Check, Code, Finding, Findings, INJECTOR, QUORUM, Remedy, Severity, WORKLOAD_TOKEN};
+use crate::model::text::{count, some_of, span};
+use crate::model::{Command, Kind, Problem};
+
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&DOWN], &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet], run).needs(&[DEPENDENTS]);
+
+const DOWN: Code = Code {
+    name: "consul/component-down",
+    meaning: "A pod of the injector, a gateway, the clients or another of the chart's workloads has not been ready for a \
+              minute. The finding quotes the cause. It is an error if no pod of that workload is ready, and otherwise a \
+              warning; until then it is `info`.",
+    symptom: "failed calling webhook \"consul-connect-injector.consul.hashicorp.com\"",
+    repair: "Manual: remove the cause that it quotes. Where that is a token or a login, that finding has the repair.",
+};
+
+fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
+    for component in facts.dependents.known()?.into_iter().flat_map(|dependents| &dependents.components) {
+        if component.ready > 0 && component.unready.is_empty() {
+            out.pass(&component.workload);
+        } else {
+            out.find(finding(facts, component));
+        }
+    }
+    Ok(())
+}
+
+fn finding(facts: &RaftCluster, component: &Component) -> Finding {
+    let Component { workload, ready, unready, stalled_for, quotes, .. } = component;
+    let severity = match ready {
+        _ if *stalled_for < GRACE => Severity::Info,
+        0 => Severity::Error,
+        _ => Severity::Warning,
+    };
+    let blocks_pods = component.is_injector && severity == Severity::Error;
+    let state = match unready.len() {
+        0 => "No pod can be created".to_owned(),
+        unready => format!("{ready} of {} ready", count(ready + unready, "pod")),
+    };
+    let effect = if blocks_pods {
+        " Without an injector, new pods are refused, or start outside the mesh."
+    } else {
+        ""
+    };
+    let message = format!("{state}, with no progress for {}.{effect}", span(*stalled_for));
+    let object = unready.first().map_or(workload.clone(), |name| facts.installation.object(Kind::Pod, name));
+    let summary = if severity == Severity::Info {
+        "wait; it may be starting"
+    } else {
+        "remove the cause that is quoted"
+    };
+    let names = (!unready.is_empty()).then(|| format!("not ready: {}", some_of(unready)));
+    let finding = DOWN
+        .at(severity, workload.clone(), message)
+        .evidence(names.iter().chain(quotes))
+        .repair(Remedy::manual(summary).command(Command::kubectl(&["describe"]).object(&object)))
+        .effect_of(QUORUM, &facts.set())
+        .effect_of(WORKLOAD_TOKEN, workload);
+    if blocks_pods { finding.takes_away(INJECTOR, &facts.set()) } else { finding }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::areas::consul::fixture::*;
+
+    #[test]
+    fn a_component_is_down_after_a_minute_and_an_error_with_no_ready_pod() {
+        for (ready, unready, seconds, severity) in [
+            (2, 0, 0, ""),
+            (0, 1, 59, "info"),
+            (1, 1, 60, "warning"),
+            (0, 2, 60, "error"),
+            (0, 0, 60, "error"),
+        ] {
+            let mut cluster = healthy(3);
+            found(&mut cluster.dependents).components.push(Component {
+                workload: Kind::Deployment.named("consul", "injector"),
+                is_injector: true,
+                ready,
+                unready: vec!["a".into(); unready],
+                stalled_for: Duration::from_secs(seconds),
+                quotes: Vec::new(),
+            });
+            assert_eq!(
+                findings(&cluster).concat().replace(" consul/component-down deployment/injector manual", ""),
+                severity
+            );
+        }
+    }
+}
