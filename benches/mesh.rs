@@ -16,7 +16,8 @@ pub fn mesh(bench: &Bench<'_>) {
     let mesh = Mesh::install(&namespace);
     mesh.apps.run("create serviceaccount web");
     // Gossip has one client, so all the objects have its address.
-    let address = namespace.get(&format!("pod/{}", mesh.pod_name("client"))).unwrap()["status"]["podIP"].take();
+    let address =
+        namespace.get(&format!("pod/{}", mesh.pod_name("client"))).unwrap()["status"]["podIP"].take();
     let client = mesh.component_pod("client");
     let doctor = || bench.doctor("-n mesh --observe 0");
     // The DaemonSet would adopt the objects, and delete them.
@@ -26,7 +27,8 @@ pub fn mesh(bench: &Bench<'_>) {
         let names = add_pods(&namespace, made.0..clients, &client, &address);
         mesh.log_in("consul-k8s-component-auth-method", &namespace.run("create token consul-client"), &names);
         let names = add_pods(&mesh.apps, made.1..pods, &mesh.injected_pod("web", "web"), &address);
-        let logins = names.iter().cycle().take(tokens - made.2 - (clients - made.0)).cloned().collect::<Vec<_>>();
+        let logins =
+            names.iter().cycle().take(tokens - made.2 - (clients - made.0)).cloned().collect::<Vec<_>>();
         mesh.log_in("consul-k8s-auth-method", &mesh.apps.run("create token web"), &logins);
         made = size;
         let [time] = race([doctor()]);
@@ -35,20 +37,29 @@ pub fn mesh(bench: &Bench<'_>) {
     }
     println!("  {:.1} times", times[1] / times[0]);
     let trace = String::from_utf8(doctor().arg("-v").output().unwrap().stderr).unwrap();
-    println!("  requests for a client's log or port: {}", trace.matches("/pods/o").count() + trace.matches("/pods/consul-client").count());
+    println!(
+        "  requests for a client's log or port: {}",
+        trace.matches("/pods/o").count() + trace.matches("/pods/consul-client").count()
+    );
     for namespace in [&namespace, &mesh.apps] {
         namespace.run(&format!("delete --raw /api/v1/namespaces/{}/pods", namespace.name));
     }
 }
 
 /// Pods that have been Ready for an hour. Gives each as `NAMESPACE/NAME`.
-fn add_pods(namespace: &Namespace, numbers: std::ops::Range<usize>, template: &Value, address: &Value) -> Vec<String> {
+fn add_pods(
+    namespace: &Namespace,
+    numbers: std::ops::Range<usize>,
+    template: &Value,
+    address: &Value,
+) -> Vec<String> {
     let at = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() - 3_600).unwrap().to_string();
     let status = |container: &Value, state| json!([{ "name": container["name"], "ready": true, "restartCount": 0, "image": "a", "imageID": "a", "state": state }]);
     let pod = |name: &str| {
         let mut pod = template.clone();
         (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) = (json!("v1"), json!("Pod"), json!(name));
-        (pod["spec"]["schedulerName"], pod["metadata"]["annotations"]) = (json!("none"), json!({ "padding": "x".repeat(PADDING) }));
+        (pod["spec"]["schedulerName"], pod["metadata"]["annotations"]) =
+            (json!("none"), json!({ "padding": "x".repeat(PADDING) }));
         pod["status"] = json!({
             "phase": "Running", "podIP": address, "conditions": [{ "type": "Ready", "status": "True" }],
             "initContainerStatuses": status(&pod["spec"]["initContainers"][0], json!({ "terminated": { "exitCode": 0, "finishedAt": at } })),

@@ -27,6 +27,9 @@ pub trait Area: 'static {
     /// What `manifest rbac` grants for it, beyond the reads that find Consul.
     const PERMISSIONS: &'static [Permission] = &[];
 
+    /// The kinds of objects that its `preview` reads. Of others, only the names are kept.
+    const MANIFEST_KINDS: &'static [&'static str] = &[];
+
     /// Plain data with no secret in it. It is a stored format.
     type Facts: Serialize + DeserializeOwned + Debug;
 
@@ -109,6 +112,7 @@ pub trait AnyArea: Sync {
     fn reach(&self) -> Reach;
     fn needs(&self) -> &'static [Need];
     fn permissions(&self) -> &'static [Permission];
+    fn manifest_kinds(&self) -> &'static [&'static str];
     fn checks(&self) -> Vec<CheckInfo>;
     fn may_have(&self, subject: &SubjectFilter) -> bool;
     fn matters_when_confined(&self, facts: &dyn AnyFacts) -> bool;
@@ -155,6 +159,10 @@ impl<A: Area + Sync> AnyArea for A {
 
     fn permissions(&self) -> &'static [Permission] {
         A::PERMISSIONS
+    }
+
+    fn manifest_kinds(&self) -> &'static [&'static str] {
+        A::MANIFEST_KINDS
     }
 
     fn checks(&self) -> Vec<CheckInfo> {

@@ -27,6 +27,9 @@ pub const WORKLOAD_TOKEN: Prerequisite = Prerequisite("a token for its pods");
 /// The connect injector of a StatefulSet's Consul has a Ready pod.
 pub const INJECTOR: Prerequisite = Prerequisite("a connect injector");
 
+/// A pod runs.
+pub const RUNNING: Prerequisite = Prerequisite("a running pod");
+
 /// A possible cause.
 #[derive(Clone, Copy, Debug)]
 pub enum Suspect {

@@ -20,7 +20,7 @@ mod table;
 
 pub use area::{AnyArea, Area, Permission, Purpose, Reach, Registry};
 pub use causes::{
-    INIT_JOB, INJECTOR, MANAGEMENT_TOKEN, Prerequisite, QUORUM, SOUND_CERTIFICATE, Site, Suspect,
+    INIT_JOB, INJECTOR, MANAGEMENT_TOKEN, Prerequisite, QUORUM, RUNNING, SOUND_CERTIFICATE, Site, Suspect,
     WORKLOAD_TOKEN,
 };
 pub use check::{CONSUL, Check, CheckInfo, Need, Needs};

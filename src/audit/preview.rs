@@ -22,6 +22,22 @@ pub enum PreviewBase<'a> {
     Manifests(Vec<Rc<Manifest>>),
 }
 
+impl Preview<'_> {
+    /// Of the objects that name none. `chosen` is that of `-n`.
+    pub fn default_namespace<'a>(&'a self, chosen: Option<&'a str>) -> &'a str {
+        chosen.unwrap_or_else(|| match &self.base {
+            PreviewBase::Cluster(cluster) => &cluster.namespace,
+            // Charts often give a namespace to some of their objects only.
+            PreviewBase::Manifests(base) => self
+                .manifests
+                .iter()
+                .chain(base)
+                .find_map(|manifest| manifest.namespace.as_deref())
+                .unwrap_or("default"),
+        })
+    }
+}
+
 pub async fn preview(
     registry: Registry,
     preview: &Preview<'_>,

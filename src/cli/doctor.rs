@@ -1,15 +1,14 @@
 //! `doctor` and `snapshot`, which write nothing.
 
-use std::rc::Rc;
-
 use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
+use super::manifests::ManifestReader;
 use super::term;
 use super::{input, next, output};
 use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;
-use crate::documents::Manifest;
+
 use crate::model::Problem;
 use crate::render;
 
@@ -62,37 +61,32 @@ async fn preview(global: &Global, args: &DoctorArgs, request: &Request) -> Resul
     if args.filename.iter().chain(&args.base).filter(|path| path.as_os_str() == "-").count() > 1 {
         return Err(Problem::new("stdin is named twice", "save one of the two to a file"));
     }
-    let manifests = input::read_manifests("-f", &args.filename)?;
+    let mut reader = ManifestReader::for_paths(request.registry, args.filename.iter().chain(&args.base))?;
+    let manifests = reader.read("-f", &args.filename)?;
     if manifests.is_empty() {
         return Err(Problem::new(
             "-f names no Kubernetes object",
             "check the path, or the command that renders it",
         ));
     }
-    if !args.base.is_empty() {
-        let base = input::read_manifests("--base", &args.base)?;
-        return judge_apply(
-            manifests,
-            PreviewBase::Manifests(base.into_iter().map(Rc::new).collect()),
-            request,
-        )
-        .await
-        .map(Some);
-    }
-    let fleet = global.connect(Access::Read, None).await?;
-    let ([cluster], []) = (fleet.clusters.as_slice(), fleet.unusable.as_slice()) else {
-        return Err(Problem::new("-f takes one cluster", "name it with --context"));
+    let judge =
+        async |base| audit::preview(request.registry, &Preview { manifests, base }, &request.selection).await;
+    let fleet;
+    let mut report = if args.base.is_empty() {
+        fleet = global.connect(Access::Read, None).await?;
+        let ([cluster], []) = (fleet.clusters.as_slice(), fleet.unusable.as_slice()) else {
+            return Err(Problem::new("-f takes one cluster", "name it with --context"));
+        };
+        unless_interrupted(judge(PreviewBase::Cluster(cluster))).await.transpose()?
+    } else {
+        Some(judge(PreviewBase::Manifests(reader.read("--base", &args.base)?)).await?)
     };
-    unless_interrupted(judge_apply(manifests, PreviewBase::Cluster(cluster), request)).await.transpose()
-}
-
-async fn judge_apply(
-    manifests: Vec<Manifest>,
-    base: PreviewBase<'_>,
-    request: &Request,
-) -> Result<Report, Problem> {
-    let preview = Preview { manifests: manifests.into_iter().map(Rc::new).collect(), base };
-    audit::preview(request.registry, &preview, &request.selection).await
+    if let Some(report) = &mut report {
+        report
+            .notes
+            .splice(0..0, reader.notes.into_iter().map(|message| Note { context: String::new(), message }));
+    }
+    Ok(report)
 }
 
 /// Exits with 0 whatever the findings, but with 3 if something could not be read.

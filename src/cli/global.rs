@@ -23,6 +23,8 @@ pub enum Format {
     Yaml,
     Junit,
     Prometheus,
+    Sarif,
+    Github,
 }
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ mod exit;
 mod global;
 mod input;
 mod manifest;
+mod manifests;
 mod next;
 mod output;
 mod repair;

@@ -25,7 +25,7 @@ pub fn text(text: &str, exit: Exit) -> Exit {
     }
 }
 
-/// A result in the chosen format. JUnit and Prometheus show only its audit.
+/// A result in the chosen format. All but text, JSON and YAML show only its audit.
 pub fn result(
     global: &Global,
     report: &Report,
@@ -40,6 +40,8 @@ pub fn result(
         Format::Yaml => yaml(document),
         Format::Junit => render::junit(report, global.fail_on).map_err(Into::into),
         Format::Prometheus => Ok(render::prometheus(report, ran_at)),
+        Format::Sarif => json(&render::sarif(report)),
+        Format::Github => Ok(render::github(report)),
     };
     finish(rendered, exit)
 }
@@ -55,7 +57,7 @@ pub fn data(
         Format::Text => plain(),
         Format::Json => json(document),
         Format::Yaml => yaml(document),
-        Format::Junit | Format::Prometheus => {
+        Format::Junit | Format::Prometheus | Format::Sarif | Format::Github => {
             return Err(Problem::new("only doctor and repair have that output", "leave -o out"));
         }
     };

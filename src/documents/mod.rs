@@ -2,89 +2,34 @@
 //!
 //! They hold Secrets, so no error here quotes them.
 
+mod budget;
 pub mod json;
+mod kustomization;
+mod manifest;
 mod path;
 mod syntax;
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::model::Location;
 use crate::model::{Kind, Problem};
+pub use budget::Budget;
+pub use kustomization::Kustomization;
+pub use manifest::Manifest;
+use manifest::text_at;
 pub use path::file_word;
-use syntax::{MAX_DOCUMENTS, documents, is_blank, item_starts, read};
+use syntax::{MAX_DOCUMENTS, documents, item_starts, read};
 
-/// One object of a file.
-pub struct Manifest {
-    pub object: Value,
+/// One parsed document, or one item of a list.
+struct Document {
+    object: Value,
     start: Location,
     text: String,
 }
 
-impl Manifest {
-    /// Another object, in the same place of the same file.
-    pub fn with_object(&self, object: Value) -> Self {
-        Self { object, start: self.start.clone(), text: self.text.clone() }
-    }
-
-    pub fn field(&self, pointer: &str) -> Option<&str> {
-        self.object.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
-    }
-
-    /// The first line that holds one of these, tried in order; else the object's first line.
-    pub fn locate(&self, needles: &[&str]) -> Location {
-        self.find(needles).unwrap_or_else(|| self.start.clone())
-    }
-
-    pub fn find(&self, needles: &[&str]) -> Option<Location> {
-        let is_word = |c: char| c.is_alphanumeric() || "-_.".contains(c);
-        let holds = |line: &str, needle: &str| {
-            let mut around =
-                line.match_indices(needle).map(|(at, _)| (line.get(..at), line.get(at + needle.len()..)));
-            !is_blank(line)
-                && around.any(|(before, after)| {
-                    !before.is_some_and(|text| text.ends_with(is_word))
-                        && !after.is_some_and(|text| text.starts_with(is_word))
-                })
-        };
-        let offset =
-            needles.iter().find_map(|needle| self.text.lines().position(|line| holds(line, needle)))?;
-        Some(Location { line: self.start.line + offset, ..self.start.clone() })
-    }
-
-    pub fn typed<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        let mut object = self.object.clone();
-        drop_nulls(&mut object);
-        let encoded =
-            object.get_mut(if self.field("/kind") == Some("Secret") { "data" } else { "binaryData" });
-        for value in encoded.and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut()) {
-            // Remove line breaks, which `base64` adds and Go ignores.
-            *value = value.as_str().map_or(value.clone(), |text| text.replace(['\r', '\n'], "").into());
-        }
-        serde_path_to_error::deserialize(&object).map_err(|error| {
-            let path = error.path().to_string();
-            let field = path.rsplit('.').next().unwrap_or_default();
-            let place = self.locate(&[field.split('[').next().unwrap_or_default()]);
-            Problem::new(
-                format!("{place}: {path} has a value of the wrong type"),
-                "correct it; the API server would refuse it too",
-            )
-        })
-    }
-}
-
-/// Drops null fields, which a chart renders for unset values.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => {
-            items.retain(|item| !item.is_null());
-            items.iter_mut().for_each(drop_nulls);
-        }
-        _ => {}
+impl Document {
+    fn field(&self, pointer: &str) -> Option<&str> {
+        text_at(&self.object, pointer)
     }
 }
 
@@ -99,11 +44,17 @@ pub struct Contents {
 /// Every object in a file.
 #[cfg(test)]
 pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, Problem> {
-    Contents::of(file, text).map(|contents| contents.manifests)
+    Contents::of(file, text, &|_| true, &mut Budget::default()).map(|contents| contents.manifests)
 }
 
 impl Contents {
-    pub fn of(file: &str, text: &str) -> Result<Self, Problem> {
+    /// Of an object whose kind is not `is_judged`, only the name is kept.
+    pub fn of(
+        file: &str,
+        text: &str,
+        is_judged: &dyn Fn(&str) -> bool,
+        budget: &mut Budget,
+    ) -> Result<Self, Problem> {
         let mut contents = Self::default();
         let documents = documents(text);
         if documents.len() > MAX_DOCUMENTS {
@@ -112,12 +63,13 @@ impl Contents {
         for (line, text) in documents {
             let start = Location { file: file.to_owned(), line };
             let object = value(&start, &text)?;
-            contents.add(Manifest { object, start, text })?;
+            budget.spend(file, &text, &object)?;
+            contents.add(Document { object, start, text }, is_judged)?;
         }
         Ok(contents)
     }
 
-    fn add(&mut self, mut manifest: Manifest) -> Result<(), Problem> {
+    fn add(&mut self, mut manifest: Document, is_judged: &dyn Fn(&str) -> bool) -> Result<(), Problem> {
         let (kind, start) = (manifest.field("/kind").map(str::to_owned), manifest.start.clone());
         let item_kind = kind.as_deref().and_then(|kind| kind.strip_suffix("List"));
         let api_version = manifest.object.get("apiVersion").cloned();
@@ -126,7 +78,10 @@ impl Contents {
             return Err(Problem::new(reason, "check the command that renders it"));
         }
         if api_version.is_some() && kind.as_deref().is_some_and(is_misspelt) {
-            let reason = format!("{}: the kind is misspelt", manifest.locate(&["kind"]));
+            let reason = format!(
+                "{}: the kind is misspelt",
+                Manifest::new(&manifest.object, start, Some(&manifest.text)).locate(&["kind"])
+            );
             return Err(Problem::new(reason, "write it as the API does, as in StatefulSet"));
         }
         let items = match (&mut manifest.object, item_kind) {
@@ -142,7 +97,8 @@ impl Contents {
                 items.ok_or_else(|| Problem::new(reason, "correct it"))?
             }
             _ if kind.is_some() => {
-                self.manifests.push(manifest);
+                let text = kind.as_deref().is_some_and(is_judged).then_some(manifest.text.as_str());
+                self.manifests.push(Manifest::new(&manifest.object, start, text));
                 return Ok(());
             }
             (Value::Object(fields), _) if api_version.is_some() && fields.contains_key("metadata") => {
@@ -161,7 +117,7 @@ impl Contents {
             let to = starts.get(index + 1).copied().unwrap_or(lines.len());
             let own = lines.get(from..to).filter(|_| !starts.is_empty()).unwrap_or_default();
             let start = Location { line: start.line + from, ..start.clone() };
-            self.add(Manifest { object, start, text: own.join("\n") })?;
+            self.add(Document { object, start, text: own.join("\n") }, is_judged)?;
         }
         Ok(())
     }
@@ -196,7 +152,7 @@ fn is_misspelt(kind: &str) -> bool {
 }
 
 /// Whether this is an error message of Helm, kustomize, kubectl or the API server. Those are valid YAML.
-fn is_error_message(document: &Manifest) -> bool {
+fn is_error_message(document: &Document) -> bool {
     let is_error = |(key, value): (&String, &Value)| {
         value.is_string() && (key == "Error" || key == "error" || key.starts_with("Error from server"))
     };
@@ -242,12 +198,12 @@ mod tests {
     use crate::testing::seeded;
 
     fn places(text: &str) -> Vec<String> {
-        let place = |one: &Manifest| format!("{} {}", one.field("/kind").unwrap(), one.locate(&[]).line);
+        let place = |one: &Manifest| format!("{} {}", one.kind, one.locate(&[]).line);
         parse("f", text).unwrap().iter().map(place).collect()
     }
 
     fn error(text: &str) -> String {
-        let reason = parse("f", text).and_then(|all| all[0].typed::<StatefulSet>()).unwrap_err().reason;
+        let reason = parse("f", text).and_then(|all| all[0].typed::<StatefulSet>("a")).unwrap_err().reason;
         assert!(!reason.contains("s3cret"), "{reason}");
         reason
     }
@@ -275,7 +231,7 @@ mod tests {
     fn the_items_of_a_typed_list_take_its_kind_and_version() {
         let text = "apiVersion: apps/v1\nkind: StatefulSetList\nitems:\n- metadata: {}\n- kind: A\n";
         assert_eq!(places(text), ["StatefulSet 4", "A 5"]);
-        assert_eq!(parse("f", text).unwrap()[0].field("/apiVersion"), Some("apps/v1"));
+        assert_eq!(parse("f", text).unwrap()[0].object()["apiVersion"], "apps/v1");
         for items in ["[{metadata: {}}]", "[s3cret]", "s3cret", "{kind: A}"] {
             let reason = error(&format!("kind: List\nitems: {items}\n"));
             assert_eq!(reason, "f:1: the list's items are not all objects with a kind");
@@ -285,7 +241,7 @@ mod tests {
     #[test]
     fn modes_quantities_and_empty_keys_are_read_as_by_kubectl() {
         let text = "kind: StatefulSet\nmetadata:\n  annotations: {unset: }\nspec:\n  template:\n    spec:\n      containers: [{name: a, env: , resources: {limits: {cpu: 0.5}}}]\n      volumes: [{name: a, secret: {defaultMode: 0440, optional: yes}}]\n";
-        let set: StatefulSet = parse("f", text).unwrap()[0].typed().unwrap();
+        let set: StatefulSet = parse("f", text).unwrap()[0].typed("a").unwrap();
         let secret = set.spec.unwrap().template.spec.unwrap().volumes.unwrap().remove(0).secret.unwrap();
         assert_eq!((secret.default_mode, secret.optional), (Some(0o440), Some(true)));
     }
@@ -336,5 +292,18 @@ mod tests {
     #[test]
     fn an_error_at_the_end_names_a_line_that_exists() {
         assert!(parse("f", "a: b\nc").err().unwrap().reason.starts_with("f:2:"));
+    }
+
+    #[test]
+    fn aliases_count_as_what_they_stand_for_across_documents() {
+        let document = format!("kind: A\na: &a {}\nb: [{}]\n---\n", "x".repeat(10_000), "*a,".repeat(400));
+        assert!(parse("f", &document.repeat(7)).is_ok());
+        assert_eq!(
+            parse("f", &document.repeat(9)).err().unwrap().reason,
+            "with f, the manifests have aliases that add over 32 MiB"
+        );
+        assert!(
+            Budget::require_room_for(256 << 20).is_ok() && Budget::require_room_for((256 << 20) + 1).is_err()
+        );
     }
 }

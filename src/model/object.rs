@@ -41,7 +41,8 @@ kinds! {
     ClusterRole "rbac.authorization.k8s.io/v1" "clusterroles",
     ClusterRoleBinding "rbac.authorization.k8s.io/v1" "clusterrolebindings",
     ConfigMap "v1" "configmaps" "cm",
-    DaemonSet "apps/v1" "daemonsets" "ds",
+    ControllerRevision "apps/v1" "controllerrevisions",
+DaemonSet "apps/v1" "daemonsets" "ds",
     Deployment "apps/v1" "deployments" "deploy",
     #[expect(clippy::upper_case_acronyms, reason = "the name of the kind")]
     EMQX "apps.emqx.io/v2beta1" "emqxes",

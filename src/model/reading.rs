@@ -155,6 +155,10 @@ impl<T> Reading<Vec<T>> {
     pub fn items(&self) -> std::slice::Iter<'_, T> {
         self.found().map(|items| items.iter()).unwrap_or_default()
     }
+
+    pub fn items_mut(&mut self) -> std::slice::IterMut<'_, T> {
+        if let Self::Found(items) = self { items.iter_mut() } else { [].iter_mut() }
+    }
 }
 
 impl<T, E: Into<Problem>> From<Result<Option<T>, E>> for Reading<T> {

@@ -5,7 +5,8 @@ use std::io::Result;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use crate::audit::{Context, Finding, Report, Severity};
+use super::details::details;
+use crate::audit::{Context, Report, Severity};
 use crate::model::ObjectRef;
 use crate::model::text::{count, escape};
 
@@ -62,8 +63,11 @@ fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
     }];
     for finding in report.findings.iter().filter(|finding| finding.context == context.name) {
         let outcome = if finding.severity >= fail_on { Outcome::Failed } else { Outcome::Passed };
+        let head = [format!("{}: {}", finding.severity, finding.message)]
+            .into_iter()
+            .chain(finding.location.iter().map(ToString::to_string));
         cases.push(Case {
-            details: details(finding),
+            details: head.chain(details(finding)).collect(),
             ..case(finding.code.name, name(Some(&finding.subject)), outcome, &finding.message)
         });
     }
@@ -80,22 +84,6 @@ fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
         cases.push(case(class, name(entry.subject.as_ref()), Outcome::Suppressed, &entry.reason));
     }
     cases
-}
-
-fn details(finding: &Finding) -> Vec<String> {
-    let mut lines = vec![format!("{}: {}", finding.severity, finding.message)];
-    lines.extend(finding.location.iter().map(ToString::to_string).chain(finding.evidence.iter().cloned()));
-    lines.extend(
-        finding
-            .caused_by
-            .iter()
-            .map(|cause| format!("caused by {} of {}", cause.code.name, cause.subject.in_full())),
-    );
-    if let Some(remedy) = &finding.repair {
-        lines.push(format!("repair ({}): {}", remedy.grade(), remedy.summary));
-        lines.extend(remedy.steps.iter().cloned().chain(remedy.commands.iter().map(ToString::to_string)));
-    }
-    lines
 }
 
 fn element<'a, 'b>(

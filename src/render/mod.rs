@@ -1,20 +1,25 @@
 //! The forms of a report, for people and for programs, and the manifests that the tool prints.
 
 pub mod deploy;
+mod details;
 mod effects;
+mod github;
 mod json;
 mod junit;
 mod manual;
 mod page;
 mod prometheus;
 mod repairs;
+mod sarif;
 mod table;
 mod text;
 
+pub use github::render as github;
 pub use json::{audit as audit_json, repairs as repairs_json};
 pub use junit::render as junit;
 pub use manual::{explain, list_codes};
 pub use page::Style;
 pub use prometheus::render as prometheus;
 pub use repairs::{aftermath, proposal, summary as repair_summary};
+pub use sarif::render as sarif;
 pub use text::audit as audit_text;

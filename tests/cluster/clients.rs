@@ -9,9 +9,28 @@ const STRANDED: &str = "consul/client-stranded";
 
 fn assign(mesh: &Mesh<'_>, token: &str) {
     let mut exec = mesh.apps.lab.kubectl();
-    exec.args(["exec", "-i", "-n", &mesh.consul.namespace.name, &mesh.pod_name("client"), "-c", "consul", "--"]);
+    exec.args([
+        "exec",
+        "-i",
+        "-n",
+        &mesh.consul.namespace.name,
+        &mesh.pod_name("client"),
+        "-c",
+        "consul",
+        "--",
+    ]);
     let header = format!("X-Consul-Token: {}", mesh.consul.token);
-    exec.args(["curl", "-sSf", "-X", "PUT", "-H", &header, "-d", "@-", "127.0.0.1:8500/v1/agent/token/agent"]);
+    exec.args([
+        "curl",
+        "-sSf",
+        "-X",
+        "PUT",
+        "-H",
+        &header,
+        "-d",
+        "@-",
+        "127.0.0.1:8500/v1/agent/token/agent",
+    ]);
     stdout_of(&mut exec, &json!({ "Token": token }).to_string());
 }
 
@@ -40,10 +59,17 @@ fn a_deleted_login_token_is_found_at_once_and_a_token_that_only_the_agent_holds_
     await_write(&mesh);
 
     let weak = consul.put("acl/token", &json!({ "ServiceIdentities": [{ "ServiceName": "web" }] }));
-    for (token, fault) in [("0c5e0c5e-0000-4000-8000-000000000001", "invalid"), ("", "missing"), (weak["SecretID"].as_str().unwrap(), "weak")] {
+    for (token, fault) in [
+        ("0c5e0c5e-0000-4000-8000-000000000001", "invalid"),
+        ("", "missing"),
+        (weak["SecretID"].as_str().unwrap(), "weak"),
+    ] {
         assign(&mesh, token);
         let code = format!("acl/client-token-{fault}");
-        assert_eq!(user.run(&format!("doctor --only {code} --prove -o json")).exits(1).findings(), [format!("{code} consul-server opt-in")]);
+        assert_eq!(
+            user.run(&format!("doctor --only {code} --prove -o json")).exits(1).findings(),
+            [format!("{code} consul-server opt-in")]
+        );
     }
     consul.conclude(&user);
 }
@@ -61,7 +87,17 @@ fn a_client_that_has_lost_the_servers_is_restarted() {
     let doctor = user.await_finding("--only consul", STRANDED).exits(1).says(&mesh.pod_name("client"));
     assert_eq!(doctor.root_causes(), [STRANDED]);
 
-    let members = || json!(consul.get("agent/members").as_array().unwrap().iter().filter(|member| member["Status"] == 1).count());
+    let members = || {
+        json!(
+            consul
+                .get("agent/members")
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|member| member["Status"] == 1)
+                .count()
+        )
+    };
     user.repairs_by_contract(&format!("-n stranded --only {STRANDED} --allow {STRANDED}"), members).exits(0);
     assert_eq!(members(), 2);
     consul.conclude(&user);

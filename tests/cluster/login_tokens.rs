@@ -40,7 +40,9 @@ fn a_pod_with_no_token_is_restarted_and_only_proven_orphans_are_deleted() {
     let down = r#"[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "lab/absent:1"},
         {"op": "replace", "path": "/spec/template/spec/containers/0/imagePullPolicy", "value": "Never"}]"#;
     namespace.run(&format!("patch deployment consul-connect-injector --type json -p '{down}'"));
-    user.await_finding("--only consul", "consul/component-down").says("1 of 2 pods ready").says("lab/absent:1");
+    user.await_finding("--only consul", "consul/component-down")
+        .says("1 of 2 pods ready")
+        .says("lab/absent:1");
     namespace.run("rollout undo deployment consul-connect-injector");
 
     for seconds in [150, 301] {
@@ -50,18 +52,24 @@ fn a_pod_with_no_token_is_restarted_and_only_proven_orphans_are_deleted() {
     let (own, mut shared) = (consul.get(&path), consul.get(&path));
     shared["Config"]["Host"] = json!("https://127.0.0.1:1");
     consul.put(&path, &shared);
-    assert_eq!(doctor().says("may be another cluster's").findings(), [format!("{ORPHANED} consul-server manual")]);
+    assert_eq!(
+        doctor().says("may be another cluster's").findings(),
+        [format!("{ORPHANED} consul-server manual")]
+    );
     consul.put(&path, &own);
 
-    let service = json!({ "Service": "web", "Meta": { "k8s-namespace": "orphans-apps", "pod-name": "gone-7" } });
+    let service =
+        json!({ "Service": "web", "Meta": { "k8s-namespace": "orphans-apps", "pod-name": "gone-7" } });
     let node = json!({ "Node": "far-virtual", "Address": "127.0.0.1", "NodeMeta": { "synthetic-node": "true" }, "Service": service });
     consul.put("catalog/register", &node);
     assert_eq!(doctor().says("The pods of 300 of").findings(), [format!("{ORPHANED} consul-server manual")]);
     consul.put("catalog/deregister", &json!({ "Node": "far-virtual" }));
 
     mesh.log_in(METHOD, &bearer, &["orphans-apps/young".to_owned()]);
-    user.repairs_by_contract(&delete, || json!(mesh.tokens_of("orphans-apps/").len())).says("300 consul login tokens");
-    let left = ["/gone-", "/living", "another-cluster/", "/young", &successor].map(|pod| mesh.tokens_of(pod).len());
+    user.repairs_by_contract(&delete, || json!(mesh.tokens_of("orphans-apps/").len()))
+        .says("300 consul login tokens");
+    let left =
+        ["/gone-", "/living", "another-cluster/", "/young", &successor].map(|pod| mesh.tokens_of(pod).len());
     assert_eq!(left, [0, 1, 1, 1, 1]);
     consul.conclude(&user);
 }

@@ -43,9 +43,16 @@ fn a_revoked_reviewer_token_is_replaced_and_one_of_another_cluster_is_not() {
     };
     method["Config"]["ServiceAccountJWT"] = json!(foreign);
     consul.put(METHOD, &method);
-    assert_eq!(doctor().says("may be another cluster's").findings(), [format!("{BROKEN} consul-auth-method manual")]);
+    assert_eq!(
+        doctor().says("may be another cluster's").findings(),
+        [format!("{BROKEN} consul-auth-method manual")]
+    );
     user.run("snapshot").exits(0);
-    assert!(![old, new, foreign].iter().any(|token| user.transcript().contains(token.rsplit('.').next().unwrap())));
+    assert!(
+        ![old, new, foreign]
+            .iter()
+            .any(|token| user.transcript().contains(token.rsplit('.').next().unwrap()))
+    );
     consul.assert_no_secret_in(&user.transcript());
 }
 
@@ -69,7 +76,10 @@ fn an_unselected_account_a_missing_rule_and_a_role_with_no_policy_are_each_named
     assert_eq!(user.await_finding("--only acl", DENIED).root_causes(), [BROKEN]);
 
     consul.delete("policy", &consul.get("acl/policy/name/connect-inject-policy"));
-    let doctor = user.run("doctor --only acl -o json").exits(1).says("the role consul-connect-inject-acl-role has no policy");
+    let doctor = user
+        .run("doctor --only acl -o json")
+        .exits(1)
+        .says("the role consul-connect-inject-acl-role has no policy");
     assert_eq!(doctor.finding(BROKEN)["repair"]["grade"], "opt-in");
     if upstream().is_none() {
         mesh.imitate_job();

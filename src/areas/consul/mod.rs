@@ -8,6 +8,7 @@ mod fixture;
 mod needs;
 mod repairs;
 mod table;
+mod upgrade;
 
 use checks::CHECKS;
 use facts::Facts;
@@ -15,7 +16,8 @@ use facts::Facts;
 use crate::audit::{
     Area, CONSUL, Check, CheckInfo, CollectContext, Judged, Need, Permission, Scope, Table, TableContext,
 };
-use crate::model::Reading;
+use crate::audit::{Findings, Preview};
+use crate::model::{Problem, Reading};
 
 pub struct ConsulArea;
 
@@ -27,10 +29,11 @@ impl Area for ConsulArea {
         Permission::audit("apps", "deployments", "list"),
         Permission::audit("", "events persistentvolumeclaims", "list"),
     ];
+    const MANIFEST_KINDS: &'static [&'static str] = upgrade::KINDS;
     type Facts = Facts;
 
     fn checks() -> Vec<CheckInfo> {
-        Check::infos(CHECKS)
+        [Check::infos(CHECKS), Check::infos(upgrade::CHECKS)].concat()
     }
 
     async fn collect(context: CollectContext<'_>) -> Facts {
@@ -50,5 +53,9 @@ impl Area for ConsulArea {
 
     fn tables(clusters: &[(&str, &Facts)], context: &TableContext<'_>) -> Vec<Table> {
         vec![table::certificates(clusters, context)]
+    }
+
+    async fn preview(preview: &Preview<'_>, scope: &Scope, out: &mut Findings) -> Result<(), Problem> {
+        upgrade::run(preview, scope.namespace.as_deref(), out).await
     }
 }

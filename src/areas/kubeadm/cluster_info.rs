@@ -81,6 +81,12 @@ pub fn url(endpoint: &str, local_endpoint: Option<&str>) -> String {
     }
 }
 
+pub fn is_loopback(server: &str) -> bool {
+    let uri = server.parse::<Uri>().unwrap_or_default();
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+}
+
 /// Whether `server` is certainly not `endpoint`. A name and an IP may be the same host, so such a pair gives false.
 pub fn is_elsewhere(server: &str, endpoint: &str) -> bool {
     let (Ok(server), Ok(endpoint)) = (server.parse::<Uri>(), endpoint.parse::<Authority>()) else {

@@ -1,6 +1,7 @@
 //! Reads in rounds: whether kubeadm made the cluster, then its objects, then the reads that depend on those.
 
 use futures::future::join_all;
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::rbac::v1::RoleBinding;
@@ -16,7 +17,7 @@ use super::facts::{
 use super::grants::{self, Grant, GrantId, KUBELET_CLIENT, TOKEN_GROUP};
 use super::lack::{applies, is_granted, lack};
 use super::needs::{GRANTS, SECRETS, SERVICES};
-use super::{SYSTEM, cluster_info, config, detect, phases, tokens};
+use super::{PUBLIC, SYSTEM, cluster_info, config, detect, phases, tokens};
 use crate::audit::CollectContext;
 use crate::client::kube::{Filter, Kube, KubeError, LogPart, Metadata};
 use crate::model::join_token::redact;
@@ -69,8 +70,17 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
     kubeadm.certs = certs.map(|secret| uploaded_certs(secret.metadata));
     (kubeadm.dns, kubeadm.proxy, kubeadm.services) = (dns, proxy, services);
     if context.needs.has(GRANTS) {
-        read_grants(kube, kubeadm).await;
+        kubeadm.may_sign = tokio::join!(may_sign(kube), read_grants(kube, kubeadm)).0.into();
     }
+}
+
+async fn may_sign(kube: &Kube) -> Result<Option<bool>, KubeError> {
+    let [verb, resource, namespace, name] =
+        ["update", "configmaps", PUBLIC, &cluster_info::object().name].map(|text| Some(text.to_owned()));
+    let groups = ["system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"]
+        .map(str::to_owned);
+    let action = ResourceAttributes { verb, resource, namespace, name, ..ResourceAttributes::default() };
+    kube.may("system:serviceaccount:kube-system:bootstrap-signer", &groups, action).await.map(Some)
 }
 
 async fn only_if<T>(needed: bool, read: impl Future<Output = Result<Option<T>, KubeError>>) -> Reading<T> {

@@ -39,6 +39,8 @@ pub struct Kubeadm {
     /// Fingerprints of the keys in `kube-root-ca.crt`.
     pub root_cas: Reading<Vec<String>>,
     pub tokens: Reading<Vec<BootstrapToken>>,
+    /// Whether the controller `bootstrapsigner` may write `cluster-info`.
+    pub may_sign: Reading<bool>,
     pub certs: Reading<UploadedCerts>,
     /// Read only if an approval is missing.
     pub pending_requests: Reading<Vec<PendingRequest>>,

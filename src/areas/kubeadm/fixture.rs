@@ -81,6 +81,7 @@ pub fn healthy() -> Kubeadm {
         }),
         root_cas: Reading::Found(vec!["root".into()]),
         tokens: Reading::Found(vec![token]),
+        may_sign: Reading::Found(true),
         certs: Reading::Absent,
         pending_requests: Reading::Found(Vec::new()),
         dns: workload("coredns"),

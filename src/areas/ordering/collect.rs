@@ -4,14 +4,18 @@ use futures::future::{OptionFuture, join_all};
 use std::collections::BTreeSet;
 
 use super::facts::{Facts, Program, Set};
-use super::needs::{APPLIED, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE};
+use super::needs::{APPLIED, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE, STALLS};
 use super::quorum::{self, TokenlessFallback};
 use super::workloads::Workloads;
-use super::{applied, outdated};
+use super::{applied, outdated, stall};
 use crate::audit::{CONSUL, CollectContext, Scope};
+use crate::client::kube::Kube;
 use crate::inventory::installation::Session;
 use crate::inventory::installation::startup::gossip;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
+
+/// Further stalled sets are reported by their pods' status alone.
+const MAX_EXPLAINED: usize = 100;
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     let (kube, scope) = (&context.inventory.cluster.kube, context.scope);
@@ -29,7 +33,24 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     {
         join_all(sets.iter_mut().map(|set| ask_consul(context, &workloads, set))).await;
     }
+    if context.needs.has(STALLS) {
+        read_stalls(kube, &workloads, &mut facts).await;
+    }
     facts
+}
+
+async fn read_stalls(kube: &Kube, workloads: &Workloads, Facts { sets, emqx_resources }: &mut Facts) {
+    let of_emqx = emqx_resources.items_mut().flat_map(|emqx| emqx.sets.items_mut());
+    let suspects = sets
+        .items_mut()
+        .chain(of_emqx)
+        .filter(|set| set.name.kind == Kind::StatefulSet && stall::is_suspect(set));
+    join_all(suspects.take(MAX_EXPLAINED).map(async |set| {
+        if let Some(raw) = workloads.sets().find(|raw| raw.set.name == set.name) {
+            set.stall = stall::read(kube, raw, set).await;
+        }
+    }))
+    .await;
 }
 
 fn is_chosen(scope: &Scope, name: &ObjectRef) -> bool {

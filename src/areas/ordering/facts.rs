@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::applied::Applied;
 use super::emqx::facts::{Emqx, Generation};
 use super::persisted::PersistedSource;
+use super::{config, emqx};
 use crate::client::clock::elapsed;
+use crate::inventory::failure::Failure;
 use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
 use crate::inventory::installation::startup::{HttpsCertificate, Preflight};
-use crate::inventory::volumes::{Layout, Place, Sources, Via};
+use crate::inventory::volumes::{Image, Layout, Place, Sources, Via};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,6 +54,35 @@ pub struct Set {
     /// For a set of EMQX: the files that the shared boot config names, and that this set's template does not mount.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmounted_files: Vec<NamedFile>,
+    /// The mounts and references that a pod of the present template has besides the template's: a webhook's.
+    #[serde(default, skip_serializing_if = "Layout::is_empty")]
+    pub added: Layout,
+    /// `minReadySeconds`.
+    #[serde(default)]
+    pub min_ready: Duration,
+    /// Read only if its rollout seems to wait for a pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stall: Option<Stall>,
+}
+
+/// Why the pod that a set waits for is not Ready.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stall {
+    pub pod: String,
+    pub failure: Failure,
+    /// Absent if that pod is not of a new template.
+    pub previous: Reading<Previous>,
+}
+
+/// The last revision that is known to have run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Previous {
+    pub name: String,
+    pub number: i64,
+    /// An image that it lacks, and that may have run since.
+    pub newer_image: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +90,10 @@ pub struct Set {
 pub enum Program {
     Consul(Box<Consul>),
     Emqx(Generation),
+    /// EMQX with no operator, as its Helm chart installs it.
+    PlainEmqx {
+        container: String,
+    },
     Other,
 }
 
@@ -110,6 +145,14 @@ pub struct Pod {
     pub trouble: Option<String>,
     /// The start time of each running container.
     pub started: BTreeMap<String, Timestamp>,
+    /// When its containers should have stopped, if it is being deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Timestamp>,
+    /// For how long its probes let it start.
+    pub start_allowance: Duration,
+    /// The images of its containers that have run.
+    #[serde(skip)]
+    pub images_run: Vec<String>,
     /// The pod's own template, if it differs from the set's.
     pub template: Option<Template>,
 }
@@ -236,6 +279,14 @@ impl Set {
 
     pub fn consul(&self) -> Option<&Consul> {
         if let Program::Consul(consul) = &self.program { Some(consul) } else { None }
+    }
+
+    /// What is known of the container whose config names the template's files.
+    pub fn image(&self) -> Image<'_> {
+        match &self.program {
+            Program::PlainEmqx { container } => Image { container, ..emqx::config::IMAGE },
+            _ => config::consul::IMAGE,
+        }
     }
 
     pub fn generation(&self) -> Option<&Generation> {

@@ -1,7 +1,6 @@
 //! Templates and pods against the files and objects that they need. The checks, `doctor -f` and the repairs all
 //! ask here, so that they cannot disagree.
 
-use super::config::consul;
 use super::emqx;
 use super::emqx::facts::Emqx;
 use super::facts::{NamedFile, Pod, Program, Set, Template};
@@ -77,6 +76,12 @@ impl Faults {
         self.unread.get_or_insert(problem);
     }
 
+    /// `place` says where it is missing, and may be empty.
+    pub fn add_missing_file(&mut self, file: &NamedFile, place: &str, why: Absence) {
+        let fault = Fault::of_file(file, &format!(", but{place} {why}"));
+        self.add(Fault { absence: Some(why), ..fault });
+    }
+
     pub fn add_file(&mut self, file: &NamedFile, rest: &str) {
         self.add(Fault::of_file(file, rest));
     }
@@ -124,14 +129,11 @@ pub fn mounts_without_volume(layout: &Layout) -> Faults {
 }
 
 /// The files that a template's config names and that it certainly lacks.
-pub fn files(template: &Template, image: &Image, sources: &Sources, place: &str) -> Faults {
+pub fn files(template: &Template, image: &Image<'_>, sources: &Sources, place: &str) -> Faults {
     let mut faults = Faults { unread: template.unread.clone(), ..Faults::default() };
     for file in &template.files {
         match template.layout.resolve(image, &file.place, sources) {
-            Answer::Missing(why) => {
-                let fault = Fault::of_file(file, &format!(", but{place} {why}"));
-                faults.add(Fault { absence: Some(why), ..fault });
-            }
+            Answer::Missing(why) => faults.add_missing_file(file, place, why),
             Answer::Unreadable(problem) => faults.note_unread(problem),
             Answer::Provided | Answer::Unknown => {}
         }
@@ -140,12 +142,23 @@ pub fn files(template: &Template, image: &Image, sources: &Sources, place: &str)
 }
 
 pub fn files_of_set(set: &Set) -> Faults {
-    files(&set.template, &consul::IMAGE, &set.sources, "")
+    let mut faults = files(&set.template, &set.image(), &set.sources, "");
+    faults.found.retain(|fault| set.added.mount_of(set.image().container, &fault.about).is_none());
+    faults
+}
+
+/// The ConfigMaps, Secrets and keys that its pods need and that do not exist.
+pub fn references_of_set(set: &Set) -> Faults {
+    let mut added = references(&set.added, &set.sources, is_used);
+    for fault in &mut added.found {
+        fault.text.push_str(" (the template does not name it: a webhook has added it to the pods)");
+    }
+    references(&set.template.layout, &set.sources, is_used).and(added)
 }
 
 /// All that a new pod of this set would lack.
 pub fn of_set(set: &Set) -> Faults {
-    let mut faults = references(&set.template.layout, &set.sources, is_used).and(files_of_set(set));
+    let mut faults = references_of_set(set).and(files_of_set(set));
     for file in &set.unmounted_files {
         faults.add_file(file, " in the config that EMQX boots from, and this set does not mount it");
     }
@@ -171,7 +184,7 @@ pub fn ahead_of_pod(set: &Set, pod: &Pod) -> Faults {
     let mut faults = Faults::default();
     let Some(own) = &pod.template else { return faults };
     let provides = |layout: &Layout, file: &NamedFile| {
-        layout.resolve(&consul::IMAGE, &file.place, &set.sources) == Answer::Provided
+        layout.resolve(&set.image(), &file.place, &set.sources) == Answer::Provided
     };
     for file in &own.files {
         // For an unknown program, `own.files` already holds only files that the new template alone mounts.
@@ -189,7 +202,7 @@ pub fn of_old_pod(set: &Set, pod: &Pod) -> Faults {
     let own = set.template_of(pod);
     references(&own.layout, &set.sources, is_used).and(files(
         own,
-        &consul::IMAGE,
+        &set.image(),
         &set.sources,
         &format!(" in {}", pod.name),
     ))

@@ -16,6 +16,7 @@ mod preview;
 mod quorum;
 mod repairs;
 mod server_log;
+mod stall;
 mod table;
 mod workloads;
 
@@ -40,10 +41,12 @@ impl Area for OrderingArea {
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
         Permission::audit("", "events", "list"),
+        Permission::audit("apps", "controllerrevisions", "list"),
         Permission::audit("apps", "deployments replicasets", "get list"),
         Permission::audit("apps.emqx.io", "emqxes", "get list"),
         Permission::repair("apps.emqx.io", "emqxes", "patch"),
     ];
+    const MANIFEST_KINDS: &'static [&'static str] = preview::KINDS;
     type Facts = Facts;
 
     fn checks() -> Vec<CheckInfo> {

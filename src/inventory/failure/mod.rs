@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use serde::{Deserialize, Serialize};
 
+use super::PodState;
 use super::events::{self, last_seen};
 use super::volumes::{self, Layout};
 use crate::client::clock::elapsed;
@@ -66,6 +67,10 @@ pub enum Halt {
     NodeLost {
         node: String,
     },
+    /// It runs, and fails its readiness probe or waits for a readiness gate.
+    NotReady {
+        container: String,
+    },
 }
 
 impl Failure {
@@ -88,6 +93,26 @@ impl Failure {
             _ => Ok(()),
         };
         Some(Self { unread: unread.err(), ..failure })
+    }
+
+    /// For a pod of any program that is not Ready, or is being deleted.
+    pub async fn read_unready(kube: &Kube, name: &ObjectRef, pod: &Pod) -> Self {
+        let containers =
+            || pod.spec.iter().flat_map(|spec| &spec.containers).map(|container| container.name.as_str());
+        let unready = || containers().filter(|name| !pod.container(name).is_some_and(|status| status.ready));
+        let main = unready()
+            .min_by_key(|name| pod.running_since(name).is_some())
+            .or(containers().next())
+            .unwrap_or_default();
+        if let Some(failure) = Self::read(kube, name, pod, main).await {
+            return failure;
+        }
+        let has_restarted = pod.container(main).is_some_and(|status| status.restart_count > 0);
+        let since = pod.unready_since().max(pod.running_since(main).filter(|_| !has_restarted));
+        let stalled_for = since.map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
+        let error = quote_last_error(kube, name, pod, main, false).await.ok().flatten();
+        let quotes = error.map(|error| format!("its log: {error}")).into_iter().collect();
+        Self { quotes, ..Self::new(Halt::NotReady { container: main.to_owned() }, stalled_for) }
     }
 
     /// For a pod that this StatefulSet lacks.
@@ -219,6 +244,9 @@ impl std::fmt::Display for Halt {
                 write!(f, "the container {container} exits with code {exit_code}")
             }
             Self::NodeLost { node } => write!(f, "its node {node} is not ready"),
+            Self::NotReady { container } => {
+                write!(f, "the container {container} runs, and the pod is not Ready")
+            }
         }
     }
 }

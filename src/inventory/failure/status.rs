@@ -9,13 +9,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{Failure, Halt};
 use crate::client::clock::elapsed;
 use crate::inventory::PodState;
+use crate::model::text::duration;
 
 const IMAGE_ERRORS: [&str; 5] =
     ["ErrImageNeverPull", "ErrImagePull", "ImageInspectError", "ImagePullBackOff", "InvalidImageName"];
 /// A run that ends sooner was a failed start.
 const SHORT_RUN: Duration = Duration::from_secs(60);
-/// The kubelet waits 10, 20 and 40 s before the second, third and fourth restart.
-const FOUR_RESTARTS: Duration = Duration::from_secs(70);
+/// The kubelet waits this long before the second restart, and twice as long before each next one.
+const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 
 pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<Failure> {
     let since = |time: Option<Timestamp>| time.map_or(Duration::ZERO, |time| elapsed(time, now));
@@ -97,7 +98,7 @@ fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> 
     let stalled_for = match container.restart_count {
         ..2 => unready_for.min(time(&end.finished_at).map_or(Duration::ZERO, |end| elapsed(end, now))),
         // With no readiness probe, each start makes the pod Ready for a moment.
-        4.. if ran_for < SHORT_RUN => unready_for.max(FOUR_RESTARTS),
+        4.. if ran_for < SHORT_RUN => unready_for.max(looped_for(container)),
         _ => unready_for,
     };
     let (name, exit_code) = (container.name.clone(), end.exit_code);
@@ -111,6 +112,16 @@ fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> 
         .as_ref()
         .filter(|_| matches!(end.reason.as_deref(), Some("StartError" | "ContainerCannotRun")));
     Some(Failure::new(halt, stalled_for).quoting("the kubelet", message))
+}
+
+/// The pauses that have preceded the last crash. The count of restarts includes those of earlier troubles, so the
+/// kubelet's present back-off, where it shows, bounds that.
+fn looped_for(container: &ContainerStatus) -> Duration {
+    let by_count = FIRST_BACK_OFF * (1 << (container.restart_count.clamp(1, 6) - 1));
+    let message = container.state.as_ref().and_then(|state| state.waiting.as_ref()?.message.as_deref());
+    let stated =
+        message.and_then(|message| duration(message.strip_prefix("back-off ")?.split(' ').next()?).ok());
+    stated.map_or(by_count, |stated| stated.min(by_count)).saturating_sub(FIRST_BACK_OFF)
 }
 
 fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {

@@ -68,7 +68,10 @@ impl<'a> Servers<'a> {
     fn recognise(set: &'a StatefulSet) -> Option<Self> {
         let spec = set.spec.as_ref()?;
         let pod = spec.template.spec.as_ref()?;
-        spec.template.metadata.as_ref()?.labels.as_ref()?.get("hasDNS").filter(|value| *value == "true")?;
+        let mut labels = spec.template.metadata.as_ref()?.labels.as_ref()?.iter();
+        labels.find(|(key, value)| {
+            matches!((key.as_str(), value.as_str()), ("hasDNS", "true") | ("chart", "consul-helm"))
+        })?;
         Some(Self {
             namespace: set.metadata.namespace.as_deref()?,
             name: set.metadata.name.as_deref()?,

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
 
 use super::resolver::within;
+use super::texts::{Keys, Texts};
 use super::{Layout, Volume, normalised};
 use crate::client::kube::{Kube, last_write};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
@@ -17,19 +18,32 @@ pub type Contents = BTreeMap<ObjectRef, Reading<Content>>;
 /// It has no `Debug`, since it holds secrets.
 #[derive(Clone, Default)]
 pub struct Content {
-    pub texts: BTreeMap<String, String>,
+    pub texts: Texts,
     /// When its data was last written, as far as `managedFields` shows.
     pub written: Option<Timestamp>,
-    /// It is created outside the manifests, and assumed to have every key.
+    /// It is created outside the manifests, so its values are not known.
     pub is_assumed: bool,
+    /// For such an object, the keys that its maker lists. With no list it is assumed to have every key.
+    pub listed_keys: Option<Keys>,
+}
+
+impl Content {
+    pub fn assumed(listed_keys: Option<Keys>) -> Self {
+        Self { is_assumed: true, listed_keys, ..Self::default() }
+    }
+
+    /// `None` stands for every key.
+    pub fn keys(&self) -> Option<Keys> {
+        if self.is_assumed { self.listed_keys.clone() } else { Some(self.texts.key_set()) }
+    }
 }
 
 impl From<ConfigMap> for Content {
     fn from(map: ConfigMap) -> Self {
-        let mut texts = map.data.unwrap_or_default();
-        texts.extend(map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, lossy(&bytes.0))));
+        let binary = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, lossy(&bytes.0)));
+        let texts = map.data.into_iter().flatten().chain(binary).collect();
         let writes = [last_write(&map.metadata, "/f:data"), last_write(&map.metadata, "/f:binaryData")];
-        Self { texts, written: writes.into_iter().flatten().map(|write| write.at).max(), is_assumed: false }
+        Self { texts, written: writes.into_iter().flatten().map(|write| write.at).max(), ..Self::default() }
     }
 }
 
@@ -38,7 +52,7 @@ impl From<Secret> for Content {
         let data = secret.data.into_iter().flatten().map(|(key, bytes)| (key, lossy(&bytes.0)));
         let texts = data.chain(secret.string_data.into_iter().flatten()).collect();
         let writes = [last_write(&secret.metadata, "/f:data"), last_write(&secret.metadata, "/f:stringData")];
-        Self { texts, written: writes.into_iter().flatten().map(|write| write.at).max(), is_assumed: false }
+        Self { texts, written: writes.into_iter().flatten().map(|write| write.at).max(), ..Self::default() }
     }
 }
 
@@ -67,7 +81,7 @@ pub struct Sources(Vec<(ObjectRef, Reading<Source>)>);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
     /// `None` stands for every key.
-    pub keys: Option<BTreeSet<String>>,
+    pub keys: Option<Keys>,
     pub written: Option<Timestamp>,
 }
 
@@ -81,10 +95,7 @@ impl Sources {
     pub fn of<'a>(names: impl IntoIterator<Item = &'a ObjectRef>, contents: &Contents) -> Self {
         let summary = |name: &ObjectRef| {
             let content = contents.get(name).map(Reading::as_ref).unwrap_or_default();
-            let source = content.map(|content| Source {
-                keys: (!content.is_assumed).then(|| content.texts.keys().cloned().collect()),
-                written: content.written,
-            });
+            let source = content.map(|content| Source { keys: content.keys(), written: content.written });
             (name.clone(), source)
         };
         Self(names.into_iter().collect::<BTreeSet<_>>().into_iter().map(summary).collect())
@@ -140,7 +151,7 @@ impl Layout {
                 Ok(None) => return Err(Gap::Gone(source.clone())),
                 Err(problem) => return Err(Gap::Unreadable(problem)),
             };
-            for (key, text) in &content.texts {
+            for (key, text) in content.texts.iter() {
                 let items = projection.items.iter().filter(|item| item.key == *key).map(|item| &item.path);
                 let names = items.chain(projection.items.is_empty().then_some(key));
                 for file in

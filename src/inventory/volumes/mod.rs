@@ -2,12 +2,14 @@
 
 mod content;
 mod resolver;
+mod texts;
 
 pub use content::{Content, Contents, Gap, Sources, Text, fetch};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 pub use resolver::{Absence, Answer, Image, Place, normalised};
 use serde::{Deserialize, Serialize};
+pub use texts::{Keys, paths_in};
 
 use crate::model::{Kind, ObjectRef};
 
@@ -114,6 +116,29 @@ impl Layout {
             layout.references.extend(volume.references(Via::Unmounted, None));
         }
         layout
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.mounts.is_empty() && self.references.is_empty()
+    }
+
+    /// Its mounts and references that `other` lacks.
+    pub fn beyond(&self, other: &Self) -> Self {
+        let is_extra = |mount: &&Mount| {
+            !other
+                .mounts
+                .iter()
+                .any(|known| (&known.container, &known.path) == (&mount.container, &mount.path))
+        };
+        Self {
+            mounts: self.mounts.iter().filter(is_extra).cloned().collect(),
+            references: self
+                .references
+                .iter()
+                .filter(|reference| !other.references.contains(reference))
+                .cloned()
+                .collect(),
+        }
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &ObjectRef> {

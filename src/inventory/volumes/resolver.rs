@@ -39,8 +39,8 @@ fn not_mounted(why: impl Into<String>) -> Answer {
 }
 
 /// What is known of a program's container before anything is mounted.
-pub struct Image {
-    pub container: &'static str,
+pub struct Image<'a> {
+    pub container: &'a str,
     /// The files and folders that the image has.
     pub has: &'static [&'static str],
     /// Folders that hold nothing but what is mounted.
@@ -75,7 +75,7 @@ pub(super) fn within<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 }
 
 impl Layout {
-    pub fn resolve(&self, image: &Image, place: &Place, sources: &Sources) -> Answer {
+    pub fn resolve(&self, image: &Image<'_>, place: &Place, sources: &Sources) -> Answer {
         self.resolve_in(image.container, place, sources).unwrap_or_else(|| {
             if image.has.iter().any(|own| within(&place.path, own).is_some()) {
                 Answer::Provided
@@ -113,18 +113,6 @@ impl Mount {
     pub(super) fn place_of(&self, name: &str) -> Option<String> {
         let (name, root) = (normalised(name), normalised(self.sub_path.as_deref().unwrap_or_default()));
         within(&name, &root).map(|rest| normalised(&format!("{}{rest}", self.path)))
-    }
-
-    /// The files that its ConfigMaps and Secrets are known to give.
-    pub fn files(&self, sources: &Sources) -> Vec<String> {
-        let mut files = Vec::new();
-        for projection in self.volume.projections() {
-            let Ok(Some(source)) = sources.get(&projection.source) else { continue };
-            let keys = source.keys.iter().flatten().filter(|_| projection.items.is_empty());
-            let items = projection.items.iter().filter(|item| source.has(&item.key)).map(|item| &item.path);
-            files.extend(keys.chain(items).filter_map(|name| self.place_of(name)));
-        }
-        files
     }
 
     fn resolve(&self, place: &Place, sources: &Sources) -> Answer {
@@ -190,7 +178,7 @@ mod tests {
     use crate::model::Reading;
     use crate::testing::{problem, seeded};
 
-    const IMAGE: Image = Image { container: "main", has: &["/etc/own.conf"], mounted_only: &["/tls"] };
+    const IMAGE: Image<'_> = Image { container: "main", has: &["/etc/own.conf"], mounted_only: &["/tls"] };
 
     /// The volume `v` is mounted so, beside a claim at `/data`.
     fn answer(mut volume: Value, mut mount: Value, path: &str) -> &'static str {
@@ -198,7 +186,10 @@ mod tests {
         let mounts = json!([mount, { "name": "data", "mountPath": "/data" }]);
         let pod = json!({ "volumes": [volume], "containers": [{ "name": "main", "volumeMounts": mounts }] });
         let layout = Layout::of("a", &serde_json::from_value(pod).unwrap(), &["data"]);
-        let content = Content { texts: [("acl.conf".into(), String::new())].into(), ..Content::default() };
+        let content = Content {
+            texts: [("acl.conf".into(), String::new())].into_iter().collect(),
+            ..Content::default()
+        };
         let contents = Contents::from([
             (Kind::ConfigMap.named("a", "acl"), Reading::Found(content)),
             (Kind::ConfigMap.named("a", "gone"), Reading::Absent),

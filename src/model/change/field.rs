@@ -86,7 +86,8 @@ impl FieldChange {
 
     fn without_secrets(self, kind: Kind) -> Self {
         let is_stamp = is_time(&self.after) && (self.before.is_null() || is_time(&self.before));
-        let is_hidden = kind.holds_secrets() && self.path != ["type"] && !is_stamp;
+        let is_template = self.is_under(&["spec", "template"]);
+        let is_hidden = (kind.holds_secrets() || is_template) && self.path != ["type"] && !is_stamp;
         let path: Vec<String> = self.path.iter().map(|key| join_token::redact(key)).collect();
         if !is_hidden
             && path == self.path
@@ -94,8 +95,16 @@ impl FieldChange {
         {
             return self;
         }
-        let mask =
-            |value: &Value| if is_hidden && !value.is_null() { HIDDEN.into() } else { redacted(value) };
+        let mask = |value: &Value| match value {
+            // A pod's variables and arguments may hold passwords.
+            Value::Object(fields) if is_template => fields
+                .iter()
+                .filter(|(key, _)| ["name", "image"].contains(&key.as_str()))
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
+            _ if is_hidden && !value.is_null() => HIDDEN.into(),
+            _ => redacted(value),
+        };
         let side = |one: &Value, other| {
             if one.is_array() && self.after.is_array() {
                 only_in(one, other).map(mask).collect()

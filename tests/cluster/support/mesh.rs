@@ -58,8 +58,13 @@ impl<'a> Mesh<'a> {
         let name = format!("reviewer-{}", namespace.name);
         namespace.run("create serviceaccount consul-auth-method");
         namespace.run(&format!("delete clusterrole,clusterrolebinding {name} --ignore-not-found"));
-        namespace.run(&format!("create clusterrole {name} --verb get,create --resource serviceaccounts,tokenreviews"));
-        namespace.run(&format!("create clusterrolebinding {name} --clusterrole {name} --serviceaccount {}:consul-auth-method", namespace.name));
+        namespace.run(&format!(
+            "create clusterrole {name} --verb get,create --resource serviceaccounts,tokenreviews"
+        ));
+        namespace.run(&format!(
+            "create clusterrolebinding {name} --clusterrole {name} --serviceaccount {}:consul-auth-method",
+            namespace.name
+        ));
         let config = json!({
             "Host": "https://kubernetes.default.svc", "ServiceAccountJWT": self.new_reviewer_token(),
             "CACert": namespace.secret("consul-auth-method", "ca.crt"),
@@ -69,20 +74,33 @@ impl<'a> Mesh<'a> {
         }
         self.imitate_job();
         for (component, policy, _) in COMPONENTS {
-            let (role, selector) = (format!("consul-{policy}-acl-role"), format!("serviceaccount.name==\"consul-{component}\""));
-            consul.put("acl/role", &json!({ "Name": role, "Policies": [{ "Name": format!("{policy}-policy") }] }));
+            let (role, selector) =
+                (format!("consul-{policy}-acl-role"), format!("serviceaccount.name==\"consul-{component}\""));
+            consul.put(
+                "acl/role",
+                &json!({ "Name": role, "Policies": [{ "Name": format!("{policy}-policy") }] }),
+            );
             let rule = json!({ "AuthMethod": "consul-k8s-component-auth-method", "Selector": selector, "BindType": "role", "BindName": role });
             consul.put("acl/binding-rule", &rule);
             namespace.run(&format!("create serviceaccount consul-{component}"));
             let kind = if component == "client" { "DaemonSet" } else { "Deployment" };
-            namespace.apply(&[workload(kind, &format!("consul-{component}"), &self.component_pod(component))]);
+            namespace.apply(&[workload(
+                kind,
+                &format!("consul-{component}"),
+                &self.component_pod(component),
+            )]);
         }
     }
 
     /// Makes the policies and the mesh's rule, where they are missing.
     pub fn imitate_job(&self) {
         for (_, policy, rules) in COMPONENTS {
-            self.consul.try_call(0, "PUT", "acl/policy", &json!({ "Name": format!("{policy}-policy"), "Rules": rules }));
+            self.consul.try_call(
+                0,
+                "PUT",
+                "acl/policy",
+                &json!({ "Name": format!("{policy}-policy"), "Rules": rules }),
+            );
         }
         if self.mesh_rule().is_none() {
             let (selector, name) = ("serviceaccount.name!=default", "${serviceaccount.name}");
@@ -104,7 +122,9 @@ impl<'a> Mesh<'a> {
             "apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/service-account-token",
             "metadata": { "name": "consul-auth-method", "annotations": { "kubernetes.io/service-account.name": "consul-auth-method" } },
         })]);
-        wait_for("its token", || namespace.secret("consul-auth-method", "token").filter(|token| token.contains('.')))
+        wait_for("its token", || {
+            namespace.secret("consul-auth-method", "token").filter(|token| token.contains('.'))
+        })
     }
 
     fn pod(&self, labels: &Value, account: &str, method: &str, mut main: Value) -> Value {
@@ -116,7 +136,8 @@ impl<'a> Mesh<'a> {
             json!({ "name": "CONSUL_ADDRESSES", "value": format!("consul-server.{}.svc", self.consul.namespace.name) }),
         ];
         let mounts = json!([{ "name": "login", "mountPath": "/login" }]);
-        (main["image"], main["env"], main["volumeMounts"]) = (json!("lab/consul:1"), json!(env), mounts.clone());
+        (main["image"], main["env"], main["volumeMounts"]) =
+            (json!("lab/consul:1"), json!(env), mounts.clone());
         env.push(json!({ "name": "CONSUL_LOGIN_AUTH_METHOD", "value": method }));
         env.push(json!({ "name": "CONSUL_LOGIN_META", "value": "pod=$(POD_NAMESPACE)/$(POD_NAME)" }));
         let init = json!({ "name": "login", "image": "lab/consul:1", "command": ["sh", "-ec", LOG_IN], "env": env, "volumeMounts": mounts });
@@ -131,10 +152,13 @@ impl<'a> Mesh<'a> {
         let labels = json!({ "chart": "consul-helm", "release": "consul", "component": component });
         let probe = json!({ "exec": { "command": ["sh", "-c", "curl -s 127.0.0.1:8500/v1/status/leader | grep 8300"] }, "periodSeconds": 3, "timeoutSeconds": 20 });
         let main = json!({ "name": "consul", "command": ["sh", "-ec", CLIENT], "readinessProbe": probe });
-        let mut pod = self.pod(&labels, &format!("consul-{component}"), "consul-k8s-component-auth-method", main);
+        let mut pod =
+            self.pod(&labels, &format!("consul-{component}"), "consul-k8s-component-auth-method", main);
         if component != "client" {
-            let mut injector = pod["spec"].as_object_mut().unwrap().remove("initContainers").unwrap()[0].take();
-            injector["command"][2] = json!(format!("{LOG_IN}\nsleep 3600 # -acl-auth-method=consul-k8s-auth-method"));
+            let mut injector =
+                pod["spec"].as_object_mut().unwrap().remove("initContainers").unwrap()[0].take();
+            injector["command"][2] =
+                json!(format!("{LOG_IN}\nsleep 3600 # -acl-auth-method=consul-k8s-auth-method"));
             pod["spec"]["containers"] = json!([injector]);
         }
         pod
@@ -159,16 +183,26 @@ impl<'a> Mesh<'a> {
     }
 
     pub fn await_login(&self, app: &str) {
-        wait_until("its init container to end", || self.apps.try_run(&format!("wait pod -l app={app} --for condition=Initialized --timeout 5s")).is_some());
+        wait_until("its init container to end", || {
+            self.apps
+                .try_run(&format!("wait pod -l app={app} --for condition=Initialized --timeout 5s"))
+                .is_some()
+        });
     }
 
     pub fn pod_name(&self, component: &str) -> String {
-        self.consul.namespace.run(&format!("get pods -l component={component} -o jsonpath={{.items[0].metadata.name}}"))
+        self.consul
+            .namespace
+            .run(&format!("get pods -l component={component} -o jsonpath={{.items[0].metadata.name}}"))
     }
 
     /// The login tokens whose description has this text.
     pub fn tokens_of(&self, pod: &str) -> Vec<Value> {
-        self.consul.tokens().into_iter().filter(|token| token["Description"].as_str().unwrap().contains(pod)).collect()
+        self.consul
+            .tokens()
+            .into_iter()
+            .filter(|token| token["Description"].as_str().unwrap().contains(pod))
+            .collect()
     }
 
     /// Logs in once in the name of each pod, with this ServiceAccount's token.
@@ -184,10 +218,18 @@ impl<'a> Mesh<'a> {
         for burst in pods.chunks(10) {
             add("PUT", &format!("auth-method/{method}"), &self.consul.token, &stored);
             for pod in burst {
-                add("POST", "login", "", &json!({ "AuthMethod": method, "BearerToken": bearer.trim(), "Meta": { "pod": pod } }));
+                add(
+                    "POST",
+                    "login",
+                    "",
+                    &json!({ "AuthMethod": method, "BearerToken": bearer.trim(), "Meta": { "pod": pod } }),
+                );
             }
         }
-        stdout_of(self.apps.lab.enter("curl").args(["-sS", "--fail-early", "-K", "-"]), requests.trim_start_matches("next\n"));
+        stdout_of(
+            self.apps.lab.enter("curl").args(["-sS", "--fail-early", "-K", "-"]),
+            requests.trim_start_matches("next\n"),
+        );
     }
 }
 

@@ -1,5 +1,6 @@
 use super::{GRACE, names};
 use crate::areas::consul::facts::{RaftCluster, Server};
+use crate::audit::RUNNING;
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
 use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::installation::CONTAINER;
@@ -62,6 +63,7 @@ fn finding(facts: &RaftCluster, server: &Server, failure: &Failure) -> Finding {
         &pod,
         &failure.halt,
     ));
+    let finding = finding.takes_away(RUNNING, &pod);
     if facts.has_no_leader() { finding.takes_away(QUORUM, &facts.set()) } else { finding }
 }
 
@@ -102,7 +104,9 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, halt: &Halt) -> Remedy {
         Halt::Starting | Halt::Pulling => {
             ("look at the kubelet and the container runtime of its node", vec![describe(pod)])
         }
-        Halt::InitRunning { container } => ("give that container what it waits for", vec![log(container)]),
+        Halt::InitRunning { container } | Halt::NotReady { container } => {
+            ("give that container what it waits for", vec![log(container)])
+        }
         Halt::OutOfMemory { container } if container == CONTAINER => (
             "raise its memory, and set server.resources to the same in the chart; the 2Gi below is an example",
             vec![Command::kubectl(&["set", "resources"]).object(&facts.set()).args(&[

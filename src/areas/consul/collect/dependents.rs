@@ -11,7 +11,7 @@ use crate::areas::consul::facts::{Component, Dependents, StrandedClient};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus};
 use crate::client::kube::{Filter, Kube, LogPart};
-use crate::inventory::failure::{self, Failure, Halt};
+use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::installation::{CONTAINER, ClientMembers, Installation, Session};
 use crate::inventory::{Inventory, PodState, Replica};
 use crate::model::text::quote_log;
@@ -115,26 +115,9 @@ async fn read_component(
 
 /// For how long an unready pod has made no progress, and why.
 async fn explain(kube: &Kube, pod: &Pod) -> (Duration, Vec<String>) {
-    let name = Replica::of(pod).pod;
-    let containers =
-        || pod.spec.iter().flat_map(|spec| &spec.containers).map(|container| container.name.as_str());
-    let main = containers()
-        .find(|name| !pod.container(name).is_some_and(|status| status.ready))
-        .or(containers().next())
-        .unwrap_or_default();
+    let Failure { halt, stalled_for, quotes, .. } =
+        Failure::read_unready(kube, &Replica::of(pod).pod, pod).await;
     let unready_for = pod.unready_since().map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
-    let Some(Failure { halt, stalled_for, quotes, .. }) = Failure::read(kube, &name, pod, main).await else {
-        let error = failure::quote_last_error(kube, &name, pod, main, false).await.ok().flatten();
-        let running_for =
-            pod.running_since(main).map_or(unready_for, |since| elapsed(since, kube.clock().now()));
-        let state = format!("the container {main} runs, and is not ready");
-        let has_restarted = pod.container(main).is_some_and(|status| status.restart_count > 0);
-        let stalled_for = if has_restarted { unready_for } else { unready_for.min(running_for) };
-        return (
-            stalled_for,
-            [state].into_iter().chain(error.map(|error| format!("its log: {error}"))).collect(),
-        );
-    };
     // A container that waits a minute for Consul, ends and starts again, has made no progress.
     let stalled_for =
         if matches!(halt, Halt::Crash { .. }) { unready_for.max(stalled_for) } else { stalled_for };

@@ -49,7 +49,8 @@ pub const MISSING: Code = Code {
 
 pub const DNS_ADDRESS: Code = Code {
     name: "kubeadm/dns-address-wrong",
-    meaning: "The kubelets give pods a DNS address in the Service range that no DNS Service holds. Names do not resolve.",
+    meaning: "The kubelets give pods a DNS address in the Service range that no DNS Service holds. Names do not resolve. \
+              It is `info` if another Service holds the address, since some clusters are built so.",
     symptom: "",
     repair: "Manual: give the DNS Service that address, or change `clusterDNS`.",
 };
@@ -161,9 +162,16 @@ fn dns_address(kubeadm: &Kubeadm, out: &mut Findings, services: &[Service]) -> R
     let in_range = |address: &&String| {
         address.parse().is_ok_and(|ip: IpAddr| subnets.iter().any(|net| net.contains(&ip)))
     };
+    let is_kube_dns = |service: &Service| service.name == Kind::Service.named(SYSTEM, "kube-dns");
+    let is_stock = |service: &Service| {
+        is_kube_dns(service) || kubeadm.dns.found().is_none() || !services.iter().any(is_kube_dns)
+    };
     let faults: Vec<String> = (kubelet.cluster_dns.iter().filter(in_range))
         .filter_map(|address| match services.iter().find(|service| service.addresses.contains(address)) {
-            Some(service) if service.serves_dns => None,
+            Some(service) if service.serves_dns && is_stock(service) => None,
+            Some(service) if service.serves_dns => {
+                Some(format!("{address} is held by {}, and CoreDNS has another", service.name.in_full()))
+            }
             Some(service) => {
                 Some(format!("{address} is held by {}, which does not serve DNS", service.name.in_full()))
             }
@@ -173,10 +181,16 @@ fn dns_address(kubeadm: &Kubeadm, out: &mut Findings, services: &[Service]) -> R
     if faults.is_empty() {
         out.pass(&subject);
     } else {
+        let is_held = |address| services.iter().any(|service| service.addresses.contains(address));
+        let severity = if kubelet.cluster_dns.iter().filter(in_range).all(is_held) {
+            Severity::Info
+        } else {
+            Severity::Warning
+        };
         let finding = DNS_ADDRESS.at(
-            Severity::Warning,
+            severity,
             subject,
-            "Pods are sent to a DNS address that no DNS Service holds.",
+            "Pods are sent to a DNS address that the cluster's DNS Service does not hold.",
         );
         let remedy =
             Remedy::manual("give the DNS Service that address, or change clusterDNS here and on every node");
@@ -232,5 +246,23 @@ mod tests {
             ["warning kubeadm/dns-address-wrong configmap/kubelet-config manual"]
         );
         assert_eq!(pointing_at("169.254.25.10"), NONE);
+    }
+
+    #[test]
+    fn another_service_on_the_dns_address_is_info() {
+        for serves_dns in [true, false] {
+            let mut kubeadm = healthy();
+            let services = found(&mut kubeadm.services);
+            let addresses = std::mem::replace(&mut services[0].addresses, vec!["10.96.0.3".into()]);
+            services.push(Service {
+                name: crate::model::Kind::Service.named("a", "cache"),
+                addresses,
+                serves_dns,
+            });
+            assert_eq!(
+                findings(&kubeadm),
+                ["info kubeadm/dns-address-wrong configmap/kubelet-config manual"]
+            );
+        }
     }
 }

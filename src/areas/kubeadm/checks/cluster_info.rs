@@ -6,7 +6,7 @@ use crate::areas::kubeadm::repairs::PublishClusterInfo;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Kubeadm> = Check::new(&[&MISSING, &STALE], &[Kind::ConfigMap], run)
+pub const CHECK: Check<Kubeadm> = Check::new(&[&MISSING, &STALE, &LOOPBACK], &[Kind::ConfigMap], run)
     .may_follow(&[Suspect::Finding(&super::init::INCOMPLETE)]);
 
 pub const NOT_FOUND: &str =
@@ -24,10 +24,21 @@ pub const MISSING: Code = Code {
 const STALE: Code = Code {
     name: "kubeadm/cluster-info-stale",
     meaning: "`cluster-info` has none of the cluster's CAs (an error), or a server other than `controlPlaneEndpoint` \
-              (a warning). Joining nodes trust the wrong CA, or call the wrong address.",
+              (a warning), or with no such endpoint an address that no API server advertises (an error). Joining nodes \
+              trust the wrong CA, or call the wrong address.",
     symptom: "cluster CA found in cluster-info ConfigMap is invalid: none of the public keys are pinned",
     repair: "Opt-in: correct the CA or the server in its key `kubeconfig`, and nothing else.",
 };
+
+const LOOPBACK: Code = Code {
+    name: "kubeadm/endpoint-loopback",
+    meaning: "`cluster-info` sends joining nodes to a loopback address. Some installers run a proxy there on every node, so it \
+              is `info`.",
+    symptom: "dial tcp 127.0.0.1:6443: connect: connection refused",
+    repair: "Manual, if nodes have no such proxy: set `controlPlaneEndpoint`, and publish it.",
+};
+
+const DIAL: &str = "failed to get config map: … dial tcp";
 
 /// The server to publish, if both it and the CA are known.
 pub fn publishable(kubeadm: &Kubeadm) -> Option<String> {
@@ -50,7 +61,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
         Some(Content::Parsed(info)) => match stale(kubeadm, info) {
             Ok(finding) => finding,
             Err(problem) => {
-                out.concerning(&[&STALE], |_| Err(problem));
+                out.concerning(&[&STALE, &LOOPBACK], |_| Err(problem));
                 out.concerning(&[&MISSING], |out| {
                     out.pass(&cluster_info::object());
                     Ok(())
@@ -87,19 +98,48 @@ fn stale(kubeadm: &Kubeadm, info: &ClusterInfo) -> Result<Option<Finding>, Probl
     // One CA in common is enough: during a rotation either side may hold two.
     let wrong_ca = !info.cas.iter().any(|ca| roots.contains(ca));
     let endpoint = kubeadm.config.parsed().and_then(|config| config.endpoint.as_deref());
-    let moved_to = endpoint.filter(|endpoint| cluster_info::is_elsewhere(&info.server, endpoint));
+    let is_loopback = cluster_info::is_loopback(&info.server);
+    let moved_to =
+        endpoint.filter(|endpoint| !is_loopback && cluster_info::is_elsewhere(&info.server, endpoint));
+    let advertised: Vec<&str> = kubeadm.api_servers.items().map(|server| server.endpoint.as_str()).collect();
+    let is_unserved = kubeadm.config.parsed().is_some()
+        && endpoint.is_none()
+        && !is_loopback
+        && !advertised.is_empty()
+        && advertised.iter().all(|own| cluster_info::is_elsewhere(&info.server, own));
     let (severity, message, error) = match (wrong_ca, moved_to) {
         (true, _) => (Severity::Error, "This ConfigMap holds none of the cluster's CAs.", STALE.symptom),
-        (false, Some(_)) => (
-            Severity::Warning,
-            "This ConfigMap sends joining nodes to another address.",
-            "failed to get config map: … dial tcp",
+        (false, Some(_)) => {
+            (Severity::Warning, "This ConfigMap sends joining nodes to another address.", DIAL)
+        }
+        (false, None) if is_unserved => (
+            Severity::Error,
+            "This ConfigMap sends joining nodes to an address that no API server advertises.",
+            DIAL,
         ),
+        (false, None) if is_loopback => {
+            let message = format!(
+                "Joining nodes are sent to {}. That works only where each node runs a proxy to the API servers.",
+                info.server
+            );
+            let remedy = Remedy::manual(
+                "nothing, if they do; otherwise set controlPlaneEndpoint, and publish it here",
+            );
+            return Ok(Some(LOOPBACK.at(Severity::Info, cluster_info::object(), message).repair(remedy)));
+        }
         (false, None) => return Ok(None),
     };
     let moved =
         moved_to.map(|endpoint| format!("it names {}, and controlPlaneEndpoint is {endpoint}", info.server));
-    let mut remedy = correct(kubeadm, moved_to.and(kubeadm.server_url()), wrong_ca);
+    let unserved = is_unserved.then(|| {
+        format!(
+            "it names {}; there is no controlPlaneEndpoint, and the API servers advertise {}",
+            info.server,
+            advertised.join(", ")
+        )
+    });
+    let moved = moved.or(unserved);
+    let mut remedy = correct(kubeadm, moved.as_ref().and(kubeadm.server_url()), wrong_ca);
     if wrong_ca {
         remedy = remedy.opt_in("Join commands that pin the old CA's hash stop working.");
     }
@@ -130,7 +170,10 @@ mod tests {
     use crate::areas::kubeadm::fixture::*;
 
     fn published(server: &str, cas: &[&str]) -> Vec<String> {
-        let mut kubeadm = healthy();
+        published_in(healthy(), server, cas)
+    }
+
+    fn published_in(mut kubeadm: Kubeadm, server: &str, cas: &[&str]) -> Vec<String> {
         let info = ClusterInfo {
             server: server.into(),
             cas: cas.iter().map(|&ca| ca.into()).collect(),
@@ -162,5 +205,24 @@ mod tests {
     #[test]
     fn a_ca_in_rotation_and_an_address_for_a_name_are_healthy() {
         assert_eq!(published("https://10.0.0.1:6443", &["old", "root"]), NONE);
+    }
+
+    #[test]
+    fn with_no_endpoint_the_address_must_be_an_api_server_or_loopback() {
+        let mut kubeadm = healthy();
+        config(&mut kubeadm).endpoint = None;
+        for (host, expected) in [
+            ("10.0.0.1:6443", ""),
+            ("cp1.example:6443", ""),
+            ("10.0.0.9:6443", "error kubeadm/cluster-info-stale configmap/cluster-info opt-in"),
+            ("127.0.0.1:6443", "info kubeadm/endpoint-loopback configmap/cluster-info manual"),
+            ("localhost:6443", "info kubeadm/endpoint-loopback configmap/cluster-info manual"),
+        ] {
+            assert_eq!(
+                published_in(kubeadm.clone(), &format!("https://{host}"), &["root"]).concat(),
+                expected,
+                "{host}"
+            );
+        }
     }
 }

@@ -8,6 +8,7 @@ mod config;
 mod init;
 mod node;
 mod rbac;
+mod signer;
 mod tokens;
 
 pub use rbac::locked_out;
@@ -22,6 +23,7 @@ pub const CHECKS: &[Check<Kubeadm>] = &[
     bindings::CHECK,
     rbac::CHECK,
     cluster_info::CHECK,
+    signer::CHECK,
     tokens::CHECK,
     certs::CHECK,
     addons::CHECK,

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{join_fails, report};
+use super::{join_fails, report, signer};
 use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::facts::{BootstrapToken, Kubeadm};
 use crate::areas::kubeadm::grants::TOKEN_GROUP;
@@ -80,7 +80,12 @@ fn unsigned(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
     );
     let finding =
         UNSIGNED.at(if is_recent { Severity::Info } else { Severity::Error }, token.object(), message);
-    Some(finding.evidence([join_fails(UNSIGNED.symptom)]).repair(remedy))
+    Some(
+        finding
+            .evidence([join_fails(UNSIGNED.symptom)])
+            .repair(remedy)
+            .effect_of(&signer::DENIED, &signer::role()),
+    )
 }
 
 fn unwanted(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {

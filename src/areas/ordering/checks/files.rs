@@ -1,5 +1,5 @@
 use super::{references, report};
-use crate::areas::ordering::facts::Set;
+use crate::areas::ordering::facts::{Program, Set};
 use crate::areas::ordering::faults::{self, Faults};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::{ObjectRef, Problem};
@@ -10,7 +10,8 @@ pub const MISSING: Code = Code {
     name: "ordering/file-missing",
     meaning: "The config of EMQX or of Consul's servers names a file that the pods do not get. Running pods may carry \
               on, and fail at their next start. It is `info` where a new EMQX config names a file that may be in the \
-              image or on a claim.",
+              image or on a claim. With `doctor -f`, any program's config counts where the old version provided the \
+              file; that is a warning if nothing is mounted there any more, since the image may hold it.",
     symptom: "Error loading from /consul/userconfig/…: no such file or directory\nFailed to load cert/key pair\n\
               config: Open failed on\nbad_ssl_config",
     repair: "Manual: add the mount, the object or the key, or correct the path. No server is restarted until then.",
@@ -37,7 +38,7 @@ pub fn apart_from_references(subject: &ObjectRef, faults: Faults, gone: &Faults)
 }
 
 fn of_set(set: &Set, out: &mut Findings) -> Result<(), Problem> {
-    if set.consul().is_none() || set.replicas == 0 {
+    if !matches!(set.program, Program::Consul(_) | Program::PlainEmqx { .. }) || set.replicas == 0 {
         return Ok(());
     }
 

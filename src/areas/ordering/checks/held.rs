@@ -18,10 +18,11 @@ pub const PARTITION: Code = Code {
              for a margin of quorum.",
 };
 
-const INIT_OMITTED: Code = Code {
+pub const INIT_OMITTED: Code = Code {
     name: "ordering/acl-init-omitted",
     meaning: "Consul's servers have all been updated, but their partition is still above 0. The chart leaves out its ACL \
-              init job for as long as it is. It is `info` until nothing has moved for 2 minutes.",
+              init job for as long as it is. It is `info` until nothing has moved for 2 minutes. With `doctor -f`, it \
+              is a warning for a first install with a partition.",
     symptom: "",
     repair: "Manual: upgrade the release with `server.updatePartition=0`. Lowering the StatefulSet's field does not \
              bring the job back.",
@@ -35,7 +36,7 @@ pub const ON_DELETE: Code = Code {
     repair: "Opt-in: evict the old pods, one at a time.",
 };
 
-const OMITS_JOB: &str =
+pub const OMITS_JOB: &str =
     "Consul's chart leaves out its ACL init job until a Helm upgrade sets server.updatePartition to 0";
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {

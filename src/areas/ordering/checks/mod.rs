@@ -10,6 +10,7 @@ pub mod references;
 pub mod reload;
 pub mod restart;
 pub mod stale;
+pub mod stalled;
 pub mod stuck;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub const SET_CHECKS: &[Check<Set>] = &[
     mounts::CHECK,
     preflight::CHECK,
     stuck::CHECK,
+    stalled::CHECK,
     held::CHECK,
     stale::CHECK,
     quorum::CHECK,

@@ -26,7 +26,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         return Ok(());
     }
     let layout = &set.template.layout;
-    let used = faults::references(layout, &set.sources, faults::is_used);
+    let used = faults::references_of_set(set);
     if used.found.is_empty() {
         let empty = faults::references(layout, &set.sources, |reference| reference.via == Via::KeyOfSubPath);
         let (severity, message, faults) = if empty.found.is_empty() {

@@ -9,7 +9,7 @@ use crate::model::text::span;
 
 pub const CHECK: Check<Set> = Check::new(&[&STUCK], super::SUBJECTS, run);
 
-const STUCK: Code = Code {
+pub const STUCK: Code = Code {
     name: "ordering/rollout-stuck",
     meaning: "A StatefulSet's rollout waits for a broken pod of a template that has since been replaced. The controller \
               never replaces that pod, and its two revisions can even be equal. A pod that may only be slow is `info` \

@@ -14,7 +14,7 @@ use crate::inventory::installation::{CONTAINER, Config, Document, syntax};
 use crate::inventory::volumes::{Contents, Image, Layout, Via, place};
 use crate::model::{ObjectRef, Problem, ProblemKind};
 
-pub const IMAGE: Image = Image {
+pub const IMAGE: Image<'_> = Image {
     container: CONTAINER,
     has: &[],
     mounted_only: &["/consul/license", "/consul/tls", "/consul/userconfig"],

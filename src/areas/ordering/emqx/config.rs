@@ -12,7 +12,7 @@ use crate::inventory::volumes::place;
 use crate::inventory::volumes::{Contents, Image, Mount};
 use crate::model::Kind;
 
-pub const IMAGE: Image = Image {
+pub const IMAGE: Image<'_> = Image {
     container: "emqx",
     has: &[
         "/opt/emqx/etc/acl.conf",
@@ -121,7 +121,7 @@ pub fn is_broker_own(file: &NamedFile) -> bool {
     path == "/opt/emqx/data/authz/acl.conf" || path.starts_with("/opt/emqx/data/certs/")
 }
 
-/// A container's variables. A value from a Secret or a ConfigMap counts as unknown.
+/// A container's variables. A value from a Secret counts as unknown, since a part of it could be printed.
 pub struct Environment(Vec<(String, Option<String>)>);
 
 impl Environment {
@@ -131,17 +131,27 @@ impl Environment {
             let map = from.config_map_ref.as_ref().map(|map| Kind::ConfigMap.named(namespace, &map.name));
             let source =
                 map.or(from.secret_ref.as_ref().map(|secret| Kind::Secret.named(namespace, &secret.name)));
-            let keys = source
-                .and_then(|source| contents.get(&source)?.found())
-                .into_iter()
-                .flat_map(|c| c.texts.keys());
-            variables.extend(
-                keys.map(|key| (format!("{}{key}", from.prefix.as_deref().unwrap_or_default()), None)),
-            );
+            let content = source.as_ref().and_then(|source| contents.get(source)?.found());
+            let is_plain = from.config_map_ref.is_some();
+            variables.extend(content.iter().flat_map(|content| content.texts.iter()).map(|(key, value)| {
+                (
+                    format!("{}{key}", from.prefix.as_deref().unwrap_or_default()),
+                    is_plain.then(|| value.clone()),
+                )
+            }));
         }
-        variables.extend(
-            container.env.iter().flatten().map(|variable| (variable.name.clone(), variable.value.clone())),
-        );
+        for variable in container.env.iter().flatten() {
+            let from_map = || {
+                let reference = variable.value_from.as_ref()?.config_map_key_ref.as_ref()?;
+                contents
+                    .get(&Kind::ConfigMap.named(namespace, &reference.name))?
+                    .found()?
+                    .texts
+                    .get(&reference.key)
+                    .cloned()
+            };
+            variables.push((variable.name.clone(), variable.value.clone().or_else(from_map)));
+        }
         Self(variables)
     }
 

@@ -10,6 +10,7 @@ pub mod fixture;
 mod hocon;
 mod journal;
 mod keys;
+pub mod plain;
 pub mod read;
 mod repairs;
 pub mod resource;

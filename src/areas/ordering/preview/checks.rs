@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{WorkloadChange, WorkloadFacts, fields};
+use super::{WorkloadChange, WorkloadFacts, fields, immutable};
 use crate::areas::ordering::checks::stale;
 use crate::areas::ordering::checks::{SUBJECTS, files, held, preflight, references, report};
 use crate::areas::ordering::emqx::checks::files::unknown;
@@ -12,7 +12,7 @@ use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
 use crate::areas::ordering::outdated::{self, RequiredAction};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::inventory::volumes::Via;
+use crate::inventory::volumes::{Absence, Via};
 use crate::model::{Kind, Problem, ProblemKind};
 
 pub const CHECKS: &[Check<WorkloadChange>] = &[
@@ -25,7 +25,8 @@ pub const CHECKS: &[Check<WorkloadChange>] = &[
     Check::new(&[&unpushed::NOT_PUSHED], SUBJECTS, not_pushed),
     Check::new(&[&stale::CONFIG], SUBJECTS, not_rolled_out),
     Check::new(&[&held::PARTITION, &held::ON_DELETE], SUBJECTS, held_back),
-    Check::new(&[&fields::IMMUTABLE], SUBJECTS, fields::immutable),
+    Check::new(&[&held::INIT_OMITTED], SUBJECTS, init_omitted),
+    Check::new(&[&immutable::IMMUTABLE], SUBJECTS, immutable::run),
     Check::new(&[&fields::EXPORTED], SUBJECTS, fields::exported),
 ];
 
@@ -103,9 +104,17 @@ fn references(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem
     if !faults.found.is_empty() {
         let message = "The template would need something that does not exist, so no new pod could start.";
         let remedy = Remedy::manual("add it to the apply, or keep it until nothing uses it");
-        return change.report(out, &faults, || {
-            change.finding(&references::MISSING, Severity::Error, message).repair(remedy)
-        });
+        let may_be_made = |fault: &Fault| matches!(&fault.absence, Some(Absence::Source(secret)) if change.apply.hooks.may_make(secret));
+        let (severity, message) = if faults.found.iter().all(may_be_made) {
+            (
+                Severity::Warning,
+                "The template needs a Secret that does not exist. Unless a hook of this apply makes it, no new pod could start.",
+            )
+        } else {
+            (Severity::Error, message)
+        };
+        return change
+            .report(out, &faults, || change.finding(&references::MISSING, severity, message).repair(remedy));
     }
     let lost =
         without(lost_to_pods(&change.after), &change.before.as_ref().map(lost_to_pods).unwrap_or_default());
@@ -175,7 +184,18 @@ fn files(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
         WorkloadFacts::Set(set) => faults::files_of_set(set),
         WorkloadFacts::Emqx(emqx) => files_of_emqx(emqx),
     });
+    // Where the program is known, its own keys have named the file already.
+    let mut lost = change.lost_files.missing.clone();
+    lost.found.retain(|lost| faults.found.iter().all(|known| known.about != lost.about));
+    let faults = faults.and(lost);
     match &change.after {
+        WorkloadFacts::Set(_) if faults.found.is_empty() => {
+            let message = "The config names a file that nothing would mount. Unless the image holds it, a new pod will fail.";
+            let finding = change.finding(&files::MISSING, Severity::Warning, message);
+            change.report(out, &faults.and(change.lost_files.unmounted.clone()), || {
+                finding.repair(Remedy::manual("mount it, or take it out of the config"))
+            })
+        }
         WorkloadFacts::Emqx(emqx) if faults.objection().is_none() => {
             change.report(out, &unknown_files(emqx), || unknown(&change.name))
         }
@@ -197,6 +217,7 @@ fn would_not_load(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
     });
     let message = "After this apply, a server that restarts would not come back.";
     let finding = change.finding(&preflight::WOULD_FAIL, Severity::Error, message);
+    let faults = Faults { unread: faults.unread.clone().filter(|_| faults.found.is_empty()), ..faults };
     change.report(out, &faults, || finding.repair(preflight::remedy()))
 }
 
@@ -297,6 +318,25 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
         } else {
             stale::instead_of_restart(set, &persisted)
         })
+    })
+}
+
+fn init_omitted(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
+    let (None, WorkloadFacts::Set(set)) = (&change.before, &change.after) else { return Ok(()) };
+    let (Strategy::Rolling { partition }, Some(true)) =
+        (set.strategy, set.consul().map(|consul| consul.config.manages_acls))
+    else {
+        return Ok(());
+    };
+    let faults =
+        if partition > 0 { single("partition", held::OMITS_JOB.to_owned()) } else { Faults::default() };
+    let message = format!(
+        "These servers are new and their partition is {partition}, so Consul's ACLs would never be bootstrapped."
+    );
+    let finding = change.finding(&held::INIT_OMITTED, Severity::Warning, &message);
+    change.report(out, &faults, || {
+        finding
+            .repair(Remedy::manual("install with server.updatePartition=0, and raise it only for an upgrade"))
     })
 }
 

@@ -2,6 +2,10 @@
 
 mod checks;
 mod fields;
+mod immutable;
+mod lost_files;
+mod makers;
+mod objects;
 mod overlay;
 #[cfg(test)]
 mod tests;
@@ -11,6 +15,8 @@ use std::rc::Rc;
 
 pub use checks::CHECKS;
 use futures::future::join_all;
+use lost_files::LostFiles;
+pub use objects::Objects;
 pub use overlay::Apply;
 use serde_json::Value;
 
@@ -26,6 +32,21 @@ use crate::inventory::volumes::{Layout, Sources};
 use crate::model::Problem;
 use crate::model::{Kind, Location, ObjectRef, Reading};
 
+/// The workloads, their sources, and what makes Secrets.
+pub const KINDS: &[&str] = &[
+    "StatefulSet",
+    "EMQX",
+    "ConfigMap",
+    "Secret",
+    "Job",
+    "Certificate",
+    "ExternalSecret",
+    "SealedSecret",
+    "VaultDynamicSecret",
+    "VaultPKISecret",
+    "VaultStaticSecret",
+];
+
 /// One workload, before and after the apply.
 pub struct WorkloadChange {
     name: ObjectRef,
@@ -35,6 +56,7 @@ pub struct WorkloadChange {
     template_alone: Option<WorkloadFacts>,
     /// The manifests that bear on it.
     apply: Rc<Apply>,
+    lost_files: LostFiles,
     /// The whole object as it is now.
     present: Option<Value>,
     /// `before` comes from `--base`, not from a cluster, so its faults are not blamed on this change.
@@ -64,8 +86,13 @@ impl Baseline {
 
     /// A cluster that runs just what these manifests say.
     pub fn rendered(base: &Apply, apply: &Apply) -> Self {
-        let objects =
-            base.names().filter_map(|name| Some((name.clone(), base.manifest(name)?.object.clone())));
+        // Of a ConfigMap or Secret it matters only that it was there.
+        let object = |name: &ObjectRef| {
+            base.manifest(name)
+                .filter(|_| !matches!(name.kind, Kind::ConfigMap | Kind::Secret))
+                .map(Manifest::object)
+        };
+        let objects = base.names().map(|name| (name.clone(), object(name).unwrap_or_default()));
         Self { workloads: base.as_running(apply), objects: objects.collect(), is_offline: true }
     }
 
@@ -89,45 +116,43 @@ impl Baseline {
 
 /// Fails for a manifest that is malformed, or outside the namespace of `-n`.
 pub async fn run(preview: &Preview<'_>, chosen: Option<&str>, out: &mut Findings) -> Result<(), Problem> {
-    let namespace = chosen.unwrap_or_else(|| match &preview.base {
-        PreviewBase::Cluster(cluster) => &cluster.namespace,
-        // Charts often give a namespace to some of their objects only.
-        PreviewBase::Manifests(base) => preview
-            .manifests
-            .iter()
-            .chain(base)
-            .find_map(|manifest| manifest.field("/metadata/namespace"))
-            .unwrap_or("default"),
-    });
     let read = |manifests| {
-        let apply = Apply::of(manifests, namespace)?;
+        let objects = Objects::of(manifests, preview.default_namespace(chosen))?;
         if let Some(stray) =
-            apply.names().find(|name| chosen.is_some() && name.namespace.as_deref() != chosen)
+            objects.names().find(|name| chosen.is_some() && name.namespace.as_deref() != chosen)
         {
             let reason = format!("{} is not in the namespace that -n names", stray.in_full());
             return Err(Problem::new(reason, "leave -n out, as kubectl would have you do"));
         }
-        Ok(apply)
+        Ok(objects)
     };
-    let apply = Rc::new(read(&preview.manifests)?);
-    if apply.names().next().is_none() {
+    let objects = read(&preview.manifests)?;
+    if objects.names().next().is_none() {
         out.note("The manifests hold no StatefulSet, EMQX resource, ConfigMap or Secret.");
     }
-    let baselines = match &preview.base {
+    match &preview.base {
         PreviewBase::Cluster(cluster) => {
             out.note("This lays the manifests over the live objects. A real apply may keep keys and fields that they leave out.");
-            Baseline::read(&cluster.kube, &apply).await
+            let apply = Rc::new(objects.whole()?);
+            Baseline::read(&cluster.kube, &apply)
+                .await
+                .iter()
+                .for_each(|baseline| judge(baseline, &apply, out));
         }
         PreviewBase::Manifests(base) => {
             let base = read(base)?;
             if base.names().next().is_none() {
                 out.note("The base holds no workload, so all of this counts as new.");
             }
-            vec![Baseline::rendered(&base, &apply)]
+            // One at a time, so that memory does not grow with their number.
+            for name in objects.workloads() {
+                let (mut old, mut new) = (base.part([name])?, objects.part([name])?);
+                let sources = &old.sources() | &new.sources();
+                base.add_sources(&mut old, &sources);
+                objects.add_sources(&mut new, &sources);
+                judge(&Baseline::rendered(&old, &new), &Rc::new(new), out);
+            }
         }
-    };
-    for baseline in &baselines {
-        judge(baseline, &apply, out);
     }
     Ok(())
 }
@@ -146,8 +171,15 @@ fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
     let (after, template_alone) = (workloads.facts(), Workloads { contents, ..workloads.clone() }.facts());
 
     let [mut before, after, mut template_alone] = [before, after, template_alone].map(by_name);
+    let [old_sets, new_sets] = [&baseline.workloads, &workloads]
+        .map(|all| all.sets().map(|raw| (&raw.set.name, raw)).collect::<BTreeMap<_, _>>());
     for (ref name, workload) in after {
+        let old = old_sets.get(name).map(|raw| (*raw, &baseline.workloads.contents));
+        let new = new_sets.get(name).filter(|raw| raw.set.replicas > 0);
         let change = WorkloadChange {
+            lost_files: new
+                .map(|raw| LostFiles::between(old, (raw, &workloads.contents), baseline.is_offline))
+                .unwrap_or_default(),
             name: name.clone(),
             before: before.remove(name),
             after: workload,

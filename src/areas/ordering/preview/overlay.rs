@@ -1,72 +1,44 @@
-//! The objects of some manifests, and the cluster as it would be just after they were applied.
+//! Parsed manifests, and the cluster as it would be just after they were applied.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::{Value, json};
 
+use super::makers::Hooks;
 use crate::areas::ordering::emqx::resource::{ACCEPTED, EmqxResource};
 use crate::areas::ordering::workloads::{RawSet, Workloads};
 use crate::documents::Manifest;
 use crate::inventory::volumes::Content;
-use crate::model::{Kind, ObjectRef, Problem, Reading, merged, serves};
+use crate::model::{ObjectRef, Reading, serves};
 
-const KINDS: [Kind; 4] = [Kind::ConfigMap, Kind::EMQX, Kind::Secret, Kind::StatefulSet];
+pub struct Apply {
+    objects: BTreeMap<ObjectRef, (Object, Rc<Manifest>)>,
+    pub(super) hooks: Rc<Hooks>,
+}
 
-/// Of two objects with one name, the later one counts, as it would for kubectl.
-#[derive(Default)]
-pub struct Apply(BTreeMap<ObjectRef, (Object, Rc<Manifest>)>);
-
-enum Object {
+pub(super) enum Object {
     Source(Content),
     Set(Box<RawSet>),
     EmqxResource(Box<EmqxResource>),
 }
 
 impl Apply {
-    /// Other kinds bear on no check. An object with no namespace gets `namespace`.
-    pub fn of(manifests: &[Rc<Manifest>], namespace: &str) -> Result<Self, Problem> {
-        let mut apply = Self::default();
-        for manifest in manifests {
-            let namespace = manifest.field("/metadata/namespace").unwrap_or(namespace).to_owned();
-            let Some(kind) = KINDS.into_iter().find(|kind| is_of(manifest, *kind)) else {
-                if let Some(name) = secret_made_by(manifest).map(|name| Kind::Secret.named(&namespace, name))
-                {
-                    let made = Object::Source(Content { is_assumed: true, ..Content::default() });
-                    apply.0.entry(name).or_insert((made, Rc::clone(manifest)));
-                }
-                continue;
-            };
-            let manifest = match manifest.field("/metadata/namespace") {
-                Some(_) => Rc::clone(manifest),
-                None => Rc::new(manifest.with_object(merged(
-                    &manifest.object,
-                    &json!({ "metadata": { "namespace": namespace } }),
-                ))),
-            };
-            let object = match kind {
-                Kind::ConfigMap => Object::Source(manifest.typed::<ConfigMap>()?.into()),
-                Kind::Secret => Object::Source(manifest.typed::<Secret>()?.into()),
-                Kind::EMQX => Object::EmqxResource(manifest.typed()?),
-                _ => Object::Set(manifest.typed()?),
-            };
-            let nameless = || {
-                Problem::new(format!("{}: the object has no name", manifest.locate(&[])), "add metadata.name")
-            };
-            let name = kind.named(&namespace, manifest.field("/metadata/name").ok_or_else(nameless)?);
-            apply.0.insert(name, (object, manifest));
-        }
-        Ok(apply)
+    pub(super) fn new(hooks: Rc<Hooks>) -> Self {
+        Self { objects: BTreeMap::new(), hooks }
+    }
+
+    pub(super) fn insert(&mut self, name: ObjectRef, object: Object, manifest: &Rc<Manifest>) {
+        self.objects.insert(name, (object, Rc::clone(manifest)));
     }
 
     pub fn names(&self) -> impl Iterator<Item = &ObjectRef> {
-        self.0.keys()
+        self.objects.keys()
     }
 
     pub(super) fn manifest(&self, name: &ObjectRef) -> Option<&Manifest> {
-        self.0.get(name).map(|(_, manifest)| manifest.as_ref())
+        self.objects.get(name).map(|(_, manifest)| manifest.as_ref())
     }
 
     /// The ConfigMaps and Secrets that it holds or uses.
@@ -76,12 +48,12 @@ impl Apply {
             Object::Set(raw) => raw.spec.layout.sources().cloned().collect(),
             Object::EmqxResource(resource) => resource.sources(),
         };
-        self.0.iter().flat_map(of).collect()
+        self.objects.iter().flat_map(of).collect()
     }
 
     /// The workloads that it defines, or whose ConfigMaps and Secrets it defines.
     pub(super) fn touched_in(&self, workloads: &Workloads) -> BTreeSet<ObjectRef> {
-        let is_applied = |name: &ObjectRef| self.0.contains_key(name);
+        let is_applied = |name: &ObjectRef| self.objects.contains_key(name);
         let sets = workloads
             .sets()
             .filter(|raw| raw.sources(workloads).any(is_applied))
@@ -98,13 +70,14 @@ impl Apply {
     pub(super) fn as_running(&self, next: &Self) -> Workloads {
         let mut workloads = Workloads { pods: Reading::Found(BTreeMap::new()), ..Workloads::default() };
         for name in self.sources().into_iter().chain(next.sources()) {
-            let elsewhere = Reading::Found(Content { is_assumed: true, ..Content::default() });
-            workloads
-                .contents
-                .insert(name.clone(), if next.0.contains_key(&name) { Reading::Absent } else { elsewhere });
+            let elsewhere = Reading::Found(Content::assumed(None));
+            workloads.contents.insert(
+                name.clone(),
+                if next.objects.contains_key(&name) { Reading::Absent } else { elsewhere },
+            );
         }
         let (mut sets, mut emqx_resources) = (Vec::new(), Vec::new());
-        for (name, (object, _)) in &self.0 {
+        for (name, (object, _)) in &self.objects {
             match object {
                 Object::Source(content) => {
                     drop(workloads.contents.insert(name.clone(), Reading::Found(filled(content))));
@@ -132,11 +105,11 @@ impl Apply {
     ) -> Workloads {
         let mut workloads = Workloads { now: before.now + Duration::from_secs(1), ..before.clone() };
         if prunes {
-            workloads.retain(|name| self.0.contains_key(name));
+            workloads.retain(|name| self.objects.contains_key(name));
             for (_, content) in workloads
                 .contents
                 .iter_mut()
-                .filter(|(name, _)| present(name).is_some() && !self.0.contains_key(name))
+                .filter(|(name, _)| present(name).is_some() && !self.objects.contains_key(name))
             {
                 *content = Reading::Absent;
             }
@@ -146,10 +119,10 @@ impl Apply {
         }
         let old_sets: BTreeMap<&ObjectRef, &RawSet> = before.sets().map(|raw| (&raw.set.name, raw)).collect();
         if let Reading::Found(sets) = &mut workloads.sets {
-            sets.retain(|old| !self.0.contains_key(&old.set.name));
+            sets.retain(|old| !self.objects.contains_key(&old.set.name));
         }
         let is_here = |name: &ObjectRef| before.namespace.is_none() || before.namespace == name.namespace;
-        for (name, (object, manifest)) in self.0.iter().filter(|(name, _)| is_here(name)) {
+        for (name, (object, manifest)) in self.objects.iter().filter(|(name, _)| is_here(name)) {
             match (object, &mut workloads.sets, &mut workloads.emqx_resources) {
                 (Object::Source(content), ..) => {
                     let old = before.contents.get(name).and_then(Reading::found);
@@ -157,7 +130,14 @@ impl Apply {
                     // purpose.
                     let is_emptied = prunes && !content.is_assumed && old.is_some_and(|old| !old.is_assumed);
                     let new = if is_emptied { content.clone() } else { filled(content) };
-                    if !old.is_some_and(|old| new.is_assumed || old.texts == new.texts) {
+                    let is_kept = |old: &Content| match &new.listed_keys {
+                        Some(_) => old.keys() == new.listed_keys,
+                        None => {
+                            (new.is_assumed && old.listed_keys.is_none())
+                                || (!new.is_assumed && old.texts == new.texts)
+                        }
+                    };
+                    if !old.is_some_and(is_kept) {
                         workloads.contents.insert(
                             name.clone(),
                             Reading::Found(Content { written: Some(workloads.now), ..new }),
@@ -190,26 +170,6 @@ pub(super) fn fixed_parts(resource: &EmqxResource) -> Value {
     json!({ "metadata": { "annotations": { ACCEPTED: resource.annotation(ACCEPTED) } }, "spec": { "bootstrapConfig": resource.bootstrap_config() } })
 }
 
-/// Other projects have kinds of the same name in groups of their own.
-fn is_of(manifest: &Manifest, kind: Kind) -> bool {
-    let group = |api_version: &str| api_version.rsplit_once('/').map(|(group, _)| group.to_owned());
-    manifest.field("/kind") == Some(kind.name())
-        && manifest.field("/apiVersion").is_none_or(|own| group(own) == group(kind.api_version()))
-}
-
-fn secret_made_by(manifest: &Manifest) -> Option<&str> {
-    let own_name = manifest.field("/metadata/name");
-    match manifest.field("/kind")? {
-        "Certificate" => manifest.field("/spec/secretName"),
-        "ExternalSecret" => manifest.field("/spec/target/name").or(own_name),
-        "SealedSecret" => own_name,
-        "VaultDynamicSecret" | "VaultPKISecret" | "VaultStaticSecret" => {
-            manifest.field("/spec/destination/name")
-        }
-        _ => None,
-    }
-}
-
 /// An object with no data is assumed to be a placeholder that a controller fills.
 fn filled(content: &Content) -> Content {
     Content { is_assumed: content.texts.is_empty(), written: None, ..content.clone() }
@@ -224,6 +184,7 @@ fn at_revision(raw: &RawSet, revision: Option<String>) -> RawSet {
 /// Whether the manifest leaves the template as it is. A live template also has the server's defaults, so it need only
 /// contain the manifest's.
 fn has_template(present: Option<&Value>, manifest: &Manifest, is_rendered: bool) -> bool {
-    let [old, new] = [present, Some(&manifest.object)].map(|object| object?.pointer("/spec/template"));
+    let object = manifest.object();
+    let [old, new] = [present, Some(&object)].map(|object| object?.pointer("/spec/template"));
     old.zip(new).is_some_and(|(old, new)| if is_rendered { old == new } else { serves(old, new) })
 }

@@ -2,6 +2,7 @@
 
 mod reload;
 mod restart;
+mod roll_back;
 mod stuck;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 pub use reload::Reload;
 pub use restart::Restart;
+pub use roll_back::RollBack;
 use serde::de::IgnoredAny;
 pub use stuck::EvictStuck;
 

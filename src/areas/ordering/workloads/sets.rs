@@ -1,5 +1,7 @@
 //! Sets and pods. Each is reduced as its page of the list arrives, so that a large cluster fits in memory.
 
+use std::time::Duration;
+
 use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
@@ -7,8 +9,10 @@ use serde::Deserialize;
 
 use super::Workloads;
 use crate::areas::ordering::config::compare::Difference;
+use crate::areas::ordering::config::mentions::NamedPath;
 use crate::areas::ordering::config::{consul, mentions};
 use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
+use crate::areas::ordering::emqx::plain;
 use crate::areas::ordering::facts::{Consul, ConsulConfig, Pod, Program, Set, Strategy, Template};
 use crate::client::consul::ReportedConfig;
 use crate::client::kube::last_write;
@@ -24,8 +28,10 @@ const RELOADERS: [&str; 3] = ["reloader.stakater.com/", "wave.pusher.com/", "con
 #[derive(Clone, Default, PartialEq)]
 pub struct Spec {
     pub layout: Layout,
-    /// Consul's container, for its flags and variables.
-    consul: Option<Box<core::Container>>,
+    /// Consul's or EMQX's container, for its flags and variables.
+    main: Option<Box<core::Container>>,
+    /// The absolute paths in each container's variables and arguments.
+    pub named_paths: Vec<NamedPath>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -49,8 +55,16 @@ pub struct RawPod {
 impl Spec {
     fn of(namespace: &str, pod: Option<&core::PodSpec>, claims: &[&str]) -> Self {
         let Some(pod) = pod else { return Self::default() };
-        let consul = pod.containers.iter().find(|container| container.name == CONTAINER);
-        Self { layout: Layout::of(namespace, pod, claims), consul: consul.cloned().map(Box::new) }
+        let main = pod
+            .containers
+            .iter()
+            .find(|container| container.name == CONTAINER)
+            .or_else(|| plain::container(pod));
+        Self {
+            layout: Layout::of(namespace, pod, claims),
+            main: main.cloned().map(Box::new),
+            named_paths: Vec::new(),
+        }
     }
 }
 
@@ -75,6 +89,7 @@ impl From<StatefulSet> for RawSet {
                 partition: count(strategy.rolling_update.and_then(|rolling| rolling.partition), 0),
             },
         };
+        raw.set.min_ready = Duration::from_secs(count(spec.min_ready_seconds, 0) as u64);
         raw.set.is_ordered = spec.pod_management_policy.as_deref() != Some("Parallel");
         raw.set.revision =
             status.update_revision.filter(|_| status.observed_generation == metadata.generation);
@@ -85,6 +100,11 @@ impl From<StatefulSet> for RawSet {
             let config = ConsulConfig { has_checksum, ..ConsulConfig::default() };
             raw.set.program = Program::Consul(Box::new(Consul { config, ..Consul::default() }));
         }
+        let pod = spec.template.spec.as_ref();
+        if let (Program::Other, Some(container)) = (&raw.set.program, pod.and_then(plain::container)) {
+            raw.set.program = Program::PlainEmqx { container: container.name.clone() };
+        }
+        raw.spec.named_paths = pod.map(mentions::in_spec).unwrap_or_default();
         Self {
             selector: spec.selector,
             first_ordinal: count(spec.ordinals.and_then(|ordinals| ordinals.start), 0),
@@ -131,6 +151,9 @@ impl RawSet {
                 .chain(containers)
                 .any(|name| RELOADERS.iter().any(|mark| name.contains(mark))),
             unmounted_files: Vec::new(),
+            added: Layout::default(),
+            min_ready: Duration::ZERO,
+            stall: None,
             name,
         };
         let spec =
@@ -145,8 +168,12 @@ impl RawSet {
     }
 
     pub fn sources<'a>(&'a self, workloads: &'a Workloads) -> impl Iterator<Item = &'a ObjectRef> {
-        let own = workloads.pods_of(&self.set.name).iter().filter(|raw| self.set.is_old(&raw.pod));
+        let own = workloads.pods_of(&self.set.name).iter();
         self.spec.layout.sources().chain(own.flat_map(|raw| raw.spec.layout.sources()))
+    }
+
+    pub fn pod_name(&self, index: usize) -> String {
+        format!("{}-{}", self.set.name.name, self.first_ordinal + index)
     }
 
     /// The pods that it would have if all were well, for a check with no cluster.
@@ -154,7 +181,7 @@ impl RawSet {
         let pod = |index: usize| RawPod {
             owner: Some(self.set.name.clone()),
             pod: Pod {
-                name: format!("{}-{}", self.set.name.name, self.first_ordinal + index),
+                name: self.pod_name(index),
                 revision: self.set.revision.clone(),
                 is_ready: true,
                 containers_ready: true,
@@ -197,7 +224,13 @@ impl RawSet {
             || self.set.program.clone(),
             |config| Program::Consul(Box::new(Consul { config, ..Consul::default() })),
         );
+        let current = workloads
+            .pods_of(&self.set.name)
+            .iter()
+            .filter(|raw| self.set.revision.is_some() && !self.set.is_old(&raw.pod));
+        let newest = current.max_by_key(|raw| raw.pod.created);
         Set {
+            added: newest.map(|raw| raw.spec.layout.beyond(&self.spec.layout)).unwrap_or_default(),
             read_at: workloads.now,
             program,
             pods: workloads.pods.as_ref().map(|_| pods),
@@ -215,7 +248,7 @@ impl RawSet {
         is_at_debug: Option<bool>,
     ) -> Option<Vec<Difference>> {
         Some(consul::differences(
-            self.spec.consul.as_ref()?,
+            self.spec.main.as_ref()?,
             &self.spec.layout,
             contents,
             reported,
@@ -225,13 +258,17 @@ impl RawSet {
 
     fn template(&self, spec: &Spec, workloads: &Workloads) -> (Template, Option<ConsulConfig>) {
         let layout = spec.layout.clone();
-        match spec.consul.as_ref().zip(self.set.consul()) {
-            Some((container, known)) => {
+        match (&spec.main, &self.set.program) {
+            (Some(container), Program::Consul(known)) => {
                 let (files, config, unread) = consul::read(container, &layout, &workloads.contents);
                 let config = ConsulConfig { has_checksum: known.config.has_checksum, ..config };
                 (Template { layout, files, unread }, Some(config))
             }
-            None => (Template { layout, ..Template::default() }, None),
+            (Some(container), Program::PlainEmqx { .. }) => {
+                let namespace = self.set.name.namespace.as_deref().unwrap_or_default();
+                (plain::template(namespace, container, layout, &workloads.contents), None)
+            }
+            _ => (Template { layout, ..Template::default() }, None),
         }
     }
 }
@@ -249,6 +286,9 @@ impl From<core::Pod> for RawPod {
             .condition("PodScheduled")
             .filter(|_| !object.holds("PodScheduled"))
             .and_then(|c| c.reason.clone());
+        let specs = || {
+            object.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten().chain(&spec.containers))
+        };
         let pending = status.phase.clone().filter(|phase| phase != "Running");
         let pod = Pod {
             name: metadata.name.clone().unwrap_or_default(),
@@ -264,12 +304,42 @@ impl From<core::Pod> for RawPod {
                 .map_or(created, |time| time.0),
             trouble: containers().find_map(trouble).or(unscheduled).or(pending),
             started: started.collect(),
+            deadline: metadata.deletion_timestamp.as_ref().map(|time| time.0),
+            start_allowance: specs().map(start_allowance).max().unwrap_or_default(),
+            images_run: specs()
+                .filter(|spec| object.container(&spec.name).is_some_and(has_run))
+                .filter_map(|spec| spec.image.clone())
+                .collect(),
             ..Pod::default()
         };
         let owner =
             controller(metadata).and_then(|(kind, name)| Some(Kind::parse(kind)?.named(namespace, name)));
         Self { owner, pod, spec: Spec::of(namespace, object.spec.as_ref(), &[]) }
     }
+}
+
+fn start_allowance(container: &core::Container) -> Duration {
+    let delay = |probe: &core::Probe| count(probe.initial_delay_seconds, 0);
+    let budget = |probe: &core::Probe| {
+        delay(probe) + count(probe.failure_threshold, 3).saturating_mul(count(probe.period_seconds, 10))
+    };
+    Duration::from_secs(
+        container
+            .startup_probe
+            .iter()
+            .map(budget)
+            .chain(container.readiness_probe.iter().map(delay))
+            .max()
+            .unwrap_or(0) as u64,
+    )
+}
+
+/// A container whose command could not be started has not.
+fn has_run(container: &core::ContainerStatus) -> bool {
+    [&container.state, &container.last_state].into_iter().flatten().any(|state| {
+        state.running.is_some()
+            || state.terminated.as_ref().is_some_and(|end| end.reason.as_deref() != Some("StartError"))
+    })
 }
 
 /// Why the container is not running. One that crashes alternates between running, terminated and waiting.

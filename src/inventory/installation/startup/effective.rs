@@ -114,7 +114,7 @@ pub fn variables<'a>(
     contents: &'a Contents,
 ) -> BTreeMap<String, Variable<'a>> {
     let source = |kind: Kind, name: &str| layout.sources().find(|one| one.kind == kind && one.name == name);
-    let texts = |source: Option<&ObjectRef>| Some(&contents.get(source?)?.found()?.texts);
+    let texts = |source: Option<&ObjectRef>| Some(&*contents.get(source?)?.found()?.texts);
     let mut variables = BTreeMap::new();
     for from in container.env_from.iter().flatten() {
         let map = from.config_map_ref.as_ref().and_then(|map| source(Kind::ConfigMap, &map.name));

@@ -1,0 +1,244 @@
+//! What an upgrade can break of Consul's servers, from their StatefulSet and its config.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::ResourceExt;
+
+use crate::client::kube::{Filter, Kube};
+use crate::documents::Manifest;
+use crate::inventory::installation::startup::{Effective, Loading, gossip};
+use crate::inventory::installation::{CONTAINER, Config, runs_servers};
+use crate::inventory::volumes::{self, Contents, Layout, Via};
+use crate::model::{Kind, Location, ObjectRef, Problem, Reading};
+
+/// The chart puts it on each object, with the release's name as the label `release`.
+const CHART: &str = "consul-helm";
+
+/// Each setting is `None` if it cannot be known from outside the pod.
+pub struct Servers {
+    pub name: ObjectRef,
+    release: Option<String>,
+    pub replicas: usize,
+    pub version: Option<(u32, u32, u32)>,
+    pub keeps_data: bool,
+    pub datacenter: Option<String>,
+    pub gossip: Option<Gossip>,
+    pub tls: Option<Tls>,
+    /// With ACLs on, and no agent token in the config.
+    pub needs_persisted_token: bool,
+    pub persists_tokens: Option<bool>,
+    /// Its own, and those of its ConfigMaps and Secrets.
+    manifests: Vec<Rc<Manifest>>,
+}
+
+#[derive(PartialEq)]
+pub enum Gossip {
+    /// With no key, or still sending or accepting plain text.
+    Plain {
+        has_key: bool,
+    },
+    Encrypted {
+        fingerprint: Option<String>,
+        origin: String,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tls {
+    Off,
+    Optional,
+    Required,
+}
+
+/// Some manifests, and the namespace of those that name none.
+pub struct Render<'a> {
+    manifests: &'a [Rc<Manifest>],
+    namespace: &'a str,
+}
+
+impl<'a> Render<'a> {
+    pub fn new(manifests: &'a [Rc<Manifest>], namespace: &'a str) -> Self {
+        Self { manifests, namespace }
+    }
+
+    fn namespace_of<'b>(&'b self, manifest: &'b Manifest) -> &'b str {
+        manifest.namespace.as_deref().unwrap_or(self.namespace)
+    }
+
+    /// With a cluster, what the manifests leave out is taken from there.
+    pub async fn servers(&self, kube: Option<&Kube>) -> Result<Vec<Servers>, Problem> {
+        let mut all = Vec::new();
+        for manifest in self.sets() {
+            let set: StatefulSet = manifest.typed(self.namespace)?;
+            let Some(layout) = layout_of(&set) else { continue };
+            let (mut contents, mut manifests) = (Contents::new(), vec![Rc::clone(manifest)]);
+            for source in layout.sources().collect::<BTreeSet<_>>() {
+                let is_it = |one: &&Rc<Manifest>| {
+                    one.name.as_ref() == Some(&source.name)
+                        && one.is(source.kind)
+                        && Some(self.namespace_of(one)) == source.namespace.as_deref()
+                };
+                let Some(found) = self.manifests.iter().rfind(is_it) else { continue };
+                let content = match source.kind {
+                    Kind::Secret => found.typed::<Secret>(self.namespace)?.into(),
+                    _ => found.typed::<ConfigMap>(self.namespace)?.into(),
+                };
+                contents.insert(source.clone(), Reading::Found(content));
+                manifests.push(Rc::clone(found));
+            }
+            if let Some(kube) = kube {
+                let live =
+                    volumes::fetch(kube, layout.sources().filter(|source| !contents.contains_key(source)))
+                        .await;
+                contents.extend(live);
+            }
+            all.extend(Servers::of(&set, &layout, &contents, manifests));
+        }
+        Ok(all)
+    }
+
+    fn sets(&self) -> impl Iterator<Item = &Rc<Manifest>> {
+        self.manifests
+            .iter()
+            .filter(|manifest| manifest.is(Kind::StatefulSet) && manifest.may_hold(r#""component":"server""#))
+    }
+
+    /// Those that run in the namespaces where these manifests have something of Consul.
+    pub async fn live_servers(&self, kube: &Kube) -> Result<Vec<Servers>, Problem> {
+        let of_chart = self.manifests.iter().filter(|manifest| manifest.may_hold(CHART));
+        let namespaces: BTreeSet<&str> =
+            self.sets().chain(of_chart).map(|manifest| self.namespace_of(manifest)).collect();
+        let mut all = Vec::new();
+        for namespace in namespaces {
+            for set in
+                kube.list(Kind::StatefulSet, Some(namespace), &Filter::label("component", "server")).await?
+            {
+                let Some(layout) = layout_of(&set) else { continue };
+                all.extend(Servers::of(
+                    &set,
+                    &layout,
+                    &volumes::fetch(kube, layout.sources()).await,
+                    Vec::new(),
+                ));
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn has_of_release(&self, kind: Kind, servers: &Servers) -> bool {
+        let here = self
+            .manifests
+            .iter()
+            .filter(|one| one.is(kind) && Some(self.namespace_of(one)) == servers.name.namespace.as_deref());
+        here.filter(|one| one.may_hold(CHART)).any(|one| {
+            one.object().pointer("/metadata/labels/release").and_then(|name| name.as_str())
+                == servers.release.as_deref()
+        })
+    }
+}
+
+fn layout_of(set: &StatefulSet) -> Option<Layout> {
+    let pod = set.spec.as_ref().filter(|_| runs_servers(set))?.template.spec.as_ref()?;
+    Some(Layout::of(set.metadata.namespace.as_deref()?, pod, &volumes::claim_names(set)))
+}
+
+impl Servers {
+    fn of(
+        set: &StatefulSet,
+        layout: &Layout,
+        contents: &Contents,
+        manifests: Vec<Rc<Manifest>>,
+    ) -> Option<Self> {
+        let spec = set.spec.as_ref()?;
+        let container =
+            spec.template.spec.as_ref()?.containers.iter().find(|container| container.name == CONTAINER)?;
+        let config = Config::of(container, layout);
+        let effective = Loading::of(&config, container, layout, contents).effective;
+        Some(Self {
+            name: Kind::StatefulSet.named(set.metadata.namespace.as_ref()?, set.metadata.name.as_ref()?),
+            release: set.labels().get("release").cloned(),
+            replicas: usize::try_from(spec.replicas.unwrap_or(1)).unwrap_or(0),
+            version: container.image.as_deref().and_then(version),
+            keeps_data: effective.keeps_data(CONTAINER, layout),
+            datacenter: effective.value_or("datacenter", "dc1").map(str::to_lowercase),
+            gossip: gossip_of(&effective, layout),
+            tls: tls_of(&effective),
+            needs_persisted_token: effective.is_true("acl.enabled")
+                && effective.get("acl.tokens.agent").is_none(),
+            persists_tokens: effective
+                .value_or("acl.enable_token_persistence", "false")
+                .map(|value| value == "true"),
+            manifests,
+        })
+    }
+
+    pub fn is_of_release_of(&self, other: &Self) -> bool {
+        self.release.is_some()
+            && (&self.release, &self.name.namespace) == (&other.release, &other.name.namespace)
+    }
+
+    /// The last line of its manifests that has one of these words, since a later config file wins; else its first line.
+    pub fn locate(&self, words: &[&str]) -> Option<Location> {
+        let found = words
+            .iter()
+            .find_map(|word| self.manifests.iter().rev().find_map(|manifest| manifest.find(&[word])));
+        found.or_else(|| Some(self.manifests.first()?.locate(&[])))
+    }
+
+    pub fn locate_in_set(&self, word: &str) -> Option<Location> {
+        Some(self.manifests.first()?.locate(&[word]))
+    }
+}
+
+/// From a tag such as `1.16.2-ent`.
+fn version(image: &str) -> Option<(u32, u32, u32)> {
+    let (_, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
+    let mut numbers = tag.trim_start_matches('v').split(['-', '+', '_']).next()?.split('.').map(str::parse);
+    // A tag with no patch level stands for the newest.
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(u32::MAX)).ok()?))
+}
+
+fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<Gossip> {
+    let Some(setting) = effective.get("encrypt").filter(|setting| effective.value(setting) != Some(""))
+    else {
+        return (!effective.is_partial()).then_some(Gossip::Plain { has_key: false });
+    };
+    if ["encrypt_verify_incoming", "encrypt_verify_outgoing"]
+        .iter()
+        .any(|key| effective.value_or(key, "true") == Some("false"))
+    {
+        return Some(Gossip::Plain { has_key: true });
+    }
+    let origin = effective.source_of(setting).map(|source| {
+        let variable = layout
+            .references
+            .iter()
+            .find(|reference| reference.source == *source && reference.via == Via::Env);
+        variable
+            .and_then(|variable| variable.key.as_ref())
+            .map_or(source.to_string(), |key| format!("the key {key} of {source}"))
+    });
+    Some(Gossip::Encrypted {
+        fingerprint: effective.value(setting).and_then(gossip::fingerprint),
+        origin: origin.unwrap_or_else(|| "the pod".to_owned()),
+    })
+}
+
+fn tls_of(effective: &Effective<'_>) -> Option<Tls> {
+    let rpc = |key: &str| {
+        ["tls.internal_rpc.", "tls.defaults.", ""]
+            .iter()
+            .find_map(|prefix| effective.get(&format!("{prefix}{key}")))
+    };
+    let verifies = ["verify_incoming", "verify_incoming_rpc", "verify_outgoing", "verify_server_hostname"]
+        .into_iter()
+        .any(|key| rpc(key).is_some_and(|setting| setting.text == "true"));
+    (!effective.is_partial()).then(|| match rpc("cert_file") {
+        None => Tls::Off,
+        Some(_) if verifies => Tls::Required,
+        Some(_) => Tls::Optional,
+    })
+}
