@@ -10,6 +10,7 @@
 )]
 
 mod delay;
+mod manifests;
 mod measure;
 mod mesh;
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
@@ -28,11 +29,12 @@ use support::{Chart, Consul, Kubeadm, Lab, Namespace, wait_until};
 type Scene = fn(&Bench<'_>);
 
 /// A scene may leave the cluster larger, so the order matters.
-const SCENES: [(&str, Scene); 10] = [
+const SCENES: [(&str, Scene); 11] = [
     ("healthy", healthy),
     ("contexts", contexts),
     ("delay", delay),
     ("kubeadm", kubeadm),
+    ("manifests", manifests::manifests),
     ("sets", sets),
     ("mesh", mesh::mesh),
     ("unrelated", unrelated),
@@ -171,7 +173,7 @@ fn kubeadm(bench: &Bench<'_>) {
     );
 }
 
-/// On a cluster with no node, where the pods stay pending.
+/// On a cluster with no node. The pods stay pending there, which is a stall.
 fn sets(bench: &Bench<'_>) {
     let lab = Lab::start("sets");
     let namespaces = [100, 1_000].map(|size| {
@@ -195,8 +197,12 @@ fn sets(bench: &Bench<'_>) {
         }
         namespace
     });
-    let doctor =
-        |index: usize| bench.command(&lab, &format!("kubectl-aclctl doctor -n {}", namespaces[index].name));
+    let doctor = |index: usize| {
+        bench.command(
+            &lab,
+            &format!("kubectl-aclctl doctor -n {} --skip ordering/rollout-stalled", namespaces[index].name),
+        )
+    };
     let [few, many] = race([0, 1].map(doctor));
     println!("  100: {few:.0} ms, {}", cost(&doctor(0)));
     println!("  1,000: {many:.0} ms, {:.1} times; {}", many / few, cost(&doctor(1)));

@@ -31,13 +31,29 @@ pub fn once(command: &mut Command, exit: i32) -> f64 {
     time
 }
 
-/// The peak of resident memory, the requests to Kubernetes and to Consul, and how often the commonest was sent.
-pub fn cost(doctor: &Command) -> String {
+/// For a command that takes seconds: the least of three times.
+pub fn fastest(command: &mut Command) -> f64 {
+    (0..3).map(|_| once(command, 0)).fold(f64::INFINITY, f64::min)
+}
+
+/// The lines of `-v`, and the peak of resident memory in megabytes.
+fn traced(doctor: &Command) -> (String, f64) {
     let mut timed = Command::new("/usr/bin/time");
     timed.args(["-f", "%M"]).arg(doctor.get_program()).args(doctor.get_args()).arg("-v");
     timed.env_clear().envs(doctor.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    timed.current_dir(doctor.get_current_dir().unwrap_or(".".as_ref()));
     let trace = String::from_utf8(timed.output().unwrap().stderr).unwrap();
     let kibibytes: f64 = trace.lines().last().unwrap().parse().unwrap();
+    (trace, kibibytes * 1.024e-3)
+}
+
+pub fn peak_megabytes(doctor: &Command) -> f64 {
+    traced(doctor).1
+}
+
+/// The peak of resident memory, the requests to Kubernetes and to Consul, and how often the commonest was sent.
+pub fn cost(doctor: &Command) -> String {
+    let (trace, megabytes) = traced(doctor);
     let requests = |peer| trace.lines().filter(|line| line.split(' ').nth(1) == Some(peer)).count();
     let mut counts = BTreeMap::<&str, usize>::new();
     for request in trace.lines().filter_map(|line| Some(line.split_once(' ')?.1.rsplit_once(" in ")?.0)) {
@@ -47,8 +63,7 @@ pub fn cost(doctor: &Command) -> String {
         .iter()
         .filter(|(request, _)| !request.contains("/portforward") && !request.starts_with("kube POST"));
     format!(
-        "{:.1} MB, {} + {} requests, at most {} for the same object or list",
-        kibibytes * 1.024e-3,
+        "{megabytes:.1} MB, {} + {} requests, at most {} for the same object or list",
         requests("kube"),
         requests("consul"),
         reads.map(|(_, count)| *count).max().unwrap()

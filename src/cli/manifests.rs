@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::input::{name_of, read_text};
-use crate::audit::Registry;
+use crate::audit::{AnyArea, Registry};
 use crate::documents::{Budget, Contents, Kustomization, Manifest};
 use crate::model::Problem;
 use crate::model::text::quote;
@@ -40,7 +40,7 @@ impl ManifestReader {
     /// empty lists. A pipe with no bytes at all is taken for a failed command.
     pub fn read(&mut self, flag: &str, paths: &[PathBuf]) -> Result<Vec<Rc<Manifest>>, Problem> {
         let kinds: BTreeSet<&str> =
-            self.registry.areas().flat_map(|area| area.manifest_kinds()).copied().collect();
+            self.registry.areas().flat_map(AnyArea::manifest_kinds).copied().collect();
         let mut all = Vec::new();
         for path in paths {
             let no_object = |why: String| {

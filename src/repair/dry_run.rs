@@ -27,7 +27,14 @@ impl DryRun {
         }
         let before = &ledger.report;
         ledger.stays_unchecked = audit.unchecked.iter().any(|entry| self.would_stay(entry, before));
-        let is_old = |finding: &Finding| before.findings.iter().any(|old| old.is_same_fault(finding));
+        // A finding that waited for another object's repair is gone if that repair's proof covers it too.
+        let has_waited = |old: &Finding| {
+            let cause = old.repair.as_ref().and_then(|remedy| Some(&remedy.held_back()?.0.subject));
+            cause.is_some_and(|cause| *cause != old.subject && self.verified.contains(cause))
+        };
+        let is_old = |finding: &Finding| {
+            before.findings.iter().any(|old| old.is_same_fault(finding) && !has_waited(old))
+        };
         let mut findings = audit.findings;
         findings.retain(|finding| is_old(finding) || !self.verified.contains(&finding.subject));
         findings

@@ -74,11 +74,11 @@ impl Run {
             let mut places = Vec::new();
             for old in batch {
                 let Some(selector) = selectors.get(&old.workload) else { continue };
-                let Some(place) = Place::of(kube, old, selector).await? else { continue };
+                let Some(vacancy) = Place::of(kube, old, selector).await? else { continue };
                 let is_settled =
                     async || require_settled(kube, &old.workload, selector, due).await.map(|()| true);
                 self.evict(&old.pod, &old.uid, is_settled).await?;
-                places.push(place);
+                places.push(vacancy);
             }
             let is_replaced = async || {
                 let successors =

@@ -48,6 +48,23 @@ fn manifests() {
 }
 
 #[test]
+fn the_manifests_together() {
+    let home = Home::new();
+    let document = format!("kind: A\na: &a {}\nb: [{}0]\n---\n", "x".repeat(10_000), "*a,".repeat(100));
+    home.file("aliased.yaml", document.repeat(100));
+    assert_refused(&home, "doctor --base /dev/null -f aliased.yaml", 2, "aliases that add over 32 MiB");
+
+    std::fs::create_dir(home.0.path().join("folder")).unwrap();
+    for n in 0..5 {
+        std::fs::File::create(home.0.path().join(format!("folder/{n}.yaml")))
+            .unwrap()
+            .set_len(60 << 20)
+            .unwrap();
+    }
+    assert_refused(&home, "doctor --base /dev/null -f folder", 2, "larger than 256 MiB together");
+}
+
+#[test]
 fn snapshots() {
     let home = Home::new();
     let snapshot = |clusters: String| format!(r#"{{"snapshotVersion": 1, "clusters": [{clusters}{{}}]}}"#);

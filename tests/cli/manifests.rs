@@ -100,3 +100,43 @@ fn a_base_may_be_empty() {
         home.refuses("doctor -f old.yaml --base new.yaml", "-f names no Kubernetes object");
     }
 }
+
+#[test]
+fn annotations_and_sarif_have_the_file_and_line_whatever_the_file_is_called() {
+    let home = Home::new();
+    home.file("old.yaml", BEFORE);
+    home.file("a,b:%.yaml", AFTER);
+    let run = |format: &str| home.run(&format!("doctor -f ./a,b:%.yaml --base old.yaml -o {format}"));
+    let github = run("github");
+    let start = "::error file=a%2Cb%3A%25.yaml,line=26,title=ordering/config-ahead::emqx/";
+    assert!(github.exit == 1 && github.stdout.starts_with(start), "{}", github.stdout);
+    assert_eq!(github.stdout.lines().count(), 2);
+
+    let sarif: Value = run("sarif").stdout.parse().unwrap();
+    let (result, rule) = (&sarif["runs"][0]["results"][0], &sarif["runs"][0]["tool"]["driver"]["rules"][0]);
+    assert_eq!(
+        json!([sarif["version"], result["level"], result["ruleId"]]),
+        json!(["2.1.0", "error", rule["id"]])
+    );
+    assert_eq!(
+        result["locations"][0]["physicalLocation"],
+        json!({ "artifactLocation": { "uri": "a%2Cb%3A%25.yaml" }, "region": { "startLine": 26 } })
+    );
+}
+
+#[test]
+fn a_kustomization_is_not_taken_for_its_output() {
+    let home = Home::new();
+    std::fs::create_dir(home.0.path().join("app")).unwrap();
+    let pod = json!({ "containers": [{ "name": "a", "envFrom": [{ "configMapRef": { "name": "made" } }] }] });
+    let set = json!({ "kind": "StatefulSet", "metadata": { "name": "a" }, "spec": { "template": { "spec": pod } } });
+    home.file("app/set.json", set.to_string());
+    home.file(
+        "app/kustomization.yaml",
+        "resources: [set.json]\nconfigMapGenerator: [{name: made, literals: [a=b]}]",
+    );
+    home.file("empty.yaml", "");
+    let report = home.run("doctor -f app --base empty.yaml -o json").json();
+    assert_eq!(report["findings"], json!([]));
+    assert!(report["notes"][0]["message"].as_str().unwrap().contains("kubectl kustomize app"), "{report}");
+}

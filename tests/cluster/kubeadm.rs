@@ -337,3 +337,39 @@ fn a_join_token_in_the_wrong_place_is_never_shown() {
     assert!(!system.run("get events -A -o json --field-selector reason=RepairApplied").contains(secret));
     assert!(!user.transcript().contains(secret), "{}", user.transcript());
 }
+
+#[test]
+fn an_address_that_nothing_serves_and_a_signer_with_no_right_each_fail_a_real_join() {
+    let kubeadm = Kubeadm::initialised("unserved");
+    let (system, user) = (&kubeadm.system, User::admin(&kubeadm.system));
+    kubeadm.add_api_server_pod();
+    let rewrite = |object: &str, key: &str, from: &str, to: &str| {
+        let text = system.get(object).unwrap()["data"][key].as_str().unwrap().replace(from, to);
+        let patch = serde_json::json!({ "data": { key: text } }).to_string();
+        system.run(&format!("patch {object} -p {}", shlex::try_quote(&patch).unwrap()));
+    };
+    let doctor = || user.run("doctor --only kubeadm -o json");
+    rewrite(
+        "configmap/kubeadm-config",
+        "ClusterConfiguration",
+        "controlPlaneEndpoint: 10.244.0.1:6443\n",
+        "",
+    );
+    rewrite("configmap/cluster-info -n kube-public", "kubeconfig", ":6443", ":6444");
+    kubeadm.join().unwrap_err();
+    assert_eq!(doctor().exits(1).findings(), ["kubeadm/cluster-info-stale cluster-info opt-in"]);
+    repair(&user, "--allow kubeadm/cluster-info-stale");
+    kubeadm.join().unwrap();
+
+    system.run("delete role system:controller:bootstrap-signer -n kube-public");
+    crate::support::wait_until("the authorizer", || doctor().exit == 1);
+    system
+        .run(r#"patch configmap cluster-info -n kube-public -p '{"data": {"jws-kubeconfig-abcdef": null}}'"#);
+    kubeadm.join().unwrap_err();
+    assert_eq!(doctor().root_causes(), ["kubeadm/signer-denied"]);
+    for command in doctor().commands("kubeadm/signer-denied") {
+        user.shell(&command);
+    }
+    kubeadm.await_signature();
+    kubeadm.join().unwrap();
+}

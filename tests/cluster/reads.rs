@@ -45,7 +45,8 @@ fn assert_reads_once(name: &str, chart: Chart) {
     assert_eq!(asked.iter().filter(|request| request.contains("/v1/status/leader")).count(), 3, "{asked:?}");
 
     let (doctor, requests) = user.recorded(|| user.run("doctor --only consul").exits(0));
-    assert_eq!(consul_requests(&doctor.stderr).len(), 3, "{}", doctor.stderr);
+    // Each server's leader, and the leader's Raft peers and members.
+    assert_eq!(consul_requests(&doctor.stderr).len(), 5, "{}", doctor.stderr);
     let is_unneeded =
         |uri: &&str| uri.contains("/log?") || uri.contains("sync") || uri.ends_with("limit=500");
     assert_eq!(reads(&requests).find(is_unneeded), None);

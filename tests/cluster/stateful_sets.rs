@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Namespace, User, wait_until};
 
-fn set(name: &str, container: &Value, more: &Value) -> Value {
+pub fn set(name: &str, container: &Value, more: &Value) -> Value {
     let mut container = container.clone();
     (container["name"], container["image"]) = (json!("main"), json!("lab/busybox:1"));
     let labels = json!({ "app": name });
@@ -21,13 +21,13 @@ fn with_version(name: &str, version: &str, more: &Value) -> Value {
 }
 
 /// What `VERSION` is in each of its pods.
-fn versions(namespace: &Namespace, name: &str) -> [String; 2] {
+pub fn versions(namespace: &Namespace, name: &str) -> [String; 2] {
     [0, 1].map(|n| {
         namespace.try_run(&format!("exec {name}-{n} -- sh -c 'printf %s $VERSION'")).unwrap_or_default()
     })
 }
 
-fn await_ready(namespace: &Namespace, name: &str) {
+pub fn await_ready(namespace: &Namespace, name: &str) {
     wait_until("its pods", || namespace.get(&format!("sts/{name}")).unwrap()["status"]["readyReplicas"] == 2);
 }
 

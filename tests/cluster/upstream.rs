@@ -45,5 +45,6 @@ mod upstream {
     mod krew;
     mod ordering;
     mod rollouts;
+    mod upgrades;
     mod variants;
 }

@@ -100,7 +100,7 @@ pub async fn read(
             (Reading::Found(denial), _) => clients.denied.push(denied(suspect.consumer, denial)),
             (_, Some(_)) => suspects.push(suspect),
             (Reading::Unreadable(problem), None) => {
-                clients.undecided.push((suspect.consumer.replica.clone(), problem))
+                clients.undecided.push((suspect.consumer.replica.clone(), problem));
             }
             (_, None) => {}
         }

@@ -151,7 +151,7 @@ async fn read_records_anywhere(session: &Session<'_>, first: Agent) -> (Reading<
     let records = read_records(session, &first).await;
     if records.as_ref().is_err_and(|problem| !problem.is_lasting())
         && let Ok((_, leader)) = session.reach_leader().await
-        && let Ok(records) = read_records(session, &leader).await
+        && let Ok(records) = read_records(session, &leader.uncached()).await
     {
         return (records.map_or(Reading::Absent, Reading::Found), leader);
     }

@@ -67,7 +67,8 @@ struct CoordinateEntry {
 impl Agent {
     /// Besides Consul's own. Every token that may read services sees that one.
     pub async fn count_services(&self) -> Result<usize, ConsulError> {
-        let services: BTreeMap<String, IgnoredAny> = self.get("/v1/catalog/services", "service:read").await?;
+        let services: BTreeMap<String, Option<IgnoredAny>> =
+            self.get("/v1/catalog/services", "service:read").await?;
         services.len().checked_sub(1).ok_or(ConsulError::Denied("service:read"))
     }
 

@@ -17,12 +17,11 @@ mod transport;
 
 pub use acl::{Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor};
-pub use catalog::CatalogNode;
 pub use config::{Field, ReportedConfig};
 pub use error::{ConsulError, SPENT_PEERING_TOKEN, Silence};
 pub use handshake::Handshake;
 pub use keyring::{GossipPool, KeyChange};
-pub use login::{AuthMethod, BindingRule, MethodConfig, Role};
+pub use login::{AuthMethod, BindingRule, MethodConfig};
 use overlay::Overlay;
 pub(super) use overlay::Overlays;
 pub use peering::{CaRoots, Peering, ServiceInstance};

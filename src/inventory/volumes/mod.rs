@@ -9,7 +9,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 pub use resolver::{Absence, Answer, Image, Place, normalised};
 use serde::{Deserialize, Serialize};
-pub use texts::{Keys, paths_in};
+pub use texts::paths_in;
 
 use crate::model::{Kind, ObjectRef};
 

@@ -64,6 +64,16 @@ impl<'a> Release<'a> {
         // Releases of one name in several namespaces share a ClusterRole.
         helm.arg(self.chart());
         helm.args(["--install", "--take-ownership", &format!("--timeout={}s", PATIENCE.as_secs())]);
+        self.with_values(helm)
+    }
+
+    /// What `helm template` prints.
+    #[allow(dead_code, reason = "only the upstream suite has a chart that is worth rendering")]
+    pub fn render(&self) -> String {
+        stdout_of(self.with_values(self.helm("template")).arg(self.chart()), "")
+    }
+
+    fn with_values(&self, mut helm: Command) -> Command {
         for (index, values) in self.values.borrow().iter().enumerate() {
             let file = self.folder.path().join(format!("{index}.json"));
             std::fs::write(&file, values.to_string()).unwrap();

@@ -20,8 +20,8 @@ pub fn new_certificate(ca: &Path) -> [String; 2] {
 
 impl Consul<'_> {
     pub fn uids(&self) -> Vec<Value> {
-        let pods = self.namespace.get("pods -l component=server").unwrap();
-        pods["items"].as_array().unwrap().iter().map(|pod| pod["metadata"]["uid"].clone()).collect()
+        let pods = self.namespace.get("pods -l component=server").unwrap_or_default();
+        pods["items"].as_array().into_iter().flatten().map(|pod| pod["metadata"]["uid"].clone()).collect()
     }
 
     pub fn await_margin(&self) {

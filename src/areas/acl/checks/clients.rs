@@ -47,7 +47,9 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     for code in [&MISSING, &INVALID, &WEAK] {
         let denied: Vec<&DeniedClient> =
             clients.denied.iter().filter(|client| code_of(&client.denial).0 == code).collect();
-        finding(consul, clients, &denied).into_iter().for_each(|finding| out.find(finding));
+        if let Some(finding) = finding(consul, clients, &denied) {
+            out.find(finding);
+        }
     }
     let (installation, set) = (&consul.installation, consul.installation.stateful_set());
     if let Some((_, problem)) = clients.undecided.first() {

@@ -53,10 +53,12 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     for denied in holders.denied.known()?.into_iter().flatten() {
         match (cause(consul, holders, denied), denied.quote.known()) {
             (Cause::Account, _) => {
-                own_fault(denied).into_iter().for_each(|finding| out.find(after_bootstrap(consul, finding)))
+                if let Some(finding) = own_fault(denied) {
+                    out.find(after_bootstrap(consul, finding));
+                }
             }
             (Cause::Unknown, Err(problem)) => {
-                out.unchecked(Some(consul.installation.stateful_set()), problem)
+                out.unchecked(Some(consul.installation.stateful_set()), problem);
             }
             (cause, _) => shared.push((cause, denied)),
         }
@@ -209,7 +211,7 @@ mod tests {
             [r#"error statefulset/consul-server Some("statefulset/consul-server")"#]
         );
         let revoked = |consul: &mut Consul| {
-            found(&mut holders(consul).reviewers).push(reviewer(ReviewerState::Revoked))
+            found(&mut holders(consul).reviewers).push(reviewer(ReviewerState::Revoked));
         };
         assert_eq!(
             judged(None, 5, revoked),

@@ -48,6 +48,13 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     Facts { installations: installations.as_ref().map(|_| read), external }
 }
 
+fn has_login_gap(consul: &Consul) -> bool {
+    consul
+        .components
+        .found()
+        .is_some_and(|found| found.logins.iter().any(|login| login.gap.found().is_some()))
+}
+
 async fn read_installation(
     context: CollectContext<'_>,
     census: &Census<'_>,
@@ -136,11 +143,7 @@ async fn read_installation(
         OptionFuture::from(holders)
     );
     consul.holders = Some(read_holders.unwrap_or_default());
-    let has_login_gap = consul
-        .components
-        .found()
-        .is_some_and(|found| found.logins.iter().any(|login| login.gap.found().is_some()));
-    if has_login_gap && matches!(consul.job_record, Reading::Skipped) {
+    if has_login_gap(&consul) && matches!(consul.job_record, Reading::Skipped) {
         consul.job_record = init_job::summarise_record(&context.inventory.cluster.kube, installation).await;
     }
     // If Consul accepts no token of ours, only the components' and the servers' tokens show whether it is

@@ -94,7 +94,7 @@ impl IssuedTokens {
         };
         match pod.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name)) {
             Some((namespace, name)) => {
-                self.named.entry((namespace.to_owned(), name.to_owned())).or_default().push(token)
+                self.named.entry((namespace.to_owned(), name.to_owned())).or_default().push(token);
             }
             None => self.unnamed.push(token),
         }

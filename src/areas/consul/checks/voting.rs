@@ -89,8 +89,16 @@ fn finding(facts: &RaftCluster, server: &Server, standing: Standing) -> Finding 
             "let it reach the others on the ports 8300 and 8301: look at network policies, and at its certificate",
         ),
     };
-    // In an election, one server may learn of the new leader a moment before another.
-    if uptime < JOINING || (matches!(standing, Standing::CutOff) && facts.unready_for(server) < GRACE) {
+    let may_pass = match standing {
+        Standing::Outside => uptime < JOINING,
+        // Autopilot needs a stable leader, which a rolling restart keeps taking away.
+        Standing::WithoutVote => {
+            facts.servers.iter().any(|other| other.failure.is_none() && facts.uptime(other) < JOINING)
+        }
+        // In an election, one server may learn of the new leader a moment before another.
+        Standing::CutOff => uptime < JOINING || facts.unready_for(server) < GRACE,
+    };
+    if may_pass {
         return NOT_VOTING
             .at(Severity::Info, pod, format!("This server {what}, which may yet pass."))
             .repair(Remedy::manual("wait"));

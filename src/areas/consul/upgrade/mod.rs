@@ -40,11 +40,14 @@ pub async fn run(preview: &Preview<'_>, chosen: Option<&str>, out: &mut Findings
     };
     let mut upgrades = Vec::new();
     let is_only_pair = prunes && old.len() == 1 && new.len() == 1;
-    let tests: [&dyn Fn(&Servers, &Servers) -> bool; 2] =
-        [&|old, new| old.name == new.name, &|old, new| is_only_pair || old.is_of_release_of(new)];
-    for is_successor in tests {
+    // A set of the same name is the successor, before any other of the release.
+    for by_name in [true, false] {
+        let is_successor = |old: &Servers, new: &Servers| {
+            if by_name { old.name == new.name } else { is_only_pair || old.is_of_release_of(new) }
+        };
         for one in std::mem::take(&mut old) {
-            match new.extract_if(.., |new| is_successor(&one, new)).next() {
+            let successor = new.extract_if(.., |new| is_successor(&one, new)).next();
+            match successor {
                 Some(new) => upgrades.push(Upgrade { old: one, new: Some(new), prunes }),
                 None => old.push(one),
             }

@@ -1,10 +1,9 @@
 use crate::areas::helm::REMAINS;
 use crate::areas::helm::facts::{Facts, Leftovers};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::model::{Command, Kind, ObjectRef, Problem};
+use crate::model::{Command, ObjectRef, Problem};
 
-pub const CHECK: Check<Facts> =
-    Check::new(&[&LEFTOVERS], &[Kind::PersistentVolumeClaim, Kind::Secret], run).needs(&[REMAINS]);
+pub const CHECK: Check<Facts> = Check::new(&[&LEFTOVERS], super::SUBJECTS, run).needs(&[REMAINS]);
 
 const LEFTOVERS: Code = Code {
     name: "helm/leftovers",
@@ -73,6 +72,7 @@ fn finding(leftovers: &Leftovers) -> Option<Finding> {
 mod tests {
     use super::*;
     use crate::areas::helm::fixture::report;
+    use crate::model::Kind;
     use crate::model::Reading;
     use crate::testing::{NONE, lines, unchecked_lines};
 

@@ -6,10 +6,9 @@ use crate::audit::{Check, Code, Finding, Findings, INIT_JOB, QUORUM, Remedy, Sev
 use crate::client::clock::elapsed;
 use crate::inventory::helm::{self, Status};
 use crate::model::text::span;
-use crate::model::{Command, Kind, Problem, Reading};
+use crate::model::{Command, Problem, Reading};
 
-pub const CHECK: Check<Facts> =
-    Check::new(&[&FAILED, &PENDING], &[Kind::Secret, Kind::StatefulSet], run).needs(&[RECORDS]);
+pub const CHECK: Check<Facts> = Check::new(&[&FAILED, &PENDING], super::SUBJECTS, run).needs(&[RECORDS]);
 
 const FAILED: Code = Code {
     name: "helm/release-failed",
@@ -127,6 +126,7 @@ mod tests {
     use super::*;
     use crate::areas::helm::fixture::report;
     use crate::inventory::helm::{Chart, Revision};
+    use crate::model::Kind;
     use crate::testing::{NONE, ago, lines, unchecked_lines};
 
     fn facts(status: Status, seconds: u64, deployed: Option<u64>) -> Facts {

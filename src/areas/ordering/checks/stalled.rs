@@ -174,7 +174,7 @@ mod tests {
     use crate::areas::ordering::fixture::*;
 
     /// Two pods of the present template, of which those in `waiting` were made so many seconds ago and are not Ready.
-    fn objects(spec: Value, waiting: &[(usize, &str, u64)]) -> Vec<Value> {
+    fn objects(spec: &Value, waiting: &[(usize, &str, u64)]) -> Vec<Value> {
         let mut objects =
             running(&set("db", &pod_spec("main", &[]), 2).with(json!({ "spec": spec })), "Ready");
         for &(ordinal, state, age) in waiting {
@@ -197,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_pod_that_does_not_start_is_a_warning_after_two_minutes_and_an_error_with_none_ready() {
-        let of = |waiting: &[(usize, &str, u64)]| judged(&objects(json!({}), waiting), |_| {});
+        let of = |waiting: &[(usize, &str, u64)]| judged(&objects(&json!({}), waiting), |_| {});
         assert_eq!(of(&[(1, "ContainerCreating", 119)]), "");
         assert_eq!(of(&[(1, "ErrImagePull", 119)]), "info manual");
         assert_eq!(of(&[(1, "running", 120)]), "warning manual");
@@ -206,30 +206,25 @@ mod tests {
 
     #[test]
     fn movement_a_slow_start_on_delete_and_no_replicas_are_no_stall() {
-        assert_eq!(judged(&objects(json!({}), &[(0, "running", 300), (1, "running", 60)]), |_| {}), "");
-        let waiting = objects(json!({}), &[(1, "running", 300)]);
+        assert_eq!(judged(&objects(&json!({}), &[(0, "running", 300), (1, "running", 60)]), |_| {}), "");
+        let waiting = objects(&json!({}), &[(1, "running", 300)]);
         assert_eq!(
             judged(&waiting, |set| found(&mut set.pods)[1].start_allowance = Duration::from_secs(200)),
             ""
         );
         assert_eq!(
             judged(
-                &objects(json!({ "updateStrategy": { "type": "OnDelete" } }), &[(1, "running", 300)]),
+                &objects(&json!({ "updateStrategy": { "type": "OnDelete" } }), &[(1, "running", 300)]),
                 |_| {}
             ),
             ""
         );
         assert_eq!(judged(&waiting, |set| set.replicas = 0), "");
         let pulling = |set: &mut Set| set.stall = Some(stall(Halt::Pulling, 0, None));
-        assert_eq!(judged(&objects(json!({}), &[(1, "ContainerCreating", 900)]), pulling), "");
+        assert_eq!(judged(&objects(&json!({}), &[(1, "ContainerCreating", 900)]), pulling), "");
     }
 
-    fn stall(halt: Halt, seconds: u64, previous: Option<Option<&str>>) -> Stall {
-        let previous = previous.map(|image| Previous {
-            name: "old".into(),
-            number: 1,
-            newer_image: image.map(str::to_owned),
-        });
+    fn stall(halt: Halt, seconds: u64, previous: Option<Previous>) -> Stall {
         let failure =
             Failure { halt, stalled_for: Duration::from_secs(seconds), quotes: Vec::new(), unread: None };
         Stall { pod: "db-1".into(), failure, previous: previous.map_or(Reading::Absent, Reading::Found) }
@@ -237,7 +232,7 @@ mod tests {
 
     #[test]
     fn going_back_is_offered_unless_an_operator_or_a_newer_image_forbids_it() {
-        let crashing = objects(json!({}), &[(1, "CrashLoopBackOff", 30)]);
+        let crashing = objects(&json!({}), &[(1, "CrashLoopBackOff", 30)]);
         let grade = |previous, operator: Option<&str>| {
             judged(&crashing, |set| {
                 set.stall =
@@ -245,17 +240,29 @@ mod tests {
                 set.operator = operator.map(str::to_owned);
             })
         };
-        assert_eq!(grade(Some(None), None), "warning opt-in");
-        for manual in [grade(None, None), grade(Some(Some("db:2")), None), grade(Some(None), Some("Cluster"))]
-        {
+        let ran = |image: Option<&str>| {
+            Some(Previous { name: "old".into(), number: 1, newer_image: image.map(str::to_owned) })
+        };
+        assert_eq!(grade(ran(None), None), "warning opt-in");
+        for manual in [grade(None, None), grade(ran(Some("db:2")), None), grade(ran(None), Some("Cluster"))] {
             assert_eq!(manual, "warning manual");
         }
     }
 
     #[test]
     fn a_secret_that_only_the_pods_need_is_the_cause() {
-        let mut objects = objects(json!({}), &[(1, "ContainerCreating", 300)]);
+        let mut objects = objects(&json!({}), &[(1, "ContainerCreating", 300)]);
         objects[2]["spec"] = json!({ "volumes": [{ "name": "a", "secret": { "secretName": "injected" } }], "containers": [{ "name": "main", "volumeMounts": [{ "name": "a", "mountPath": "/a" }] }] });
         assert_eq!(judged(&objects, |_| {}), "error ordering/reference-missing statefulset/db manual");
+    }
+
+    #[test]
+    fn a_pod_that_does_not_stop_counts_from_its_deadline() {
+        let stopping = |deadline: u64| {
+            let mut objects = objects(&json!({}), &[]);
+            objects[1]["metadata"]["deletionTimestamp"] = json!(ago(deadline));
+            judged(&objects, |_| {})
+        };
+        assert_eq!([stopping(10), stopping(130)], ["", "warning manual"]);
     }
 }

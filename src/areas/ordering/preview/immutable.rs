@@ -8,7 +8,7 @@ use super::WorkloadChange;
 use super::checks::single;
 use crate::areas::ordering::faults::Faults;
 use crate::audit::{Code, Findings, Remedy, Severity};
-use crate::model::{Kind, Problem, merged, serves};
+use crate::model::{Kind, Problem, serves};
 
 pub const IMMUTABLE: Code = Code {
     name: "ordering/field-immutable",
@@ -97,7 +97,9 @@ fn claim_with_defaults(claim: &Value) -> Value {
             .as_object_mut()
             .map(|fields| fields.entry(part).or_insert(json!({})))
             .and_then(Value::as_object_mut);
-        fields.into_iter().for_each(|fields| drop(fields.entry(key).or_insert(default.into())));
+        if let Some(fields) = fields {
+            fields.entry(key).or_insert(default.into());
+        }
     }
     for list in ["/spec/resources/requests", "/spec/resources/limits"] {
         let quantities = claim

@@ -61,9 +61,12 @@ fn external_keys(object: &Value) -> Option<BTreeSet<String>> {
     Some(keys)
 }
 
-/// The Jobs that Helm or Argo CD runs as a part of the apply, by namespace, each with the words of its containers.
+/// A Job that Helm or Argo CD runs as a part of the apply, and the words of its containers.
+type Hook = (Rc<Manifest>, BTreeSet<String>);
+
+/// By namespace.
 #[derive(Default)]
-pub struct Hooks(BTreeMap<String, Vec<(Rc<Manifest>, BTreeSet<String>)>>);
+pub struct Hooks(BTreeMap<String, Vec<Hook>>);
 
 impl Hooks {
     pub fn add(&mut self, namespace: &str, manifest: &Rc<Manifest>) {
@@ -109,7 +112,7 @@ impl Hooks {
         self.beside(secret).next().is_some()
     }
 
-    fn beside(&self, secret: &ObjectRef) -> impl Iterator<Item = &(Rc<Manifest>, BTreeSet<String>)> {
+    fn beside(&self, secret: &ObjectRef) -> impl Iterator<Item = &Hook> {
         secret
             .namespace
             .as_ref()

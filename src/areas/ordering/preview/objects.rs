@@ -88,10 +88,10 @@ impl Objects {
         for name in apply.sources().union(further) {
             match (self.entries.get(name), self.hooks.maker_of(name)) {
                 (Some((manifest, Some(content))), _) => {
-                    apply.insert(name.clone(), Object::Source(content.clone()), manifest)
+                    apply.insert(name.clone(), Object::Source(content.clone()), manifest);
                 }
                 (None, Some(hook)) => {
-                    apply.insert(name.clone(), Object::Source(Content::assumed(None)), hook)
+                    apply.insert(name.clone(), Object::Source(Content::assumed(None)), hook);
                 }
                 _ => {}
             }

@@ -3,7 +3,7 @@ use std::rc::Rc;
 use futures::FutureExt;
 use serde_json::{Value, json};
 
-use super::{Apply, Baseline};
+use super::Baseline;
 use crate::areas::ALL;
 use crate::areas::ordering::emqx::fixture::*;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
@@ -143,7 +143,11 @@ fn over_a_cluster_a_fault_that_stays_is_told_and_one_that_the_apply_ends_is_not(
         let baseline = Baseline { workloads: workloads(objects), objects: [].into(), is_offline: false };
         let mut out = Findings::new("lab");
         out.begin("ordering");
-        super::judge(&baseline, &Rc::new(Apply::of(&manifests(new), "a").unwrap()), &mut out);
+        super::judge(
+            &baseline,
+            &Rc::new(super::Objects::of(&manifests(new), "a").unwrap().whole().unwrap()),
+            &mut out,
+        );
         brief(&report_of(ALL, out, &Selection::default()))
     };
     let acl = with_acl(ACL_FOLDER);
@@ -211,4 +215,156 @@ fn a_change_that_consul_could_not_load_fails_and_one_that_it_would_ignore_is_tol
     assert_eq!(offline(&garbled, &garbled), NONE);
     let mut autopilot = compared(&sound, &with(r#"{"autopilot": {"min_quorum": 3}}"#));
     assert!(autopilot.findings.remove(0).repair.unwrap().summary.contains("a restart would not apply it"));
+}
+
+#[test]
+fn a_path_that_the_old_version_provided_is_missed_by_any_program() {
+    let version = |key: &str, mounts: &[(&str, &str)], text: &str| {
+        [
+            set("app", &pod_spec("main", &[&[("main", "/etc/app")], mounts].concat()), 1),
+            config_map("main", &json!({ "app.conf": text }), 0),
+            config_map("tls", &json!({ key: "s3cret" }), 0),
+        ]
+    };
+    let (mount, naming) = (&[("tls", "/tls")], "cert /tls/tls.crt");
+    let old = version("tls.crt", mount, naming);
+    let worst = |new: &[Value]| offline(&old, new).into_iter().find(|line| line.contains("file-missing"));
+    assert_eq!(worst(&version("server.crt", mount, naming)).unwrap(), "error file-missing manual");
+    assert_eq!(worst(&version("tls.crt", &[], naming)).unwrap(), "warning file-missing manual");
+    assert_eq!(worst(&version("server.crt", mount, "cert /tls/server.crt")), None);
+    assert_eq!(worst(&version("tls.crt", &[], "# cert /tls/tls.crt")), None);
+
+    let mut unmounted = version("tls.crt", mount, naming);
+    unmounted[0]["spec"]["template"]["spec"]["containers"][0]["volumeMounts"].as_array_mut().unwrap().pop();
+    assert_eq!(offline(&[], &unmounted), ["warning file-missing manual"]);
+    assert_eq!(offline(&unmounted, &unmounted), NONE);
+}
+
+#[test]
+fn a_variable_or_an_argument_names_a_path_too() {
+    for naming in
+        [json!({ "args": ["--cert=/tls/a.crt"] }), json!({ "env": [{ "name": "C", "value": "/tls/a.crt" }] })]
+    {
+        let version = |key: &str| {
+            let mut spec = pod_spec("main", &[("tls", "/tls")]);
+            spec["containers"][0] = spec["containers"][0].with(naming.clone());
+            [set("app", &spec, 1), config_map("tls", &json!({ key: "x" }), 0)]
+        };
+        assert_eq!(offline(&version("a.crt"), &version("b.crt"))[0], "error file-missing manual");
+    }
+}
+
+fn with_secret_at(container: &Value, path: &str) -> Value {
+    let container = container.with(json!({ "volumeMounts": [{ "name": "tls", "mountPath": path }] }));
+    let volume = json!({ "name": "tls", "secret": { "secretName": "db-tls" } });
+    set("app", &json!({ "containers": [container], "volumes": [volume] }), 1)
+}
+
+#[test]
+fn a_mount_may_run_behind_its_config_though_its_secret_is_made_elsewhere() {
+    let main = |text: &str| config_map("main", &json!({ "app.conf": text }), 0);
+    let plain = pod_spec("main", &[("main", "/etc/app")]);
+    let mut mounted = with_secret_at(&plain["containers"][0], "/tls");
+    mounted["spec"]["template"]["spec"]["volumes"].as_array_mut().unwrap().push(plain["volumes"][0].clone());
+    let old = [set("app", &plain, 1), main("")];
+    assert_eq!(offline(&old, &[mounted.clone(), main("cert /tls/tls.crt")]), ["warning config-ahead manual"]);
+    assert_eq!(offline(&old, &[mounted, main("")]), NONE);
+}
+
+#[test]
+fn the_variables_of_emqx_with_no_operator_name_files() {
+    let version = |image: &str, key: &str| {
+        let variable =
+            json!({ "name": "EMQX_LISTENERS__SSL__DEFAULT__SSL_OPTIONS__CERTFILE", "value": "/ssl/tls.crt" });
+        [
+            with_secret_at(&json!({ "name": "main", "image": image, "env": [variable] }), "/ssl"),
+            json!({ "kind": "Secret", "metadata": { "name": "db-tls" }, "stringData": { key: "s3cret" } }),
+        ]
+    };
+    assert_eq!(offline(&[], &version("emqx/emqx:5.8.0", "other.crt")), ["error file-missing manual"]);
+    assert_eq!(offline(&[], &version("emqx/emqx:5.8.0", "tls.crt")), NONE);
+    assert_eq!(offline(&[], &version("emqx-exporter:1", "other.crt")), NONE);
+}
+
+#[test]
+fn a_secret_that_the_apply_itself_makes_is_not_missing_from_an_empty_namespace() {
+    let variable = json!({ "name": "A", "valueFrom": { "secretKeyRef": { "name": "db-tls", "key": "a" } } });
+    let app = set("app", &json!({ "containers": [{ "name": "main", "env": [variable] }] }), 1);
+    let beside = |kind: &str, name: &str, more: Value| {
+        let maker = json!({ "kind": kind, "metadata": { "name": name } }).with(more);
+        let mut workloads = workloads(&[]);
+        workloads
+            .contents
+            .insert(crate::model::Kind::Secret.named("a", "db-tls"), crate::model::Reading::Absent);
+        let apply = super::Objects::of(&manifests(&[app.clone(), maker]), "a").unwrap().whole().unwrap();
+        let mut out = Findings::new("lab");
+        out.begin("ordering");
+        super::judge(
+            &Baseline { workloads, objects: [].into(), is_offline: false },
+            &Rc::new(apply),
+            &mut out,
+        );
+        brief(&report_of(ALL, out, &Selection::default())).join(", ")
+    };
+    let job = |hook: &str, argument: &str| {
+        let pod = json!({ "spec": { "containers": [{ "args": [argument] }] } });
+        json!({ "metadata": { "annotations": { "helm.sh/hook": hook } }, "spec": { "template": pod } })
+    };
+    let external = |key: &str| json!({ "spec": { "data": [{ "secretKey": key }] } });
+    let missing = "error reference-missing manual";
+    for (kind, name, more, expected) in [
+        ("Certificate", "c", json!({ "spec": { "secretName": "db-tls" } }), ""),
+        ("Certificate", "c", json!({ "spec": { "secretName": "other" } }), missing),
+        ("ExternalSecret", "db-tls", external("a"), ""),
+        ("ExternalSecret", "db-tls", external("b"), missing),
+        (
+            "ExternalSecret",
+            "db-tls",
+            external("b").with(json!({ "spec": { "dataFrom": [{ "extract": 1 }] } })),
+            "",
+        ),
+        ("SealedSecret", "db-tls", json!({ "spec": { "encryptedData": { "a": "x" } } }), ""),
+        ("SealedSecret", "db-tls", json!({ "spec": { "encryptedData": { "b": "x" } } }), missing),
+        ("Job", "j", job("pre-install,pre-upgrade", "--secret=db-tls"), ""),
+        ("Job", "j", job("pre-install", "generate"), "warning reference-missing manual"),
+        ("Job", "j", job("test", "--secret=db-tls"), missing),
+    ] {
+        assert_eq!(beside(kind, name, more.clone()), expected, "{kind} {more}");
+    }
+}
+
+#[test]
+fn a_field_that_is_dropped_or_added_is_changed_unless_it_is_the_default() {
+    let version = |more: Value| {
+        let labels = json!({ "app": "a", "tier": "b" });
+        let spec = json!({ "selector": { "matchLabels": { "app": "a" } }, "template": { "metadata": { "labels": labels } } });
+        [set("app", &pod_spec("main", &[]), 1).with(json!({ "spec": spec.with(more) }))]
+    };
+    let claim = |spec: Value| {
+        version(json!({ "volumeClaimTemplates": [{ "metadata": { "name": "d" }, "spec": spec }] }))
+    };
+    for (one, other, is_refused) in [
+        (version(json!({})), version(json!({ "selector": { "matchLabels": { "tier": "b" } } })), true),
+        (version(json!({})), version(json!({ "podManagementPolicy": "Parallel" })), true),
+        (version(json!({})), version(json!({ "podManagementPolicy": "OrderedReady" })), false),
+        (claim(json!({})), claim(json!({ "storageClassName": "fast" })), true),
+        (claim(json!({})), claim(json!({ "storageClassName": "" })), true),
+        (claim(json!({})), claim(json!({ "volumeMode": "Filesystem" })), false),
+    ] {
+        let expected = Vec::from_iter(is_refused.then_some("error field-immutable manual"));
+        assert_eq!(offline(&one, &other), expected);
+        assert_eq!(offline(&other, &one), expected);
+    }
+}
+
+#[test]
+fn a_partition_on_a_first_install_omits_the_init_job() {
+    let servers = |partition: u8| {
+        let config = json!({ "acl-config.json": r#"{"acl": {"enabled": true}}"# });
+        let strategy =
+            json!({ "spec": { "updateStrategy": { "rollingUpdate": { "partition": partition } } } });
+        [consul(&consul_spec(&[])).with(strategy), config_map("config", &config, 0)]
+    };
+    assert_eq!(offline(&[], &servers(1)), ["warning acl-init-omitted manual"]);
+    assert_eq!(offline(&[], &servers(0)), NONE);
 }

@@ -1,8 +1,10 @@
 //! Why a dialer is not connected: the faults that a new token cures, and those that it does not.
 
+use crate::client::clock::elapsed;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use crate::areas::peering::controller::Next;
 use crate::areas::peering::facts::{Gateway, Role, State};
@@ -139,8 +141,19 @@ pub fn is_permanent(peering: &Peering) -> bool {
         }),
         (Role::Dialer, None, _) => peering.acceptor_missing_in.is_some(),
         (Role::Acceptor, _, Some(from_dialer)) => is_permanent(&from_dialer),
-        (Role::Acceptor, _, None) => lost_lone_server(&peering.end).is_some(),
+        (Role::Acceptor, _, None) => {
+            lost_lone_server(&peering.end).is_some() || has_token_in_transit(&peering.end)
+        }
     }
+}
+
+/// Whether this tool has issued a token for the dialer's team, and no stream has worked since.
+pub fn has_token_in_transit(acceptor: &End) -> bool {
+    /// How long such a token is assumed to be on its way.
+    const MAX_TRANSIT: Duration = Duration::from_secs(24 * 3_600);
+    let heartbeat = acceptor.record.found().and_then(|record| record.last_heartbeat);
+    let issued = acceptor.resource.as_ref().and_then(|resource| resource.issued);
+    issued > heartbeat && issued.is_some_and(|issued| elapsed(issued, acceptor.now()) < MAX_TRANSIT)
 }
 
 /// Whether the dialer must establish and its token is spent. An established stream reconnects with its own secret,

@@ -1,7 +1,5 @@
 //! Chooses between adopting, rotating and leaving it to a person, and grades the choice.
 
-use std::time::Duration;
-
 use super::causes::{self, is_spent};
 use super::external_addresses::{self, FLAG};
 use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, deletion, site, stream};
@@ -10,11 +8,7 @@ use crate::areas::peering::injector::MAX_START;
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
 use crate::audit::{Grade, Hold, Remedy};
-use crate::client::clock::elapsed;
 use crate::model::Problem;
-
-/// How long a token issued for another team is assumed to be in transit.
-const MAX_TOKEN_TRANSIT: Duration = Duration::from_secs(24 * 3_600);
 
 const CONTROLLER_START: Hold = Hold { what: "the peering controller to start", limit: MAX_START };
 
@@ -302,15 +296,10 @@ fn acceptor_half(acceptor: &End) -> Remedy {
     }
     let external = external_addresses::choose(None, acceptor);
     let Some(resource) = &acceptor.resource else { return generate_by_hand(acceptor, &external.addresses) };
-    let heartbeat = acceptor.record.found().and_then(|record| record.last_heartbeat);
     let is_usable = resource.token().is_some_and(|token| Some(&token.peer_id) == acceptor.id())
         && external.cost.is_none()
         && causes::stale_token_addresses(acceptor).is_none();
-    if is_usable
-        && resource.issued.is_some_and(|issued| {
-            Some(issued) > heartbeat && elapsed(issued, acceptor.now()) < MAX_TOKEN_TRANSIT
-        })
-    {
+    if is_usable && causes::has_token_in_transit(acceptor) {
         return hand_over(acceptor, "a new token is waiting in its Secret: pass it to the dialer's team");
     }
     let doubt = (external.addresses.is_empty() && acceptor.facts.external_addresses.is_none()).then(|| {
