@@ -14,6 +14,7 @@ mod client;
 mod documents;
 mod inventory;
 mod model;
+mod record;
 mod render;
 mod repair;
 #[cfg(test)]

@@ -5,8 +5,8 @@
 use std::path::Path;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 9] =
-    ["model", "documents", "client", "inventory", "writes", "audit", "repair", "render", "areas"];
+const LAYERS: [&str; 10] =
+    ["model", "documents", "client", "inventory", "record", "writes", "audit", "repair", "render", "areas"];
 const TOP: &str = "cli";
 const TERMINAL_CRATES: [&str; 3] = ["clap", "clap_complete", "indicatif"];
 

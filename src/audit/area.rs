@@ -21,6 +21,8 @@ use crate::model::Problem;
 pub trait Area: 'static {
     /// The prefix of its codes, and its key in a snapshot.
     const NAME: &'static str;
+    /// What it looks at, in a word or two, for a report's summary.
+    const COVERS: &'static str;
     const REACH: Reach = Reach::Namespaced;
     /// The reads that all of its checks need.
     const NEEDS: &'static [Need] = &[];
@@ -109,6 +111,7 @@ erased_serde::serialize_trait_object!(AnyFacts);
 /// An [`Area`] with its types erased, so that all fit in one list.
 pub trait AnyArea: Sync {
     fn name(&self) -> &'static str;
+    fn covers(&self) -> &'static str;
     fn reach(&self) -> Reach;
     fn needs(&self) -> &'static [Need];
     fn permissions(&self) -> &'static [Permission];
@@ -149,7 +152,9 @@ impl<A: Area + Sync> AnyArea for A {
         A::NAME
     }
 
-    fn reach(&self) -> Reach {
+    fn covers(&self) -> &'static str { A::COVERS }
+
+fn reach(&self) -> Reach {
         A::REACH
     }
 

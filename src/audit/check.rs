@@ -121,7 +121,7 @@ impl Needs {
         self.reads.contains(&need)
     }
 
-    pub(super) fn has_area(&self, area: &dyn AnyArea) -> bool {
+    pub fn has_area(&self, area: &dyn AnyArea) -> bool {
         self.areas.contains(area.name())
     }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Code, Finding, Registry, Selection, Severity, Table, judge};
-use crate::model::{ObjectRef, Problem};
+use crate::model::{ObjectRef, Problem, ProblemKind};
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -16,6 +16,10 @@ pub struct Report {
     pub notes: Vec<Note>,
     pub suppressed: Vec<Suppressed>,
     pub contexts: Vec<Context>,
+/// The areas in which something was judged.
+pub covered: Vec<Coverage>,
+/// Empty unless the selection shows them.
+pub passes: Vec<Pass>,
     /// When the clusters were read, if a snapshot says so.
     pub taken_at: Option<jiff::Timestamp>,
 }
@@ -25,6 +29,23 @@ pub struct Context {
     pub name: String,
     pub reached: bool,
     pub passed: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Coverage {
+    pub area: &'static str,
+    #[serde(skip)]
+    pub what: &'static str,
+    /// False if `--only` or `--skip` leaves some of its checks out.
+    pub whole: bool,
+}
+
+/// One check that has found none of these faults in one subject.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pass {
+    pub codes: Vec<&'static Code>,
+    pub context: String,
+    pub subject: ObjectRef,
 }
 
 /// A finding, or with no code an unchecked entry, that the ignore file covers.
@@ -65,8 +86,7 @@ impl Report {
             tables: Vec::new(),
             notes,
             suppressed,
-            contexts,
-            taken_at: None,
+            contexts, covered: Vec::new(), passes: Vec::new(), taken_at: None,
         };
         report.tables = judge::tables(registry, &[], &Selection::default(), &report);
         report
@@ -84,6 +104,11 @@ impl Report {
     /// Several contexts were audited, so each finding must say which.
     pub fn names_contexts(&self) -> bool {
         self.contexts.len() > 1
+    }
+
+    /// There was nothing to judge, which is not the same as health.
+    pub fn is_vacuous(&self) -> bool {
+        self.covered.is_empty() && self.unchecked.iter().all(|entry| entry.problem.kind == ProblemKind::NothingMatched)
     }
 
     pub fn passed(&self) -> usize {

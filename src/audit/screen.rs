@@ -1,5 +1,6 @@
 //! Filters the checks' results by `--only`, `--skip`, `-n`, `--subject` and the ignore file.
 
+use super::report::{Coverage, Pass};
 use std::collections::BTreeSet;
 
 use super::area::AnyArea;
@@ -59,9 +60,9 @@ pub(super) fn screen(
             writer.nothing_matched(origin.area, doubts_namespace);
         }
         let context = writer.context;
-        report.contexts.push(context);
-    }
-    report
+        report.contexts.push(context); }
+report.covered.sort_by_key(|covered| areas.iter().position(|area| area.name() == covered.area));
+report
 }
 
 /// Sets each finding's `caused_by`. Returns, in order, whether each is left out as a part of its cause.
@@ -209,7 +210,7 @@ impl Writer<'_> {
             || origin.codes.iter().flat_map(|codes| codes.iter()).any(|code| filter.selection.names(code));
         match outcome {
             Outcome::Finding(finding) => {
-                self.matched |= filter.wants(&origin) && filter.covers_finding(&origin, &finding);
+                if filter.wants(&origin) && filter.covers_finding(&origin, &finding) { self.cover(&origin); }
                 if filter.selects(&origin, &finding) && !is_absorbed {
                     self.find(&origin, *finding);
                 } else if filter.selects(&origin, &finding)
@@ -226,8 +227,13 @@ impl Writer<'_> {
             _ if !filter.wants(&origin) => {}
             Outcome::OwnerSeen => self.matched |= filter.covers(&origin, []),
             Outcome::Pass(subject) if filter.covers(&origin, [&subject]) => {
-                self.matched = true;
+                self.cover(&origin);
                 self.context.passed += 1;
+                if filter.selection.shows_passed {
+                    let codes = origin.codes.iter().flat_map(|codes| codes.iter().copied());
+                    let codes = codes.filter(|code| filter.selection.wants(code)).collect();
+                    self.report.passes.push(Pass { codes, context: self.context.name.clone(), subject });
+                }
             }
             Outcome::Unchecked(subject, problem) => self.unchecked(&origin, subject, problem),
             Outcome::UncheckedIfNamed(subject, problem) if is_named() => {
@@ -246,8 +252,20 @@ impl Writer<'_> {
         }
     }
 
-    fn find(&mut self, origin: &Origin, mut finding: Finding) {
+    /// Something of this origin's area has been judged.
+    fn cover(&mut self, origin: &Origin) {
         self.matched = true;
+        let is_new = self.report.covered.iter().all(|covered| covered.area != origin.area);
+        let area = self.filter.areas.iter().find(|area| is_new && area.name() == origin.area);
+        self.report.covered.extend(area.map(|area| Coverage {
+            area: area.name(),
+            what: area.covers(),
+            whole: area.codes().iter().all(|code| self.filter.selection.wants(code)),
+        }));
+    }
+
+    fn find(&mut self, origin: &Origin, mut finding: Finding) {
+        self.cover(origin);
         if !self.suppresses(origin, Some(finding.code), Some(&finding.subject)) {
             for command in finding.repair.iter_mut().flat_map(|remedy| &mut remedy.commands) {
                 *command = self.filter.selection.route.with_context(command.clone(), &self.context.name);

@@ -17,6 +17,8 @@ pub struct Selection {
     pub ignored: Vec<ignore::Rule>,
     /// For the commands that findings suggest.
     pub route: Route,
+/// The report lists the checks that passed.
+pub shows_passed: bool,
 }
 
 impl Selection {
@@ -35,6 +37,11 @@ impl Selection {
         let is_named =
             self.only.is_empty() || others.iter().chain([&code]).any(|code| lists(&self.only, code));
         is_named && !lists(&self.skip, code)
+    }
+
+    /// Whether `-n` and `--subject` leave this object in.
+    pub fn covers(&self, object: &ObjectRef) -> bool {
+        self.scope().has_namespace_of(object) && self.scope().chooses(object)
     }
 
     pub(super) fn scope(&self) -> Scope {

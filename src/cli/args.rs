@@ -1,5 +1,8 @@
 //! Commands and their own flags. Their names are the public interface.
 
+use crate::render::deploy;
+use crate::model::text::duration;
+use std::time::Duration;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -14,6 +17,12 @@ const EXIT_CODES: &str = "Exit codes:
   1  there are findings at or above --fail-on
   2  bad usage or an unreadable input; or repairs to confirm and no terminal
   3  something could not be checked; or a repair failed or was not verified";
+
+const UNDO_EXIT_CODES: &str = "Exit codes:
+  0  each repair was taken back, as far as it can be
+  1  a repair was left as it is
+  2  bad usage, or another cluster; or something to confirm and no terminal
+  3  something has changed since the repair; or a step failed or was not verified";
 
 /// Finds what bootstrap jobs and operators left undone, finishes it, and proves that it worked.
 #[derive(Parser)]
@@ -35,12 +44,17 @@ pub enum Command {
     /// Show each repair, ask, apply it, and verify it
     #[command(after_help = EXIT_CODES)]
     Repair(RepairArgs),
+    /// List the runs of repair and undo that changed something, or show one; needs no cluster
+    History(HistoryArgs),
+    /// Take back a run of repair, which brings its faults back
+    #[command(after_help = UNDO_EXIT_CODES)]
+    Undo(UndoArgs),
     /// Print what doctor would judge, as JSON, with no secret in it
     Snapshot,
-    /// Say what a finding means and how it is repaired, or list all codes
+    /// Say what a finding means and how it is repaired, find the codes for an error text, or list all codes
     Explain {
-        #[arg(value_parser = values::code(), hide_possible_values = true)]
-        code: Option<&'static Code>,
+        #[arg(value_name = "CODE|TEXT", value_parser = values::code_or_text(), hide_possible_values = true)]
+        words: Vec<String>,
     },
     /// Print the rights that an audit needs, or a schedule for it
     #[command(subcommand)]
@@ -71,6 +85,12 @@ pub struct DoctorArgs {
     /// Compare -f with these earlier manifests instead of the cluster; repeatable
     #[arg(long, value_name = "FILE", requires = "filename")]
     pub base: Vec<PathBuf>,
+    /// Audit again and again until the exit code would be 0, for at most this long; shows only what changes
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with_all = ["demo", "from", "filename"])]
+    pub wait: Option<Duration>,
+    /// List each check that passed
+    #[arg(long)]
+    pub show_passed: bool,
     // Accepted as by kubectl, and unused: folders are always read recursively.
     #[arg(short = 'R', long, hide = true, requires = "filename")]
     recursive: bool,
@@ -86,10 +106,47 @@ pub struct RepairArgs {
     pub allow: Vec<&'static Code>,
     #[command(flatten)]
     pub peering: PeeringArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct UndoArgs {
+    /// The run, as history lists it [default: this cluster's latest]
+    pub id: Option<String>,
+    /// Do not ask; it undoes only what --allow names
+    #[arg(short, long)]
+    pub yes: bool,
+    /// With --yes, agree to undo the run's repairs of this code
+    #[arg(long, value_name = "CODE", value_parser = values::code(), value_delimiter = ',', hide_possible_values = true)]
+    pub allow: Vec<&'static Code>,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    /// Show this run, with each change
+    pub id: Option<String>,
+    #[command(flatten)]
+    pub record: RecordArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
     /// Rehearse every step and write nothing; client and server do the same
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "none", default_missing_value = "server", hide_default_value = true)]
     pub dry_run: DryRun,
+    #[command(flatten)]
+    pub record: RecordArgs,
+}
+
+#[derive(Args)]
+pub struct RecordArgs {
+    /// The record of changes [default: kubectl-aclctl/record.jsonl in your state folder]
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -105,11 +162,14 @@ pub struct PeeringArgs {
 
 #[derive(Subcommand)]
 pub enum Manifest {
-    /// A ClusterRole named aclctl that suffices for doctor; a Role with -n
+    /// A ClusterRole that suffices for doctor; a Role with -n. --only narrows it to an area's needs
     Rbac {
-        /// Add what the safe repairs need
+        /// Add what the safe repairs need, which is in effect cluster-admin
         #[arg(long)]
         repair: bool,
+        /// The role's name
+        #[arg(long, default_value = deploy::NAME, value_parser = values::role_name)]
+        name: String,
     },
     /// A Consul ACL policy that suffices for doctor
     ConsulPolicy {
@@ -122,6 +182,9 @@ pub enum Manifest {
         /// An image built from the Containerfile
         #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
         image: String,
+        /// The name of the role to bind
+        #[arg(long, value_name = "NAME", default_value = deploy::NAME, value_parser = values::role_name)]
+        role: String,
         /// When to run, as for cron
         #[arg(long, value_name = "CRON", default_value = "17 * * * *")]
         schedule: String,

@@ -1,11 +1,12 @@
 //! `doctor` and `snapshot`, which write nothing.
 
+use crate::repair::Ui;
 use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
 use super::manifests::ManifestReader;
 use super::term;
-use super::{input, next, output};
+use super::{input, next, output, wait};
 use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;
 
@@ -15,8 +16,12 @@ use crate::render;
 const DEMO: &str = include_str!("demo.json");
 
 pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem> {
-    let request = global.request()?;
-    let report = if args.filename.is_empty() {
+    let mut request = global.request()?;
+    request.selection.shows_passed = args.show_passed;
+    let report = if let Some(limit) = args.wait {
+        let fleet = global.connect(Access::Read, None).await?;
+        unless_interrupted(wait::until_clean(&fleet, &request, limit, global.fail_on)).await.transpose()?
+    } else if args.filename.is_empty() {
         audit(global, args, &request).await?
     } else {
         preview(global, args, &request).await?
@@ -77,7 +82,7 @@ async fn preview(global: &Global, args: &DoctorArgs, request: &Request) -> Resul
         let ([cluster], []) = (fleet.clusters.as_slice(), fleet.unusable.as_slice()) else {
             return Err(Problem::new("-f takes one cluster", "name it with --context"));
         };
-        unless_interrupted(judge(PreviewBase::Cluster(cluster))).await.transpose()?
+        unless_interrupted(term::with_progress(&fleet, judge(PreviewBase::Cluster(cluster)))).await.transpose()?
     } else {
         Some(judge(PreviewBase::Manifests(reader.read("--base", &args.base)?)).await?)
     };
@@ -104,12 +109,13 @@ pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
     Ok(output::finish(output::json(&snapshot), exit))
 }
 
-fn interrupted() -> Exit {
+pub fn interrupted() -> Exit {
     term::say("Interrupted. Nothing was written.");
     Exit::Interrupted
 }
 
 async fn take_snapshot(global: &Global, request: &Request) -> Result<Option<Snapshot>, Problem> {
     let fleet = global.connect(Access::Read, None).await?;
-    unless_interrupted(audit::collect(&fleet, request)).await.transpose()
+    let collect = audit::collect_showing(&fleet, request, &|report| term::Terminal.preview(report));
+    unless_interrupted(term::with_progress(&fleet, collect)).await.transpose()
 }

@@ -1,5 +1,6 @@
 //! `manifest`.
 
+use crate::audit::Selection;
 use serde_json::{Value, json};
 
 use super::args::Manifest;
@@ -15,25 +16,28 @@ const WARNING: &str = "\
 # Whoever can port-forward reaches every port of those pods, past any network policy.
 ";
 
+const SAME_NAME: &str = "\
+# It has the name of the read-only role, and replaces it for all who are bound to that. Keep the two apart with --name.
+";
+
 pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
     match which {
-        Manifest::Rbac { repair } => {
-            let role = deploy::role(areas::ALL, global.namespace(), *repair);
-            output::data(
-                global.output,
-                &role,
-                || Ok(format!("{WARNING}{}", output::yaml(&role)?)),
-                Exit::Clean,
-            )
+        Manifest::Rbac { repair, name } => {
+            let selection = Selection { subject: None, ..global.request()?.selection };
+            let role = deploy::role(areas::ALL, &selection, name, *repair);
+            let power = repair.then(|| format!("# {}\n", deploy::power_of_repairs(global.namespace())));
+            let clash = (*repair && name == deploy::NAME).then_some(SAME_NAME);
+            let comments = format!("{}{}{WARNING}", power.unwrap_or_default(), clash.unwrap_or_default());
+            output::data(global.output, &role, || Ok(comments + &output::yaml(&role)?), Exit::Clean)
         }
         Manifest::ConsulPolicy { .. } if global.output != Format::Text => {
             Err(Problem::new("a policy is always HCL", "leave -o out"))
         }
         Manifest::ConsulPolicy { repair } => Ok(output::text(&deploy::consul_policy(*repair), Exit::Clean)),
-        Manifest::Cronjob { image, schedule, consul_token_secret } => {
+        Manifest::Cronjob { image, role, schedule, consul_token_secret } => {
             let objects = deploy::cronjob(&Schedule {
                 image,
-                cron: schedule,
+                cron: schedule, role,
                 namespace: global.namespace.as_deref(),
                 is_confined: global.namespace().is_some(),
                 token_secret: consul_token_secret.as_deref(),
@@ -57,7 +61,7 @@ fn flags(global: &Global) -> Result<Vec<String>, Problem> {
         return Err(Problem::new("the job cannot read your files", hint));
     }
     let mut flags = vec![format!("--fail-on={}", global.fail_on)];
-    flags.extend(crate::audit::Selection { namespace: None, ..global.request()?.selection }.flags());
+    flags.extend(Selection { namespace: None, ..global.request()?.selection }.flags());
     flags.extend(global.prove.then(|| "--prove".to_owned()));
     flags.extend(global.observe.map(|limit| format!("--observe={}ms", limit.as_millis())));
     Ok(flags)

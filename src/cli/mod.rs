@@ -6,7 +6,9 @@ mod connection;
 mod credentials;
 mod doctor;
 mod exit;
+mod explain;
 mod global;
+mod history;
 mod input;
 mod manifest;
 mod manifests;
@@ -14,7 +16,9 @@ mod next;
 mod output;
 mod repair;
 mod term;
+mod undo;
 mod values;
+mod wait;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -23,10 +27,7 @@ use args::{Cli, Command};
 use exit::Exit;
 use serde_json::json;
 
-use crate::areas;
-use crate::audit::Code;
 use crate::model::Problem;
-use crate::render;
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
@@ -71,21 +72,9 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
         Command::Doctor(args) => doctor::doctor(global, args).await,
         Command::Repair(args) => repair::repair(global, args).await,
         Command::Snapshot => doctor::snapshot(global).await,
-        Command::Explain { code: Some(code) } => output::data(
-            global.output,
-            &entry(code),
-            || Ok(render::explain(code, output::style())),
-            Exit::Clean,
-        ),
-        Command::Explain { code: None } => {
-            let all: Vec<_> = areas::ALL.codes().map(entry).collect();
-            output::data(
-                global.output,
-                &all,
-                || Ok(render::list_codes(areas::ALL, output::style())),
-                Exit::Clean,
-            )
-        }
+        Command::History(args) => history::history(global, args),
+        Command::Undo(args) => undo::undo(global, args).await,
+        Command::Explain { words } => explain::explain(global, &words.join(" ")),
         Command::Manifest(which) => manifest::manifest(global, which),
         Command::Completion { shell } => Ok(output::text(&completion::script(*shell), Exit::Clean)),
         Command::Version { .. } => output::data(
@@ -97,6 +86,4 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
     }
 }
 
-fn entry(code: &Code) -> serde_json::Value {
-    json!({ "code": code.name, "meaning": code.meaning, "symptom": code.symptom, "repair": code.repair })
-}
+

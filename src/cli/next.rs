@@ -1,5 +1,6 @@
 //! The command that a report ends with.
 
+use super::args::RecordArgs;
 use std::collections::BTreeSet;
 
 use super::credentials::split_address;
@@ -7,7 +8,8 @@ use super::global::Global;
 use crate::areas;
 use crate::audit::{AnyArea, Grade, Report, Severity};
 use crate::documents::file_word;
-use crate::model::text::{flag, quote};
+use crate::model::text::{escape, flag, quote};
+use crate::repair::Ledger;
 
 /// The `repair` that covers what was found, and no more than what was audited.
 pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
@@ -25,17 +27,8 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     contexts.first()?;
     let mut words = vec!["kubectl aclctl repair".to_owned()];
     words.extend(global.connection.to_connection().route().words(contexts.into_iter().map(String::as_str)));
-    let tokens = global
-        .consul_token_file
-        .iter()
-        .map(|value| addressed_file_flag("--consul-token-file", value, "TOKEN_FILE"));
-    let cas =
-        global.consul_ca_file.iter().map(|value| addressed_file_flag("--consul-ca-file", value, "CA_FILE"));
-    let ignored = global
-        .ignore_file
-        .iter()
-        .map(|file| file_flag("--ignore-file", "", &file.to_string_lossy(), "IGNORE_FILE"));
-    words.extend(tokens.chain(cas).chain(ignored));
+    words.extend(consul_flags(global));
+    words.extend(global.ignore_file.iter().map(|file| file_flag("--ignore-file", "", &file.to_string_lossy(), "IGNORE_FILE")));
     let mut add = |name: &str, value: &str| words.push(flag(name, value));
 
     let local = findings
@@ -66,6 +59,25 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
         add("--subject", &subject.to_string());
     }
     Some(words.join(" "))
+}
+
+/// Names a run's record, and the command that undoes it if anything can be undone.
+pub fn record_line(global: &Global, record: &RecordArgs, ledger: &Ledger) -> Option<String> {
+    let id = ledger.recorder.as_ref()?.id()?;
+    if !ledger.entries.iter().any(|entry| entry.applied.can_be_undone()) {
+        return Some(format!("Recorded as {id}. None of it can be undone.\n\n"));
+    }
+    let mut words = vec![format!("kubectl aclctl undo {id}")];
+    let contexts = ledger.report.contexts.iter().map(|context| context.name.as_str());
+    words.extend(global.connection.to_connection().route().words(contexts));
+    words.extend(consul_flags(global));
+    words.extend(record.record.iter().map(|file| flag("--record", &file.to_string_lossy())));
+    Some(format!("Recorded. To undo it, which brings the fault back:\n  {}\n\n", escape(&words.join(" "))))
+}
+
+fn consul_flags(global: &Global) -> impl Iterator<Item = String> {
+    let tokens = global.consul_token_file.iter().map(|value| addressed_file_flag("--consul-token-file", value, "TOKEN_FILE"));
+    tokens.chain(global.consul_ca_file.iter().map(|value| addressed_file_flag("--consul-ca-file", value, "CA_FILE")))
 }
 
 fn addressed_file_flag(name: &str, value: &str, variable: &str) -> String {

@@ -1,19 +1,20 @@
-//! `repair`.
+//! `repair`, and the running of the engine, which `undo` shares.
 
-use super::args::{DryRun, RepairArgs};
+use std::sync::Arc;
+
+use super::args::{DryRun, PeeringArgs, RepairArgs, RunArgs};
 use super::exit::{Exit, unless_interrupted};
 use super::global::Global;
-use super::output;
-use super::term;
+use super::{next, output, term};
 use crate::audit::{Report, Severity};
-use crate::client::Access;
+use crate::client::{Access, Fleet};
 use crate::model::Problem;
+use crate::record::{Recorder, RunId};
 use crate::render;
-use crate::repair::{self, Consent, Ledger, Status};
+use crate::repair::{self, Backend, Consent, Ledger, Status};
 
 pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem> {
-    let dry_run = args.dry_run != DryRun::None;
-    if args.yes && !dry_run && !global.states_scope() {
+    if args.yes && args.run.dry_run == DryRun::None && !global.states_scope() {
         return Err(Problem::new("--yes needs a stated scope", "add -n, -A, --only or --subject"));
     }
     let request = global.request()?;
@@ -23,56 +24,76 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
             "drop one of the two",
         ));
     }
-    if global.connection.all_contexts {
-        return Err(Problem::new("repair does not take --all-contexts", "name each cluster with --context"));
-    }
-    let access = if dry_run { Access::Rehearse } else { Access::Write };
-    let fleet = global.connect(access, Some(&args.peering)).await?;
-    let consent =
-        Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
-    let mut ledger = Ledger::new(dry_run, Report::empty(request.registry));
-    let finished =
-        unless_interrupted(repair::repair(&fleet, &request, &consent, &mut ledger)).await.transpose()?;
+    let fleet = connect(global, &args.run, Some(&args.peering)).await?;
+    let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
+    let mut ledger = ledger_for(&args.run, None);
+    let is_finished = drive(&fleet, &request, &consent, &mut ledger).await?;
 
-    if finished.is_none() && term::prompt::available() {
-        // Ends the line of a prompt, or of the terminal's "^C".
-        term::show("\n");
-    }
-    if finished.is_none() {
-        // A second interrupt ends this too.
-        unless_interrupted(ledger.clean_up()).await;
-    }
-    let exit = if finished.is_some() { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
+    let exit = if is_finished { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
     let page = || {
-        let aftermath = finished.map(|()| render::aftermath(&ledger, &request.selection, output::style()));
-        render::repair_summary(&ledger, output::style()) + &aftermath.unwrap_or_default()
+        let aftermath = is_finished.then(|| render::aftermath(&ledger, &request.selection, output::style()));
+        let record = next::record_line(global, &args.run.record, &ledger);
+        render::repair_summary(&ledger, output::style()) + &record.unwrap_or_default() + &aftermath.unwrap_or_default()
     };
     let exit = output::result(global, &ledger.report, &render::repairs_json(&ledger), page, exit);
-    match exit {
-        Exit::Interrupted => {
-            term::say("Interrupted. Run the same command again to finish; that is always safe.");
-        }
-        Exit::Usage => term::say(
-            "error: there are repairs to confirm, and no terminal to ask at; \
-             pass --yes for the safe ones, and --allow CODE for an opt-in one",
-        ),
-        _ => {}
-    }
+    explain_exit(exit, "pass --yes for the safe ones, and --allow CODE for an opt-in one");
     Ok(exit)
 }
 
+pub async fn connect(global: &Global, args: &RunArgs, peering: Option<&PeeringArgs>) -> Result<Fleet, Problem> {
+    if global.connection.all_contexts {
+        return Err(Problem::new("a command that writes does not take --all-contexts", "name each cluster with --context"));
+    }
+    global.connect(if args.dry_run == DryRun::None { Access::Write } else { Access::Rehearse }, peering).await
+}
+
+pub fn ledger_for(args: &RunArgs, undoes: Option<RunId>) -> Ledger {
+    let mut ledger = Ledger::new(args.dry_run != DryRun::None, Report::empty(crate::areas::ALL));
+    ledger.recorder = (!ledger.dry_run).then(|| Recorder::new(args.record.path(), undoes, Arc::new(term::Terminal)));
+    ledger
+}
+
+/// Runs the engine. False if it was interrupted.
+pub async fn drive(fleet: &Fleet, backend: &dyn Backend, consent: &Consent<'_>, ledger: &mut Ledger) -> Result<bool, Problem> {
+    let work = term::with_progress(fleet, Box::pin(repair::repair(fleet, backend, consent, ledger)));
+    let is_finished = unless_interrupted(work).await.transpose()?.is_some();
+    if !is_finished {
+        if term::prompt::available() {
+            // Ends the line of a prompt, or of the terminal's "^C".
+            term::show("\n");
+        }
+        // A second interrupt ends this too.
+        unless_interrupted(ledger.clean_up()).await;
+    }
+    ledger.record_statuses();
+    Ok(is_finished)
+}
+
+pub fn explain_exit(exit: Exit, how_to_agree: &str) {
+    match exit {
+        Exit::Interrupted => term::say("Interrupted. Run the same command again to finish; that is always safe."),
+        Exit::Usage => term::say(&format!("error: there are repairs to confirm, and no terminal to ask at; {how_to_agree}")),
+        _ => {}
+    }
+}
+
+/// `None` if the findings decide.
+pub fn exit_of_entries(ledger: &Ledger) -> Option<Exit> {
+    let statuses = || ledger.entries.iter().map(|entry| entry.status);
+    if statuses().any(Status::is_failure) {
+        return Some(Exit::Incomplete);
+    }
+    (ledger.unconfirmed && statuses().any(|status| status == Status::NeedsConsent)).then_some(Exit::Usage)
+}
+
 fn exit_of(ledger: &Ledger, fail_on: Severity) -> Exit {
-    let any = |test: fn(Status) -> bool| ledger.entries.iter().any(|entry| test(entry.status));
-    if any(Status::is_failure) {
-        Exit::Incomplete
-    } else if ledger.unconfirmed && any(|status| status == Status::NeedsConsent) {
-        Exit::Usage
-    } else if any(|status| status == Status::Rehearsed) {
+    exit_of_entries(ledger).unwrap_or_else(|| {
+        if ledger.entries.iter().all(|entry| entry.status != Status::Rehearsed) {
+            return Exit::of_audit(&ledger.report, fail_on);
+        }
         match Exit::of_findings(&ledger.forecast, fail_on) {
             Exit::Clean if ledger.stays_unchecked => Exit::Incomplete,
             exit => exit,
         }
-    } else {
-        Exit::of_audit(&ledger.report, fail_on)
-    }
+    })
 }

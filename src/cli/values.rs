@@ -20,6 +20,10 @@ pub fn code() -> impl TypedValueParser<Value = &'static Code> {
     CodeParser { parse: |text| areas::ALL.code(text), with_areas: false }
 }
 
+pub fn code_or_text() -> impl TypedValueParser<Value = String> {
+    CodeParser { parse: |text| Ok(text.to_owned()), with_areas: false }
+}
+
 pub fn filter() -> impl TypedValueParser<Value = Filter> {
     CodeParser { parse: |text| areas::ALL.filter(text), with_areas: true }
 }
@@ -44,6 +48,12 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for CodeParser<T> {
         let names = areas::ALL.areas().filter(|_| self.with_areas).map(AnyArea::name);
         Some(Box::new(names.chain(areas::ALL.codes().map(|code| code.name)).map(PossibleValue::new)))
     }
+}
+
+/// As the API server judges the names of roles.
+pub fn role_name(text: &str) -> Result<String, String> {
+    let is_valid = !["", ".", ".."].contains(&text) && !text.contains(['/', '%']);
+    is_valid.then(|| text.to_owned()).ok_or_else(|| "expected a name with no / and no %".to_owned())
 }
 
 pub fn namespace(text: &str) -> Result<String, String> {

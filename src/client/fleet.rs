@@ -1,3 +1,5 @@
+use crate::model::Progress;
+use std::sync::Arc;
 use super::Cluster;
 use crate::model::Problem;
 
@@ -15,6 +17,12 @@ impl Fleet {
         found.ok_or_else(|| {
             Problem::new(format!("context {context} is not part of this run"), "add it with --context")
         })
+    }
+
+    /// The same clusters, whose waits are shown elsewhere.
+    pub fn reporting_to(&self, progress: &Arc<dyn Progress>) -> Self {
+        let clusters = self.clusters.iter().map(|cluster| Cluster { progress: Arc::clone(progress), ..cluster.clone() });
+        Self { clusters: clusters.collect(), unusable: self.unusable.clone() }
     }
 
     pub fn rehearsal(&self) -> Self {

@@ -9,6 +9,7 @@ mod merge;
 mod object;
 mod progress;
 mod reading;
+mod status;
 pub mod text;
 
 pub use change::{Change, ConsulOperation, FieldChange, Grade, PolicyEntry};
@@ -16,6 +17,7 @@ pub use command::{Command, Program};
 pub use consul_command::{CONSUL_CONTAINER, HANG_UP, api_command_in, consul_command_in, hang_up_command};
 pub use location::Location;
 pub use merge::{merged, serves};
-pub use object::{Kind, ObjectRef};
+pub use object::{Kind, ObjectRef, ObjectVersion};
 pub use progress::{Progress, Silent, Waiting};
 pub use reading::{Problem, ProblemKind, Reading};
+pub use status::Status;

@@ -92,6 +92,20 @@ pub struct ObjectRef {
     pub name: String,
 }
 
+/// One state of one object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectVersion {
+    pub uid: String,
+    pub resource_version: String,
+}
+
+impl ObjectVersion {
+    pub fn of(object: &serde_json::Value) -> Option<Self> {
+        Self::deserialize(object.get("metadata")?).ok()
+    }
+}
+
 impl ObjectRef {
     /// `pod/consul-server-2 in consul`.
     pub fn in_full(&self) -> String {

@@ -1,8 +1,9 @@
 //! `-o json`. Fields may be added, never renamed or removed.
 
+use crate::record::{RecordedRun, Recorder, RunId};
 use serde::Serialize;
 
-use crate::audit::{Code, Context, Finding, Grade, Note, Report, Severity, Suppressed, Table, Unchecked};
+use crate::audit::{Code, Context, Coverage, Finding, Grade, Note, Pass, Report, Severity, Suppressed, Table, Unchecked};
 use crate::model::ObjectRef;
 use crate::repair::{Ledger, RepairEntry, Status};
 use crate::writes::Step;
@@ -20,6 +21,9 @@ pub struct AuditDocument<'a> {
     notes: &'a [Note],
     suppressed: &'a [Suppressed],
     contexts: &'a [Context],
+covered: &'a [Coverage],
+#[serde(skip_serializing_if = "<[_]>::is_empty")]
+passed: &'a [Pass],
     summary: Summary,
 }
 
@@ -42,6 +46,8 @@ struct Summary {
 pub struct RepairDocument<'a> {
     schema_version: u32,
     dry_run: bool,
+/// The run's ID, if it is on record.
+record: Option<&'a RunId>,
     repairs: Vec<Repair<'a>>,
     report: AuditDocument<'a>,
 }
@@ -57,6 +63,17 @@ struct Repair<'a> {
     steps: Vec<Step>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryDocument<'a> {
+    schema_version: u32,
+    runs: &'a [&'a RecordedRun],
+}
+
+pub fn history<'a>(runs: &'a [&'a RecordedRun]) -> HistoryDocument<'a> {
+    HistoryDocument { schema_version: SCHEMA_VERSION, runs }
+}
+
 pub fn audit(report: &Report) -> AuditDocument<'_> {
     AuditDocument {
         schema_version: SCHEMA_VERSION,
@@ -66,6 +83,8 @@ pub fn audit(report: &Report) -> AuditDocument<'_> {
         notes: &report.notes,
         suppressed: &report.suppressed,
         contexts: &report.contexts,
+covered: &report.covered,
+passed: &report.passes,
         summary: Summary {
             error: report.count(Severity::Error),
             warning: report.count(Severity::Warning),
@@ -81,6 +100,7 @@ pub fn repairs(ledger: &Ledger) -> RepairDocument<'_> {
     RepairDocument {
         schema_version: SCHEMA_VERSION,
         dry_run: ledger.dry_run,
+record: ledger.recorder.as_deref().and_then(Recorder::id),
         repairs: ledger.entries.iter().map(repair).collect(),
         report: audit(&ledger.report),
     }

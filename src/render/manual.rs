@@ -12,6 +12,18 @@ pub fn list_codes(registry: Registry, style: Style) -> String {
     page.finish()
 }
 
+/// The codes that an error text may stand for.
+pub fn explain_all(codes: &[&Code], style: Style) -> String {
+    let mut page = Page::new(style);
+    for code in codes {
+        page.line(code.name);
+        page.paragraph("    ", code.meaning);
+        page.gap();
+    }
+    page.paragraph("", "`kubectl aclctl doctor` finds out which it is, and `kubectl aclctl explain CODE` says how it is repaired.");
+    page.finish()
+}
+
 pub fn explain(code: &Code, style: Style) -> String {
     let mut page = Page::new(style);
     page.line(code.name);
@@ -44,10 +56,33 @@ mod tests {
             }
             writeln!(page, "{}", textwrap::fill(code.repair, 110)).unwrap();
         }
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/checks.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, &page).unwrap();
+        assert_current("checks.md", &page);
+    }
+
+    #[test]
+    fn the_manual_page_of_error_texts_is_the_registry() {
+        let mut page = "# From an error text to its code\n\nFind the text that you see. One text often has several causes, and \
+            `kubectl aclctl doctor` finds out which is yours.\n`kubectl aclctl explain \"ACL not found\"` searches these \
+            same texts, and takes a whole log line too. This page is\ngenerated from the registry.\n\n\
+            | You see | It may be |\n|---|---|\n".to_owned();
+        let mut texts = std::collections::BTreeMap::<(String, &str), Vec<String>>::new();
+        for code in crate::areas::ALL.codes() {
+            for text in code.symptom.lines() {
+                let link = format!("[{}](checks.md#{})", code.name, code.name.replace('/', ""));
+                texts.entry((text.to_lowercase(), text)).or_default().push(link);
+            }
         }
-        assert!(std::fs::read_to_string(path).unwrap() == page, "docs/checks.md is stale: set UPDATE_DOCS=1");
+        for ((_, text), links) in texts {
+            writeln!(page, "| `` {} `` | {} |", text.replace('|', "\\|"), links.join(", ")).unwrap();
+        }
+        assert_current("errors.md", &page);
+    }
+
+    fn assert_current(name: &str, page: &str) {
+        let path = format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"));
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(&path, page).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == page, "docs/{name} is stale: set UPDATE_DOCS=1");
     }
 }

@@ -5,24 +5,34 @@ use console::Color;
 use super::effects::Folding;
 use super::page::{INDENT, Page, Style};
 use super::text::{body, finding};
-use crate::audit::{Report, Selection};
+use crate::audit::{Finding, Selection};
 use crate::model::text::count;
-use crate::repair::{Effects, Ledger, RepairEntry, Status};
+use crate::repair::{Effects, Ledger, Purpose, RepairEntry, Status};
 use crate::writes::Step;
 
 /// A finding, its repair's costs, and the steps that the rehearsal took.
-pub fn proposal(entry: &RepairEntry, report: &Report, style: Style) -> String {
+pub fn proposal(entry: &RepairEntry, ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
-    page.names_contexts = report.names_contexts();
-    finding(
-        &mut page,
-        &entry.finding,
-        Folding::of(report, &Selection::default()).effects_line(&entry.finding),
-    );
+    page.names_contexts = ledger.report.names_contexts();
+    introduce(&mut page, &entry.finding, ledger);
     plan(&mut page, &entry.planned.list());
     effects(&mut page, &entry.effects);
     page.gap();
     page.finish()
+}
+
+fn introduce(page: &mut Page, one: &Finding, ledger: &Ledger) {
+    if ledger.purpose == Purpose::Repair {
+        return finding(page, one, Folding::of(&ledger.report, &Selection::default()).effects_line(one));
+    }
+    page.heading("undo", Color::Yellow, &page.title(one));
+    for line in &one.evidence {
+        page.paragraph(&format!("{INDENT}! "), line);
+    }
+    match one.repair.as_ref().filter(|remedy| remedy.action().is_none()) {
+        Some(remedy) => page.paragraph(INDENT, &format!("left as it is: {}", remedy.summary)),
+        None => page.paragraph(INDENT, &one.message),
+    }
 }
 
 fn effects(page: &mut Page, Effects { findings, costs }: &Effects) {
@@ -39,12 +49,18 @@ fn effects(page: &mut Page, Effects { findings, costs }: &Effects) {
     }
 }
 
+/// Each repair's outcome. A finding that has not been shown yet is spelt out with it.
 pub fn summary(ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
     page.names_contexts = ledger.report.names_contexts();
+    let is_left = |one: &&Finding| ledger.purpose == Purpose::Undo && !is_shown(one, ledger);
+    for left in ledger.report.findings.iter().filter(is_left) {
+        introduce(&mut page, left, ledger);
+        page.gap();
+    }
     for entry in &ledger.entries {
-        if ledger.dry_run {
-            finding(&mut page, &entry.finding, None);
+        if ledger.dry_run || (!entry.was_proposed && entry.status != Status::Unneeded) {
+            introduce(&mut page, &entry.finding, ledger);
             plan(&mut page, &entry.planned.list());
             if entry.status != Status::Manual {
                 page.paragraph(INDENT, entry.status.name());
@@ -56,16 +72,7 @@ pub fn summary(ledger: &Ledger, style: Style) -> String {
         page.gap();
     }
     if ledger.dry_run {
-        let rehearsed = ledger.entries.iter().filter(|entry| entry.status == Status::Rehearsed).count();
-        let (rehearsed, left) = (count(rehearsed, "repair"), count(ledger.forecast.len(), "finding"));
-        page.paragraph(
-            "",
-            &format!("Dry run: nothing was written. {rehearsed} would go through, and leave {left}."),
-        );
-        ledger
-            .forecast
-            .iter()
-            .for_each(|left| page.line(&format!("  {}  {}", left.severity, page.title(left))));
+        forecast(&mut page, ledger);
     } else if !ledger.entries.iter().any(|entry| entry.applied.any_write()) {
         page.line("Nothing was written.");
     }
@@ -73,11 +80,28 @@ pub fn summary(ledger: &Ledger, style: Style) -> String {
     page.finish()
 }
 
-/// The last audit. A dry run has just shown some of its findings, with their steps.
+fn forecast(page: &mut Page, ledger: &Ledger) {
+    let rehearsed = ledger.entries.iter().filter(|entry| entry.status == Status::Rehearsed).count();
+    let rehearsed = count(rehearsed, "repair");
+    if ledger.purpose == Purpose::Undo {
+        return page.line(&format!("Dry run: nothing was written. {rehearsed} would be undone."));
+    }
+    let left = count(ledger.forecast.len(), "finding");
+    page.paragraph("", &format!("Dry run: nothing was written. {rehearsed} would go through, and leave {left}."));
+    for left in &ledger.forecast {
+        page.line(&format!("  {}  {}", left.severity, page.title(left)));
+    }
+}
+
+/// After a hand-over, the finding says what the other team must do.
+fn is_shown(finding: &Finding, ledger: &Ledger) -> bool {
+    let is_news = |entry: &RepairEntry| entry.status == Status::HandedOver || (entry.status == Status::Unneeded && ledger.purpose == Purpose::Repair && !ledger.dry_run);
+    ledger.entries.iter().any(|entry| entry.finding.is_same(finding) && !is_news(entry))
+}
+
+/// The last audit, without the findings that the repairs have shown.
 pub fn aftermath(ledger: &Ledger, selection: &Selection, style: Style) -> String {
-    let was_shown =
-        |finding| ledger.dry_run && ledger.entries.iter().any(|entry| entry.finding.is_same(finding));
-    let findings: Vec<_> = ledger.report.findings.iter().filter(|finding| !was_shown(finding)).collect();
+    let findings: Vec<_> = ledger.report.findings.iter().filter(|finding| !is_shown(finding, ledger)).collect();
     let mut page = Page::new(style);
     body(&mut page, &ledger.report, &findings, selection);
     page.finish()
@@ -86,13 +110,17 @@ pub fn aftermath(ledger: &Ledger, selection: &Selection, style: Style) -> String
 fn plan(page: &mut Page, steps: &[Step]) {
     for (number, step) in (1..).zip(steps) {
         page.paragraph(&format!("{INDENT}{number}. "), &format!("{} {}", step.verb, step.target));
-        for line in &step.diff {
-            let (sign, text) = line.split_at_checked(2).unwrap_or(("", line));
-            page.paragraph(&format!("{INDENT}     {sign}"), text);
-        }
+        diff(page, &step.diff);
         if let Some(why) = &step.not_rehearsed {
             page.paragraph(&format!("{INDENT}     "), &format!("not rehearsed in full: {why}"));
         }
+    }
+}
+
+pub(super) fn diff(page: &mut Page, lines: &[String]) {
+    for line in lines {
+        let (sign, text) = line.split_at_checked(2).unwrap_or(("", line));
+        page.paragraph(&format!("{INDENT}     {sign}"), text);
     }
 }
 
@@ -110,12 +138,13 @@ fn details(page: &mut Page, entry: &RepairEntry) {
 
 fn outcome(page: &mut Page, entry: &RepairEntry) {
     let colour = match entry.status {
-        Status::Repaired | Status::HandedOver => Color::Green,
+        Status::Repaired | Status::HandedOver | Status::Undone => Color::Green,
         status if status.is_failure() => Color::Red,
         _ => Color::Yellow,
     };
     page.heading(entry.status.name(), colour, &page.title(&entry.finding));
-    let steps = if entry.status == Status::Unneeded { Vec::new() } else { entry.applied.list() };
+    // The proposal has listed the steps, so they matter here only if it stopped half-way.
+let steps = if entry.status.is_failure() { entry.applied.list() } else { Vec::new() };
     for step in steps.iter().filter(|step| step.writes() || !step.done) {
         let state = match (step.done, step.writes()) {
             (true, _) => "done",
@@ -125,12 +154,4 @@ fn outcome(page: &mut Page, entry: &RepairEntry) {
         page.paragraph(INDENT, &format!("{state}: {} {}", step.verb, step.target));
     }
     details(page, entry);
-    let undo: Vec<_> =
-        steps.iter().rev().filter(|step| step.done).filter_map(|step| step.undo.as_ref()).collect();
-    if !undo.is_empty() {
-        page.paragraph(INDENT, "to undo it, which brings the fault back:");
     }
-    for command in undo {
-        page.line(&format!("{INDENT}  {command}"));
-    }
-}

@@ -7,7 +7,7 @@ use console::Color;
 
 use super::effects::Folding;
 use super::page::{INDENT, Page, Style};
-use crate::audit::{Finding, Report, Selection, Severity, Unchecked};
+use crate::audit::{Coverage, Finding, Pass, Report, Selection, Severity, Unchecked};
 use crate::model::ObjectRef;
 use crate::model::text::count;
 
@@ -26,6 +26,10 @@ pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: 
 /// The whole report, with only these of its findings spelt out.
 pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], selection: &Selection) {
     page.names_contexts = report.names_contexts();
+    if report.is_vacuous() {
+        page.paragraph("", "Nothing was checked: this scope holds nothing that the selected checks know. That does not mean that it is healthy.");
+        page.gap();
+    }
     for note in &report.notes {
         let context = if report.names_contexts() && !note.context.is_empty() {
             format!("{}: ", note.context)
@@ -49,17 +53,26 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
     }
     info_counts(page, &counted);
     unchecked(page, &report.unchecked);
+    passes(page, &report.passes);
     page.gap();
+    if !report.covered.is_empty() {
+        let name = |one: &Coverage| if one.whole { one.what.to_owned() } else { format!("{} (in part)", one.what) };
+        page.paragraph("", &format!("Covered: {}", report.covered.iter().map(name).collect::<Vec<_>>().join(", ")));
+    }
     page.line(&totals(report, &folding));
 }
 
-pub(super) fn finding(page: &mut Page, finding: &Finding, effects: Option<String>) {
+pub(super) fn heading(page: &mut Page, finding: &Finding) {
     let colour = match finding.severity {
         Severity::Error => Color::Red,
         Severity::Warning => Color::Yellow,
         Severity::Info => Color::Blue,
     };
     page.heading(&finding.severity.to_string(), colour, &page.title(finding));
+}
+
+pub(super) fn finding(page: &mut Page, finding: &Finding, effects: Option<String>) {
+    heading(page, finding);
     if let Some(location) = &finding.location {
         page.line(&format!("{INDENT}{location}"));
     }
@@ -157,6 +170,20 @@ fn unchecked(page: &mut Page, entries: &[Unchecked]) {
         for command in &problem.commands {
             page.line(&format!("{INDENT}  {command}"));
         }
+    }
+}
+
+/// Each check once, with the subjects that passed it.
+fn passes(page: &mut Page, passes: &[Pass]) {
+    let mut by_check = BTreeMap::<(Vec<&str>, &str), Vec<&ObjectRef>>::new();
+    for Pass { codes, context, subject } in passes {
+        by_check.entry((codes.iter().map(|code| code.name).collect(), context)).or_default().push(subject);
+    }
+    page.gap();
+    for ((codes, context), objects) in by_check {
+        page.paragraph("passed ", &codes.join(", "));
+        let context = if page.names_contexts { format!(" of context {context}") } else { String::new() };
+        page.paragraph(&format!("{INDENT}- "), &(subjects(&objects) + &context));
     }
 }
 

@@ -1,23 +1,29 @@
 //! The audits and Events that the engine needs from the clusters. The repairs do all other requests.
 
-use std::time::Duration;
-
-use super::event;
-use crate::audit::{self, Finding, Report, Request};
+use super::event::Notice;
+use crate::audit::{self, Report, Request};
 use crate::client::{Cluster, Fleet};
 use crate::model::Problem;
-use crate::writes::Step;
 
 #[async_trait::async_trait(?Send)]
 pub trait Backend {
     /// Fails only for bad usage.
     async fn audit(&self, fleet: &Fleet) -> Result<Report, Problem>;
 
-    /// An audit with `--observe 0`.
-    async fn quick_audit(&self, fleet: &Fleet) -> Result<Report, Problem>;
+    /// If it has to wait for evidence, `meanwhile` gets what is decided already.
+    async fn first_audit(&self, fleet: &Fleet, _meanwhile: &dyn for<'r> Fn(&'r Report)) -> Result<Report, Problem> {
+        self.audit(fleet).await
+    }
 
-    /// Records an Event on the finding's subject, saying that a repair has written.
-    async fn leave_event(&self, cluster: &Cluster, finding: &Finding, steps: &[Step], completed: bool);
+    /// An audit with `--observe 0`.
+    async fn quick_audit(&self, fleet: &Fleet) -> Result<Report, Problem> {
+        self.audit(fleet).await
+    }
+
+    /// Leaves an Event, saying that a repair has written.
+    async fn leave_event(&self, cluster: &Cluster, notice: &Notice<'_>) {
+        notice.publish(&cluster.kube).await;
+    }
 }
 
 #[async_trait::async_trait(?Send)]
@@ -27,12 +33,10 @@ impl Backend for Request {
     }
 
     async fn quick_audit(&self, fleet: &Fleet) -> Result<Report, Problem> {
-        let mut request = self.clone();
-        request.observe.limit = Some(Duration::ZERO);
-        request.audit(fleet).await
+        self.without_waiting().audit(fleet).await
     }
 
-    async fn leave_event(&self, cluster: &Cluster, finding: &Finding, steps: &[Step], completed: bool) {
-        event::record(&cluster.kube, finding, steps, completed).await;
+    async fn first_audit(&self, fleet: &Fleet, meanwhile: &dyn for<'r> Fn(&'r Report)) -> Result<Report, Problem> {
+        Ok(audit::judge(self.registry, &audit::collect_showing(fleet, self, meanwhile).await?, &self.selection))
     }
 }

@@ -1,9 +1,10 @@
 //! Who agreed to what: by flag, or at the terminal.
 
+use super::Purpose;
 use std::collections::BTreeSet;
 
 use super::Ui;
-use super::ledger::{Ledger, RepairEntry, Status};
+use super::{Ledger, RepairEntry, Status};
 use crate::audit::{Code, Finding, Grade, Selection, Severity};
 use crate::model::Problem;
 use crate::model::text::count;
@@ -40,13 +41,22 @@ impl Consent<'_> {
         !self.agrees_to_safe(ledger) && self.ui.can_ask()
     }
 
+    /// Whether its repair will be asked about, or applied by `--yes`.
+    pub(super) fn takes_up(&self, finding: &Finding, ledger: &Ledger) -> bool {
+        self.may_ask(ledger) || (self.yes && finding.grade() == Some(Grade::Safe))
+    }
+
     /// The command that started a repair also finishes it.
     fn names(&self, finding: &Finding) -> bool {
         finding.resumes.iter().chain([&finding.code]).any(|code| self.allow.contains(code))
     }
 
     /// Whether `--allow` picks out this opt-in repair among `all`; an error if it fits several.
-    pub(super) fn allows(&self, finding: &Finding, all: &[&Finding]) -> Result<bool, Problem> {
+    pub(super) fn allows(&self, finding: &Finding, all: &[&Finding], ledger: &Ledger) -> Result<bool, Problem> {
+        if ledger.purpose == Purpose::Undo {
+            // The run has chosen the subjects.
+            return Ok(ledger.dry_run || (self.yes && self.names(finding)));
+        }
         if !self.names(finding) || (finding.grade() != Some(Grade::OptIn) && finding.resumes.is_empty()) {
             return Ok(false);
         }
@@ -88,7 +98,7 @@ impl Consent<'_> {
                 (true, false) => safe_agreed,
                 (false, false) if may_ask => {
                     asked = true;
-                    type_name(self.ui, &entry.finding).await
+                    type_name(self.ui, &entry.finding, ledger.purpose).await
                 }
                 (false, false) => false,
             };
@@ -102,17 +112,18 @@ impl Consent<'_> {
                 ledger.record(RepairEntry { status: Status::Declined, ..entry });
             } else {
                 // With `--allow`, the opt-in repairs that it does not name count as declined, not as unconfirmed.
-                ledger.unconfirmed |= !by_flag && (is_safe(&entry) || self.allow.is_empty());
-                ledger.record(needs_consent(entry));
+                ledger.unconfirmed |= !by_flag && (is_safe(&entry) || self.allow.is_empty() || ledger.purpose == Purpose::Undo);
+                ledger.record(needs_consent(entry, ledger.purpose));
             }
         }
         (agreed, asked)
     }
 }
 
-fn needs_consent(entry: RepairEntry) -> RepairEntry {
+fn needs_consent(entry: RepairEntry, purpose: Purpose) -> RepairEntry {
     let flags = match entry.finding.grade() {
         Some(Grade::Safe) => "--yes".to_owned(),
+_ if purpose == Purpose::Undo => format!("--yes --allow {}", entry.finding.code.name),
         _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
     };
     RepairEntry {
@@ -129,11 +140,12 @@ async fn confirm_safe(ui: &dyn Ui, findings: &[&Finding]) -> bool {
     ui.confirm(&format!("Apply {}?", count(findings.len(), "safe repair"))).await
 }
 
-async fn type_name(ui: &dyn Ui, finding: &Finding) -> bool {
+async fn type_name(ui: &dyn Ui, finding: &Finding, purpose: Purpose) -> bool {
     let name = &finding.subject.name;
+    let verb = match purpose { Purpose::Repair => "apply the opt-in", Purpose::Undo => "undo the" };
     // On a line of its own: a prompt that wraps is redrawn badly.
     ui.say(&format!(
-        "To apply the opt-in repair of {} in context {}, type {name}",
+        "To {verb} repair of {} in context {}, type {name}",
         finding.code.name, finding.context
     ));
     ui.ask("Name").await == *name

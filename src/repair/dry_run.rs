@@ -1,6 +1,6 @@
 //! The state of a dry run. Each round audits the overlay that the last one left.
 
-use super::ledger::{Ledger, RepairEntry, Status};
+use super::{Ledger, RepairEntry, Status};
 use crate::audit::{Finding, Report, Unchecked};
 use crate::client::Fleet;
 use crate::model::{ObjectRef, ProblemKind};

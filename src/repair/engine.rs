@@ -1,18 +1,21 @@
 //! The rounds of a repair. One repair can uncover or unblock another, so each round ends in a new audit.
 
+use std::cell::Cell;
+use super::Purpose;
+use super::event::Notice;
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::dry_run::DryRun;
-use super::ledger::{Ledger, RepairEntry, Status};
+use super::{Ledger, RepairEntry, Status};
 use super::plan::rehearse;
 use super::{Backend, Consent};
 use crate::audit::{Finding, Hold, Report};
 use crate::client::Fleet;
 use crate::model::Problem;
-use crate::writes::{Detail, Run, Verification, repeat};
+use crate::writes::{Detail, Run, Steps, Verification, repeat};
 
 const HOLD_POLL: Duration = Duration::from_secs(2);
 /// How many times to audit again after a repair has found its fault changed or gone.
@@ -26,7 +29,7 @@ pub async fn repair(
     ledger: &mut Ledger,
 ) -> Result<(), Problem> {
     let dry_run = ledger.dry_run.then(DryRun::default);
-    Engine { fleet, backend, consent, ledger, holds: Deadlines::default(), dry_run }.run().await
+    Engine { fleet, backend, consent, ledger, holds: Deadlines::default(), dry_run, has_shown: Cell::default() }.run().await
 }
 
 struct Engine<'a> {
@@ -37,6 +40,8 @@ struct Engine<'a> {
     holds: Deadlines,
     /// `None` in a real run.
     dry_run: Option<DryRun>,
+/// Whether any finding has been shown yet.
+has_shown: Cell<bool>,
 }
 
 /// When the wait for each hold ends.
@@ -64,8 +69,8 @@ impl Engine<'_> {
         let mut reaudits = 0;
         loop {
             let findings = self.next_findings().await?;
-            let plan = rehearse(&self.stage(), &findings, self.consent, self.ledger).await?;
-            self.show(&plan.ready);
+            let mut plan = rehearse(&self.stage(), &findings, self.consent, self.ledger).await?;
+self.show(&mut plan.ready);
             let (agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
             let advances = !agreed.is_empty();
             match &mut self.dry_run {
@@ -98,15 +103,32 @@ impl Engine<'_> {
     /// What this round plans for. A dry run waits for no hold.
     async fn next_findings(&mut self) -> Result<Vec<Finding>, Problem> {
         if let Some(dry_run) = &self.dry_run {
-            return Ok(dry_run.review(self.backend.audit(&self.stage()).await?, self.ledger));
+let report = self.read(&self.stage()).await?;
+return Ok(dry_run.review(report, self.ledger));
         }
         self.audit_after_holds().await?;
         Ok(self.unheld_findings())
     }
 
     async fn audit(&mut self) -> Result<(), Problem> {
-        self.ledger.review(self.backend.audit(self.fleet).await?);
+        let report = self.read(self.fleet).await?;
+        self.ledger.review(report);
+        self.ledger.record_statuses();
         Ok(())
+    }
+
+    async fn read(&self, fleet: &Fleet) -> Result<Report, Problem> {
+        if self.has_shown.get() || !self.ledger.entries.is_empty() {
+            return self.backend.audit(fleet).await;
+        }
+        self.backend.first_audit(fleet, &|report| self.preview(report)).await
+    }
+
+    /// So that the first wait does not begin on a blank screen.
+    fn preview(&self, report: &Report) {
+        if !self.has_shown.replace(true) {
+            self.consent.ui.preview(report);
+        }
     }
 
     /// Whether the repair found nothing to write, so that the fault has changed since the audit.
@@ -161,7 +183,8 @@ impl Engine<'_> {
     }
 
     async fn wait_for(&self, hold: Hold, end: Instant) -> Result<(), Problem> {
-        let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), hold.limit);
+        self.preview(&self.ledger.report);
+let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), hold.limit);
         let has_ended = async || match self.backend.quick_audit(self.fleet).await {
             Ok(report) if holds(&report).any(|held| held == hold) => None,
             outcome => Some(outcome.map(drop)),
@@ -171,17 +194,14 @@ impl Engine<'_> {
         repeat(end, HOLD_POLL, has_ended).await.unwrap_or(Ok(()))
     }
 
-    /// Shows what is new since the last round. A dry run shows all at its end.
-    fn show(&self, plan: &[(RepairEntry, bool)]) {
-        let is_new = |entry: &&RepairEntry| {
-            self.ledger.entry(&entry.finding).is_none_or(|earlier| {
-                earlier.status != Status::NeedsConsent || earlier.finding.grade() != entry.finding.grade()
-            })
-        };
-        for entry in
-            plan.iter().map(|(entry, _)| entry).filter(|entry| self.dry_run.is_none() && is_new(entry))
-        {
-            self.consent.ui.propose(entry, &self.ledger.report);
+    /// Shows what is about to be applied or asked about. The rest, and all of a dry run, is shown once, at the end.
+    fn show(&self, plan: &mut [(RepairEntry, bool)]) {
+        for (entry, is_allowed) in plan.iter_mut().filter(|_| self.dry_run.is_none()) {
+            entry.was_proposed = *is_allowed || self.consent.takes_up(&entry.finding, self.ledger);
+            if entry.was_proposed {
+                self.has_shown.set(true);
+                self.consent.ui.propose(entry, self.ledger);
+            }
         }
     }
 
@@ -195,7 +215,7 @@ impl Engine<'_> {
         for shown in agreed {
             match plan.ready.iter().find(|(now, _)| now.finding.is_same(&shown.finding)) {
                 Some((now, _)) if now.proposes_the_same_as(&shown) => {
-                    wanted.push(RepairEntry { effects: shown.effects, ..now.clone() });
+                    wanted.push(RepairEntry { effects: shown.effects, was_proposed: true, ..now.clone() });
                 }
                 Some(_) => self.consent.ui.say(&format!("{} has changed meanwhile.", shown.finding.subject)),
                 None if self.ledger.entry(&shown.finding).is_some() => {}
@@ -207,14 +227,15 @@ impl Engine<'_> {
 
     /// Writes in order, so that each repair sees the last; then awaits all proofs at once.
     async fn apply(&mut self, agreed: Vec<RepairEntry>) -> Result<(), Problem> {
-        let mut proofs = Vec::new();
+        let (mut proofs, purpose) = (Vec::new(), self.ledger.purpose);
         for entry in agreed {
-            let (finding, steps) = (entry.finding.clone(), entry.applied.clone());
+            let (finding, recorder) = (entry.finding.clone(), self.ledger.recorder.as_ref());
+            let steps = Steps::recorded(recorder.map(|run| run.repair(finding.code.name, &finding.context, &finding.subject)));
             let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action().cloned()) else {
                 continue;
             };
             let run = Run::new(self.fleet, &finding.context, entry.max_grade, steps.clone())?;
-            self.ledger.record(RepairEntry { status: Status::Interrupted, ..entry });
+            self.ledger.record(RepairEntry { status: Status::Interrupted, applied: steps.clone(), ..entry });
             let cluster = run.cluster().clone();
             self.ledger.running = Some((finding.clone(), run.clone()));
             let outcome = action.apply(&run).await;
@@ -232,26 +253,31 @@ impl Engine<'_> {
                 Ok(()) if run.is_handed_over() => self.ledger.settle(&finding, Status::HandedOver, []),
                 Ok(()) => {
                     let finding = finding.clone();
-                    proofs.push(async move { (finding, prove(run.into_verifications()).await) });
+                    proofs.push(async move { (finding, prove(run.into_verifications(), purpose).await) });
                 }
             }
             // Before verifying, so that the write is on record even if the run is interrupted.
             if steps.any_write() {
-                let what = if outcome.is_ok() { "Applied" } else { "Could not finish" };
-                self.consent.ui.say(&format!("{what} the repair of {}.", finding.subject));
-                self.backend.leave_event(&cluster, &finding, &steps.list(), outcome.is_ok()).await;
+                let signature = self.ledger.signature(&finding.context);
+                let notice = Notice { finding: &finding, steps: steps.list(), purpose, is_complete: outcome.is_ok(), signature };
+                self.backend.leave_event(&cluster, &notice).await;
             }
         }
         for (finding, (status, detail)) in join_all(proofs).await {
             self.ledger.settle(&finding, status, detail);
         }
+self.ledger.record_statuses();
         Ok(())
     }
 }
 
-async fn prove(verifications: Vec<Verification>) -> (Status, Vec<Detail>) {
+async fn prove(verifications: Vec<Verification>, purpose: Purpose) -> (Status, Vec<Detail>) {
     let outcomes = join_all(verifications.into_iter().map(|verification| verification.proof)).await;
-    let status = if outcomes.iter().all(Result::is_ok) { Status::Repaired } else { Status::Unverified };
+    let status = match purpose {
+        _ if outcomes.iter().any(Result::is_err) => Status::Unverified,
+        Purpose::Repair => Status::Repaired,
+        Purpose::Undo => Status::Undone,
+    };
     let lines = outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}")));
     (status, lines.filter(|line| !line.is_empty()).map(Into::into).collect())
 }

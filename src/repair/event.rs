@@ -1,5 +1,6 @@
 //! The Event that a repair leaves on its subject, for whoever looks at that object next.
 
+use super::Purpose;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -11,13 +12,37 @@ use crate::writes::Step;
 /// The API server's limit is 1,024 bytes.
 const MAX_MESSAGE_LENGTH: usize = 1_000;
 
-/// It names the writes, and holds no diff and no error text. Failing to write it is no failure.
-pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: bool) {
-    let subject = &finding.subject;
-    let writes: Vec<String> =
-        steps.iter().filter(|step| step.writes()).map(|s| format!("{} {}", s.verb, s.target)).collect();
-    let mut message = format!("{}: {}", finding.code.name, writes.join("; "));
-    message.truncate(message.floor_char_boundary(MAX_MESSAGE_LENGTH));
+/// It names the writes, and holds no diff and no error text.
+pub struct Notice<'a> {
+    pub finding: &'a Finding,
+    pub steps: Vec<Step>,
+    pub purpose: Purpose,
+    pub is_complete: bool,
+    /// Who, and under which record.
+    pub signature: String,
+}
+
+impl Notice<'_> {
+    fn message(&self) -> String {
+        let writes = self.steps.iter().filter(|step| step.writes()).map(|step| format!("{} {}", step.verb, step.target));
+        let mut message = format!("{}: {}", self.finding.code.name, writes.collect::<Vec<_>>().join("; "));
+        let signature = format!(" ({})", self.signature);
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_LENGTH.saturating_sub(signature.len())));
+        message + &signature
+    }
+
+    fn reason(&self) -> &'static str {
+        match (self.purpose, self.is_complete) {
+            (Purpose::Repair, true) => "RepairApplied",
+            (Purpose::Repair, false) => "RepairFailed",
+            (Purpose::Undo, true) => "RepairUndone",
+            (Purpose::Undo, false) => "UndoFailed",
+        }
+    }
+
+    /// Failing to write it is no failure.
+    pub async fn publish(&self, kube: &Kube) {
+    let subject = &self.finding.subject;
     let now = Some(Time(kube.clock().now()));
     let event = Event {
         involved_object: ObjectReference {
@@ -29,9 +54,9 @@ pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: b
             uid: kube.get::<Metadata>(subject).await.ok().flatten().and_then(|object| object.metadata.uid),
             ..ObjectReference::default()
         },
-        type_: Some(if completed { "Normal" } else { "Warning" }.to_owned()),
-        reason: Some(if completed { "RepairApplied" } else { "RepairFailed" }.to_owned()),
-        message: Some(message),
+        type_: Some(if self.is_complete { "Normal" } else { "Warning" }.to_owned()),
+        reason: Some(self.reason().to_owned()),
+        message: Some(self.message()),
         source: Some(EventSource { component: Some(FIELD_MANAGER.to_owned()), host: None }),
         first_timestamp: now.clone(),
         last_timestamp: now,
@@ -43,4 +68,5 @@ pub async fn record(kube: &Kube, finding: &Finding, steps: &[Step], completed: b
     if let Err(error) = kube.create(&name, &serde_json::json!(event)).await {
         log::debug!("no Event was left on {subject}: {error}");
     }
+}
 }

@@ -1,68 +1,12 @@
 //! Where each repair stands. It is kept outside the engine, so that Ctrl-C can still print it.
 
-use serde::Serialize;
-
+use std::rc::Rc;
+use crate::record::Recorder;
+use crate::model::Status;
 use super::Effects;
 use crate::audit::{Finding, Grade, Remedy, Report};
 use crate::writes::Detail;
 use crate::writes::{ByHand, Run, Steps};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    /// Applied, verified, and gone from the next audit.
-    Repaired,
-    /// Applied and verified, and the finding stays until a further repair is made.
-    PartlyRepaired,
-    /// This side's half is done, and the rest is another team's.
-    HandedOver,
-    /// Every step would go through.
-    Rehearsed,
-    /// In a dry run: it needs the real effect of an earlier repair.
-    NotRehearsed,
-    /// A fresh read found nothing left to write.
-    Unneeded,
-    Declined,
-    /// Not applied for want of `--yes`, `--allow` or a terminal.
-    NeedsConsent,
-    /// The rehearsal showed that a person must do it, for example because a sync tool owns the target.
-    Manual,
-    /// The rehearsal failed, so nothing was written.
-    Refused,
-    Failed,
-    /// Applied, but not seen to work.
-    Unverified,
-    Interrupted,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Repaired => "repaired",
-            Self::PartlyRepaired => "partly repaired",
-            Self::HandedOver => "handed over",
-            Self::Rehearsed => "rehearsed",
-            Self::NotRehearsed => "not rehearsed",
-            Self::Unneeded => "unneeded",
-            Self::Declined => "declined",
-            Self::NeedsConsent => "needs consent",
-            Self::Manual => "manual",
-            Self::Refused => "refused",
-            Self::Failed => "failed",
-            Self::Unverified => "unverified",
-            Self::Interrupted => "interrupted",
-        }
-    }
-
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Refused | Self::Failed | Self::Unverified | Self::Interrupted)
-    }
-
-    /// Nothing was written, so a later round may try again.
-    fn is_open(self) -> bool {
-        matches!(self, Self::NeedsConsent | Self::Refused | Self::Unneeded)
-    }
-}
 
 #[derive(Clone)]
 pub struct RepairEntry {
@@ -72,6 +16,8 @@ pub struct RepairEntry {
     pub detail: Vec<Detail>,
     /// What the rehearsal did.
     pub planned: Steps,
+    /// Its finding and its steps were shown before it was applied or asked about.
+    pub was_proposed: bool,
     /// What the real run did.
     pub applied: Steps,
     /// What else a person agrees to with it. Empty unless one is asked.
@@ -83,7 +29,7 @@ pub struct RepairEntry {
 impl RepairEntry {
     pub(super) fn new(finding: Finding, status: Status) -> Self {
         let (detail, planned, applied, effects) = Default::default();
-        Self { finding, status, detail, planned, applied, effects, max_grade: Grade::Safe }
+        Self { finding, status, detail, planned, applied, effects, was_proposed: false, max_grade: Grade::Safe }
     }
 
     pub(super) fn proposes_the_same_as(&self, other: &Self) -> bool {
@@ -106,7 +52,18 @@ impl RepairEntry {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Repair,
+    /// The findings stand for recorded repairs, and their remedies take those back.
+    Undo,
+}
+
 pub struct Ledger {
+    pub purpose: Purpose,
+    /// `None` in a dry run.
+    pub recorder: Option<Rc<Recorder>>,
     pub dry_run: bool,
     pub entries: Vec<RepairEntry>,
     /// The last audit of the real cluster.
@@ -123,9 +80,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(dry_run: bool, report: Report) -> Self {
-        Self {
-            dry_run,
-            entries: Vec::new(),
+        Self { purpose: Purpose::Repair, recorder: None, dry_run, entries: Vec::new(),
             report,
             forecast: Vec::new(),
             stays_unchecked: false,
@@ -139,6 +94,21 @@ impl Ledger {
         let Some((finding, run)) = self.running.take() else { return };
         run.clean_up().await;
         self.settle(&finding, Status::Interrupted, run.take_advice());
+    }
+
+    /// Puts each repair's status on record.
+    pub fn record_statuses(&self) {
+        for entry in &self.entries {
+            entry.applied.record_status(entry.status);
+        }
+    }
+
+    /// For the Event of a repair in this context.
+    pub(super) fn signature(&self, context: &str) -> String {
+        let recorder = self.recorder.as_deref();
+        let user = recorder.and_then(|recorder| recorder.user_in(context)).unwrap_or("an unknown user".to_owned());
+        let record = recorder.and_then(Recorder::id).map_or("not recorded".to_owned(), |id| format!("record {id}"));
+        format!("by {user}, {record}")
     }
 
     pub(super) fn entry(&self, finding: &Finding) -> Option<&RepairEntry> {

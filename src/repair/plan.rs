@@ -2,7 +2,7 @@
 
 use super::Effects;
 use super::consent::Consent;
-use super::ledger::{Ledger, RepairEntry, Status};
+use super::{Ledger, RepairEntry, Status};
 use crate::audit::{Finding, Grade};
 use crate::client::Fleet;
 use crate::model::{ObjectRef, Problem};
@@ -36,7 +36,7 @@ pub(super) async fn rehearse(
         if !ledger.is_open(finding) {
             continue;
         }
-        let allowed = match consent.allows(finding, &all) {
+        let allowed = match consent.allows(finding, &all, ledger) {
             Err(ambiguous) if earlier.is_empty() => return Err(ambiguous),
             allowed => allowed.unwrap_or(false),
         };

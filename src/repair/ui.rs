@@ -1,6 +1,6 @@
 //! How the engine talks to the person who started it.
 
-use super::RepairEntry;
+use super::{Ledger, RepairEntry};
 use crate::audit::Report;
 use crate::model::Progress;
 
@@ -9,8 +9,11 @@ pub trait Ui: Progress {
     /// Whether somebody is there to answer.
     fn can_ask(&self) -> bool;
 
-    /// Shows a finding of this report, with its repair's costs and steps.
-    fn propose(&self, entry: &RepairEntry, report: &Report);
+    /// Lists the findings so far, before a wait.
+    fn preview(&self, report: &Report);
+
+    /// Shows a finding of the ledger's last audit, with its repair's costs and steps.
+    fn propose(&self, entry: &RepairEntry, ledger: &Ledger);
 
     /// Only a plain yes agrees.
     async fn confirm(&self, question: &str) -> bool;

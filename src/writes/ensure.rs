@@ -179,7 +179,7 @@ impl Run {
 
     async fn make(&self, name: &ObjectRef, write: Write) -> Result<()> {
         let kube = &self.cluster().kube;
-        let Written { unchecked } = match write {
+        let Written { unchecked, version } = match write {
             Write::Nothing => return Ok(()),
             Write::Create(wanted) => {
                 self.write(Change::create(name, &wanted), kube.create(name, &wanted)).await?
@@ -196,11 +196,12 @@ impl Run {
                 check_owner(name, &read, "delete it")?;
                 // A rehearsed object has no version, and a uid that means nothing.
                 let uid = read.pointer("/metadata/resourceVersion").and(read.pointer("/metadata/uid"));
-                let change = Change::delete(name, uid.and_then(Value::as_str), &as_new(&read));
+                let change = Change::delete(name, uid.and_then(Value::as_str));
                 self.write(change, kube.delete(name, &read)).await?
             }
         };
         self.steps.mark_last_not_rehearsed(unchecked);
+self.steps.note_version_of_last(version);
         Ok(())
     }
 }

@@ -107,16 +107,14 @@ impl Run {
             self.grade
         );
         self.check_lease().await.with_context(|| format!("stopped before it could {name}"))?;
-        let index = self.steps.begin(Step {
-            diff: change.diff(),
+        let step = Step { diff: change.diff(),
             undo: change.undo().map(|command| self.cluster.with_context(command)),
             not_rehearsed: change
                 .why_not_rehearsed()
                 .filter(|_| self.cluster.is_rehearsal())
                 .map(str::to_owned),
-            change: Some(change),
-            ..step
-        });
+            ..step };
+let index = self.steps.begin_write(&self.cluster, step, change).await;
         let written = write.await.map_err(Into::into).context(name)?;
         self.steps.finish(index);
         Ok(written)
@@ -204,7 +202,7 @@ impl Run {
         self.advice.take()
     }
 
-    /// From here on, undoing the earlier steps would do harm.
+    /// From here on, to undo any of its steps would do harm.
     pub fn forget_undo(&self) {
         self.steps.forget_undo();
     }

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::model::{Change, Command};
+use crate::client::Cluster;
+use crate::model::{Change, Command, ObjectVersion, Status};
+use crate::record::{Outcome, RepairRecorder};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
@@ -47,30 +49,58 @@ impl Step {
 
 /// The steps so far. The ledger shares them, so that they outlive a run that is interrupted.
 #[derive(Clone, Default)]
-pub struct Steps(Rc<RefCell<Vec<Step>>>);
+pub struct Steps {
+    list: Rc<RefCell<Vec<Step>>>,
+    /// `None` in a rehearsal.
+    record: Option<Rc<RepairRecorder>>,
+}
 
 impl Steps {
+    /// Steps whose changes also go into a record.
+    pub fn recorded(record: Option<RepairRecorder>) -> Self {
+        Self { record: record.map(Rc::new), ..Self::default() }
+    }
+
     pub fn list(&self) -> Vec<Step> {
-        self.0.borrow().clone()
+        self.list.borrow().clone()
     }
 
     pub fn any_write(&self) -> bool {
-        self.0.borrow().iter().any(Step::writes)
+        self.list.borrow().iter().any(Step::writes)
     }
 
     pub fn changes(&self) -> Vec<Change> {
-        self.0.borrow().iter().filter_map(|step| step.change.clone()).collect()
+        self.list.borrow().iter().filter_map(|step| step.change.clone()).collect()
+    }
+
+    /// Whether `undo` could take back any of them.
+    pub fn can_be_undone(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| !record.is_final()) && self.changes().iter().any(|change| change.why_final().is_none())
+    }
+
+    pub fn record_status(&self, status: Status) {
+        self.record.iter().for_each(|record| record.status(status));
     }
 
     pub(super) fn begin(&self, step: Step) -> usize {
-        let mut steps = self.0.borrow_mut();
+        let mut steps = self.list.borrow_mut();
         steps.push(step);
         steps.len() - 1
     }
 
+    /// Begins a step whose change is about to be sent to this cluster.
+    pub(super) async fn begin_write(&self, cluster: &Cluster, step: Step, change: Change) -> usize {
+        if let Some(record) = &self.record {
+            record.enter(cluster, change.object()).await;
+            record.announce(self.list.borrow().len(), &cluster.context, cluster.kube.clock().now(), &change);
+        }
+        self.begin(Step { change: Some(change), ..step })
+    }
+
     pub(super) fn finish(&self, index: usize) {
-        if let Some(step) = self.0.borrow_mut().get_mut(index) {
+        if let Some(step) = self.list.borrow_mut().get_mut(index) {
             step.done = true;
+            self.record.iter().filter(|_| step.writes()).for_each(|record| record.outcome(index, Outcome::Done));
         }
     }
 
@@ -79,24 +109,35 @@ impl Steps {
     }
 
     pub(super) fn mark_last_not_rehearsed(&self, why: Option<String>) {
-        if let Some(step) = self.0.borrow_mut().last_mut() {
+        if let Some(step) = self.list.borrow_mut().last_mut() {
             step.not_rehearsed = why;
         }
     }
 
+    pub(super) fn note_version_of_last(&self, version: Option<ObjectVersion>) {
+        if let Some((record, version)) = self.record.as_ref().zip(version) {
+            record.version(self.last(), version);
+        }
+    }
+
     pub(super) fn forget_undo(&self) {
-        self.0.borrow_mut().iter_mut().for_each(|step| step.undo = None);
+        self.list.borrow_mut().iter_mut().for_each(|step| step.undo = None);
+        self.record.iter().for_each(|record| record.make_final());
     }
 
     /// Takes back a write that certainly did not land, and will be tried anew.
     pub(super) fn retract_last(&self) {
-        self.0.borrow_mut().pop();
+        self.record.iter().for_each(|record| record.outcome(self.last(), Outcome::NotMade));
+        self.list.borrow_mut().pop();
     }
 
     /// For a write whose reply was lost, once a read has shown that it landed.
     pub(super) fn confirm_last(&self) {
-        let last = self.0.borrow().len().saturating_sub(1);
-        self.finish(last);
+        self.finish(self.last());
+    }
+
+    fn last(&self) -> usize {
+        self.list.borrow().len().saturating_sub(1)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Only the coordinate update is evidence. "Synced node info" is logged by a tokenless agent too.
 
+use crate::inventory::installation::AGENT_TOKEN_UPDATED;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -169,7 +170,7 @@ impl Line {
             } else {
                 EventKind::UpdateFailed(excerpt(error))
             })
-        } else if says("Updated agent's ACL token") {
+        } else if says(AGENT_TOKEN_UPDATED) {
             // An agent with no agent token falls back to its default one.
             matches!(self.slot.as_str(), "" | "agent" | "acl_agent_token" | "default" | "acl_token")
                 .then_some(EventKind::TokenChanged)

@@ -1,6 +1,7 @@
 //! What a Consul server's log shows since its config was written. Newer versions log no reload that succeeds through
 //! the API, so a log can prove a reload, and never that there was none.
 
+use crate::inventory::installation::AGENT_TOKEN_UPDATED;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -58,7 +59,7 @@ fn parse(text: &str, times: &Times) -> ServerLog {
             (log.has_reloaded, log.has_failed_reload) = (false, at >= times.corrected);
         } else if has(&["Reloading configuration", "Caught: signal=hangup"]) {
             (log.has_reloaded, log.has_failed_reload) = (elapsed(times.written, at) >= KUBELET_DELAY, false);
-        } else if has(&["Updated agent's ACL token"]) {
+        } else if has(&[AGENT_TOKEN_UPDATED]) {
             log.has_new_token |= at >= times.written;
         }
     }

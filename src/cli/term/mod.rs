@@ -1,22 +1,34 @@
 //! The terminal: progress, prompts and traces, all on stderr.
 
+mod idle;
 mod progress;
 pub mod prompt;
 pub mod trace;
 mod ui;
 
+use crate::render::Style;
 use std::io::Write;
 use std::sync::LazyLock;
 
 use indicatif::MultiProgress;
+pub use idle::with_progress;
 pub use progress::Terminal;
 
 use crate::model::text;
 
 static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+pub fn style() -> Style {
+    Style::of(&console::Term::stderr())
+}
+
 /// Writes rendered text, whose untrusted parts are already escaped.
 pub fn show(rendered: &str) {
+    idle::note_output();
+    write(rendered);
+}
+
+fn write(rendered: &str) {
     // A closed stderr must not stop a repair half-way.
     let _ = SPINNERS.suspend(|| std::io::stderr().write_all(rendered.as_bytes()));
 }

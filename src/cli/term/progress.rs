@@ -1,3 +1,4 @@
+use super::idle::Occupied;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -10,7 +11,8 @@ pub struct Terminal;
 
 impl Progress for Terminal {
     fn waiting(&self, what: &str, limit: Duration) -> Box<dyn Waiting> {
-        Box::new(Spinner::start(what, limit))
+        let occupied = Occupied::new();
+        Box::new(Wait { spinner: Spinner::start(what, format!("at most {}", text::span(limit))), _occupied: occupied })
     }
 
     fn say(&self, line: &str) {
@@ -18,17 +20,21 @@ impl Progress for Terminal {
     }
 }
 
+struct Wait {
+spinner: Spinner,
+_occupied: Occupied,
+}
+
 /// Shows what is being waited for until dropped: a spinner on a terminal, one line elsewhere.
-struct Spinner {
+pub(super) struct Spinner {
     bar: ProgressBar,
     what: String,
 }
 
 impl Spinner {
-    fn start(what: &str, limit: Duration) -> Self {
-        let limit = format!("at most {}", text::span(limit));
+    pub(super) fn start(what: &str, limit: String) -> Self {
         if SPINNERS.is_hidden() {
-            say(&format!("{what} ({limit})"));
+            super::write(&format!("{} ({limit})\n", text::escape(what)));
             return Self { bar: ProgressBar::hidden(), what: what.to_owned() };
         }
         let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed} of {prefix}")
@@ -41,11 +47,11 @@ impl Spinner {
     }
 }
 
-impl Waiting for Spinner {
+impl Waiting for Wait {
     fn show_obstacle(&self, obstacle: Option<&str>) {
-        let line =
-            obstacle.map_or_else(|| self.what.clone(), |obstacle| format!("{}: {obstacle}", self.what));
-        self.bar.set_message(text::escape(&line));
+        let Spinner { bar, what } = &self.spinner;
+        let line = obstacle.map_or_else(|| what.clone(), |obstacle| format!("{what}: {obstacle}"));
+        bar.set_message(text::escape(&line));
     }
 }
 

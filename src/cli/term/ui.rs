@@ -2,8 +2,8 @@
 
 use super::{Terminal, prompt, show};
 use crate::audit::Report;
-use crate::render::{self, Style};
-use crate::repair::{RepairEntry, Ui};
+use crate::render;
+use crate::repair::{Ledger, RepairEntry, Ui};
 
 #[async_trait::async_trait(?Send)]
 impl Ui for Terminal {
@@ -11,8 +11,12 @@ impl Ui for Terminal {
         prompt::available()
     }
 
-    fn propose(&self, entry: &RepairEntry, report: &Report) {
-        show(&render::proposal(entry, report, Style::of(&console::Term::stderr())));
+    fn preview(&self, report: &Report) {
+        show(&render::found_so_far(report, super::style()));
+    }
+
+    fn propose(&self, entry: &RepairEntry, ledger: &Ledger) {
+        show(&render::proposal(entry, ledger, super::style()));
     }
 
     async fn confirm(&self, question: &str) -> bool {

@@ -228,7 +228,9 @@ impl Agent {
 
     pub async fn tokens(&self) -> Result<Vec<Token>, ConsulError> {
         let mut tokens: Vec<Token> = self.get("/v1/acl/tokens?consistent", "acl:read").await?;
-        tokens.extend(self.overlay.lock().tokens());
+        let overlay = self.overlay.lock();
+tokens.retain(|token| !overlay.has_deleted_token(&token.accessor));
+tokens.extend(overlay.tokens());
         Ok(tokens)
     }
 
@@ -273,6 +275,7 @@ impl Agent {
     /// One that is gone already is no failure.
     pub async fn delete_token(&self, accessor: &str) -> Result<(), ConsulError> {
         if self.is_rehearsal() {
+self.overlay.lock().delete_token(accessor);
             return Ok(());
         }
         let call = Call::get(format!("/v1/acl/token/{}", encode(accessor)), "acl:write");
@@ -297,6 +300,14 @@ impl Agent {
         }
         let id = if policy.id.is_empty() { String::new() } else { format!("/{}", encode(&policy.id)) };
         self.call(&Call::put(format!("/v1/acl/policy{id}"), "acl:write", json!(policy))).await.map(drop)
+    }
+
+    pub async fn delete_policy(&self, policy: &Policy) -> Result<(), ConsulError> {
+        if self.is_rehearsal() {
+            return Ok(());
+        }
+        let call = Call::get(format!("/v1/acl/policy/{}", encode(&policy.id)), "acl:write");
+        self.call(&Call { method: http::Method::DELETE, ..call }).await.map(drop)
     }
 
     /// `None` if the object does not exist. Old versions give the same error for an unknown token, so the token is

@@ -15,6 +15,7 @@ pub struct Overlay {
     tokens: BTreeMap<String, (Token, SecretString)>,
     policies: BTreeMap<String, Policy>,
     deleted_peerings: Vec<String>,
+ deleted_tokens: Vec<String>,
 }
 
 impl Overlay {
@@ -34,6 +35,14 @@ impl Overlay {
 
     pub(super) fn tokens(&self) -> Vec<Token> {
         self.tokens.values().map(|(token, _)| token.clone()).collect()
+    }
+
+    pub(super) fn delete_token(&mut self, accessor: &str) {
+        self.deleted_tokens.push(accessor.to_owned());
+    }
+
+    pub(super) fn has_deleted_token(&self, accessor: &str) -> bool {
+        self.deleted_tokens.iter().any(|deleted| deleted == accessor)
     }
 
     pub(super) fn delete_peering(&mut self, name: &str) {

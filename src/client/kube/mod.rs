@@ -99,7 +99,7 @@ impl Kube {
         self.transport.access
     }
 
-    pub(super) fn timeout(&self) -> Option<Duration> {
+    pub fn timeout(&self) -> Option<Duration> {
         self.transport.timeout
     }
 
@@ -112,6 +112,9 @@ impl Kube {
     pub fn is_distant(&self) -> bool {
         self.transport.quickest_reply.lock().is_some_and(|time| time >= DISTANT)
     }
+
+    /// The API server's host and port.
+    pub fn server(&self) -> &str { &self.transport.server }
 
     /// The API server's clock.
     pub fn clock(&self) -> &Clock {

@@ -32,7 +32,7 @@ pub struct Transport {
     unguarded: kube::Client,
     guarded: kube::Client,
     plugin: Option<Arc<Plugin>>,
-    server: Arc<str>,
+    pub server: Arc<str>,
     queue: Arc<Queue>,
     /// A queue of their own, so that they do not wait behind many reads while Consul's timeout runs.
     port_forwards: Arc<Queue>,

@@ -1,5 +1,6 @@
 //! Create, patch and delete. In a rehearsal each goes to the server as a dry run, and into the overlay.
 
+use crate::model::ObjectVersion;
 use http::Method;
 use serde_json::{Map, Value, json};
 
@@ -17,6 +18,8 @@ pub const FIELD_MANAGER: &str = "kubectl-aclctl";
 pub struct Written {
     /// Why the server could not validate a dry-run write.
     pub unchecked: Option<String>,
+/// As a create or a patch has left the object.
+pub version: Option<ObjectVersion>,
 }
 
 impl Kube {
@@ -49,6 +52,7 @@ impl Kube {
         let target =
             self.path(name) + if read.get("status") == wanted.get("status") { "" } else { "/status" };
         let mut object = self.write(Method::PATCH, name, target, &patch).await?;
+let written = Written { version: ObjectVersion::of(&object), unchecked: None };
         if self.access() == Access::Rehearse {
             // The server's reply lacks the part, status or metadata, that this request did not address and an earlier
             // step may have changed.
@@ -57,9 +61,7 @@ impl Kube {
                     there.clone_from(wanted);
                 }
             }
-            self.overlay.lock().set(name, RehearsedObject::Changed { object, real: stored });
-        }
-        Ok(Written::default())
+            self.overlay.lock().set(name, RehearsedObject::Changed { object, real: stored }); } Ok(written)
     }
 
     /// Deletes the object only if it is still as `read`.
@@ -72,7 +74,7 @@ impl Kube {
             } else {
                 overlay.forget(name);
             }
-            return Ok(Written { unchecked: Some("it does not exist yet".to_owned()) });
+            return Ok(Written { unchecked: Some("it does not exist yet".to_owned()), version: None });
         }
         let rehearsing = self.access() == Access::Rehearse;
         let version = earlier.is_none().then(|| metadata(read, "resourceVersion"));
@@ -110,7 +112,7 @@ impl Kube {
             .write(Method::POST, name, self.collection(name.kind, name.namespace.as_deref()), &object)
             .await;
         if self.access() != Access::Rehearse {
-            return answer.map(|_| Written::default());
+            return answer.map(|object| Written { version: ObjectVersion::of(&object), unchecked: None });
         }
         let mut overlay = self.overlay.lock();
         let (mut object, unchecked) = match answer {
@@ -127,7 +129,7 @@ impl Kube {
             set_metadata(&mut object, "uid", metadata(&first, "uid"));
         }
         overlay.set(name, RehearsedObject::Created { object, replaces });
-        Ok(Written { unchecked })
+        Ok(Written { unchecked, version: None })
     }
 
     async fn write(

@@ -40,6 +40,8 @@ const START_UP: Duration = Duration::from_secs(60);
 /// The state of a pod that is being deleted, as kubectl names it.
 const TERMINATING: &str = "Terminating";
 
+/// What an agent logs when it is given a token.
+pub const AGENT_TOKEN_UPDATED: &str = "Updated agent's ACL token";
 pub const CONTAINER: &str = CONSUL_CONTAINER;
 /// On the StatefulSet while an ACL reset is under way. Its value is the code whose repair began it.
 pub const RESET_ANNOTATION: &str = "aclctl/acl-reset";

@@ -140,6 +140,20 @@ impl ConsulOperation {
         })
     }
 
+    /// For an operation with no inverse.
+    pub(super) fn why_final(&self) -> &'static str {
+        match self {
+            Self::AssignAgentToken { .. } | Self::SetReviewer { .. } => "the old token was not recorded",
+            Self::GeneratePeeringToken { .. } => "it has cancelled the token before it",
+            Self::EstablishPeering { .. } => "the token is spent",
+            Self::InstallGossipKey { .. } | Self::UseGossipKey { .. } | Self::RemoveGossipKey { .. } => {
+                "the old key was not recorded"
+            }
+            Self::LinkPolicy { .. } => "the init job's role must keep its policy",
+            _ => "Consul cannot take it back",
+        }
+    }
+
     /// The `consul` command for this operation. Only those that undo another have one.
     pub(super) fn command(&self, servers: &ObjectRef) -> Option<Command> {
         let arguments = match self {

@@ -1,5 +1,6 @@
 //! The fields that a write changes, and the short diff that shows them.
 
+use crate::model::serves;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,7 +27,7 @@ impl FieldChange {
         fields.into_iter().map(|field| field.without_secrets(kind)).collect()
     }
 
-    pub(super) fn is_exact(&self) -> bool {
+    pub fn is_exact(&self) -> bool {
         !self.masked
     }
 
@@ -36,6 +37,24 @@ impl FieldChange {
             after: self.before.clone(),
             ..self.clone()
         })
+    }
+
+    /// Whether the object has the new value, apart from what the server has defaulted in it. Of a secret, only its
+    /// presence is known.
+    pub fn is_in(&self, object: &Value) -> bool {
+        let now = self.path.iter().try_fold(object, |parent, key| parent.get(key)).unwrap_or(&Value::Null);
+        let length = |value: &Value| value.as_array().map_or(0, Vec::len);
+        match &self.after {
+            Value::Null => now.is_null(),
+            _ if self.masked => !now.is_null(),
+            Value::Array(items) if items.is_empty() => length(now) == 0,
+            after => serves(now, after) && length(now) == length(after),
+        }
+    }
+
+    /// Gives the object the new value. The change must be exact.
+    pub fn apply_to(&self, object: &mut Value) {
+        set(object, &self.path, &self.after);
     }
 
     pub fn is_under(&self, start: &[&str]) -> bool {
@@ -119,6 +138,15 @@ impl FieldChange {
             masked: true,
         }
     }
+}
+
+/// Null removes the field, and each map that it leaves empty.
+fn set(place: &mut Value, path: &[String], value: &Value) {
+    let Some((key, rest)) = path.split_first() else { return place.clone_from(value) };
+    let mut fields = place.as_object().cloned().unwrap_or_default();
+    set(fields.entry(key).or_insert(Value::Null), rest, value);
+    fields.retain(|own, value| own != key || !value.is_null());
+    *place = if fields.is_empty() { Value::Null } else { fields.into() };
 }
 
 fn walk(path: &[&str], before: &Value, after: &Value, found: &mut Vec<FieldChange>) {

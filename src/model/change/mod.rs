@@ -1,6 +1,7 @@
 //! One write to Kubernetes or Consul, as a value with no secret in it.
 //!
-//! A step's line, its diff and its undo command all come from this.
+//! A step's line, its diff and its undo all come from this. Records store it, so a variant or a field may be added, and
+//! never renamed or removed.
 
 mod consul;
 mod field;
@@ -35,12 +36,7 @@ pub enum Change {
         object: ObjectRef,
         fields: Vec<FieldChange>,
     },
-    /// `content` is what would create it again.
-    Delete {
-        object: ObjectRef,
-        uid: Option<String>,
-        content: Vec<FieldChange>,
-    },
+    Delete { object: ObjectRef, uid: Option<String> },
     Evict {
         pod: ObjectRef,
     },
@@ -72,9 +68,8 @@ impl Change {
         Self::Patch { object: object.clone(), fields: FieldChange::between(object.kind, before, after) }
     }
 
-    pub fn delete(object: &ObjectRef, uid: Option<&str>, content: &Value) -> Self {
-        let content = FieldChange::between(object.kind, &Value::Null, content);
-        Self::Delete { object: object.clone(), uid: uid.map(str::to_owned), content }
+    pub fn delete(object: &ObjectRef, uid: Option<&str>) -> Self {
+        Self::Delete { object: object.clone(), uid: uid.map(str::to_owned) }
     }
 
     /// The least grade of a repair that may make this change.
@@ -94,19 +89,35 @@ impl Change {
     /// The change that takes this one back. There is none if that would need a secret, or something that is gone.
     pub fn inverse(&self) -> Option<Self> {
         Some(match self.clone() {
-            Self::Create { object, content } => Self::Delete { object, uid: None, content },
+            Self::Create { object, .. } => Self::Delete { object, uid: None },
             Self::Patch { object, fields } => Self::Patch {
                 object,
                 fields: fields.iter().map(FieldChange::inverse).collect::<Option<_>>()?,
             },
-            Self::Delete { object, content, .. } if content.iter().all(FieldChange::is_exact) => {
-                Self::Create { object, content }
-            }
+            
             Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } | Self::HangUp { .. } => {
                 return None;
             }
             Self::Consul { servers, operation } => Self::Consul { servers, operation: operation.inverse()? },
         })
+    }
+
+    /// Why `undo` cannot take it back; `None` if it can.
+    pub fn why_final(&self) -> Option<&'static str> {
+        match self {
+            Self::Patch { fields, .. } if fields.iter().all(FieldChange::is_own_annotation) => {
+                Some("it is this tool's own mark")
+            }
+            Self::Patch { fields, .. } if fields.iter().any(|field| field.is_under(&["metadata", "finalizers"])) => {
+                Some("the deletion has gone ahead")
+            }
+            _ if self.inverse().is_some() => None,
+            Self::Create { .. } | Self::Patch { .. } => Some("the old value may be secret, and was not recorded"),
+            Self::Delete { .. } => Some("what it held was not recorded"),
+            Self::Evict { .. } => Some("an eviction is final"),
+            Self::RemoveFile { .. } | Self::HangUp { .. } => Some("an exec is final"),
+            Self::Consul { operation, .. } => Some(operation.why_final()),
+        }
     }
 
     /// The command that undoes this change, if one command can.

@@ -23,7 +23,7 @@ fn no_secret_is_in_a_change_and_no_inverse_makes_one_up() {
     let holding = |text: &str| json!({ "data": { "k": text }, "list": [text] });
     let (old, new) = (holding("abcdef.0123456789oldold"), holding("abcdef.0123456789newnew"));
     for object in [Kind::Secret.named("a", "b"), Kind::EMQX.named("a", "b"), map()] {
-        let (patch, delete) = (Change::patch(&object, &old, &new), Change::delete(&object, None, &old));
+        let (patch, delete) = (Change::patch(&object, &old, &new), Change::delete(&object, None));
         let stored = json!([Change::create(&object, &new), patch, delete]).to_string();
         assert!(!stored.contains("0123456789"), "{stored}");
         assert_eq!((patch.diff().len(), patch.inverse(), delete.inverse()), (4, None, None));
@@ -78,7 +78,7 @@ fn what_deletes_restarts_execs_or_grants_everything_is_not_safe() {
         assert_eq!(change.least_grade(), Grade::Safe, "{change:?}");
     }
     for change in [
-        Change::delete(&map(), None, &annotated),
+        Change::delete(&map(), None),
         Change::patch(&set, &json!({}), &json!({ "spec": { "replicas": 0 } })),
         Change::patch(&map(), &json!({ "metadata": { "finalizers": ["f"] } }), &json!({ "metadata": {} })),
         Change::Evict { pod: pod.clone() },
@@ -88,4 +88,22 @@ fn what_deletes_restarts_execs_or_grants_everything_is_not_safe() {
     ] {
         assert_eq!(change.least_grade(), Grade::OptIn, "{change:?}");
     }
+}
+
+#[test]
+fn the_inverse_of_a_patch_restores_its_fields_and_keeps_those_of_others() {
+    let before = json!({ "metadata": { "name": "b" }, "data": { "changed": "1", "gone": "2" }, "list": [1] });
+    let after = json!({ "metadata": { "name": "b", "labels": { "k": "" } }, "data": { "changed": "3" }, "list": [1, 2] });
+    let patch = Change::patch(&map(), &before, &after);
+    let (Change::Patch { fields, .. }, Some(Change::Patch { fields: back, .. })) = (&patch, patch.inverse()) else {
+        panic!("{patch:?}")
+    };
+    assert!(fields.iter().all(|field| field.is_in(&after) && !field.is_in(&before)));
+    assert!(!fields.iter().all(|field| field.is_in(&crate::model::merged(&after, &json!({ "list": [3] })))));
+    let others = json!({ "data": { "other": "4" } });
+    let mut object = crate::model::merged(&after, &others);
+    for field in back {
+        field.apply_to(&mut object);
+    }
+    assert_eq!(object, crate::model::merged(&before, &others));
 }

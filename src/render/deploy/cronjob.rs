@@ -11,6 +11,7 @@ const TOKEN_FOLDER: &str = "/var/run/secrets/consul";
 pub struct Schedule<'a> {
     pub image: &'a str,
     pub cron: &'a str,
+    pub role: &'a str,
     /// Where it runs; `None` makes a namespace for it.
     pub namespace: Option<&'a str>,
     /// It audits that namespace alone.
@@ -36,7 +37,7 @@ pub fn cronjob(schedule: &Schedule<'_>) -> Vec<Value> {
         json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata }),
         json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": format!("{role}Binding"), "metadata": binding,
-            "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": role, "name": NAME },
+            "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": role, "name": schedule.role },
             "subjects": [{ "kind": "ServiceAccount", "name": NAME, "namespace": namespace }],
         }),
         json!({

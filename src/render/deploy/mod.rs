@@ -4,9 +4,9 @@ mod cronjob;
 mod rbac;
 
 pub use cronjob::{Schedule, cronjob};
-pub use rbac::role;
+pub use rbac::{power_of_repairs, role};
 
-const NAME: &str = "aclctl";
+pub const NAME: &str = "aclctl";
 
 /// `doctor` needs no `peering` rule: without one it follows `operator`, and Consul before 1.13 rejects it.
 pub fn consul_policy(repairs: bool) -> String {

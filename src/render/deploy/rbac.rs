@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::{Value, json};
 
-use super::NAME;
-use crate::audit::{AnyArea, Permission, Purpose, Reach, Registry};
+use crate::audit::{AnyArea, Needs, Permission, Purpose, Reach, Registry, Selection};
+use crate::model::merged;
 
 /// To find and reach Consul's servers, and for the engine's own writes.
 const SHARED: &[Permission] = &[
@@ -23,16 +23,34 @@ const SHARED: &[Permission] = &[
     Permission::repair("", "events", "create"),
 ];
 
-/// A Role leaves out the cluster-wide areas, as `-n` does.
-pub fn role(registry: Registry, namespace: Option<&str>, repairs: bool) -> Value {
-    let areas = registry.areas().filter(|area| namespace.is_none() || area.reach() == Reach::Namespaced);
-    let permissions = SHARED.iter().chain(areas.flat_map(AnyArea::permissions));
-    let rules = rules(permissions.filter(|permission| repairs || permission.purpose == Purpose::Audit));
-    let (kind, metadata) = match namespace {
-        Some(namespace) => ("Role", json!({ "name": NAME, "namespace": namespace })),
-        None => ("ClusterRole", json!({ "name": NAME })),
+/// A ClusterRole, or with a namespace a Role, which leaves out the cluster-wide areas as `-n` does.
+pub fn role(registry: Registry, selection: &Selection, name: &str, repairs: bool) -> Value {
+    let needs = Needs::of(registry, selection);
+    let namespace = selection.namespace.as_deref();
+    // An area that is read only for the causes that it may hold gets no right to repair.
+    let is_granted = |area: &dyn AnyArea, permission: &Permission| match permission.purpose {
+        Purpose::Audit => needs.has_area(area),
+        Purpose::SafeRepair => repairs && selection.wants_any(&area.codes()),
     };
-    json!({ "apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules })
+    let areas = registry.areas().filter(|area| namespace.is_none() || area.reach() == Reach::Namespaced);
+    let own = areas.flat_map(|area| area.permissions().iter().filter(move |permission| is_granted(area, permission)));
+    let shared = SHARED.iter().filter(|permission| repairs || permission.purpose == Purpose::Audit);
+    let (kind, mut metadata) = match namespace {
+        Some(namespace) => ("Role", json!({ "name": name, "namespace": namespace })),
+        None => ("ClusterRole", json!({ "name": name })),
+    };
+    if repairs {
+        let description = json!({ "annotations": { "kubernetes.io/description": power_of_repairs(namespace) } });
+        metadata = merged(&metadata, &description);
+    }
+    json!({ "apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules(shared.chain(own)) })
+}
+
+pub fn power_of_repairs(namespace: Option<&str>) -> &'static str {
+    match namespace {
+        None => "This role is in effect cluster-admin. Bind it only to those who may have that.",
+        Some(_) => "This role can in effect act as any account in its namespace, and is cluster-admin if one of those is.",
+    }
 }
 
 /// Lists each resource once, grouped with those that have the same verbs.

@@ -13,7 +13,7 @@ use crate::audit::{Code, Finding, Findings, Remedy, Report, Selection, Severity,
 use crate::client::{Cluster, Fleet};
 use crate::model::{Change, Kind, ObjectRef, Problem, Progress, Silent, Waiting};
 use crate::repair::{Backend, Consent, Ledger, RepairEntry, Ui, repair};
-use crate::writes::{Repair, Run, Step};
+use crate::writes::{Repair, Run};
 
 const CONTEXT: &str = "prod";
 pub const FAULT: Code = Code { name: "acl/fault", meaning: "", symptom: "", repair: "" };
@@ -28,7 +28,7 @@ pub fn create(name: &str) -> Change {
 }
 
 pub fn delete(name: &str) -> Change {
-    Change::delete(&object(name), None, &json!({}))
+    Change::delete(&object(name), None)
 }
 
 /// The clusters, as the changes that were made to them.
@@ -96,11 +96,9 @@ impl Backend for Audits<'_> {
         Ok(report_of(crate::areas::ALL, out, &Selection::default()))
     }
 
-    async fn quick_audit(&self, fleet: &Fleet) -> Result<Report, Problem> {
-        self.audit(fleet).await
-    }
+    
 
-    async fn leave_event(&self, _: &Cluster, _: &Finding, _: &[Step], _: bool) {}
+    async fn leave_event(&self, _: &Cluster, _: &crate::repair::event::Notice<'_>) {}
 }
 
 /// The flags and the answers of one run.
@@ -156,7 +154,7 @@ impl Ui for User {
         self.answers.is_some()
     }
 
-    fn propose(&self, entry: &RepairEntry, _: &Report) {
+    fn propose(&self, entry: &RepairEntry, _: &Ledger) {
         let effects = entry.effects.findings.iter().map(|effect| effect.subject.name.clone());
         let words = [entry.finding.subject.name.clone()]
             .into_iter()
@@ -164,6 +162,8 @@ impl Ui for User {
             .chain(entry.effects.costs.clone());
         self.seen.lock().unwrap().push(words.collect::<Vec<_>>().join(", "));
     }
+
+    fn preview(&self, _: &Report) {}
 
     async fn confirm(&self, question: &str) -> bool {
         self.ask(question).await == "y"

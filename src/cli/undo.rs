@@ -1,0 +1,53 @@
+//! `undo`.
+
+use super::args::UndoArgs;
+use super::exit::{Exit, unless_interrupted};
+use super::global::{Format, Global};
+use super::repair::{connect, drive, explain_exit, ledger_for};
+use super::{output, term};
+use crate::model::Problem;
+use crate::render;
+use crate::repair::{self, Consent, Ledger, Purpose, Status, Undo};
+
+pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
+    if !matches!(global.output, Format::Text | Format::Json | Format::Yaml) {
+        return Err(Problem::new("only doctor and repair have that output", "leave -o out"));
+    }
+    let (history, request) = (args.run.record.read()?, global.request()?);
+    let named = args.id.as_deref().map(|id| history.run(id)).transpose()?;
+    let fleet = connect(global, &args.run, None).await?;
+    let plan = async {
+        let run = match named {
+            Some(run) => run,
+            None => repair::latest_run(&history, &fleet).await?,
+        };
+        Ok::<_, Problem>((run, Undo::of(&history, run, &fleet, &request).await?))
+    };
+    let Some((run, undo)) = unless_interrupted(term::with_progress(&fleet, plan)).await.transpose()? else {
+        return Ok(super::doctor::interrupted());
+    };
+    if let Some(code) = args.allow.iter().find(|code| run.repairs.iter().all(|repair| repair.code != code.name)) {
+        let reason = format!("run {} has no repair of {}", run.id, code.name);
+        return Err(Problem::new(reason, "`kubectl aclctl history` lists what each run has repaired"));
+    }
+
+    let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
+    let mut ledger = ledger_for(&args.run, Some(run.id.clone()));
+    ledger.purpose = Purpose::Undo;
+    let exit = if drive(&fleet, &undo, &consent, &mut ledger).await? { exit_of(&ledger) } else { Exit::Interrupted };
+    let page = || {
+        let is_spent = ledger.entries.is_empty() && ledger.report.findings.is_empty();
+        let spent = is_spent.then(|| format!("Nothing of run {} is left to undo in this scope.\n", run.id));
+        Ok(spent.unwrap_or_default() + &render::repair_summary(&ledger, output::style()))
+    };
+    let exit = output::data(global.output, &render::repairs_json(&ledger), page, exit)?;
+    explain_exit(exit, "pass --yes --allow CODE");
+    Ok(exit)
+}
+
+fn exit_of(ledger: &Ledger) -> Exit {
+    let is_over = |status| matches!(status, Status::Undone | Status::Rehearsed | Status::Unneeded);
+    let is_settled = |finding| ledger.entries.iter().any(|entry| entry.finding.is_same(finding) && is_over(entry.status));
+    super::repair::exit_of_entries(ledger)
+        .unwrap_or_else(|| if ledger.report.findings.iter().all(is_settled) { Exit::Clean } else { Exit::Findings })
+}

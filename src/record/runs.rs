@@ -1,0 +1,185 @@
+//! The lines of a record, put together into runs. These are also the fields of `history -o json`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::line::{Event, Line, VERSION};
+use super::writer::OPENING;
+use super::{Outcome, Place, RunId};
+use crate::model::{Change, ConsulOperation, ObjectRef, ObjectVersion, Problem, Status};
+
+#[derive(Debug, Default)]
+pub struct History {
+    /// Oldest first.
+    pub runs: Vec<RecordedRun>,
+    /// The numbers of the lines that could not be read.
+    pub damaged_lines: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedRun {
+    pub id: RunId,
+    pub at: Timestamp,
+    pub local_user: Option<String>,
+    /// Of this program.
+    pub version: String,
+    /// For an undo, the run that it takes back.
+    pub undoes: Option<RunId>,
+    pub clusters: Vec<Place>,
+    pub repairs: Vec<RecordedRepair>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedRepair {
+    #[serde(skip)]
+    number: usize,
+    pub code: String,
+    pub context: String,
+    pub subject: ObjectRef,
+    pub status: Status,
+    /// The undo that has taken it back.
+    pub undone_by: Option<RunId>,
+    pub changes: Vec<RecordedChange>,
+    #[serde(skip)]
+    is_final: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedChange {
+    #[serde(skip)]
+    step: usize,
+    /// By the API server's clock.
+    pub at: Timestamp,
+    pub context: String,
+    #[serde(flatten, serialize_with = "as_step")]
+    pub change: Change,
+    pub outcome: Outcome,
+    /// Why `undo` leaves it; `None` if it can be taken back.
+    pub why_final: Option<&'static str>,
+    #[serde(skip)]
+    pub version: Option<ObjectVersion>,
+}
+
+fn as_step<S: serde::Serializer>(change: &Change, serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::json!({ "verb": change.verb(), "target": change.target(), "diff": change.diff() }).serialize(serializer)
+}
+
+impl History {
+    /// No error quotes the text, which may be some other file's.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Head {
+            record_version: u32,
+        }
+
+        let mut history = Self::default();
+        for (number, text) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
+            match serde_json::from_str(text) {
+                Ok(Head { record_version }) if record_version > VERSION => {
+                    let reason = format!("{name} is a record of version {record_version}, and this program reads up to {VERSION}");
+                    return Err(Problem::new(reason, "upgrade the plugin"));
+                }
+                _ if text.trim().is_empty() => {}
+                _ if serde_json::from_str(text).ok().and_then(|line| history.add(line)).is_some() => {}
+                _ => history.damaged_lines.push(number),
+            }
+        }
+        if history.runs.is_empty() && !history.damaged_lines.is_empty() && !text.contains(OPENING) {
+            return Err(Problem::new(format!("{name} is not a record of repairs"), "check --record"));
+        }
+        history.runs.iter_mut().flat_map(|run| &mut run.repairs).for_each(RecordedRepair::settle);
+        Ok(history)
+    }
+
+    pub fn run(&self, id: &str) -> Result<&RecordedRun, Problem> {
+        let found = self.runs.iter().find(|run| run.id.as_str() == id);
+        found.ok_or_else(|| Problem::new("the record has no run with that ID", "`kubectl aclctl history` lists them"))
+    }
+
+    /// A later run that has changed the same subject in the same cluster, and has not been undone.
+    pub fn successor_of(&self, run: &RecordedRun, repair: &RecordedRepair) -> Option<&RunId> {
+        let is_same_cluster = |one: &Place| {
+            run.clusters.iter().any(|own| own.server == one.server || (own.namespace_uid.is_some() && own.namespace_uid == one.namespace_uid))
+        };
+        let builds_on_it = |other: &RecordedRepair| {
+            other.subject == repair.subject && other.code == repair.code && other.undone_by.is_none()
+        };
+        let mut later = self.runs.iter().rev().take_while(|other| other.id != run.id);
+        let successor = later.find(|other| {
+            other.undoes.is_none() && other.clusters.iter().any(is_same_cluster) && other.repairs.iter().any(builds_on_it)
+        });
+        successor.map(|other| &other.id)
+    }
+
+    /// The changes that the undos of this run have sent.
+    pub fn undoing<'a>(&'a self, run: &'a RunId) -> impl Iterator<Item = &'a RecordedChange> {
+        let undos = self.runs.iter().filter(move |other| other.undoes.as_ref() == Some(run));
+        undos.flat_map(|undo| &undo.repairs).flat_map(|repair| &repair.changes)
+    }
+
+    /// `None` for a line that belongs to nothing before it.
+    fn add(&mut self, Line { run: id, event, .. }: Line) -> Option<()> {
+        if let Event::Run { at, local_user, version, undoes } = event {
+            let (clusters, repairs) = Default::default();
+            self.runs.push(RecordedRun { id, at, local_user, version, undoes, clusters, repairs });
+            return Some(());
+        }
+        let run = self.runs.iter_mut().rfind(|run| run.id == id)?;
+        match event {
+            Event::Run { .. } => {}
+            Event::Cluster(place) => run.clusters.push(place),
+            Event::Repair { repair: number, code, context, subject } => run.repairs.push(RecordedRepair {
+                number, code, context, subject,
+                status: Status::Interrupted, undone_by: None, changes: Vec::new(), is_final: false,
+            }),
+            Event::Change { repair, step, at, context, change } => {
+                let (outcome, why_final) = (Outcome::Unknown, change.why_final());
+                run.repair(repair)?.changes.push(RecordedChange { step, at, context, change, outcome, why_final, version: None });
+            }
+            Event::Outcome { repair, step, outcome } => run.repair(repair)?.change(step)?.outcome = outcome,
+            Event::Version { repair, step, version } => run.repair(repair)?.change(step)?.version = Some(version),
+            Event::Final { repair } => run.repair(repair)?.is_final = true,
+            Event::Status { repair, status } => {
+                let undoes = run.undoes.clone().filter(|_| status == Status::Undone);
+                let repair = run.repair(repair)?;
+                repair.status = status;
+                let (undo, done) = (repair.clone(), self.runs.iter_mut().filter(|run| Some(&run.id) == undoes.as_ref()));
+                for original in done.flat_map(|run| &mut run.repairs).filter(|one| one.is_same_fault(&undo)) {
+                    original.undone_by = Some(id.clone());
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+impl RecordedRun {
+    fn repair(&mut self, number: usize) -> Option<&mut RecordedRepair> {
+        self.repairs.iter_mut().rfind(|repair| repair.number == number)
+    }
+}
+
+impl RecordedRepair {
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        (&self.code, &self.context, &self.subject) == (&other.code, &other.context, &other.subject)
+    }
+
+    fn change(&mut self, step: usize) -> Option<&mut RecordedChange> {
+        self.changes.iter_mut().rfind(|change| change.step == step)
+    }
+
+    fn settle(&mut self) {
+        self.changes.retain(|change| change.outcome != Outcome::NotMade);
+        // The Secret that follows a bootstrap has the only copy of its token.
+        let is_bootstrap = |one: &RecordedChange| matches!(one.change, Change::Consul { operation: ConsulOperation::Bootstrap { .. }, .. });
+        if self.is_final || self.changes.iter().any(is_bootstrap) {
+            for change in &mut self.changes {
+                change.why_final.get_or_insert("it belongs with a step that is final");
+            }
+        }
+    }
+}

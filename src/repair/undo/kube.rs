@@ -1,0 +1,78 @@
+//! Takes back what a repair has written to Kubernetes, unless someone has changed it since.
+
+use anyhow::Result;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::action::{Reversal, changed};
+use crate::client::kube::{FIELD_MANAGER, Kube};
+use crate::model::{Change, FieldChange, ObjectRef, ObjectVersion};
+use crate::record::RecordedChange;
+use crate::writes::Run;
+
+/// It adds to what a repair has made, as the signatures of `cluster-info`.
+const CONTROLLERS: &str = "kube-controller-manager";
+
+/// Undoes a create.
+pub async fn delete(run: &Run, reversal: &Reversal, object: &ObjectRef, content: &[FieldChange]) -> Result<()> {
+    let objection = |read: &Value| objection(&reversal.recorded, content, read);
+    run.delete(object, |read| objection(read).is_none()).await?;
+    match run.cluster().kube.get::<Value>(object).await?.as_ref().and_then(objection) {
+        Some(how) => Err(changed(format!("{} {how}", object.in_full()))),
+        None => Ok(()),
+    }
+}
+
+/// Undoes a patch. The object's other fields stay as they are now.
+pub async fn restore(run: &Run, reversal: &Reversal, object: &ObjectRef, fields: &[FieldChange]) -> Result<()> {
+    let back = inverse_fields(&reversal.recorded.change);
+    run.edit(object, |read| {
+        if back.iter().all(|field| field.is_in(read)) {
+            return Ok(());
+        }
+        if is_replaced(&reversal.recorded, read) || !fields.iter().all(|field| field.is_in(read)) {
+            return Err(changed(format!("{} has changed", object.in_full())));
+        }
+        for field in &back {
+            field.apply_to(read);
+        }
+        Ok(())
+    })
+    .await
+}
+
+pub async fn is_taken_back(kube: &Kube, change: &Change) -> Result<bool> {
+    let read = kube.get::<Value>(change.object()).await?;
+    Ok(read.is_none_or(|read| matches!(change, Change::Patch { .. }) && inverse_fields(change).iter().all(|field| field.is_in(&read))))
+}
+
+fn inverse_fields(change: &Change) -> Vec<FieldChange> {
+    match change.inverse() {
+        Some(Change::Patch { fields, .. }) => fields,
+        _ => Vec::new(),
+    }
+}
+
+fn is_replaced(recorded: &RecordedChange, read: &Value) -> bool {
+    recorded.version.as_ref().zip(ObjectVersion::of(read)).is_some_and(|(left, now)| left.uid != now.uid)
+}
+
+/// How an object differs from what the repair has made.
+fn objection(recorded: &RecordedChange, content: &[FieldChange], read: &Value) -> Option<String> {
+    if recorded.version.is_some() && recorded.version == ObjectVersion::of(read) {
+        return None;
+    }
+    let metadata = read.get("metadata").and_then(|metadata| ObjectMeta::deserialize(metadata).ok()).unwrap_or_default();
+    let writers = metadata.managed_fields.iter().flatten().filter(|entry| entry.subresource.is_none());
+    let writers: Vec<&str> = writers.filter_map(|entry| entry.manager.as_deref()).collect();
+    if is_replaced(recorded, read) {
+        return Some("has been made anew".to_owned());
+    }
+    if let Some(other) = writers.iter().find(|writer| ![FIELD_MANAGER, CONTROLLERS].contains(writer)) {
+        return Some(format!("has been written by {other}"));
+    }
+    // A secret cannot be compared. Its version decides, unless the run ended before it heard of one.
+    let is_kept = |field: &FieldChange| field.is_in(read) && (field.is_exact() || recorded.version.is_none());
+    (!writers.contains(&FIELD_MANAGER) || !content.iter().all(is_kept)).then(|| "has changed".to_owned())
+}
