@@ -28,6 +28,9 @@ _kubectl__aclctl() {
             kubectl__aclctl,help)
                 cmd="kubectl__aclctl__subcmd__help"
                 ;;
+            kubectl__aclctl,history)
+                cmd="kubectl__aclctl__subcmd__history"
+                ;;
             kubectl__aclctl,manifest)
                 cmd="kubectl__aclctl__subcmd__manifest"
                 ;;
@@ -36,6 +39,9 @@ _kubectl__aclctl() {
                 ;;
             kubectl__aclctl,snapshot)
                 cmd="kubectl__aclctl__subcmd__snapshot"
+                ;;
+            kubectl__aclctl,undo)
+                cmd="kubectl__aclctl__subcmd__undo"
                 ;;
             kubectl__aclctl,version)
                 cmd="kubectl__aclctl__subcmd__version"
@@ -52,6 +58,9 @@ _kubectl__aclctl() {
             kubectl__aclctl__subcmd__help,help)
                 cmd="kubectl__aclctl__subcmd__help__subcmd__help"
                 ;;
+            kubectl__aclctl__subcmd__help,history)
+                cmd="kubectl__aclctl__subcmd__help__subcmd__history"
+                ;;
             kubectl__aclctl__subcmd__help,manifest)
                 cmd="kubectl__aclctl__subcmd__help__subcmd__manifest"
                 ;;
@@ -60,6 +69,9 @@ _kubectl__aclctl() {
                 ;;
             kubectl__aclctl__subcmd__help,snapshot)
                 cmd="kubectl__aclctl__subcmd__help__subcmd__snapshot"
+                ;;
+            kubectl__aclctl__subcmd__help,undo)
+                cmd="kubectl__aclctl__subcmd__help__subcmd__undo"
                 ;;
             kubectl__aclctl__subcmd__help,version)
                 cmd="kubectl__aclctl__subcmd__help__subcmd__version"
@@ -104,7 +116,7 @@ _kubectl__aclctl() {
 
     case "${cmd}" in
         kubectl__aclctl)
-            opts="-n -A -o -v -s -h -V --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help --version doctor repair snapshot explain manifest completion version help"
+            opts="-n -A -o -v -s -h -V --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help --version doctor repair history undo snapshot explain manifest completion version help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -131,11 +143,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -177,11 +189,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -371,11 +383,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -417,11 +429,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -584,7 +596,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__doctor)
-            opts="-f -R -n -A -o -v -s -h --demo --from --filename --base --recursive --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
+            opts="-f -R -n -A -o -v -s -h --demo --from --filename --base --wait --show-passed --recursive --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -603,6 +615,10 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --base)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --wait)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -627,11 +643,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -673,11 +689,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -840,7 +856,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__explain)
-            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong"
+            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -867,11 +883,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -913,11 +929,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -1080,7 +1096,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__help)
-            opts="doctor repair snapshot explain manifest completion version help"
+            opts="doctor repair history undo snapshot explain manifest completion version help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1136,6 +1152,20 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        kubectl__aclctl__subcmd__help__subcmd__history)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1233,6 +1263,20 @@ _kubectl__aclctl() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        kubectl__aclctl__subcmd__help__subcmd__undo)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         kubectl__aclctl__subcmd__help__subcmd__version)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -1247,13 +1291,17 @@ _kubectl__aclctl() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        kubectl__aclctl__subcmd__manifest)
-            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help rbac consul-policy cronjob help"
+        kubectl__aclctl__subcmd__history)
+            opts="-n -A -o -v -s -h --record --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --record)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --namespace)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1275,11 +1323,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -1321,11 +1369,251 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
+                    return 0
+                    ;;
+                --fail-on)
+                    COMPREPLY=($(compgen -W "info warning error" -- "${cur}"))
+                    return 0
+                    ;;
+                --v)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -v)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kubeconfig)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --context)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --request-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as-group)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as-uid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cluster)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --certificate-authority)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --client-certificate)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --client-key)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --tls-server-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --insecure-skip-tls-verify)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --username)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --password)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cache-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --disable-compression)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        kubectl__aclctl__subcmd__manifest)
+            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help rbac consul-policy cronjob help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --namespace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --all-namespaces)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                -A)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --subject)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --only)
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    return 0
+                    ;;
+                --skip)
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    return 0
+                    ;;
+                --ignore-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --observe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --consul-token-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --consul-ca-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -1515,11 +1803,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -1561,11 +1849,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -1728,13 +2016,17 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__manifest__subcmd__cronjob)
-            opts="-n -A -o -v -s -h --image --schedule --consul-token-secret --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --image --role --schedule --consul-token-secret --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --image)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1767,11 +2059,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -1813,11 +2105,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -2050,12 +2342,16 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__manifest__subcmd__rbac)
-            opts="-n -A -o -v -s -h --repair --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --repair --name --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --namespace)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2077,11 +2373,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -2123,11 +2419,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -2290,14 +2586,14 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__repair)
-            opts="-y -n -A -o -v -s -h --yes --allow --peering-token-file --peering-external-address --dry-run --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
+            opts="-y -n -A -o -v -s -h --yes --allow --peering-token-file --peering-external-address --dry-run --record --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --allow)
-                    COMPREPLY=($(compgen -W "consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --peering-token-file)
@@ -2310,6 +2606,10 @@ _kubectl__aclctl() {
                     ;;
                 --dry-run)
                     COMPREPLY=($(compgen -W "none client server" -- "${cur}"))
+                    return 0
+                    ;;
+                --record)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --namespace)
@@ -2333,11 +2633,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -2379,11 +2679,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -2573,11 +2873,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -2619,11 +2919,263 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
+                    return 0
+                    ;;
+                --fail-on)
+                    COMPREPLY=($(compgen -W "info warning error" -- "${cur}"))
+                    return 0
+                    ;;
+                --v)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -v)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kubeconfig)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --context)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --request-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as-group)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as-user-extra)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --as-uid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cluster)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --certificate-authority)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --client-certificate)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --client-key)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --tls-server-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --insecure-skip-tls-verify)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --username)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --password)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --match-server-version)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --warnings-as-errors)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --kuberc)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cache-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --disable-compression)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        kubectl__aclctl__subcmd__undo)
+            opts="-y -n -A -o -v -s -h --yes --allow --dry-run --record --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --allow)
+                    COMPREPLY=($(compgen -W "consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    return 0
+                    ;;
+                --dry-run)
+                    COMPREPLY=($(compgen -W "none client server" -- "${cur}"))
+                    return 0
+                    ;;
+                --record)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --namespace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --all-namespaces)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                -A)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --subject)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --only)
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    return 0
+                    ;;
+                --skip)
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    return 0
+                    ;;
+                --ignore-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --observe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --consul-token-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --consul-ca-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -2813,11 +3365,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --only)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "consul acl helm peering ordering kubeadm consul/split consul/server-down consul/certificate-expired consul/certificate-mismatch consul/certificate-expiring consul/quorum-lost consul/gossip-key-mismatch consul/server-not-voting consul/peer-dead consul/client-stranded consul/component-down consul/upgrade-servers-removed consul/upgrade-renamed consul/upgrade-datacenter consul/upgrade-gossip-key consul/upgrade-quorum consul/upgrade-tls consul/upgrade-downgrade consul/upgrade-token-persistence acl/reset-unfinished acl/no-leader acl/disabled-on-server acl/legacy-mode acl/init-job-failed acl/init-job-running acl/init-job-deferred acl/bootstrap-token-missing acl/bootstrap-token-invalid acl/replication-broken acl/agent-policy-weak acl/agent-policy-missing acl/server-token-missing acl/server-token-invalid acl/server-token-weak acl/server-token-failing acl/server-token-unknown acl/component-token-missing acl/component-token-invalid acl/component-login-broken acl/login-denied acl/client-token-missing acl/client-token-invalid acl/client-token-weak acl/login-token-gone acl/token-not-persisted acl/server-without-own-token acl/default-token-manages acl/node-id-conflict acl/server-tokens-surplus acl/login-tokens-orphaned helm/release-failed helm/release-pending helm/leftovers peering/unavailable peering/controller-absent peering/deletion-stuck peering/spec-invalid peering/name-invalid peering/role-conflict peering/secret-shared peering/secret-frozen peering/version-invalid peering/status-missing peering/token-dead peering/secret-missing peering/token-malformed peering/token-own peering/rotation-unfinished peering/missing-in-consul peering/token-spent peering/secret-version-drift peering/version-ahead peering/terminated peering/never-connected peering/stream-down peering/stream-silent peering/ends-mismatch peering/ca-stale peering/secret-unlabelled peering/version-behind peering/tokens-differ peering/condition-stale peering/record-unmanaged ordering/set-abandoned ordering/repair-unfinished ordering/config-ahead ordering/config-behind ordering/config-refused ordering/file-missing ordering/reference-missing ordering/mount-pending ordering/restart-would-fail ordering/rollout-stuck ordering/rollout-stalled ordering/partition-held ordering/acl-init-omitted ordering/update-pending ordering/config-stale ordering/certificate-stale ordering/quorum-margin-missing ordering/volume-missing ordering/config-not-pushed ordering/field-immutable ordering/annotation-exported kubeadm/init-incomplete kubeadm/config-missing kubeadm/node-unlabelled kubeadm/binding-misdirected kubeadm/rbac-missing kubeadm/joins-unapproved kubeadm/cluster-info-private kubeadm/certs-unreadable kubeadm/admins-unbound kubeadm/kubelet-client-unbound kubeadm/cluster-info-missing kubeadm/cluster-info-stale kubeadm/endpoint-loopback kubeadm/signer-denied kubeadm/token-unsigned kubeadm/token-expired kubeadm/token-malformed kubeadm/token-permanent kubeadm/certs-permanent kubeadm/addon-incomplete kubeadm/addon-missing kubeadm/dns-address-wrong" -- "${cur}"))
                     return 0
                     ;;
                 --ignore-file)
@@ -2859,11 +3411,11 @@ _kubectl__aclctl() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 -o)
-                    COMPREPLY=($(compgen -W "text json yaml junit prometheus" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "text json yaml junit prometheus sarif github" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)

@@ -69,8 +69,10 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('--version', '--version', [CompletionResultType]::ParameterName, 'Print version')
             [CompletionResult]::new('doctor', 'doctor', [CompletionResultType]::ParameterValue, 'Audit the cluster, a snapshot, or an apply that is yet to be made; writes nothing')
             [CompletionResult]::new('repair', 'repair', [CompletionResultType]::ParameterValue, 'Show each repair, ask, apply it, and verify it')
+            [CompletionResult]::new('history', 'history', [CompletionResultType]::ParameterValue, 'List the runs of repair and undo that changed something, or show one; needs no cluster')
+            [CompletionResult]::new('undo', 'undo', [CompletionResultType]::ParameterValue, 'Take back a run of repair, which brings its faults back')
             [CompletionResult]::new('snapshot', 'snapshot', [CompletionResultType]::ParameterValue, 'Print what doctor would judge, as JSON, with no secret in it')
-            [CompletionResult]::new('explain', 'explain', [CompletionResultType]::ParameterValue, 'Say what a finding means and how it is repaired, or list all codes')
+            [CompletionResult]::new('explain', 'explain', [CompletionResultType]::ParameterValue, 'Say what a finding means and how it is repaired, find the codes for an error text, or list all codes')
             [CompletionResult]::new('manifest', 'manifest', [CompletionResultType]::ParameterValue, 'Print the rights that an audit needs, or a schedule for it')
             [CompletionResult]::new('completion', 'completion', [CompletionResultType]::ParameterValue, 'Print a script that completes kubectl-aclctl in this shell')
             [CompletionResult]::new('version', 'version', [CompletionResultType]::ParameterValue, 'Print the version')
@@ -82,6 +84,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('-f', '-f', [CompletionResultType]::ParameterName, 'Say what applying these manifests would break (a file, a folder, or - for stdin); repeatable')
             [CompletionResult]::new('--filename', '--filename', [CompletionResultType]::ParameterName, 'Say what applying these manifests would break (a file, a folder, or - for stdin); repeatable')
             [CompletionResult]::new('--base', '--base', [CompletionResultType]::ParameterName, 'Compare -f with these earlier manifests instead of the cluster; repeatable')
+            [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'Audit again and again until the exit code would be 0, for at most this long; shows only what changes')
             [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('-A', '-A ', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')
@@ -123,6 +126,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('--cache-dir', '--cache-dir', [CompletionResultType]::ParameterName, 'cache-dir')
             [CompletionResult]::new('--disable-compression', '--disable-compression', [CompletionResultType]::ParameterName, 'disable-compression')
             [CompletionResult]::new('--demo', '--demo', [CompletionResultType]::ParameterName, 'Audit a built-in snapshot of a broken cluster; needs no cluster')
+            [CompletionResult]::new('--show-passed', '--show-passed', [CompletionResultType]::ParameterName, 'List each check that passed')
             [CompletionResult]::new('-R', '-R ', [CompletionResultType]::ParameterName, 'R')
             [CompletionResult]::new('--recursive', '--recursive', [CompletionResultType]::ParameterName, 'recursive')
             [CompletionResult]::new('--prove', '--prove', [CompletionResultType]::ParameterName, 'Wait for Consul to accept a write from each server, instead of trusting a quiet log')
@@ -136,6 +140,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('--peering-token-file', '--peering-token-file', [CompletionResultType]::ParameterName, 'A peering token from the team that owns the acceptor (- is stdin)')
             [CompletionResult]::new('--peering-external-address', '--peering-external-address', [CompletionResultType]::ParameterName, 'Where a new peering token has the dialer reach the acceptor, or none; repeatable [default: as in the last token]')
             [CompletionResult]::new('--dry-run', '--dry-run', [CompletionResultType]::ParameterName, 'Rehearse every step and write nothing; client and server do the same')
+            [CompletionResult]::new('--record', '--record', [CompletionResultType]::ParameterName, 'The record of changes [default: kubectl-aclctl/record.jsonl in your state folder]')
             [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('-A', '-A ', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')
@@ -178,6 +183,106 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('--disable-compression', '--disable-compression', [CompletionResultType]::ParameterName, 'disable-compression')
             [CompletionResult]::new('-y', '-y', [CompletionResultType]::ParameterName, 'Apply the safe repairs without asking; needs -n, -A, --only or --subject')
             [CompletionResult]::new('--yes', '--yes', [CompletionResultType]::ParameterName, 'Apply the safe repairs without asking; needs -n, -A, --only or --subject')
+            [CompletionResult]::new('--prove', '--prove', [CompletionResultType]::ParameterName, 'Wait for Consul to accept a write from each server, instead of trusting a quiet log')
+            [CompletionResult]::new('--all-contexts', '--all-contexts', [CompletionResultType]::ParameterName, 'Every context of the kubeconfig; not for repair')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'kubectl-aclctl;history' {
+            [CompletionResult]::new('--record', '--record', [CompletionResultType]::ParameterName, 'The record of changes [default: kubectl-aclctl/record.jsonl in your state folder]')
+            [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
+            [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
+            [CompletionResult]::new('-A', '-A ', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')
+            [CompletionResult]::new('--all-namespaces', '--all-namespaces', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')
+            [CompletionResult]::new('--subject', '--subject', [CompletionResultType]::ParameterName, 'Only this object; a StatefulSet stands for its pods and its Consul installation')
+            [CompletionResult]::new('--only', '--only', [CompletionResultType]::ParameterName, 'Only this area or code; repeatable')
+            [CompletionResult]::new('--skip', '--skip', [CompletionResultType]::ParameterName, 'Leave out this area or code; repeatable')
+            [CompletionResult]::new('--ignore-file', '--ignore-file', [CompletionResultType]::ParameterName, 'Findings to suppress, each with a reason; they are counted, and never repaired')
+            [CompletionResult]::new('--observe', '--observe', [CompletionResultType]::ParameterName, 'How long to watch what a first look leaves undecided; 0 is not at all [default: as needed]')
+            [CompletionResult]::new('--consul-token-file', '--consul-token-file', [CompletionResultType]::ParameterName, 'A Consul token (- is stdin); repeatable [default: $CONSUL_HTTP_TOKEN_FILE, $CONSUL_HTTP_TOKEN, the bootstrap Secret]')
+            [CompletionResult]::new('--consul-ca-file', '--consul-ca-file', [CompletionResultType]::ParameterName, 'Consul''s CA; repeatable [default: $CONSUL_CACERT, $CONSUL_CAPATH, the servers'' CA Secret]')
+            [CompletionResult]::new('-o', '-o', [CompletionResultType]::ParameterName, 'The form of the report')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'The form of the report')
+            [CompletionResult]::new('--fail-on', '--fail-on', [CompletionResultType]::ParameterName, 'Exit with 1 for findings of this severity or above')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Log each request on stderr, without headers or bodies')
+            [CompletionResult]::new('--v', '--v', [CompletionResultType]::ParameterName, 'Log each request on stderr, without headers or bodies')
+            [CompletionResult]::new('--kubeconfig', '--kubeconfig', [CompletionResultType]::ParameterName, 'The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config]')
+            [CompletionResult]::new('--context', '--context', [CompletionResultType]::ParameterName, 'The kubeconfig''s context; repeat it to audit several at once, and pair their peerings')
+            [CompletionResult]::new('--request-timeout', '--request-timeout', [CompletionResultType]::ParameterName, 'How long to wait for one request; 0 is for ever')
+            [CompletionResult]::new('--as', '--as', [CompletionResultType]::ParameterName, 'The user to impersonate')
+            [CompletionResult]::new('--as-group', '--as-group', [CompletionResultType]::ParameterName, 'A group to impersonate; repeatable')
+            [CompletionResult]::new('--as-user-extra', '--as-user-extra', [CompletionResultType]::ParameterName, 'An extra field of the user to impersonate; repeatable')
+            [CompletionResult]::new('--as-uid', '--as-uid', [CompletionResultType]::ParameterName, 'The UID to impersonate')
+            [CompletionResult]::new('--cluster', '--cluster', [CompletionResultType]::ParameterName, 'The kubeconfig''s cluster, in place of the context''s')
+            [CompletionResult]::new('--user', '--user', [CompletionResultType]::ParameterName, 'The kubeconfig''s user, in place of the context''s')
+            [CompletionResult]::new('-s', '-s', [CompletionResultType]::ParameterName, 'The API server''s address')
+            [CompletionResult]::new('--server', '--server', [CompletionResultType]::ParameterName, 'The API server''s address')
+            [CompletionResult]::new('--token', '--token', [CompletionResultType]::ParameterName, 'A bearer token for Kubernetes, not for Consul')
+            [CompletionResult]::new('--certificate-authority', '--certificate-authority', [CompletionResultType]::ParameterName, 'The API server''s CA')
+            [CompletionResult]::new('--client-certificate', '--client-certificate', [CompletionResultType]::ParameterName, 'A client certificate for the API server')
+            [CompletionResult]::new('--client-key', '--client-key', [CompletionResultType]::ParameterName, 'Its key')
+            [CompletionResult]::new('--tls-server-name', '--tls-server-name', [CompletionResultType]::ParameterName, 'The name to expect in the API server''s certificate')
+            [CompletionResult]::new('--insecure-skip-tls-verify', '--insecure-skip-tls-verify', [CompletionResultType]::ParameterName, 'Do not verify the API server''s certificate')
+            [CompletionResult]::new('--username', '--username', [CompletionResultType]::ParameterName, 'username')
+            [CompletionResult]::new('--password', '--password', [CompletionResultType]::ParameterName, 'password')
+            [CompletionResult]::new('--match-server-version', '--match-server-version', [CompletionResultType]::ParameterName, 'match-server-version')
+            [CompletionResult]::new('--warnings-as-errors', '--warnings-as-errors', [CompletionResultType]::ParameterName, 'warnings-as-errors')
+            [CompletionResult]::new('--kuberc', '--kuberc', [CompletionResultType]::ParameterName, 'kuberc')
+            [CompletionResult]::new('--cache-dir', '--cache-dir', [CompletionResultType]::ParameterName, 'cache-dir')
+            [CompletionResult]::new('--disable-compression', '--disable-compression', [CompletionResultType]::ParameterName, 'disable-compression')
+            [CompletionResult]::new('--prove', '--prove', [CompletionResultType]::ParameterName, 'Wait for Consul to accept a write from each server, instead of trusting a quiet log')
+            [CompletionResult]::new('--all-contexts', '--all-contexts', [CompletionResultType]::ParameterName, 'Every context of the kubeconfig; not for repair')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'kubectl-aclctl;undo' {
+            [CompletionResult]::new('--allow', '--allow', [CompletionResultType]::ParameterName, 'With --yes, agree to undo the run''s repairs of this code')
+            [CompletionResult]::new('--dry-run', '--dry-run', [CompletionResultType]::ParameterName, 'Rehearse every step and write nothing; client and server do the same')
+            [CompletionResult]::new('--record', '--record', [CompletionResultType]::ParameterName, 'The record of changes [default: kubectl-aclctl/record.jsonl in your state folder]')
+            [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
+            [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
+            [CompletionResult]::new('-A', '-A ', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')
+            [CompletionResult]::new('--all-namespaces', '--all-namespaces', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')
+            [CompletionResult]::new('--subject', '--subject', [CompletionResultType]::ParameterName, 'Only this object; a StatefulSet stands for its pods and its Consul installation')
+            [CompletionResult]::new('--only', '--only', [CompletionResultType]::ParameterName, 'Only this area or code; repeatable')
+            [CompletionResult]::new('--skip', '--skip', [CompletionResultType]::ParameterName, 'Leave out this area or code; repeatable')
+            [CompletionResult]::new('--ignore-file', '--ignore-file', [CompletionResultType]::ParameterName, 'Findings to suppress, each with a reason; they are counted, and never repaired')
+            [CompletionResult]::new('--observe', '--observe', [CompletionResultType]::ParameterName, 'How long to watch what a first look leaves undecided; 0 is not at all [default: as needed]')
+            [CompletionResult]::new('--consul-token-file', '--consul-token-file', [CompletionResultType]::ParameterName, 'A Consul token (- is stdin); repeatable [default: $CONSUL_HTTP_TOKEN_FILE, $CONSUL_HTTP_TOKEN, the bootstrap Secret]')
+            [CompletionResult]::new('--consul-ca-file', '--consul-ca-file', [CompletionResultType]::ParameterName, 'Consul''s CA; repeatable [default: $CONSUL_CACERT, $CONSUL_CAPATH, the servers'' CA Secret]')
+            [CompletionResult]::new('-o', '-o', [CompletionResultType]::ParameterName, 'The form of the report')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'The form of the report')
+            [CompletionResult]::new('--fail-on', '--fail-on', [CompletionResultType]::ParameterName, 'Exit with 1 for findings of this severity or above')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Log each request on stderr, without headers or bodies')
+            [CompletionResult]::new('--v', '--v', [CompletionResultType]::ParameterName, 'Log each request on stderr, without headers or bodies')
+            [CompletionResult]::new('--kubeconfig', '--kubeconfig', [CompletionResultType]::ParameterName, 'The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config]')
+            [CompletionResult]::new('--context', '--context', [CompletionResultType]::ParameterName, 'The kubeconfig''s context; repeat it to audit several at once, and pair their peerings')
+            [CompletionResult]::new('--request-timeout', '--request-timeout', [CompletionResultType]::ParameterName, 'How long to wait for one request; 0 is for ever')
+            [CompletionResult]::new('--as', '--as', [CompletionResultType]::ParameterName, 'The user to impersonate')
+            [CompletionResult]::new('--as-group', '--as-group', [CompletionResultType]::ParameterName, 'A group to impersonate; repeatable')
+            [CompletionResult]::new('--as-user-extra', '--as-user-extra', [CompletionResultType]::ParameterName, 'An extra field of the user to impersonate; repeatable')
+            [CompletionResult]::new('--as-uid', '--as-uid', [CompletionResultType]::ParameterName, 'The UID to impersonate')
+            [CompletionResult]::new('--cluster', '--cluster', [CompletionResultType]::ParameterName, 'The kubeconfig''s cluster, in place of the context''s')
+            [CompletionResult]::new('--user', '--user', [CompletionResultType]::ParameterName, 'The kubeconfig''s user, in place of the context''s')
+            [CompletionResult]::new('-s', '-s', [CompletionResultType]::ParameterName, 'The API server''s address')
+            [CompletionResult]::new('--server', '--server', [CompletionResultType]::ParameterName, 'The API server''s address')
+            [CompletionResult]::new('--token', '--token', [CompletionResultType]::ParameterName, 'A bearer token for Kubernetes, not for Consul')
+            [CompletionResult]::new('--certificate-authority', '--certificate-authority', [CompletionResultType]::ParameterName, 'The API server''s CA')
+            [CompletionResult]::new('--client-certificate', '--client-certificate', [CompletionResultType]::ParameterName, 'A client certificate for the API server')
+            [CompletionResult]::new('--client-key', '--client-key', [CompletionResultType]::ParameterName, 'Its key')
+            [CompletionResult]::new('--tls-server-name', '--tls-server-name', [CompletionResultType]::ParameterName, 'The name to expect in the API server''s certificate')
+            [CompletionResult]::new('--insecure-skip-tls-verify', '--insecure-skip-tls-verify', [CompletionResultType]::ParameterName, 'Do not verify the API server''s certificate')
+            [CompletionResult]::new('--username', '--username', [CompletionResultType]::ParameterName, 'username')
+            [CompletionResult]::new('--password', '--password', [CompletionResultType]::ParameterName, 'password')
+            [CompletionResult]::new('--match-server-version', '--match-server-version', [CompletionResultType]::ParameterName, 'match-server-version')
+            [CompletionResult]::new('--warnings-as-errors', '--warnings-as-errors', [CompletionResultType]::ParameterName, 'warnings-as-errors')
+            [CompletionResult]::new('--kuberc', '--kuberc', [CompletionResultType]::ParameterName, 'kuberc')
+            [CompletionResult]::new('--cache-dir', '--cache-dir', [CompletionResultType]::ParameterName, 'cache-dir')
+            [CompletionResult]::new('--disable-compression', '--disable-compression', [CompletionResultType]::ParameterName, 'disable-compression')
+            [CompletionResult]::new('-y', '-y', [CompletionResultType]::ParameterName, 'Do not ask; it undoes only what --allow names')
+            [CompletionResult]::new('--yes', '--yes', [CompletionResultType]::ParameterName, 'Do not ask; it undoes only what --allow names')
             [CompletionResult]::new('--prove', '--prove', [CompletionResultType]::ParameterName, 'Wait for Consul to accept a write from each server, instead of trusting a quiet log')
             [CompletionResult]::new('--all-contexts', '--all-contexts', [CompletionResultType]::ParameterName, 'Every context of the kubeconfig; not for repair')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
@@ -323,13 +428,14 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('--all-contexts', '--all-contexts', [CompletionResultType]::ParameterName, 'Every context of the kubeconfig; not for repair')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
             [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
-            [CompletionResult]::new('rbac', 'rbac', [CompletionResultType]::ParameterValue, 'A ClusterRole named aclctl that suffices for doctor; a Role with -n')
+            [CompletionResult]::new('rbac', 'rbac', [CompletionResultType]::ParameterValue, 'A ClusterRole that suffices for doctor; a Role with -n. --only narrows it to an area''s needs')
             [CompletionResult]::new('consul-policy', 'consul-policy', [CompletionResultType]::ParameterValue, 'A Consul ACL policy that suffices for doctor')
             [CompletionResult]::new('cronjob', 'cronjob', [CompletionResultType]::ParameterValue, 'A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
         }
         'kubectl-aclctl;manifest;rbac' {
+            [CompletionResult]::new('--name', '--name', [CompletionResultType]::ParameterName, 'The role''s name')
             [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('-A', '-A ', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')
@@ -370,7 +476,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('--kuberc', '--kuberc', [CompletionResultType]::ParameterName, 'kuberc')
             [CompletionResult]::new('--cache-dir', '--cache-dir', [CompletionResultType]::ParameterName, 'cache-dir')
             [CompletionResult]::new('--disable-compression', '--disable-compression', [CompletionResultType]::ParameterName, 'disable-compression')
-            [CompletionResult]::new('--repair', '--repair', [CompletionResultType]::ParameterName, 'Add what the safe repairs need')
+            [CompletionResult]::new('--repair', '--repair', [CompletionResultType]::ParameterName, 'Add what the safe repairs need, which is in effect cluster-admin')
             [CompletionResult]::new('--prove', '--prove', [CompletionResultType]::ParameterName, 'Wait for Consul to accept a write from each server, instead of trusting a quiet log')
             [CompletionResult]::new('--all-contexts', '--all-contexts', [CompletionResultType]::ParameterName, 'Every context of the kubeconfig; not for repair')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
@@ -427,6 +533,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
         }
         'kubectl-aclctl;manifest;cronjob' {
             [CompletionResult]::new('--image', '--image', [CompletionResultType]::ParameterName, 'An image built from the Containerfile')
+            [CompletionResult]::new('--role', '--role', [CompletionResultType]::ParameterName, 'The name of the role to bind')
             [CompletionResult]::new('--schedule', '--schedule', [CompletionResultType]::ParameterName, 'When to run, as for cron')
             [CompletionResult]::new('--consul-token-secret', '--consul-token-secret', [CompletionResultType]::ParameterName, 'A Secret beside the job, whose key `token` holds a Consul token for the audit')
             [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
@@ -476,7 +583,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             break
         }
         'kubectl-aclctl;manifest;help' {
-            [CompletionResult]::new('rbac', 'rbac', [CompletionResultType]::ParameterValue, 'A ClusterRole named aclctl that suffices for doctor; a Role with -n')
+            [CompletionResult]::new('rbac', 'rbac', [CompletionResultType]::ParameterValue, 'A ClusterRole that suffices for doctor; a Role with -n. --only narrows it to an area''s needs')
             [CompletionResult]::new('consul-policy', 'consul-policy', [CompletionResultType]::ParameterValue, 'A Consul ACL policy that suffices for doctor')
             [CompletionResult]::new('cronjob', 'cronjob', [CompletionResultType]::ParameterValue, 'A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
@@ -592,8 +699,10 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
         'kubectl-aclctl;help' {
             [CompletionResult]::new('doctor', 'doctor', [CompletionResultType]::ParameterValue, 'Audit the cluster, a snapshot, or an apply that is yet to be made; writes nothing')
             [CompletionResult]::new('repair', 'repair', [CompletionResultType]::ParameterValue, 'Show each repair, ask, apply it, and verify it')
+            [CompletionResult]::new('history', 'history', [CompletionResultType]::ParameterValue, 'List the runs of repair and undo that changed something, or show one; needs no cluster')
+            [CompletionResult]::new('undo', 'undo', [CompletionResultType]::ParameterValue, 'Take back a run of repair, which brings its faults back')
             [CompletionResult]::new('snapshot', 'snapshot', [CompletionResultType]::ParameterValue, 'Print what doctor would judge, as JSON, with no secret in it')
-            [CompletionResult]::new('explain', 'explain', [CompletionResultType]::ParameterValue, 'Say what a finding means and how it is repaired, or list all codes')
+            [CompletionResult]::new('explain', 'explain', [CompletionResultType]::ParameterValue, 'Say what a finding means and how it is repaired, find the codes for an error text, or list all codes')
             [CompletionResult]::new('manifest', 'manifest', [CompletionResultType]::ParameterValue, 'Print the rights that an audit needs, or a schedule for it')
             [CompletionResult]::new('completion', 'completion', [CompletionResultType]::ParameterValue, 'Print a script that completes kubectl-aclctl in this shell')
             [CompletionResult]::new('version', 'version', [CompletionResultType]::ParameterValue, 'Print the version')
@@ -606,6 +715,12 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
         'kubectl-aclctl;help;repair' {
             break
         }
+        'kubectl-aclctl;help;history' {
+            break
+        }
+        'kubectl-aclctl;help;undo' {
+            break
+        }
         'kubectl-aclctl;help;snapshot' {
             break
         }
@@ -613,7 +728,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             break
         }
         'kubectl-aclctl;help;manifest' {
-            [CompletionResult]::new('rbac', 'rbac', [CompletionResultType]::ParameterValue, 'A ClusterRole named aclctl that suffices for doctor; a Role with -n')
+            [CompletionResult]::new('rbac', 'rbac', [CompletionResultType]::ParameterValue, 'A ClusterRole that suffices for doctor; a Role with -n. --only narrows it to an area''s needs')
             [CompletionResult]::new('consul-policy', 'consul-policy', [CompletionResultType]::ParameterValue, 'A Consul ACL policy that suffices for doctor')
             [CompletionResult]::new('cronjob', 'cronjob', [CompletionResultType]::ParameterValue, 'A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on')
             break

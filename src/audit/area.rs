@@ -152,9 +152,11 @@ impl<A: Area + Sync> AnyArea for A {
         A::NAME
     }
 
-    fn covers(&self) -> &'static str { A::COVERS }
+    fn covers(&self) -> &'static str {
+        A::COVERS
+    }
 
-fn reach(&self) -> Reach {
+    fn reach(&self) -> Reach {
         A::REACH
     }
 

@@ -33,13 +33,20 @@ impl Request {
 }
 
 /// Like [`collect`]. If it begins to wait, `show` gets the report of a second look that does not.
-pub async fn collect_showing(fleet: &Fleet, request: &Request, show: &dyn Fn(&Report)) -> Result<Snapshot, Problem> {
-    let progress = fleet.clusters.first().map_or(Arc::new(Silent) as _, |cluster| Arc::clone(&cluster.progress));
+pub async fn collect_showing(
+    fleet: &Fleet,
+    request: &Request,
+    show: &dyn Fn(&Report),
+) -> Result<Snapshot, Problem> {
+    let progress =
+        fleet.clusters.first().map_or(Arc::new(Silent) as _, |cluster| Arc::clone(&cluster.progress));
     let relay = Arc::new(Relay { progress, waits: Notify::new() });
     let meanwhile = async {
         relay.waits.notified().await;
         if request.observe.limit != Some(Duration::ZERO)
-            && let Ok(snapshot) = Box::pin(collect(&fleet.reporting_to(&(Arc::new(Silent) as _)), &request.without_waiting())).await
+            && let Ok(snapshot) =
+                Box::pin(collect(&fleet.reporting_to(&(Arc::new(Silent) as _)), &request.without_waiting()))
+                    .await
         {
             show(&judge(request.registry, &snapshot, &request.selection));
         }

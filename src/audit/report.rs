@@ -16,10 +16,10 @@ pub struct Report {
     pub notes: Vec<Note>,
     pub suppressed: Vec<Suppressed>,
     pub contexts: Vec<Context>,
-/// The areas in which something was judged.
-pub covered: Vec<Coverage>,
-/// Empty unless the selection shows them.
-pub passes: Vec<Pass>,
+    /// The areas in which something was judged.
+    pub covered: Vec<Coverage>,
+    /// Empty unless the selection shows them.
+    pub passes: Vec<Pass>,
     /// When the clusters were read, if a snapshot says so.
     pub taken_at: Option<jiff::Timestamp>,
 }
@@ -86,7 +86,10 @@ impl Report {
             tables: Vec::new(),
             notes,
             suppressed,
-            contexts, covered: Vec::new(), passes: Vec::new(), taken_at: None,
+            contexts,
+            covered: Vec::new(),
+            passes: Vec::new(),
+            taken_at: None,
         };
         report.tables = judge::tables(registry, &[], &Selection::default(), &report);
         report
@@ -108,7 +111,8 @@ impl Report {
 
     /// There was nothing to judge, which is not the same as health.
     pub fn is_vacuous(&self) -> bool {
-        self.covered.is_empty() && self.unchecked.iter().all(|entry| entry.problem.kind == ProblemKind::NothingMatched)
+        self.covered.is_empty()
+            && self.unchecked.iter().all(|entry| entry.problem.kind == ProblemKind::NothingMatched)
     }
 
     pub fn passed(&self) -> usize {

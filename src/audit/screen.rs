@@ -60,9 +60,10 @@ pub(super) fn screen(
             writer.nothing_matched(origin.area, doubts_namespace);
         }
         let context = writer.context;
-        report.contexts.push(context); }
-report.covered.sort_by_key(|covered| areas.iter().position(|area| area.name() == covered.area));
-report
+        report.contexts.push(context);
+    }
+    report.covered.sort_by_key(|covered| areas.iter().position(|area| area.name() == covered.area));
+    report
 }
 
 /// Sets each finding's `caused_by`. Returns, in order, whether each is left out as a part of its cause.
@@ -210,7 +211,9 @@ impl Writer<'_> {
             || origin.codes.iter().flat_map(|codes| codes.iter()).any(|code| filter.selection.names(code));
         match outcome {
             Outcome::Finding(finding) => {
-                if filter.wants(&origin) && filter.covers_finding(&origin, &finding) { self.cover(&origin); }
+                if filter.wants(&origin) && filter.covers_finding(&origin, &finding) {
+                    self.cover(&origin);
+                }
                 if filter.selects(&origin, &finding) && !is_absorbed {
                     self.find(&origin, *finding);
                 } else if filter.selects(&origin, &finding)

@@ -6,8 +6,12 @@ impl Registry {
     /// The text may be a part of a known one, or a whole log line that holds it. The closest come first.
     pub fn search(self, text: &str) -> Vec<&'static Code> {
         let wanted = words(text);
-        let closeness = |code: &Code| code.symptom.lines().map(|known| shared_words(&words(known), &wanted)).max();
-        let mut found: Vec<_> = self.codes().filter_map(|code| Some((closeness(code).filter(|words| *words > 0)?, code))).collect();
+        let closeness =
+            |code: &Code| code.symptom.lines().map(|known| shared_words(&words(known), &wanted)).max();
+        let mut found: Vec<_> = self
+            .codes()
+            .filter_map(|code| Some((closeness(code).filter(|words| *words > 0)?, code)))
+            .collect();
         found.sort_by_key(|(words, _)| std::cmp::Reverse(*words));
         found.into_iter().map(|(_, code)| code).collect()
     }
@@ -29,7 +33,8 @@ fn shared_words(known: &[String], wanted: &[String]) -> usize {
     if holds_in_order(wanted, known) {
         return known.len();
     }
-    let is_shared = |length: &usize| wanted.windows(*length).any(|run| known.windows(*length).any(|other| other == run));
+    let is_shared =
+        |length: &usize| wanted.windows(*length).any(|run| known.windows(*length).any(|other| other == run));
     let longest = (1..=known.len().min(wanted.len())).rev().find(is_shared).unwrap_or(0);
     // Programs wrap one another's errors, so the end of a known text is what a log line has of it.
     let has_ending = known.last_chunk::<3>().is_some_and(|ending| wanted.windows(3).any(|run| run == ending));
@@ -48,7 +53,10 @@ mod tests {
     fn each_known_text_finds_its_code_alone_and_inside_a_log_line() {
         for code in ALL.codes() {
             for text in code.symptom.lines() {
-                let line = format!("2026-01-01T00:00:00.000Z [ERROR] a.b: {} x=1", text.replace('…', "some thing").to_uppercase());
+                let line = format!(
+                    "2026-01-01T00:00:00.000Z [ERROR] a.b: {} x=1",
+                    text.replace('…', "some thing").to_uppercase()
+                );
                 assert!(finds(text, code.name) && finds(&line, code.name), "{text}");
             }
         }
@@ -57,7 +65,10 @@ mod tests {
     #[test]
     fn a_part_is_enough_and_other_text_finds_nothing() {
         assert!(finds("acl not found", "acl/server-token-invalid"));
-        assert!(finds("[ERROR] agent.http: Request error: method=GET error=\"ACL not found\"", "acl/bootstrap-token-invalid"));
+        assert!(finds(
+            "[ERROR] agent.http: Request error: method=GET error=\"ACL not found\"",
+            "acl/bootstrap-token-invalid"
+        ));
         for text in ["", "403", "the disk is on fire"] {
             assert_eq!(ALL.search(text).len(), 0, "{text}");
         }

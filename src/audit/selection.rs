@@ -17,8 +17,8 @@ pub struct Selection {
     pub ignored: Vec<ignore::Rule>,
     /// For the commands that findings suggest.
     pub route: Route,
-/// The report lists the checks that passed.
-pub shows_passed: bool,
+    /// The report lists the checks that passed.
+    pub shows_passed: bool,
 }
 
 impl Selection {

@@ -1,10 +1,10 @@
 //! Commands and their own flags. Their names are the public interface.
 
-use crate::render::deploy;
 use crate::model::text::duration;
-use std::time::Duration;
+use crate::render::deploy;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 

@@ -1,6 +1,5 @@
 //! `doctor` and `snapshot`, which write nothing.
 
-use crate::repair::Ui;
 use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
@@ -9,6 +8,7 @@ use super::term;
 use super::{input, next, output, wait};
 use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;
+use crate::repair::Ui;
 
 use crate::model::Problem;
 use crate::render;
@@ -82,7 +82,9 @@ async fn preview(global: &Global, args: &DoctorArgs, request: &Request) -> Resul
         let ([cluster], []) = (fleet.clusters.as_slice(), fleet.unusable.as_slice()) else {
             return Err(Problem::new("-f takes one cluster", "name it with --context"));
         };
-        unless_interrupted(term::with_progress(&fleet, judge(PreviewBase::Cluster(cluster)))).await.transpose()?
+        unless_interrupted(term::with_progress(&fleet, judge(PreviewBase::Cluster(cluster))))
+            .await
+            .transpose()?
     } else {
         Some(judge(PreviewBase::Manifests(reader.read("--base", &args.base)?)).await?)
     };

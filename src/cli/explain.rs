@@ -13,12 +13,21 @@ use crate::render;
 /// No error repeats the text, which may be a log line with a token in it.
 pub fn explain(global: &Global, text: &str) -> Result<Exit, Problem> {
     if let Ok(code) = areas::ALL.code(text) {
-        return output::data(global.output, &entry(code), || Ok(render::explain(code, output::style())), Exit::Clean);
+        return output::data(
+            global.output,
+            &entry(code),
+            || Ok(render::explain(code, output::style())),
+            Exit::Clean,
+        );
     }
     let codes = if text.is_empty() { areas::ALL.codes().collect() } else { areas::ALL.search(text) };
-    let is_misspelt_code = !text.contains(' ') && text.split_once('/').is_some_and(|(area, _)| areas::ALL.filter(area).is_ok());
+    let is_misspelt_code =
+        !text.contains(' ') && text.split_once('/').is_some_and(|(area, _)| areas::ALL.filter(area).is_ok());
     if codes.is_empty() || is_misspelt_code {
-        return Err(Problem::new("no such code, and no known error text", "try fewer words; `kubectl aclctl explain` lists the codes"));
+        return Err(Problem::new(
+            "no such code, and no known error text",
+            "try fewer words; `kubectl aclctl explain` lists the codes",
+        ));
     }
     let page = || {
         Ok(match codes.as_slice() {

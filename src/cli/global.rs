@@ -126,7 +126,7 @@ impl Global {
             subject: self.subject.clone(),
             ignored,
             route: self.connection.to_connection().route(),
-shows_passed: false,
+            shows_passed: false,
         };
         Ok(Request {
             registry: areas::ALL,

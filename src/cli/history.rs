@@ -17,16 +17,28 @@ pub fn history(global: &Global, args: &HistoryArgs) -> Result<Exit, Problem> {
     let history = args.record.read()?;
     if let Some(id) = &args.id {
         let run = history.run(id)?;
-        return output::data(global.output, &render::history_json(&[run]), || Ok(render::recorded_run(run, output::style())), Exit::Clean);
+        return output::data(
+            global.output,
+            &render::history_json(&[run]),
+            || Ok(render::recorded_run(run, output::style())),
+            Exit::Clean,
+        );
     }
     let (selection, contexts) = (global.request()?.selection, &global.connection.context);
     let is_chosen = |run: &&RecordedRun| {
-        let is_wanted = |code: &str| crate::areas::ALL.code(code).map_or(selection.only.is_empty(), |code| selection.wants(code));
+        let is_wanted = |code: &str| {
+            crate::areas::ALL.code(code).map_or(selection.only.is_empty(), |code| selection.wants(code))
+        };
         (contexts.is_empty() || run.clusters.iter().any(|place| contexts.contains(&place.context)))
             && run.repairs.iter().any(|repair| selection.covers(&repair.subject) && is_wanted(&repair.code))
     };
     let runs: Vec<&RecordedRun> = history.runs.iter().filter(is_chosen).collect();
-    output::data(global.output, &render::history_json(&runs), || Ok(render::history(&runs, output::style())), Exit::Clean)
+    output::data(
+        global.output,
+        &render::history_json(&runs),
+        || Ok(render::history(&runs, output::style())),
+        Exit::Clean,
+    )
 }
 
 impl RecordArgs {
@@ -34,13 +46,21 @@ impl RecordArgs {
     pub fn path(&self) -> Option<PathBuf> {
         self.record.clone().or_else(|| {
             let folders = etcetera::choose_base_strategy().ok()?;
-            Some(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("kubectl-aclctl").join("record.jsonl"))
+            Some(
+                folders
+                    .state_dir()
+                    .unwrap_or_else(|| folders.data_dir())
+                    .join("kubectl-aclctl")
+                    .join("record.jsonl"),
+            )
         })
     }
 
     /// Before the first repair there is no file, which is an error only if the user has named one.
     pub fn read(&self) -> Result<History, Problem> {
-        let Some(path) = self.path().filter(|path| self.record.is_some() || !matches!(path.try_exists(), Ok(false))) else {
+        let Some(path) =
+            self.path().filter(|path| self.record.is_some() || !matches!(path.try_exists(), Ok(false)))
+        else {
             return Ok(History::default());
         };
         let name = input::name_of(&path);

@@ -37,7 +37,8 @@ pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
         Manifest::Cronjob { image, role, schedule, consul_token_secret } => {
             let objects = deploy::cronjob(&Schedule {
                 image,
-                cron: schedule, role,
+                cron: schedule,
+                role,
                 namespace: global.namespace.as_deref(),
                 is_confined: global.namespace().is_some(),
                 token_secret: consul_token_secret.as_deref(),

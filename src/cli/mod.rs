@@ -85,5 +85,3 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
         ),
     }
 }
-
-

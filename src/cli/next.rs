@@ -28,7 +28,12 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     let mut words = vec!["kubectl aclctl repair".to_owned()];
     words.extend(global.connection.to_connection().route().words(contexts.into_iter().map(String::as_str)));
     words.extend(consul_flags(global));
-    words.extend(global.ignore_file.iter().map(|file| file_flag("--ignore-file", "", &file.to_string_lossy(), "IGNORE_FILE")));
+    words.extend(
+        global
+            .ignore_file
+            .iter()
+            .map(|file| file_flag("--ignore-file", "", &file.to_string_lossy(), "IGNORE_FILE")),
+    );
     let mut add = |name: &str, value: &str| words.push(flag(name, value));
 
     let local = findings
@@ -76,8 +81,13 @@ pub fn record_line(global: &Global, record: &RecordArgs, ledger: &Ledger) -> Opt
 }
 
 fn consul_flags(global: &Global) -> impl Iterator<Item = String> {
-    let tokens = global.consul_token_file.iter().map(|value| addressed_file_flag("--consul-token-file", value, "TOKEN_FILE"));
-    tokens.chain(global.consul_ca_file.iter().map(|value| addressed_file_flag("--consul-ca-file", value, "CA_FILE")))
+    let tokens = global
+        .consul_token_file
+        .iter()
+        .map(|value| addressed_file_flag("--consul-token-file", value, "TOKEN_FILE"));
+    tokens.chain(
+        global.consul_ca_file.iter().map(|value| addressed_file_flag("--consul-ca-file", value, "CA_FILE")),
+    )
 }
 
 fn addressed_file_flag(name: &str, value: &str, variable: &str) -> String {

@@ -25,7 +25,8 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
         ));
     }
     let fleet = connect(global, &args.run, Some(&args.peering)).await?;
-    let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
+    let consent =
+        Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
     let mut ledger = ledger_for(&args.run, None);
     let is_finished = drive(&fleet, &request, &consent, &mut ledger).await?;
 
@@ -33,28 +34,43 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     let page = || {
         let aftermath = is_finished.then(|| render::aftermath(&ledger, &request.selection, output::style()));
         let record = next::record_line(global, &args.run.record, &ledger);
-        render::repair_summary(&ledger, output::style()) + &record.unwrap_or_default() + &aftermath.unwrap_or_default()
+        render::repair_summary(&ledger, output::style())
+            + &record.unwrap_or_default()
+            + &aftermath.unwrap_or_default()
     };
     let exit = output::result(global, &ledger.report, &render::repairs_json(&ledger), page, exit);
     explain_exit(exit, "pass --yes for the safe ones, and --allow CODE for an opt-in one");
     Ok(exit)
 }
 
-pub async fn connect(global: &Global, args: &RunArgs, peering: Option<&PeeringArgs>) -> Result<Fleet, Problem> {
+pub async fn connect(
+    global: &Global,
+    args: &RunArgs,
+    peering: Option<&PeeringArgs>,
+) -> Result<Fleet, Problem> {
     if global.connection.all_contexts {
-        return Err(Problem::new("a command that writes does not take --all-contexts", "name each cluster with --context"));
+        return Err(Problem::new(
+            "a command that writes does not take --all-contexts",
+            "name each cluster with --context",
+        ));
     }
     global.connect(if args.dry_run == DryRun::None { Access::Write } else { Access::Rehearse }, peering).await
 }
 
 pub fn ledger_for(args: &RunArgs, undoes: Option<RunId>) -> Ledger {
     let mut ledger = Ledger::new(args.dry_run != DryRun::None, Report::empty(crate::areas::ALL));
-    ledger.recorder = (!ledger.dry_run).then(|| Recorder::new(args.record.path(), undoes, Arc::new(term::Terminal)));
+    ledger.recorder =
+        (!ledger.dry_run).then(|| Recorder::new(args.record.path(), undoes, Arc::new(term::Terminal)));
     ledger
 }
 
 /// Runs the engine. False if it was interrupted.
-pub async fn drive(fleet: &Fleet, backend: &dyn Backend, consent: &Consent<'_>, ledger: &mut Ledger) -> Result<bool, Problem> {
+pub async fn drive(
+    fleet: &Fleet,
+    backend: &dyn Backend,
+    consent: &Consent<'_>,
+    ledger: &mut Ledger,
+) -> Result<bool, Problem> {
     let work = term::with_progress(fleet, Box::pin(repair::repair(fleet, backend, consent, ledger)));
     let is_finished = unless_interrupted(work).await.transpose()?.is_some();
     if !is_finished {
@@ -71,8 +87,12 @@ pub async fn drive(fleet: &Fleet, backend: &dyn Backend, consent: &Consent<'_>, 
 
 pub fn explain_exit(exit: Exit, how_to_agree: &str) {
     match exit {
-        Exit::Interrupted => term::say("Interrupted. Run the same command again to finish; that is always safe."),
-        Exit::Usage => term::say(&format!("error: there are repairs to confirm, and no terminal to ask at; {how_to_agree}")),
+        Exit::Interrupted => {
+            term::say("Interrupted. Run the same command again to finish; that is always safe.");
+        }
+        Exit::Usage => term::say(&format!(
+            "error: there are repairs to confirm, and no terminal to ask at; {how_to_agree}"
+        )),
         _ => {}
     }
 }

@@ -26,15 +26,19 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
     let Some((run, undo)) = unless_interrupted(term::with_progress(&fleet, plan)).await.transpose()? else {
         return Ok(super::doctor::interrupted());
     };
-    if let Some(code) = args.allow.iter().find(|code| run.repairs.iter().all(|repair| repair.code != code.name)) {
+    if let Some(code) =
+        args.allow.iter().find(|code| run.repairs.iter().all(|repair| repair.code != code.name))
+    {
         let reason = format!("run {} has no repair of {}", run.id, code.name);
         return Err(Problem::new(reason, "`kubectl aclctl history` lists what each run has repaired"));
     }
 
-    let consent = Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
+    let consent =
+        Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
     let mut ledger = ledger_for(&args.run, Some(run.id.clone()));
     ledger.purpose = Purpose::Undo;
-    let exit = if drive(&fleet, &undo, &consent, &mut ledger).await? { exit_of(&ledger) } else { Exit::Interrupted };
+    let exit =
+        if drive(&fleet, &undo, &consent, &mut ledger).await? { exit_of(&ledger) } else { Exit::Interrupted };
     let page = || {
         let is_spent = ledger.entries.is_empty() && ledger.report.findings.is_empty();
         let spent = is_spent.then(|| format!("Nothing of run {} is left to undo in this scope.\n", run.id));
@@ -47,7 +51,9 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
 
 fn exit_of(ledger: &Ledger) -> Exit {
     let is_over = |status| matches!(status, Status::Undone | Status::Rehearsed | Status::Unneeded);
-    let is_settled = |finding| ledger.entries.iter().any(|entry| entry.finding.is_same(finding) && is_over(entry.status));
-    super::repair::exit_of_entries(ledger)
-        .unwrap_or_else(|| if ledger.report.findings.iter().all(is_settled) { Exit::Clean } else { Exit::Findings })
+    let is_settled =
+        |finding| ledger.entries.iter().any(|entry| entry.finding.is_same(finding) && is_over(entry.status));
+    super::repair::exit_of_entries(ledger).unwrap_or_else(|| {
+        if ledger.report.findings.iter().all(is_settled) { Exit::Clean } else { Exit::Findings }
+    })
 }

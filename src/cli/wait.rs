@@ -17,12 +17,19 @@ use crate::repair::Backend;
 const PAUSE: Duration = Duration::from_secs(2);
 
 /// The first audit that would exit 0, or else the last that ended in time. The first one always ends.
-pub async fn until_clean(fleet: &Fleet, request: &Request, limit: Duration, fail_on: Severity) -> Result<Report, Problem> {
-    let end = Instant::now().checked_add(limit).ok_or_else(|| Problem::new("--wait is too long", "shorten it"))?;
+pub async fn until_clean(
+    fleet: &Fleet,
+    request: &Request,
+    limit: Duration,
+    fail_on: Severity,
+) -> Result<Report, Problem> {
+    let end =
+        Instant::now().checked_add(limit).ok_or_else(|| Problem::new("--wait is too long", "shorten it"))?;
     let _waiting = Terminal.waiting("Waiting for an audit that passes", limit);
     // Each audit would announce the same waits again.
     let fleet = fleet.reporting_to(&(Arc::new(Silent) as _));
-    let show = |before: &Report, now: &Report| term::show(&render::changes(before, now, fail_on, term::style()));
+    let show =
+        |before: &Report, now: &Report| term::show(&render::changes(before, now, fail_on, term::style()));
 
     let shown = std::cell::RefCell::new(Report::empty(request.registry));
     let show_early = |early: &Report| {

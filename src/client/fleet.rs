@@ -1,7 +1,7 @@
-use crate::model::Progress;
-use std::sync::Arc;
 use super::Cluster;
 use crate::model::Problem;
+use crate::model::Progress;
+use std::sync::Arc;
 
 /// The contexts of one run, in the order in which they were named.
 #[derive(Clone)]
@@ -21,7 +21,8 @@ impl Fleet {
 
     /// The same clusters, whose waits are shown elsewhere.
     pub fn reporting_to(&self, progress: &Arc<dyn Progress>) -> Self {
-        let clusters = self.clusters.iter().map(|cluster| Cluster { progress: Arc::clone(progress), ..cluster.clone() });
+        let clusters =
+            self.clusters.iter().map(|cluster| Cluster { progress: Arc::clone(progress), ..cluster.clone() });
         Self { clusters: clusters.collect(), unusable: self.unusable.clone() }
     }
 

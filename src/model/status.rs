@@ -61,4 +61,3 @@ impl Status {
         matches!(self, Self::NeedsConsent | Self::Refused | Self::Unneeded)
     }
 }
-

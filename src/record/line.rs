@@ -28,19 +28,48 @@ pub(super) struct Line {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub(super) enum Event {
-    Run { at: Timestamp, local_user: Option<String>, version: String, undoes: Option<RunId> },
+    Run {
+        at: Timestamp,
+        local_user: Option<String>,
+        version: String,
+        undoes: Option<RunId>,
+    },
     /// Before the run's first change in that cluster.
     Cluster(Place),
     /// Before the repair's first change.
-    Repair { repair: usize, code: String, context: String, subject: ObjectRef },
+    Repair {
+        repair: usize,
+        code: String,
+        context: String,
+        subject: ObjectRef,
+    },
     /// Before the change is sent. `at` is by the API server's clock.
-    Change { repair: usize, step: usize, at: Timestamp, context: String, change: Change },
-    Outcome { repair: usize, step: usize, outcome: Outcome },
+    Change {
+        repair: usize,
+        step: usize,
+        at: Timestamp,
+        context: String,
+        change: Change,
+    },
+    Outcome {
+        repair: usize,
+        step: usize,
+        outcome: Outcome,
+    },
     /// The object as the change has left it.
-    Version { repair: usize, step: usize, version: ObjectVersion },
+    Version {
+        repair: usize,
+        step: usize,
+        version: ObjectVersion,
+    },
     /// To take back any part of this repair would do harm.
-    Final { repair: usize },
-    Status { repair: usize, status: Status },
+    Final {
+        repair: usize,
+    },
+    Status {
+        repair: usize,
+        status: Status,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,7 +23,8 @@ pub struct Place {
 impl Place {
     pub(super) async fn of(cluster: &Cluster, changed: &ObjectRef) -> Self {
         let namespace = changed.namespace.as_deref().unwrap_or("kube-system");
-        let (caller, uid) = tokio::join!(cluster.kube.caller(), uid_of(&cluster.kube, namespace));
+        let (caller, uid) =
+            futures::future::join(cluster.kube.caller(), uid_of(&cluster.kube, namespace)).await;
         Self {
             context: cluster.context.clone(),
             server: cluster.kube.server().to_owned(),

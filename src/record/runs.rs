@@ -64,7 +64,8 @@ pub struct RecordedChange {
 }
 
 fn as_step<S: serde::Serializer>(change: &Change, serializer: S) -> Result<S::Ok, S::Error> {
-    serde_json::json!({ "verb": change.verb(), "target": change.target(), "diff": change.diff() }).serialize(serializer)
+    serde_json::json!({ "verb": change.verb(), "target": change.target(), "diff": change.diff() })
+        .serialize(serializer)
 }
 
 impl History {
@@ -80,7 +81,9 @@ impl History {
         for (number, text) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             match serde_json::from_str(text) {
                 Ok(Head { record_version }) if record_version > VERSION => {
-                    let reason = format!("{name} is a record of version {record_version}, and this program reads up to {VERSION}");
+                    let reason = format!(
+                        "{name} is a record of version {record_version}, and this program reads up to {VERSION}"
+                    );
                     return Err(Problem::new(reason, "upgrade the plugin"));
                 }
                 _ if text.trim().is_empty() => {}
@@ -97,20 +100,27 @@ impl History {
 
     pub fn run(&self, id: &str) -> Result<&RecordedRun, Problem> {
         let found = self.runs.iter().find(|run| run.id.as_str() == id);
-        found.ok_or_else(|| Problem::new("the record has no run with that ID", "`kubectl aclctl history` lists them"))
+        found.ok_or_else(|| {
+            Problem::new("the record has no run with that ID", "`kubectl aclctl history` lists them")
+        })
     }
 
     /// A later run that has changed the same subject in the same cluster, and has not been undone.
     pub fn successor_of(&self, run: &RecordedRun, repair: &RecordedRepair) -> Option<&RunId> {
         let is_same_cluster = |one: &Place| {
-            run.clusters.iter().any(|own| own.server == one.server || (own.namespace_uid.is_some() && own.namespace_uid == one.namespace_uid))
+            run.clusters.iter().any(|own| {
+                own.server == one.server
+                    || (own.namespace_uid.is_some() && own.namespace_uid == one.namespace_uid)
+            })
         };
         let builds_on_it = |other: &RecordedRepair| {
             other.subject == repair.subject && other.code == repair.code && other.undone_by.is_none()
         };
         let mut later = self.runs.iter().rev().take_while(|other| other.id != run.id);
         let successor = later.find(|other| {
-            other.undoes.is_none() && other.clusters.iter().any(is_same_cluster) && other.repairs.iter().any(builds_on_it)
+            other.undoes.is_none()
+                && other.clusters.iter().any(is_same_cluster)
+                && other.repairs.iter().any(builds_on_it)
         });
         successor.map(|other| &other.id)
     }
@@ -133,21 +143,38 @@ impl History {
             Event::Run { .. } => {}
             Event::Cluster(place) => run.clusters.push(place),
             Event::Repair { repair: number, code, context, subject } => run.repairs.push(RecordedRepair {
-                number, code, context, subject,
-                status: Status::Interrupted, undone_by: None, changes: Vec::new(), is_final: false,
+                number,
+                code,
+                context,
+                subject,
+                status: Status::Interrupted,
+                undone_by: None,
+                changes: Vec::new(),
+                is_final: false,
             }),
             Event::Change { repair, step, at, context, change } => {
                 let (outcome, why_final) = (Outcome::Unknown, change.why_final());
-                run.repair(repair)?.changes.push(RecordedChange { step, at, context, change, outcome, why_final, version: None });
+                run.repair(repair)?.changes.push(RecordedChange {
+                    step,
+                    at,
+                    context,
+                    change,
+                    outcome,
+                    why_final,
+                    version: None,
+                });
             }
             Event::Outcome { repair, step, outcome } => run.repair(repair)?.change(step)?.outcome = outcome,
-            Event::Version { repair, step, version } => run.repair(repair)?.change(step)?.version = Some(version),
+            Event::Version { repair, step, version } => {
+                run.repair(repair)?.change(step)?.version = Some(version);
+            }
             Event::Final { repair } => run.repair(repair)?.is_final = true,
             Event::Status { repair, status } => {
                 let undoes = run.undoes.clone().filter(|_| status == Status::Undone);
                 let repair = run.repair(repair)?;
                 repair.status = status;
-                let (undo, done) = (repair.clone(), self.runs.iter_mut().filter(|run| Some(&run.id) == undoes.as_ref()));
+                let (undo, done) =
+                    (repair.clone(), self.runs.iter_mut().filter(|run| Some(&run.id) == undoes.as_ref()));
                 for original in done.flat_map(|run| &mut run.repairs).filter(|one| one.is_same_fault(&undo)) {
                     original.undone_by = Some(id.clone());
                 }
@@ -175,7 +202,9 @@ impl RecordedRepair {
     fn settle(&mut self) {
         self.changes.retain(|change| change.outcome != Outcome::NotMade);
         // The Secret that follows a bootstrap has the only copy of its token.
-        let is_bootstrap = |one: &RecordedChange| matches!(one.change, Change::Consul { operation: ConsulOperation::Bootstrap { .. }, .. });
+        let is_bootstrap = |one: &RecordedChange| {
+            matches!(one.change, Change::Consul { operation: ConsulOperation::Bootstrap { .. }, .. })
+        };
         if self.is_final || self.changes.iter().any(is_bootstrap) {
             for change in &mut self.changes {
                 change.why_final.get_or_insert("it belongs with a step that is final");

@@ -57,7 +57,10 @@ fn a_record_that_is_cut_at_any_byte_opens_and_takes_further_runs() {
     let whole = std::fs::read_to_string(&path).unwrap();
     let repair = &read(&path).runs[0].repairs[0];
     assert!(!whole.contains("s3cret"));
-    assert_eq!(json!([repair.status, repair.changes[0].outcome, repair.changes[1].outcome]), json!(["interrupted", "done", "unknown"]));
+    assert_eq!(
+        json!([repair.status, repair.changes[0].outcome, repair.changes[1].outcome]),
+        json!(["interrupted", "done", "unknown"])
+    );
     for length in (0..whole.len()).step_by(7).chain([20]).filter(|length| !(1..20).contains(length)) {
         std::fs::write(&path, &whole.as_bytes()[..length]).unwrap();
         record(&run_in(&path), &[secret()]).status(Status::Repaired);
@@ -91,7 +94,10 @@ fn no_part_of_a_final_repair_or_of_a_bootstrap_can_be_undone() {
     record(&run, &[Change::Consul { servers: Kind::StatefulSet.named("a", "b"), operation }, secret()]);
     let history = read(file.path());
     let changes = history.runs[0].repairs.iter().flat_map(|repair| &repair.changes);
-    assert_eq!(changes.map(|change| change.why_final.is_none()).collect::<Vec<_>>(), [false, true, false, false, false, false]);
+    assert_eq!(
+        changes.map(|change| change.why_final.is_none()).collect::<Vec<_>>(),
+        [false, true, false, false, false, false]
+    );
 }
 
 #[test]

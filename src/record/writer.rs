@@ -67,9 +67,20 @@ impl Recorder {
 
     pub fn repair(self: &Rc<Self>, code: &str, context: &str, subject: &ObjectRef) -> RepairRecorder {
         let repair = self.repairs.replace(self.repairs.get() + 1);
-        let heading = Event::Repair { repair, code: code.to_owned(), context: context.to_owned(), subject: subject.clone() };
+        let heading = Event::Repair {
+            repair,
+            code: code.to_owned(),
+            context: context.to_owned(),
+            subject: subject.clone(),
+        };
         let (is_final, status) = Default::default();
-        RepairRecorder { run: Rc::clone(self), repair, heading: RefCell::new(Some(heading)), is_final, status }
+        RepairRecorder {
+            run: Rc::clone(self),
+            repair,
+            heading: RefCell::new(Some(heading)),
+            is_final,
+            status,
+        }
     }
 
     pub(super) fn add_place(&self, place: Place) {
@@ -97,12 +108,21 @@ impl Recorder {
     fn begin(&self) -> io::Result<File> {
         let file = open(self.path.as_deref().ok_or_else(|| io::Error::other("there is no home folder"))?)?;
         let version = env!("CARGO_PKG_VERSION").to_owned();
-        self.write(file, Event::Run { at: Timestamp::now(), local_user: local_user(), version, undoes: self.undoes.clone() })
+        self.write(
+            file,
+            Event::Run {
+                at: Timestamp::now(),
+                local_user: local_user(),
+                version,
+                undoes: self.undoes.clone(),
+            },
+        )
     }
 
     /// One write for each line, so that those of two runs never mix.
     fn write(&self, mut file: File, event: Event) -> io::Result<File> {
-        let line = serde_json::to_string(&Line { record_version: VERSION, run: self.id.clone(), event })? + "\n";
+        let line =
+            serde_json::to_string(&Line { record_version: VERSION, run: self.id.clone(), event })? + "\n";
         file.write_all(line.as_bytes())?;
         file.sync_data()?;
         Ok(file)
@@ -124,7 +144,13 @@ impl RepairRecorder {
                 self.append(Event::Final { repair: self.repair });
             }
         }
-        self.append(Event::Change { repair: self.repair, step, at, context: context.to_owned(), change: change.clone() });
+        self.append(Event::Change {
+            repair: self.repair,
+            step,
+            at,
+            context: context.to_owned(),
+            change: change.clone(),
+        });
     }
 
     pub fn outcome(&self, step: usize, outcome: Outcome) {
@@ -135,7 +161,9 @@ impl RepairRecorder {
         self.append(Event::Version { repair: self.repair, step, version });
     }
 
-    pub fn is_final(&self) -> bool { self.is_final.get() }
+    pub fn is_final(&self) -> bool {
+        self.is_final.get()
+    }
 
     pub fn make_final(&self) {
         if !self.is_final.replace(true) {

@@ -17,7 +17,10 @@ pub fn list(runs: &[&RecordedRun], style: Style) -> String {
         heading(&mut page, run);
         for repair in &run.repairs {
             let changes = count(repair.changes.len(), "change");
-            page.paragraph(&format!("{INDENT}- "), &format!("{}: {}, {changes}", title(repair), status(repair)));
+            page.paragraph(
+                &format!("{INDENT}- "),
+                &format!("{}: {}, {changes}", title(repair), status(repair)),
+            );
         }
     }
     page.finish()
@@ -32,8 +35,15 @@ pub fn show(run: &RecordedRun, style: Style) -> String {
         page.paragraph("", &format!("{}: {}", title(repair), status(repair)));
         for (number, recorded) in (1..).zip(&repair.changes) {
             let (change, indent) = (&recorded.change, format!("{INDENT}     "));
-            let context = if run.clusters.len() > 1 { format!(" of context {}", recorded.context) } else { String::new() };
-            page.paragraph(&format!("{INDENT}{number}. "), &format!("{} {}{context}", change.verb(), change.target()));
+            let context = if run.clusters.len() > 1 {
+                format!(" of context {}", recorded.context)
+            } else {
+                String::new()
+            };
+            page.paragraph(
+                &format!("{INDENT}{number}. "),
+                &format!("{} {}{context}", change.verb(), change.target()),
+            );
             super::repairs::diff(&mut page, &change.diff());
             if recorded.outcome != Outcome::Done {
                 page.paragraph(&indent, "it failed or was cut short, and may have landed all the same");

@@ -10,7 +10,8 @@ use crate::audit::{Finding, Report, Severity, Unchecked};
 pub fn found_so_far(report: &Report, style: Style) -> String {
     let mut page = Page::new(style);
     page.names_contexts = report.names_contexts();
-    let is_shown = |finding: &&Finding| finding.severity > Severity::Info && report.root_cause_of(finding).is_none();
+    let is_shown =
+        |finding: &&Finding| finding.severity > Severity::Info && report.root_cause_of(finding).is_none();
     for (index, finding) in report.findings.iter().filter(is_shown).enumerate() {
         if index == 0 {
             page.line("Found so far:");
@@ -26,10 +27,14 @@ pub fn changes(before: &Report, now: &Report, fail_on: Severity, style: Style) -
     let mut page = Page::new(style);
     page.names_contexts = now.names_contexts();
     let matters = |finding: &&Finding| finding.severity >= fail_on.min(Severity::Warning);
-    let has = |report: &Report, finding: &Finding| report.findings.iter().filter(matters).any(|other| other.is_same_fault(finding));
+    let has = |report: &Report, finding: &Finding| {
+        report.findings.iter().filter(matters).any(|other| other.is_same_fault(finding))
+    };
     // What cannot be read now may still be there.
     let is_hidden = |finding: &Finding| {
-        now.unchecked.iter().any(|entry| entry.area == finding.code.area() && entry.context == finding.context)
+        now.unchecked
+            .iter()
+            .any(|entry| entry.area == finding.code.area() && entry.context == finding.context)
     };
     for finding in before.findings.iter().filter(matters).filter(|old| !has(now, old) && !is_hidden(old)) {
         page.heading("gone", Color::Green, &page.title(finding));
@@ -38,12 +43,18 @@ pub fn changes(before: &Report, now: &Report, fail_on: Severity, style: Style) -
         heading(&mut page, finding);
         page.paragraph(INDENT, &finding.message);
     }
-    let is_same = |one: &Unchecked, other: &Unchecked| (one.area, &one.context, &one.subject) == (other.area, &other.context, &other.subject);
+    let is_same = |one: &Unchecked, other: &Unchecked| {
+        (one.area, &one.context, &one.subject) == (other.area, &other.context, &other.subject)
+    };
     let mut reasons = Vec::new();
     for entry in now.unchecked.iter().filter(|new| !before.unchecked.iter().any(|old| is_same(old, new))) {
         if !reasons.contains(&&entry.problem.reason) {
             reasons.push(&entry.problem.reason);
-            page.heading("not checked", Color::Yellow, &format!("{} in context {}", entry.area, entry.context));
+            page.heading(
+                "not checked",
+                Color::Yellow,
+                &format!("{} in context {}", entry.area, entry.context),
+            );
             page.paragraph(INDENT, &entry.problem.reason);
         }
     }

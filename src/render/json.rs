@@ -3,7 +3,9 @@
 use crate::record::{RecordedRun, Recorder, RunId};
 use serde::Serialize;
 
-use crate::audit::{Code, Context, Coverage, Finding, Grade, Note, Pass, Report, Severity, Suppressed, Table, Unchecked};
+use crate::audit::{
+    Code, Context, Coverage, Finding, Grade, Note, Pass, Report, Severity, Suppressed, Table, Unchecked,
+};
 use crate::model::ObjectRef;
 use crate::repair::{Ledger, RepairEntry, Status};
 use crate::writes::Step;
@@ -21,9 +23,9 @@ pub struct AuditDocument<'a> {
     notes: &'a [Note],
     suppressed: &'a [Suppressed],
     contexts: &'a [Context],
-covered: &'a [Coverage],
-#[serde(skip_serializing_if = "<[_]>::is_empty")]
-passed: &'a [Pass],
+    covered: &'a [Coverage],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    passed: &'a [Pass],
     summary: Summary,
 }
 
@@ -46,8 +48,8 @@ struct Summary {
 pub struct RepairDocument<'a> {
     schema_version: u32,
     dry_run: bool,
-/// The run's ID, if it is on record.
-record: Option<&'a RunId>,
+    /// The run's ID, if it is on record.
+    record: Option<&'a RunId>,
     repairs: Vec<Repair<'a>>,
     report: AuditDocument<'a>,
 }
@@ -83,8 +85,8 @@ pub fn audit(report: &Report) -> AuditDocument<'_> {
         notes: &report.notes,
         suppressed: &report.suppressed,
         contexts: &report.contexts,
-covered: &report.covered,
-passed: &report.passes,
+        covered: &report.covered,
+        passed: &report.passes,
         summary: Summary {
             error: report.count(Severity::Error),
             warning: report.count(Severity::Warning),
@@ -100,7 +102,7 @@ pub fn repairs(ledger: &Ledger) -> RepairDocument<'_> {
     RepairDocument {
         schema_version: SCHEMA_VERSION,
         dry_run: ledger.dry_run,
-record: ledger.recorder.as_deref().and_then(Recorder::id),
+        record: ledger.recorder.as_deref().and_then(Recorder::id),
         repairs: ledger.entries.iter().map(repair).collect(),
         report: audit(&ledger.report),
     }

@@ -87,7 +87,10 @@ fn forecast(page: &mut Page, ledger: &Ledger) {
         return page.line(&format!("Dry run: nothing was written. {rehearsed} would be undone."));
     }
     let left = count(ledger.forecast.len(), "finding");
-    page.paragraph("", &format!("Dry run: nothing was written. {rehearsed} would go through, and leave {left}."));
+    page.paragraph(
+        "",
+        &format!("Dry run: nothing was written. {rehearsed} would go through, and leave {left}."),
+    );
     for left in &ledger.forecast {
         page.line(&format!("  {}  {}", left.severity, page.title(left)));
     }
@@ -95,13 +98,17 @@ fn forecast(page: &mut Page, ledger: &Ledger) {
 
 /// After a hand-over, the finding says what the other team must do.
 fn is_shown(finding: &Finding, ledger: &Ledger) -> bool {
-    let is_news = |entry: &RepairEntry| entry.status == Status::HandedOver || (entry.status == Status::Unneeded && ledger.purpose == Purpose::Repair && !ledger.dry_run);
+    let is_news = |entry: &RepairEntry| {
+        entry.status == Status::HandedOver
+            || (entry.status == Status::Unneeded && ledger.purpose == Purpose::Repair && !ledger.dry_run)
+    };
     ledger.entries.iter().any(|entry| entry.finding.is_same(finding) && !is_news(entry))
 }
 
 /// The last audit, without the findings that the repairs have shown.
 pub fn aftermath(ledger: &Ledger, selection: &Selection, style: Style) -> String {
-    let findings: Vec<_> = ledger.report.findings.iter().filter(|finding| !is_shown(finding, ledger)).collect();
+    let findings: Vec<_> =
+        ledger.report.findings.iter().filter(|finding| !is_shown(finding, ledger)).collect();
     let mut page = Page::new(style);
     body(&mut page, &ledger.report, &findings, selection);
     page.finish()
@@ -144,7 +151,7 @@ fn outcome(page: &mut Page, entry: &RepairEntry) {
     };
     page.heading(entry.status.name(), colour, &page.title(&entry.finding));
     // The proposal has listed the steps, so they matter here only if it stopped half-way.
-let steps = if entry.status.is_failure() { entry.applied.list() } else { Vec::new() };
+    let steps = if entry.status.is_failure() { entry.applied.list() } else { Vec::new() };
     for step in steps.iter().filter(|step| step.writes() || !step.done) {
         let state = match (step.done, step.writes()) {
             (true, _) => "done",
@@ -154,4 +161,4 @@ let steps = if entry.status.is_failure() { entry.applied.list() } else { Vec::ne
         page.paragraph(INDENT, &format!("{state}: {} {}", step.verb, step.target));
     }
     details(page, entry);
-    }
+}

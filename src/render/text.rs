@@ -56,8 +56,12 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
     passes(page, &report.passes);
     page.gap();
     if !report.covered.is_empty() {
-        let name = |one: &Coverage| if one.whole { one.what.to_owned() } else { format!("{} (in part)", one.what) };
-        page.paragraph("", &format!("Covered: {}", report.covered.iter().map(name).collect::<Vec<_>>().join(", ")));
+        let name =
+            |one: &Coverage| if one.whole { one.what.to_owned() } else { format!("{} (in part)", one.what) };
+        page.paragraph(
+            "",
+            &format!("Covered: {}", report.covered.iter().map(name).collect::<Vec<_>>().join(", ")),
+        );
     }
     page.line(&totals(report, &folding));
 }

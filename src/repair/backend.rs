@@ -11,7 +11,11 @@ pub trait Backend {
     async fn audit(&self, fleet: &Fleet) -> Result<Report, Problem>;
 
     /// If it has to wait for evidence, `meanwhile` gets what is decided already.
-    async fn first_audit(&self, fleet: &Fleet, _meanwhile: &dyn for<'r> Fn(&'r Report)) -> Result<Report, Problem> {
+    async fn first_audit(
+        &self,
+        fleet: &Fleet,
+        _meanwhile: &dyn for<'r> Fn(&'r Report),
+    ) -> Result<Report, Problem> {
         self.audit(fleet).await
     }
 
@@ -36,7 +40,15 @@ impl Backend for Request {
         self.without_waiting().audit(fleet).await
     }
 
-    async fn first_audit(&self, fleet: &Fleet, meanwhile: &dyn for<'r> Fn(&'r Report)) -> Result<Report, Problem> {
-        Ok(audit::judge(self.registry, &audit::collect_showing(fleet, self, meanwhile).await?, &self.selection))
+    async fn first_audit(
+        &self,
+        fleet: &Fleet,
+        meanwhile: &dyn for<'r> Fn(&'r Report),
+    ) -> Result<Report, Problem> {
+        Ok(audit::judge(
+            self.registry,
+            &audit::collect_showing(fleet, self, meanwhile).await?,
+            &self.selection,
+        ))
     }
 }

@@ -52,7 +52,12 @@ impl Consent<'_> {
     }
 
     /// Whether `--allow` picks out this opt-in repair among `all`; an error if it fits several.
-    pub(super) fn allows(&self, finding: &Finding, all: &[&Finding], ledger: &Ledger) -> Result<bool, Problem> {
+    pub(super) fn allows(
+        &self,
+        finding: &Finding,
+        all: &[&Finding],
+        ledger: &Ledger,
+    ) -> Result<bool, Problem> {
         if ledger.purpose == Purpose::Undo {
             // The run has chosen the subjects.
             return Ok(ledger.dry_run || (self.yes && self.names(finding)));
@@ -112,7 +117,8 @@ impl Consent<'_> {
                 ledger.record(RepairEntry { status: Status::Declined, ..entry });
             } else {
                 // With `--allow`, the opt-in repairs that it does not name count as declined, not as unconfirmed.
-                ledger.unconfirmed |= !by_flag && (is_safe(&entry) || self.allow.is_empty() || ledger.purpose == Purpose::Undo);
+                ledger.unconfirmed |=
+                    !by_flag && (is_safe(&entry) || self.allow.is_empty() || ledger.purpose == Purpose::Undo);
                 ledger.record(needs_consent(entry, ledger.purpose));
             }
         }
@@ -123,7 +129,7 @@ impl Consent<'_> {
 fn needs_consent(entry: RepairEntry, purpose: Purpose) -> RepairEntry {
     let flags = match entry.finding.grade() {
         Some(Grade::Safe) => "--yes".to_owned(),
-_ if purpose == Purpose::Undo => format!("--yes --allow {}", entry.finding.code.name),
+        _ if purpose == Purpose::Undo => format!("--yes --allow {}", entry.finding.code.name),
         _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
     };
     RepairEntry {
@@ -142,11 +148,11 @@ async fn confirm_safe(ui: &dyn Ui, findings: &[&Finding]) -> bool {
 
 async fn type_name(ui: &dyn Ui, finding: &Finding, purpose: Purpose) -> bool {
     let name = &finding.subject.name;
-    let verb = match purpose { Purpose::Repair => "apply the opt-in", Purpose::Undo => "undo the" };
+    let verb = match purpose {
+        Purpose::Repair => "apply the opt-in",
+        Purpose::Undo => "undo the",
+    };
     // On a line of its own: a prompt that wraps is redrawn badly.
-    ui.say(&format!(
-        "To {verb} repair of {} in context {}, type {name}",
-        finding.code.name, finding.context
-    ));
+    ui.say(&format!("To {verb} repair of {} in context {}, type {name}", finding.code.name, finding.context));
     ui.ask("Name").await == *name
 }

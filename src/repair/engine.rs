@@ -1,17 +1,17 @@
 //! The rounds of a repair. One repair can uncover or unblock another, so each round ends in a new audit.
 
-use std::cell::Cell;
 use super::Purpose;
 use super::event::Notice;
+use std::cell::Cell;
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::dry_run::DryRun;
-use super::{Ledger, RepairEntry, Status};
 use super::plan::rehearse;
 use super::{Backend, Consent};
+use super::{Ledger, RepairEntry, Status};
 use crate::audit::{Finding, Hold, Report};
 use crate::client::Fleet;
 use crate::model::Problem;
@@ -29,7 +29,17 @@ pub async fn repair(
     ledger: &mut Ledger,
 ) -> Result<(), Problem> {
     let dry_run = ledger.dry_run.then(DryRun::default);
-    Engine { fleet, backend, consent, ledger, holds: Deadlines::default(), dry_run, has_shown: Cell::default() }.run().await
+    Engine {
+        fleet,
+        backend,
+        consent,
+        ledger,
+        holds: Deadlines::default(),
+        dry_run,
+        has_shown: Cell::default(),
+    }
+    .run()
+    .await
 }
 
 struct Engine<'a> {
@@ -40,8 +50,8 @@ struct Engine<'a> {
     holds: Deadlines,
     /// `None` in a real run.
     dry_run: Option<DryRun>,
-/// Whether any finding has been shown yet.
-has_shown: Cell<bool>,
+    /// Whether any finding has been shown yet.
+    has_shown: Cell<bool>,
 }
 
 /// When the wait for each hold ends.
@@ -70,7 +80,7 @@ impl Engine<'_> {
         loop {
             let findings = self.next_findings().await?;
             let mut plan = rehearse(&self.stage(), &findings, self.consent, self.ledger).await?;
-self.show(&mut plan.ready);
+            self.show(&mut plan.ready);
             let (agreed, asked) = self.consent.obtain(plan.ready, self.ledger).await;
             let advances = !agreed.is_empty();
             match &mut self.dry_run {
@@ -103,8 +113,8 @@ self.show(&mut plan.ready);
     /// What this round plans for. A dry run waits for no hold.
     async fn next_findings(&mut self) -> Result<Vec<Finding>, Problem> {
         if let Some(dry_run) = &self.dry_run {
-let report = self.read(&self.stage()).await?;
-return Ok(dry_run.review(report, self.ledger));
+            let report = self.read(&self.stage()).await?;
+            return Ok(dry_run.review(report, self.ledger));
         }
         self.audit_after_holds().await?;
         Ok(self.unheld_findings())
@@ -184,7 +194,7 @@ return Ok(dry_run.review(report, self.ledger));
 
     async fn wait_for(&self, hold: Hold, end: Instant) -> Result<(), Problem> {
         self.preview(&self.ledger.report);
-let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), hold.limit);
+        let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), hold.limit);
         let has_ended = async || match self.backend.quick_audit(self.fleet).await {
             Ok(report) if holds(&report).any(|held| held == hold) => None,
             outcome => Some(outcome.map(drop)),
@@ -230,7 +240,9 @@ let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), ho
         let (mut proofs, purpose) = (Vec::new(), self.ledger.purpose);
         for entry in agreed {
             let (finding, recorder) = (entry.finding.clone(), self.ledger.recorder.as_ref());
-            let steps = Steps::recorded(recorder.map(|run| run.repair(finding.code.name, &finding.context, &finding.subject)));
+            let steps = Steps::recorded(
+                recorder.map(|run| run.repair(finding.code.name, &finding.context, &finding.subject)),
+            );
             let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action().cloned()) else {
                 continue;
             };
@@ -259,14 +271,20 @@ let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), ho
             // Before verifying, so that the write is on record even if the run is interrupted.
             if steps.any_write() {
                 let signature = self.ledger.signature(&finding.context);
-                let notice = Notice { finding: &finding, steps: steps.list(), purpose, is_complete: outcome.is_ok(), signature };
+                let notice = Notice {
+                    finding: &finding,
+                    steps: steps.list(),
+                    purpose,
+                    is_complete: outcome.is_ok(),
+                    signature,
+                };
                 self.backend.leave_event(&cluster, &notice).await;
             }
         }
         for (finding, (status, detail)) in join_all(proofs).await {
             self.ledger.settle(&finding, status, detail);
         }
-self.ledger.record_statuses();
+        self.ledger.record_statuses();
         Ok(())
     }
 }

@@ -24,7 +24,11 @@ pub struct Notice<'a> {
 
 impl Notice<'_> {
     fn message(&self) -> String {
-        let writes = self.steps.iter().filter(|step| step.writes()).map(|step| format!("{} {}", step.verb, step.target));
+        let writes = self
+            .steps
+            .iter()
+            .filter(|step| step.writes())
+            .map(|step| format!("{} {}", step.verb, step.target));
         let mut message = format!("{}: {}", self.finding.code.name, writes.collect::<Vec<_>>().join("; "));
         let signature = format!(" ({})", self.signature);
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_LENGTH.saturating_sub(signature.len())));
@@ -42,31 +46,36 @@ impl Notice<'_> {
 
     /// Failing to write it is no failure.
     pub async fn publish(&self, kube: &Kube) {
-    let subject = &self.finding.subject;
-    let now = Some(Time(kube.clock().now()));
-    let event = Event {
-        involved_object: ObjectReference {
-            api_version: Some(subject.kind.api_version().to_owned()),
-            kind: Some(subject.kind.name().to_owned()),
-            namespace: subject.namespace.clone(),
-            name: Some(subject.name.clone()),
-            // `kubectl describe` finds events by it.
-            uid: kube.get::<Metadata>(subject).await.ok().flatten().and_then(|object| object.metadata.uid),
-            ..ObjectReference::default()
-        },
-        type_: Some(if self.is_complete { "Normal" } else { "Warning" }.to_owned()),
-        reason: Some(self.reason().to_owned()),
-        message: Some(self.message()),
-        source: Some(EventSource { component: Some(FIELD_MANAGER.to_owned()), host: None }),
-        first_timestamp: now.clone(),
-        last_timestamp: now,
-        count: Some(1),
-        ..Event::default()
-    };
-    let namespace = subject.namespace.as_deref().unwrap_or("default");
-    let name = Kind::Event.named(namespace, &format!("aclctl.{}", uuid::Uuid::new_v4().simple()));
-    if let Err(error) = kube.create(&name, &serde_json::json!(event)).await {
-        log::debug!("no Event was left on {subject}: {error}");
+        let subject = &self.finding.subject;
+        let now = Some(Time(kube.clock().now()));
+        let event = Event {
+            involved_object: ObjectReference {
+                api_version: Some(subject.kind.api_version().to_owned()),
+                kind: Some(subject.kind.name().to_owned()),
+                namespace: subject.namespace.clone(),
+                name: Some(subject.name.clone()),
+                // `kubectl describe` finds events by it.
+                uid: kube
+                    .get::<Metadata>(subject)
+                    .await
+                    .ok()
+                    .flatten()
+                    .and_then(|object| object.metadata.uid),
+                ..ObjectReference::default()
+            },
+            type_: Some(if self.is_complete { "Normal" } else { "Warning" }.to_owned()),
+            reason: Some(self.reason().to_owned()),
+            message: Some(self.message()),
+            source: Some(EventSource { component: Some(FIELD_MANAGER.to_owned()), host: None }),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            count: Some(1),
+            ..Event::default()
+        };
+        let namespace = subject.namespace.as_deref().unwrap_or("default");
+        let name = Kind::Event.named(namespace, &format!("aclctl.{}", uuid::Uuid::new_v4().simple()));
+        if let Err(error) = kube.create(&name, &serde_json::json!(event)).await {
+            log::debug!("no Event was left on {subject}: {error}");
+        }
     }
-}
 }

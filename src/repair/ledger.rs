@@ -1,12 +1,12 @@
 //! Where each repair stands. It is kept outside the engine, so that Ctrl-C can still print it.
 
-use std::rc::Rc;
-use crate::record::Recorder;
-use crate::model::Status;
 use super::Effects;
 use crate::audit::{Finding, Grade, Remedy, Report};
+use crate::model::Status;
+use crate::record::Recorder;
 use crate::writes::Detail;
 use crate::writes::{ByHand, Run, Steps};
+use std::rc::Rc;
 
 #[derive(Clone)]
 pub struct RepairEntry {
@@ -29,7 +29,16 @@ pub struct RepairEntry {
 impl RepairEntry {
     pub(super) fn new(finding: Finding, status: Status) -> Self {
         let (detail, planned, applied, effects) = Default::default();
-        Self { finding, status, detail, planned, applied, effects, was_proposed: false, max_grade: Grade::Safe }
+        Self {
+            finding,
+            status,
+            detail,
+            planned,
+            applied,
+            effects,
+            was_proposed: false,
+            max_grade: Grade::Safe,
+        }
     }
 
     pub(super) fn proposes_the_same_as(&self, other: &Self) -> bool {
@@ -80,7 +89,11 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(dry_run: bool, report: Report) -> Self {
-        Self { purpose: Purpose::Repair, recorder: None, dry_run, entries: Vec::new(),
+        Self {
+            purpose: Purpose::Repair,
+            recorder: None,
+            dry_run,
+            entries: Vec::new(),
             report,
             forecast: Vec::new(),
             stays_unchecked: false,
@@ -106,8 +119,10 @@ impl Ledger {
     /// For the Event of a repair in this context.
     pub(super) fn signature(&self, context: &str) -> String {
         let recorder = self.recorder.as_deref();
-        let user = recorder.and_then(|recorder| recorder.user_in(context)).unwrap_or("an unknown user".to_owned());
-        let record = recorder.and_then(Recorder::id).map_or("not recorded".to_owned(), |id| format!("record {id}"));
+        let user =
+            recorder.and_then(|recorder| recorder.user_in(context)).unwrap_or("an unknown user".to_owned());
+        let record =
+            recorder.and_then(Recorder::id).map_or("not recorded".to_owned(), |id| format!("record {id}"));
         format!("by {user}, {record}")
     }
 

@@ -201,7 +201,7 @@ impl Run {
             }
         };
         self.steps.mark_last_not_rehearsed(unchecked);
-self.steps.note_version_of_last(version);
+        self.steps.note_version_of_last(version);
         Ok(())
     }
 }

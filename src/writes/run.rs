@@ -107,14 +107,16 @@ impl Run {
             self.grade
         );
         self.check_lease().await.with_context(|| format!("stopped before it could {name}"))?;
-        let step = Step { diff: change.diff(),
+        let step = Step {
+            diff: change.diff(),
             undo: change.undo().map(|command| self.cluster.with_context(command)),
             not_rehearsed: change
                 .why_not_rehearsed()
                 .filter(|_| self.cluster.is_rehearsal())
                 .map(str::to_owned),
-            ..step };
-let index = self.steps.begin_write(&self.cluster, step, change).await;
+            ..step
+        };
+        let index = self.steps.begin_write(&self.cluster, step, change).await;
         let written = write.await.map_err(Into::into).context(name)?;
         self.steps.finish(index);
         Ok(written)

@@ -75,7 +75,8 @@ impl Steps {
 
     /// Whether `undo` could take back any of them.
     pub fn can_be_undone(&self) -> bool {
-        self.record.as_ref().is_some_and(|record| !record.is_final()) && self.changes().iter().any(|change| change.why_final().is_none())
+        self.record.as_ref().is_some_and(|record| !record.is_final())
+            && self.changes().iter().any(|change| change.why_final().is_none())
     }
 
     pub fn record_status(&self, status: Status) {
@@ -100,7 +101,10 @@ impl Steps {
     pub(super) fn finish(&self, index: usize) {
         if let Some(step) = self.list.borrow_mut().get_mut(index) {
             step.done = true;
-            self.record.iter().filter(|_| step.writes()).for_each(|record| record.outcome(index, Outcome::Done));
+            self.record
+                .iter()
+                .filter(|_| step.writes())
+                .for_each(|record| record.outcome(index, Outcome::Done));
         }
     }
 

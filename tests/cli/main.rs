@@ -3,6 +3,7 @@
 #![allow(clippy::indexing_slicing, clippy::unwrap_used)]
 
 mod api_double;
+mod history;
 mod home;
 mod kubeconfigs;
 #[cfg(target_os = "linux")]
@@ -18,3 +19,4 @@ mod signals;
 mod snapshots;
 mod unwell;
 mod usage;
+mod wait;

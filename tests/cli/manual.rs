@@ -38,3 +38,20 @@ fn each_code_is_explained_within_80_columns() {
         assert!(page.lines().all(|line| line.chars().count() <= 80 || !line.trim().contains(' ')), "{page}");
     }
 }
+
+#[test]
+fn an_error_text_finds_its_codes_and_is_never_repeated() {
+    let home = Home::new();
+    assert!(home.run("explain ACL not found").stdout.contains("acl/server-token-invalid"));
+    home.refuses(&format!("explain {}", crate::home::SECRET), "no known error text");
+}
+
+#[test]
+fn a_report_names_what_it_covered_and_lists_as_many_checks_as_it_counts() {
+    let home = Home::new();
+    let report = home.run("doctor --demo --only kubeadm -o json --show-passed").json();
+    assert_eq!(serde_json::json!(report["passed"].as_array().unwrap().len()), report["summary"]["passed"]);
+    let page = home.run("doctor --demo --only kubeadm").stdout;
+    let (_, covered) = page.split_once("Covered: ").unwrap();
+    assert!(covered.contains("kubeadm") && !covered.contains("Consul"), "{page}");
+}

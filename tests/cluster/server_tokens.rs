@@ -51,7 +51,11 @@ fn a_skipped_server_is_named_and_healed_over_tls() {
     assert_eq!(user.run("repair --yes -o json").exits(0).json()["repairs"], json!([]));
     assert_eq!(consul.acl_state(), repaired);
     consul.conclude(&user);
-    assert_eq!(std::fs::read_dir(&user.home).unwrap().count(), 1, "a tunnel's folder was left");
+    assert_eq!(
+        std::fs::read_dir(&user.home).unwrap().count(),
+        2,
+        "more is left than a kubeconfig and a record"
+    );
 }
 
 #[test]

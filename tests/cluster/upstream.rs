@@ -35,8 +35,10 @@ mod server_tokens;
 mod split;
 #[allow(dead_code, unused_imports, reason = "some helpers serve only the other suite")]
 mod support;
+mod undo;
 mod unwell;
 mod verdicts;
+mod wait;
 
 /// What only the real programs can show.
 mod upstream {

@@ -34,7 +34,7 @@ pub struct AclArea;
 
 impl Area for AclArea {
     const NAME: &'static str = "acl";
-const COVERS: &'static str = "ACL tokens";
+    const COVERS: &'static str = "ACL tokens";
     const NEEDS: &'static [Need] = &[CONSUL, CONSUL_SERVERS];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),

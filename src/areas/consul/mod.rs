@@ -23,7 +23,7 @@ pub struct ConsulArea;
 
 impl Area for ConsulArea {
     const NAME: &'static str = "consul";
-const COVERS: &'static str = "Consul servers";
+    const COVERS: &'static str = "Consul servers";
     const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),

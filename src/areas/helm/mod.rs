@@ -18,7 +18,7 @@ pub struct HelmArea;
 
 impl Area for HelmArea {
     const NAME: &'static str = "helm";
-const COVERS: &'static str = "Helm releases";
+    const COVERS: &'static str = "Helm releases";
     const PERMISSIONS: &'static [Permission] = &[Permission::audit("", "persistentvolumeclaims", "list")];
     type Facts = Facts;
 

@@ -31,7 +31,7 @@ pub struct KubeadmArea;
 
 impl Area for KubeadmArea {
     const NAME: &'static str = "kubeadm";
-const COVERS: &'static str = "kubeadm";
+    const COVERS: &'static str = "kubeadm";
     const REACH: Reach = Reach::ClusterWide(&[SYSTEM, PUBLIC]);
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "nodes pods/log serviceaccounts", "get"),

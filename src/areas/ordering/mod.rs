@@ -37,7 +37,7 @@ pub struct OrderingArea;
 
 impl Area for OrderingArea {
     const NAME: &'static str = "ordering";
-const COVERS: &'static str = "rollouts";
+    const COVERS: &'static str = "rollouts";
     const NEEDS: &'static [Need] = &[WORKLOADS];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),

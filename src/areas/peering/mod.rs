@@ -35,11 +35,10 @@ pub struct PeeringArea;
 
 impl Area for PeeringArea {
     const NAME: &'static str = "peering";
-const COVERS: &'static str = "peerings";
+    const COVERS: &'static str = "peerings";
     const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit(GROUP, "peeringacceptors peeringdialers", "get list"),
-Permission::audit("apps", "deployments", "get list"),
         Permission::repair(
             GROUP,
             "peeringacceptors peeringacceptors/status peeringdialers peeringdialers/status",

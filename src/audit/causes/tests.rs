@@ -20,6 +20,7 @@ struct App;
 
 impl Area for Base {
     const NAME: &'static str = "base";
+    const COVERS: &'static str = "";
     type Facts = ();
 
     fn checks() -> Vec<CheckInfo> {
@@ -35,6 +36,7 @@ impl Area for Base {
 
 impl Area for App {
     const NAME: &'static str = "app";
+    const COVERS: &'static str = "";
     type Facts = ();
 
     fn checks() -> Vec<CheckInfo> {

@@ -72,7 +72,13 @@ pub async fn with_progress<T>(fleet: &Fleet, work: impl Future<Output = T>) -> T
 }
 
 fn spinner_for(fleet: &Fleet) -> Spinner {
-    let what = format!("Waiting for answers from context {}", some_of(fleet.clusters.iter().map(|cluster| &cluster.context)));
+    let what = format!(
+        "Waiting for answers from context {}",
+        some_of(fleet.clusters.iter().map(|cluster| &cluster.context))
+    );
     let timeout = fleet.clusters.first().and_then(|cluster| cluster.kube.timeout());
-    Spinner::start(&what, timeout.map_or("no time limit".to_owned(), |limit| format!("at most {} for each", span(limit))))
+    Spinner::start(
+        &what,
+        timeout.map_or("no time limit".to_owned(), |limit| format!("at most {} for each", span(limit))),
+    )
 }

@@ -10,8 +10,8 @@ use crate::render::Style;
 use std::io::Write;
 use std::sync::LazyLock;
 
-use indicatif::MultiProgress;
 pub use idle::with_progress;
+use indicatif::MultiProgress;
 pub use progress::Terminal;
 
 use crate::model::text;

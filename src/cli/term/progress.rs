@@ -12,7 +12,10 @@ pub struct Terminal;
 impl Progress for Terminal {
     fn waiting(&self, what: &str, limit: Duration) -> Box<dyn Waiting> {
         let occupied = Occupied::new();
-        Box::new(Wait { spinner: Spinner::start(what, format!("at most {}", text::span(limit))), _occupied: occupied })
+        Box::new(Wait {
+            spinner: Spinner::start(what, format!("at most {}", text::span(limit))),
+            _occupied: occupied,
+        })
     }
 
     fn say(&self, line: &str) {
@@ -21,8 +24,8 @@ impl Progress for Terminal {
 }
 
 struct Wait {
-spinner: Spinner,
-_occupied: Occupied,
+    spinner: Spinner,
+    _occupied: Occupied,
 }
 
 /// Shows what is being waited for until dropped: a spinner on a terminal, one line elsewhere.

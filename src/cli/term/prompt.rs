@@ -19,7 +19,7 @@ pub async fn confirm(question: &str) -> bool {
 /// The terminal edits the line itself, so a run that ends here leaves it in the mode that it had.
 pub async fn ask(question: &str) -> String {
     let _occupied = super::idle::Occupied::new();
-super::show(&format!("{}: ", escape(question)));
+    super::show(&format!("{}: ", escape(question)));
     let (send, receive) = tokio::sync::oneshot::channel();
     // A thread of its own: the runtime would wait for a blocking task after Ctrl-C.
     std::thread::spawn(move || {

@@ -229,8 +229,8 @@ impl Agent {
     pub async fn tokens(&self) -> Result<Vec<Token>, ConsulError> {
         let mut tokens: Vec<Token> = self.get("/v1/acl/tokens?consistent", "acl:read").await?;
         let overlay = self.overlay.lock();
-tokens.retain(|token| !overlay.has_deleted_token(&token.accessor));
-tokens.extend(overlay.tokens());
+        tokens.retain(|token| !overlay.has_deleted_token(&token.accessor));
+        tokens.extend(overlay.tokens());
         Ok(tokens)
     }
 
@@ -275,7 +275,7 @@ tokens.extend(overlay.tokens());
     /// One that is gone already is no failure.
     pub async fn delete_token(&self, accessor: &str) -> Result<(), ConsulError> {
         if self.is_rehearsal() {
-self.overlay.lock().delete_token(accessor);
+            self.overlay.lock().delete_token(accessor);
             return Ok(());
         }
         let call = Call::get(format!("/v1/acl/token/{}", encode(accessor)), "acl:write");

@@ -15,7 +15,7 @@ pub struct Overlay {
     tokens: BTreeMap<String, (Token, SecretString)>,
     policies: BTreeMap<String, Policy>,
     deleted_peerings: Vec<String>,
- deleted_tokens: Vec<String>,
+    deleted_tokens: Vec<String>,
 }
 
 impl Overlay {

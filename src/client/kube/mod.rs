@@ -114,7 +114,9 @@ impl Kube {
     }
 
     /// The API server's host and port.
-    pub fn server(&self) -> &str { &self.transport.server }
+    pub fn server(&self) -> &str {
+        &self.transport.server
+    }
 
     /// The API server's clock.
     pub fn clock(&self) -> &Clock {

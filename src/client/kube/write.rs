@@ -18,8 +18,8 @@ pub const FIELD_MANAGER: &str = "kubectl-aclctl";
 pub struct Written {
     /// Why the server could not validate a dry-run write.
     pub unchecked: Option<String>,
-/// As a create or a patch has left the object.
-pub version: Option<ObjectVersion>,
+    /// As a create or a patch has left the object.
+    pub version: Option<ObjectVersion>,
 }
 
 impl Kube {
@@ -52,7 +52,7 @@ impl Kube {
         let target =
             self.path(name) + if read.get("status") == wanted.get("status") { "" } else { "/status" };
         let mut object = self.write(Method::PATCH, name, target, &patch).await?;
-let written = Written { version: ObjectVersion::of(&object), unchecked: None };
+        let written = Written { version: ObjectVersion::of(&object), unchecked: None };
         if self.access() == Access::Rehearse {
             // The server's reply lacks the part, status or metadata, that this request did not address and an earlier
             // step may have changed.
@@ -61,7 +61,9 @@ let written = Written { version: ObjectVersion::of(&object), unchecked: None };
                     there.clone_from(wanted);
                 }
             }
-            self.overlay.lock().set(name, RehearsedObject::Changed { object, real: stored }); } Ok(written)
+            self.overlay.lock().set(name, RehearsedObject::Changed { object, real: stored });
+        }
+        Ok(written)
     }
 
     /// Deletes the object only if it is still as `read`.

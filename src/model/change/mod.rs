@@ -36,7 +36,10 @@ pub enum Change {
         object: ObjectRef,
         fields: Vec<FieldChange>,
     },
-    Delete { object: ObjectRef, uid: Option<String> },
+    Delete {
+        object: ObjectRef,
+        uid: Option<String>,
+    },
     Evict {
         pod: ObjectRef,
     },
@@ -94,7 +97,7 @@ impl Change {
                 object,
                 fields: fields.iter().map(FieldChange::inverse).collect::<Option<_>>()?,
             },
-            
+
             Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } | Self::HangUp { .. } => {
                 return None;
             }
@@ -108,11 +111,15 @@ impl Change {
             Self::Patch { fields, .. } if fields.iter().all(FieldChange::is_own_annotation) => {
                 Some("it is this tool's own mark")
             }
-            Self::Patch { fields, .. } if fields.iter().any(|field| field.is_under(&["metadata", "finalizers"])) => {
+            Self::Patch { fields, .. }
+                if fields.iter().any(|field| field.is_under(&["metadata", "finalizers"])) =>
+            {
                 Some("the deletion has gone ahead")
             }
             _ if self.inverse().is_some() => None,
-            Self::Create { .. } | Self::Patch { .. } => Some("the old value may be secret, and was not recorded"),
+            Self::Create { .. } | Self::Patch { .. } => {
+                Some("the old value may be secret, and was not recorded")
+            }
             Self::Delete { .. } => Some("what it held was not recorded"),
             Self::Evict { .. } => Some("an eviction is final"),
             Self::RemoveFile { .. } | Self::HangUp { .. } => Some("an exec is final"),

@@ -95,7 +95,8 @@ fn the_inverse_of_a_patch_restores_its_fields_and_keeps_those_of_others() {
     let before = json!({ "metadata": { "name": "b" }, "data": { "changed": "1", "gone": "2" }, "list": [1] });
     let after = json!({ "metadata": { "name": "b", "labels": { "k": "" } }, "data": { "changed": "3" }, "list": [1, 2] });
     let patch = Change::patch(&map(), &before, &after);
-    let (Change::Patch { fields, .. }, Some(Change::Patch { fields: back, .. })) = (&patch, patch.inverse()) else {
+    let (Change::Patch { fields, .. }, Some(Change::Patch { fields: back, .. })) = (&patch, patch.inverse())
+    else {
         panic!("{patch:?}")
     };
     assert!(fields.iter().all(|field| field.is_in(&after) && !field.is_in(&before)));

@@ -33,14 +33,16 @@ pub fn role(registry: Registry, selection: &Selection, name: &str, repairs: bool
         Purpose::SafeRepair => repairs && selection.wants_any(&area.codes()),
     };
     let areas = registry.areas().filter(|area| namespace.is_none() || area.reach() == Reach::Namespaced);
-    let own = areas.flat_map(|area| area.permissions().iter().filter(move |permission| is_granted(area, permission)));
+    let own = areas
+        .flat_map(|area| area.permissions().iter().filter(move |permission| is_granted(area, permission)));
     let shared = SHARED.iter().filter(|permission| repairs || permission.purpose == Purpose::Audit);
     let (kind, mut metadata) = match namespace {
         Some(namespace) => ("Role", json!({ "name": name, "namespace": namespace })),
         None => ("ClusterRole", json!({ "name": name })),
     };
     if repairs {
-        let description = json!({ "annotations": { "kubernetes.io/description": power_of_repairs(namespace) } });
+        let description =
+            json!({ "annotations": { "kubernetes.io/description": power_of_repairs(namespace) } });
         metadata = merged(&metadata, &description);
     }
     json!({ "apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules(shared.chain(own)) })
@@ -49,7 +51,9 @@ pub fn role(registry: Registry, selection: &Selection, name: &str, repairs: bool
 pub fn power_of_repairs(namespace: Option<&str>) -> &'static str {
     match namespace {
         None => "This role is in effect cluster-admin. Bind it only to those who may have that.",
-        Some(_) => "This role can in effect act as any account in its namespace, and is cluster-admin if one of those is.",
+        Some(_) => {
+            "This role can in effect act as any account in its namespace, and is cluster-admin if one of those is."
+        }
     }
 }
 

@@ -96,8 +96,6 @@ impl Backend for Audits<'_> {
         Ok(report_of(crate::areas::ALL, out, &Selection::default()))
     }
 
-    
-
     async fn leave_event(&self, _: &Cluster, _: &crate::repair::event::Notice<'_>) {}
 }
 

@@ -34,7 +34,9 @@ pub struct Reversal {
 
 /// The error for what has changed since a repair.
 pub fn changed(what: impl std::fmt::Display) -> anyhow::Error {
-    anyhow::anyhow!("{what} since the repair, so nothing of that repair is undone; take it back by hand if you must")
+    anyhow::anyhow!(
+        "{what} since the repair, so nothing of that repair is undone; take it back by hand if you must"
+    )
 }
 
 #[async_trait::async_trait(?Send)]
@@ -43,7 +45,8 @@ impl Repair for TakeBack {
         // A management token is judged before the Secret that holds it goes.
         for reversal in self.reversals.iter().filter(|one| one.recorded.change.least_grade() > Grade::Safe) {
             if let Change::Consul { servers, operation } = &reversal.recorded.change {
-                consul::require_other_manager(run.on(&reversal.context)?.cluster(), servers, operation).await?;
+                consul::require_other_manager(run.on(&reversal.context)?.cluster(), servers, operation)
+                    .await?;
             }
         }
         let mut proofs = Vec::new();
@@ -52,7 +55,9 @@ impl Repair for TakeBack {
             match &reversal.recorded.change {
                 Change::Create { object, content } => kube::delete(&run, reversal, object, content).await?,
                 Change::Patch { object, fields } => kube::restore(&run, reversal, object, fields).await?,
-                Change::Consul { servers, operation } => Box::pin(consul::take_back(&run, reversal, servers, operation)).await?,
+                Change::Consul { servers, operation } => {
+                    Box::pin(consul::take_back(&run, reversal, servers, operation)).await?;
+                }
                 other => bail!("cannot undo {} {}", other.verb(), other.target()),
             }
             proofs.push((run.cluster().clone(), reversal.clone()));
@@ -62,10 +67,15 @@ impl Repair for TakeBack {
             // Of several patches of one object, the first decides what it must hold.
             for (index, (cluster, reversal)) in proofs.iter().enumerate() {
                 let change = &reversal.recorded.change;
-                let is_overlaid = |(_, other): &(Cluster, Reversal)| other.recorded.change.object() == change.object();
-                if !(matches!(change, Change::Patch { .. }) && proofs.iter().skip(index + 1).any(is_overlaid)) {
+                let is_overlaid =
+                    |(_, other): &(Cluster, Reversal)| other.recorded.change.object() == change.object();
+                if !(matches!(change, Change::Patch { .. }) && proofs.iter().skip(index + 1).any(is_overlaid))
+                {
                     let what = format!("the undo of {} {}", change.verb(), change.target());
-                    poll(&*cluster.progress, &what, SETTLING, async || is_taken_back(cluster, reversal).await).await?;
+                    poll(&*cluster.progress, &what, SETTLING, async || {
+                        is_taken_back(cluster, reversal).await
+                    })
+                    .await?;
                 }
             }
             is_done.set(true);
@@ -77,7 +87,9 @@ impl Repair for TakeBack {
 
 async fn is_taken_back(cluster: &Cluster, reversal: &Reversal) -> Result<bool> {
     match &reversal.recorded.change {
-        Change::Consul { servers, operation } => Box::pin(consul::is_taken_back(cluster, reversal, servers, operation)).await,
+        Change::Consul { servers, operation } => {
+            Box::pin(consul::is_taken_back(cluster, reversal, servers, operation)).await
+        }
         change => kube::is_taken_back(&cluster.kube, change).await,
     }
 }

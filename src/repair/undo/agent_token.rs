@@ -28,7 +28,9 @@ pub async fn clear(run: &Run, session: &Session<'_>, reversal: &Reversal, invers
     match updates.len() {
         0 if recorded.outcome == Outcome::Unknown => return Ok(()),
         0 => return Err(changed(format!("the log of {pod} does not show whether its token has changed"))),
-        count if !has_own || count > 1 + reversal.attempts => return Err(changed(format!("{pod} has been given another token"))),
+        count if !has_own || count > 1 + reversal.attempts => {
+            return Err(changed(format!("{pod} has been given another token")));
+        }
         _ => {}
     }
     let may_clear = async { agent.may(Grant::write("agent", &agent.describe().await?.node)).await };
@@ -42,7 +44,8 @@ pub async fn was_cleared(session: &Session<'_>, reversal: &Reversal) -> Result<b
 
 /// The server, and when it has been given a token, from the repair's own assignment on.
 async fn updates(session: &Session<'_>, reversal: &Reversal) -> Result<(Agent, Vec<Timestamp>)> {
-    let (kube, object, since) = (&session.cluster.kube, reversal.recorded.change.object(), before(reversal.recorded.at, SLACK));
+    let (kube, object, since) =
+        (&session.cluster.kube, reversal.recorded.change.object(), before(reversal.recorded.at, SLACK));
     let server = session.installation.servers.iter().find(|server| server.name == object.name);
     let server = server.with_context(|| format!("{object} is no server any more"))?;
     let agent = session.reach(server).await?.agent;
@@ -52,7 +55,10 @@ async fn updates(session: &Session<'_>, reversal: &Reversal) -> Result<(Agent, V
     }
     let part = LogPart::Recent { window: elapsed(since, kube.clock().now()) + SLACK, lines: MAX_LINES };
     let log = kube.log(object, CONTAINER, part).await?;
-    let times = log.lines().filter(|line| line.contains(AGENT_TOKEN_UPDATED)).filter_map(|line| line.split(' ').next()?.parse().ok());
+    let times = log
+        .lines()
+        .filter(|line| line.contains(AGENT_TOKEN_UPDATED))
+        .filter_map(|line| line.split(' ').next()?.parse().ok());
     let times = times.map(translate).filter(|time| *time >= since).collect();
     Ok((agent, times))
 }

@@ -18,24 +18,38 @@ pub async fn installation_of(cluster: &Cluster, servers: &ObjectRef) -> Result<I
         _ => &servers.name,
     };
     let found = discover(&cluster.kube, servers.namespace.as_deref(), |set| set.name == name).await?;
-    found.into_iter().next().ok_or_else(|| changed(format!("the Consul of {} has been removed", servers.in_full())))
+    found
+        .into_iter()
+        .next()
+        .ok_or_else(|| changed(format!("the Consul of {} has been removed", servers.in_full())))
 }
 
 /// The token in use must be another one that manages the ACLs, and lasts. So the last such token is never deleted.
-pub async fn require_other_manager(cluster: &Cluster, servers: &ObjectRef, operation: &ConsulOperation) -> Result<()> {
+pub async fn require_other_manager(
+    cluster: &Cluster,
+    servers: &ObjectRef,
+    operation: &ConsulOperation,
+) -> Result<()> {
     let ConsulOperation::CreateToken { accessor, .. } = operation else { return Ok(()) };
     let installation = installation_of(cluster, servers).await?;
     let session = Session::open(cluster, &installation).await;
     let (_, agent) = session.reach_leader().await?;
     let own = agent.own_token().await.map_err(|error| session.explain(error))?;
     ensure!(
-        own.accessor != *accessor && own.expiration_time.is_none() && own.manages(&agent.roles_with(MANAGEMENT_POLICY_ID).await?),
+        own.accessor != *accessor
+            && own.expiration_time.is_none()
+            && own.manages(&agent.roles_with(MANAGEMENT_POLICY_ID).await?),
         "this could remove the last management token; pass another, which does not expire, with --consul-token-file"
     );
     Ok(())
 }
 
-pub async fn take_back(run: &Run, reversal: &Reversal, servers: &ObjectRef, operation: &ConsulOperation) -> Result<()> {
+pub async fn take_back(
+    run: &Run,
+    reversal: &Reversal,
+    servers: &ObjectRef,
+    operation: &ConsulOperation,
+) -> Result<()> {
     let installation = installation_of(run.cluster(), servers).await?;
     let session = Session::open(run.cluster(), &installation).await;
     let (_, agent) = session.reach_leader().await?;
@@ -58,8 +72,11 @@ pub async fn take_back(run: &Run, reversal: &Reversal, servers: &ObjectRef, oper
             run.write(inverse, agent.delete_policy(&policy)).await
         }
         ConsulOperation::WidenPolicy { name, datacenters, entries } => {
-            let Some(policy) = agent.policy(name).await?.filter(|policy| has_any(policy, entries)) else { return Ok(()) };
-            let narrowed = narrowed(&policy, datacenters, entries).ok_or_else(|| changed(format!("the policy {name} has changed")))?;
+            let Some(policy) = agent.policy(name).await?.filter(|policy| has_any(policy, entries)) else {
+                return Ok(());
+            };
+            let narrowed = narrowed(&policy, datacenters, entries)
+                .ok_or_else(|| changed(format!("the policy {name} has changed")))?;
             run.write(inverse, agent.put_policy(&narrowed)).await
         }
         ConsulOperation::AssignAgentToken { accessor, .. } if agent.token(accessor).await?.is_some() => {
@@ -70,14 +87,21 @@ pub async fn take_back(run: &Run, reversal: &Reversal, servers: &ObjectRef, oper
     }
 }
 
-pub async fn is_taken_back(cluster: &Cluster, reversal: &Reversal, servers: &ObjectRef, operation: &ConsulOperation) -> Result<bool> {
+pub async fn is_taken_back(
+    cluster: &Cluster,
+    reversal: &Reversal,
+    servers: &ObjectRef,
+    operation: &ConsulOperation,
+) -> Result<bool> {
     let installation = installation_of(cluster, servers).await?;
     let session = Session::open(cluster, &installation).await;
     let (_, agent) = session.reach_leader().await?;
     Ok(match operation {
         ConsulOperation::CreateToken { accessor, .. } => agent.token(accessor).await?.is_none(),
         ConsulOperation::CreatePolicy { name, .. } => agent.policy(name).await?.is_none(),
-        ConsulOperation::WidenPolicy { name, entries, .. } => !agent.policy(name).await?.is_some_and(|policy| has_any(&policy, entries)),
+        ConsulOperation::WidenPolicy { name, entries, .. } => {
+            !agent.policy(name).await?.is_some_and(|policy| has_any(&policy, entries))
+        }
         ConsulOperation::AssignAgentToken { accessor, .. } => {
             agent.token(accessor).await?.is_none() || agent_token::was_cleared(&session, reversal).await?
         }
@@ -88,7 +112,8 @@ pub async fn is_taken_back(cluster: &Cluster, reversal: &Reversal, servers: &Obj
 async fn require_unused(agent: &Agent, policy: &Policy) -> Result<()> {
     let tokens = agent.tokens().await?.into_iter().filter(|token| token.has_policy(&policy.name));
     let roles = agent.roles_with(&policy.id).await?.into_iter().map(|role| format!("the role {role}"));
-    let users: Vec<String> = tokens.map(|token| format!("the token {}", token.accessor)).chain(roles).collect();
+    let users: Vec<String> =
+        tokens.map(|token| format!("the token {}", token.accessor)).chain(roles).collect();
     if !users.is_empty() {
         return Err(changed(format!("the policy {} has come to be used by {}", policy.name, some_of(users))));
     }
@@ -111,7 +136,11 @@ fn narrowed(policy: &Policy, datacenters: &[String], entries: &[PolicyEntry]) ->
             PolicyEntry::Rule(rule) => rules = rules.trim_end().strip_suffix(rule.as_str())?.trim_end(),
         }
     }
-    (listed == datacenters).then(|| Policy { rules: rules.to_owned(), datacenters: Some(listed), ..policy.clone() })
+    (listed == datacenters).then(|| Policy {
+        rules: rules.to_owned(),
+        datacenters: Some(listed),
+        ..policy.clone()
+    })
 }
 
 #[cfg(test)]
@@ -123,7 +152,11 @@ mod tests {
         let entries = [PolicyEntry::Datacenter("dc1".into()), PolicyEntry::Rule("added".into())];
         let narrow = |rules: &str, datacenters: &[&str]| {
             let datacenters = Some(datacenters.iter().map(|&name| name.to_owned()).collect());
-            let policy = narrowed(&Policy { rules: rules.into(), datacenters, ..Policy::default() }, &["dc2".into()], &entries)?;
+            let policy = narrowed(
+                &Policy { rules: rules.into(), datacenters, ..Policy::default() },
+                &["dc2".into()],
+                &entries,
+            )?;
             Some(format!("{} {}", policy.rules, policy.datacenters?.concat()))
         };
         assert_eq!(narrow("own\nadded\n", &["dc2", "dc1"]).unwrap(), "own dc2");

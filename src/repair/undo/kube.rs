@@ -15,7 +15,12 @@ use crate::writes::Run;
 const CONTROLLERS: &str = "kube-controller-manager";
 
 /// Undoes a create.
-pub async fn delete(run: &Run, reversal: &Reversal, object: &ObjectRef, content: &[FieldChange]) -> Result<()> {
+pub async fn delete(
+    run: &Run,
+    reversal: &Reversal,
+    object: &ObjectRef,
+    content: &[FieldChange],
+) -> Result<()> {
     let objection = |read: &Value| objection(&reversal.recorded, content, read);
     run.delete(object, |read| objection(read).is_none()).await?;
     match run.cluster().kube.get::<Value>(object).await?.as_ref().and_then(objection) {
@@ -25,7 +30,12 @@ pub async fn delete(run: &Run, reversal: &Reversal, object: &ObjectRef, content:
 }
 
 /// Undoes a patch. The object's other fields stay as they are now.
-pub async fn restore(run: &Run, reversal: &Reversal, object: &ObjectRef, fields: &[FieldChange]) -> Result<()> {
+pub async fn restore(
+    run: &Run,
+    reversal: &Reversal,
+    object: &ObjectRef,
+    fields: &[FieldChange],
+) -> Result<()> {
     let back = inverse_fields(&reversal.recorded.change);
     run.edit(object, |read| {
         if back.iter().all(|field| field.is_in(read)) {
@@ -44,7 +54,10 @@ pub async fn restore(run: &Run, reversal: &Reversal, object: &ObjectRef, fields:
 
 pub async fn is_taken_back(kube: &Kube, change: &Change) -> Result<bool> {
     let read = kube.get::<Value>(change.object()).await?;
-    Ok(read.is_none_or(|read| matches!(change, Change::Patch { .. }) && inverse_fields(change).iter().all(|field| field.is_in(&read))))
+    Ok(read.is_none_or(|read| {
+        matches!(change, Change::Patch { .. })
+            && inverse_fields(change).iter().all(|field| field.is_in(&read))
+    }))
 }
 
 fn inverse_fields(change: &Change) -> Vec<FieldChange> {
@@ -63,7 +76,8 @@ fn objection(recorded: &RecordedChange, content: &[FieldChange], read: &Value) -
     if recorded.version.is_some() && recorded.version == ObjectVersion::of(read) {
         return None;
     }
-    let metadata = read.get("metadata").and_then(|metadata| ObjectMeta::deserialize(metadata).ok()).unwrap_or_default();
+    let metadata =
+        read.get("metadata").and_then(|metadata| ObjectMeta::deserialize(metadata).ok()).unwrap_or_default();
     let writers = metadata.managed_fields.iter().flatten().filter(|entry| entry.subresource.is_none());
     let writers: Vec<&str> = writers.filter_map(|entry| entry.manager.as_deref()).collect();
     if is_replaced(recorded, read) {

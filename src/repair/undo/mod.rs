@@ -32,7 +32,10 @@ type Contexts = BTreeMap<String, String>;
 
 /// The latest run of `repair` that has changed one of these clusters.
 pub async fn latest_run<'a>(history: &'a History, fleet: &Fleet) -> Result<&'a RecordedRun, Problem> {
-    let round = Fleet { clusters: fleet.clusters.iter().map(crate::client::Cluster::new_round).collect(), unusable: Vec::new() };
+    let round = Fleet {
+        clusters: fleet.clusters.iter().map(crate::client::Cluster::new_round).collect(),
+        unusable: Vec::new(),
+    };
     for run in history.runs.iter().rev().filter(|run| run.undoes.is_none()) {
         if !contexts_of(run, &round).await?.is_empty() {
             return Ok(run);
@@ -57,9 +60,17 @@ async fn contexts_of(run: &RecordedRun, fleet: &Fleet) -> Result<Contexts, Probl
 
 impl Undo {
     /// Fails if this is another cluster than the run's.
-    pub async fn of(history: &History, run: &RecordedRun, fleet: &Fleet, request: &Request) -> Result<Self, Problem> {
+    pub async fn of(
+        history: &History,
+        run: &RecordedRun,
+        fleet: &Fleet,
+        request: &Request,
+    ) -> Result<Self, Problem> {
         if run.undoes.is_some() {
-            return Err(Problem::new(format!("run {} is itself an undo", run.id), "to take that back, run `repair` again"));
+            return Err(Problem::new(
+                format!("run {} is itself an undo", run.id),
+                "to take that back, run `repair` again",
+            ));
         }
         let contexts = contexts_of(run, fleet).await?;
         if let Some(place) = run.clusters.iter().find(|place| !contexts.contains_key(&place.context)) {
@@ -73,7 +84,10 @@ impl Undo {
         let (selection, mut findings, mut installations) = (&request.selection, Vec::new(), BTreeMap::new());
         for repair in run.repairs.iter().rev().filter(|repair| repair.undone_by.is_none()) {
             let code = request.registry.code(&repair.code).map_err(|_| {
-                Problem::new(format!("run {} has repaired a fault that this program does not know", run.id), "upgrade the plugin")
+                Problem::new(
+                    format!("run {} has repaired a fault that this program does not know", run.id),
+                    "upgrade the plugin",
+                )
             })?;
             if !selection.wants(code) || !selection.covers(&repair.subject) {
                 continue;
@@ -86,26 +100,46 @@ impl Undo {
                 {
                     installations.insert((context, installation.stateful_set()), installation);
                 }
-                let attempts = history.undoing(&run.id).filter(|sent| Some(&sent.change) == recorded.change.inverse().as_ref());
-                reversals.push(Reversal { context: context.clone(), recorded: recorded.clone(), attempts: attempts.count() });
+                let attempts = history
+                    .undoing(&run.id)
+                    .filter(|sent| Some(&sent.change) == recorded.change.inverse().as_ref());
+                reversals.push(Reversal {
+                    context: context.clone(),
+                    recorded: recorded.clone(),
+                    attempts: attempts.count(),
+                });
             }
-            let context = contexts.get(&repair.context).or(contexts.values().next()).ok_or_else(|| damaged(run))?;
+            let context =
+                contexts.get(&repair.context).or(contexts.values().next()).ok_or_else(|| damaged(run))?;
             let age = span(elapsed(run.at, jiff::Timestamp::now()));
             let message = format!("Run {} repaired this {age} ago. An undo brings the fault back.", run.id);
             let finding = code.at(Severity::Warning, repair.subject.clone(), message);
             let is_done = Rc::default();
-            let action = TakeBack { subject: repair.subject.clone(), reversals, is_done: Rc::clone(&is_done) };
-            let finding = finding.evidence(repair.changes.iter().filter_map(final_line)).repair(remedy(history, run, repair, action));
+            let action =
+                TakeBack { subject: repair.subject.clone(), reversals, is_done: Rc::clone(&is_done) };
+            let finding = finding
+                .evidence(repair.changes.iter().filter_map(final_line))
+                .repair(remedy(history, run, repair, action));
             // A fault that took several repairs is several findings.
-            let stage = findings.iter().filter(|(other, _): &&(Finding, _)| other.code == code && other.subject == finding.subject);
+            let stage = findings
+                .iter()
+                .filter(|(other, _): &&(Finding, _)| other.code == code && other.subject == finding.subject);
             let stage = u8::try_from(stage.count()).unwrap_or(u8::MAX);
             findings.push((Finding { context: context.clone(), stage, ..finding }, is_done));
         }
-        let recipients = installations.iter().map(|((context, _), installation)| Ok((fleet.get(context)?, installation)));
+        let recipients =
+            installations.iter().map(|((context, _), installation)| Ok((fleet.get(context)?, installation)));
         check_supplied(fleet, &recipients.collect::<Result<Vec<_>, Problem>>()?)?;
 
-        let contexts = fleet.clusters.iter().map(|cluster| Context { name: cluster.context.clone(), reached: true, passed: 0 });
-        Ok(Self { report: Report { contexts: contexts.collect(), ..Report::empty(request.registry) }, findings })
+        let contexts = fleet.clusters.iter().map(|cluster| Context {
+            name: cluster.context.clone(),
+            reached: true,
+            passed: 0,
+        });
+        Ok(Self {
+            report: Report { contexts: contexts.collect(), ..Report::empty(request.registry) },
+            findings,
+        })
     }
 }
 
@@ -123,7 +157,9 @@ fn remedy(history: &History, run: &RecordedRun, repair: &RecordedRepair, action:
         return Remedy::manual("none of it can be undone");
     }
     match history.successor_of(run, repair) {
-        Some(later) => Remedy::manual(format!("run {later} has repaired this again, and may build on it; undo that one first")),
+        Some(later) => Remedy::manual(format!(
+            "run {later} has repaired this again, and may build on it; undo that one first"
+        )),
         None => Remedy::safe(format!("take back {}", count(action.reversals.len(), "change")), action)
             .opt_in("What the repair has mended will be broken again."),
     }

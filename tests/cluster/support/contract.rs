@@ -52,7 +52,55 @@ impl User<'_> {
         }
         assert_eq!(real_writes(&requests), [""; 0], "the second run wrote");
         assert_eq!(elsewhere(), after, "the second run wrote");
+
+        let id = real.json()["record"].as_str().unwrap().to_owned();
+        let history: Value = run(&format!("history {id}")).0.exits(0).stdout.parse().unwrap();
+        for repair in &repaired {
+            let is_same =
+                |one: &Value| ["code", "subject", "status"].iter().all(|key| one[key] == repair[key]);
+            assert!(
+                history["runs"][0]["repairs"].as_array().unwrap().iter().any(is_same),
+                "{repair}\n{history}"
+            );
+        }
+        let (undo, requests) = run(&format!("undo {id} {} --dry-run", connection(flags)));
+        assert_ne!(undo.exit, 2, "{}", undo.stderr);
+        assert_eq!((real_writes(&requests), elsewhere()), (vec![], after), "the undo's dry run wrote");
         real
+    }
+
+    /// The contract's last step, for a repair with no final change: after an undo, `state` is as it was before.
+    #[track_caller]
+    pub fn undoes_by_contract(&self, flags: &str, state: impl Fn() -> Value) -> Outcome {
+        let run =
+            |line: &str| self.recorded(|| self.finish(&mut self.command(&format!("{line} -v -o json"))));
+        let before = state();
+        let repair = self.repairs_by_contract(flags, &state);
+        let (repaired, after) = (with_status(&repair, "repaired"), state());
+        assert_ne!(after, before, "the state does not show the repair");
+
+        let codes: Vec<&str> = repaired.iter().map(|repair| repair["code"].as_str().unwrap()).collect();
+        let undo = format!("undo {}", connection(flags));
+        let allow = format!("--allow {}", codes.join(","));
+        for half in ["", "--yes", &allow] {
+            let (refused, requests) = run(&format!("{undo} {half}"));
+            assert_ne!(refused.exit, 0, "{half}");
+            assert_eq!(
+                (real_writes(&requests), state()),
+                (vec![], after.clone()),
+                "undone with only {half:?}"
+            );
+        }
+
+        let dry = run(&format!("{undo} --dry-run")).0.exits(0);
+        let real = run(&format!("{undo} --yes {allow}")).0.exits(0);
+        assert_eq!(with_status(&real, "undone").len(), repaired.len(), "{}", real.stdout);
+        assert_eq!(steps(&with_status(&dry, "rehearsed")), steps(&with_status(&real, "undone")));
+        assert_eq!(state(), before, "the undo left something");
+
+        let (again, requests) = run(&format!("{undo} --yes {allow}"));
+        assert_eq!((again.exit, real_writes(&requests)), (0, vec![]), "the second undo wrote");
+        repair
     }
 
     /// For each code of these areas, `--only CODE` finds the root causes that a full `doctor FLAGS` finds under that code.
@@ -77,6 +125,14 @@ impl User<'_> {
             assert_eq!(diagnoses(&alone, code), diagnoses(&full, code), "{code}:\n{}", alone.stdout);
         }
     }
+}
+
+/// Those of a repair's flags that say how to reach the clusters.
+fn connection(flags: &str) -> String {
+    let words: Vec<&str> = flags.split(' ').collect();
+    let pairs = words.windows(2).filter(|pair| ["--context", "--consul-token-file"].contains(&pair[0]));
+    let all = words.iter().filter(|word| **word == "--all-contexts");
+    pairs.flatten().chain(all).copied().collect::<Vec<_>>().join(" ")
 }
 
 fn real_writes(requests: &[Request]) -> Vec<String> {

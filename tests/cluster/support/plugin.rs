@@ -168,9 +168,10 @@ impl<'a> User<'a> {
         session
     }
 
-    /// All that this user's runs have printed.
+    /// All that this user's runs have printed, and recorded.
     pub fn transcript(&self) -> String {
-        self.transcript.borrow().clone()
+        let record = self.home.path().join(".local/state/kubectl-aclctl/record.jsonl");
+        self.transcript.borrow().clone() + &std::fs::read_to_string(record).unwrap_or_default()
     }
 }
 

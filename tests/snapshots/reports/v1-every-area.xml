@@ -2,9 +2,10 @@
 <testsuites name="kubectl aclctl" tests="6" failures="3" errors="0" skipped="0">
   <testsuite name="east" tests="5" failures="3" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
-      <system-out>65 checks passed
+      <system-out>66 checks passed
 This is the snapshot from stdin. No cluster was contacted.
-The snapshot is older than these areas, which were not judged: consul, helm. Take a new one.</system-out>
+The snapshot is older than these areas, which were not judged: consul, helm. Take a new one.
+This snapshot is older than the checks of the clients and login tokens of Consul consul/consul. Take a new one.</system-out>
     </testcase>
     <testcase classname="acl/server-token-missing" name="pod/consul-server-2 in consul">
       <failure message="This server has no agent token, so it cannot update its own node.">error: This server has no agent token, so it cannot update its own node.

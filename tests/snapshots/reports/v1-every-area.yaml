@@ -160,20 +160,33 @@ notes:
   message: This is the snapshot from stdin. No cluster was contacted.
 - context: east
   message: "The snapshot is older than these areas, which were not judged: consul, helm. Take a new one."
+- context: east
+  message: >-
+    This snapshot is older than the checks of the clients and login tokens of
+    Consul consul/consul. Take a new one.
 - context: west
   message: "The snapshot is older than these areas, which were not judged: consul, acl, helm, ordering, kubeadm. Take a new one."
 suppressed: []
 contexts:
 - name: east
   reached: true
-  passed: 65
+  passed: 66
 - name: west
   reached: true
   passed: 5
+covered:
+- area: acl
+  whole: true
+- area: peering
+  whole: true
+- area: ordering
+  whole: true
+- area: kubeadm
+  whole: true
 summary:
   error: 3
   warning: 1
   info: 0
   suppressed: 0
   unchecked: 0
-  passed: 70
+  passed: 71

@@ -85,6 +85,9 @@ contexts:
 - name: west
   reached: true
   passed: 5
+covered:
+- area: peering
+  whole: true
 summary:
   error: 0
   warning: 1

@@ -410,16 +410,14 @@ mod tests {
         let mut unread = absent();
         unread.installation.settings.unread = Some(crate::model::Problem::forbidden("get secrets"));
         let supplied = |supplied_token| Consul { supplied_token, ..absent() };
-        for (consul, expected) in [
-            (never_started, None),
-            (electing, None),
-            (doubted, None),
+        let unjudged = [never_started, electing, doubted].map(|consul| (consul, None));
+        for (consul, expected) in unjudged.into_iter().chain([
             (timed_out, Some("error manual")),
             (unread, Some("error manual")),
             (preset, Some("warning manual")),
             (supplied(Reading::Found(TokenRights::Manages)), Some("warning opt-in")),
             (supplied(Reading::Unreadable(problem("silent"))), Some("error manual")),
-        ] {
+        ]) {
             let report = report(&consul, &Selection::default());
             let finding = report.findings.iter().find(|finding| *finding.code == super::MISSING);
             let verdict = finding.map(|finding| format!("{} {}", finding.severity, finding.grade().unwrap()));

@@ -63,7 +63,9 @@ impl RestoreBootstrapToken {
             reset::unmark(run, &self.installation).await?;
         }
         // Unless this run has made both the token and its Secret, the Secret would be left with no token that works.
-        if self.may_reset || current.is_some() { run.forget_undo(); }
+        if self.may_reset || current.is_some() {
+            run.forget_undo();
+        }
         if let Some(copy) = current.as_ref().and_then(|secret| self.copy_key(secret)) {
             run.advise(format!(
                 "the value that was replaced is kept in {}, under the key {copy}",
