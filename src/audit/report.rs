@@ -76,6 +76,13 @@ pub struct Note {
 }
 
 impl Report {
+    /// Whether a finding of an earlier audit may still be there, since this one could not read all of its area.
+    pub fn may_hide(&self, finding: &Finding) -> bool {
+        self.unchecked
+            .iter()
+            .any(|entry| entry.area == finding.code.area() && entry.context == finding.context)
+    }
+
     /// A report with no clusters.
     pub fn empty(registry: Registry) -> Self {
         let (findings, unchecked, notes, suppressed, contexts) = Default::default();

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::exit::Exit;
 use super::term::{self, Terminal};
-use crate::audit::{Report, Request, Severity};
+use crate::audit::{Finding, Report, Request, Severity};
 use crate::client::Fleet;
 use crate::model::text::span;
 use crate::model::{Problem, Progress, Silent};
@@ -40,7 +40,11 @@ pub async fn until_clean(
     let mut shown = shown.into_inner();
     while Exit::of_audit(&last, fail_on) != Exit::Clean {
         show(&shown, &last);
+        let is_absent = |old: &Finding| !last.findings.iter().any(|new| new.is_same_fault(old));
+        let mut hidden: Vec<_> =
+            shown.findings.drain(..).filter(|old| last.may_hide(old) && is_absent(old)).collect();
         shown = last.clone();
+        shown.findings.append(&mut hidden);
         let again = async {
             sleep(PAUSE).await;
             request.audit(&fleet).await

@@ -30,13 +30,8 @@ pub fn changes(before: &Report, now: &Report, fail_on: Severity, style: Style) -
     let has = |report: &Report, finding: &Finding| {
         report.findings.iter().filter(matters).any(|other| other.is_same_fault(finding))
     };
-    // What cannot be read now may still be there.
-    let is_hidden = |finding: &Finding| {
-        now.unchecked
-            .iter()
-            .any(|entry| entry.area == finding.code.area() && entry.context == finding.context)
-    };
-    for finding in before.findings.iter().filter(matters).filter(|old| !has(now, old) && !is_hidden(old)) {
+
+    for finding in before.findings.iter().filter(matters).filter(|old| !has(now, old) && !now.may_hide(old)) {
         page.heading("gone", Color::Green, &page.title(finding));
     }
     for finding in now.findings.iter().filter(matters).filter(|new| !has(before, new)) {

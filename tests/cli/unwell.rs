@@ -67,10 +67,11 @@ fn a_server_that_fails_on_secrets_is_spared_and_the_rest_is_reported() {
         let (_, findings, unchecked) = doctor(&home);
         assert_eq!((findings, unchecked.len()), (json!(["broken"]), 300));
         assert!(all_say(&unchecked, cause), "{unchecked:?}");
-        // No more than are ever in flight at once, and a throttled one is sent twice in 2 s.
+        // 32 are in flight at once, and a throttled one is sent twice in 2 s. The first 32 do not count as a stall if a
+        // list of Secrets is answered meanwhile.
         let most = match fault() {
-            Reply::Silence => 32,
-            Reply::Status(429) => 64,
+            Reply::Silence => 64,
+            Reply::Status(429) => 128,
             _ => 300,
         };
         assert!(requests.count("/secrets/") <= most, "{cause}: {}", requests.count("/secrets/"));

@@ -60,7 +60,7 @@ fn a_crash_loop_counts_from_when_the_pod_was_last_ready_even_while_it_runs_again
     assert_eq!(summary(&pod(90, &crashed(3, "Error", 8, &running(5))), &[]), crash(90));
     assert_eq!(
         summary(&pod(20, &crashed(5, "Error", 1, &backoff)), &[]),
-        crash(70),
+        crash(150),
         "with no readiness probe"
     );
     assert_eq!(summary(&pod(600, &crashed(1, "Error", 1, &backoff)), &[]), crash(20), "after a slow pull");

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{GRACE, files, references, stuck};
-use crate::areas::ordering::emqx::checks::{ahead, behind};
+use crate::areas::ordering::emqx::checks::{abandoned, ahead, behind};
 use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::needs::STALLS;
 use crate::areas::ordering::repairs::RollBack;
@@ -100,7 +100,7 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
     }
     if let Some(generation) = set.generation() {
         let resource = ObjectRef { kind: Kind::EMQX, name: generation.instance.clone(), ..set.name.clone() };
-        finding = [&behind::BEHIND, &ahead::AHEAD, &files::MISSING]
+        finding = [&behind::BEHIND, &abandoned::ABANDONED, &ahead::AHEAD, &files::MISSING]
             .into_iter()
             .fold(finding, |finding, cause| finding.part_of(cause, &resource));
     }

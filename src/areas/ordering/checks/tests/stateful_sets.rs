@@ -6,6 +6,9 @@ use crate::areas::ordering::fixture::*;
 use crate::inventory::certificates::fixture::{P256, Pair};
 use crate::model::{Kind, Reading};
 
+/// The fixtures are hours old, so a rollout that has not ended has stalled too.
+const STALLED: &str = "warning rollout-stalled manual";
+
 fn app(mounts: &[(&str, &str)]) -> Value {
     pod_spec("main", mounts)
 }
@@ -102,7 +105,8 @@ fn a_missing_reference_is_graded_by_its_effect() {
     let report = report(forbidden.facts());
     assert_eq!(
         (lines(&report).len(), unchecked_lines(&report)),
-        (0, vec!["statefulset/app: forbidden".to_owned()])
+        (1, vec!["statefulset/app: forbidden".to_owned()]),
+        "only the stall is known"
     );
 }
 
@@ -136,7 +140,7 @@ fn a_rollout_in_progress_a_slow_start_and_a_lost_node_are_not_stuck() {
     assert_eq!(findings(&rolling), NONE);
 
     let plain = set("app", &spec, 2);
-    assert_eq!(findings(&running(&plain, "CrashLoopBackOff")), NONE);
+    assert_eq!(findings(&running(&plain, "CrashLoopBackOff")), ["error rollout-stalled manual"]);
     assert_eq!(
         findings(&just_changed(half_rolled(&plain, &spec, "ContainerCreating"))),
         ["info rollout-stuck opt-in"]
@@ -144,10 +148,10 @@ fn a_rollout_in_progress_a_slow_start_and_a_lost_node_are_not_stuck() {
     let mut lost = half_rolled(&plain, &spec, "Ready");
     lost[1]["status"]["conditions"] =
         json!([{ "type": "Ready", "status": "False" }, { "type": "ContainersReady", "status": "True" }]);
-    assert_eq!(findings(&lost), NONE);
+    assert_eq!(findings(&lost), [STALLED]);
     let mut unseen = half_rolled(&plain, &spec, "ImagePullBackOff");
     unseen[0]["metadata"]["generation"] = json!(2);
-    assert_eq!(findings(&unseen), NONE);
+    assert_eq!(findings(&unseen), [STALLED]);
 }
 
 #[test]
@@ -159,7 +163,7 @@ fn a_server_that_is_not_ready_for_an_election_is_not_stuck() {
     assert_eq!(findings(&rolling), ["error rollout-stuck manual"]);
     assert_eq!(findings(&just_changed(rolling.clone())), NONE);
     rolling.remove(3);
-    assert_eq!(findings(&rolling), NONE, "the controller waits for the pod that it has just deleted");
+    assert_eq!(findings(&rolling), [STALLED], "the controller waits for the pod that it has just deleted");
 }
 
 #[test]
@@ -197,14 +201,14 @@ fn a_mount_that_old_pods_lack_is_an_error_once_their_config_names_a_file_in_it()
         ]
         .concat()
     };
-    assert_eq!(findings(&with("include /etc/more/a", 600)), ["error mount-pending manual"]);
+    assert_eq!(findings(&with("include /etc/more/a", 600)), ["error mount-pending manual", STALLED]);
     assert_eq!(findings(&just_changed(with("include /etc/more/a", 5))), ["info mount-pending manual"]);
     assert_eq!(
         findings(&with("include /etc/more/a", 2 * HOUR)),
-        ["info mount-pending manual"],
+        ["info mount-pending manual", STALLED],
         "the pod started with it"
     );
-    assert_eq!(findings(&with("other", 600)), ["info mount-pending manual"]);
+    assert_eq!(findings(&with("other", 600)), ["info mount-pending manual", STALLED]);
 }
 
 #[test]

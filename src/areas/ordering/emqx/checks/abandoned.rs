@@ -8,7 +8,7 @@ use crate::model::Problem;
 
 pub const CHECK: Check<Emqx> = Check::new(&[&ABANDONED], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
 
-const ABANDONED: Code = Code {
+pub const ABANDONED: Code = Code {
     name: "ordering/set-abandoned",
     meaning: "A set that EMQX's operator has superseded keeps pods that never came up. Before 2.2.29 the operator \
               fails on them at every pass. Later ones remove them once the older pods are retired, so it is `info` \

@@ -1,6 +1,6 @@
 //! The checks of an EMQX resource. A repair runs after those of the checks above it.
 
-mod abandoned;
+pub mod abandoned;
 pub mod ahead;
 pub mod behind;
 pub mod files;

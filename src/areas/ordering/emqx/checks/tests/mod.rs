@@ -267,7 +267,7 @@ fn a_superseded_set_is_abandoned_only_if_it_never_came_up_and_the_newest_has() {
     assert_eq!(with("CrashLoopBackOff", "Ready"), ["warning set-abandoned opt-in"]);
     assert_eq!(with("Ready", "Ready"), NONE);
     assert_eq!(with("ContainerCreating", "Ready"), ["warning set-abandoned opt-in"]);
-    assert_eq!(with("CrashLoopBackOff", "CrashLoopBackOff"), NONE);
+    assert_eq!(with("CrashLoopBackOff", "CrashLoopBackOff"), ["error rollout-stalled manual"; 2]);
 }
 
 fn with_journal(mut objects: Vec<Value>, config: &str) -> Vec<Value> {
