@@ -168,7 +168,7 @@ fn identity(request: &Request, namespace: &str) -> String {
     if let Some(other) = request.namespace.strip_prefix(&format!("{namespace}-")) {
         words.extend(["in", other]);
     }
-    words.extend((request.status == 403).then_some("refused"));
+    words.extend(request.is_refused().then_some("refused"));
     words.join(" ")
 }
 

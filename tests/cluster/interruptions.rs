@@ -80,7 +80,7 @@ fn ctrl_c_says_where_things_stand() {
     assert_eq!(output.status.code(), Some(130));
     assert!(said.contains("done: create consul policy agent-token"), "{said}");
     assert!(said.contains("may not have landed: create consul token"), "{said}");
-    assert_eq!(files(), before, "a tunnel's folder was left");
+    assert_eq!(files(), before + 1, "more is left than the record");
 
     user.run("repair --yes").exits(0);
     assert_one_working_token_each(&consul);

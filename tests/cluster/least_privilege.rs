@@ -41,7 +41,7 @@ fn the_roles_and_policies_suffice_for_consul_acls() {
     assert_eq!(consul.acl_state(), before, "the read-only policy allowed a write");
     let (repair, requests) = user.recorded(|| user.run("repair --yes --consul-token-file writer -o json"));
     assert_eq!(repair.exits(0).repairs(), expected.map(|finding| finding.replace("safe", "repaired")));
-    assert!(requests.iter().all(|request| request.status != 403), "{requests:?}");
+    assert!(requests.iter().all(|request| !request.is_refused()), "{requests:?}");
     assert!(consul.accepts(0, &namespace.secret("consul-client-acl-token", "token").unwrap()));
 
     // A healthy server is judged by other reads than a faulty one.
@@ -91,7 +91,7 @@ fn the_scheduled_audit_runs_in_a_pod() {
     }
     requests.retain(|request| account.contains(&request.user));
     assert!(requests.iter().any(|request| request.resource == "pods/portforward"), "{requests:?}");
-    assert!(requests.iter().all(|request| request.status != 403 && !request.is_write()), "{requests:?}");
+    assert!(requests.iter().all(|request| !request.is_refused() && !request.is_write()), "{requests:?}");
     consul.assert_no_secret_in(&log);
 }
 

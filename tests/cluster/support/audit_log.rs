@@ -50,6 +50,12 @@ impl Request {
         }
     }
 
+    /// The search for the mesh's pods in every namespace is optional, and no Role can allow it.
+    pub fn is_refused(&self) -> bool {
+        self.status == 403
+            && !(self.uri.starts_with("/api/v1/pods?") && self.uri.contains("connect-inject-status"))
+    }
+
     pub fn is_write(&self) -> bool {
         let is_read =
             matches!(self.verb.as_str(), "get" | "list" | "watch") || self.resource.ends_with("reviews");

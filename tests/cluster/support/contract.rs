@@ -54,7 +54,8 @@ impl User<'_> {
         assert_eq!(elsewhere(), after, "the second run wrote");
 
         let id = real.json()["record"].as_str().unwrap().to_owned();
-        let history: Value = run(&format!("history {id}")).0.exits(0).stdout.parse().unwrap();
+        let history: Value =
+            self.finish(&mut self.command(&format!("history {id} -o json"))).exits(0).stdout.parse().unwrap();
         for repair in &repaired {
             let is_same =
                 |one: &Value| ["code", "subject", "status"].iter().all(|key| one[key] == repair[key]);

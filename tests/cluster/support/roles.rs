@@ -42,7 +42,7 @@ impl User<'_> {
                     && (request.resource == "deployments" || is_first_try)
             };
             let is_wrong =
-                |request: &&Request| request.is_write() || (request.status == 403 && !is_excused(request));
+                |request: &&Request| request.is_write() || (request.is_refused() && !is_excused(request));
             let wrong: Vec<_> = requests.iter().filter(is_wrong).collect();
             assert!(wrong.is_empty(), "{scope:?}: {wrong:?}");
         }
