@@ -45,6 +45,7 @@ impl DryRun {
     pub fn forecast(&self, mut findings: Vec<Finding>, ledger: &mut Ledger) {
         findings
             .retain(|finding| ledger.entry(finding).is_none_or(|entry| entry.status != Status::Rehearsed));
+        findings.retain(|finding| !would_follow_its_cause(finding, ledger));
         for finding in findings {
             let cause = finding.repair.as_ref().and_then(|remedy| Some(&remedy.held_back()?.0.subject));
             match cause.filter(|cause| self.verified.contains(cause)) {
@@ -68,4 +69,16 @@ impl DryRun {
             && entry.subject.as_ref().is_some_and(|subject| self.verified.contains(subject));
         is_old && !needs_new_token && !is_verified
     }
+}
+
+/// An effect that leaves the user nothing to run goes by itself once its cause is repaired.
+fn would_follow_its_cause(finding: &Finding, ledger: &Ledger) -> bool {
+    let before = ledger.report.findings.iter().find(|old| old.is_same_fault(finding));
+    let is_passive = |old: &&Finding| {
+        old.repair.as_ref().is_some_and(|remedy| {
+            remedy.action().is_none() && remedy.held_back().is_none() && remedy.commands.is_empty()
+        })
+    };
+    let cause = before.filter(is_passive).and_then(|old| ledger.report.root_cause_of(old));
+    cause.and_then(|cause| ledger.entry(cause)).is_some_and(|entry| entry.status == Status::Rehearsed)
 }

@@ -66,8 +66,10 @@ fn a_deleted_login_token_is_found_at_once_and_a_token_that_only_the_agent_holds_
     ] {
         assign(&mesh, token);
         let code = format!("acl/client-token-{fault}");
+        // The log may still end with a denial of the token before.
+        user.run("doctor --only acl --prove").exits(1).says("acl/client-token-");
         assert_eq!(
-            user.run(&format!("doctor --only {code} --prove -o json")).exits(1).findings(),
+            user.await_finding(&format!("--only {code} --prove"), &code).findings(),
             [format!("{code} consul-server opt-in")]
         );
     }

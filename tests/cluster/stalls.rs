@@ -16,7 +16,15 @@ fn running(name: &str, version: &str, script: &str, more: &Value) -> Value {
 fn sets(version: &str) -> Vec<Value> {
     let (idle, none) = ("exec sleep 3600", json!({}));
     let breaks = r#"[ "$VERSION" = 1 ] || { echo "fatal: cannot open the store"; exit 1; }; exec sleep 3600"#;
-    let mut migrated = running("migrated", version, breaks, &none);
+    // With no probe, a pod that crashes is Ready for a moment, and the rollout may go on to the next.
+    let crashing = |name| {
+        let mut set = running(name, version, breaks, &none);
+        let probe =
+            json!({ "exec": { "command": ["sh", "-c", r#"[ "$VERSION" = 1 ]"#] }, "timeoutSeconds": 30 });
+        set["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = probe;
+        set
+    };
+    let mut migrated = crashing("migrated");
     let mut mounted = running("mounted", "1", "while grep -q 1 /config/a; do sleep 1; done; exit 1", &none);
     let pod = &mut mounted["spec"]["template"]["spec"];
     pod["volumes"] = json!([{ "name": "config", "configMap": { "name": "config" } }]);
@@ -26,7 +34,7 @@ fn sets(version: &str) -> Vec<Value> {
     }
     vec![
         json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "config" }, "data": { "a": version } }),
-        running("crashing", version, breaks, &none),
+        crashing("crashing"),
         migrated,
         mounted,
         running("finalized", version, idle, &none),

@@ -72,7 +72,10 @@ fn one_slow_request_costs_only_its_own_check() {
     let trap = Trap::new(&user);
     await_first_look(&user, ["working"; 3]);
 
-    trap.arm("GET /v1/peerings ", Fault::HoldReply);
+    // The leader is asked next.
+    for _ in 0..2 {
+        trap.arm("GET /v1/peerings ", Fault::HoldReply);
+    }
     let slow = user.finish(&mut trap.command("doctor -n slow-request -o json --observe 0"));
     trap.release();
     let slow = slow.exits(3).says("the server is up, but GET /v1/peerings took over 10 s");

@@ -1,5 +1,6 @@
 //! The keyring. Consul asks every agent for it, so it is read only where it may differ from the config's key.
 
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 use secrecy::ExposeSecret;
@@ -7,11 +8,11 @@ use secrecy::ExposeSecret;
 use super::{Depth, KeyringRead};
 use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster, Reach};
 use crate::client::consul::{Agent, ConsulError, GossipPool, Member, MemberStatus};
-use crate::inventory::Inventory;
 use crate::inventory::installation::leaders::Agreement;
 use crate::inventory::installation::startup::Startup;
 use crate::inventory::installation::startup::gossip::{self, GossipKey, KeyState};
 use crate::inventory::installation::{Installation, Session, claims};
+use crate::inventory::{Inventory, PodState};
 use crate::model::{Problem, Reading};
 
 pub async fn read(
@@ -39,7 +40,7 @@ pub async fn read(
         if !is_in_doubt && agent.describe().await.is_ok_and(|agent| agent.has_seen_no_query) {
             return Ok(None);
         }
-        read_keyring(inventory, session, &agent, key).await.map(Some)
+        read_keyring(inventory, session, &agent, key, written).await.map(Some)
     };
     Some(Gossip { key: key.clone(), is_key_newer, keyring: keyring.await.into() })
 }
@@ -49,6 +50,7 @@ async fn read_keyring(
     session: &Session<'_>,
     agent: &Agent,
     key: &GossipKey,
+    written: Option<Timestamp>,
 ) -> Result<Keyring, Problem> {
     let unknown = |state| Keyring { state, agents: 0, keys: Vec::new(), reach: Reading::Skipped };
     let pools = match agent.keyring().await {
@@ -62,7 +64,7 @@ async fn read_keyring(
         ..unknown(gossip::state(&pools, &key.fingerprint))
     };
     if keyring.state != KeyState::InUse || keyring.keys.len() > 1 {
-        keyring.reach = Reading::of(read_reach(inventory, session, agent).await);
+        keyring.reach = Reading::of(read_reach(inventory, session, agent, written).await);
     }
     Ok(keyring)
 }
@@ -84,7 +86,12 @@ fn uses(pools: &[GossipPool]) -> Vec<KeyUse> {
     uses
 }
 
-async fn read_reach(inventory: &Inventory, session: &Session<'_>, agent: &Agent) -> Result<Reach, Problem> {
+async fn read_reach(
+    inventory: &Inventory,
+    session: &Session<'_>,
+    agent: &Agent,
+    key_written: Option<Timestamp>,
+) -> Result<Reach, Problem> {
     let installation = session.installation;
     let (members, datacenters, pods) = tokio::join!(
         agent.members(),
@@ -92,11 +99,27 @@ async fn read_reach(inventory: &Inventory, session: &Session<'_>, agent: &Agent)
         inventory.workloads.pods_in(&installation.namespace)
     );
     let members = members.map_err(|error| session.explain(error))?;
-    let stranded = pods?.into_iter().filter(|pod| is_stranded(installation, pod, &members));
-    let failed = members.iter().filter(|member| member.status == MemberStatus::Failed);
+    let stranded: Vec<Pod> =
+        pods?.into_iter().filter(|pod| is_stranded(installation, pod, &members)).collect();
+    // Once the new key is installed, a client that has only that one is heard and cannot hear. It fails until the key is used.
+    let has_new_key = |member: &Member| {
+        stranded.iter().any(|pod| {
+            let is_client = pod
+                .metadata
+                .labels
+                .iter()
+                .flatten()
+                .any(|(name, value)| name == "component" && value == "client");
+            is_client
+                && pod.hosts().contains(&member.host)
+                && key_written.is_some_and(|written| pod.created() >= Some(written))
+        })
+    };
+    let failed =
+        members.iter().filter(|member| member.status == MemberStatus::Failed && !has_new_key(member));
     let own = installation.settings.own_datacenter();
     Ok(Reach {
-        stranded: stranded.filter_map(|pod| pod.metadata.name).collect(),
+        stranded: stranded.iter().filter_map(|pod| pod.metadata.name.clone()).collect(),
         failed: failed.map(|member| member.name.clone()).collect(),
         other_datacenters: datacenters?.into_iter().filter(|name| name != own).collect(),
     })

@@ -26,9 +26,13 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
         Reading::Found(true) => out.pass(&role()),
         Reading::Found(false) => {
             let create = |kind| Command::kubectl(&["create", kind, "bootstrap-signer", "-n", PUBLIC]);
+            let touch =
+                |edit| Command::kubectl(&["annotate", "configmap/cluster-info", "-n", PUBLIC]).args(edit);
             let remedy = Remedy::manual("restart an API server, which puts this Role and its binding back; or grant the right yourself").commands([
                 create("role").args(&["--verb=update", "--resource=configmaps", "--resource-name=cluster-info"]),
                 create("rolebinding").args(&["--role=bootstrap-signer", "--serviceaccount=kube-system:bootstrap-signer"]),
+touch(&["--overwrite", "aclctl/sign=again"]).comment("the controller tries again only after a change"),
+touch(&["aclctl/sign-"]),
             ]);
             let message = "The controller that signs join tokens may not write cluster-info, so no node can join with a new token.";
             report(
