@@ -7,7 +7,7 @@ use super::repair::{connect, drive, explain_exit, ledger_for};
 use super::{output, term};
 use crate::model::Problem;
 use crate::render;
-use crate::repair::{self, Consent, Ledger, Purpose, Status, Undo};
+use crate::repair::{self, Backend, Consent, Ledger, Purpose, Status, Undo};
 
 pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
     if !matches!(global.output, Format::Text | Format::Json | Format::Yaml) {
@@ -37,6 +37,7 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
         Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
     let mut ledger = ledger_for(&args.run, Some(run.id.clone()));
     ledger.purpose = Purpose::Undo;
+    term::show(&render::beyond_undo(&ledger, &undo.audit(&fleet).await?.findings, term::style()));
     let exit =
         if drive(&fleet, &undo, &consent, &mut ledger).await? { exit_of(&ledger) } else { Exit::Interrupted };
     let page = || {

@@ -24,6 +24,6 @@ pub use junit::render as junit;
 pub use manual::{explain, explain_all, list_codes};
 pub use page::Style;
 pub use prometheus::render as prometheus;
-pub use repairs::{aftermath, proposal, summary as repair_summary};
+pub use repairs::{aftermath, beyond_undo, proposal, summary as repair_summary};
 pub use sarif::render as sarif;
 pub use text::audit as audit_text;

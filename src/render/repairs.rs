@@ -21,6 +21,20 @@ pub fn proposal(entry: &RepairEntry, ledger: &Ledger, style: Style) -> String {
     page.finish()
 }
 
+/// The repairs that an undo must leave whole. They are shown before it asks about the others.
+pub fn beyond_undo(ledger: &Ledger, findings: &[Finding], style: Style) -> String {
+    let mut page = Page::new(style);
+    for left in findings.iter().filter(|one| !has_action(one)) {
+        introduce(&mut page, left, ledger);
+        page.gap();
+    }
+    page.finish()
+}
+
+fn has_action(finding: &Finding) -> bool {
+    finding.repair.as_ref().is_some_and(|remedy| remedy.action().is_some())
+}
+
 fn introduce(page: &mut Page, one: &Finding, ledger: &Ledger) {
     if ledger.purpose == Purpose::Repair {
         return finding(page, one, Folding::of(&ledger.report, &Selection::default()).effects_line(one));
@@ -53,7 +67,8 @@ fn effects(page: &mut Page, Effects { findings, costs }: &Effects) {
 pub fn summary(ledger: &Ledger, style: Style) -> String {
     let mut page = Page::new(style);
     page.names_contexts = ledger.report.names_contexts();
-    let is_left = |one: &&Finding| ledger.purpose == Purpose::Undo && !is_shown(one, ledger);
+    let is_left =
+        |one: &&Finding| ledger.purpose == Purpose::Undo && has_action(one) && !is_shown(one, ledger);
     for left in ledger.report.findings.iter().filter(is_left) {
         introduce(&mut page, left, ledger);
         page.gap();

@@ -21,7 +21,8 @@ fn a_record_of_version_1_opens_whole_however_it_was_saved() {
     let changes: usize = repairs.map(|repair| repair["changes"].as_array().unwrap().len()).sum();
     assert_eq!(changes, STORED.matches(r#""event":"change""#).count());
     let (repair, undo) = (&expected[0], &expected[1]);
-    assert_eq!([&repair["repairs"][0]["undoneBy"], &undo["undoes"]], [&undo["id"], &repair["id"]]);
+    assert_eq!(expected.as_array().unwrap().len(), 5);
+    assert_eq!([&repair["repairs"][1]["undoneBy"], &undo["undoes"]], [&undo["id"], &repair["id"]]);
 
     let utf16: Vec<u8> = format!("\u{feff}{STORED}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(runs(utf16), expected);

@@ -27,7 +27,7 @@ fn store_certificate(namespace: &Namespace, hours: [i64; 2]) -> i64 {
     };
     openssl(
         "req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out request -subj /CN=server \
-         -addext subjectAltName=DNS:server.dc1.consul,DNS:localhost",
+         -addext subjectAltName=DNS:server.dc1.consul,DNS:localhost,DNS:consul-server.expiry.svc",
     );
     let [start, end] = [from, to].map(|time| time.strftime("%Y%m%d%H%M%SZ"));
     let certificate = openssl(&format!(

@@ -33,6 +33,11 @@ fn a_pod_with_no_token_is_restarted_and_only_proven_orphans_are_deleted() {
     mesh.tokens_of(&injector).iter().for_each(|token| consul.delete("token", token));
     user.await_finding(&format!("--only {GONE}"), GONE).says(&injector);
     let restart = format!("-n orphans --only {GONE} --allow {GONE}");
+    // The chart's budget lets no lone injector be evicted.
+    if namespace.get("pdb/consul-connect-injector").is_some() {
+        user.run(&format!("repair {restart}")).exits(3).says("kubectl rollout restart");
+        namespace.run("delete pdb consul-connect-injector");
+    }
     user.repairs_by_contract(&restart, || json!(mesh.pod_name("connect-injector"))).exits(0);
     let successor = mesh.pod_name("connect-injector");
     assert!(successor != injector && !mesh.tokens_of(&successor).is_empty());

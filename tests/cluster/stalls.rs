@@ -25,6 +25,11 @@ fn sets(version: &str) -> Vec<Value> {
         set
     };
     let mut migrated = crashing("migrated");
+    let mut summed = crashing("summed");
+    let template = &mut summed["spec"]["template"];
+    template["metadata"]["annotations"] = json!({ "checksum/config": version });
+    template["spec"]["containers"][0]["env"] =
+        json!([{ "name": "VERSION", "valueFrom": { "configMapKeyRef": { "name": "config", "key": "a" } } }]);
     let mut mounted = running("mounted", "1", "while grep -q 1 /config/a; do sleep 1; done; exit 1", &none);
     let pod = &mut mounted["spec"]["template"]["spec"];
     pod["volumes"] = json!([{ "name": "config", "configMap": { "name": "config" } }]);
@@ -37,6 +42,7 @@ fn sets(version: &str) -> Vec<Value> {
         crashing("crashing"),
         migrated,
         mounted,
+        summed,
         running("finalized", version, idle, &none),
         running("manual", version, idle, &json!({ "updateStrategy": { "type": "OnDelete" } })),
         running("held", version, idle, &json!({ "updateStrategy": { "rollingUpdate": { "partition": 1 } } })),
@@ -49,7 +55,7 @@ fn each_stall_is_named_with_its_cause_and_one_is_rolled_back() {
     let namespace = Namespace::new("stalls");
     let user = User::admin(&namespace);
     namespace.apply(&sets("1"));
-    for name in ["crashing", "migrated", "mounted", "finalized", "manual", "held"] {
+    for name in ["crashing", "migrated", "mounted", "summed", "finalized", "manual", "held"] {
         await_ready(&namespace, name);
     }
     namespace.run(r#"patch pod finalized-1 -p '{"metadata": {"finalizers": ["example.com/backup"]}}'"#);
@@ -57,7 +63,8 @@ fn each_stall_is_named_with_its_cause_and_one_is_rolled_back() {
     // A change of a pod has the kubelet refresh its volumes at once.
     namespace.run("annotate pod -l app=mounted refresh=now");
 
-    let expected = ["crashing opt-in", "finalized manual", "migrated manual", "mounted manual"];
+    let expected =
+        ["crashing opt-in", "finalized manual", "migrated manual", "mounted manual", "summed manual"];
     user.await_finding(&format!("--only {STALLED}"), STALLED);
     let doctor = wait_for("every stall", || {
         let doctor = user.run(&format!("doctor --only {STALLED} -o json"));
@@ -70,6 +77,7 @@ fn each_stall_is_named_with_its_cause_and_one_is_rolled_back() {
         ("warning", "example.com/backup"),
         ("warning", "may have run, and migrated the data"),
         ("error", "configmap/config was written"),
+        ("warning", "only the config has changed"),
     ]) {
         assert!(finding["severity"] == severity && finding.to_string().contains(text), "{finding}");
     }

@@ -83,6 +83,9 @@ pub struct Previous {
     pub number: i64,
     /// An image that it lacks, and that may have run since.
     pub newer_image: Option<String>,
+    /// The templates differ only in a checksum of the config, so pods of either load the same.
+    #[serde(default)]
+    pub differs_only_in_checksum: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -130,7 +130,23 @@ fn previous(set: &Set, current: Option<&String>, revisions: &[ControllerRevision
     let run =
         new_pods().flat_map(|pod| pod.images_run.clone()).filter(|image| images(newest).contains(image));
     let newer_image = run.chain(later.flat_map(images)).find(|image| !known.contains(image));
-    Some(Previous { name: target.metadata.name.clone()?, number: target.revision, newer_image })
+    let differs_only_in_checksum =
+        without_checksums(target).is_some_and(|old| Some(old) == without_checksums(newest));
+    Some(Previous {
+        name: target.metadata.name.clone()?,
+        number: target.revision,
+        newer_image,
+        differs_only_in_checksum,
+    })
+}
+
+/// `None` for a template that has none.
+fn without_checksums(revision: &ControllerRevision) -> Option<Value> {
+    let mut template = template_of(revision)?;
+    let annotations = template.pointer_mut("/metadata/annotations")?.as_object_mut()?;
+    let all = annotations.len();
+    annotations.retain(|name, _| !name.contains("checksum"));
+    (annotations.len() < all).then_some(template)
 }
 
 pub fn revision_object(set: &Set, previous: &Previous) -> ObjectRef {

@@ -147,7 +147,7 @@ impl KubeError {
             code => Problem::new(
                 format!("cannot {needed}: {} (HTTP {code})", excerpt(&status.message)),
                 if is_over_budget(&status) {
-                    "see `kubectl get pdb`, and run this again once it allows a disruption"
+                    "see `kubectl get pdb`, and run this again once it allows a disruption; if it never does, use `kubectl rollout restart`"
                 } else if needed.reaches_kubelet() && matches!(code, 400 | 404 | 500..) {
                     "if the pod is being replaced, run this again once it is Ready; otherwise look at its node"
                 } else if matches!(code, 410 | 429 | 500..) {

@@ -134,6 +134,9 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
     let undo = || Command::kubectl(&["rollout", "undo"]).object(&set.name);
     let describe = |object| Command::kubectl(&["describe"]).object(object);
     match set.stall.as_ref().map(|stall| &stall.previous) {
+        Some(Reading::Found(previous)) if previous.differs_only_in_checksum => Remedy::manual(
+            "only the config has changed, and the earlier template would load the new config too: correct it, or use `helm rollback`",
+        ),
         Some(Reading::Found(previous)) => match objection(set, previous.newer_image.as_ref()) {
             Some(objection) if set.operator.is_some() || set.sync_tool.is_some() => Remedy::manual(objection),
             Some(objection) => Remedy::manual(objection)
@@ -241,7 +244,12 @@ mod tests {
             })
         };
         let ran = |image: Option<&str>| {
-            Some(Previous { name: "old".into(), number: 1, newer_image: image.map(str::to_owned) })
+            Some(Previous {
+                name: "old".into(),
+                number: 1,
+                newer_image: image.map(str::to_owned),
+                differs_only_in_checksum: false,
+            })
         };
         assert_eq!(grade(ran(None), None), "warning opt-in");
         for manual in [grade(None, None), grade(ran(Some("db:2")), None), grade(ran(None), Some("Cluster"))] {
