@@ -157,11 +157,12 @@ fn with_status(outcome: &Outcome, status: &str) -> Vec<Value> {
 fn steps(repairs: &[Value]) -> Vec<Value> {
     let of = |repair: &Value| {
         let steps = repair["steps"].as_array().unwrap().iter();
-        json!([
-            repair["code"],
-            repair["subject"],
-            steps.map(|step| json!([step["verb"], step["target"]])).collect::<Vec<_>>()
-        ])
+        let mut steps: Vec<_> = steps.map(|step| json!([step["verb"], step["target"]])).collect();
+        // The leader goes last, and there may be an election between two runs.
+        if steps.iter().any(|step| step[0] == "evict") {
+            steps.sort_by_key(Value::to_string);
+        }
+        json!([repair["code"], repair["subject"], steps])
     };
     repairs.iter().map(of).collect()
 }
