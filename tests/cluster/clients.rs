@@ -62,7 +62,11 @@ fn a_deleted_login_token_is_found_at_once_and_a_token_that_only_the_agent_holds_
     for (token, fault) in [
         ("0c5e0c5e-0000-4000-8000-000000000001", "invalid"),
         ("", "missing"),
-        (weak["SecretID"].as_str().unwrap(), "weak"),
+        // A client of Consul 1.7.3 logs no accessor with a denial.
+        (
+            weak["SecretID"].as_str().unwrap(),
+            if crate::support::upstream().is_some() { "weak" } else { "missing" },
+        ),
     ] {
         assign(&mesh, token);
         let code = format!("acl/client-token-{fault}");

@@ -32,9 +32,11 @@ fn install(namespace: &Namespace, replicas: usize) -> Consul<'_> {
 }
 
 fn keys(consul: &Consul<'_>) -> Value {
-    wait_for("the keyring", || consul.try_call(0, "GET", "operator/keyring?local-only=true", &Value::Null))[0]
-        ["Keys"]
-        .take()
+    let pools = wait_for("the keyring", || {
+        consul.try_call(0, "GET", "operator/keyring?local-only=true", &Value::Null)
+    });
+    // Consul 1.7.3 lists the WAN's pool too.
+    pools.as_array().unwrap().iter().find(|pool| pool["WAN"] == false).unwrap()["Keys"].clone()
 }
 
 /// An agent with no keyring of its own, as the chart's clients are.
