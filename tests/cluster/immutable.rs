@@ -80,9 +80,11 @@ fn exactly_the_changes_that_the_api_server_refuses_are_errors() {
     let mut runner = TestRunner::deterministic();
     let (old, new): (Vec<Value>, Vec<Value>) = (0..CASES)
         .map(|case| {
-            let (old, other, changed) = changes.new_tree(&mut runner).unwrap().current();
+            let (old, other, fields) = changes.new_tree(&mut runner).unwrap().current();
             let mut new = old.clone();
-            changed.into_iter().for_each(|field| new[field] = other[field].clone());
+            for field in fields {
+                new[field] = other[field].clone();
+            }
             (set(&format!("s{case}"), &old), set(&format!("s{case}"), &new))
         })
         .unzip();

@@ -43,7 +43,7 @@ impl Home {
 
     /// Runs the command in the manifest's caveats first.
     pub fn assert_completion_works_after(&self, caveats: &str) {
-        printed(&mut self.shell(caveats[caveats.find("ln -s").unwrap()..].lines().next().unwrap()));
+        printed(&mut self.shell(caveats.split_at(caveats.find("ln -s").unwrap()).1.lines().next().unwrap()));
         let contexts = ["east", "west"].map(|name| json!({ "name": name, "context": { "cluster": name } }));
         fs::create_dir_all(self.path(".kube")).unwrap();
         fs::write(self.path(".kube/config"), json!({ "contexts": contexts }).to_string()).unwrap();

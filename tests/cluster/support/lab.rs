@@ -50,7 +50,6 @@ impl Lab {
     }
 
     /// Stops it when dropped, also if the test fails.
-
     pub fn stopping(&self) -> impl Drop + use<> {
         struct Stopping(Lab);
         impl Drop for Stopping {

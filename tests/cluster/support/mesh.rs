@@ -80,8 +80,8 @@ impl<'a> Mesh<'a> {
                 "acl/role",
                 &json!({ "Name": role, "Policies": [{ "Name": format!("{policy}-policy") }] }),
             );
-            let rule = json!({ "AuthMethod": "consul-k8s-component-auth-method", "Selector": selector, "BindType": "role", "BindName": role });
-            consul.put("acl/binding-rule", &rule);
+            let binding = json!({ "AuthMethod": "consul-k8s-component-auth-method", "Selector": selector, "BindType": "role", "BindName": role });
+            consul.put("acl/binding-rule", &binding);
             namespace.run(&format!("create serviceaccount consul-{component}"));
             let kind = if component == "client" { "DaemonSet" } else { "Deployment" };
             namespace.apply(&[workload(
