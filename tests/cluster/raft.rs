@@ -110,7 +110,8 @@ fn a_server_that_is_never_promoted_and_servers_that_never_form_a_cluster_are_err
     };
     namespace.apply(&few.render(&namespace.name));
     let consul = Consul::install(&namespace, Chart { replicas: 2, ..Chart::default() }, &[0, 1]);
-    set_autopilot(&consul, "ServerStabilizationTime", json!("1h"));
+    // Autopilot promotes only a server that it deems healthy.
+    set_autopilot(&consul, "LastContactThreshold", json!("1ns"));
     namespace.run("scale sts/consul-server --replicas 3");
     let user = User::admin(&namespace);
 
@@ -126,7 +127,7 @@ fn a_server_that_is_never_promoted_and_servers_that_never_form_a_cluster_are_err
         [NOT_VOTING]
     );
 
-    set_autopilot(&consul, "ServerStabilizationTime", json!("1s"));
+    set_autopilot(&consul, "LastContactThreshold", json!("10s"));
     wait_until("a quiet audit", || {
         user.run("doctor --only consul --subject sts/consul-server --fail-on info").exit == 0
     });

@@ -15,6 +15,7 @@ use crate::support::{Chart, Consul, Lab, Namespace, Release, feed, stdout_of, wa
 
 /// Names two labs, `…-east` and `…-west`, that are started if need be, and left running.
 const KEPT: &str = "ACLCTL_PAIR";
+const SERVER: &str = "pod/consul-server-0";
 /// On the acceptor's node. It stands in for a load balancer, and for a mesh gateway, which would need Envoy.
 const FORWARDER: (&str, u16) = ("10.244.2.1", 8443);
 
@@ -189,9 +190,14 @@ impl Stack for Real<'_> {
             peerings(Side::East).trim() == "[]" && peerings(Side::West).contains("TERMINATED")
         });
         self.snapshot(Side::West, "PUT", ["--data-binary".into(), format!("@{file}")]);
-        wait_until("the rollback", || {
-            ["PENDING", "FAILING"].iter().any(|state| peerings(Side::West).contains(state))
-        });
+        // A rollback leaves the server's memory as it is, where the peering's next stream may be marked as ended.
+        let west = self.namespace(Side::West);
+        let restarts = || west.get(SERVER).unwrap()["status"]["containerStatuses"][0]["restartCount"].clone();
+        let before = restarts();
+        west.try_run(&format!("exec {SERVER} -c consul -- kill 1"));
+        wait_until("the restart", || restarts() != before);
+        wait_until("the rollback", || peerings(Side::West).contains("PENDING"));
+        self.await_rest();
     }
 
     fn replace_acceptor_server(&self) {
