@@ -168,6 +168,9 @@ fn replacing_a_binding_survives_kills_lost_replies_and_a_sleeping_laptop() {
     misdirect(system);
     let sleeper = trap.run_until(&format!("{REBIND} --request-timeout 0"), &create);
     signal(&sleeper, "STOP");
+    // With a clock that is ahead, its Lease cannot expire before the next run has begun to wait.
+    let ahead = json!({ "spec": { "renewTime": "2100-01-01T00:00:00.000000Z" } });
+    system.run(&format!("patch lease/aclctl-kubeadm-bindings --type merge -p '{ahead}'"));
     user.finish(&mut user.command(REBIND)).exits(0).says("Waiting for another run");
     assert_rebound(system);
     let (_, requests) = user.recorded(|| {
