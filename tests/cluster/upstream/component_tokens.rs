@@ -35,7 +35,7 @@ fn a_dead_replication_token_outlives_the_job_and_is_reissued_with_consent() {
 }
 
 #[test]
-fn a_deleted_role_is_found_and_the_upgrade_that_is_advised_brings_it_back() {
+fn a_deleted_role_is_found_and_the_next_job_brings_it_back() {
     let namespace = Namespace::new("login-role");
     let sync = json!({ "enabled": true, "resources": null, "toK8S": false, "default": false });
     let consul = install(&namespace, "login", json!({ "syncCatalog": sync }));
@@ -44,7 +44,8 @@ fn a_deleted_role_is_found_and_the_upgrade_that_is_advised_brings_it_back() {
     doctor().exits(0);
 
     consul.delete("role", &consul.get("acl/role/name/login-sync-catalog-acl-role"));
-    doctor().exits(1).says("the role login-sync-catalog-acl-role does not exist").says("upgrade login");
+    let found = doctor().exits(1).says("the role login-sync-catalog-acl-role does not exist");
+    found.says("run the ACL init job again");
     consul.conclude(&user);
     doctor().exits(0);
 }

@@ -51,6 +51,8 @@ fn krew_installs_runs_completes_and_removes_the_plugin() {
         assert!(home.path(&format!(".krew/store/aclctl/v{VERSION}/LICENSE")).is_file());
 
         offline(&home, "kubectl krew uninstall aclctl");
+        // As the manual says: with this file and no plugin, krew refuses to run.
+        fs::remove_file(home.path(".krew/bin/kubectl_complete-aclctl")).unwrap();
         assert!(!home.path(".krew/store/aclctl").exists());
         let gone = home.shell("kubectl aclctl version").output().unwrap();
         assert!(String::from_utf8_lossy(&gone.stderr).contains("unknown command \"aclctl\""), "{gone:?}");
