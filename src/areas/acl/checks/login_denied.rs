@@ -137,7 +137,9 @@ fn shared_fault(consul: &Consul, holders: &Holders, shared: &[(Cause, &DeniedLog
             other_ca
                 .map(|one| format!("{} has another CA than {}", one.method, secret_of(&consul.installation))),
         );
-    let remedy = if has(Cause::Unknown) {
+    let remedy = if !is_lasting {
+        Remedy::manual("wait; the pods try again, and a login can fail while Consul starts")
+    } else if has(Cause::Unknown) {
         let summary = "its rule and its reviewer token show no fault. A server's log has the error: Consul must reach the API server, and may \
                        need the chart's ClusterRoleBindings for the auth method";
         Remedy::manual(summary).command(Command::kubectl(&["logs"]).object(&set).args(&["--tail=50"]))
@@ -165,8 +167,7 @@ mod tests {
 
     use crate::areas::acl::fixture::*;
 
-    /// Each finding, with the subject of its cause.
-    fn judged(gap: Option<LoginGap>, seconds: u64, change: impl FnOnce(&mut Consul)) -> Vec<String> {
+    fn denied_for(gap: Option<LoginGap>, seconds: u64) -> Consul {
         let mut consul = healthy();
         found(&mut holders(&mut consul).denied).push(DeniedLogin {
             pods: vec![replica("web-a"), replica("web-b")],
@@ -176,6 +177,12 @@ mod tests {
             gap: gap.map_or(Reading::Absent, Reading::Found),
             quote: Reading::Found("login failed".into()),
         });
+        consul
+    }
+
+    /// Each finding, with the subject of its cause.
+    fn judged(gap: Option<LoginGap>, seconds: u64, change: impl FnOnce(&mut Consul)) -> Vec<String> {
+        let mut consul = denied_for(gap, seconds);
         change(&mut consul);
         let report = report(&consul, &Selection::default());
         let denied = report.findings.iter().filter(|finding| finding.code == &super::DENIED);
@@ -223,5 +230,14 @@ mod tests {
     fn a_denial_with_no_known_cause_may_pass_for_a_minute() {
         assert_eq!(judged(None, 59, |_| {}), ["info statefulset/consul-server None"]);
         assert_eq!(judged(None, 60, |_| {}), ["error statefulset/consul-server None"]);
+    }
+
+    #[test]
+    fn only_a_lasting_denial_sends_the_reader_to_the_api_server() {
+        let advises = |seconds| {
+            let report = report(&denied_for(None, seconds), &Selection::default());
+            format!("{:?}", report.findings).contains("must reach the API server")
+        };
+        assert_eq!([59, 60].map(advises), [false, true]);
     }
 }
