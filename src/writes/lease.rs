@@ -39,6 +39,27 @@ impl Run {
         purpose: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
+        self.holding(self.take_lease(namespace, purpose).await?, work).await
+    }
+
+    /// The same, for work that takes no other write to Kubernetes: a user who may not have the Lease does it without.
+    /// A run that holds another Lease keeps that one.
+    pub async fn exclusively_if_allowed<T>(
+        &self,
+        namespace: &str,
+        purpose: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        if self.lease.borrow().is_some() {
+            return work.await;
+        }
+        match self.take_lease(namespace, purpose).await {
+            Err(error) if error.downcast_ref().is_some_and(KubeError::is_forbidden) => work.await,
+            lease => self.holding(lease?, work).await,
+        }
+    }
+
+    async fn take_lease(&self, namespace: &str, purpose: &str) -> Result<Rc<Lease>> {
         let lease = Rc::new(Lease {
             kube: self.cluster().kube.clone(),
             name: name_for(namespace, purpose),
@@ -48,6 +69,10 @@ impl Run {
         let step = Step::new("hold", lease.name.in_full());
         lease.acquire(self.cluster()).await.with_context(|| format!("hold {}", step.target))?;
         self.steps.add_done(step);
+        Ok(lease)
+    }
+
+    async fn holding<T>(&self, lease: Rc<Lease>, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.lease.replace(Some(Rc::clone(&lease)));
         let work = async {
             let outcome = work.await;

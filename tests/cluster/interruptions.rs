@@ -51,6 +51,25 @@ fn the_token_repair_is_killed_after_each_write_and_then_run_twice_at_once() {
 }
 
 #[test]
+fn a_token_is_created_under_a_lease_where_consul_needs_one_and_the_user_may_have_it() {
+    let namespace = Namespace::new("twins");
+    let consul = untouched(&namespace, Chart::lone());
+    let holds_lease = |user: &User<'_>| {
+        let dry = user.run("repair --yes --dry-run -n twins -o json").exits(0);
+        dry.stdout.contains("lease/aclctl-tokens-consul")
+    };
+    let version = consul.get("agent/self")["Config"]["Version"].take();
+    let numbers: Vec<u32> =
+        version.as_str().unwrap().split('.').map_while(|part| part.parse().ok()).collect();
+    assert_eq!(holds_lease(&User::admin(&namespace)), numbers < vec![1, 15]);
+
+    let no_leases = User::with_rules(&namespace, "no-leases", &["get,list *", "create pods/portforward"]);
+    assert!(!holds_lease(&no_leases));
+    no_leases.run("repair --yes -n twins").exits(0);
+    assert_one_working_token_each(&consul);
+}
+
+#[test]
 fn the_token_repair_loses_the_reply_to_each_write() {
     let namespace = Namespace::new("lost-replies");
     let consul = untouched(&namespace, Chart::lone());

@@ -9,6 +9,10 @@ use super::{Agent, ConsulError};
 
 const MAX_LINE_LENGTH: usize = 1 << 20;
 
+pub(super) fn version_numbers(version: &str) -> Vec<u32> {
+    version.split('.').map_while(|number| number.parse().ok()).collect()
+}
+
 /// `/v1/agent/self`, the same for every version of Consul.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +35,12 @@ pub struct AgentSelf {
 }
 
 impl AgentSelf {
+    /// Before 1.15, two requests at once can each create a token with the same accessor. Only one of the two can then
+    /// be deleted.
+    pub fn keeps_accessors_unique(&self) -> bool {
+        version_numbers(&self.version) >= vec![1, 15]
+    }
+
     /// `DebugConfig` is Consul's internal state, and its fields have moved between versions.
     fn from_reply(reply: &serde_json::Value) -> Option<Self> {
         let first = |pointers: &[&str]| pointers.iter().find_map(|pointer| reply.pointer(pointer));
@@ -137,6 +147,16 @@ impl Monitor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn accessors_are_unique_from_consul_1_15() {
+        for (version, expected) in
+            [("1.7.3", false), ("1.14.11", false), ("", false), ("1.15.0", true), ("2.0.0", true)]
+        {
+            let agent = AgentSelf { version: version.into(), ..AgentSelf::default() };
+            assert_eq!(agent.keeps_accessors_unique(), expected, "{version}");
+        }
+    }
 
     #[test]
     fn old_and_new_layouts_give_the_same_facts() {

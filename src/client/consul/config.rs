@@ -78,8 +78,7 @@ fn flatten(path: &str, value: &Value, fields: &mut BTreeMap<String, Field>) {
 
 /// Consul has done so since 1.14.10, 1.15.6, 1.16.2 and the release of 1.17.0.
 fn follows_reloads(version: &str, prerelease: &str) -> bool {
-    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
-    let [major, minor, patch] = *numbers.as_slice() else { return false };
+    let [major, minor, patch] = *super::agent::version_numbers(version).as_slice() else { return false };
     match (major, minor, patch) {
         (1, 17, 0) => prerelease != "dev",
         (1, 14, 10..) | (1, 15, 6..) | (1, 16, 2..) | (1, 17.., _) | (2.., ..) => true,

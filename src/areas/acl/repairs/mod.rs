@@ -83,6 +83,22 @@ async fn ensure_token(
     description: &str,
     policy: &str,
 ) -> Result<String> {
+    let work = Box::pin(find_or_create_token(run, installation, agent, idempotency_key, description, policy));
+    if agent.describe().await.is_ok_and(|agent| agent.keeps_accessors_unique()) {
+        return work.await;
+    }
+    let purpose = format!("tokens-{}", installation.name);
+    Box::pin(run.exclusively_if_allowed(&installation.namespace, &purpose, work)).await
+}
+
+async fn find_or_create_token(
+    run: &Run,
+    installation: &Installation,
+    agent: &Agent,
+    idempotency_key: &str,
+    description: &str,
+    policy: &str,
+) -> Result<String> {
     for generation in 0..MAX_GENERATIONS {
         let seed = format!("kubectl-aclctl/{idempotency_key}/{description}/{generation}");
         let accessor = Uuid::new_v5(&Uuid::NAMESPACE_URL, seed.as_bytes()).to_string();
