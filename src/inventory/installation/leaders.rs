@@ -10,6 +10,8 @@ use crate::model::{Problem, Progress, Reading};
 
 /// Longer than an election takes, and than a follower keeps naming a leader that is gone.
 pub const ELECTION: Duration = Duration::from_secs(12);
+/// A server retries its join every 30 s, and autopilot promotes it within 20 s of that.
+pub const JOINING: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agreement {

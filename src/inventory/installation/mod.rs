@@ -225,6 +225,11 @@ impl ServerPod {
 }
 
 impl Pod {
+    /// The kubelet is mounting its volumes, pulling its image or running its init containers.
+    pub fn is_being_created(&self) -> bool {
+        matches!(self.trouble.as_deref(), Some("ContainerCreating" | "PodInitializing"))
+    }
+
     /// For how long Consul has run, while it is still too early to expect an answer or a leader of it.
     pub fn starting_for(&self, now: Timestamp) -> Option<Duration> {
         Some(elapsed(self.started?, now)).filter(|age| !self.ready && *age < START_UP)

@@ -1,10 +1,13 @@
+use std::time::Duration;
+
 use super::GRACE;
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::log::EventKind;
 use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Hold, QUORUM, Remedy, Severity, Suspect};
 use crate::client::clock::elapsed;
-use crate::inventory::installation::ServerPod;
+use crate::inventory::installation::leaders::JOINING;
+use crate::inventory::installation::{Pod, ServerPod};
 use crate::model::{Kind, Problem, Reading};
 
 pub const CHECK: Check<Consul> =
@@ -13,11 +16,14 @@ pub const CHECK: Check<Consul> =
 const NO_LEADER: Code = Code {
     name: "acl/no-leader",
     meaning: "No server knows a Raft leader. Consul takes no writes, and calls even good tokens unknown, so no \
-              token is judged. It is `info` for the first minute of the pods, and for the first minute of an \
-              election.",
+              token is judged. It is `info` while new pods come up and join, for five minutes at most, and for \
+              the first minute of an election.",
     symptom: "No cluster leader",
     repair: "Manual: bring a majority of the servers back.",
 };
+
+/// Time to attach volumes and pull images.
+const SLOW_START: Duration = Duration::from_secs(300);
 
 fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
@@ -28,14 +34,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     if !consul.has_no_leader() {
         return consul.servers.iter().try_for_each(|server| server.leader.known().map(drop));
     }
-    // The grace period runs from the oldest pod, so a pod that keeps being replaced cannot extend it.
-    let oldest = consul.installation.servers.iter().filter_map(|server| server.pod.found()?.created).min();
-    let starting = oldest.is_some_and(|created| elapsed(created, consul.read_at) < GRACE);
     let evidence = consul.servers.iter().map(|server| match &server.leader {
         Reading::Unreadable(problem) => format!("{}: {}", server.name, problem.reason),
         _ => format!("{}: knows no leader", server.name),
     });
-    let passing = if starting {
+    let passing = if is_starting(consul) {
         Some("The servers have just started, and have not elected a leader yet.")
     } else {
         is_electing(consul)
@@ -55,6 +58,17 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
     out.find(finding.evidence(evidence).takes_away(QUORUM, &set).effect_of(QUORUM, &set));
     Ok(())
+}
+
+/// Whether the pods are new, and one of them is still coming up or has yet to find the others.
+fn is_starting(consul: &Consul) -> bool {
+    let age = |time| elapsed(time, consul.read_at);
+    let pods = || consul.installation.servers.iter().filter_map(|server| server.pod.found());
+    let is_joining =
+        |pod: &Pod| pod.is_being_created() || pod.started.is_some_and(|time| age(time) < JOINING);
+    // It runs from the oldest pod, so a pod that keeps being replaced or restarted cannot extend it.
+    let oldest = pods().filter_map(|pod| pod.created).min();
+    oldest.map(age).is_some_and(|age| age < GRACE || (age < SLOW_START && pods().any(is_joining)))
 }
 
 /// Whether the servers had a leader until a moment ago, but for any that is being replaced. A log alone is too weak a
@@ -105,6 +119,32 @@ mod tests {
         let mut consul = leaderless();
         (0..3).for_each(|n| pod(&mut consul, n).created = Some(ago(10)));
         assert_eq!(findings(&consul), ["info acl/no-leader statefulset/consul-server manual"]);
+    }
+
+    #[test]
+    fn a_slow_start_gets_time_while_a_server_comes_up_or_joins_but_not_for_ever() {
+        let cases = [
+            (150, Ok(20), "info"),
+            (150, Ok(80), "info"),
+            (150, Err("ContainerCreating"), "info"),
+            (150, Err("PodInitializing"), "info"),
+            (150, Ok(100), "error"),
+            (150, Err("CrashLoopBackOff"), "error"),
+            (150, Err("Pending"), "error"),
+            (400, Ok(20), "error"),
+            (400, Err("ContainerCreating"), "error"),
+        ];
+        for (created, last, expected) in cases {
+            let mut consul = leaderless();
+            for n in 0..3 {
+                let pod = pod(&mut consul, n);
+                (pod.created, pod.unready_since) = (Some(ago(created)), Some(ago(created)));
+                pod.started = Some(ago(created - 10));
+            }
+            let pod = pod(&mut consul, 2);
+            (pod.started, pod.trouble) = (last.ok().map(ago), last.err().map(str::to_owned));
+            assert!(findings(&consul).concat().starts_with(expected), "{created} {last:?}");
+        }
     }
 
     #[test]

@@ -1,11 +1,9 @@
-use std::time::Duration;
-
 use super::{GRACE, gossip, is_settling, names};
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
 use crate::client::consul::MemberStatus;
 use crate::inventory::installation::CONTAINER;
-use crate::inventory::installation::leaders::Agreement;
+use crate::inventory::installation::leaders::{Agreement, JOINING};
 use crate::model::text::{count, span};
 use crate::model::{Command, Problem, Reading};
 
@@ -20,9 +18,6 @@ const NOT_VOTING: Code = Code {
     symptom: "No cluster leader\nJoin cluster failed, will retry\nno known peers, aborting election",
     repair: "Manual: the finding quotes the server's log, and says where to look.",
 };
-
-/// A server retries its join every 30 s, and autopilot promotes it within 20 s of that.
-const JOINING: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy)]
 enum Standing {
