@@ -6,6 +6,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::core::{Expression, Selector, SelectorExt};
+use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::client::Memo;
@@ -17,6 +18,18 @@ const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 
 /// Consul's injector puts it on every pod that it adds to the mesh.
 pub const INJECTED_LABEL: &str = "consul.hashicorp.com/connect-inject-status";
+
+/// A pod without its `managedFields`, which take more memory than all the rest once they are parsed.
+#[derive(Deserialize)]
+#[serde(from = "Pod")]
+pub struct LeanPod(pub Pod);
+
+impl From<Pod> for LeanPod {
+    fn from(mut pod: Pod) -> Self {
+        pod.metadata.managed_fields = None;
+        Self(pod)
+    }
+}
 
 pub async fn list_stateful_sets<T: DeserializeOwned>(
     kube: &Kube,
@@ -78,14 +91,15 @@ impl WorkloadLists {
 
     /// Every pod of a namespace, by name, but for those of the mesh: they may be thousands.
     pub async fn pods_in(&self, namespace: &str) -> Result<Vec<Pod>, KubeError> {
-        let without = |labels: &[&str]| {
-            Filter::labels(labels.iter().map(|label| Expression::DoesNotExist((*label).to_owned())).collect())
+        let without = async |labels: &[&str]| {
+            let absent = labels.iter().map(|label| Expression::DoesNotExist((*label).to_owned()));
+            let pods = self.kube.list(Kind::Pod, Some(namespace), &Filter::labels(absent.collect())).await?;
+            Ok(pods.into_iter().map(|LeanPod(pod)| pod).collect::<Vec<_>>())
         };
         let Some(shared) = self.shared_pods(namespace).await else {
-            return self.kube.list(Kind::Pod, Some(namespace), &without(&[INJECTED_LABEL])).await;
+            return without(&[INJECTED_LABEL]).await;
         };
-        let mut pods: Vec<Pod> =
-            self.kube.list(Kind::Pod, Some(namespace), &without(&[POD_NAME_LABEL, INJECTED_LABEL])).await?;
+        let mut pods = without(&[POD_NAME_LABEL, INJECTED_LABEL]).await?;
         pods.extend(shared.iter().filter(|pod| !pod.labels().contains_key(INJECTED_LABEL)).cloned());
         pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
         Ok(pods)

@@ -2,13 +2,12 @@
 
 use std::cell::RefCell;
 
-use k8s_openapi::api::core::v1::Pod;
 use tokio::sync::OnceCell;
 
 use super::workloads::{AclConsumer, needs};
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::inventory::installation::Installation;
-use crate::inventory::workloads::{INJECTED_LABEL, WorkloadLists};
+use crate::inventory::workloads::{INJECTED_LABEL, LeanPod, WorkloadLists};
 use crate::model::{Kind, Problem};
 
 pub struct Consumers {
@@ -54,7 +53,7 @@ impl<'a> Census<'a> {
         &self,
         installation: &Installation,
     ) -> Result<(Vec<AclConsumer>, Option<Problem>), KubeError> {
-        let of_each = |pod: Pod| {
+        let of_each = |LeanPod(pod)| {
             let installations = self.installations.iter().enumerate();
             installations.filter_map(|(index, one)| Some((index, needs(one, &pod)?))).collect::<Vec<_>>()
         };
@@ -76,8 +75,9 @@ impl<'a> Census<'a> {
                 ))
             }
             Err(error) => {
-                let here = kube
-                    .scan(Kind::Pod, Some(&installation.namespace), &filter, |pod| needs(installation, &pod));
+                let here = kube.scan(Kind::Pod, Some(&installation.namespace), &filter, |LeanPod(pod)| {
+                    needs(installation, &pod)
+                });
                 Ok((here.await?, Some(error.clone().into())))
             }
         }
