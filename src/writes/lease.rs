@@ -39,7 +39,7 @@ impl Run {
         purpose: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        self.holding(self.take_lease(namespace, purpose).await?, work).await
+        self.holding(self.take_lease(namespace, purpose).await?, Box::pin(work)).await
     }
 
     /// The same, for work that takes no other write to Kubernetes: a user who may not have the Lease does it without.

@@ -227,11 +227,21 @@ impl Agent {
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>, ConsulError> {
-        let mut tokens: Vec<Token> = self.get("/v1/acl/tokens?consistent", "acl:read").await?;
+        let mut tokens = Vec::new();
+        self.each_token(|token| tokens.push(token)).await.map(|()| tokens)
+    }
+
+    /// For an audit, which keeps little of each: a mesh has tens of thousands.
+    pub async fn each_token(&self, mut take: impl FnMut(Token)) -> Result<(), ConsulError> {
+        let reply = self.call(&Call::get("/v1/acl/tokens?consistent", "acl:read")).await?;
         let overlay = self.overlay.lock();
-        tokens.retain(|token| !overlay.has_deleted_token(&token.accessor));
-        tokens.extend(overlay.tokens());
-        Ok(tokens)
+        reply.each(|token: Token| {
+            if !overlay.has_deleted_token(&token.accessor) {
+                take(token);
+            }
+        })?;
+        overlay.tokens().into_iter().for_each(take);
+        Ok(())
     }
 
     pub async fn token(&self, accessor: &str) -> Result<Option<Token>, ConsulError> {

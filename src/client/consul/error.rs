@@ -134,6 +134,10 @@ impl From<ConsulError> for Problem {
     }
 }
 
+pub(super) fn failure(reason: impl Into<String>, hint: &str) -> ConsulError {
+    ConsulError::Other(Problem::new(reason, hint))
+}
+
 #[cfg(test)]
 mod tests {
     use super::ConsulError::{self, *};

@@ -12,6 +12,7 @@ mod login;
 mod overlay;
 mod peering;
 mod raft;
+mod reply;
 mod tls;
 mod transport;
 

@@ -7,7 +7,9 @@ use http::{HeaderValue, Method};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
+use super::error::failure;
 use super::handshake::{Handshake, LastHandshake};
+use super::reply::Reply;
 use super::tls::{Tls, http_client};
 use super::{ConsulError, Overlay, Silence, guard};
 use crate::client::clock::Clock;
@@ -84,28 +86,6 @@ impl Call {
 
     pub fn put(path: impl Into<String>, needs: &'static str, body: serde_json::Value) -> Self {
         Self { method: Method::PUT, path: path.into(), body: Some(body), needs, answers_with: None }
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Reply {
-    /// `X-Consul-Index`.
-    pub index: Option<u64>,
-    /// Consul has left out what the token may not read.
-    pub is_filtered: bool,
-    body: Arc<Vec<u8>>,
-}
-
-impl Reply {
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.body).into_owned()
-    }
-
-    /// serde's own message would quote the offending value, which may be a token.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ConsulError> {
-        serde_json::from_slice(&self.body).map_err(|_| {
-            failure("the reply is not what Consul would send", "check which port the pod names http or https")
-        })
     }
 }
 
@@ -366,8 +346,4 @@ pub(super) async fn unless_refused<T>(
     request: impl Future<Output = Result<T, ConsulError>>,
 ) -> Result<T, ConsulError> {
     tokio::try_join!(biased; Box::pin(check), Box::pin(async { Ok(request.await) }))?.1
-}
-
-fn failure(reason: impl Into<String>, hint: &str) -> ConsulError {
-    ConsulError::Other(Problem::new(reason, hint))
 }

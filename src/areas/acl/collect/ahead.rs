@@ -1,7 +1,7 @@
 //! Prefetches, concurrently, the Consul requests that the audit of a healthy installation would make one by one. The
 //! collectors then find the replies in the inventory.
 
-use futures::future::{FutureExt, OptionFuture, join_all};
+use futures::future::{OptionFuture, join_all};
 
 use crate::areas::acl::needs::COMPONENTS;
 use crate::areas::acl::policy;
@@ -34,7 +34,7 @@ async fn ask_servers(session: &Session<'_>, with_components: bool) {
     let _ = tokio::join!(
         join_all(named_after_pods.map(|(server, contact)| ask_server(&contact.agent, &server.name))),
         first.raft_servers(),
-        OptionFuture::from(is_primary.then(|| second.tokens().map(drop))),
+        OptionFuture::from(is_primary.then(|| second.each_token(drop))),
         OptionFuture::from(is_primary.then(|| third.policy(policy::NAME))),
         OptionFuture::from(with_components.then(|| third.policy_names()))
     );

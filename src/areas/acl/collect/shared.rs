@@ -25,9 +25,11 @@ pub async fn tokens(
     agent: &UsableAgent<'_>,
     consul: &Consul,
 ) -> Reading<Vec<ServerToken>> {
-    let tokens =
-        ask(session, agent, consul.primary().is_none(), async |agent| agent.tokens().await.map(Some));
-    tokens.await.map(|tokens| server_tokens(&tokens))
+    let read = async |agent: &Agent| {
+        let mut tokens = Vec::new();
+        agent.each_token(|token| tokens.extend(server_token(token))).await.map(|()| Some(tokens))
+    };
+    ask(session, agent, consul.primary().is_none(), read).await
 }
 
 pub async fn agent_policy(
@@ -53,13 +55,14 @@ async fn ask<T>(
     }
 }
 
-fn server_tokens(tokens: &[Token]) -> Vec<ServerToken> {
-    let tokens = tokens.iter().map(|token| ServerToken {
-        accessor: token.accessor.clone(),
-        made_for: naming::made_for(&token.description).map(str::to_owned),
-        has_agent_policy: token.has_policy(policy::NAME),
-    });
-    tokens.filter(|token| token.made_for.is_some() || token.has_agent_policy).collect()
+fn server_token(token: Token) -> Option<ServerToken> {
+    let made_for = naming::made_for(&token.description).map(str::to_owned);
+    let has_agent_policy = token.has_policy(policy::NAME);
+    (made_for.is_some() || has_agent_policy).then_some(ServerToken {
+        accessor: token.accessor,
+        made_for,
+        has_agent_policy,
+    })
 }
 
 fn denials(consul: &Consul, found: &Policy) -> AgentPolicy {

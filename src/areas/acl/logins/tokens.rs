@@ -64,13 +64,14 @@ impl IssuedTokens {
     pub async fn read(session: &Session<'_>, agent: &Agent) -> Result<Self, Problem> {
         let clock = session.cluster.kube.clock();
         let mut issued = Self { read_at: clock.now(), ..Self::default() };
-        for token in agent.tokens().await.map_err(|error| session.explain(error))? {
+        let add = |token: Token| {
             if is_own_method(session.installation, &token.auth_method) {
                 let created =
                     token.create_time.map_or(issued.read_at, |time| clock.translate(time, agent.clock()));
                 issued.add(token, created);
             }
-        }
+        };
+        agent.each_token(add).await.map_err(|error| session.explain(error))?;
         Ok(issued)
     }
 
