@@ -27,7 +27,7 @@ fn errors_until(user: &User<'_>, mut is_done: impl FnMut() -> bool) -> BTreeSet<
         }
         for error in findings.iter().filter(|finding| finding["severity"] == "error") {
             if errors.insert(format!("{} {}", text(&error["code"]), text(&error["subject"]["name"]))) {
-                eprintln!("{error:#}");
+                eprintln!("{report}");
             }
         }
         if was_done {
@@ -73,7 +73,7 @@ fn audits_through_an_install_an_upgrade_and_a_restart_find_only_faults_that_stay
     let consul = Consul::of_release(release, Chart { tls: true, ..Chart::default() });
     let skipped = (0..3).filter(|server| consul.acl_state()[2][server] == 0);
     let lasting = skipped.map(|server| format!("acl/server-token-missing {}", consul.pod(server))).collect();
-    assert!(errors.is_subset(&lasting), "{errors:?}");
+    assert!(errors.is_subset(&lasting), "{errors:?}, of which only these stay: {lasting:?}");
     user.run("repair --yes").exits(0);
     assert_eq!(user.run("doctor -o json").exits(0).findings(), [""; 0]);
 
