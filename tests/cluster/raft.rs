@@ -113,6 +113,7 @@ fn a_server_that_is_never_promoted_and_servers_that_never_form_a_cluster_are_err
     // Autopilot promotes only a server that it deems healthy.
     set_autopilot(&consul, "LastContactThreshold", json!("1ns"));
     namespace.run("scale sts/consul-server --replicas 3");
+    wait_until("the third peer", || peers(&consul).is_some_and(|peers| peers.get(2).is_some()));
     let user = User::admin(&namespace);
 
     let doctor = user.await_finding("--only consul --subject sts/consul-server", NOT_VOTING).exits(1);

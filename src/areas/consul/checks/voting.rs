@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::{GRACE, gossip, is_settling, names};
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
@@ -13,11 +15,14 @@ pub const CHECK: Check<RaftCluster> =
 const NOT_VOTING: Code = Code {
     name: "consul/server-not-voting",
     meaning: "A server runs, but is outside Raft, has no vote, or is cut off from the leader. It adds nothing to the quorum. If \
-              no server has joined, no cluster has formed. It is `info` for the first 90 s of a server. Enterprise's read \
+              no server has joined, no cluster has formed. It is `info` for the first 150 s of a server. Enterprise's read \
               replicas and zone standbys are not meant to vote.",
     symptom: "No cluster leader\nJoin cluster failed, will retry\nno known peers, aborting election",
     repair: "Manual: the finding quotes the server's log, and says where to look.",
 };
+
+/// Gossip refuses a replaced server's new address until the old one has been dead for 30 s. Only then can it join.
+const REJOINING: Duration = Duration::from_secs(150);
 
 #[derive(Clone, Copy)]
 enum Standing {
@@ -85,13 +90,13 @@ fn finding(facts: &RaftCluster, server: &Server, standing: Standing) -> Finding 
         ),
     };
     let may_pass = match standing {
-        Standing::Outside => uptime < JOINING,
+        Standing::Outside => uptime < REJOINING,
         // Autopilot needs a stable leader, which a rolling restart keeps taking away.
         Standing::WithoutVote => {
-            facts.servers.iter().any(|other| other.failure.is_none() && facts.uptime(other) < JOINING)
+            facts.servers.iter().any(|other| other.failure.is_none() && facts.uptime(other) < REJOINING)
         }
         // In an election, one server may learn of the new leader a moment before another.
-        Standing::CutOff => uptime < JOINING || facts.unready_for(server) < GRACE,
+        Standing::CutOff => uptime < REJOINING || facts.unready_for(server) < GRACE,
     };
     if may_pass {
         return NOT_VOTING
@@ -176,8 +181,10 @@ mod tests {
             let mut cluster = healthy(3);
             fault(found(&mut cluster.raft));
             assert_eq!(findings(&cluster), ERROR);
-            pod(&mut cluster, 2).started = Some(ago(80));
-            assert_eq!(findings(&cluster), INFO);
+            for (uptime, expected) in [(20, INFO), (95, INFO), (160, ERROR)] {
+                pod(&mut cluster, 2).started = Some(ago(uptime));
+                assert_eq!(findings(&cluster), expected, "{uptime}");
+            }
         }
     }
 
