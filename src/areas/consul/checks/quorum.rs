@@ -1,6 +1,8 @@
+use std::net::SocketAddr;
+
 use serde_json::json;
 
-use super::{GRACE, is_settling};
+use super::{GRACE, REJOINING, is_settling};
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::areas::consul::repairs::ScaleBack;
 use crate::audit::{Check, Code, Findings, QUORUM, Remedy, Severity};
@@ -15,7 +17,7 @@ const LOST: Code = Code {
     name: "consul/quorum-lost",
     meaning: "Raft has voters, and they elect no leader: too few are alive, as after a scale-down in one step, or they do not \
               reach each other. Consul takes no writes. It is `info` during an election, and for a minute after a server has \
-              stopped or started.",
+              stopped or started; for 150 s, if Raft has yet to learn its new address.",
     symptom: "No cluster leader\nElection timeout reached, restarting election",
     repair: "Opt-in: scale the StatefulSet back, where the claims of the removed servers remain. Otherwise manual: the finding \
              prints the `peers.json` for the servers that are left, and its steps.",
@@ -40,6 +42,19 @@ fn alive(facts: &RaftCluster) -> usize {
 /// Whether too few would be alive even if every replica ran.
 fn lacks_replicas(facts: &RaftCluster) -> bool {
     alive(facts) + facts.servers.iter().filter(|server| server.failure.is_some()).count() < needed(facts)
+}
+
+/// Whether enough servers run, and one was just replaced at an address that Raft has yet to learn.
+fn awaits_new_address(facts: &RaftCluster) -> bool {
+    let tables = || facts.servers.iter().filter_map(|server| server.peers.found());
+    let is_unknown = |ip: &String| {
+        let is_own = |peer: &String| peer.parse::<SocketAddr>().is_ok_and(|peer| Ok(peer.ip()) == ip.parse());
+        tables().any(|peers| !peers.is_empty() && !peers.iter().any(is_own))
+    };
+    let young =
+        facts.servers.iter().filter(|server| server.failure.is_none() && facts.uptime(server) < REJOINING);
+    alive(facts) >= needed(facts)
+        && young.filter_map(|server| facts.pod_of(server)?.ip.as_ref()).any(is_unknown)
 }
 
 /// The number of replicas that brings the quorum back from the claims that remain.
@@ -67,7 +82,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     let is_proved_short =
         alive < needed && (facts.gossip_servers.found().is_some() || facts.voters() <= facts.servers.len());
     let is_lasting = (lacks_replicas(facts) && (scale_to.is_some() || is_proved_short))
-        || (!is_settling(facts) && (has_lasted || is_proved_short));
+        || (!is_settling(facts) && !awaits_new_address(facts) && (has_lasted || is_proved_short));
     let finding = if is_lasting {
         let message = if alive < needed {
             format!("Raft has lost its quorum: {tally}. Consul takes no writes.")
@@ -132,7 +147,7 @@ fn recovery(facts: &RaftCluster, summary: String) -> Remedy {
         let address = facts
             .pod_of(server)
             .and_then(|pod| pod.ip.as_ref()?.parse().ok())
-            .map(|ip| std::net::SocketAddr::new(ip, 8300).to_string());
+            .map(|ip| SocketAddr::new(ip, 8300).to_string());
         json!({
             "id": peer.map_or_else(|| format!("NODE_ID_OF_{}", server.name), |peer| peer.id.clone()),
             "address": peer.map(|peer| peer.address.clone()).or(address),
@@ -200,6 +215,19 @@ mod tests {
         assert_eq!(findings(&cluster), [ERROR]);
         pod(&mut cluster, 1).started = Some(ago(20));
         assert_eq!(findings(&cluster), [INFO]);
+    }
+
+    #[test]
+    fn a_server_at_a_new_address_gets_longer_than_one_that_kept_its_own() {
+        for (ip, uptime, expected) in
+            [("10.0.0.9", 95, INFO), ("10.0.0.9", 160, ERROR), ("10.0.0.1", 95, ERROR)]
+        {
+            let mut cluster = leaderless(3, 3);
+            cluster.outlasted_election = true;
+            let replaced = pod(&mut cluster, 1);
+            (replaced.ip, replaced.started) = (Some(ip.into()), Some(ago(uptime)));
+            assert_eq!(findings(&cluster), [expected], "{ip} {uptime}");
+        }
     }
 
     #[test]

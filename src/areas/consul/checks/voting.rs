@@ -1,6 +1,4 @@
-use std::time::Duration;
-
-use super::{GRACE, gossip, is_settling, names};
+use super::{GRACE, REJOINING, gossip, is_settling, names};
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
 use crate::client::consul::MemberStatus;
@@ -20,9 +18,6 @@ const NOT_VOTING: Code = Code {
     symptom: "No cluster leader\nJoin cluster failed, will retry\nno known peers, aborting election",
     repair: "Manual: the finding quotes the server's log, and says where to look.",
 };
-
-/// Gossip refuses a replaced server's new address until the old one has been dead for 30 s. Only then can it join.
-const REJOINING: Duration = Duration::from_secs(150);
 
 #[derive(Clone, Copy)]
 enum Standing {
