@@ -1,5 +1,3 @@
-use std::net::SocketAddr;
-
 use serde_json::json;
 
 use super::{GRACE, REJOINING, is_settling};
@@ -47,14 +45,15 @@ fn lacks_replicas(facts: &RaftCluster) -> bool {
 /// Whether enough servers run, and one was just replaced at an address that Raft has yet to learn.
 fn awaits_new_address(facts: &RaftCluster) -> bool {
     let tables = || facts.servers.iter().filter_map(|server| server.peers.found());
-    let is_unknown = |ip: &String| {
-        let is_own = |peer: &String| peer.parse::<SocketAddr>().is_ok_and(|peer| Ok(peer.ip()) == ip.parse());
+    let is_unknown = |server: &Server| {
+        let is_own =
+            |peer: &String| facts.installation.server_at(peer).is_some_and(|pod| pod.name == server.name);
         tables().any(|peers| !peers.is_empty() && !peers.iter().any(is_own))
     };
     let young =
         facts.servers.iter().filter(|server| server.failure.is_none() && facts.uptime(server) < REJOINING);
     alive(facts) >= needed(facts)
-        && young.filter_map(|server| facts.pod_of(server)?.ip.as_ref()).any(is_unknown)
+        && young.filter(|server| facts.pod_of(server).is_some_and(|pod| pod.ip.is_some())).any(is_unknown)
 }
 
 /// The number of replicas that brings the quorum back from the claims that remain.
@@ -147,7 +146,7 @@ fn recovery(facts: &RaftCluster, summary: String) -> Remedy {
         let address = facts
             .pod_of(server)
             .and_then(|pod| pod.ip.as_ref()?.parse().ok())
-            .map(|ip| SocketAddr::new(ip, 8300).to_string());
+            .map(|ip| std::net::SocketAddr::new(ip, 8300).to_string());
         json!({
             "id": peer.map_or_else(|| format!("NODE_ID_OF_{}", server.name), |peer| peer.id.clone()),
             "address": peer.map(|peer| peer.address.clone()).or(address),
