@@ -14,6 +14,7 @@ use crate::client::encode;
 
 /// The built-in policy `global-management`. It can be renamed, and keeps this ID.
 pub const MANAGEMENT_POLICY_ID: &str = "00000000-0000-0000-0000-000000000001";
+const TOKEN_LIST: &str = "/v1/acl/tokens?consistent";
 
 /// A token without its secret, which only [`Agent::token_secret`] reads.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -231,9 +232,14 @@ impl Agent {
         self.each_token(|token| tokens.push(token)).await.map(|()| tokens)
     }
 
+    /// Asks for the list that [`Self::each_token`] will read.
+    pub async fn prefetch_tokens(&self) -> Result<(), ConsulError> {
+        self.call(&Call::get(TOKEN_LIST, "acl:read")).await.map(drop)
+    }
+
     /// For an audit, which keeps little of each: a mesh has tens of thousands.
     pub async fn each_token(&self, mut take: impl FnMut(Token)) -> Result<(), ConsulError> {
-        let reply = self.call(&Call::get("/v1/acl/tokens?consistent", "acl:read")).await?;
+        let reply = self.call(&Call::get(TOKEN_LIST, "acl:read")).await?;
         let overlay = self.overlay.lock();
         reply.each(|token: Token| {
             if !overlay.has_deleted_token(&token.accessor) {

@@ -34,7 +34,7 @@ async fn ask_servers(session: &Session<'_>, with_components: bool) {
     let _ = tokio::join!(
         join_all(named_after_pods.map(|(server, contact)| ask_server(&contact.agent, &server.name))),
         first.raft_servers(),
-        OptionFuture::from(is_primary.then(|| second.each_token(drop))),
+        OptionFuture::from(is_primary.then(|| second.prefetch_tokens())),
         OptionFuture::from(is_primary.then(|| third.policy(policy::NAME))),
         OptionFuture::from(with_components.then(|| third.policy_names()))
     );
