@@ -385,7 +385,13 @@ impl Consul {
         let is_steady = self.agreement() == Agreement::Full
             && !self.installation.servers.iter().any(|server| server.is_being_replaced(self.read_at))
             && self.settled_for() >= Duration::from_secs(if is_legacy { 180 } else { 60 });
-        is_steady || !matches!(error.kind, JobErrorKind::AclsDisabled | JobErrorKind::Other)
+        let may_pass = match error.kind {
+            JobErrorKind::AclsDisabled | JobErrorKind::Other => true,
+            // A follower that has yet to catch up says that of a good token.
+            JobErrorKind::UnknownToken => self.bootstrap.found() != Some(&TokenRights::Unknown),
+            JobErrorKind::BootstrapTokenLost | JobErrorKind::NoAccountToken { .. } => false,
+        };
+        is_steady || !may_pass
     }
 
     /// The longest time between two coordinate updates of one agent.

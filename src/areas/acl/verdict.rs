@@ -21,6 +21,8 @@ const SLACK: Duration = Duration::from_secs(5);
 const BATCH: Duration = Duration::from_secs(6);
 /// A request made with the old token can be denied this long after a change.
 const IN_FLIGHT: Duration = Duration::from_secs(1);
+/// With no leader, a request is held for 7 s, and its last pause may be half as long again.
+const HELD: Duration = Duration::from_secs(11);
 /// A new leader calls good tokens unknown or weak until it has replayed Raft's log. The news of its election comes by
 /// gossip, so it may be logged after such a denial, too.
 const REPLAY: Duration = Duration::from_secs(10);
@@ -172,9 +174,11 @@ impl<'a> Evidence<'a> {
             _ => None,
         })?;
         let age = elapsed(at, self.now);
+        let is_near_election = self.is_near_election(at);
+        let in_flight = if is_near_election { HELD } else { IN_FLIGHT };
         if age > quiet_period(self.consul)
-            || self.changed_at.is_some_and(|changed| elapsed(changed, at) < IN_FLIGHT)
-            || (*denial != Denial::Anonymous && self.is_near_election(at))
+            || self.changed_at.is_some_and(|changed| elapsed(changed, at) < in_flight)
+            || (*denial != Denial::Anonymous && is_near_election)
         {
             return None;
         }

@@ -351,6 +351,16 @@ mod tests {
     }
 
     #[test]
+    fn a_new_follower_that_does_not_know_a_good_token_yet_has_not_stopped_the_job() {
+        let mut consul = with_error(JobState::Running, JobErrorKind::UnknownToken, 20);
+        pod(&mut consul, 2).started = Some(ago(40));
+        log(&mut consul.servers[2], 10, EventKind::Denied(Denial::Anonymous));
+        assert!(findings(&consul).iter().all(|line| line.starts_with("info")), "{:?}", findings(&consul));
+        consul.bootstrap = Reading::Found(TokenRights::Unknown);
+        assert!(summary(&consul).starts_with("warning"), "{}", summary(&consul));
+    }
+
+    #[test]
     fn no_repair_waits_for_a_job_that_only_repeats_an_error() {
         let token_repair = |consul: &mut Consul| {
             log(&mut consul.servers[2], 10, EventKind::Denied(Denial::Anonymous));

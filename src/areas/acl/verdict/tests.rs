@@ -65,6 +65,20 @@ fn a_denial_from_before_a_token_change_does_not_count() {
 }
 
 #[test]
+fn a_request_that_waited_for_the_election_may_have_had_the_old_token() {
+    let denied = |elected, changed| {
+        verdict(&after(|server| {
+            log(server, elected, EventKind::LeaderElected);
+            log(server, changed, EventKind::TokenChanged);
+            log(server, 10, BLOCKED);
+        }))
+    };
+    assert_eq!(denied(14, 13), (Unknown, false, false));
+    assert_eq!(denied(40, 13), (Missing, true, true), "no request was held");
+    assert_eq!(denied(14, 30), (Missing, true, true), "it was made after the change");
+}
+
+#[test]
 fn a_denial_after_a_token_change_counts() {
     let consul = after(|server| {
         log(server, 20, EventKind::TokenChanged);
