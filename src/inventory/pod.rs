@@ -73,6 +73,11 @@ pub trait PodState {
         changed.or(self.created()).filter(|_| !self.is_ready())
     }
 
+    /// When it became Ready. `None` if it is not.
+    fn ready_since(&self) -> Option<Timestamp> {
+        Some(self.condition("Ready").filter(|_| self.is_ready())?.last_transition_time.as_ref()?.0)
+    }
+
     fn holds(&self, condition: &str) -> bool {
         self.condition(condition).is_some_and(|condition| condition.status == "True")
     }

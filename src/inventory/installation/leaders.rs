@@ -12,6 +12,8 @@ use crate::model::{Problem, Progress, Reading};
 pub const ELECTION: Duration = Duration::from_secs(12);
 /// A server retries its join every 30 s, and autopilot promotes it within 20 s of that.
 pub const JOINING: Duration = Duration::from_secs(90);
+/// Gossip refuses a replaced server's new address until the old one has been dead for 30 s. Only then can it join.
+pub const REJOINING: Duration = Duration::from_secs(150);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agreement {

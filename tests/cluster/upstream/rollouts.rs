@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::support::{Chart, Consul, Lab, Release, User};
 
 const AUDIT_EVERY: Duration = Duration::from_secs(2);
+const LONGEST_PHASE: Duration = Duration::from_secs(600);
 /// Each sends the reader after something that is not broken.
 const FALSE_ADVICE: [&str; 6] =
     ["quorum first", "bring a majority", "API server", "remove that cause", "pass another", "the right CA"];
 
 /// The errors, as `code name`, of audits until `is_done`.
 fn errors_until(user: &User<'_>, mut is_done: impl FnMut() -> bool) -> BTreeSet<String> {
-    let mut errors = BTreeSet::new();
+    let (mut errors, deadline) = (BTreeSet::new(), Instant::now() + LONGEST_PHASE);
     loop {
+        assert!(Instant::now() < deadline, "it did not end well");
         let was_done = is_done();
         let report = user.run("doctor --observe 0 -o json").report();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -47,11 +49,38 @@ fn errors_during_helm(user: &User<'_>, release: &Release<'_>, values: Value) -> 
 /// Until every server is replaced, and has been seen to work.
 fn errors_during_rollout(user: &User<'_>) -> BTreeSet<String> {
     let is_rolled = || user.namespace.try_run("rollout status sts/consul-server --timeout 1s").is_some();
-    let deadline = std::time::Instant::now() + Duration::from_secs(600);
-    errors_until(user, || {
-        assert!(std::time::Instant::now() < deadline, "the rollout did not end well");
-        is_rolled() && user.run("doctor --observe 0").exit != 3
-    })
+    errors_until(user, || is_rolled() && user.run("doctor --observe 0").exit != 3)
+}
+
+#[test]
+fn components_that_crash_while_the_init_job_is_late_are_down_only_once_they_fail_after_it() {
+    const DOWN: &str = "consul/component-down";
+    let lab = Lab::start_with_node("late-job");
+    let _stops = lab.stopping();
+    let namespace = lab.namespace("consul");
+    let user = User::admin(&namespace);
+    let values = json!({
+        "global": { "acls": { "nodeSelector": "jobs: welcome" } },
+        "server": { "replicas": 1 },
+        "syncCatalog": { "enabled": true, "resources": null },
+    });
+    let release = Release::new(&namespace, "consul", values);
+    let mut helm = release.upgrade_command(json!({})).stdout(Stdio::null()).spawn().unwrap();
+
+    let restarts = "get pods -l component=sync-catalog -o jsonpath={..restartCount}";
+    let mut errors =
+        errors_until(&user, || namespace.run(restarts).parse().is_ok_and(|count: u32| count >= 2));
+    namespace.run("label nodes --all jobs=welcome");
+    let is_up = || namespace.try_run("rollout status deploy/consul-sync-catalog --timeout 1s").is_some();
+    errors.extend(errors_until(&user, is_up));
+    assert!(helm.wait().unwrap().success());
+    // A Job that no node takes is a fault of its own.
+    assert!(!errors.iter().any(|error| error.starts_with(DOWN)), "{errors:?}");
+
+    let crash =
+        r#"[{"op": "replace", "path": "/spec/template/spec/containers/0/command", "value": ["false"]}]"#;
+    namespace.run(&format!("patch deploy/consul-sync-catalog --type json -p '{crash}'"));
+    user.await_finding("--only consul", DOWN).says("exits with code 1");
 }
 
 #[test]

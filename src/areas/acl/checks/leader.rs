@@ -6,7 +6,7 @@ use crate::areas::acl::log::EventKind;
 use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Hold, QUORUM, Remedy, Severity, Suspect};
 use crate::client::clock::elapsed;
-use crate::inventory::installation::leaders::JOINING;
+use crate::inventory::installation::leaders::REJOINING;
 use crate::inventory::installation::{Pod, ServerPod};
 use crate::model::{Kind, Problem, Reading};
 
@@ -17,7 +17,7 @@ const NO_LEADER: Code = Code {
     name: "acl/no-leader",
     meaning: "No server knows a Raft leader. Consul takes no writes, and calls even good tokens unknown, so no \
               token is judged. It is `info` while new pods come up and join, for five minutes at most, and for \
-              the first minute of an election.",
+              the first minute of an election; for 150 s, while a replaced server rejoins.",
     symptom: "No cluster leader",
     repair: "Manual: bring a majority of the servers back.",
 };
@@ -65,7 +65,7 @@ fn is_starting(consul: &Consul) -> bool {
     let age = |time| elapsed(time, consul.read_at);
     let pods = || consul.installation.servers.iter().filter_map(|server| server.pod.found());
     let is_joining =
-        |pod: &Pod| pod.is_being_created() || pod.started.is_some_and(|time| age(time) < JOINING);
+        |pod: &Pod| pod.is_being_created() || pod.started.is_some_and(|time| age(time) < REJOINING);
     // It runs from the oldest pod, so a pod that keeps being replaced or restarted cannot extend it.
     let oldest = pods().filter_map(|pod| pod.created).min();
     oldest.map(age).is_some_and(|age| age < GRACE || (age < SLOW_START && pods().any(is_joining)))
@@ -74,25 +74,31 @@ fn is_starting(consul: &Consul) -> bool {
 /// Whether the servers had a leader until a moment ago, but for any that is being replaced. A log alone is too weak a
 /// sign of that, unless a replacement explains the election.
 fn is_electing(consul: &Consul) -> bool {
-    let (replaced, others): (Vec<_>, Vec<_>) = (consul.installation.servers.iter().zip(&consul.servers))
-        .partition(|(pod, _)| pod.is_being_replaced(consul.read_at));
+    let pods = &consul.installation.servers;
+    let is_rejoining = |pod: &ServerPod| {
+        let created = pod.running().ok().and_then(|pod| pod.created);
+        created.is_some_and(|created| elapsed(created, consul.read_at) < REJOINING)
+    };
+    let patience = if pods.iter().any(is_rejoining) { REJOINING } else { GRACE };
+    let (replaced, others): (Vec<_>, Vec<_>) = (pods.iter().zip(&consul.servers))
+        .partition(|(pod, _)| pod.is_being_replaced(consul.read_at) || is_rejoining(pod));
     let is_probed = |pod: &ServerPod| pod.pod.found().is_some_and(|pod| pod.has_readiness_probe);
     (!replaced.is_empty() || others.iter().all(|(pod, _)| is_probed(pod)))
-        && others.into_iter().all(|(pod, server)| had_leader(consul, pod, server))
+        && others.into_iter().all(|(pod, server)| had_leader(consul, pod, server, patience))
 }
 
 /// The chart's readiness probe asks for the leader. Where there is none, the log tells: with no
 /// leader, an update fails in every period.
-fn had_leader(consul: &Consul, pod: &ServerPod, server: &Server) -> bool {
+fn had_leader(consul: &Consul, pod: &ServerPod, server: &Server, within: Duration) -> bool {
     let age = |time| elapsed(time, consul.read_at);
     if let Some(pod) = pod.pod.found().filter(|pod| pod.has_readiness_probe || pod.unready_since.is_some()) {
-        return pod.unready_since.is_none_or(|since| age(since) < GRACE);
+        return pod.unready_since.is_none_or(|since| age(since) < within);
     }
     server.log.found().filter(|log| log.level.is_some()).is_some_and(|log| {
         let since_election =
             log.events.iter().rev().take_while(|event| event.kind != EventKind::LeaderElected);
         let mut failures = since_election.filter(|event| matches!(event.kind, EventKind::UpdateFailed(_)));
-        failures.all(|event| age(event.at) < GRACE / 2)
+        failures.all(|event| age(event.at) + GRACE / 2 < within)
     })
 }
 
@@ -128,9 +134,10 @@ mod tests {
             (150, Ok(80), "info"),
             (150, Err("ContainerCreating"), "info"),
             (150, Err("PodInitializing"), "info"),
-            (150, Ok(100), "error"),
-            (150, Err("CrashLoopBackOff"), "error"),
-            (150, Err("Pending"), "error"),
+            (200, Ok(140), "info"),
+            (200, Ok(160), "error"),
+            (200, Err("CrashLoopBackOff"), "error"),
+            (200, Err("Pending"), "error"),
             (400, Ok(20), "error"),
             (400, Err("ContainerCreating"), "error"),
         ];
@@ -182,6 +189,19 @@ mod tests {
                     (true, unready_for.map(ago));
             }
             assert!(findings(&consul).concat().starts_with(expected), "{unready_for:?}");
+        }
+    }
+
+    #[test]
+    fn an_election_gets_longer_while_a_replaced_server_rejoins() {
+        for (replaced, unready_for, expected) in
+            [(100, 110, "info"), (160, 110, "error"), (100, 160, "error")]
+        {
+            let mut consul = leaderless();
+            (0..3).for_each(|n| pod(&mut consul, n).unready_since = Some(ago(unready_for)));
+            let pod = pod(&mut consul, 2);
+            (pod.created, pod.started) = (Some(ago(replaced)), Some(ago(replaced)));
+            assert!(findings(&consul).concat().starts_with(expected), "{replaced} {unready_for}");
         }
     }
 

@@ -1,4 +1,4 @@
-use super::{GRACE, gossip};
+use super::{AWAITING_CONSUL, GRACE, gossip};
 use crate::areas::consul::facts::{RaftCluster, StrandedClient};
 use crate::areas::consul::needs::DEPENDENTS;
 use crate::areas::consul::repairs::RestartStrandedClients;
@@ -14,7 +14,7 @@ pub const CHECK: Check<RaftCluster> =
 const STRANDED: Code = Code {
     name: "consul/client-stranded",
     meaning: "Client agents run, and know no server. A client looks the servers up only until its first join, so this lasts \
-              once all servers have new addresses. It is `info` for a minute.",
+              once all servers have new addresses. It is `info` for a minute; for up to ten, while no server has run for one.",
     symptom: "No known Consul servers",
     repair: "Opt-in: evict one, then three at a time. It stops at the first that does not join.",
 };
@@ -24,8 +24,10 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         return Ok(());
     };
     let set = facts.set();
+    let had_a_server = facts.servers.iter().any(|server| facts.uptime(server) >= GRACE);
+    let grace = if had_a_server { GRACE } else { AWAITING_CONSUL };
     let (lasting, recent): (Vec<&StrandedClient>, Vec<_>) =
-        dependents.stranded.iter().partition(|client| client.lasted_for >= GRACE);
+        dependents.stranded.iter().partition(|client| client.lasted_for >= grace);
     let (severity, clients) =
         if lasting.is_empty() { (Severity::Info, recent) } else { (Severity::Error, lasting) };
     let Some(first) = clients.first() else {
@@ -50,7 +52,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         count(dependents.clients, "client")
     );
     let remedy = if severity == Severity::Info {
-        Remedy::manual("wait; a client may take a minute to join")
+        Remedy::manual("wait; a client may take a minute to join, once a server runs")
     } else if facts
         .gossip
         .as_ref()
@@ -110,6 +112,15 @@ mod tests {
         assert!(
             report(&with_clients(healthy(3), &[60, 300, 5])).findings[0].message.contains("2 of 5 clients")
         );
+    }
+
+    #[test]
+    fn clients_that_started_before_the_servers_get_their_minute_from_then() {
+        for (stranded_for, uptime, expected) in [(200, 20, "info"), (200, 70, "error"), (600, 20, "error")] {
+            let mut cluster = with_clients(healthy(3), &[stranded_for]);
+            (0..3).for_each(|n| pod(&mut cluster, n).started = Some(ago(uptime)));
+            assert!(findings(&cluster).concat().starts_with(expected), "{stranded_for} {uptime}");
+        }
     }
 
     #[test]

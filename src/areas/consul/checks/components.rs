@@ -1,4 +1,4 @@
-use super::GRACE;
+use super::{AWAITING_CONSUL, GRACE};
 use crate::areas::consul::facts::{Component, RaftCluster};
 use crate::areas::consul::needs::DEPENDENTS;
 use crate::audit::{Check, Code, Finding, Findings, INJECTOR, QUORUM, Remedy, Severity, WORKLOAD_TOKEN};
@@ -12,7 +12,8 @@ const DOWN: Code = Code {
     name: "consul/component-down",
     meaning: "A pod of the injector, a gateway, the clients or another of the chart's workloads has not been ready for a \
               minute. The finding quotes the cause. It is an error if no pod of that workload is ready, and otherwise a \
-              warning; until then it is `info`.",
+              warning; until then it is `info`. So it is, for up to ten minutes, while the pod has not had a try since the \
+              servers became Ready and the ACL init Job ended.",
     symptom: "failed calling webhook \"consul-connect-injector.consul.hashicorp.com\"",
     repair: "Manual: remove the cause that it quotes. Where that is a token or a login, that finding has the repair.",
 };
@@ -28,12 +29,23 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
+/// A component fails while Consul comes up, and the kubelet may then back off for minutes before it tries again.
+fn awaits_consul(facts: &RaftCluster, component: &Component) -> bool {
+    let up_for = facts.dependents.found().and_then(|dependents| dependents.consul_up_for);
+    component.stalled_for < AWAITING_CONSUL
+        && up_for.zip(component.last_try).is_some_and(|(up_for, last_try)| up_for < last_try.max(GRACE))
+}
+
 fn finding(facts: &RaftCluster, component: &Component) -> Finding {
+    const REMOVE: &str = "remove the cause that is quoted";
     let Component { workload, ready, unready, stalled_for, quotes, .. } = component;
-    let severity = match ready {
-        _ if *stalled_for < GRACE => Severity::Info,
-        0 => Severity::Error,
-        _ => Severity::Warning,
+    let (severity, summary) = match ready {
+        _ if *stalled_for < GRACE => (Severity::Info, "wait; it may be starting"),
+        _ if awaits_consul(facts, component) => {
+            (Severity::Info, "wait; it needs Consul, and gets another try once that is up")
+        }
+        0 => (Severity::Error, REMOVE),
+        _ => (Severity::Warning, REMOVE),
     };
     let blocks_pods = component.is_injector && severity == Severity::Error;
     let state = match unready.len() {
@@ -47,11 +59,6 @@ fn finding(facts: &RaftCluster, component: &Component) -> Finding {
     };
     let message = format!("{state}, with no progress for {}.{effect}", span(*stalled_for));
     let object = unready.first().map_or(workload.clone(), |name| facts.installation.object(Kind::Pod, name));
-    let summary = if severity == Severity::Info {
-        "wait; it may be starting"
-    } else {
-        "remove the cause that is quoted"
-    };
     let names = (!unready.is_empty()).then(|| format!("not ready: {}", some_of(unready)));
     let finding = DOWN
         .at(severity, workload.clone(), message)
@@ -69,28 +76,53 @@ mod tests {
     use super::*;
     use crate::areas::consul::fixture::*;
 
+    fn injector(ready: usize, unready: usize, seconds: u64) -> Component {
+        Component {
+            workload: Kind::Deployment.named("consul", "injector"),
+            is_injector: true,
+            ready,
+            unready: vec!["a".into(); unready],
+            stalled_for: Duration::from_secs(seconds),
+            quotes: Vec::new(),
+            last_try: None,
+        }
+    }
+
+    fn severity(component: Component, consul_up_for: Option<u64>) -> String {
+        let mut cluster = healthy(3);
+        let dependents = found(&mut cluster.dependents);
+        dependents.components.push(component);
+        dependents.consul_up_for = consul_up_for.map(Duration::from_secs);
+        findings(&cluster).concat().replace(" consul/component-down deployment/injector manual", "")
+    }
+
     #[test]
     fn a_component_is_down_after_a_minute_and_an_error_with_no_ready_pod() {
-        for (ready, unready, seconds, severity) in [
+        for (ready, unready, seconds, expected) in [
             (2, 0, 0, ""),
             (0, 1, 59, "info"),
             (1, 1, 60, "warning"),
             (0, 2, 60, "error"),
             (0, 0, 60, "error"),
         ] {
-            let mut cluster = healthy(3);
-            found(&mut cluster.dependents).components.push(Component {
-                workload: Kind::Deployment.named("consul", "injector"),
-                is_injector: true,
-                ready,
-                unready: vec!["a".into(); unready],
-                stalled_for: Duration::from_secs(seconds),
-                quotes: Vec::new(),
-            });
-            assert_eq!(
-                findings(&cluster).concat().replace(" consul/component-down deployment/injector manual", ""),
-                severity
-            );
+            assert_eq!(severity(injector(ready, unready, seconds), None), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_try_since_consul_came_up_counts_against_a_component() {
+        for (stalled_for, last_try, consul_up_for, expected, why) in [
+            (200, Some(10), 0, "info", "the init job still runs"),
+            (61, Some(61), 8, "info", "it gave up just as the job ended"),
+            (400, Some(200), 150, "info", "the kubelet still backs off"),
+            (400, Some(100), 150, "error", "it has failed since"),
+            (400, Some(0), 60, "error", "it has run for a minute since"),
+            (200, None, 0, "error", "its image is missing"),
+            (600, Some(200), 0, "error", "it was down long before this restart"),
+        ] {
+            let component =
+                Component { last_try: last_try.map(Duration::from_secs), ..injector(0, 1, stalled_for) };
+            assert_eq!(severity(component, Some(consul_up_for)), expected, "{why}");
         }
     }
 }

@@ -1,11 +1,11 @@
 use serde_json::json;
 
-use super::{GRACE, REJOINING, is_settling};
+use super::{GRACE, is_settling};
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::areas::consul::repairs::ScaleBack;
 use crate::audit::{Check, Code, Findings, QUORUM, Remedy, Severity};
 use crate::inventory::installation::CONTAINER;
-use crate::inventory::installation::leaders::Agreement;
+use crate::inventory::installation::leaders::{Agreement, REJOINING};
 use crate::model::text::count;
 use crate::model::{Command, Problem, Reading};
 
@@ -227,6 +227,16 @@ mod tests {
             (replaced.ip, replaced.started) = (Some(ip.into()), Some(ago(uptime)));
             assert_eq!(findings(&cluster), [expected], "{ip} {uptime}");
         }
+    }
+
+    #[test]
+    fn a_server_that_raft_knows_by_its_nodes_address_has_kept_it() {
+        let mut cluster = leaderless(3, 3);
+        cluster.outlasted_election = true;
+        let replaced = pod(&mut cluster, 1);
+        replaced.host_ip = replaced.ip.replace("10.244.0.9".into());
+        replaced.started = Some(ago(95));
+        assert_eq!(findings(&cluster), [ERROR]);
     }
 
     #[test]

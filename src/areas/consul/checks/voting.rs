@@ -1,9 +1,9 @@
-use super::{GRACE, REJOINING, gossip, is_settling, names};
+use super::{GRACE, gossip, is_settling, names};
 use crate::areas::consul::facts::{RaftCluster, Server};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
 use crate::client::consul::MemberStatus;
 use crate::inventory::installation::CONTAINER;
-use crate::inventory::installation::leaders::{Agreement, JOINING};
+use crate::inventory::installation::leaders::{Agreement, JOINING, REJOINING};
 use crate::model::text::{count, span};
 use crate::model::{Command, Problem, Reading};
 
