@@ -66,6 +66,9 @@ pub struct Consul {
 pub struct InitJob {
     pub state: JobState,
     pub created: Timestamp,
+    /// When its first pod began to run; the time of the read, while that pod is on its way. Read only if it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -163,3 +163,7 @@ pub fn findings(consul: &Consul) -> Vec<String> {
 pub fn unchecked(consul: &Consul) -> Vec<String> {
     crate::testing::unchecked_lines(&report(consul, &Selection::default()))
 }
+
+pub fn job(state: JobState, age: u64) -> Reading<InitJob> {
+    Reading::Found(InitJob { state, created: ago(age), started: None })
+}

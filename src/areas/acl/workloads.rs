@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
 
 use crate::client::consul::AuthMethod;
+use crate::inventory::installation::wait::Runs;
 use crate::inventory::installation::{CONTAINER, Installation};
 use crate::inventory::volumes::Layout;
 use crate::inventory::workloads::INJECTED_LABEL;
@@ -53,6 +54,8 @@ pub struct HeldLogin {
 pub struct LoginAttempt {
     pub method: AuthMethod,
     pub container: String,
+    pub unready_since: Timestamp,
+    pub runs: Runs,
 }
 
 #[derive(Debug)]
@@ -163,7 +166,12 @@ fn attempt(installation: &Installation, pod: &Pod) -> Option<LoginAttempt> {
     };
     spec.init_containers.iter().flatten().chain(&spec.containers).find_map(|container| {
         pod.container(&container.name).filter(|status| !status.ready && has_run(status))?;
-        Some(LoginAttempt { method: own_method(installation, container)?, container: container.name.clone() })
+        Some(LoginAttempt {
+            method: own_method(installation, container)?,
+            container: container.name.clone(),
+            unready_since: pod.unready_since().unwrap_or_default(),
+            runs: Runs::of(pod, &container.name),
+        })
     })
 }
 

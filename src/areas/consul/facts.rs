@@ -12,6 +12,7 @@ use crate::inventory::certificates::Summary;
 use crate::inventory::failure::Failure;
 use crate::inventory::installation::leaders::Agreement;
 use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
+use crate::inventory::installation::wait::Wait;
 use crate::inventory::installation::{Installation, Pod, host_of};
 use crate::model::{Kind, ObjectRef, Reading};
 
@@ -55,8 +56,6 @@ pub struct Dependents {
     pub stranded: Vec<StrandedClient>,
     /// The workloads besides the servers and the Jobs.
     pub components: Vec<Component>,
-    /// For how long the servers have been Ready, and the ACL init Job over. Read only if a component may wait for that.
-    pub consul_up_for: Option<Duration>,
 }
 
 /// A client agent that runs, and knows no server.
@@ -82,10 +81,9 @@ pub struct Component {
     pub stalled_for: Duration,
     /// What the cluster says of that pod, or of the one that cannot be created.
     pub quotes: Vec<String>,
-    /// How long ago that pod's last try began, or zero if the present one has had its time. `None` if its program has
-    /// not run, so that Consul cannot be the cause.
+    /// `None` if that pod's program has not run, so that Consul cannot be the cause.
     #[serde(default)]
-    pub last_try: Option<Duration>,
+    pub wait: Option<Wait>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

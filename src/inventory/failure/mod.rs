@@ -10,7 +10,6 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use serde::{Deserialize, Serialize};
-pub use status::last_try;
 
 use super::PodState;
 use super::events::{self, last_seen};

@@ -84,15 +84,8 @@ pub(super) fn has_restarted(pod: &Pod, container: &str) -> bool {
         .any(|status| status.name == container && started(status).is_some() && status.restart_count > 0)
 }
 
-/// How long ago a container's last failed run began. Zero if it has had none, or if the present one is past its start.
-pub fn last_try(pod: &Pod, container: &str, now: Timestamp) -> Duration {
-    let is_past_start = pod.running_since(container).is_some_and(|since| elapsed(since, now) >= SHORT_RUN);
-    let failed = pod.container(container).filter(|_| !is_past_start).and_then(last_ended);
-    failed.and_then(|run| time(&run.started_at)).map_or(Duration::ZERO, |began| elapsed(began, now))
-}
-
 fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> Option<Failure> {
-    let end = last_ended(container)?;
+    let end = ended(container).or_else(|| container.last_state.as_ref()?.terminated.as_ref())?;
     let ran_for = time(&end.started_at).zip(time(&end.finished_at)).map(|(start, end)| elapsed(start, end));
     let ran_for = ran_for.filter(|_| end.reason.as_deref() != Some("StartError")).unwrap_or_default();
     // Outliving the last run is progress.
@@ -143,10 +136,6 @@ fn started(container: &ContainerStatus) -> Option<Timestamp> {
 
 fn ended(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
     container.state.as_ref()?.terminated.as_ref()
-}
-
-fn last_ended(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
-    ended(container).or_else(|| container.last_state.as_ref()?.terminated.as_ref())
 }
 
 fn changed_at(pod: &Pod, condition: &str) -> Option<Timestamp> {

@@ -169,14 +169,3 @@ fn a_claim_is_unbound_until_its_volume_is_made() {
     );
     assert_eq!(after(&events), (Halt::Unscheduled, Vec::new()));
 }
-
-#[test]
-fn the_last_try_is_the_run_that_failed_until_the_next_has_lasted_a_minute() {
-    let age = |container: Value| {
-        last_try(&serde_json::from_value(pod(300, &container)).unwrap(), "main", ago(0)).as_secs()
-    };
-    assert_eq!(age(crashed(3, "Error", 45, &waiting("CrashLoopBackOff"))), 65);
-    assert_eq!(age(crashed(3, "Error", 45, &running(10))), 65);
-    assert_eq!(age(crashed(3, "Error", 45, &running(60))), 0);
-    assert_eq!(age(running(10)), 0);
-}

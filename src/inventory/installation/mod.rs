@@ -15,6 +15,7 @@ pub mod startup;
 mod supplied;
 pub mod syntax;
 mod vault;
+pub mod wait;
 
 use std::time::Duration;
 
@@ -133,6 +134,8 @@ pub struct Pod {
     /// When the pod ceased to be Ready, or was created, if it is not Ready now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unready_since: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_since: Option<Timestamp>,
     pub http_port: Option<u16>,
     pub https_port: Option<u16>,
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Lab, Release, User};
+use crate::support::{Chart, Consul, Lab, Release, User, wait_until};
 
 const AUDIT_EVERY: Duration = Duration::from_secs(2);
 const LONGEST_PHASE: Duration = Duration::from_secs(600);
@@ -68,14 +68,16 @@ fn components_that_crash_while_the_init_job_is_late_are_down_only_once_they_fail
     let mut helm = release.upgrade_command(json!({})).stdout(Stdio::null()).spawn().unwrap();
 
     let restarts = "get pods -l component=sync-catalog -o jsonpath={..restartCount}";
-    let mut errors =
+    let while_held =
         errors_until(&user, || namespace.run(restarts).parse().is_ok_and(|count: u32| count >= 2));
-    namespace.run("label nodes --all jobs=welcome");
-    let is_up = || namespace.try_run("rollout status deploy/consul-sync-catalog --timeout 1s").is_some();
-    errors.extend(errors_until(&user, is_up));
-    assert!(helm.wait().unwrap().success());
     // A Job that no node takes is a fault of its own.
-    assert!(!errors.iter().any(|error| error.starts_with(DOWN)), "{errors:?}");
+    assert!(while_held.iter().all(|error| error.starts_with("acl/")), "{while_held:?}");
+    namespace.run("label nodes --all jobs=welcome");
+    let unscheduled = "get pods -l component=server-acl-init --field-selector spec.nodeName= -o name";
+    wait_until("a node for the Job", || namespace.run(unscheduled).is_empty());
+    let is_up = || namespace.try_run("rollout status deploy/consul-sync-catalog --timeout 1s").is_some();
+    assert_eq!(errors_until(&user, is_up), BTreeSet::new());
+    assert!(helm.wait().unwrap().success());
 
     let crash =
         r#"[{"op": "replace", "path": "/spec/template/spec/containers/0/command", "value": ["false"]}]"#;

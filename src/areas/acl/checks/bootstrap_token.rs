@@ -300,7 +300,7 @@ mod tests {
 
     #[test]
     fn lost_left_over_and_not_yet_are_told_apart() {
-        let job = Reading::Found(InitJob { state: JobState::Running, created: ago(200) });
+        let job = job(JobState::Running, 200);
         for (consul, line, explanation) in [
             (with(Reading::Absent, false), "error acl/bootstrap-token-missing opt-in", "is lost"),
             (

@@ -33,8 +33,8 @@ const FAILED: Code = Code {
 const RUNNING: Code = Code {
     name: "acl/init-job-running",
     meaning: "The ACL init Job has not ended. It is `info`, as are the tokens that it has yet to make, for one minute; \
-              on a first install or while servers restart, for up to ten. Repairs hold back for it for up to a minute, and are \
-              opt-in after that. None of this holds for a Job that only repeats an error: that is a warning at once.",
+              on a first install, while servers restart or while its image is pulled, for up to ten. Repairs hold back for \
+              it for up to a minute, and are opt-in after that. None of this holds for a Job that only repeats an error: that is a warning at once.",
     symptom: "Failure: creating agent policy - PUT /v1/acl/policy\nUnexpected response code: 401 (ACL support disabled)",
     repair: REPAIR,
 };
@@ -53,10 +53,12 @@ const FIRST_INSTALL: Duration = Duration::from_secs(600);
 
 /// The severity of something missing that a running job is about to make.
 pub fn severity(consul: &Consul) -> Severity {
-    // The job waits for the servers, so its minute starts when they have settled.
-    let grace = if is_first(consul) || consul.settled_for() < GRACE { FIRST_INSTALL } else { GRACE };
-    let is_young = consul.running_job().is_some_and(|job| elapsed(job.created, consul.read_at) < grace);
-    if is_young { Severity::Info } else { Severity::Error }
+    let Some(job) = consul.running_job() else { return Severity::Error };
+    let age = |time| elapsed(time, consul.read_at);
+    // Its minute starts when its pod runs, and the servers that it waits for have settled.
+    let has_just_begun = consul.settled_for() < GRACE || job.started.is_some_and(|time| age(time) < GRACE);
+    let grace = if has_just_begun || is_first(consul) { FIRST_INSTALL } else { GRACE };
+    if age(job.created) < grace { Severity::Info } else { Severity::Error }
 }
 
 /// Delays a repair, or makes it opt-in, while the init job may be running.
@@ -284,7 +286,7 @@ mod tests {
             (JobState::Running, 600, "warning acl/init-job-running job/consul-server-acl-init manual"),
             (JobState::Failed, 20, "warning acl/init-job-failed job/consul-server-acl-init manual"),
         ] {
-            let job = Reading::Found(InitJob { state, created: ago(age) });
+            let job = job(state, age);
             assert_eq!(findings(&Consul { job, ..healthy() }).concat(), expected);
         }
     }
@@ -301,10 +303,21 @@ mod tests {
         for (job_age, server_age, expected) in
             [(200, 20, "info"), (200, 100, "warning"), (700, 20, "warning")]
         {
-            let job = Reading::Found(InitJob { state: JobState::Running, created: ago(job_age) });
+            let job = job(JobState::Running, job_age);
             let mut consul = Consul { job, ..healthy() };
             pod(&mut consul, 2).started = Some(ago(server_age));
             assert!(findings(&consul).concat().starts_with(expected), "{job_age} {server_age}");
+        }
+    }
+
+    #[test]
+    fn a_job_whose_pod_starts_late_gets_its_minute_from_then() {
+        for (age, started, expected) in
+            [(200, 0, "info"), (200, 50, "info"), (200, 70, "warning"), (700, 0, "warning")]
+        {
+            let mut consul = Consul { job: job(JobState::Running, age), ..healthy() };
+            found(&mut consul.job).started = Some(ago(started));
+            assert!(findings(&consul).concat().starts_with(expected), "{age} {started}");
         }
     }
 
@@ -317,7 +330,7 @@ mod tests {
         };
         let chart = crate::inventory::helm::Chart { name: "consul".into(), version: "1.2.9".into() };
         Consul {
-            job: Reading::Found(InitJob { state, created: ago(30) }),
+            job: job(state, 30),
             job_error: Reading::Found(error),
             job_record: Reading::Found(JobRecord { chart, has_job: true }),
             ..healthy()

@@ -22,10 +22,13 @@ const DENIED: Code = Code {
     name: "acl/login-denied",
     meaning: "Pods of the mesh or of a component are not ready, because they cannot log in. The finding quotes the container \
               that tries. A workload whose account no binding rule selects, such as `default`, has a finding of its own; \
-              pods that share a cause share one. With no known cause it is `info` for a minute.",
+              pods that share a cause share one. With no known cause it is `info` for a minute, and until the pod has had a \
+              try since Consul came up.",
     symptom: "ACL auth method login failed: error=\"rpc error: code = PermissionDenied desc = Permission denied\"",
     repair: "Manual: give the pods an account that a rule selects. Otherwise repair the finding that causes it.",
 };
+
+const WAIT: &str = "wait; the pods try again, and a login can fail while Consul starts";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cause {
@@ -53,7 +56,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     for denied in holders.denied.known()?.into_iter().flatten() {
         match (cause(consul, holders, denied), denied.quote.known()) {
             (Cause::Account, _) => {
-                if let Some(finding) = own_fault(denied) {
+                if let Some(finding) = own_fault(consul, denied) {
                     out.find(after_bootstrap(consul, finding));
                 }
             }
@@ -96,7 +99,7 @@ fn quote(denied: &DeniedLogin) -> Option<String> {
     Some(format!("{} says: {}", denied.pods.first()?.pod, denied.quote.found()?))
 }
 
-fn own_fault(denied: &DeniedLogin) -> Option<Finding> {
+fn own_fault(consul: &Consul, denied: &DeniedLogin) -> Option<Finding> {
     let (workload, account, gap) = (workload(denied)?, &denied.account, denied.gap.found()?);
     let (why, summary) = match gap {
         LoginGap::Rule => (
@@ -107,20 +110,25 @@ fn own_fault(denied: &DeniedLogin) -> Option<Finding> {
     };
     let message = format!("{} cannot log in to Consul: {why}.", count(denied.pods.len(), "pod"));
     let evidence = [Replica::names(&denied.pods)].into_iter().chain(quote(denied));
+    let severity = init_job::severity(consul);
+    let summary = if severity == Severity::Info { WAIT } else { summary };
     Some(
         DENIED
-            .at(Severity::Error, workload.clone(), message)
+            .at(severity, workload.clone(), message)
             .evidence(evidence)
             .repair(Remedy::manual(summary))
             .takes_away(WORKLOAD_TOKEN, workload),
     )
 }
 
+fn may_pass(denied: &DeniedLogin) -> bool {
+    denied.lasted_for < GRACE || denied.wait.is_some_and(|wait| wait.may_pass(denied.lasted_for))
+}
+
 fn shared_fault(consul: &Consul, holders: &Holders, shared: &[(Cause, &DeniedLogin)]) -> Finding {
     let set = consul.installation.stateful_set();
     let has = |wanted| shared.iter().any(|(cause, _)| *cause == wanted);
-    let is_lasting =
-        shared.iter().any(|(cause, denied)| *cause != Cause::Unknown || denied.lasted_for >= GRACE);
+    let is_lasting = shared.iter().any(|(cause, denied)| *cause != Cause::Unknown || !may_pass(denied));
     let severity = if is_lasting { init_job::severity(consul) } else { Severity::Info };
     let pods = || shared.iter().flat_map(|(_, denied)| &denied.pods);
     let message = format!(
@@ -137,8 +145,8 @@ fn shared_fault(consul: &Consul, holders: &Holders, shared: &[(Cause, &DeniedLog
             other_ca
                 .map(|one| format!("{} has another CA than {}", one.method, secret_of(&consul.installation))),
         );
-    let remedy = if !is_lasting {
-        Remedy::manual("wait; the pods try again, and a login can fail while Consul starts")
+    let remedy = if severity == Severity::Info {
+        Remedy::manual(WAIT)
     } else if has(Cause::Unknown) {
         let summary = "its rule and its reviewer token show no fault. A server's log has the error: Consul must reach the API server, and may \
                        need the chart's ClusterRoleBindings for the auth method";
@@ -166,6 +174,7 @@ mod tests {
     use std::time::Duration;
 
     use crate::areas::acl::fixture::*;
+    use crate::inventory::installation::wait::Wait;
 
     fn denied_for(gap: Option<LoginGap>, seconds: u64) -> Consul {
         let mut consul = healthy();
@@ -174,6 +183,7 @@ mod tests {
             method: "mesh".into(),
             account: "default".into(),
             lasted_for: Duration::from_secs(seconds),
+            wait: None,
             gap: gap.map_or(Reading::Absent, Reading::Found),
             quote: Reading::Found("login failed".into()),
         });
@@ -230,6 +240,30 @@ mod tests {
     fn a_denial_with_no_known_cause_may_pass_for_a_minute() {
         assert_eq!(judged(None, 59, |_| {}), ["info statefulset/consul-server None"]);
         assert_eq!(judged(None, 60, |_| {}), ["error statefulset/consul-server None"]);
+    }
+
+    #[test]
+    fn a_denial_from_before_consul_was_up_says_nothing_yet() {
+        let tried = |seconds| {
+            let wait =
+                Wait { consul_up_for: Duration::from_secs(70), last_try: Duration::from_secs(seconds) };
+            judged(None, 200, |consul| found(&mut holders(consul).denied)[0].wait = Some(wait)).concat()
+        };
+        assert_eq!(
+            [90, 50].map(tried),
+            ["info statefulset/consul-server None", "error statefulset/consul-server None"]
+        );
+    }
+
+    #[test]
+    fn while_the_init_job_may_yet_make_the_rule_the_advice_is_to_wait() {
+        for gap in [None, Some(LoginGap::Rule)] {
+            let consul = Consul { job: job(JobState::Running, 20), ..denied_for(gap, 100) };
+            let report = report(&consul, &Selection::default());
+            let denied = report.findings.iter().find(|finding| finding.code == &super::DENIED).unwrap();
+            assert_eq!(denied.severity.to_string(), "info");
+            assert_eq!(denied.repair.as_ref().unwrap().summary, super::WAIT);
+        }
     }
 
     #[test]

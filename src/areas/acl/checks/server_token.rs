@@ -254,7 +254,7 @@ mod tests {
             (JobState::Running, 600, "error acl/server-token-missing pod/consul-server-2 opt-in"),
             (JobState::Succeeded, 20, "error acl/server-token-missing pod/consul-server-2 safe"),
         ] {
-            let job = Reading::Found(InitJob { state, created: ago(age) });
+            let job = job(state, age);
             assert!(
                 findings(&Consul { job, ..denied(Denial::Anonymous) }).contains(&expected.to_owned()),
                 "{expected}"

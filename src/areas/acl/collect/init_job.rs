@@ -14,6 +14,7 @@ use crate::client::kube::{Filter, Kube, LogPart, Metadata};
 use crate::inventory::failure::{self, Failure, Halt};
 use crate::inventory::helm::{self, Record};
 use crate::inventory::installation::Installation;
+use crate::inventory::installation::wait::Runs;
 use crate::inventory::{PodState, events};
 use crate::model::text::{last_error, quote_log};
 use crate::model::{Kind, Problem, Reading};
@@ -31,10 +32,50 @@ pub fn summarise(job: &Job) -> InitJob {
         _ => None,
     });
     let created = job.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
-    InitJob { state: state.unwrap_or(JobState::Running), created }
+    InitJob { state: state.unwrap_or(JobState::Running), created, started: None }
 }
 
-pub async fn read_trouble(
+pub async fn read(
+    kube: &Kube,
+    installation: &Installation,
+    job: &Reading<Job>,
+) -> (Reading<InitJob>, Reading<JobError>, Reading<JobRecord>) {
+    let (started, (error, record)) = tokio::join!(
+        read_start(kube, installation, job.found()),
+        read_trouble(kube, installation, job.found())
+    );
+    (job.as_ref().map(|job| InitJob { started, ..summarise(job) }), error, record)
+}
+
+async fn read_start(kube: &Kube, installation: &Installation, job: Option<&Job>) -> Option<Timestamp> {
+    let job = job.filter(|job| summarise(job).state == JobState::Running)?;
+    let pods = pods_of(kube, installation, job).await.ok()?;
+    let pod = pods.iter().min_by_key(|pod| pod.created())?;
+    // A pod that cannot start gives the job an error, which ends its grace.
+    match pod.status.as_ref()?.phase.as_deref()? {
+        "Pending" => Some(kube.clock().now()),
+        _ => Runs::of(pod, first_container(pod)).first_known(),
+    }
+}
+
+async fn pods_of(kube: &Kube, installation: &Installation, job: &Job) -> Result<Vec<Pod>, Problem> {
+    let named = Filter::label("job-name", job.metadata.name.as_deref().unwrap_or_default());
+    let mut pods: Vec<Pod> = kube.list(Kind::Pod, Some(&installation.namespace), &named).await?;
+    pods.retain(|pod| {
+        pod.metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .any(|owner| Some(&owner.uid) == job.metadata.uid.as_ref())
+    });
+    Ok(pods)
+}
+
+fn first_container(pod: &Pod) -> &str {
+    pod.spec.as_ref().and_then(|spec| spec.containers.first()).map_or("", |container| &container.name)
+}
+
+async fn read_trouble(
     kube: &Kube,
     installation: &Installation,
     job: Option<&Job>,
@@ -79,17 +120,9 @@ pub async fn read_error(
     job: &Job,
 ) -> Result<Option<JobError>, Problem> {
     let (name, now) = (job.metadata.name.as_deref().unwrap_or_default(), kube.clock().now());
-    let pods: Vec<Pod> =
-        kube.list(Kind::Pod, Some(&installation.namespace), &Filter::label("job-name", name)).await?;
-    let is_own = |pod: &&Pod| {
-        pod.metadata
-            .owner_references
-            .iter()
-            .flatten()
-            .any(|owner| Some(&owner.uid) == job.metadata.uid.as_ref())
-    };
+    let pods = pods_of(kube, installation, job).await?;
     let other = |quote, repeated_for| JobError { quote, kind: JobErrorKind::Other, repeated_for };
-    let Some(pod) = pods.iter().filter(is_own).max_by_key(|pod| pod.created()) else {
+    let Some(pod) = pods.iter().max_by_key(|pod| pod.created()) else {
         let events = events::about(kube, &installation.object(Kind::Job, name)).await.unwrap_or_default();
         let refusal = events.last().filter(|event| event.reason.as_deref() == Some("FailedCreate"));
         return Ok(refusal.and_then(|event| {
@@ -97,8 +130,7 @@ pub async fn read_error(
         }));
     };
     let pod_name = installation.object(Kind::Pod, pod.metadata.name.as_deref().unwrap_or_default());
-    let container =
-        pod.spec.as_ref().and_then(|spec| spec.containers.first()).map_or("", |container| &container.name);
+    let container = first_container(pod);
     let statuses = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
     let state = statuses.filter(|status| status.name == container).find_map(|status| status.state.as_ref());
     let has_failed = state.and_then(|state| state.terminated.as_ref()).is_some_and(|end| end.exit_code != 0);

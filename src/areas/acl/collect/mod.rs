@@ -69,7 +69,6 @@ async fn read_installation(
     let job = Reading::from(job);
     let mut consul = Consul {
         installation: installation.clone(),
-        job: job.as_ref().map(init_job::summarise),
         token_source: session.token().ok().map(|(_, source)| source),
         has_stray_token: session.supplied.is_none()
             && !context.inventory.cluster.credentials.tokens.is_empty(),
@@ -78,14 +77,13 @@ async fn read_installation(
         ..Consul::default()
     };
 
-    let trouble = init_job::read_trouble(&context.inventory.cluster.kube, installation, job.found());
-    let (mut agents, (), consumers, trouble) = tokio::join!(
+    let (mut agents, (), consumers, job) = tokio::join!(
         read_servers(context, &session, &mut consul),
         ahead::read(context, &session),
         Box::pin(read_consumers(context, census, installation)),
-        Box::pin(trouble)
+        Box::pin(init_job::read(&context.inventory.cluster.kube, installation, &job))
     );
-    (consul.job_error, consul.job_record) = trouble;
+    (consul.job, consul.job_error, consul.job_record) = job;
     let timeout = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
     if is_electing

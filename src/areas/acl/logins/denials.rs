@@ -11,6 +11,7 @@ use crate::client::clock::elapsed;
 use crate::client::consul::Agent;
 use crate::client::kube::LogPart;
 use crate::inventory::installation::Session;
+use crate::inventory::installation::wait::Wait;
 use crate::model::text::{last_error, quote_log};
 use crate::model::{Problem, Reading};
 
@@ -37,7 +38,7 @@ pub async fn read(
     }
     let read = groups.into_values().enumerate().map(async |(index, pods)| {
         let oldest = *pods.iter().min_by_key(|pod| pod.created)?;
-        let LoginAttempt { method, container } = oldest.attempt.as_ref()?;
+        let LoginAttempt { method, container, unready_since, runs } = oldest.attempt.as_ref()?;
         let kube = &session.cluster.kube;
         let log = async {
             if index >= MAX_LOGS {
@@ -67,7 +68,8 @@ pub async fn read(
             pods: pods.iter().map(|pod| pod.replica.clone()).collect(),
             method: method.name.clone(),
             account: oldest.service_account.clone(),
-            lasted_for: elapsed(oldest.created, kube.clock().now()),
+            lasted_for: elapsed(*unready_since, kube.clock().now()),
+            wait: Some(Wait::read(kube, session.installation, *runs).await),
             gap,
             quote,
         })

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::inventory::Replica;
+use crate::inventory::installation::wait::Wait;
 use crate::model::{ObjectRef, Problem, Reading};
 
 /// A workload that gets its token by logging in.
@@ -72,8 +73,11 @@ pub struct DeniedLogin {
     pub pods: Vec<Replica>,
     pub method: String,
     pub account: String,
-    /// The age of the oldest.
+    /// For how long the oldest has not been Ready.
     pub lasted_for: Duration,
+    /// Of the oldest. `None` in a snapshot from before it was read.
+    #[serde(default)]
+    pub wait: Option<Wait>,
     pub gap: Reading<LoginGap>,
     /// What the container that logs in says.
     pub quote: Reading<String>,

@@ -1,10 +1,11 @@
-use super::{AWAITING_CONSUL, GRACE, gossip};
+use super::{GRACE, gossip};
 use crate::areas::consul::facts::{RaftCluster, StrandedClient};
 use crate::areas::consul::needs::DEPENDENTS;
 use crate::areas::consul::repairs::RestartStrandedClients;
 use crate::audit::{Check, Code, Findings, QUORUM, Remedy, Severity};
 use crate::inventory::Replica;
 use crate::inventory::installation::startup::gossip::KeyState;
+use crate::inventory::installation::wait::MAX_WAIT;
 use crate::model::text::count;
 use crate::model::{Kind, Problem, Reading};
 
@@ -25,7 +26,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     };
     let set = facts.set();
     let had_a_server = facts.servers.iter().any(|server| facts.uptime(server) >= GRACE);
-    let grace = if had_a_server { GRACE } else { AWAITING_CONSUL };
+    let grace = if had_a_server { GRACE } else { MAX_WAIT };
     let (lasting, recent): (Vec<&StrandedClient>, Vec<_>) =
         dependents.stranded.iter().partition(|client| client.lasted_for >= grace);
     let (severity, clients) =

@@ -1,4 +1,4 @@
-use super::{AWAITING_CONSUL, GRACE};
+use super::GRACE;
 use crate::areas::consul::facts::{Component, RaftCluster};
 use crate::areas::consul::needs::DEPENDENTS;
 use crate::audit::{Check, Code, Finding, Findings, INJECTOR, QUORUM, Remedy, Severity, WORKLOAD_TOKEN};
@@ -29,19 +29,12 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// A component fails while Consul comes up, and the kubelet may then back off for minutes before it tries again.
-fn awaits_consul(facts: &RaftCluster, component: &Component) -> bool {
-    let up_for = facts.dependents.found().and_then(|dependents| dependents.consul_up_for);
-    component.stalled_for < AWAITING_CONSUL
-        && up_for.zip(component.last_try).is_some_and(|(up_for, last_try)| up_for < last_try.max(GRACE))
-}
-
 fn finding(facts: &RaftCluster, component: &Component) -> Finding {
     const REMOVE: &str = "remove the cause that is quoted";
-    let Component { workload, ready, unready, stalled_for, quotes, .. } = component;
+    let Component { workload, ready, unready, stalled_for, quotes, wait, .. } = component;
     let (severity, summary) = match ready {
         _ if *stalled_for < GRACE => (Severity::Info, "wait; it may be starting"),
-        _ if awaits_consul(facts, component) => {
+        _ if wait.is_some_and(|wait| wait.may_pass(*stalled_for)) => {
             (Severity::Info, "wait; it needs Consul, and gets another try once that is up")
         }
         0 => (Severity::Error, REMOVE),
@@ -75,6 +68,7 @@ mod tests {
 
     use super::*;
     use crate::areas::consul::fixture::*;
+    use crate::inventory::installation::wait::Wait;
 
     fn injector(ready: usize, unready: usize, seconds: u64) -> Component {
         Component {
@@ -84,15 +78,13 @@ mod tests {
             unready: vec!["a".into(); unready],
             stalled_for: Duration::from_secs(seconds),
             quotes: Vec::new(),
-            last_try: None,
+            wait: None,
         }
     }
 
-    fn severity(component: Component, consul_up_for: Option<u64>) -> String {
+    fn severity(component: Component) -> String {
         let mut cluster = healthy(3);
-        let dependents = found(&mut cluster.dependents);
-        dependents.components.push(component);
-        dependents.consul_up_for = consul_up_for.map(Duration::from_secs);
+        found(&mut cluster.dependents).components.push(component);
         findings(&cluster).concat().replace(" consul/component-down deployment/injector manual", "")
     }
 
@@ -105,24 +97,16 @@ mod tests {
             (0, 2, 60, "error"),
             (0, 0, 60, "error"),
         ] {
-            assert_eq!(severity(injector(ready, unready, seconds), None), expected);
+            assert_eq!(severity(injector(ready, unready, seconds)), expected);
         }
     }
 
     #[test]
-    fn only_a_try_since_consul_came_up_counts_against_a_component() {
-        for (stalled_for, last_try, consul_up_for, expected, why) in [
-            (200, Some(10), 0, "info", "the init job still runs"),
-            (61, Some(61), 8, "info", "it gave up just as the job ended"),
-            (400, Some(200), 150, "info", "the kubelet still backs off"),
-            (400, Some(100), 150, "error", "it has failed since"),
-            (400, Some(0), 60, "error", "it has run for a minute since"),
-            (200, None, 0, "error", "its image is missing"),
-            (600, Some(200), 0, "error", "it was down long before this restart"),
-        ] {
-            let component =
-                Component { last_try: last_try.map(Duration::from_secs), ..injector(0, 1, stalled_for) };
-            assert_eq!(severity(component, Some(consul_up_for)), expected, "{why}");
+    fn a_component_that_came_too_early_is_down_once_it_has_failed_since() {
+        for (last_try, expected) in [(200, "info"), (100, "error")] {
+            let wait =
+                Wait { consul_up_for: Duration::from_secs(150), last_try: Duration::from_secs(last_try) };
+            assert_eq!(severity(Component { wait: Some(wait), ..injector(0, 1, 400) }), expected);
         }
     }
 }

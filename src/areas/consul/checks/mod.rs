@@ -37,8 +37,6 @@ const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod];
 
 /// How long a state that may pass by itself counts as `info`.
 const GRACE: Duration = Duration::from_secs(60);
-/// How long a pod may wait for a Consul that is still coming up. The limit keeps restarts from hiding a fault for ever.
-const AWAITING_CONSUL: Duration = Duration::from_secs(600);
 
 /// Whether some server has only just stopped or started, as each does once in a rollout.
 fn is_settling(facts: &RaftCluster) -> bool {

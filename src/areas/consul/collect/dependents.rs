@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::future::{OptionFuture, join_all};
-use jiff::Timestamp;
+use futures::future::join_all;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::batch::v1::{Job, JobStatus};
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::areas::consul::facts::{Component, Dependents, StrandedClient};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus};
 use crate::client::kube::{Filter, Kube, LogPart};
-use crate::inventory::failure::{self, Failure, Halt};
+use crate::inventory::failure::{Failure, Halt};
+use crate::inventory::installation::wait::{Runs, Wait};
 use crate::inventory::installation::{CONTAINER, ClientMembers, Installation, Session};
-use crate::inventory::{Inventory, PodState, Replica, events};
+use crate::inventory::{Inventory, PodState, Replica};
 use crate::model::text::quote_log;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
@@ -29,7 +28,6 @@ pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<
     let (pods, without_pods) =
         tokio::join!(inventory.workloads.pods_in(&installation.namespace), read_refused(kube, installation));
     let mut pods = pods?;
-    let servers_ready_at = servers_ready_at(installation, &pods);
     pods.retain(|pod| {
         installation.component_of(pod.metadata.labels.as_ref()).is_some_and(|component| component != "server")
             && !pod.has_ended()
@@ -66,34 +64,7 @@ pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<
     )
     .await;
     components.extend(refused);
-    let may_wait = components.iter().any(|component| component.last_try.is_some());
-    let consul_up_for = may_wait.then(|| consul_up_for(kube, installation, servers_ready_at));
-    let consul_up_for = OptionFuture::from(consul_up_for).await;
-    Ok(Dependents { clients: clients.len(), stranded, components, consul_up_for })
-}
-
-/// When a server last became Ready, which takes a leader. `None` if none is.
-fn servers_ready_at(installation: &Installation, pods: &[Pod]) -> Option<Timestamp> {
-    let is_server = |pod: &&Pod| {
-        installation.servers.iter().any(|server| pod.metadata.name.as_ref() == Some(&server.name))
-    };
-    pods.iter().filter(is_server).filter(|pod| !pod.is_terminating()).filter_map(Pod::ready_since).max()
-}
-
-/// The chart deletes a Job that has succeeded, and then only its Events tell when that was.
-async fn consul_up_for(
-    kube: &Kube,
-    installation: &Installation,
-    servers_ready_at: Option<Timestamp>,
-) -> Duration {
-    let Some(ready_at) = servers_ready_at else { return Duration::ZERO };
-    let name = installation.init_job();
-    let job_ended_at = match kube.get::<Job>(&name).await.ok().flatten().and_then(|job| job.status) {
-        Some(status) if status.active > Some(0) => return Duration::ZERO,
-        Some(JobStatus { completion_time: Some(time), .. }) => Some(time.0),
-        _ => events::about(kube, &name).await.unwrap_or_default().last().and_then(events::last_seen),
-    };
-    elapsed(job_ended_at.map_or(ready_at, |at| at.max(ready_at)), kube.clock().now())
+    Ok(Dependents { clients: clients.len(), stranded, components })
 }
 
 pub async fn read_members(session: &Session<'_>) -> Result<Vec<Member>, Problem> {
@@ -135,37 +106,33 @@ async fn read_component(
         pods.iter().any(|pod| installation.component_of(pod.metadata.labels.as_ref()) == Some(INJECTOR));
     let (ready, mut unready): (Vec<&Pod>, Vec<&Pod>) = pods.into_iter().partition(|pod| pod.is_ready());
     unready.sort_by_key(|pod| pod.unready_since());
-    let Stall { stalled_for, quotes, last_try } = match unready.first() {
-        Some(pod) => explain(kube, pod).await,
-        None => Stall::default(),
+    let (stalled_for, quotes, wait) = match unready.first() {
+        Some(pod) => explain(kube, installation, pod).await,
+        None => Default::default(),
     };
     let unready = unready.iter().filter_map(|pod| pod.metadata.name.clone()).collect();
-    Component { workload, is_injector, ready: ready.len(), unready, stalled_for, quotes, last_try }
+    Component { workload, is_injector, ready: ready.len(), unready, stalled_for, quotes, wait }
 }
 
-/// The fields of a [`Component`] that describe one unready pod.
-#[derive(Default)]
-struct Stall {
-    stalled_for: Duration,
-    quotes: Vec<String>,
-    last_try: Option<Duration>,
-}
-
-async fn explain(kube: &Kube, pod: &Pod) -> Stall {
+/// For how long an unready pod has made no progress, and why.
+async fn explain(
+    kube: &Kube,
+    installation: &Installation,
+    pod: &Pod,
+) -> (Duration, Vec<String>, Option<Wait>) {
     let Failure { halt, stalled_for, quotes, .. } =
         Failure::read_unready(kube, &Replica::of(pod).pod, pod).await;
-    let now = kube.clock().now();
-    let unready_for = pod.unready_since().map_or(Duration::ZERO, |since| elapsed(since, now));
+    let unready_for = pod.unready_since().map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
     // A container that waits a minute for Consul, ends and starts again, has made no progress.
     let stalled_for =
         if matches!(halt, Halt::Crash { .. }) { unready_for.max(stalled_for) } else { stalled_for };
-    let last_try = match &halt {
+    let wait = match &halt {
         Halt::Crash { container, .. } | Halt::InitRunning { container } | Halt::NotReady { container } => {
-            Some(failure::last_try(pod, container, now))
+            Some(Wait::read(kube, installation, Runs::of(pod, container)).await)
         }
         _ => None,
     };
-    Stall { stalled_for, quotes: [halt.to_string()].into_iter().chain(quotes).collect(), last_try }
+    (stalled_for, [halt.to_string()].into_iter().chain(quotes).collect(), wait)
 }
 
 /// The Deployments that may not create a pod. Without the right to list them, only their pods are judged.
@@ -185,7 +152,7 @@ async fn read_refused(kube: &Kube, installation: &Installation) -> Vec<Component
             unready: Vec::new(),
             stalled_for: elapsed(refusal.last_transition_time.as_ref()?.0, kube.clock().now()),
             quotes: vec![format!("the controller: {}", quote_log(refusal.message.as_ref()?, &[]))],
-            last_try: None,
+            wait: None,
         })
     };
     deployments.iter().filter_map(refused).collect()
