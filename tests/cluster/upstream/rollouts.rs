@@ -55,6 +55,7 @@ fn errors_during_rollout(user: &User<'_>) -> BTreeSet<String> {
 #[test]
 fn components_that_crash_while_the_init_job_is_late_are_down_only_once_they_fail_after_it() {
     const DOWN: &str = "consul/component-down";
+    const HELD: &str = "acl/init-job-running";
     let lab = Lab::start_with_node("late-job");
     let _stops = lab.stopping();
     let namespace = lab.namespace("consul");
@@ -72,6 +73,7 @@ fn components_that_crash_while_the_init_job_is_late_are_down_only_once_they_fail
         errors_until(&user, || namespace.run(restarts).parse().is_ok_and(|count: u32| count >= 2));
     // A Job that no node takes is a fault of its own.
     assert!(while_held.iter().all(|error| error.starts_with("acl/")), "{while_held:?}");
+    assert_eq!(user.await_finding("", HELD).says("no node has taken its pod").root_causes(), [HELD]);
     namespace.run("label nodes --all jobs=welcome");
     let unscheduled = "get pods -l component=server-acl-init --field-selector spec.nodeName= -o name";
     wait_until("a node for the Job", || namespace.run(unscheduled).is_empty());

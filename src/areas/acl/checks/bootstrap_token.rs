@@ -140,6 +140,9 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         .repair(remedy);
     if init_job::is_first(consul) {
         finding = finding.effect_of(QUORUM, &set).effect_of(&init_job::DEFERRED, &set);
+        if init_job::would_go_on(consul) {
+            finding = finding.effect_of(&init_job::RUNNING, &consul.installation.init_job());
+        }
     }
     if lacks_management_token(consul) {
         finding = finding.takes_away_advising(MANAGEMENT_TOKEN, &set, advice);

@@ -30,7 +30,7 @@ const FAILED: Code = Code {
     repair: REPAIR,
 };
 
-const RUNNING: Code = Code {
+pub const RUNNING: Code = Code {
     name: "acl/init-job-running",
     meaning: "The ACL init Job has not ended. It is `info`, as are the tokens that it has yet to make, for one minute; \
               on a first install, while servers restart or while its image is pulled, for up to ten. Repairs hold back for \
@@ -180,6 +180,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
 /// Whether the job has yet to bootstrap Consul.
 pub fn is_first(consul: &Consul) -> bool {
     bootstrap_token::is_unwritten(consul) && !bootstrap_token::is_bootstrapped(consul)
+}
+
+/// Whether the job is stuck, and needs only the cause of its error removed.
+pub fn would_go_on(consul: &Consul) -> bool {
+    consul.is_job_stuck() && error_kind(consul) == Some(&JobErrorKind::Other)
 }
 
 fn deferred(consul: &Consul) -> Finding {
@@ -397,6 +402,21 @@ mod tests {
         let mut consul = with_error(JobState::Running, JobErrorKind::AclsDisabled, 20);
         consul.servers.iter_mut().for_each(|server| server.probe = Reading::Found(Probe::AclsDisabled));
         assert!(summary(&consul).contains("warning manual: restart the servers first"));
+    }
+
+    #[test]
+    fn a_job_that_is_held_up_before_the_first_bootstrap_is_the_one_cause() {
+        let roots = |kind| {
+            let mut consul = Consul { bootstrap: Reading::Absent, ..with_error(JobState::Running, kind, 20) };
+            consul
+                .servers
+                .iter_mut()
+                .for_each(|server| log(server, 10, EventKind::Denied(Denial::Anonymous)));
+            let findings = report(&consul, &Selection::default()).findings;
+            findings.iter().filter(|one| one.caused_by.is_none()).map(|one| one.code.name).collect::<Vec<_>>()
+        };
+        assert_eq!(roots(JobErrorKind::Other), ["acl/init-job-running"]);
+        assert_eq!(roots(JobErrorKind::BootstrapTokenLost), ["acl/bootstrap-token-missing"]);
     }
 
     #[test]
