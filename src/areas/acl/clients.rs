@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::log::{Denial, EventKind};
 use super::logins::tokens::{IssuedTokens, Standing};
 use super::watch::RawLog;
-use super::workloads::{AclConsumer, RunningClient};
+use super::workloads::{AclConsumer, RunningClient, Stage};
 use crate::audit::Observe;
 use crate::client::Cluster;
 use crate::client::clock::elapsed;
@@ -88,7 +88,7 @@ pub async fn read(
             || has_lost_token
             || (is_unsynced && elapsed(client.since, kube.clock().now()) > period);
         let node = member.filter(|_| is_watched).map(|member| member.name.as_str());
-        (is_watched || is_unsynced || member.is_none() || !consumer.is_ready)
+        (is_watched || is_unsynced || member.is_none() || consumer.stage != Stage::Ready)
             .then_some(Suspect { consumer, node })
     });
     let mut suspects: Vec<Suspect<'_>> = suspects.collect();

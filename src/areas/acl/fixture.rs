@@ -4,7 +4,7 @@ use super::clients::Clients;
 pub use super::facts::*;
 pub use super::log::{Denial, Event, EventKind, Level, Log};
 pub use super::logins::facts::*;
-use super::workloads::AclConsumer;
+use super::workloads::{AclConsumer, Stage};
 use crate::audit::Report;
 pub use crate::audit::Selection;
 use crate::client::consul::{AgentSelf, RaftServer};
@@ -123,7 +123,7 @@ pub fn consumer(name: &str) -> AclConsumer {
         node: None,
         secrets: [].into(),
         created: ago(3_600),
-        is_ready: true,
+        stage: Stage::Ready,
         is_terminating: false,
         methods: [].into(),
         login: None,

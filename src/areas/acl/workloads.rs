@@ -32,7 +32,7 @@ pub struct AclConsumer {
     /// The token Secrets that it uses, each with the container that read it first, if one has.
     pub secrets: BTreeMap<String, Option<Reader>>,
     pub created: Timestamp,
-    pub is_ready: bool,
+    pub stage: Stage,
     pub is_terminating: bool,
     /// Auth methods. One that ends in a datacenter's name lives in the primary, and is not among them.
     pub methods: BTreeSet<AuthMethod>,
@@ -40,6 +40,24 @@ pub struct AclConsumer {
     pub login: Option<HeldLogin>,
     pub attempt: Option<LoginAttempt>,
     pub client: Option<RunningClient>,
+}
+
+/// How far a pod has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Initializing,
+    Unready,
+    Ready,
+}
+
+impl Stage {
+    fn of(pod: &Pod) -> Self {
+        match (pod.is_ready(), pod.holds("Initialized")) {
+            (true, _) => Self::Ready,
+            (false, true) => Self::Unready,
+            (false, false) => Self::Initializing,
+        }
+    }
 }
 
 /// A login that a pod works with, and whose token has the pod's name in its description.
@@ -116,7 +134,7 @@ pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
         node: spec.node_name.clone(),
         secrets,
         created: pod.created().unwrap_or_default(),
-        is_ready: pod.is_ready(),
+        stage: Stage::of(pod),
         is_terminating: pod.is_terminating(),
         login: held_login(installation, pod).filter(|_| has_login),
         attempt: attempt(installation, pod).filter(|_| has_login),

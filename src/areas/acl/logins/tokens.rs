@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::areas::acl::consumers;
-use crate::areas::acl::workloads::{AclConsumer, is_own_method};
+use crate::areas::acl::workloads::{AclConsumer, Stage, is_own_method};
 use crate::client::clock::{before, elapsed};
 use crate::client::consul::{Agent, Token};
 use crate::inventory::Replica;
@@ -136,7 +136,7 @@ impl IssuedTokens {
     fn is_lost_by(&self, consumer: &AclConsumer) -> bool {
         let has_logged_in =
             consumer.login.as_ref().is_some_and(|login| elapsed(login.since, self.read_at) >= LOGIN_TIME);
-        consumer.is_ready
+        consumer.stage == Stage::Ready
             && consumer.client.is_none()
             && has_logged_in
             && self.standing(consumer).is_some_and(|standing| standing != Standing::Held)
@@ -218,7 +218,7 @@ mod tests {
         for pod in [
             web(14),
             AclConsumer { is_terminating: true, ..web(590) },
-            AclConsumer { is_ready: false, ..web(590) },
+            AclConsumer { stage: Stage::Unready, ..web(590) },
         ] {
             assert!(!none.is_lost_by(&pod));
         }

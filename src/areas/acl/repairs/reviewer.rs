@@ -11,6 +11,7 @@ use crate::areas::acl::consumers;
 use crate::areas::acl::logins::facts::ReviewerState;
 use crate::areas::acl::logins::tokens::IssuedTokens;
 use crate::areas::acl::logins::{denials, reviewer};
+use crate::areas::acl::workloads::AclConsumer;
 use crate::client::Cluster;
 use crate::client::consul::{AuthMethod, Grant};
 use crate::inventory::Replica;
@@ -28,8 +29,8 @@ struct Proof {
     cluster: Cluster,
     installation: Installation,
     methods: Vec<AuthMethod>,
-    /// The pods that nothing but the reviewer token kept out.
-    denied: Vec<Replica>,
+    /// The pods that nothing but the reviewer token kept out, as they were then.
+    denied: Vec<AclConsumer>,
     /// Of the newest login before the repair.
     last_index: u64,
 }
@@ -73,7 +74,8 @@ impl Repair for ReplaceReviewer {
                 && one.quote.found().is_some()
                 && methods.iter().any(|method| method.name == one.method)
         });
-        let denied = denied.flat_map(|one| one.pods).collect();
+        let denied: Vec<Replica> = denied.flat_map(|one| one.pods).collect();
+        let denied = pods.into_iter().filter(|pod| denied.contains(&pod.replica)).collect();
         let proof = Proof {
             cluster: run.cluster().clone(),
             installation: installation.clone(),
@@ -123,7 +125,34 @@ impl Proof {
 
     async fn one_that_went_on(&self) -> Result<Option<String>> {
         let pods = consumers::read_afresh(&self.cluster.kube, &self.installation).await?.pods;
-        let went_on = pods.iter().find(|pod| pod.is_ready && self.denied.contains(&pod.replica));
+        let went_on = pods.iter().find(|pod| self.denied.iter().any(|before| has_gone_on(before, pod)));
         Ok(went_on.map(|pod| Replica::names([&pod.replica])))
+    }
+}
+
+/// A pod whose init container has logged in may stay unready for reasons of its own.
+fn has_gone_on(before: &AclConsumer, now: &AclConsumer) -> bool {
+    before.replica == now.replica && now.stage > before.stage
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::areas::acl::fixture::healthy;
+    use crate::areas::acl::workloads::needs;
+
+    #[test]
+    fn a_pod_has_gone_on_once_it_is_past_the_step_that_was_denied() {
+        let pod = |holding: &[&str]| {
+            let conditions: Vec<_> =
+                holding.iter().map(|name| json!({ "type": name, "status": "True" })).collect();
+            let pod = json!({ "spec": { "containers": [] }, "status": { "conditions": conditions } });
+            needs(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap()
+        };
+        let (in_init, unready, ready) = (pod(&[]), pod(&["Initialized"]), pod(&["Initialized", "Ready"]));
+        assert_eq!([&in_init, &unready, &ready].map(|now| has_gone_on(&in_init, now)), [false, true, true]);
+        assert_eq!([&unready, &ready].map(|now| has_gone_on(&unready, now)), [false, true]);
     }
 }
