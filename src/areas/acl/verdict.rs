@@ -21,7 +21,7 @@ const SLACK: Duration = Duration::from_secs(5);
 const BATCH: Duration = Duration::from_secs(6);
 /// A request made with the old token can be denied this long after a change.
 const IN_FLIGHT: Duration = Duration::from_secs(1);
-/// With no leader, a request is held for 7 s, and its last pause may be half as long again.
+/// The same around an election. A request that finds no leader is retried for 7 s, in pauses that grow to seconds.
 const HELD: Duration = Duration::from_secs(11);
 /// A new leader calls good tokens unknown or weak until it has replayed Raft's log. The news of its election comes by
 /// gossip, so it may be logged after such a denial, too.

@@ -274,10 +274,26 @@ impl<'a> Consul<'a> {
         self.namespace.try_run(&format!("logs {}", self.pod(server))).unwrap_or_default()
     }
 
+    /// A denial that comes soon after a token change may be of the old token, so it is passed over.
     pub fn await_denial(&self, server: usize) {
-        let denials = || self.log(server).matches("Coordinate update").count();
-        let before = denials();
-        wait_until("a denied update", || denials() > before);
+        let called_at = jiff::Timestamp::now();
+        wait_until("a denied update", || {
+            let log = self
+                .namespace
+                .try_run(&format!("logs --timestamps {}", self.pod(server)))
+                .unwrap_or_default();
+            let last = |words: &str| {
+                log.lines()
+                    .rfind(|line| line.contains(words))?
+                    .split(' ')
+                    .next()?
+                    .parse::<jiff::Timestamp>()
+                    .ok()
+            };
+            let settled_at =
+                last("Updated agent's ACL token").map(|at| at + jiff::SignedDuration::from_secs(12));
+            last("Coordinate update") > settled_at.max(Some(called_at))
+        });
     }
 
     fn assignments(&self, server: usize) -> usize {
