@@ -23,7 +23,7 @@ pub struct Runs {
     present: Option<Timestamp>,
 }
 
-/// How a failing container's tries lie to Consul's start.
+/// A failing container's last try, beside Consul's start.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Wait {

@@ -34,7 +34,8 @@ pub const RUNNING: Code = Code {
     name: "acl/init-job-running",
     meaning: "The ACL init Job has not ended. It is `info`, as are the tokens that it has yet to make, for one minute; \
               on a first install, while servers restart or while its image is pulled, for up to ten. Repairs hold back for \
-              it for up to a minute, and are opt-in after that. None of this holds for a Job that only repeats an error: that is a warning at once.",
+              it for up to a minute, and are opt-in after that. None of this holds for a Job that only repeats an \
+              error: that is a warning at once.",
     symptom: "Failure: creating agent policy - PUT /v1/acl/policy\nUnexpected response code: 401 (ACL support disabled)",
     repair: REPAIR,
 };

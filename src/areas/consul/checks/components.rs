@@ -12,8 +12,8 @@ const DOWN: Code = Code {
     name: "consul/component-down",
     meaning: "A pod of the injector, a gateway, the clients or another of the chart's workloads has not been ready for a \
               minute. The finding quotes the cause. It is an error if no pod of that workload is ready, and otherwise a \
-              warning; until then it is `info`. So it is, for up to ten minutes, while the pod has not had a try since the \
-              servers became Ready and the ACL init Job ended.",
+              warning; until then it is `info`. A pod that has had no try since the servers became Ready and the \
+              ACL init Job ended gets up to ten minutes.",
     symptom: "failed calling webhook \"consul-connect-injector.consul.hashicorp.com\"",
     repair: "Manual: remove the cause that it quotes. Where that is a token or a login, that finding has the repair.",
 };
