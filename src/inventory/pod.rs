@@ -1,7 +1,7 @@
 //! A pod's age, readiness and workload, defined once for all areas.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::some_of;
@@ -53,6 +53,14 @@ impl Replica {
     }
 }
 
+/// The container's latest run that has ended, whether or not it has been started again.
+pub(super) fn last_ended_run(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+    [&container.state, &container.last_state]
+        .into_iter()
+        .flatten()
+        .find_map(|state| state.terminated.as_ref())
+}
+
 pub trait PodState {
     fn condition(&self, name: &str) -> Option<&PodCondition>;
     fn created(&self) -> Option<Timestamp>;
@@ -67,15 +75,14 @@ pub trait PodState {
         Some(self.container(container)?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
     }
 
-    /// When it ceased to be Ready, or was created. `None` if it is Ready.
-    fn unready_since(&self) -> Option<Timestamp> {
-        let changed = self.condition("Ready").and_then(|ready| Some(ready.last_transition_time.as_ref()?.0));
-        changed.or(self.created()).filter(|_| !self.is_ready())
+    /// When this condition took its present value.
+    fn changed_at(&self, condition: &str) -> Option<Timestamp> {
+        Some(self.condition(condition)?.last_transition_time.as_ref()?.0)
     }
 
-    /// When it became Ready. `None` if it is not.
-    fn ready_since(&self) -> Option<Timestamp> {
-        Some(self.condition("Ready").filter(|_| self.is_ready())?.last_transition_time.as_ref()?.0)
+    /// When it ceased to be Ready, or was created. `None` if it is Ready.
+    fn unready_since(&self) -> Option<Timestamp> {
+        self.changed_at("Ready").or(self.created()).filter(|_| !self.is_ready())
     }
 
     fn holds(&self, condition: &str) -> bool {

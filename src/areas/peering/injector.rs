@@ -49,8 +49,7 @@ fn state(pod: &Pod, now: Timestamp) -> Controller {
         return if is_new { Controller::Electing } else { Controller::Ready };
     }
     // The condition keeps its time through a crash loop, so restarts do not extend the grace period.
-    let unready = pod.condition("Ready").and_then(|ready| Some(ready.last_transition_time.as_ref()?.0));
-    let is_recent = unready.or(pod.created()).is_some_and(|since| elapsed(since, now) < MAX_START);
+    let is_recent = pod.unready_since().is_some_and(|since| elapsed(since, now) < MAX_START);
     let mut waits = containers(pod).filter_map(|state| state.waiting.as_ref()?.reason.as_deref());
     let is_stuck = waits.any(|reason| LASTING_WAITS.contains(&reason));
     if is_recent && !is_stuck { Controller::Starting } else { Controller::Down }

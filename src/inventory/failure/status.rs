@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{Failure, Halt};
 use crate::client::clock::elapsed;
 use crate::inventory::PodState;
+use crate::inventory::pod::last_ended_run;
 use crate::model::text::duration;
 
 const IMAGE_ERRORS: [&str; 5] =
@@ -29,10 +30,10 @@ pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<Failur
         let message = pod.condition("PodScheduled").and_then(|condition| condition.message.as_ref());
         return Some(Failure::new(Halt::Unscheduled, since(pod.created())).quoting("the scheduler", message));
     };
-    let unready_for = since(changed_at(pod, "Ready").filter(|_| !pod.is_ready()));
+    let unready_for = since(pod.changed_at("Ready").filter(|_| !pod.is_ready()));
     let inits = || pod.status.iter().flat_map(|status| status.init_container_statuses.iter().flatten());
     let finished = inits().filter_map(|init| time(&ended(init)?.finished_at));
-    let waiting_for = since(finished.chain(pod.created()).chain(changed_at(pod, "PodScheduled")).max());
+    let waiting_for = since(finished.chain(pod.created()).chain(pod.changed_at("PodScheduled")).max());
     let is_sidecar = |status: &ContainerStatus| {
         spec.init_containers
             .iter()
@@ -85,7 +86,7 @@ pub(super) fn has_restarted(pod: &Pod, container: &str) -> bool {
 }
 
 fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> Option<Failure> {
-    let end = ended(container).or_else(|| container.last_state.as_ref()?.terminated.as_ref())?;
+    let end = last_ended_run(container)?;
     let ran_for = time(&end.started_at).zip(time(&end.finished_at)).map(|(start, end)| elapsed(start, end));
     let ran_for = ran_for.filter(|_| end.reason.as_deref() != Some("StartError")).unwrap_or_default();
     // Outliving the last run is progress.
@@ -136,10 +137,6 @@ fn started(container: &ContainerStatus) -> Option<Timestamp> {
 
 fn ended(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
     container.state.as_ref()?.terminated.as_ref()
-}
-
-fn changed_at(pod: &Pod, condition: &str) -> Option<Timestamp> {
-    time(&pod.condition(condition)?.last_transition_time)
 }
 
 #[expect(clippy::ref_option, reason = "the type of the API's fields")]

@@ -259,9 +259,8 @@ fn summarise(pod: &core::Pod) -> Pod {
         is_terminating: pod.is_terminating(),
         ready: consul.is_some_and(|consul| consul.ready),
         has_readiness_probe: container.is_some_and(|container| container.readiness_probe.is_some()),
-        unready_since: (pod.condition("Ready").filter(|_| !pod.is_ready()))
-            .and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),
-        ready_since: pod.ready_since(),
+        unready_since: pod.changed_at("Ready").filter(|_| !pod.is_ready()),
+        ready_since: pod.changed_at("Ready").filter(|_| pod.is_ready()),
         http_port: container.and_then(|container| port(container, "http")),
         https_port: container.and_then(|container| port(container, "https")),
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Installation, START_UP};
 use crate::client::clock::elapsed;
 use crate::client::kube::Kube;
+use crate::inventory::pod::last_ended_run;
 use crate::inventory::{PodState, events};
 
 /// Keeps restarts of the servers from hiding a pod's own fault for ever.
@@ -35,9 +36,7 @@ pub struct Wait {
 
 impl Runs {
     pub fn of(pod: &Pod, container: &str) -> Self {
-        let states =
-            pod.container(container).into_iter().flat_map(|status| [&status.state, &status.last_state]);
-        let ended = states.flatten().find_map(|state| state.terminated.as_ref());
+        let ended = pod.container(container).and_then(last_ended_run);
         Self {
             last_ended: ended.and_then(|run| Some(run.started_at.as_ref()?.0)),
             present: pod.running_since(container),
