@@ -2846,7 +2846,7 @@ _kubectl__aclctl() {
             return 0
             ;;
         kubectl__aclctl__subcmd__snapshot)
-            opts="-n -A -o -v -s -h --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
+            opts="-n -A -o -v -s -h --quotes --namespace --all-namespaces --subject --only --skip --ignore-file --observe --prove --consul-token-file --consul-ca-file --output --fail-on --v --kubeconfig --context --all-contexts --request-timeout --as --as-group --as-user-extra --as-uid --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --match-server-version --warnings-as-errors --kuberc --cache-dir --disable-compression --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

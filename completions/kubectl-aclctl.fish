@@ -2182,6 +2182,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l cache-dir -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l disable-compression -r -f -a "true\t''
 false\t''"
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l quotes -d 'Keep the lines that are quoted from logs and from Helm. Read them before you share it'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l prove -d 'Wait for Consul to accept a write from each server, instead of trusting a quiet log'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -l all-contexts -d 'Every context of the kubeconfig; not for repair'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand snapshot" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -2815,7 +2816,7 @@ complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; 
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "consul-policy" -d 'A Consul ACL policy that suffices for doctor'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "cronjob" -d 'A scheduled doctor, bound to that role. It takes over the scope, --prove, --observe and --fail-on'
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and not __fish_seen_subcommand_from rbac consul-policy cronjob help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l name -d 'The role\'s name' -r
+complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -l name -d 'The role\'s name [default: aclctl, or aclctl-repair with --repair]' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -s n -l namespace -d 'Only this namespace [default: all]' -r
 complete -c kubectl-aclctl -n "__fish_kubectl_aclctl_using_subcommand manifest; and __fish_seen_subcommand_from rbac" -s A -l all-namespaces -d 'Every namespace; overrides -n' -r -f -a "true\t''
 false\t''"

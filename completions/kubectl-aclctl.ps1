@@ -330,6 +330,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             [CompletionResult]::new('--kuberc', '--kuberc', [CompletionResultType]::ParameterName, 'kuberc')
             [CompletionResult]::new('--cache-dir', '--cache-dir', [CompletionResultType]::ParameterName, 'cache-dir')
             [CompletionResult]::new('--disable-compression', '--disable-compression', [CompletionResultType]::ParameterName, 'disable-compression')
+            [CompletionResult]::new('--quotes', '--quotes', [CompletionResultType]::ParameterName, 'Keep the lines that are quoted from logs and from Helm. Read them before you share it')
             [CompletionResult]::new('--prove', '--prove', [CompletionResultType]::ParameterName, 'Wait for Consul to accept a write from each server, instead of trusting a quiet log')
             [CompletionResult]::new('--all-contexts', '--all-contexts', [CompletionResultType]::ParameterName, 'Every context of the kubeconfig; not for repair')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
@@ -435,7 +436,7 @@ Register-ArgumentCompleter -Native -CommandName 'kubectl-aclctl' -ScriptBlock {
             break
         }
         'kubectl-aclctl;manifest;rbac' {
-            [CompletionResult]::new('--name', '--name', [CompletionResultType]::ParameterName, 'The role''s name')
+            [CompletionResult]::new('--name', '--name', [CompletionResultType]::ParameterName, 'The role''s name [default: aclctl, or aclctl-repair with --repair]')
             [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only this namespace [default: all]')
             [CompletionResult]::new('-A', '-A ', [CompletionResultType]::ParameterName, 'Every namespace; overrides -n')

@@ -7,7 +7,7 @@ use crate::areas::ALL;
 use crate::audit::{
     AnyArea, Area, ClusterSnapshot, Code, Filter, Finding, Report, Selection, Snapshot, Unchecked,
 };
-use crate::model::{Problem, Reading};
+use crate::model::{Hidden, Problem, Quote, Reading, Speaker};
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(825), failure_persistence: None, ..Config::default() }
@@ -55,11 +55,18 @@ pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
     judge_all(vec![cluster], selection)
 }
 
-/// Every fixture also shows that its facts survive being stored, and that `--only` changes none of its findings.
+/// Every fixture also shows that its facts survive being stored, that its codes and causes need no quoted text, and that
+/// `--only` changes none of its findings.
 pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Report {
-    let stored = serde_json::to_string(&Snapshot::new(Vec::new(), clusters)).unwrap();
+    let taken = Snapshot::new(Vec::new(), clusters);
+    let stored = Quote::storing_free_text(|| serde_json::to_string(&taken)).unwrap();
     let snapshot = Snapshot::parse(ALL, &stored).unwrap();
     let report = crate::audit::judge(ALL, &snapshot, selection);
+    let unquoted = Snapshot::parse(ALL, &serde_json::to_string(&taken).unwrap()).unwrap();
+    let verdicts = |report: &Report| {
+        (lines(report), report.findings.iter().map(|finding| finding.caused_by.clone()).collect::<Vec<_>>())
+    };
+    assert_eq!(verdicts(&crate::audit::judge(ALL, &unquoted, selection)), verdicts(&report));
     for finding in &report.findings {
         let mut checks = ALL.areas().flat_map(AnyArea::checks);
         let is_declared = checks.any(|check| {
@@ -91,6 +98,10 @@ fn assert_agrees(code: &Code, mut alone: Report, full: &Report) {
 /// One of a report's tables, as in JSON.
 pub fn table(report: &Report, key: &str) -> Vec<serde_json::Value> {
     json!(crate::render::audit_json(report))[key].as_array().unwrap().clone()
+}
+
+pub fn logged(line: &str) -> Quote {
+    Quote::new(Speaker::Log, line, &Hidden::nothing())
 }
 
 pub fn problem(reason: &str) -> Problem {

@@ -50,7 +50,11 @@ pub enum Command {
     #[command(after_help = UNDO_EXIT_CODES)]
     Undo(UndoArgs),
     /// Print what doctor would judge, as JSON, with no secret in it
-    Snapshot,
+    Snapshot {
+        /// Keep the lines that are quoted from logs and from Helm. Read them before you share it
+        #[arg(long)]
+        quotes: bool,
+    },
     /// Say what a finding means and how it is repaired, find the codes for an error text, or list all codes
     Explain {
         #[arg(value_name = "CODE|TEXT", value_parser = values::code_or_text(), hide_possible_values = true)]
@@ -167,9 +171,9 @@ pub enum Manifest {
         /// Add what the safe repairs need, which is in effect cluster-admin
         #[arg(long)]
         repair: bool,
-        /// The role's name
-        #[arg(long, default_value = deploy::NAME, value_parser = values::role_name)]
-        name: String,
+        /// The role's name [default: aclctl, or aclctl-repair with --repair]
+        #[arg(long, value_parser = values::role_name)]
+        name: Option<String>,
     },
     /// A Consul ACL policy that suffices for doctor
     ConsulPolicy {

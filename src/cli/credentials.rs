@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use super::input::{name_of, read_text};
 use crate::client::{Credentials, Supplied};
 use crate::model::Problem;
-use crate::model::text::{contains_uuid, excerpt};
+use crate::model::{Hidden, Quote, Speaker, contains_uuid};
 
 /// Flags come before variables, and a file before a value, as in Consul's own CLI.
 pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, Problem> {
@@ -183,7 +183,11 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn named(variable: &str) -> impl Fn(Problem) -> Problem {
-    move |problem| Problem { reason: format!("{variable}: {}", excerpt(&problem.reason)), ..problem }
+    move |problem| {
+        // The reason names a file, and the variable may hold a token in that name's place.
+        let reason = Quote::new(Speaker::Reply, &problem.reason, &Hidden::nothing());
+        Problem { reason: format!("{variable}: {reason}"), ..problem }
+    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;
 use crate::repair::Ui;
 
-use crate::model::Problem;
+use crate::model::{Problem, Quote};
 use crate::render;
 
 const DEMO: &str = include_str!("demo.json");
@@ -97,7 +97,7 @@ async fn preview(global: &Global, args: &DoctorArgs, request: &Request) -> Resul
 }
 
 /// Exits with 0 whatever the findings, but with 3 if something could not be read.
-pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
+pub async fn snapshot(global: &Global, with_quotes: bool) -> Result<Exit, Problem> {
     if !matches!(global.output, Format::Text | Format::Json) {
         return Err(Problem::new("a snapshot is always JSON", "leave -o out"));
     }
@@ -108,7 +108,8 @@ pub async fn snapshot(global: &Global) -> Result<Exit, Problem> {
         term::say(&format!("warning: the snapshot is incomplete: {}", first.problem));
     }
     let exit = if unchecked.is_empty() { Exit::Clean } else { Exit::Incomplete };
-    Ok(output::finish(output::json(&snapshot), exit))
+    let json = || output::json(&snapshot);
+    Ok(output::finish(if with_quotes { Quote::storing_free_text(json) } else { json() }, exit))
 }
 
 pub fn interrupted() -> Exit {

@@ -64,7 +64,7 @@ impl RecordArgs {
             return Ok(History::default());
         };
         let name = input::name_of(&path);
-        let history = History::parse(&name, &input::read_text(&path)?)?;
+        let history = History::read(&name, input::open(&path)?)?;
         if !history.damaged_lines.is_empty() {
             let lines = some_of(history.damaged_lines.iter().map(ToString::to_string));
             term::say(&format!("warning: these lines of {name} are damaged, and were left out: {lines}"));

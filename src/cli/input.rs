@@ -19,24 +19,30 @@ pub fn name_of(path: &Path) -> String {
     }
 }
 
-/// A file's text, or stdin's for `-`, whichever way Windows or an editor has saved it.
-pub fn read_text(path: &Path) -> Result<String, Problem> {
-    let unreadable =
-        |why: String| Problem::new(format!("cannot read {}: {why}", name_of(path)), "check the file");
-    let source: std::io::Result<Box<dyn Read>> = match path.to_str() {
+/// A file, or stdin for `-`.
+pub fn open(path: &Path) -> Result<Box<dyn Read>, Problem> {
+    match path.to_str() {
         Some("-") => Ok(Box::new(std::io::stdin())),
-        _ => std::fs::File::open(path).map(|file| Box::new(file) as _),
-    };
+        _ => Ok(Box::new(std::fs::File::open(path).map_err(|error| unreadable(path, error))?)),
+    }
+}
+
+fn unreadable(path: &Path, why: impl std::fmt::Display) -> Problem {
+    Problem::new(format!("cannot read {}: {why}", name_of(path)), "check the file")
+}
+
+/// Its text, whichever way Windows or an editor has saved it.
+pub fn read_text(path: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
-    let size = source.and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-    if size.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_BYTES {
+    let size = open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+    if size.map_err(|error| unreadable(path, error))? as u64 > MAX_BYTES {
         let reason = format!("{} is larger than {MAX_MEBIBYTES} MiB", name_of(path));
         return Err(Problem::new(reason, "check that it is the right file, or split it"));
     }
     // A byte-order mark overrides the encoding that is asked for.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed || text.contains('\0') {
-        return Err(unreadable("it is neither UTF-8, nor UTF-16 with a byte-order mark".to_owned()));
+        return Err(unreadable(path, "it is neither UTF-8, nor UTF-16 with a byte-order mark"));
     }
     Ok(text.into_owned())
 }

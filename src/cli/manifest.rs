@@ -17,13 +17,14 @@ const WARNING: &str = "\
 ";
 
 const SAME_NAME: &str = "\
-# It has the name of the read-only role, and replaces it for all who are bound to that. Keep the two apart with --name.
+# It has the name of the read-only role, and replaces it for all who are bound to that. Leave --name out to keep the two apart.
 ";
 
 pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
     match which {
         Manifest::Rbac { repair, name } => {
             let selection = Selection { subject: None, ..global.request()?.selection };
+            let name = name.as_deref().unwrap_or(if *repair { deploy::REPAIR_NAME } else { deploy::NAME });
             let role = deploy::role(areas::ALL, &selection, name, *repair);
             let power = repair.then(|| format!("# {}\n", deploy::power_of_repairs(global.namespace())));
             let clash = (*repair && name == deploy::NAME).then_some(SAME_NAME);

@@ -71,7 +71,7 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
     match command {
         Command::Doctor(args) => doctor::doctor(global, args).await,
         Command::Repair(args) => repair::repair(global, args).await,
-        Command::Snapshot => doctor::snapshot(global).await,
+        Command::Snapshot { quotes } => doctor::snapshot(global, *quotes).await,
         Command::History(args) => history::history(global, args),
         Command::Undo(args) => undo::undo(global, args).await,
         Command::Explain { words } => explain::explain(global, &words.join(" ")),

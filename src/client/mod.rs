@@ -21,6 +21,7 @@ pub use memo::Memo;
 use secrecy::SecretString;
 
 use crate::model::{Command, ObjectRef, Problem, Progress};
+use crate::model::{Hidden, Quote, Speaker};
 
 /// What the guards of both clients let through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,5 +111,10 @@ fn encode(text: &str) -> impl std::fmt::Display {
 /// The innermost cause, which is the one that says what happened.
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    crate::model::text::excerpt(&cause.to_string())
+    quote_reply(&cause.to_string()).to_string()
+}
+
+/// For what the network, a kubelet or the API server says of a request that had no secret in its body.
+fn quote_reply(text: &str) -> Quote {
+    Quote::new(Speaker::Reply, text, &Hidden::nothing())
 }

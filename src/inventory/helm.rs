@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::client::kube::{Filter, Kube, KubeError, Metadata, last_write};
 use crate::documents;
-use crate::model::{Command, Kind, ObjectRef, Problem, Program};
+use crate::model::{Command, Hidden, Kind, ObjectRef, Problem, Program, Quote, Speaker};
 
 const MAX_RECORD_BYTES: u64 = 32 << 20;
 
@@ -47,7 +47,7 @@ pub enum Status {
 pub struct Record {
     /// The values that the user gave.
     pub config: Value,
-    pub info: Info,
+    info: Info,
     pub hooks: Option<Vec<Hook>>,
     chart: StoredChart,
     manifest: String,
@@ -55,8 +55,8 @@ pub struct Record {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Info {
-    pub description: String,
+struct Info {
+    description: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,6 +65,7 @@ pub struct Hook {
     pub name: String,
     pub kind: String,
     pub last_run: HookRun,
+    events: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -97,10 +98,19 @@ pub async fn revisions(kube: &Kube, namespace: Option<&str>) -> Result<Vec<Revis
     Ok(records.iter().filter_map(|record| Revision::of(&record.metadata)).collect())
 }
 
-/// If the init job has failed, it is not `deployed`.
+/// The revisions of a release that may be in force, newest first: those that have failed or are pending, and then the last
+/// one that was deployed.
+pub async fn since_deployed(kube: &Kube, namespace: &str, release: &str) -> Result<Vec<Revision>, Problem> {
+    let mut revisions = revisions(kube, Some(namespace)).await?;
+    revisions.retain(|one| one.release == release);
+    revisions.sort_by_key(|one| std::cmp::Reverse(one.number));
+    let deployed = revisions.iter().position(|one| one.status == Status::Deployed);
+    revisions.truncate(deployed.map_or(usize::MAX, |place| place + 1));
+    Ok(revisions)
+}
+
 pub async fn latest_record(kube: &Kube, namespace: &str, release: &str) -> Result<Option<Record>, Problem> {
-    let revisions = revisions(kube, Some(namespace)).await?;
-    match revisions.iter().filter(|one| one.release == release).max_by_key(|one| one.number) {
+    match since_deployed(kube, namespace, release).await?.first() {
         Some(latest) => latest.record(kube).await,
         None => Ok(None),
     }
@@ -141,18 +151,50 @@ impl Record {
         serde_json::from_reader(std::io::BufReader::new(json)).ok()
     }
 
+    /// Whether Helm has applied its manifest. `None` if it stopped while it did, or while it waited for the result.
+    pub fn was_applied(&self, status: Status) -> Option<bool> {
+        let has_hook = |stage: &str, phases: &[&str]| {
+            self.hooks.iter().flatten().any(|hook| {
+                hook.events.iter().all(|event| event.starts_with(stage))
+                    && phases.contains(&hook.last_run.phase.as_str())
+            })
+        };
+        if status == Status::Deployed || has_hook("post-", &["Running", "Failed", "Succeeded"]) {
+            return Some(true);
+        }
+        let says = |stage: &str| self.info.description.contains(&format!("{stage}-upgrade hooks failed"));
+        if says("post") {
+            Some(true)
+        } else {
+            (says("pre") || has_hook("pre-", &["Running", "Failed"])).then_some(false)
+        }
+    }
+
     pub fn chart(&self) -> &Chart {
         &self.chart.metadata
+    }
+
+    /// What Helm says of this revision. An error may quote the values, or the object that was refused.
+    pub fn description(&self) -> Quote {
+        let mut hidden = Hidden::nothing();
+        hidden.add_document(&self.config);
+        self.documents().for_each(|object| hidden.add_document(&object));
+        Quote::new(Speaker::Helm, &self.info.description, &hidden)
     }
 
     /// The objects of these kinds that it installs, hooks aside. One that cannot be parsed is left out.
     pub fn objects(&self, kinds: &[Kind]) -> Vec<Value> {
         let is_wanted = |kind: &str| kinds.iter().any(|wanted| wanted.name() == kind);
+        self.documents()
+            .filter(|object| object.get("kind").and_then(Value::as_str).is_some_and(is_wanted))
+            .collect()
+    }
+
+    fn documents(&self) -> impl Iterator<Item = Value> {
         // Most of a manifest is CRDs, which are slow to parse.
         let candidates =
             self.manifest.split("\n---").filter(|text| !text.contains("\nkind: CustomResourceDefinition"));
-        let objects = candidates.filter_map(|text| documents::first_document(text).ok());
-        objects.filter(|object| object.get("kind").and_then(Value::as_str).is_some_and(is_wanted)).collect()
+        candidates.filter_map(|text| documents::first_document(text).ok())
     }
 }
 

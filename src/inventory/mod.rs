@@ -8,7 +8,9 @@ pub mod installation;
 pub mod lease;
 mod owner;
 mod pod;
+pub mod rollout;
 mod round;
+pub mod secrets;
 pub mod volumes;
 pub mod workloads;
 

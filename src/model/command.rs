@@ -31,6 +31,8 @@ enum Ending {
     Stdin(String),
     Stdout(String),
     Pipe(Vec<String>),
+    /// Another command of the same program, which gets the same connection.
+    Into(Box<Command>),
     Comment(String),
 }
 
@@ -68,12 +70,17 @@ impl Command {
         Self { ending: Some(Ending::Stdin(file.to_owned())), ..self }
     }
 
+    /// Only the user can read the file.
     pub fn stdout_to(self, file: &str) -> Self {
         Self { ending: Some(Ending::Stdout(file.to_owned())), ..self }
     }
 
     pub fn piped_to(self, words: &[&str]) -> Self {
         Self { ending: Some(Ending::Pipe(words.iter().map(|word| (*word).to_owned()).collect())), ..self }
+    }
+
+    pub fn piped_into(self, next: Self) -> Self {
+        Self { ending: Some(Ending::Into(Box::new(next))), ..self }
     }
 
     pub fn comment(self, text: &str) -> Self {
@@ -84,6 +91,9 @@ impl Command {
 
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Ending::Stdout(_)) = self.ending {
+            f.write_str("(umask 077; ")?;
+        }
         self.input.iter().try_for_each(|text| write!(f, "printf %s {} | ", quote(text)))?;
         f.write_str(match self.program {
             Program::Kubectl => "kubectl",
@@ -99,8 +109,11 @@ impl fmt::Display for Command {
         match &self.ending {
             None => Ok(()),
             Some(Ending::Stdin(file)) => write!(f, " < {}", quote(file)),
-            Some(Ending::Stdout(file)) => write!(f, " > {}", quote(file)),
+            Some(Ending::Stdout(file)) => write!(f, " > {})", quote(file)),
             Some(Ending::Pipe(words)) => write!(f, " | {}", quoted(words)),
+            Some(Ending::Into(next)) => {
+                write!(f, " | {}", Self { connection: self.connection.clone(), ..(**next).clone() })
+            }
             Some(Ending::Comment(text)) => write!(f, "  # {text}"),
         }
     }
@@ -120,7 +133,10 @@ mod tests {
     #[test]
     fn every_word_from_outside_is_quoted() {
         let get = Command::kubectl(&["get"]).object(&Kind::Secret.named("a b", "$(c)"));
-        assert_eq!(get.clone().stdout_to("d;e").to_string(), "kubectl get 'secret/$(c)' -n 'a b' > 'd;e'");
+        assert_eq!(
+            get.clone().stdout_to("d;e").to_string(),
+            "(umask 077; kubectl get 'secret/$(c)' -n 'a b' > 'd;e')"
+        );
         assert_eq!(get.comment("f\ng").to_string(), r"kubectl get 'secret/$(c)' -n 'a b'  # f\ng");
     }
 }

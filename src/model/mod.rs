@@ -8,16 +8,20 @@ mod location;
 mod merge;
 mod object;
 mod progress;
+mod quote;
 mod reading;
 mod status;
 pub mod text;
 
-pub use change::{Change, ConsulOperation, FieldChange, Grade, PolicyEntry};
+pub use change::{
+    Change, ConsulOperation, FieldChange, Grade, PolicyEntry, TemplateDifference, template_differences,
+};
 pub use command::{Command, Program};
 pub use consul_command::{CONSUL_CONTAINER, HANG_UP, api_command_in, consul_command_in, hang_up_command};
 pub use location::Location;
 pub use merge::{merged, serves};
 pub use object::{Kind, ObjectRef, ObjectVersion};
 pub use progress::{Progress, Silent, Waiting};
+pub use quote::{Hidden, Quote, Speaker, contains_uuid, is_password_name};
 pub use reading::{Problem, ProblemKind, Reading};
 pub use status::Status;

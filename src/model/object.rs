@@ -42,7 +42,7 @@ kinds! {
     ClusterRoleBinding "rbac.authorization.k8s.io/v1" "clusterrolebindings",
     ConfigMap "v1" "configmaps" "cm",
     ControllerRevision "apps/v1" "controllerrevisions",
-DaemonSet "apps/v1" "daemonsets" "ds",
+    DaemonSet "apps/v1" "daemonsets" "ds",
     Deployment "apps/v1" "deployments" "deploy",
     #[expect(clippy::upper_case_acronyms, reason = "the name of the kind")]
     EMQX "apps.emqx.io/v2beta1" "emqxes",
@@ -57,6 +57,7 @@ DaemonSet "apps/v1" "daemonsets" "ds",
     PeeringDialer "consul.hashicorp.com/v1alpha1" "peeringdialers" "peering-dialer",
     PersistentVolumeClaim "v1" "persistentvolumeclaims" "pvc",
     Pod "v1" "pods" "po",
+    PodDisruptionBudget "policy/v1" "poddisruptionbudgets" "pdb",
     ReplicaSet "apps/v1" "replicasets" "rs",
     Role "rbac.authorization.k8s.io/v1" "roles",
     RoleBinding "rbac.authorization.k8s.io/v1" "rolebindings",
@@ -69,6 +70,11 @@ DaemonSet "apps/v1" "daemonsets" "ds",
 impl Kind {
     pub fn is_peering(self) -> bool {
         matches!(self, Self::Peering | Self::PeeringAcceptor | Self::PeeringDialer)
+    }
+
+    /// A pod, or a controller that keeps pods running.
+    pub fn runs_pods(self) -> bool {
+        matches!(self, Self::DaemonSet | Self::Deployment | Self::Pod | Self::ReplicaSet | Self::StatefulSet)
     }
 
     /// Its values, and copies of them in its annotations, are never shown.

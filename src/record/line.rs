@@ -20,6 +20,9 @@ pub struct RunId(String);
 pub(super) struct Line {
     pub record_version: u32,
     pub run: RunId,
+    /// Counts the run's lines from 0, so that a lost one shows. Earlier releases wrote none.
+    #[serde(default)]
+    pub line: Option<usize>,
     #[serde(flatten)]
     pub event: Event,
 }

@@ -2,6 +2,7 @@
 
 mod line;
 mod place;
+mod read;
 mod runs;
 #[cfg(test)]
 mod tests;

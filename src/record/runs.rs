@@ -1,10 +1,9 @@
 //! The lines of a record, put together into runs. These are also the fields of `history -o json`.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::line::{Event, Line, VERSION};
-use super::writer::OPENING;
+use super::line::{Event, Line};
 use super::{Outcome, Place, RunId};
 use crate::model::{Change, ConsulOperation, ObjectRef, ObjectVersion, Problem, Status};
 
@@ -28,6 +27,14 @@ pub struct RecordedRun {
     pub undoes: Option<RunId>,
     pub clusters: Vec<Place>,
     pub repairs: Vec<RecordedRepair>,
+    /// One of its lines is lost, so it may have made a change that is not listed.
+    #[serde(skip)]
+    pub has_lost_line: bool,
+    #[serde(skip)]
+    lines: usize,
+    /// How many lines of the record were damaged before its last line.
+    #[serde(skip)]
+    damaged_before: usize,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -69,33 +76,23 @@ fn as_step<S: serde::Serializer>(change: &Change, serializer: S) -> Result<S::Ok
 }
 
 impl History {
-    /// No error quotes the text, which may be some other file's.
-    pub fn parse(name: &str, text: &str) -> Result<Self, Problem> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Head {
-            record_version: u32,
+    /// `None` stands for a line that is damaged.
+    pub(super) fn add_line(&mut self, number: usize, line: Option<Line>) {
+        let Some(line) = line else { return self.damaged_lines.push(number) };
+        let (id, own_number, damaged) = (line.run.clone(), line.line, self.damaged_lines.len());
+        let is_added = self.add(line).is_some();
+        if let Some(run) = self.runs.iter_mut().rfind(|run| run.id == id) {
+            let follows_a_gap =
+                own_number.map_or(run.lines > 0 && damaged > run.damaged_before, |own| own != run.lines);
+            run.has_lost_line |= follows_a_gap || !is_added;
+            (run.lines, run.damaged_before) = (run.lines + 1, damaged);
         }
+        self.damaged_lines.extend((!is_added).then_some(number));
+    }
 
-        let mut history = Self::default();
-        for (number, text) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
-            match serde_json::from_str(text) {
-                Ok(Head { record_version }) if record_version > VERSION => {
-                    let reason = format!(
-                        "{name} is a record of version {record_version}, and this program reads up to {VERSION}"
-                    );
-                    return Err(Problem::new(reason, "upgrade the plugin"));
-                }
-                _ if text.trim().is_empty() => {}
-                _ if serde_json::from_str(text).ok().and_then(|line| history.add(line)).is_some() => {}
-                _ => history.damaged_lines.push(number),
-            }
-        }
-        if history.runs.is_empty() && !history.damaged_lines.is_empty() && !text.contains(OPENING) {
-            return Err(Problem::new(format!("{name} is not a record of repairs"), "check --record"));
-        }
-        history.runs.iter_mut().flat_map(|run| &mut run.repairs).for_each(RecordedRepair::settle);
-        Ok(history)
+    pub(super) fn settled(mut self) -> Self {
+        self.runs.iter_mut().flat_map(|run| &mut run.repairs).for_each(RecordedRepair::settle);
+        self
     }
 
     pub fn run(&self, id: &str) -> Result<&RecordedRun, Problem> {
@@ -134,8 +131,19 @@ impl History {
     /// `None` for a line that belongs to nothing before it.
     fn add(&mut self, Line { run: id, event, .. }: Line) -> Option<()> {
         if let Event::Run { at, local_user, version, undoes } = event {
-            let (clusters, repairs) = Default::default();
-            self.runs.push(RecordedRun { id, at, local_user, version, undoes, clusters, repairs });
+            let (clusters, repairs, has_lost_line, lines, damaged_before) = Default::default();
+            self.runs.push(RecordedRun {
+                id,
+                at,
+                local_user,
+                version,
+                undoes,
+                clusters,
+                repairs,
+                has_lost_line,
+                lines,
+                damaged_before,
+            });
             return Some(());
         }
         let run = self.runs.iter_mut().rfind(|run| run.id == id)?;
@@ -173,8 +181,9 @@ impl History {
                 let undoes = run.undoes.clone().filter(|_| status == Status::Undone);
                 let repair = run.repair(repair)?;
                 repair.status = status;
-                let (undo, done) =
-                    (repair.clone(), self.runs.iter_mut().filter(|run| Some(&run.id) == undoes.as_ref()));
+                let undo = repair.clone();
+                let done =
+                    undoes.and_then(|undone| self.runs.iter_mut().rfind(|run| run.id == undone)).into_iter();
                 for original in done.flat_map(|run| &mut run.repairs).filter(|one| one.is_same_fault(&undo)) {
                     original.undone_by = Some(id.clone());
                 }

@@ -43,7 +43,7 @@ fn run_in(path: &Path) -> Rc<Recorder> {
 }
 
 fn read(path: &Path) -> History {
-    History::parse("f", &std::fs::read_to_string(path).unwrap()).unwrap()
+    History::read("f", std::fs::File::open(path).unwrap()).unwrap()
 }
 
 #[test]
@@ -110,5 +110,35 @@ fn an_undo_marks_the_repair_that_it_has_taken_back() {
         record(&undo, &[secret()]).status(status);
         let undone_by = read(file.path()).runs[0].repairs[0].undone_by.clone();
         assert_eq!(undone_by.as_ref(), undo.id().filter(|_| status == Status::Undone));
+    }
+}
+
+#[test]
+fn nul_bytes_and_a_cut_character_cost_only_their_line() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for damage in [&[0; 300][..], &"{\"recordVersion\":1,\"run\":\"é".as_bytes()[..27]] {
+        std::fs::write(file.path(), damage).unwrap();
+        record(&run_in(file.path()), &[secret()]).status(Status::Repaired);
+        let history = read(file.path());
+        assert_eq!(history.damaged_lines, [1]);
+        assert!(!history.runs[0].has_lost_line && history.runs[0].repairs[0].status == Status::Repaired);
+    }
+}
+
+#[test]
+fn a_line_that_is_lost_within_a_run_shows_in_that_run_alone() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    (0..2).for_each(|_| record(&run_in(file.path()), &[secret(), secret()]).status(Status::Repaired));
+    let whole = std::fs::read_to_string(file.path()).unwrap();
+    let unnumbered = regex_lite::Regex::new(r#""line":\d+,"#).unwrap().replace_all(&whole, "").into_owned();
+    for (text, in_its_place) in [(&whole, None), (&whole, Some("\0")), (&unnumbered, Some("\0"))] {
+        for lost in 1..5 {
+            let lines = text
+                .lines()
+                .enumerate()
+                .filter_map(|(n, line)| if n == lost { in_its_place } else { Some(line) });
+            let history = History::read("f", lines.collect::<Vec<_>>().join("\n").as_bytes()).unwrap();
+            assert_eq!([0, 1].map(|run| history.runs[run].has_lost_line), [true, false], "{lost}");
+        }
     }
 }

@@ -27,6 +27,7 @@ pub struct Recorder {
     state: RefCell<State>,
     places: RefCell<Vec<Place>>,
     repairs: Cell<usize>,
+    lines: Cell<usize>,
 }
 
 enum State {
@@ -48,9 +49,9 @@ pub struct RepairRecorder {
 
 impl Recorder {
     pub fn new(path: Option<PathBuf>, undoes: Option<RunId>, progress: Arc<dyn Progress>) -> Rc<Self> {
-        let (places, repairs) = Default::default();
+        let (places, repairs, lines) = Default::default();
         let (id, state) = (RunId::new(Timestamp::now()), RefCell::new(State::Unopened));
-        Rc::new(Self { id, undoes, path, progress, state, places, repairs })
+        Rc::new(Self { id, undoes, path, progress, state, places, repairs, lines })
     }
 
     /// `None` unless all that the run has changed is on record.
@@ -121,8 +122,10 @@ impl Recorder {
 
     /// One write for each line, so that those of two runs never mix.
     fn write(&self, mut file: File, event: Event) -> io::Result<File> {
+        let line = Some(self.lines.replace(self.lines.get() + 1));
         let line =
-            serde_json::to_string(&Line { record_version: VERSION, run: self.id.clone(), event })? + "\n";
+            serde_json::to_string(&Line { record_version: VERSION, run: self.id.clone(), line, event })?
+                + "\n";
         file.write_all(line.as_bytes())?;
         file.sync_data()?;
         Ok(file)
@@ -205,13 +208,15 @@ fn open(path: &Path) -> io::Result<File> {
     let mut start = Vec::new();
     (&file).take(64).read_to_end(&mut start)?;
     let start = String::from_utf8_lossy(&start);
-    let start = start.trim_start_matches('\u{feff}').trim();
+    let is_empty = start.is_empty();
+    // A power cut can leave NUL bytes in the place of the first lines.
+    let start = start.trim_start_matches(['\u{feff}', '\0']).trim();
     if !start.starts_with(OPENING) && !OPENING.starts_with(start) {
         return Err(io::Error::other("it holds something else, and was left as it is"));
     }
     // A full disk may have cut the last line short.
     let mut last = [b'\n'];
-    if !start.is_empty() {
+    if !is_empty {
         file.seek(io::SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
     }

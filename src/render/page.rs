@@ -90,8 +90,11 @@ impl Page {
 
     /// For text that is already laid out from escaped parts.
     pub fn raw(&mut self, text: &str) {
-        self.text.push_str(text);
-        self.text.push('\n');
+        for line in text.split('\n') {
+            // GitHub's runner obeys a line that starts with `::`, and wrapping can move any word there.
+            let (indent, words) = line.split_at(line.len() - line.trim_start().len());
+            self.text.extend([indent, if words.starts_with("::") { "\\" } else { "" }, words, "\n"]);
+        }
     }
 
     pub fn gap(&mut self) {
@@ -102,5 +105,26 @@ impl Page {
 
     pub fn finish(self) -> String {
         self.text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_wrapping_starts_a_line_with_a_runners_command() {
+        for length in 60..80 {
+            let mut page = Page::new(Style::PLAIN);
+            page.paragraph(
+                INDENT,
+                &format!("{} ::error::a ##[error]b ##vso[task.complete]", "x".repeat(length)),
+            );
+            let text = page.finish();
+            assert!(
+                text.contains("::error::a") && !text.lines().any(|line| line.trim_start().starts_with("::"))
+            );
+            assert!(!text.contains("##[") && !text.contains("##vso["), "{text}");
+        }
     }
 }

@@ -237,7 +237,7 @@ impl Engine<'_> {
 
     /// Writes in order, so that each repair sees the last; then awaits all proofs at once.
     async fn apply(&mut self, agreed: Vec<RepairEntry>) -> Result<(), Problem> {
-        let (mut proofs, purpose) = (Vec::new(), self.ledger.purpose);
+        let (mut proofs, mut runs, purpose) = (Vec::new(), Vec::new(), self.ledger.purpose);
         for entry in agreed {
             let (finding, recorder) = (entry.finding.clone(), self.ledger.recorder.as_ref());
             let steps = Steps::recorded(
@@ -264,8 +264,8 @@ impl Engine<'_> {
                 Ok(()) if !steps.any_write() => self.ledger.settle(&finding, Status::Unneeded, []),
                 Ok(()) if run.is_handed_over() => self.ledger.settle(&finding, Status::HandedOver, []),
                 Ok(()) => {
-                    let finding = finding.clone();
-                    proofs.push(async move { (finding, prove(run.into_verifications(), purpose).await) });
+                    let (finding, verifications) = (finding.clone(), run.take_verifications());
+                    proofs.push(async move { (finding, prove(verifications, purpose).await) });
                 }
             }
             // Before verifying, so that the write is on record even if the run is interrupted.
@@ -280,9 +280,14 @@ impl Engine<'_> {
                 };
                 self.backend.leave_event(&cluster, &notice).await;
             }
+            runs.push((finding, run));
         }
         for (finding, (status, detail)) in join_all(proofs).await {
             self.ledger.settle(&finding, status, detail);
+        }
+        for (finding, run) in runs {
+            run.disown_the_rest().await;
+            self.ledger.advise(&finding, run.take_advice());
         }
         self.ledger.record_statuses();
         Ok(())

@@ -161,6 +161,12 @@ impl Ledger {
         }
     }
 
+    pub(super) fn advise(&mut self, finding: &Finding, advice: Vec<Detail>) {
+        if let Some(status) = self.entry(finding).map(|entry| entry.status) {
+            self.settle(finding, status, advice);
+        }
+    }
+
     /// Updates the statuses from a new audit, which decides whether a repair worked.
     pub(super) fn review(&mut self, mut report: Report) {
         // A repair may have removed the last object that the selection matched.

@@ -57,7 +57,7 @@ pub(super) async fn rehearse(
                 let (allowed, max_grade) = if is_covered { (true, Grade::Safe) } else { (allowed, grade) };
                 if allowed || grade == Grade::Safe {
                     plan.stage = stage;
-                    plan.verified.extend(run.into_verifications().into_iter().map(|proof| proof.subject));
+                    plan.verified.extend(run.take_verifications().into_iter().map(|proof| proof.subject));
                 }
                 let is_asked = !allowed && consent.may_ask(ledger);
                 let effects =

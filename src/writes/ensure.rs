@@ -7,8 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ByHand, Run, poll};
+use super::{ByHand, Run, ownership, poll};
 use crate::client::kube::{KubeError, Metadata, Written, as_new};
+use crate::inventory::rollout::Revision;
 use crate::inventory::sync_tool;
 use crate::model::{Change, FieldChange, ObjectRef, merged};
 
@@ -22,8 +23,18 @@ const DISRUPTION_BUDGET_TIMEOUT: Duration = Duration::from_secs(120);
 enum Write {
     Nothing,
     Create(Value),
-    Patch { read: Value, wanted: Value },
+    Patch { change: Change, read: Value, wanted: Value },
     Delete(Value),
+}
+
+impl Write {
+    fn patch(name: &ObjectRef, read: Value, wanted: Value) -> Self {
+        if wanted == read {
+            Self::Nothing
+        } else {
+            Self::Patch { change: Change::patch(name, &read, &wanted), read, wanted }
+        }
+    }
 }
 
 impl Run {
@@ -55,7 +66,33 @@ impl Run {
             let Some(read) = read else { return Ok(Write::Nothing) };
             let mut wanted = read.clone();
             change(&mut wanted)?;
-            Ok(if wanted == read { Write::Nothing } else { Write::Patch { read, wanted } })
+            Ok(Write::patch(name, read, wanted))
+        })
+        .await
+    }
+
+    /// Gives a StatefulSet that has the template of `from` that of `to`, and makes `change` in the same write.
+    pub async fn revise(
+        &self,
+        name: &ObjectRef,
+        [from, to]: [&Revision; 2],
+        change: impl Fn(&mut Value) -> Result<()>,
+    ) -> Result<()> {
+        self.converge(name, |read| {
+            let Some(read) = read else { return Ok(Write::Nothing) };
+            let mut wanted = read.clone();
+            let Some(template) = wanted.pointer_mut("/spec/template").filter(|template| !to.has(template))
+            else {
+                return Ok(Write::Nothing);
+            };
+            ensure!(from.has(template), "the template of {name} has changed meanwhile, and is left as it is");
+            *template = to.template_beside(template);
+            change(&mut wanted)?;
+            Ok(Write::Patch {
+                change: Change::revise(name, [&from.name, &to.name], &read, &wanted),
+                read,
+                wanted,
+            })
         })
         .await
     }
@@ -98,7 +135,8 @@ impl Run {
             outcome => outcome,
         };
         let change = Change::Evict { pod: pod.clone() };
-        match self.write(change.clone(), evicted()).await {
+        self.guarded(&change, self.clear_eviction(pod, uid)).await?;
+        match self.send(change.clone(), evicted()).await {
             Err(error)
                 if error.downcast_ref().is_some_and(KubeError::is_over_budget)
                     && !self.cluster().is_rehearsal() =>
@@ -116,7 +154,8 @@ impl Run {
                     is_allowed,
                 )
                 .await?;
-                self.write(change, evicted()).await
+                self.guarded(&change, self.clear_eviction(pod, uid)).await?;
+                self.send(change, evicted()).await
             }
             outcome => outcome,
         }
@@ -184,13 +223,17 @@ impl Run {
             Write::Create(wanted) => {
                 self.write(Change::create(name, &wanted), kube.create(name, &wanted)).await?
             }
-            Write::Patch { read, wanted } => {
-                let change = Change::patch(name, &read, &wanted);
+            Write::Patch { change, read, wanted } => {
                 // A sync tool does not revert changes to an object that is being deleted.
                 if can_be_reverted(&change) && read.pointer("/metadata/deletionTimestamp").is_none() {
                     check_owner(name, &read, &change.diff().join("; "))?;
                 }
-                self.write(change, kube.patch(name, &read, &wanted)).await?
+                self.guarded(&change, self.clear_patch(name, &read, &wanted)).await?;
+                let wanted = ownership::stamped(name.kind, &read, &wanted, kube.clock().now());
+                let written = self.send(change, kube.patch(name, &read, &wanted)).await;
+                // A patch whose reply was lost may have landed.
+                self.disown_after_patch(name, &read).await;
+                written?
             }
             Write::Delete(read) => {
                 check_owner(name, &read, "delete it")?;
@@ -215,7 +258,7 @@ fn addition(name: &ObjectRef, read: Value, wanted: &Value) -> Result<Write> {
     if let Some(field) = immutable_difference(&read, &wanted) {
         bail!(ByHand(format!("the {field} of {name} cannot be changed, and this repair may not replace it")));
     }
-    Ok(if wanted == read { Write::Nothing } else { Write::Patch { read, wanted } })
+    Ok(Write::patch(name, read, wanted))
 }
 
 /// No sync tool writes a status, or this tool's annotations.

@@ -2,7 +2,9 @@
 
 mod consul;
 mod ensure;
+mod guard;
 mod lease;
+mod ownership;
 mod poll;
 mod restart;
 mod run;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::core::v1::{Pod, PodSpec, PodTemplateSpec};
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use serde::Deserialize;
@@ -12,7 +12,6 @@ use serde::Deserialize;
 use super::Run;
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube};
-use crate::inventory::volumes::{self, Layout, Sources, Via};
 use crate::inventory::{PodState, Replica};
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef};
@@ -38,7 +37,6 @@ struct Workload {
 #[derive(Deserialize)]
 struct Spec {
     selector: LabelSelector,
-    template: PodTemplateSpec,
 }
 
 /// A pod to evict, and the pods among which its successor will be.
@@ -62,7 +60,7 @@ impl Run {
             for Replica { pod, workload, .. } in &batch {
                 if !selectors.contains_key(workload) {
                     let selector =
-                        prepare(kube, workload).await.with_context(|| format!("stopped before {pod}"))?;
+                        selector_of(kube, workload).await.with_context(|| format!("stopped before {pod}"))?;
                     // A run that was cut short leaves a pod starting.
                     let is_settled =
                         async || require_settled(kube, workload, &selector, due).await.map(|()| true);
@@ -162,30 +160,9 @@ async fn require_settled(
     }
 }
 
-/// The selector of the workload's pods. Fails if a new one could not start.
-async fn prepare(kube: &Kube, workload: &ObjectRef) -> Result<Selector> {
+async fn selector_of(kube: &Kube, workload: &ObjectRef) -> Result<Selector> {
     let Workload { spec } = kube.get(workload).await?.with_context(|| format!("{workload} is gone"))?;
-    require_references(kube, workload, &spec.template.spec.unwrap_or_default()).await?;
     Ok(Selector::try_from(spec.selector)?)
-}
-
-/// Fails for want of a ConfigMap, a Secret or a key.
-async fn require_references(kube: &Kube, workload: &ObjectRef, spec: &PodSpec) -> Result<()> {
-    let mut references = Layout::of(workload.namespace.as_deref().unwrap_or_default(), spec, &[]).references;
-    references.retain(|reference| {
-        !reference.optional && !matches!(reference.via, Via::Unmounted | Via::KeyOfSubPath)
-    });
-    let names = || references.iter().map(|reference| &reference.source);
-    let sources = Sources::of(names(), &volumes::fetch(kube, names()).await);
-    for reference in &references {
-        let name = &reference.source;
-        let source =
-            sources.get(name)?.with_context(|| format!("a new pod needs {name}, which does not exist"))?;
-        if let Some(key) = reference.key.as_ref().filter(|key| !source.has(key)) {
-            bail!("a new pod needs the key {key} of {name}, which is not there");
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 use futures::future::LocalBoxFuture;
 use secrecy::SecretString;
 
+use super::guard::Assumed;
 use super::lease::Lease;
+use super::ownership::Patched;
 use super::{Detail, Repair, Step, Steps, poll};
 use crate::client::{Cluster, Fleet};
 use crate::model::{Change, Command, Grade, ObjectRef, Problem};
@@ -29,6 +31,9 @@ pub struct Run {
     pub(super) steps: Steps,
     /// Held while the repair must run alone.
     pub(super) lease: Rc<RefCell<Option<Rc<Lease>>>>,
+    pub(super) assumed: Rc<Assumed>,
+    /// Those whose fields are given back only after the proof.
+    pub(super) patched: Rc<RefCell<Vec<Patched>>>,
     verifications: Rc<RefCell<Vec<Verification>>>,
     advice: Rc<RefCell<Vec<Detail>>>,
     handed_over: Rc<Cell<bool>>,
@@ -37,13 +42,15 @@ pub struct Run {
 
 impl Run {
     pub fn new(fleet: &Fleet, context: &str, grade: Grade, steps: Steps) -> Result<Self, Problem> {
-        let (lease, verifications, advice, handed_over, clean_up) = Default::default();
+        let (lease, assumed, patched, verifications, advice, handed_over, clean_up) = Default::default();
         Ok(Self {
             fleet: fleet.clone(),
             cluster: fleet.get(context)?.clone(),
             grade,
             steps,
             lease,
+            assumed,
+            patched,
             verifications,
             advice,
             handed_over,
@@ -89,10 +96,33 @@ impl Run {
         &self.cluster
     }
 
-    /// Every write goes through here, so that it is shown, and reported if it is cut short.
-    ///
-    /// It refuses a change above the repair's grade. The rehearsal meets that first, so nothing is written.
+    /// A write to Consul, or an exec. The guard sees it first; so does the rehearsal, which then writes nothing.
     pub async fn write<T, E: Into<anyhow::Error>>(
+        &self,
+        change: Change,
+        write: impl Future<Output = Result<T, E>>,
+    ) -> Result<T> {
+        self.guarded(&change, self.clear(&change)).await?;
+        self.send(change, write).await
+    }
+
+    /// Refuses a change above the repair's grade, and then one that `clearance` does not allow.
+    pub(super) async fn guarded(
+        &self,
+        change: &Change,
+        clearance: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let name = format!("{} {}", change.verb(), change.target());
+        ensure!(
+            change.least_grade() <= self.grade,
+            "a {} repair may not {name}; run doctor again, and report a bug if it offers the same repair",
+            self.grade
+        );
+        Box::pin(clearance).await.with_context(|| format!("will not {name}"))
+    }
+
+    /// Every write ends here, so that it is shown, and reported if it is cut short. It must have been `guarded`.
+    pub(super) async fn send<T, E: Into<anyhow::Error>>(
         &self,
         change: Change,
         write: impl Future<Output = Result<T, E>>,
@@ -101,11 +131,6 @@ impl Run {
             (self.fleet.clusters.len() > 1).then(|| format!(" of context {}", self.cluster.context));
         let step = Step::new(change.verb(), change.target() + &context.unwrap_or_default());
         let name = format!("{} {}", step.verb, step.target);
-        ensure!(
-            change.least_grade() <= self.grade,
-            "a {} repair may not {name}; run doctor again, and report a bug if it offers the same repair",
-            self.grade
-        );
         self.check_lease().await.with_context(|| format!("stopped before it could {name}"))?;
         let step = Step {
             diff: change.diff(),
@@ -231,7 +256,7 @@ impl Run {
         self.verifications.borrow_mut().push(Verification { subject, proof });
     }
 
-    pub fn into_verifications(self) -> Vec<Verification> {
+    pub fn take_verifications(&self) -> Vec<Verification> {
         self.verifications.take()
     }
 }

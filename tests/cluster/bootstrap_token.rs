@@ -212,6 +212,11 @@ fn a_reset_that_is_cut_short_never_leaves_consul_open_in_silence() {
     killed.kill().unwrap();
     killed.wait().unwrap();
     trap.release();
+    wait_until("the file to remove itself", || !has_reset_file(&namespace));
+    assert!(!is_open_to_a_bootstrap(&consul));
+
+    // It stays if its container ends first.
+    namespace.run("exec consul-server-0 -c consul -- sh -c 'echo 1 > /consul/data/acl-bootstrap-reset'");
     user.file("token", &consul.token);
     let restored = user.run(
         "repair --allow acl/bootstrap-token-missing --consul-token-file token --skip acl/reset-unfinished",

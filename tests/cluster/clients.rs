@@ -93,6 +93,20 @@ fn a_client_that_has_lost_the_servers_is_restarted() {
     let doctor = user.await_finding("--only consul", STRANDED).exits(1).says(&mesh.pod_name("client"));
     assert_eq!(doctor.root_causes(), [STRANDED]);
 
+    let (client, rules) = (mesh.pod_name("client"), consul.get("acl/binding-rules"));
+    let rule = rules
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|rule| rule["Selector"].as_str().unwrap().contains("client"))
+        .unwrap();
+    consul.delete("binding-rule", rule);
+    user.run(&format!("repair --only {STRANDED} --allow {STRANDED}")).says("could not log in");
+    assert_eq!(mesh.pod_name("client"), client);
+    let mut restored = rule.clone();
+    restored["ID"] = json!("");
+    consul.put("acl/binding-rule", &restored);
+
     let members = || {
         json!(
             consul

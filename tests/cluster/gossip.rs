@@ -90,19 +90,43 @@ fn a_new_key_restarts_nothing_and_is_rotated_in_until_the_client_joins() {
 }
 
 #[test]
-fn a_keyring_that_was_rotated_by_hand_is_noticed_and_a_killed_repair_is_finished() {
+fn a_key_that_was_retired_by_hand_stays_retired_and_a_killed_rotation_is_finished() {
     let namespace = Namespace::new("keyring");
     let (consul, user) = (install(&namespace, 1), User::admin(&namespace));
-    let untouched = user.run("doctor --only consul --fail-on info").exits(0);
-    assert!(!untouched.stderr.contains("/v1/operator/keyring"), "{}", untouched.stderr);
+    user.run("doctor --only consul --fail-on info").exits(0);
 
     for (method, key) in [("POST", NEW_KEY), ("PUT", NEW_KEY), ("DELETE", OLD_KEY)] {
         wait_for("the rotation", || consul.try_call(0, method, "operator/keyring", &json!({ "Key": key })));
     }
     let repair = format!("repair -n keyring --only consul --allow {MISMATCH}");
+    // A restart forgets that any command has touched the keyring.
+    consul.restart(0);
+    user.await_finding("--only consul", MISMATCH).says("put the key that is in use into secret/gossip");
+    user.finish(&mut user.command(&repair));
+    assert_eq!(keys(&consul), json!({ NEW_KEY: 1 }));
+
+    // The Secret follows, and is then changed on purpose.
+    namespace.put_secret("gossip", "key", NEW_KEY);
+    namespace.put_secret("gossip", "key", OLD_KEY);
     Trap::new(&user).kill_after(&repair, "PUT /v1/operator/keyring");
     assert_eq!(keys(&consul), json!({ OLD_KEY: 1, NEW_KEY: 1 }));
     user.finish(&mut user.command(&repair)).exits(0);
     assert_eq!(keys(&consul), json!({ OLD_KEY: 1 }));
     consul.conclude(&user);
+}
+
+#[test]
+fn no_key_is_rotated_while_a_server_that_has_left_could_come_back() {
+    let namespace = Namespace::new("keyring-away");
+    let (consul, user) = (install(&namespace, 3), User::admin(&namespace));
+    consul.await_margin();
+    consul.try_call(2, "PUT", "agent/leave", &Value::Null);
+    namespace.run("scale sts/consul-server --replicas 2");
+    wait_until("the server to go", || consul.uids().len() == 2);
+    namespace.put_secret("gossip", "key", NEW_KEY);
+
+    let doctor = user.await_finding("--only consul", MISMATCH).says("consul-server-2 cannot be reached");
+    assert_eq!(doctor.finding(MISMATCH)["repair"]["grade"], "manual");
+    user.run(&format!("repair --only consul --allow {MISMATCH}"));
+    assert_eq!(keys(&consul), json!({ OLD_KEY: 2 }));
 }

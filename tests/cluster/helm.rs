@@ -34,7 +34,8 @@ fn a_failed_and_a_pending_upgrade_and_the_leftovers_of_an_uninstall_end_by_their
     with_no_new_pods(&namespace, || release.fail(json!({ "own": "s3cret" })));
     let failed = doctor().says("it stopped at the hook job/consul-server-acl-init-cleanup");
     assert_eq!(failed.findings(), ["helm/release-failed sh.helm.release.v1.consul.v2 manual"]);
-    failed.commands("helm/release-failed")[..2].iter().for_each(|line| release.run_printed(&user, line));
+    release.run_printed(&user, &failed.commands("helm/release-failed")[0]);
+    assert_eq!(user.shell("grep -rl s3cret . || true"), "");
     assert!(user.shell("helm get values consul -n helm").contains("s3cret"));
     assert_quiet();
 

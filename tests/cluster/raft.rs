@@ -48,6 +48,7 @@ fn a_scale_down_in_one_step_is_taken_back_or_else_recovered_by_the_printed_peers
     );
     user.repairs_by_contract(&format!("-n quorum --only {LOST} --allow {LOST}"), || Value::Null).exits(0);
     consul.await_margin();
+    user.run(&format!("undo --yes --allow {LOST}")).exits(3).says("leave 1 of the 2 voters");
     assert_eq!(consul.get("kv/kept?raw"), "yes");
     consul.conclude(&user);
 

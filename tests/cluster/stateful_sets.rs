@@ -128,3 +128,52 @@ fn config_that_is_newer_or_gone_is_found_while_the_pods_run_and_a_budget_is_resp
     by_contract(&user, "ordering/config-stale");
     assert_eq!(versions(&namespace, "app"), ["2", "2"]);
 }
+
+#[test]
+fn no_partition_is_lowered_past_a_disruption_budget() {
+    let namespace = Namespace::new("held-budget");
+    let (user, held) =
+        (User::admin(&namespace), json!({ "updateStrategy": { "rollingUpdate": { "partition": 2 } } }));
+    let budget = json!({ "minAvailable": 2, "selector": { "matchLabels": { "app": "app" } } });
+    let budget = json!({ "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": { "name": "app" }, "spec": budget });
+    namespace.apply(&[with_version("app", "1", &held), budget]);
+    await_ready(&namespace, "app");
+    namespace.apply(&[with_version("app", "2", &held)]);
+    let repair = "repair --only ordering/partition-held --allow ordering/partition-held";
+    wait_until("the refusal", || user.run(repair).exit == 3);
+    user.run(repair).says("poddisruptionbudget/app wants 2 to stay");
+    assert_eq!(versions(&namespace, "app"), ["1", "1"]);
+}
+
+#[test]
+fn no_pod_with_claims_is_restarted_for_a_new_password() {
+    let namespace = Namespace::new("password");
+    let user = User::admin(&namespace);
+    let claims = json!({ "volumeClaimTemplates": [{
+        "metadata": { "name": "data" }, "spec": { "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } },
+    }]});
+    let taking = |name, variable: &str, more| {
+        set(
+            name,
+            &json!({ "env": [{ "name": variable, "valueFrom": { "secretKeyRef": { "name": "db", "key": "value" } } }] }),
+            more,
+        )
+    };
+    namespace.put_secret("db", "value", "first");
+    namespace.apply(&[
+        taking("db", "DB_PASSWORD", &claims),
+        taking("keyed", "TLS_KEY", &claims),
+        taking("stateless", "DB_PASSWORD", &json!({})),
+    ]);
+    for name in ["db", "keyed", "stateless"] {
+        await_ready(&namespace, name);
+    }
+    Namespace::await_next_second();
+    namespace.put_secret("db", "value", "second");
+
+    let doctor =
+        user.run("doctor --only ordering/config-stale -o json").says("its volume may keep the earlier one");
+    let expected = ["db manual", "keyed opt-in", "stateless opt-in"];
+    assert_eq!(doctor.all_findings(), expected.map(|line| format!("ordering/config-stale {line}")));
+    assert_eq!(doctor.findings().len(), 1);
+}

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use tokio::sync::OnceCell;
 
-use super::workloads::{AclConsumer, needs};
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::inventory::installation::Installation;
+use crate::inventory::installation::acl::consumer::{AclConsumer, needs};
 use crate::inventory::workloads::{INJECTED_LABEL, LeanPod, WorkloadLists};
 use crate::model::{Kind, Problem};
 

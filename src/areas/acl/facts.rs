@@ -7,15 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::clients::{self, Clients};
 use super::log::{EventKind, Log};
-use super::logins::facts::{DeniedLogin, Login, LoginTokens, Reviewer};
+use super::logins::facts::{DeniedLogin, LoginTokens};
 use crate::client::clock::elapsed;
 use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
 use crate::inventory::Replica;
+use crate::inventory::failure::Halt;
 use crate::inventory::helm::Chart;
+use crate::inventory::installation::acl::login::{Login, Reviewer};
 use crate::inventory::installation::external::Release;
 use crate::inventory::installation::leaders::Agreement;
 use crate::inventory::installation::{Installation, ServerPod};
-use crate::model::{ObjectRef, Problem, Reading};
+use crate::model::{ObjectRef, Problem, Quote, Reading};
 
 /// The init job tries again every second, and an election fails it for less than this.
 const JOB_RETRIES: Duration = Duration::from_secs(15);
@@ -74,11 +76,23 @@ pub struct InitJob {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobError {
-    /// Short, and with no secret in it.
-    pub quote: String,
+    /// Why its pod does not run, if that is the error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub halt: Option<Halt>,
+    pub quote: Option<Quote>,
     pub kind: JobErrorKind,
     /// For how long it has got nothing done.
     pub repeated_for: Duration,
+}
+
+impl std::fmt::Display for JobError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.halt, &self.quote) {
+            (Some(halt), Some(quote)) => write!(f, "{halt}. {}", quote.attributed()),
+            (Some(halt), None) => halt.fmt(f),
+            (None, quote) => quote.iter().try_for_each(|quote| quote.fmt(f)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +115,9 @@ pub enum JobErrorKind {
 pub struct JobRecord {
     pub chart: Chart,
     pub has_job: bool,
+    /// The one that Helm has applied.
+    #[serde(default)]
+    pub revision: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

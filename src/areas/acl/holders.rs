@@ -6,10 +6,10 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 
-use super::workloads::{AclConsumer, Reader};
 use crate::client::kube::{Kube, LogPart};
 use crate::inventory::Replica;
 use crate::inventory::installation::Installation;
+use crate::inventory::installation::acl::consumer::{AclConsumer, Reader};
 use crate::model::Problem;
 
 /// On a component's Secret: when a repair replaced the dead token in it.

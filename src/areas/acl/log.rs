@@ -6,7 +6,7 @@ use crate::inventory::installation::AGENT_TOKEN_UPDATED;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::text::excerpt;
+use crate::model::{Quote, Speaker, contains_uuid};
 
 const ANONYMOUS: [&str; 3] = ["", "00000000-0000-0000-0000-000000000002", "anonymous token"];
 
@@ -41,7 +41,7 @@ pub struct Event {
 pub enum EventKind {
     Denied(Denial),
     /// The update failed for another reason, so the token went untested.
-    UpdateFailed(String),
+    UpdateFailed(Quote),
     /// A token was assigned, or the agent started and loaded one.
     TokenChanged,
     LeaderElected,
@@ -168,7 +168,7 @@ impl Line {
             Some(if error.contains("ACL not found") {
                 EventKind::Denied(Denial::UnknownToken)
             } else {
-                EventKind::UpdateFailed(excerpt(error))
+                EventKind::UpdateFailed(Quote::of_known_errors(Speaker::Log, error))
             })
         } else if says(AGENT_TOKEN_UPDATED) {
             // An agent with no agent token falls back to its default one.
@@ -177,7 +177,11 @@ impl Line {
         } else if says("RPC request for unknown DC")
             || says("RPC request for DC is currently failing as no path")
         {
-            Some(EventKind::NoPathTo(excerpt(&self.datacenter)))
+            // Any caller can put text there, through a URL.
+            let is_name = self.datacenter.len() < 64
+                && !contains_uuid(&self.datacenter)
+                && self.datacenter.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+            is_name.then_some(EventKind::NoPathTo(self.datacenter))
         } else if says("New leader elected") {
             Some(EventKind::LeaderElected)
         } else {
@@ -225,7 +229,8 @@ mod tests {
             };
             assert!(accessor.parse::<uuid::Uuid>().is_ok(), "{version}: {accessor}");
             assert!(
-                text.contains("@level") || rest == [UpdateFailed("No cluster leader".into())],
+                text.contains("@level")
+                    || rest == [UpdateFailed(Quote::of_known_errors(Speaker::Log, "No cluster leader"))],
                 "{version}"
             );
         }

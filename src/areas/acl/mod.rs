@@ -12,14 +12,12 @@ mod log;
 mod logins;
 mod naming;
 mod needs;
-mod policy;
 mod repairs;
 mod table;
 #[cfg(test)]
 mod tests;
 mod verdict;
 mod watch;
-mod workloads;
 
 use checks::{CHECKS, UNCONDITIONAL};
 use facts::{Consul, Facts};

@@ -9,12 +9,13 @@ use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus, RaftServer};
 use crate::inventory::Replica;
 use crate::inventory::certificates::Summary;
-use crate::inventory::failure::Failure;
+use crate::inventory::failure::{Failure, Halt};
+use crate::inventory::installation::keyring::Reach;
 use crate::inventory::installation::leaders::Agreement;
 use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
 use crate::inventory::installation::wait::Wait;
 use crate::inventory::installation::{Installation, Pod, host_of};
-use crate::model::{Kind, ObjectRef, Reading};
+use crate::model::{Kind, ObjectRef, Problem, Quote, Reading};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -54,6 +55,9 @@ pub struct Dependents {
     /// How many client agents run.
     pub clients: usize,
     pub stranded: Vec<StrandedClient>,
+    /// Why some client that is in doubt could not be judged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread: Option<Problem>,
     /// The workloads besides the servers and the Jobs.
     pub components: Vec<Component>,
 }
@@ -66,7 +70,7 @@ pub struct StrandedClient {
     pub lasted_for: Duration,
     /// What the servers' gossip says of it. Absent if it is no member.
     pub status: Reading<MemberStatus>,
-    pub quote: Option<String>,
+    pub quote: Option<Quote>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,8 +83,10 @@ pub struct Component {
     pub unready: Vec<String>,
     /// Of the pod that has been unready for longest.
     pub stalled_for: Duration,
+    #[serde(default)]
+    pub halt: Option<Halt>,
     /// What the cluster says of that pod, or of the one that cannot be created.
-    pub quotes: Vec<String>,
+    pub quotes: Vec<Quote>,
     /// `None` if that pod's program has not run, so that Consul cannot be the cause.
     #[serde(default)]
     pub wait: Option<Wait>,
@@ -101,7 +107,7 @@ pub struct Server {
     /// How many services its catalog has besides Consul itself. Read in the same case.
     pub services: Reading<usize>,
     /// From its log. Read only if it knows no leader.
-    pub last_error: Option<String>,
+    pub last_error: Option<Quote>,
     /// Absent if its API speaks plain HTTP.
     pub certificate: Reading<ServedCertificate>,
 }
@@ -121,7 +127,6 @@ pub struct Gossip {
     pub key: GossipKey,
     /// It was written after the servers or their volumes were made.
     pub is_key_newer: bool,
-    /// Absent if it need not be read: the servers have had no other key, and no command has touched the keyring.
     pub keyring: Reading<Keyring>,
 }
 
@@ -144,17 +149,6 @@ pub struct KeyUse {
     pub primary_on: Option<usize>,
 }
 
-/// Who a change of the keyring would reach, and who not.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Reach {
-    /// The release's running agents that are no live members, by pod.
-    pub stranded: Vec<String>,
-    /// The members that gossip reports as failed.
-    pub failed: Vec<String>,
-    pub other_datacenters: Vec<String>,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServedCertificate {
@@ -170,6 +164,7 @@ pub struct ServedCertificate {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent settings of Consul")]
 pub struct Tls {
     pub ca_source: Option<String>,
     /// The API has a certificate of its own, which the installation's CA need not sign.
@@ -177,6 +172,8 @@ pub struct Tls {
     pub verifies_peers: bool,
     /// The pods share their processes, so the first one is not Consul.
     pub shares_processes: bool,
+    /// A server holds its agent token only in memory, so a reload wipes it.
+    pub loses_token: bool,
     /// What a reload would load. `None` if that cannot be seen from outside the pod.
     pub stored: Option<StoredCertificate>,
 }

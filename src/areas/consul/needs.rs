@@ -2,6 +2,5 @@
 
 use crate::audit::Need;
 
-pub const KEYRING: Need = Need("the gossip keyring, where it may differ from the config");
-pub const KEYRING_ALWAYS: Need = Need("the gossip keyring");
+pub const KEYRING: Need = Need("the gossip keyring");
 pub const DEPENDENTS: Need = Need("the release's clients, injector and gateways");

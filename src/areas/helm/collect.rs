@@ -1,4 +1,4 @@
-//! Lists only labels. A record is read whole only if its release is not deployed.
+//! Lists only labels. Records are read whole only where the latest one is not deployed.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +8,13 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::facts::{Facts, Leftovers, RecordFacts, Release};
-use super::{RECORDS, REMAINS};
+use super::facts::{Facts, Leftovers, RecordFacts, Release, Rollback};
+use super::{RECORDS, REMAINS, rollback};
 use crate::audit::CollectContext;
 use crate::client::kube::{Filter, Kube, KubeError, Metadata};
 use crate::inventory::helm::{self, Record, Revision, Status};
 use crate::inventory::installation::claims::{self, Claim};
 use crate::inventory::installation::{external, runs_servers};
-use crate::model::text::quote_log;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// A record may unpack to many megabytes.
@@ -77,28 +76,50 @@ async fn read_releases(kube: &Kube, revisions: &[Revision], servers: &[&Stateful
     let latest = revisions.iter().filter(|one| {
         one.status != Status::Uninstalled && of_same(one).all(|other| other.number <= one.number)
     });
-    let read = async |latest: &Revision, deployed| {
+    let read = async |latest: &Revision, deployed: Option<&Revision>| {
         let is_own = |set: &&&StatefulSet| {
             let release = set.metadata.labels.as_ref().and_then(|labels| labels.get("release"));
             set.metadata.namespace == latest.secret.namespace && release == Some(&latest.release)
         };
-        let servers = servers.iter().find(is_own).and_then(|set| name_of(set));
+        let set = servers.iter().find(is_own).copied();
+        let servers = set.and_then(name_of);
         let record = match latest.status {
             Status::Deployed => servers.as_ref().map(|_| Reading::Skipped)?,
             _ => match latest.record(kube).await {
-                Ok(record) => Reading::Found(summarise(&record.filter(holds_consul_or_emqx)?)),
+                Ok(record) => {
+                    let record = record.filter(holds_consul_or_emqx)?;
+                    Reading::Found(RecordFacts {
+                        rollback: read_rollback(kube, &record, deployed, set).await,
+                        ..summarise(&record)
+                    })
+                }
                 Err(problem) => Reading::Unreadable(problem),
             },
         };
-        Some(Release { latest: latest.clone(), deployed, servers, record })
+        Some(Release { latest: latest.clone(), deployed: deployed.map(|one| one.number), servers, record })
     };
     let reads = latest.map(|one| {
         read(
             one,
-            of_same(one).filter(|other| other.status == Status::Deployed).map(|other| other.number).max(),
+            of_same(one).filter(|other| other.status == Status::Deployed).max_by_key(|other| other.number),
         )
     });
     stream::iter(reads).buffered(MAX_RECORDS_AT_ONCE).filter_map(std::future::ready).collect().await
+}
+
+async fn read_rollback(
+    kube: &Kube,
+    latest: &Record,
+    deployed: Option<&Revision>,
+    servers: Option<&StatefulSet>,
+) -> Option<Rollback> {
+    let (record, namespace) = (deployed?.record(kube).await.ok()??, deployed?.secret.namespace.as_deref()?);
+    Some(rollback::between(
+        &latest.objects(rollback::KINDS),
+        &record.objects(rollback::KINDS),
+        namespace,
+        servers,
+    ))
 }
 
 /// Either may be a part of a larger chart.
@@ -125,8 +146,9 @@ fn summarise(record: &Record) -> RecordFacts {
         .find(|hook| matches!(hook.last_run.phase.as_str(), "Running" | "Failed"));
     RecordFacts {
         chart: record.chart().clone(),
-        description: quote_log(&record.info.description, &[]),
+        description: Some(record.description()),
         hook: hook.map(|hook| format!("{}/{}", hook.kind.to_lowercase(), hook.name)),
+        rollback: None,
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::inventory::helm::{Chart, Revision};
-use crate::model::{ObjectRef, Problem, Reading};
+use crate::model::{ObjectRef, Problem, Quote, Reading};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -36,10 +36,22 @@ pub struct Release {
 #[serde(rename_all = "camelCase", default)]
 pub struct RecordFacts {
     pub chart: Chart,
-    /// Helm's own word on the revision, shortened and with no secret in it.
-    pub description: String,
+    /// Helm's own word on the revision.
+    pub description: Option<Quote>,
     /// The hook that was running or had failed when Helm last wrote the record, as `kind/name`.
     pub hook: Option<String>,
+    /// `None` if it is not known.
+    pub rollback: Option<Rollback>,
+}
+
+/// What a rollback to the deployed revision would do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Rollback {
+    /// It would give the servers or brokers another image, or another number of replicas.
+    pub changes_servers: bool,
+    /// The Jobs that it would change. Kubernetes refuses that while they exist.
+    pub jobs: Vec<ObjectRef>,
 }
 
 /// What one removed installation has left.

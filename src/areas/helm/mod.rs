@@ -5,6 +5,7 @@ mod collect;
 mod facts;
 #[cfg(test)]
 mod fixture;
+mod rollback;
 
 use checks::{LEFTOVERS, RELEASES};
 use facts::Facts;

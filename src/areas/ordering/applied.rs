@@ -23,6 +23,9 @@ pub struct Applied {
     pub config: Reading<Comparison>,
     /// The last reload that its log shows since the last write has failed.
     pub has_failed_reload: bool,
+    /// Why that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread_log: Option<Problem>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,10 +100,11 @@ async fn read_server(
     // After the request, since a server that logs at the level DEBUG logs that too.
     let node_clock = contact.as_ref().map_or(kube.clock(), |(_, contact)| contact.agent.clock());
     let log = server_log::read(kube, node_clock, set, pod, written).await;
+    let (unread_log, log) = (log.as_ref().err().cloned(), log.unwrap_or_default());
     let config = reported.map(Reading::of).unwrap_or_default().and_then(|reported| {
         compare(workloads, set, &reported, log.is_at_debug).map_or(Reading::Skipped, Reading::Found)
     });
-    Some((Applied { certificate, config, has_failed_reload: log.has_failed_reload }, log))
+    Some((Applied { certificate, config, has_failed_reload: log.has_failed_reload, unread_log }, log))
 }
 
 pub fn compare(

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 
 use super::facts::{Facts, Program, Set};
 use super::needs::{APPLIED, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE, STALLS};
-use super::quorum::{self, TokenlessFallback};
 use super::workloads::Workloads;
 use super::{applied, outdated, stall};
 use crate::audit::{CONSUL, CollectContext, Scope};
 use crate::client::kube::Kube;
 use crate::inventory::installation::Session;
+use crate::inventory::installation::quorum::{self, TokenlessFallback};
 use crate::inventory::installation::startup::gossip;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 

@@ -7,14 +7,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::applied::Applied;
+use super::emqx;
 use super::emqx::facts::{Emqx, Generation};
 use super::persisted::PersistedSource;
-use super::{config, emqx};
 use crate::client::clock::elapsed;
 use crate::inventory::failure::Failure;
+use crate::inventory::installation::quorum::Quorum;
 use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
-use crate::inventory::installation::startup::{HttpsCertificate, Preflight};
-use crate::inventory::volumes::{Image, Layout, Place, Sources, Via};
+use crate::inventory::installation::startup::{self, HttpsCertificate, Preflight};
+use crate::inventory::volumes::{Image, Layout, NamedFile, Sources, Via};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,9 +61,21 @@ pub struct Set {
     /// `minReadySeconds`.
     #[serde(default)]
     pub min_ready: Duration,
+    /// What an earlier run of this tool has left on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leftover: Option<Leftover>,
     /// Read only if its rollout seems to wait for a pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stall: Option<Stall>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Leftover {
+    /// Its rollout is stopped, by `OnDelete` in the place of its own strategy.
+    HeldRollout,
+    /// This tool is the manager of some field of its spec.
+    OwnedFields,
 }
 
 /// Why the pod that a set waits for is not Ready.
@@ -83,9 +96,12 @@ pub struct Previous {
     pub number: i64,
     /// An image that it lacks, and that may have run since.
     pub newer_image: Option<String>,
-    /// The templates differ only in a checksum of the config, so pods of either load the same.
+    /// The templates differ only in a checksum of the config or a restart's time, so pods of either load the same.
     #[serde(default)]
     pub differs_only_in_checksum: bool,
+    /// Why the new template may not be the cause.
+    #[serde(default)]
+    pub doubt: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -115,18 +131,6 @@ pub struct Template {
     pub files: Vec<NamedFile>,
     /// Why some of its config is not known.
     pub unread: Option<Problem>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NamedFile {
-    #[serde(flatten)]
-    pub place: Place,
-    /// The key, flag or variable that names it.
-    pub key: String,
-    /// The line in EMQX's config.
-    pub line: Option<usize>,
-    /// The ConfigMap or Secret that holds that key.
-    pub source: Option<ObjectRef>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -177,6 +181,7 @@ pub struct Consul {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent settings of Consul")]
 pub struct ConsulConfig {
     pub loads: Vec<Loaded>,
     pub certificates: Vec<ObjectRef>,
@@ -190,6 +195,12 @@ pub struct ConsulConfig {
     pub reloads_itself: bool,
     /// The template has a checksum of the config, so a change that Helm makes is followed by a rollout.
     pub has_checksum: bool,
+    /// A server holds its agent token only in memory, so a reload wipes it.
+    pub reload_loses_token: bool,
+    /// A new server would have none.
+    pub restart_loses_token: bool,
+    /// The first process of its container is not Consul.
+    pub shares_processes: bool,
 }
 
 /// A ConfigMap or Secret that holds some of Consul's config.
@@ -201,23 +212,6 @@ pub struct Loaded {
     pub is_fixed: bool,
     /// It holds some key that a reload does not take in.
     pub needs_restart: bool,
-}
-
-/// Autopilot's verdict, and whom each server follows.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Quorum {
-    pub is_healthy: bool,
-    pub failure_tolerance: usize,
-    /// The pods that are healthy voters at their present address.
-    pub voters: Vec<String>,
-    pub leader: Option<String>,
-    /// The leader's address, by the pod that names it.
-    pub leaders: BTreeMap<String, Option<String>>,
-    /// Why each of these pods could not be asked.
-    pub unreached: BTreeMap<String, Problem>,
-    /// Autopilot refused to answer, so `voters` are Raft's peers, which may not all vote yet.
-    pub is_tokenless: bool,
 }
 
 impl ConsulConfig {
@@ -288,7 +282,7 @@ impl Set {
     pub fn image(&self) -> Image<'_> {
         match &self.program {
             Program::PlainEmqx { container } => Image { container, ..emqx::config::IMAGE },
-            _ => config::consul::IMAGE,
+            _ => startup::IMAGE,
         }
     }
 

@@ -3,8 +3,9 @@
 
 use super::emqx;
 use super::emqx::facts::Emqx;
-use super::facts::{NamedFile, Pod, Program, Set, Template};
-use crate::inventory::volumes::{Absence, Answer, Image, Layout, Reference, Sources, Via, Volume};
+use super::facts::{Pod, Program, Set, Template};
+use crate::inventory::volumes::NamedFile;
+use crate::inventory::volumes::{Absence, Answer, Image, Layout, Reference, Sources, Volume};
 use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,26 +98,23 @@ impl FromIterator<Self> for Faults {
 pub fn references(layout: &Layout, sources: &Sources, counts: impl Fn(&Reference) -> bool) -> Faults {
     let mut faults = Faults::default();
     for reference in layout.references.iter().filter(|reference| !reference.optional && counts(reference)) {
-        let source = &reference.source;
-        let (about, absence) = match (sources.get(source), &reference.key) {
-            (Err(problem), _) => {
+        let absence = match reference.absence(sources) {
+            Ok(Some(absence)) => absence,
+            Ok(None) => continue,
+            Err(problem) => {
                 faults.note_unread(problem);
                 continue;
             }
-            (Ok(None), _) => (&source.name, Absence::Source(source.clone())),
-            (Ok(Some(found)), Some(key)) if !found.has(key) => {
-                (key, Absence::Key(source.clone(), key.clone()))
-            }
-            _ => continue,
         };
-        let fault = Fault::new(about, Some(source.clone()), absence.to_string());
+        let about = if let Absence::Key(_, key) = &absence { key } else { &reference.source.name };
+        let fault = Fault::new(about, Some(reference.source.clone()), absence.to_string());
         faults.add(Fault { absence: Some(absence), ..fault });
     }
     faults
 }
 
 pub fn is_used(reference: &Reference) -> bool {
-    !matches!(reference.via, Via::Unmounted | Via::KeyOfSubPath)
+    reference.is_required()
 }
 
 pub fn mounts_without_volume(layout: &Layout) -> Faults {

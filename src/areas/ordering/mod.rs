@@ -13,6 +13,7 @@ mod needs;
 mod outdated;
 mod persisted;
 mod preview;
+mod previous;
 mod quorum;
 mod repairs;
 mod server_log;

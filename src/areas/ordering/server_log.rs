@@ -11,6 +11,7 @@ use crate::client::clock::{Clock, elapsed};
 use crate::client::kube::{Kube, LogPart};
 use crate::inventory::installation::CONTAINER;
 use crate::inventory::volumes::KUBELET_DELAY;
+use crate::model::Problem;
 
 const MAX_LINES: usize = 2_000;
 /// This tool has made a request within this time, and at the level DEBUG a server logs each.
@@ -35,14 +36,19 @@ struct Times {
     now: Timestamp,
 }
 
-/// A log that cannot be read shows nothing.
-pub async fn read(kube: &Kube, node_clock: &Clock, set: &Set, pod: &Pod, written: Timestamp) -> ServerLog {
+pub async fn read(
+    kube: &Kube,
+    node_clock: &Clock,
+    set: &Set,
+    pod: &Pod,
+    written: Timestamp,
+) -> Result<ServerLog, Problem> {
     let window = (elapsed(written, kube.clock().now()) + Duration::from_secs(1)).max(DEBUG_WINDOW);
     let part = LogPart::Recent { window, lines: MAX_LINES };
-    let Ok(text) = kube.log(&set.name_of(pod), CONTAINER, part).await else { return ServerLog::default() };
+    let text = kube.log(&set.name_of(pod), CONTAINER, part).await?;
     let on_node = |time| node_clock.translate(time, kube.clock());
     let corrected = on_node(set.last_write().unwrap_or(written));
-    parse(&text, &Times { written: on_node(written), corrected, now: node_clock.now() })
+    Ok(parse(&text, &Times { written: on_node(written), corrected, now: node_clock.now() }))
 }
 
 fn parse(text: &str, times: &Times) -> ServerLog {

@@ -10,7 +10,7 @@ use super::token;
 use crate::client::consul::SPENT_PEERING_TOKEN;
 use crate::client::kube::{Kube, KubeError};
 use crate::inventory::sync_tool;
-use crate::model::text::excerpt;
+use crate::model::{Hidden, Quote, Speaker};
 use crate::model::{ObjectRef, Reading};
 
 pub const VERSION: &str = "consul.hashicorp.com/peering-version";
@@ -128,17 +128,10 @@ pub fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resou
             latest_version: status.latest_peering_version.and_then(|number| number.as_u64()),
             last_synced: status.last_synced_time.or(status.last_reconcile_time.filter(|_| error.is_none())),
             is_unreachable: error.as_deref().is_some_and(is_unreachable),
-            error: error.map(|text| shorten_error(&text)),
+            error: error.map(|text| Quote::new(Speaker::Controller, &text, &Hidden::nothing()).to_string()),
         },
         secret: Reading::Absent,
     }
-}
-
-/// Shortens the error, and keeps the words for a spent token, which may come after a long list of addresses.
-fn shorten_error(error: &str) -> String {
-    let spent = SPENT_PEERING_TOKEN;
-    let short = excerpt(error);
-    if error.contains(spent) && !short.contains(spent) { format!("{short} {spent}") } else { short }
 }
 
 /// Whether the error means that the acceptor did not answer. If packets are dropped, the controller times out before

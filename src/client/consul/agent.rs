@@ -29,15 +29,18 @@ pub struct AgentSelf {
     /// Agents in the LAN pool, with those that have failed or left.
     pub members: u32,
     pub live_members: u32,
-    /// No query has ever gone through the LAN pool. Every change of the keyring is one.
     #[serde(skip)]
-    pub has_seen_no_query: bool,
+    pub has_acls: Option<bool>,
 }
 
 impl AgentSelf {
     /// Before 1.15, two requests at once can each create a token with the same accessor. Only one of the two can then
     /// be deleted.
     pub fn keeps_accessors_unique(&self) -> bool {
+        version_numbers(&self.version) >= vec![1, 15]
+    }
+
+    pub fn can_transfer_leadership(&self) -> bool {
         version_numbers(&self.version) >= vec![1, 15]
     }
 
@@ -64,7 +67,8 @@ impl AgentSelf {
             ])
             .and_then(serde_json::Value::as_bool),
             coordinates_disabled: first(&["/DebugConfig/DisableCoordinates"]).is_some_and(|off| off == true),
-            has_seen_no_query: serf("query_time") == Some(1),
+            has_acls: first(&["/DebugConfig/ACLResolverSettings/ACLsEnabled", "/DebugConfig/ACLsEnabled"])
+                .and_then(serde_json::Value::as_bool),
             members,
             live_members: members
                 .saturating_sub(serf("failed").unwrap_or(0))
@@ -174,7 +178,7 @@ mod tests {
                 coordinates_disabled: false,
                 members: 3,
                 live_members: 3,
-                has_seen_no_query: true,
+                has_acls: Some(true),
             };
             assert_eq!(facts, expected);
         }

@@ -112,7 +112,10 @@ fn failed_reload(text: &str) -> ConsulError {
         word.len() <= MAX_KEY_LENGTH && word.chars().all(|c| c.is_ascii_alphanumeric() || "._[]".contains(c))
     };
     let unknown_key = text.split_once(UNKNOWN_KEY).and_then(|(_, rest)| rest.split_whitespace().next());
-    let reason = match (ConsulError::classify(500, text, "agent:write"), unknown_key.filter(is_key)) {
+    let reason = match (
+        ConsulError::classify(500, text, "agent:write", &crate::model::Hidden::unknown()),
+        unknown_key.filter(is_key),
+    ) {
         (ConsulError::Other(_), Some(key)) => {
             format!("the reload failed: Consul does not know the key {key}")
         }

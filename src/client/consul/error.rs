@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use crate::model::text::{excerpt, span};
-use crate::model::{Problem, ProblemKind};
+use crate::model::text::span;
+use crate::model::{Hidden, Problem, ProblemKind, Quote, Speaker};
 
 pub const SPENT_PEERING_TOKEN: &str = "invalid peering establishment secret";
 
@@ -50,7 +50,7 @@ impl ConsulError {
     }
 
     /// By substring: statuses differ between versions, and a forwarded call wraps the text.
-    pub(super) fn classify(status: u16, body: &str, needed: &'static str) -> Self {
+    pub(super) fn classify(status: u16, body: &str, needed: &'static str, sent: &Hidden) -> Self {
         if body.contains("ACL support disabled") {
             Self::AclsDisabled
         } else if body.contains("currently in legacy mode") {
@@ -75,7 +75,7 @@ impl ConsulError {
             Self::NotFound
         } else {
             Self::Other(Problem::new(
-                format!("Consul answered HTTP {status}: {}", excerpt(body)),
+                format!("Consul answered HTTP {status}: {}", Quote::new(Speaker::Reply, body, sent)),
                 "look at the server's log",
             ))
         }
@@ -153,7 +153,8 @@ mod tests {
         for (version, text) in crate::testing::recorded("refusals.json") {
             let refusals: std::collections::BTreeMap<String, Refusal> = serde_json::from_str(&text).unwrap();
             for (case, Refusal { status, body }) in refusals {
-                let error = ConsulError::classify(status, &body, "acl:read");
+                let error =
+                    ConsulError::classify(status, &body, "acl:read", &crate::model::Hidden::nothing());
                 let is_right = match case.as_str() {
                     "acls-disabled" => error == AclsDisabled,
                     "no-leader" => error == NoLeader,
@@ -176,13 +177,26 @@ mod tests {
     fn an_acl_system_that_is_not_up_is_no_unknown_token() {
         let fresh = "ACL system must be bootstrapped before making any requests that require authorization: \
                      ACL not found";
-        assert_eq!(ConsulError::classify(403, fresh, ""), NotBootstrapped);
-        assert_eq!(ConsulError::classify(500, "The ACL system is currently in legacy mode.", ""), LegacyMode);
+        assert_eq!(ConsulError::classify(403, fresh, "", &crate::model::Hidden::nothing()), NotBootstrapped);
+        assert_eq!(
+            ConsulError::classify(
+                500,
+                "The ACL system is currently in legacy mode.",
+                "",
+                &crate::model::Hidden::nothing()
+            ),
+            LegacyMode
+        );
     }
 
     #[test]
     fn an_echoed_secret_is_hidden() {
-        let error = ConsulError::classify(500, "bad 3f1c9a52-7b1e-4c7d-9d55-0a6b2f9e8c11", "");
+        let error = ConsulError::classify(
+            500,
+            "bad 3f1c9a52-7b1e-4c7d-9d55-0a6b2f9e8c11",
+            "",
+            &crate::model::Hidden::nothing(),
+        );
         assert_eq!(error.to_string(), "Consul answered HTTP 500: bad <hidden>; look at the server's log");
     }
 }

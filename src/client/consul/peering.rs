@@ -296,7 +296,10 @@ mod tests {
         let replies = include_str!("../../../tests/recorded/consul-1.17.0-dev/peering-errors.json");
         let replies: BTreeMap<String, (u16, String)> = serde_json::from_str(replies).unwrap();
         for (case, (status, body)) in replies {
-            match (case.as_str(), ConsulError::classify(status, &body, READ_RIGHT)) {
+            match (
+                case.as_str(),
+                ConsulError::classify(status, &body, READ_RIGHT, &crate::model::Hidden::nothing()),
+            ) {
                 ("no token", ConsulError::Denied(_))
                 | ("unknown token", ConsulError::UnknownToken)
                 | ("spent peering token", ConsulError::SpentPeeringToken)

@@ -115,6 +115,15 @@ impl Agent {
         Ok(members.into_iter().map(Member::from).collect())
     }
 
+    /// To the voter that is furthest along.
+    pub async fn transfer_leadership(&self) -> Result<(), ConsulError> {
+        if !self.is_rehearsal() {
+            let call = Call::get("/v1/operator/raft/transfer-leader", "operator:write");
+            self.call(&Call { method: Method::POST, ..call }).await?;
+        }
+        Ok(())
+    }
+
     pub async fn remove_raft_peer(&self, id: &str) -> Result<(), ConsulError> {
         if !self.is_rehearsal() {
             let call = Call::get(format!("/v1/operator/raft/peer?id={}", encode(id)), "operator:write");

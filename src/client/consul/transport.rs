@@ -17,6 +17,7 @@ use crate::client::kube::{Kube, PodPort};
 use crate::client::queue::Queue;
 use crate::client::tunnel::Tunnel;
 use crate::client::{Access, Memo, Shared, root_cause};
+use crate::model::Hidden;
 use crate::model::Problem;
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -273,12 +274,11 @@ impl Agent {
         if status.is_success() || call.answers_with == Some(status.as_u16()) {
             return Ok(response);
         }
-        let mut body = String::from_utf8_lossy(&self.read(response).await?).into_owned();
-        // `excerpt` hides UUIDs, but tokens from before Consul 1.4 may be any string.
-        if let Some(token) = self.token.as_ref().map(ExposeSecret::expose_secret).filter(|t| t.len() > 8) {
-            body = body.replace(token, "<hidden>");
-        }
-        Err(ConsulError::classify(status.as_u16(), &body, call.needs))
+        let (body, mut sent) = (self.read(response).await?, Hidden::nothing());
+        // Tokens from before Consul 1.4 may be any string.
+        self.token.iter().for_each(|token| sent.add_secret(token.expose_secret()));
+        call.body.iter().for_each(|body| sent.add_document(body));
+        Err(ConsulError::classify(status.as_u16(), &String::from_utf8_lossy(&body), call.needs, &sent))
     }
 
     fn request(&self, call: &Call) -> Result<reqwest::RequestBuilder, ConsulError> {

@@ -4,8 +4,8 @@ use k8s_openapi::ByteString;
 use kube::client::AuthError;
 use kube::core::Status;
 
+use crate::client::quote_reply;
 use crate::client::root_cause;
-use crate::model::text::excerpt;
 use crate::model::{ObjectRef, Problem, ProblemKind};
 
 /// What a request needs from RBAC.
@@ -145,7 +145,7 @@ impl KubeError {
                 Problem::forbidden(needed)
             }
             code => Problem::new(
-                format!("cannot {needed}: {} (HTTP {code})", excerpt(&status.message)),
+                format!("cannot {needed}: {} (HTTP {code})", quote_reply(&status.message)),
                 if is_over_budget(&status) {
                     "see `kubectl get pdb`, and run this again once it allows a disruption; if it never does, use `kubectl rollout restart`"
                 } else if needed.reaches_kubelet() && matches!(code, 400 | 404 | 500..) {

@@ -4,8 +4,7 @@ use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::error::RequiredAccess;
 use super::{Kube, KubeError};
-use crate::client::Access;
-use crate::model::text::excerpt;
+use crate::client::{Access, quote_reply};
 use crate::model::{ObjectRef, Problem};
 
 impl Kube {
@@ -14,7 +13,7 @@ impl Kube {
         match self.transport.exec(pod, container, command, needed(pod)).await? {
             None => Ok(()),
             Some(failure) => {
-                let reason = format!("the command failed in {pod}: {}", excerpt(&failure));
+                let reason = format!("the command failed in {pod}: {}", quote_reply(&failure));
                 Err(Problem::new(reason, "look at the pod's image and its volumes").into())
             }
         }
@@ -34,19 +33,24 @@ impl Kube {
         }
     }
 
-    /// An exec has no dry run, so this stands in for one.
+    /// An exec has no dry run, so this stands in for one. Its upgrade is a GET, and from Kubernetes 1.35 needs `create` too.
     pub async fn require_exec(&self, pod: &ObjectRef) -> Result<(), KubeError> {
-        let [verb, resource, subresource] = ["get", "pods", "exec"].map(|text| Some(text.to_owned()));
-        let (namespace, name) = (pod.namespace.clone(), Some(pod.name.clone()));
-        let action = ResourceAttributes {
-            verb,
-            resource,
-            subresource,
-            namespace,
-            name,
-            ..ResourceAttributes::default()
-        };
-        if self.caller_may(action).await? { Ok(()) } else { Err(Problem::forbidden(needed(pod)).into()) }
+        for verb in ["get", "create"] {
+            let [verb, resource, subresource] = [verb, "pods", "exec"].map(|text| Some(text.to_owned()));
+            let (namespace, name) = (pod.namespace.clone(), Some(pod.name.clone()));
+            let action = ResourceAttributes {
+                verb,
+                resource,
+                subresource,
+                namespace,
+                name,
+                ..ResourceAttributes::default()
+            };
+            if !self.caller_may(action).await? {
+                return Err(Problem::forbidden(needed(pod)).into());
+            }
+        }
+        Ok(())
     }
 }
 

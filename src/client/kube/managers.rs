@@ -3,6 +3,11 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use super::FIELD_MANAGER;
+
+/// When this tool last changed an object's data or spec. It keeps no entry in `managedFields` that would say so.
+pub const WRITTEN_ANNOTATION: &str = "aclctl/written";
+
 pub struct Write {
     pub manager: String,
     /// The time of that manager's last write to any field.
@@ -15,5 +20,7 @@ pub fn last_write(object: &ObjectMeta, field: &str) -> Option<Write> {
         entry.fields_v1.as_ref()?.0.pointer(field)?;
         Some(Write { manager: entry.manager.clone().unwrap_or_default(), at: entry.time.as_ref()?.0 })
     });
-    writes.max_by_key(|write| write.at)
+    let stamp = object.annotations.as_ref().and_then(|all| all.get(WRITTEN_ANNOTATION)?.parse().ok());
+    let own = stamp.map(|at| Write { manager: FIELD_MANAGER.to_owned(), at });
+    own.into_iter().chain(writes).max_by_key(|write| write.at)
 }

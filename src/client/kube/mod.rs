@@ -25,7 +25,7 @@ use error::RequiredAccess;
 pub use filter::Filter;
 pub use forward::PodPort;
 use http::Method;
-pub use managers::last_write;
+pub use managers::{WRITTEN_ANNOTATION, last_write};
 
 use overlay::Overlay;
 use serde::Deserialize;

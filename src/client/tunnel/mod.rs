@@ -94,7 +94,7 @@ fn refused(port: u16, message: &str) -> Problem {
     let reason = if message.to_lowercase().contains("connection refused") {
         format!("nothing listens on port {port} of the pod")
     } else {
-        format!("the port-forward failed: {}", crate::model::text::excerpt(message))
+        format!("the port-forward failed: {}", super::quote_reply(message))
     };
     Problem::new(reason, "look at the pod's log and events")
 }

@@ -11,13 +11,12 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use serde::{Deserialize, Serialize};
 
-use super::PodState;
 use super::events::{self, last_seen};
-use super::volumes::{self, Layout};
+use super::{PodState, secrets};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, LogPart};
-use crate::model::text::{last_error, quote_log};
-use crate::model::{Kind, ObjectRef, Problem};
+use crate::model::text::last_error;
+use crate::model::{Hidden, Kind, ObjectRef, Problem, Quote, Speaker};
 
 const LOG_LINES: usize = 200;
 /// A controller that cannot create a pod tries again after 1,000 s at the most.
@@ -30,8 +29,7 @@ pub struct Failure {
     pub halt: Halt,
     /// The time since its last progress.
     pub stalled_for: Duration,
-    /// What the cluster says. Each is short, and has no secret in it.
-    pub quotes: Vec<String>,
+    pub quotes: Vec<Quote>,
     /// Why its Events or its log are not among them.
     pub unread: Option<Problem>,
 }
@@ -73,6 +71,13 @@ pub enum Halt {
     },
 }
 
+/// A failure as the cluster words it. Its texts may hold secrets until `quoted` has made it a [`Failure`].
+struct RawFailure {
+    halt: Halt,
+    stalled_for: Duration,
+    said: Vec<(Speaker, String)>,
+}
+
 impl Failure {
     /// `None` if the container `main` runs.
     pub async fn read(kube: &Kube, name: &ObjectRef, pod: &Pod, main: &str) -> Option<Self> {
@@ -85,14 +90,13 @@ impl Failure {
                 events.map(|events| failure.add_pod_events(pod, &events, now)).map_err(Problem::from)
             }
             Halt::Crash { container, .. } | Halt::InitRunning { container } => {
-                let quote =
-                    quote_last_error(kube, name, pod, &container, status::has_restarted(pod, &container))
-                        .await;
-                quote.map(|quote| failure.quotes.extend(quote.map(|quote| format!("its log: {quote}"))))
+                let error =
+                    read_last_error(kube, name, &container, status::has_restarted(pod, &container)).await;
+                error.map(|error| failure.add(Speaker::Log, error.as_ref()))
             }
             _ => Ok(()),
         };
-        Some(Self { unread: unread.err(), ..failure })
+        Some(Self { unread: unread.err(), ..failure.quoted(secrets::of_pod(kube, pod)).await })
     }
 
     /// For a pod of any program that is not Ready, or is being deleted.
@@ -110,41 +114,60 @@ impl Failure {
         let has_restarted = pod.container(main).is_some_and(|status| status.restart_count > 0);
         let since = pod.unready_since().max(pod.running_since(main).filter(|_| !has_restarted));
         let stalled_for = since.map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
-        let error = quote_last_error(kube, name, pod, main, false).await.ok().flatten();
-        let quotes = error.map(|error| format!("its log: {error}")).into_iter().collect();
-        Self { quotes, ..Self::new(Halt::NotReady { container: main.to_owned() }, stalled_for) }
+        let error = read_last_error(kube, name, main, false).await;
+        let failure = RawFailure::new(Halt::NotReady { container: main.to_owned() }, stalled_for)
+            .saying(Speaker::Log, error.as_ref().ok().and_then(Option::as_ref));
+        Self { unread: error.err(), ..failure.quoted(secrets::of_pod(kube, pod)).await }
     }
 
     /// For a pod that this StatefulSet lacks.
     pub async fn read_missing(kube: &Kube, set: &ObjectRef, pod: &str) -> Self {
         let events = events::about(kube, set).await;
-        let failure = Self::of_missing(pod, events.as_deref().unwrap_or_default(), kube.clock().now());
-        Self { unread: events.err().map(Problem::from), ..failure }
+        let failure = RawFailure::of_missing(pod, events.as_deref().unwrap_or_default(), kube.clock().now());
+        Self {
+            unread: events.err().map(Problem::from),
+            ..failure.quoted(secrets::of_workload(kube, set)).await
+        }
     }
 
     /// Whether both have one cause, as far as can be seen.
     pub fn is_like(&self, other: &Self) -> bool {
-        let without_numbers =
-            |failure: &Self| failure.quotes.concat().replace(|c: char| c.is_ascii_digit(), "");
+        let says_the_same = self.quotes.len() == other.quotes.len()
+            && self.quotes.iter().zip(&other.quotes).all(|(one, another)| one.is_like(another));
         match (&self.halt, &other.halt) {
-            (Halt::UnboundClaim(_), Halt::UnboundClaim(_)) => without_numbers(self) == without_numbers(other),
+            (Halt::UnboundClaim(_), Halt::UnboundClaim(_)) => says_the_same,
             (Halt::ImagePull { .. }, _) => self.halt == other.halt,
-            (one, another) => one == another && without_numbers(self) == without_numbers(other),
+            (one, another) => one == another && says_the_same,
         }
     }
 
+    /// What the cluster says, and who says it.
+    pub fn evidence(&self) -> impl Iterator<Item = String> {
+        self.quotes.iter().map(Quote::attributed)
+    }
+}
+
+impl RawFailure {
     fn new(halt: Halt, stalled_for: Duration) -> Self {
-        Self { halt, stalled_for, quotes: Vec::new(), unread: None }
+        Self { halt, stalled_for, said: Vec::new() }
     }
 
-    fn quoting(mut self, speaker: &str, message: Option<&String>) -> Self {
-        self.quote(speaker, message);
+    /// The pod's secrets are read only if one who has seen them has said something.
+    async fn quoted(self, secrets: impl Future<Output = Hidden>) -> Failure {
+        let has_seen_secrets =
+            self.said.iter().any(|(speaker, _)| !matches!(speaker, Speaker::Scheduler | Speaker::Claim));
+        let hidden = if has_seen_secrets { Box::pin(secrets).await } else { Hidden::nothing() };
+        let quotes = self.said.iter().map(|(speaker, text)| Quote::new(*speaker, text, &hidden)).collect();
+        Failure { halt: self.halt, stalled_for: self.stalled_for, quotes, unread: None }
+    }
+
+    fn saying(mut self, speaker: Speaker, message: Option<&String>) -> Self {
+        self.add(speaker, message);
         self
     }
 
-    fn quote(&mut self, speaker: &str, message: Option<&String>) {
-        let message = message.filter(|message| !message.trim().is_empty());
-        self.quotes.extend(message.map(|message| format!("{speaker}: {}", quote_log(message, &[]))));
+    fn add(&mut self, speaker: Speaker, message: Option<&String>) {
+        self.said.extend(message.filter(|text| !text.trim().is_empty()).map(|text| (speaker, text.clone())));
     }
 
     fn of_missing(pod: &str, events: &[Event], now: Timestamp) -> Self {
@@ -158,12 +181,12 @@ impl Failure {
             return Self::new(Halt::NotCreated, Duration::ZERO);
         };
         let since = refusal.first_timestamp.as_ref().map_or(now, |time| time.0);
-        Self::new(Halt::NotCreated, elapsed(since, now)).quoting("the controller", refusal.message.as_ref())
+        Self::new(Halt::NotCreated, elapsed(since, now)).saying(Speaker::Controller, refusal.message.as_ref())
     }
 
     async fn read_claims(&mut self, kube: &Kube, name: &ObjectRef, pod: &Pod) -> Result<(), Problem> {
         // With no message, the scheduler is still waiting for a volume to be made.
-        if self.quotes.iter().any(|quote| !quote.to_lowercase().contains("volume")) {
+        if self.said.iter().any(|(_, text)| !text.to_lowercase().contains("volume")) {
             return Ok(());
         }
         let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
@@ -187,7 +210,7 @@ impl Failure {
         if events.last().is_some_and(|last| UNBOUND.contains(&reason(last))) {
             // A provisioner's error says more than the controller's word that it still waits.
             let telling = events.iter().rfind(|event| is_warning(event)).or(events.last());
-            self.quote("its claim", telling.and_then(|event| event.message.as_ref()));
+            self.add(Speaker::Claim, telling.and_then(|event| event.message.as_ref()));
             self.halt = Halt::UnboundClaim(claim);
         }
     }
@@ -198,8 +221,8 @@ impl Failure {
             let error = own()
                 .rfind(|event| event.message.as_ref().is_some_and(|text| text.starts_with("Failed to pull")));
             if let Some(error) = error {
-                self.quotes.clear();
-                self.quote("the kubelet", error.message.as_ref());
+                self.said.clear();
+                self.add(Speaker::Kubelet, error.message.as_ref());
             }
             return;
         }
@@ -214,7 +237,7 @@ impl Failure {
             (self.halt, self.stalled_for) = (Halt::Pulling, Duration::ZERO);
         } else if let Some(warning) = warning {
             self.halt = Halt::SetUp;
-            self.quote("the kubelet", warning.message.as_ref());
+            self.add(Speaker::Kubelet, warning.message.as_ref());
         }
     }
 }
@@ -251,11 +274,20 @@ impl std::fmt::Display for Halt {
     }
 }
 
-/// The last error in a container's log, with the values of the pod's own Secrets hidden too.
+/// The last error in a running container's log.
 pub async fn quote_last_error(
     kube: &Kube,
     name: &ObjectRef,
     pod: &Pod,
+    container: &str,
+) -> Result<Option<Quote>, Problem> {
+    let Some(error) = read_last_error(kube, name, container, false).await? else { return Ok(None) };
+    Ok(Some(Quote::new(Speaker::Log, &error, &secrets::of_pod(kube, pod).await)))
+}
+
+async fn read_last_error(
+    kube: &Kube,
+    pod: &ObjectRef,
     container: &str,
     of_previous_run: bool,
 ) -> Result<Option<String>, Problem> {
@@ -264,18 +296,7 @@ pub async fn quote_last_error(
     } else {
         LogPart::End { lines: LOG_LINES }
     };
-    let Some(error) = last_error(&kube.log(name, container, part).await?) else { return Ok(None) };
-    Ok(Some(quote_line(kube, pod, &error).await))
-}
-
-/// A line of this pod's log.
-pub async fn quote_line(kube: &Kube, pod: &Pod, line: &str) -> String {
-    let namespace = pod.metadata.namespace.as_deref().unwrap_or_default();
-    let layout = pod.spec.as_ref().map(|spec| Layout::of(namespace, spec, &[])).unwrap_or_default();
-    let contents = volumes::fetch(kube, layout.sources().filter(|source| source.kind == Kind::Secret)).await;
-    let values =
-        contents.values().filter_map(|content| content.found()).flat_map(|content| content.texts.values());
-    quote_log(line, &values.map(String::as_str).collect::<Vec<_>>())
+    Ok(last_error(&kube.log(pod, container, part).await?))
 }
 
 fn reason(event: &Event) -> &str {

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Failure, Halt};
+use super::{Halt, RawFailure};
 use crate::client::clock::elapsed;
 use crate::inventory::PodState;
 use crate::inventory::pod::last_ended_run;
+use crate::model::Speaker;
 use crate::model::text::duration;
 
 const IMAGE_ERRORS: [&str; 5] =
@@ -19,16 +20,18 @@ const SHORT_RUN: Duration = Duration::from_secs(60);
 /// The kubelet waits this long before the second restart, and twice as long before each next one.
 const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 
-pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<Failure> {
+pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<RawFailure> {
     let since = |time: Option<Timestamp>| time.map_or(Duration::ZERO, |time| elapsed(time, now));
     if let Some(deadline) = &pod.metadata.deletion_timestamp {
         let finalizers = pod.metadata.finalizers.clone().unwrap_or_default();
-        return Some(Failure::new(Halt::Terminating { finalizers }, since(Some(deadline.0))));
+        return Some(RawFailure::new(Halt::Terminating { finalizers }, since(Some(deadline.0))));
     }
     let spec = pod.spec.as_ref()?;
     let Some(node) = &spec.node_name else {
         let message = pod.condition("PodScheduled").and_then(|condition| condition.message.as_ref());
-        return Some(Failure::new(Halt::Unscheduled, since(pod.created())).quoting("the scheduler", message));
+        return Some(
+            RawFailure::new(Halt::Unscheduled, since(pod.created())).saying(Speaker::Scheduler, message),
+        );
     };
     let unready_for = since(pod.changed_at("Ready").filter(|_| !pod.is_ready()));
     let inits = || pod.status.iter().flat_map(|status| status.init_container_statuses.iter().flatten());
@@ -47,12 +50,12 @@ pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<Failur
     let blocking_init = inits().find(|init| !is_done(init)).filter(|_| main.and_then(started).is_none());
     let Some(container) = blocking_init.or(main) else {
         let message = pod.status.as_ref().and_then(|status| status.message.as_ref());
-        return Some(Failure::new(Halt::Starting, waiting_for).quoting("the kubelet", message));
+        return Some(RawFailure::new(Halt::Starting, waiting_for).saying(Speaker::Kubelet, message));
     };
     let waiting = container.state.as_ref().and_then(|state| state.waiting.as_ref());
     let said = |halt| {
-        Failure::new(halt, waiting_for.min(unready_for))
-            .quoting("the kubelet", waiting.and_then(|one| one.message.as_ref()))
+        RawFailure::new(halt, waiting_for.min(unready_for))
+            .saying(Speaker::Kubelet, waiting.and_then(|one| one.message.as_ref()))
     };
     match waiting.and_then(|waiting| waiting.reason.as_deref()) {
         Some(reason) if IMAGE_ERRORS.contains(&reason) => {
@@ -67,7 +70,7 @@ pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<Failur
     }
     let Some(started) = started(container) else { return Some(said(Halt::Starting)) };
     if blocking_init.is_some() {
-        return Some(Failure::new(
+        return Some(RawFailure::new(
             Halt::InitRunning { container: container.name.clone() },
             since(Some(started)),
         ));
@@ -76,7 +79,7 @@ pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<Failur
     let is_lost = !pod.is_ready()
         && pod.holds("ContainersReady")
         && spec.readiness_gates.as_ref().is_none_or(Vec::is_empty);
-    is_lost.then(|| Failure::new(Halt::NodeLost { node: node.clone() }, unready_for))
+    is_lost.then(|| RawFailure::new(Halt::NodeLost { node: node.clone() }, unready_for))
 }
 
 /// Whether this container runs again, so that its crash is in the log of the run before.
@@ -85,7 +88,7 @@ pub(super) fn has_restarted(pod: &Pod, container: &str) -> bool {
         .any(|status| status.name == container && started(status).is_some() && status.restart_count > 0)
 }
 
-fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> Option<Failure> {
+fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> Option<RawFailure> {
     let end = last_ended_run(container)?;
     let ran_for = time(&end.started_at).zip(time(&end.finished_at)).map(|(start, end)| elapsed(start, end));
     let ran_for = ran_for.filter(|_| end.reason.as_deref() != Some("StartError")).unwrap_or_default();
@@ -112,7 +115,7 @@ fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> 
         .message
         .as_ref()
         .filter(|_| matches!(end.reason.as_deref(), Some("StartError" | "ContainerCannotRun")));
-    Some(Failure::new(halt, stalled_for).quoting("the kubelet", message))
+    Some(RawFailure::new(halt, stalled_for).saying(Speaker::Kubelet, message))
 }
 
 /// The pauses that have preceded the last crash. The count of restarts includes those of earlier troubles, so the

@@ -39,7 +39,7 @@ fn event(kind: &str, reason: &str, message: &str, [first, last]: [u64; 2]) -> Ev
     serde_json::from_value(event).unwrap()
 }
 
-fn failure(pod: &Value, events: &[Event]) -> Option<Failure> {
+fn failure(pod: &Value, events: &[Event]) -> Option<RawFailure> {
     let pod: Pod = serde_json::from_value(pod.clone()).unwrap();
     let mut failure = status::failure_of(&pod, "main", ago(0))?;
     if !events.is_empty() {
@@ -91,7 +91,7 @@ fn a_pull_is_progress_until_it_fails() {
     let refused = event("Warning", "Failed", "Failed to pull image: not found", [580, 30]);
     let failed = failure(&pod(600, &waiting("ImagePullBackOff")), &[refused, pulling]).unwrap();
     assert_eq!((failed.halt, failed.stalled_for.as_secs()), (Halt::ImagePull { image: "app:2".into() }, 600));
-    assert_eq!(failed.quotes, ["the kubelet: Failed to pull image: not found"]);
+    assert_eq!(failed.said, [(Speaker::Kubelet, "Failed to pull image: not found".into())]);
 }
 
 #[test]
@@ -101,8 +101,8 @@ fn a_volume_that_cannot_be_mounted_is_quoted_but_not_that_of_an_earlier_pod() {
         event("Warning", "FailedMount", "no such secret", [590, 9]),
     );
     assert_eq!(
-        failure(&creating, std::slice::from_ref(&mount)).unwrap().quotes,
-        ["the kubelet: no such secret"]
+        failure(&creating, std::slice::from_ref(&mount)).unwrap().said,
+        [(Speaker::Kubelet, "no such secret".into())]
     );
     mount.involved_object.uid = Some("earlier".into());
     assert_eq!(summary(&creating, &[mount]), Some((Halt::Starting, 600)));
@@ -145,7 +145,7 @@ fn a_missing_pod_is_stalled_only_while_the_controller_is_refused() {
     let refused =
         event("Warning", "FailedCreate", "create Pod a-1 in StatefulSet a failed: quota", [300, 30]);
     let created = event("Normal", "SuccessfulCreate", "create Pod a-1 in StatefulSet a successful", [20; 2]);
-    let stalled = |pod, events: &[Event]| Failure::of_missing(pod, events, ago(0)).stalled_for.as_secs();
+    let stalled = |pod, events: &[Event]| RawFailure::of_missing(pod, events, ago(0)).stalled_for.as_secs();
     assert_eq!(stalled("a-1", std::slice::from_ref(&refused)), 300);
     assert_eq!(stalled("a-10", std::slice::from_ref(&refused)), 0);
     assert_eq!(stalled("a-1", &[refused, created]), 0);
@@ -159,13 +159,13 @@ fn a_claim_is_unbound_until_its_volume_is_made() {
         event("Normal", "ProvisioningSucceeded", "", [5; 2]),
     ];
     let after = |events: &[Event]| {
-        let mut failure = Failure::new(Halt::Unscheduled, Duration::ZERO);
+        let mut failure = RawFailure::new(Halt::Unscheduled, Duration::ZERO);
         failure.add_claim_events("data-0".into(), events);
-        (failure.halt, failure.quotes)
+        (failure.halt, failure.said)
     };
     assert_eq!(
         after(&events[..2]),
-        (Halt::UnboundClaim("data-0".into()), vec!["its claim: no capacity".into()])
+        (Halt::UnboundClaim("data-0".into()), vec![(Speaker::Claim, "no capacity".into())])
     );
     assert_eq!(after(&events), (Halt::Unscheduled, Vec::new()));
 }

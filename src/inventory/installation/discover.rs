@@ -42,6 +42,15 @@ pub async fn discover_in(
     Ok(join_all(chosen.map(|set| describe(lists, set, &sets, forwards_ahead))).await)
 }
 
+/// The installation of this StatefulSet, or of this pod of one.
+pub async fn of_servers(kube: &Kube, servers: &ObjectRef) -> Result<Option<Installation>, KubeError> {
+    let name = match servers.name.rsplit_once('-') {
+        Some((set, _)) if servers.kind == Kind::Pod => set,
+        _ => &servers.name,
+    };
+    Ok(discover(kube, servers.namespace.as_deref(), |set| set.name == name).await?.into_iter().next())
+}
+
 /// One server's pod as it is now.
 pub async fn read_pod(kube: &Kube, pod: &ObjectRef) -> ServerPod {
     let found = Reading::from(kube.get::<core::Pod>(pod).await);
@@ -52,6 +61,11 @@ pub async fn read_pod(kube: &Kube, pod: &ObjectRef) -> ServerPod {
 pub fn runs_servers(set: &StatefulSet) -> bool {
     let component = set.metadata.labels.as_ref().and_then(|labels| labels.get("component"));
     component.is_some_and(|name| name == "server") && Servers::recognise(set).is_some()
+}
+
+/// Whether the first process of its containers is not their own program.
+pub fn shares_processes(pod: &core::PodSpec) -> bool {
+    [pod.host_pid, pod.share_process_namespace].contains(&Some(true))
 }
 
 /// The parts of a StatefulSet that runs Consul's servers.
@@ -202,6 +216,7 @@ async fn describe(
         name: set.name.to_owned(),
         service: set.spec.service_name.clone().unwrap_or_else(|| set.name.to_owned()),
         keeps_data: data.is_some_and(|mount| mount.volume != Volume::Scratch),
+        shares_processes: shares_processes(set.pod),
         settings,
         ca: set.ca(),
         token,

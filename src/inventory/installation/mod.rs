@@ -1,12 +1,15 @@
 //! Consul installations: finding them from their StatefulSets, and reaching their servers.
 
+pub mod acl;
 pub mod claims;
 mod clients;
 mod config;
 mod discover;
 pub mod external;
+pub mod keyring;
 pub mod leaders;
 mod provided;
+pub mod quorum;
 mod script;
 mod secret;
 mod session;
@@ -22,7 +25,7 @@ use std::time::Duration;
 pub use clients::ClientMembers;
 pub use config::{Config, Document};
 pub(super) use discover::discover_in;
-pub use discover::{discover, read_pod, runs_servers};
+pub use discover::{discover, of_servers, read_pod, runs_servers, shares_processes};
 use jiff::Timestamp;
 pub use secret::{read_token, token_in, token_secret};
 use serde::{Deserialize, Serialize};
@@ -76,6 +79,9 @@ pub struct Installation {
     pub partition: i32,
     /// Consul's data folder is on a volume that outlives the pod.
     pub keeps_data: bool,
+    /// The containers of a pod see each other's processes, or the node's, so the first one is not Consul.
+    #[serde(skip)]
+    pub shares_processes: bool,
     /// From chart 1.0, the init job identifies servers by IP address, not by name.
     pub addressed_by_ip: bool,
     /// One for each replica, whether or not its pod exists.

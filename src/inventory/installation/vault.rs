@@ -83,10 +83,13 @@ mod tests {
             ("agent-inject-template-bootstrap-token-config.hcl", "x = \"{{- .Data.data.mine -}}\""),
         ]);
         let line = |file| paths.fetch(file, "out").map(|command| command.to_string());
-        assert_eq!(line(CA).unwrap(), "vault read '-namespace=team a' -field=certificate pki/cert/ca > out");
+        assert_eq!(
+            line(CA).unwrap(),
+            "(umask 077; vault read '-namespace=team a' -field=certificate pki/cert/ca > out)"
+        );
         assert_eq!(
             line(BOOTSTRAP_TOKEN).unwrap(),
-            "vault kv get '-namespace=team a' -field=mine kv/consul/data/boot > out"
+            "(umask 077; vault kv get '-namespace=team a' -field=mine kv/consul/data/boot > out)"
         );
         assert_eq!(line(REPLICATION_TOKEN), None);
     }

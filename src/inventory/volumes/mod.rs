@@ -1,17 +1,19 @@
 //! What a pod mounts and refers to, and which files that gives it.
 
 mod content;
+mod passwords;
 mod resolver;
 mod texts;
 
 pub use content::{Content, Contents, Gap, Sources, Text, fetch};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
+pub use passwords::password_objection;
 pub use resolver::{Absence, Answer, Image, Place, normalised};
 use serde::{Deserialize, Serialize};
 pub use texts::paths_in;
 
-use crate::model::{Kind, ObjectRef};
+use crate::model::{Kind, ObjectRef, Problem};
 
 /// By default the kubelet updates mounted files every 60 to 90 s. Nothing in the API shows when it has.
 pub const KUBELET_DELAY: std::time::Duration = std::time::Duration::from_secs(100);
@@ -25,6 +27,21 @@ const INJECTED: &str = "/var/run/secrets/";
 pub struct Layout {
     pub mounts: Vec<Mount>,
     pub references: Vec<Reference>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_claims: bool,
+}
+
+/// A file that a config names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NamedFile {
+    #[serde(flatten)]
+    pub place: Place,
+    /// The key, flag or variable that names it.
+    pub key: String,
+    /// The line in EMQX's config.
+    pub line: Option<usize>,
+    /// The ConfigMap or Secret that holds that key.
+    pub source: Option<ObjectRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +92,27 @@ pub struct Reference {
     pub optional: bool,
     pub via: Via,
     pub container: Option<String>,
+    /// By the name of the variable that it sets.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_password: bool,
+}
+
+impl Reference {
+    /// Whether a pod does not start without it.
+    pub fn is_required(&self) -> bool {
+        !self.optional && !matches!(self.via, Via::Unmounted | Via::KeyOfSubPath)
+    }
+
+    /// What is not there of it.
+    pub fn absence(&self, sources: &Sources) -> Result<Option<Absence>, Problem> {
+        Ok(match (sources.get(&self.source)?, &self.key) {
+            (None, _) => Some(Absence::Source(self.source.clone())),
+            (Some(found), Some(key)) if !found.has(key) => {
+                Some(Absence::Key(self.source.clone(), key.clone()))
+            }
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +134,11 @@ impl Layout {
         let volumes: Vec<(&str, Volume)> = (pod.volumes.iter().flatten())
             .map(|volume| (volume.name.as_str(), Volume::of(namespace, volume)))
             .collect();
-        let mut layout = Self::default();
+        let is_claim = |volume: &core::Volume| volume.persistent_volume_claim.is_some();
+        let mut layout = Self {
+            has_claims: !claims.is_empty() || pod.volumes.iter().flatten().any(is_claim),
+            ..Self::default()
+        };
         let mut mounted = Vec::new();
         for container in pod.init_containers.iter().flatten().chain(&pod.containers) {
             layout.references.extend(env_references(namespace, container));
@@ -138,7 +180,14 @@ impl Layout {
                 .filter(|reference| !other.references.contains(reference))
                 .cloned()
                 .collect(),
+            has_claims: false,
         }
+    }
+
+    /// The first ConfigMap, Secret or key for want of which a pod would not start.
+    pub fn first_missing(&self, sources: &Sources) -> Result<Option<Absence>, Problem> {
+        let required = self.references.iter().filter(|reference| reference.is_required());
+        required.filter_map(|reference| reference.absence(sources).transpose()).next().transpose()
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &ObjectRef> {
@@ -222,6 +271,7 @@ impl Volume {
             optional: projection.optional,
             via,
             container: container.map(str::to_owned),
+            is_password: false,
         };
         let mut references = Vec::new();
         for projection in self.projections() {
@@ -254,12 +304,18 @@ fn env_references(namespace: &str, container: &core::Container) -> Vec<Reference
         optional: optional == Some(true),
         via: Via::Env,
         container: Some(container.name.clone()),
+        is_password: false,
     };
     let mut references = Vec::new();
-    for from in container.env.iter().flatten().filter_map(|variable| variable.value_from.as_ref()) {
+    for (name, from) in
+        container.env.iter().flatten().filter_map(|one| Some((&one.name, one.value_from.as_ref()?)))
+    {
+        let is_password = passwords::names_password(name);
         let (map, secret) = (from.config_map_key_ref.iter(), from.secret_key_ref.iter());
         references.extend(map.map(|r| of(Kind::ConfigMap, &r.name, Some(&r.key), r.optional)));
-        references.extend(secret.map(|r| of(Kind::Secret, &r.name, Some(&r.key), r.optional)));
+        references.extend(
+            secret.map(|r| Reference { is_password, ..of(Kind::Secret, &r.name, Some(&r.key), r.optional) }),
+        );
     }
     for from in container.env_from.iter().flatten() {
         references.extend(from.config_map_ref.iter().map(|r| of(Kind::ConfigMap, &r.name, None, r.optional)));

@@ -61,6 +61,8 @@ pub enum ConsulOperation {
     ClearAgentToken,
     /// One agent reads its config files and certificates again.
     Reload,
+    /// The leader makes another voter the leader.
+    TransferLeadership,
     RemoveRaftPeer {
         node: String,
         address: String,
@@ -119,6 +121,7 @@ impl ConsulOperation {
             | Self::UseGossipKey { .. }
             | Self::RemoveGossipKey { .. }
             | Self::Reload
+            | Self::TransferLeadership
             | Self::Bootstrap { .. }
             | Self::DeletePeering { .. } => Grade::OptIn,
         }
@@ -185,6 +188,7 @@ impl ConsulOperation {
             Self::AssignAgentToken { .. } => "assign",
             Self::ClearAgentToken => "clear",
             Self::Reload => "reload",
+            Self::TransferLeadership => "transfer",
             Self::RemoveRaftPeer { .. } | Self::RemoveGossipKey { .. } => "remove",
             Self::InstallGossipKey { .. } => "install",
             Self::UseGossipKey { .. } => "use",
@@ -206,6 +210,7 @@ impl ConsulOperation {
             Self::DeleteLoginTokens { accessors } => count(accessors.len(), "consul login token"),
             Self::SetReviewer { method, .. } => format!("consul auth method {method}"),
             Self::LinkPolicy { role, .. } => format!("consul role {role}"),
+            Self::TransferLeadership => format!("the leadership of {servers}"),
             Self::Reload => format!("consul in {servers}"),
             Self::RemoveRaftPeer { node, address } => format!("raft peer {node} ({address})"),
             Self::InstallGossipKey { fingerprint }
@@ -263,6 +268,7 @@ impl ConsulOperation {
             | Self::UseGossipKey { .. }
             | Self::RemoveGossipKey { .. }
             | Self::Reload
+            | Self::TransferLeadership
             | Self::Bootstrap { .. }
             | Self::GeneratePeeringToken { .. } => Some("Consul has no dry run of it"),
             Self::EstablishPeering { .. } => Some("it would spend the token"),

@@ -5,11 +5,13 @@
 
 mod consul;
 mod field;
+mod template;
 
 pub use consul::{ConsulOperation, PolicyEntry};
 pub use field::FieldChange;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use template::{TemplateDifference, template_differences};
 
 use super::{Command, Kind, ObjectRef};
 
@@ -35,6 +37,19 @@ pub enum Change {
     Patch {
         object: ObjectRef,
         fields: Vec<FieldChange>,
+    },
+    /// A StatefulSet gets the template of another of its revisions, and `fields` besides. Templates may hold passwords, so
+    /// only the revisions' names are kept.
+    Revise {
+        object: ObjectRef,
+        from: String,
+        to: String,
+        differences: Vec<TemplateDifference>,
+        fields: Vec<FieldChange>,
+    },
+    /// This tool ceases to be the manager of any of its fields.
+    Disown {
+        object: ObjectRef,
     },
     Delete {
         object: ObjectRef,
@@ -71,6 +86,15 @@ impl Change {
         Self::Patch { object: object.clone(), fields: FieldChange::between(object.kind, before, after) }
     }
 
+    /// `after` has the template of the revision `to`.
+    pub fn revise(object: &ObjectRef, [from, to]: [&str; 2], before: &Value, after: &Value) -> Self {
+        let template = |object: &Value| object.pointer("/spec/template").cloned().unwrap_or_default();
+        let mut fields = FieldChange::between(object.kind, before, after);
+        fields.retain(|field| !field.is_under(&["spec", "template"]));
+        let differences = template_differences(&template(before), &template(after));
+        Self::Revise { object: object.clone(), from: from.to_owned(), to: to.to_owned(), differences, fields }
+    }
+
     pub fn delete(object: &ObjectRef, uid: Option<&str>) -> Self {
         Self::Delete { object: object.clone(), uid: uid.map(str::to_owned) }
     }
@@ -81,10 +105,12 @@ impl Change {
             Self::Patch { object, fields } if fields.iter().any(|field| disrupts(object.kind, field)) => {
                 Grade::OptIn
             }
-            Self::Create { .. } | Self::Patch { .. } => Grade::Safe,
-            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } | Self::HangUp { .. } => {
-                Grade::OptIn
-            }
+            Self::Create { .. } | Self::Patch { .. } | Self::Disown { .. } => Grade::Safe,
+            Self::Revise { .. }
+            | Self::Delete { .. }
+            | Self::Evict { .. }
+            | Self::RemoveFile { .. }
+            | Self::HangUp { .. } => Grade::OptIn,
             Self::Consul { operation, .. } => operation.least_grade(),
         }
     }
@@ -97,8 +123,18 @@ impl Change {
                 object,
                 fields: fields.iter().map(FieldChange::inverse).collect::<Option<_>>()?,
             },
-
-            Self::Delete { .. } | Self::Evict { .. } | Self::RemoveFile { .. } | Self::HangUp { .. } => {
+            Self::Revise { object, from, to, differences, fields } => Self::Revise {
+                object,
+                from: to,
+                to: from,
+                differences: differences.into_iter().map(TemplateDifference::inverse).collect(),
+                fields: fields.iter().map(FieldChange::inverse).collect::<Option<_>>()?,
+            },
+            Self::Disown { .. }
+            | Self::Delete { .. }
+            | Self::Evict { .. }
+            | Self::RemoveFile { .. }
+            | Self::HangUp { .. } => {
                 return None;
             }
             Self::Consul { servers, operation } => Self::Consul { servers, operation: operation.inverse()? },
@@ -117,7 +153,8 @@ impl Change {
                 Some("the deletion has gone ahead")
             }
             _ if self.inverse().is_some() => None,
-            Self::Create { .. } | Self::Patch { .. } => {
+            Self::Disown { .. } => Some("it changes no value"),
+            Self::Create { .. } | Self::Patch { .. } | Self::Revise { .. } => {
                 Some("the old value may be secret, and was not recorded")
             }
             Self::Delete { .. } => Some("what it held was not recorded"),
@@ -147,7 +184,8 @@ impl Change {
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Create { .. } => "create",
-            Self::Patch { .. } => "patch",
+            Self::Patch { .. } | Self::Revise { .. } => "patch",
+            Self::Disown { .. } => "disown",
             Self::Delete { .. } => "delete",
             Self::Evict { .. } => "evict",
             Self::RemoveFile { .. } | Self::HangUp { .. } => "exec",
@@ -158,7 +196,11 @@ impl Change {
     /// The object that is written, or through which Consul is reached.
     pub fn object(&self) -> &ObjectRef {
         match self {
-            Self::Create { object, .. } | Self::Patch { object, .. } | Self::Delete { object, .. } => object,
+            Self::Create { object, .. }
+            | Self::Patch { object, .. }
+            | Self::Revise { object, .. }
+            | Self::Disown { object }
+            | Self::Delete { object, .. } => object,
             Self::Evict { pod } | Self::RemoveFile { pod, .. } | Self::HangUp { pod } => pod,
             Self::Consul { servers, .. } => servers,
         }
@@ -178,7 +220,12 @@ impl Change {
                 fields.iter().flat_map(FieldChange::lines).collect()
             }
             Self::Delete { uid, .. } => uid.iter().map(|uid| format!("- uid {uid}")).collect(),
-            Self::Evict { .. } => Vec::new(),
+            Self::Revise { differences, fields, .. } => differences
+                .iter()
+                .flat_map(TemplateDifference::lines)
+                .chain(fields.iter().flat_map(FieldChange::lines))
+                .collect(),
+            Self::Evict { .. } | Self::Disown { .. } => Vec::new(),
             Self::HangUp { .. } => vec!["+ the signal HUP, which reloads Consul".to_owned()],
             Self::RemoveFile { path, .. } => vec![format!("- {path}")],
             Self::Consul { operation, .. } => operation.diff(),
@@ -198,9 +245,7 @@ impl Change {
 /// Whether the change can interrupt something: a workload's spec restarts or removes pods, and removing a finalizer
 /// lets a deletion proceed.
 fn disrupts(kind: Kind, field: &FieldChange) -> bool {
-    let is_workload =
-        matches!(kind, Kind::DaemonSet | Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet);
-    (is_workload && field.is_under(&["spec"])) || field.is_under(&["metadata", "finalizers"])
+    (kind.runs_pods() && field.is_under(&["spec"])) || field.is_under(&["metadata", "finalizers"])
 }
 
 impl std::fmt::Display for Grade {

@@ -12,7 +12,7 @@ pub fn escape(text: &str) -> String {
             escaped.push(c);
         }
     }
-    escaped
+    without_runner_commands(&escaped, r"\[")
 }
 
 /// Like [`escape`], for finished JSON: `serde_json` leaves some of those characters unescaped.
@@ -25,7 +25,14 @@ pub fn escape_in_quotes(json: &str) -> String {
             escaped.push(c);
         }
     }
-    escaped
+    without_runner_commands(&escaped, r"\u005b")
+}
+
+/// The runners of GitHub and Azure obey these anywhere in a line.
+fn without_runner_commands(text: &str, bracket: &str) -> String {
+    ["##", "##vso"]
+        .iter()
+        .fold(text.to_owned(), |text, start| text.replace(&format!("{start}["), &format!("{start}{bracket}")))
 }
 
 /// Controls, line separators, bidirectional overrides, and the two code points that XML forbids.

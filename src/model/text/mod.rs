@@ -1,13 +1,12 @@
 //! Text for people and for shells.
 
 mod escape;
-mod log_line;
-mod redact;
+mod log;
 mod shell;
 mod units;
 
 pub use escape::{escape, escape_in_quotes};
-pub use log_line::{last_error, quote_log};
-pub use redact::{contains_uuid, excerpt};
+pub use log::last_error;
+pub(super) use log::{plain_line, regex};
 pub use shell::{flag, quote};
 pub use units::{count, duration, some_of, span};

@@ -7,6 +7,8 @@ pub use cronjob::{Schedule, cronjob};
 pub use rbac::{power_of_repairs, role};
 
 pub const NAME: &str = "aclctl";
+/// Of the role for repairs, so that it does not replace the read-only one.
+pub const REPAIR_NAME: &str = "aclctl-repair";
 
 /// `doctor` needs no `peering` rule: without one it follows `operator`, and Consul before 1.13 rejects it.
 pub fn consul_policy(repairs: bool) -> String {

@@ -55,8 +55,11 @@ impl Repair for TakeBack {
             match &reversal.recorded.change {
                 Change::Create { object, content } => kube::delete(&run, reversal, object, content).await?,
                 Change::Patch { object, fields } => kube::restore(&run, reversal, object, fields).await?,
+                Change::Revise { object, from, to, fields, .. } => {
+                    kube::revise_back(&run, reversal, object, [from, to], fields).await?
+                }
                 Change::Consul { servers, operation } => {
-                    Box::pin(consul::take_back(&run, reversal, servers, operation)).await?;
+                    Box::pin(consul::take_back(&run, &self.subject, reversal, servers, operation)).await?;
                 }
                 other => bail!("cannot undo {} {}", other.verb(), other.target()),
             }

@@ -1,26 +1,24 @@
 //! Takes back the tokens and policies that a repair has written, unless they have changed or found other users.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::core::v1::Secret;
+use secrecy::ExposeSecret;
 
 use super::action::{Reversal, changed};
 use super::agent_token;
 use crate::client::Cluster;
 use crate::client::consul::{Agent, Grant, MANAGEMENT_POLICY_ID, Policy};
-use crate::inventory::installation::{Installation, Session, discover};
+use crate::inventory::installation::{Installation, Session, of_servers};
 use crate::model::text::some_of;
 use crate::model::{Change, ConsulOperation, Kind, ObjectRef, PolicyEntry};
 use crate::writes::{Run, require_right};
 
 /// `servers` is its StatefulSet, or one of its pods.
 pub async fn installation_of(cluster: &Cluster, servers: &ObjectRef) -> Result<Installation> {
-    let name = match servers.name.rsplit_once('-') {
-        Some((set, _)) if servers.kind == Kind::Pod => set,
-        _ => &servers.name,
-    };
-    let found = discover(&cluster.kube, servers.namespace.as_deref(), |set| set.name == name).await?;
-    found
-        .into_iter()
-        .next()
+    of_servers(&cluster.kube, servers)
+        .await?
         .ok_or_else(|| changed(format!("the Consul of {} has been removed", servers.in_full())))
 }
 
@@ -46,6 +44,7 @@ pub async fn require_other_manager(
 
 pub async fn take_back(
     run: &Run,
+    subject: &ObjectRef,
     reversal: &Reversal,
     servers: &ObjectRef,
     operation: &ConsulOperation,
@@ -61,6 +60,7 @@ pub async fn take_back(
             if token.description != *description || !token.grants_only(policy) {
                 return Err(changed(format!("the token {accessor} has changed")));
             }
+            require_not_stored(run, &agent, subject, accessor).await?;
             run.write(inverse, agent.delete_token(accessor)).await
         }
         ConsulOperation::CreatePolicy { name, rules } => {
@@ -107,6 +107,21 @@ pub async fn is_taken_back(
         }
         _ => false,
     })
+}
+
+/// The record may end before the write that has stored the token.
+async fn require_not_stored(run: &Run, agent: &Agent, subject: &ObjectRef, accessor: &str) -> Result<()> {
+    if subject.kind != Kind::Secret {
+        return Ok(());
+    }
+    let (stored, token) =
+        (run.cluster().kube.get::<Secret>(subject).await?, agent.token_secret(accessor).await?);
+    let mut values = stored.and_then(|secret| secret.data).into_iter().flat_map(BTreeMap::into_values);
+    ensure!(
+        !values.any(|value| value.0.trim_ascii() == token.expose_secret().as_bytes()),
+        "{subject} holds the token {accessor}, by a write that is not on record, so nothing of that repair is undone"
+    );
+    Ok(())
 }
 
 async fn require_unused(agent: &Agent, policy: &Policy) -> Result<()> {

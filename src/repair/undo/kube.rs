@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::action::{Reversal, changed};
 use crate::client::kube::{FIELD_MANAGER, Kube};
+use crate::inventory::rollout::Revisions;
 use crate::model::{Change, FieldChange, ObjectRef, ObjectVersion};
 use crate::record::RecordedChange;
 use crate::writes::Run;
@@ -52,8 +53,41 @@ pub async fn restore(
     .await
 }
 
+/// Undoes a change of a StatefulSet's template, from the revision that it had before.
+pub async fn revise_back(
+    run: &Run,
+    reversal: &Reversal,
+    object: &ObjectRef,
+    [from, to]: [&str; 2],
+    fields: &[FieldChange],
+) -> Result<()> {
+    let Some(revisions) = revisions_of(&run.cluster().kube, object).await? else { return Ok(()) };
+    let gone = || changed(format!("a revision of {} has been deleted", object.in_full()));
+    let (from, to) = revisions.get(from).zip(revisions.get(to)).ok_or_else(gone)?;
+    run.revise(object, [to, from], |read| {
+        if is_replaced(&reversal.recorded, read) || !fields.iter().all(|field| field.is_in(read)) {
+            return Err(changed(format!("{} has changed", object.in_full())));
+        }
+        inverse_fields(&reversal.recorded.change).iter().for_each(|field| field.apply_to(read));
+        Ok(())
+    })
+    .await
+}
+
+async fn revisions_of(kube: &Kube, set: &ObjectRef) -> Result<Option<Revisions>> {
+    let Some(set) = kube.get(set).await? else { return Ok(None) };
+    Ok(Some(Revisions::read(kube, &set).await?))
+}
+
 pub async fn is_taken_back(kube: &Kube, change: &Change) -> Result<bool> {
     let read = kube.get::<Value>(change.object()).await?;
+    if let (Change::Revise { object, from, .. }, Some(template)) =
+        (change, read.as_ref().and_then(|read| read.pointer("/spec/template")))
+    {
+        return Ok(revisions_of(kube, object)
+            .await?
+            .is_some_and(|all| all.get(from).is_some_and(|from| from.has(template))));
+    }
     Ok(read.is_none_or(|read| {
         matches!(change, Change::Patch { .. })
             && inverse_fields(change).iter().all(|field| field.is_in(&read))
@@ -62,7 +96,7 @@ pub async fn is_taken_back(kube: &Kube, change: &Change) -> Result<bool> {
 
 fn inverse_fields(change: &Change) -> Vec<FieldChange> {
     match change.inverse() {
-        Some(Change::Patch { fields, .. }) => fields,
+        Some(Change::Patch { fields, .. } | Change::Revise { fields, .. }) => fields,
         _ => Vec::new(),
     }
 }
@@ -88,5 +122,5 @@ fn objection(recorded: &RecordedChange, content: &[FieldChange], read: &Value) -
     }
     // A secret cannot be compared. Its version decides, unless the run ended before it heard of one.
     let is_kept = |field: &FieldChange| field.is_in(read) && (field.is_exact() || recorded.version.is_none());
-    (!writers.contains(&FIELD_MANAGER) || !content.iter().all(is_kept)).then(|| "has changed".to_owned())
+    (!content.iter().all(is_kept)).then(|| "has changed".to_owned())
 }

@@ -156,6 +156,11 @@ fn remedy(history: &History, run: &RecordedRun, repair: &RecordedRepair, action:
     if action.reversals.is_empty() {
         return Remedy::manual("none of it can be undone");
     }
+    if run.has_lost_line {
+        return Remedy::manual(
+            "a line of that run is lost, and a part of a repair is not undone alone; take it back by hand",
+        );
+    }
     match history.successor_of(run, repair) {
         Some(later) => Remedy::manual(format!(
             "run {later} has repaired this again, and may build on it; undo that one first"

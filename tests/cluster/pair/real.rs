@@ -79,10 +79,7 @@ pub fn with_stack(run: impl FnOnce([&Namespace; 2], &dyn Stack)) {
     let labs = labs.lock().unwrap_or_else(PoisonError::into_inner);
     // The namespaces outlive the scenario.
     let namespaces =
-        ManuallyDrop::new(Side::BOTH.map(|side| Namespace {
-            lab: labs.0[side as usize].clone(),
-            name: side.datacenter().to_owned(),
-        }));
+        ManuallyDrop::new(Side::BOTH.map(|side| labs.0[side as usize].existing(side.datacenter())));
     let stack = Real(Side::BOTH.map(|side| {
         let chart = Chart { datacenter: side.datacenter(), tls: true, ..Chart::lone() };
         Consul::of_release(release(&namespaces[side as usize], side), chart)

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::writer::Writer;
 use super::{Chart, Namespace, Release, User, feed, upstream, wait_for, wait_until};
 
 pub struct Consul<'a> {
@@ -26,6 +27,13 @@ impl<'a> Consul<'a> {
     /// Servers that have a leader, and nothing else yet.
     pub fn start(namespace: &'a Namespace, chart: Chart) -> Self {
         let consul = Self::apply(namespace, chart);
+        consul.await_leader();
+        consul
+    }
+
+    /// Servers that the test has installed itself, once they have a leader.
+    pub fn running(namespace: &'a Namespace, chart: Chart) -> Self {
+        let consul = Self::new(namespace, chart, None);
         consul.await_leader();
         consul
     }
@@ -55,6 +63,7 @@ impl<'a> Consul<'a> {
         consul.await_leader();
         let secret = consul.namespace.secret(&consul.chart.name("bootstrap-acl-token"), "token");
         consul.token = secret.unwrap_or_default();
+        consul.admit_writer();
         consul
     }
 
@@ -119,6 +128,7 @@ impl<'a> Consul<'a> {
 
     /// Waits until every server takes the management token, and creates the agent policy.
     pub fn prepare(&self) {
+        self.admit_writer();
         for server in 0..self.chart.replicas {
             wait_until("the end of legacy mode", || self.accepts(server, &self.token));
         }
@@ -129,7 +139,19 @@ impl<'a> Consul<'a> {
         );
     }
 
+    fn admit_writer(&self) {
+        *self.namespace.writer.lock().unwrap() = Some(Writer {
+            lab: self.namespace.lab.clone(),
+            namespace: self.namespace.name.clone(),
+            scheme: if self.chart.tls { "https" } else { "http" },
+            port: self.chart.port(),
+            token: self.token.clone(),
+            curl_flags: self.curl_flags.borrow().clone(),
+        });
+    }
+
     pub fn await_leader(&self) {
+        self.admit_writer();
         for server in 0..self.chart.replicas {
             wait_until("a leader", || {
                 self.find_addresses();

@@ -1,26 +1,129 @@
 //! What every repair in the product must do. Each new repair gets a test that goes through here.
 
+use std::cell::RefCell;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use super::User;
 use super::audit_log::Request;
 use super::plugin::Outcome;
+use super::{User, wait_every};
 
 impl User<'_> {
-    /// Runs `repair FLAGS` dry, for real and again, and gives back the real run.
+    /// Runs `repair FLAGS` dry, for real and again; then undoes it, and repairs once more. Gives back the first real run.
     ///
     /// `elsewhere` reads the state that Kubernetes' audit log cannot see, which is Consul's.
     #[track_caller]
     pub fn repairs_by_contract(&self, flags: &str, elsewhere: impl Fn() -> Value) -> Outcome {
-        let run =
-            |line: &str| self.recorded(|| self.finish(&mut self.command(&format!("{line} -v -o json"))));
+        let real = self.repairs_once_by_contract(flags, elsewhere);
+        let mut undone = self.undoes_what_it_can(flags, &real);
+        let last = RefCell::new(String::new());
+        let is_repaired_again = || {
+            if !undone.is_empty() {
+                let (again, _) = self.run_recorded(&format!("repair {flags}"));
+                let repaired =
+                    [with_status(&again, "repaired"), with_status(&again, "partly-repaired")].concat();
+                undone.retain(|one| !repaired.iter().any(|other| other["subject"] == one["subject"]));
+                if last.replace(again.stdout.clone()) != again.stdout && !undone.is_empty() {
+                    eprintln!("after the undo: {:?} {:?}", again.repairs(), again.all_findings());
+                }
+            }
+            undone.is_empty().then_some(())
+        };
+        wait_every(Duration::from_secs(4), "the repair after its undo", is_repaired_again);
+        real
+    }
 
+    fn run_recorded(&self, line: &str) -> (Outcome, Vec<Request>) {
+        self.recorded(|| self.finish(&mut self.command(&format!("{line} -v -o json"))))
+    }
+
+    /// A real run. It must not disturb a client, and must leave no field owned.
+    #[track_caller]
+    fn run_harmlessly(&self, line: &str) -> (Outcome, Vec<Request>) {
+        let (outcome, requests) = self.namespace.while_a_client_writes(|| self.run_recorded(line));
+        let repairs = outcome.json()["repairs"].take();
+        let steps = repairs.as_array().unwrap().iter().flat_map(|repair| repair["steps"].as_array().unwrap());
+        for step in steps.filter(|step| step["verb"] == "patch" && step["done"] == true) {
+            self.assert_another_manager_can_apply(step["target"].as_str().unwrap());
+        }
+        (outcome, requests)
+    }
+
+    /// Helm 4 applies on the server, where a field conflicts with each other manager that has it.
+    #[track_caller]
+    fn assert_another_manager_can_apply(&self, target: &str) {
+        let (object, context) = target
+            .split_once(" of context ")
+            .map_or((target, String::new()), |(object, name)| (object, format!("--context {name}")));
+        let get = format!(
+            "kubectl {context} get {} --ignore-not-found --show-managed-fields -o json",
+            object.replace(" in ", " -n ")
+        );
+        let Ok(object) = self.shell(&get).parse::<Value>() else { return };
+        let entries = object["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+        let own = entries.iter().filter(|entry| entry["manager"] == "kubectl-aclctl").count();
+        // A further version of a peering's Secret would make the controller spend its token again.
+        let is_peering_token = !object["metadata"]["labels"]["consul.hashicorp.com/peering-token"].is_null();
+        assert!(own == 0 || own == entries.len() || is_peering_token, "{target} is still owned: {entries:?}");
+    }
+
+    /// Every area. The tests of kubeadm have a cluster to themselves.
+    fn full_audit(&self, flags: &str) -> Value {
+        let scope =
+            if flags.contains("kubeadm") { String::new() } else { format!("-n {}", self.namespace.name) };
+        self.finish(&mut self.command(&format!("doctor {} {scope} -o json", connection(flags)))).report()
+    }
+
+    /// What could not be checked before may have been there all along. An effect of the repair may take a moment to pass.
+    #[track_caller]
+    fn assert_no_new_finding(&self, flags: &str, before: &Value) {
+        let all = |report: &Value, key: &str| report[key].as_array().unwrap().clone();
+        let is_new = |finding: &Value| {
+            let area = finding["code"].as_str().unwrap().split('/').next().unwrap();
+            finding["severity"] != "info"
+                && !all(before, "findings")
+                    .iter()
+                    .any(|old| old["code"] == finding["code"] && old["subject"] == finding["subject"])
+                && !all(before, "unchecked").iter().any(|entry| entry["area"] == area)
+        };
+        wait_every(Duration::from_secs(4), "an audit with no new finding", || {
+            let new: Vec<Value> =
+                all(&self.full_audit(flags), "findings").into_iter().filter(is_new).collect();
+            new.iter().for_each(|finding| eprintln!("new: {finding}"));
+            new.is_empty().then_some(())
+        });
+    }
+
+    /// The undo runs for real, as its dry run said. Gives the repairs that it has taken back.
+    #[track_caller]
+    fn undoes_what_it_can(&self, flags: &str, repair: &Outcome) -> Vec<Value> {
+        let document = repair.json();
+        let codes: Vec<&str> =
+            document["repairs"].as_array().unwrap().iter().map(|one| one["code"].as_str().unwrap()).collect();
+        let undo = format!("undo {} {}", document["record"].as_str().unwrap(), connection(flags));
+        let (dry, _) = self.run_recorded(&format!("{undo} --dry-run"));
+        let (real, requests) = self.run_harmlessly(&format!("{undo} --yes --allow {}", codes.join(",")));
+        let undone = with_status(&real, "undone");
+        assert_eq!(steps(&with_status(&dry, "rehearsed")), steps(&undone), "{}\n{}", dry.stdout, real.stdout);
+        if undone.is_empty() {
+            let landed: Vec<Request> = requests.into_iter().filter(|request| request.status != 403).collect();
+            assert_eq!(real_writes(&landed), [""; 0], "an undo that was refused wrote");
+        }
+        undone
+    }
+
+    /// The same as `repairs_by_contract`, up to the undo's dry run.
+    #[track_caller]
+    fn repairs_once_by_contract(&self, flags: &str, elsewhere: impl Fn() -> Value) -> Outcome {
+        let run = |line: &str| self.run_recorded(line);
+        let audit = self.full_audit(flags);
         let before = elsewhere();
         let (dry, requests) = run(&format!("repair {flags} --dry-run"));
         assert_eq!(real_writes(&requests), [""; 0], "the dry run wrote");
         assert_eq!(elsewhere(), before, "the dry run wrote");
 
-        let (real, requests) = run(&format!("repair {flags}"));
+        let (real, requests) = self.run_harmlessly(&format!("repair {flags}"));
         let whole = with_status(&real, "repaired");
         let repaired = if whole.is_empty() { with_status(&real, "partly-repaired") } else { whole.clone() };
         assert!(!repaired.is_empty(), "nothing was repaired:\n{}\n{}", real.stdout, real.stderr);
@@ -53,6 +156,7 @@ impl User<'_> {
         }
         assert_eq!(real_writes(&requests), [""; 0], "the second run wrote");
         assert_eq!(elsewhere(), after, "the second run wrote");
+        self.assert_no_new_finding(flags, &audit);
 
         let id = real.json()["record"].as_str().unwrap().to_owned();
         let history: Value =
@@ -76,10 +180,9 @@ impl User<'_> {
     /// The contract's last step, for a repair with no final change: after an undo, `state` is as it was before.
     #[track_caller]
     pub fn undoes_by_contract(&self, flags: &str, state: impl Fn() -> Value) -> Outcome {
-        let run =
-            |line: &str| self.recorded(|| self.finish(&mut self.command(&format!("{line} -v -o json"))));
+        let run = |line: &str| self.run_recorded(line);
         let before = state();
-        let repair = self.repairs_by_contract(flags, &state);
+        let repair = self.repairs_once_by_contract(flags, &state);
         let (repaired, after) = (with_status(&repair, "repaired"), state());
         assert_ne!(after, before, "the state does not show the repair");
 
@@ -97,7 +200,7 @@ impl User<'_> {
         }
 
         let dry = run(&format!("{undo} --dry-run")).0.exits(0);
-        let real = run(&format!("{undo} --yes {allow}")).0.exits(0);
+        let real = self.run_harmlessly(&format!("{undo} --yes {allow}")).0.exits(0);
         assert_eq!(with_status(&real, "undone").len(), repaired.len(), "{}", real.stdout);
         assert_eq!(steps(&with_status(&dry, "rehearsed")), steps(&with_status(&real, "undone")));
         assert_eq!(state(), before, "the undo left something");
@@ -156,7 +259,8 @@ fn with_status(outcome: &Outcome, status: &str) -> Vec<Value> {
 
 fn steps(repairs: &[Value]) -> Vec<Value> {
     let of = |repair: &Value| {
-        let steps = repair["steps"].as_array().unwrap().iter();
+        // Only the pod that leads at that moment hands over.
+        let steps = repair["steps"].as_array().unwrap().iter().filter(|step| step["verb"] != "transfer");
         let mut steps: Vec<_> = steps.map(|step| json!([step["verb"], step["target"]])).collect();
         // The leader goes last, and there may be an election between two runs.
         if steps.iter().any(|step| step[0] == "evict") {

@@ -35,7 +35,7 @@ impl Kubeadm {
     }
 
     fn on(lab: Lab) -> Self {
-        let kubeadm = Self { system: Namespace { lab, name: "kube-system".into() } };
+        let kubeadm = Self { system: lab.existing("kube-system") };
         let base = std::fs::read_to_string(kubeadm.system.lab.folder.join("kubeadm.yaml")).unwrap();
         let tokens = format!("kind: InitConfiguration\nbootstrapTokens: [{{token: {TOKEN}}}]");
         let config =

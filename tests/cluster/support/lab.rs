@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+use super::writer::Writer;
 use super::{feed, stdout_of, wait_until};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/lab");
@@ -87,8 +89,12 @@ impl Lab {
         command
     }
 
+    pub fn existing(&self, name: &str) -> Namespace {
+        Namespace { lab: self.clone(), name: name.to_owned(), writer: Mutex::default() }
+    }
+
     pub fn namespace(&self, name: &str) -> Namespace {
-        let namespace = Namespace { lab: self.clone(), name: name.to_owned() };
+        let namespace = self.existing(name);
         // A lab that is kept between runs may still hold the last one.
         namespace.run(&format!("delete namespace {name} --ignore-not-found"));
         namespace.run(&format!("create namespace {name}"));
@@ -101,6 +107,8 @@ impl Lab {
 pub struct Namespace {
     pub lab: Lab,
     pub name: String,
+    /// Set once a Consul runs in it.
+    pub(super) writer: Mutex<Option<Writer>>,
 }
 
 impl Namespace {

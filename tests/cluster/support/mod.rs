@@ -13,6 +13,7 @@ mod proxy;
 mod roles;
 mod servers;
 mod trap;
+mod writer;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};

@@ -170,7 +170,7 @@ suppressed: []
 contexts:
 - name: east
   reached: true
-  passed: 66
+  passed: 67
 - name: west
   reached: true
   passed: 5
@@ -189,4 +189,4 @@ summary:
   info: 0
   suppressed: 0
   unchecked: 0
-  passed: 71
+  passed: 72

@@ -1,9 +1,10 @@
 use crate::areas::acl::facts::{Consul, Server};
 use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::repairs::{CreatePolicy, WidenPolicy};
+use crate::areas::acl::verdict;
 use crate::areas::acl::verdict::TokenStatus;
-use crate::areas::acl::{policy, verdict};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::installation::acl::policy;
 use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Consul> =

@@ -100,6 +100,12 @@ pub fn can_run_copy(consul: &Consul) -> bool {
     consul.installation.partition == 0 && consul.job_record.found().is_some_and(|record| record.has_job)
 }
 
+/// Where a copy of the job is taken from.
+pub fn applied_revision(consul: &Consul) -> String {
+    let revision = consul.job_record.found().and_then(|record| record.revision);
+    format!("Helm's record{}", revision.map(|number| format!(" of revision {number}")).unwrap_or_default())
+}
+
 fn upgrade(consul: &Consul, summary: &str) -> Remedy {
     let installation = &consul.installation;
     let (summary, chart, version) = match consul.job_record.found() {
@@ -159,7 +165,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             .repair(Remedy::manual("see in its log what it waits for").command(read_log(consul))),
     };
     let finding = finding.evidence(match &consul.job_error {
-        Reading::Found(error) => Some(format!("its last error: {}", error.quote)),
+        Reading::Found(error) => Some(format!("its last error: {error}")),
         Reading::Unreadable(problem) => Some(format!("its log could not be read: {}", problem.reason)),
         Reading::Absent | Reading::Skipped => None,
     });
@@ -270,7 +276,7 @@ fn remedy(consul: &Consul, has_failed: bool) -> Remedy {
         remedy.commands.insert(0, read_log(consul));
         return remedy;
     }
-    let remedy = Remedy::safe(format!("{why}run it again from Helm's record"), RerunInitJob(consul.installation.clone()))
+    let remedy = Remedy::safe(format!("{why}run it again from {}", applied_revision(consul)), RerunInitJob(consul.installation.clone()))
         .opt_in("The job writes the chart's policies, roles and auth methods anew, over any edits. The old job and its log are deleted.");
     let remedy = if is_explained {
         remedy
@@ -330,7 +336,8 @@ mod tests {
     /// A job that has repeated an error for this long, in a release that Helm has a record of.
     fn with_error(state: JobState, kind: JobErrorKind, seconds: u64) -> Consul {
         let error = JobError {
-            quote: "it says so".into(),
+            halt: None,
+            quote: Some(crate::testing::logged("it says so")),
             kind,
             repeated_for: std::time::Duration::from_secs(seconds),
         };
@@ -338,7 +345,7 @@ mod tests {
         Consul {
             job: job(state, 30),
             job_error: Reading::Found(error),
-            job_record: Reading::Found(JobRecord { chart, has_job: true }),
+            job_record: Reading::Found(JobRecord { chart, has_job: true, revision: Some(2) }),
             ..healthy()
         }
     }

@@ -157,7 +157,11 @@ mod tests {
     #[test]
     fn an_election_in_a_rollout_gets_time_but_an_outage_behind_one_does_not() {
         fn fail(consul: &mut Consul, seconds_ago: u64) {
-            log(&mut consul.servers[0], seconds_ago, EventKind::UpdateFailed("No cluster leader".into()));
+            log(
+                &mut consul.servers[0],
+                seconds_ago,
+                EventKind::UpdateFailed(crate::testing::logged("No cluster leader")),
+            );
         }
         let severity = |change: fn(&mut Consul)| {
             let mut consul = leaderless();

@@ -3,11 +3,12 @@
 use super::logins::{BROKEN, is_rejected};
 use super::{GRACE, after_bootstrap, init_job};
 use crate::areas::acl::facts::{Consul, Holders};
-use crate::areas::acl::logins::facts::{DeniedLogin, LoginGap, describe};
-use crate::areas::acl::logins::reviewer::secret_of;
+use crate::areas::acl::logins::facts::DeniedLogin;
 use crate::areas::acl::needs::{COMPONENTS, LOGINS, LOGS};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect, WORKLOAD_TOKEN};
 use crate::inventory::Replica;
+use crate::inventory::installation::acl::login::{LoginGap, describe};
+use crate::inventory::installation::acl::reviewer::secret_of;
 use crate::model::text::count;
 use crate::model::{Command, Kind, ObjectRef, Problem};
 
@@ -104,7 +105,12 @@ fn own_fault(consul: &Consul, denied: &DeniedLogin) -> Option<Finding> {
     let (why, summary) = match gap {
         LoginGap::Rule => (
             format!("no binding rule of {} selects the ServiceAccount {account}", denied.method),
-            "run them as a ServiceAccount with the name of their Service, or widen the chart's connectInject.aclBindingRuleSelector",
+            // Such a pod must also have its Service's name as its account, whatever the rule selects.
+            if account == "default" {
+                "run them as a ServiceAccount with the name of their Service"
+            } else {
+                "run them as a ServiceAccount with the name of their Service; if this one has it, widen the chart's connectInject.aclBindingRuleSelector"
+            },
         ),
         gap => (describe(gap, &denied.method), "put that back, or have whatever made it run again"),
     };
@@ -185,7 +191,7 @@ mod tests {
             lasted_for: Duration::from_secs(seconds),
             wait: None,
             gap: gap.map_or(Reading::Absent, Reading::Found),
-            quote: Reading::Found("login failed".into()),
+            quote: Reading::Found(crate::testing::logged("login failed")),
         });
         consul
     }

@@ -2,12 +2,12 @@
 
 use super::{LOGIN, after_bootstrap, init_job, making_tokens};
 use crate::areas::acl::facts::Consul;
-use crate::areas::acl::logins::binding::stock_policy;
-use crate::areas::acl::logins::facts::{Login, LoginGap, Reviewer, ReviewerState, describe};
-use crate::areas::acl::logins::reviewer::secret_of;
 use crate::areas::acl::needs::{COMPONENTS, LOGINS, LOGS};
 use crate::areas::acl::repairs::{ReplaceReviewer, RestoreLogins};
 use crate::audit::{Check, Code, Finding, Findings, INIT_JOB, QUORUM, Remedy, Suspect, WORKLOAD_TOKEN};
+use crate::inventory::installation::acl::binding::stock_policy;
+use crate::inventory::installation::acl::login::{Login, LoginGap, Reviewer, ReviewerState, describe};
+use crate::inventory::installation::acl::reviewer::secret_of;
 use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Consul> = Check::new(&[&BROKEN], &[Kind::StatefulSet, Kind::Secret], run)
@@ -56,7 +56,10 @@ fn gaps(consul: &Consul, broken: &[(&Login, &LoginGap)]) -> Finding {
     };
     let remedy = if init_job::can_run_copy(consul) {
         let remedy = Remedy::safe(
-            "run the ACL init job again from Helm's record, and give each empty role its policy",
+            format!(
+                "run the ACL init job again from {}, and give each empty role its policy",
+                init_job::applied_revision(consul)
+            ),
             RestoreLogins(installation.clone()),
         )
         .opt_in("The job writes the chart's policies, roles and auth methods anew, over any edits.");
@@ -161,7 +164,7 @@ mod tests {
 
         let chart =
             serde_json::from_value(serde_json::json!({ "name": "consul", "version": "1.2.9" })).unwrap();
-        consul.job_record = Reading::Found(JobRecord { chart, has_job: true });
+        consul.job_record = Reading::Found(JobRecord { chart, has_job: true, revision: Some(2) });
         assert_eq!(findings(&consul), ["error acl/component-login-broken statefulset/consul-server opt-in"]);
     }
 

@@ -1,11 +1,12 @@
 use super::{after_bootstrap, agent_policy, bootstrap_token, init_job, making_tokens};
 use crate::areas::acl::facts::{Consul, Server};
+use crate::areas::acl::naming;
 use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::repairs::IssueServerToken;
 use crate::areas::acl::verdict::TokenStatus;
 use crate::areas::acl::verdict::{self, Verdict};
-use crate::areas::acl::{naming, policy};
 use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
+use crate::inventory::installation::acl::policy;
 use crate::model::{Kind, Problem, Reading, consul_command_in};
 
 pub const CHECK: Check<Consul> =

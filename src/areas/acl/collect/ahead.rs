@@ -4,9 +4,9 @@
 use futures::future::{OptionFuture, join_all};
 
 use crate::areas::acl::needs::COMPONENTS;
-use crate::areas::acl::policy;
 use crate::audit::CollectContext;
 use crate::client::consul::{Agent, Grant};
+use crate::inventory::installation::acl::policy;
 use crate::inventory::installation::{Contact, Session};
 
 pub async fn read(context: CollectContext<'_>, session: &Session<'_>) {

@@ -9,10 +9,10 @@ use serde::de::IgnoredAny;
 use crate::areas::acl::consumers::Consumers;
 use crate::areas::acl::facts::{ComponentSecret, Components, Consul};
 use crate::areas::acl::holders;
-use crate::areas::acl::logins::binding;
-use crate::areas::acl::workloads::AclConsumer;
 use crate::client::consul::Agent;
 use crate::inventory::Inventory;
+use crate::inventory::installation::acl::binding;
+use crate::inventory::installation::acl::consumer::AclConsumer;
 use crate::inventory::installation::{Installation, Session, Source, token_in};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 

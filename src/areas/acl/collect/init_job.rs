@@ -5,19 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
-use serde_json::Value;
 
 use crate::areas::acl::facts::{InitJob, JobError, JobErrorKind, JobRecord, JobState};
 use crate::areas::acl::log::stamped_lines;
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube, LogPart, Metadata};
-use crate::inventory::failure::{self, Failure, Halt};
-use crate::inventory::helm::{self, Record};
+use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::installation::Installation;
 use crate::inventory::installation::wait::Runs;
-use crate::inventory::{PodState, events};
-use crate::model::text::{last_error, quote_log};
-use crate::model::{Kind, Problem, Reading};
+use crate::inventory::{PodState, events, secrets};
+use crate::model::text::last_error;
+use crate::model::{Kind, Problem, Quote, Reading, Speaker};
 
 /// Each retry takes two lines and a second.
 const LOG_LINES: usize = 300;
@@ -93,24 +91,8 @@ async fn read_trouble(
 }
 
 pub async fn summarise_record(kube: &Kube, installation: &Installation) -> Reading<JobRecord> {
-    let record = Reading::from(read_record(kube, installation).await);
-    record.map(|record| JobRecord {
-        chart: record.chart().clone(),
-        has_job: job_in(&record, installation).is_some(),
-    })
-}
-
-pub async fn read_record(kube: &Kube, installation: &Installation) -> Result<Option<Record>, Problem> {
-    let Some(release) = &installation.release else { return Ok(None) };
-    helm::latest_record(kube, &installation.namespace, release).await
-}
-
-pub fn job_in(record: &Record, installation: &Installation) -> Option<Value> {
-    let name = installation.init_job().name;
-    record
-        .objects(&[Kind::Job])
-        .into_iter()
-        .find(|job| job.pointer("/metadata/name").is_some_and(|own| *own == *name))
+    let record = Reading::from(super::recorded_job::read(kube, installation).await);
+    record.map(|one| JobRecord { chart: one.chart, has_job: one.job.is_some(), revision: Some(one.revision) })
 }
 
 /// Of the job's newest pod.
@@ -121,13 +103,14 @@ pub async fn read_error(
 ) -> Result<Option<JobError>, Problem> {
     let (name, now) = (job.metadata.name.as_deref().unwrap_or_default(), kube.clock().now());
     let pods = pods_of(kube, installation, job).await?;
-    let other = |quote, repeated_for| JobError { quote, kind: JobErrorKind::Other, repeated_for };
+    let other = |halt, quote, repeated_for| JobError { halt, quote, kind: JobErrorKind::Other, repeated_for };
     let Some(pod) = pods.iter().max_by_key(|pod| pod.created()) else {
-        let events = events::about(kube, &installation.object(Kind::Job, name)).await.unwrap_or_default();
+        let object = installation.object(Kind::Job, name);
+        let events = events::about(kube, &object).await.unwrap_or_default();
         let refusal = events.last().filter(|event| event.reason.as_deref() == Some("FailedCreate"));
-        return Ok(refusal.and_then(|event| {
-            Some(other(quote_log(event.message.as_ref()?, &[]), elapsed(summarise(job).created, now)))
-        }));
+        let Some(message) = refusal.and_then(|event| event.message.as_ref()) else { return Ok(None) };
+        let quote = Quote::new(Speaker::Controller, message, &secrets::of_workload(kube, &object).await);
+        return Ok(Some(other(None, Some(quote), elapsed(summarise(job).created, now))));
     };
     let pod_name = installation.object(Kind::Pod, pod.metadata.name.as_deref().unwrap_or_default());
     let container = first_container(pod);
@@ -138,9 +121,7 @@ pub async fn read_error(
         let failure = Failure::read(kube, &pod_name, pod, container)
             .await
             .filter(|one| !matches!(one.halt, Halt::Starting | Halt::Pulling));
-        return Ok(
-            failure.map(|one| other(format!("{}. {}", one.halt, one.quotes.join("; ")), one.stalled_for))
-        );
+        return Ok(failure.map(|one| other(Some(one.halt), one.quotes.last().cloned(), one.stalled_for)));
     }
     let log = kube.log(&pod_name, container, LogPart::End { lines: LOG_LINES }).await?;
     let unstructured = || Some((last_error(&log).filter(|_| has_failed)?, Duration::ZERO));
@@ -153,7 +134,8 @@ pub async fn read_error(
     if let JobErrorKind::NoAccountToken { account, is_made_since } = &mut kind {
         *is_made_since = has_token_secret(kube, installation, account).await;
     }
-    Ok(Some(JobError { quote: failure::quote_line(kube, pod, &line).await, kind, repeated_for }))
+    let quote = Quote::new(Speaker::Log, &line, &secrets::of_pod(kube, pod).await);
+    Ok(Some(JobError { halt: None, quote: Some(quote), kind, repeated_for }))
 }
 
 /// The last error since the last success, and the time from the first such error to it.

@@ -6,6 +6,7 @@ mod bootstrap;
 mod components;
 mod holders;
 pub mod init_job;
+pub mod recorded_job;
 mod server;
 mod shared;
 

@@ -1,9 +1,10 @@
 //! What is the same on every server: the Raft peers, and the servers' tokens and policy.
 
 use crate::areas::acl::facts::{AgentPolicy, Consul, ServerToken};
-use crate::areas::acl::{naming, policy};
+use crate::areas::acl::naming;
 use crate::client::consul::{Agent, ConsulError, Policy, RaftServer, Replication, Token};
 use crate::inventory::installation::Session;
+use crate::inventory::installation::acl::policy;
 use crate::model::{Problem, Reading};
 
 type UsableAgent<'a> = Result<&'a Agent, Problem>;

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use super::binding::gap_of_account;
 use super::facts::DeniedLogin;
-use crate::areas::acl::workloads::{AclConsumer, LoginAttempt};
 use crate::client::clock::elapsed;
 use crate::client::consul::Agent;
 use crate::client::kube::LogPart;
 use crate::inventory::installation::Session;
+use crate::inventory::installation::acl::binding::gap_of_account;
+use crate::inventory::installation::acl::consumer::{AclConsumer, LoginAttempt};
 use crate::inventory::installation::wait::Wait;
-use crate::model::text::{last_error, quote_log};
-use crate::model::{Problem, Reading};
+use crate::inventory::secrets;
+use crate::model::text::last_error;
+use crate::model::{Problem, Quote, Reading, Speaker};
 
 const MAX_LOGS: usize = 100;
 const LOG: LogPart = LogPart::End { lines: 100 };
@@ -56,14 +57,16 @@ pub async fn read(
         };
         let (log, gap) = tokio::join!(log, gap);
         let gap = Reading::from(gap);
-        let quote = match log.as_deref().map(|log| (last_login(log), log)) {
+        let line = match log.as_deref().map(|log| (last_login(log), log)) {
             Err(problem) => Reading::Unreadable(Problem::clone(problem)),
-            Ok((Some(LastLogin::Failed(line)), _)) => Reading::Found(quote_log(line, &[])),
+            Ok((Some(LastLogin::Failed(line)), _)) => Reading::Found(line.to_owned()),
             Ok((None, log)) if gap.found().is_some() => {
-                last_error(log).map_or(Reading::Absent, |line| Reading::Found(quote_log(&line, &[])))
+                last_error(log).map_or(Reading::Absent, Reading::Found)
             }
             Ok(_) => return None,
         };
+        let hidden = secrets::of_pod_named(kube, &oldest.replica.pod).await;
+        let quote = line.map(|line| Quote::new(Speaker::Log, &line, &hidden));
         Some(DeniedLogin {
             pods: pods.iter().map(|pod| pod.replica.clone()).collect(),
             method: method.name.clone(),

@@ -5,66 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::inventory::Replica;
+use crate::inventory::installation::acl::login::LoginGap;
 use crate::inventory::installation::wait::Wait;
-use crate::model::{ObjectRef, Problem, Reading};
-
-/// A workload that gets its token by logging in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Login {
-    pub workload: ObjectRef,
-    pub method: String,
-    /// What Consul lacks for it; absent if nothing.
-    pub gap: Reading<LoginGap>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum LoginGap {
-    Method,
-    Rule,
-    /// The mesh's method has no rule that gives a pod the identity of its own service.
-    MeshRule,
-    Role(String),
-    /// Deleting a policy unlinks it from its roles.
-    #[serde(rename_all = "camelCase")]
-    EmptyRole {
-        role: String,
-        id: String,
-    },
-    /// None of its policies has this right here.
-    WeakRole {
-        role: String,
-        right: String,
-    },
-}
-
-/// The token with which an auth method has Kubernetes check a pod's account.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Reviewer {
-    pub method: String,
-    pub state: ReviewerState,
-    /// The method's `Host` is the API server of whichever cluster the servers run in.
-    pub is_host_local: bool,
-    /// The method has no CA in common with the chart's Secret.
-    pub has_other_ca: bool,
-    /// The chart's Secret holds a token and a CA.
-    pub has_replacement: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ReviewerState {
-    /// The Secret that it was issued for holds it still.
-    Working,
-    /// This cluster issued it, and no longer takes it.
-    Revoked,
-    /// This cluster does not take it, and nothing shows that it ever did.
-    Foreign,
-    /// It is kept in no Secret, and has not expired.
-    Unverifiable,
-}
+use crate::model::{Problem, Quote, Reading};
 
 /// The pods of one workload that cannot log in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,7 +23,7 @@ pub struct DeniedLogin {
     pub wait: Option<Wait>,
     pub gap: Reading<LoginGap>,
     /// What the container that logs in says.
-    pub quote: Reading<String>,
+    pub quote: Reading<Quote>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -128,17 +71,5 @@ impl Orphans {
         let is_proven =
             |orphan: &&Orphan| self.doubt.is_none() && !orphan.may_be_foreign && orphan.age >= Orphan::YOUNG;
         self.tokens.iter().filter(is_proven).map(|orphan| orphan.accessor.clone()).collect()
-    }
-}
-
-/// Completes "WORKLOAD: …".
-pub fn describe(gap: &LoginGap, method: &str) -> String {
-    match gap {
-        LoginGap::Method => format!("the auth method {method} does not exist"),
-        LoginGap::Rule => format!("{method} has no binding rule for it"),
-        LoginGap::MeshRule => format!("{method} has no binding rule for the mesh's pods"),
-        LoginGap::Role(role) => format!("the role {role} does not exist"),
-        LoginGap::EmptyRole { role, .. } => format!("the role {role} has no policy, so it grants nothing"),
-        LoginGap::WeakRole { role, right } => format!("no policy of the role {role} grants {right} here"),
     }
 }

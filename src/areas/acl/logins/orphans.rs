@@ -6,13 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::{join_all, try_join_all};
 use serde::de::IgnoredAny;
 
-use super::facts::{Orphan, Orphans, ReviewerState};
-use super::reviewer;
+use super::facts::{Orphan, Orphans};
 use super::tokens::{IssuedTokens, LoginToken};
-use crate::areas::acl::workloads::AclConsumer;
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, AuthMethod, MemberStatus};
 use crate::client::kube::{Filter, Kube, Metadata};
+use crate::inventory::installation::acl::consumer::AclConsumer;
+use crate::inventory::installation::acl::login::ReviewerState;
+use crate::inventory::installation::acl::reviewer;
 use crate::inventory::installation::{ClientMembers, Session};
 use crate::model::{Kind, Problem};
 

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::areas::acl::consumers;
-use crate::areas::acl::workloads::{AclConsumer, Stage, is_own_method};
 use crate::client::clock::{before, elapsed};
 use crate::client::consul::{Agent, Token};
 use crate::inventory::Replica;
 use crate::inventory::installation::Session;
+use crate::inventory::installation::acl::consumer::{AclConsumer, Stage, is_own_method};
 use crate::model::Problem;
 
 /// For a container to log in after its start.
@@ -169,7 +169,7 @@ mod tests {
 
     use super::*;
     use crate::areas::acl::fixture::consumer;
-    use crate::areas::acl::workloads::HeldLogin;
+    use crate::inventory::installation::acl::consumer::HeldLogin;
     use crate::testing::ago;
 
     /// Tokens of the service `web`, each with what its pod has sent, and its age in seconds.

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
 use super::{ensure_policy, require, verify};
-use crate::areas::acl::policy;
 use crate::client::consul::Grant;
+use crate::inventory::installation::acl::policy;
 use crate::inventory::installation::{Installation, Session};
 use crate::model::{ConsulOperation, PolicyEntry};
 use crate::writes::{Repair, Run};

@@ -1,4 +1,4 @@
-//! Runs the chart's init job again, as Helm's record has it.
+//! Runs the chart's init job again, as Helm has applied it.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use k8s_openapi::api::batch::v1::Job;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::areas::acl::collect::init_job::{job_in, read_error, read_record, summarise};
+use crate::areas::acl::collect::init_job::{read_error, summarise};
+use crate::areas::acl::collect::recorded_job;
 use crate::areas::acl::facts::JobState;
 use crate::inventory::installation::Installation;
 use crate::model::{Kind, ObjectRef, merged};
@@ -51,8 +52,11 @@ pub async fn run_copy(
 ) -> Result<()> {
     let kube = &run.cluster().kube;
     let copy = installation.object(Kind::Job, &format!("{}-acl-init-aclctl", installation.prefix()));
-    let record = read_record(kube, installation).await?.context("Helm's record of the release is gone")?;
-    let wanted = as_copy(&job_in(&record, installation).context("Helm's record has no ACL init job")?);
+    let record =
+        recorded_job::read(kube, installation).await?.context("Helm's record of the release is gone")?;
+    let wanted = as_copy(
+        &record.job.with_context(|| format!("Helm's revision {} has no ACL init job", record.revision))?,
+    );
     let rerun = async {
         let has_ended =
             |read: &Value| Job::deserialize(read).is_ok_and(|job| summarise(&job).state != JobState::Running);
@@ -60,8 +64,12 @@ pub async fn run_copy(
         if kube.get::<Value>(&copy).await?.is_none() {
             run.ensure(&copy, &wanted).await?;
         }
-        run.wait("that job to succeed", JOB_TIMEOUT, async || has_succeeded(run, installation, &copy).await)
-            .await?;
+        run.wait(
+            &format!("that copy of revision {}'s job to succeed", record.revision),
+            JOB_TIMEOUT,
+            async || has_succeeded(run, installation, &copy).await,
+        )
+        .await?;
         run.delete(&copy, |_| true).await?;
         afterwards.await
     };
@@ -80,9 +88,9 @@ async fn has_succeeded(run: &Run, installation: &Installation, copy: &ObjectRef)
     }
     match read_error(kube, installation, &job).await? {
         Some(error) if state == JobState::Failed || error.repeated_for >= MAX_RETRYING => {
-            bail!(GiveUp(format!("{copy} fails too: {}", error.quote)))
+            bail!(GiveUp(format!("{copy} fails too: {error}")))
         }
-        Some(error) => bail!(error.quote),
+        Some(error) => bail!(error.to_string()),
         None if state == JobState::Failed => bail!(GiveUp(format!("{copy} has failed; read its log"))),
         None => Ok(false),
     }

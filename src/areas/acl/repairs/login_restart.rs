@@ -7,13 +7,11 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::areas::acl::logins::facts::{ReviewerState, describe};
 use crate::areas::acl::logins::tokens::{IssuedTokens, Standing};
-use crate::areas::acl::logins::{binding, reviewer};
-use crate::areas::acl::workloads::{AclConsumer, needs};
 use crate::areas::acl::{clients, consumers};
 use crate::audit::Observe;
 use crate::client::consul::Agent;
+use crate::inventory::installation::acl::consumer::{AclConsumer, needs};
 use crate::inventory::installation::{ClientMembers, Installation, Session};
 use crate::inventory::{PodState, Replica};
 use crate::model::text::{count, some_of};
@@ -91,7 +89,6 @@ async fn restart(
         let named: BTreeSet<&String> = named.iter().map(|pod| &pod.uid).collect();
         let mut pods = consumers::read_afresh(&run.cluster().kube, installation).await?.pods;
         pods.retain(|pod| named.contains(&pod.replica.uid));
-        require_logins(&session, &agent, &pods).await?;
         let due = faulty(&session, &agent, &pods).await?;
         let recovered =
             async |pods: &[Pod]| have_recovered(&session, &session.reach_any().await?.1, pods).await;
@@ -108,33 +105,6 @@ async fn restart(
         ensure!(left.is_empty(), "still running: {}", Replica::names(left));
         Ok(format!("{} restarted and {proof}", count(due.len(), "pod")))
     });
-    Ok(())
-}
-
-/// A pod that runs with a dead token may still serve. One that cannot log in does not start.
-async fn require_logins(session: &Session<'_>, agent: &Agent, pods: &[AclConsumer]) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    for pod in pods.iter().filter(|pod| seen.insert(&pod.replica.workload)) {
-        for method in pod
-            .methods
-            .iter()
-            .filter(|method| pod.login.as_ref().is_none_or(|login| login.method == method.name))
-        {
-            let obstacle = match binding::gap_of_account(session, agent, method, pod).await? {
-                Some(gap) => Some(describe(&gap, &method.name)),
-                None => reviewer::read(session, agent, method)
-                    .await?
-                    .filter(|found| matches!(found.state, ReviewerState::Revoked | ReviewerState::Foreign))
-                    .map(|_| format!("this cluster does not take the reviewer token of {}", method.name)),
-            };
-            ensure!(
-                obstacle.is_none(),
-                "a new pod of {} could not log in: {}",
-                pod.replica.workload,
-                obstacle.unwrap_or_default()
-            );
-        }
-    }
     Ok(())
 }
 

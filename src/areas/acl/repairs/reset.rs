@@ -1,7 +1,7 @@
 //! Consul's ACL bootstrap reset, which gives a new management token. It loses no data, and old tokens stay valid.
 //!
-//! While the reset file is on the leader, anyone can bootstrap. So the StatefulSet is annotated for as long as
-//! the file may exist.
+//! While the reset file is on the leader, anyone can bootstrap. So it removes itself, and in case its container ends
+//! first, the StatefulSet is annotated for as long as the file may exist.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -24,6 +24,10 @@ use crate::writes::{Repair, Run};
 const MAX_ATTEMPTS: u32 = 5;
 /// How long an exec that was under way at an interrupt may take to end.
 const EXEC_IN_FLIGHT: Duration = Duration::from_secs(3);
+
+/// Writes `$1` to the file `$2`, once a process that outlives the exec is there to remove it 15 s later.
+const WRITE_FOR_A_MOMENT: &str =
+    r#"(trap '' HUP; sleep 15; rm -f -- "$2") </dev/null >/dev/null 2>&1 & printf %s "$1" > "$2""#;
 
 pub fn reset_file(installation: &Installation) -> String {
     format!("{}/acl-bootstrap-reset", installation.settings.data_dir().trim_end_matches('/'))
@@ -109,7 +113,7 @@ impl Reset {
     fn write_index(&self, run: &Run, pod: ObjectRef, index: u64) -> Exec {
         let (kube, target, path) = (run.cluster().kube.clone(), pod.clone(), reset_file(&self.installation));
         let write = async move {
-            let command = ["sh", "-c", r#"printf %s "$1" > "$2""#, "sh", &index.to_string(), &path];
+            let command = ["sh", "-c", WRITE_FOR_A_MOMENT, "sh", &index.to_string(), &path];
             kube.exec(&target, CONTAINER, &command).await
         };
         let write = write.boxed_local().shared();

@@ -8,13 +8,14 @@ use async_trait::async_trait;
 
 use super::require;
 use crate::areas::acl::consumers;
-use crate::areas::acl::logins::facts::ReviewerState;
+use crate::areas::acl::logins::denials;
 use crate::areas::acl::logins::tokens::IssuedTokens;
-use crate::areas::acl::logins::{denials, reviewer};
-use crate::areas::acl::workloads::AclConsumer;
 use crate::client::Cluster;
 use crate::client::consul::{AuthMethod, Grant};
 use crate::inventory::Replica;
+use crate::inventory::installation::acl::consumer::AclConsumer;
+use crate::inventory::installation::acl::login::ReviewerState;
+use crate::inventory::installation::acl::reviewer;
 use crate::inventory::installation::{Installation, Session};
 use crate::model::ConsulOperation;
 use crate::writes::{Repair, Run, poll};
@@ -141,7 +142,7 @@ mod tests {
 
     use super::*;
     use crate::areas::acl::fixture::healthy;
-    use crate::areas::acl::workloads::needs;
+    use crate::inventory::installation::acl::consumer::needs;
 
     #[test]
     fn a_pod_has_gone_on_once_it_is_past_the_step_that_was_denied() {

@@ -4,8 +4,8 @@
 use serde_json::{Value, json};
 
 use crate::areas::acl::fixture::*;
-use crate::areas::acl::workloads::{self, AclConsumer};
 use crate::areas::acl::{naming, verdict};
+use crate::inventory::installation::acl::consumer::{self, AclConsumer};
 
 const METHOD: &str = "consul-k8s-component-auth-method";
 
@@ -14,7 +14,7 @@ fn needs(component: &str, container: &Value) -> AclConsumer {
         "metadata": { "name": "a", "labels": { "chart": "consul-helm", "release": "consul", "component": component } },
         "spec": { "serviceAccountName": format!("consul-{component}"), "containers": [container] },
     });
-    workloads::needs(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap()
+    consumer::needs(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap()
 }
 
 fn methods(consumer: &AclConsumer) -> Vec<&str> {

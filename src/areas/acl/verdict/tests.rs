@@ -110,7 +110,10 @@ fn a_quiet_log_counts_only_if_it_would_have_shown_a_denial() {
     assert_eq!(verdict(&after(|server| found(&mut server.log).from = ago(10))), (Unknown, false, false));
     assert_eq!(verdict(&after(|server| agent(server).coordinates_disabled = true)), (Unknown, false, true));
     assert_eq!(verdict(&after(|server| cut_off(server, "frozen"))), (Unknown, false, true));
-    assert_eq!(verdict(&after(|server| log(server, 9, EventKind::UpdateFailed("EOF".into())))).0, Unknown);
+    assert_eq!(
+        verdict(&after(|server| log(server, 9, EventKind::UpdateFailed(crate::testing::logged("EOF"))))).0,
+        Unknown
+    );
 
     let mut reloaded = healthy();
     reloaded.installation.settings.log_level = Some("err".into());

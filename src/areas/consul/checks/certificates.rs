@@ -115,6 +115,8 @@ pub fn reload_objection(facts: &RaftCluster) -> Option<String> {
         Some(format!("the one in {source} is not for {name} either"))
     } else if facts.tls.shares_processes && served().any(|served| served.is_rejected) {
         Some("the pods share their processes, so this tool cannot signal Consul".to_owned())
+    } else if facts.tls.loses_token {
+        Some("a reload would wipe each server's agent token, which is not persisted".to_owned())
     } else {
         stored.objection.clone()
     }

@@ -32,6 +32,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     let (severity, clients) =
         if lasting.is_empty() { (Severity::Info, recent) } else { (Severity::Error, lasting) };
     let Some(first) = clients.first() else {
+        dependents.unread.clone().map_or(Ok(()), Err)?;
         out.pass(&set);
         return Ok(());
     };
@@ -130,5 +131,12 @@ mod tests {
         let stranded = report.findings.iter().find(|finding| finding.code == &STRANDED).unwrap();
         assert_eq!(stranded.caused_by.as_ref().unwrap().code.name, "consul/quorum-lost");
         assert!(stranded.repair.as_ref().unwrap().action().is_none());
+    }
+
+    #[test]
+    fn a_client_whose_log_cannot_be_read_does_not_pass() {
+        let mut cluster = with_clients(healthy(3), &[]);
+        found(&mut cluster.dependents).unread = Some(problem("no log"));
+        assert_eq!(unchecked(&cluster), ["statefulset/server: no log"]);
     }
 }

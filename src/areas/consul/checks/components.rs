@@ -3,7 +3,7 @@ use crate::areas::consul::facts::{Component, RaftCluster};
 use crate::areas::consul::needs::DEPENDENTS;
 use crate::audit::{Check, Code, Finding, Findings, INJECTOR, QUORUM, Remedy, Severity, WORKLOAD_TOKEN};
 use crate::model::text::{count, some_of, span};
-use crate::model::{Command, Kind, Problem};
+use crate::model::{Command, Kind, Problem, Quote};
 
 pub const CHECK: Check<RaftCluster> =
     Check::new(&[&DOWN], &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet], run).needs(&[DEPENDENTS]);
@@ -31,7 +31,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
 
 fn finding(facts: &RaftCluster, component: &Component) -> Finding {
     const REMOVE: &str = "remove the cause that is quoted";
-    let Component { workload, ready, unready, stalled_for, quotes, wait, .. } = component;
+    let Component { workload, ready, unready, stalled_for, halt, quotes, wait, .. } = component;
     let (severity, summary) = match ready {
         _ if *stalled_for < GRACE => (Severity::Info, "wait; it may be starting"),
         _ if wait.is_some_and(|wait| wait.may_pass(*stalled_for)) => {
@@ -55,7 +55,8 @@ fn finding(facts: &RaftCluster, component: &Component) -> Finding {
     let names = (!unready.is_empty()).then(|| format!("not ready: {}", some_of(unready)));
     let finding = DOWN
         .at(severity, workload.clone(), message)
-        .evidence(names.iter().chain(quotes))
+        .evidence(names.into_iter().chain(halt.iter().map(ToString::to_string)))
+        .evidence(quotes.iter().map(Quote::attributed))
         .repair(Remedy::manual(summary).command(Command::kubectl(&["describe"]).object(&object)))
         .effect_of(QUORUM, &facts.set())
         .effect_of(WORKLOAD_TOKEN, workload);
@@ -77,6 +78,7 @@ mod tests {
             ready,
             unready: vec!["a".into(); unready],
             stalled_for: Duration::from_secs(seconds),
+            halt: None,
             quotes: Vec::new(),
             wait: None,
         }

@@ -1,13 +1,12 @@
 use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster, Server};
-use crate::areas::consul::needs::{KEYRING, KEYRING_ALWAYS};
+use crate::areas::consul::needs::KEYRING;
 use crate::areas::consul::repairs::RotateGossipKey;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::installation::startup::gossip::KeyState;
 use crate::model::text::some_of;
 use crate::model::{Kind, Problem, Reading};
 
-pub const CHECK: Check<RaftCluster> =
-    Check::new(&[&MISMATCH], &[Kind::StatefulSet], run).needs(&[KEYRING]).needs_if_named(&[KEYRING_ALWAYS]);
+pub const CHECK: Check<RaftCluster> = Check::new(&[&MISMATCH], &[Kind::StatefulSet], run).needs(&[KEYRING]);
 
 pub const MISMATCH: Code = Code {
     name: "consul/gossip-key-mismatch",
@@ -17,7 +16,8 @@ pub const MISMATCH: Code = Code {
               other keys besides. Reading the keyring takes `keyring:read`.",
     symptom: "keyring doesn't include key provided with -encrypt, using keyring\nNo installed keys could decrypt the message",
     repair: "Opt-in: install the key, use it, and remove the others once every agent has it. Nothing restarts, and it takes \
-             `keyring:write`. Manual if the datacenter is federated, or a member cannot be reached.",
+             `keyring:write`. Manual if the datacenter is federated, if an agent that can come back is away, or if the \
+             Secret has never changed: then it must get the key that is in use.",
 };
 
 pub fn is_stranded(facts: &RaftCluster, server: &Server) -> bool {
@@ -31,15 +31,7 @@ pub fn rotation_objection(keyring: &Keyring) -> Option<String> {
         Err(problem) => {
             Some(format!("it is not known whether every member can be reached ({})", problem.reason))
         }
-        Ok(Some(reach)) if !reach.other_datacenters.is_empty() => Some(format!(
-            "a change of the keyring also goes to the datacenter {}, whose Secrets must follow",
-            some_of(&reach.other_datacenters)
-        )),
-        Ok(Some(reach)) if !reach.failed.is_empty() => Some(format!(
-            "{} cannot be reached, and would be locked out: bring it back, or make it leave",
-            some_of(&reach.failed)
-        )),
-        Ok(_) => None,
+        Ok(reach) => reach?.objection(),
     }
 }
 
@@ -50,8 +42,10 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         format!("The gossip key in {} was not compared with Consul's keyring: {why}.", source.in_full())
     };
     let keyring = match &gossip.keyring {
-        // One agent that does not answer fails the read, and a large cluster always has one.
-        Reading::Unreadable(problem) if !gossip.is_key_newer => {
+        // A server that is away fails the read, and other checks report that.
+        Reading::Unreadable(problem)
+            if !gossip.is_key_newer && facts.servers.iter().any(|one| one.leader.found().is_none()) =>
+        {
             out.note(not_compared(&problem.reason));
             out.unchecked_if_named(problem.clone());
             return Ok(());
@@ -109,6 +103,11 @@ fn describe(key: &KeyUse, agents: usize) -> String {
 
 fn remedy(facts: &RaftCluster, gossip: &Gossip, keyring: &Keyring) -> Remedy {
     let source = &gossip.key.source;
+    if !gossip.is_key_newer {
+        return Remedy::manual(format!("put the key that is in use into {source}, which has not changed since the servers were made"))
+            .steps(["Someone has changed the keyring, and may have retired that key on purpose. Finish their rotation first, if it lists several keys."])
+            .command(facts.installation.consul_command(&["keyring", "-list"]));
+    }
     if let Some(objection) = rotation_objection(keyring) {
         // The commands that change the keyring would put a key in an exec's arguments, and so in audit logs.
         return Remedy::manual(format!("rotate the key yourself, since {objection}"))
@@ -131,8 +130,8 @@ fn remedy(facts: &RaftCluster, gossip: &Gossip, keyring: &Keyring) -> Remedy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::areas::consul::facts::Reach;
     use crate::areas::consul::fixture::*;
+    use crate::inventory::installation::keyring::Reach;
     use crate::inventory::installation::startup::gossip::GossipKey;
 
     fn with_keyring(state: KeyState, keys: &[&str], reach: Reach) -> RaftCluster {
@@ -198,13 +197,27 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_right_is_a_note_and_a_failed_read_counts_only_for_a_newer_key() {
+    fn a_missing_right_is_a_note_and_a_failed_read_is_unchecked_unless_a_server_explains_it() {
         let mut cluster = with_keyring(KeyState::Denied, &[], Reach::default());
         assert!(report(&cluster).notes[0].message.contains("keyring:read"));
         assert_eq!((findings(&cluster).len(), unchecked(&cluster).len()), (0, 0));
         cluster.gossip.as_mut().unwrap().keyring = Reading::Unreadable(problem("2 of 3 answered"));
         assert_eq!(unchecked(&cluster).len(), 1);
         cluster.gossip.as_mut().unwrap().is_key_newer = false;
-        assert_eq!((unchecked(&cluster).len(), report(&cluster).notes.len()), (0, 1));
+        assert_eq!(unchecked(&cluster).len(), 1);
+        cluster.servers[2].leader = Reading::Absent;
+        assert!(!unchecked(&cluster).concat().contains("2 of 3 answered"), "{:?}", unchecked(&cluster));
+        assert_eq!(report(&cluster).notes.len(), 1);
+    }
+
+    #[test]
+    fn a_key_that_was_retired_by_hand_is_not_brought_back() {
+        let mut cluster = with_keyring(KeyState::Missing, &["rotated"], Reach::default());
+        cluster.gossip.as_mut().unwrap().is_key_newer = false;
+        let remedy = report(&cluster).findings.remove(0).repair.unwrap();
+        assert!(
+            remedy.action().is_none()
+                && remedy.summary.starts_with("put the key that is in use into secret/gossip")
+        );
     }
 }

@@ -17,7 +17,8 @@ const LOST: Code = Code {
               reach each other. Consul takes no writes. It is `info` during an election, and for a minute after a server has \
               stopped or started; for 150 s, if Raft has yet to learn its new address.",
     symptom: "No cluster leader\nElection timeout reached, restarting election",
-    repair: "Opt-in: scale the StatefulSet back, where the claims of the removed servers remain. Otherwise manual: the finding \
+    repair: "Opt-in: scale the StatefulSet back, where the claims of the removed servers remain; by Helm, if `bootstrap_expect` \
+             has become 1. Otherwise manual: the finding \
              prints the `peers.json` for the servers that are left, and its steps.",
 };
 
@@ -114,6 +115,13 @@ fn evidence(facts: &RaftCluster) -> Vec<String> {
 }
 
 fn remedy(facts: &RaftCluster, scale_to: Option<usize>) -> Remedy {
+    if let Some(replicas) = scale_to.filter(|_| facts.bootstrap_expect == Some(1)) {
+        let summary = format!(
+            "upgrade the release with server.replicas={replicas}, or roll it back; the removed servers' claims remain"
+        );
+        return Remedy::manual(summary)
+            .steps(["Do not scale the StatefulSet alone: its config now has bootstrap_expect 1, with which each server elects itself."]);
+    }
     if let Some(replicas) = scale_to {
         return Remedy::safe(format!("scale back to {replicas} servers, whose claims remain, and verify"), ScaleBack(facts.set()))
             .opt_in("The removed servers start again, with their data.")
@@ -192,6 +200,14 @@ mod tests {
             assert!(finding.message.contains("3 voters, 1 alive, 2 needed"));
             assert!(finding.repair.unwrap().summary.starts_with(summary));
         }
+    }
+
+    #[test]
+    fn servers_that_would_each_elect_themselves_are_scaled_back_only_by_helm() {
+        let mut cluster = leaderless(1, 3);
+        (cluster.spare_claims, cluster.bootstrap_expect) = (Reading::Found(2), Some(1));
+        assert_eq!(findings(&cluster), [ERROR]);
+        assert!(report(&cluster).findings.remove(0).repair.unwrap().summary.contains("server.replicas=3"));
     }
 
     #[test]

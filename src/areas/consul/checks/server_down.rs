@@ -55,10 +55,10 @@ fn finding(facts: &RaftCluster, server: &Server, failure: &Failure) -> Finding {
     if !is_lasting(failure) {
         let message = format!("This server does not run yet: {what}.");
         let remedy = Remedy::manual("wait; a minute with no progress makes this an error");
-        return DOWN.at(Severity::Info, pod, message).evidence(&failure.quotes).repair(remedy);
+        return DOWN.at(Severity::Info, pod, message).evidence(failure.evidence()).repair(remedy);
     }
     let message = format!("This server has been down for {}: {what}.", span(failure.stalled_for));
-    let finding = DOWN.at(Severity::Error, pod.clone(), message).evidence(&failure.quotes).repair(remedy(
+    let finding = DOWN.at(Severity::Error, pod.clone(), message).evidence(failure.evidence()).repair(remedy(
         facts,
         &pod,
         &failure.halt,

@@ -5,7 +5,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use crate::areas::consul::facts::{ServedCertificate, StoredCertificate, Tls};
 use crate::inventory::certificates::{self, Certificate, Served, Trust};
 use crate::inventory::installation::startup::Startup;
-use crate::inventory::installation::{Authority, Session};
+use crate::inventory::installation::{Authority, Session, shares_processes};
 use crate::model::{Problem, Reading};
 
 pub fn served(
@@ -83,8 +83,8 @@ pub fn stored(startup: &Startup, set: &StatefulSet, authority: Option<&Authority
         ca_source: authority.map(|authority| authority.source.clone()),
         is_api_separate,
         verifies_peers: preflight.verifies_peers,
-        shares_processes: pod
-            .is_some_and(|pod| [pod.host_pid, pod.share_process_namespace].contains(&Some(true))),
+        shares_processes: pod.is_some_and(shares_processes),
+        loses_token: startup.tokens.is_lost_by_reload(),
         stored,
     }
 }

@@ -14,9 +14,8 @@ use crate::client::kube::{Filter, Kube, LogPart};
 use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::installation::wait::{Runs, Wait};
 use crate::inventory::installation::{CONTAINER, ClientMembers, Installation, Session};
-use crate::inventory::{Inventory, PodState, Replica};
-use crate::model::text::quote_log;
-use crate::model::{Kind, ObjectRef, Problem, Reading};
+use crate::inventory::{Inventory, PodState, Replica, secrets};
+use crate::model::{Kind, ObjectRef, Problem, Quote, Reading, Speaker};
 
 const INJECTOR: &str = "connect-injector";
 const NO_SERVER: [&str; 2] = ["No known Consul servers", "No servers available"];
@@ -38,8 +37,8 @@ pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<
         .iter()
         .filter(|pod| installation.has_client(pod) && pod.running_since(CONTAINER).is_some())
         .collect();
-    let stranded = if clients.is_empty() {
-        Vec::new()
+    let (stranded, unread) = if clients.is_empty() {
+        Default::default()
     } else {
         read_stranded(
             kube,
@@ -64,36 +63,59 @@ pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<
     )
     .await;
     components.extend(refused);
-    Ok(Dependents { clients: clients.len(), stranded, components })
+    Ok(Dependents { clients: clients.len(), stranded, unread, components })
 }
 
 pub async fn read_members(session: &Session<'_>) -> Result<Vec<Member>, Problem> {
     session.reach_any().await?.1.members().await.map_err(|error| session.explain(error))
 }
 
-async fn read_stranded(kube: &Kube, clients: &[&Pod], members: &Reading<Vec<Member>>) -> Vec<StrandedClient> {
+/// Also gives the reason why a client that is in doubt could not be judged.
+async fn read_stranded(
+    kube: &Kube,
+    clients: &[&Pod],
+    members: &Reading<Vec<Member>>,
+) -> (Vec<StrandedClient>, Option<Problem>) {
     let members = members.as_ref().map(|members| ClientMembers::of(members));
     let read = clients.iter().map(async |pod| {
         let status = members.as_ref().and_then(|members| {
             members.at(&pod.hosts()).map_or(Reading::Absent, |member| Reading::Found(member.status))
         });
-        let is_outside = status.known().is_ok_and(|status| status != Some(&MemberStatus::Alive));
-        if pod.is_ready() && !is_outside {
-            return None;
-        }
-        let replica = Replica::of(pod);
-        let log = kube.log(&replica.pod, CONTAINER, RECENT_LOG).await.unwrap_or_default();
-        let since_joining = log.rsplit("adding server").next().unwrap_or_default();
-        let line = since_joining.lines().rfind(|line| NO_SERVER.iter().any(|words| line.contains(words)));
-        // The chart's readiness probe asks for the leader. Without one, only the log tells.
-        if line.is_none() && (pod.is_ready() || !is_outside) {
-            return None;
-        }
-        let since = pod.running_since(CONTAINER).max(pod.unready_since())?;
-        let quote = line.map(|line| quote_log(line, &[]));
-        Some(StrandedClient { replica, lasted_for: elapsed(since, kube.clock().now()), status, quote })
+        read_client(kube, pod, status).await
     });
-    join_all(read).await.into_iter().flatten().collect()
+    let read = join_all(read).await;
+    let unread = read.iter().find_map(|client| client.as_ref().err()).cloned();
+    (read.into_iter().flatten().flatten().collect(), unread)
+}
+
+async fn read_client(
+    kube: &Kube,
+    pod: &Pod,
+    status: Reading<MemberStatus>,
+) -> Result<Option<StrandedClient>, Problem> {
+    let is_outside = status.known().is_ok_and(|status| status != Some(&MemberStatus::Alive));
+    if pod.is_ready() && !is_outside {
+        return Ok(None);
+    }
+    // The chart's readiness probe asks for the leader. Without one, only the log tells.
+    let (replica, is_proved) = (Replica::of(pod), is_outside && !pod.is_ready());
+    let log = match kube.log(&replica.pod, CONTAINER, RECENT_LOG).await {
+        Err(error) if !is_proved => return Err(error.into()),
+        log => log.unwrap_or_default(),
+    };
+    let since_joining = log.rsplit("adding server").next().unwrap_or_default();
+    let quote = match since_joining.lines().rfind(|line| NO_SERVER.iter().any(|words| line.contains(words))) {
+        Some(line) => Some(Quote::new(Speaker::Log, line, &secrets::of_pod(kube, pod).await)),
+        None if is_proved => None,
+        None => return Ok(None),
+    };
+    let since = pod.running_since(CONTAINER).max(pod.unready_since());
+    Ok(since.map(|since| StrandedClient {
+        replica,
+        lasted_for: elapsed(since, kube.clock().now()),
+        status,
+        quote,
+    }))
 }
 
 async fn read_component(
@@ -106,20 +128,26 @@ async fn read_component(
         pods.iter().any(|pod| installation.component_of(pod.metadata.labels.as_ref()) == Some(INJECTOR));
     let (ready, mut unready): (Vec<&Pod>, Vec<&Pod>) = pods.into_iter().partition(|pod| pod.is_ready());
     unready.sort_by_key(|pod| pod.unready_since());
-    let (stalled_for, quotes, wait) = match unready.first() {
-        Some(pod) => explain(kube, installation, pod).await,
-        None => Default::default(),
+    let names = unready.iter().filter_map(|pod| pod.metadata.name.clone()).collect();
+    let (stalled_for, halt, quotes, wait) = Default::default();
+    let component = Component {
+        workload,
+        is_injector,
+        ready: ready.len(),
+        unready: names,
+        stalled_for,
+        halt,
+        quotes,
+        wait,
     };
-    let unready = unready.iter().filter_map(|pod| pod.metadata.name.clone()).collect();
-    Component { workload, is_injector, ready: ready.len(), unready, stalled_for, quotes, wait }
+    match unready.first() {
+        Some(pod) => explain(kube, installation, pod, component).await,
+        None => component,
+    }
 }
 
-/// For how long an unready pod has made no progress, and why.
-async fn explain(
-    kube: &Kube,
-    installation: &Installation,
-    pod: &Pod,
-) -> (Duration, Vec<String>, Option<Wait>) {
+/// Adds for how long its unready pod has made no progress, and why.
+async fn explain(kube: &Kube, installation: &Installation, pod: &Pod, component: Component) -> Component {
     let Failure { halt, stalled_for, quotes, .. } =
         Failure::read_unready(kube, &Replica::of(pod).pod, pod).await;
     let unready_for = pod.unready_since().map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
@@ -132,7 +160,7 @@ async fn explain(
         }
         _ => None,
     };
-    (stalled_for, [halt.to_string()].into_iter().chain(quotes).collect(), wait)
+    Component { stalled_for, halt: Some(halt), quotes, wait, ..component }
 }
 
 /// The Deployments that may not create a pod. Without the right to list them, only their pods are judged.
@@ -141,19 +169,23 @@ async fn read_refused(kube: &Kube, installation: &Installation) -> Vec<Component
     let filter = Filter::label("release", release);
     let deployments: Vec<Deployment> =
         kube.list(Kind::Deployment, Some(&installation.namespace), &filter).await.unwrap_or_default();
-    let refused = |deployment: &Deployment| {
+    let refused = async |deployment: &Deployment| {
         let mut conditions = deployment.status.as_ref()?.conditions.iter().flatten();
         let refusal =
             conditions.find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True")?;
+        let hidden =
+            secrets::of_spec(kube, &installation.namespace, deployment.spec.as_ref()?.template.spec.as_ref())
+                .await;
         Some(Component {
             workload: installation.object(Kind::Deployment, deployment.metadata.name.as_ref()?),
             is_injector: installation.component_of(deployment.metadata.labels.as_ref())? == INJECTOR,
             ready: 0,
             unready: Vec::new(),
             stalled_for: elapsed(refusal.last_transition_time.as_ref()?.0, kube.clock().now()),
-            quotes: vec![format!("the controller: {}", quote_log(refusal.message.as_ref()?, &[]))],
+            halt: None,
+            quotes: vec![Quote::new(Speaker::Controller, refusal.message.as_ref()?, &hidden)],
             wait: None,
         })
     };
-    deployments.iter().filter_map(refused).collect()
+    join_all(deployments.iter().map(refused)).await.into_iter().flatten().collect()
 }

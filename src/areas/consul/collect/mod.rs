@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::core::Selector;
 
 use super::facts::{Facts, RaftCluster, Server};
-use super::needs::{DEPENDENTS, KEYRING, KEYRING_ALWAYS};
+use super::needs::{DEPENDENTS, KEYRING};
 use crate::audit::CollectContext;
 use crate::client::Cluster;
 use crate::client::consul::Agent;
@@ -38,16 +38,11 @@ pub struct Depth<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyringRead {
     Never,
-    IfInDoubt,
     Always,
 }
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let keyring = match [KEYRING_ALWAYS, KEYRING].map(|need| context.needs.has(need)) {
-        [true, _] => KeyringRead::Always,
-        [_, true] => KeyringRead::IfInDoubt,
-        _ => KeyringRead::Never,
-    };
+    let keyring = if context.needs.has(KEYRING) { KeyringRead::Always } else { KeyringRead::Never };
     let patience = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
     let depth = Depth { patience, keyring, namespace: context.scope.namespace.as_deref() };
     let installations = &context.inventory.installations;
@@ -69,9 +64,9 @@ pub async fn read_afresh(
     keyring: KeyringRead,
 ) -> Result<RaftCluster, Problem> {
     let (namespace, inventory) = (set.namespace.as_deref(), Inventory::new(cluster.clone()));
-    let found = installation::discover(&cluster.kube, namespace, |name| name == set).await?;
+    let found = installation::of_servers(&cluster.kube, set).await?;
     let installation =
-        found.first().ok_or_else(|| Problem::new(format!("{set} is gone"), "run doctor again"))?;
+        found.as_ref().ok_or_else(|| Problem::new(format!("{set} is gone"), "run doctor again"))?;
     let depth = Depth { patience: Duration::ZERO, keyring, namespace };
     Ok(Box::pin(read_installation(&inventory, installation, depth)).await)
 }
@@ -175,8 +170,7 @@ async fn explain(session: &Session<'_>, pods: &[Pod], server: &mut Server) {
         return;
     };
     if server.leader.is_absent() {
-        server.last_error =
-            failure::quote_last_error(kube, &name, pod, CONTAINER, false).await.ok().flatten();
+        server.last_error = failure::quote_last_error(kube, &name, pod, CONTAINER).await.ok().flatten();
     }
     if server.leader.found().is_none() {
         server.failure = Failure::read(kube, &name, pod, CONTAINER).await;

@@ -52,9 +52,10 @@ const GOSSIP_KEY: Code = Code {
 
 const QUORUM: Code = Code {
     name: "consul/upgrade-quorum",
-    meaning: "With `doctor -f`: the servers are scaled below a majority of their present number in one step.",
+    meaning: "With `doctor -f`: the servers are scaled below a majority of their present number in one step. A \
+              server that restarts meanwhile counts as gone: the chart has their number in the config, and so in the template.",
     symptom: "No cluster leader",
-    repair: "Manual: remove one server at a time.",
+    repair: "Manual: keep the config as it is, and remove one server at a time.",
 };
 
 const TLS: Code = Code {
@@ -206,17 +207,24 @@ fn gossip_key(old: &Servers, new: &Servers) -> Option<Hazard> {
 }
 
 fn quorum(old: &Servers, new: &Servers) -> Option<Hazard> {
-    let needed = old.replicas / 2 + 1;
+    let (needed, restarts) = (old.replicas / 2 + 1, new.replicas < old.replicas && new.restart_after(old));
+    let pin = format!(
+        "Set server.bootstrapExpect to {}, so that the config stays as it is and no server restarts.",
+        old.replicas
+    );
     let steps = [
-        "Run consul leave on the last server, and lower server.replicas by one.",
-        "Wait until consul operator raft list-peers no longer lists it, and repeat.",
+        pin.as_str(),
+        "Lower server.replicas by one, with no other change. To go below two, first run consul leave on the last server.",
+        "Wait until consul operator raft list-peers no longer lists that server, and repeat.",
     ];
     let message = format!(
-        "{} would become {}, and Raft needs {needed} of them: Consul would have no leader.",
+        "{} would become {}{}, and Raft needs {needed} of them: Consul would have no leader.",
         count(old.replicas, "server"),
-        new.replicas
+        new.replicas,
+        if restarts { " while a new template restarts one more" } else { "" }
     );
-    (new.replicas < needed).then(|| hazard(&QUORUM, message, new.locate_in_set("replicas"), &steps))
+    (new.replicas < needed + usize::from(restarts))
+        .then(|| hazard(&QUORUM, message, new.locate_in_set("replicas"), &steps))
 }
 
 fn tls(old: &Servers, new: &Servers) -> Option<Hazard> {

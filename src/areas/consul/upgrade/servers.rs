@@ -6,13 +6,15 @@ use std::rc::Rc;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
+use serde_json::{Value, json};
 
 use crate::client::kube::{Filter, Kube};
 use crate::documents::Manifest;
 use crate::inventory::installation::startup::{Effective, Loading, gossip};
 use crate::inventory::installation::{CONTAINER, Config, runs_servers};
+use crate::inventory::rollout::rolls_from;
 use crate::inventory::volumes::{self, Contents, Layout, Via};
-use crate::model::{Kind, Location, ObjectRef, Problem, Reading};
+use crate::model::{Kind, Location, ObjectRef, Problem, Reading, serves};
 
 /// The chart puts it on each object, with the release's name as the label `release`.
 const CHART: &str = "consul-helm";
@@ -30,6 +32,9 @@ pub struct Servers {
     /// With ACLs on, and no agent token in the config.
     pub needs_persisted_token: bool,
     pub persists_tokens: Option<bool>,
+    template: Value,
+    /// The lowest ordinal that the controller replaces by itself. `None` under `OnDelete`.
+    partition: Option<usize>,
     /// Its own, and those of its ConfigMaps and Secrets.
     manifests: Vec<Rc<Manifest>>,
 }
@@ -171,8 +176,15 @@ impl Servers {
             persists_tokens: effective
                 .value_or("acl.enable_token_persistence", "false")
                 .map(|value| value == "true"),
+            template: json!(spec.template),
+            partition: rolls_from(spec),
             manifests,
         })
+    }
+
+    /// Whether the controller restarts one of these servers as soon as they take the place of `old`.
+    pub fn restart_after(&self, old: &Self) -> bool {
+        !serves(&old.template, &self.template) && self.partition.is_some_and(|lowest| lowest < self.replicas)
     }
 
     pub fn is_of_release_of(&self, other: &Self) -> bool {

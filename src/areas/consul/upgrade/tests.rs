@@ -9,11 +9,13 @@ use crate::model::merged;
 const KEYS: [&str; 2] =
     ["b2xkLW9sZC1vbGQtb2xkLW9sZC1vbGQtb2xkLW9sZC0=", "bmV3LW5ldy1uZXctbmV3LW5ldy1uZXctbmV3LW5ldy0="];
 
-/// Three servers with ACLs. `values` may set `name`, `replicas`, `tag`, `gossip` (a Secret's name) and `config`.
+/// Three servers with ACLs. `values` may set `name`, `replicas`, `checksum`, `tag`, `gossip` (a Secret's name) and `config`.
 fn render(values: &Value) -> Vec<Value> {
     let acl = json!({ "acl": { "enabled": true, "enable_token_persistence": true } });
-    let values =
-        merged(&json!({ "name": "consul-server", "replicas": 3, "tag": "1.16.2", "config": acl }), values);
+    let values = merged(
+        &json!({ "name": "consul-server", "replicas": 3, "tag": "1.16.2", "checksum": "", "config": acl }),
+        values,
+    );
     let labels = json!({ "component": "server", "hasDNS": "true", "release": "consul" });
     let flag = if values["gossip"].is_null() { "" } else { "-encrypt=${GOSSIP_KEY}" };
     let key = json!({ "name": "GOSSIP_KEY", "valueFrom": { "secretKeyRef": { "name": values["gossip"], "key": "key" } } });
@@ -23,7 +25,7 @@ fn render(values: &Value) -> Vec<Value> {
         "volumeMounts": [{ "name": "config", "mountPath": "/consul/config" }, { "name": "data", "mountPath": "/consul/data" }],
     });
     let pod = json!({ "containers": [container], "volumes": [{ "name": "config", "configMap": { "name": "config" } }] });
-    let spec = json!({ "replicas": values["replicas"], "template": { "metadata": { "labels": labels }, "spec": pod }, "volumeClaimTemplates": [{ "metadata": { "name": "data" } }] });
+    let spec = json!({ "replicas": values["replicas"], "template": { "metadata": { "labels": labels, "annotations": { "checksum": values["checksum"] } }, "spec": pod }, "volumeClaimTemplates": [{ "metadata": { "name": "data" } }] });
     vec![
         json!({ "kind": "ConfigMap", "metadata": { "name": "config" }, "data": { "server.json": values["config"].to_string() } }),
         json!({ "kind": "StatefulSet", "metadata": { "name": values["name"], "labels": labels }, "spec": spec }),
@@ -70,7 +72,12 @@ fn each_hazard_is_found_beside_its_safe_look_alike() {
         (&same, &lenient, ""),
         (&same, &json!({ "replicas": 1 }), "error quorum"),
         (&same, &json!({ "replicas": 2 }), ""),
+        (&same, &json!({ "replicas": 2, "checksum": "2" }), "error quorum"),
         (&json!({ "replicas": 5 }), &same, ""),
+        (&json!({ "replicas": 5, "checksum": "5" }), &same, "error quorum"),
+        (&json!({ "replicas": 4, "checksum": "4" }), &same, "error quorum"),
+        (&json!({ "replicas": 5, "checksum": "5" }), &json!({ "replicas": 4 }), ""),
+        (&same, &json!({ "replicas": 5, "checksum": "5" }), ""),
         (&same, &tls(true), "error tls"),
         (&tls(true), &same, "error tls"),
         (&same, &tls(false), ""),

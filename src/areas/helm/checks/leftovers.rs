@@ -12,7 +12,7 @@ const LEFTOVERS: Code = Code {
               refuses theirs.",
     symptom: "ACLs already bootstrapped but unable to find the bootstrap token in the secrets backend\n\
               Unexpected response code: 403 (ACL not found)",
-    repair: "Manual: keep them all to get the old data back, or delete them all.",
+    repair: "Manual: keep them all to get the old data back, or delete them all. A backup needs the bootstrap token.",
 };
 
 fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
@@ -59,6 +59,9 @@ fn finding(leftovers: &Leftovers) -> Option<Finding> {
     let remedy = Remedy::manual(
         "keep them all if you want that data back; otherwise delete them all, which cannot be undone",
     )
+    .steps(bootstrap_token.iter().map(|token| {
+        format!("A backup of that Consul brings its ACLs back, and you then need the token in {token}. If you keep any backup, first store that token with it.")
+    }))
     .command(delete.args(&["-n", set.namespace.as_deref()?]));
     let finding = LEFTOVERS.at(
         Severity::Warning,
@@ -93,7 +96,9 @@ mod tests {
             other_secrets: vec![Kind::Secret.named("a", "ca")],
         }]));
         assert_eq!(lines(&report), ["warning helm/leftovers persistentvolumeclaim/data-0 manual"]);
-        let command = report.findings.remove(0).repair.unwrap().commands[0].to_string();
+        let remedy = report.findings.remove(0).repair.unwrap();
+        assert!(remedy.steps[0].contains("need the token in secret/token"));
+        let command = remedy.commands[0].to_string();
         assert!(
             command.ends_with("delete persistentvolumeclaim/data-0 secret/token secret/ca -n a"),
             "{command}"

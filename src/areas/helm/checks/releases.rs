@@ -15,7 +15,8 @@ const FAILED: Code = Code {
     meaning: "The latest revision of a release that holds Consul or EMQX has failed, so only a part of it may be in force. The \
               subject is Helm's record of that revision.",
     symptom: "UPGRADE FAILED: post-upgrade hooks failed: timed out waiting for the condition",
-    repair: "Manual: remove the cause, and then upgrade again with that revision's values, or roll back. The finding gives the commands.",
+    repair: "Manual: remove the cause, and then upgrade again with that revision's values. The finding gives the commands, and \
+             offers a rollback only if that leaves the servers' image and number as they are.",
 };
 
 const PENDING: Code = Code {
@@ -23,7 +24,8 @@ const PENDING: Code = Code {
     meaning: "Helm began an install, upgrade, rollback or uninstall of a release that holds Consul or EMQX, and has not ended it. \
               It refuses every upgrade until then. It is `info` for ten minutes.",
     symptom: "another operation (install/upgrade/rollback) is in progress",
-    repair: "Manual: make sure that Helm runs no more, and roll back. The finding gives the commands.",
+    repair: "Manual: make sure that Helm runs no more, and roll back: to the pending revision itself, if the deployed one has \
+             another image or number of servers. The finding gives the commands.",
 };
 
 const GRACE: Duration = Duration::from_secs(600);
@@ -62,7 +64,7 @@ fn finding(facts: &Facts, release: &Release, record: &RecordFacts) -> Finding {
                 latest.secret.clone(),
                 format!("{what} has failed, so only a part of it may be in force."),
             )
-            .evidence([format!("Helm says: {}", record.description)])
+            .evidence(record.description.iter().map(|description| format!("Helm says: {description}")))
             .evidence(record.hook.iter().map(|hook| format!("it stopped at the hook {hook}")))
     } else {
         let severity = if age < GRACE { Severity::Info } else { Severity::Warning };
@@ -92,48 +94,61 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
             arguments,
         )
     };
-    // `--reuse-values` would take those of the last deployed revision, and drop the change.
-    let values = format!("{}-values.yaml", latest.release);
-    let again = [
-        helm(&["get", "values"], &["--revision", &latest.number.to_string(), "-o", "yaml"])
-            .stdout_to(&values),
-        helm(&["upgrade"], &[&record.chart.reference(), "--version", &record.chart.version, "-f", &values]),
-    ];
-    let roll_back = |revision: u64| -> Command { helm(&["rollback"], &[&revision.to_string()]) };
-    match (latest.status, release.deployed) {
-        (Status::Failed, Some(deployed)) => {
+    // `--reuse-values` would take those of the last deployed revision, and drop the change. Values may hold secrets, so
+    // they go into no file.
+    let again = helm(&["get", "values"], &["--revision", &latest.number.to_string(), "-o", "yaml"])
+        .piped_into(helm(
+            &["upgrade"],
+            &[&record.chart.reference(), "--version", &record.chart.version, "-f", "-"],
+        ));
+    let roll_back = |revision: u64| helm(&["rollback"], &[&revision.to_string()]);
+    let harmless =
+        release.deployed.zip(record.rollback.as_ref()).filter(|(_, rollback)| !rollback.changes_servers);
+    let clear_jobs = || {
+        let jobs = harmless.iter().flat_map(|(_, rollback)| &rollback.jobs);
+        jobs.map(|job| Command::kubectl(&["delete"]).object(job).args(&["--ignore-not-found"]))
+    };
+    let no_way_back = (release.deployed.filter(|_| harmless.is_none())).map(|deployed| {
+        format!("Do not roll back to revision {deployed}: that may downgrade the servers, or change their number at once.")
+    });
+    match (latest.status, harmless) {
+        (Status::Failed, Some((deployed, _))) => {
             Remedy::manual("remove the cause, and upgrade again with that revision's values; or roll back")
-                .commands(again)
-                .command(roll_back(deployed).comment("in place of the two above"))
+                .command(again)
+                .commands(clear_jobs().map(|command| command.comment("only before a rollback")))
+                .command(roll_back(deployed).comment("in place of the upgrade"))
         }
-        (Status::Failed, None) => {
-            Remedy::manual("remove the cause, and upgrade with that revision's values").commands(again)
-        }
+        (Status::Failed, None) => Remedy::manual("remove the cause, and upgrade with that revision's values")
+            .steps(no_way_back)
+            .command(again),
         (Status::Uninstalling, _) => {
             Remedy::manual("if Helm runs no more, finish the uninstall").command(helm(&["uninstall"], &[]))
         }
-        // With nothing deployed yet, a rollback to the pending revision itself ends that status and deletes nothing.
-        (_, deployed) => {
-            Remedy::manual("if Helm runs no more, end that status by a rollback, and upgrade again")
-                .command(roll_back(deployed.unwrap_or(latest.number)))
-                .commands(again)
-        }
+        // A rollback to the pending revision itself ends that status, and takes nothing back.
+        _ => Remedy::manual("if Helm runs no more, end that status by a rollback, and upgrade again")
+            .steps(no_way_back)
+            .commands(clear_jobs())
+            .command(roll_back(harmless.map_or(latest.number, |(deployed, _)| deployed)))
+            .commands(clear_jobs())
+            .command(again),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::areas::helm::facts::Rollback;
     use crate::areas::helm::fixture::report;
     use crate::inventory::helm::{Chart, Revision};
     use crate::model::Kind;
-    use crate::testing::{NONE, ago, lines, unchecked_lines};
+    use crate::testing::{NONE, ago, found, lines, unchecked_lines};
 
     fn facts(status: Status, seconds: u64, deployed: Option<u64>) -> Facts {
         let secret = Kind::Secret.named("a", "record");
         let latest = Revision { secret, release: "mesh".into(), number: 7, status, since: ago(seconds) };
         let chart = Chart { name: "consul".into(), version: "1.2.9".into() };
-        let record = RecordFacts { chart, description: "timed out".into(), hook: Some("job/cleanup".into()) };
+        let record =
+            RecordFacts { chart, description: None, hook: Some("job/cleanup".into()), rollback: None };
         let record = if status == Status::Deployed { Reading::Skipped } else { Reading::Found(record) };
         let releases = Reading::Found(vec![Release { latest, deployed, servers: None, record }]);
         Facts { read_at: ago(0), releases, leftovers: Reading::Found(Vec::new()), ..Facts::default() }
@@ -157,17 +172,31 @@ mod tests {
     }
 
     #[test]
-    fn the_commands_have_the_real_name_revision_and_version() {
-        let commands = commands(facts(Status::PendingUpgrade, 900, Some(5)));
-        let expected = [
-            "rollback mesh 5 -n a",
-            "get values mesh --revision 7 -o yaml -n a > mesh-values.yaml",
-            "upgrade mesh hashicorp/consul --version 1.2.9 -f mesh-values.yaml -n a",
-        ];
-        assert!(
-            commands.iter().zip(expected).all(|(command, ending)| command.ends_with(ending)),
-            "{commands:?}"
+    fn a_rollback_keeps_the_servers_as_they_are_and_first_clears_the_job_that_it_changes() {
+        let of = |status, rollback: Option<Rollback>| {
+            let mut facts = facts(status, 900, Some(5));
+            found(&mut found(&mut facts.releases)[0].record).rollback = rollback;
+            let bare = |line: &String| {
+                line.split("  #")
+                    .next()
+                    .unwrap()
+                    .replace(" --kube-context=''", "")
+                    .replace(" --context=''", "")
+            };
+            commands(facts).iter().map(bare).collect::<Vec<_>>()
+        };
+        let again = "helm get values mesh --revision 7 -o yaml -n a | helm upgrade mesh hashicorp/consul --version 1.2.9 -f - -n a";
+        let clear = "kubectl delete job/init -n a --ignore-not-found";
+        let harmless = Rollback { changes_servers: false, jobs: vec![Kind::Job.named("a", "init")] };
+        assert_eq!(of(Status::Failed, Some(harmless.clone())), [again, clear, "helm rollback mesh 5 -n a"]);
+        assert_eq!(
+            of(Status::PendingUpgrade, Some(harmless.clone())),
+            [clear, "helm rollback mesh 5 -n a", clear, again]
         );
+        for harmful in [None, Some(Rollback { changes_servers: true, ..harmless })] {
+            assert_eq!(of(Status::Failed, harmful.clone()), [again]);
+            assert_eq!(of(Status::PendingUpgrade, harmful), ["helm rollback mesh 7 -n a", again]);
+        }
     }
 
     #[test]

@@ -14,6 +14,7 @@ pub mod stalled;
 pub mod stuck;
 #[cfg(test)]
 mod tests;
+mod unfinished;
 
 use std::time::Duration;
 
@@ -30,6 +31,7 @@ pub const SET_CHECKS: &[Check<Set>] = &[
     files::OF_SET,
     mounts::CHECK,
     preflight::CHECK,
+    unfinished::CHECK,
     stuck::CHECK,
     stalled::CHECK,
     held::CHECK,

@@ -34,12 +34,17 @@ pub fn due(set: &Set, reason: ReloadReason) -> Result<Vec<&Pod>, Problem> {
 pub fn objection(set: &Set) -> Option<String> {
     let without_ca = preflight::without_new_ca(set);
     (restart::start_faults(set).objection())
+        .or_else(|| loses_token(set).then(|| "a reload would wipe each server's agent token".to_owned()))
         .or_else(|| needs_restart(set).then(|| "the config needs a restart".to_owned()))
         .or_else(|| {
             (!without_ca.is_empty()).then(|| {
                 format!("the certificate's CA is newer than {}, which would refuse it", names(&without_ca))
             })
         })
+}
+
+fn loses_token(set: &Set) -> bool {
+    set.consul().is_some_and(|consul| consul.config.reload_loses_token)
 }
 
 pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
@@ -49,6 +54,12 @@ pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
     if let Some(fault) = restart::start_faults(set).lines().next() {
         return Remedy::manual(format!("do not reload while {fault}"));
     }
+    if loses_token(set) {
+        return Remedy::manual(
+            "do not reload yet: that would wipe each server's agent token, which it holds only in memory",
+        )
+        .steps([restart::KEEP_TOKENS]);
+    }
     let pods = due(set, reason).unwrap_or_default();
     let is_rejected = |pod: &&Pod| {
         set.applied(pod).and_then(|applied| applied.certificate.found()).is_some_and(|one| one.is_rejected)
@@ -56,6 +67,10 @@ pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
     let new_ca = (!preflight::without_new_ca(set).is_empty()).then_some(
         "The CA is new, so a reloaded server and the others refuse each other until all have reloaded.",
     );
+    if pods.iter().any(is_rejected) && set.consul().is_some_and(|consul| consul.config.shares_processes) {
+        return Remedy::manual("send SIGHUP to the Consul process of each server, which is not the first: the pods share their processes")
+            .steps(new_ca);
+    }
     if pods.iter().any(is_rejected) {
         return Remedy::manual(
             "reload each server by a signal, since no token is sent over TLS that fails verification",

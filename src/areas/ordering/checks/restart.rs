@@ -11,11 +11,17 @@ use crate::areas::ordering::persisted::Persisted;
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
 use crate::areas::ordering::repairs::Restart;
 use crate::audit::{Hold, Remedy};
+use crate::inventory::volumes::password_objection;
 use crate::model::Problem;
 
 /// A run that was cut short leaves a pod starting, and the next one waits for it. A Consul server with a new
 /// address can take over a minute to vote again.
 const SETTLING: Hold = Hold { what: "the pod that was restarted last", limit: Duration::from_secs(240) };
+
+pub const KEEP_TOKENS: &str = "Put an agent token in the config. Or turn acl.enable_token_persistence on, with a claim for the data, and \
+                               give each server its token again after its restart.";
+const CHECK_PASSWORD: &str = "Check that the running pods accept the password in that Secret. If they do not, put the earlier one back, or \
+                              set the new one in the application. Only then restart them, one at a time.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RestartReason {
@@ -45,9 +51,34 @@ pub fn failed_reloads(set: &Set) -> Vec<&Pod> {
     set.pods().unwrap_or_default().iter().filter(has_failed).collect()
 }
 
+/// Why the log of some server that is older than its config could not be read.
+pub fn unread_log(set: &Set) -> Option<&Problem> {
+    let running = set.pods.items().filter(|pod| pod.trouble.is_none());
+    running.filter_map(|pod| set.applied(pod)?.unread_log.as_ref()).next()
+}
+
 /// All that is known to keep a new pod of the present template from starting or rejoining.
 pub fn start_faults(set: &Set) -> Faults {
     preflight::load_faults(set, Some(set.read_at)).and(faults::of_set(set))
+}
+
+/// Why a pod that works might not take its own data after a restart.
+pub fn changed_password(set: &Set) -> Option<String> {
+    set.pods.items().filter(|pod| pod.is_ready).find_map(|pod| {
+        let started =
+            |container: &str| pod.started.get(container).map_or(pod.created, |at| pod.created.max(*at));
+        Some(password_objection(
+            set.template_of(pod).layout.changed_password(&set.sources, started)?,
+            &pod.name,
+        ))
+    })
+}
+
+/// Servers that start with ACLs for the first time have no token to lose.
+fn loses_token(set: &Set) -> bool {
+    set.consul().is_some_and(|consul| {
+        consul.config.restart_loses_token && !consul.quorum.found().is_some_and(|quorum| quorum.is_tokenless)
+    })
 }
 
 /// Why a restart would turn a latent fault into an outage.
@@ -64,6 +95,12 @@ pub fn objection(set: &Set, cause: RestartReason) -> Option<String> {
         Some(format!("a new pod might not come back: {objection}"))
     } else if !failed.is_empty() {
         Some(format!("a new pod might not come back: {} could not reload this config", names(&failed)))
+    } else if let Some(problem) = unread_log(set) {
+        Some(format!("a failed reload would show in a log that cannot be read: {}", problem.reason))
+    } else if let Some(objection) = changed_password(set) {
+        Some(objection)
+    } else if loses_token(set) {
+        Some("a new server would have no agent token".to_owned())
     } else if set.consul().is_some() && set.replicas < MIN_SERVERS {
         Some(format!("Consul has fewer than {MIN_SERVERS} servers, and would lose its quorum"))
     } else if !without_ca.is_empty() {
@@ -126,7 +163,9 @@ pub fn restart_blocker(set: &Set) -> Option<String> {
 
 pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
     if let Some(objection) = objection(set, cause) {
-        return Remedy::manual(format!("no pod is restarted, since {objection}"));
+        return Remedy::manual(format!("no pod is restarted, since {objection}"))
+            .steps(changed_password(set).map(|_| CHECK_PASSWORD))
+            .steps(loses_token(set).then_some(KEEP_TOKENS));
     }
     if let Some(tool) = set.sync_tool.as_ref().filter(|_| cause == RestartReason::Partition) {
         return Remedy::manual(format!("lower the partition in {tool}, by one for each commit"));
@@ -148,7 +187,10 @@ pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
         .opt_in(format!("It restarts {pods}."));
     let further = [
         (set.replicas == 1, "This is the only pod, so the service stops meanwhile."),
-        (set.consul().is_some(), "Writes to Consul pause for some seconds while it elects a new leader."),
+        (
+            set.consul().is_some(),
+            "The leader hands over first. Before Consul 1.15 it cannot, and writes pause for an election.",
+        ),
         (
             cause == RestartReason::Partition,
             "Set the partition to 0 in your manifests too, or the next apply raises it again.",

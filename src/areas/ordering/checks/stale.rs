@@ -31,11 +31,12 @@ pub const CONFIG: Code = Code {
     meaning: "A ConfigMap or Secret was written after the pods started, and they have not taken it in: it is a variable, a \
               `subPath` mount, or config of Consul's servers. Those are judged by the config that they report. Otherwise \
               only the time of the write is known, so a new label or an unrelated key can look the same. It is a warning \
-              where Consul or EMQX needs a restart or a reload has failed, and otherwise `info`.",
+              where Consul or EMQX needs a restart, a reload has failed or a password may have changed, and otherwise `info`.",
     symptom: "",
     repair: "Opt-in: reload Consul's servers one at a time, where that is enough. Otherwise evict the pods one at a time. \
              Consul's leader goes last, each step waits for a margin of quorum, and nothing is restarted if a new pod might \
-             not come back. Manual for what Consul keeps a copy of, which a restart does not apply: the gossip key, \
+             not come back: as where a pod with claims takes a password from that Secret, or a server would lose \
+             its token. Manual for what Consul keeps a copy of, which a restart does not apply: the gossip key, \
              persisted tokens, autopilot, bootstrap config entries and the Connect CA.",
 };
 
@@ -73,7 +74,8 @@ pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
 }
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
-    let unread = unread_sources(set)?;
+    let mut unread = unread_sources(set)?;
+    unread.extend(restart::unread_log(set).cloned());
     let newer: Vec<Newer<'_>> = set.pods()?.iter().flat_map(|pod| newer_sources(set, pod)).collect();
     if newer.is_empty() && unread.is_empty() {
         out.pass(&set.name);
@@ -207,7 +209,11 @@ fn verdict(
     match action {
         RequiredAction::Restart => (
             &CONFIG,
-            if matches!(set.program, Program::Other) { Severity::Info } else { Severity::Warning },
+            if matches!(set.program, Program::Other) && restart::changed_password(set).is_none() {
+                Severity::Info
+            } else {
+                Severity::Warning
+            },
             "The config is newer than the pods, which take it in only when they start",
             restart::remedy(set, RestartReason::Config),
         ),

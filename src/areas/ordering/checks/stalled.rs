@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::{GRACE, files, references, stuck};
 use crate::areas::ordering::emqx::checks::{abandoned, ahead, behind};
-use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::facts::{Pod, Previous, Set};
 use crate::areas::ordering::needs::STALLS;
 use crate::areas::ordering::repairs::RollBack;
 use crate::areas::ordering::stall::{Awaited, awaited, unmoved_for};
@@ -19,7 +19,8 @@ pub const STALLED: Code = Code {
               names the pod that it waits for, and quotes why. It is a warning, and an error if no pod is Ready. An image that \
               is being pulled is movement, and so is the time that a pod's probes allow for its start.",
     symptom: "Waiting for 1 pods to be ready...\nCrashLoopBackOff",
-    repair: "Opt-in where an earlier revision ran: go back to it. Manual if an operator owns the set, or if a newer image may \
+    repair: "Opt-in where an earlier revision is seen to have run, and the new template is the cause: go back to it, the \
+             broken pod first. Manual if an operator owns the set, or if a newer image may \
              have run, since it may have migrated the data.",
 };
 
@@ -84,7 +85,7 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
         count(set.replicas, "pod"),
         span(overdue)
     );
-    let quotes = failure(set).iter().flat_map(|failure| failure.quotes.clone()).collect::<Vec<_>>();
+    let quotes = failure(set).into_iter().flat_map(Failure::evidence);
     let remedy = if severity == Severity::Info {
         Remedy::manual("wait; it may recover by itself")
     } else {
@@ -131,27 +132,36 @@ pub fn objection(set: &Set, newer_image: Option<&String>) -> Option<String> {
 }
 
 fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
-    let undo = || Command::kubectl(&["rollout", "undo"]).object(&set.name);
+    // In `Parallel`, the controller would first take a Ready pod of the new template, while the broken one is down.
+    let is_undo_safe = set.is_ordered || !set.pods.items().any(|pod| pod.is_ready && !set.is_old(pod));
+    let undo = |flags: &[&str]| {
+        is_undo_safe.then(|| Command::kubectl(&["rollout", "undo"]).object(&set.name).args(flags))
+    };
     let describe = |object| Command::kubectl(&["describe"]).object(object);
     match set.stall.as_ref().map(|stall| &stall.previous) {
         Some(Reading::Found(previous)) if previous.differs_only_in_checksum => Remedy::manual(
             "only the config has changed, and the earlier template would load the new config too: correct it, or use `helm rollback`",
         ),
+        Some(Reading::Found(Previous { doubt: Some(doubt), .. })) => {
+            Remedy::manual(format!("remove the cause that is quoted; going back may not help, since {doubt}"))
+                .command(describe(pod))
+        }
         Some(Reading::Found(previous)) => match objection(set, previous.newer_image.as_ref()) {
             Some(objection) if set.operator.is_some() || set.sync_tool.is_some() => Remedy::manual(objection),
-            Some(objection) => Remedy::manual(objection)
-                .command(undo().args(&[&format!("--to-revision={}", previous.number)])),
+            Some(objection) => {
+                Remedy::manual(objection).commands(undo(&[&format!("--to-revision={}", previous.number)]))
+            }
             None => {
                 let action = RollBack { set: set.name.clone(), revision: previous.name.clone() };
                 Remedy::safe(format!("go back to revision {}, and wait until every pod is Ready", previous.number), action)
-                    .opt_in("Every pod of the new template is replaced. Your manifests, and Helm's record, keep the new one.")
+                    .opt_in("Every pod of the new template is replaced, the broken one first. Your manifests, and Helm's record, keep the new one.")
             }
         },
         Some(Reading::Unreadable(problem)) => Remedy::manual(format!(
             "correct the template, or go back yourself; its revisions could not be read ({})",
             problem.reason
         ))
-        .command(undo()),
+        .commands(undo(&[])),
         _ => match (awaited, failure(set).map(|failure| &failure.halt)) {
             (Awaited::Controller(_), _) => {
                 Remedy::manual("check the controller manager").command(describe(&set.name))
@@ -173,7 +183,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::areas::ordering::facts::{Previous, Stall};
+    use crate::areas::ordering::facts::Stall;
     use crate::areas::ordering::fixture::*;
 
     /// Two pods of the present template, of which those in `waiting` were made so many seconds ago and are not Ready.
@@ -249,6 +259,7 @@ mod tests {
                 number: 1,
                 newer_image: image.map(str::to_owned),
                 differs_only_in_checksum: false,
+                doubt: None,
             })
         };
         assert_eq!(grade(ran(None), None), "warning opt-in");

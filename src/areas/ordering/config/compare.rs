@@ -89,6 +89,11 @@ impl Comparer<'_> {
         if values.iter().any(|value| PLACEHOLDERS.iter().any(|mark| value.contains(mark))) {
             return Verdict::Unknown;
         }
+        // The chart leaves it empty in a federation's primary, and Consul then reports its own name.
+        if key == "primary_datacenter" && last.is_empty() {
+            let own = self.config.value_or("datacenter", "dc1").filter(|name| !name.is_empty());
+            return own.map_or(Verdict::Unknown, |own| self.judge(key, &[own]));
+        }
         if let Some((NODE_META, name)) = key.split_once('.') {
             let mut meta = self.reported.node_meta.iter();
             return verdict(meta.any(|(own, value)| own.eq_ignore_ascii_case(name) && value == last));

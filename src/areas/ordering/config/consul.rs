@@ -6,19 +6,14 @@ use k8s_openapi::api::core::v1::Container;
 
 use super::compare::{Comparer, Difference};
 use super::keys::{self, AppliedBy};
-use crate::areas::ordering::facts::{ConsulConfig, Loaded, NamedFile};
+use crate::areas::ordering::facts::{ConsulConfig, Loaded};
 use crate::areas::ordering::persisted::{Persisted, PersistedSource};
 use crate::client::consul::ReportedConfig;
-use crate::inventory::installation::startup::{Effective, Loading, Setting};
+use crate::inventory::installation::startup::{Effective, Loading, Setting, named_files};
 use crate::inventory::installation::{CONTAINER, Config, Document, syntax};
-use crate::inventory::volumes::{Contents, Image, Layout, Via, place};
+use crate::inventory::volumes::NamedFile;
+use crate::inventory::volumes::{Contents, Layout, Via};
 use crate::model::{ObjectRef, Problem, ProblemKind};
-
-pub const IMAGE: Image<'_> = Image {
-    container: CONTAINER,
-    has: &[],
-    mounted_only: &["/consul/license", "/consul/tls", "/consul/userconfig"],
-};
 
 /// Returns the files that the config names, the other facts for the checks, and why some config could not be read.
 pub fn read(
@@ -30,12 +25,14 @@ pub fn read(
     let loading = Loading::of(&config, container, layout, contents);
     let (effective, preflight) = (&loading.effective, loading.preflight());
     let mut unread = preflight.unread.first().cloned();
-    let persists_tokens =
-        effective.is_true("acl.enable_token_persistence") && effective.keeps_data(CONTAINER, layout);
+    let (tokens, keeps_data) = (loading.tokens(), effective.keeps_data(CONTAINER, layout));
+    let persists_tokens = tokens.are_persisted && keeps_data;
     let mut consul = ConsulConfig {
         persisted: persisted_sources(effective, persists_tokens),
         gossip_key: loading.gossip_key().map(|(key, _)| key),
         reloads_itself: effective.is_true("auto_reload_config"),
+        reload_loses_token: tokens.is_lost_by_reload(),
+        restart_loses_token: tokens.are_needed && !tokens.is_configured && !persists_tokens,
         ..ConsulConfig::default()
     };
     for document in &loading.documents {
@@ -72,24 +69,6 @@ pub fn differences(
     Comparer { config: &loading.effective, reported, is_at_debug }.differences()
 }
 
-fn named_files(container: &Container, config: &Config<'_>, effective: &Effective<'_>) -> Vec<NamedFile> {
-    let last: BTreeMap<&str, &Setting<'_>> =
-        effective.settings.iter().map(|setting| (setting.key.as_str(), setting)).collect();
-    let keys = last.into_iter().filter_map(|(key, setting)| {
-        Some((key.to_owned(), setting.text.as_str(), input(key)?, setting.source.cloned()))
-    });
-    let flags = config.flags().iter().filter(|flag| flag.names_config());
-    let flags =
-        flags.map(|flag| (format!("-{}", flag.name), flag.value.as_str(), flag.name == "config-dir", None));
-    let licence = container.env.iter().flatten().filter(|variable| variable.name == "CONSUL_LICENSE_PATH");
-    let licence =
-        licence.filter_map(|variable| Some((variable.name.clone(), variable.value.as_deref()?, false, None)));
-    let named = keys.chain(flags).chain(licence).filter_map(|(key, path, is_folder, source)| {
-        Some(NamedFile { place: place(path, is_folder)?, key, line: None, source })
-    });
-    named.collect()
-}
-
 fn persisted_sources(effective: &Effective<'_>, persists_tokens: bool) -> Vec<PersistedSource> {
     let mut uses: BTreeMap<&ObjectRef, BTreeSet<Option<Persisted>>> = BTreeMap::new();
     for setting in &effective.settings {
@@ -109,16 +88,6 @@ fn persisted_sources(effective: &Effective<'_>, persists_tokens: bool) -> Vec<Pe
         settings: uses.into_iter().flatten().collect(),
     });
     sources.filter(|source| !source.settings.is_empty()).collect()
-}
-
-/// `Some(true)` if the key names a folder to read, `Some(false)` if a file, and `None` otherwise.
-fn input(key: &str) -> Option<bool> {
-    let sections = ["tls.defaults.", "tls.internal_rpc.", "tls.https.", "tls.grpc."];
-    match sections.iter().find_map(|section| key.strip_prefix(section)).unwrap_or(key) {
-        "ca_file" | "cert_file" | "key_file" | "license_path" => Some(false),
-        "ca_path" => Some(true),
-        _ => None,
-    }
 }
 
 fn note_source(

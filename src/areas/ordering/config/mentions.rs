@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PodSpec;
 
-use crate::areas::ordering::facts::NamedFile;
+use crate::inventory::volumes::NamedFile;
 use crate::inventory::volumes::{
     Answer, Content, Contents, Layout, Place, Reference, Sources, normalised, paths_in,
 };

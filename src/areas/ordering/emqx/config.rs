@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Container;
 
 use super::hocon::{self, Config, Path, Setting};
 use super::keys;
-use crate::areas::ordering::facts::NamedFile;
+use crate::inventory::volumes::NamedFile;
 use crate::inventory::volumes::place;
 use crate::inventory::volumes::{Contents, Image, Mount};
 use crate::model::Kind;

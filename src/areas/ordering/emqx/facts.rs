@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{config, keys};
-use crate::areas::ordering::facts::{NamedFile, Pod, Set, Template};
+use crate::areas::ordering::facts::{Pod, Set, Template};
+use crate::inventory::volumes::NamedFile;
 use crate::inventory::volumes::{Mount, Sources};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 

@@ -3,8 +3,9 @@
 use super::config;
 use super::facts::{Emqx, Role};
 use crate::areas::ordering::GRACE;
-use crate::areas::ordering::facts::{NamedFile, Pod, Set};
+use crate::areas::ordering::facts::{Pod, Set};
 use crate::areas::ordering::faults::{Faults, files};
+use crate::inventory::volumes::NamedFile;
 use crate::inventory::volumes::{Answer, Layout};
 use crate::model::Problem;
 

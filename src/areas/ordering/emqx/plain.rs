@@ -4,7 +4,8 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 
 use super::config::{self, Environment};
 use super::hocon;
-use crate::areas::ordering::facts::{NamedFile, Template};
+use crate::areas::ordering::facts::Template;
+use crate::inventory::volumes::NamedFile;
 use crate::inventory::volumes::{Contents, Layout};
 use crate::model::{ObjectRef, Reading};
 

@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 
 use crate::areas::ordering::config::mentions;
-use crate::areas::ordering::facts::NamedFile;
 use crate::areas::ordering::faults::Faults;
 use crate::areas::ordering::workloads::RawSet;
+use crate::inventory::volumes::NamedFile;
 use crate::inventory::volumes::{Answer, Contents, Mount, Sources, Via};
 
 /// A set, and the ConfigMaps and Secrets of its time.

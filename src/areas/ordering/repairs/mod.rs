@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 pub use reload::Reload;
 pub use restart::Restart;
-pub use roll_back::RollBack;
+pub use roll_back::{FinishRollBack, RollBack};
 use serde::de::IgnoredAny;
 pub use stuck::EvictStuck;
 
@@ -55,8 +55,7 @@ async fn with_applied(cluster: &Cluster, mut set: Set) -> Result<Set> {
 }
 
 async fn installation_of(cluster: &Cluster, set: &ObjectRef) -> Result<Installation> {
-    let found = installation::discover(&cluster.kube, set.namespace.as_deref(), |name| name == set).await?;
-    found.into_iter().next().context("Consul's servers are gone")
+    installation::of_servers(&cluster.kube, set).await?.context("Consul's servers are gone")
 }
 
 /// The pod that has taken the place of `old`, once it is Ready.

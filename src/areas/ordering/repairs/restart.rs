@@ -10,9 +10,11 @@ use tokio::time::Instant;
 use super::{RESTART, installation_of, read_set, successor, with_applied};
 use crate::areas::ordering::checks::restart::{self, RestartReason};
 use crate::areas::ordering::checks::stale;
-use crate::areas::ordering::facts::{Pod, Program, Quorum, Set};
-use crate::areas::ordering::quorum::{self, TokenlessFallback};
+use crate::areas::ordering::facts::{Pod, Program, Set};
+use crate::areas::ordering::quorum::voter_description as describe_voters;
 use crate::client::Cluster;
+use crate::inventory::installation::quorum::Quorum;
+use crate::inventory::installation::quorum::{self, TokenlessFallback};
 use crate::inventory::installation::{CONTAINER, Session};
 use crate::model::text::count;
 use crate::model::{ObjectRef, Reading, merged};
@@ -43,7 +45,7 @@ impl Repair for Restart {
             let voter_description = Cell::new(None);
             let is_repaired = async || {
                 let set = read_state(&cluster, &name, TokenlessFallback::Always).await?;
-                voter_description.set(quorum_of(&set).map(quorum::voter_description));
+                voter_description.set(quorum_of(&set).map(describe_voters));
                 require_repaired(&set, cause).map(|()| true)
             };
             poll(&*cluster.progress, "proof of the restart", VERIFY_TIMEOUT, is_repaired).await?;
@@ -137,7 +139,7 @@ impl Restart {
     }
 }
 
-fn require_back(set: &Set, old: &Pod) -> Result<()> {
+pub(super) fn require_back(set: &Set, old: &Pod) -> Result<()> {
     let pod = successor(set, old)?;
     let has_run =
         pod.started.get(CONTAINER).is_some_and(|started| set.age(pod.created.max(*started)) >= STABILISATION);
@@ -165,7 +167,7 @@ fn require_repaired(set: &Set, cause: RestartReason) -> Result<()> {
     Ok(())
 }
 
-fn quorum_of(set: &Set) -> Option<&Quorum> {
+pub(super) fn quorum_of(set: &Set) -> Option<&Quorum> {
     set.consul()?.quorum.found()
 }
 
@@ -178,7 +180,11 @@ async fn read_state(cluster: &Cluster, name: &ObjectRef, tokenless: TokenlessFal
     with_applied(cluster, set).await
 }
 
-async fn with_quorum(cluster: &Cluster, mut set: Set, tokenless: TokenlessFallback) -> Result<Set> {
+pub(super) async fn with_quorum(
+    cluster: &Cluster,
+    mut set: Set,
+    tokenless: TokenlessFallback,
+) -> Result<Set> {
     if let Program::Consul(consul) = &mut set.program {
         let installation = installation_of(cluster, &set.name).await?;
         consul.quorum =

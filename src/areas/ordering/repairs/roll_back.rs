@@ -1,17 +1,24 @@
 //! Takes a stalled StatefulSet back to a template that ran.
+//!
+//! The controller would start with the highest pod, also while a lower one is down. So the write that restores the
+//! template also stops the rollout, and the pods are evicted here, the broken ones first.
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::apps::v1::ControllerRevision;
-use serde_json::Value;
+use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
+use super::restart::{quorum_of, require_back, with_quorum};
 use super::{RESTART, read_set};
 use crate::areas::ordering::checks::stalled;
+use crate::areas::ordering::facts::{Leftover, Pod, Set, Strategy};
+use crate::areas::ordering::stall;
 use crate::areas::ordering::workloads::RawSet;
-use crate::areas::ordering::{faults, stall};
 use crate::client::kube::Kube;
-use crate::inventory::volumes::{self, Sources};
-use crate::model::ObjectRef;
-use crate::model::text::count;
+use crate::inventory::installation::quorum::TokenlessFallback;
+use crate::inventory::rollout::{HOLD_ANNOTATION, Revisions, rolls_from};
+use crate::model::text::{count, some_of};
+use crate::model::{ObjectRef, merged};
 use crate::writes::{ByHand, Repair, Run, poll};
 
 #[derive(Debug)]
@@ -20,69 +27,160 @@ pub struct RollBack {
     pub revision: String,
 }
 
+/// Does what a run that was cut short has left.
+#[derive(Debug)]
+pub struct FinishRollBack(pub ObjectRef);
+
 #[async_trait::async_trait(?Send)]
 impl Repair for RollBack {
     async fn apply(&self, run: &Run) -> Result<()> {
-        let kube = run.cluster().kube.clone();
-        let read: Value = kube.get(&self.set).await?.with_context(|| format!("{} is gone", self.set))?;
-        let set = read_set(&kube, &self.set).await?;
-        if set.revision.as_ref() == Some(&self.revision) || stall::awaited(&set).is_none() {
-            return Ok(());
-        }
-        let previous =
-            stall::read_previous(&kube, &set).await?.filter(|previous| previous.name == self.revision);
-        let previous = previous.context("the set's revisions have changed; run doctor again")?;
-        if let Some(objection) = stalled::objection(&set, previous.newer_image.as_ref()) {
-            bail!(ByHand(objection));
-        }
-        let revision: Option<ControllerRevision> = kube.get(&stall::revision_object(&set, &previous)).await?;
-        let template = revision.as_ref().and_then(stall::template_of).context("that revision is gone")?;
-        let go_back = |object: &mut Value| {
-            ensure!(
-                object.get("spec") == read.get("spec"),
-                "the set has changed meanwhile; run doctor again"
-            );
-            object
-                .pointer_mut("/spec/template")
-                .into_iter()
-                .for_each(|present| present.clone_from(&template));
-            Ok(())
-        };
-        let mut wanted = read.clone();
-        go_back(&mut wanted)?;
-        require_references(&kube, serde_json::from_value(wanted)?).await?;
-        run.edit(&self.set, go_back).await?;
+        alone(run, &self.set, self.go_back(run)).await
+    }
+}
 
-        // In order, the controller never replaces a pod that is not Ready.
-        let has_gone_back =
-            async || anyhow::Ok(read_set(&kube, &self.set).await?.revision.as_ref() == Some(&self.revision));
-        run.wait("the controller to see that template", RESTART, has_gone_back).await?;
-        for pod in set.pods()?.iter().filter(|pod| set.is_ordered && !set.is_old(pod) && !pod.is_ready) {
-            run.evict(&set.name_of(pod), &pod.uid, async || Ok(true)).await?;
+#[async_trait::async_trait(?Send)]
+impl Repair for FinishRollBack {
+    async fn apply(&self, run: &Run) -> Result<()> {
+        if run.annotation(&self.0, HOLD_ANNOTATION).await?.is_some() {
+            return alone(run, &self.0, replace_pods(run, &self.0, |_| false)).await;
         }
-        run.advise("The next apply or Helm upgrade brings the new template back: correct it there too.");
-        let (progress, name, number) = (run.cluster().progress.clone(), self.set.clone(), previous.number);
-        run.verify(name.clone(), "that every pod is Ready with that template", async move {
-            let is_done = async || {
-                let now = read_set(&kube, &name).await?;
-                match now.pods()?.iter().find(|pod| !pod.is_ready || pod.is_terminating || now.rolls(pod)) {
-                    Some(pod) => bail!("{} is {}", pod.name, pod.state()),
-                    None => Ok(now.pods()?.len() >= now.replicas),
-                }
-            };
-            poll(&*progress, "the pods to be Ready", RESTART, is_done).await?;
-            Ok(format!("{} Ready, with the template of revision {number}", count(set.replicas, "pod")))
+        run.disown(&self.0).await?;
+        let (kube, name) = (run.cluster().kube.clone(), self.0.clone());
+        run.verify(name.clone(), "that this tool owns no field", async move {
+            ensure!(read_set(&kube, &name).await?.leftover.is_none(), "it still owns some");
+            Ok("this tool owns none of its fields".to_owned())
         });
         Ok(())
     }
 }
 
-/// The upgrade may have deleted what the old template needs.
-async fn require_references(kube: &Kube, old: RawSet) -> Result<()> {
-    let layout = &old.spec.layout;
-    let sources = Sources::of(layout.sources(), &volumes::fetch(kube, layout.sources()).await);
-    match faults::references(layout, &sources, faults::is_used).objection() {
-        Some(objection) => bail!(ByHand(format!("the earlier template could not start either: {objection}"))),
-        None => Ok(()),
+/// Under the Lease of every restart of this set.
+async fn alone(run: &Run, set: &ObjectRef, work: impl Future<Output = Result<()>>) -> Result<()> {
+    run.exclusively(set.namespace.as_deref().unwrap_or_default(), &format!("restart-{}", set.name), work)
+        .await
+}
+
+impl RollBack {
+    async fn go_back(&self, run: &Run) -> Result<()> {
+        let kube = &run.cluster().kube;
+        let (object, revisions) = read_revisions(kube, &self.set).await?;
+        let set = read_set(kube, &self.set).await?;
+        let stall = stall::read(kube, &RawSet::deserialize(&object)?, &set).await;
+        let Some(stall) = stall.filter(|_| set.leftover != Some(Leftover::HeldRollout)) else {
+            return Ok(());
+        };
+        let Some(previous) = stall.previous.known()? else { return Ok(()) };
+        ensure!(
+            previous.name == self.revision && previous.doubt.is_none() && !previous.differs_only_in_checksum,
+            "the stall has changed; run doctor again"
+        );
+        if let Some(objection) = stalled::objection(&set, previous.newer_image.as_ref()) {
+            bail!(ByHand(objection));
+        }
+        let from = set.revision.as_deref().and_then(|name| revisions.get(name));
+        let (from, to) = from.zip(revisions.get(&previous.name)).context("that revision is gone")?;
+        let hold = |object: &mut Value| {
+            let strategy =
+                object.pointer_mut("/spec/updateStrategy").filter(|_| set.strategy != Strategy::OnDelete);
+            if let Some(own) =
+                strategy.map(|strategy| std::mem::replace(strategy, json!({ "type": "OnDelete" })))
+            {
+                *object = merged(
+                    object,
+                    &json!({ "metadata": { "annotations": { HOLD_ANNOTATION: own.to_string() } } }),
+                );
+            }
+            Ok(())
+        };
+        run.revise(&self.set, [from, to], hold).await?;
+        run.advise("The next apply or Helm upgrade brings the new template back: correct it there too.");
+        replace_pods(run, &self.set, |pod| pod.revision.as_ref() == Some(&from.name)).await
+    }
+}
+
+async fn read_revisions(kube: &Kube, name: &ObjectRef) -> Result<(Value, Revisions)> {
+    let object: Value = kube.get(name).await?.with_context(|| format!("{name} is gone"))?;
+    let revisions =
+        Revisions::read(kube, &StatefulSet::deserialize(&object).ok().context("it is malformed")?).await?;
+    Ok((object, revisions))
+}
+
+/// The update strategy that the hold has set aside.
+fn held_strategy(object: &Value) -> Result<Option<Value>> {
+    let stored = object.pointer("/metadata/annotations").and_then(|all| all.get(HOLD_ANNOTATION)?.as_str());
+    stored
+        .map(|text| text.parse().with_context(|| format!("its annotation {HOLD_ANNOTATION} is damaged")))
+        .transpose()
+}
+
+/// Replaces the pods that are `due`, and those that the controller would replace once the hold is lifted.
+async fn replace_pods(run: &Run, name: &ObjectRef, is_due: impl Fn(&Pod) -> bool) -> Result<()> {
+    let kube = &run.cluster().kube;
+    let has_seen_it = async || anyhow::Ok(read_set(kube, name).await?.revision.is_some());
+    run.wait("the controller to see that template", RESTART, has_seen_it).await?;
+    let ((object, revisions), set) = (read_revisions(kube, name).await?, read_set(kube, name).await?);
+    let partition = held_strategy(&object)?.and_then(|strategy| {
+        rolls_from(&StatefulSetSpec {
+            update_strategy: Deserialize::deserialize(strategy).ok(),
+            ..StatefulSetSpec::default()
+        })
+    });
+    let template = object.pointer("/spec/template").unwrap_or(&Value::Null);
+    let is_outdated =
+        |pod: &Pod| !revisions.is_current(pod.revision.as_deref().unwrap_or_default(), template);
+    let would_roll = |pod: &Pod| partition.is_some_and(|lowest| pod.index >= lowest);
+    let due = set.pods()?.iter().rev().filter(|pod| is_outdated(pod) && (is_due(pod) || would_roll(pod)));
+    let (ready, broken): (Vec<&Pod>, Vec<&Pod>) = due.partition(|pod| pod.is_ready);
+    // A run that was cut short leaves a pod starting.
+    if broken.is_empty() {
+        run.wait("its other pods to be Ready", RESTART, async || is_whole(&read_set(kube, name).await?))
+            .await?;
+    }
+    for pods in [broken.as_slice()].into_iter().chain(ready.chunks(1)).filter(|pods| !pods.is_empty()) {
+        for pod in pods {
+            run.evict(&set.name_of(pod), &pod.uid, async || Ok(true)).await?;
+        }
+        let names = some_of(pods.iter().map(|pod| &pod.name));
+        let state = if set.consul().is_some() { "a healthy voter" } else { "Ready" };
+        run.wait(&format!("{names} to be {state}"), RESTART, async || are_back(run, name, pods).await)
+            .await?;
+    }
+    run.edit(name, lift_hold).await?;
+    let (cluster, name) = (run.cluster().clone(), name.clone());
+    run.verify(name.clone(), "that every pod is Ready", async move {
+        let is_done = async || is_whole(&read_set(&cluster.kube, &name).await?);
+        poll(&*cluster.progress, "the pods to be Ready", RESTART, is_done).await?;
+        Ok(format!("{} Ready, and the rollout waits for none", count(set.replicas, "pod")))
+    });
+    Ok(())
+}
+
+/// A strategy that someone has set meanwhile stays.
+fn lift_hold(object: &mut Value) -> Result<()> {
+    let Some(own) = held_strategy(object)? else { return Ok(()) };
+    let is_held = |strategy: &&mut Value| strategy.get("type").is_some_and(|kind| kind == "OnDelete");
+    object
+        .pointer_mut("/spec/updateStrategy")
+        .filter(is_held)
+        .into_iter()
+        .for_each(|strategy| strategy.clone_from(&own));
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove(HOLD_ANNOTATION);
+    }
+    Ok(())
+}
+
+async fn are_back(run: &Run, name: &ObjectRef, old: &[&Pod]) -> Result<bool> {
+    let set = read_set(&run.cluster().kube, name).await?;
+    old.iter().try_for_each(|pod| require_back(&set, pod))?;
+    let set = with_quorum(run.cluster(), set, TokenlessFallback::Always).await?;
+    set.consul().map(|consul| consul.quorum.known()).transpose()?;
+    Ok(quorum_of(&set).is_none_or(|quorum| old.iter().all(|pod| quorum.voters.contains(&pod.name))))
+}
+
+fn is_whole(set: &Set) -> Result<bool> {
+    match set.pods()?.iter().find(|pod| !pod.is_ready || pod.is_terminating || set.rolls(pod)) {
+        Some(pod) => bail!("{} is {}", pod.name, pod.state()),
+        None => Ok(set.revision.is_some() && set.pods()?.len() >= set.replicas),
     }
 }

@@ -13,10 +13,11 @@ use crate::areas::ordering::config::mentions::NamedPath;
 use crate::areas::ordering::config::{consul, mentions};
 use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
 use crate::areas::ordering::emqx::plain;
-use crate::areas::ordering::facts::{Consul, ConsulConfig, Pod, Program, Set, Strategy, Template};
+use crate::areas::ordering::facts::{Consul, ConsulConfig, Leftover, Pod, Program, Set, Strategy, Template};
 use crate::client::consul::ReportedConfig;
-use crate::client::kube::last_write;
-use crate::inventory::installation::{CONTAINER, runs_servers};
+use crate::client::kube::{FIELD_MANAGER, last_write};
+use crate::inventory::installation::{CONTAINER, runs_servers, shares_processes};
+use crate::inventory::rollout::{HOLD_ANNOTATION, REVISION_LABEL, rolls_from};
 use crate::inventory::volumes::{Contents, Layout, Sources};
 use crate::inventory::{PodState, sync_tool};
 use crate::model::{Kind, ObjectRef, Reading};
@@ -82,13 +83,9 @@ impl From<StatefulSet> for RawSet {
             &spec.template,
             &claims.collect::<Vec<_>>(),
         );
-        let strategy = spec.update_strategy.unwrap_or_default();
-        raw.set.strategy = match strategy.type_.as_deref() {
-            Some("OnDelete") => Strategy::OnDelete,
-            _ => Strategy::Rolling {
-                partition: count(strategy.rolling_update.and_then(|rolling| rolling.partition), 0),
-            },
-        };
+        raw.set.strategy =
+            rolls_from(&spec).map_or(Strategy::OnDelete, |partition| Strategy::Rolling { partition });
+        raw.set.leftover = leftover(&metadata);
         raw.set.min_ready = Duration::from_secs(count(spec.min_ready_seconds, 0) as u64);
         raw.set.is_ordered = spec.pod_management_policy.as_deref() != Some("Parallel");
         raw.set.revision =
@@ -97,7 +94,8 @@ impl From<StatefulSet> for RawSet {
             let annotations =
                 spec.template.metadata.iter().flat_map(|metadata| &metadata.annotations).flatten();
             let has_checksum = annotations.into_iter().any(|(key, _)| key.contains("checksum"));
-            let config = ConsulConfig { has_checksum, ..ConsulConfig::default() };
+            let shares_processes = spec.template.spec.as_ref().is_some_and(shares_processes);
+            let config = ConsulConfig { has_checksum, shares_processes, ..ConsulConfig::default() };
             raw.set.program = Program::Consul(Box::new(Consul { config, ..Consul::default() }));
         }
         let pod = spec.template.spec.as_ref();
@@ -153,6 +151,7 @@ impl RawSet {
             unmounted_files: Vec::new(),
             added: Layout::default(),
             min_ready: Duration::ZERO,
+            leftover: None,
             stall: None,
             name,
         };
@@ -261,7 +260,8 @@ impl RawSet {
         match (&spec.main, &self.set.program) {
             (Some(container), Program::Consul(known)) => {
                 let (files, config, unread) = consul::read(container, &layout, &workloads.contents);
-                let config = ConsulConfig { has_checksum: known.config.has_checksum, ..config };
+                let ConsulConfig { has_checksum, shares_processes, .. } = known.config;
+                let config = ConsulConfig { has_checksum, shares_processes, ..config };
                 (Template { layout, files, unread }, Some(config))
             }
             (Some(container), Program::PlainEmqx { .. }) => {
@@ -293,7 +293,7 @@ impl From<core::Pod> for RawPod {
         let pod = Pod {
             name: metadata.name.clone().unwrap_or_default(),
             uid: metadata.uid.clone().unwrap_or_default(),
-            revision: label(metadata, "controller-revision-hash").map(str::to_owned),
+            revision: label(metadata, REVISION_LABEL).map(str::to_owned),
             created,
             is_ready: object.is_ready(),
             containers_ready: object.holds("ContainersReady") || object.is_ready(),
@@ -357,6 +357,16 @@ pub fn name_of(kind: Kind, metadata: &ObjectMeta) -> ObjectRef {
         metadata.namespace.as_deref().unwrap_or_default(),
         metadata.name.as_deref().unwrap_or_default(),
     )
+}
+
+fn leftover(metadata: &ObjectMeta) -> Option<Leftover> {
+    if metadata.annotations.as_ref().is_some_and(|all| all.contains_key(HOLD_ANNOTATION)) {
+        return Some(Leftover::HeldRollout);
+    }
+    let managers = || metadata.managed_fields.iter().flatten().map(|entry| entry.manager.as_deref());
+    let is_shared = managers().any(|name| name == Some(FIELD_MANAGER))
+        && managers().any(|name| name != Some(FIELD_MANAGER));
+    is_shared.then_some(Leftover::OwnedFields)
 }
 
 fn generation(metadata: &ObjectMeta) -> Option<Generation> {

@@ -6,8 +6,7 @@ use crate::areas::peering::facts::{Resource, Role};
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
 use crate::areas::peering::repairs::ClearVersion;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::model::Problem;
-use crate::model::text::excerpt;
+use crate::model::{Hidden, Problem, Quote, Speaker};
 
 pub const CHECK: Check<Peering> = Check::new(
     &[&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT, &SECRET_SHARED, &SECRET_FROZEN, &VERSION_INVALID],
@@ -125,7 +124,7 @@ fn faults(end: &End) -> Vec<Finding> {
             .opt_in("It removes what someone has set, and wakes the controller.");
         let message = format!(
             "Its peering-version, \"{}\", is not a plain number below 2^63, so the controller can record no success.",
-            excerpt(text)
+            Quote::new(Speaker::Reply, text, &Hidden::nothing())
         );
         let remedy = remedies::through_webhook(end, remedy);
         faults.push(VERSION_INVALID.at(Severity::Error, end.subject.clone(), message).repair(remedy));

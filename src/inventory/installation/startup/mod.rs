@@ -1,6 +1,7 @@
 //! What a new Consul server would load, and whether it could. Only verdicts and fingerprints may be stored.
 
 mod effective;
+mod files;
 pub mod gossip;
 mod preflight;
 mod tls;
@@ -13,11 +14,13 @@ use secrecy::SecretString;
 use serde_json::{Map, Value};
 
 pub use effective::{Effective, Setting};
+pub use files::{IMAGE, named_files};
 pub use preflight::{Defect, File, HttpsCertificate, LoadError, Preflight, RpcCertificate};
 
 use super::{CONTAINER, Config, Document, syntax};
 use crate::client::kube::Kube;
-use crate::inventory::volumes::{self, Contents, Gap, Layout};
+use crate::inventory::volumes::{self, Answer, Contents, Gap, Layout, NamedFile, Sources};
+use crate::model::Problem;
 use gossip::GossipKey;
 
 /// A server's config as it would be loaded. It holds secrets.
@@ -35,7 +38,25 @@ pub struct Startup {
     pub preflight: Preflight,
     pub gossip_key: Option<(GossipKey, SecretString)>,
     pub bootstrap_expect: Option<usize>,
+    pub tokens: Tokens,
+    pub layout: Layout,
     pub contents: Contents,
+    files: Vec<NamedFile>,
+}
+
+/// What the config says of a server's agent token.
+#[derive(Clone, Copy, Default)]
+pub struct Tokens {
+    /// ACLs are on.
+    pub are_needed: bool,
+    pub are_persisted: bool,
+    pub is_configured: bool,
+}
+
+impl Tokens {
+    pub fn is_lost_by_reload(self) -> bool {
+        self.are_needed && !self.are_persisted && !self.is_configured
+    }
 }
 
 impl Startup {
@@ -55,8 +76,34 @@ impl Startup {
             preflight: loading.preflight(),
             gossip_key: loading.gossip_key().map(|(key, secret)| (key, secret.into())),
             bootstrap_expect: loading.effective.value_or("bootstrap_expect", "").and_then(|n| n.parse().ok()),
+            tokens: loading.tokens(),
+            files: named_files(container, &config, &loading.effective),
+            layout: layout.clone(),
             contents,
         }
+    }
+
+    pub fn gossip_key_written(&self) -> Option<jiff::Timestamp> {
+        self.contents.get(&self.gossip_key.as_ref()?.0.source)?.found()?.written
+    }
+
+    /// What is certain to keep a server from loading its config. `added` is what a webhook mounts besides.
+    pub fn fault(&self, added: &Layout) -> Result<Option<String>, Problem> {
+        self.preflight.unread.first().cloned().map_or(Ok(()), Err)?;
+        let sources = Sources::of(self.layout.sources(), &self.contents);
+        let mut own_files =
+            self.files.iter().filter(|file| added.mount_of(CONTAINER, &file.place.path).is_none());
+        let missing = own_files.find_map(|file| match self.layout.resolve(&IMAGE, &file.place, &sources) {
+            Answer::Missing(why) => Some(format!("{} names {}, but {why}", file.key, file.place.path)),
+            _ => None,
+        });
+        // Consul may parse HCL that this tool cannot.
+        let is_certain = |error: &&LoadError| match error.defect {
+            Defect::InvalidHcl { .. } => false,
+            Defect::Untrusted(_) => self.preflight.verifies_peers,
+            _ => true,
+        };
+        Ok(missing.or_else(|| self.preflight.errors.iter().find(is_certain).map(ToString::to_string)))
     }
 }
 
@@ -97,6 +144,19 @@ impl<'a> Loading<'a> {
         preflight.errors.extend(self.documents.iter().filter_map(|one| syntax_error(one, has_format_flag)));
         tls::Loader { config: effective, layout, contents, preflight: &mut preflight }.load_all();
         preflight
+    }
+
+    pub fn tokens(&self) -> Tokens {
+        let effective = &self.effective;
+        let is_set =
+            |key: &&str| effective.get(key).is_some_and(|setting| effective.value(setting) != Some(""));
+        Tokens {
+            are_needed: effective.is_true("acl.enabled"),
+            are_persisted: effective.is_true("acl.enable_token_persistence"),
+            is_configured: ["acl.tokens.agent", "acl_agent_token", "acl.tokens.default", "acl_token"]
+                .iter()
+                .any(is_set),
+        }
     }
 
     /// With the key itself.

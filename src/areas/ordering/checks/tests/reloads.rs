@@ -42,6 +42,9 @@ fn agents() -> [Agent; 2] {
 
 impl Agent {
     fn of(config: &str, reply: &str) -> Self {
+        // A server keeps its token through a restart only if its data is on the claim.
+        let on_claim = |text: &str| text.replace(r#""data""#, r#""/consul/data""#);
+        let (config, reply) = (on_claim(config), on_claim(reply));
         let reloaded = json!({ "node_meta": { "Rack": "b" }, "log_level": "DEBUG" });
         let config = config.parse::<Value>().unwrap().with(reloaded);
         Self { config, reply: reply.parse().unwrap(), is_at_debug: Some(true) }
@@ -99,6 +102,15 @@ fn note_of(report: &Report) -> &str {
 fn a_config_that_was_reloaded_agrees_in_every_setting() {
     for agent in agents() {
         assert!(note_of(&agent.after(json!({}))).ends_with("does not show most settings that were removed."));
+    }
+}
+
+#[test]
+fn an_empty_primary_datacenter_is_the_servers_own() {
+    for agent in agents() {
+        note_of(&agent.after(json!({ "primary_datacenter": "" })));
+        let other = agent.after(json!({ "primary_datacenter": "west" }));
+        assert_finds(&other, "warning config-stale opt-in", RESTART, "not in force: primary_datacenter");
     }
 }
 
@@ -184,6 +196,12 @@ fn the_copy_of_extra_config_takes_a_restart_and_is_loaded_last() {
             consul_spec(&[("extra", "/consul/tmp/extra-config"), ("own", "/consul/userconfig/own")]);
         let flags = "-config-dir=/consul/userconfig/own -config-dir=/consul/extra-config";
         spec["containers"][0]["command"][2] = json!(format!("exec consul agent {flags}"));
+        let data = json!({ "name": "data", "mountPath": "/consul/data" });
+        spec["containers"][0]["volumeMounts"].as_array_mut().unwrap().push(data);
+        spec["volumes"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({ "name": "data", "hostPath": { "path": "/data" } }));
         let map = |name, settings: Value| config_map(name, &json!({ "a.json": settings.to_string() }), NEW);
         let maps = vec![config(&agent.config, OLD), map("extra", extra), map("own", other)];
         report(agent.facts(&[running(&consul(&spec), "Ready"), maps].concat(), |_| {}))

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::areas::ordering::facts::{Consul, Facts, Program, Quorum};
+use crate::areas::ordering::facts::{Consul, Facts, Program};
 use crate::areas::ordering::fixture::*;
 use crate::inventory::certificates::fixture::Pair;
+use crate::inventory::installation::quorum::Quorum;
 use crate::model::Reading;
 
 /// Seconds ago: before the servers started, and since.

@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::areas::ordering::emqx::fixture::brokers;
-use crate::areas::ordering::facts::{Consul, Facts, Program, Quorum};
+use crate::areas::ordering::facts::{Consul, Facts, Program};
 use crate::areas::ordering::fixture::*;
 use crate::inventory::certificates::fixture::{P256, Pair};
+use crate::inventory::installation::quorum::Quorum;
 use crate::model::{Kind, Reading};
 
 /// The fixtures are hours old, so a rollout that has not ended has stalled too.

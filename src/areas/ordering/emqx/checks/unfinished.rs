@@ -13,11 +13,13 @@ pub const CHECK: Check<Emqx> = Check::new(&[&UNFINISHED], super::SUBJECTS, run).
 pub const UNFINISHED: Code = Code {
     name: "ordering/repair-unfinished",
     meaning: "A two-phase repair of an EMQX resource has left its journal. Until it is finished, the cluster can look \
-              healthy while it runs on the earlier config.",
+              healthy while it runs on the earlier config. Or a repair of a StatefulSet has left its rollout stopped, \
+              which is a warning, or has kept the fields that it patched, which is `info`.",
     symptom: "",
     repair: "Safe: wait for the old pods to go, put the wanted config back, and drop the journal. The consent that \
              began the repair covers it too. If someone has edited the config meanwhile, it is left alone, and the \
-             saved one is offered.",
+             saved one is offered. For a StatefulSet: opt-in, replace its outdated pods and put its strategy back; or safe, \
+             give the fields back.",
 };
 
 fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {

@@ -18,7 +18,7 @@ use crate::areas::ordering::emqx::resource::{EmqxResource, config_of};
 use crate::areas::ordering::emqx::{config, faults, hocon};
 use crate::areas::ordering::repairs::RESTART;
 use crate::areas::ordering::workloads::Workloads;
-use crate::client::kube::{FIELD_MANAGER, Kube};
+use crate::client::kube::Kube;
 use crate::inventory::volumes;
 use crate::model::text::count;
 use crate::model::{Kind, ObjectRef, Reading, merged};
@@ -261,14 +261,11 @@ fn set_config(object: &mut Value, text: &str) {
     }
 }
 
-/// Drops the journal and our `managedFields` entry, with which a later server-side apply would conflict.
+/// Drops the journal.
 fn close(object: &mut Value, record: &Record) -> Result<()> {
     ensure!(record.stage(config_of(object)) == Stage::Restored, EDITED);
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.remove(ANNOTATION);
-    }
-    if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
-        entries.retain(|entry| entry.get("manager").is_none_or(|manager| manager != FIELD_MANAGER));
     }
     Ok(())
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use futures::future::{join_all, try_join_all};
 
-use super::facts::{Login, LoginGap};
+use super::consumer::{AclConsumer, COMPONENT_METHOD};
+use super::login::{Login, LoginGap};
+use super::policy;
 use super::selector::{Account, selects};
-use crate::areas::acl::policy;
-use crate::areas::acl::workloads::{AclConsumer, COMPONENT_METHOD};
 use crate::client::consul::{Agent, AuthMethod, BindingRule, ConsulError};
 use crate::inventory::installation::Session;
 use crate::model::{Problem, Reading};

@@ -11,8 +11,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::facts::{Reviewer, ReviewerState};
-use crate::areas::acl::workloads::AclConsumer;
+use super::consumer::AclConsumer;
+use super::login::{Reviewer, ReviewerState};
 use crate::client::consul::{Agent, AuthMethod, MethodConfig};
 use crate::client::kube::Kube;
 use crate::inventory::installation::{Installation, Session};

@@ -90,6 +90,12 @@ pub struct Reader {
     pub container: String,
 }
 
+/// Whether it is worth finding the installations for [`needs`].
+pub fn may_need_consul(pod: &Pod) -> bool {
+    let spec = serde_json::json!(pod.spec).to_string();
+    spec.contains("-auth-method") || spec.contains("-acl-token")
+}
+
 /// `None` for a pod that has ended, or that belongs to another release of the chart.
 pub fn needs(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
     let label = |name| pod.metadata.labels.as_ref()?.get(name);
@@ -267,13 +273,16 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::areas::acl::fixture::healthy;
+
+    fn installation() -> Installation {
+        let (namespace, name, release) = ("consul".into(), "consul-server".into(), Some("consul".into()));
+        Installation { namespace, name, release, ..Installation::default() }
+    }
 
     fn of(labels: &Value, container: &Value) -> Option<AclConsumer> {
         let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "sync-5d9", "uid": "1", "controller": true });
         let pod = json!({ "metadata": { "name": "a", "labels": labels, "ownerReferences": [owner] }, "spec": { "containers": [container] } });
-        let installation =
-            Installation { longer_prefixes: vec!["consul-blue".into()], ..healthy().installation };
+        let installation = Installation { longer_prefixes: vec!["consul-blue".into()], ..installation() };
         needs(&installation, &serde_json::from_value(pod).unwrap())
     }
 
@@ -343,7 +352,7 @@ mod tests {
                 "containerStatuses": [{ "name": "main", "state": { "running": { "startedAt": late } } }],
             },
         });
-        let needs = needs(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap();
+        let needs = needs(&installation(), &serde_json::from_value(pod).unwrap()).unwrap();
         let read = |read_at| Some(Reader { read_at, container: "main".into() });
         assert_eq!(needs.secrets.into_values().collect::<Vec<_>>(), [read(early), read(late)]);
     }
@@ -376,7 +385,7 @@ mod tests {
                 "containerStatuses": [{ "name": "sidecar", "ready": is_done, "state": sidecar_state }],
             },
         });
-        needs(&healthy().installation, &serde_json::from_value(pod).unwrap())
+        needs(&installation(), &serde_json::from_value(pod).unwrap())
     }
 
     #[test]

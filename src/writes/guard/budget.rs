@@ -1,0 +1,45 @@
+//! Kubernetes applies a disruption budget only to evictions. This applies it to what a controller does after a patch.
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::ResourceExt;
+use kube::core::{Selector, SelectorExt};
+
+use super::taken::{Loss, Workload};
+use crate::client::kube::Filter;
+use crate::model::Kind;
+use crate::model::text::count;
+use crate::writes::Run;
+
+pub async fn require_kept(run: &Run, workload: &Workload, loss: &Loss<'_>) -> Result<()> {
+    if loss.at_once == 0 {
+        return Ok(());
+    }
+    let (kube, namespace) = (&run.cluster().kube, Some(workload.namespace()));
+    for budget in
+        kube.list::<PodDisruptionBudget>(Kind::PodDisruptionBudget, namespace, &Filter::default()).await?
+    {
+        let selector = budget.spec.clone().and_then(|spec| Selector::try_from(spec.selector?).ok());
+        let Some(selector) =
+            selector.filter(|selector| loss.pods().any(|pod| selector.matches(pod.labels())))
+        else {
+            continue;
+        };
+        let pods: Vec<Pod> = kube.list(Kind::Pod, namespace, &Filter::labels(selector)).await?;
+        let ready = pods.iter().filter(|pod| run.assumed.serves(pod)).count() + loss.awaited;
+        // With no status yet, it may want them all.
+        let wanted = budget
+            .status
+            .as_ref()
+            .and_then(|status| usize::try_from(status.desired_healthy).ok())
+            .unwrap_or(ready);
+        ensure!(
+            ready >= wanted + loss.at_once,
+            "that would take down {} of {ready}, and poddisruptionbudget/{} wants {wanted} to stay",
+            count(loss.at_once, "Ready pod"),
+            budget.name_any()
+        );
+    }
+    Ok(())
+}
