@@ -50,9 +50,7 @@ fn forbidden_reads_a_wrong_ca_and_a_dead_server_leave_the_rest_of_the_report() {
         "exec {} -- sh -c 'echo -no-such-flag > /consul/data/flags; kill 1'",
         consul.pod(victim)
     ));
-    wait_until("the crash loop", || {
-        namespace.run(&format!("get pod {}", consul.pod(victim))).contains("CrashLoop")
-    });
+    wait_until("the crash loop", || namespace.shows(&format!("pod/{}", consul.pod(victim)), "CrashLoop"));
     let doctor = admin.run("doctor -o json").exits(1);
     assert_eq!(doctor.findings(), ["acl/server-token-missing consul-server-2 safe"]);
     assert_eq!(doctor.report()["unchecked"][0]["subject"]["name"], consul.pod(victim));

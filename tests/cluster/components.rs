@@ -176,7 +176,7 @@ fn the_finding_stays_until_the_clients_hold_the_new_token() {
 
     let restart = format!("--allow acl/component-token-invalid {only}");
     namespace.run("delete secret site");
-    user.run(&format!("repair {restart}")).exits(3).says("a new pod needs secret/site");
+    user.run(&format!("repair {restart}")).exits(3).says("could not start: secret/site does not exist");
     assert_eq!(pods(), before);
     namespace.put_secret("site", "name", "a");
 

@@ -12,7 +12,7 @@ fn status(release: &Release<'_>) -> Value {
 /// No hook can run meanwhile.
 fn with_no_new_pods(namespace: &Namespace, work: impl FnOnce()) {
     namespace.run("create quota none --hard pods=0");
-    wait_until("the quota", || namespace.get("quota/none").unwrap()["status"]["hard"].is_object());
+    wait_until("the quota", || namespace.get("resourcequota/none").unwrap()["status"]["hard"].is_object());
     work();
     namespace.run("delete quota none");
     namespace.run("delete job --all");

@@ -343,19 +343,21 @@ fn an_address_that_nothing_serves_and_a_signer_with_no_right_each_fail_a_real_jo
     let kubeadm = Kubeadm::initialised("unserved");
     let (system, user) = (&kubeadm.system, User::admin(&kubeadm.system));
     kubeadm.add_api_server_pod();
-    let rewrite = |object: &str, key: &str, from: &str, to: &str| {
+    let public = system.lab.existing("kube-public");
+    let rewrite = |system: &Namespace, object: &str, key: &str, from: &str, to: &str| {
         let text = system.get(object).unwrap()["data"][key].as_str().unwrap().replace(from, to);
         let patch = serde_json::json!({ "data": { key: text } }).to_string();
         system.run(&format!("patch {object} -p {}", shlex::try_quote(&patch).unwrap()));
     };
     let doctor = || user.run("doctor --only kubeadm -o json");
     rewrite(
+        system,
         "configmap/kubeadm-config",
         "ClusterConfiguration",
         "controlPlaneEndpoint: 10.244.0.1:6443\n",
         "",
     );
-    rewrite("configmap/cluster-info -n kube-public", "kubeconfig", ":6443", ":6444");
+    rewrite(&public, "configmap/cluster-info", "kubeconfig", ":6443", ":6444");
     kubeadm.join().unwrap_err();
     assert_eq!(doctor().exits(1).findings(), ["kubeadm/cluster-info-stale cluster-info opt-in"]);
     repair(&user, "--allow kubeadm/cluster-info-stale");

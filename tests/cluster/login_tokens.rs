@@ -34,7 +34,7 @@ fn a_pod_with_no_token_is_restarted_and_only_proven_orphans_are_deleted() {
     user.await_finding(&format!("--only {GONE}"), GONE).says(&injector);
     let restart = format!("-n orphans --only {GONE} --allow {GONE}");
     // The chart's budget lets no lone injector be evicted.
-    if namespace.get("pdb/consul-connect-injector").is_some() {
+    if namespace.get("poddisruptionbudget/consul-connect-injector").is_some() {
         user.run(&format!("repair {restart}")).exits(3).says("kubectl rollout restart");
         namespace.run("delete pdb consul-connect-injector");
     }

@@ -60,7 +60,7 @@ fn the_broken_server_goes_first_and_helm_can_upgrade_afterwards() {
     repair.says("+ spec.template.spec.containers.consul.resources.requests.memory: 10Mi");
     assert_eq!(memory_requests(&namespace), "10Mi 10Mi 10Mi");
     assert_eq!(
-        namespace.get("sts/consul-server").unwrap()["spec"]["updateStrategy"]["type"],
+        namespace.get("statefulset/consul-server").unwrap()["spec"]["updateStrategy"]["type"],
         "RollingUpdate"
     );
     consul.await_margin();

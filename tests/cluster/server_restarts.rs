@@ -197,7 +197,9 @@ fn servers_that_each_elect_themselves_are_not_restarted() {
     let chart = |extra_config| Chart { extra_config, ..without_acls() };
     let apart = json!({ "bootstrap_expect": 1 });
     let consul = Consul::start(&namespace, chart(apart));
-    wait_until("its pods", || namespace.get("sts/consul-server").unwrap()["status"]["readyReplicas"] == 3);
+    wait_until("its pods", || {
+        namespace.get("statefulset/consul-server").unwrap()["status"]["readyReplicas"] == 3
+    });
     let (user, before) = (User::admin(&namespace), consul.uids());
     Namespace::await_next_second();
     namespace.apply(&chart(json!({})).render(&namespace.name));

@@ -28,7 +28,9 @@ pub fn versions(namespace: &Namespace, name: &str) -> [String; 2] {
 }
 
 pub fn await_ready(namespace: &Namespace, name: &str) {
-    wait_until("its pods", || namespace.get(&format!("sts/{name}")).unwrap()["status"]["readyReplicas"] == 2);
+    wait_until("its pods", || {
+        namespace.get(&format!("statefulset/{name}")).unwrap()["status"]["readyReplicas"] == 2
+    });
 }
 
 fn by_contract(user: &User<'_>, code: &str) {
@@ -50,12 +52,12 @@ fn a_reverted_stuck_rollout_moves_again() {
         &json!({ "envFrom": [{ "configMapRef": { "name": "gone" } }] }),
         &json!({}),
     )]);
-    wait_until("a broken pod", || namespace.run("get pods").contains("CreateContainerConfigError"));
+    wait_until("a broken pod", || namespace.shows("pods", "CreateContainerConfigError"));
     assert_eq!(user.run("doctor -o json").exits(1).findings(), ["ordering/reference-missing app manual"]);
 
     namespace.apply(&[good]);
     wait_until("the revert to be seen", || {
-        namespace.get("sts/app").unwrap()["status"]["observedGeneration"] == 3
+        namespace.get("statefulset/app").unwrap()["status"]["observedGeneration"] == 3
     });
     assert_eq!(user.run("doctor -o json").exits(1).findings(), ["ordering/rollout-stuck app opt-in"]);
     let healthy = namespace.get("pod/app-0").unwrap()["metadata"]["uid"].clone();
@@ -123,7 +125,9 @@ fn config_that_is_newer_or_gone_is_found_while_the_pods_run_and_a_budget_is_resp
         .says("disruption budget")
         .says("Nothing was written");
     namespace.run(r#"patch pdb app -p '{"spec": {"minAvailable": 1}}'"#);
-    wait_until("the budget", || namespace.get("pdb/app").unwrap()["status"]["disruptionsAllowed"] == 1);
+    wait_until("the budget", || {
+        namespace.get("poddisruptionbudget/app").unwrap()["status"]["disruptionsAllowed"] == 1
+    });
     Namespace::await_next_second();
     by_contract(&user, "ordering/config-stale");
     assert_eq!(versions(&namespace, "app"), ["2", "2"]);

@@ -53,7 +53,7 @@ fn a_dropped_tunnel_a_frozen_server_and_a_deleted_pod_cost_only_their_own_verdic
 
     // The pod goes once the audit is under way, and a quota keeps its successor out.
     namespace.run("create quota full --hard pods=2");
-    wait_until("the quota", || namespace.get("quota/full").unwrap()["status"]["used"]["pods"] == "3");
+    wait_until("the quota", || namespace.get("resourcequota/full").unwrap()["status"]["used"]["pods"] == "3");
     let audit =
         trap.run_until(&format!("{doctor} --request-timeout 0"), "GET /api/v1/namespaces/unwell/configmaps/");
     namespace.run(&format!("delete pod {}", consul.pod(follower)));

@@ -120,11 +120,7 @@ impl<'a> Brokers<'a> {
     }
 
     pub fn pods(&self) -> Vec<String> {
-        self.namespace
-            .run("get pods -l apps.emqx.io/instance=mq -o name")
-            .lines()
-            .map(str::to_owned)
-            .collect()
+        self.namespace.names("pods -l apps.emqx.io/instance=mq")
     }
 
     pub fn await_rest(&self) {
@@ -145,10 +141,7 @@ impl<'a> Brokers<'a> {
     }
 
     pub fn await_refusal(&self) {
-        wait_until("a refused push", || {
-            let events = self.namespace.run("get events --field-selector reason=ReconcilerFailed");
-            events.contains("failed_to_read_acl_file")
-        });
+        wait_until("a refused push", || self.namespace.shows("events", "failed_to_read_acl_file"));
     }
 
     /// What this broker has booted with, or has accepted since.
@@ -159,7 +152,8 @@ impl<'a> Brokers<'a> {
     /// By asking the resource and each broker.
     #[track_caller]
     pub fn assert_in_force(&self, config: &str, folder: &str) {
-        let resource = self.resource();
+        let mut resource = self.resource();
+        resource["metadata"]["annotations"].as_object_mut().unwrap().remove("aclctl/written");
         assert!(resource["spec"]["config"]["data"] == config);
         assert!(resource["metadata"]["annotations"] == json!({ ACCEPTED: config }), "the journal is left");
         assert_eq!(self.pods().len(), self.roles.len());

@@ -125,7 +125,7 @@ pub fn a_moved_mount_is_found_and_its_way_out_works(namespace: &Namespace, opera
         (brokers.manifests(&wanted, &[MOVED]), brokers.order() == Order::WorkloadsFirst);
     namespace.apply(&moved);
     if has_crashing_set {
-        wait_until("a new pod to crash", || namespace.run("get pods").contains("CrashLoopBackOff"));
+        wait_until("a new pod to crash", || namespace.shows("pods", "CrashLoopBackOff"));
     } else {
         brokers.await_refusal();
     }
@@ -150,7 +150,7 @@ pub fn a_moved_mount_is_found_and_its_way_out_works(namespace: &Namespace, opera
 
     assert_eq!(foreseen(&user, &moved), [""; 0]);
     namespace.apply(&moved);
-    wait_until("the old mount to go", || !namespace.run("get pods -o json").contains(ACL));
+    wait_until("the old mount to go", || !namespace.shows("pods", ACL));
     brokers.await_rest();
     brokers.assert_in_force(&wanted, MOVED);
     assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
@@ -193,7 +193,7 @@ pub fn a_set_that_never_came_up_is_retired_with_no_warning(namespace: &Namespace
     let corrected = manifests.clone();
     manifests[1]["spec"]["coreTemplate"]["spec"]["command"] = json!(["false"]);
     namespace.apply(&manifests);
-    wait_until("a new pod to crash", || namespace.run("get pods").contains("CrashLoopBackOff"));
+    wait_until("a new pod to crash", || namespace.shows("pods", "CrashLoopBackOff"));
 
     namespace.apply(&corrected);
     wait_until("both earlier sets to go", || {

@@ -111,7 +111,7 @@ impl Pair<'_> {
     }
 
     pub fn await_dialer_error(&self, words: &str) {
-        wait_until(words, || self.east.run(&format!("get {DIALER} -o json")).contains(words));
+        wait_until(words, || self.east.shows(DIALER, words));
     }
 
     pub fn record(&self, side: Side) -> Option<Value> {
@@ -208,9 +208,7 @@ fn resource(kind: &str, name: &str, secret: &str, key: &str) -> Value {
 
 fn scale_injector_to_zero(namespace: &Namespace) {
     namespace.run(&format!("scale {INJECTOR} --replicas 0"));
-    wait_until("the injector to go", || {
-        namespace.run("get pods -l component=connect-injector -o name").is_empty()
-    });
+    wait_until("the injector to go", || namespace.names("pods -l component=connect-injector").is_empty());
 }
 
 pub fn is_injector_ready(namespace: &Namespace) -> bool {

@@ -77,9 +77,7 @@ fn release(namespace: &Namespace, side: Side) -> Release<'_> {
 pub fn with_stack(run: impl FnOnce([&Namespace; 2], &dyn Stack)) {
     let labs = Labs::shared();
     let labs = labs.lock().unwrap_or_else(PoisonError::into_inner);
-    // The namespaces outlive the scenario.
-    let namespaces =
-        ManuallyDrop::new(Side::BOTH.map(|side| labs.0[side as usize].existing(side.datacenter())));
+    let namespaces = Side::BOTH.map(|side| labs.0[side as usize].existing(side.datacenter()));
     let stack = Real(Side::BOTH.map(|side| {
         let chart = Chart { datacenter: side.datacenter(), tls: true, ..Chart::lone() };
         Consul::of_release(release(&namespaces[side as usize], side), chart)

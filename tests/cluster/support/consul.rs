@@ -293,17 +293,14 @@ impl<'a> Consul<'a> {
     }
 
     pub fn log(&self, server: usize) -> String {
-        self.namespace.try_run(&format!("logs {}", self.pod(server))).unwrap_or_default()
+        self.namespace.log(&self.pod(server), "")
     }
 
     /// A denial that comes soon after a token change may be of the old token, so it is passed over.
     pub fn await_denial(&self, server: usize) {
         let called_at = jiff::Timestamp::now();
         wait_until("a denied update", || {
-            let log = self
-                .namespace
-                .try_run(&format!("logs --timestamps {}", self.pod(server)))
-                .unwrap_or_default();
+            let log = self.namespace.log(&self.pod(server), "timestamps=true");
             let last = |words: &str| {
                 log.lines()
                     .rfind(|line| line.contains(words))?

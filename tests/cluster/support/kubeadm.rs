@@ -51,7 +51,7 @@ impl Kubeadm {
         let metadata = json!({ "name": "lab-node", "labels": { "kubernetes.io/hostname": "lab-node" } });
         kubeadm.system.apply(&[json!({ "apiVersion": "v1", "kind": "Node", "metadata": metadata })]);
         wait_until("the root CA", || {
-            kubeadm.system.get("configmap/kube-root-ca.crt -n kube-public").is_some()
+            kubeadm.system.lab.existing("kube-public").get("configmap/kube-root-ca.crt").is_some()
         });
         kubeadm
     }
@@ -87,7 +87,9 @@ impl Kubeadm {
     pub fn await_signature(&self) {
         wait_until("the signature", || {
             self.system
-                .get("configmap/cluster-info -n kube-public")
+                .lab
+                .existing("kube-public")
+                .get("configmap/cluster-info")
                 .is_some_and(|map| map["data"]["jws-kubeconfig-abcdef"].is_string())
         });
     }

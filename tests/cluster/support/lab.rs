@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Mutex;
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
+use super::api::{collection, plural};
 use super::writer::Writer;
 use super::{feed, stdout_of, wait_until};
 
@@ -84,31 +86,38 @@ impl Lab {
 
     /// Runs a program inside the lab's network, where pod addresses exist.
     pub fn enter(&self, program: &str) -> Command {
-        let mut command = Command::new(SCRIPT);
-        command.arg("enter").arg(&self.folder).arg(program);
+        let read = |path: PathBuf| std::fs::read_to_string(path).unwrap_or_default().trim().to_owned();
+        let parent = read(self.folder.join("lab.pid"));
+        let init = read(format!("/proc/{parent}/task/{parent}/children").into());
+        let mut command = Command::new("nsenter");
+        command.args(["-t", &init, "-n", "-m", "-u", "-p", program]);
+        command.env("KUBECONFIG", "/etc/kubernetes/super-admin.conf");
         command
     }
 
     pub fn existing(&self, name: &str) -> Namespace {
-        Namespace { lab: self.clone(), name: name.to_owned(), writer: Mutex::default() }
+        Namespace { lab: self.clone(), name: name.to_owned(), writer: Mutex::default(), is_own: false }
     }
 
     pub fn namespace(&self, name: &str) -> Namespace {
-        let namespace = self.existing(name);
+        let (mut namespace, object) = (self.existing(name), format!("namespaces/{name}"));
+        namespace.is_own = true;
         // A lab that is kept between runs may still hold the last one.
-        namespace.run(&format!("delete namespace {name} --ignore-not-found"));
-        namespace.run(&format!("create namespace {name}"));
+        namespace.delete();
+        wait_until("the old namespace to go", || namespace.get(&object).is_none());
+        namespace.call("POST", "namespaces", &json!({ "metadata": { "name": name } }));
         wait_until("the default ServiceAccount", || namespace.get("serviceaccount/default").is_some());
         namespace
     }
 }
 
-/// Deleted when dropped.
 pub struct Namespace {
     pub lab: Lab,
     pub name: String,
     /// Set once a Consul runs in it.
     pub(super) writer: Mutex<Option<Writer>>,
+    /// The test has made it, so it is deleted when dropped.
+    is_own: bool,
 }
 
 impl Namespace {
@@ -132,14 +141,57 @@ impl Namespace {
         output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
     }
 
-    pub fn get(&self, object: &str) -> Option<Value> {
-        serde_json::from_str(&self.run(&format!("get {object} --ignore-not-found -o json"))).ok()
+    /// `KIND/NAME`, `KIND` or `KIND -l SELECTOR`. Like kubectl, it leaves out an object's managers.
+    #[track_caller]
+    pub fn get(&self, what: &str) -> Option<Value> {
+        let (kind, rest) = what.split_at(what.find(['/', ' ']).unwrap_or(what.len()));
+        let path = plural(kind) + &rest.replace(" -l ", "?labelSelector=");
+        let mut object = self.call("GET", &path, &Value::Null)?;
+        object["metadata"].as_object_mut().unwrap().remove("managedFields");
+        Some(object)
     }
 
+    /// The names of the objects that `get` lists.
+    pub fn names(&self, what: &str) -> Vec<String> {
+        let items = self.get(what).unwrap()["items"].take();
+        items.as_array().unwrap().iter().map(|one| one["metadata"]["name"].as_str().unwrap().into()).collect()
+    }
+
+    /// Whether the JSON of what `get` gives has this text.
+    pub fn shows(&self, what: &str, text: &str) -> bool {
+        self.get(what).is_some_and(|found| found.to_string().contains(text))
+    }
+
+    /// Empty if the pod has none yet. `query` is for the API, as `timestamps=true`.
+    pub fn log(&self, pod: &str, query: &str) -> String {
+        let line = format!("GET {}", self.url(&format!("pods/{pod}/log?{query}")));
+        let reply = self.lab.request("kubectl", &line, "json", &Value::Null);
+        reply.filter(|(status, _)| *status == 200).unwrap_or_default().1
+    }
+
+    /// As `kubectl apply --server-side --force-conflicts`.
     #[track_caller]
     pub fn apply(&self, objects: &[Value]) {
-        let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
-        stdout_of(&mut self.kubectl("apply --server-side --force-conflicts -f -"), &list.to_string());
+        for object in objects {
+            let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str);
+            let version = text("/apiVersion").unwrap();
+            let group = format!("{}/{version}", if version == "v1" { "api" } else { "apis" });
+            let namespace = text("/metadata/namespace").unwrap_or(&self.name);
+            let objects = collection(&group, namespace, &plural(text("/kind").unwrap()));
+            let query = "fieldManager=kubectl&force=true&fieldValidation=Strict";
+            let line = format!("PATCH {objects}/{}?{query}", text("/metadata/name").unwrap());
+            let (status, reply) = self.lab.request("kubectl", &line, "apply-patch+yaml", object).unwrap();
+            assert!(status < 300, "{line}: {reply}");
+        }
+    }
+
+    fn delete(&self) {
+        self.lab.request(
+            "kubectl",
+            &format!("DELETE /api/v1/namespaces/{}", self.name),
+            "json",
+            &Value::Null,
+        );
     }
 
     /// The API keeps times in whole seconds, so only a write after this is seen to be later.
@@ -155,9 +207,8 @@ impl Namespace {
     }
 
     pub fn secret(&self, name: &str, key: &str) -> Option<String> {
-        self.try_run(&format!(
-            "get secret {name} -o 'go-template={{{{index .data \"{key}\" | base64decode}}}}'"
-        ))
+        let encoded = self.get(&format!("secret/{name}"))?["data"][key].take();
+        String::from_utf8(BASE64_STANDARD.decode(encoded.as_str()?).unwrap()).ok()
     }
 
     /// A Deployment of one idle pod, with these fields in its container.
@@ -173,7 +224,7 @@ impl Namespace {
                 "spec": { "serviceAccountName": name, "terminationGracePeriodSeconds": 0, "containers": [container] },
             }},
         })]);
-        wait_until("its pod", || !self.run(&format!("get pods -l component={name} -o name")).is_empty());
+        wait_until("its pod", || !self.names(&format!("pods -l component={name}")).is_empty());
     }
 
     /// A Job that runs until `finish_job`.
@@ -197,6 +248,8 @@ impl Namespace {
 
 impl Drop for Namespace {
     fn drop(&mut self) {
-        self.try_run(&format!("delete namespace {} --wait=false", self.name));
+        if self.is_own {
+            self.delete();
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The test cluster. Nothing here shares code with the product.
 
+mod api;
 mod audit_log;
 mod chart;
 mod consul;

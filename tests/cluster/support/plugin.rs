@@ -1,4 +1,4 @@
-//! The built plugin, run by kubectl, as a user of its own.
+//! The built plugin, run as a user of its own.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -33,9 +33,12 @@ pub struct Outcome {
 impl<'a> User<'a> {
     pub fn admin(namespace: &'a Namespace) -> Self {
         let user = Self::new(namespace, "admin");
-        let binding = format!("clusterrolebinding admin-{}", namespace.name);
-        namespace.run(&format!("delete {binding} --ignore-not-found"));
-        namespace.run(&format!("create {binding} --clusterrole cluster-admin --user {}", user.name));
+        namespace.apply(&[json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
+            "metadata": { "name": format!("admin-{}", namespace.name) },
+            "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin" },
+            "subjects": [{ "kind": "User", "name": user.name }],
+        })]);
         user
     }
 
@@ -56,13 +59,15 @@ impl<'a> User<'a> {
     }
 
     pub fn new(namespace: &'a Namespace, name: &str) -> Self {
-        namespace.run(&format!("create serviceaccount {name}"));
-        let token = namespace.run(&format!("create token {name} --duration 2h"));
-        let admin: Value = namespace.run("config view --raw -o json").parse().unwrap();
+        namespace.call("POST", "serviceaccounts", &json!({ "metadata": { "name": name } }));
+        let request = json!({ "spec": { "expirationSeconds": 7200 } });
+        let token = namespace.call("POST", &format!("serviceaccounts/{name}/token"), &request).unwrap();
+        let admin = std::fs::read_to_string(namespace.lab.folder.join("kubeconfig")).unwrap();
+        let admin: Value = serde_saphyr::from_str(&admin).unwrap();
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "lab",
             "clusters": [{ "name": "lab", "cluster": admin["clusters"][0]["cluster"] }],
-            "users": [{ "name": name, "user": { "token": token.trim() } }],
+            "users": [{ "name": name, "user": { "token": token["status"]["token"] } }],
             "contexts": [{ "name": "lab", "context": { "cluster": "lab", "user": name, "namespace": namespace.name } }],
         });
         let name = format!("system:serviceaccount:{}:{name}", namespace.name);
@@ -104,11 +109,11 @@ impl<'a> User<'a> {
         path
     }
 
-    /// `kubectl aclctl LINE`, with nothing from the environment of whoever runs the tests.
+    /// What `kubectl aclctl LINE` starts, with nothing from the environment of whoever runs the tests.
     pub fn command(&self, line: &str) -> Command {
-        let mut kubectl = self.program("kubectl");
-        kubectl.arg("aclctl").args(shlex::split(line).unwrap());
-        kubectl
+        let mut plugin = self.program(env!("CARGO_BIN_EXE_kubectl-aclctl"));
+        plugin.args(shlex::split(line).unwrap());
+        plugin
     }
 
     /// A line that the plugin has printed, pasted into a shell.

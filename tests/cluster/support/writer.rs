@@ -21,22 +21,9 @@ pub struct Writer {
 
 impl Writer {
     fn addresses(&self) -> Vec<String> {
-        let mut kubectl = self.lab.kubectl();
-        kubectl.args([
-            "get",
-            "pods",
-            "-n",
-            &self.namespace,
-            "-l",
-            "component=server",
-            "-o",
-            "jsonpath={..podIP}",
-        ]);
-        String::from_utf8(feed(&mut kubectl, "").stdout)
-            .unwrap()
-            .split_whitespace()
-            .map(str::to_owned)
-            .collect()
+        let pods = self.lab.existing(&self.namespace).get("pods -l component=server").unwrap_or_default();
+        let pods = pods["items"].as_array().into_iter().flatten();
+        pods.filter_map(|pod| pod["status"]["podIP"].as_str().map(str::to_owned)).collect()
     }
 
     fn writes_to(&self, addresses: &[String]) -> bool {

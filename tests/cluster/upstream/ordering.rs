@@ -118,7 +118,7 @@ fn a_server_of_a_reverted_template_is_evicted() {
     broken["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
         json!([{ "configMapRef": { "name": "gone" } }]);
     namespace.apply(&[broken]);
-    wait_until("a broken pod", || namespace.run("get pods").contains("CreateContainerConfigError"));
+    wait_until("a broken pod", || namespace.shows("pods", "CreateContainerConfigError"));
     namespace.apply(&[set]);
 
     by_contract(&user, "ordering/rollout-stuck");
