@@ -39,6 +39,16 @@ fn a_failed_and_a_pending_upgrade_and_the_leftovers_of_an_uninstall_end_by_their
     assert!(user.shell("helm get values consul -n helm").contains("s3cret"));
     assert_quiet();
 
+    // The printed rollback must get past an init Job that it cannot change.
+    let changed = json!({ "global": { "logLevel": "debug" } });
+    namespace.run("delete job --all");
+    namespace.run("create quota none --hard pods=0");
+    wait_until("the quota", || namespace.get("resourcequota/none").unwrap()["status"]["hard"].is_object());
+    release.fail(changed);
+    namespace.run("delete quota none");
+    doctor().commands("helm/release-failed")[1..].iter().for_each(|line| release.run_printed(&user, line));
+    assert_quiet();
+
     with_no_new_pods(&namespace, || release.abandon_at_last_hook());
     let pending =
         doctor().says("pending-upgrade").says("it waits for the hook job/consul-server-acl-init-cleanup");

@@ -18,7 +18,9 @@ fn peers(consul: &Consul<'_>) -> Option<Value> {
 }
 
 fn set_autopilot(consul: &Consul<'_>, key: &str, value: Value) {
-    let mut settings = consul.get("operator/autopilot/configuration");
+    let mut settings = crate::support::wait_for("autopilot", || {
+        consul.try_call(0, "GET", "operator/autopilot/configuration", &Value::Null)
+    });
     settings[key] = value;
     consul.put("operator/autopilot/configuration", &settings);
 }

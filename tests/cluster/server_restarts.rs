@@ -181,6 +181,7 @@ fn a_restart_that_turns_acls_on_finishes_with_no_token() {
     namespace.apply(&Chart::default().render(&namespace.name));
 
     let flags = format!("-n {} --only ordering --allow ordering/config-stale", namespace.name);
+    namespace.dismiss_client();
     user.repairs_by_contract(&flags, || Value::Null).exits(0).says("Raft peers that follow one leader");
     let mut consul = consul;
     consul.await_leader();

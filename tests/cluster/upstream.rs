@@ -47,6 +47,7 @@ mod upstream {
     mod krew;
     mod ordering;
     mod rollouts;
+    mod scaling;
     mod upgrades;
     mod variants;
 }

@@ -27,7 +27,9 @@ pub async fn require_kept(run: &Run, workload: &Workload, loss: &Loss<'_>) -> Re
             continue;
         };
         let pods: Vec<Pod> = kube.list(Kind::Pod, namespace, &Filter::labels(selector)).await?;
-        let ready = pods.iter().filter(|pod| run.assumed.serves(pod)).count() + loss.awaited;
+        let ready = pods.iter().filter(|pod| run.assumed.serves(pod)).count()
+            + loss.awaited
+            + run.assumed.created_for(workload).len();
         // With no status yet, it may want them all.
         let wanted = budget
             .status

@@ -29,6 +29,8 @@ const MARGIN_TIMEOUT: Duration = Duration::from_secs(120);
 pub(super) struct Assumed {
     /// By uid.
     recovered: RefCell<BTreeSet<String>>,
+    /// The pods that a StatefulSet lacked, and will get from a template that was patched.
+    created: RefCell<BTreeSet<ObjectRef>>,
     /// The workloads whose next pod was found able to start.
     startable: RefCell<BTreeSet<ObjectRef>>,
 }
@@ -36,6 +38,14 @@ pub(super) struct Assumed {
 impl Assumed {
     fn has_recovered(&self, pod: &Pod) -> bool {
         pod.metadata.uid.as_ref().is_some_and(|uid| self.recovered.borrow().contains(uid))
+    }
+
+    fn created_for(&self, workload: &Workload) -> Vec<String> {
+        let is_own = |pod: &&ObjectRef| {
+            pod.namespace == workload.name.namespace
+                && pod.name.rsplit_once('-').is_some_and(|(set, _)| set == workload.name.name)
+        };
+        self.created.borrow().iter().filter(is_own).map(|pod| pod.name.clone()).collect()
     }
 
     fn serves(&self, pod: &Pod) -> bool {
@@ -94,7 +104,11 @@ impl Run {
         if after.replicas() > before.replicas() {
             successor::require_start(self, &after, &pods, None).await?;
         }
-        self.clear_loss(&after, &pods, &loss).await
+        self.clear_loss(&after, &pods, &loss).await?;
+        if self.cluster().is_rehearsal() && before.template() != after.template() {
+            self.assumed.created.borrow_mut().extend(after.missing(&pods));
+        }
+        Ok(())
     }
 
     async fn clear_deletion(&self, name: &ObjectRef) -> Result<()> {

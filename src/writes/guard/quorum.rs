@@ -40,8 +40,8 @@ pub async fn require_kept(run: &Run, workload: &Workload, pods: &[Pod], loss: &L
     if !loss.pods().any(|pod| pod.is_ready() || quorum.voters.contains(&pod.name_any())) {
         return Ok(());
     }
-    let back: Vec<String> =
-        pods.iter().filter(|pod| run.assumed.has_recovered(pod)).map(ResourceExt::name_any).collect();
+    let recovered = pods.iter().filter(|pod| run.assumed.has_recovered(pod)).map(ResourceExt::name_any);
+    let back: Vec<String> = recovered.chain(run.assumed.created_for(workload)).collect();
     let (left, needed) = quorum.without(&lost, &back);
     ensure!(
         left >= needed,

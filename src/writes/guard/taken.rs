@@ -79,6 +79,16 @@ impl Workload {
         ordinal.checked_sub(self.number("/ordinals/start").unwrap_or(0))
     }
 
+    /// The pods that a StatefulSet should have, and has not.
+    pub fn missing(&self, pods: &[Pod]) -> Vec<ObjectRef> {
+        let first = self.number("/ordinals/start").unwrap_or(0);
+        let indexes = (0..self.replicas()).filter(|_| self.stateful_set.is_some());
+        let lacking = indexes.filter(|index| !pods.iter().any(|pod| self.index_of(pod) == Some(*index)));
+        lacking
+            .map(|index| Kind::Pod.named(self.namespace(), &format!("{}-{}", self.name.name, first + index)))
+            .collect()
+    }
+
     fn partition(&self) -> Option<usize> {
         rolls_from(self.stateful_set.as_ref()?.spec.as_ref()?)
     }

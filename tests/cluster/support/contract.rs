@@ -17,6 +17,8 @@ impl User<'_> {
     pub fn repairs_by_contract(&self, flags: &str, elsewhere: impl Fn() -> Value) -> Outcome {
         let real = self.repairs_once_by_contract(flags, elsewhere);
         let mut undone = self.undoes_what_it_can(flags, &real);
+        // The pods that a lower partition has updated stay so.
+        undone.retain(|one| one["code"] != "ordering/partition-held");
         let last = RefCell::new(String::new());
         let is_repaired_again = || {
             if !undone.is_empty() {
@@ -61,7 +63,8 @@ impl User<'_> {
             object.replace(" in ", " -n ")
         );
         let Ok(object) = self.shell(&get).parse::<Value>() else { return };
-        let entries = object["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+        let mut entries = object["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+        entries.retain(|entry| entry["subresource"] != "status");
         let own = entries.iter().filter(|entry| entry["manager"] == "kubectl-aclctl").count();
         // A further version of a peering's Secret would make the controller spend its token again.
         let is_peering_token = !object["metadata"]["labels"]["consul.hashicorp.com/peering-token"].is_null();
@@ -81,7 +84,12 @@ impl User<'_> {
         let all = |report: &Value, key: &str| report[key].as_array().unwrap().clone();
         let is_new = |finding: &Value| {
             let area = finding["code"].as_str().unwrap().split('/').next().unwrap();
+            // A half-done init names the first object that is missing, so a repair moves it on.
+            let is_of_init =
+                [finding, &finding["causedBy"]].iter().any(|one| one["code"] == "kubeadm/init-incomplete");
             finding["severity"] != "info"
+                && !(is_of_init
+                    && all(before, "findings").iter().any(|old| old["code"] == "kubeadm/init-incomplete"))
                 && !all(before, "findings")
                     .iter()
                     .any(|old| old["code"] == finding["code"] && old["subject"] == finding["subject"])
@@ -98,9 +106,11 @@ impl User<'_> {
     /// The undo runs for real, as its dry run said. Gives the repairs that it has taken back.
     #[track_caller]
     fn undoes_what_it_can(&self, flags: &str, repair: &Outcome) -> Vec<Value> {
-        let document = repair.json();
-        let codes: Vec<&str> =
-            document["repairs"].as_array().unwrap().iter().map(|one| one["code"].as_str().unwrap()).collect();
+        let (document, repaired) = (
+            repair.json(),
+            ["repaired", "partly-repaired"].map(|status| with_status(repair, status)).concat(),
+        );
+        let codes: Vec<&str> = repaired.iter().map(|one| one["code"].as_str().unwrap()).collect();
         let undo = format!("undo {} {}", document["record"].as_str().unwrap(), connection(flags));
         let (dry, _) = self.run_recorded(&format!("{undo} --dry-run"));
         let (real, requests) = self.run_harmlessly(&format!("{undo} --yes --allow {}", codes.join(",")));

@@ -49,7 +49,6 @@ impl User<'_> {
         expected
     }
 
-    /// The ClusterRole has one name for both uses, so this one needs a cluster of its own.
     pub fn take_repair_role(&self, scope: Scope) {
         self.take_role(scope, true);
     }
@@ -64,10 +63,11 @@ impl User<'_> {
             // These are the names under which `admin` and `with_rules` bind.
             let (wide, narrow) = (format!("{account}-{namespace}"), account);
             run(&format!("delete clusterrolebinding/{wide} rolebinding/{narrow} --ignore-not-found"));
+            let role = if repairs { "aclctl-repair" } else { "aclctl" };
             run(&if is_wide {
-                format!("create clusterrolebinding {wide} --clusterrole aclctl --user {user}")
+                format!("create clusterrolebinding {wide} --clusterrole {role} --user {user}")
             } else {
-                format!("create rolebinding {narrow} --role aclctl --user {user}")
+                format!("create rolebinding {narrow} --role {role} --user {user}")
             });
             // The authorizer works from a cache.
             let may = |what| home.try_run(&format!("auth can-i {what} --as {user}"));

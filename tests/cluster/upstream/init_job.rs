@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Namespace, Release, User};
+use crate::support::{Chart, Consul, Namespace, Release, User, stdout_of};
 
 fn accessors(consul: &Consul<'_>) -> Vec<Value> {
     consul.tokens().iter().map(|token| token["AccessorID"].clone()).collect()
@@ -85,4 +85,26 @@ fn acls_that_the_servers_have_not_loaded_are_named_as_what_blocks_the_job() {
     let doctor =
         User::admin(&namespace).await_finding("", "acl/init-job-running").says("ACL support disabled");
     doctor.says("ACLs are turned on in config that they have not loaded");
+}
+
+#[test]
+fn the_job_of_an_upgrade_that_was_never_applied_is_not_run() {
+    const MISSING: &str = "acl/component-login-broken";
+    let namespace = Namespace::new("never-applied");
+    let values = json!({ "server": { "replicas": 1 }, "syncCatalog": { "enabled": true, "resources": null, "toK8S": false } });
+    let release = Release::install(&namespace, "unapplied", values);
+    let consul = Consul::of_release(release, Chart { prefix: "unapplied", ..Chart::lone() });
+    let (release, user) = (consul.release.as_ref().unwrap(), User::admin(&namespace));
+
+    // The hook that makes the gossip key comes before the apply, and its image is on no node.
+    let global = json!({ "gossipEncryption": { "autoGenerate": true }, "imageK8S": "127.0.0.1:1/absent:1" });
+    let failed = release.upgrade_command(json!({ "global": global })).arg("--timeout=3s").output().unwrap();
+    assert!(String::from_utf8_lossy(&failed.stderr).contains("pre-upgrade hooks failed"), "{failed:?}");
+    let rules = || consul.get("acl/binding-rules").as_array().unwrap().clone();
+    consul.delete("binding-rule", &rules()[0]);
+
+    user.await_finding("--only acl", MISSING).says("Helm's record of revision 1");
+    user.run(&format!("repair --only {MISSING} --allow {MISSING}")).exits(0);
+    assert_eq!(rules().len(), 1);
+    stdout_of(&mut release.helm("uninstall"), "");
 }

@@ -123,8 +123,8 @@ fn caveats(set: &Set) -> Vec<String> {
     let unproved = preflight::of(set).into_iter().flat_map(|preflight| &preflight.unproved);
     let is_tokenless =
         set.consul().and_then(|consul| consul.quorum.found()).is_some_and(|quorum| quorum.is_tokenless);
-    let tokenless =
-        "ACLs are being turned on, so quorum is judged by the leader and Raft's peers, not by autopilot.";
+    let tokenless = "ACLs are being turned on, so a client with no token may be refused from then on. Quorum is judged by the leader and Raft's \
+         peers, not by autopilot.";
     (unproved.map(|doubt| format!("Not proved: {doubt}.")))
         .chain(is_tokenless.then(|| tokenless.to_owned()))
         .chain(left_unapplied(set))

@@ -37,6 +37,8 @@ pub(super) async fn abandoned_sets(run: &Run, emqx: &Emqx) -> Result<Vec<ObjectR
     let names: Vec<ObjectRef> = faults::abandoned_sets(emqx)?.iter().map(|set| set.name.clone()).collect();
     for name in &names {
         run.amend(name, &json!({ "spec": { "replicas": 0 } })).await?;
+        // Its pods could not start, and the operator would stall on them again.
+        run.forget_undo();
     }
     Ok(names)
 }
