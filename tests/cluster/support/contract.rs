@@ -47,17 +47,17 @@ impl User<'_> {
         let repairs = outcome.json()["repairs"].take();
         let steps = repairs.as_array().unwrap().iter().flat_map(|repair| repair["steps"].as_array().unwrap());
         for step in steps.filter(|step| step["verb"] == "patch" && step["done"] == true) {
-            self.assert_another_manager_can_apply(step["target"].as_str().unwrap());
+            self.assert_another_manager_can_apply(step["target"].as_str().unwrap(), &connection(line));
         }
         (outcome, requests)
     }
 
     /// Helm 4 applies on the server, where a field conflicts with each other manager that has it.
     #[track_caller]
-    fn assert_another_manager_can_apply(&self, target: &str) {
+    fn assert_another_manager_can_apply(&self, target: &str, connection: &str) {
         let (object, context) = target
             .split_once(" of context ")
-            .map_or((target, String::new()), |(object, name)| (object, format!("--context {name}")));
+            .map_or((target, connection.to_owned()), |(object, name)| (object, format!("--context {name}")));
         let get = format!(
             "kubectl {context} get {} --ignore-not-found --show-managed-fields -o json",
             object.replace(" in ", " -n ")
@@ -84,12 +84,11 @@ impl User<'_> {
         let all = |report: &Value, key: &str| report[key].as_array().unwrap().clone();
         let is_new = |finding: &Value| {
             let area = finding["code"].as_str().unwrap().split('/').next().unwrap();
-            // A half-done init names the first object that is missing, so a repair moves it on.
-            let is_of_init =
-                [finding, &finding["causedBy"]].iter().any(|one| one["code"] == "kubeadm/init-incomplete");
+            // A half-done init stands for all that is missing, and a repair uncovers the rest.
+            let was_folded = area == "kubeadm"
+                && all(before, "findings").iter().any(|old| old["code"] == "kubeadm/init-incomplete");
             finding["severity"] != "info"
-                && !(is_of_init
-                    && all(before, "findings").iter().any(|old| old["code"] == "kubeadm/init-incomplete"))
+                && !was_folded
                 && !all(before, "findings")
                     .iter()
                     .any(|old| old["code"] == finding["code"] && old["subject"] == finding["subject"])
