@@ -177,8 +177,11 @@ fn a_supplied_token_heals_the_servers_and_mints_a_new_bootstrap_token() {
     consul.conclude(&user);
 }
 
+/// On the node itself, since an exec may take longer than the file lasts.
 fn has_reset_file(namespace: &Namespace) -> bool {
-    namespace.run("exec consul-server-0 -- ls /consul/data").contains("acl-bootstrap-reset")
+    let claims = namespace.get("persistentvolumeclaims").unwrap();
+    let volume = claims["items"][0]["spec"]["volumeName"].as_str().unwrap().trim_start_matches("lab-");
+    namespace.lab.folder.join(format!("root/var/lib/volumes/{volume}/acl-bootstrap-reset")).exists()
 }
 
 fn is_open_to_a_bootstrap(consul: &Consul<'_>) -> bool {

@@ -48,6 +48,7 @@ fn a_failed_and_a_pending_upgrade_and_the_leftovers_of_an_uninstall_end_by_their
     namespace.run("delete quota none");
     doctor().commands("helm/release-failed")[1..].iter().for_each(|line| release.run_printed(&user, line));
     assert_quiet();
+    namespace.run("delete job --all");
 
     with_no_new_pods(&namespace, || release.abandon_at_last_hook());
     let pending =

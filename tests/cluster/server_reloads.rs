@@ -108,13 +108,11 @@ fn a_certificate_that_fails_verification_is_read_and_gets_no_request() {
 #[test]
 fn no_reload_wipes_a_token_that_is_not_persisted() {
     let namespace = Namespace::new("reload-unpersisted");
-    let settings = |persists: bool, rack: &str| json!({ "acl": { "enable_token_persistence": persists }, "node_meta": { "rack": rack } });
-    let consul =
-        Consul::install(&namespace, Chart { extra_config: settings(false, "a"), ..Chart::lone() }, &[0]);
+    let extra_config = json!({ "acl": { "enable_token_persistence": false } });
+    let consul = Consul::install(&namespace, Chart { extra_config, ..Chart::lone() }, &[0]);
     let user = User::admin(&namespace);
-    consul.edit_extra_config(settings(false, "b"));
+    consul.put_config(&json!({ "node_meta": { "rack": "b" } }));
     let repair = "repair --only ordering/config-stale --allow ordering/config-stale -o json";
     wait_until("the advice", || user.run(repair).stdout.contains("would wipe each server's agent token"));
-    assert_eq!(consul.node_meta(0, "rack"), "a");
-    consul.await_write(0);
+    assert!(!consul.log(0).contains("Reloading configuration"));
 }

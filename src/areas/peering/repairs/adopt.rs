@@ -25,6 +25,8 @@ impl Repair for Adopt {
         }
         let resource = side.resource().await?.context("it has no resource")?;
         record_success(&side.run, &resource, false).await?;
+        // With the old status, the controller would try the spent token again.
+        run.forget_undo();
         verify::stays_in_sync(run, &self.0);
         Ok(())
     }
