@@ -11,6 +11,7 @@ mod areas;
 mod audit;
 mod cli;
 mod client;
+mod consul;
 mod documents;
 mod inventory;
 mod model;

@@ -38,15 +38,20 @@ fn the_scripts_are_current() {
 fn bash_offers(line: &str) -> Vec<String> {
     const TAB: &str = r#"
         source "$0"
+        compopt() { :; } # it works only during a real Tab
         [[ $(complete -p kubectl-aclctl) =~ -F\ ([^ ]+) ]] || exit
-        COMP_WORDS=(kubectl-aclctl "$@") COMP_CWORD=$#
+        COMP_WORDS=(kubectl-aclctl "$@") COMP_CWORD=$# COMP_TYPE=9
         "${BASH_REMATCH[1]}" kubectl-aclctl "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"
         printf '%s\n' "${COMPREPLY[@]}"
     "#;
     // Not the stored one, which the other test may be writing.
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, script("bash")).unwrap();
-    let offers = printed(Command::new("bash").args(["-c", TAB]).arg(file.path()).args(line.split(' ')));
+    let programs = Path::new(env!("CARGO_BIN_EXE_kubectl-aclctl")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let offers = printed(
+        Command::new("bash").env("PATH", path).args(["-c", TAB]).arg(file.path()).args(line.split(' ')),
+    );
     offers.lines().map(str::to_owned).collect()
 }
 

@@ -5,8 +5,19 @@
 use std::path::Path;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 10] =
-    ["model", "documents", "client", "inventory", "record", "writes", "audit", "repair", "render", "areas"];
+const LAYERS: [&str; 11] = [
+    "model",
+    "documents",
+    "client",
+    "inventory",
+    "consul",
+    "record",
+    "writes",
+    "audit",
+    "repair",
+    "render",
+    "areas",
+];
 const TOP: &str = "cli";
 const TERMINAL_CRATES: [&str; 3] = ["clap", "clap_complete", "indicatif"];
 
@@ -55,9 +66,10 @@ fn objection(file: &[&str], path: &[String]) -> Option<&'static str> {
         ([own, ..], ["crate", other, ..]) if rank(other).is_none() || rank(other) > rank(own) => {
             Some("it points up")
         }
-        (["areas", own, _, ..], ["crate", "areas", other, ..]) if own != other => {
+        (["areas", own, _, ..], ["crate", "areas", other, ..]) if own != other && *other != "shared" => {
             Some("areas never use each other")
         }
+        (["audit", ..], ["crate", "consul", ..]) => Some("the core knows no product"),
         (["areas", ..], ["crate", "repair" | "render", ..]) => {
             Some("an area knows neither the engine nor the report's forms")
         }
@@ -86,7 +98,7 @@ fn imports_point_one_way() {
     for entry in walkdir::WalkDir::new(&root).min_depth(2) {
         let path = entry.unwrap().into_path();
         let file = path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/");
-        let is_test = file.split(['/', '.']).any(|part| ["tests", "fixture"].contains(&part));
+        let is_test = file.split(['/', '.']).any(|part| ["tests", "fixture", "timelines"].contains(&part));
         if path.extension().is_some_and(|ending| ending == "rs") && !is_test {
             all.extend(faults(&file, &std::fs::read_to_string(&path).unwrap()));
             files += 1;
@@ -112,4 +124,44 @@ fn each_way_to_write_a_wrong_import_is_caught() {
         faults("audit/judge.rs", "use super::{Area, Code};\nuse crate::model::Kind; // crate::model"),
         [""; 0]
     );
+}
+
+/// The product's files under `src/areas/`, without their tests.
+fn area_files() -> Vec<(std::path::PathBuf, String)> {
+    let all = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src/areas")).into_iter();
+    let files = all.map(|entry| entry.unwrap().into_path()).filter(|path| {
+        path.is_file() && !path.with_extension("").iter().any(|part| part == "tests" || part == "fixture")
+    });
+    let code = |path: &Path| {
+        std::fs::read_to_string(path).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned()
+    };
+    files.map(|path| (path.clone(), code(&path))).collect()
+}
+
+#[test]
+fn a_check_names_the_codes_of_others_and_calls_none() {
+    let files = area_files();
+    let checks: Vec<_> = files.iter().filter(|(_, code)| code.contains(": Check<")).collect();
+    let mut calls = Vec::new();
+    for (path, code) in &checks {
+        for (other, _) in checks.iter().filter(|(other, _)| other != path && other.parent() == path.parent())
+        {
+            let module = other.file_stem().unwrap().to_str().unwrap();
+            let is_function = |name: &String| name != "self" && name.starts_with(char::is_lowercase);
+            let is_call = |named: &Vec<String>| matches!(named.as_slice(), [.., owner, name] if owner == module && is_function(name) && named.first().is_none_or(|root| root != "crate" || named.len() == 3));
+            calls.extend(paths(&["checks"], code).into_iter().filter(is_call).map(|named| (path, named)));
+        }
+    }
+    assert!(checks.len() > 40 && calls.is_empty(), "{calls:#?}");
+}
+
+/// Consul's are in `consul/timers.rs`, Kubernetes' in `inventory/timers.rs`, and a repair's waits in `writes/poll.rs`.
+#[test]
+fn areas_keep_few_constants_of_time() {
+    let is_time = |line: &&str| {
+        line.contains("const ")
+            && ["Duration =", "Duration::", ": Hold"].iter().any(|mark| line.contains(mark))
+    };
+    let count: usize = area_files().iter().map(|(_, code)| code.lines().filter(is_time).count()).sum();
+    assert!((1..=35).contains(&count), "{count}");
 }

@@ -3,7 +3,7 @@
 
 // Included by path, so that the library need not export it.
 #[allow(dead_code, reason = "the product uses the rest")]
-#[path = "../../src/inventory/installation/syntax.rs"]
+#[path = "../../src/consul/config/syntax.rs"]
 mod syntax;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

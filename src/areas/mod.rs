@@ -1,24 +1,30 @@
 //! One folder for each system, all of one shape: `facts`, `collect`, `checks`, `repairs`.
 //! Areas use the core and the clients, never each other.
 
-mod acl;
+pub mod acl;
 mod consul;
 mod helm;
 mod kubeadm;
 mod ordering;
 pub mod peering;
+mod shared;
+#[cfg(test)]
+mod timelines;
 
 use crate::audit::Registry;
 
 /// The only list of areas. Causes come before their effects, since repairs run in this order.
-pub const ALL: Registry = Registry(&[
-    &consul::ConsulArea,
-    &acl::AclArea,
-    &helm::HelmArea,
-    &peering::PeeringArea,
-    &ordering::OrderingArea,
-    &kubeadm::KubeadmArea,
-]);
+pub const ALL: Registry = Registry {
+    groundwork: &shared::Installations,
+    areas: &[
+        &consul::ConsulArea,
+        &acl::AclArea,
+        &helm::HelmArea,
+        &peering::PeeringArea,
+        &ordering::OrderingArea,
+        &kubeadm::KubeadmArea,
+    ],
+};
 
 #[cfg(test)]
 mod tests {

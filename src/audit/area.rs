@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use futures::FutureExt;
-use futures::future::LocalBoxFuture;
+use futures::future::{LocalBoxFuture, OptionFuture};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::snapshot::parse_facts;
 use super::{
-    CheckInfo, Code, CollectContext, Filter, Findings, Judged, Need, Preview, Scope, SubjectFilter, Table,
-    TableContext,
+    CheckInfo, Code, CollectContext, Filter, Findings, Groundwork, Judged, Need, Preview, Scope,
+    SubjectFilter, Table, TableContext,
 };
 use crate::model::Problem;
 
@@ -26,7 +26,7 @@ pub trait Area: 'static {
     const REACH: Reach = Reach::Namespaced;
     /// The reads that all of its checks need.
     const NEEDS: &'static [Need] = &[];
-    /// What `manifest rbac` grants for it, beyond the reads that find Consul.
+    /// What `manifest rbac` grants for it, beyond the reads of the groundwork.
     const PERMISSIONS: &'static [Permission] = &[];
 
     /// The kinds of objects that its `preview` reads. Of others, only the names are kept.
@@ -38,7 +38,15 @@ pub trait Area: 'static {
     /// Its checks, in the order in which their findings are repaired.
     fn checks() -> Vec<CheckInfo>;
 
+    /// The first look. It waits for no evidence.
     async fn collect(context: CollectContext<'_>) -> Self::Facts;
+
+    fn is_undecided(_context: CollectContext<'_>, _facts: &Self::Facts) -> bool {
+        false
+    }
+
+    /// Watches what the first look has left undecided.
+    async fn observe(_context: CollectContext<'_>, _facts: &mut Self::Facts) {}
 
     /// Runs the checks. It gets all clusters at once, since a fault may span two.
     fn judge(clusters: Vec<Judged<'_, Self::Facts>>, scope: &Scope);
@@ -120,6 +128,9 @@ pub trait AnyArea: Sync {
     fn may_have(&self, subject: &SubjectFilter) -> bool;
     fn matters_when_confined(&self, facts: &dyn AnyFacts) -> bool;
     fn collect<'a>(&self, context: CollectContext<'a>) -> LocalBoxFuture<'a, Box<dyn AnyFacts>>;
+    fn is_undecided(&self, context: CollectContext<'_>, facts: &dyn AnyFacts) -> bool;
+    fn observe<'a>(&self, context: CollectContext<'a>, facts: &'a mut dyn AnyFacts)
+    -> LocalBoxFuture<'a, ()>;
     /// Its facts in each cluster of a stored snapshot.
     fn parse(&self, snapshot: &str) -> serde_json::Result<Vec<Option<Box<dyn AnyFacts>>>>;
     fn judge(&self, clusters: Vec<Judged<'_, dyn AnyFacts>>, scope: &Scope);
@@ -188,6 +199,19 @@ impl<A: Area + Sync> AnyArea for A {
         <A as Area>::collect(context).map(|facts| Box::new(facts) as _).boxed_local()
     }
 
+    fn is_undecided(&self, context: CollectContext<'_>, facts: &dyn AnyFacts) -> bool {
+        own::<A>(facts).is_some_and(|facts| <A as Area>::is_undecided(context, facts))
+    }
+
+    fn observe<'a>(
+        &self,
+        context: CollectContext<'a>,
+        facts: &'a mut dyn AnyFacts,
+    ) -> LocalBoxFuture<'a, ()> {
+        let watch = (facts as &mut dyn Any).downcast_mut().map(|facts| <A as Area>::observe(context, facts));
+        OptionFuture::from(watch).map(drop).boxed_local()
+    }
+
     fn parse(&self, snapshot: &str) -> serde_json::Result<Vec<Option<Box<dyn AnyFacts>>>> {
         Ok(parse_facts::<A>(snapshot)?.into_iter().map(|facts| Some(Box::new(facts?) as _)).collect())
     }
@@ -217,11 +241,14 @@ impl<A: Area + Sync> AnyArea for A {
 
 /// Every area, in the order of the report. `--only`, `--allow`, `explain` and `docs/checks.md` all come from it.
 #[derive(Clone, Copy)]
-pub struct Registry(pub &'static [&'static dyn AnyArea]);
+pub struct Registry {
+    pub areas: &'static [&'static dyn AnyArea],
+    pub groundwork: &'static dyn Groundwork,
+}
 
 impl Registry {
     pub fn areas(self) -> impl Iterator<Item = &'static dyn AnyArea> + Clone {
-        self.0.iter().copied()
+        self.areas.iter().copied()
     }
 
     pub fn codes(self) -> impl Iterator<Item = &'static Code> {

@@ -5,30 +5,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Code, Finding};
+use super::{Code, Finding, Severity};
 use crate::model::ObjectRef;
 
 /// Something that an object has when it works, and that findings and repairs elsewhere depend on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Prerequisite(pub &'static str);
-
-/// The Consul servers of a StatefulSet have one leader, with a majority.
-pub const QUORUM: Prerequisite = Prerequisite("a quorum");
-/// This tool has a token that can manage the ACLs of a StatefulSet's Consul.
-pub const MANAGEMENT_TOKEN: Prerequisite = Prerequisite("a management token");
-
-/// The Consul servers of a StatefulSet present a certificate that fits, and is not about to expire.
-pub const SOUND_CERTIFICATE: Prerequisite = Prerequisite("a sound certificate");
-/// The ACL init Job of a StatefulSet's Consul has succeeded, or is on its way there.
-pub const INIT_JOB: Prerequisite = Prerequisite("an init job that can end");
-
-/// The pods of a workload can get a Consul token that works.
-pub const WORKLOAD_TOKEN: Prerequisite = Prerequisite("a token for its pods");
-/// The connect injector of a StatefulSet's Consul has a Ready pod.
-pub const INJECTOR: Prerequisite = Prerequisite("a connect injector");
-
-/// A pod runs.
-pub const RUNNING: Prerequisite = Prerequisite("a running pod");
 
 /// A possible cause.
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +59,7 @@ struct Suspicion {
 
 /// A finding's cause, as an index into all findings.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
+pub(super) struct CauseLink {
     pub cause: usize,
     /// The finding only restates its cause, so it is listed only if the cause is not.
     pub is_part: bool,
@@ -147,18 +129,25 @@ impl From<&ObjectRef> for Site {
 }
 
 /// Gives each finding's cause, and holds back each repair that needs what another finding takes away.
-pub(super) fn link(findings: &mut [&mut Finding]) -> Vec<Option<Link>> {
+pub(super) fn link(findings: &mut [&mut Finding]) -> Vec<Option<CauseLink>> {
     let index = Index::of(findings);
-    let mut links: Vec<Option<Link>> = Vec::new();
+    let mut links: Vec<Option<CauseLink>> = Vec::new();
     let mut held = Vec::new();
     for (place, finding) in findings.iter().enumerate() {
         let leads_back = |cause| {
             std::iter::successors(Some(cause), |at: &usize| Some((*links.get(*at)?)?.cause))
                 .any(|at| at == place)
         };
+        // What may still pass by itself has not caused what has outlasted its own grace.
+        let can_explain = |cause: usize| {
+            finding.severity == Severity::Info
+                || findings.get(cause).is_some_and(|cause| cause.severity > Severity::Info)
+        };
         let link = finding.relations.suspicions.iter().find_map(|Suspicion { suspect, site, is_part }| {
-            let cause = index.find(*suspect, site, finding).filter(|cause| !leads_back(*cause))?;
-            Some(Link { cause, is_part: *is_part })
+            let cause = index
+                .find(*suspect, site, finding)
+                .filter(|cause| !leads_back(*cause) && (*is_part || can_explain(*cause)))?;
+            Some(CauseLink { cause, is_part: *is_part })
         });
         links.push(link);
         let mut needs = finding.repair.iter().flat_map(super::Remedy::prerequisites);
@@ -173,12 +162,26 @@ pub(super) fn link(findings: &mut [&mut Finding]) -> Vec<Option<Link>> {
             Some((Cause::of(cause), advice))
         }));
     }
+    for place in 0..findings.len() {
+        pass_with_its_cause(findings, &links, place);
+    }
     for (finding, held) in findings.iter_mut().zip(held) {
         if let Some((cause, advice)) = held {
             finding.repair = finding.repair.take().map(|remedy| remedy.hold_back(cause, advice));
         }
     }
     links
+}
+
+/// A finding that only restates another is no graver than that one.
+fn pass_with_its_cause(findings: &mut [&mut Finding], links: &[Option<CauseLink>], place: usize) {
+    let whole = |at: &usize| links.get(*at)?.filter(|link| link.is_part).map(|link| link.cause);
+    let mut wholes = std::iter::successors(whole(&place), whole).filter_map(|at| findings.get(at));
+    if let Some(passing) = wholes.find(|whole| whole.severity == Severity::Info).map(|whole| whole.passing)
+        && let Some(part) = findings.get_mut(place)
+    {
+        (part.severity, part.passing) = (Severity::Info, passing);
+    }
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -27,9 +27,6 @@ pub struct CheckInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Need(pub &'static str);
 
-/// Consul's installations, found from their StatefulSets.
-pub const CONSUL: Need = Need("Consul's installations");
-
 impl<Facts> Check<Facts> {
     pub const fn new(
         codes: &'static [&'static Code],

@@ -1,21 +1,20 @@
 //! Does all the reading for an audit, and only what the selected checks need.
 
+use std::any::Any;
+use std::cell::OnceCell;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{LocalBoxFuture, join_all};
 use serde::de::IgnoredAny;
 
 use super::area::{AnyArea, AnyFacts};
 use super::snapshot::ClusterSnapshot;
-use super::{CONSUL, Need, Needs, Reach, Registry, Scope, Selection, Snapshot};
+use super::{Needs, Reach, Registry, Report, Scope, Selection, Snapshot, judge};
 use crate::client::{Cluster, Fleet};
-use crate::inventory::{Expected, Inventory, installation};
-use crate::model::{Kind, ObjectRef, Problem, Reading};
+use crate::model::{Kind, Problem};
 
-/// An area that lists these declares it, so that the other areas take their part from the same lists.
-pub const WORKLOADS: Need = Need("every StatefulSet in scope, and their pods");
-/// An area that always asks each server declares it, so that the tunnels are opened early.
-pub const CONSUL_SERVERS: Need = Need("a tunnel to each of Consul's servers");
+/// The pause between two looks of a watch.
+pub const SAMPLE_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Request {
@@ -38,112 +37,157 @@ pub struct Observe {
 /// What an area's collector works with.
 #[derive(Clone, Copy)]
 pub struct CollectContext<'a> {
-    /// Its installations are skipped for a cluster-wide area. A watch reads through its `next_round`.
-    pub inventory: &'a Inventory,
+    /// In one round, so each object and list is read once, whichever areas need it.
+    pub cluster: &'a Cluster,
+    /// What the groundwork has laid. A cluster-wide area gets nothing.
+    pub shared: &'a dyn Any,
     /// Its namespace is the context's own if the others are forbidden.
     pub scope: &'a Scope,
     pub needs: &'a Needs,
     pub observe: Observe,
 }
 
-type Collected = Vec<(&'static dyn AnyArea, Box<dyn AnyFacts>)>;
+/// The reads that several areas build on. They are made in every cluster before any namespaced area starts.
+#[async_trait::async_trait(?Send)]
+pub trait Groundwork: Sync {
+    async fn lay(&self, cluster: &Cluster, scope: &Scope, needs: &Needs, observe: Observe) -> Laid;
+    /// Gives notes, and fails for bad usage.
+    fn check(&self, fleet: &Fleet, shared: &[&dyn Any]) -> Result<Vec<String>, Problem>;
+    /// Brings one cluster of an older snapshot to the present form.
+    fn migrate(&self, cluster: &mut serde_json::Value);
+}
 
-/// Fails only for bad usage. What goes wrong in a cluster is part of the snapshot.
-pub async fn collect(fleet: &Fleet, request: &Request) -> Result<Snapshot, Problem> {
+pub struct Laid {
+    pub shared: Box<dyn Any>,
+    /// It has found nothing in the scope.
+    pub is_empty: bool,
+    /// The user may not list the scope's StatefulSets.
+    pub is_forbidden: bool,
+}
+
+/// One cluster, with the scope that could be read in it.
+struct Ground {
+    scope: Scope,
+    shared: Box<dyn Any>,
+    confined_to: Option<String>,
+    problem: Option<Problem>,
+}
+
+impl Request {
+    pub fn without_waiting(&self) -> Self {
+        Self { observe: Observe { limit: Some(Duration::ZERO), ..self.observe }, ..self.clone() }
+    }
+}
+
+/// Fails only for bad usage: what goes wrong in a cluster is part of the snapshot. If it has to watch for evidence,
+/// `meanwhile` first gets what is decided.
+pub async fn collect(
+    fleet: &Fleet,
+    request: &Request,
+    meanwhile: &dyn Fn(&Report),
+) -> Result<Snapshot, Problem> {
     let Request { registry, selection, observe, .. } = request;
     let (needs, scope) = (Needs::of(*registry, selection), selection.scope());
     let areas = registry.areas().filter(|area| needs.has_area(*area));
     let (namespaced, cluster_wide): (Vec<_>, Vec<_>) =
         areas.partition(|area| area.reach() == Reach::Namespaced);
     let rounds: Vec<Cluster> = fleet.clusters.iter().map(Cluster::new_round).collect();
-    let read = async |areas: &[&'static dyn AnyArea], inventory: &Inventory, scope: &Scope| -> Collected {
-        let context = CollectContext { inventory, scope, needs: &needs, observe: *observe };
-        join_all(areas.iter().map(async |area| (*area, area.collect(context).await))).await
-    };
+    let context =
+        |cluster, shared, scope| CollectContext { cluster, shared, scope, needs: &needs, observe: *observe };
+
+    let grounds = OnceCell::new();
     let of_namespaces = async {
-        // Find the installations of all contexts first, so that no token is sent before its recipient is known to be
-        // unique.
-        let found =
-            rounds.iter().map(|cluster| find_installations(cluster, request, &needs, !namespaced.is_empty()));
-        let found = join_all(found).await;
-        let everywhere = found.iter().flat_map(|(inventory, _)| {
-            inventory.installations.items().map(|installation| (&inventory.cluster, installation))
-        });
-        let notes = installation::check_supplied(fleet, &everywhere.collect::<Vec<_>>())?;
-        let reads = found.into_iter().map(async |(inventory, mut snapshot)| {
-            let scope = Scope {
-                namespace: scope.namespace.clone().or(snapshot.confined_to.clone()),
-                ..scope.clone()
-            };
-            for (area, facts) in read(&namespaced, &inventory, &scope).await {
-                snapshot.insert(area, facts);
-            }
-            snapshot
-        });
-        let mut snapshots = join_all(reads).await;
-        snapshots.first_mut().into_iter().for_each(|first| first.notes.clone_from(&notes));
-        Ok::<_, Problem>(snapshots)
-    };
-    let of_clusters = join_all(
-        rounds
+        let laid =
+            join_all(rounds.iter().map(|cluster| lay(cluster, request, &needs, !namespaced.is_empty())))
+                .await;
+        let grounds = grounds.get_or_init(|| laid);
+        let notes =
+            registry.groundwork.check(fleet, &grounds.iter().map(|one| &*one.shared).collect::<Vec<_>>())?;
+        let contexts: Vec<_> = rounds
             .iter()
-            .map(async |cluster| read(&cluster_wide, &Inventory::new(cluster.clone()), &scope).await),
-    );
-    let (snapshots, of_clusters) = tokio::join!(of_namespaces, of_clusters);
-    let mut snapshots = snapshots?;
-    for ((snapshot, collected), cluster) in snapshots.iter_mut().zip(of_clusters).zip(&rounds) {
-        snapshot.unreached = !cluster.kube.was_reached();
-        for (area, facts) in collected {
-            // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
-            if snapshot.confined_to.is_none()
-                || selection.names_area(area)
+            .zip(grounds)
+            .map(|(cluster, one)| context(cluster, &*one.shared, &one.scope))
+            .collect();
+        let collected = join_all(contexts.iter().map(|context| first_look(&namespaced, *context))).await;
+        Ok::<_, Problem>((grounds, contexts, collected, notes))
+    };
+    let of_clusters =
+        join_all(rounds.iter().map(|cluster| first_look(&cluster_wide, context(cluster, &(), &scope))));
+    let (of_namespaces, of_clusters) = tokio::join!(of_namespaces, of_clusters);
+    let (grounds, contexts, of_namespaces, mut notes) = of_namespaces?;
+
+    let mut clusters = Vec::new();
+    for ((cluster, ground), (narrow, wide)) in
+        rounds.iter().zip(grounds).zip(of_namespaces.into_iter().zip(of_clusters))
+    {
+        let mut snapshot = ClusterSnapshot {
+            confined_to: ground.confined_to.clone(),
+            problem: ground.problem.clone(),
+            unreached: !cluster.kube.was_reached(),
+            notes: std::mem::take(&mut notes),
+            ..ClusterSnapshot::new(*registry, &cluster.context)
+        };
+        // An audit that fell back to one namespace leaves out what is cluster-wide, as `-n` does.
+        let wide = wide.into_iter().filter(|(area, facts)| {
+            ground.confined_to.is_none()
+                || selection.names_area(*area)
                 || area.matters_when_confined(facts.as_ref())
-            {
-                snapshot.insert(area, facts);
-            }
-        }
+        });
+        narrow.into_iter().chain(wide).for_each(|(area, facts)| snapshot.insert(area, facts));
+        clusters.push(snapshot);
     }
-    snapshots.extend(fleet.unusable.iter().map(|(context, problem)| ClusterSnapshot {
+    clusters.extend(fleet.unusable.iter().map(|(context, problem)| ClusterSnapshot {
         unreached: true,
         problem: Some(problem.clone()),
         ..ClusterSnapshot::new(*registry, context)
     }));
-    Ok(Snapshot::new(selection.flags(), snapshots))
+    let mut snapshot = Snapshot::new(selection.flags(), clusters);
+    if observe.limit != Some(Duration::ZERO) && !watches(*registry, &mut snapshot, &contexts).is_empty() {
+        meanwhile(&judge(*registry, &snapshot, selection));
+        join_all(watches(*registry, &mut snapshot, &contexts)).await;
+    }
+    Ok(snapshot)
 }
 
-async fn find_installations(
-    cluster: &Cluster,
-    request: &Request,
-    needs: &Needs,
-    is_wanted: bool,
-) -> (Inventory, ClusterSnapshot) {
-    let (scope, mut snapshot) =
-        (request.selection.scope(), ClusterSnapshot::new(request.registry, &cluster.context));
-    let mut inventory = Inventory::new(cluster.clone());
-    if !is_wanted {
-        return (inventory, snapshot);
-    }
-    let expected = Expected { workloads: needs.has(WORKLOADS), servers: needs.has(CONSUL_SERVERS) };
-    let wanted = |set: &ObjectRef| needs.has(CONSUL) && scope.may_concern(set);
-    let namespace = scope.namespace.as_deref();
-    let found = match inventory.discover(namespace, expected, wanted).await {
-        Err(error) if error.is_forbidden() && namespace.is_none() && !request.all_namespaces => {
-            snapshot.confined_to = Some(cluster.namespace.clone());
-            inventory.discover(Some(&cluster.namespace), expected, wanted).await
-        }
-        found => found,
+async fn first_look(
+    areas: &[&'static dyn AnyArea],
+    context: CollectContext<'_>,
+) -> Vec<(&'static dyn AnyArea, Box<dyn AnyFacts>)> {
+    join_all(areas.iter().map(async |area| (*area, area.collect(context).await))).await
+}
+
+/// None of them has started.
+fn watches<'a>(
+    registry: Registry,
+    snapshot: &'a mut Snapshot,
+    contexts: &[CollectContext<'a>],
+) -> Vec<LocalBoxFuture<'a, ()>> {
+    let of_cluster = |(cluster, &context): (&'a mut ClusterSnapshot, &CollectContext<'a>)| {
+        registry.areas().zip(cluster.facts_mut()).filter_map(move |(area, facts)| {
+            let facts = facts?.as_mut();
+            area.is_undecided(context, facts).then(|| area.observe(context, facts))
+        })
     };
-    // A list in a misspelt namespace is empty too, and must not pass for healthy.
-    if let (Some(namespace), Ok([])) = (namespace, found.as_deref())
+    snapshot.clusters.iter_mut().zip(contexts).flat_map(of_cluster).collect()
+}
+
+async fn lay(cluster: &Cluster, request: &Request, needs: &Needs, is_wanted: bool) -> Ground {
+    let (mut scope, mut confined_to, mut problem) = (request.selection.scope(), None, None);
+    if !is_wanted {
+        return Ground { scope, shared: Box::new(()), confined_to, problem };
+    }
+    let lay =
+        async |scope: &Scope| request.registry.groundwork.lay(cluster, scope, needs, request.observe).await;
+    let mut laid = lay(&scope).await;
+    if laid.is_forbidden && scope.namespace.is_none() && !request.all_namespaces {
+        confined_to = Some(cluster.namespace.clone());
+        scope.namespace.clone_from(&confined_to);
+        laid = lay(&scope).await;
+    } else if let Some(namespace) = scope.namespace.as_ref().filter(|_| laid.is_empty)
         && let Ok(None) = cluster.kube.get::<IgnoredAny>(&Kind::Namespace.cluster_wide(namespace)).await
     {
-        snapshot.problem = Some(Problem::new(format!("namespace {namespace} does not exist"), "check -n"));
+        // A list in a misspelt namespace is empty too, and must not pass for healthy.
+        problem = Some(Problem::new(format!("namespace {namespace} does not exist"), "check -n"));
     }
-    inventory.installations = Reading::of(found).map(|mut installations| {
-        installations.retain(|one| {
-            scope.subject.as_ref().is_none_or(|subject| one.may_own(subject.kind, &subject.name))
-        });
-        installations
-    });
-    (inventory, snapshot)
+    Ground { scope, shared: laid.shared, confined_to, problem }
 }

@@ -1,10 +1,13 @@
 //! What a check reports.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::causes::{Cause, Relations};
-use super::{Grade, Remedy, Site};
-use crate::model::{Location, ObjectRef};
+use super::{Grade, Hold, Remedy, Site};
+use crate::model::text::span;
+use crate::model::{Grace, Location, ObjectRef};
 
 /// One kind of fault, with its page of the manual.
 #[derive(Debug)]
@@ -66,6 +69,8 @@ pub struct Finding {
     pub message: String,
     pub evidence: Vec<String>,
     pub repair: Option<Remedy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passing: Option<Passing>,
     /// For a fault that takes several repairs, how many are done. Each stage needs its own consent.
     #[serde(skip)]
     pub stage: u8,
@@ -83,6 +88,22 @@ pub struct Finding {
     /// An object, perhaps in another cluster, that a repair works on too.
     #[serde(skip)]
     pub counterpart: Option<Site>,
+}
+
+/// A finding's state may pass by itself.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Passing {
+    /// Completes "Waiting for …".
+    pub awaited: &'static str,
+    pub lasted_seconds: u64,
+    pub limit_seconds: u64,
+}
+
+impl Passing {
+    fn hold(self) -> Hold {
+        Hold { what: self.awaited, limit: Duration::from_secs(self.limit_seconds) }
+    }
 }
 
 impl Code {
@@ -103,6 +124,7 @@ impl Code {
             message,
             evidence: Vec::new(),
             repair: None,
+            passing: None,
             stage: 0,
             caused_by: None,
             relations: Relations::default(),
@@ -121,6 +143,33 @@ impl Finding {
 
     pub fn repair(self, remedy: Remedy) -> Self {
         Self { repair: Some(remedy), ..self }
+    }
+
+    /// While the grace runs, the finding is `info`, and its remedy is to wait. `repair` does that itself if the
+    /// remedy was automatic. A remedy that is given after this call stays on offer.
+    pub fn passing(self, grace: Grace, awaited: &'static str) -> Self {
+        if !grace.is_running() {
+            return self;
+        }
+        let passing =
+            Passing { awaited, lasted_seconds: grace.lasted.as_secs(), limit_seconds: grace.limit.as_secs() };
+        let wait = Remedy::manual(format!(
+            "wait for {awaited}: it has been {}, and may take {}",
+            span(grace.lasted),
+            span(grace.limit)
+        ));
+        let wait = match self.grade() {
+            Some(Grade::Safe) => wait.after(passing.hold()),
+            Some(Grade::OptIn) => wait.opt_in_after(passing.hold()),
+            Some(Grade::Manual) | None => wait,
+        };
+        Self { severity: Severity::Info, passing: Some(passing), ..self.repair(wait) }
+    }
+
+    /// No other repair is planned while this one may still pass.
+    pub fn delaying_repairs(self) -> Self {
+        let Some(passing) = self.passing else { return self };
+        Self { repair: self.repair.map(|remedy| remedy.after(passing.hold())), ..self }
     }
 
     pub fn resuming(self, resumes: &'static [&'static Code]) -> Self {

@@ -6,7 +6,6 @@ mod area;
 mod causes;
 mod check;
 mod collect;
-mod early;
 mod finding;
 mod findings;
 pub mod ignore;
@@ -21,13 +20,9 @@ mod snapshot;
 mod table;
 
 pub use area::{AnyArea, Area, Permission, Purpose, Reach, Registry};
-pub use causes::{
-    INIT_JOB, INJECTOR, MANAGEMENT_TOKEN, Prerequisite, QUORUM, RUNNING, SOUND_CERTIFICATE, Site, Suspect,
-    WORKLOAD_TOKEN,
-};
-pub use check::{CONSUL, Check, CheckInfo, Need, Needs};
-pub use collect::{CONSUL_SERVERS, CollectContext, Observe, Request, WORKLOADS, collect};
-pub use early::collect_showing;
+pub use causes::{Prerequisite, Site, Suspect};
+pub use check::{Check, CheckInfo, Need, Needs};
+pub use collect::{CollectContext, Groundwork, Laid, Observe, Request, SAMPLE_EVERY, collect};
 pub use finding::{Code, Finding, Severity};
 pub use findings::Findings;
 pub use judge::{Judged, judge};

@@ -21,7 +21,7 @@ pub struct Remedy {
     /// For the user to run.
     pub commands: Vec<Command>,
     kind: RemedyKind,
-    wait: Option<Wait>,
+    wait: Option<Delay>,
     prerequisites: Vec<(Prerequisite, Site)>,
 }
 
@@ -50,7 +50,7 @@ pub struct Hold {
 
 /// A hold, by the grade of the repair that may be possible once it ends.
 #[derive(Clone, Copy, Debug)]
-enum Wait {
+enum Delay {
     ForSafe(Hold),
     ForOptIn(Hold),
 }
@@ -76,8 +76,16 @@ impl Remedy {
         }
     }
 
-    /// Makes an automatic repair opt-in, for this reason.
-    pub fn opt_in(mut self, cost: impl Into<String>) -> Self {
+    pub fn opt_in(
+        summary: impl Into<String>,
+        action: impl Repair + 'static,
+        cost: impl Into<String>,
+    ) -> Self {
+        Self::safe(summary, action).costing(cost)
+    }
+
+    /// Any cost makes an automatic repair opt-in.
+    pub fn costing(mut self, cost: impl Into<String>) -> Self {
         if let RemedyKind::Automatic { is_opt_in, .. } = &mut self.kind {
             *is_opt_in = true;
         }
@@ -115,12 +123,12 @@ impl Remedy {
 
     /// Once the hold ends, the fault may be gone or have a safe repair.
     pub fn after(self, hold: Hold) -> Self {
-        Self { wait: Some(Wait::ForSafe(hold)), ..self }
+        Self { wait: Some(Delay::ForSafe(hold)), ..self }
     }
 
     /// Once the hold ends, the fault may have an opt-in repair.
     pub fn opt_in_after(self, hold: Hold) -> Self {
-        Self { wait: Some(Wait::ForOptIn(hold)), ..self }
+        Self { wait: Some(Delay::ForOptIn(hold)), ..self }
     }
 
     pub fn grade(&self) -> Grade {
@@ -143,12 +151,12 @@ impl Remedy {
     }
 
     pub fn safe_hold(&self) -> Option<Hold> {
-        let Wait::ForSafe(hold) = self.wait? else { return None };
+        let Delay::ForSafe(hold) = self.wait? else { return None };
         Some(hold)
     }
 
     pub fn opt_in_hold(&self) -> Option<Hold> {
-        let Wait::ForOptIn(hold) = self.wait? else { return None };
+        let Delay::ForOptIn(hold) = self.wait? else { return None };
         Some(hold)
     }
 

@@ -1,12 +1,12 @@
 //! Filters the checks' results by `--only`, `--skip`, `-n`, `--subject` and the ignore file.
 
-use super::report::{Coverage, Pass};
 use std::collections::BTreeSet;
 
 use super::area::AnyArea;
-use super::causes::{self, Cause, Link};
+use super::causes::{self, Cause, CauseLink};
 use super::findings::{Origin, Outcome, Record};
 use super::ignore::Rule;
+use super::report::{Coverage, Pass};
 use super::{
     Code, Context, Finding, Findings, Note, Reach, Registry, Remedy, Report, Selection, Suppressed, Unchecked,
 };
@@ -103,7 +103,7 @@ fn resolve_causes(clusters: &mut [Audited], filter: ResultFilter<'_>) -> Vec<boo
     let is_absorbed = |place| {
         let wholes =
             std::iter::successors(link_of(place), |link| link_of(link.cause)).take_while(|link| link.is_part);
-        wholes.into_iter().any(|Link { cause, .. }| is_selected.get(cause) == Some(&true))
+        wholes.into_iter().any(|CauseLink { cause, .. }| is_selected.get(cause) == Some(&true))
     };
     let listed_cause = |place| {
         let mut causes = std::iter::successors(link_of(place), |link| link_of(link.cause));

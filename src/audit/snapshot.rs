@@ -7,12 +7,13 @@ use std::marker::PhantomData;
 
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
 use super::area::{AnyArea, AnyFacts};
 use super::{Area, Registry};
 use crate::model::Problem;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// A StatefulSet with three pods takes about 200.
 const MAX_VALUES: usize = 5_000_000;
 
@@ -75,6 +76,10 @@ impl ClusterSnapshot {
         }
     }
 
+    pub(super) fn facts_mut(&mut self) -> impl Iterator<Item = Option<&mut Box<dyn AnyFacts>>> {
+        self.areas.0.iter_mut().map(|(_, facts)| facts.as_mut())
+    }
+
     pub(super) fn facts_of(&self, area: &dyn AnyArea) -> Option<&dyn AnyFacts> {
         self.areas.0.iter().find(|(name, _)| *name == area.name())?.1.as_deref()
     }
@@ -121,6 +126,13 @@ impl<'de, A: Area> Visitor<'de> for KeyVisitor<A> {
     }
 }
 
+fn migrated(registry: Registry, text: &str) -> serde_json::Result<String> {
+    let mut snapshot: Value = text.parse()?;
+    let clusters = snapshot.get_mut("clusters").and_then(Value::as_array_mut);
+    clusters.into_iter().flatten().for_each(|cluster| registry.groundwork.migrate(cluster));
+    Ok(snapshot.to_string())
+}
+
 impl Snapshot {
     pub fn new(scope: Vec<String>, clusters: Vec<ClusterSnapshot>) -> Self {
         Self { version: VERSION, taken_at: Some(jiff::Timestamp::now()), scope, clusters }
@@ -152,6 +164,12 @@ impl Snapshot {
             return Err(Problem::new(reason, "upgrade the plugin"));
         }
         let mut snapshot: Self = serde_json::from_str(text).map_err(malformed)?;
+        let migrated =
+            (version < VERSION).then(|| migrated(registry, text)).transpose().map_err(malformed)?;
+        let text = migrated.as_deref().unwrap_or(text);
+        if migrated.is_some() {
+            snapshot = serde_json::from_str(text).map_err(malformed)?;
+        }
         let keys = serde_json::from_str::<Keys>(text).map_err(malformed)?.clusters;
         for (cluster, keys) in snapshot.clusters.iter_mut().zip(keys) {
             cluster.later_areas =

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{CommandFactory, ValueHint};
+use clap_complete::env::{self, EnvCompleter};
 
 use super::args::{Cli, Shell};
 use crate::client::kube::{Filter, Metadata};
 use crate::client::{Access, Connection, Credentials};
-use crate::model::Kind;
-use crate::model::Silent;
 use crate::model::text::escape;
+use crate::model::{Kind, Silent};
 
 /// kubectl runs a program of this name with the words after `aclctl`.
 const HELPER: &str = "kubectl_complete-aclctl";
@@ -22,17 +22,30 @@ const NO_FILES: &str = ":4\n";
 /// The time limit for a cluster's answer. The shell hangs meanwhile.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+/// The scripts call this program again, with the shell's name in this variable.
+const VARIABLE: &str = "ACLCTL_COMPLETE";
+const PROGRAM: &str = "kubectl-aclctl";
+
 pub fn script(shell: Shell) -> String {
-    let shell = match shell {
-        Shell::Bash => clap_complete::Shell::Bash,
-        Shell::Zsh => clap_complete::Shell::Zsh,
-        Shell::Fish => clap_complete::Shell::Fish,
-        Shell::Powershell => clap_complete::Shell::PowerShell,
+    let shell: &dyn EnvCompleter = match shell {
+        Shell::Bash => &env::Bash,
+        Shell::Zsh => &env::Zsh,
+        Shell::Fish => &env::Fish,
+        Shell::Powershell => &env::Powershell,
     };
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "kubectl-aclctl", &mut script);
-    // In its bash script, clap encodes the dash in our name in two different ways, so no subcommand would match.
-    String::from_utf8_lossy(&script).replace("kubectl__subcmd__aclctl", "kubectl__aclctl")
+    // A write to memory cannot fail.
+    let _ = shell.write_registration(VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+/// Answers one of those scripts, and says whether one has asked.
+pub fn answer_script(arguments: &[OsString]) -> bool {
+    let folder = std::env::current_dir().ok();
+    env::CompleteEnv::with_factory(Cli::command)
+        .var(VARIABLE)
+        .try_complete(arguments, folder.as_deref())
+        .unwrap_or(true)
 }
 
 /// Decided by `argv[0]`, since `current_exe` would resolve the symbolic link.

@@ -4,14 +4,12 @@ use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
 use super::manifests::ManifestReader;
-use super::term;
-use super::{input, next, output, wait};
+use super::{input, next, output, term, wait};
 use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;
-use crate::repair::Ui;
-
 use crate::model::{Problem, Quote};
 use crate::render;
+use crate::repair::Ui;
 
 const DEMO: &str = include_str!("demo.json");
 
@@ -119,6 +117,6 @@ pub fn interrupted() -> Exit {
 
 async fn take_snapshot(global: &Global, request: &Request) -> Result<Option<Snapshot>, Problem> {
     let fleet = global.connect(Access::Read, None).await?;
-    let collect = audit::collect_showing(&fleet, request, &|report| term::Terminal.preview(report));
+    let collect = audit::collect(&fleet, request, &|report| term::Terminal.preview(report));
     unless_interrupted(term::with_progress(&fleet, collect)).await.transpose()
 }

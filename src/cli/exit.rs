@@ -31,7 +31,7 @@ impl From<Exit> for std::process::ExitCode {
     }
 }
 
-/// `None` after Ctrl-C, a hang-up or a termination. Dropping the work closes its tunnels and removes their folders.
+/// `None` after Ctrl-C or a termination. Dropping the work closes its tunnels and removes their folders.
 pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
     tokio::select! {
         biased;
@@ -40,34 +40,17 @@ pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
     }
 }
 
+/// A hang-up is left as it was inherited, so that `nohup` works.
 #[cfg(unix)]
 async fn interruption() {
     use tokio::signal::unix::{SignalKind, signal};
-    let arrives = async |kind: SignalKind| {
-        // Leave a signal alone if `nohup` or a script's `&` has set it to be ignored.
-        match (!is_ignored(kind.as_raw_value())).then(|| signal(kind)) {
-            Some(Ok(mut signals)) => drop(signals.recv().await),
-            _ => std::future::pending().await,
-        }
-    };
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    futures::future::select_all(kinds.map(|kind| Box::pin(arrives(kind)))).await;
-}
-
-/// Reads `/proc`, since `sigaction` has no safe wrapper that only queries.
-#[cfg(target_os = "linux")]
-fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask =
-        status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
-}
-
-/// A child process inherits ignored signals, so it survives sending this one to itself.
-#[cfg(all(unix, not(target_os = "linux")))]
-fn is_ignored(signal: i32) -> bool {
-    let shell = std::process::Command::new("/bin/sh").args(["-c", &format!("kill -{signal} $$")]).output();
-    shell.is_ok_and(|shell| shell.status.success())
+    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
+        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        },
+        _ => std::future::pending().await,
+    }
 }
 
 #[cfg(windows)]

@@ -23,11 +23,11 @@ mod wait;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use args::{Cli, Command};
-use exit::Exit;
 use serde_json::json;
 
 use crate::model::Problem;
+use args::{Cli, Command};
+use exit::Exit;
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
@@ -49,6 +49,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 async fn start(arguments: Vec<OsString>) -> Exit {
     if arguments.first().is_some_and(completion::is_helper) {
         return output::text(&completion::reply(&arguments).await, Exit::Clean);
+    }
+    if completion::answer_script(&arguments) {
+        return Exit::Clean;
     }
     let cli = match Cli::read(arguments) {
         Ok(cli) => cli,

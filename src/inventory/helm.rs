@@ -93,8 +93,10 @@ pub async fn revisions(kube: &Kube, namespace: Option<&str>) -> Result<Vec<Revis
         Expression::Equal("owner".to_owned(), "helm".to_owned()),
         Expression::NotEqual("status".to_owned(), "superseded".to_owned()),
     ]);
-    let records: Vec<Metadata> =
-        kube.list(Kind::Secret, namespace, &Filter::labels(labels).metadata_only()).await?;
+    // A repair reads outside a round, and must see the latest.
+    let records: Vec<Metadata> = kube
+        .list(Kind::Secret, namespace, &Filter::labels(labels).metadata_only().may_lag(kube.is_in_round()))
+        .await?;
     Ok(records.iter().filter_map(|record| Revision::of(&record.metadata)).collect())
 }
 

@@ -1,7 +1,9 @@
 //! A pod's age, readiness and workload, defined once for all areas.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use k8s_openapi::api::core::v1::{
+    ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::some_of;
@@ -53,8 +55,47 @@ impl Replica {
     }
 }
 
+/// Why a pod does not run, in the one word that kubectl shows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+pub enum Trouble {
+    Terminating,
+    Pending,
+    ContainerCreating,
+    PodInitializing,
+    /// Waiting does not end it.
+    #[strum(default)]
+    #[serde(untagged)]
+    Broken(String),
+}
+
+impl Trouble {
+    pub fn of(pod: &Pod) -> Option<Self> {
+        let status = pod.status.as_ref()?;
+        let mut containers =
+            status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+        let unscheduled = pod.condition("PodScheduled").filter(|_| !pod.holds("PodScheduled"));
+        let word = (containers.find_map(reason_of))
+            .or_else(|| unscheduled?.reason.clone())
+            .or_else(|| status.phase.clone().filter(|phase| phase != "Running"));
+        word?.parse().ok()
+    }
+
+    pub fn is_broken(&self) -> bool {
+        matches!(self, Self::Broken(_))
+    }
+}
+
+/// A container that crashes alternates between running, terminated and waiting.
+fn reason_of(container: &ContainerStatus) -> Option<String> {
+    let state = container.state.as_ref().filter(|_| !container.ready)?;
+    let failure = |state: &ContainerState| state.terminated.clone().filter(|ended| ended.exit_code != 0);
+    let crashes = container.restart_count > 1 && container.last_state.as_ref().and_then(failure).is_some();
+    let waiting = state.waiting.as_ref().and_then(|waiting| waiting.reason.clone());
+    waiting.or_else(|| failure(state)?.reason).or_else(|| crashes.then(|| "CrashLoopBackOff".to_owned()))
+}
+
 /// The container's latest run that has ended, whether or not it has been started again.
-pub(super) fn last_ended_run(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+pub fn last_ended_run(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
     [&container.state, &container.last_state]
         .into_iter()
         .flatten()

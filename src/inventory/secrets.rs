@@ -24,14 +24,14 @@ pub async fn of_pod_named(kube: &Kube, name: &ObjectRef) -> Hidden {
 /// The same, for the pods that this workload or Job would make.
 pub async fn of_workload(kube: &Kube, name: &ObjectRef) -> Hidden {
     #[derive(Deserialize)]
-    struct Workload {
+    struct Templated {
         spec: Spec,
     }
     #[derive(Deserialize)]
     struct Spec {
         template: PodTemplateSpec,
     }
-    let Ok(Some(Workload { spec })) = kube.get(name).await else { return Hidden::unknown() };
+    let Ok(Some(Templated { spec })) = kube.get(name).await else { return Hidden::unknown() };
     of_spec(kube, name.namespace.as_deref().unwrap_or_default(), spec.template.spec.as_ref()).await
 }
 
@@ -42,10 +42,10 @@ pub async fn of_spec(kube: &Kube, namespace: &str, spec: Option<&PodSpec>) -> Hi
     for (source, content) in volumes::fetch(kube, layout.sources()).await {
         match (content, source.kind) {
             (Reading::Found(content), Kind::Secret) => {
-                content.texts.values().for_each(|text| hidden.add_secret(text))
+                content.texts.values().for_each(|text| hidden.add_secret(text));
             }
             (Reading::Found(content), _) => {
-                content.texts.iter().for_each(|(key, text)| hidden.add_named(key, text))
+                content.texts.iter().for_each(|(key, text)| hidden.add_named(key, text));
             }
             (Reading::Unreadable(_), Kind::Secret) => return Hidden::unknown(),
             _ => {}

@@ -3,6 +3,7 @@
 mod change;
 mod command;
 mod consul_command;
+mod grace;
 pub mod join_token;
 mod location;
 mod merge;
@@ -18,6 +19,7 @@ pub use change::{
 };
 pub use command::{Command, Program};
 pub use consul_command::{CONSUL_CONTAINER, HANG_UP, api_command_in, consul_command_in, hang_up_command};
+pub use grace::Grace;
 pub use location::Location;
 pub use merge::{merged, serves};
 pub use object::{Kind, ObjectRef, ObjectVersion};

@@ -2,19 +2,16 @@ use serde::{Deserialize, Serialize};
 
 use super::ObjectRef;
 
-const FORBIDDEN: &str = "forbidden: ";
-
 /// Why something could not be done, and the next step.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error)]
 #[error("{reason}; {hint}")]
-#[serde(from = "StoredProblem")]
 pub struct Problem {
     pub reason: String,
     pub hint: String,
     /// For the user to run, as a part of the next step.
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub commands: Box<[String]>,
-    #[serde(skip)]
+    #[serde(default, rename = "isForbidden", with = "is_forbidden")]
     pub kind: ProblemKind,
 }
 
@@ -35,19 +32,18 @@ pub enum ProblemKind {
     Unparsed(Box<str>),
 }
 
-/// A snapshot stores no `kind`. A forbidden read is recognised by the prefix of its reason.
-#[derive(Deserialize)]
-struct StoredProblem {
-    reason: String,
-    hint: String,
-    #[serde(default)]
-    commands: Box<[String]>,
-}
+/// Of its kind, a snapshot stores only whether it is a refusal by RBAC.
+mod is_forbidden {
+    use serde::{Deserialize, Deserializer, Serializer};
 
-impl From<StoredProblem> for Problem {
-    fn from(StoredProblem { reason, hint, commands }: StoredProblem) -> Self {
-        let kind = if reason.starts_with(FORBIDDEN) { ProblemKind::Forbidden } else { ProblemKind::Other };
-        Self { reason, hint, commands, kind }
+    use super::ProblemKind;
+
+    pub fn serialize<S: Serializer>(kind: &ProblemKind, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bool(*kind == ProblemKind::Forbidden)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ProblemKind, D::Error> {
+        Ok(if bool::deserialize(deserializer)? { ProblemKind::Forbidden } else { ProblemKind::Other })
     }
 }
 
@@ -66,7 +62,7 @@ impl Problem {
 
     /// Kubernetes' RBAC has refused `what`.
     pub fn forbidden(what: impl std::fmt::Display) -> Self {
-        Self::new(format!("{FORBIDDEN}{what}"), "ask for that permission, or use another user")
+        Self::new(format!("forbidden: {what}"), "ask for that permission, or use another user")
             .of_kind(ProblemKind::Forbidden)
     }
 

@@ -7,7 +7,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Place;
+use super::RecordedCluster;
 use crate::model::{Change, ObjectRef, ObjectVersion, Status};
 
 pub(super) const VERSION: u32 = 1;
@@ -38,7 +38,7 @@ pub(super) enum Event {
         undoes: Option<RunId>,
     },
     /// Before the run's first change in that cluster.
-    Cluster(Place),
+    Cluster(RecordedCluster),
     /// Before the repair's first change.
     Repair {
         repair: usize,

@@ -9,6 +9,6 @@ mod tests;
 mod writer;
 
 pub use line::{Outcome, RunId};
-pub use place::Place;
+pub use place::RecordedCluster;
 pub use runs::{History, RecordedChange, RecordedRepair, RecordedRun};
 pub use writer::{Recorder, RepairRecorder};

@@ -8,7 +8,7 @@ use crate::model::{Kind, ObjectRef};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Place {
+pub struct RecordedCluster {
     pub context: String,
     /// The API server's host and port.
     pub server: String,
@@ -20,7 +20,7 @@ pub struct Place {
     pub namespace_uid: Option<String>,
 }
 
-impl Place {
+impl RecordedCluster {
     pub(super) async fn of(cluster: &Cluster, changed: &ObjectRef) -> Self {
         let namespace = changed.namespace.as_deref().unwrap_or("kube-system");
         let (caller, uid) =

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::line::{Event, Line};
-use super::{Outcome, Place, RunId};
+use super::{Outcome, RecordedCluster, RunId};
 use crate::model::{Change, ConsulOperation, ObjectRef, ObjectVersion, Problem, Status};
 
 #[derive(Debug, Default)]
@@ -25,7 +25,7 @@ pub struct RecordedRun {
     pub version: String,
     /// For an undo, the run that it takes back.
     pub undoes: Option<RunId>,
-    pub clusters: Vec<Place>,
+    pub clusters: Vec<RecordedCluster>,
     pub repairs: Vec<RecordedRepair>,
     /// One of its lines is lost, so it may have made a change that is not listed.
     #[serde(skip)]
@@ -104,7 +104,7 @@ impl History {
 
     /// A later run that has changed the same subject in the same cluster, and has not been undone.
     pub fn successor_of(&self, run: &RecordedRun, repair: &RecordedRepair) -> Option<&RunId> {
-        let is_same_cluster = |one: &Place| {
+        let is_same_cluster = |one: &RecordedCluster| {
             run.clusters.iter().any(|own| {
                 own.server == one.server
                     || (own.namespace_uid.is_some() && own.namespace_uid == one.namespace_uid)

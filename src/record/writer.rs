@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::line::{Event, Line, VERSION};
-use super::{Outcome, Place, RunId};
+use super::{Outcome, RecordedCluster, RunId};
 use crate::client::Cluster;
 use crate::model::{Change, ObjectRef, ObjectVersion, Progress, Status};
 
@@ -25,7 +25,7 @@ pub struct Recorder {
     path: Option<PathBuf>,
     progress: Arc<dyn Progress>,
     state: RefCell<State>,
-    places: RefCell<Vec<Place>>,
+    places: RefCell<Vec<RecordedCluster>>,
     repairs: Cell<usize>,
     lines: Cell<usize>,
 }
@@ -84,7 +84,7 @@ impl Recorder {
         }
     }
 
-    pub(super) fn add_place(&self, place: Place) {
+    pub(super) fn add_place(&self, place: RecordedCluster) {
         self.append(Event::Cluster(place.clone()));
         self.places.borrow_mut().push(place);
     }
@@ -136,7 +136,7 @@ impl RepairRecorder {
     /// Finds out which cluster this is, unless the run has changed it before.
     pub async fn enter(&self, cluster: &Cluster, changed: &ObjectRef) {
         if !self.run.places.borrow().iter().any(|place| place.context == cluster.context) {
-            self.run.add_place(Place::of(cluster, changed).await);
+            self.run.add_place(RecordedCluster::of(cluster, changed).await);
         }
     }
 

@@ -33,7 +33,7 @@ pub trait Backend {
 #[async_trait::async_trait(?Send)]
 impl Backend for Request {
     async fn audit(&self, fleet: &Fleet) -> Result<Report, Problem> {
-        Ok(audit::judge(self.registry, &audit::collect(fleet, self).await?, &self.selection))
+        self.first_audit(fleet, &|_| {}).await
     }
 
     async fn quick_audit(&self, fleet: &Fleet) -> Result<Report, Problem> {
@@ -45,10 +45,6 @@ impl Backend for Request {
         fleet: &Fleet,
         meanwhile: &dyn for<'r> Fn(&'r Report),
     ) -> Result<Report, Problem> {
-        Ok(audit::judge(
-            self.registry,
-            &audit::collect_showing(fleet, self, meanwhile).await?,
-            &self.selection,
-        ))
+        Ok(audit::judge(self.registry, &audit::collect(fleet, self, meanwhile).await?, &self.selection))
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::coordination::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -33,18 +32,8 @@ pub struct Lease {
 
 impl Run {
     /// Does `work` while holding the Lease `aclctl-PURPOSE`. It must read afresh: another run may have done it.
-    pub async fn exclusively<T>(
-        &self,
-        namespace: &str,
-        purpose: &str,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        self.holding(self.take_lease(namespace, purpose).await?, Box::pin(work)).await
-    }
-
-    /// The same, for work that takes no other write to Kubernetes: a user who may not have the Lease does it without.
     /// A run that holds another Lease keeps that one.
-    pub async fn exclusively_if_allowed<T>(
+    pub async fn exclusively<T>(
         &self,
         namespace: &str,
         purpose: &str,
@@ -53,10 +42,7 @@ impl Run {
         if self.lease.borrow().is_some() {
             return work.await;
         }
-        match self.take_lease(namespace, purpose).await {
-            Err(error) if error.downcast_ref().is_some_and(KubeError::is_forbidden) => work.await,
-            lease => self.holding(lease?, work).await,
-        }
+        self.holding(self.take_lease(namespace, purpose).await?, Box::pin(work)).await
     }
 
     async fn take_lease(&self, namespace: &str, purpose: &str) -> Result<Rc<Lease>> {

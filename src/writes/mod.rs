@@ -10,8 +10,8 @@ mod restart;
 mod run;
 mod steps;
 
-pub use consul::require_right;
-pub use poll::{poll, repeat};
+pub use consul::{RELOAD_EFFECT, Reloads, require_right};
+pub use poll::{NEW_POD, PROMPTLY, STEADILY, poll, repeat};
 pub use restart::Pace;
 pub use run::{Run, Verification};
 pub use steps::{Detail, Step, Steps};

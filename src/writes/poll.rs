@@ -11,6 +11,13 @@ use crate::client::kube::KubeError;
 use crate::model::text::span;
 use crate::model::{Problem, Progress};
 
+/// How long to wait for one write to take effect.
+pub const PROMPTLY: Duration = Duration::from_secs(30);
+/// How long to wait for a controller, or for all of Consul's agents.
+pub const STEADILY: Duration = Duration::from_secs(120);
+/// How long a pod may take to stop, and its successor to pull its image and start.
+pub const NEW_POD: Duration = crate::inventory::timers::SLOW_START;
+
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// No progress is shown for a shorter wait.

@@ -9,17 +9,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use serde::Deserialize;
 
-use super::Run;
+use super::{GiveUp, NEW_POD, Run};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube};
-use crate::inventory::{PodState, Replica};
+use crate::inventory::{PodState, Replica, Trouble};
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef};
 
-/// How long a pod may take to stop, and its successor to recover.
-const RESTART: Duration = Duration::from_secs(300);
 /// A DaemonSet's pod that is older, and not Ready, is its node's trouble. It is no restart that has failed.
 const RECENT: Duration = Duration::from_secs(3_600);
+/// A new pod that still crashes or cannot be scheduled after this long is not waited for.
+const MAX_BROKEN_AGE: Duration = Duration::from_secs(90);
 const FEW: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +30,7 @@ pub enum Pace {
 }
 
 #[derive(Deserialize)]
-struct Workload {
+struct Selected {
     spec: Spec,
 }
 
@@ -40,7 +40,7 @@ struct Spec {
 }
 
 /// A pod to evict, and the pods among which its successor will be.
-struct Place<'a> {
+struct Vacancy<'a> {
     old: &'a Replica,
     siblings: Filter,
     before: BTreeSet<String>,
@@ -64,31 +64,45 @@ impl Run {
                     // A run that was cut short leaves a pod starting.
                     let is_settled =
                         async || require_settled(kube, workload, &selector, due).await.map(|()| true);
-                    self.wait(&format!("the other pods of {workload} to be Ready"), RESTART, is_settled)
+                    self.wait(&format!("the other pods of {workload} to be Ready"), NEW_POD, is_settled)
                         .await?;
                     selectors.insert(workload, selector);
                 }
             }
-            let mut places = Vec::new();
-            for old in batch {
-                let Some(selector) = selectors.get(&old.workload) else { continue };
-                let Some(vacancy) = Place::of(kube, old, selector).await? else { continue };
+            let evict = async |old: &Replica| {
+                let selector = selectors.get(&old.workload).context("its workload is gone")?;
                 let is_settled =
                     async || require_settled(kube, &old.workload, selector, due).await.map(|()| true);
-                self.evict(&old.pod, &old.uid, is_settled).await?;
-                places.push(vacancy);
-            }
-            let is_replaced = async || {
-                let successors =
-                    futures::future::try_join_all(places.iter().map(|place| place.successor(kube))).await?;
-                has_recovered(&successors).await.map(|()| true)
+                self.evict(&old.pod, &old.uid, is_settled).await
             };
-            if !places.is_empty() {
-                let names = some_of(places.iter().map(|place| place.old.pod.to_string()));
-                self.wait(&format!("a Ready pod in the place of {names}"), RESTART, is_replaced).await?;
-            }
+            let names = some_of(batch.iter().map(|old| old.pod.to_string()));
+            self.replace_pods(&batch, &format!("a Ready pod in the place of {names}"), evict, &has_recovered)
+                .await?;
         }
         Ok(())
+    }
+
+    /// The one way to replace pods. `take` makes each go, by an eviction or through its controller. The wait ends once
+    /// their successors are Ready and pass `has_recovered`, and fails if one keeps crashing.
+    pub async fn replace_pods(
+        &self,
+        old: &[&Replica],
+        awaited: &str,
+        take: impl AsyncFn(&Replica) -> Result<()>,
+        has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
+    ) -> Result<()> {
+        let (kube, mut vacancies) = (&self.cluster().kube, Vec::new());
+        for old in old {
+            let Some(vacancy) = Vacancy::of(kube, old).await? else { continue };
+            take(old).await?;
+            vacancies.push(vacancy);
+        }
+        let is_replaced = async || {
+            let successors =
+                futures::future::try_join_all(vacancies.iter().map(|one| one.successor(kube))).await?;
+            has_recovered(&successors).await.map(|()| true)
+        };
+        if vacancies.is_empty() { Ok(()) } else { self.wait(awaited, NEW_POD, is_replaced).await }
     }
 }
 
@@ -109,14 +123,16 @@ fn batches(due: &[Replica], pace: Pace) -> Vec<Vec<&Replica>> {
     batches
 }
 
-impl<'a> Place<'a> {
+impl<'a> Vacancy<'a> {
     /// `None` if that pod is gone already.
-    async fn of(kube: &Kube, old: &'a Replica, selector: &Selector) -> Result<Option<Self>> {
+    async fn of(kube: &Kube, old: &'a Replica) -> Result<Option<Self>> {
         let pod = kube.get::<Pod>(&old.pod).await?.filter(|pod| Replica::of(pod) == *old);
         let Some(pod) = pod else { return Ok(None) };
         let node = pod.spec.and_then(|spec| spec.node_name).filter(|_| old.workload.kind == Kind::DaemonSet);
         let siblings =
-            node.iter().fold(Filter::labels(selector.clone()), |filter, node| filter.on_node(node));
+            node.iter().fold(Filter::labels(selector_of(kube, &old.workload).await?), |filter, node| {
+                filter.on_node(node)
+            });
         let before = pods_of(kube, &old.workload, &siblings)
             .await?
             .into_iter()
@@ -128,8 +144,20 @@ impl<'a> Place<'a> {
     async fn successor(&self, kube: &Kube) -> Result<Pod> {
         let pods = pods_of(kube, &self.old.workload, &self.siblings).await?;
         ensure!(pods.iter().all(|pod| Replica::of(pod) != *self.old), "{} has not stopped", self.old.pod);
-        let new = pods.into_iter().find(|pod| !self.before.contains(&Replica::of(pod).uid));
+        let is_new = |new: Replica| {
+            !self.before.contains(&new.uid)
+                && (new.workload.kind != Kind::StatefulSet || new.pod == self.old.pod)
+        };
+        let new = pods.into_iter().find(|pod| is_new(Replica::of(pod)));
         let new = new.with_context(|| format!("{} has not been replaced", self.old.pod))?;
+        let age = new.created().map_or(Duration::ZERO, |created| elapsed(created, kube.clock().now()));
+        if let Some(trouble) = Trouble::of(&new).filter(|trouble| trouble.is_broken() && age > MAX_BROKEN_AGE)
+        {
+            bail!(GiveUp(format!(
+                "{} is in {trouble}; look at its events and log",
+                Replica::of(&new).pod.name
+            )));
+        }
         ensure!(new.is_ready(), "{} is not Ready; look at its events and log", Replica::of(&new).pod);
         Ok(new)
     }
@@ -161,7 +189,7 @@ async fn require_settled(
 }
 
 async fn selector_of(kube: &Kube, workload: &ObjectRef) -> Result<Selector> {
-    let Workload { spec } = kube.get(workload).await?.with_context(|| format!("{workload} is gone"))?;
+    let Selected { spec } = kube.get(workload).await?.with_context(|| format!("{workload} is gone"))?;
     Ok(Selector::try_from(spec.selector)?)
 }
 

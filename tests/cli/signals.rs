@@ -1,4 +1,4 @@
-//! A signal ends a run, unless whoever started the run has it ignored.
+//! A signal ends a run, and `nohup` protects it from a hang-up.
 
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, mpsc};
@@ -30,9 +30,7 @@ fn exit_after(signal: &str, env_flag: &str) -> Option<i32> {
 }
 
 #[test]
-fn a_signal_that_is_inherited_as_ignored_stays_ignored() {
-    for signal in ["HUP", "INT", "TERM"] {
-        assert_eq!(exit_after(signal, "--default-signal"), Some(130), "{signal}");
-        assert_eq!(exit_after(signal, "--ignore-signal"), Some(0), "{signal}");
-    }
+fn an_interrupt_ends_a_run_and_a_hang_up_is_left_as_it_was_inherited() {
+    assert_eq!(["INT", "TERM"].map(|signal| exit_after(signal, "--default-signal")), [Some(130); 2]);
+    assert_eq!(["--default-signal", "--ignore-signal"].map(|flag| exit_after("HUP", flag)), [None, Some(0)]);
 }

@@ -97,7 +97,7 @@ fn the_scheduled_audit_runs_in_a_pod() {
 
 /// The role and the policy that the first release printed. They are never recorded again.
 #[test]
-fn the_released_role_and_policy_still_give_exit_0_with_a_note_for_each_new_right() {
+fn the_released_role_and_policy_leave_unchecked_what_takes_a_newer_right() {
     const POLICY: &str = r#"acl = "read" operator = "read" agent_prefix "" { policy = "read" }
         node_prefix "" { policy = "read" } service_prefix "" { policy = "read" }"#;
     let namespace = Namespace::new("released-role");
@@ -109,7 +109,7 @@ fn the_released_role_and_policy_still_give_exit_0_with_a_note_for_each_new_right
     consul.put("acl/policy", &json!({ "Name": "released", "Rules": POLICY }));
     user.file("token", consul.new_token("released", "released")["SecretID"].as_str().unwrap());
     user.run("doctor --consul-token-file token")
-        .exits(0)
-        .says("list on persistentvolumeclaims")
+        .exits(3)
+        .says("list persistentvolumeclaims")
         .says("keyring:read");
 }

@@ -38,8 +38,8 @@ fn assert_reads_once(name: &str, chart: Chart) {
 
     let (doctor, requests) = user.recorded(|| user.run("doctor --observe 0").exits(0));
     assert_eq!(repeated(reads(&requests)), [""; 0]);
-    // The pods of StatefulSets, of the mesh, and the others.
-    assert_eq!([lists_of(&requests, "statefulsets"), lists_of(&requests, "pods")], [1, 3]);
+    // All StatefulSets and Consul's; the pods of each of those, of the mesh, and of the namespace.
+    assert_eq!([lists_of(&requests, "statefulsets"), lists_of(&requests, "pods")], [2, 4]);
     let asked = consul_requests(&doctor.stderr);
     assert_eq!(repeated(asked.iter().copied()), [""; 0]);
     assert_eq!(asked.iter().filter(|request| request.contains("/v1/status/leader")).count(), 3, "{asked:?}");

@@ -181,8 +181,11 @@ fn a_restart_that_turns_acls_on_finishes_with_no_token() {
     namespace.apply(&Chart::default().render(&namespace.name));
 
     let flags = format!("-n {} --only ordering --allow ordering/config-stale", namespace.name);
-    namespace.dismiss_client();
-    user.repairs_by_contract(&flags, || Value::Null).exits(0).says("Raft peers that follow one leader");
+    // The contract does not fit: this config is meant to refuse a client with no token, and to need a bootstrap.
+    let before = consul.uids();
+    user.run(&format!("repair {flags} --dry-run")).exits(0).says("a client with no token may be refused");
+    assert_eq!(consul.uids(), before);
+    user.run(&format!("repair {flags}")).exits(0).says("Raft peers that follow one leader");
     let mut consul = consul;
     consul.await_leader();
     for server in 0..3 {

@@ -2,47 +2,47 @@
 
 use std::time::Duration;
 
+use derive_more::{Deref, DerefMut};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::clients::{self, Clients};
-use super::log::{EventKind, Log};
-use super::logins::facts::{DeniedLogin, LoginTokens};
+use crate::areas::acl::login_facts::{Clients, DeniedLogin, LoginTokens};
 use crate::client::clock::elapsed;
-use crate::client::consul::{AgentSelf, ConsulError, RaftServer, Replication};
+use crate::client::consul::{AgentSelf, ConsulError, Replication};
+use crate::consul::acl::login::{Login, Reviewer};
+use crate::consul::external::Release;
+use crate::consul::leaders::Agreement;
+use crate::consul::log::{EventKind, Log};
+use crate::consul::timers::{JOB_RETRIES, LEGACY_FOLLOWER, SETTLING};
+use crate::consul::{ServerPod, Servers};
 use crate::inventory::Replica;
 use crate::inventory::failure::Halt;
 use crate::inventory::helm::Chart;
-use crate::inventory::installation::acl::login::{Login, Reviewer};
-use crate::inventory::installation::external::Release;
-use crate::inventory::installation::leaders::Agreement;
-use crate::inventory::installation::{Installation, ServerPod};
-use crate::model::{ObjectRef, Problem, Quote, Reading};
-
-/// The init job tries again every second, and an election fails it for less than this.
-const JOB_RETRIES: Duration = Duration::from_secs(15);
+use crate::model::{Grace, ObjectRef, Problem, Quote, Reading};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Facts {
-    pub installations: Reading<Vec<Consul>>,
+    pub installations: Reading<Vec<Acls>>,
     /// Releases of the chart that have no servers here.
     pub external: Vec<Release>,
 }
 
 /// One installation.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Deref, DerefMut)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Consul {
-    pub installation: Installation,
+pub struct Acls {
+    #[deref]
+    #[deref_mut]
+    pub shared: Servers,
+    /// When the servers' logs had been read.
     pub read_at: Timestamp,
     pub job: Reading<InitJob>,
     /// The last error of a job that has not succeeded. Absent if it has none, or has got past it.
     pub job_error: Reading<JobError>,
     /// From Helm's latest record. Read only if the job has an error, has failed, is deferred, or must put back a login.
     pub job_record: Reading<JobRecord>,
-    pub servers: Vec<Server>,
-    pub raft: Reading<Vec<RaftServer>>,
+    pub servers: Vec<AclServer>,
     /// The tokens that a server holds or could hold.
     pub tokens: Reading<Vec<ServerToken>>,
     pub policy: Reading<AgentPolicy>,
@@ -57,8 +57,7 @@ pub struct Consul {
     /// Read only in a secondary datacenter.
     pub replication: Reading<Replication>,
     pub components: Reading<Components>,
-    /// `None` in a snapshot from before they were checked.
-    pub holders: Option<Holders>,
+    pub holders: Holders,
     /// `--prove`: a log with no denial is not enough, only an accepted write counts.
     pub needs_proof: bool,
 }
@@ -131,7 +130,7 @@ pub enum JobState {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Server {
+pub struct AclServer {
     /// The pod's name.
     pub name: String,
     /// The leader's address. Absent if the server knows none; unreadable if it does not answer.
@@ -281,8 +280,8 @@ pub struct AgentPolicy {
     pub denies: Vec<String>,
 }
 
-impl Consul {
-    pub fn pod(&self, server: &Server) -> Option<&ServerPod> {
+impl Acls {
+    pub fn pod(&self, server: &AclServer) -> Option<&ServerPod> {
         self.installation.servers.iter().find(|pod| pod.name == server.name)
     }
 
@@ -294,7 +293,7 @@ impl Consul {
     /// Whether Consul lists no token that could be this server's.
     pub fn lacks_token_for(&self, server: &str) -> Result<bool, Problem> {
         let hosts: Vec<Option<&str>> = self.agent_tokens()?.map(|token| token.made_for.as_deref()).collect();
-        Ok(super::naming::lacks_token(&self.installation, server, &hosts))
+        Ok(crate::consul::acl::naming::lacks_token(&self.installation, server, &hosts))
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &AgentSelf> {
@@ -334,10 +333,6 @@ impl Consul {
         !settings.acls_enabled && settings.unread.is_none() && !denied
     }
 
-    pub fn agreement(&self) -> Agreement {
-        Agreement::of(self.servers.iter().map(|server| &server.leader))
-    }
-
     /// Fails if the servers may be split. A leader without the data would report valid tokens as unknown.
     pub fn require_one_cluster(&self) -> Result<(), Problem> {
         let has_majority = self.servers.iter().filter(|server| server.leader.found().is_some()).count()
@@ -360,22 +355,9 @@ impl Consul {
         is_known(self.bootstrap.found()) || is_known(self.supplied_token.found())
     }
 
-    /// No server is running, or none has a leader.
-    pub fn is_down(&self) -> bool {
-        let is_stopped = |server: &ServerPod| server.pod.known().is_ok() && server.running().is_err();
-        self.has_no_leader() || self.installation.servers.iter().all(is_stopped)
-    }
-
-    /// A Ready server that cannot be asked counts as having a leader, since its readiness probe tests that.
-    pub fn has_no_leader(&self) -> bool {
-        let is_ready =
-            |server| self.pod(server).and_then(|pod| pod.running().ok()).is_some_and(|pod| pod.ready);
-        self.servers.iter().any(|server| server.leader.is_absent())
-            && self.servers.iter().all(|server| match server.leader {
-                Reading::Found(_) => false,
-                Reading::Absent => true,
-                _ => !is_ready(server),
-            })
+    /// Some server runs and says so. With none running, `has_no_leader` holds too.
+    pub fn reports_no_leader(&self) -> bool {
+        self.has_no_leader() && self.servers.iter().any(|server| server.leader.is_absent())
     }
 
     /// The init job gives these servers their tokens.
@@ -383,12 +365,16 @@ impl Consul {
         self.installation.settings.chart_managed && self.primary().is_none()
     }
 
-    /// For how long all servers have been running under the present leader, as far as can be seen.
-    pub fn settled_for(&self) -> Duration {
-        let starts = self.installation.servers.iter().filter_map(|server| server.pod.found()?.started);
+    /// From the last start or stop of a server, or the last election that a log shows.
+    pub fn unsettled(&self, limit: Duration) -> Grace {
         let events = self.servers.iter().filter_map(|server| server.log.found()).flat_map(|log| &log.events);
-        let elections = events.filter(|event| event.kind == EventKind::LeaderElected).map(|event| event.at);
-        starts.chain(elections).max().map_or(Duration::MAX, |latest| elapsed(latest, self.read_at))
+        let elections = events.filter(|event| event.kind == EventKind::LeaderElected);
+        Grace::new(
+            elections
+                .map(|event| elapsed(event.at, self.read_at))
+                .fold(self.settling().lasted, Duration::min),
+            limit,
+        )
     }
 
     /// A job that is stuck does not count: it will do nothing more.
@@ -403,8 +389,7 @@ impl Consul {
         };
         let is_legacy = self.servers.iter().any(|server| server.probe.found() == Some(&Probe::LegacyMode));
         let is_steady = self.agreement() == Agreement::Full
-            && !self.installation.servers.iter().any(|server| server.is_being_replaced(self.read_at))
-            && self.settled_for() >= Duration::from_secs(if is_legacy { 180 } else { 60 });
+            && !self.unsettled(if is_legacy { LEGACY_FOLLOWER } else { SETTLING }).is_running();
         let may_pass = match error.kind {
             JobErrorKind::AclsDisabled | JobErrorKind::Other => true,
             // A follower that has yet to catch up says that of a good token.
@@ -417,11 +402,11 @@ impl Consul {
     /// The longest time between two coordinate updates of one agent.
     pub fn update_period(&self) -> Duration {
         let members = self.agents().map(|agent| agent.members).max().unwrap_or(0);
-        clients::update_period(members as usize)
+        crate::consul::timers::update_period(members as usize)
     }
 }
 
-impl Server {
+impl AclServer {
     /// Why this server's token cannot be judged, whatever its log holds.
     pub fn obstacle(&self) -> Option<Problem> {
         match self.probe.found() {

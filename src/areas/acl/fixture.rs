@@ -1,63 +1,62 @@
 //! A healthy installation for the unit tests, and small ways to break it.
 
-use super::clients::Clients;
-pub use super::facts::*;
-pub use super::log::{Denial, Event, EventKind, Level, Log};
-pub use super::logins::facts::*;
-use crate::audit::Report;
-pub use crate::audit::Selection;
+use crate::areas::acl::login_facts::Clients;
+use crate::audit::{ClusterSnapshot, Report};
 use crate::client::consul::{AgentSelf, RaftServer};
+use crate::consul::acl::consumer::{AclConsumer, Stage};
+use crate::consul::{Installation, PodSummary, Raft, ServerPod, Servers, Settings};
 use crate::inventory::Replica;
-use crate::inventory::installation::acl::consumer::{AclConsumer, Stage};
-pub use crate::inventory::installation::acl::login::{Login, LoginGap, Reviewer, ReviewerState};
-use crate::inventory::installation::{Installation, Pod, ServerPod, Settings};
-pub use crate::inventory::installation::{Source, TokenRole};
 use crate::model::Kind;
+
+pub use super::facts::*;
+pub use crate::areas::acl::login_facts::*;
+pub use crate::audit::Selection;
+pub use crate::consul::acl::login::{Login, LoginGap, Reviewer, ReviewerState};
+pub use crate::consul::log::{Denial, Event, EventKind, Level, Log};
+pub use crate::consul::{Source, TokenRole};
 pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, lines, problem};
 
 /// Three servers that have run for an hour, each with its token from the init job.
-pub fn healthy() -> Consul {
+pub fn healthy() -> Acls {
     let name = |n: usize| format!("consul-server-{n}");
-    let pod = |n| Pod {
+    let pod = |n| PodSummary {
         uid: format!("uid-{n}"),
         ip: Some(format!("10.0.0.{n}")),
         created: Some(ago(3_600)),
         started: Some(ago(3_600)),
         ready: true,
-        ..Pod::default()
+        ..PodSummary::default()
     };
     let token = |n| ServerToken {
         accessor: format!("accessor-{n}"),
         made_for: Some(format!("{}.consul-server.consul.svc", name(n))),
         has_agent_policy: true,
     };
-    Consul {
-        installation: Installation {
-            namespace: "consul".into(),
-            name: "consul-server".into(),
-            service: "consul-server".into(),
-            settings: Settings { acls_enabled: true, chart_managed: true, ..Settings::default() },
-            keeps_data: true,
-            release: Some("consul".into()),
-            token: Source::Secret { name: "consul-bootstrap-acl-token".into(), key: "token".into() },
-            servers: (0..3).map(|n| ServerPod { name: name(n), pod: Reading::Found(pod(n)) }).collect(),
-            ..Installation::default()
-        },
+    let installation = Installation {
+        namespace: "consul".into(),
+        name: "consul-server".into(),
+        service: "consul-server".into(),
+        settings: Settings { acls_enabled: true, chart_managed: true, ..Settings::default() },
+        keeps_data: true,
+        release: Some("consul".into()),
+        token: Source::Secret { name: "consul-bootstrap-acl-token".into(), key: "token".into() },
+        servers: (0..3).map(|n| ServerPod { name: name(n), pod: Reading::Found(pod(n)) }).collect(),
+        ..Installation::default()
+    };
+    let peer = |n| RaftServer { node: name(n), ..crate::consul::fixture::peer(n) };
+    let raft = Reading::Found(Raft { peers: (0..3).map(peer).collect(), is_tokenless: false });
+    let consul = Acls {
+        shared: Servers { installation, raft, read_at: ago(0), ..Servers::default() },
         read_at: ago(0),
         job: Reading::Absent,
         servers: (0..3).map(|n| server(name(n))).collect(),
-        raft: Reading::Found(
-            (0..3)
-                .map(|n| RaftServer { node: name(n), leader: n == 0, voter: true, ..RaftServer::default() })
-                .collect(),
-        ),
         tokens: Reading::Found((0..3).map(token).collect()),
         policy: Reading::Found(AgentPolicy::default()),
         bootstrap: Reading::Found(TokenRights::Manages),
         supplied_token: Reading::Absent,
         components: Reading::Found(Components::default()),
-        holders: Some(Holders {
+        holders: Holders {
             clients: Reading::Found(Clients::default()),
             reviewers: Reading::Found(Vec::new()),
             denied: Reading::Found(Vec::new()),
@@ -66,12 +65,13 @@ pub fn healthy() -> Consul {
                 ..LoginTokens::default()
             }),
             unlisted: None,
-        }),
-        ..Consul::default()
-    }
+        },
+        ..Acls::default()
+    };
+    synced(&consul)
 }
 
-fn server(name: String) -> Server {
+fn server(name: String) -> AclServer {
     let agent = AgentSelf {
         node: name.clone(),
         node_id: format!("id-{name}"),
@@ -85,7 +85,7 @@ fn server(name: String) -> Server {
         live_members: 3,
         ..AgentSelf::default()
     };
-    Server {
+    AclServer {
         leader: Reading::Found("10.0.0.0:8300".into()),
         probe: Reading::Found(Probe::Accepted),
         catalog: Reading::Found(CatalogEntry { node_id: agent.node_id.clone(), ever_synced: true }),
@@ -97,8 +97,8 @@ fn server(name: String) -> Server {
     }
 }
 
-pub fn holders(consul: &mut Consul) -> &mut Holders {
-    consul.holders.as_mut().unwrap()
+pub fn holders(consul: &mut Acls) -> &mut Holders {
+    &mut consul.holders
 }
 
 pub fn reviewer(state: ReviewerState) -> Reviewer {
@@ -133,35 +133,69 @@ pub fn consumer(name: &str) -> AclConsumer {
     }
 }
 
-pub fn pod(consul: &mut Consul, n: usize) -> &mut Pod {
+pub fn pod(consul: &mut Acls, n: usize) -> &mut PodSummary {
     found(&mut consul.installation.servers[n].pod)
 }
 
-pub fn agent(server: &mut Server) -> &mut AgentSelf {
+pub fn agent(server: &mut AclServer) -> &mut AgentSelf {
     found(&mut server.agent)
 }
 
-pub fn log(server: &mut Server, seconds_ago: u64, kind: EventKind) {
+pub fn log(server: &mut AclServer, seconds_ago: u64, kind: EventKind) {
     found(&mut server.log).record(Event { at: ago(seconds_ago), kind });
 }
 
 /// Makes the server's API unreachable, so that only its log can be read.
-pub fn cut_off(server: &mut Server, reason: &str) {
+pub fn cut_off(server: &mut AclServer, reason: &str) {
     server.leader = Reading::Unreadable(problem(reason));
     server.agent = Reading::Unreadable(problem(reason));
     (server.probe, server.catalog) = (Reading::Skipped, Reading::Skipped);
 }
 
-pub fn report(consul: &Consul, selection: &Selection) -> Report {
-    let facts = Facts { installations: Reading::Found(vec![consul.clone()]), external: Vec::new() };
+/// The servers gave the round's first contact the answers that a test has planted here.
+pub fn synced(consul: &Acls) -> Acls {
+    let view = |(server, pod): (&AclServer, &ServerPod)| crate::consul::Server {
+        name: server.name.clone(),
+        leader: if pod.running().is_ok() || pod.pod.known().is_err() {
+            server.leader.clone()
+        } else {
+            Reading::Skipped
+        },
+        ..Default::default()
+    };
+    let servers = consul.servers.iter().zip(&consul.installation.servers).map(view).collect();
+    Acls { shared: Servers { servers, ..consul.shared.clone() }, ..consul.clone() }
+}
+
+/// Each of these servers that runs has its token.
+pub fn add_to(snapshot: &mut ClusterSnapshot, shared: &Servers) {
+    let of = |view: &crate::consul::Server| {
+        let mut own = AclServer { leader: view.leader.clone(), ..server(view.name.clone()) };
+        if view.failure.is_some() {
+            cut_off(&mut own, "the server is not running");
+            own.log = Reading::Skipped;
+        }
+        own
+    };
+    let mut consul =
+        Acls { servers: shared.servers.iter().map(of).collect(), shared: shared.clone(), ..healthy() };
+    (consul.installation.settings.acls_enabled, consul.installation.keeps_data) = (true, true);
+    snapshot.insert(
+        &super::AclArea,
+        Box::new(Facts { installations: Reading::Found(vec![consul]), external: Vec::new() }),
+    );
+}
+
+pub fn report(consul: &Acls, selection: &Selection) -> Report {
+    let facts = Facts { installations: Reading::Found(vec![synced(consul)]), external: Vec::new() };
     crate::testing::judge(crate::testing::cluster(&super::AclArea, "", facts), selection)
 }
 
-pub fn findings(consul: &Consul) -> Vec<String> {
+pub fn findings(consul: &Acls) -> Vec<String> {
     lines(&report(consul, &Selection::default()))
 }
 
-pub fn unchecked(consul: &Consul) -> Vec<String> {
+pub fn unchecked(consul: &Acls) -> Vec<String> {
     crate::testing::unchecked_lines(&report(consul, &Selection::default()))
 }
 

@@ -1,39 +1,35 @@
 //! Consul's ACL state: whether each server, client, component and pod of the mesh holds a token that works.
 
+mod bootstrap;
 mod checks;
-mod clients;
 mod collect;
-mod consumers;
 mod facts;
 #[cfg(test)]
-mod fixture;
-mod holders;
-mod log;
-mod logins;
-mod naming;
+pub mod fixture;
+mod login_facts;
 mod needs;
 mod repairs;
 mod table;
 #[cfg(test)]
 mod tests;
 mod verdict;
-mod watch;
 
-use checks::{CHECKS, UNCONDITIONAL};
-use facts::{Consul, Facts};
+use futures::future::join_all;
 
+use crate::areas::shared::CONSUL;
 use crate::audit::{
-    Area, CONSUL, CONSUL_SERVERS, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission,
-    Scope, Table, TableContext,
+    Area, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table, TableContext,
 };
 use crate::model::Reading;
+use checks::{CHECKS, UNCONDITIONAL};
+use facts::{Acls, Facts};
 
 pub struct AclArea;
 
 impl Area for AclArea {
     const NAME: &'static str = "acl";
     const COVERS: &'static str = "ACL tokens";
-    const NEEDS: &'static [Need] = &[CONSUL, CONSUL_SERVERS];
+    const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
         Permission::audit("apps", "daemonsets deployments", "get list"),
@@ -47,6 +43,15 @@ impl Area for AclArea {
 
     async fn collect(context: CollectContext<'_>) -> Facts {
         collect::collect(context).await
+    }
+
+    fn is_undecided(context: CollectContext<'_>, facts: &Facts) -> bool {
+        facts.installations.items().any(|consul| collect::observe::is_undecided(context, consul))
+    }
+
+    async fn observe(context: CollectContext<'_>, facts: &mut Facts) {
+        join_all(facts.installations.items_mut().map(|consul| collect::observe::watch(context, consul)))
+            .await;
     }
 
     fn judge(clusters: Vec<Judged<'_, Facts>>, scope: &Scope) {
@@ -85,7 +90,7 @@ fn judge_cluster(facts: &Facts, scope: &Scope, out: &mut Findings) {
     }
 }
 
-fn judge_installation(consul: &Consul, out: &mut Findings) {
+fn judge_installation(consul: &Acls, out: &mut Findings) {
     out.run(UNCONDITIONAL, consul);
     let name = format!("{}/{}", consul.installation.namespace, consul.installation.prefix());
     if consul.servers.is_empty() {
@@ -99,8 +104,5 @@ fn judge_installation(consul: &Consul, out: &mut Findings) {
         out.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
     } else {
         out.run(CHECKS, consul);
-        if consul.holders.is_none() {
-            out.note(format!("This snapshot is older than the checks of the clients and login tokens of Consul {name}. Take a new one."));
-        }
     }
 }

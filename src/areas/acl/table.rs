@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::facts::{Consul, Facts, Server};
+use super::facts::{AclServer, Acls, Facts};
 use super::needs::VERDICTS;
 use super::verdict::{self, TokenStatus};
 use crate::audit::{Cell, Table, TableContext, TextTable, Tone};
-use crate::inventory::installation::leaders;
+use crate::consul::leaders;
 use crate::model::Kind;
 use crate::model::text::count;
 
@@ -59,7 +59,7 @@ pub fn tables(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Vec<Table
         if !view.scope.may_concern(&set) {
             continue;
         }
-        let is_chosen = |server: &&Server| {
+        let is_chosen = |server: &&AclServer| {
             view.scope.chooses(&set)
                 || view.scope.chooses(&consul.installation.object(Kind::Pod, &server.name))
         };
@@ -78,7 +78,7 @@ pub fn tables(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Vec<Table
     vec![Table::new("installations", overviews, text), Table::new("servers", servers, Vec::new())]
 }
 
-fn overview(context: &str, consul: &Consul) -> ConsulOverview {
+fn overview(context: &str, consul: &Acls) -> ConsulOverview {
     let mut versions: Vec<String> = consul.agents().map(|agent| agent.version.clone()).collect();
     versions.sort_unstable();
     versions.dedup();
@@ -117,7 +117,7 @@ fn cells(row: &ServerRow) -> Vec<Cell> {
     vec![Cell::new(&row.name), Cell::optional(row.raft), token, Cell::new(evidence)]
 }
 
-fn row(context: &str, consul: &Consul, server: &Server) -> ServerRow {
+fn row(context: &str, consul: &Acls, server: &AclServer) -> ServerRow {
     let verdict = verdict::of(consul, server);
     ServerRow {
         context: context.to_owned(),
@@ -131,10 +131,10 @@ fn row(context: &str, consul: &Consul, server: &Server) -> ServerRow {
     }
 }
 
-fn role(consul: &Consul, server: &Server) -> Option<RaftRole> {
+fn role(consul: &Acls, server: &AclServer) -> Option<RaftRole> {
     consul.require_one_cluster().ok()?;
     let node = server.agent.found().map_or(&server.name, |agent| &agent.node);
-    let peer = consul.raft.found()?.iter().find(|peer| peer.node == *node)?;
+    let peer = consul.raft.found()?.peers.iter().find(|peer| peer.node == *node)?;
     Some(match (peer.leader, peer.voter) {
         (true, _) => RaftRole::Leader,
         (_, true) => RaftRole::Voter,
@@ -143,12 +143,12 @@ fn role(consul: &Consul, server: &Server) -> Option<RaftRole> {
 }
 
 /// How many more voters may fail. Unknown if some voter is not one of these pods.
-fn failure_tolerance(consul: &Consul) -> Option<usize> {
+fn failure_tolerance(consul: &Acls) -> Option<usize> {
     consul.require_one_cluster().ok()?;
-    let voters = consul.raft.found()?.iter().filter(|peer| peer.voter).count();
+    let voters = consul.raft.found()?.peers.iter().filter(|peer| peer.voter).count();
     let is_voter =
-        |server: &&Server| matches!(role(consul, server), Some(RaftRole::Leader | RaftRole::Voter));
-    let ours: Vec<&Server> = consul.servers.iter().filter(is_voter).collect();
+        |server: &&AclServer| matches!(role(consul, server), Some(RaftRole::Leader | RaftRole::Voter));
+    let ours: Vec<&AclServer> = consul.servers.iter().filter(is_voter).collect();
     let live = ours.iter().filter(|server| server.leader.found().is_some()).count();
     (ours.len() == voters).then(|| leaders::failure_tolerance(live, voters))
 }

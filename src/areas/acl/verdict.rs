@@ -8,26 +8,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::facts::{Consul, Sample, Server};
-use super::log::{Denial, Event, EventKind, Level, Log};
-
+use super::facts::{AclServer, Acls, Sample};
 use crate::client::clock::{before, elapsed};
+use crate::consul::log::{Denial, Event, EventKind, Level, Log};
+use crate::consul::timers::{COORDINATE_BATCH, FIRST_SYNC, HELD_REQUEST, REPLAY};
 use crate::model::text::span;
 use crate::model::{Problem, Reading};
 
 /// Added to the update period, for a slow request.
 const SLACK: Duration = Duration::from_secs(5);
-/// The leader stores coordinates in batches, so an update can land this long after it was accepted.
-const BATCH: Duration = Duration::from_secs(6);
 /// A request made with the old token can be denied this long after a change.
 const IN_FLIGHT: Duration = Duration::from_secs(1);
-/// The same around an election. A request that finds no leader is retried for 7 s, in pauses that grow to seconds.
-const HELD: Duration = Duration::from_secs(11);
-/// A new leader calls good tokens unknown or weak until it has replayed Raft's log. The news of its election comes by
-/// gossip, so it may be logged after such a denial, too.
-const REPLAY: Duration = Duration::from_secs(10);
-/// By this age, an agent with a working token has written its node.
-const MAX_SYNC_DELAY: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,16 +52,16 @@ pub struct Verdict {
 }
 
 /// After this long with no denial, at least one update has been accepted.
-pub fn quiet_period(consul: &Consul) -> Duration {
+pub fn quiet_period(consul: &Acls) -> Duration {
     consul.update_period() + SLACK
 }
 
 /// After this long, an accepted update has shown in the stored coordinate.
-pub fn watch_period(consul: &Consul) -> Duration {
+pub fn watch_period(consul: &Acls) -> Duration {
     consul.update_period() + Duration::from_secs(15)
 }
 
-pub fn of(consul: &Consul, server: &Server) -> Verdict {
+pub fn of(consul: &Acls, server: &AclServer) -> Verdict {
     let down = consul.pod(server).and_then(|pod| pod.running().err());
     if let Some(problem) = down.or_else(|| server.obstacle()).or_else(|| consul.require_one_cluster().err()) {
         return Verdict::unknown(problem);
@@ -87,7 +78,7 @@ pub fn of(consul: &Consul, server: &Server) -> Verdict {
 
 /// The most verbose level that the pod's log certainly prints. The agent's API does not show a level changed by a
 /// reload.
-pub fn log_level(consul: &Consul, server: &Server) -> Option<Level> {
+pub fn log_level(consul: &Acls, server: &AclServer) -> Option<Level> {
     let printed = server.log.found()?.level;
     let reported = server.agent.found().and_then(|agent| Level::parse(agent.log_level.as_deref()?));
     let configured = consul.installation.settings.log_level.as_deref().and_then(Level::parse);
@@ -99,7 +90,7 @@ pub fn log_level(consul: &Consul, server: &Server) -> Option<Level> {
     running.map(|running| configured.map_or(running, |configured| configured.max(running)))
 }
 
-pub fn has_coordinates(consul: &Consul, server: &Server) -> bool {
+pub fn has_coordinates(consul: &Acls, server: &AclServer) -> bool {
     !server
         .agent
         .found()
@@ -125,8 +116,8 @@ impl Verdict {
 }
 
 struct Evidence<'a> {
-    consul: &'a Consul,
-    server: &'a Server,
+    consul: &'a Acls,
+    server: &'a AclServer,
     now: Timestamp,
     /// The pod's log and the agent's monitor stream, each with the most verbose level that it prints.
     logs: Vec<(&'a Log, Option<Level>)>,
@@ -136,7 +127,7 @@ struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    fn gather(consul: &'a Consul, server: &'a Server) -> Self {
+    fn gather(consul: &'a Acls, server: &'a AclServer) -> Self {
         let pod_log = server.log.found().map(|log| (log, log_level(consul, server)));
         let monitor = server.watch.as_ref().and_then(|watch| watch.monitor.as_ref());
         let logs: Vec<_> = pod_log.into_iter().chain(monitor.map(|log| (log, Some(Level::Info)))).collect();
@@ -157,7 +148,7 @@ impl<'a> Evidence<'a> {
     fn samples(&self) -> Vec<&'a Sample> {
         let Some(watch) = &self.server.watch else { return Vec::new() };
         let start = self.disturbed_at().map_or(watch.from, |at| at.max(watch.from));
-        watch.coordinates.iter().filter(|sample| elapsed(start, sample.at) >= BATCH).collect()
+        watch.coordinates.iter().filter(|sample| elapsed(start, sample.at) >= COORDINATE_BATCH).collect()
     }
 
     fn accepted_update(&self) -> Option<Verdict> {
@@ -175,7 +166,7 @@ impl<'a> Evidence<'a> {
         })?;
         let age = elapsed(at, self.now);
         let is_near_election = self.is_near_election(at);
-        let in_flight = if is_near_election { HELD } else { IN_FLIGHT };
+        let in_flight = if is_near_election { HELD_REQUEST } else { IN_FLIGHT };
         if age > quiet_period(self.consul)
             || self.changed_at.is_some_and(|changed| elapsed(changed, at) < in_flight)
             || (*denial != Denial::Anonymous && is_near_election)
@@ -250,7 +241,7 @@ impl<'a> Evidence<'a> {
         let frozen = elapsed(samples.first()?.at, samples.last()?.at);
         // If the log would have shown a denial and shows none, the token is not why the coordinate is unchanged.
         let cleared = self.quiet_for().is_some_and(|quiet| quiet >= frozen);
-        (frozen >= self.consul.update_period() + BATCH && !cleared).then(|| {
+        (frozen >= self.consul.update_period() + COORDINATE_BATCH && !cleared).then(|| {
             Verdict::new(TokenStatus::Failing, true, format!("no update accepted in {}", span(frozen)))
         })
     }
@@ -262,7 +253,7 @@ impl<'a> Evidence<'a> {
         let unsynced = self.server.catalog.found().is_some_and(|entry| !entry.ever_synced);
         let has_better = has_coordinates(self.consul, self.server) && self.quiet_for().is_some();
         let waited = elapsed(self.changed_at.map_or(started, |at| at.max(started)), self.now);
-        (unsynced && !has_better && waited > MAX_SYNC_DELAY).then(|| Verdict {
+        (unsynced && !has_better && waited > FIRST_SYNC).then(|| Verdict {
             settled: !self.could_learn_more(),
             ..Verdict::new(TokenStatus::Missing, false, "it has never written its node".to_owned())
         })

@@ -4,20 +4,20 @@ mod checks;
 mod collect;
 mod facts;
 #[cfg(test)]
-mod fixture;
+pub(super) mod fixture;
 mod needs;
 mod repairs;
 mod table;
 mod upgrade;
 
+use crate::areas::shared::CONSUL;
+use crate::audit::{
+    Area, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Preview, Scope, Table,
+    TableContext,
+};
+use crate::model::{Problem, Reading};
 use checks::CHECKS;
 use facts::Facts;
-
-use crate::audit::{
-    Area, CONSUL, Check, CheckInfo, CollectContext, Judged, Need, Permission, Scope, Table, TableContext,
-};
-use crate::audit::{Findings, Preview};
-use crate::model::{Problem, Reading};
 
 pub struct ConsulArea;
 

@@ -12,9 +12,9 @@ use super::facts::{Facts, Leftovers, RecordFacts, Release, Rollback};
 use super::{RECORDS, REMAINS, rollback};
 use crate::audit::CollectContext;
 use crate::client::kube::{Filter, Kube, KubeError, Metadata};
+use crate::consul::claims::{self, Claim};
+use crate::consul::{external, runs_servers};
 use crate::inventory::helm::{self, Record, Revision, Status};
-use crate::inventory::installation::claims::{self, Claim};
-use crate::inventory::installation::{external, runs_servers};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// A record may unpack to many megabytes.
@@ -24,8 +24,8 @@ const BOOTSTRAP_TOKEN: &str = "bootstrap-acl-token";
 const MADE_BY_JOBS: [&str; 5] = ["ca-cert", "ca-key", "server-cert", "gossip-encryption-key", "federation"];
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let (kube, namespace) = (&context.inventory.cluster.kube, context.scope.namespace.as_deref());
-    let made_by_jobs = Filter::label("managed-by", "consul-k8s").metadata_only();
+    let (kube, namespace) = (&context.cluster.kube, context.scope.namespace.as_deref());
+    let made_by_jobs = Filter::label("managed-by", "consul-k8s").metadata_only().may_lag(true);
     let remains = async {
         tokio::join!(
             claims::list(kube, namespace),
@@ -33,11 +33,11 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         )
     };
     let (sets, revisions, remains) = tokio::join!(
-        context.inventory.workloads.stateful_sets("component", "server"),
+        crate::consul::server_sets(kube, namespace),
         helm::revisions(kube, namespace),
         OptionFuture::from(context.needs.has(REMAINS).then_some(remains))
     );
-    let servers: Vec<_> = sets.iter().flatten().filter(|set| runs_servers(set)).collect();
+    let servers: Vec<_> = sets.iter().flatten().collect();
     let mut facts =
         Facts { installations: servers.iter().filter_map(|set| name_of(set)).collect(), ..Facts::default() };
     if context.needs.has(RECORDS) {

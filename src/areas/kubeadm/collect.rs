@@ -24,7 +24,7 @@ use crate::model::join_token::redact;
 use crate::model::{Kind, ObjectRef, Reading, serves};
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let kube = &context.inventory.cluster.kube;
+    let kube = &context.cluster.kube;
     let mut cluster = detect::detect(kube).await;
     let mut caller_is_kubeadm_admin = false;
     match &mut cluster {
@@ -38,7 +38,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
 }
 
 async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
-    let kube = &context.inventory.cluster.kube;
+    let kube = &context.cluster.kube;
     if let (Reading::Absent, Some(Version(1, minor @ ..=23, _))) =
         (&kubeadm.kubelet_config, kubeadm.version())
     {

@@ -4,12 +4,13 @@ use strum::IntoEnumIterator;
 
 use super::SYSTEM;
 use super::config::KUBELET;
-pub use super::facts::*;
-pub use super::grants::GrantId;
 use super::grants::TOKEN_GROUP;
 use crate::audit::Report;
-pub use crate::audit::Selection;
 use crate::model::Kind;
+
+pub use super::facts::*;
+pub use super::grants::GrantId;
+pub use crate::audit::Selection;
 pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, lines, problem};
 

@@ -4,14 +4,13 @@ use futures::future::{OptionFuture, join_all};
 use serde::{Deserialize, Serialize};
 
 use super::config::compare::Difference;
-use super::facts::{Pod, Program, Set};
+use super::facts::{Program, Set, SetPod};
 use super::outdated::{self, RequiredAction};
 use super::server_log::{self, ServerLog};
 use super::workloads::Workloads;
 use crate::client::consul::{ConsulError, ReportedConfig};
 use crate::client::kube::Kube;
-use crate::inventory::certificates::{Served, Summary};
-use crate::inventory::installation::{Attempt, Contact, Session};
+use crate::consul::{Attempt, Contact, ServedCertificate, Session};
 use crate::model::{Problem, Reading};
 
 /// One server. It is asked only about what was written after it started.
@@ -26,14 +25,6 @@ pub struct Applied {
     /// Why that is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unread_log: Option<Problem>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ServedCertificate {
-    pub leaf: Summary,
-    /// It failed this tool's verification, so the server cannot be sent any request.
-    pub is_rejected: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -74,16 +65,18 @@ async fn read_server(
     session: &Result<Session<'_>, Problem>,
     workloads: &Workloads,
     set: &Set,
-    pod: &Pod,
+    pod: &SetPod,
 ) -> Option<(Applied, ServerLog)> {
     let (consul, newer) = (set.consul()?, outdated::newer_sources(set, pod));
     let written = newer.iter().map(|one| one.written).max()?;
     let has_new_config = newer.iter().any(|one| consul.config.loaded(one.source).is_some());
-    let (served, contact) = match attempt(session, pod).await {
-        Ok((session, Attempt { contact, served })) => (served, contact.map(|contact| (session, contact))),
+    let (certificate, contact) = match attempt(session, pod).await {
+        Ok((session, Attempt { contact, served })) => (
+            served.and_then(|served| ServedCertificate::of(session, &served, None)),
+            contact.map(|contact| (session, contact)),
+        ),
         Err(problem) => (Reading::Unreadable(problem.clone()), Err(problem)),
     };
-    let certificate = served.and_then(summarise);
     // This is the state after each upgrade of the chart, and must cost no further request.
     if certificate.found().is_some()
         && newer.iter().all(|one| {
@@ -118,23 +111,15 @@ pub fn compare(
     Some(Comparison { differences, follows_reloads: reported.follows_reloads })
 }
 
-pub async fn attempt<'a, 'b>(
+async fn attempt<'a, 'b>(
     session: &'a Result<Session<'b>, Problem>,
-    pod: &Pod,
+    pod: &SetPod,
 ) -> Result<(&'a Session<'b>, Attempt), Problem> {
     let session = session.as_ref().map_err(Problem::clone)?;
     let server = session.installation.servers.iter().find(|server| server.name == pod.name);
     let server =
         server.ok_or_else(|| Problem::new(format!("{} is being removed", pod.name), "run this again"))?;
     Ok((session, session.attempt(server).await))
-}
-
-fn summarise(served: Served) -> Reading<ServedCertificate> {
-    let Served { chain, is_rejected } = served;
-    let leaf = chain.leaf().map(|leaf| ServedCertificate { leaf: leaf.summary(), is_rejected });
-    Reading::of(
-        leaf.ok_or_else(|| Problem::new("the server presents no X.509 certificate", "look at its log")),
-    )
 }
 
 async fn reported_config(contact: &Contact) -> Result<ReportedConfig, ConsulError> {

@@ -1,24 +1,26 @@
 //! Reads the workloads, and asks Consul's servers only where a restart is due or their files or gossip key are newer.
 
-use futures::future::{OptionFuture, join_all};
 use std::collections::BTreeSet;
+
+use futures::future::{OptionFuture, join_all};
 
 use super::facts::{Facts, Program, Set};
 use super::needs::{APPLIED, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE, STALLS};
 use super::workloads::Workloads;
 use super::{applied, outdated, stall};
-use crate::audit::{CONSUL, CollectContext, Scope};
+use crate::areas::shared::{CONSUL, ConsulContext};
+use crate::audit::{CollectContext, Scope};
 use crate::client::kube::Kube;
-use crate::inventory::installation::Session;
-use crate::inventory::installation::quorum::{self, TokenlessFallback};
-use crate::inventory::installation::startup::gossip;
+use crate::consul::Session;
+use crate::consul::config::gossip;
+use crate::consul::quorum::{self, TokenlessFallback};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// Further stalled sets are reported by their pods' status alone.
 const MAX_EXPLAINED: usize = 100;
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let (kube, scope) = (&context.inventory.cluster.kube, context.scope);
+    let (kube, scope) = (&context.cluster.kube, context.scope);
     // `--subject` and the ignore file may name an EMQX resource to select its sets, so they need the resources too.
     let with_emqx = context.needs.has(EMQX_RESOURCES)
         || scope.subject.as_ref().is_some_and(|subject| subject.kind == Kind::EMQX)
@@ -63,7 +65,7 @@ fn is_chosen(scope: &Scope, name: &ObjectRef) -> bool {
 }
 
 async fn ask_consul(context: CollectContext<'_>, workloads: &Workloads, set: &mut Set) {
-    let CollectContext { inventory, needs, .. } = context;
+    let (round, needs) = (context.consul(), context.needs);
     let needs_quorum =
         |set: &Set| needs.has(QUORUM_ALWAYS) || (needs.has(QUORUM_IF_DUE) && outdated::is_restart_due(set));
     let needs_applied = needs.has(APPLIED) && outdated::has_newer_sources(set);
@@ -74,15 +76,15 @@ async fn ask_consul(context: CollectContext<'_>, workloads: &Workloads, set: &mu
     }
     let session = async {
         let installation =
-            inventory.installations.known()?.into_iter().flatten().find(|one| one.stateful_set() == set.name);
+            round.installations.known()?.into_iter().flatten().find(|one| one.stateful_set() == set.name);
         let installation = installation
             .ok_or_else(|| Problem::new("the servers changed during the audit", "run this again"))?;
-        Ok::<_, Problem>(inventory.session(installation).await)
+        Ok::<_, Problem>(round.session(installation).await)
     };
     let session = session.await;
     read_key_state(&session, set).await;
     if needs_applied {
-        applied::read(&inventory.cluster.kube, &session, workloads, set).await;
+        applied::read(&round.cluster.kube, &session, workloads, set).await;
     }
     // What the servers have applied decides whether a restart is due.
     if needs_quorum(set)

@@ -11,11 +11,12 @@ use super::emqx;
 use super::emqx::facts::{Emqx, Generation};
 use super::persisted::PersistedSource;
 use crate::client::clock::elapsed;
+use crate::consul::config::gossip::{GossipKey, KeyState};
+use crate::consul::config::{HttpsCertificate, Preflight};
+use crate::consul::quorum::Quorum;
 use crate::inventory::failure::Failure;
-use crate::inventory::installation::quorum::Quorum;
-use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
-use crate::inventory::installation::startup::{self, HttpsCertificate, Preflight};
 use crate::inventory::volumes::{Image, Layout, NamedFile, Sources, Via};
+use crate::inventory::{Replica, Trouble};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -45,7 +46,7 @@ pub struct Set {
     /// `None` until the controller has seen the present spec.
     pub revision: Option<String>,
     pub template: Template,
-    pub pods: Reading<Vec<Pod>>,
+    pub pods: Reading<Vec<SetPod>>,
     pub sources: Sources,
     /// The kind of the resource that controls it.
     pub operator: Option<String>,
@@ -107,7 +108,7 @@ pub struct Previous {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Program {
-    Consul(Box<Consul>),
+    Consul(Box<ConsulState>),
     Emqx(Generation),
     /// EMQX with no operator, as its Helm chart installs it.
     PlainEmqx {
@@ -135,7 +136,7 @@ pub struct Template {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Pod {
+pub struct SetPod {
     pub name: String,
     pub uid: String,
     /// Its ordinal, counted from the set's first.
@@ -149,7 +150,7 @@ pub struct Pod {
     /// When it last became Ready, or ceased to be.
     pub since: Timestamp,
     /// The reason that the kubelet or the scheduler gives for it not running.
-    pub trouble: Option<String>,
+    pub trouble: Option<Trouble>,
     /// The start time of each running container.
     pub started: BTreeMap<String, Timestamp>,
     /// When its containers should have stopped, if it is being deleted.
@@ -166,7 +167,7 @@ pub struct Pod {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Consul {
+pub struct ConsulState {
     pub config: ConsulConfig,
     /// By pod.
     pub applied: BTreeMap<String, Applied>,
@@ -229,20 +230,24 @@ impl ConsulConfig {
     }
 }
 
-impl Consul {
+impl ConsulState {
     /// Whether this server presents the certificate that its files hold now, if that is known.
-    pub fn serves_current_certificate(&self, pod: &Pod) -> Option<bool> {
+    pub fn serves_current_certificate(&self, pod: &SetPod) -> Option<bool> {
         let served = self.applied.get(&pod.name)?.certificate.found()?;
         Some(served.leaf.fingerprint == self.config.https_certificate()?.leaf.fingerprint)
     }
 }
 
 impl Set {
-    pub fn name_of(&self, pod: &Pod) -> ObjectRef {
+    pub fn name_of(&self, pod: &SetPod) -> ObjectRef {
         ObjectRef { kind: Kind::Pod, name: pod.name.clone(), ..self.name.clone() }
     }
 
-    pub fn applied(&self, pod: &Pod) -> Option<&Applied> {
+    pub fn replica(&self, pod: &SetPod) -> Replica {
+        Replica { pod: self.name_of(pod), uid: pod.uid.clone(), workload: self.name.clone() }
+    }
+
+    pub fn applied(&self, pod: &SetPod) -> Option<&Applied> {
         self.consul()?.applied.get(&pod.name)
     }
 
@@ -252,21 +257,21 @@ impl Set {
         mounted.filter_map(|reference| self.sources.get(&reference.source).ok()??.written).max()
     }
 
-    pub fn pods(&self) -> Result<&[Pod], Problem> {
+    pub fn pods(&self) -> Result<&[SetPod], Problem> {
         Ok(self.pods.known()?.map(Vec::as_slice).unwrap_or_default())
     }
 
     /// `status.currentRevision` would mislead: it stays old under `OnDelete`, and is new after a revert.
-    pub fn is_old(&self, pod: &Pod) -> bool {
+    pub fn is_old(&self, pod: &SetPod) -> bool {
         self.revision.is_some() && pod.revision != self.revision
     }
 
     /// Whether the controller will replace this pod by itself.
-    pub fn rolls(&self, pod: &Pod) -> bool {
+    pub fn rolls(&self, pod: &SetPod) -> bool {
         self.is_old(pod) && matches!(self.strategy, Strategy::Rolling { partition } if pod.index >= partition)
     }
 
-    pub fn template_of<'a>(&'a self, pod: &'a Pod) -> &'a Template {
+    pub fn template_of<'a>(&'a self, pod: &'a SetPod) -> &'a Template {
         pod.template.as_ref().unwrap_or(&self.template)
     }
 
@@ -274,7 +279,7 @@ impl Set {
         elapsed(time, self.read_at)
     }
 
-    pub fn consul(&self) -> Option<&Consul> {
+    pub fn consul(&self) -> Option<&ConsulState> {
         if let Program::Consul(consul) = &self.program { Some(consul) } else { None }
     }
 
@@ -282,7 +287,7 @@ impl Set {
     pub fn image(&self) -> Image<'_> {
         match &self.program {
             Program::PlainEmqx { container } => Image { container, ..emqx::config::IMAGE },
-            _ => startup::IMAGE,
+            _ => crate::consul::config::IMAGE,
         }
     }
 
@@ -291,20 +296,17 @@ impl Set {
     }
 }
 
-impl Pod {
+impl SetPod {
     /// Whether it is in a state that waiting does not end.
     pub fn is_broken(&self) -> bool {
-        self.trouble
-            .as_deref()
-            .is_some_and(|word| !matches!(word, "Pending" | "ContainerCreating" | "PodInitializing"))
+        self.trouble.as_ref().is_some_and(Trouble::is_broken)
     }
 
-    pub fn state(&self) -> &str {
+    pub fn state(&self) -> String {
         match &self.trouble {
-            _ if self.is_terminating => "Terminating",
-            Some(trouble) => trouble,
-            None if self.is_ready => "Ready",
-            None => "not Ready",
+            _ if self.is_terminating => Trouble::Terminating.to_string(),
+            Some(trouble) => trouble.to_string(),
+            None => if self.is_ready { "Ready" } else { "not Ready" }.to_owned(),
         }
     }
 }

@@ -3,9 +3,8 @@
 
 use super::emqx;
 use super::emqx::facts::Emqx;
-use super::facts::{Pod, Program, Set, Template};
-use crate::inventory::volumes::NamedFile;
-use crate::inventory::volumes::{Absence, Answer, Image, Layout, Reference, Sources, Volume};
+use super::facts::{Program, Set, SetPod, Template};
+use crate::inventory::volumes::{Absence, Answer, Image, Layout, NamedFile, Reference, Sources, Volume};
 use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -178,7 +177,7 @@ pub fn unmounted_boot_files(resource: &Emqx, set: &Set) -> Vec<NamedFile> {
 }
 
 /// The files that an old pod's config names, and that only the new template provides.
-pub fn ahead_of_pod(set: &Set, pod: &Pod) -> Faults {
+pub fn ahead_of_pod(set: &Set, pod: &SetPod) -> Faults {
     let mut faults = Faults::default();
     let Some(own) = &pod.template else { return faults };
     let provides = |layout: &Layout, file: &NamedFile| {
@@ -196,7 +195,7 @@ pub fn ahead_of_pod(set: &Set, pod: &Pod) -> Faults {
 }
 
 /// What an old pod needs to start again, and no longer has.
-pub fn of_old_pod(set: &Set, pod: &Pod) -> Faults {
+pub fn of_old_pod(set: &Set, pod: &SetPod) -> Faults {
     let own = set.template_of(pod);
     references(&own.layout, &set.sources, is_used).and(files(
         own,

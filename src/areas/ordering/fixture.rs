@@ -12,6 +12,7 @@ use super::facts::Facts;
 use super::workloads::{RawSet, Workloads};
 use crate::audit::{Report, Selection};
 use crate::model::{Kind, Reading, merged};
+
 pub use crate::testing::{NONE, ago, found, lines, problem, unchecked_lines};
 
 pub const HOUR: u64 = 3_600;
@@ -154,4 +155,36 @@ pub fn brief(report: &Report) -> Vec<String> {
 
 pub fn findings(objects: &[Value]) -> Vec<String> {
     brief(&report(workloads(objects).facts()))
+}
+
+/// The StatefulSet of these servers, with the same pods.
+pub fn add_to(snapshot: &mut crate::audit::ClusterSnapshot, servers: &crate::consul::Servers) {
+    use super::facts::{SetPod, Stall};
+    use crate::model::Reading;
+    let objects =
+        [running(&consul(&consul_spec(&[])), "Ready"), vec![config_map("config", &json!({}), 2 * HOUR)]];
+    let mut facts = workloads(&objects.concat()).facts();
+    let set = &mut found(&mut facts.sets)[0];
+    let pod = |(index, server): (usize, &crate::consul::ServerPod)| {
+        let pod = server.pod.found()?;
+        Some(SetPod {
+            name: server.name.clone(),
+            index,
+            revision: set.revision.clone(),
+            created: pod.created?,
+            is_ready: pod.ready,
+            containers_ready: pod.ready,
+            is_terminating: pod.is_terminating,
+            since: pod.unready_since.or(pod.started)?,
+            trouble: pod.trouble.clone(),
+            started: pod.started.map(|time| ("consul".to_owned(), time)).into_iter().collect(),
+            ..SetPod::default()
+        })
+    };
+    set.pods = Reading::Found(servers.installation.servers.iter().enumerate().filter_map(pod).collect());
+    (set.name, set.replicas, set.is_ordered) = (servers.set(), servers.servers.len(), false);
+    set.stall = servers.servers.iter().find_map(|server| {
+        Some(Stall { pod: server.name.clone(), failure: server.failure.clone()?, previous: Reading::Absent })
+    });
+    snapshot.insert(&super::OrderingArea, Box::new(facts));
 }

@@ -8,7 +8,7 @@ mod emqx;
 mod facts;
 mod faults;
 #[cfg(test)]
-mod fixture;
+pub(super) mod fixture;
 mod needs;
 mod outdated;
 mod persisted;
@@ -21,25 +21,19 @@ mod stall;
 mod table;
 mod workloads;
 
+use crate::audit::{
+    Area, Check, CheckInfo, CollectContext, Findings, Judged, Permission, Preview, Scope, Table, TableContext,
+};
+use crate::model::{Problem, Reading};
 use checks::SET_CHECKS;
 use emqx::checks::EMQX_CHECKS;
 use facts::Facts;
-
-use crate::audit::{
-    Area, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Preview, Scope, Table,
-    TableContext, WORKLOADS,
-};
-use crate::model::{Problem, Reading};
-
-/// How long a state that may pass by itself counts as `info`.
-const GRACE: std::time::Duration = std::time::Duration::from_secs(120);
 
 pub struct OrderingArea;
 
 impl Area for OrderingArea {
     const NAME: &'static str = "ordering";
     const COVERS: &'static str = "rollouts";
-    const NEEDS: &'static [Need] = &[WORKLOADS];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
         Permission::audit("", "events", "list"),

@@ -5,10 +5,10 @@ use jiff::Timestamp;
 use super::applied::Comparison;
 use super::config::compare::Difference;
 use super::config::keys::AppliedBy;
-use super::facts::{Consul, Loaded, Pod, Set};
+use super::facts::{ConsulState, Loaded, Set, SetPod};
 use super::persisted::Persisted;
-use crate::inventory::installation::CONTAINER;
-use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
+use crate::consul::CONTAINER;
+use crate::consul::config::gossip::{GossipKey, KeyState};
 use crate::inventory::volumes::{Reference, Via};
 use crate::model::{ObjectRef, Problem, Reading};
 
@@ -31,7 +31,7 @@ pub enum RequiredAction {
 }
 
 /// The references of this pod that were written after their container started, with the time of that write.
-pub fn rewritten<'a>(set: &'a Set, pod: &Pod) -> Vec<(&'a Reference, Timestamp)> {
+pub fn rewritten<'a>(set: &'a Set, pod: &SetPod) -> Vec<(&'a Reference, Timestamp)> {
     if set.has_reloader || set.is_old(pod) || pod.is_terminating {
         return Vec::new();
     }
@@ -45,7 +45,7 @@ pub fn rewritten<'a>(set: &'a Set, pod: &Pod) -> Vec<(&'a Reference, Timestamp)>
 }
 
 /// Those of them that the pod is not known to have applied.
-pub fn newer_sources<'a>(set: &'a Set, pod: &Pod) -> Vec<Newer<'a>> {
+pub fn newer_sources<'a>(set: &'a Set, pod: &SetPod) -> Vec<Newer<'a>> {
     let newer = rewritten(set, pod).into_iter().filter_map(|(reference, written)| {
         Some(Newer {
             source: &reference.source,
@@ -60,7 +60,7 @@ pub fn has_newer_sources(set: &Set) -> bool {
     set.pods().unwrap_or_default().iter().any(|pod| !newer_sources(set, pod).is_empty())
 }
 
-pub fn required_action(set: &Set, pod: &Pod, reference: &Reference) -> Option<RequiredAction> {
+pub fn required_action(set: &Set, pod: &SetPod, reference: &Reference) -> Option<RequiredAction> {
     let source = &reference.source;
     let is_pushed =
         set.generation().is_some_and(|generation| source.name == format!("{}-configs", generation.instance));
@@ -105,7 +105,7 @@ pub fn required_action(set: &Set, pod: &Pod, reference: &Reference) -> Option<Re
     for_config.max(for_certificate)
 }
 
-pub fn comparison<'a>(consul: &'a Consul, pod: &Pod) -> Option<&'a Comparison> {
+pub fn comparison<'a>(consul: &'a ConsulState, pod: &SetPod) -> Option<&'a Comparison> {
     consul.applied.get(&pod.name)?.config.found()
 }
 
@@ -118,8 +118,8 @@ pub fn differences<'a>(
 }
 
 fn action_by_report(
-    consul: &Consul,
-    pod: &Pod,
+    consul: &ConsulState,
+    pod: &SetPod,
     loaded: &Loaded,
     comparison: &Comparison,
 ) -> Option<RequiredAction> {
@@ -149,7 +149,7 @@ fn action_by_time(loaded: &Loaded, has_reloaded: bool) -> Option<RequiredAction>
 }
 
 /// Whether the pod needs this action by what it serves or reports, and not only by the time of a write.
-pub fn is_seen(set: &Set, pod: &Pod, action: RequiredAction) -> bool {
+pub fn is_seen(set: &Set, pod: &SetPod, action: RequiredAction) -> bool {
     let Some(consul) = set.consul() else { return false };
     newer_sources(set, pod).iter().filter(|newer| newer.required_action == action).all(|newer| {
         if action == RequiredAction::Certificate {
@@ -162,7 +162,7 @@ pub fn is_seen(set: &Set, pod: &Pod, action: RequiredAction) -> bool {
 }
 
 /// The pods that need one of these actions.
-pub fn stale_pods<'a>(set: &'a Set, needs: &[RequiredAction]) -> Result<Vec<&'a Pod>, Problem> {
+pub fn stale_pods<'a>(set: &'a Set, needs: &[RequiredAction]) -> Result<Vec<&'a SetPod>, Problem> {
     Ok(set
         .pods()?
         .iter()
@@ -177,7 +177,7 @@ fn is_consul_config(set: &Set, reference: &Reference) -> bool {
 }
 
 /// The persisted settings in this source, except those that the server is known to have applied.
-pub fn unapplied(consul: &Consul, pod: &Pod, source: &ObjectRef) -> impl Iterator<Item = Persisted> {
+pub fn unapplied(consul: &ConsulState, pod: &SetPod, source: &ObjectRef) -> impl Iterator<Item = Persisted> {
     let sources = consul.config.persisted.iter().filter(move |one| one.source == *source);
     sources.flat_map(|one| one.settings.iter().copied()).filter(|setting| match setting {
         Persisted::GossipKey => matches!(consul.key_state.found(), None | Some(KeyState::Denied)),
@@ -187,7 +187,7 @@ pub fn unapplied(consul: &Consul, pod: &Pod, source: &ObjectRef) -> impl Iterato
 }
 
 /// The old pods that the controller will not replace.
-pub fn held_pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
+pub fn held_pods(set: &Set) -> Result<Vec<&SetPod>, Problem> {
     Ok(set
         .pods()?
         .iter()
@@ -198,7 +198,7 @@ pub fn held_pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
 /// Whether the new certificate takes a restart: the config needs one anyway, or nothing would show that a reload has
 /// worked, since the API does not serve that certificate.
 pub fn certificate_needs_restart(set: &Set) -> bool {
-    let is_never_seen = |pod: &&Pod| {
+    let is_never_seen = |pod: &&SetPod| {
         let served = set.applied(pod).map(|applied| &applied.certificate);
         !is_seen(set, pod, RequiredAction::Certificate) && !matches!(served, Some(Reading::Unreadable(_)))
     };

@@ -2,24 +2,21 @@
 //! is the cause.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Event, PodTemplateSpec};
 use serde::Deserialize;
 
-use super::GRACE;
-use super::facts::{Pod, Previous, Set, Strategy};
+use super::facts::{Previous, Set, SetPod, Strategy};
 use crate::client::clock::elapsed;
 use crate::client::kube::Kube;
 use crate::inventory::events;
 use crate::inventory::failure::Halt;
 use crate::inventory::rollout::{Revision, Revisions};
+use crate::inventory::timers::{ROLLOUT_STEP, SLOW_START};
 use crate::inventory::volumes::Layout;
 use crate::model::{Problem, TemplateDifference, template_differences};
 
-/// A pod that was Ready this long after it was made has run with its template.
-const SETTLED: Duration = Duration::from_secs(600);
 /// The fields by which a node is chosen.
 const SCHEDULING: [&str; 10] = [
     "affinity",
@@ -37,7 +34,7 @@ const SCHEDULING: [&str; 10] = [
 struct Stalled<'a> {
     set: &'a Set,
     /// `None` if it could not be created.
-    pod: Option<&'a Pod>,
+    pod: Option<&'a SetPod>,
     halt: &'a Halt,
     revisions: &'a [Revision],
     /// The revision of the pod that the controller itself has deleted for this rollout.
@@ -47,7 +44,7 @@ struct Stalled<'a> {
 pub async fn read(
     kube: &Kube,
     set: &Set,
-    pod: Option<&Pod>,
+    pod: Option<&SetPod>,
     halt: &Halt,
 ) -> Result<Option<Previous>, Problem> {
     let Some(object) = kube.get::<StatefulSet>(&set.name).await? else { return Ok(None) };
@@ -93,14 +90,14 @@ impl Stalled<'_> {
         })
     }
 
-    fn ready_pods_of<'a>(&'a self, revision: &'a Revision) -> impl Iterator<Item = &'a Pod> {
+    fn ready_pods_of<'a>(&'a self, revision: &'a Revision) -> impl Iterator<Item = &'a SetPod> {
         self.set.pods.items().filter(|pod| pod.is_ready && pod.revision.as_ref() == Some(&revision.name))
     }
 
     fn newer_image(&self, target: &Revision, newest: &Revision) -> Option<String> {
         // A pod that is much younger than its revision may have had a predecessor, of which nothing is known.
         let new_pods = || self.set.pods.items().filter(|pod| !self.set.is_old(pod));
-        let is_whole_story = new_pods().all(|pod| elapsed(newest.created, pod.created) < GRACE);
+        let is_whole_story = new_pods().all(|pod| elapsed(newest.created, pod.created) < ROLLOUT_STEP);
         let later = self
             .revisions
             .iter()
@@ -130,6 +127,8 @@ impl Stalled<'_> {
             Halt::NodeLost { .. }
             | Halt::UnboundClaim(_)
             | Halt::Terminating { .. }
+            | Halt::AwaitingNode
+            | Halt::AwaitingVolume
             | Halt::Pulling
             | Halt::Starting => Some("no template would start there".to_owned()),
             Halt::NotCreated | Halt::SetUp => None,
@@ -137,7 +136,7 @@ impl Stalled<'_> {
             | Halt::OutOfMemory { .. }
             | Halt::InitRunning { .. }
             | Halt::NotReady { .. } => {
-                let has_run = self.pod.is_some_and(|pod| elapsed(pod.created, pod.since) >= SETTLED);
+                let has_run = self.pod.is_some_and(|pod| elapsed(pod.created, pod.since) >= SLOW_START);
                 let is_sound = has_run || self.ready_pods_of(newest).next().is_some();
                 unless(!is_sound, "the new template has been seen to run")
                     .or_else(|| self.newer_source(target))
@@ -254,7 +253,7 @@ mod tests {
                 .previous()
         }
 
-        fn pod(&mut self, index: usize) -> &mut Pod {
+        fn pod(&mut self, index: usize) -> &mut SetPod {
             &mut found(&mut self.set.pods)[index]
         }
 

@@ -1,7 +1,7 @@
 //! Whether Consul has the margin for a restart of all its servers.
 
 use super::facts::Set;
-use crate::inventory::installation::quorum::Quorum;
+use crate::consul::quorum::Quorum;
 
 pub const MIN_SERVERS: usize = 3;
 

@@ -1,15 +1,14 @@
 //! What a Consul server's log shows since its config was written. Newer versions log no reload that succeeds through
 //! the API, so a log can prove a reload, and never that there was none.
 
-use crate::inventory::installation::AGENT_TOKEN_UPDATED;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::facts::{Pod, Set};
+use super::facts::{Set, SetPod};
 use crate::client::clock::{Clock, elapsed};
 use crate::client::kube::{Kube, LogPart};
-use crate::inventory::installation::CONTAINER;
+use crate::consul::CONTAINER;
 use crate::inventory::volumes::KUBELET_DELAY;
 use crate::model::Problem;
 
@@ -40,7 +39,7 @@ pub async fn read(
     kube: &Kube,
     node_clock: &Clock,
     set: &Set,
-    pod: &Pod,
+    pod: &SetPod,
     written: Timestamp,
 ) -> Result<ServerLog, Problem> {
     let window = (elapsed(written, kube.clock().now()) + Duration::from_secs(1)).max(DEBUG_WINDOW);
@@ -53,32 +52,19 @@ pub async fn read(
 
 fn parse(text: &str, times: &Times) -> ServerLog {
     let mut log = ServerLog { is_at_debug: Some(false), ..ServerLog::default() };
-    let lines = text.lines().filter_map(|line| {
-        let (at, rest) = line.split_once(' ')?;
-        Some((at.parse::<Timestamp>().ok()?, rest))
-    });
-    for (at, line) in lines {
-        let has = |marks: &[&str]| marks.iter().any(|mark| line.contains(mark));
-        if has(&["[DEBUG]", r#""@level":"debug""#]) {
-            log.is_at_debug = Some(elapsed(at, times.now) < DEBUG_WINDOW);
-        } else if is_failed_reload(line) {
-            (log.has_reloaded, log.has_failed_reload) = (false, at >= times.corrected);
-        } else if has(&["Reloading configuration", "Caught: signal=hangup"]) {
-            (log.has_reloaded, log.has_failed_reload) = (elapsed(times.written, at) >= KUBELET_DELAY, false);
-        } else if has(&[AGENT_TOKEN_UPDATED]) {
-            log.has_new_token |= at >= times.written;
+    for line in crate::consul::log::lines(text) {
+        if line.is_debug() {
+            log.is_at_debug = Some(elapsed(line.at, times.now) < DEBUG_WINDOW);
+        } else if line.is_failed_reload() {
+            (log.has_reloaded, log.has_failed_reload) = (false, line.at >= times.corrected);
+        } else if line.is_reload() {
+            (log.has_reloaded, log.has_failed_reload) =
+                (elapsed(times.written, line.at) >= KUBELET_DELAY, false);
+        } else if line.is_token_assignment() {
+            log.has_new_token |= line.at >= times.written;
         }
     }
     log
-}
-
-fn is_failed_reload(line: &str) -> bool {
-    let has = |mark: &str| line.contains(mark);
-    // A request that is refused before it reloads anything is logged like one that fails.
-    let is_refused = ["Permission denied", "ACL", "No cluster leader", "not allowed"].into_iter().any(has);
-    has("Reload config failed")
-        || has("error loading config")
-        || (has("Request error") && has("/v1/agent/reload") && !is_refused)
 }
 
 #[cfg(test)]

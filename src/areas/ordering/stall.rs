@@ -5,20 +5,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 
-use super::facts::{Pod, Set, Stall, Strategy};
+use super::facts::{Set, SetPod, Stall, Strategy};
+use super::previous;
 use super::workloads::RawSet;
-use super::{GRACE, previous};
 use crate::client::kube::Kube;
 use crate::inventory::failure::Failure;
+use crate::inventory::timers::ROLLOUT_STEP;
 use crate::model::Reading;
 
 pub enum Awaited<'a> {
     /// It is not Ready, or does not stop.
-    Pod(&'a Pod),
+    SetPod(&'a SetPod),
     /// The ordinal, from the set's first, of a pod that does not exist.
     Missing(usize),
     /// Every pod is Ready, and the controller does not replace this old one.
-    Controller(&'a Pod),
+    Controller(&'a SetPod),
 }
 
 /// `None` if the set waits for nothing, or on purpose.
@@ -26,7 +27,7 @@ pub fn awaited(set: &Set) -> Option<Awaited<'_>> {
     let pods = set.pods.found().filter(|_| set.replicas > 0)?;
     let is_rolling = pods.iter().any(|pod| set.rolls(pod));
     // A pod that runs may be unready by design, as a standby is. It counts where a rollout waits for it, or none is Ready.
-    let is_waited_for = |pod: &Pod| {
+    let is_waited_for = |pod: &SetPod| {
         let was_never_ready = pod.started.values().all(|started| pod.since <= *started);
         set.strategy != Strategy::OnDelete
             && (is_rolling || was_never_ready || !pods.iter().any(|pod| pod.is_ready))
@@ -36,7 +37,7 @@ pub fn awaited(set: &Set) -> Option<Awaited<'_>> {
         .filter(|pod| pod.is_terminating || (!pod.is_ready && (pod.trouble.is_some() || is_waited_for(pod))));
     let oldest = blocking.min_by_key(|pod| (!pod.is_broken(), pod.deadline.unwrap_or(pod.since)));
     let missing = || (0..set.replicas).find(|index| !pods.iter().any(|pod| pod.index == *index));
-    (oldest.map(Awaited::Pod))
+    (oldest.map(Awaited::SetPod))
         .or_else(|| {
             missing().filter(|_| pods.iter().all(|pod| pod.is_ready) || !set.is_ordered).map(Awaited::Missing)
         })
@@ -53,9 +54,9 @@ pub fn unmoved_for(set: &Set) -> Duration {
 /// Whether the set has waited for long enough, or its pod is broken enough, to be worth further reads.
 pub fn is_suspect(set: &Set) -> bool {
     match awaited(set) {
-        Some(Awaited::Pod(Pod { deadline: Some(deadline), .. })) => set.age(*deadline) >= GRACE,
-        Some(Awaited::Pod(pod)) => pod.is_broken() || unmoved_for(set) >= GRACE,
-        Some(Awaited::Missing(_)) => unmoved_for(set) >= GRACE,
+        Some(Awaited::SetPod(SetPod { deadline: Some(deadline), .. })) => set.age(*deadline) >= ROLLOUT_STEP,
+        Some(Awaited::SetPod(pod)) => pod.is_broken() || unmoved_for(set) >= ROLLOUT_STEP,
+        Some(Awaited::Missing(_)) => unmoved_for(set) >= ROLLOUT_STEP,
         Some(Awaited::Controller(_)) | None => false,
     }
 }
@@ -63,7 +64,7 @@ pub fn is_suspect(set: &Set) -> bool {
 /// `None` if the pod has gone or recovered meanwhile.
 pub async fn read(kube: &Kube, raw: &RawSet, set: &Set) -> Option<Stall> {
     let pod = match awaited(set)? {
-        Awaited::Pod(pod) => pod,
+        Awaited::SetPod(pod) => pod,
         Awaited::Missing(index) => {
             let pod = raw.pod_name(index);
             let failure = Failure::read_missing(kube, &set.name, &pod).await;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::emqx::row::of_emqx;
-use super::facts::{Facts, Pod, Set};
+use super::facts::{Facts, Set, SetPod};
 use crate::audit::{Area, Cell, Table, TableContext, TextTable, Tone};
 use crate::model::ObjectRef;
 
@@ -63,7 +63,7 @@ fn cells(row: &WorkloadRow, view: &TableContext<'_>) -> Vec<Cell> {
 }
 
 fn of_set(set: &Set) -> WorkloadRow {
-    let count = |test: &dyn Fn(&Pod) -> bool| {
+    let count = |test: &dyn Fn(&SetPod) -> bool| {
         set.pods.found().map(|pods| pods.iter().filter(|pod| test(pod)).count())
     };
     WorkloadRow {

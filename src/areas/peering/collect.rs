@@ -7,51 +7,48 @@ use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
 use super::facts::{Facts, Gateway, Identity, Mesh, Record, Resource, Role, State};
-use super::undecided::{MAX_WATCH, is_undecided};
+use super::undecided::is_undecided;
 use super::{injector, pairing, resource, token};
-use crate::audit::CollectContext;
+use crate::areas::shared::ConsulContext;
+use crate::audit::{CollectContext, SAMPLE_EVERY};
 use crate::client::consul::{Agent, CaRoots, ConsulError, ServiceInstance};
 use crate::client::kube::{Filter, Kube, KubeError};
-use crate::inventory::Inventory;
-use crate::inventory::installation::{self, Installation, Session};
+use crate::consul::timers::FIRST_HEARTBEAT;
+use crate::consul::{Installation, Round, Session};
 use crate::model::{Problem, Reading};
 
-const POLL_EVERY: Duration = Duration::from_secs(2);
-
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let (inventory, namespace) = (context.inventory, context.scope.namespace.as_deref());
-    let started = Instant::now();
-    let limit = context.observe.limit.unwrap_or(Duration::MAX).min(2 * MAX_WATCH);
-    let mut facts = read_once(inventory, namespace).await;
-    let (mut unchanged_since, mut waiting) = (started, None);
-    while started.elapsed() < limit
-        && facts.watched < MAX_WATCH
-        && pairing::join([("", &facts)].into_iter()).iter().any(|one| is_undecided(&one.end))
-    {
-        waiting.get_or_insert_with(|| {
-            context
-                .inventory
-                .cluster
-                .progress
-                .waiting(&format!("Watching the peerings of {}", context.inventory.cluster.context), limit)
-        });
-        tokio::time::sleep(POLL_EVERY.min(limit)).await;
-        let next = read_once(&inventory.next_round(), namespace).await;
+    read_once(context.consul()).await
+}
+
+pub fn is_any_undecided(facts: &Facts) -> bool {
+    facts.watched < FIRST_HEARTBEAT
+        && pairing::join([("", facts)].into_iter()).iter().any(|one| is_undecided(&one.end))
+}
+
+pub async fn observe(context: CollectContext<'_>, facts: &mut Facts) {
+    let (started, limit) =
+        (Instant::now(), context.observe.limit.unwrap_or(Duration::MAX).min(2 * FIRST_HEARTBEAT));
+    let what = format!("Watching the peerings of {}", context.cluster.context);
+    let (mut unchanged_since, _waiting) = (started, context.cluster.progress.waiting(&what, limit));
+    while started.elapsed() < limit && is_any_undecided(facts) {
+        tokio::time::sleep(SAMPLE_EVERY.min(limit)).await;
+        let next = read_once(&context.consul().next()).await;
         // A stream that opens during the watch needs the whole time for its first heartbeat.
-        if active_streams(&next).any(|id| !active_streams(&facts).any(|known| known == id)) {
+        if active_streams(&next).any(|id| !active_streams(facts).any(|known| known == id)) {
             unchanged_since = Instant::now();
         }
-        facts = Facts { watched: unchanged_since.elapsed(), ..next };
+        *facts = Facts { watched: unchanged_since.elapsed(), ..next };
     }
-    facts
 }
 
 fn active_streams(facts: &Facts) -> impl Iterator<Item = &String> {
     facts.records().filter(|record| record.state == State::Active).map(|record| &record.id)
 }
 
-async fn read_once(inventory: &Inventory, namespace: Option<&str>) -> Facts {
-    let Inventory { cluster, installations, .. } = inventory;
+async fn read_once(round: &Round) -> Facts {
+    let namespace = round.namespace.as_deref();
+    let Round { cluster, installations, .. } = round;
     let kube = &cluster.kube;
     let (resources, unlisted) = read_resources(kube, namespace).await;
     let has_resources = resources.found().is_some_and(|resources| !resources.is_empty());
@@ -64,7 +61,7 @@ async fn read_once(inventory: &Inventory, namespace: Option<&str>) -> Facts {
         && namespace.is_some()
         && cluster.credentials.tokens.iter().all(|t| t.address.is_some())
     {
-        (installations, problem) = match installation::discover(kube, None, |_| true).await {
+        (installations, problem) = match crate::consul::discover(kube, None, |_| true).await {
             Ok(found) => (found, None),
             Err(error) => (Vec::new(), Some(error.into())),
         };
@@ -73,7 +70,7 @@ async fn read_once(inventory: &Inventory, namespace: Option<&str>) -> Facts {
         installations
             .into_iter()
             .filter(|one| !one.servers.is_empty())
-            .map(|one| read_mesh(inventory, one, has_resources)),
+            .map(|one| read_mesh(round, one, has_resources)),
     );
     let offered = cluster
         .credentials
@@ -116,12 +113,12 @@ async fn read_resources(kube: &Kube, namespace: Option<&str>) -> (Reading<Vec<Re
     (problem.map_or(Reading::Absent, Reading::Unreadable), None)
 }
 
-async fn read_mesh(inventory: &Inventory, installation: Installation, has_resources: bool) -> Mesh {
+async fn read_mesh(round: &Round, installation: Installation, has_resources: bool) -> Mesh {
     let mut mesh = Mesh::default();
     if has_resources {
-        mesh.controller = Reading::of(injector::read(&inventory.cluster.kube, &installation).await);
+        mesh.controller = Reading::of(injector::read(&round.cluster.kube, &installation).await);
     }
-    let session = inventory.session(&installation).await;
+    let session = round.session(&installation).await;
     match session.reach_any().await {
         Err(problem) => mesh.records = Reading::Unreadable(problem),
         Ok((_, follower)) => {

@@ -8,11 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::token::{Defect, TokenFacts, certificate_fingerprint};
 use crate::client::clock::elapsed;
 use crate::client::consul;
-use crate::inventory::installation::{Installation, host_of};
+use crate::consul::timers::HEARTBEAT_TIMEOUT;
+use crate::consul::{Installation, host_of};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
-
-/// Heartbeats come every 15 s, and Consul ends a stream after this long with none.
-pub const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use crate::audit::{Report, Selection};
+use crate::consul::Installation;
+
 pub use super::facts::*;
 pub use super::token::{Defect, TokenFacts};
-use crate::audit::{Report, Selection};
-use crate::inventory::installation::Installation;
 pub use crate::model::Reading;
 pub use crate::testing::{NONE, ago, found, problem};
 

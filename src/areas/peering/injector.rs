@@ -1,33 +1,30 @@
 //! Whether the peering controllers run, by the pods of the connect injector that hosts them.
 
-use std::time::Duration;
-
+use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerState, Pod};
 
 use super::facts::Controller;
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube, KubeError};
+use crate::consul::Installation;
+use crate::consul::timers::CONTROLLER_LOCK;
+use crate::consul::wait::{self, Runs, Wait};
 use crate::inventory::PodState;
-use crate::inventory::installation::Installation;
 use crate::model::Kind;
 
-/// How long a pod may be unready. The injector may exit when it loses its server. It then backs off until that is up
-/// again, and is first probed 30 s after its start.
-pub const MAX_START: Duration = Duration::from_secs(180);
-/// How long a process may wait for the leader's lock. Newer releases hold it for 90 s, and try for it every 15 s.
-const MAX_ELECTION: Duration = Duration::from_secs(105);
 /// The reasons for a waiting container that only an edit can end.
 const LASTING_WAITS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 
 pub async fn read(kube: &Kube, installation: &Installation) -> Result<Controller, KubeError> {
     let injectors = Filter::label("component", "connect-injector");
     let pods: Vec<Pod> = kube.list(Kind::Pod, Some(&installation.namespace), &injectors).await?;
-    Ok(best_of(&pods, kube.clock().now()))
-}
-
-fn best_of(pods: &[Pod], now: Timestamp) -> Controller {
-    pods.iter().filter(|pod| has_peering(pod)).map(|pod| state(pod, now)).min().unwrap_or(Controller::Down)
+    let of_each = pods.iter().filter(|pod| has_peering(pod)).map(async |pod| {
+        let container = pod.spec.iter().flat_map(|spec| &spec.containers).next().filter(|_| !pod.is_ready());
+        let wait = container.map(|container| Wait::read(kube, installation, Runs::of(pod, &container.name)));
+        state(pod, OptionFuture::from(wait).await, kube.clock().now())
+    });
+    Ok(join_all(of_each).await.into_iter().min().unwrap_or(Controller::Down))
 }
 
 fn has_peering(pod: &Pod) -> bool {
@@ -38,18 +35,19 @@ fn has_peering(pod: &Pod) -> bool {
     words.any(|word| matches!(word, "-enable-peering" | "-enable-peering=true"))
 }
 
-fn state(pod: &Pod, now: Timestamp) -> Controller {
+fn state(pod: &Pod, wait: Option<Wait>, now: Timestamp) -> Controller {
     // Until its deadline a deleted pod may still act, and its successor may not be listed yet.
     if let Some(deadline) = &pod.metadata.deletion_timestamp {
         return if now < deadline.0 { Controller::Starting } else { Controller::Down };
     }
     if pod.is_ready() {
         let started = containers(pod).filter_map(|state| state.running.as_ref()?.started_at.as_ref()).min();
-        let is_new = started.is_some_and(|started| elapsed(started.0, now) < MAX_ELECTION);
+        let is_new = started.is_some_and(|started| elapsed(started.0, now) < CONTROLLER_LOCK);
         return if is_new { Controller::Electing } else { Controller::Ready };
     }
     // The condition keeps its time through a crash loop, so restarts do not extend the grace period.
-    let is_recent = pod.unready_since().is_some_and(|since| elapsed(since, now) < MAX_START);
+    let is_recent =
+        pod.unready_since().is_some_and(|since| wait::grace(elapsed(since, now), wait).is_running());
     let mut waits = containers(pod).filter_map(|state| state.waiting.as_ref()?.reason.as_deref());
     let is_stuck = waits.any(|reason| LASTING_WAITS.contains(&reason));
     if is_recent && !is_stuck { Controller::Starting } else { Controller::Down }
@@ -62,6 +60,8 @@ fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerState> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use serde_json::{Value, json};
 
     use super::Controller::{Down, Electing, Ready, Starting};
@@ -77,13 +77,17 @@ mod tests {
     fn after(recorded: &str, change: &Value, seconds: u64) -> Controller {
         let pod: Pod = serde_json::from_value(merged(&recorded.parse().unwrap(), change)).unwrap();
         let changed = pod.condition("Ready").unwrap().last_transition_time.as_ref().unwrap().0;
-        best_of(&[pod], changed + Duration::from_secs(seconds))
+        // The servers came back 100 s after the injector had lost them.
+        let lasted = Duration::from_secs(seconds);
+        let wait =
+            Wait { consul_up_for: lasted.saturating_sub(Duration::from_secs(100)), last_try: Duration::ZERO };
+        if has_peering(&pod) { state(&pod, Some(wait), changed + lasted) } else { Down }
     }
 
     #[test]
     fn an_old_pod_that_restarts_with_its_server_is_down_only_if_it_stays_unready() {
         let old = json!({ "metadata": { "creationTimestamp": "2020-01-01T00:00:00Z" } });
-        assert_eq!([5, 170, 190].map(|seconds| after(RESTARTING, &old, seconds)), [Starting, Starting, Down]);
+        assert_eq!([5, 150, 170].map(|seconds| after(RESTARTING, &old, seconds)), [Starting, Starting, Down]);
     }
 
     #[test]

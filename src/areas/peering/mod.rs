@@ -18,16 +18,16 @@ mod table;
 mod token;
 mod undecided;
 
+use crate::areas::shared::CONSUL;
+use crate::audit::{
+    Area, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table, TableContext,
+};
+use crate::model::ObjectRef;
 use checks::CHECKS;
 use facts::Facts;
 use pairing::Peering;
-pub use token::defect_of;
 
-use crate::audit::{
-    Area, CONSUL, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table,
-    TableContext,
-};
-use crate::model::ObjectRef;
+pub use token::defect_of;
 
 const GROUP: &str = "consul.hashicorp.com";
 
@@ -54,6 +54,14 @@ impl Area for PeeringArea {
 
     async fn collect(context: CollectContext<'_>) -> Facts {
         collect::collect(context).await
+    }
+
+    fn is_undecided(_: CollectContext<'_>, facts: &Facts) -> bool {
+        collect::is_any_undecided(facts)
+    }
+
+    async fn observe(context: CollectContext<'_>, facts: &mut Facts) {
+        collect::observe(context, facts).await;
     }
 
     fn judge(clusters: Vec<Judged<'_, Facts>>, scope: &Scope) {

@@ -49,7 +49,7 @@ fn pair(replies: &str, dialer_object: &str) -> Pair {
     let roots: CaRoots = serde_json::from_str(recorded!("consul-1.17.0-dev/ca-roots.json")).unwrap();
     pair[1].meshes[0].identity = Reading::Found(collect::identity(&roots, "west"));
     let dialed = &records(&mut pair[0])[0].peer_addresses[0];
-    let host = crate::inventory::installation::host_of(dialed).unwrap().to_owned();
+    let host = crate::consul::host_of(dialed).unwrap().to_owned();
     pair[1].meshes[0].addresses = Reading::Found(vec![host]);
     pair
 }

@@ -6,8 +6,6 @@ use super::controller::{Next, Reason};
 use super::facts::{Controller, Role, State};
 use super::pairing::End;
 
-/// A new stream's first heartbeat takes 15 s.
-pub const MAX_WATCH: Duration = Duration::from_secs(20);
 /// How long a running controller takes to use a fresh token.
 const IN_FLIGHT: Duration = Duration::from_secs(6);
 

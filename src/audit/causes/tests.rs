@@ -13,7 +13,8 @@ const DOWN: Code = Code { name: "base/down", meaning: "", symptom: "", repair: "
 const BROKEN: Code = Code { name: "app/broken", ..DOWN };
 const SLOW: Code = Code { name: "app/slow", ..DOWN };
 const PROBE: Need = Need("a probe");
-const AREAS: Registry = Registry(&[&Base, &App]);
+const QUORUM: Prerequisite = Prerequisite("a quorum");
+const AREAS: Registry = Registry { areas: &[&Base, &App], ..crate::areas::ALL };
 
 struct Base;
 struct App;

@@ -1,8 +1,8 @@
-use super::idle::Occupied;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::idle::Occupied;
 use super::{SPINNERS, say};
 use crate::model::{Progress, Waiting, text};
 
@@ -12,7 +12,7 @@ pub struct Terminal;
 impl Progress for Terminal {
     fn waiting(&self, what: &str, limit: Duration) -> Box<dyn Waiting> {
         let occupied = Occupied::new();
-        Box::new(Wait {
+        Box::new(ShownWait {
             spinner: Spinner::start(what, format!("at most {}", text::span(limit))),
             _occupied: occupied,
         })
@@ -23,7 +23,7 @@ impl Progress for Terminal {
     }
 }
 
-struct Wait {
+struct ShownWait {
     spinner: Spinner,
     _occupied: Occupied,
 }
@@ -50,7 +50,7 @@ impl Spinner {
     }
 }
 
-impl Waiting for Wait {
+impl Waiting for ShownWait {
     fn show_obstacle(&self, obstacle: Option<&str>) {
         let Spinner { bar, what } = &self.spinner;
         let line = obstacle.map_or_else(|| what.clone(), |obstacle| format!("{what}: {obstacle}"));

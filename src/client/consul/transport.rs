@@ -17,8 +17,7 @@ use crate::client::kube::{Kube, PodPort};
 use crate::client::queue::Queue;
 use crate::client::tunnel::Tunnel;
 use crate::client::{Access, Memo, Shared, root_cause};
-use crate::model::Hidden;
-use crate::model::Problem;
+use crate::model::{Hidden, Problem};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// Without HTTP/2, each request in flight takes a port-forward of its own.
@@ -37,7 +36,7 @@ pub struct Endpoint {
 /// The agent in one pod. Clones share its connections.
 #[derive(Clone)]
 pub struct Agent {
-    link: Arc<Link>,
+    link: Arc<Connection>,
     pub(super) token: Option<SecretString>,
     pub(super) overlay: Shared<Overlay>,
     /// In a round of an audit, each question is asked once.
@@ -49,9 +48,9 @@ type Question = (String, Option<String>, Option<Vec<u8>>);
 
 /// The links that are in use, so that all who talk to one agent share a tunnel.
 #[derive(Default)]
-pub struct Links(Vec<Weak<Link>>);
+pub struct Links(Vec<Weak<Connection>>);
 
-struct Link {
+struct Connection {
     http: reqwest::Client,
     tunnel: Tunnel,
     handshake: LastHandshake,
@@ -101,7 +100,7 @@ impl Agent {
         let is_for_audit = kube.is_in_round();
         let replies = is_for_audit.then(Arc::default);
         links.retain(|link| link.strong_count() > 0);
-        let has_same_target = |link: &Arc<Link>| {
+        let has_same_target = |link: &Arc<Connection>| {
             let Endpoint { target, tls, .. } = &link.endpoint;
             (link.access, link.is_for_audit) == (access, is_for_audit)
                 && *target == endpoint.target
@@ -110,11 +109,11 @@ impl Agent {
         if let Some(link) = links.iter().filter_map(Weak::upgrade).find(has_same_target) {
             return Ok(Self { link, token: None, overlay, replies });
         }
-        let queue = Queue::new(kube.count_spare_forwards(&endpoint.target).max(1));
+        let queue = Queue::new(1);
         let tunnel = Tunnel::open(kube, endpoint.target.clone())?;
         let handshake = LastHandshake::default();
         let http = http_client(&tunnel, endpoint.tls.as_ref(), is_for_audit, &handshake)?;
-        let link = Link {
+        let link = Connection {
             http,
             tunnel,
             handshake,

@@ -9,6 +9,7 @@ pub struct Filter {
     labels: Selector,
     field: Option<(&'static str, String)>,
     pub(super) is_metadata_only: bool,
+    may_lag: bool,
 }
 
 impl Filter {
@@ -37,12 +38,23 @@ impl Filter {
         Self { is_metadata_only: true, ..self }
     }
 
+    /// The API server then answers from its cache, which may lag by a moment. Otherwise it decodes, and decrypts,
+    /// every object of the kind to match a label.
+    pub fn may_lag(self, may_lag: bool) -> Self {
+        Self { may_lag, ..self }
+    }
+
     /// Starts with `&`, or is empty.
     pub(super) fn query(&self) -> String {
         let labels = (!self.labels.selects_all()).then(|| ("labelSelector", self.labels.to_string()));
         let field = self.field.as_ref().map(|(path, value)| ("fieldSelector", format!("{path}={value}")));
-        let pairs: Vec<String> =
-            labels.iter().chain(&field).map(|(name, value)| format!("&{name}={}", encode(value))).collect();
+        let cached = self.may_lag.then(|| ("resourceVersion", "0".to_owned()));
+        let pairs: Vec<String> = labels
+            .iter()
+            .chain(&field)
+            .chain(&cached)
+            .map(|(name, value)| format!("&{name}={}", encode(value)))
+            .collect();
         pairs.concat()
     }
 

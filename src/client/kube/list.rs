@@ -6,7 +6,6 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::error::RequiredAccess;
-
 use super::{Filter, Kube, KubeError, decode};
 use crate::client::encode;
 use crate::model::{Kind, Problem};
@@ -103,7 +102,13 @@ impl Kube {
             let Cursor { metadata } = decode(&page, needed)?;
             pages.push(convert(page)?);
             match metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => path = format!("{first}&continue={}", encode(&token)),
+                Some(token) => {
+                    path = format!(
+                        "{}&continue={}",
+                        first.trim_end_matches("&resourceVersion=0"),
+                        encode(&token)
+                    );
+                }
                 None => return Ok(pages),
             }
         }

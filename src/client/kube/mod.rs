@@ -20,26 +20,24 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use error::KubeError;
-use error::RequiredAccess;
-pub use filter::Filter;
-pub use forward::PodPort;
 use http::Method;
-pub use managers::{WRITTEN_ANNOTATION, last_write};
-
-use overlay::Overlay;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use transport::Transport;
-pub use write::{FIELD_MANAGER, Written, as_new};
 
 use super::clock::Clock;
 use super::connect::Plugin;
 use super::{Access, Shared, encode};
-use crate::model::Problem;
-use crate::model::{Kind, ObjectRef};
+use crate::model::{Kind, ObjectRef, Problem};
+use error::RequiredAccess;
+use overlay::Overlay;
+use transport::Transport;
 
-const DISTANT: Duration = Duration::from_millis(20);
+pub use error::KubeError;
+pub use filter::Filter;
+pub use forward::PodPort;
+pub use managers::{WRITTEN_ANNOTATION, last_write};
+
+pub use write::{FIELD_MANAGER, Written, as_new};
 
 /// Which part of a container's log to read. None reads a busy log whole.
 #[derive(Clone, Copy)]
@@ -106,11 +104,6 @@ impl Kube {
     /// Whether the API server has answered any request of this round, and taken the credentials.
     pub fn was_reached(&self) -> bool {
         *self.transport.was_reached.lock()
-    }
-
-    /// Whether a round trip to the API server takes longer than its work on a port-forward.
-    pub fn is_distant(&self) -> bool {
-        self.transport.quickest_reply.lock().is_some_and(|time| time >= DISTANT)
     }
 
     /// The API server's host and port.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::forward::Spares;
 use super::{Kube, KubeError};
 use crate::client::Memo;
 
@@ -13,7 +12,6 @@ pub(super) type Bodies = Result<Arc<[Vec<u8>]>, KubeError>;
 pub(super) struct Round {
     /// By path. A failure is kept too, so that all areas see the same cluster.
     replies: Memo<String, Bodies>,
-    pub spares: Spares,
 }
 
 impl Kube {
@@ -21,7 +19,7 @@ impl Kube {
         Self { transport: self.transport.new_round(), round: Some(Arc::default()), ..self.clone() }
     }
 
-    pub(in crate::client) fn is_in_round(&self) -> bool {
+    pub fn is_in_round(&self) -> bool {
         self.round.is_some()
     }
 

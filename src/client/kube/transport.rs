@@ -40,8 +40,6 @@ pub struct Transport {
     pub timeout: Option<Duration>,
     pub clock: Clock,
     pub was_reached: Shared<bool>,
-    /// An upper bound of the round-trip time.
-    pub quickest_reply: Shared<Option<Duration>>,
 }
 
 impl Transport {
@@ -67,7 +65,6 @@ impl Transport {
             guarded: guarded(unguarded.clone(), plugin.clone(), access),
             plugin,
             was_reached: Shared::default(),
-            quickest_reply: Shared::default(),
             unguarded,
             server,
             queue: Arc::new(Queue::new(MAX_IN_FLIGHT)),
@@ -87,7 +84,7 @@ impl Transport {
     /// The same connections, without what earlier replies have shown: the network may have changed since.
     pub fn new_round(&self) -> Self {
         self.clock.expire();
-        Self { was_reached: Shared::default(), quickest_reply: Shared::default(), ..self.clone() }
+        Self { was_reached: Shared::default(), ..self.clone() }
     }
 
     pub async fn send(
@@ -130,7 +127,7 @@ impl Transport {
                     }
                     response => response?.into_parts(),
                 };
-                self.observe(&head, started.elapsed());
+                self.observe(&head);
                 let reply = Limited::new(reply, MAX_REPLY_BYTES).collect().await.map_err(unread)?;
                 let reply = Vec::from(reply.to_bytes());
                 if head.status.is_success() {
@@ -151,11 +148,9 @@ impl Transport {
         .await
     }
 
-    fn observe(&self, reply: &http::response::Parts, time: Duration) {
+    fn observe(&self, reply: &http::response::Parts) {
         self.clock.observe(&reply.headers);
         *self.was_reached.lock() |= matches!(reply.status.as_u16(), 200 | 403 | 404);
-        let mut quickest = self.quickest_reply.lock();
-        *quickest = Some(quickest.map_or(time, |quickest| quickest.min(time)));
     }
 
     pub async fn port_forward(&self, target: &PodPort) -> Result<Forward, KubeError> {

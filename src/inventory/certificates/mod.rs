@@ -9,11 +9,18 @@ mod served;
 mod tests;
 
 pub use chain::{Chain, Trust, verify};
+
+use std::time::Duration;
+
 use jiff::Timestamp;
-pub use key::{KeyMatch, match_key};
 use serde::{Deserialize, Serialize};
-pub use served::{Served, Summary};
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
+
+use crate::client::clock::elapsed;
+use crate::model::text::span;
+
+pub use key::{KeyMatch, match_key};
+pub use served::{Served, Summary};
 
 const PEM_START: &str = "-----BEGIN ";
 
@@ -29,6 +36,20 @@ pub struct Bundle(Vec<Vec<u8>>);
 pub struct Validity {
     pub not_before: Timestamp,
     pub not_after: Timestamp,
+}
+
+impl Validity {
+    /// Why it is not valid at that time.
+    pub fn fault(self, now: Timestamp) -> Option<String> {
+        /// A certificate that was issued just now may seem to start a moment after the audit.
+        const MAX_CLOCK_SKEW: Duration = Duration::from_secs(60);
+        if self.not_after < now {
+            Some(format!("expired {} ago, at {}", span(elapsed(self.not_after, now)), self.not_after))
+        } else {
+            (elapsed(now, self.not_before) > MAX_CLOCK_SKEW)
+                .then(|| format!("is not valid before {}", self.not_before))
+        }
+    }
 }
 
 /// An extended key usage.

@@ -12,11 +12,12 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 use serde::{Deserialize, Serialize};
 
 use super::events::{self, last_seen};
+use super::timers::{CONTROLLER, SLOW_START};
 use super::{PodState, secrets};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, LogPart};
 use crate::model::text::last_error;
-use crate::model::{Hidden, Kind, ObjectRef, Problem, Quote, Speaker};
+use crate::model::{Grace, Hidden, Kind, ObjectRef, Problem, Quote, Speaker};
 
 const LOG_LINES: usize = 200;
 /// A controller that cannot create a pod tries again after 1,000 s at the most.
@@ -43,6 +44,10 @@ pub enum Halt {
     },
     UnboundClaim(String),
     Unscheduled,
+    /// An autoscaler is adding a node for it.
+    AwaitingNode,
+    /// Its volume is being made, or moved from another node.
+    AwaitingVolume,
     /// The kubelet has yet to start a container, and reports no error.
     Starting,
     /// That is progress, for however long.
@@ -84,14 +89,21 @@ impl Failure {
         let now = kube.clock().now();
         let mut failure = status::failure_of(pod, main, now)?;
         let unread = match failure.halt.clone() {
-            Halt::Unscheduled => failure.read_claims(kube, name, pod).await,
+            Halt::Unscheduled => {
+                let (claims, events) =
+                    tokio::join!(failure.read_claims(kube, name, pod), events::about(kube, name));
+                claims.and(
+                    events.map(|events| failure.add_autoscaler_events(pod, &events)).map_err(Problem::from),
+                )
+            }
             Halt::Starting | Halt::ImagePull { .. } => {
                 let events = events::about(kube, name).await;
                 events.map(|events| failure.add_pod_events(pod, &events, now)).map_err(Problem::from)
             }
             Halt::Crash { container, .. } | Halt::InitRunning { container } => {
-                let error =
-                    read_last_error(kube, name, &container, status::has_restarted(pod, &container)).await;
+                let error = read_last_error(kube, name, &container, status::has_restarted(pod, &container));
+                let (error, events) = tokio::join!(error, events::about(kube, name));
+                failure.add_predecessors(pod, &events.unwrap_or_default(), now);
                 error.map(|error| failure.add(Speaker::Log, error.as_ref()))
             }
             _ => Ok(()),
@@ -128,6 +140,26 @@ impl Failure {
             unread: events.err().map(Problem::from),
             ..failure.quoted(secrets::of_workload(kube, set)).await
         }
+    }
+
+    /// `limit` is for a pod that waits for nothing slow.
+    pub fn grace(&self, limit: Duration) -> Grace {
+        // Without its Events, a pod that is starting cannot be told from one that never will.
+        let is_unknown = self.halt == Halt::Starting && self.unread.is_some();
+        Grace::new(self.stalled_for, limit.max(if is_unknown { SLOW_START } else { self.halt.allowance() }))
+    }
+
+    /// Whether the cluster is at work on it.
+    pub fn is_on_its_way(&self) -> bool {
+        let is_awaited = matches!(
+            self.halt,
+            Halt::Starting
+                | Halt::Pulling
+                | Halt::AwaitingNode
+                | Halt::AwaitingVolume
+                | Halt::InitRunning { .. }
+        );
+        is_awaited && self.grace(CONTROLLER).is_running()
     }
 
     /// Whether both have one cause, as far as can be seen.
@@ -206,8 +238,44 @@ impl RawFailure {
         Ok(())
     }
 
+    fn add_autoscaler_events(&mut self, pod: &Pod, events: &[Event]) {
+        let verdicts = ["TriggeredScaleUp", "Nominated", "NotTriggerScaleUp", "FailedScaleUp"];
+        let last = events.iter().rfind(|event| {
+            event.involved_object.uid == pod.metadata.uid && verdicts.contains(&reason(event))
+        });
+        if self.halt == Halt::Unscheduled
+            && last.is_some_and(|event| matches!(reason(event), "TriggeredScaleUp" | "Nominated"))
+        {
+            self.halt = Halt::AwaitingNode;
+        }
+    }
+
+    /// A StatefulSet's pod keeps its name. If the one before it was crashing too, the fault is as old as that.
+    fn add_predecessors(&mut self, pod: &Pod, events: &[Event], now: Timestamp) {
+        let Some(mut since) = pod.created().filter(|_| matches!(self.halt, Halt::Crash { .. })) else {
+            return;
+        };
+        if elapsed(since, now).saturating_sub(self.stalled_for) > CONTROLLER {
+            return;
+        }
+        for event in events
+            .iter()
+            .rev()
+            .filter(|event| reason(event) == "BackOff" && event.involved_object.uid != pod.metadata.uid)
+        {
+            if last_seen(event).is_some_and(|at| elapsed(at, since) <= status::MAX_BACK_OFF) {
+                since = event.first_timestamp.as_ref().map_or(since, |first| since.min(first.0));
+                self.stalled_for = self.stalled_for.max(elapsed(since, now));
+            }
+        }
+    }
+
     fn add_claim_events(&mut self, claim: String, events: &[Event]) {
-        if events.last().is_some_and(|last| UNBOUND.contains(&reason(last))) {
+        let is_taken =
+            events.iter().any(|event| reason(event) == "Provisioning") && !events.iter().any(is_warning);
+        if is_taken && !matches!(self.halt, Halt::UnboundClaim(_)) {
+            self.halt = Halt::AwaitingVolume;
+        } else if events.last().is_some_and(|last| UNBOUND.contains(&reason(last))) {
             // A provisioner's error says more than the controller's word that it still waits.
             let telling = events.iter().rfind(|event| is_warning(event)).or(events.last());
             self.add(Speaker::Claim, telling.and_then(|event| event.message.as_ref()));
@@ -236,9 +304,20 @@ impl RawFailure {
         if is_pulling && count("Failed") == 0 {
             (self.halt, self.stalled_for) = (Halt::Pulling, Duration::ZERO);
         } else if let Some(warning) = warning {
-            self.halt = Halt::SetUp;
+            // The old node keeps a volume for up to six minutes.
+            let is_moving = own().any(|event| {
+                event.message.as_ref().is_some_and(|text| text.starts_with("Multi-Attach error"))
+            }) && count("SuccessfulAttachVolume") == 0;
+            self.halt = if is_moving { Halt::AwaitingVolume } else { Halt::SetUp };
             self.add(Speaker::Kubelet, warning.message.as_ref());
         }
+    }
+}
+
+impl Halt {
+    /// How long it may last because of what the pod waits for.
+    pub fn allowance(&self) -> Duration {
+        if matches!(self, Self::AwaitingNode | Self::AwaitingVolume) { SLOW_START } else { Duration::ZERO }
     }
 }
 
@@ -255,6 +334,8 @@ impl std::fmt::Display for Halt {
             }
             Self::UnboundClaim(claim) => write!(f, "its claim {claim} is not bound to a volume"),
             Self::Unscheduled => f.write_str("no node has taken its pod"),
+            Self::AwaitingNode => f.write_str("it waits for the node that an autoscaler is adding"),
+            Self::AwaitingVolume => f.write_str("it waits for its volume to be made or moved"),
             Self::Starting => f.write_str("the kubelet has not started it"),
             Self::Pulling => f.write_str("its image is being pulled"),
             Self::ImagePull { image } => write!(f, "the image {image} cannot be pulled"),
@@ -274,15 +355,9 @@ impl std::fmt::Display for Halt {
     }
 }
 
-/// The last error in a running container's log.
-pub async fn quote_last_error(
-    kube: &Kube,
-    name: &ObjectRef,
-    pod: &Pod,
-    container: &str,
-) -> Result<Option<Quote>, Problem> {
-    let Some(error) = read_last_error(kube, name, container, false).await? else { return Ok(None) };
-    Ok(Some(Quote::new(Speaker::Log, &error, &secrets::of_pod(kube, pod).await)))
+/// The last error in a log of this pod.
+pub async fn quote_last_error(kube: &Kube, pod: &Pod, log: &str) -> Option<Quote> {
+    Some(Quote::new(Speaker::Log, &last_error(log)?, &secrets::of_pod(kube, pod).await))
 }
 
 async fn read_last_error(

@@ -20,6 +20,8 @@ const SHORT_RUN: Duration = Duration::from_secs(60);
 /// The kubelet waits this long before the second restart, and twice as long before each next one.
 const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 
+pub(super) const MAX_BACK_OFF: Duration = Duration::from_secs(300);
+
 pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<RawFailure> {
     let since = |time: Option<Timestamp>| time.map_or(Duration::ZERO, |time| elapsed(time, now));
     if let Some(deadline) = &pod.metadata.deletion_timestamp {
@@ -65,7 +67,7 @@ pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<RawFai
         Some("CrashLoopBackOff" | "RunContainerError") | None => {}
         Some(_) => return Some(said(Halt::SetUp)),
     }
-    if let Some(crash) = crash(container, unready_for, now) {
+    if let Some(crash) = crash(container, unready_for, since(pod.created()), now) {
         return Some(crash);
     }
     let Some(started) = started(container) else { return Some(said(Halt::Starting)) };
@@ -88,7 +90,12 @@ pub(super) fn has_restarted(pod: &Pod, container: &str) -> bool {
         .any(|status| status.name == container && started(status).is_some() && status.restart_count > 0)
 }
 
-fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> Option<RawFailure> {
+fn crash(
+    container: &ContainerStatus,
+    unready_for: Duration,
+    age: Duration,
+    now: Timestamp,
+) -> Option<RawFailure> {
     let end = last_ended_run(container)?;
     let ran_for = time(&end.started_at).zip(time(&end.finished_at)).map(|(start, end)| elapsed(start, end));
     let ran_for = ran_for.filter(|_| end.reason.as_deref() != Some("StartError")).unwrap_or_default();
@@ -102,8 +109,7 @@ fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> 
     let stalled_for = match container.restart_count {
         ..2 => unready_for.min(time(&end.finished_at).map_or(Duration::ZERO, |end| elapsed(end, now))),
         // With no readiness probe, each start makes the pod Ready for a moment.
-        4.. if ran_for < SHORT_RUN => unready_for.max(looped_for(container)),
-        _ => unready_for,
+        _ => unready_for.max(looped_for(container, ran_for, age)),
     };
     let (name, exit_code) = (container.name.clone(), end.exit_code);
     let halt = match end.reason.as_deref() {
@@ -118,14 +124,35 @@ fn crash(container: &ContainerStatus, unready_for: Duration, now: Timestamp) -> 
     Some(RawFailure::new(halt, stalled_for).saying(Speaker::Kubelet, message))
 }
 
-/// The pauses that have preceded the last crash. The count of restarts includes those of earlier troubles, so the
-/// kubelet's present back-off, where it shows, bounds that.
-fn looped_for(container: &ContainerStatus) -> Duration {
-    let by_count = FIRST_BACK_OFF * (1 << (container.restart_count.clamp(1, 6) - 1));
+/// The runs and pauses that have led to the last crash. The count of restarts includes those of earlier troubles. So
+/// the kubelet's present back-off, where it shows, bounds it; otherwise the count must fit the pod's age, or be high.
+fn looped_for(container: &ContainerStatus, ran_for: Duration, age: Duration) -> Duration {
+    let pause = |restart: u32| FIRST_BACK_OFF.saturating_mul(1 << restart.min(5)).min(MAX_BACK_OFF);
+    let total = |restarts: u32| {
+        (0..restarts.saturating_sub(1)).map(pause).sum::<Duration>() + ran_for * (restarts + 1)
+    };
+    let count = container.restart_count.clamp(0, 10_000).unsigned_abs();
     let message = container.state.as_ref().and_then(|state| state.waiting.as_ref()?.message.as_deref());
     let stated =
         message.and_then(|message| duration(message.strip_prefix("back-off ")?.split(' ').next()?).ok());
-    stated.map_or(by_count, |stated| stated.min(by_count)).saturating_sub(FIRST_BACK_OFF)
+    let restarts = match stated {
+        // The kubelet forgets the earlier crashes after such a run.
+        _ if ran_for >= 2 * MAX_BACK_OFF => 0,
+        Some(stated) if stated < MAX_BACK_OFF => {
+            (0..count).take_while(|restart| pause(*restart) <= stated).last().map_or(0, |last| last + 1)
+        }
+        None if total(count) + MAX_BACK_OFF.min(total(count)) < age
+            && (count < 4 || ran_for >= SHORT_RUN) =>
+        {
+            0
+        }
+        _ => count,
+    };
+    if restarts == 0 {
+        return Duration::ZERO;
+    }
+    // What is left over is the present pause, so a pod that has looped all its life is as old as its fault.
+    if age <= total(restarts) + pause(restarts) { age } else { total(restarts) }
 }
 
 fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {

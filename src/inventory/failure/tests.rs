@@ -60,7 +60,7 @@ fn a_crash_loop_counts_from_when_the_pod_was_last_ready_even_while_it_runs_again
     assert_eq!(summary(&pod(90, &crashed(3, "Error", 8, &running(5))), &[]), crash(90));
     assert_eq!(
         summary(&pod(20, &crashed(5, "Error", 1, &backoff)), &[]),
-        crash(150),
+        crash(156),
         "with no readiness probe"
     );
     assert_eq!(summary(&pod(600, &crashed(1, "Error", 1, &backoff)), &[]), crash(20), "after a slow pull");
@@ -168,4 +168,64 @@ fn a_claim_is_unbound_until_its_volume_is_made() {
         (Halt::UnboundClaim("data-0".into()), vec![(Speaker::Claim, "no capacity".into())])
     );
     assert_eq!(after(&events), (Halt::Unscheduled, Vec::new()));
+}
+
+#[test]
+fn a_crash_loop_with_no_readiness_probe_is_as_old_as_its_pod() {
+    let lasted = |age, restarts, ran_for, back_off: &str| {
+        let message = format!("back-off {back_off} restarting failed container");
+        let state = json!({ "state": { "waiting": { "reason": "CrashLoopBackOff", "message": message } } });
+        let old = json!({ "metadata": { "creationTimestamp": ago(age) } });
+        summary(&merged(&pod(20, &crashed(restarts, "Error", ran_for, &state)), &old), &[]).unwrap().1
+    };
+    assert_eq!(lasted(1_440, 9, 1, "5m0s"), 1_440);
+    assert_eq!(lasted(200, 2, 55, "20s"), 200);
+    assert_eq!(lasted(90_000, 40, 1, "20s"), 20, "most restarts were of an earlier trouble");
+}
+
+#[test]
+fn a_pod_that_replaces_a_crashing_one_inherits_its_age() {
+    let lasted = |last_seen| {
+        let young = merged(
+            &pod(30, &crashed(2, "Error", 1, &waiting("CrashLoopBackOff"))),
+            &json!({ "metadata": { "creationTimestamp": ago(30) } }),
+        );
+        let mut earlier = event("Warning", "BackOff", "", [1_440, last_seen]);
+        earlier.involved_object.uid = Some("earlier".into());
+        let mut failure = failure(&young, &[]).unwrap();
+        failure.add_predecessors(&serde_json::from_value(young).unwrap(), &[earlier], ago(0));
+        failure.stalled_for.as_secs()
+    };
+    assert_eq!([lasted(60), lasted(1_000)], [1_440, 30]);
+}
+
+#[test]
+fn a_node_or_a_volume_that_is_on_its_way_is_progress() {
+    let own: Pod = serde_json::from_value(pod(200, &json!({}))).unwrap();
+    let normal = |reason| event("Normal", reason, "", [190; 2]);
+    let after = |change: &dyn Fn(&mut RawFailure)| {
+        let mut failure = RawFailure::new(Halt::Unscheduled, Duration::from_secs(200));
+        change(&mut failure);
+        failure.halt
+    };
+    assert_eq!(
+        after(&|one| one.add_autoscaler_events(&own, &[normal("TriggeredScaleUp")])),
+        Halt::AwaitingNode
+    );
+    let given_up = [normal("TriggeredScaleUp"), normal("NotTriggerScaleUp")];
+    assert_eq!(after(&|one| one.add_autoscaler_events(&own, &given_up)), Halt::Unscheduled);
+    let (made, failed) = (normal("Provisioning"), event("Warning", "ProvisioningFailed", "quota", [100; 2]));
+    assert_eq!(
+        after(&|one| one.add_claim_events("data".into(), std::slice::from_ref(&made))),
+        Halt::AwaitingVolume
+    );
+    assert_eq!(
+        after(&|one| one.add_claim_events("data".into(), &[made.clone(), failed.clone()])),
+        Halt::UnboundClaim("data".into())
+    );
+    let moving = event("Warning", "FailedAttachVolume", "Multi-Attach error for volume", [190; 2]);
+    assert_eq!(
+        summary(&pod(200, &waiting("ContainerCreating")), &[moving]),
+        Some((Halt::AwaitingVolume, 200))
+    );
 }

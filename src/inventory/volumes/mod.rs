@@ -6,14 +6,16 @@ mod resolver;
 mod texts;
 
 pub use content::{Content, Contents, Gap, Sources, Text, fetch};
+
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
-pub use passwords::password_objection;
-pub use resolver::{Absence, Answer, Image, Place, normalised};
 use serde::{Deserialize, Serialize};
-pub use texts::paths_in;
 
 use crate::model::{Kind, ObjectRef, Problem};
+
+pub use passwords::password_objection;
+pub use resolver::{Absence, Answer, Image, Place, normalised};
+pub use texts::paths_in;
 
 /// By default the kubelet updates mounted files every 60 to 90 s. Nothing in the API shows when it has.
 pub const KUBELET_DELAY: std::time::Duration = std::time::Duration::from_secs(100);
@@ -186,8 +188,8 @@ impl Layout {
 
     /// The first ConfigMap, Secret or key for want of which a pod would not start.
     pub fn first_missing(&self, sources: &Sources) -> Result<Option<Absence>, Problem> {
-        let required = self.references.iter().filter(|reference| reference.is_required());
-        required.filter_map(|reference| reference.absence(sources).transpose()).next().transpose()
+        let mut required = self.references.iter().filter(|reference| reference.is_required());
+        required.find_map(|reference| reference.absence(sources).transpose()).transpose()
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &ObjectRef> {

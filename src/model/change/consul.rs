@@ -99,180 +99,170 @@ pub enum PolicyEntry {
     Rule(String),
 }
 
-impl ConsulOperation {
-    pub(super) fn least_grade(&self) -> Grade {
-        match self {
-            Self::CreateToken { policy, .. } if policy == MANAGEMENT_POLICY => Grade::OptIn,
-            Self::CreatePolicy { .. }
-            | Self::CreateToken { .. }
-            | Self::SetReviewer { .. }
-            | Self::AssignAgentToken { .. }
-            | Self::GeneratePeeringToken { .. }
-            | Self::EstablishPeering { .. } => Grade::Safe,
-            Self::DeletePolicy { .. }
-            | Self::WidenPolicy { .. }
-            | Self::NarrowPolicy { .. }
-            | Self::DeleteToken { .. }
-            | Self::DeleteLoginTokens { .. }
-            | Self::LinkPolicy { .. }
-            | Self::ClearAgentToken
-            | Self::RemoveRaftPeer { .. }
-            | Self::InstallGossipKey { .. }
-            | Self::UseGossipKey { .. }
-            | Self::RemoveGossipKey { .. }
-            | Self::Reload
-            | Self::TransferLeadership
-            | Self::Bootstrap { .. }
-            | Self::DeletePeering { .. } => Grade::OptIn,
+/// All that the rest of the program must know of one operation.
+pub(super) struct Profile {
+    pub verb: &'static str,
+    pub target: String,
+    pub least_grade: Grade,
+    pub diff: Vec<String>,
+    /// Or why it has none.
+    pub inverse: Result<ConsulOperation, &'static str>,
+    /// Only an operation that undoes another has one.
+    pub command: Option<Command>,
+    pub why_not_rehearsed: Option<&'static str>,
+}
+
+impl Profile {
+    /// It claims nothing: it needs consent, cannot be undone, and is not rehearsed.
+    fn new(verb: &'static str, target: String) -> Self {
+        let (inverse, why_not_rehearsed) =
+            (Err("Consul cannot take it back"), Some("Consul has no dry run of it"));
+        Self {
+            verb,
+            target,
+            least_grade: Grade::OptIn,
+            diff: Vec::new(),
+            inverse,
+            command: None,
+            why_not_rehearsed,
         }
     }
 
-    pub(super) fn inverse(self) -> Option<Self> {
-        Some(match self {
-            Self::CreatePolicy { name, rules } => Self::DeletePolicy { name, rules },
+    /// A write that the overlay can rehearse.
+    fn rehearsed(verb: &'static str, target: String, diff: impl IntoIterator<Item = String>) -> Self {
+        Self { diff: diff.into_iter().collect(), why_not_rehearsed: None, ..Self::new(verb, target) }
+    }
+
+    fn safe_if(self, is_safe: bool) -> Self {
+        Self { least_grade: if is_safe { Grade::Safe } else { Grade::OptIn }, ..self }
+    }
+
+    fn undone_by(self, inverse: ConsulOperation) -> Self {
+        Self { inverse: Ok(inverse), ..self }
+    }
+
+    fn final_since(self, why: &'static str) -> Self {
+        Self { inverse: Err(why), ..self }
+    }
+}
+
+impl ConsulOperation {
+    #[expect(clippy::too_many_lines, reason = "it is a table, with a row for each operation")]
+    pub(super) fn profile(&self, servers: &ObjectRef) -> Profile {
+        const OLD_TOKEN: &str = "the old token was not recorded";
+        let as_command = |profile, arguments: &[&str]| Profile {
+            command: Some(consul_command_in(servers, arguments)),
+            ..profile
+        };
+        let of_rules = |verb, name: &str, sign, rules: &str| {
+            Profile::rehearsed(
+                verb,
+                format!("consul policy {name}"),
+                rules.lines().map(|rule| format!("{sign} {rule}")),
+            )
+        };
+        let of_entries = |name: &str, sign, entries: &[PolicyEntry]| {
+            let line = |entry: &PolicyEntry| match entry {
+                PolicyEntry::Datacenter(name) => format!("{sign} datacenter {name}"),
+                PolicyEntry::Rule(rule) => format!("{sign} {rule}"),
+            };
+            Profile::rehearsed("update", format!("consul policy {name}"), entries.iter().map(line))
+        };
+        let of_key = |verb, fingerprint| {
+            Profile::new(verb, format!("the gossip key with fingerprint {fingerprint}"))
+                .final_since("the old key was not recorded")
+        };
+        match self.clone() {
+            Self::CreatePolicy { name, rules } => of_rules("create", &name, '+', &rules)
+                .safe_if(true)
+                .undone_by(Self::DeletePolicy { name, rules }),
+            // Tokens link to a policy by its ID, and a new one would get another.
+            Self::DeletePolicy { name, rules } => as_command(
+                of_rules("delete", &name, '-', &rules),
+                &["acl", "policy", "delete", "-name", &name],
+            ),
             Self::WidenPolicy { name, datacenters, entries } => {
-                Self::NarrowPolicy { name, datacenters, entries }
+                of_entries(&name, '+', &entries).undone_by(Self::NarrowPolicy { name, datacenters, entries })
             }
             Self::NarrowPolicy { name, datacenters, entries } => {
-                Self::WidenPolicy { name, datacenters, entries }
-            }
-            Self::CreateToken { accessor, .. } => Self::DeleteToken { accessor },
-            Self::AssignAgentToken { replaces: false, .. } => Self::ClearAgentToken,
-            // A deleted policy has no inverse: tokens link to it by ID, and a new one would get another.
-            _ => return None,
-        })
-    }
-
-    /// For an operation with no inverse.
-    pub(super) fn why_final(&self) -> &'static str {
-        match self {
-            Self::AssignAgentToken { .. } | Self::SetReviewer { .. } => "the old token was not recorded",
-            Self::GeneratePeeringToken { .. } => "it has cancelled the token before it",
-            Self::EstablishPeering { .. } => "the token is spent",
-            Self::InstallGossipKey { .. } | Self::UseGossipKey { .. } | Self::RemoveGossipKey { .. } => {
-                "the old key was not recorded"
-            }
-            Self::LinkPolicy { .. } => "the init job's role must keep its policy",
-            _ => "Consul cannot take it back",
-        }
-    }
-
-    /// The `consul` command for this operation. Only those that undo another have one.
-    pub(super) fn command(&self, servers: &ObjectRef) -> Option<Command> {
-        let arguments = match self {
-            Self::DeletePolicy { name, .. } => vec!["acl", "policy", "delete", "-name", name],
-            Self::NarrowPolicy { name, datacenters, .. } => {
-                let mut arguments = vec!["acl", "policy", "update", "-name", name];
+                let mut arguments = vec!["acl", "policy", "update", "-name", &name];
                 arguments.extend(datacenters.iter().flat_map(|name| ["-valid-datacenter", name]));
                 arguments.extend(["-rules", "RULES_WITHOUT_THE_ADDED_LINES"]);
-                arguments
+                as_command(of_entries(&name, '-', &entries), &arguments).undone_by(Self::WidenPolicy {
+                    name,
+                    datacenters,
+                    entries,
+                })
             }
-            Self::DeleteToken { accessor } => vec!["acl", "token", "delete", "-id", accessor],
-            Self::ClearAgentToken => vec!["acl", "set-agent-token", "agent", ""],
-            _ => return None,
-        };
-        Some(consul_command_in(servers, &arguments))
-    }
-
-    pub(super) fn verb(&self) -> &'static str {
-        match self {
-            Self::CreatePolicy { .. } | Self::CreateToken { .. } => "create",
-            Self::WidenPolicy { .. }
-            | Self::NarrowPolicy { .. }
-            | Self::SetReviewer { .. }
-            | Self::LinkPolicy { .. } => "update",
-            Self::DeletePolicy { .. }
-            | Self::DeleteLoginTokens { .. }
-            | Self::DeleteToken { .. }
-            | Self::DeletePeering { .. } => "delete",
-            Self::AssignAgentToken { .. } => "assign",
-            Self::ClearAgentToken => "clear",
-            Self::Reload => "reload",
-            Self::TransferLeadership => "transfer",
-            Self::RemoveRaftPeer { .. } | Self::RemoveGossipKey { .. } => "remove",
-            Self::InstallGossipKey { .. } => "install",
-            Self::UseGossipKey { .. } => "use",
-            Self::Bootstrap { .. } => "bootstrap",
-            Self::GeneratePeeringToken { .. } => "generate",
-            Self::EstablishPeering { .. } => "establish",
-        }
-    }
-
-    pub(super) fn target(&self, servers: &ObjectRef) -> String {
-        match self {
-            Self::CreatePolicy { name, .. }
-            | Self::DeletePolicy { name, .. }
-            | Self::WidenPolicy { name, .. }
-            | Self::NarrowPolicy { name, .. } => format!("consul policy {name}"),
-            Self::CreateToken { description, .. } => format!("consul token \"{description}\""),
-            Self::DeleteToken { accessor } => format!("consul token {accessor}"),
-            Self::AssignAgentToken { .. } | Self::ClearAgentToken => format!("agent token of {servers}"),
-            Self::DeleteLoginTokens { accessors } => count(accessors.len(), "consul login token"),
-            Self::SetReviewer { method, .. } => format!("consul auth method {method}"),
-            Self::LinkPolicy { role, .. } => format!("consul role {role}"),
-            Self::TransferLeadership => format!("the leadership of {servers}"),
-            Self::Reload => format!("consul in {servers}"),
-            Self::RemoveRaftPeer { node, address } => format!("raft peer {node} ({address})"),
-            Self::InstallGossipKey { fingerprint }
-            | Self::UseGossipKey { fingerprint }
-            | Self::RemoveGossipKey { fingerprint } => {
-                format!("the gossip key with fingerprint {fingerprint}")
+            Self::CreateToken { accessor, description, policy } => {
+                let diff = [format!("+ policy {policy}"), "+ secret <hidden>".to_owned()];
+                Profile::rehearsed("create", format!("consul token \"{description}\""), diff)
+                    .safe_if(policy != MANAGEMENT_POLICY)
+                    .undone_by(Self::DeleteToken { accessor })
             }
-            Self::Bootstrap { .. } => format!("the ACLs of {servers}"),
-            Self::GeneratePeeringToken { peering } => format!("a token for consul peering {peering}"),
-            Self::EstablishPeering { peering } | Self::DeletePeering { peering } => {
-                format!("consul peering {peering}")
+            Self::DeleteToken { accessor } => as_command(
+                Profile::rehearsed("delete", format!("consul token {accessor}"), []),
+                &["acl", "token", "delete", "-id", &accessor],
+            ),
+            Self::DeleteLoginTokens { accessors } => Profile::rehearsed(
+                "delete",
+                count(accessors.len(), "consul login token"),
+                [format!("- {}", some_of(&accessors))],
+            ),
+            Self::SetReviewer { method, secret } => {
+                let diff = [
+                    "- the dead reviewer token <hidden>".to_owned(),
+                    format!("+ the token <hidden> and the CA of secret/{secret}"),
+                ];
+                Profile::rehearsed("update", format!("consul auth method {method}"), diff)
+                    .safe_if(true)
+                    .final_since(OLD_TOKEN)
             }
-        }
-    }
-
-    pub(super) fn diff(&self) -> Vec<String> {
-        let line = |sign, entry: &PolicyEntry| match entry {
-            PolicyEntry::Datacenter(name) => format!("{sign} datacenter {name}"),
-            PolicyEntry::Rule(rule) => format!("{sign} {rule}"),
-        };
-        match self {
-            Self::CreatePolicy { rules, .. } => rules.lines().map(|rule| format!("+ {rule}")).collect(),
-            Self::DeletePolicy { rules, .. } => rules.lines().map(|rule| format!("- {rule}")).collect(),
-            Self::WidenPolicy { entries, .. } => entries.iter().map(|entry| line('+', entry)).collect(),
-            Self::NarrowPolicy { entries, .. } => entries.iter().map(|entry| line('-', entry)).collect(),
-            Self::CreateToken { policy, .. } => {
-                vec![format!("+ policy {policy}"), "+ secret <hidden>".to_owned()]
+            Self::LinkPolicy { role, policy } => {
+                Profile::rehearsed("update", format!("consul role {role}"), [format!("+ policy {policy}")])
+                    .final_since("the init job's role must keep its policy")
             }
             Self::AssignAgentToken { accessor, replaces } => {
-                let lost = "- the token that it holds, which cannot be read back or restored";
-                replaces
-                    .then(|| lost.to_owned())
-                    .into_iter()
-                    .chain([format!("+ accessor {accessor}")])
-                    .collect()
+                let lost = replaces
+                    .then(|| "- the token that it holds, which cannot be read back or restored".to_owned());
+                let diff = lost.into_iter().chain([format!("+ accessor {accessor}")]);
+                let assign =
+                    Profile::rehearsed("assign", format!("agent token of {servers}"), diff).safe_if(true);
+                if replaces { assign.final_since(OLD_TOKEN) } else { assign.undone_by(Self::ClearAgentToken) }
             }
-            Self::DeleteLoginTokens { accessors } => vec![format!("- {}", some_of(accessors))],
-            Self::SetReviewer { secret, .. } => vec![
-                "- the dead reviewer token <hidden>".to_owned(),
-                format!("+ the token <hidden> and the CA of secret/{secret}"),
-            ],
-            Self::LinkPolicy { policy, .. } => vec![format!("+ policy {policy}")],
-            Self::Bootstrap { reset_file } => vec![
-                format!("+ {reset_file} on the leader, by exec, if Consul is bootstrapped already"),
-                "+ a management token <hidden>".to_owned(),
-            ],
-            _ => Vec::new(),
-        }
-    }
-
-    pub(super) fn why_not_rehearsed(&self) -> Option<&'static str> {
-        match self {
-            Self::RemoveRaftPeer { .. }
-            | Self::InstallGossipKey { .. }
-            | Self::UseGossipKey { .. }
-            | Self::RemoveGossipKey { .. }
-            | Self::Reload
-            | Self::TransferLeadership
-            | Self::Bootstrap { .. }
-            | Self::GeneratePeeringToken { .. } => Some("Consul has no dry run of it"),
-            Self::EstablishPeering { .. } => Some("it would spend the token"),
-            _ => None,
+            Self::ClearAgentToken => as_command(
+                Profile::rehearsed("clear", format!("agent token of {servers}"), []),
+                &["acl", "set-agent-token", "agent", ""],
+            ),
+            Self::Reload => Profile::new("reload", format!("consul in {servers}")),
+            Self::TransferLeadership => Profile::new("transfer", format!("the leadership of {servers}")),
+            Self::RemoveRaftPeer { node, address } => {
+                Profile::new("remove", format!("raft peer {node} ({address})"))
+            }
+            Self::InstallGossipKey { fingerprint } => of_key("install", fingerprint),
+            Self::UseGossipKey { fingerprint } => of_key("use", fingerprint),
+            Self::RemoveGossipKey { fingerprint } => of_key("remove", fingerprint),
+            Self::Bootstrap { reset_file } => Profile {
+                diff: vec![
+                    format!("+ {reset_file} on the leader, by exec, if Consul is bootstrapped already"),
+                    "+ a management token <hidden>".to_owned(),
+                ],
+                ..Profile::new("bootstrap", format!("the ACLs of {servers}"))
+            },
+            Self::GeneratePeeringToken { peering } => {
+                Profile::new("generate", format!("a token for consul peering {peering}"))
+                    .safe_if(true)
+                    .final_since("it has cancelled the token before it")
+            }
+            Self::EstablishPeering { peering } => Profile {
+                why_not_rehearsed: Some("it would spend the token"),
+                ..Profile::new("establish", format!("consul peering {peering}"))
+                    .safe_if(true)
+                    .final_since("the token is spent")
+            },
+            Self::DeletePeering { peering } => {
+                Profile::rehearsed("delete", format!("consul peering {peering}"), [])
+            }
         }
     }
 }

@@ -9,11 +9,13 @@ mod template;
 
 pub use consul::{ConsulOperation, PolicyEntry};
 pub use field::FieldChange;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use template::{TemplateDifference, template_differences};
 
 use super::{Command, Kind, ObjectRef};
+
+pub use template::{TemplateDifference, template_differences};
 
 /// The consent that a repair needs, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -111,7 +113,7 @@ impl Change {
             | Self::Evict { .. }
             | Self::RemoveFile { .. }
             | Self::HangUp { .. } => Grade::OptIn,
-            Self::Consul { operation, .. } => operation.least_grade(),
+            Self::Consul { servers, operation } => operation.profile(servers).least_grade,
         }
     }
 
@@ -137,7 +139,9 @@ impl Change {
             | Self::HangUp { .. } => {
                 return None;
             }
-            Self::Consul { servers, operation } => Self::Consul { servers, operation: operation.inverse()? },
+            Self::Consul { servers, operation } => {
+                Self::Consul { operation: operation.profile(&servers).inverse.ok()?, servers }
+            }
         })
     }
 
@@ -160,7 +164,7 @@ impl Change {
             Self::Delete { .. } => Some("what it held was not recorded"),
             Self::Evict { .. } => Some("an eviction is final"),
             Self::RemoveFile { .. } | Self::HangUp { .. } => Some("an exec is final"),
-            Self::Consul { operation, .. } => Some(operation.why_final()),
+            Self::Consul { servers, operation } => operation.profile(servers).inverse.err(),
         }
     }
 
@@ -168,7 +172,7 @@ impl Change {
     pub fn undo(&self) -> Option<Command> {
         match (self, self.inverse()?) {
             (_, Self::Delete { object, .. }) => Some(Command::kubectl(&["delete"]).object(&object)),
-            (_, Self::Consul { servers, operation }) => operation.command(&servers),
+            (_, Self::Consul { servers, operation }) => operation.profile(&servers).command,
             (Self::Patch { object, fields }, _) => {
                 let can_be_taken_out = !object.kind.holds_secrets()
                     && fields.iter().all(|field| field.removed().is_empty() && !field.is_under(&["status"]))
@@ -189,7 +193,7 @@ impl Change {
             Self::Delete { .. } => "delete",
             Self::Evict { .. } => "evict",
             Self::RemoveFile { .. } | Self::HangUp { .. } => "exec",
-            Self::Consul { operation, .. } => operation.verb(),
+            Self::Consul { servers, operation } => operation.profile(servers).verb,
         }
     }
 
@@ -208,7 +212,7 @@ impl Change {
 
     pub fn target(&self) -> String {
         match self {
-            Self::Consul { servers, operation } => operation.target(servers),
+            Self::Consul { servers, operation } => operation.profile(servers).target,
             _ => self.object().in_full(),
         }
     }
@@ -228,7 +232,7 @@ impl Change {
             Self::Evict { .. } | Self::Disown { .. } => Vec::new(),
             Self::HangUp { .. } => vec!["+ the signal HUP, which reloads Consul".to_owned()],
             Self::RemoveFile { path, .. } => vec![format!("- {path}")],
-            Self::Consul { operation, .. } => operation.diff(),
+            Self::Consul { servers, operation } => operation.profile(servers).diff,
         }
     }
 
@@ -236,7 +240,7 @@ impl Change {
     pub fn why_not_rehearsed(&self) -> Option<&'static str> {
         match self {
             Self::RemoveFile { .. } | Self::HangUp { .. } => Some("an exec has no dry run"),
-            Self::Consul { operation, .. } => operation.why_not_rehearsed(),
+            Self::Consul { servers, operation } => operation.profile(servers).why_not_rehearsed,
             _ => None,
         }
     }

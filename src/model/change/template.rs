@@ -49,7 +49,7 @@ fn walk(path: &[&str], before: Option<&Value>, after: Option<&Value>, found: &mu
     if before == after {
         return;
     }
-    let is_item = [before, after].iter().any(|side| side.is_none())
+    let is_item = [before, after].iter().any(Option::is_none)
         && before.or(after).is_some_and(|one| one.get("name").is_some());
     let sides = [before, after].map(|side| side.map_or(Some(Vec::new()), parts).filter(|_| !is_item));
     if let [Some(old), Some(new)] = &sides {

@@ -111,11 +111,11 @@ fn value_of(line: &str, place: Range<usize>) -> Option<usize> {
     if !is_bare_key && !is_credential_name(name) {
         return None;
     }
-    let (link, may_be_prose) = match BINDING.find(rest) {
+    let (separator, may_be_prose) = match BINDING.find(rest) {
         Some(binding) => (binding, binding.as_str().ends_with(' ') && binding.as_str().contains(':')),
         None => (GAP.find(rest)?, !before.ends_with('-')),
     };
-    let value = rest.get(link.end()..)?;
+    let value = rest.get(separator.end()..)?;
     // "Token" and "secret" are common words, and Kubernetes puts the quoted name of a Secret after them.
     let is_only_mentioned = !BINDING.is_match(rest)
         && !is_password_name(name)
@@ -126,7 +126,7 @@ fn value_of(line: &str, place: Range<usize>) -> Option<usize> {
     let is_prose = is_only_mentioned
         || starts_with_prose(value)
         || (is_ambiguous_word && !mixes_letters_and_digits(value.split(' ').next()?));
-    (!may_be_prose || !is_prose).then_some(place.end + link.end())
+    (!may_be_prose || !is_prose).then_some(place.end + separator.end())
 }
 
 fn starts_with_prose(text: &str) -> bool {

@@ -20,6 +20,14 @@ pub(in crate::model) fn plain_line(text: &str) -> String {
     TIMESTAMPS.replace(&console::strip_ansi_codes(text), "").trim().replace(char::is_whitespace, " ")
 }
 
+/// Splits off the timestamp that the kubelet puts before each line.
+pub fn stamped_lines(log: &str) -> impl Iterator<Item = (jiff::Timestamp, &str)> {
+    log.lines().filter_map(|line| {
+        let (stamp, rest) = line.split_once(' ')?;
+        Some((stamp.parse().ok()?, rest))
+    })
+}
+
 /// The line that most likely says why a program ended. It may hold a secret until it is made a `Quote`.
 pub fn last_error(log: &str) -> Option<String> {
     let lines: Vec<String> = log.lines().map(plain_line).filter(|line| !line.is_empty()).collect();

@@ -6,7 +6,7 @@ mod shell;
 mod units;
 
 pub use escape::{escape, escape_in_quotes};
-pub use log::last_error;
+pub use log::{last_error, stamped_lines};
 pub(super) use log::{plain_line, regex};
 pub use shell::{flag, quote};
 pub use units::{count, duration, some_of, span};

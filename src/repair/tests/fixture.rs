@@ -58,7 +58,7 @@ impl World {
     }
 
     pub fn opt_in_fault(&self, name: &str) -> Option<Finding> {
-        self.fault(&OTHER, name, self.safe(&[delete(name)]).opt_in("It deletes."))
+        self.fault(&OTHER, name, self.safe(&[delete(name)]).costing("It deletes."))
     }
 }
 

@@ -5,12 +5,14 @@ mod fixture;
 use std::cell::Cell;
 use std::time::Duration;
 
-use fixture::*;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::audit::{Finding, Hold, MANAGEMENT_TOKEN, Remedy};
+use crate::audit::{Finding, Hold, Prerequisite, Remedy};
 use crate::writes::{Repair, Run};
+use fixture::*;
+
+const MANAGEMENT_TOKEN: Prerequisite = Prerequisite("a management token");
 
 const JOB: Hold = Hold { what: "the job", limit: Duration::from_secs(60) };
 
@@ -52,7 +54,7 @@ async fn a_safe_repair_is_planned_once_its_hold_ends() {
     let checks = |world: &World| {
         let remedy = world.safe(&[create("a")]);
         let is_held = started.elapsed().as_secs() < 10;
-        vec![world.fault(&FAULT, "a", if is_held { remedy.after(JOB).opt_in("It races.") } else { remedy })]
+        vec![world.fault(&FAULT, "a", if is_held { remedy.after(JOB).costing("It races.") } else { remedy })]
     };
     assert_eq!(statuses(&user.repairs(&World::default(), &checks).await), ["a repaired"]);
     assert_eq!(user.seen(), ["Waiting for the job", "a"]);
@@ -62,7 +64,7 @@ async fn a_safe_repair_is_planned_once_its_hold_ends() {
 #[tokio::test(start_paused = true)]
 async fn the_hold_of_an_opt_in_repair_is_waited_for_last_and_only_if_that_is_allowed() {
     let checks = |world: &World| {
-        let held = world.safe(&[delete("c")]).opt_in("It deletes.").opt_in_after(JOB);
+        let held = world.safe(&[delete("c")]).costing("It deletes.").opt_in_after(JOB);
         vec![world.fault(&OTHER, "c", held), world.safe_fault("a")]
     };
     let (user, started) = (User::with_yes(), Instant::now());
@@ -87,7 +89,7 @@ async fn a_safe_repair_that_deletes_is_refused_before_its_first_write() {
 #[tokio::test]
 async fn each_stage_of_a_fault_needs_consent_of_its_own() {
     let checks = |world: &World| {
-        let restart = world.safe(&[delete("pod")]).opt_in("It restarts.");
+        let restart = world.safe(&[delete("pod")]).costing("It restarts.");
         let second = FAULT.at(crate::audit::Severity::Error, object("a"), "").repair(restart);
         vec![world.safe_fault("a").or((!world.has("pod")).then_some(Finding { stage: 1, ..second }))]
     };
@@ -128,7 +130,7 @@ async fn a_dry_run_asks_nothing_writes_nothing_and_takes_the_steps_of_the_real_r
 /// The cause `c` holds back the repair of `a`, which turns into `later` once that is repaired.
 fn cause_and_effect(world: &World, later: Remedy) -> Vec<Option<Finding>> {
     let servers = object("servers");
-    let first = world.safe(&[create("a")]).opt_in("It races.");
+    let first = world.safe(&[create("a")]).costing("It races.");
     let remedy = if world.has("c") { later } else { first }.needs(MANAGEMENT_TOKEN, &servers);
     vec![
         world.opt_in_fault("c").map(|cause| cause.takes_away(MANAGEMENT_TOKEN, &servers)),
@@ -137,7 +139,7 @@ fn cause_and_effect(world: &World, later: Remedy) -> Vec<Option<Finding>> {
 }
 
 fn as_shown(world: &World) -> Vec<Option<Finding>> {
-    cause_and_effect(world, world.safe(&[create("a")]).opt_in("It races."))
+    cause_and_effect(world, world.safe(&[create("a")]).costing("It races."))
 }
 
 #[tokio::test]
@@ -161,8 +163,8 @@ async fn the_answer_for_a_cause_covers_the_effects_that_were_listed() {
 #[tokio::test]
 async fn it_covers_no_new_cost_no_unsafe_change_and_no_other_finding() {
     let new_cost =
-        |world: &World| cause_and_effect(world, world.safe(&[create("a")]).opt_in("It costs more."));
-    let deletes = |world: &World| cause_and_effect(world, world.safe(&[delete("a")]).opt_in("It races."));
+        |world: &World| cause_and_effect(world, world.safe(&[create("a")]).costing("It costs more."));
+    let deletes = |world: &World| cause_and_effect(world, world.safe(&[delete("a")]).costing("It races."));
     let unlisted = |world: &World| vec![world.opt_in_fault("c").or(world.safe_fault("a"))];
     for checks in [&new_cost as &dyn Fn(&World) -> _, &deletes, &unlisted] {
         let ledger = User::answering(&["c", ""]).repairs(&World::default(), checks).await;
@@ -184,9 +186,8 @@ async fn a_covered_repair_stays_safe_even_if_it_would_do_more_than_its_rehearsal
         }
     }
 
-    let checks = |world: &World| {
-        cause_and_effect(world, Remedy::safe("mend it", Drifts::default()).opt_in("It races."))
-    };
+    let checks =
+        |world: &World| cause_and_effect(world, Remedy::opt_in("mend it", Drifts::default(), "It races."));
     let ledger = User::answering(&["c"]).repairs(&World::default(), &checks).await;
     assert_eq!(statuses(&ledger), ["a failed", "c repaired"]);
     assert!(!ledger.entries[1].applied.any_write());

@@ -56,7 +56,7 @@ impl Repair for TakeBack {
                 Change::Create { object, content } => kube::delete(&run, reversal, object, content).await?,
                 Change::Patch { object, fields } => kube::restore(&run, reversal, object, fields).await?,
                 Change::Revise { object, from, to, fields, .. } => {
-                    kube::revise_back(&run, reversal, object, [from, to], fields).await?
+                    kube::revise_back(&run, reversal, object, [from, to], fields).await?;
                 }
                 Change::Consul { servers, operation } => {
                     Box::pin(consul::take_back(&run, &self.subject, reversal, servers, operation)).await?;

@@ -10,7 +10,8 @@ use super::action::{Reversal, changed};
 use crate::client::clock::{before, elapsed};
 use crate::client::consul::{Agent, Grant};
 use crate::client::kube::LogPart;
-use crate::inventory::installation::{AGENT_TOKEN_UPDATED, CONTAINER, Session};
+use crate::consul::log::Entry;
+use crate::consul::{CONTAINER, Session};
 use crate::model::Change;
 use crate::record::Outcome;
 use crate::writes::{Run, require_right};
@@ -55,40 +56,7 @@ async fn updates(session: &Session<'_>, reversal: &Reversal) -> Result<(Agent, V
     }
     let part = LogPart::Recent { window: elapsed(since, kube.clock().now()) + SLACK, lines: MAX_LINES };
     let log = kube.log(object, CONTAINER, part).await?;
-    let times = log
-        .lines()
-        .filter(|line| sets_agent_token(line))
-        .filter_map(|line| line.split(' ').next()?.parse().ok());
+    let times = crate::consul::log::lines(&log).filter(Entry::sets_agent_token).map(|line| line.at);
     let times = times.map(translate).filter(|time| *time >= since).collect();
     Ok((agent, times))
-}
-
-/// Consul logs the same words for its other tokens, such as the default one.
-fn sets_agent_token(line: &str) -> bool {
-    let Some((_, fields)) = line.split_once(AGENT_TOKEN_UPDATED) else { return false };
-    let words: Vec<&str> = fields
-        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
-        .collect();
-    let slot = words.iter().skip_while(|word| **word != "token").nth(1).or(words.first());
-    slot.is_none_or(|slot| matches!(*slot, "agent" | "acl_agent_token"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_agent_token_counts_as_a_change() {
-        for (version, log) in
-            ["agent-token.log", "agent-token-json.log"].map(crate::testing::recorded).concat()
-        {
-            let line = log.lines().find(|line| line.contains(AGENT_TOKEN_UPDATED)).unwrap();
-            assert!(sets_agent_token(line), "{version}: {line}");
-            let other = line
-                .replace("token=agent", "token=default")
-                .replace(r#""token":"agent""#, r#""token":"replication""#);
-            assert!(!sets_agent_token(&other), "{version}: {other}");
-        }
-    }
 }

@@ -10,7 +10,7 @@ use super::action::{Reversal, changed};
 use super::agent_token;
 use crate::client::Cluster;
 use crate::client::consul::{Agent, Grant, MANAGEMENT_POLICY_ID, Policy};
-use crate::inventory::installation::{Installation, Session, of_servers};
+use crate::consul::{Installation, Session, of_servers};
 use crate::model::text::some_of;
 use crate::model::{Change, ConsulOperation, Kind, ObjectRef, PolicyEntry};
 use crate::writes::{Run, require_right};

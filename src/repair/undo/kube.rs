@@ -68,7 +68,9 @@ pub async fn revise_back(
         if is_replaced(&reversal.recorded, read) || !fields.iter().all(|field| field.is_in(read)) {
             return Err(changed(format!("{} has changed", object.in_full())));
         }
-        inverse_fields(&reversal.recorded.change).iter().for_each(|field| field.apply_to(read));
+        for field in inverse_fields(&reversal.recorded.change) {
+            field.apply_to(read);
+        }
         Ok(())
     })
     .await

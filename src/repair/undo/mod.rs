@@ -9,16 +9,15 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use action::{Reversal, TakeBack};
-
 use super::Backend;
 use crate::audit::{Context, Finding, Remedy, Report, Request, Severity};
 use crate::client::Fleet;
 use crate::client::clock::elapsed;
-use crate::inventory::installation::check_supplied;
+use crate::consul::check_supplied;
 use crate::model::text::{count, span};
 use crate::model::{Change, Problem};
 use crate::record::{History, RecordedChange, RecordedRepair, RecordedRun};
+use action::{Reversal, TakeBack};
 
 pub struct Undo {
     /// With no findings.
@@ -165,8 +164,11 @@ fn remedy(history: &History, run: &RecordedRun, repair: &RecordedRepair, action:
         Some(later) => Remedy::manual(format!(
             "run {later} has repaired this again, and may build on it; undo that one first"
         )),
-        None => Remedy::safe(format!("take back {}", count(action.reversals.len(), "change")), action)
-            .opt_in("What the repair has mended will be broken again."),
+        None => Remedy::opt_in(
+            format!("take back {}", count(action.reversals.len(), "change")),
+            action,
+            "What the repair has mended will be broken again.",
+        ),
     }
 }
 

@@ -4,11 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use crate::client::kube::LogPart;
-use crate::inventory::installation::keyring::Reach;
-use crate::inventory::installation::startup::Startup;
-use crate::inventory::installation::{self, AGENT_TOKEN_UPDATED, CONTAINER, Installation, Session};
+use crate::consul::config::Startup;
+use crate::consul::keyring::Reach;
+use crate::consul::{CONTAINER, Installation, Session, log};
 use crate::inventory::volumes::Layout;
-use crate::inventory::workloads::WorkloadLists;
 use crate::model::ObjectRef;
 use crate::writes::Run;
 
@@ -17,7 +16,7 @@ const WHOLE_LOG: LogPart = LogPart::End { lines: 200_000 };
 /// `servers` is the StatefulSet, or one of its pods.
 async fn read(run: &Run, servers: &ObjectRef) -> Result<(Installation, Startup)> {
     let (kube, gone) = (&run.cluster().kube, || format!("{servers} is gone"));
-    let installation = installation::of_servers(kube, servers).await?.with_context(gone)?;
+    let installation = crate::consul::of_servers(kube, servers).await?.with_context(gone)?;
     let set: StatefulSet = kube.get(&installation.stateful_set()).await?.with_context(gone)?;
     Ok((installation, Startup::read(kube, &set).await))
 }
@@ -58,9 +57,9 @@ pub async fn loses_token(
         return Ok(None);
     }
     let installation =
-        installation::of_servers(kube, pod).await?.with_context(|| format!("{pod} is gone"))?;
+        crate::consul::of_servers(kube, pod).await?.with_context(|| format!("{pod} is gone"))?;
     let (session, server) =
-        tokio::join!(Session::open(run.cluster(), &installation), installation::read_pod(kube, pod));
+        tokio::join!(Session::open(run.cluster(), &installation), crate::consul::read_pod(kube, pod));
     let running = async { session.reach(&server).await.ok()?.agent.describe().await.ok() }.await;
     if running.as_ref().is_some_and(|agent| agent.has_acls == Some(false)) {
         return Ok(None);
@@ -72,15 +71,17 @@ pub async fn loses_token(
         (true, true) => "its data folder goes with the pod",
         (false, _) => "it runs without acl.enable_token_persistence",
     };
-    let was_given_one =
-        async || anyhow::Ok(kube.log(pod, CONTAINER, WHOLE_LOG).await?.contains(AGENT_TOKEN_UPDATED));
+    let was_given_one = async || {
+        anyhow::Ok(
+            log::lines(&kube.log(pod, CONTAINER, WHOLE_LOG).await?).any(|line| line.is_token_assignment()),
+        )
+    };
     Ok((!tokens.is_configured || was_given_one().await?).then_some(why))
 }
 
 pub async fn require_every_member(run: &Run, servers: &ObjectRef) -> Result<()> {
     let (installation, startup) = read(run, servers).await?;
     let session = Session::open(run.cluster(), &installation).await;
-    let lists = WorkloadLists::new(&run.cluster().kube, Some(&installation.namespace), false);
-    let reach = Reach::read(&session, &session.reach_any().await?.1, &lists, &startup).await?;
+    let reach = Reach::read(&session, &session.reach_any().await?.1, &startup).await?;
     reach.objection().map_or(Ok(()), |objection| bail!(objection))
 }

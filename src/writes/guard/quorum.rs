@@ -8,9 +8,9 @@ use kube::ResourceExt;
 
 use super::taken::{Loss, Workload};
 use crate::client::consul::Grant;
+use crate::consul::quorum::{self, TokenlessFallback};
+use crate::consul::{CONTAINER, Installation, Session, runs_servers};
 use crate::inventory::PodState;
-use crate::inventory::installation::quorum::{self, TokenlessFallback};
-use crate::inventory::installation::{self, CONTAINER, Installation, Session, runs_servers};
 use crate::model::ConsulOperation;
 use crate::model::text::some_of;
 use crate::writes::{Run, poll};
@@ -23,13 +23,13 @@ async fn servers_at_stake(run: &Run, workload: &Workload, loss: &Loss<'_>) -> Re
     if !workload.stateful_set.as_ref().is_some_and(runs_servers) || !loss.pods().any(may_vote) {
         return Ok(None);
     }
-    Ok(installation::of_servers(&run.cluster().kube, &workload.name).await?)
+    Ok(crate::consul::of_servers(&run.cluster().kube, &workload.name).await?)
 }
 
 /// A server is Ready before it votes, so all that one change takes count as lost together.
 pub async fn require_kept(run: &Run, workload: &Workload, pods: &[Pod], loss: &Loss<'_>) -> Result<()> {
     let Some(installation) = servers_at_stake(run, workload, loss).await? else { return Ok(()) };
-    let lost: Vec<String> = loss.pods().map(ResourceExt::name_any).collect();
+    let taken: Vec<String> = loss.pods().map(ResourceExt::name_any).collect();
     let quorum =
         match quorum::read(&Session::open(run.cluster(), &installation).await, TokenlessFallback::Always)
             .await
@@ -42,11 +42,11 @@ pub async fn require_kept(run: &Run, workload: &Workload, pods: &[Pod], loss: &L
     }
     let recovered = pods.iter().filter(|pod| run.assumed.has_recovered(pod)).map(ResourceExt::name_any);
     let back: Vec<String> = recovered.chain(run.assumed.created_for(workload)).collect();
-    let (left, needed) = quorum.without(&lost, &back);
+    let (left, needed) = quorum.without(&taken, &back);
     ensure!(
         left >= needed,
         "that would take {}, and leave {left} of the {needed} voters that Consul needs",
-        some_of(&lost)
+        some_of(&taken)
     );
     Ok(())
 }

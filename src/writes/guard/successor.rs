@@ -8,10 +8,10 @@ use kube::ResourceExt;
 use super::consul::loses_token;
 use super::taken::Workload;
 use crate::client::kube::{Filter, Kube};
+use crate::consul::acl::{consumer, login};
+use crate::consul::config::Startup;
+use crate::consul::{Installation, Session, runs_servers};
 use crate::inventory::PodState;
-use crate::inventory::installation::acl::{consumer, login};
-use crate::inventory::installation::startup::Startup;
-use crate::inventory::installation::{self, Installation, Session, runs_servers};
 use crate::inventory::rollout::REVISION_LABEL;
 use crate::inventory::volumes::{self, Layout, Sources, password_objection};
 use crate::model::Kind;
@@ -92,14 +92,14 @@ async fn obstacle_to_login(run: &Run, pod: &Pod) -> Result<Option<String>> {
         return Ok(None);
     }
     let kube = &run.cluster().kube;
-    let installations = match installation::discover(kube, None, |_| true).await {
+    let installations = match crate::consul::discover(kube, None, |_| true).await {
         Err(error) if error.is_forbidden() => {
-            installation::discover(kube, pod.namespace().as_deref(), |_| true).await
+            crate::consul::discover(kube, pod.namespace().as_deref(), |_| true).await
         }
         all => all,
     };
     for installation in installations? {
-        let Some(consumer) = consumer::needs(&installation, pod) else { continue };
+        let Some(consumer) = consumer::of_pod(&installation, pod) else { continue };
         if consumer.is_injected && !consumer.methods.is_empty() {
             require_injector(run, &installation).await?;
         }

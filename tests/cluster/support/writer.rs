@@ -66,11 +66,6 @@ impl Writer {
 }
 
 impl Namespace {
-    /// For a repair whose very purpose is that Consul refuses such a client.
-    pub fn dismiss_client(&self) {
-        self.writer.lock().unwrap().take();
-    }
-
     /// Does `work`, and asserts that a client which could write to Consul before it saw no failure.
     #[track_caller]
     pub fn while_a_client_writes<T>(&self, work: impl FnOnce() -> T) -> T {

@@ -1,13 +1,14 @@
-use crate::areas::acl::facts::{Consul, Server};
+use super::server_tokens::{denies, is_cause};
+use crate::areas::acl::bootstrap::deferring_to_job;
+use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::repairs::{CreatePolicy, WidenPolicy};
-use crate::areas::acl::verdict;
-use crate::areas::acl::verdict::TokenStatus;
+use crate::areas::acl::verdict::{self, TokenStatus};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::inventory::installation::acl::policy;
+use crate::consul::acl::policy;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> =
+pub const CHECK: Check<Acls> =
     Check::new(&[&WEAK, &MISSING], &[Kind::StatefulSet], run).needs(&[LOGS, VERDICTS]);
 
 pub const WEAK: Code = Code {
@@ -26,18 +27,7 @@ pub const MISSING: Code = Code {
     repair: "Safe: create the policy, with the description that the init job expects.",
 };
 
-/// Whether the policy is what keeps this server's token from working.
-pub fn is_cause(consul: &Consul, server: &Server, accessor: Option<&str>) -> bool {
-    let mut tokens = consul.tokens.items();
-    denies(consul, server)
-        && tokens.any(|token| token.has_agent_policy && Some(token.accessor.as_str()) == accessor)
-}
-
-pub fn denies(consul: &Consul, server: &Server) -> bool {
-    consul.policy.found().is_some_and(|policy| policy.denies.contains(&server.name))
-}
-
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     if !consul.is_chart_managed_primary() {
         return Ok(());
@@ -54,15 +44,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
                 "The policy {} is gone, though the init job's tokens were made for it.",
                 policy::NAME
             );
-            out.find(
-                MISSING
-                    .at(Severity::Warning, set, message)
-                    .repair(super::init_job::deferring_to_job(consul, remedy)),
-            );
+            out.find(MISSING.at(Severity::Warning, set, message).repair(deferring_to_job(consul, remedy)));
         }
         return Ok(());
     }
-    let denied: Vec<&Server> = consul.servers.iter().filter(|server| denies(consul, server)).collect();
+    let denied: Vec<&AclServer> = consul.servers.iter().filter(|server| denies(consul, server)).collect();
     if denied.is_empty() {
         out.pass(&set);
         return Ok(());
@@ -77,8 +63,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             .map(|(server, verdict)| (server.name.clone(), is_cause(consul, server, verdict.accessor())))
             .collect(),
     };
-    let remedy = Remedy::safe("add a write rule for each server's node to the policy, verify", action)
-        .opt_in("It rewrites a policy that someone narrowed, perhaps on purpose. Every token with it gains the rules.");
+    let remedy = Remedy::opt_in(
+        "add a write rule for each server's node to the policy, verify",
+        action,
+        "It rewrites a policy that someone narrowed, perhaps on purpose. Every token with it gains the rules.",
+    );
     let message = format!("The policy {} does not let the servers write their own nodes.", policy::NAME);
     let evidence = verdicts.iter().map(|(server, verdict)| format!("{}: {}", server.name, verdict.evidence));
     let severity = if failing { Severity::Error } else { Severity::Warning };
@@ -90,7 +79,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
 mod tests {
     use crate::areas::acl::fixture::*;
 
-    fn narrowed() -> Consul {
+    fn narrowed() -> Acls {
         let mut consul = healthy();
         let denies = consul.servers.iter().map(|server| server.name.clone()).collect();
         consul.policy = Reading::Found(AgentPolicy { denies });
@@ -116,7 +105,7 @@ mod tests {
 
     #[test]
     fn a_policy_that_is_gone_matters_only_if_the_init_job_had_made_it() {
-        let mut consul = Consul { policy: Reading::Absent, ..healthy() };
+        let mut consul = Acls { policy: Reading::Absent, ..healthy() };
         assert_eq!(findings(&consul), ["warning acl/agent-policy-missing statefulset/consul-server safe"]);
         consul.tokens = Reading::Found(Vec::new());
         assert_eq!(findings(&consul), NONE);
@@ -124,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_policy_of_that_name_means_nothing_where_the_chart_does_not_manage_acls() {
-        let mut consul = Consul { policy: narrowed().policy, ..healthy() };
+        let mut consul = Acls { policy: narrowed().policy, ..healthy() };
         consul.installation.settings.chart_managed = false;
         assert_eq!(findings(&consul), NONE);
     }

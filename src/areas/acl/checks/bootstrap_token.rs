@@ -2,16 +2,20 @@
 //! earlier install.
 
 use super::{ANY_TOKEN, BOOTSTRAP, init_job};
-use crate::areas::acl::facts::{Consul, Probe, TokenRights, Tokenless};
+use crate::areas::acl::bootstrap::{
+    THE_JOB, deferring_to_job, fault, is_bootstrapped, is_first, is_fresh, is_unwritten, job_grace,
+    lacks_management_token, rights, secret, would_go_on,
+};
+use crate::areas::acl::facts::{Acls, TokenRights};
 use crate::areas::acl::needs::LOGS;
 use crate::areas::acl::repairs::RestoreBootstrapToken;
-use crate::areas::acl::verdict;
-use crate::areas::acl::verdict::TokenStatus;
-use crate::audit::{Check, Code, Findings, MANAGEMENT_TOKEN, QUORUM, Remedy, Severity};
-use crate::inventory::installation::{Source, TokenRole};
+use crate::areas::acl::verdict::{self, TokenStatus};
+use crate::areas::shared::{MANAGEMENT_TOKEN, QUORUM};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::consul::TokenRole;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Consul> =
+pub const CHECK: Check<Acls> =
     Check::new(&[&MISSING, &INVALID], &[Kind::StatefulSet, Kind::Secret], run).needs(&[LOGS]);
 
 const REPAIR: &str = "Opt-in: store a new management token, and keep any old value under another key. With a token of \
@@ -36,79 +40,7 @@ pub const INVALID: Code = Code {
     repair: REPAIR,
 };
 
-/// The Secret and its key, where the installation should have one.
-fn secret(consul: &Consul) -> Option<(ObjectRef, &str)> {
-    let installation = &consul.installation;
-    let Source::Secret { name, key } = &installation.token else { return None };
-    let is_expected = installation.settings.chart_managed || installation.token_role == TokenRole::Provided;
-    (is_expected && consul.primary().is_none())
-        .then(|| (installation.object(Kind::Secret, name), key.as_str()))
-}
-
-pub fn is_unwritten(consul: &Consul) -> bool {
-    matches!(consul.bootstrap, Reading::Absent | Reading::Found(TokenRights::Empty))
-}
-
-/// Whether anything proves that Consul is bootstrapped: it accepts some token, or a server holds one.
-pub fn is_bootstrapped(consul: &Consul) -> bool {
-    let mut statuses = consul.servers.iter().map(|server| (server, verdict::of(consul, server).status));
-    let mut components = consul.components.found().into_iter().flat_map(|components| &components.secrets);
-    consul.knows_a_token()
-        || components.any(|secret| secret.works.found() == Some(&true))
-        || statuses.any(|(server, status)| match status {
-            TokenStatus::Working => server.tokenless.found() == Some(&Tokenless::Denied),
-            TokenStatus::Weak => true,
-            TokenStatus::Invalid => consul.installation.settings.agent_token_from.is_none(),
-            _ => false,
-        })
-}
-
-/// Whether a server answers that ACLs were never bootstrapped. Only Consul 1.15 and later say so.
-fn is_fresh(consul: &Consul) -> bool {
-    consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::NotBootstrapped))
-}
-
-pub fn has_fault(consul: &Consul) -> bool {
-    secret(consul).is_some() && fault(consul).is_some()
-}
-
-/// The Secret has no management token, and the user has given none.
-pub fn lacks_management_token(consul: &Consul) -> bool {
-    has_fault(consul) && consul.supplied_token.is_absent()
-}
-
-/// The rights of the stored token, or why they cannot be judged.
-fn rights(consul: &Consul) -> Result<Option<&TokenRights>, Problem> {
-    let rights = consul.bootstrap.known()?;
-    if let (None, Some(doubt)) = (rights, &consul.installation.token_doubt) {
-        let reason =
-            format!("it does not exist, but the chart may have been given another Secret ({})", doubt.reason);
-        return Err(Problem { reason, ..doubt.clone() });
-    }
-    // The init job writes the Secret only once there is a leader.
-    if consul.is_down() && is_unwritten(consul) && init_job::severity(consul) > Severity::Info {
-        return Err(Problem::new(
-            "it holds no token yet, which cannot be judged while Consul is down",
-            "get the servers running, with a leader",
-        ));
-    }
-    Ok(rights)
-}
-
-fn fault(consul: &Consul) -> Option<&'static str> {
-    Some(match rights(consul).ok()? {
-        None => "The bootstrap Secret does not exist.",
-        Some(TokenRights::Empty) => "The bootstrap Secret holds no token.",
-        Some(TokenRights::Unknown | TokenRights::NotBootstrapped) => {
-            "Consul does not know the token in the bootstrap Secret."
-        }
-        Some(TokenRights::Weak) => "The token in the bootstrap Secret lacks acl:write.",
-        Some(TokenRights::LacksAgentWrite) => "The token in the bootstrap Secret lacks agent:write.",
-        Some(TokenRights::Manages) => return None,
-    })
-}
-
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some((secret, key)) = secret(consul) else { return Ok(()) };
     let Some(fault) = fault(consul) else {
@@ -120,14 +52,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     };
     let code = if is_unwritten(consul) { &MISSING } else { &INVALID };
     let has_management_token = preset(consul).is_some() || can_mint(&consul.supplied_token);
-    let severity = match (is_unwritten(consul), consul.installation.token_role) {
-        (true, TokenRole::Generated) if has_management_token => {
-            init_job::severity(consul).min(Severity::Warning)
-        }
-        (true, _) => init_job::severity(consul),
-        (false, _) => Severity::Error,
-    };
-    let remedy = init_job::deferring_to_job(consul, remedy(consul, code, &secret, key));
+    let is_spare = is_unwritten(consul)
+        && consul.installation.token_role == TokenRole::Generated
+        && has_management_token;
+    let severity = if is_spare { Severity::Warning } else { Severity::Error };
+    let remedy = deferring_to_job(consul, remedy(consul, code, &secret, key));
     let provided = (consul.installation.token_role == TokenRole::Provided && !is_unwritten(consul))
         .then_some(
             "a provided token that was changed is accepted once a restarted server becomes the leader",
@@ -137,10 +66,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let mut finding = code
         .at(severity, secret, format!("{fault} {}", explanation(consul)))
         .evidence(provided)
+        .passing(job_grace(consul).only_if(is_unwritten(consul)), THE_JOB)
         .repair(remedy);
-    if init_job::is_first(consul) {
+    if is_first(consul) {
         finding = finding.effect_of(QUORUM, &set).effect_of(&init_job::DEFERRED, &set);
-        if init_job::would_go_on(consul) {
+        if would_go_on(consul) {
             finding = finding.effect_of(&init_job::RUNNING, &consul.installation.init_job());
         }
     }
@@ -158,11 +88,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
 }
 
 /// The place in the servers' config that gives them a management token.
-fn preset(consul: &Consul) -> Option<&str> {
+fn preset(consul: &Acls) -> Option<&str> {
     consul.installation.settings.management_token_from.as_deref()
 }
 
-fn answers(consul: &Consul) -> bool {
+fn answers(consul: &Acls) -> bool {
     consul.servers.iter().any(|server| server.probe.found().is_some() && server.obstacle().is_none())
 }
 
@@ -171,7 +101,7 @@ fn can_mint(rights: &Reading<TokenRights>) -> bool {
 }
 
 /// The sentence that explains how the fault came about, as far as reads can tell.
-fn explanation(consul: &Consul) -> &'static str {
+fn explanation(consul: &Acls) -> &'static str {
     if can_mint(&consul.supplied_token) {
         return "The token that you supplied manages Consul, but the next init job will not have it.";
     }
@@ -207,7 +137,7 @@ fn explanation(consul: &Consul) -> &'static str {
     }
 }
 
-fn remedy(consul: &Consul, code: &'static Code, secret: &ObjectRef, key: &str) -> Remedy {
+fn remedy(consul: &Acls, code: &'static Code, secret: &ObjectRef, key: &str) -> Remedy {
     if !answers(consul) {
         return Remedy::manual(
             "run this again once the servers answer; only they can show whether a token is lost",
@@ -251,13 +181,18 @@ fn remedy(consul: &Consul, code: &'static Code, secret: &ObjectRef, key: &str) -
         needs_reset: is_bootstrapped(consul),
     };
     let remedy = if may_reset {
-        Remedy::safe("bootstrap Consul, after a reset if need be, store the new token, verify", action).opt_in(
+        Remedy::opt_in(
+            "bootstrap Consul, after a reset if need be, store the new token, verify",
+            action,
             "A reset execs into the leader and makes one more management token. No data is lost, and old tokens stay \
              valid. If you have a token with acl:write, pass it with --consul-token-file instead.",
         )
     } else {
-        Remedy::safe("mint a management token, store it, verify", action)
-            .opt_in("Whoever may read this Secret can then manage Consul. If you keep the token elsewhere on purpose, as in Vault, set the chart's global.acls.bootstrapToken instead.")
+        Remedy::opt_in(
+            "mint a management token, store it, verify",
+            action,
+            "Whoever may read this Secret can then manage Consul. If you keep the token elsewhere on purpose, as in Vault, set the chart's global.acls.bootstrapToken instead.",
+        )
     };
     let doubts = unread.filter(|_| may_reset).map(|problem| {
         format!(
@@ -265,10 +200,10 @@ fn remedy(consul: &Consul, code: &'static Code, secret: &ObjectRef, key: &str) -
             problem.reason
         )
     });
-    let remedy = doubts.into_iter().fold(remedy, Remedy::opt_in);
+    let remedy = doubts.into_iter().fold(remedy, Remedy::costing);
     match consul.installation.token_role {
         TokenRole::Provided => {
-            remedy.opt_in("You provide this Secret to the chart, so update its source too.")
+            remedy.costing("You provide this Secret to the chart, so update its source too.")
         }
         _ => remedy,
     }
@@ -279,8 +214,8 @@ mod tests {
     use crate::areas::acl::fixture::*;
 
     /// With no token that Consul accepts, the servers can be judged only by their logs.
-    fn with(bootstrap: Reading<TokenRights>, tokenless: bool) -> Consul {
-        let mut consul = Consul { bootstrap, ..healthy() };
+    fn with(bootstrap: Reading<TokenRights>, tokenless: bool) -> Acls {
+        let mut consul = Acls { bootstrap, ..healthy() };
         for server in &mut consul.servers {
             (server.probe, server.agent) =
                 (Reading::Found(Probe::UnknownToken), Reading::Unreadable(problem("no token")));
@@ -291,7 +226,7 @@ mod tests {
         consul
     }
 
-    fn first(consul: &Consul) -> (String, String) {
+    fn first(consul: &Acls) -> (String, String) {
         let selection =
             Selection { skip: vec!["acl/init-job-running".parse().unwrap()], ..Selection::default() };
         let report = report(consul, &selection);
@@ -304,7 +239,7 @@ mod tests {
     #[test]
     fn lost_left_over_and_not_yet_are_told_apart() {
         let job = job(JobState::Running, 200);
-        for (consul, line, explanation) in [
+        let cases = vec![
             (with(Reading::Absent, false), "error acl/bootstrap-token-missing opt-in", "is lost"),
             (
                 with(Reading::Found(TokenRights::Empty), false),
@@ -327,16 +262,17 @@ mod tests {
                 "lacks acl:write",
             ),
             (
-                Consul { job: job.clone(), ..with(Reading::Absent, true) },
+                Acls { job: job.clone(), ..with(Reading::Absent, true) },
                 "info acl/bootstrap-token-missing opt-in",
                 "not written it yet",
             ),
             (
-                Consul { job, ..with(Reading::Absent, false) },
+                Acls { job, ..with(Reading::Absent, false) },
                 "error acl/bootstrap-token-missing opt-in",
                 "is lost",
             ),
-        ] {
+        ];
+        for (consul, line, explanation) in cases {
             let (found, message) = first(&consul);
             assert_eq!(found, line, "{explanation}");
             assert!(message.contains(explanation), "{message}");
@@ -363,9 +299,9 @@ mod tests {
     #[test]
     fn a_supplied_token_that_cannot_mint_never_leads_to_a_reset() {
         let consul =
-            Consul { supplied_token: Reading::Found(TokenRights::Unknown), ..with(Reading::Absent, false) };
+            Acls { supplied_token: Reading::Found(TokenRights::Unknown), ..with(Reading::Absent, false) };
         assert_eq!(first(&consul).0, "error acl/bootstrap-token-missing manual");
-        let misaddressed = Consul { has_stray_token: true, ..with(Reading::Absent, false) };
+        let misaddressed = Acls { has_stray_token: true, ..with(Reading::Absent, false) };
         assert_eq!(first(&misaddressed).0, "error acl/bootstrap-token-missing manual");
     }
 
@@ -378,7 +314,7 @@ mod tests {
 
     #[test]
     fn variants_with_no_bootstrap_secret_are_healthy() {
-        let mut vault = Consul { bootstrap: Reading::Absent, ..healthy() };
+        let mut vault = Acls { bootstrap: Reading::Absent, ..healthy() };
         let mut unmanaged = vault.clone();
         vault.installation.token = Source::Vault;
         unmanaged.installation.settings.chart_managed = false;
@@ -402,7 +338,7 @@ mod tests {
         let absent = || with(Reading::Absent, false);
         let (mut never_started, mut electing, mut timed_out) = (absent(), absent(), absent());
         for n in 0..3 {
-            pod(&mut never_started, n).trouble = Some("Pending".into());
+            pod(&mut never_started, n).trouble = "Pending".parse().ok();
             cut_off(&mut never_started.servers[n], "not running");
             electing.servers[n].leader = Reading::Absent;
             timed_out.servers[n].probe = Reading::Unreadable(problem("silent"));
@@ -412,7 +348,7 @@ mod tests {
         doubted.installation.token_doubt = Some(problem("forbidden"));
         let mut unread = absent();
         unread.installation.settings.unread = Some(crate::model::Problem::forbidden("get secrets"));
-        let supplied = |supplied_token| Consul { supplied_token, ..absent() };
+        let supplied = |supplied_token| Acls { supplied_token, ..absent() };
         let unjudged = [never_started, electing, doubted].map(|consul| (consul, None));
         for (consul, expected) in unjudged.into_iter().chain([
             (timed_out, Some("error manual")),
@@ -436,7 +372,7 @@ mod tests {
 
     #[test]
     fn a_reinstall_over_old_secrets_has_one_cause_and_a_lost_secret_causes_nothing() {
-        let causes = |consul: &Consul| {
+        let causes = |consul: &Acls| {
             let report = report(consul, &Selection::default());
             report
                 .findings

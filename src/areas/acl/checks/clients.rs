@@ -1,18 +1,19 @@
 //! The tokens of client agents: one finding for each kind of denial.
 
-use super::login_tokens::restart_cost;
+use super::holders::restart_cost;
 use super::{LOGIN, after_bootstrap, components, logins};
-use crate::areas::acl::clients::{Clients, DeniedClient};
-use crate::areas::acl::facts::Consul;
-use crate::areas::acl::log::Denial;
+use crate::areas::acl::facts::Acls;
+use crate::areas::acl::login_facts::{Clients, DeniedClient};
 use crate::areas::acl::needs::{CLIENTS, COMPONENTS, LOGINS};
 use crate::areas::acl::repairs::RestartClients;
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, WORKLOAD_TOKEN};
+use crate::areas::shared::{QUORUM, WORKLOAD_TOKEN};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::consul::log::Denial;
 use crate::inventory::Replica;
 use crate::model::text::count;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> =
+pub const CHECK: Check<Acls> =
     Check::new(&[&MISSING, &INVALID, &WEAK], &[Kind::StatefulSet], run).needs(&[CLIENTS, COMPONENTS, LOGINS]);
 
 const REPAIR: &str = "Opt-in where a client gets its token as it starts: evict one, then three at a time, and stop at the first \
@@ -40,9 +41,9 @@ const WEAK: Code = Code {
     repair: REPAIR,
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
-    let clients = consul.holders.as_ref().map_or(Ok(None), |holders| holders.clients.known())?;
+    let clients = consul.holders.clients.known()?;
     let Some(clients) = clients.filter(|clients| clients.running > 0) else { return Ok(()) };
     for code in [&MISSING, &INVALID, &WEAK] {
         let denied: Vec<&DeniedClient> =
@@ -80,7 +81,7 @@ fn code_of(denial: &Denial) -> (&'static Code, &'static str) {
     }
 }
 
-fn finding(consul: &Consul, clients: &Clients, denied: &[&DeniedClient]) -> Option<Finding> {
+fn finding(consul: &Acls, clients: &Clients, denied: &[&DeniedClient]) -> Option<Finding> {
     let (installation, set, first) =
         (&consul.installation, consul.installation.stateful_set(), denied.first()?);
     let (code, fault) = code_of(&first.denial);
@@ -95,9 +96,11 @@ fn finding(consul: &Consul, clients: &Clients, denied: &[&DeniedClient]) -> Opti
         )
     } else {
         let cost = restart_cost(&restartable);
-        let remedy =
-            Remedy::safe("restart them, a few at a time", RestartClients(installation.clone(), restartable))
-                .opt_in(cost);
+        let remedy = Remedy::opt_in(
+            "restart them, a few at a time",
+            RestartClients(installation.clone(), restartable),
+            cost,
+        );
         let remedy = remedy.needs(QUORUM, &set).needs(WORKLOAD_TOKEN, &first.replica.workload);
         if first.logs_in { remedy.needs(LOGIN, &set) } else { remedy }
     };
@@ -121,7 +124,7 @@ mod tests {
     use super::*;
     use crate::areas::acl::fixture::*;
 
-    fn with_clients(denials: &[(Denial, bool)]) -> Consul {
+    fn with_clients(denials: &[(Denial, bool)]) -> Acls {
         let mut consul = healthy();
         let denied = |(denial, logs_in): &(Denial, bool)| DeniedClient {
             replica: replica("client"),

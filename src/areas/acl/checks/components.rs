@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{after_bootstrap, init_job, making_tokens};
-use crate::areas::acl::facts::{ComponentSecret, Consul};
-use crate::areas::acl::holders;
+use super::{after_bootstrap, making_tokens};
+use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace, run_again};
+use crate::areas::acl::facts::{Acls, ComponentSecret};
 use crate::areas::acl::needs::{COMPONENTS, LOGS};
 use crate::areas::acl::repairs::{ReissueComponentToken, RestartTokenHolders};
-use crate::audit::WORKLOAD_TOKEN;
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
+use crate::areas::shared::{QUORUM, WORKLOAD_TOKEN};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
 use crate::inventory::Replica;
 use crate::model::text::count;
 use crate::model::{Command, Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Consul> = Check::new(&[&MISSING, &INVALID], &[Kind::StatefulSet, Kind::Secret], run)
+pub const CHECK: Check<Acls> = Check::new(&[&MISSING, &INVALID], &[Kind::StatefulSet, Kind::Secret], run)
     .needs(&[LOGS, COMPONENTS])
     .may_follow(&[Suspect::Loss(QUORUM)]);
 
@@ -38,7 +38,7 @@ pub const INVALID: Code = Code {
     repair: REPAIR,
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some(components) = consul.components.known()? else {
         return Ok(());
@@ -62,13 +62,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     components.incomplete.clone().map_or(Ok(()), Err)
 }
 
-fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> Finding {
+fn broken_secret(consul: &Acls, secret: &ComponentSecret, name: ObjectRef) -> Finding {
     let (code, severity, message) = match (&secret.works, secret.users.is_empty()) {
-        (Reading::Absent, _) => (
-            &MISSING,
-            init_job::severity(consul),
-            "A pod needs this Secret, which is absent or holds no token.",
-        ),
+        (Reading::Absent, _) => {
+            (&MISSING, Severity::Error, "A pod needs this Secret, which is absent or holds no token.")
+        }
         (_, true) if secret.secondaries.items().len() > 0 => (
             &INVALID,
             Severity::Error,
@@ -90,15 +88,17 @@ fn broken_secret(consul: &Consul, secret: &ComponentSecret, name: ObjectRef) -> 
             "The token in this Secret is unknown to Consul or has no rights left. No pod here uses it.",
         ),
     };
-    let remedy = init_job::deferring_to_job(consul, making_tokens(consul, remedy(consul, secret, &name)));
+    let remedy = deferring_to_job(consul, making_tokens(consul, remedy(consul, secret, &name)));
     let users = secret.users.iter().map(|user| format!("used by {user}"));
     let secondaries = secret.secondaries.items().map(|name| format!("federated with datacenter {name}"));
-    let finding = code.at(severity, name, message).evidence(users.chain(secondaries)).repair(remedy);
+    let finding = code.at(severity, name, message).evidence(users.chain(secondaries));
+    let finding =
+        finding.passing(job_grace(consul).only_if(secret.works.is_absent()), THE_JOB).repair(remedy);
     secret.users.iter().fold(finding, |finding, user| finding.takes_away(WORKLOAD_TOKEN, user))
 }
 
 /// The finding for pods that still hold a dead token after the Secret got a good one.
-fn stale_pods(consul: &Consul, holders: &[Replica], name: ObjectRef) -> Finding {
+fn stale_pods(consul: &Acls, holders: &[Replica], name: ObjectRef) -> Finding {
     let installation = &consul.installation;
     let mut by_workload = BTreeMap::<&ObjectRef, usize>::new();
     for holder in holders {
@@ -106,13 +106,16 @@ fn stale_pods(consul: &Consul, holders: &[Replica], name: ObjectRef) -> Finding 
     }
     let evidence =
         by_workload.iter().map(|(workload, pods)| format!("{} of {workload}", count(*pods, "pod")));
-    let restartable = holders.iter().filter(|holder| holders::can_be_restarted(holder, installation)).count();
+    let restartable = holders
+        .iter()
+        .filter(|holder| crate::areas::acl::collect::stale_holders::can_be_restarted(holder, installation))
+        .count();
     let (stage, remedy) = if restartable > 0 {
         let action = RestartTokenHolders { installation: installation.clone(), secret: name.clone() };
         let remedy = Remedy::safe("evict one pod at a time, and wait for each", action);
         (
             1,
-            remedy.opt_in(format!(
+            remedy.costing(format!(
                 "It restarts {}. What each one serves stops meanwhile.",
                 count(restartable, "pod")
             )),
@@ -129,14 +132,14 @@ fn stale_pods(consul: &Consul, holders: &[Replica], name: ObjectRef) -> Finding 
     Finding { stage, ..INVALID.at(Severity::Error, name, message).evidence(evidence).repair(remedy) }
 }
 
-fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy {
+fn remedy(consul: &Acls, secret: &ComponentSecret, name: &ObjectRef) -> Remedy {
     let policy = match secret.policy.known() {
         Err(problem) => return Remedy::manual(format!("a token cannot be made from here: {problem}")),
         Ok(Some(policy)) if consul.primary().is_none() => policy.clone(),
         Ok(policy) => {
             let why =
                 if policy.is_some() { "this is a secondary datacenter" } else { "its policy is gone too" };
-            let mut remedy = init_job::run_again(
+            let mut remedy = run_again(
                 consul,
                 &format!("{why}, so let the init job make the token; it skips a Secret that exists"),
             );
@@ -159,11 +162,17 @@ fn remedy(consul: &Consul, secret: &ComponentSecret, name: &ObjectRef) -> Remedy
     if !secret.users.is_empty() {
         Remedy::safe("store a new token, verify", action)
     } else if secret.is_for_other_clusters() {
-        Remedy::safe("store a new token; then copy it to the other clusters yourself", action)
-            .opt_in("It makes a credential for other clusters. They stay denied until they have it.")
+        Remedy::opt_in(
+            "store a new token; then copy it to the other clusters yourself",
+            action,
+            "It makes a credential for other clusters. They stay denied until they have it.",
+        )
     } else {
-        Remedy::safe("store a new token, verify", action)
-            .opt_in("It makes a credential that no pod in this namespace needs. If nothing else reads the Secret, you can delete it instead.")
+        Remedy::opt_in(
+            "store a new token, verify",
+            action,
+            "It makes a credential that no pod in this namespace needs. If nothing else reads the Secret, you can delete it instead.",
+        )
     }
 }
 

@@ -1,23 +1,23 @@
 //! The chart's init job. Its absence is normal, and its success proves nothing.
 
-use std::time::Duration;
-
 use serde_json::json;
 
-use super::{GRACE, bootstrap_token};
-use crate::areas::acl::facts::{Consul, JobErrorKind, JobState, Probe};
+use super::bootstrap_token;
+use crate::areas::acl::bootstrap::{
+    THE_JOB, applied_revision, can_run_copy, error_kind, has_fault, is_first, job_grace,
+    lacks_management_token, run_again, upgrade,
+};
+use crate::areas::acl::facts::{Acls, JobErrorKind, JobState, Probe};
 use crate::areas::acl::needs::LOGS;
 use crate::areas::acl::repairs::RerunInitJob;
-use crate::audit::{
-    Check, Code, Finding, Findings, Grade, Hold, INIT_JOB, MANAGEMENT_TOKEN, QUORUM, Remedy, Severity,
-};
+use crate::areas::shared::{INIT_JOB, MANAGEMENT_TOKEN, QUORUM};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::inventory::helm;
-use crate::inventory::installation::leaders::Agreement;
+use crate::consul::leaders::Agreement;
 use crate::model::text::span;
 use crate::model::{Command, Kind, Problem, Program, Reading};
 
-pub const CHECK: Check<Consul> =
+pub const CHECK: Check<Acls> =
     Check::new(&[&FAILED, &RUNNING, &DEFERRED], &[Kind::StatefulSet, Kind::Job], run).needs(&[LOGS]);
 
 const REPAIR: &str = "Manual while something blocks it: the finding quotes its last error, and says what must change. Then opt-in: \
@@ -49,89 +49,7 @@ pub const DEFERRED: Code = Code {
     repair: "Manual: finish the rollout, and upgrade with `server.updatePartition=0`.",
 };
 
-/// Images are pulled and volumes made before the job can do anything.
-const FIRST_INSTALL: Duration = Duration::from_secs(600);
-
-/// The severity of something missing that a running job is about to make.
-pub fn severity(consul: &Consul) -> Severity {
-    let Some(job) = consul.running_job() else { return Severity::Error };
-    let age = |time| elapsed(time, consul.read_at);
-    // Its minute starts when its pod runs, and the servers that it waits for have settled.
-    let has_just_begun = consul.settled_for() < GRACE || job.started.is_some_and(|time| age(time) < GRACE);
-    let grace = if has_just_begun || is_first(consul) { FIRST_INSTALL } else { GRACE };
-    if age(job.created) < grace { Severity::Info } else { Severity::Error }
-}
-
-/// Delays a repair, or makes it opt-in, while the init job may be running.
-pub fn deferring_to_job(consul: &Consul, remedy: Remedy) -> Remedy {
-    let is_manual = remedy.grade() == Grade::Manual;
-    let hold = Hold { what: "the ACL init job to end", limit: GRACE };
-    match (consul.running_job(), &consul.job) {
-        // It may go on once Consul is up, but not because of any wait here.
-        (Some(_), _)
-            if is_manual && consul.job_error.found().is_some_and(|error| error.repeated_for >= GRACE) =>
-        {
-            remedy
-        }
-        (Some(_), _) if is_manual => remedy.after(hold),
-        (Some(_), _) => {
-            let delayed =
-                if remedy.grade() == Grade::Safe { remedy.after(hold) } else { remedy.opt_in_after(hold) };
-            delayed.opt_in("The ACL init job is still running, and may be about to do the same.")
-        }
-        (None, Reading::Unreadable(problem)) if !is_manual => {
-            remedy.opt_in(format!("The ACL init job may be running ({}).", problem.reason))
-        }
-        _ => remedy,
-    }
-}
-
-/// A manual remedy: the commands that make the chart run its init job again.
-pub fn run_again(consul: &Consul, summary: &str) -> Remedy {
-    let delete =
-        Command::kubectl(&["delete"]).object(&consul.installation.init_job()).args(&["--ignore-not-found"]);
-    let mut remedy = upgrade(consul, summary);
-    remedy.commands.insert(0, delete);
-    remedy
-}
-
-/// Whether a copy of the job could be run now.
-pub fn can_run_copy(consul: &Consul) -> bool {
-    consul.installation.partition == 0 && consul.job_record.found().is_some_and(|record| record.has_job)
-}
-
-/// Where a copy of the job is taken from.
-pub fn applied_revision(consul: &Consul) -> String {
-    let revision = consul.job_record.found().and_then(|record| record.revision);
-    format!("Helm's record{}", revision.map(|number| format!(" of revision {number}")).unwrap_or_default())
-}
-
-fn upgrade(consul: &Consul, summary: &str) -> Remedy {
-    let installation = &consul.installation;
-    let (summary, chart, version) = match consul.job_record.found() {
-        Some(record) => (summary.to_owned(), record.chart.reference(), record.chart.version.as_str()),
-        None => (
-            format!(
-                "{summary}; VERSION is the chart version that is installed, or sync again where Helm is not used"
-            ),
-            "hashicorp/consul".to_owned(),
-            "VERSION",
-        ),
-    };
-    let release = installation.release.as_deref().unwrap_or("RELEASE");
-    let command = helm::command(&["upgrade"], &installation.namespace, release, &[&chart]).args(&[
-        "--reuse-values",
-        "--version",
-        version,
-    ]);
-    Remedy::manual(summary).command(if installation.partition > 0 {
-        command.args(&["--set", "server.updatePartition=0"])
-    } else {
-        command
-    })
-}
-
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let installation = &consul.installation;
     if !installation.settings.chart_managed {
         return Ok(());
@@ -158,10 +76,11 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         }
         Some((JobState::Running, age)) => RUNNING
             .at(
-                severity(consul).min(Severity::Warning),
+                Severity::Warning,
                 name.clone(),
                 format!("The ACL init job has been running for {}.", span(age)),
             )
+            .passing(job_grace(consul), THE_JOB)
             .repair(Remedy::manual("see in its log what it waits for").command(read_log(consul))),
     };
     let finding = finding.evidence(match &consul.job_error {
@@ -184,17 +103,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Whether the job has yet to bootstrap Consul.
-pub fn is_first(consul: &Consul) -> bool {
-    bootstrap_token::is_unwritten(consul) && !bootstrap_token::is_bootstrapped(consul)
-}
-
-/// Whether the job is stuck, and needs only the cause of its error removed.
-pub fn would_go_on(consul: &Consul) -> bool {
-    consul.is_job_stuck() && error_kind(consul) == Some(&JobErrorKind::Other)
-}
-
-fn deferred(consul: &Consul) -> Finding {
+fn deferred(consul: &Acls) -> Finding {
     let installation = &consul.installation;
     let message = format!(
         "The update partition is {}, so the chart does not run its ACL init job.",
@@ -213,16 +122,12 @@ fn deferred(consul: &Consul) -> Finding {
     DEFERRED.at(severity, installation.stateful_set(), message).repair(remedy)
 }
 
-fn error_kind(consul: &Consul) -> Option<&JobErrorKind> {
-    consul.job_error.found().map(|error| &error.kind)
-}
-
-fn read_log(consul: &Consul) -> Command {
+fn read_log(consul: &Acls) -> Command {
     Command::kubectl(&["logs"]).object(&consul.installation.init_job())
 }
 
 /// What must change before another run can succeed.
-fn obstacle(consul: &Consul) -> Option<Remedy> {
+fn obstacle(consul: &Acls) -> Option<Remedy> {
     let installation = &consul.installation;
     if consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::AclsDisabled)) {
         let restart = ["repair", "-n", &installation.namespace, "--only", "ordering"];
@@ -251,7 +156,7 @@ fn obstacle(consul: &Consul) -> Option<Remedy> {
         .then(|| Remedy::manual("get all servers running first, with a leader").command(read_log(consul)))
 }
 
-fn remedy(consul: &Consul, has_failed: bool) -> Remedy {
+fn remedy(consul: &Acls, has_failed: bool) -> Remedy {
     if let Some(obstacle) = obstacle(consul) {
         return obstacle;
     }
@@ -266,8 +171,8 @@ fn remedy(consul: &Consul, has_failed: bool) -> Remedy {
     } else {
         ""
     };
-    let is_token_lost = !is_first(consul) && bootstrap_token::has_fault(consul);
-    if is_token_lost && !bootstrap_token::lacks_management_token(consul) {
+    let is_token_lost = !is_first(consul) && has_fault(consul);
+    if is_token_lost && !lacks_management_token(consul) {
         return Remedy::manual(format!("repair the bootstrap Secret first; then {why}run it again"));
     }
     if !can_run_copy(consul) {
@@ -276,12 +181,15 @@ fn remedy(consul: &Consul, has_failed: bool) -> Remedy {
         remedy.commands.insert(0, read_log(consul));
         return remedy;
     }
-    let remedy = Remedy::safe(format!("{why}run it again from {}", applied_revision(consul)), RerunInitJob(consul.installation.clone()))
-        .opt_in("The job writes the chart's policies, roles and auth methods anew, over any edits. The old job and its log are deleted.");
+    let remedy = Remedy::opt_in(
+        format!("{why}run it again from {}", applied_revision(consul)),
+        RerunInitJob(consul.installation.clone()),
+        "The job writes the chart's policies, roles and auth methods anew, over any edits. The old job and its log are deleted.",
+    );
     let remedy = if is_explained {
         remedy
     } else {
-        remedy.opt_in("Nothing shows that the cause of its failure is gone.")
+        remedy.costing("Nothing shows that the cause of its failure is gone.")
     };
     if is_token_lost { remedy.needs(MANAGEMENT_TOKEN, &consul.installation.stateful_set()) } else { remedy }
 }
@@ -299,7 +207,7 @@ mod tests {
             (JobState::Failed, 20, "warning acl/init-job-failed job/consul-server-acl-init manual"),
         ] {
             let job = job(state, age);
-            assert_eq!(findings(&Consul { job, ..healthy() }).concat(), expected);
+            assert_eq!(findings(&Acls { job, ..healthy() }).concat(), expected);
         }
     }
 
@@ -316,7 +224,7 @@ mod tests {
             [(200, 20, "info"), (200, 100, "warning"), (700, 20, "warning")]
         {
             let job = job(JobState::Running, job_age);
-            let mut consul = Consul { job, ..healthy() };
+            let mut consul = Acls { job, ..healthy() };
             pod(&mut consul, 2).started = Some(ago(server_age));
             assert!(findings(&consul).concat().starts_with(expected), "{job_age} {server_age}");
         }
@@ -327,14 +235,14 @@ mod tests {
         for (age, started, expected) in
             [(200, 0, "info"), (200, 50, "info"), (200, 70, "warning"), (700, 0, "warning")]
         {
-            let mut consul = Consul { job: job(JobState::Running, age), ..healthy() };
+            let mut consul = Acls { job: job(JobState::Running, age), ..healthy() };
             found(&mut consul.job).started = Some(ago(started));
             assert!(findings(&consul).concat().starts_with(expected), "{age} {started}");
         }
     }
 
     /// A job that has repeated an error for this long, in a release that Helm has a record of.
-    fn with_error(state: JobState, kind: JobErrorKind, seconds: u64) -> Consul {
+    fn with_error(state: JobState, kind: JobErrorKind, seconds: u64) -> Acls {
         let error = JobError {
             halt: None,
             quote: Some(crate::testing::logged("it says so")),
@@ -342,7 +250,7 @@ mod tests {
             repeated_for: std::time::Duration::from_secs(seconds),
         };
         let chart = crate::inventory::helm::Chart { name: "consul".into(), version: "1.2.9".into() };
-        Consul {
+        Acls {
             job: job(state, 30),
             job_error: Reading::Found(error),
             job_record: Reading::Found(JobRecord { chart, has_job: true, revision: Some(2) }),
@@ -350,7 +258,7 @@ mod tests {
         }
     }
 
-    fn summary(consul: &Consul) -> String {
+    fn summary(consul: &Acls) -> String {
         let report = report(consul, &Selection::default());
         let finding = report.findings.iter().find(|finding| finding.code.name.contains("init-job")).unwrap();
         format!(
@@ -388,7 +296,7 @@ mod tests {
 
     #[test]
     fn no_repair_waits_for_a_job_that_only_repeats_an_error() {
-        let token_repair = |consul: &mut Consul| {
+        let token_repair = |consul: &mut Acls| {
             log(&mut consul.servers[2], 10, EventKind::Denied(Denial::Anonymous));
             findings(consul).pop().unwrap()
         };
@@ -415,7 +323,7 @@ mod tests {
     #[test]
     fn a_job_that_is_held_up_before_the_first_bootstrap_is_the_one_cause() {
         let roots = |kind| {
-            let mut consul = Consul { bootstrap: Reading::Absent, ..with_error(JobState::Running, kind, 20) };
+            let mut consul = Acls { bootstrap: Reading::Absent, ..with_error(JobState::Running, kind, 20) };
             consul
                 .servers
                 .iter_mut()
@@ -429,7 +337,7 @@ mod tests {
 
     #[test]
     fn a_partition_that_prevents_the_first_bootstrap_is_a_warning_with_the_exact_command() {
-        let mut consul = Consul {
+        let mut consul = Acls {
             job: Reading::Absent,
             bootstrap: Reading::Absent,
             ..with_error(JobState::Failed, JobErrorKind::Other, 0)

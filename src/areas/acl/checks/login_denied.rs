@@ -1,21 +1,25 @@
 //! Pods that try to log in, and fail.
 
-use super::logins::{BROKEN, is_rejected};
-use super::{GRACE, after_bootstrap, init_job};
-use crate::areas::acl::facts::{Consul, Holders};
-use crate::areas::acl::logins::facts::DeniedLogin;
+use super::after_bootstrap;
+use super::holders::is_rejected;
+use super::logins::BROKEN;
+use crate::areas::acl::bootstrap::{THE_JOB, job_grace};
+use crate::areas::acl::facts::{Acls, Holders};
+use crate::areas::acl::login_facts::DeniedLogin;
 use crate::areas::acl::needs::{COMPONENTS, LOGINS, LOGS};
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect, WORKLOAD_TOKEN};
+use crate::areas::shared::{QUORUM, WORKLOAD_TOKEN};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
+use crate::consul::acl::login::{LoginGap, describe};
+use crate::consul::acl::reviewer::secret_of;
+use crate::consul::wait;
 use crate::inventory::Replica;
-use crate::inventory::installation::acl::login::{LoginGap, describe};
-use crate::inventory::installation::acl::reviewer::secret_of;
 use crate::model::text::count;
 use crate::model::{Command, Kind, ObjectRef, Problem};
 
 const SUBJECTS: &[Kind] =
     &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::Job, Kind::ReplicaSet, Kind::Pod];
 
-pub const CHECK: Check<Consul> = Check::new(&[&DENIED], SUBJECTS, run)
+pub const CHECK: Check<Acls> = Check::new(&[&DENIED], SUBJECTS, run)
     .needs(&[LOGS, COMPONENTS, LOGINS])
     .may_follow(&[Suspect::Loss(QUORUM)]);
 
@@ -29,10 +33,8 @@ const DENIED: Code = Code {
     repair: "Manual: give the pods an account that a rule selects. Otherwise repair the finding that causes it.",
 };
 
-const WAIT: &str = "wait; the pods try again, and a login can fail while Consul starts";
-
 #[derive(Clone, Copy, PartialEq)]
-enum Cause {
+enum Obstacle {
     Reviewer,
     /// The method, or what it binds to, is broken for every pod of its kind.
     Method,
@@ -40,9 +42,9 @@ enum Cause {
     Unknown,
 }
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
-    let Some(holders) = &consul.holders else { return Ok(()) };
+    let holders = &consul.holders;
     match &holders.unlisted {
         Some(problem) if problem.is_forbidden() => {
             out.note(format!(
@@ -56,12 +58,12 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let mut shared = Vec::new();
     for denied in holders.denied.known()?.into_iter().flatten() {
         match (cause(consul, holders, denied), denied.quote.known()) {
-            (Cause::Account, _) => {
+            (Obstacle::Account, _) => {
                 if let Some(finding) = own_fault(consul, denied) {
                     out.find(after_bootstrap(consul, finding));
                 }
             }
-            (Cause::Unknown, Err(problem)) => {
+            (Obstacle::Unknown, Err(problem)) => {
                 out.unchecked(Some(consul.installation.stateful_set()), problem);
             }
             (cause, _) => shared.push((cause, denied)),
@@ -75,7 +77,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-fn cause(consul: &Consul, holders: &Holders, denied: &DeniedLogin) -> Cause {
+fn cause(consul: &Acls, holders: &Holders, denied: &DeniedLogin) -> Obstacle {
     let logins = consul.components.found().into_iter().flat_map(|components| &components.logins);
     let is_reported =
         logins.filter(|login| login.method == denied.method).any(|login| match login.gap.found() {
@@ -83,12 +85,12 @@ fn cause(consul: &Consul, holders: &Holders, denied: &DeniedLogin) -> Cause {
             gap => gap.is_some() && Some(&login.workload) == workload(denied),
         });
     match denied.gap.found() {
-        Some(_) if is_reported => Cause::Method,
-        Some(_) => Cause::Account,
+        Some(_) if is_reported => Obstacle::Method,
+        Some(_) => Obstacle::Account,
         None if holders.reviewers.items().any(|one| one.method == denied.method && is_rejected(one)) => {
-            Cause::Reviewer
+            Obstacle::Reviewer
         }
-        None => Cause::Unknown,
+        None => Obstacle::Unknown,
     }
 }
 
@@ -100,7 +102,7 @@ fn quote(denied: &DeniedLogin) -> Option<String> {
     Some(format!("{} says: {}", denied.pods.first()?.pod, denied.quote.found()?))
 }
 
-fn own_fault(consul: &Consul, denied: &DeniedLogin) -> Option<Finding> {
+fn own_fault(consul: &Acls, denied: &DeniedLogin) -> Option<Finding> {
     let (workload, account, gap) = (workload(denied)?, &denied.account, denied.gap.found()?);
     let (why, summary) = match gap {
         LoginGap::Rule => (
@@ -116,34 +118,33 @@ fn own_fault(consul: &Consul, denied: &DeniedLogin) -> Option<Finding> {
     };
     let message = format!("{} cannot log in to Consul: {why}.", count(denied.pods.len(), "pod"));
     let evidence = [Replica::names(&denied.pods)].into_iter().chain(quote(denied));
-    let severity = init_job::severity(consul);
-    let summary = if severity == Severity::Info { WAIT } else { summary };
     Some(
         DENIED
-            .at(severity, workload.clone(), message)
+            .at(Severity::Error, workload.clone(), message)
             .evidence(evidence)
             .repair(Remedy::manual(summary))
+            .passing(job_grace(consul), THE_JOB)
             .takes_away(WORKLOAD_TOKEN, workload),
     )
 }
 
-fn may_pass(denied: &DeniedLogin) -> bool {
-    denied.lasted_for < GRACE || denied.wait.is_some_and(|wait| wait.may_pass(denied.lasted_for))
-}
-
-fn shared_fault(consul: &Consul, holders: &Holders, shared: &[(Cause, &DeniedLogin)]) -> Finding {
+fn shared_fault(consul: &Acls, holders: &Holders, shared: &[(Obstacle, &DeniedLogin)]) -> Finding {
     let set = consul.installation.stateful_set();
     let has = |wanted| shared.iter().any(|(cause, _)| *cause == wanted);
-    let is_lasting = shared.iter().any(|(cause, denied)| *cause != Cause::Unknown || !may_pass(denied));
-    let severity = if is_lasting { init_job::severity(consul) } else { Severity::Info };
+    let graces = shared.iter().map(|(cause, denied)| {
+        wait::grace(denied.lasted_for, denied.wait).only_if(*cause == Obstacle::Unknown)
+    });
+    let grace = graces.min_by_key(|grace| grace.limit.saturating_sub(grace.lasted)).unwrap_or_default();
     let pods = || shared.iter().flat_map(|(_, denied)| &denied.pods);
     let message = format!(
         "{} of {} cannot log in to Consul.",
         count(pods().count(), "pod"),
         count(shared.len(), "workload")
     );
-    let other_ca =
-        holders.reviewers.items().filter(|one| one.has_other_ca && one.is_host_local && has(Cause::Unknown));
+    let other_ca = holders
+        .reviewers
+        .items()
+        .filter(|one| one.has_other_ca && one.is_host_local && has(Obstacle::Unknown));
     let evidence = [Replica::names(pods())]
         .into_iter()
         .chain(shared.iter().find_map(|(_, denied)| quote(denied)))
@@ -151,21 +152,23 @@ fn shared_fault(consul: &Consul, holders: &Holders, shared: &[(Cause, &DeniedLog
             other_ca
                 .map(|one| format!("{} has another CA than {}", one.method, secret_of(&consul.installation))),
         );
-    let remedy = if severity == Severity::Info {
-        Remedy::manual(WAIT)
-    } else if has(Cause::Unknown) {
+    let remedy = if has(Obstacle::Unknown) {
         let summary = "its rule and its reviewer token show no fault. A server's log has the error: Consul must reach the API server, and may \
                        need the chart's ClusterRoleBindings for the auth method";
         Remedy::manual(summary).command(Command::kubectl(&["logs"]).object(&set).args(&["--tail=50"]))
     } else {
         Remedy::manual(format!("repair {}; the pods then log in by themselves", BROKEN.name))
     };
-    let mut finding =
-        DENIED.at(severity, set.clone(), message).evidence(evidence).repair(remedy).effect_of(QUORUM, &set);
-    if has(Cause::Reviewer) {
+    let mut finding = DENIED
+        .at(Severity::Error, set.clone(), message)
+        .evidence(evidence)
+        .repair(remedy)
+        .passing(grace.or(job_grace(consul)), "the pods to try again")
+        .effect_of(QUORUM, &set);
+    if has(Obstacle::Reviewer) {
         finding = finding.effect_of(&BROKEN, &secret_of(&consul.installation));
     }
-    if has(Cause::Method) {
+    if has(Obstacle::Method) {
         finding = finding.effect_of(&BROKEN, &set);
     }
     let workloads = shared.iter().filter_map(|(_, denied)| workload(denied));
@@ -180,9 +183,9 @@ mod tests {
     use std::time::Duration;
 
     use crate::areas::acl::fixture::*;
-    use crate::inventory::installation::wait::Wait;
+    use crate::consul::wait::Wait;
 
-    fn denied_for(gap: Option<LoginGap>, seconds: u64) -> Consul {
+    fn denied_for(gap: Option<LoginGap>, seconds: u64) -> Acls {
         let mut consul = healthy();
         found(&mut holders(&mut consul).denied).push(DeniedLogin {
             pods: vec![replica("web-a"), replica("web-b")],
@@ -197,7 +200,7 @@ mod tests {
     }
 
     /// Each finding, with the subject of its cause.
-    fn judged(gap: Option<LoginGap>, seconds: u64, change: impl FnOnce(&mut Consul)) -> Vec<String> {
+    fn judged(gap: Option<LoginGap>, seconds: u64, change: impl FnOnce(&mut Acls)) -> Vec<String> {
         let mut consul = denied_for(gap, seconds);
         change(&mut consul);
         let report = report(&consul, &Selection::default());
@@ -221,7 +224,7 @@ mod tests {
 
     #[test]
     fn a_broken_method_or_reviewer_is_the_cause() {
-        let no_mesh_rule = |consul: &mut Consul| {
+        let no_mesh_rule = |consul: &mut Acls| {
             let login = Login {
                 workload: replica("a").workload,
                 method: "mesh".into(),
@@ -233,7 +236,7 @@ mod tests {
             judged(Some(LoginGap::Rule), 5, no_mesh_rule),
             [r#"error statefulset/consul-server Some("statefulset/consul-server")"#]
         );
-        let revoked = |consul: &mut Consul| {
+        let revoked = |consul: &mut Acls| {
             found(&mut holders(consul).reviewers).push(reviewer(ReviewerState::Revoked));
         };
         assert_eq!(
@@ -264,11 +267,11 @@ mod tests {
     #[test]
     fn while_the_init_job_may_yet_make_the_rule_the_advice_is_to_wait() {
         for gap in [None, Some(LoginGap::Rule)] {
-            let consul = Consul { job: job(JobState::Running, 20), ..denied_for(gap, 100) };
+            let consul = Acls { job: job(JobState::Running, 20), ..denied_for(gap, 100) };
             let report = report(&consul, &Selection::default());
             let denied = report.findings.iter().find(|finding| finding.code == &super::DENIED).unwrap();
             assert_eq!(denied.severity.to_string(), "info");
-            assert_eq!(denied.repair.as_ref().unwrap().summary, super::WAIT);
+            assert!(denied.repair.as_ref().unwrap().summary.starts_with("wait for the"));
         }
     }
 

@@ -1,21 +1,21 @@
 //! Pods with no login token, and login tokens with no pod.
 
-use std::collections::BTreeSet;
-
+use super::holders::restart_cost;
 use super::{LOGIN, after_bootstrap, making_tokens};
-use crate::areas::acl::facts::Consul;
-use crate::areas::acl::holders::can_be_restarted;
-use crate::areas::acl::logins::facts::{LoginTokens, Orphan, Orphans};
+use crate::areas::acl::collect::stale_holders::can_be_restarted;
+use crate::areas::acl::facts::Acls;
+use crate::areas::acl::login_facts::{LoginTokens, Orphan, Orphans};
 use crate::areas::acl::needs::{COMPONENTS, LOGIN_TOKENS, LOGINS};
 use crate::areas::acl::repairs::{DELETIONS_PER_SECOND, DeleteOrphans, RestartForLogin};
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
+use crate::areas::shared::QUORUM;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::Replica;
 use crate::model::text::{count, some_of, span};
 use crate::model::{Kind, Problem};
 
-pub const GONE_CHECK: Check<Consul> =
+pub const GONE_CHECK: Check<Acls> =
     Check::new(&[&GONE], &[Kind::StatefulSet], gone).needs(&[COMPONENTS, LOGINS, LOGIN_TOKENS]);
-pub const ORPHANS_CHECK: Check<Consul> =
+pub const ORPHANS_CHECK: Check<Acls> =
     Check::new(&[&ORPHANED], &[Kind::StatefulSet], orphaned).needs(&[LOGIN_TOKENS]);
 
 const GONE: Code = Code {
@@ -38,24 +38,9 @@ const ORPHANED: Code = Code {
 const MANY: usize = 100;
 const SAMPLE: usize = 3;
 
-fn tokens_of(consul: &Consul) -> Result<Option<&LoginTokens>, Problem> {
-    consul.require_one_cluster()?;
-    consul.holders.as_ref().map_or(Ok(None), |holders| holders.tokens.known())
-}
-
-/// What an opt-in restart of these pods costs.
-pub fn restart_cost(pods: &[Replica]) -> String {
-    let namespaces: BTreeSet<&String> = pods.iter().filter_map(|one| one.pod.namespace.as_ref()).collect();
-    format!(
-        "It restarts {} in {}. What each one serves stops meanwhile.",
-        count(pods.len(), "pod"),
-        some_of(namespaces)
-    )
-}
-
-fn gone(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn gone(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let (installation, set) = (&consul.installation, consul.installation.stateful_set());
-    let Some(LoginTokens { expected: 1.., lost, .. }) = tokens_of(consul)? else { return Ok(()) };
+    let Some(LoginTokens { expected: 1.., lost, .. }) = consul.holders.tokens.known()? else { return Ok(()) };
     if lost.is_empty() {
         out.pass(&set);
         return Ok(());
@@ -68,7 +53,7 @@ fn gone(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         let cost = restart_cost(&restartable);
         let remedy =
             Remedy::safe("restart them, a few at a time", RestartForLogin(installation.clone(), restartable));
-        (0, remedy.opt_in(cost).needs(QUORUM, &set).needs(LOGIN, &set))
+        (0, remedy.costing(cost).needs(QUORUM, &set).needs(LOGIN, &set))
     };
     let message = format!(
         "Consul has no working login token for {}, and so denies what they ask.",
@@ -83,9 +68,10 @@ fn gone(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-fn orphaned(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn orphaned(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let set = consul.installation.stateful_set();
-    let Some(orphans) = tokens_of(consul)?.map_or(Ok(None), |tokens| tokens.orphans.known())? else {
+    let Some(orphans) = consul.holders.tokens.known()?.map_or(Ok(None), |tokens| tokens.orphans.known())?
+    else {
         return Ok(());
     };
     let (forbidden, failed): (Vec<_>, Vec<_>) =
@@ -102,7 +88,7 @@ fn orphaned(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     failed.first().map_or(Ok(()), |(_, problem)| Err(problem.clone()))
 }
 
-fn orphans_finding(consul: &Consul, orphans: &Orphans) -> Finding {
+fn orphans_finding(consul: &Acls, orphans: &Orphans) -> Finding {
     let (tokens, deletable) = (&orphans.tokens, orphans.deletable());
     let young = tokens.iter().filter(|orphan| orphan.age < Orphan::YOUNG).count();
     let foreign = tokens.iter().filter(|orphan| orphan.may_be_foreign).count();
@@ -130,13 +116,7 @@ fn orphans_finding(consul: &Consul, orphans: &Orphans) -> Finding {
                 installation: consul.installation.clone(),
                 accessors: deletable.into_iter().collect(),
             };
-            (
-                0,
-                making_tokens(
-                    consul,
-                    Remedy::safe(summary, action).opt_in("A deleted token cannot be put back."),
-                ),
-            )
+            (0, making_tokens(consul, Remedy::opt_in(summary, action, "A deleted token cannot be put back.")))
         }
     };
     let severity = if tokens.len() >= MANY { Severity::Warning } else { Severity::Info };
@@ -155,7 +135,7 @@ mod tests {
     use crate::areas::acl::fixture::*;
     use crate::inventory::Replica;
 
-    fn tokens(consul: &mut Consul) -> &mut LoginTokens {
+    fn tokens(consul: &mut Acls) -> &mut LoginTokens {
         found(&mut holders(consul).tokens)
     }
 
@@ -164,7 +144,7 @@ mod tests {
         let mut consul = healthy();
         tokens(&mut consul).expected = 9;
         assert_eq!(findings(&consul), NONE);
-        let grade = |consul: &Consul| {
+        let grade = |consul: &Acls| {
             findings(consul)
                 .pop()
                 .unwrap()

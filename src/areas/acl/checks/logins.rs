@@ -1,16 +1,21 @@
 //! What keeps whole kinds of pods from logging in, whether or not one has tried yet.
 
-use super::{LOGIN, after_bootstrap, init_job, making_tokens};
-use crate::areas::acl::facts::Consul;
+use super::holders::is_rejected;
+use super::{LOGIN, after_bootstrap, making_tokens};
+use crate::areas::acl::bootstrap::{
+    THE_JOB, applied_revision, can_run_copy, deferring_to_job, job_grace, run_again,
+};
+use crate::areas::acl::facts::Acls;
 use crate::areas::acl::needs::{COMPONENTS, LOGINS, LOGS};
 use crate::areas::acl::repairs::{ReplaceReviewer, RestoreLogins};
-use crate::audit::{Check, Code, Finding, Findings, INIT_JOB, QUORUM, Remedy, Suspect, WORKLOAD_TOKEN};
-use crate::inventory::installation::acl::binding::stock_policy;
-use crate::inventory::installation::acl::login::{Login, LoginGap, Reviewer, ReviewerState, describe};
-use crate::inventory::installation::acl::reviewer::secret_of;
+use crate::areas::shared::{INIT_JOB, QUORUM, WORKLOAD_TOKEN};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
+use crate::consul::acl::binding::stock_policy;
+use crate::consul::acl::login::{Login, LoginGap, Reviewer, ReviewerState, describe};
+use crate::consul::acl::reviewer::secret_of;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check::new(&[&BROKEN], &[Kind::StatefulSet, Kind::Secret], run)
+pub const CHECK: Check<Acls> = Check::new(&[&BROKEN], &[Kind::StatefulSet, Kind::Secret], run)
     .needs(&[LOGS, COMPONENTS, LOGINS])
     .may_follow(&[Suspect::Loss(QUORUM)]);
 
@@ -24,14 +29,12 @@ pub const BROKEN: Code = Code {
              run the init Job again from Helm's record, and link a policy that it makes to its role. Otherwise manual.",
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
-    if let Some(holders) = &consul.holders {
-        out.concerning(&[&BROKEN], |out| {
-            reviewers(consul, holders.reviewers.known()?.map(Vec::as_slice).unwrap_or_default(), out);
-            Ok(())
-        });
-    }
+    out.concerning(&[&BROKEN], |out| {
+        reviewers(consul, consul.holders.reviewers.known()?.map(Vec::as_slice).unwrap_or_default(), out);
+        Ok(())
+    });
     let logins =
         consul.components.known()?.map(|components| components.logins.as_slice()).unwrap_or_default();
     let broken: Vec<(&Login, &LoginGap)> =
@@ -45,7 +48,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
 }
 
 /// All are one finding, since they share a repair.
-fn gaps(consul: &Consul, broken: &[(&Login, &LoginGap)]) -> Finding {
+fn gaps(consul: &Acls, broken: &[(&Login, &LoginGap)]) -> Finding {
     let (installation, set) = (&consul.installation, consul.installation.stateful_set());
     let affects_running =
         broken.iter().all(|(_, gap)| matches!(gap, LoginGap::EmptyRole { .. } | LoginGap::WeakRole { .. }));
@@ -54,28 +57,29 @@ fn gaps(consul: &Consul, broken: &[(&Login, &LoginGap)]) -> Finding {
     } else {
         "Components cannot log in to Consul, so their next pods will not start."
     };
-    let remedy = if init_job::can_run_copy(consul) {
-        let remedy = Remedy::safe(
+    let remedy = if can_run_copy(consul) {
+        let remedy = Remedy::opt_in(
             format!(
                 "run the ACL init job again from {}, and give each empty role its policy",
-                init_job::applied_revision(consul)
+                applied_revision(consul)
             ),
             RestoreLogins(installation.clone()),
-        )
-        .opt_in("The job writes the chart's policies, roles and auth methods anew, over any edits.");
-        init_job::deferring_to_job(consul, making_tokens(consul, remedy).needs(INIT_JOB, &set))
+            "The job writes the chart's policies, roles and auth methods anew, over any edits.",
+        );
+        deferring_to_job(consul, making_tokens(consul, remedy).needs(INIT_JOB, &set))
     } else {
         let links = broken.iter().filter_map(|(_, gap)| {
             let LoginGap::EmptyRole { role, id } = gap else { return None };
             let policy = stock_policy(installation.prefix(), role)?;
             Some(installation.consul_command(&["acl", "role", "update", "-id", id, "-policy-name", &policy]))
         });
-        init_job::run_again(consul, "run the ACL init job again").commands(links)
+        run_again(consul, "run the ACL init job again").commands(links)
     };
     let evidence =
         broken.iter().map(|(login, gap)| format!("{}: {}", login.workload, describe(gap, &login.method)));
     let finding = BROKEN
-        .at(init_job::severity(consul), set.clone(), message)
+        .at(Severity::Error, set.clone(), message)
+        .passing(job_grace(consul), THE_JOB)
         .evidence(evidence)
         .repair(remedy)
         .takes_away(LOGIN, &set);
@@ -86,11 +90,7 @@ fn gaps(consul: &Consul, broken: &[(&Login, &LoginGap)]) -> Finding {
     )
 }
 
-pub fn is_rejected(reviewer: &Reviewer) -> bool {
-    matches!(reviewer.state, ReviewerState::Revoked | ReviewerState::Foreign)
-}
-
-fn reviewers(consul: &Consul, reviewers: &[Reviewer], out: &mut Findings) {
+fn reviewers(consul: &Acls, reviewers: &[Reviewer], out: &mut Findings) {
     let (secret, set) = (secret_of(&consul.installation), consul.installation.stateful_set());
     for Reviewer { method, .. } in reviewers.iter().filter(|one| one.state == ReviewerState::Unverifiable) {
         out.note(format!(
@@ -106,14 +106,14 @@ fn reviewers(consul: &Consul, reviewers: &[Reviewer], out: &mut Findings) {
         );
         let message =
             "Consul checks each login with a token that Kubernetes has revoked, so every login fails.";
-        (0, revoked, message, init_job::deferring_to_job(consul, making_tokens(consul, remedy)))
+        (0, revoked, message, deferring_to_job(consul, making_tokens(consul, remedy)))
     } else if foreign.iter().any(|one| one.has_replacement) {
         let summary = "find out whether another cluster uses this auth method: if so, each needs its own global.name. If not, run the ACL init job again";
         (
             1,
             foreign,
             "Consul checks logins with a token that this cluster does not take, and that may be another cluster's.",
-            init_job::run_again(consul, summary),
+            run_again(consul, summary),
         )
     } else if !foreign.is_empty() {
         let summary = "have the chart make this Secret again, and the ACL init job store its token";
@@ -121,7 +121,7 @@ fn reviewers(consul: &Consul, reviewers: &[Reviewer], out: &mut Findings) {
             1,
             foreign,
             "This Secret is absent or empty, so Kubernetes does not take the token with which Consul checks each login.",
-            init_job::run_again(consul, summary),
+            run_again(consul, summary),
         )
     } else {
         if reviewers.iter().any(|one| one.state == ReviewerState::Working) {
@@ -136,7 +136,8 @@ fn reviewers(consul: &Consul, reviewers: &[Reviewer], out: &mut Findings) {
         )
     });
     let finding = BROKEN
-        .at(init_job::severity(consul), secret, message)
+        .at(Severity::Error, secret, message)
+        .passing(job_grace(consul), THE_JOB)
         .evidence(evidence)
         .repair(remedy)
         .takes_away(LOGIN, &set);

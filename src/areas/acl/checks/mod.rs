@@ -4,6 +4,7 @@ mod agent_policy;
 mod bootstrap_token;
 mod clients;
 mod components;
+mod holders;
 mod init_job;
 mod leader;
 mod login_denied;
@@ -15,19 +16,21 @@ mod persistence;
 mod replication;
 mod reset;
 mod server_token;
+mod server_tokens;
 mod surplus;
 mod tokenless;
 
-use super::facts::Consul;
-use crate::audit::{Check, Finding, MANAGEMENT_TOKEN, Prerequisite, QUORUM, Remedy};
+use super::facts::Acls;
+use crate::areas::shared::{MANAGEMENT_TOKEN, QUORUM};
+use crate::audit::{Check, Finding, Prerequisite, Remedy};
 
 /// These run even where ACLs are off, or no server runs.
-pub const UNCONDITIONAL: &[Check<Consul>] = &[reset::CHECK];
+pub const UNCONDITIONAL: &[Check<Acls>] = &[reset::CHECK];
 
 /// This runs even where the servers have not loaded the config that turns ACLs on.
-pub const INIT_JOB: &[Check<Consul>] = &[init_job::CHECK];
+pub const INIT_JOB: &[Check<Acls>] = &[init_job::CHECK];
 
-pub const CHECKS: &[Check<Consul>] = &[
+pub const CHECKS: &[Check<Acls>] = &[
     leader::CHECK,
     mode::CHECK,
     init_job::CHECK,
@@ -58,16 +61,13 @@ const ANY_TOKEN: Prerequisite = Prerequisite("any token at all");
 const LOGIN: Prerequisite = Prerequisite("a login that works");
 
 /// Makes a finding about a token an effect of a bootstrap that has not happened.
-fn after_bootstrap(consul: &Consul, finding: Finding) -> Finding {
+fn after_bootstrap(consul: &Acls, finding: Finding) -> Finding {
     let set = consul.installation.stateful_set();
     finding.part_of(ANY_TOKEN, &set).effect_of(BOOTSTRAP, &set)
 }
 
 /// Declares what a repair needs to make a token: a quorum and a management token.
-fn making_tokens(consul: &Consul, remedy: Remedy) -> Remedy {
+fn making_tokens(consul: &Acls, remedy: Remedy) -> Remedy {
     let set = consul.installation.stateful_set();
     remedy.needs(QUORUM, &set).needs(MANAGEMENT_TOKEN, &set)
 }
-
-/// How long a state that is normal at start-up counts as `info`.
-const GRACE: std::time::Duration = std::time::Duration::from_secs(60);

@@ -2,16 +2,14 @@
 //!
 //! The leader leaves legacy mode once no server has ACLs disabled, and a follower once the leader has.
 
-use std::time::Duration;
-
-use super::GRACE;
-use crate::areas::acl::facts::{Consul, Probe, Server};
-use crate::areas::acl::log::EventKind;
+use crate::areas::acl::facts::{AclServer, Acls, Probe};
 use crate::areas::acl::needs::LOGS;
-use crate::audit::{Check, Code, Findings, Hold, Remedy, Severity};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::consul::log::EventKind;
+use crate::consul::timers::{LEGACY_FOLLOWER, SETTLING};
 use crate::model::{Kind, Problem, consul_command_in};
 
-pub const CHECK: Check<Consul> =
+pub const CHECK: Check<Acls> =
     Check::new(&[&DISABLED, &LEGACY], &[Kind::StatefulSet, Kind::Pod], run).needs(&[LOGS]);
 
 const DISABLED: Code = Code {
@@ -31,28 +29,24 @@ pub const LEGACY: Code = Code {
     repair: "`repair` waits for it to pass, and then goes on. If it lasts it is manual, and the finding names the cause.",
 };
 
-/// The grace period, and the longest delay between a server's own checks.
-const WAIT: Duration = Duration::from_secs(90);
-/// A follower must first join, which it retries every 30 s, and then waits up to 30 s for its own next check.
-const FOLLOWER_GRACE: Duration = Duration::from_secs(180);
-
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
-    let pod = |server: &Server| consul.installation.object(Kind::Pod, &server.name);
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
+    let pod = |server: &AclServer| consul.installation.object(Kind::Pod, &server.name);
     let in_mode = |probe| consul.servers.iter().filter(move |server| server.probe.found() == Some(&probe));
-    let is_settling = consul.settled_for() < GRACE;
     let names = |probe| in_mode(probe).map(|server| server.name.as_str()).collect::<Vec<_>>().join(", ");
     let held = Some(names(Probe::LegacyMode))
         .filter(|names| !names.is_empty())
         .map(|names| format!("in legacy mode: {names}"));
 
     for server in in_mode(Probe::AclsDisabled) {
-        let severity = if is_settling { Severity::Info } else { Severity::Error };
         let finding =
-            DISABLED.at(severity, pod(server), "ACLs are off on this server, and on for the others.");
+            DISABLED.at(Severity::Error, pod(server), "ACLs are off on this server, and on for the others.");
         out.find(
-            finding.evidence(held.clone()).repair(Remedy::manual(
-                "restart it with ACLs enabled; finish the rollout if one is under way",
-            )),
+            finding
+                .evidence(held.clone())
+                .repair(Remedy::manual(
+                    "restart it with ACLs enabled; finish the rollout if one is under way",
+                ))
+                .passing(consul.unsettled(SETTLING), "the rollout to reach it"),
         );
     }
     let leader =
@@ -60,27 +54,18 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     let legacy_leader =
         in_mode(Probe::LegacyMode).find(|server| leader.is_some_and(|leader| leader.name == server.name));
     for server in in_mode(Probe::LegacyMode) {
-        let grace = if leader.is_some() && legacy_leader.is_none() { FOLLOWER_GRACE } else { GRACE };
-        let finding = if consul.settled_for() < grace && unreachable_primary(consul, server).is_none() {
-            let remedy = Remedy::manual("wait; repair does that, and then goes on");
-            LEGACY
-                .at(
-                    Severity::Info,
-                    pod(server),
-                    "This server has not left legacy ACL mode yet, which is normal just after a start.",
-                )
-                .repair(remedy.after(Hold { what: "the servers to leave legacy ACL mode", limit: WAIT }))
+        let limit = if leader.is_some() && legacy_leader.is_none() { LEGACY_FOLLOWER } else { SETTLING };
+        let grace = consul.unsettled(limit).only_if(unreachable_primary(consul, server).is_none());
+        let message = if grace.is_running() {
+            "This server has not left legacy ACL mode yet, which is normal just after a start."
         } else {
-            let members = legacy_leader.map(|_| consul_command_in(&pod(server), &["members", "-detailed"]));
-            let cause = cause(consul, server, legacy_leader.is_some(), &names(Probe::AclsDisabled));
-            LEGACY
-                .at(
-                    Severity::Error,
-                    pod(server),
-                    "This server is stuck in legacy ACL mode, and refuses every token call.",
-                )
-                .repair(Remedy::manual(cause).commands(members))
+            "This server is stuck in legacy ACL mode, and refuses every token call."
         };
+        let members = legacy_leader.map(|_| consul_command_in(&pod(server), &["members", "-detailed"]));
+        let cause = cause(consul, server, legacy_leader.is_some(), &names(Probe::AclsDisabled));
+        let finding =
+            LEGACY.at(Severity::Error, pod(server), message).repair(Remedy::manual(cause).commands(members));
+        let finding = finding.passing(grace, "the servers to leave legacy ACL mode").delaying_repairs();
         let is_leader = legacy_leader.is_some_and(|leader| leader.name == server.name);
         let finding = finding.evidence(held.clone().filter(|_| is_leader));
         let finding =
@@ -100,14 +85,14 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
 }
 
 /// The unreachable datacenter that this server's log names, unless it is the installation's primary.
-fn unreachable_primary<'a>(consul: &Consul, server: &'a Server) -> Option<&'a str> {
+fn unreachable_primary<'a>(consul: &Acls, server: &'a AclServer) -> Option<&'a str> {
     server.log.found()?.events.iter().rev().find_map(|event| match &event.kind {
         EventKind::NoPathTo(name) if consul.primary() != Some(name) => Some(name.as_str()),
         _ => None,
     })
 }
 
-fn cause(consul: &Consul, server: &Server, leader_too: bool, disabled: &str) -> String {
+fn cause(consul: &Acls, server: &AclServer, leader_too: bool, disabled: &str) -> String {
     if !disabled.is_empty() {
         format!("enable ACLs on {disabled}, which holds the others back")
     } else if let Some(name) = unreachable_primary(consul, server) {
@@ -131,7 +116,7 @@ fn cause(consul: &Consul, server: &Server, leader_too: bool, disabled: &str) -> 
 mod tests {
     use crate::areas::acl::fixture::*;
 
-    fn in_modes(probes: [Probe; 3]) -> Consul {
+    fn in_modes(probes: [Probe; 3]) -> Acls {
         let mut consul = healthy();
         consul
             .servers

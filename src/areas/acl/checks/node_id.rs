@@ -1,10 +1,9 @@
-use super::GRACE;
-use crate::areas::acl::facts::Consul;
+use crate::areas::acl::facts::Acls;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::client::clock::elapsed;
-use crate::model::{Kind, Problem, api_command_in};
+use crate::consul::timers::SETTLING;
+use crate::model::{Grace, Kind, Problem, api_command_in};
 
-pub const CHECK: Check<Consul> = Check::new(&[&CONFLICT], &[Kind::StatefulSet, Kind::Pod], run);
+pub const CHECK: Check<Acls> = Check::new(&[&CONFLICT], &[Kind::StatefulSet, Kind::Pod], run);
 
 const CONFLICT: Code = Code {
     name: "acl/node-id-conflict",
@@ -14,7 +13,7 @@ const CONFLICT: Code = Code {
     repair: "Manual: deregister the old node from the catalog; the leader then registers the new one.",
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {
@@ -26,18 +25,19 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             continue;
         }
         let started = consul.pod(server).and_then(|pod| pod.pod.found()?.started);
-        let is_new = started.is_some_and(|started| elapsed(started, consul.read_at) < GRACE);
+        let grace = started.map_or(Grace::NONE, |started| Grace::new(consul.age(started), SETTLING));
         let deregister =
             api_command_in(&pod, "/v1/catalog/deregister", &serde_json::json!({ "Node": agent.node }));
         let remedy =
             Remedy::manual("deregister the old node, with a token that may write it").command(deregister);
         let message =
             "The catalog has this server's name under another node ID. That is no fault of its token.";
-        let finding = CONFLICT.at(if is_new { Severity::Info } else { Severity::Warning }, pod, message);
+        let finding = CONFLICT.at(Severity::Warning, pod, message);
         out.find(
             finding
                 .evidence([format!("it is {}, and the catalog has {}", agent.node_id, entry.node_id)])
-                .repair(remedy),
+                .repair(remedy)
+                .passing(grace, "the leader to replace the old node"),
         );
     }
     Ok(())

@@ -1,8 +1,8 @@
-use crate::areas::acl::facts::Consul;
+use crate::areas::acl::facts::Acls;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check::new(&[&NOT_PERSISTED], &[Kind::StatefulSet], run);
+pub const CHECK: Check<Acls> = Check::new(&[&NOT_PERSISTED], &[Kind::StatefulSet], run);
 
 const NOT_PERSISTED: Code = Code {
     name: "acl/token-not-persisted",
@@ -12,7 +12,7 @@ const NOT_PERSISTED: Code = Code {
     repair: "Manual: set `acl.enable_token_persistence`, and keep the data folder on a claim.",
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let (installation, settings) = (&consul.installation, &consul.installation.settings);
     if settings.agent_token_from.is_some()
         || settings.default_token_from.is_some()

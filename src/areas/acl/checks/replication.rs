@@ -1,12 +1,12 @@
-use super::GRACE;
-use crate::areas::acl::facts::Consul;
+use crate::areas::acl::facts::Acls;
 use crate::areas::acl::needs::LOGS;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
+use crate::consul::timers::SETTLING;
 use crate::model::text::span;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check::new(&[&BROKEN], &[Kind::StatefulSet], run).needs(&[LOGS]);
+pub const CHECK: Check<Acls> = Check::new(&[&BROKEN], &[Kind::StatefulSet], run).needs(&[LOGS]);
 
 const BROKEN: Code = Code {
     name: "acl/replication-broken",
@@ -17,7 +17,7 @@ const BROKEN: Code = Code {
              never assigned over.",
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some(primary) = consul.primary() else { return Ok(()) };
     let Some(status) = consul.replication.known()? else { return Ok(()) };
@@ -32,12 +32,17 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
         out.pass(&set);
         return Ok(());
     };
-    let severity = if consul.settled_for() < GRACE { Severity::Info } else { Severity::Error };
     let remedy = Remedy::manual(format!(
         "check that {primary} is reachable and knows the replication token; the leader's log says which"
     ));
-    let finding = BROKEN.at(severity, set, format!("This datacenter does not copy the ACLs of {primary}."));
-    out.find(finding.evidence([evidence]).repair(remedy));
+    let finding =
+        BROKEN.at(Severity::Error, set, format!("This datacenter does not copy the ACLs of {primary}."));
+    out.find(
+        finding
+            .evidence([evidence])
+            .repair(remedy)
+            .passing(consul.unsettled(SETTLING), "replication to start"),
+    );
     Ok(())
 }
 
@@ -47,14 +52,14 @@ mod tests {
     use crate::client::consul::Replication;
 
     /// With no bootstrap Secret and no server tokens, as is normal there.
-    fn secondary(running: bool, error_ago: u64) -> Consul {
+    fn secondary(running: bool, error_ago: u64) -> Acls {
         let replication = Reading::Found(Replication {
             enabled: true,
             running,
             last_success: ago(200),
             last_error: ago(error_ago),
         });
-        let mut consul = Consul {
+        let mut consul = Acls {
             replication,
             bootstrap: Reading::Absent,
             tokens: Reading::Skipped,

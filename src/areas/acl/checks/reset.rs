@@ -1,11 +1,11 @@
 use super::bootstrap_token::{INVALID, MISSING};
-use crate::areas::acl::facts::Consul;
+use crate::areas::acl::facts::Acls;
 use crate::areas::acl::repairs::{RemoveResetFile, reset_file};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::inventory::installation::RESET_ANNOTATION;
+use crate::consul::RESET_ANNOTATION;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check::new(&[&UNFINISHED], &[Kind::StatefulSet, Kind::Secret], run);
+pub const CHECK: Check<Acls> = Check::new(&[&UNFINISHED], &[Kind::StatefulSet, Kind::Secret], run);
 
 const UNFINISHED: Code = Code {
     name: "acl/reset-unfinished",
@@ -18,14 +18,14 @@ const UNFINISHED: Code = Code {
 };
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let installation = &consul.installation;
     let Some(begun_by) = &installation.unfinished_reset else { return Ok(()) };
-    let remedy = Remedy::safe(
+    let remedy = Remedy::opt_in(
         "remove the reset file from every server, then the annotation",
         RemoveResetFile(installation.clone()),
-    )
-    .opt_in("It execs `rm` in each server's pod.");
+        "It execs `rm` in each server's pod.",
+    );
     let resumes: &[&Code] = match begun_by.as_str() {
         name if name == MISSING.name => &[&MISSING],
         name if name == INVALID.name => &[&INVALID],

@@ -1,15 +1,15 @@
-use super::{after_bootstrap, agent_policy, bootstrap_token, init_job, making_tokens};
-use crate::areas::acl::facts::{Consul, Server};
-use crate::areas::acl::naming;
+use super::server_tokens::{self, has_token_made_for, issue_token, obstacle};
+use super::{after_bootstrap, agent_policy};
+use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace};
+use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::needs::{LOGS, VERDICTS};
-use crate::areas::acl::repairs::IssueServerToken;
-use crate::areas::acl::verdict::TokenStatus;
-use crate::areas::acl::verdict::{self, Verdict};
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity, Suspect};
-use crate::inventory::installation::acl::policy;
-use crate::model::{Kind, Problem, Reading, consul_command_in};
+use crate::areas::acl::verdict::{self, TokenStatus, Verdict};
+use crate::areas::shared::QUORUM;
+use crate::audit::{Check, Code, Finding, Findings, Severity, Suspect};
+use crate::consul::acl::policy;
+use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> =
+pub const CHECK: Check<Acls> =
     Check::new(&[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], &[Kind::StatefulSet, Kind::Pod], run)
         .needs(&[LOGS, VERDICTS])
         .may_follow(&[Suspect::Loss(QUORUM)]);
@@ -56,44 +56,46 @@ pub const UNKNOWN: Code = Code {
     repair: "Opt-in: give it a token all the same. The one that it holds cannot be read back.",
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     for server in &consul.servers {
         let pod = consul.installation.object(Kind::Pod, &server.name);
         let verdict = verdict::of(consul, server);
-        let (code, message) =
-            match verdict.status {
-                TokenStatus::Working => {
-                    out.pass(&pod);
-                    continue;
+        let (code, message) = match verdict.status {
+            TokenStatus::Working => {
+                out.pass(&pod);
+                continue;
+            }
+            TokenStatus::Unknown => {
+                let is_able = server.agent.found().is_some() && server.obstacle().is_none();
+                if verdict.settled && is_able && obstacle(consul, server).is_none() {
+                    let finding = UNKNOWN.at(
+                        Severity::Info,
+                        pod.clone(),
+                        "Nothing can show whether this server's token works.",
+                    );
+                    out.find(
+                        finding
+                            .evidence([&verdict.evidence])
+                            .repair(deferring_to_job(consul, issue_token(consul, server, &verdict))),
+                    );
                 }
-                TokenStatus::Unknown => {
-                    let is_able = server.agent.found().is_some() && server.obstacle().is_none();
-                    if verdict.settled && is_able && obstacle(consul, server).is_none() {
-                        let finding = UNKNOWN.at(
-                            Severity::Info,
-                            pod.clone(),
-                            "Nothing can show whether this server's token works.",
-                        );
-                        out.find(finding.evidence([&verdict.evidence]).repair(init_job::deferring_to_job(
-                            consul,
-                            issue_token(consul, server, &verdict),
-                        )));
-                    }
-                    if let Some(problem) = verdict.problem {
-                        out.unchecked(Some(pod), problem);
-                    }
-                    continue;
+                if let Some(problem) = verdict.problem {
+                    out.unchecked(Some(pod), problem);
                 }
-                TokenStatus::Missing => (&MISSING, "This server has no agent token"),
-                TokenStatus::Invalid => (&INVALID, "Consul does not know this server's agent token"),
-                TokenStatus::Weak => (&WEAK, "This server's agent token is too weak"),
-                TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
-            };
+                continue;
+            }
+            TokenStatus::Missing => (&MISSING, "This server has no agent token"),
+            TokenStatus::Invalid => (&INVALID, "Consul does not know this server's agent token"),
+            TokenStatus::Weak => (&WEAK, "This server's agent token is too weak"),
+            TokenStatus::Failing => (&FAILING, "Consul accepts no writes from this server"),
+        };
         let message = format!("{message}, so it cannot update its own node.");
-        let mut finding =
-            code.at(init_job::severity(consul), pod, message).evidence(evidence(consul, server, &verdict));
-        if agent_policy::is_cause(consul, server, verdict.accessor()) {
+        let mut finding = code
+            .at(Severity::Error, pod, message)
+            .passing(job_grace(consul), THE_JOB)
+            .evidence(evidence(consul, server, &verdict));
+        if server_tokens::is_cause(consul, server, verdict.accessor()) {
             finding = finding.part_of(&agent_policy::WEAK, &consul.installation.stateful_set());
         }
         out.find(after_bootstrap(consul, with_remedy(finding, consul, server, &verdict)));
@@ -101,7 +103,7 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-fn evidence(consul: &Consul, server: &Server, verdict: &Verdict) -> Vec<String> {
+fn evidence(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Vec<String> {
     let mut lines = vec![verdict.evidence.clone()];
     lines.extend(verdict.accessor().map(|accessor| format!("it holds the token with accessor {accessor}")));
     if consul.policy.is_absent() && consul.installation.settings.chart_managed {
@@ -127,81 +129,22 @@ fn evidence(consul: &Consul, server: &Server, verdict: &Verdict) -> Vec<String> 
     lines
 }
 
-pub fn has_token_made_for(consul: &Consul, server: &Server) -> bool {
-    let usable = consul.agent_tokens().into_iter().flatten();
-    let mut hosts = usable.filter_map(|token| token.made_for.as_deref());
-    consul
-        .pod(server)
-        .is_some_and(|pod| hosts.any(|host| naming::is_host_of(&consul.installation, pod, host)))
-}
-
-fn with_remedy(finding: Finding, consul: &Consul, server: &Server, verdict: &Verdict) -> Finding {
+fn with_remedy(finding: Finding, consul: &Acls, server: &AclServer, verdict: &Verdict) -> Finding {
     let remedy = obstacle(consul, server).unwrap_or_else(|| issue_token(consul, server, verdict));
-    finding.repair(init_job::deferring_to_job(consul, remedy))
-}
-
-/// Why the tool must not, or cannot, assign a token; and what to do instead.
-pub fn obstacle(consul: &Consul, server: &Server) -> Option<Remedy> {
-    const OVERRIDES: &str = "a token assigned through the API would override it for good";
-    if let Some(primary) = consul.primary() {
-        return Some(Remedy::manual(format!(
-            "this is a secondary datacenter, whose servers take the replication token from their config: \
-             renew it from {primary}, and restart them; {OVERRIDES}"
-        )));
-    }
-    if let Some(origin) = &consul.installation.settings.agent_token_from {
-        let pod = consul.installation.object(Kind::Pod, &server.name);
-        let remedy = Remedy::manual(format!(
-            "correct the agent token in {origin}, and restart the server; {OVERRIDES}. If that has happened \
-             already, first clear it with this command"
-        ));
-        return Some(remedy.command(consul_command_in(&pod, &["acl", "set-agent-token", "agent", ""])));
-    }
-    // Without a management token the agent is unreadable too. The bootstrap token's finding then holds this repair
-    // back.
-    if let Reading::Unreadable(problem) = &server.agent
-        && !bootstrap_token::lacks_management_token(consul)
-    {
-        return Some(Remedy::manual(format!("a token cannot be assigned from here: {problem}")));
-    }
-    agent_policy::denies(consul, server)
-        .then(|| Remedy::manual(format!("repair {} first", agent_policy::WEAK.name)))
-}
-
-pub fn issue_token(consul: &Consul, server: &Server, verdict: &Verdict) -> Remedy {
-    let settings = &consul.installation.settings;
-    let action = IssueServerToken::new(consul, server, verdict);
-    let mut remedy = making_tokens(
-        consul,
-        Remedy::safe("reuse or create a token, assign it to the server, verify", action),
-    );
-    if !verdict.proven || verdict.status == TokenStatus::Working {
-        remedy =
-            remedy.opt_in("No denial was seen. The token that the server holds now cannot be read back.");
-    }
-    match &settings.unread {
-        // A server with no token at all cannot have one in its config.
-        Some(problem) if verdict.status != TokenStatus::Missing => remedy.opt_in(format!(
-            "The token may come from config, which an assigned one overrides for good ({}).",
-            problem.reason
-        )),
-        None if !settings.chart_managed => remedy
-            .opt_in("The chart does not manage these ACLs, so something else may own this server's token."),
-        _ => remedy,
-    }
+    finding.repair(deferring_to_job(consul, remedy))
 }
 
 #[cfg(test)]
 mod tests {
     use crate::areas::acl::fixture::*;
 
-    fn denied(denial: Denial) -> Consul {
+    fn denied(denial: Denial) -> Acls {
         let mut consul = healthy();
         log(&mut consul.servers[2], 12, EventKind::Denied(denial));
         consul
     }
 
-    fn grade(consul: &Consul) -> String {
+    fn grade(consul: &Acls) -> String {
         findings(consul).concat().rsplit(' ').next().unwrap().to_owned()
     }
 
@@ -257,7 +200,7 @@ mod tests {
         ] {
             let job = job(state, age);
             assert!(
-                findings(&Consul { job, ..denied(Denial::Anonymous) }).contains(&expected.to_owned()),
+                findings(&Acls { job, ..denied(Denial::Anonymous) }).contains(&expected.to_owned()),
                 "{expected}"
             );
         }

@@ -1,10 +1,10 @@
 use std::net::IpAddr;
 
-use crate::areas::acl::facts::Consul;
+use crate::areas::acl::facts::Acls;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> = Check::new(&[&SURPLUS], &[Kind::StatefulSet], run);
+pub const CHECK: Check<Acls> = Check::new(&[&SURPLUS], &[Kind::StatefulSet], run);
 
 const SURPLUS: Code = Code {
     name: "acl/server-tokens-surplus",
@@ -14,7 +14,7 @@ const SURPLUS: Code = Code {
     repair: "Manual, and never done for you: a description does not show who holds a token.",
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     if !consul.is_chart_managed_primary() {
         return Ok(());

@@ -1,13 +1,14 @@
 //! Servers that work, but not by a token of their own.
 
-use super::{init_job, server_token};
-use crate::areas::acl::facts::{Consul, Tokenless};
+use super::server_tokens;
+use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace};
+use crate::areas::acl::facts::{Acls, Tokenless};
 use crate::areas::acl::needs::LOGS;
 use crate::areas::acl::verdict;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Consul> =
+pub const CHECK: Check<Acls> =
     Check::new(&[&NO_OWN_TOKEN, &ANYONE_MANAGES], &[Kind::StatefulSet, Kind::Pod], run).needs(&[LOGS]);
 
 const NO_OWN_TOKEN: Code = Code {
@@ -26,7 +27,7 @@ const ANYONE_MANAGES: Code = Code {
     repair: "Manual: give the server an agent token of its own, and remove that default token.",
 };
 
-fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
+fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {
@@ -58,9 +59,9 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             out.pass(&pod);
             continue;
         }
-        let remedy = server_token::obstacle(consul, server).unwrap_or_else(|| {
-            server_token::issue_token(consul, server, &verdict::of(consul, server))
-                .opt_in("The server works as it is.")
+        let remedy = server_tokens::obstacle(consul, server).unwrap_or_else(|| {
+            server_tokens::issue_token(consul, server, &verdict::of(consul, server))
+                .costing("The server works as it is.")
         });
         let policy = server
             .agent
@@ -68,8 +69,8 @@ fn run(consul: &Consul, out: &mut Findings) -> Result<(), Problem> {
             .and_then(|agent| agent.default_policy.as_ref())
             .map(|name| format!("the default policy is {name}"));
         let message = "Consul lists no token for this server. It works because a request with no token may write its node.";
-        let finding = NO_OWN_TOKEN.at(init_job::severity(consul).min(Severity::Warning), pod, message);
-        out.find(finding.evidence(policy).repair(init_job::deferring_to_job(consul, remedy)));
+        let finding = NO_OWN_TOKEN.at(Severity::Warning, pod, message).passing(job_grace(consul), THE_JOB);
+        out.find(finding.evidence(policy).repair(deferring_to_job(consul, remedy)));
     }
     Ok(())
 }
@@ -96,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_server_that_cannot_be_read_hides_none_after_it() {
-        let mut consul = Consul { tokens: Reading::Unreadable(problem("denied")), ..healthy() };
+        let mut consul = Acls { tokens: Reading::Unreadable(problem("denied")), ..healthy() };
         consul.servers[0].tokenless = Reading::Unreadable(problem("silent"));
         consul.servers[1].tokenless = Reading::Found(Tokenless::WritesNode);
         consul.servers[2].tokenless = Reading::Found(Tokenless::Manages);

@@ -4,7 +4,7 @@ use secrecy::SecretString;
 
 use crate::areas::acl::facts::TokenRights;
 use crate::client::consul::{Agent, ConsulError, Grant};
-use crate::inventory::installation::Session;
+use crate::consul::Session;
 use crate::model::{Problem, Reading};
 
 /// The rights of the stored token, and of the supplied one.

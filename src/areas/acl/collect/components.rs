@@ -4,33 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
-use serde::de::IgnoredAny;
 
-use crate::areas::acl::consumers::Consumers;
-use crate::areas::acl::facts::{ComponentSecret, Components, Consul};
-use crate::areas::acl::holders;
+use crate::areas::acl::collect::stale_holders;
+use crate::areas::acl::facts::{Acls, ComponentSecret, Components};
 use crate::client::consul::Agent;
-use crate::inventory::Inventory;
-use crate::inventory::installation::acl::binding;
-use crate::inventory::installation::acl::consumer::AclConsumer;
-use crate::inventory::installation::{Installation, Session, Source, token_in};
+use crate::consul::acl::binding;
+use crate::consul::acl::consumer::AclConsumer;
+use crate::consul::pods::Consumers;
+use crate::consul::{Installation, Session, Source, token_in};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
-
-/// Reads the Secrets that the pods name, for which Consul is not needed.
-pub async fn read_ahead(inventory: &Inventory, installation: &Installation, needs: &[AclConsumer]) {
-    let names = needs.iter().flat_map(|need| need.secrets.keys());
-    let secrets: BTreeSet<ObjectRef> = names
-        .filter(|name| component_of(installation, name).is_some())
-        .map(|name| installation.object(Kind::Secret, name))
-        .collect();
-    join_all(secrets.iter().map(|secret| inventory.cluster.kube.get::<IgnoredAny>(secret))).await;
-}
 
 pub async fn read(
     session: &Session<'_>,
     consumers: &Result<Consumers, Problem>,
     agent: Result<&Agent, Problem>,
-    consul: &Consul,
+    consul: &Acls,
 ) -> Result<Components, Problem> {
     let installation = session.installation;
     if !installation.settings.chart_managed {
@@ -92,7 +80,7 @@ fn component_of<'a>(installation: &Installation, secret: &'a str) -> Option<&'a 
 async fn test_secret(
     session: &Session<'_>,
     agent: Result<&Agent, Problem>,
-    consul: &Consul,
+    consul: &Acls,
     needs: &[AclConsumer],
     mut facts: ComponentSecret,
 ) -> ComponentSecret {
@@ -116,7 +104,7 @@ async fn test_secret(
     match &token {
         Ok(Some(token)) => {
             let issued = token.create_time.map(|time| kube.clock().translate(time, agent.clock()));
-            facts.stale = Reading::of(holders::stale(kube, needs, secret, issued).await);
+            facts.stale = Reading::of(stale_holders::stale(kube, needs, secret, issued).await);
         }
         Ok(None) if facts.is_for_replication() => {
             let is_other = |name: &String| Some(name.as_str()) != consul.datacenter();
@@ -134,7 +122,7 @@ mod tests {
 
     #[test]
     fn chart_2_0_0_names_its_new_token_secret_as_the_older_ones() {
-        let installation = crate::areas::acl::fixture::healthy().installation;
+        let installation = crate::areas::acl::fixture::healthy().shared.installation;
         assert_eq!(
             component_of(&installation, "consul-connect-inject-operator-read-acl-token"),
             Some("connect-inject-operator-read")

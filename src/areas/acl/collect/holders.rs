@@ -2,19 +2,19 @@
 
 use futures::future::{OptionFuture, try_join_all};
 
-use crate::areas::acl::clients;
-use crate::areas::acl::consumers::Consumers;
+use crate::areas::acl::collect::clients;
+use crate::areas::acl::collect::logins::tokens::IssuedTokens;
+use crate::areas::acl::collect::logins::{denials, orphans};
 use crate::areas::acl::facts::Holders;
-use crate::areas::acl::logins::facts::{LoginTokens, Orphans};
-use crate::areas::acl::logins::tokens::IssuedTokens;
-use crate::areas::acl::logins::{denials, orphans};
+use crate::areas::acl::login_facts::{LoginTokens, Orphans};
 use crate::areas::acl::needs::{CLIENTS, LOGIN_TOKENS, LOGINS};
 use crate::audit::{CollectContext, Need};
 use crate::client::consul::Agent;
-use crate::inventory::installation::Session;
-use crate::inventory::installation::acl::consumer::{AclConsumer, COMPONENT_METHOD};
-use crate::inventory::installation::acl::login::Reviewer;
-use crate::inventory::installation::acl::reviewer;
+use crate::consul::Session;
+use crate::consul::acl::consumer::{AclConsumer, COMPONENT_METHOD};
+use crate::consul::acl::login::Reviewer;
+use crate::consul::acl::reviewer;
+use crate::consul::pods::Consumers;
 use crate::model::{Problem, Reading};
 
 type UsableAgent<'a> = Result<&'a Agent, Problem>;

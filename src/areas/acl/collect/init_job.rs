@@ -7,14 +7,13 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::areas::acl::facts::{InitJob, JobError, JobErrorKind, JobRecord, JobState};
-use crate::areas::acl::log::stamped_lines;
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube, LogPart, Metadata};
+use crate::consul::Installation;
+use crate::consul::wait::Runs;
 use crate::inventory::failure::{Failure, Halt};
-use crate::inventory::installation::Installation;
-use crate::inventory::installation::wait::Runs;
 use crate::inventory::{PodState, events, secrets};
-use crate::model::text::last_error;
+use crate::model::text::{last_error, stamped_lines};
 use crate::model::{Kind, Problem, Quote, Reading, Speaker};
 
 /// Each retry takes two lines and a second.

@@ -1,42 +1,43 @@
-//! Reads an installation in rounds: each server, then the state that they share, then a watch of servers with no
-//! verdict yet.
+//! The first look at an installation: each server, and then the state that they share.
 
-mod ahead;
 mod bootstrap;
+pub mod clients;
 mod components;
 mod holders;
 pub mod init_job;
+pub mod logins;
+pub mod observe;
 pub mod recorded_job;
 mod server;
 mod shared;
+pub mod stale_holders;
+pub mod watch;
 
 use std::time::Duration;
 
-pub use bootstrap::assess;
 use futures::future::{OptionFuture, join_all};
 use k8s_openapi::api::batch::v1::Job;
+
+use super::facts::{Acls, Facts};
+use super::needs::{CLIENTS, COMPONENTS, LOGIN_TOKENS, LOGINS, LOGS};
+use crate::areas::shared::ConsulContext;
+use crate::audit::{CollectContext, Observe};
+use crate::client::consul::Agent;
+use crate::consul::pods::{Census, Consumers};
+use crate::consul::{Installation, external};
+use crate::model::{Problem, Reading};
+
+pub use bootstrap::assess;
 pub use server::{may_write_node_now, read_server};
 
-use super::consumers::{Census, Consumers};
-use super::facts::{Consul, Facts, Holders};
-use super::needs::{CLIENTS, COMPONENTS, LOGIN_TOKENS, LOGINS, LOGS, VERDICTS};
-use super::verdict;
-use super::watch::Watcher;
-use crate::areas::acl::verdict::TokenStatus;
-use crate::audit::CollectContext;
-use crate::client::consul::Agent;
-use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
-use crate::inventory::installation::{Installation, Session, external};
-use crate::model::{Kind, Problem, Reading};
-
 pub async fn collect(context: CollectContext<'_>) -> Facts {
-    let (installations, namespace) = (&context.inventory.installations, context.scope.namespace.as_deref());
+    let (installations, namespace) = (&context.consul().installations, context.scope.namespace.as_deref());
     let found = installations.found().map(Vec::as_slice).unwrap_or_default();
     let releases = async {
         let wanted = installations.found().is_some() && context.scope.subject.is_none();
-        if wanted { external::releases(&context.inventory.cluster.kube, namespace).await } else { Vec::new() }
+        if wanted { external::releases(&context.cluster.kube, namespace).await } else { Vec::new() }
     };
-    let census = Census::new(&context.inventory.workloads, found);
+    let census = Census::new(&context.cluster.kube, found);
     let (read, mut external) = tokio::join!(
         join_all(found.iter().map(|one| Box::pin(read_installation(context, &census, one)))),
         releases
@@ -49,7 +50,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     Facts { installations: installations.as_ref().map(|_| read), external }
 }
 
-fn has_login_gap(consul: &Consul) -> bool {
+fn has_login_gap(consul: &Acls) -> bool {
     consul
         .components
         .found()
@@ -60,47 +61,35 @@ async fn read_installation(
     context: CollectContext<'_>,
     census: &Census<'_>,
     installation: &Installation,
-) -> Consul {
-    let after_election;
-    let (mut context, job) = (context, installation.init_job());
-    let (mut session, job) = tokio::join!(
-        context.inventory.session(installation),
-        context.inventory.cluster.kube.get::<Job>(&job)
-    );
-    let job = Reading::from(job);
-    let mut consul = Consul {
-        installation: installation.clone(),
-        token_source: session.token().ok().map(|(_, source)| source),
-        has_stray_token: session.supplied.is_none()
-            && !context.inventory.cluster.credentials.tokens.is_empty(),
-        needs_proof: context.observe.prove,
-        holders: Some(Holders::default()),
-        ..Consul::default()
+) -> Acls {
+    let (round, kube, job) = (context.consul(), &context.cluster.kube, installation.init_job());
+    let job = async {
+        Box::pin(init_job::read(kube, installation, &Reading::from(kube.get::<Job>(&job).await))).await
     };
-
-    let (mut agents, (), consumers, job) = tokio::join!(
-        read_servers(context, &session, &mut consul),
-        ahead::read(context, &session),
+    let servers = async {
+        let session = round.after_election(installation).await.session(installation).await;
+        let read = installation.servers.iter().map(|pod| read_server(&session, pod, context.needs.has(LOGS)));
+        let (servers, agents): (Vec<_>, Vec<_>) = join_all(read).await.into_iter().unzip();
+        (session, servers, agents)
+    };
+    let (shared, (session, servers, agents), consumers, (job, job_error, job_record)) = tokio::join!(
+        round.servers(installation),
+        servers,
         Box::pin(read_consumers(context, census, installation)),
-        Box::pin(init_job::read(&context.inventory.cluster.kube, installation, &job))
+        job
     );
-    (consul.job, consul.job_error, consul.job_record) = job;
-    let timeout = context.observe.limit.map_or(ELECTION, |limit| limit.min(ELECTION));
-    let is_electing = consul.has_no_leader() || consul.agreement() == Agreement::SeveralLeaders;
-    if is_electing
-        && !consul.acls_are_off()
-        && leaders::await_one(
-            &*context.inventory.cluster.progress,
-            &agents.iter().flatten().collect::<Vec<_>>(),
-            timeout,
-        )
-        .await
-    {
-        after_election = context.inventory.next_round();
-        context.inventory = &after_election;
-        session = after_election.session(installation).await;
-        agents = read_servers(context, &session, &mut consul).await;
-    }
+    let mut consul = Acls {
+        shared,
+        read_at: kube.clock().now(),
+        servers,
+        job,
+        job_error,
+        job_record,
+        token_source: session.token().ok().map(|(_, source)| source),
+        has_stray_token: session.supplied.is_none() && !context.cluster.credentials.tokens.is_empty(),
+        needs_proof: context.observe.prove,
+        ..Acls::default()
+    };
     if consul.acls_are_off() {
         return consul;
     }
@@ -120,13 +109,14 @@ async fn read_installation(
             _ => Reading::Skipped,
         }
     };
+    let first_look =
+        CollectContext { observe: Observe { limit: Some(Duration::ZERO), ..context.observe }, ..context };
     let holders = consumers
         .as_ref()
-        .map(|consumers| Box::pin(holders::read(context, &session, second.clone(), consumers)));
+        .map(|consumers| Box::pin(holders::read(first_look, &session, second.clone(), consumers)));
     let read_holders;
     (
         (consul.bootstrap, consul.supplied_token),
-        consul.raft,
         consul.replication,
         consul.tokens,
         consul.policy,
@@ -134,34 +124,32 @@ async fn read_installation(
         read_holders,
     ) = tokio::join!(
         bootstrap::read(&session, first.clone()),
-        shared::raft(&session, &first),
         shared::replication(&session, &second, &consul),
         shared::tokens(&session, &second, &consul),
         shared::agent_policy(&session, &third, &consul),
         components,
         OptionFuture::from(holders)
     );
-    consul.holders = Some(read_holders.unwrap_or_default());
+    consul.holders = read_holders.unwrap_or_default();
     if has_login_gap(&consul) && matches!(consul.job_record, Reading::Skipped) {
-        consul.job_record = init_job::summarise_record(&context.inventory.cluster.kube, installation).await;
+        consul.job_record = init_job::summarise_record(&context.cluster.kube, installation).await;
     }
-    // If Consul accepts no token of ours, only the components' and the servers' tokens show whether it is
-    // bootstrapped.
-    let is_in_doubt = context.needs.has(LOGS)
-        && consul.installation.token_secret().is_some()
-        && consul.bootstrap.known().is_ok()
-        && !consul.knows_a_token();
-    if is_in_doubt && matches!(consul.components, Reading::Skipped) {
+    if is_bootstrap_in_doubt(context, &consul) && matches!(consul.components, Reading::Skipped) {
         let consumers = match consumers {
             Some(consumers) => consumers,
             None => census.take(installation).await,
         };
         consul.components = Reading::of(components::read(&session, &consumers, third, &consul).await);
     }
-    if is_in_doubt || context.needs.has(VERDICTS) {
-        watch_undecided(context, &agents, &mut consul).await;
-    }
     consul
+}
+
+/// If Consul accepts no token of ours, only the components' and the servers' tokens show whether it is bootstrapped.
+fn is_bootstrap_in_doubt(context: CollectContext<'_>, consul: &Acls) -> bool {
+    context.needs.has(LOGS)
+        && consul.installation.token_secret().is_some()
+        && consul.bootstrap.known().is_ok()
+        && !consul.knows_a_token()
 }
 
 fn needs_consumers(context: CollectContext<'_>) -> bool {
@@ -177,17 +165,11 @@ async fn read_consumers(
     if !installation.settings.acls_enabled || !needs_consumers(context) {
         return None;
     }
-    let consumers = census.take(installation).await;
-    if let (Ok(consumers), true) =
-        (&consumers, context.needs.has(COMPONENTS) && installation.settings.chart_managed)
-    {
-        components::read_ahead(context.inventory, installation, &consumers.pods).await;
-    }
-    Some(consumers)
+    Some(census.take(installation).await)
 }
 
 /// Agents for cluster-wide reads: each has a leader and a working ACL system. One may be returned several times.
-fn usable_agents<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> [Result<&'a Agent, Problem>; 3] {
+fn usable_agents<'a>(consul: &Acls, agents: &'a [Option<Agent>]) -> [Result<&'a Agent, Problem>; 3] {
     let servers = || consul.servers.iter().zip(agents);
     let able = servers().filter(|(server, _)| server.probe.found().is_some() && server.obstacle().is_none());
     // One that has failed its last request is asked only if there is no other.
@@ -202,57 +184,4 @@ fn usable_agents<'a>(consul: &Consul, agents: &'a [Option<Agent>]) -> [Result<&'
             problem.unwrap_or_else(|| Problem::new("no server answered", "run this again"))
         })
     })
-}
-
-/// Returns the agents, in the order of the servers, for reuse in later rounds.
-async fn read_servers(
-    context: CollectContext<'_>,
-    session: &Session<'_>,
-    consul: &mut Consul,
-) -> Vec<Option<Agent>> {
-    let with_log = context.needs.has(LOGS);
-    let results =
-        join_all(session.installation.servers.iter().map(|pod| read_server(session, pod, with_log))).await;
-    let agents;
-    (consul.servers, agents) = results.into_iter().unzip();
-    consul.read_at = context.inventory.cluster.kube.clock().now();
-    agents
-}
-
-async fn watch_undecided(context: CollectContext<'_>, agents: &[Option<Agent>], consul: &mut Consul) {
-    let initial = consul.clone();
-    let verdicts: Vec<_> = consul.servers.iter().map(|server| verdict::of(&initial, server)).collect();
-    let expected = verdict::watch_period(&initial);
-    if context.observe.limit == Some(Duration::ZERO) || verdicts.iter().all(|verdict| verdict.settled) {
-        return;
-    }
-    let agents: Vec<_> = agents.iter().map(|agent| agent.as_ref().map(Agent::uncached)).collect();
-    let mut undecided = Vec::new();
-    let mut names = Vec::new();
-    for ((server, agent), verdict) in consul.servers.iter_mut().zip(&agents).zip(&verdicts) {
-        if verdict.settled {
-            if verdict.status != TokenStatus::Unknown {
-                context
-                    .inventory
-                    .cluster
-                    .progress
-                    .say(&format!("{}: {} ({})", server.name, verdict.status, verdict.evidence));
-            }
-            continue;
-        }
-        names.push(server.name.clone());
-        let pod = initial.installation.object(Kind::Pod, &server.name);
-        let watcher =
-            Watcher { kube: &context.inventory.cluster.kube, consul: &initial, pod, agent: agent.as_ref() };
-        // A token change restarts the watch, so allow time for two.
-        let limit = context.observe.limit.unwrap_or(2 * expected);
-        undecided.push(async move { watcher.watch(server, limit, |verdict| verdict.settled).await });
-    }
-    let limit = context.observe.limit.map_or(expected, |limit| limit.min(expected));
-    let _waiting = context
-        .inventory
-        .cluster
-        .progress
-        .waiting(&format!("Watching the next write of {}", names.join(", ")), limit);
-    join_all(undecided).await;
 }

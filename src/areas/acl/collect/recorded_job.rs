@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::client::kube::Kube;
+use crate::consul::Installation;
 use crate::inventory::helm::{self, Chart};
-use crate::inventory::installation::Installation;
 use crate::model::{Kind, Problem, serves};
 
 pub struct RecordedJob {

@@ -1,14 +1,20 @@
 //! The first read of one server: its log, and its agent's own state.
 
-use crate::areas::acl::facts::{CatalogEntry, Probe, Server, Tokenless};
-use crate::areas::acl::log::{Denial, Event, EventKind};
-use crate::areas::acl::watch::{LOG_WINDOW, RawLog};
+use futures::future::OptionFuture;
+
+use crate::areas::acl::facts::{AclServer, CatalogEntry, Probe, Tokenless};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, Grant};
-use crate::inventory::installation::{Contact, ServerPod, Session};
+use crate::consul::log::{Denial, Event, EventKind, RawLog};
+use crate::consul::timers::TWO_UPDATES;
+use crate::consul::{Contact, ServerPod, Session};
 use crate::model::{Kind, Reading};
 
-pub async fn read_server(session: &Session<'_>, pod: &ServerPod, with_log: bool) -> (Server, Option<Agent>) {
+pub async fn read_server(
+    session: &Session<'_>,
+    pod: &ServerPod,
+    with_log: bool,
+) -> (AclServer, Option<Agent>) {
     let kube = &session.cluster.kube;
     let object = session.installation.object(Kind::Pod, &pod.name);
     let log = async {
@@ -24,7 +30,7 @@ pub async fn read_server(session: &Session<'_>, pod: &ServerPod, with_log: bool)
     if let (Reading::Found(log), Some(agent), Some(facts)) = (&mut server.log, &agent, server.agent.found())
         && let Some(Event { at, kind: EventKind::Denied(denial) }) =
             log.events.iter().rfind(|event| event.kind.bears_on_token())
-        && elapsed(*at, log.to) <= LOG_WINDOW / 2
+        && elapsed(*at, log.to) <= TWO_UPDATES / 2
         && may_write_node_now(agent, denial, &facts.node).await
     {
         log.record(Event { at: log.to, kind: EventKind::TokenChanged });
@@ -45,32 +51,36 @@ pub async fn may_write_node_now(agent: &Agent, denial: &Denial, node: &str) -> b
     agent.with_token(secret).may(Grant::write("node", node)).await == Ok(true)
 }
 
-async fn ask_server(session: &Session<'_>, pod: &ServerPod) -> (Server, Option<Agent>) {
-    let mut server = Server { name: pod.name.clone(), ..Server::default() };
+async fn ask_server(session: &Session<'_>, pod: &ServerPod) -> (AclServer, Option<Agent>) {
+    let mut server = AclServer { name: pod.name.clone(), ..AclServer::default() };
     let Contact { agent, leader } = match session.reach(pod).await {
         Ok(contact) => contact,
         Err(problem) => {
             server.agent = Reading::Unreadable(problem.clone());
-            return (Server { leader: Reading::Unreadable(problem), ..server }, None);
+            return (AclServer { leader: Reading::Unreadable(problem), ..server }, None);
         }
     };
     server.leader = leader.map_or(Reading::Absent, Reading::Found);
     // With no leader, a server stalls on every token and then reports even a valid one as unknown.
-    if server.leader.found().is_some() {
-        server.probe = Reading::of(probe(&agent).await);
+    let described = OptionFuture::from(
+        server.leader.found().map(async |_| tokio::join!(probe(&agent), agent.describe())),
+    )
+    .await;
+    let (probe, described) = described.unzip();
+    server.probe = probe.map_or(Reading::Skipped, Reading::of);
+    if let Some(problem) = server.obstacle() {
+        return (AclServer { agent: Reading::Unreadable(problem), ..server }, Some(agent));
     }
-    server.agent = match server.obstacle() {
-        Some(problem) => Reading::Unreadable(problem),
-        None => Reading::of(agent.describe().await.map_err(|error| session.explain(error))),
-    };
-    if let Some(facts) = server.agent.found() {
-        server.catalog = Reading::from(agent.catalog_node(&facts.node).await)
-            .map(|node| CatalogEntry { ever_synced: node.has_synced(), node_id: node.id });
-    }
-    if server.obstacle().is_none() {
-        let node = server.agent.found().map_or(&pod.name, |facts| &facts.node);
-        server.tokenless = Reading::of(tokenless(&agent.with_token(None), node).await);
-    }
+    server.agent = described
+        .map_or(Reading::Skipped, |facts| Reading::of(facts.map_err(|error| session.explain(error))));
+    let (node, anonymous) = (server.agent.found().map(|facts| facts.node.as_str()), agent.with_token(None));
+    let (catalog, tokenless) = tokio::join!(
+        OptionFuture::from(node.map(|node| agent.catalog_node(node))),
+        tokenless(&anonymous, node.unwrap_or(&pod.name))
+    );
+    server.catalog = (catalog.map_or(Reading::Skipped, Reading::from))
+        .map(|node| CatalogEntry { ever_synced: node.has_synced(), node_id: node.id });
+    server.tokenless = Reading::of(tokenless);
     (server, Some(agent))
 }
 

@@ -1,22 +1,17 @@
-//! What is the same on every server: the Raft peers, and the servers' tokens and policy.
+//! What is the same on every server: replication, and the servers' tokens and policy.
 
-use crate::areas::acl::facts::{AgentPolicy, Consul, ServerToken};
-use crate::areas::acl::naming;
-use crate::client::consul::{Agent, ConsulError, Policy, RaftServer, Replication, Token};
-use crate::inventory::installation::Session;
-use crate::inventory::installation::acl::policy;
+use crate::areas::acl::facts::{Acls, AgentPolicy, ServerToken};
+use crate::client::consul::{Agent, ConsulError, Policy, Replication, Token};
+use crate::consul::Session;
+use crate::consul::acl::{naming, policy};
 use crate::model::{Problem, Reading};
 
 type UsableAgent<'a> = Result<&'a Agent, Problem>;
 
-pub async fn raft(session: &Session<'_>, agent: &UsableAgent<'_>) -> Reading<Vec<RaftServer>> {
-    ask(session, agent, true, async |agent| agent.raft_servers().await.map(Some)).await
-}
-
 pub async fn replication(
     session: &Session<'_>,
     agent: &UsableAgent<'_>,
-    consul: &Consul,
+    consul: &Acls,
 ) -> Reading<Replication> {
     ask(session, agent, consul.primary().is_some(), async |agent| agent.replication().await.map(Some)).await
 }
@@ -24,7 +19,7 @@ pub async fn replication(
 pub async fn tokens(
     session: &Session<'_>,
     agent: &UsableAgent<'_>,
-    consul: &Consul,
+    consul: &Acls,
 ) -> Reading<Vec<ServerToken>> {
     let read = async |agent: &Agent| {
         let mut tokens = Vec::new();
@@ -36,7 +31,7 @@ pub async fn tokens(
 pub async fn agent_policy(
     session: &Session<'_>,
     agent: &UsableAgent<'_>,
-    consul: &Consul,
+    consul: &Acls,
 ) -> Reading<AgentPolicy> {
     let policy =
         ask(session, agent, consul.primary().is_none(), async |agent| agent.policy(policy::NAME).await);
@@ -66,7 +61,7 @@ fn server_token(token: Token) -> Option<ServerToken> {
     })
 }
 
-fn denials(consul: &Consul, found: &Policy) -> AgentPolicy {
+fn denials(consul: &Acls, found: &Policy) -> AgentPolicy {
     let denied = consul.servers.iter().filter(|server| {
         server.agent.found().is_some_and(|agent| policy::denies(found, &agent.datacenter, &agent.node))
     });

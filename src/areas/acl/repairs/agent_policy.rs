@@ -5,8 +5,8 @@ use async_trait::async_trait;
 
 use super::{ensure_policy, require, verify};
 use crate::client::consul::Grant;
-use crate::inventory::installation::acl::policy;
-use crate::inventory::installation::{Installation, Session};
+use crate::consul::acl::policy;
+use crate::consul::{Installation, Session};
 use crate::model::{ConsulOperation, PolicyEntry};
 use crate::writes::{Repair, Run};
 

@@ -10,7 +10,7 @@ use crate::areas::acl::collect::assess;
 use crate::areas::acl::facts::TokenRights;
 use crate::audit::Code;
 use crate::client::consul::{Agent, MANAGEMENT_POLICY_ID};
-use crate::inventory::installation::{Installation, Session, token_in, token_secret};
+use crate::consul::{Installation, Session, token_in, token_secret};
 use crate::model::ObjectRef;
 use crate::writes::{Repair, Run};
 

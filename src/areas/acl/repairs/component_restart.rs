@@ -4,10 +4,10 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::areas::acl::{consumers, holders};
+use crate::areas::acl::collect::stale_holders;
 use crate::client::Cluster;
+use crate::consul::{Installation, Session, token_in};
 use crate::inventory::Replica;
-use crate::inventory::installation::{Installation, Session, token_in};
 use crate::model::ObjectRef;
 use crate::model::text::count;
 use crate::writes::{Pace, Repair, Run};
@@ -21,7 +21,7 @@ pub struct RestartTokenHolders {
 #[async_trait(?Send)]
 impl Repair for RestartTokenHolders {
     async fn apply(&self, run: &Run) -> Result<()> {
-        let purpose = format!("restart-{}", self.secret.name);
+        let purpose = self.installation.restart_lease();
         let restarted =
             run.exclusively(&self.installation.namespace, &purpose, self.restart_all(run)).await?;
         let (cluster, installation, secret) =
@@ -54,9 +54,13 @@ async fn due(cluster: &Cluster, installation: &Installation, name: &ObjectRef) -
         .await?
         .with_context(|| format!("Consul does not accept the token in {name}"))?;
     let issued = token.create_time.map(|time| kube.clock().translate(time, agent.clock()));
-    let mut due =
-        holders::stale(kube, &consumers::read_afresh(kube, installation).await?.pods, &secret, issued)
-            .await?;
-    due.retain(|holder| holders::can_be_restarted(holder, installation));
+    let mut due = stale_holders::stale(
+        kube,
+        &crate::consul::pods::read_afresh(kube, installation).await?.pods,
+        &secret,
+        issued,
+    )
+    .await?;
+    due.retain(|holder| stale_holders::can_be_restarted(holder, installation));
     Ok(due)
 }

@@ -5,9 +5,9 @@ use async_trait::async_trait;
 use secrecy::ExposeSecret;
 
 use super::{ensure_token, require, verify};
-use crate::areas::acl::holders::REPLACED_ANNOTATION;
+use crate::areas::acl::collect::stale_holders::REPLACED_ANNOTATION;
 use crate::client::consul::Grant;
-use crate::inventory::installation::{Installation, Session, read_token, token_secret};
+use crate::consul::{Installation, Session, read_token, token_secret};
 use crate::model::ObjectRef;
 use crate::writes::{Repair, Run};
 

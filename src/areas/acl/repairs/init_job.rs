@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::areas::acl::collect::init_job::{read_error, summarise};
 use crate::areas::acl::collect::recorded_job;
 use crate::areas::acl::facts::JobState;
-use crate::inventory::installation::Installation;
+use crate::consul::Installation;
 use crate::model::{Kind, ObjectRef, merged};
 use crate::writes::{GiveUp, Repair, Run};
 

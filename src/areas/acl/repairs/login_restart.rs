@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::areas::acl::logins::tokens::{IssuedTokens, Standing};
-use crate::areas::acl::{clients, consumers};
+use crate::areas::acl::collect::clients;
+use crate::areas::acl::collect::logins::tokens::{IssuedTokens, TokenHold};
 use crate::audit::Observe;
 use crate::client::consul::Agent;
-use crate::inventory::installation::acl::consumer::{AclConsumer, needs};
-use crate::inventory::installation::{ClientMembers, Installation, Session};
+use crate::consul::acl::consumer::{AclConsumer, of_pod};
+use crate::consul::{ClientMembers, Installation, Session};
 use crate::inventory::{PodState, Replica};
 use crate::model::text::{count, some_of};
 use crate::writes::{GiveUp, Pace, Repair, Run};
@@ -35,9 +35,9 @@ impl Repair for RestartForLogin {
         };
         let have_tokens = async |session: &Session<'_>, agent: &Agent, pods: &[Pod]| {
             let issued = IssuedTokens::read(session, agent).await?;
-            for pod in pods.iter().filter_map(|pod| needs(&self.0, pod)) {
+            for pod in pods.iter().filter_map(|pod| of_pod(&self.0, pod)) {
                 ensure!(
-                    issued.standing(&pod).is_none_or(|standing| standing == Standing::Held),
+                    issued.standing(&pod).is_none_or(|standing| standing == TokenHold::Held),
                     "{} has not logged in",
                     pod.replica.pod
                 );
@@ -87,19 +87,17 @@ async fn restart(
         let session = Session::open(run.cluster(), installation).await;
         let (_, agent) = session.reach_any().await?;
         let named: BTreeSet<&String> = named.iter().map(|pod| &pod.uid).collect();
-        let mut pods = consumers::read_afresh(&run.cluster().kube, installation).await?.pods;
+        let mut pods = crate::consul::pods::read_afresh(&run.cluster().kube, installation).await?.pods;
         pods.retain(|pod| named.contains(&pod.replica.uid));
         let due = faulty(&session, &agent, &pods).await?;
         let recovered =
             async |pods: &[Pod]| have_recovered(&session, &session.reach_any().await?.1, pods).await;
         run.restart(&due, Pace::FewAtATime, recovered).await.map(|()| due)
     };
-    let due = run
-        .exclusively(&installation.namespace, &format!("restart-holders-{}", installation.name), work)
-        .await?;
+    let due = run.exclusively(&installation.namespace, &installation.restart_lease(), work).await?;
     let (kube, installation) = (run.cluster().kube.clone(), installation.clone());
     run.verify(installation.stateful_set(), "that none of the old pods is left", async move {
-        let pods = consumers::read_afresh(&kube, &installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(&kube, &installation).await?.pods;
         let left: Vec<&Replica> =
             pods.iter().map(|pod| &pod.replica).filter(|pod| due.contains(pod)).collect();
         ensure!(left.is_empty(), "still running: {}", Replica::names(left));
@@ -111,7 +109,7 @@ async fn restart(
 async fn have_written(session: &Session<'_>, agent: &Agent, pods: &[Pod]) -> Result<()> {
     let members = agent.members().await.map_err(|error| session.explain(error))?;
     let (limit, members) =
-        (clients::update_period(members.len()) + WRITE_MARGIN, ClientMembers::of(&members));
+        (crate::consul::timers::update_period(members.len()) + WRITE_MARGIN, ClientMembers::of(&members));
     let node = |pod: &Pod| {
         let member = members
             .alive_at(&pod.hosts())

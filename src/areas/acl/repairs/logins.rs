@@ -7,11 +7,10 @@ use async_trait::async_trait;
 
 use super::init_job::run_copy;
 use super::require;
-use crate::areas::acl::consumers;
 use crate::client::consul::{Agent, AuthMethod, Grant};
-use crate::inventory::installation::acl::binding::{gap_of, stock_policy, wanted};
-use crate::inventory::installation::acl::login::{LoginGap, describe};
-use crate::inventory::installation::{Installation, Session};
+use crate::consul::acl::binding::{gap_of, stock_policy, wanted};
+use crate::consul::acl::login::{LoginGap, describe};
+use crate::consul::{Installation, Session};
 use crate::model::ConsulOperation;
 use crate::writes::{Repair, Run};
 
@@ -62,7 +61,7 @@ impl Repair for RestoreLogins {
 }
 
 async fn gaps(session: &Session<'_>, agent: &Agent) -> Result<Vec<(AuthMethod, LoginGap)>> {
-    let pods = consumers::read_afresh(&session.cluster.kube, session.installation).await?.pods;
+    let pods = crate::consul::pods::read_afresh(&session.cluster.kube, session.installation).await?.pods;
     let mut gaps = Vec::new();
     for (method, pod) in wanted(&pods) {
         gaps.extend(gap_of(session, agent, method, pod).await?.map(|gap| (method.clone(), gap)));

@@ -14,7 +14,15 @@ mod server_token;
 mod verify;
 
 pub use agent_policy::{CreatePolicy, WidenPolicy};
+
 use anyhow::{Result, bail, ensure};
+use uuid::Uuid;
+
+use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
+use crate::consul::{Installation, Session};
+use crate::model::ConsulOperation;
+use crate::writes::Run;
+
 pub use bootstrap_token::RestoreBootstrapToken;
 pub use component_restart::RestartTokenHolders;
 pub use component_token::ReissueComponentToken;
@@ -25,12 +33,6 @@ pub use orphans::{DELETIONS_PER_SECOND, DeleteOrphans};
 pub use reset::{RemoveResetFile, reset_file};
 pub use reviewer::ReplaceReviewer;
 pub use server_token::IssueServerToken;
-use uuid::Uuid;
-
-use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
-use crate::inventory::installation::{Installation, Session};
-use crate::model::ConsulOperation;
-use crate::writes::Run;
 
 /// How many accessors to try, if earlier ones belong to tokens that were changed since.
 const MAX_GENERATIONS: u32 = 64;
@@ -88,7 +90,7 @@ async fn ensure_token(
         return work.await;
     }
     let purpose = format!("tokens-{}", installation.name);
-    Box::pin(run.exclusively_if_allowed(&installation.namespace, &purpose, work)).await
+    Box::pin(run.exclusively(&installation.namespace, &purpose, work)).await
 }
 
 async fn find_or_create_token(

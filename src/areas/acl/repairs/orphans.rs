@@ -7,11 +7,10 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
 use super::require;
-use crate::areas::acl::consumers;
-use crate::areas::acl::logins::orphans;
-use crate::areas::acl::logins::tokens::IssuedTokens;
+use crate::areas::acl::collect::logins::orphans;
+use crate::areas::acl::collect::logins::tokens::IssuedTokens;
 use crate::client::consul::Grant;
-use crate::inventory::installation::{Installation, Session};
+use crate::consul::{Installation, Session};
 use crate::model::ConsulOperation;
 use crate::model::text::count;
 use crate::writes::{Repair, Run};
@@ -34,7 +33,7 @@ impl Repair for DeleteOrphans {
         let (_, agent) = session.reach_leader().await?;
         require(&session, &agent, Grant::write("acl", "")).await?;
         let issued = IssuedTokens::read(&session, &agent).await?;
-        let pods = consumers::read_afresh(&cluster.kube, &installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(&cluster.kube, &installation).await?.pods;
         let mut due = Box::pin(orphans::read(&session, &agent, &issued, &pods)).await?.deletable();
         due.retain(|accessor| self.accessors.contains(accessor));
         if due.is_empty() {

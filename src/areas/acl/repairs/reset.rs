@@ -16,7 +16,7 @@ use secrecy::SecretString;
 use crate::audit::Code;
 use crate::client::consul::ConsulError;
 use crate::client::kube::KubeError;
-use crate::inventory::installation::{self, CONTAINER, Installation, RESET_ANNOTATION, Session};
+use crate::consul::{CONTAINER, Installation, RESET_ANNOTATION, Session};
 use crate::model::{Change, ConsulOperation, Kind, ObjectRef};
 use crate::writes::{Repair, Run};
 
@@ -173,7 +173,7 @@ impl RemoveResetFile {
         let (mut cleared, mut stopped) = (Vec::new(), Vec::new());
         for server in &installation.servers {
             let pod = installation.object(Kind::Pod, &server.name);
-            if installation::read_pod(&kube, &pod).await.running().is_ok() {
+            if crate::consul::read_pod(&kube, &pod).await.running().is_ok() {
                 remove_file(run, installation, &pod).await?;
                 cleared.push(pod);
             } else {

@@ -7,16 +7,15 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
 use super::require;
-use crate::areas::acl::consumers;
-use crate::areas::acl::logins::denials;
-use crate::areas::acl::logins::tokens::IssuedTokens;
+use crate::areas::acl::collect::logins::denials;
+use crate::areas::acl::collect::logins::tokens::IssuedTokens;
 use crate::client::Cluster;
 use crate::client::consul::{AuthMethod, Grant};
+use crate::consul::acl::consumer::AclConsumer;
+use crate::consul::acl::login::ReviewerState;
+use crate::consul::acl::reviewer;
+use crate::consul::{Installation, Session};
 use crate::inventory::Replica;
-use crate::inventory::installation::acl::consumer::AclConsumer;
-use crate::inventory::installation::acl::login::ReviewerState;
-use crate::inventory::installation::acl::reviewer;
-use crate::inventory::installation::{Installation, Session};
 use crate::model::ConsulOperation;
 use crate::writes::{Repair, Run, poll};
 
@@ -44,7 +43,7 @@ impl Repair for ReplaceReviewer {
             (Session::open(run.cluster(), installation).await, reviewer::secret_of(installation));
         let (_, agent) = session.reach_leader().await?;
         require(&session, &agent, Grant::write("acl", "")).await?;
-        let pods = consumers::read_afresh(kube, installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(kube, installation).await?.pods;
         let denied = denials::read(&session, &Ok(&agent), &pods).await;
         let last_index =
             IssuedTokens::read(&session, &agent).await?.all().map(|token| token.index).max().unwrap_or(0);
@@ -125,7 +124,7 @@ impl Proof {
     }
 
     async fn one_that_went_on(&self) -> Result<Option<String>> {
-        let pods = consumers::read_afresh(&self.cluster.kube, &self.installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(&self.cluster.kube, &self.installation).await?.pods;
         let went_on = pods.iter().find(|pod| self.denied.iter().any(|before| has_gone_on(before, pod)));
         Ok(went_on.map(|pod| Replica::names([&pod.replica])))
     }
@@ -142,7 +141,7 @@ mod tests {
 
     use super::*;
     use crate::areas::acl::fixture::healthy;
-    use crate::inventory::installation::acl::consumer::needs;
+    use crate::consul::acl::consumer::of_pod;
 
     #[test]
     fn a_pod_has_gone_on_once_it_is_past_the_step_that_was_denied() {
@@ -150,7 +149,7 @@ mod tests {
             let conditions: Vec<_> =
                 holding.iter().map(|name| json!({ "type": name, "status": "True" })).collect();
             let pod = json!({ "spec": { "containers": [] }, "status": { "conditions": conditions } });
-            needs(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap()
+            of_pod(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap()
         };
         let (in_init, unready, ready) = (pod(&[]), pod(&["Initialized"]), pod(&["Initialized", "Ready"]));
         assert_eq!([&in_init, &unready, &ready].map(|now| has_gone_on(&in_init, now)), [false, true, true]);

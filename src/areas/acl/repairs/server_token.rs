@@ -9,15 +9,13 @@ use secrecy::SecretString;
 
 use super::{REPLICATION, ensure_policy, ensure_token, require, verify};
 use crate::areas::acl::collect::may_write_node_now;
-use crate::areas::acl::facts::{Consul, Server};
-use crate::areas::acl::log::{Denial, EventKind};
-use crate::areas::acl::naming;
+use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::verdict::Verdict;
-use crate::areas::acl::watch::RawLog;
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError, Grant, Token};
-use crate::inventory::installation::acl::policy;
-use crate::inventory::installation::{self, Installation, Pod, Session};
+use crate::consul::acl::{naming, policy};
+use crate::consul::log::{Denial, EventKind, RawLog};
+use crate::consul::{Installation, PodSummary, Session};
 use crate::model::{Change, ConsulOperation, Kind};
 use crate::writes::{Repair, Run};
 
@@ -26,14 +24,14 @@ pub struct IssueServerToken {
     installation: Installation,
     pod: String,
     /// The pod as it was judged, and when.
-    judged: Option<Pod>,
+    judged: Option<PodSummary>,
     judged_at: Timestamp,
     denial: Option<Denial>,
     never_synced: bool,
 }
 
 impl IssueServerToken {
-    pub fn new(consul: &Consul, server: &Server, verdict: &Verdict) -> Self {
+    pub fn new(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Self {
         Self {
             never_synced: server.catalog.found().is_some_and(|entry| !entry.ever_synced),
             denial: verdict.denial.clone(),
@@ -62,7 +60,7 @@ impl Repair for IssueServerToken {
         let object = self.installation.object(Kind::Pod, &self.pod);
         let (session, server) = tokio::join!(
             Session::open(run.cluster(), &self.installation),
-            installation::read_pod(&run.cluster().kube, &object)
+            crate::consul::read_pod(&run.cluster().kube, &object)
         );
         let pod = server.running()?;
         let restarted = self

@@ -6,15 +6,14 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::areas::acl::collect::read_server;
-use crate::areas::acl::facts::Consul;
-use crate::areas::acl::log::{Event, EventKind};
-use crate::areas::acl::verdict::TokenStatus;
-use crate::areas::acl::verdict::{self, Verdict};
-use crate::areas::acl::watch::Watcher;
+use crate::areas::acl::collect::watch::Watcher;
+use crate::areas::acl::facts::Acls;
+use crate::areas::acl::verdict::{self, TokenStatus, Verdict};
 use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::consul::ConsulError;
-use crate::inventory::installation::{Installation, Session, Source, read_token};
+use crate::consul::log::{Event, EventKind};
+use crate::consul::{Installation, Servers, Session, Source, read_token};
 use crate::model::{Kind, ObjectRef, Reading};
 use crate::writes::{Run, poll};
 
@@ -86,12 +85,12 @@ async fn watch(
         log.record(Event { at: changed_at, kind: EventKind::TokenChanged });
     }
     let (servers, read_at) = (vec![server.clone()], cluster.kube.clock().now());
-    let consul = Consul {
-        installation: installation.clone(),
+    let consul = Acls {
+        shared: Servers { installation: installation.clone(), ..Servers::default() },
         servers,
         read_at,
         needs_proof: true,
-        ..Consul::default()
+        ..Acls::default()
     };
     let can_be_proven = verdict::has_coordinates(&consul, &server) && server.agent.found().is_some();
 

@@ -4,8 +4,9 @@
 use serde_json::{Value, json};
 
 use crate::areas::acl::fixture::*;
-use crate::areas::acl::{naming, verdict};
-use crate::inventory::installation::acl::consumer::{self, AclConsumer};
+use crate::areas::acl::verdict;
+use crate::consul::acl::consumer::{self, AclConsumer};
+use crate::consul::acl::naming;
 
 const METHOD: &str = "consul-k8s-component-auth-method";
 
@@ -14,7 +15,7 @@ fn needs(component: &str, container: &Value) -> AclConsumer {
         "metadata": { "name": "a", "labels": { "chart": "consul-helm", "release": "consul", "component": component } },
         "spec": { "serviceAccountName": format!("consul-{component}"), "containers": [container] },
     });
-    consumer::needs(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap()
+    consumer::of_pod(&healthy().installation, &serde_json::from_value(pod).unwrap()).unwrap()
 }
 
 fn methods(consumer: &AclConsumer) -> Vec<&str> {
@@ -24,13 +25,9 @@ fn methods(consumer: &AclConsumer) -> Vec<&str> {
 #[test]
 fn under_chart_1_4_0_a_stopped_server_leaves_raft_and_the_rest_can_spare_none() {
     let mut consul = healthy();
-    consul
-        .installation
-        .settings
-        .apply("server.json", r#"{"leave_on_terminate": true, "autopilot": {"min_quorum": 2}}"#);
-    pod(&mut consul, 2).trouble = Some("Terminating".into());
+    pod(&mut consul, 2).trouble = "Terminating".parse().ok();
     cut_off(&mut consul.servers[2], "the server is not running");
-    found(&mut consul.raft).pop();
+    found(&mut consul.raft).peers.pop();
     let report = report(&consul, &Selection::default());
     assert_eq!(lines(&report), NONE);
     assert_eq!(crate::testing::table(&report, "installations")[0]["failureTolerance"], 0);
@@ -53,7 +50,7 @@ fn the_cleanup_jobs_of_chart_1_6_1_are_not_expected_to_have_a_binding_rule() {
 #[test]
 fn chart_1_8_13_gives_the_global_log_level_to_the_servers() {
     let mut consul = healthy();
-    consul.installation.settings.apply("server.json", r#"{"log_level": "ERROR"}"#);
+    consul.installation.settings.log_level = Some("ERROR".into());
     assert_eq!(verdict::log_level(&consul, &consul.servers[0]), Some(Level::Error));
 }
 

@@ -1,22 +1,23 @@
 use crate::areas::acl::fixture::*;
-use crate::areas::acl::verdict::TokenStatus::{self, *};
+use crate::areas::acl::verdict::TokenStatus;
+use crate::areas::acl::verdict::TokenStatus::*;
 
 const BLOCKED: EventKind = EventKind::Denied(Denial::Anonymous);
 
 /// The first server's status, whether it is proven, and whether it is settled.
-fn verdict(consul: &Consul) -> (TokenStatus, bool, bool) {
+fn verdict(consul: &Acls) -> (TokenStatus, bool, bool) {
     let verdict = super::of(consul, &consul.servers[0]);
     (verdict.status, verdict.proven, verdict.settled)
 }
 
-fn after(change: impl FnOnce(&mut Server)) -> Consul {
+fn after(change: impl FnOnce(&mut AclServer)) -> Acls {
     let mut consul = healthy();
     change(&mut consul.servers[0]);
     consul
 }
 
 /// A watch of the last `seconds`, in which the coordinate changed `moved` seconds ago.
-fn watched(server: &mut Server, seconds: u64, moved: Option<u64>) {
+fn watched(server: &mut AclServer, seconds: u64, moved: Option<u64>) {
     let sample = |at: u64| Sample {
         at: ago(at),
         fingerprint: Some(moved.is_some_and(|moved| at <= moved).to_string()),
@@ -25,7 +26,7 @@ fn watched(server: &mut Server, seconds: u64, moved: Option<u64>) {
     server.watch = Some(Watch { from: ago(seconds), to: ago(0), monitor: None, coordinates });
 }
 
-fn at_level(server: &mut Server, name: &str) {
+fn at_level(server: &mut AclServer, name: &str) {
     agent(server).log_level = Some(name.into());
     found(&mut server.log).level = Level::parse(name);
 }
@@ -196,8 +197,8 @@ fn a_token_for_an_old_address_is_anyone_only_where_tokens_go_by_address() {
 
 #[test]
 fn the_catalog_accuses_only_as_a_last_resort_and_never_clears() {
-    let unsynced = |server: &mut Server| found(&mut server.catalog).ever_synced = false;
-    let no_log = |server: &mut Server| server.log = Reading::Unreadable(problem("forbidden"));
+    let unsynced = |server: &mut AclServer| found(&mut server.catalog).ever_synced = false;
+    let no_log = |server: &mut AclServer| server.log = Reading::Unreadable(problem("forbidden"));
     assert_eq!(verdict(&after(no_log)).0, Unknown);
     assert_eq!(verdict(&after(unsynced)), (Unknown, false, false));
     let both = after(|server| {
@@ -211,7 +212,7 @@ fn the_catalog_accuses_only_as_a_last_resort_and_never_clears() {
 fn a_server_that_is_down_or_in_legacy_mode_has_no_verdict() {
     let mut down = after(|server| log(server, 3, BLOCKED));
     let mut legacy = down.clone();
-    pod(&mut down, 0).trouble = Some("CrashLoopBackOff".into());
+    pod(&mut down, 0).trouble = "CrashLoopBackOff".parse().ok();
     legacy.servers[0].probe = Reading::Found(Probe::LegacyMode);
     assert_eq!(verdict(&down), (Unknown, false, true));
     assert_eq!(verdict(&legacy), (Unknown, false, true));

@@ -6,10 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::names;
-use crate::areas::consul::facts::{RaftCluster, ServedCertificate, Server};
+use crate::areas::consul::facts::RaftCluster;
 use crate::areas::consul::repairs::ReloadCertificate;
-use crate::audit::{Check, Code, Finding, Findings, Remedy, SOUND_CERTIFICATE, Severity};
+use crate::areas::shared::SOUND_CERTIFICATE;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
+use crate::consul::{ServedCertificate, Server};
 use crate::inventory::certificates::{Summary, Validity};
 use crate::model::text::{some_of, span};
 use crate::model::{Problem, Reading};
@@ -46,34 +48,27 @@ const MISMATCH: Code = Code {
 };
 
 const NOTICE: Duration = Duration::from_secs(30 * 86_400);
-/// A certificate that was issued just now may seem to start a moment after the audit.
-const MAX_CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fault {
+enum Flaw {
     Expiring,
     Mismatch,
     Expired,
 }
 
-fn date_fault(Validity { not_before, not_after }: Validity, now: Timestamp) -> Option<(Fault, String)> {
-    let left = elapsed(now, not_after);
-    if not_after < now {
-        Some((Fault::Expired, format!("expired {} ago, at {not_after}", span(elapsed(not_after, now)))))
-    } else if elapsed(now, not_before) > MAX_CLOCK_SKEW {
-        Some((Fault::Expired, format!("is not valid before {not_before}")))
-    } else {
-        let is_late = left <= NOTICE.min(elapsed(not_before, not_after) / 10);
-        is_late.then(|| (Fault::Expiring, format!("expires in {}, at {not_after}", span(left))))
-    }
+fn expiry(validity: Validity, now: Timestamp) -> Option<(Flaw, String)> {
+    let (Validity { not_before, not_after }, left) = (validity, elapsed(now, validity.not_after));
+    let is_late = left <= NOTICE.min(elapsed(not_before, not_after) / 10);
+    let late = || is_late.then(|| (Flaw::Expiring, format!("expires in {}, at {not_after}", span(left))));
+    validity.fault(now).map(|text| (Flaw::Expired, text)).or_else(late)
 }
 
 /// Each with its line of evidence.
-fn faults(facts: &RaftCluster, served: &ServedCertificate) -> Vec<(Fault, String)> {
+fn faults(facts: &RaftCluster, served: &ServedCertificate) -> Vec<(Flaw, String)> {
     let ServedCertificate { leaf, authority, .. } = served;
     let dated = |what: String, certificate: &Summary| {
-        let (fault, text) = date_fault(certificate.validity, facts.read_at)?;
+        let (fault, text) = expiry(certificate.validity, facts.read_at)?;
         Some((fault, format!("{what} {text}; it was valid from {}", certificate.validity.not_before)))
     };
     let is_chart_certificate = !facts.tls.is_api_separate;
@@ -86,7 +81,7 @@ fn faults(facts: &RaftCluster, served: &ServedCertificate) -> Vec<(Fault, String
         format!("it is for {listed}, and not for {}", facts.installation.settings.tls_name())
     });
     let of_ca = authority.as_ref().and_then(|ca| dated(format!("its CA, {},", ca.subject), ca));
-    let misfits = issuer.into_iter().chain(name).map(|text| (Fault::Mismatch, text));
+    let misfits = issuer.into_iter().chain(name).map(|text| (Flaw::Mismatch, text));
     dated("the certificate".to_owned(), leaf).into_iter().chain(of_ca).chain(misfits).collect()
 }
 
@@ -109,7 +104,7 @@ pub fn reload_objection(facts: &RaftCluster) -> Option<String> {
     let validity = Validity { not_after: stored.lasts_until, ..stored.leaf.validity };
     if served().any(|served| served.leaf == stored.leaf && !faults(facts, served).is_empty()) {
         Some(format!("{source} holds that same certificate"))
-    } else if let Some((_, text)) = date_fault(validity, facts.read_at) {
+    } else if let Some((_, text)) = expiry(validity, facts.read_at) {
         Some(format!("the one in {source}, or its CA, {text}"))
     } else if served().any(|served| served.lacks_name) && !stored.leaf.dns_names.contains(&name) {
         Some(format!("the one in {source} is not for {name} either"))
@@ -124,7 +119,7 @@ pub fn reload_objection(facts: &RaftCluster) -> Option<String> {
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
-    let mut by_text = BTreeMap::<(Fault, String), Vec<&Server>>::new();
+    let mut by_text = BTreeMap::<(Flaw, String), Vec<&Server>>::new();
     for server in &facts.servers {
         let pod = facts.name_of(server);
         match &server.certificate {
@@ -154,17 +149,17 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
             .filter_map(|server| server.certificate.found())
             .all(|served| !served.has_wrong_issuer);
     let (code, severity, message) = match worst {
-        Fault::Expired => (
+        Flaw::Expired => (
             &EXPIRED,
             Severity::Error,
             "The servers present a certificate that is not valid now, so every new TLS connection to them fails.",
         ),
-        Fault::Mismatch => (
+        Flaw::Mismatch => (
             &MISMATCH,
             if is_lone_name { Severity::Warning } else { Severity::Error },
             "The servers present a certificate that does not fit the installation, so whoever verifies it refuses them.",
         ),
-        Fault::Expiring => {
+        Flaw::Expiring => {
             (&EXPIRING, Severity::Warning, "The servers present a certificate that will soon be refused.")
         }
     };
@@ -198,17 +193,21 @@ fn remedy(facts: &RaftCluster) -> Remedy {
         "reload one server at a time, for the good certificate in {}, and check what it serves",
         source.collect::<String>()
     );
-    let remedy = Remedy::safe(summary, ReloadCertificate(facts.set())).opt_in(format!(
-        "It reloads {}, which applies every change to their files. No pod is restarted.",
-        names(stale.iter().copied())
-    ));
-    costs.into_iter().flatten().fold(remedy, Remedy::opt_in)
+    let remedy = Remedy::opt_in(
+        summary,
+        ReloadCertificate(facts.set()),
+        format!(
+            "It reloads {}, which applies every change to their files. No pod is restarted.",
+            names(stale.iter().copied())
+        ),
+    );
+    costs.into_iter().flatten().fold(remedy, Remedy::costing)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::areas::consul::facts::{StoredCertificate, Tls};
+    use crate::areas::consul::facts::{StoredCertificate, TlsFiles};
     use crate::areas::consul::fixture::*;
     use crate::model::Kind;
 
@@ -246,10 +245,9 @@ mod tests {
             lasts_until: stored.validity.not_after,
             leaf: stored,
             objection: None,
-            files_written: None,
         };
         let mut cluster = RaftCluster {
-            tls: Tls { stored: Some(stored), verifies_peers: true, ..Tls::default() },
+            tls: TlsFiles { stored: Some(stored), verifies_peers: true, ..TlsFiles::default() },
             ..healthy(3)
         };
         cluster.servers.iter_mut().for_each(|server| server.certificate = Reading::Found(served.clone()));
@@ -287,7 +285,7 @@ mod tests {
             verdict(&serving(old(), certificate(-700 * DAY, 2 * DAY), |_| {})),
             "warning expiring manual"
         );
-        let faults: [fn(&mut Tls); 2] =
+        let faults: [fn(&mut TlsFiles); 2] =
             [|tls| tls.stored = None, |tls| tls.stored.as_mut().unwrap().objection = Some("no key".into())];
         for fault in faults {
             let mut cluster = serving(old(), good(), |_| {});

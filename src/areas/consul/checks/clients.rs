@@ -1,13 +1,14 @@
-use super::{GRACE, gossip};
+use super::gossip;
 use crate::areas::consul::facts::{RaftCluster, StrandedClient};
 use crate::areas::consul::needs::DEPENDENTS;
 use crate::areas::consul::repairs::RestartStrandedClients;
-use crate::audit::{Check, Code, Findings, QUORUM, Remedy, Severity};
+use crate::areas::shared::QUORUM;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::consul::config::gossip::KeyState;
+use crate::consul::timers::{INSTALL, SETTLING};
 use crate::inventory::Replica;
-use crate::inventory::installation::startup::gossip::KeyState;
-use crate::inventory::installation::wait::MAX_WAIT;
 use crate::model::text::count;
-use crate::model::{Kind, Problem, Reading};
+use crate::model::{Grace, Kind, Problem, Reading};
 
 pub const CHECK: Check<RaftCluster> =
     Check::new(&[&STRANDED], &[Kind::StatefulSet], run).needs(&[DEPENDENTS]);
@@ -25,12 +26,11 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         return Ok(());
     };
     let set = facts.set();
-    let had_a_server = facts.servers.iter().any(|server| facts.uptime(server) >= GRACE);
-    let grace = if had_a_server { GRACE } else { MAX_WAIT };
-    let (lasting, recent): (Vec<&StrandedClient>, Vec<_>) =
-        dependents.stranded.iter().partition(|client| client.lasted_for >= grace);
-    let (severity, clients) =
-        if lasting.is_empty() { (Severity::Info, recent) } else { (Severity::Error, lasting) };
+    let had_a_server = facts.servers.iter().any(|server| facts.uptime(server) >= SETTLING);
+    let longest = dependents.stranded.iter().map(|client| client.lasted_for).max().unwrap_or_default();
+    let grace = Grace::new(longest, if had_a_server { SETTLING } else { INSTALL });
+    let is_named = |client: &&StrandedClient| grace.is_running() || client.lasted_for >= grace.limit;
+    let clients: Vec<_> = dependents.stranded.iter().filter(is_named).collect();
     let Some(first) = clients.first() else {
         dependents.unread.clone().map_or(Ok(()), Err)?;
         out.pass(&set);
@@ -53,9 +53,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         pods.len(),
         count(dependents.clients, "client")
     );
-    let remedy = if severity == Severity::Info {
-        Remedy::manual("wait; a client may take a minute to join, once a server runs")
-    } else if facts
+    let remedy = if facts
         .gossip
         .as_ref()
         .and_then(|gossip| gossip.keyring.found())
@@ -67,16 +65,23 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
             "It restarts {}. One with no data folder on its node forgets the services that were registered with it.",
             count(pods.len(), "client")
         );
-        Remedy::safe(
+        Remedy::opt_in(
             "restart them, a few at a time",
             RestartStrandedClients { installation: facts.installation.clone(), pods },
+            cost,
         )
-        .opt_in(cost)
         .needs(QUORUM, &set)
     };
-    let finding =
-        STRANDED.at(severity, set.clone(), message).evidence(evidence.into_iter().flatten()).repair(remedy);
-    out.find(finding.effect_of(QUORUM, &set).effect_of(&gossip::MISMATCH, &set));
+    let finding = STRANDED
+        .at(Severity::Error, set.clone(), message)
+        .evidence(evidence.into_iter().flatten())
+        .repair(remedy);
+    out.find(
+        finding
+            .passing(grace, "the clients to join")
+            .effect_of(QUORUM, &set)
+            .effect_of(&gossip::MISMATCH, &set),
+    );
     Ok(())
 }
 

@@ -1,9 +1,10 @@
-use super::GRACE;
 use crate::areas::consul::facts::{Component, RaftCluster};
 use crate::areas::consul::needs::DEPENDENTS;
-use crate::audit::{Check, Code, Finding, Findings, INJECTOR, QUORUM, Remedy, Severity, WORKLOAD_TOKEN};
+use crate::areas::shared::{INJECTOR, QUORUM, WORKLOAD_TOKEN};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::consul::wait;
 use crate::model::text::{count, some_of, span};
-use crate::model::{Command, Kind, Problem, Quote};
+use crate::model::{Command, Grace, Kind, Problem, Quote};
 
 pub const CHECK: Check<RaftCluster> =
     Check::new(&[&DOWN], &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet], run).needs(&[DEPENDENTS]);
@@ -26,21 +27,16 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
             out.find(finding(facts, component));
         }
     }
-    Ok(())
+    facts.dependents.found().and_then(|dependents| dependents.unlisted.clone()).map_or(Ok(()), Err)
 }
 
 fn finding(facts: &RaftCluster, component: &Component) -> Finding {
-    const REMOVE: &str = "remove the cause that is quoted";
     let Component { workload, ready, unready, stalled_for, halt, quotes, wait, .. } = component;
-    let (severity, summary) = match ready {
-        _ if *stalled_for < GRACE => (Severity::Info, "wait; it may be starting"),
-        _ if wait.is_some_and(|wait| wait.may_pass(*stalled_for)) => {
-            (Severity::Info, "wait; it needs Consul, and gets another try once that is up")
-        }
-        0 => (Severity::Error, REMOVE),
-        _ => (Severity::Warning, REMOVE),
-    };
-    let blocks_pods = component.is_injector && severity == Severity::Error;
+    let (severity, grace) =
+        (if *ready == 0 { Severity::Error } else { Severity::Warning }, wait::grace(*stalled_for, *wait));
+    let grace =
+        grace.or(halt.as_ref().map_or(Grace::NONE, |halt| Grace::new(*stalled_for, halt.allowance())));
+    let blocks_pods = component.is_injector && *ready == 0 && !grace.is_running();
     let state = match unready.len() {
         0 => "No pod can be created".to_owned(),
         unready => format!("{ready} of {} ready", count(ready + unready, "pod")),
@@ -57,7 +53,11 @@ fn finding(facts: &RaftCluster, component: &Component) -> Finding {
         .at(severity, workload.clone(), message)
         .evidence(names.into_iter().chain(halt.iter().map(ToString::to_string)))
         .evidence(quotes.iter().map(Quote::attributed))
-        .repair(Remedy::manual(summary).command(Command::kubectl(&["describe"]).object(&object)))
+        .repair(
+            Remedy::manual("remove the cause that is quoted")
+                .command(Command::kubectl(&["describe"]).object(&object)),
+        )
+        .passing(grace, "its pods to be Ready")
         .effect_of(QUORUM, &facts.set())
         .effect_of(WORKLOAD_TOKEN, workload);
     if blocks_pods { finding.takes_away(INJECTOR, &facts.set()) } else { finding }
@@ -69,7 +69,7 @@ mod tests {
 
     use super::*;
     use crate::areas::consul::fixture::*;
-    use crate::inventory::installation::wait::Wait;
+    use crate::consul::wait::Wait;
 
     fn injector(ready: usize, unready: usize, seconds: u64) -> Component {
         Component {

@@ -1,11 +1,11 @@
-use super::{GRACE, is_settling};
 use crate::areas::consul::facts::RaftCluster;
 use crate::areas::consul::repairs::RemoveDeadPeers;
-use crate::audit::{Check, Code, Findings, Hold, Remedy, Severity};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::consul::RaftServer;
-use crate::inventory::installation::leaders::{self, Agreement};
+use crate::consul::leaders::{self, Agreement};
+use crate::consul::timers::SETTLING;
 use crate::model::text::count;
-use crate::model::{Kind, Problem};
+use crate::model::{Grace, Kind, Problem};
 
 pub const CHECK: Check<RaftCluster> = Check::new(&[&DEAD], &[Kind::StatefulSet], run);
 
@@ -38,7 +38,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     }
     facts.raft.known()?;
     // A restarted server keeps its old address in Raft for a moment.
-    if facts.other_peers().next().is_some() && !is_settling(facts) {
+    if facts.other_peers().next().is_some() && !facts.settling().is_running() {
         facts.gossip_servers.known()?;
     }
     let dead = facts.dead_peers();
@@ -47,25 +47,21 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         return Ok(());
     }
     let tolerance = leaders::failure_tolerance(facts.live_voters(), facts.voters());
-    let (severity, remedy) = if is_settling(facts) || facts.scaled_at.is_some_and(|at| facts.age(at) < GRACE)
-    {
-        let hold = Hold { what: "autopilot to remove the dead peers", limit: GRACE };
-        (Severity::Info, Remedy::manual("wait; autopilot usually removes them").opt_in_after(hold))
-    } else {
-        let remedy = match removal_objection(facts) {
-            Some(objection) => Remedy::manual(format!("no peer is removed while {objection}")),
-            None => Remedy::safe("remove them from Raft, verify", RemoveDeadPeers(facts.set()))
-                .opt_in("A removed server that comes back must join again, and has no vote until autopilot promotes it."),
-        };
-        (
-            if tolerance == 0 && dead.iter().any(|peer| peer.voter) {
-                Severity::Error
-            } else {
-                Severity::Warning
-            },
-            remedy,
-        )
+    let remedy = match removal_objection(facts) {
+        Some(objection) => Remedy::manual(format!("no peer is removed while {objection}")),
+        None => Remedy::opt_in(
+            "remove them from Raft, verify",
+            RemoveDeadPeers(facts.set()),
+            "A removed server that comes back must join again, and has no vote until autopilot promotes it.",
+        ),
     };
+    let severity = if tolerance == 0 && dead.iter().any(|peer| peer.voter) {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    let grace =
+        facts.settling().or(facts.scaled_at.map_or(Grace::NONE, |at| Grace::new(facts.age(at), SETTLING)));
     let margin =
         if tolerance == 0 { "no further failure".to_owned() } else { count(tolerance, "further failure") };
     let message = format!(
@@ -73,12 +69,13 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         count(dead.len(), "dead peer"),
         count(facts.voters(), "voter"),
         facts.live_voters(),
-        facts.voters() / 2 + 1
+        facts.needed()
     );
     out.find(
         DEAD.at(severity, facts.set(), message)
             .evidence(dead.iter().map(|peer| describe(facts, peer)))
-            .repair(remedy),
+            .repair(remedy)
+            .passing(grace, "autopilot to remove the dead peers"),
     );
     Ok(())
 }

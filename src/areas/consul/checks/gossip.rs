@@ -1,8 +1,9 @@
-use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster, Server};
+use super::keyring::rotation_objection;
+use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster};
 use crate::areas::consul::needs::KEYRING;
 use crate::areas::consul::repairs::RotateGossipKey;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::inventory::installation::startup::gossip::KeyState;
+use crate::consul::config::gossip::KeyState;
 use crate::model::text::some_of;
 use crate::model::{Kind, Problem, Reading};
 
@@ -19,21 +20,6 @@ pub const MISMATCH: Code = Code {
              `keyring:write`. Manual if the datacenter is federated, if an agent that can come back is away, or if the \
              Secret has never changed: then it must get the key that is in use.",
 };
-
-pub fn is_stranded(facts: &RaftCluster, server: &Server) -> bool {
-    let reach = facts.gossip.as_ref().and_then(|gossip| gossip.keyring.found()?.reach.found());
-    reach.is_some_and(|reach| reach.stranded.contains(&server.name))
-}
-
-/// Why this tool must not change the keyring.
-pub fn rotation_objection(keyring: &Keyring) -> Option<String> {
-    match keyring.reach.known() {
-        Err(problem) => {
-            Some(format!("it is not known whether every member can be reached ({})", problem.reason))
-        }
-        Ok(reach) => reach?.objection(),
-    }
-}
 
 fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     let Some(gossip) = &facts.gossip else { return Ok(()) };
@@ -62,8 +48,13 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     let stranded = keyring.reach.found().map(|reach| &reach.stranded).filter(|pods| !pods.is_empty());
     let (severity, message) = match (keyring.state, stranded) {
         (KeyState::Denied, _) => {
-            out.note(not_compared("that takes a token with keyring:read"));
-            return Ok(());
+            let reason = format!(
+                "the gossip key in {source} cannot be compared with Consul's keyring without keyring:read"
+            );
+            return Err(Problem::new(
+                reason,
+                "pass a token with the policy that `manifest consul-policy` prints",
+            ));
         }
         (KeyState::Missing | KeyState::NotPrimary, Some(_)) => (
             Severity::Error,
@@ -117,22 +108,20 @@ fn remedy(facts: &RaftCluster, gossip: &Gossip, keyring: &Keyring) -> Remedy {
             )])
             .command(facts.installation.consul_command(&["keyring", "-list"]));
     }
-    Remedy::safe(
+    Remedy::opt_in(
         "install that key on every agent, use it, remove the others, verify",
         RotateGossipKey(facts.set()),
-    )
-    .opt_in(
         "An agent elsewhere that starts with a removed key cannot join, and that key cannot be brought back.",
     )
-    .opt_in(format!("If the keyring was rotated on purpose, put its key into {source} instead."))
+    .costing(format!("If the keyring was rotated on purpose, put its key into {source} instead."))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::areas::consul::fixture::*;
-    use crate::inventory::installation::keyring::Reach;
-    use crate::inventory::installation::startup::gossip::GossipKey;
+    use crate::consul::config::gossip::GossipKey;
+    use crate::consul::keyring::Reach;
 
     fn with_keyring(state: KeyState, keys: &[&str], reach: Reach) -> RaftCluster {
         let key = GossipKey {
@@ -197,10 +186,10 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_right_is_a_note_and_a_failed_read_is_unchecked_unless_a_server_explains_it() {
+    fn a_missing_right_is_unchecked_and_so_is_a_failed_read_unless_a_server_explains_it() {
         let mut cluster = with_keyring(KeyState::Denied, &[], Reach::default());
-        assert!(report(&cluster).notes[0].message.contains("keyring:read"));
-        assert_eq!((findings(&cluster).len(), unchecked(&cluster).len()), (0, 0));
+        assert!(unchecked(&cluster)[0].contains("keyring:read"));
+        assert_eq!((findings(&cluster).len(), unchecked(&cluster).len()), (0, 1));
         cluster.gossip.as_mut().unwrap().keyring = Reading::Unreadable(problem("2 of 3 answered"));
         assert_eq!(unchecked(&cluster).len(), 1);
         cluster.gossip.as_mut().unwrap().is_key_newer = false;

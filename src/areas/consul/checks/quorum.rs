@@ -1,11 +1,11 @@
 use serde_json::json;
 
-use super::{GRACE, is_settling};
-use crate::areas::consul::facts::{RaftCluster, Server};
+use crate::areas::consul::facts::RaftCluster;
 use crate::areas::consul::repairs::ScaleBack;
-use crate::audit::{Check, Code, Findings, QUORUM, Remedy, Severity};
-use crate::inventory::installation::CONTAINER;
-use crate::inventory::installation::leaders::{Agreement, REJOINING};
+use crate::areas::shared::{A_LEADER, QUORUM};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::consul::leaders::Agreement;
+use crate::consul::{CONTAINER, Server};
 use crate::model::text::count;
 use crate::model::{Command, Problem, Reading};
 
@@ -14,56 +14,14 @@ pub const CHECK: Check<RaftCluster> = Check::new(&[&LOST], super::SUBJECTS, run)
 const LOST: Code = Code {
     name: "consul/quorum-lost",
     meaning: "Raft has voters, and they elect no leader: too few are alive, as after a scale-down in one step, or they do not \
-              reach each other. Consul takes no writes. It is `info` during an election, and for a minute after a server has \
-              stopped or started; for 150 s, if Raft has yet to learn its new address.",
+              reach each other. Consul takes no writes. It is `info` during an election. Counted from the loss of the leader, that is a minute if a \
+              server has just stopped or started, 150 s while Raft has yet to learn a new address, and ten minutes while a \
+              new installation waits for a node, a volume or an image.",
     symptom: "No cluster leader\nElection timeout reached, restarting election",
     repair: "Opt-in: scale the StatefulSet back, where the claims of the removed servers remain; by Helm, if `bootstrap_expect` \
              has become 1. Otherwise manual: the finding \
              prints the `peers.json` for the servers that are left, and its steps.",
 };
-
-/// A server that does not answer may well be alive. One with an empty volume is no voter.
-fn survivors(facts: &RaftCluster) -> Vec<&Server> {
-    let has_state = |server: &&Server| {
-        server.failure.is_none() && server.peers.found().is_none_or(|peers| !peers.is_empty())
-    };
-    facts.servers.iter().filter(has_state).collect()
-}
-
-fn needed(facts: &RaftCluster) -> usize {
-    facts.voters() / 2 + 1
-}
-
-fn alive(facts: &RaftCluster) -> usize {
-    (survivors(facts).len() + facts.live_voters_elsewhere()).min(facts.voters())
-}
-
-/// Whether too few would be alive even if every replica ran.
-fn lacks_replicas(facts: &RaftCluster) -> bool {
-    alive(facts) + facts.servers.iter().filter(|server| server.failure.is_some()).count() < needed(facts)
-}
-
-/// Whether enough servers run, and one was just replaced at an address that Raft has yet to learn.
-fn awaits_new_address(facts: &RaftCluster) -> bool {
-    let tables = || facts.servers.iter().filter_map(|server| server.peers.found());
-    let is_unknown = |server: &Server| {
-        let is_own =
-            |peer: &String| facts.installation.server_at(peer).is_some_and(|pod| pod.name == server.name);
-        tables().any(|peers| !peers.is_empty() && !peers.iter().any(is_own))
-    };
-    let young =
-        facts.servers.iter().filter(|server| server.failure.is_none() && facts.uptime(server) < REJOINING);
-    alive(facts) >= needed(facts)
-        && young.filter(|server| facts.pod_of(server).is_some_and(|pod| pod.ip.is_some())).any(is_unknown)
-}
-
-/// The number of replicas that brings the quorum back from the claims that remain.
-pub fn replicas_for_quorum(facts: &RaftCluster) -> Option<usize> {
-    let returning = (*facts.spare_claims.found()?).min(facts.voters().saturating_sub(facts.servers.len()));
-    let is_cured =
-        facts.has_no_leader() && alive(facts) < needed(facts) && alive(facts) + returning >= needed(facts);
-    is_cured.then(|| facts.servers.len() + returning)
-}
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
@@ -74,30 +32,22 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     if !facts.has_no_leader() || facts.voters() == 0 {
         return Ok(());
     }
-    let (alive, needed, scale_to) = (alive(facts), needed(facts), replicas_for_quorum(facts));
+    let (alive, needed, scale_to) = (facts.alive(), facts.needed(), facts.replicas_for_quorum());
     let tally = format!("{}, {alive} alive, {needed} needed", count(facts.voters(), "voter"));
-    let has_lasted =
-        facts.outlasted_election || facts.servers.iter().any(|server| facts.unready_for(server) >= GRACE);
-    // Unless gossip can be asked, the missing voters may be alive elsewhere.
-    let is_proved_short =
-        alive < needed && (facts.gossip_servers.found().is_some() || facts.voters() <= facts.servers.len());
-    let is_lasting = (lacks_replicas(facts) && (scale_to.is_some() || is_proved_short))
-        || (!is_settling(facts) && !awaits_new_address(facts) && (has_lasted || is_proved_short));
-    let finding = if is_lasting {
-        let message = if alive < needed {
-            format!("Raft has lost its quorum: {tally}. Consul takes no writes.")
-        } else {
-            format!("Raft elects no leader, though enough servers run: {tally}. Consul takes no writes.")
-        };
-        LOST.at(Severity::Error, facts.set(), message)
-            .evidence(evidence(facts))
-            .repair(remedy(facts, scale_to))
+    let grace = facts.phase().grace();
+    let message = if grace.is_running() {
+        format!("Raft has no leader just now: {tally}.")
+    } else if alive < needed {
+        format!("Raft has lost its quorum: {tally}. Consul takes no writes.")
     } else {
-        LOST.at(Severity::Info, facts.set(), format!("Raft has no leader just now: {tally}."))
-            .repair(Remedy::manual("wait for the servers to start and elect one"))
+        format!("Raft elects no leader, though enough servers run: {tally}. Consul takes no writes.")
     };
-    let finding = finding.takes_away(QUORUM, &facts.set());
-    out.find(if lacks_replicas(facts) { finding } else { finding.effect_of(QUORUM, &facts.set()) });
+    let finding = LOST
+        .at(Severity::Error, facts.set(), message)
+        .evidence(evidence(facts))
+        .repair(remedy(facts, scale_to));
+    let finding = finding.passing(grace, A_LEADER).takes_away(QUORUM, &facts.set());
+    out.find(if facts.lacks_replicas() { finding } else { finding.effect_of(QUORUM, &facts.set()) });
     Ok(())
 }
 
@@ -106,12 +56,20 @@ fn evidence(facts: &RaftCluster) -> Vec<String> {
         .then(|| format!("the StatefulSet has {}", count(facts.servers.len(), "replica")));
     let emptied = facts.servers.iter().filter(|server| server.peers.found().is_some_and(Vec::is_empty));
     let emptied = emptied.map(|server| format!("{} has no Raft state, so its volume is new", server.name));
+    let has_left = |server: &&Server| {
+        server.has_state() && facts.peer_of(server).is_none() && facts.alive() < facts.needed()
+    };
+    let left = facts
+        .servers
+        .iter()
+        .filter(has_left)
+        .map(|server| format!("{} runs, and is not in Raft", server.name));
     let complaint = facts
         .servers
         .iter()
-        .filter(|_| alive(facts) >= needed(facts))
+        .filter(|_| facts.alive() >= facts.needed())
         .find_map(|server| Some(format!("the log of {}: {}", server.name, server.last_error.as_ref()?)));
-    replicas.into_iter().chain(emptied).chain(complaint).collect()
+    replicas.into_iter().chain(emptied).chain(left).chain(complaint).collect()
 }
 
 fn remedy(facts: &RaftCluster, scale_to: Option<usize>) -> Remedy {
@@ -123,16 +81,15 @@ fn remedy(facts: &RaftCluster, scale_to: Option<usize>) -> Remedy {
             .steps(["Do not scale the StatefulSet alone: its config now has bootstrap_expect 1, with which each server elects itself."]);
     }
     if let Some(replicas) = scale_to {
-        return Remedy::safe(format!("scale back to {replicas} servers, whose claims remain, and verify"), ScaleBack(facts.set()))
-            .opt_in("The removed servers start again, with their data.")
-            .opt_in(format!("Set server.replicas to {replicas} in the chart too. To shrink later, remove one server at a time."));
+        return Remedy::opt_in(format!("scale back to {replicas} servers, whose claims remain, and verify"), ScaleBack(facts.set()), "The removed servers start again, with their data.")
+            .costing(format!("Set server.replicas to {replicas} in the chart too. To shrink later, remove one server at a time."));
     }
-    if alive(facts) >= needed(facts) {
+    if facts.alive() >= facts.needed() {
         return Remedy::manual(
             "let the servers reach each other on the ports 8300 and 8301: look at network policies, and at their certificates",
         );
     }
-    if !lacks_replicas(facts) {
+    if !facts.lacks_replicas() {
         return Remedy::manual("get the servers that are down running again");
     }
     let summary = match &facts.spare_claims {
@@ -148,7 +105,10 @@ fn remedy(facts: &RaftCluster, scale_to: Option<usize>) -> Remedy {
 
 /// Consul reads `peers.json` at its start, and then deletes it.
 fn recovery(facts: &RaftCluster, summary: String) -> Remedy {
-    let (survivors, folder) = (survivors(facts), facts.installation.settings.data_dir());
+    let (survivors, folder) = (
+        facts.servers.iter().filter(|server| server.has_state()).collect::<Vec<_>>(),
+        facts.installation.settings.data_dir(),
+    );
     let entry = |server: &&Server| {
         let peer = facts.peer_of(server).filter(|peer| !peer.id.is_empty());
         let address = facts

@@ -1,9 +1,10 @@
-use super::{GRACE, names};
-use crate::areas::consul::facts::{RaftCluster, Server};
-use crate::audit::RUNNING;
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
+use super::names;
+use crate::areas::consul::facts::RaftCluster;
+use crate::areas::shared::{QUORUM, RUNNING};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::consul::timers::SETTLING;
+use crate::consul::{CONTAINER, Server};
 use crate::inventory::failure::{Failure, Halt};
-use crate::inventory::installation::CONTAINER;
 use crate::model::text::span;
 use crate::model::{Command, Kind, ObjectRef, Problem};
 
@@ -13,7 +14,8 @@ const DOWN: Code = Code {
     name: "consul/server-down",
     meaning: "A server does not run, and has made no progress for a minute. The finding quotes the cause: the scheduler, \
               the claim's or the pod's Events, an OOM kill, or the last error in the crashed container's log. Servers with \
-              the same cause share one finding. Until then it is `info`, as it is for as long as an image is being pulled.",
+              the same cause share one finding. Until then it is `info`, as it is for as long as an image is being pulled. A node that an \
+              autoscaler adds, or a volume that is being made or moved, gets ten minutes.",
     symptom: "CrashLoopBackOff\npod has unbound immediate PersistentVolumeClaims\nImagePullBackOff\nOOMKilled",
     repair: "Manual: the finding says what to change, and gives the commands.",
 };
@@ -47,22 +49,23 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn is_lasting(failure: &Failure) -> bool {
-    failure.stalled_for >= GRACE && (failure.halt != Halt::Starting || failure.unread.is_none())
+    !failure.grace(SETTLING).is_running()
 }
 
 fn finding(facts: &RaftCluster, server: &Server, failure: &Failure) -> Finding {
-    let (pod, what) = (facts.name_of(server), failure.halt.to_string());
+    let (pod, what) = (facts.name_of(server), &failure.halt);
+    let message = if is_lasting(failure) {
+        format!("This server has been down for {}: {what}.", span(failure.stalled_for))
+    } else {
+        format!("This server does not run yet: {what}.")
+    };
+    let finding = DOWN
+        .at(Severity::Error, pod.clone(), message)
+        .evidence(failure.evidence())
+        .repair(remedy(facts, &pod, what));
     if !is_lasting(failure) {
-        let message = format!("This server does not run yet: {what}.");
-        let remedy = Remedy::manual("wait; a minute with no progress makes this an error");
-        return DOWN.at(Severity::Info, pod, message).evidence(failure.evidence()).repair(remedy);
+        return finding.passing(failure.grace(SETTLING), "it to start");
     }
-    let message = format!("This server has been down for {}: {what}.", span(failure.stalled_for));
-    let finding = DOWN.at(Severity::Error, pod.clone(), message).evidence(failure.evidence()).repair(remedy(
-        facts,
-        &pod,
-        &failure.halt,
-    ));
     let finding = finding.takes_away(RUNNING, &pod);
     if facts.has_no_leader() { finding.takes_away(QUORUM, &facts.set()) } else { finding }
 }
@@ -91,7 +94,7 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, halt: &Halt) -> Remedy {
                 Command::kubectl(&["get", "storageclass,persistentvolume"]),
             ],
         ),
-        Halt::Unscheduled => (
+        Halt::Unscheduled | Halt::AwaitingNode => (
             "add a node that fits, or change the chart's server.resources, .affinity, .nodeSelector or .tolerations; by \
              default each server needs a node of its own",
             vec![describe(pod)],
@@ -101,6 +104,7 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, halt: &Halt) -> Remedy {
             vec![describe(pod)],
         ),
         Halt::SetUp => ("provide what the kubelet names; it then tries again by itself", vec![describe(pod)]),
+        Halt::AwaitingVolume => ("look at its claims, and at their storage's driver", vec![describe(pod)]),
         Halt::Starting | Halt::Pulling => {
             ("look at the kubelet and the container runtime of its node", vec![describe(pod)])
         }
@@ -160,7 +164,7 @@ mod tests {
     #[test]
     fn a_slow_start_whose_events_cannot_be_read_is_unchecked_and_no_error() {
         let mut cluster = healthy(3);
-        stop(&mut cluster, 2, Halt::Starting, 600);
+        stop(&mut cluster, 2, Halt::Starting, 500);
         cluster.servers[2].failure.as_mut().unwrap().unread = Some(problem("forbidden"));
         assert_eq!(findings(&cluster), ["info consul/server-down pod/server-2 manual"]);
         assert_eq!(unchecked(&cluster), ["pod/server-2: forbidden"]);

@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 
-use crate::areas::consul::facts::{RaftCluster, Server};
-use crate::audit::{Check, Code, Finding, Findings, Hold, QUORUM, Remedy, Severity};
-use crate::inventory::installation::leaders::{self, Agreement, ELECTION};
+use crate::areas::consul::facts::RaftCluster;
+use crate::areas::shared::QUORUM;
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::consul::Server;
+use crate::consul::leaders::Agreement;
 use crate::model::text::count;
 use crate::model::{Problem, Reading};
 
@@ -44,25 +46,14 @@ fn finding(facts: &RaftCluster) -> Finding {
     for (leader, server) in facts.servers.iter().filter_map(|server| Some((server.leader.found()?, server))) {
         groups.entry(leader).or_default().push(server);
     }
-    let peers: Vec<&[String]> = facts
-        .servers
-        .iter()
-        .filter_map(|server| Some(server.leader.found().and(server.peers.found())?.as_slice()))
-        .collect();
-    let finding = if facts.outlasted_election || leaders::any_disjoint(&peers) {
-        let message =
-            format!("The servers form {} clusters, each with a leader and data of its own.", groups.len());
-        SPLIT.at(Severity::Error, facts.set(), message).repair(rejoin())
+    let grace = facts.phase().grace();
+    let message = if grace.is_running() {
+        "The servers name different leaders, which an election may explain.".to_owned()
     } else {
-        let hold = Hold { what: "the servers to agree on a leader", limit: ELECTION };
-        SPLIT
-            .at(
-                Severity::Info,
-                facts.set(),
-                "The servers name different leaders, which an election may explain.",
-            )
-            .repair(Remedy::manual("run this again, with no --observe").after(hold))
+        format!("The servers form {} clusters, each with a leader and data of its own.", groups.len())
     };
+    let finding = SPLIT.at(Severity::Error, facts.set(), message).repair(rejoin());
+    let finding = finding.passing(grace, "the servers to agree on a leader").delaying_repairs();
     let evidence = groups.iter().map(|(leader, members)| describe(facts, leader, members));
     Finding {
         also_about: facts.servers.iter().map(|server| facts.name_of(server)).collect(),
@@ -99,11 +90,8 @@ mod tests {
 
     /// Each server's leader and its peers, by their numbers. Only server 1 has the token.
     fn servers(views: &[(usize, &[usize])]) -> RaftCluster {
-        let mut cluster = RaftCluster {
-            token_source: Some("secret/bootstrap".into()),
-            raft: Reading::Skipped,
-            ..healthy(views.len())
-        };
+        let mut cluster = healthy(views.len());
+        (cluster.token_source, cluster.raft) = (Some("secret/bootstrap".into()), Reading::Skipped);
         for (server, (leader, peers)) in cluster.servers.iter_mut().zip(views) {
             server.leader = Reading::Found(address(*leader));
             server.peers = Reading::Found(peers.iter().copied().map(address).collect());
@@ -127,7 +115,8 @@ mod tests {
     #[test]
     fn a_change_of_leader_is_no_split_unless_it_lasts() {
         let electing = servers(&[(0, &[0, 1, 2]), (1, &[0, 1, 2]), (1, &[0, 1, 2])]);
-        let lasting = RaftCluster { outlasted_election: true, ..electing.clone() };
+        let mut lasting = electing.clone();
+        lasting.outlasted_election = true;
         assert_eq!(findings(&electing), ["info consul/split statefulset/server manual"]);
         assert_eq!(findings(&lasting), ["error consul/split statefulset/server manual"]);
     }

@@ -1,11 +1,15 @@
-use super::{GRACE, gossip, is_settling, names};
-use crate::areas::consul::facts::{RaftCluster, Server};
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, Remedy, Severity};
+use std::time::Duration;
+
+use super::{gossip, keyring, names};
+use crate::areas::consul::facts::RaftCluster;
+use crate::areas::shared::{A_LEADER, QUORUM};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::consul::MemberStatus;
-use crate::inventory::installation::CONTAINER;
-use crate::inventory::installation::leaders::{Agreement, JOINING, REJOINING};
+use crate::consul::leaders::Agreement;
+use crate::consul::timers::{REJOINING, SETTLING};
+use crate::consul::{CONTAINER, Server};
 use crate::model::text::{count, span};
-use crate::model::{Command, Problem, Reading};
+use crate::model::{Command, Grace, Problem, Reading};
 
 pub const CHECK: Check<RaftCluster> =
     Check::new(&[&NOT_VOTING], super::SUBJECTS, run).may_take_away(&[QUORUM]);
@@ -20,7 +24,7 @@ const NOT_VOTING: Code = Code {
 };
 
 #[derive(Clone, Copy)]
-enum Standing {
+enum Shortfall {
     Outside,
     WithoutVote,
     CutOff,
@@ -42,65 +46,63 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         Agreement::Full | Agreement::Partial => {}
     }
     if facts.raft.known()?.is_some_and(|raft| raft.is_tokenless) && facts.servers.len() > 1 {
-        out.note(format!(
-            "Whether each server of {} has a vote was not checked: that takes a token with operator:read.",
-            facts.set().in_full()
-        ));
+        let reason = "whether each server has a vote cannot be read without operator:read";
+        out.unchecked(
+            Some(facts.set()),
+            Problem::new(reason, "pass a token with the policy that `manifest consul-policy` prints"),
+        );
     }
     for server in answering() {
         let peer = facts.peer_of(server);
         let is_standby =
             peer.and_then(|peer| facts.member_of(peer)).is_some_and(|member| member.may_not_vote);
-        let standing = match peer {
-            None => Standing::Outside,
+        let shortfall = match peer {
+            None => Shortfall::Outside,
             Some(_) if server.peers.found().is_some_and(Vec::is_empty) && server.leader.is_absent() => {
-                Standing::Outside
+                Shortfall::Outside
             }
-            Some(_) if server.leader.is_absent() => Standing::CutOff,
-            Some(peer) if !peer.voter && !is_standby => Standing::WithoutVote,
+            Some(_) if server.leader.is_absent() => Shortfall::CutOff,
+            Some(peer) if !peer.voter && !is_standby => Shortfall::WithoutVote,
             Some(_) => {
                 out.pass(&facts.name_of(server));
                 continue;
             }
         };
-        out.find(finding(facts, server, standing));
+        out.find(finding(facts, server, shortfall));
     }
     Ok(())
 }
 
-fn finding(facts: &RaftCluster, server: &Server, standing: Standing) -> Finding {
+fn finding(facts: &RaftCluster, server: &Server, shortfall: Shortfall) -> Finding {
     let (pod, uptime) = (facts.name_of(server), facts.uptime(server));
-    let (what, advice) = match standing {
-        Standing::Outside => (
+    let (what, advice) = match shortfall {
+        Shortfall::Outside => (
             "is outside Raft",
             "let it join the others: compare its retry_join, gossip key, datacenter and node ID with theirs",
         ),
-        Standing::WithoutVote => (
+        Shortfall::WithoutVote => (
             "has no vote in Raft",
             "see why autopilot does not promote it: it must be healthy for server_stabilization_time",
         ),
-        Standing::CutOff => (
+        Shortfall::CutOff => (
             "knows no leader, though the others do",
             "let it reach the others on the ports 8300 and 8301: look at network policies, and at its certificate",
         ),
     };
-    let may_pass = match standing {
-        Standing::Outside => uptime < REJOINING,
+    let rejoining = Grace::new(uptime, REJOINING);
+    let grace = match shortfall {
+        Shortfall::Outside => rejoining,
         // Autopilot needs a stable leader, which a rolling restart keeps taking away.
-        Standing::WithoutVote => {
-            facts.servers.iter().any(|other| other.failure.is_none() && facts.uptime(other) < REJOINING)
+        Shortfall::WithoutVote => {
+            let running = facts.servers.iter().filter(|other| other.failure.is_none());
+            Grace::new(running.map(|other| facts.uptime(other)).fold(uptime, Duration::min), REJOINING)
         }
         // In an election, one server may learn of the new leader a moment before another.
-        Standing::CutOff => uptime < REJOINING || facts.unready_for(server) < GRACE,
+        Shortfall::CutOff => rejoining.or(Grace::new(facts.unready_for(server), SETTLING)),
     };
-    if may_pass {
-        return NOT_VOTING
-            .at(Severity::Info, pod, format!("This server {what}, which may yet pass."))
-            .repair(Remedy::manual("wait"));
-    }
-    let command = match standing {
-        Standing::WithoutVote => facts.installation.consul_command(&["operator", "autopilot", "get-config"]),
-        Standing::Outside | Standing::CutOff => {
+    let command = match shortfall {
+        Shortfall::WithoutVote => facts.installation.consul_command(&["operator", "autopilot", "get-config"]),
+        Shortfall::Outside | Shortfall::CutOff => {
             Command::kubectl(&["logs"]).object(&pod).args(&["-c", CONTAINER])
         }
     };
@@ -109,8 +111,9 @@ fn finding(facts: &RaftCluster, server: &Server, standing: Standing) -> Finding 
     let finding = NOT_VOTING
         .at(Severity::Error, pod, message)
         .evidence(server.last_error.iter().map(|error| format!("its log: {error}")))
-        .repair(Remedy::manual(advice).command(command));
-    if gossip::is_stranded(facts, server) {
+        .repair(Remedy::manual(advice).command(command))
+        .passing(grace, "it to vote");
+    if keyring::is_stranded(facts, server) {
         finding.effect_of(&gossip::MISMATCH, &facts.set())
     } else {
         finding
@@ -119,42 +122,33 @@ fn finding(facts: &RaftCluster, server: &Server, standing: Standing) -> Finding 
 
 fn unformed(facts: &RaftCluster, running: &[&Server]) -> Option<Finding> {
     let first = running.first()?;
-    let is_lasting = !is_settling(facts) && running.iter().all(|server| facts.uptime(server) >= JOINING);
     let is_short = facts.bootstrap_expect.is_some_and(|expected| expected > facts.servers.len());
-    let finding = if is_lasting {
-        let expected = facts.bootstrap_expect.map(|n| {
-            format!(
-                "bootstrap_expect is {n}, and the StatefulSet has {}",
-                count(facts.servers.len(), "replica")
-            )
-        });
-        let joined = match &facts.gossip_servers {
-            Reading::Found(members) => {
-                Some(members.iter().filter(|member| member.status == MemberStatus::Alive).count())
-            }
-            _ => None,
-        };
-        let joined = joined.map(|n| format!("{} knows of {}", first.name, count(n, "live server")));
-        let complaint = first.last_error.iter().map(|error| format!("the log of {}: {error}", first.name));
-        let advice = if is_short {
-            "run as many servers as bootstrap_expect asks for: the chart's server.replicas and server.bootstrapExpect"
-        } else {
-            "let the servers find each other: look at the DNS of their headless Service, at the port 8301, and at their gossip keys"
-        };
-        let message = format!(
-            "No Raft cluster has formed, so Consul has no leader and no voter ({}).",
-            names(running.iter().copied())
-        );
-        let log = Command::kubectl(&["logs"]).object(&facts.name_of(first)).args(&["-c", CONTAINER]);
-        NOT_VOTING
-            .at(Severity::Error, facts.set(), message)
-            .evidence(expected.into_iter().chain(joined).chain(complaint))
-            .repair(Remedy::manual(advice).command(log))
-    } else {
-        NOT_VOTING
-            .at(Severity::Info, facts.set(), "The servers have not formed a Raft cluster yet.")
-            .repair(Remedy::manual("wait"))
+    let expected = facts.bootstrap_expect.map(|n| {
+        format!("bootstrap_expect is {n}, and the StatefulSet has {}", count(facts.servers.len(), "replica"))
+    });
+    let joined = match &facts.gossip_servers {
+        Reading::Found(members) => {
+            Some(members.iter().filter(|member| member.status == MemberStatus::Alive).count())
+        }
+        _ => None,
     };
+    let joined = joined.map(|n| format!("{} knows of {}", first.name, count(n, "live server")));
+    let complaint = first.last_error.iter().map(|error| format!("the log of {}: {error}", first.name));
+    let advice = if is_short {
+        "run as many servers as bootstrap_expect asks for: the chart's server.replicas and server.bootstrapExpect"
+    } else {
+        "let the servers find each other: look at the DNS of their headless Service, at the port 8301, and at their gossip keys"
+    };
+    let message = format!(
+        "No Raft cluster has formed, so Consul has no leader and no voter ({}).",
+        names(running.iter().copied())
+    );
+    let log = Command::kubectl(&["logs"]).object(&facts.name_of(first)).args(&["-c", CONTAINER]);
+    let finding = NOT_VOTING
+        .at(Severity::Error, facts.set(), message)
+        .evidence(expected.into_iter().chain(joined).chain(complaint))
+        .repair(Remedy::manual(advice).command(log))
+        .passing(facts.phase().grace(), A_LEADER);
     let finding = Finding {
         also_about: running.iter().map(|server| facts.name_of(server)).collect(),
         ..finding.takes_away(QUORUM, &facts.set())
@@ -226,10 +220,10 @@ mod tests {
     }
 
     #[test]
-    fn with_no_token_the_votes_are_a_note() {
+    fn with_no_token_the_votes_are_not_checked() {
         let mut cluster = healthy(3);
         found(&mut cluster.raft).is_tokenless = true;
-        assert!(report(&cluster).notes[0].message.contains("operator:read"));
-        assert_eq!((findings(&cluster), unchecked(&cluster)), (Vec::new(), Vec::new()));
+        assert!(unchecked(&cluster)[0].contains("operator:read"));
+        assert_eq!(findings(&cluster), NONE);
     }
 }

@@ -11,21 +11,20 @@ use crate::areas::consul::facts::{Component, Dependents, StrandedClient};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus};
 use crate::client::kube::{Filter, Kube, LogPart};
+use crate::consul::wait::{Runs, Wait};
+use crate::consul::{CONTAINER, ClientMembers, Installation, Round, Session};
 use crate::inventory::failure::{Failure, Halt};
-use crate::inventory::installation::wait::{Runs, Wait};
-use crate::inventory::installation::{CONTAINER, ClientMembers, Installation, Session};
-use crate::inventory::{Inventory, PodState, Replica, secrets};
+use crate::inventory::{PodState, Replica, secrets};
 use crate::model::{Kind, ObjectRef, Problem, Quote, Reading, Speaker};
 
 const INJECTOR: &str = "connect-injector";
-const NO_SERVER: [&str; 2] = ["No known Consul servers", "No servers available"];
 /// A client tries to reach a server at least every 30 s.
 const RECENT_LOG: LogPart = LogPart::Recent { window: Duration::from_secs(45), lines: 200 };
 
-pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<Dependents, Problem> {
-    let kube = &inventory.cluster.kube;
+pub async fn read(round: &Round, installation: &Installation) -> Result<Dependents, Problem> {
+    let kube = &round.cluster.kube;
     let (pods, without_pods) =
-        tokio::join!(inventory.workloads.pods_in(&installation.namespace), read_refused(kube, installation));
+        tokio::join!(crate::consul::pods::beside(kube, installation), read_refused(kube, installation));
     let mut pods = pods?;
     pods.retain(|pod| {
         installation.component_of(pod.metadata.labels.as_ref()).is_some_and(|component| component != "server")
@@ -40,12 +39,8 @@ pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<
     let (stranded, unread) = if clients.is_empty() {
         Default::default()
     } else {
-        read_stranded(
-            kube,
-            &clients,
-            &Reading::of(read_members(&inventory.session(installation).await).await),
-        )
-        .await
+        read_stranded(kube, &clients, &Reading::of(read_members(&round.session(installation).await).await))
+            .await
     };
     let mut workloads = BTreeMap::<ObjectRef, Vec<&Pod>>::new();
     for pod in &pods {
@@ -54,8 +49,10 @@ pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<
             workloads.entry(replica.workload).or_default().push(pod);
         }
     }
+    let unlisted = without_pods.as_ref().err().cloned();
     let refused = without_pods
         .into_iter()
+        .flatten()
         .filter(|refused| !workloads.contains_key(&refused.workload))
         .collect::<Vec<_>>();
     let mut components = join_all(
@@ -63,7 +60,7 @@ pub async fn read(inventory: &Inventory, installation: &Installation) -> Result<
     )
     .await;
     components.extend(refused);
-    Ok(Dependents { clients: clients.len(), stranded, unread, components })
+    Ok(Dependents { clients: clients.len(), stranded, unread, components, unlisted })
 }
 
 pub async fn read_members(session: &Session<'_>) -> Result<Vec<Member>, Problem> {
@@ -103,9 +100,11 @@ async fn read_client(
         Err(error) if !is_proved => return Err(error.into()),
         log => log.unwrap_or_default(),
     };
-    let since_joining = log.rsplit("adding server").next().unwrap_or_default();
-    let quote = match since_joining.lines().rfind(|line| NO_SERVER.iter().any(|words| line.contains(words))) {
-        Some(line) => Some(Quote::new(Speaker::Log, line, &secrets::of_pod(kube, pod).await)),
+    let last = crate::consul::log::lines(&log)
+        .filter(|line| line.is_without_server() || line.is_server_found())
+        .last();
+    let quote = match last.filter(crate::consul::log::Entry::is_without_server) {
+        Some(line) => Some(Quote::new(Speaker::Log, line.text, &secrets::of_pod(kube, pod).await)),
         None if is_proved => None,
         None => return Ok(None),
     };
@@ -163,12 +162,12 @@ async fn explain(kube: &Kube, installation: &Installation, pod: &Pod, component:
     Component { stalled_for, halt: Some(halt), quotes, wait, ..component }
 }
 
-/// The Deployments that may not create a pod. Without the right to list them, only their pods are judged.
-async fn read_refused(kube: &Kube, installation: &Installation) -> Vec<Component> {
-    let Some(release) = &installation.release else { return Vec::new() };
+/// The Deployments that may not create a pod.
+async fn read_refused(kube: &Kube, installation: &Installation) -> Result<Vec<Component>, Problem> {
+    let Some(release) = &installation.release else { return Ok(Vec::new()) };
     let filter = Filter::label("release", release);
     let deployments: Vec<Deployment> =
-        kube.list(Kind::Deployment, Some(&installation.namespace), &filter).await.unwrap_or_default();
+        kube.list(Kind::Deployment, Some(&installation.namespace), &filter).await?;
     let refused = async |deployment: &Deployment| {
         let mut conditions = deployment.status.as_ref()?.conditions.iter().flatten();
         let refusal =
@@ -187,5 +186,5 @@ async fn read_refused(kube: &Kube, installation: &Installation) -> Vec<Component
             wait: None,
         })
     };
-    join_all(deployments.iter().map(refused)).await.into_iter().flatten().collect()
+    Ok(join_all(deployments.iter().map(refused)).await.into_iter().flatten().collect())
 }

@@ -3,29 +3,24 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 use secrecy::ExposeSecret;
 
-use super::Depth;
-use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster};
+use crate::areas::consul::facts::{Gossip, KeyUse, Keyring};
 use crate::client::consul::{ConsulError, GossipPool};
-use crate::inventory::Inventory;
-use crate::inventory::installation::keyring::Reach;
-use crate::inventory::installation::startup::Startup;
-use crate::inventory::installation::startup::gossip::{self, GossipKey, KeyState};
-use crate::inventory::installation::{Session, claims};
+use crate::consul::config::Startup;
+use crate::consul::config::gossip::{self, GossipKey, KeyState};
+use crate::consul::keyring::Reach;
+use crate::consul::{Servers, Session, claims};
 use crate::model::{Problem, Reading};
 
 pub async fn read(
-    inventory: &Inventory,
     session: &Session<'_>,
-    facts: &RaftCluster,
+    facts: &Servers,
     startup: &Startup,
     set: &StatefulSet,
-    depth: Depth<'_>,
+    namespace: Option<&str>,
 ) -> Option<Gossip> {
     let (key, _) = startup.gossip_key.as_ref()?;
-    let (claims, keyring) = tokio::join!(
-        claims::list(&session.cluster.kube, depth.namespace),
-        read_keyring(inventory, session, startup, key)
-    );
+    let (claims, keyring) =
+        tokio::join!(claims::list(&session.cluster.kube, namespace), read_keyring(session, startup, key));
     let own_claims =
         claims.iter().flatten().filter(|claim| claim.is_of(&facts.set())).map(|claim| claim.created);
     let made = own_claims.chain(set.metadata.creation_timestamp.as_ref().map(|time| time.0)).min();
@@ -36,12 +31,7 @@ pub async fn read(
     })
 }
 
-async fn read_keyring(
-    inventory: &Inventory,
-    session: &Session<'_>,
-    startup: &Startup,
-    key: &GossipKey,
-) -> Result<Keyring, Problem> {
+async fn read_keyring(session: &Session<'_>, startup: &Startup, key: &GossipKey) -> Result<Keyring, Problem> {
     let (_, agent) = session.reach_any().await?;
     let unknown = |state| Keyring { state, agents: 0, keys: Vec::new(), reach: Reading::Skipped };
     let pools = match agent.keyring().await {
@@ -55,7 +45,7 @@ async fn read_keyring(
         ..unknown(gossip::state(&pools, &key.fingerprint))
     };
     if keyring.state != KeyState::InUse || keyring.keys.len() > 1 {
-        keyring.reach = Reading::of(Reach::read(session, &agent, &inventory.workloads, startup).await);
+        keyring.reach = Reading::of(Reach::read(session, &agent, startup).await);
     }
     Ok(keyring)
 }

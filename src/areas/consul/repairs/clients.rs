@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Pod;
 
 use crate::areas::consul::collect::dependents::{read, read_members};
 use crate::client::Cluster;
-use crate::inventory::installation::{ClientMembers, Installation, Session};
-use crate::inventory::{Inventory, PodState, Replica};
+use crate::consul::{ClientMembers, Installation, Round, Session};
+use crate::inventory::{PodState, Replica};
 use crate::model::text::count;
 use crate::writes::{Pace, Repair, Run};
 
@@ -39,7 +39,7 @@ impl Repair for RestartStrandedClients {
             let due = self.still_stranded(run.cluster()).await?;
             run.restart(&due, Pace::FewAtATime, have_joined).await.map(|()| due.len())
         };
-        let purpose = format!("restart-clients-{}", self.installation.name);
+        let purpose = self.installation.restart_lease();
         let restarted = run.exclusively(&self.installation.namespace, &purpose, restart).await?;
         let (repair, cluster) = (self.clone(), run.cluster().clone());
         run.verify(self.installation.stateful_set(), "that the clients have joined", async move {
@@ -53,7 +53,9 @@ impl Repair for RestartStrandedClients {
 
 impl RestartStrandedClients {
     async fn still_stranded(&self, cluster: &Cluster) -> Result<Vec<Replica>> {
-        let stranded = Box::pin(read(&Inventory::new(cluster.clone()), &self.installation)).await?.stranded;
+        let stranded = Box::pin(read(&Round::for_repair(cluster, &self.installation), &self.installation))
+            .await?
+            .stranded;
         Ok(stranded.into_iter().map(|client| client.replica).filter(|pod| self.pods.contains(pod)).collect())
     }
 }

@@ -1,16 +1,12 @@
-use std::time::Duration;
-
 use anyhow::{Result, bail};
 
 use crate::areas::consul::checks::removal_objection;
 use crate::areas::consul::collect::{KeyringRead, read_afresh};
 use crate::client::consul::Grant;
-use crate::inventory::installation::Session;
+use crate::consul::Session;
 use crate::model::text::count;
 use crate::model::{ConsulOperation, ObjectRef};
-use crate::writes::{Repair, Run, poll, require_right};
-
-const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::writes::{PROMPTLY, Repair, Run, poll, require_right};
 
 /// Removes one dead peer at a time, each after a new look at the voters and at gossip.
 #[derive(Debug)]
@@ -47,7 +43,7 @@ impl Repair for RemoveDeadPeers {
                         && !facts.peers().iter().any(|peer| removed.contains(&peer.id)),
                 )
             };
-            poll(&*cluster.progress, "Raft's new configuration", COMMIT_TIMEOUT, is_clean).await?;
+            poll(&*cluster.progress, "Raft's new configuration", PROMPTLY, is_clean).await?;
             Ok(format!(
                 "{} removed, and a majority of the voters follows one leader",
                 count(removed.len(), "peer")

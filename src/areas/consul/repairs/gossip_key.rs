@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -8,16 +6,12 @@ use crate::areas::consul::collect::{KeyringRead, read_afresh};
 use crate::areas::consul::facts::Keyring;
 use crate::client::Cluster;
 use crate::client::consul::{Agent, Grant, KeyChange};
-use crate::inventory::installation::startup::Startup;
-use crate::inventory::installation::startup::gossip::{self, KeyState};
-use crate::inventory::installation::{Installation, Session};
+use crate::consul::config::Startup;
+use crate::consul::config::gossip::{self, KeyState};
+use crate::consul::{Installation, Session};
 use crate::model::text::count;
 use crate::model::{ConsulOperation, ObjectRef};
-use crate::writes::{GiveUp, Repair, Run, poll, require_right};
-
-const SPREAD_TIMEOUT: Duration = Duration::from_secs(60);
-/// An agent that could not join tries again every 30 s.
-const JOIN_TIMEOUT: Duration = Duration::from_secs(120);
+use crate::writes::{GiveUp, Repair, Run, STEADILY, poll, require_right};
 
 /// Makes the config's gossip key the only one. Stopped anywhere, all agents still share a key.
 #[derive(Debug)]
@@ -60,7 +54,7 @@ impl Repair for RotateGossipKey {
                 );
                 Ok(is_finished(&now))
             };
-            poll(&*cluster.progress, "every agent to join with the new key", JOIN_TIMEOUT, is_done).await?;
+            poll(&*cluster.progress, "every agent to join with the new key", STEADILY, is_done).await?;
             Ok(format!("{} have joined, with that key alone", count(agents.get(), "agent")))
         });
         Ok(())
@@ -130,18 +124,18 @@ impl Rotation<'_> {
                 None => Ok(states.contains(&keyring.state)),
             }
         };
-        self.run.wait(what, SPREAD_TIMEOUT, holds).await
+        self.run.wait(what, STEADILY, holds).await
     }
 }
 
 async fn read_keyring(cluster: &Cluster, set: &ObjectRef, wanted: &str) -> Result<(Installation, Keyring)> {
     let facts = read_afresh(cluster, set, KeyringRead::Always).await?;
-    let Some(gossip) = facts.gossip.filter(|gossip| gossip.key.fingerprint == wanted) else {
+    let Some(gossip) = facts.gossip.as_ref().filter(|gossip| gossip.key.fingerprint == wanted) else {
         bail!(GiveUp("the servers' gossip key has just been changed; run this again".to_owned()));
     };
     let keyring =
         gossip.keyring.known()?.filter(|keyring| keyring.agents > 0).context("the keyring cannot be read")?;
-    Ok((facts.installation, keyring.clone()))
+    Ok((facts.installation.clone(), keyring.clone()))
 }
 
 fn is_finished(keyring: &Keyring) -> bool {

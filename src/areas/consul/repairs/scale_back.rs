@@ -1,17 +1,11 @@
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::areas::consul::checks::replicas_for_quorum;
 use crate::areas::consul::collect::{KeyringRead, read_afresh};
-use crate::inventory::installation::leaders::Agreement;
+use crate::consul::leaders::Agreement;
 use crate::model::text::count;
 use crate::model::{ObjectRef, merged};
-use crate::writes::{Repair, Run, poll};
-
-/// For the pods to be scheduled, attach their volumes, and join.
-const ELECTION_TIMEOUT: Duration = Duration::from_secs(300);
+use crate::writes::{NEW_POD, Repair, Run, poll};
 
 /// Gives the StatefulSet back the replicas whose votes Raft is waiting for.
 #[derive(Debug)]
@@ -22,7 +16,7 @@ impl Repair for ScaleBack {
     async fn apply(&self, run: &Run) -> Result<()> {
         let (cluster, set) = (run.cluster().clone(), self.0.clone());
         let facts = read_afresh(&cluster, &set, KeyringRead::Never).await?;
-        let Some(replicas) = replicas_for_quorum(&facts) else { return Ok(()) };
+        let Some(replicas) = facts.replicas_for_quorum() else { return Ok(()) };
         run.edit(&set, |object| {
             ensure!(
                 object.pointer("/spec/replicas") == Some(&json!(facts.servers.len())),
@@ -40,7 +34,7 @@ impl Repair for ScaleBack {
                 let facts = read_afresh(&cluster, &set, KeyringRead::Never).await?;
                 anyhow::Ok(facts.agreement() == Agreement::Full && facts.live_voters() >= replicas)
             };
-            poll(&*cluster.progress, "Consul to elect a leader", ELECTION_TIMEOUT, has_leader).await?;
+            poll(&*cluster.progress, "Consul to elect a leader", NEW_POD, has_leader).await?;
             Ok(format!("{} follow one leader", count(replicas, "voter")))
         });
         Ok(())

@@ -1,7 +1,7 @@
 //! Each way in which an upgrade loses data or quorum, with the safe way to the same end.
 
 use super::Upgrade;
-use super::servers::{Gossip, Servers, Tls};
+use super::servers::{Gossip, RenderedServers, TlsMode};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::text::count;
 use crate::model::{Kind, Location, Problem};
@@ -101,7 +101,7 @@ fn hazard(code: &'static Code, message: String, location: Option<Location>, step
 }
 
 impl Hazard {
-    fn about(self, servers: &Servers) -> Finding {
+    fn about(self, servers: &RenderedServers) -> Finding {
         let remedy = Remedy::manual("keep it as it is, or get there this way").steps(self.steps);
         Finding {
             location: self.location,
@@ -114,7 +114,7 @@ impl Hazard {
 fn compare(
     upgrade: &Upgrade,
     out: &mut Findings,
-    judge: fn(&Servers, &Servers) -> Option<Hazard>,
+    judge: fn(&RenderedServers, &RenderedServers) -> Option<Hazard>,
 ) -> Result<(), Problem> {
     if let Some(new) = upgrade.new.as_ref().filter(|_| upgrade.old.replicas > 0) {
         match judge(&upgrade.old, new) {
@@ -147,7 +147,7 @@ fn removed(Upgrade { old, new, prunes }: &Upgrade, out: &mut Findings) -> Result
     Ok(())
 }
 
-fn renamed(old: &Servers, new: &Servers) -> Option<Hazard> {
+fn renamed(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let steps = [
         "Save a snapshot: consul snapshot save.",
         "Install the new name as a second release, with the old bootstrap token and gossip key.",
@@ -160,7 +160,7 @@ fn renamed(old: &Servers, new: &Servers) -> Option<Hazard> {
     (old.name != new.name).then(|| hazard(&RENAMED, message, new.locate_in_set(&new.name.name), &steps))
 }
 
-fn datacenter(old: &Servers, new: &Servers) -> Option<Hazard> {
+fn datacenter(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let (before, after) =
         old.datacenter.as_ref().zip(new.datacenter.as_ref()).filter(|(before, after)| before != after)?;
     let steps = [
@@ -173,7 +173,7 @@ fn datacenter(old: &Servers, new: &Servers) -> Option<Hazard> {
     Some(hazard(&DATACENTER, message, new.locate(&["datacenter", "-datacenter"]), &steps))
 }
 
-fn gossip_key(old: &Servers, new: &Servers) -> Option<Hazard> {
+fn gossip_key(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     const ROTATE: &[&str] = &[
         "Install the new key, and use it: consul keyring -install, then -use.",
         "Apply this. It is safe then, so cover this finding in the ignore file.",
@@ -206,7 +206,7 @@ fn gossip_key(old: &Servers, new: &Servers) -> Option<Hazard> {
     Some(hazard(&GOSSIP_KEY, message, new.locate(&["GOSSIP_KEY", "encrypt"]), steps))
 }
 
-fn quorum(old: &Servers, new: &Servers) -> Option<Hazard> {
+fn quorum(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let (needed, restarts) = (old.replicas / 2 + 1, new.replicas < old.replicas && new.restart_after(old));
     let pin = format!(
         "Set server.bootstrapExpect to {}, so that the config stays as it is and no server restarts.",
@@ -227,16 +227,16 @@ fn quorum(old: &Servers, new: &Servers) -> Option<Hazard> {
         .then(|| hazard(&QUORUM, message, new.locate_in_set("replicas"), &steps))
 }
 
-fn tls(old: &Servers, new: &Servers) -> Option<Hazard> {
+fn tls(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let (direction, steps) = match (old.tls?, new.tls?) {
-        (Tls::Off, Tls::Required) => (
+        (TlsMode::Off, TlsMode::Required) => (
             "on",
             [
                 "Roll out global.tls.enabled=true with verify=false and httpsOnly=false.",
                 "Once every agent has it, roll out verify=true.",
             ],
         ),
-        (Tls::Required, Tls::Off) => (
+        (TlsMode::Required, TlsMode::Off) => (
             "off",
             [
                 "Roll out global.tls.verify=false and httpsOnly=false.",
@@ -251,7 +251,7 @@ fn tls(old: &Servers, new: &Servers) -> Option<Hazard> {
     Some(hazard(&TLS, message, new.locate(&["verify_outgoing", "verify_incoming"]), &steps))
 }
 
-fn downgrade(old: &Servers, new: &Servers) -> Option<Hazard> {
+fn downgrade(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let (before, after) =
         old.version.zip(new.version).filter(|(before, after)| after < before && old.keeps_data)?;
     let is_patch = (before.0, before.1) == (after.0, after.1);
@@ -274,7 +274,7 @@ fn downgrade(old: &Servers, new: &Servers) -> Option<Hazard> {
     Some(Hazard { severity, ..hazard(&DOWNGRADE, message, new.locate_in_set("image"), &steps) })
 }
 
-fn persistence(old: &Servers, new: &Servers) -> Option<Hazard> {
+fn persistence(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let steps = [
         "Give the servers their agent token in the config, as acl.tokens.agent.",
         "Then turn acl.enable_token_persistence off.",

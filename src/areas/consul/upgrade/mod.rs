@@ -6,18 +6,18 @@ mod servers;
 mod tests;
 
 pub use checks::CHECKS;
-use servers::{Render, Servers};
 
 use crate::audit::{Findings, Preview, PreviewBase};
 use crate::model::{Kind, Problem};
+use servers::{Render, RenderedServers};
 
 /// A release's ServiceAccounts show that a render is of the whole of it.
 pub const KINDS: &[&str] = &["StatefulSet", "ConfigMap", "Secret", "ServiceAccount"];
 
 pub struct Upgrade {
-    old: Servers,
+    old: RenderedServers,
     /// `None` if the manifests have no servers in their place.
-    new: Option<Servers>,
+    new: Option<RenderedServers>,
     /// What the manifests leave out is certainly deleted.
     prunes: bool,
 }
@@ -42,7 +42,7 @@ pub async fn run(preview: &Preview<'_>, chosen: Option<&str>, out: &mut Findings
     let is_only_pair = prunes && old.len() == 1 && new.len() == 1;
     // A set of the same name is the successor, before any other of the release.
     for by_name in [true, false] {
-        let is_successor = |old: &Servers, new: &Servers| {
+        let is_successor = |old: &RenderedServers, new: &RenderedServers| {
             if by_name { old.name == new.name } else { is_only_pair || old.is_of_release_of(new) }
         };
         for one in std::mem::take(&mut old) {

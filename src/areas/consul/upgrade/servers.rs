@@ -9,9 +9,9 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::client::kube::{Filter, Kube};
+use crate::consul::config::{Config, Effective, Loading, gossip};
+use crate::consul::{CONTAINER, runs_servers};
 use crate::documents::Manifest;
-use crate::inventory::installation::startup::{Effective, Loading, gossip};
-use crate::inventory::installation::{CONTAINER, Config, runs_servers};
 use crate::inventory::rollout::rolls_from;
 use crate::inventory::volumes::{self, Contents, Layout, Via};
 use crate::model::{Kind, Location, ObjectRef, Problem, Reading, serves};
@@ -20,7 +20,7 @@ use crate::model::{Kind, Location, ObjectRef, Problem, Reading, serves};
 const CHART: &str = "consul-helm";
 
 /// Each setting is `None` if it cannot be known from outside the pod.
-pub struct Servers {
+pub struct RenderedServers {
     pub name: ObjectRef,
     release: Option<String>,
     pub replicas: usize,
@@ -28,7 +28,7 @@ pub struct Servers {
     pub keeps_data: bool,
     pub datacenter: Option<String>,
     pub gossip: Option<Gossip>,
-    pub tls: Option<Tls>,
+    pub tls: Option<TlsMode>,
     /// With ACLs on, and no agent token in the config.
     pub needs_persisted_token: bool,
     pub persists_tokens: Option<bool>,
@@ -52,7 +52,7 @@ pub enum Gossip {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Tls {
+pub enum TlsMode {
     Off,
     Optional,
     Required,
@@ -74,7 +74,7 @@ impl<'a> Render<'a> {
     }
 
     /// With a cluster, what the manifests leave out is taken from there.
-    pub async fn servers(&self, kube: Option<&Kube>) -> Result<Vec<Servers>, Problem> {
+    pub async fn servers(&self, kube: Option<&Kube>) -> Result<Vec<RenderedServers>, Problem> {
         let mut all = Vec::new();
         for manifest in self.sets() {
             let set: StatefulSet = manifest.typed(self.namespace)?;
@@ -100,7 +100,7 @@ impl<'a> Render<'a> {
                         .await;
                 contents.extend(live);
             }
-            all.extend(Servers::of(&set, &layout, &contents, manifests));
+            all.extend(RenderedServers::of(&set, &layout, &contents, manifests));
         }
         Ok(all)
     }
@@ -112,7 +112,7 @@ impl<'a> Render<'a> {
     }
 
     /// Those that run in the namespaces where these manifests have something of Consul.
-    pub async fn live_servers(&self, kube: &Kube) -> Result<Vec<Servers>, Problem> {
+    pub async fn live_servers(&self, kube: &Kube) -> Result<Vec<RenderedServers>, Problem> {
         let of_chart = self.manifests.iter().filter(|manifest| manifest.may_hold(CHART));
         let namespaces: BTreeSet<&str> =
             self.sets().chain(of_chart).map(|manifest| self.namespace_of(manifest)).collect();
@@ -122,7 +122,7 @@ impl<'a> Render<'a> {
                 kube.list(Kind::StatefulSet, Some(namespace), &Filter::label("component", "server")).await?
             {
                 let Some(layout) = layout_of(&set) else { continue };
-                all.extend(Servers::of(
+                all.extend(RenderedServers::of(
                     &set,
                     &layout,
                     &volumes::fetch(kube, layout.sources()).await,
@@ -133,7 +133,7 @@ impl<'a> Render<'a> {
         Ok(all)
     }
 
-    pub fn has_of_release(&self, kind: Kind, servers: &Servers) -> bool {
+    pub fn has_of_release(&self, kind: Kind, servers: &RenderedServers) -> bool {
         let here = self
             .manifests
             .iter()
@@ -150,7 +150,7 @@ fn layout_of(set: &StatefulSet) -> Option<Layout> {
     Some(Layout::of(set.metadata.namespace.as_deref()?, pod, &volumes::claim_names(set)))
 }
 
-impl Servers {
+impl RenderedServers {
     fn of(
         set: &StatefulSet,
         layout: &Layout,
@@ -161,7 +161,7 @@ impl Servers {
         let container =
             spec.template.spec.as_ref()?.containers.iter().find(|container| container.name == CONTAINER)?;
         let config = Config::of(container, layout);
-        let effective = Loading::of(&config, container, layout, contents).effective;
+        let effective = Loading::of(&config, contents).effective;
         Some(Self {
             name: Kind::StatefulSet.named(set.metadata.namespace.as_ref()?, set.metadata.name.as_ref()?),
             release: set.labels().get("release").cloned(),
@@ -239,7 +239,7 @@ fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<Gossip> {
     })
 }
 
-fn tls_of(effective: &Effective<'_>) -> Option<Tls> {
+fn tls_of(effective: &Effective<'_>) -> Option<TlsMode> {
     let rpc = |key: &str| {
         ["tls.internal_rpc.", "tls.defaults.", ""]
             .iter()
@@ -249,8 +249,8 @@ fn tls_of(effective: &Effective<'_>) -> Option<Tls> {
         .into_iter()
         .any(|key| rpc(key).is_some_and(|setting| setting.text == "true"));
     (!effective.is_partial()).then(|| match rpc("cert_file") {
-        None => Tls::Off,
-        Some(_) if verifies => Tls::Required,
-        Some(_) => Tls::Optional,
+        None => TlsMode::Off,
+        Some(_) if verifies => TlsMode::Required,
+        Some(_) => TlsMode::Optional,
     })
 }

@@ -21,20 +21,8 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
             out.within(&leftovers.set, |out| out.find(finding));
         }
     }
-    // The roles that earlier releases printed may not list claims.
-    for (what, problem) in
-        [("persistentvolumeclaims", &facts.unlisted_claims), ("secrets", &facts.unlisted_secrets)]
-    {
-        match problem {
-            Some(problem) if problem.is_forbidden() => {
-                out.note(format!(
-                    "What a removed Consul may have left was not all looked for: that takes list on {what}."
-                ));
-                out.unchecked_if_named(problem.clone());
-            }
-            Some(problem) => out.unchecked(None, problem.clone()),
-            None => {}
-        }
+    for problem in [&facts.unlisted_claims, &facts.unlisted_secrets].into_iter().flatten() {
+        out.unchecked(None, problem.clone());
     }
     Ok(())
 }
@@ -77,7 +65,7 @@ mod tests {
     use crate::areas::helm::fixture::report;
     use crate::model::Kind;
     use crate::model::Reading;
-    use crate::testing::{NONE, lines, unchecked_lines};
+    use crate::testing::{lines, unchecked_lines};
 
     fn facts(leftovers: Vec<Leftovers>) -> Facts {
         Facts {
@@ -106,9 +94,8 @@ mod tests {
     }
 
     #[test]
-    fn a_role_that_may_not_list_claims_gets_a_note_that_names_the_right() {
+    fn claims_that_may_not_be_listed_are_not_checked() {
         let report = report(Facts { unlisted_claims: Some(Problem::forbidden("list")), ..facts(Vec::new()) });
-        assert!(report.notes[0].message.contains("list on persistentvolumeclaims"));
-        assert_eq!(unchecked_lines(&report), NONE);
+        assert_eq!(unchecked_lines(&report), ["cluster: forbidden: list"]);
     }
 }

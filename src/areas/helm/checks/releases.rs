@@ -1,12 +1,12 @@
-use std::time::Duration;
-
 use crate::areas::helm::RECORDS;
 use crate::areas::helm::facts::{Facts, RecordFacts, Release};
-use crate::audit::{Check, Code, Finding, Findings, INIT_JOB, QUORUM, Remedy, Severity};
+use crate::areas::shared::{INIT_JOB, QUORUM};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::inventory::helm::{self, Status};
+use crate::inventory::timers::SLOW_START;
 use crate::model::text::span;
-use crate::model::{Command, Problem, Reading};
+use crate::model::{Command, Grace, Problem, Reading};
 
 pub const CHECK: Check<Facts> = Check::new(&[&FAILED, &PENDING], super::SUBJECTS, run).needs(&[RECORDS]);
 
@@ -28,17 +28,7 @@ const PENDING: Code = Code {
              another image or number of servers. The finding gives the commands.",
 };
 
-const GRACE: Duration = Duration::from_secs(600);
-
 fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
-    if let Reading::Unreadable(problem) = &facts.releases
-        && problem.is_forbidden()
-        && facts.installations.is_empty()
-    {
-        out.unchecked_if_named(problem.clone());
-        out.note("Helm's releases were not looked at: that takes list on secrets.");
-        return Ok(());
-    }
     for release in facts.releases.known()?.into_iter().flatten() {
         let secret = &release.latest.secret;
         out.within(release.servers.as_ref().unwrap_or(secret), |out| match &release.record {
@@ -67,15 +57,15 @@ fn finding(facts: &Facts, release: &Release, record: &RecordFacts) -> Finding {
             .evidence(record.description.iter().map(|description| format!("Helm says: {description}")))
             .evidence(record.hook.iter().map(|hook| format!("it stopped at the hook {hook}")))
     } else {
-        let severity = if age < GRACE { Severity::Info } else { Severity::Warning };
         let message = format!(
             "{what} has been {} for {}, and Helm refuses every upgrade meanwhile.",
             latest.status,
             span(age)
         );
         PENDING
-            .at(severity, latest.secret.clone(), message)
+            .at(Severity::Warning, latest.secret.clone(), message)
             .evidence(record.hook.iter().map(|hook| format!("it waits for the hook {hook}")))
+            .passing(Grace::new(age, SLOW_START), "Helm to finish")
     };
     let finding = finding.repair(remedy(release, record));
     release
@@ -141,7 +131,7 @@ mod tests {
     use crate::areas::helm::fixture::report;
     use crate::inventory::helm::{Chart, Revision};
     use crate::model::Kind;
-    use crate::testing::{NONE, ago, found, lines, unchecked_lines};
+    use crate::testing::{ago, found, lines, unchecked_lines};
 
     fn facts(status: Status, seconds: u64, deployed: Option<u64>) -> Facts {
         let secret = Kind::Secret.named("a", "record");
@@ -200,13 +190,11 @@ mod tests {
     }
 
     #[test]
-    fn records_that_may_not_be_listed_are_unchecked_only_beside_consul() {
-        let mut forbidden = Facts {
+    fn records_that_may_not_be_listed_are_not_checked() {
+        let forbidden = Facts {
             releases: Reading::Unreadable(Problem::forbidden("list secrets")),
             ..facts(Status::Deployed, 1, None)
         };
-        assert_eq!(unchecked_lines(&report(forbidden.clone())), NONE);
-        forbidden.installations.push(Kind::StatefulSet.named("a", "consul-server"));
         assert_eq!(unchecked_lines(&report(forbidden)).len(), 1);
     }
 }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{rbac, report};
+use super::{grant_gaps, report};
 use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::facts::{AddonWorkload, Kubeadm, Service};
 use crate::areas::kubeadm::grants::GrantId;
@@ -146,14 +146,14 @@ fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &AddonWorkload, addon:
     }
     for &id in grants {
         let severity = if id == GrantId::ReadProxyConfig { Severity::Warning } else { Severity::Error };
-        rbac::judge(kubeadm, out, id, &INCOMPLETE, |object| incomplete(severity, &object));
+        grant_gaps::judge(kubeadm, out, id, &INCOMPLETE, |object| incomplete(severity, &object));
     }
 }
 
 /// An address outside the Service range is a cache on the node, which no Service needs to hold.
 fn dns_address(kubeadm: &Kubeadm, out: &mut Findings, services: &[Service]) -> Result<(), Problem> {
     kubeadm.kubelet_config.known()?;
-    let subject = super::config::kubelet_object(kubeadm);
+    let subject = super::objects::kubelet_object(kubeadm);
     let (Some(config), Some(kubelet)) = (kubeadm.config.parsed(), kubeadm.kubelet_config.parsed()) else {
         return Ok(());
     };

@@ -1,4 +1,4 @@
-use super::{rbac, report};
+use super::{grant_gaps, report};
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::lack::lack;
 use crate::areas::kubeadm::needs::GRANTS;
@@ -48,12 +48,16 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
             }
         };
         let lacks = matches!(lack(kubeadm, *id), Ok(Some(_)));
-        let remedy = Remedy::safe("replace the binding and keep its subjects, verify", RebindGrant(grant))
-            .opt_in(cost);
-        let remedy = rbac::costs(kubeadm, *id).into_iter().fold(remedy, Remedy::opt_in);
+        let remedy =
+            Remedy::opt_in("replace the binding and keep its subjects, verify", RebindGrant(grant), cost);
+        let remedy = grant_gaps::costs(kubeadm, *id).into_iter().fold(remedy, Remedy::costing);
         let finding =
             MISDIRECTED.at(if lacks { Severity::Error } else { Severity::Warning }, binding, message);
-        report(kubeadm, out, finding.evidence(lacks.then(|| rbac::symptom(kubeadm, *id))).repair(remedy));
+        report(
+            kubeadm,
+            out,
+            finding.evidence(lacks.then(|| grant_gaps::symptom(kubeadm, *id))).repair(remedy),
+        );
     }
     Ok(())
 }

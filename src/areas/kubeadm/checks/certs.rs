@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use super::report;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::needs::SECRETS;
@@ -7,7 +5,8 @@ use crate::areas::kubeadm::repairs::DeleteSecret;
 use crate::areas::kubeadm::tokens;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::{Kind, Problem};
+use crate::inventory::timers::BACKGROUND_WORK;
+use crate::model::{Grace, Kind, Problem};
 
 pub const CHECK: Check<Kubeadm> = Check::new(&[&PERMANENT], &[Kind::Secret], run).needs(&[SECRETS]);
 
@@ -18,8 +17,6 @@ pub const PERMANENT: Code = Code {
     symptom: "",
     repair: "Opt-in: delete it. `kubeadm init phase upload-certs --upload-certs` uploads them again, under a new key.",
 };
-
-const GRACE: Duration = Duration::from_secs(300);
 
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let Some(certs) = kubeadm.certs.known()? else { return Ok(()) };
@@ -36,12 +33,11 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
         None => "its owner is gone, and the garbage collector has not followed".to_owned(),
     };
     let action = DeleteSecret { name: name.clone(), resource_version: certs.resource_version.clone() };
-    let remedy =
-        Remedy::safe("delete it", action).opt_in("A control-plane node that is joining now would fail.");
-    let severity =
-        if elapsed(certs.created, kubeadm.read_at) < GRACE { Severity::Info } else { Severity::Warning };
-    let finding = PERMANENT.at(severity, name, "The encrypted CA keys will stay in the cluster for good.");
-    report(kubeadm, out, finding.evidence([why]).repair(remedy));
+    let remedy = Remedy::opt_in("delete it", action, "A control-plane node that is joining now would fail.");
+    let grace = Grace::new(elapsed(certs.created, kubeadm.read_at), BACKGROUND_WORK);
+    let finding =
+        PERMANENT.at(Severity::Warning, name, "The encrypted CA keys will stay in the cluster for good.");
+    report(kubeadm, out, finding.evidence([why]).passing(grace, "kubeadm to finish").repair(remedy));
     Ok(())
 }
 

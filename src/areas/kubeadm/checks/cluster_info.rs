@@ -1,3 +1,4 @@
+use super::objects::publishable;
 use super::{join_fails, report};
 use crate::areas::kubeadm::cluster_info;
 use crate::areas::kubeadm::facts::{ClusterInfo, Content, Kubeadm};
@@ -39,11 +40,6 @@ const LOOPBACK: Code = Code {
 };
 
 const DIAL: &str = "failed to get config map: … dial tcp";
-
-/// The server to publish, if both it and the CA are known.
-pub fn publishable(kubeadm: &Kubeadm) -> Option<String> {
-    kubeadm.server_url().filter(|_| kubeadm.root_cas.found().is_some_and(|cas| !cas.is_empty()))
-}
 
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let finding = match kubeadm.cluster_info.known()?.map(|map| &map.content) {
@@ -141,7 +137,7 @@ fn stale(kubeadm: &Kubeadm, info: &ClusterInfo) -> Result<Option<Finding>, Probl
     let moved = moved.or(unserved);
     let mut remedy = correct(kubeadm, moved.as_ref().and(kubeadm.server_url()), wrong_ca);
     if wrong_ca {
-        remedy = remedy.opt_in("Join commands that pin the old CA's hash stop working.");
+        remedy = remedy.costing("Join commands that pin the old CA's hash stop working.");
     }
     Ok(Some(
         STALE
@@ -154,8 +150,11 @@ fn stale(kubeadm: &Kubeadm, info: &ClusterInfo) -> Result<Option<Finding>, Probl
 
 fn correct(kubeadm: &Kubeadm, server: Option<String>, ca: bool) -> Remedy {
     let action = PublishClusterInfo::Corrected { server, ca, fallback_server: kubeadm.server_url() };
-    Remedy::safe("correct its kubeconfig, verify its signatures", action)
-        .opt_in("It replaces what someone may have published on purpose.")
+    Remedy::opt_in(
+        "correct its kubeconfig, verify its signatures",
+        action,
+        "It replaces what someone may have published on purpose.",
+    )
 }
 
 fn by_hand() -> Remedy {

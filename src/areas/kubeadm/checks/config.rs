@@ -1,9 +1,10 @@
+use super::objects::kubelet_object;
 use super::{join_fails, report};
+use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::{Content, Kubeadm, Stored};
 use crate::areas::kubeadm::phases::{self, Phase};
-use crate::areas::kubeadm::{SYSTEM, config};
 use crate::audit::{Check, Code, Findings, Severity, Suspect};
-use crate::model::{Kind, ObjectRef, Problem, Reading};
+use crate::model::{Kind, Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check::new(&[&MISSING], &[Kind::ConfigMap], run)
     .may_follow(&[Suspect::Finding(&super::init::INCOMPLETE)]);
@@ -16,10 +17,6 @@ const MISSING: Code = Code {
     repair: "Manual: `kubeadm init phase upload-config`, with the original config. Its content is never invented.",
 };
 
-pub fn kubelet_object(kubeadm: &Kubeadm) -> ObjectRef {
-    Kind::ConfigMap.named(SYSTEM, &kubeadm.kubelet_config_name)
-}
-
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let cluster = (config::cluster_object(), fault(&kubeadm.config), Phase::UploadConfig);
@@ -31,7 +28,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
             Ok(Some(fault)) => {
                 // kubeadm names this ConfigMap whichever of the two is at fault.
                 let mut error = "unable to fetch the kubeadm-config ConfigMap".to_owned();
-                if fault == Fault::Absent {
+                if fault == ConfigFault::Absent {
                     error = format!("{error}: … configmaps \"{}\" not found", object.name);
                 }
                 let message = format!(
@@ -47,13 +44,13 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fault {
+enum ConfigFault {
     Absent,
     Empty,
     Unparsable,
 }
 
-impl Fault {
+impl ConfigFault {
     fn describe(self) -> &'static str {
         match self {
             Self::Absent => "does not exist",
@@ -63,11 +60,11 @@ impl Fault {
     }
 }
 
-fn fault<T>(map: &Reading<Stored<T>>) -> Result<Option<Fault>, Problem> {
+fn fault<T>(map: &Reading<Stored<T>>) -> Result<Option<ConfigFault>, Problem> {
     Ok(match map.known()?.map(|map| &map.content) {
-        None => Some(Fault::Absent),
-        Some(Content::NoKey) => Some(Fault::Empty),
-        Some(Content::Unparsable) => Some(Fault::Unparsable),
+        None => Some(ConfigFault::Absent),
+        Some(Content::NoKey) => Some(ConfigFault::Empty),
+        Some(Content::Unparsable) => Some(ConfigFault::Unparsable),
         Some(Content::Parsed(_)) => None,
     })
 }

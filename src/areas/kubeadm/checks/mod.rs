@@ -5,13 +5,16 @@ mod bindings;
 mod certs;
 mod cluster_info;
 mod config;
+mod grant_gaps;
 mod init;
+mod interruption;
 mod node;
+mod objects;
 mod rbac;
 mod signer;
 mod tokens;
 
-pub use rbac::locked_out;
+pub use grant_gaps::locked_out;
 
 use super::facts::Kubeadm;
 use crate::audit::{Check, Finding, Findings, Grade};
@@ -32,10 +35,10 @@ pub const CHECKS: &[Check<Kubeadm>] = &[
 /// Reports a finding. Links it to an interrupted init, and makes its repair opt-in unless kubeadm certainly made the
 /// cluster.
 fn report(kubeadm: &Kubeadm, out: &mut Findings, finding: Finding) {
-    let mut finding = init::link_to_interruption(kubeadm, finding);
+    let mut finding = interruption::link_to_interruption(kubeadm, finding);
     if !kubeadm.confirmed && finding.grade() == Some(Grade::Safe) {
         let cost = "These objects lack kubeadm's marks, so another installer may manage them.";
-        finding.repair = finding.repair.map(|remedy| remedy.opt_in(cost));
+        finding.repair = finding.repair.map(|remedy| remedy.costing(cost));
     }
     out.find(finding);
 }

@@ -1,9 +1,10 @@
+use super::objects::role;
 use super::{join_fails, report, tokens};
 use crate::areas::kubeadm::PUBLIC;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::needs::GRANTS;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::{Command, Kind, ObjectRef, Problem, Reading};
+use crate::model::{Command, Kind, Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check::new(&[&DENIED], &[Kind::Role], run).needs(&[GRANTS]);
 
@@ -14,12 +15,6 @@ pub const DENIED: Code = Code {
     symptom: tokens::UNSIGNED.symptom,
     repair: "Manual: restart an API server, which puts its own Roles back, or run the printed commands.",
 };
-
-const ROLE: &str = "system:controller:bootstrap-signer";
-
-pub fn role() -> ObjectRef {
-    Kind::Role.named(PUBLIC, ROLE)
-}
 
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     match &kubeadm.may_sign {
@@ -43,9 +38,6 @@ touch(&["aclctl/sign-"]),
                     .evidence([join_fails(DENIED.symptom)])
                     .repair(remedy),
             );
-        }
-        Reading::Unreadable(problem) if problem.is_forbidden() => {
-            out.note("Whether join tokens can be signed is not checked: that takes create on subjectaccessreviews.");
         }
         Reading::Unreadable(problem) => return Err(problem.clone()),
         // The snapshot is older than this check.

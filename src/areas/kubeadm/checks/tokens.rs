@@ -1,6 +1,4 @@
-use std::time::Duration;
-
-use super::{join_fails, report, signer};
+use super::{join_fails, objects, report, signer};
 use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::facts::{BootstrapToken, Kubeadm};
 use crate::areas::kubeadm::grants::TOKEN_GROUP;
@@ -9,8 +7,9 @@ use crate::areas::kubeadm::repairs::DeleteSecret;
 use crate::areas::kubeadm::tokens::TYPE;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
+use crate::inventory::timers::{BACKGROUND_WORK, CONTROLLER};
 use crate::model::text::span;
-use crate::model::{Command, Kind, Problem};
+use crate::model::{Command, Grace, Kind, Problem};
 
 pub const CHECK: Check<Kubeadm> =
     Check::new(&[&UNSIGNED, &EXPIRED, &MALFORMED, &PERMANENT], &[Kind::Secret], run).needs(&[SECRETS]);
@@ -48,9 +47,6 @@ pub const PERMANENT: Code = Code {
     repair: "Opt-in: delete it. Automation may rely on it.",
 };
 
-const SIGNING_DELAY: Duration = Duration::from_secs(60);
-const CLEANUP_DELAY: Duration = Duration::from_secs(300);
-
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     for token in kubeadm.tokens.known()?.into_iter().flatten() {
         let findings: Vec<Finding> =
@@ -72,19 +68,19 @@ fn unsigned(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
     if token.has_signed || !token.signs || !token.is_live(kubeadm.read_at) {
         return None;
     }
-    let is_recent = elapsed(token.created.max(info.changed), kubeadm.read_at) < SIGNING_DELAY;
+    let grace = Grace::new(elapsed(token.created.max(info.changed), kubeadm.read_at), CONTROLLER);
     let message = "cluster-info has no valid signature of this token, so no node can join with it.";
     let remedy = Remedy::manual(
         "check that kube-controller-manager runs with the controller bootstrapsigner, and that its Roles \
          system:controller:bootstrap-signer exist in kube-system and kube-public",
     );
-    let finding =
-        UNSIGNED.at(if is_recent { Severity::Info } else { Severity::Error }, token.object(), message);
+    let finding = UNSIGNED.at(Severity::Error, token.object(), message);
     Some(
         finding
             .evidence([join_fails(UNSIGNED.symptom)])
             .repair(remedy)
-            .effect_of(&signer::DENIED, &signer::role()),
+            .passing(grace, "the controller manager to sign it")
+            .effect_of(&signer::DENIED, &objects::role()),
     )
 }
 
@@ -97,7 +93,7 @@ fn unwanted(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
             finding.evidence([join_fails(MALFORMED.symptom)]),
             "It deletes a Secret that someone may rather correct.",
         )
-    } else if let Some(overdue) = overdue.filter(|overdue| *overdue > CLEANUP_DELAY) {
+    } else if let Some(overdue) = overdue.filter(|overdue| *overdue > BACKGROUND_WORK) {
         let message = format!(
             "This token expired {} ago, so the controller tokencleaner is not running.",
             span(overdue)
@@ -130,9 +126,9 @@ fn unwanted(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
         return Some(finding.repair(remedy));
     }
     let action = DeleteSecret { name: token.object(), resource_version: token.resource_version.clone() };
-    let mut remedy = Remedy::safe("delete the token", action).opt_in(cost);
+    let mut remedy = Remedy::opt_in("delete the token", action, cost);
     if kubeadm.certs.found().is_some_and(|certs| certs.owner_uids.contains(&token.uid)) {
-        remedy = remedy.opt_in("The Secret kubeadm-certs goes with it.");
+        remedy = remedy.costing("The Secret kubeadm-certs goes with it.");
     }
     Some(finding.repair(remedy))
 }

@@ -1,16 +1,12 @@
 //! Publishing `cluster-info`. Signing it is left to the controller, which needs the tokens' secrets.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use crate::areas::kubeadm::{cluster_info, tokens};
 use crate::client::kube::{Kube, KubeError};
-use crate::writes::{Repair, Run, poll};
-
-const SIGNING_DELAY: Duration = Duration::from_secs(30);
+use crate::writes::{PROMPTLY, Repair, Run, poll};
 
 #[derive(Debug)]
 pub enum PublishClusterInfo {
@@ -44,7 +40,7 @@ impl Repair for PublishClusterInfo {
             if tokens::list(&kube).await.is_err_and(|error| error.is_forbidden()) {
                 return Ok("you may not list tokens, so cluster-info was only read back".to_owned());
             }
-            poll(&*progress, "the controller manager to sign cluster-info", SIGNING_DELAY, async || {
+            poll(&*progress, "the controller manager to sign cluster-info", PROMPTLY, async || {
                 is_signed(&kube).await
             })
             .await?;

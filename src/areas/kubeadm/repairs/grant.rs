@@ -1,7 +1,5 @@
 //! Putting a grant back, and proving it with an access review.
 
-use std::time::Duration;
-
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use k8s_openapi::api::rbac::v1::Subject;
@@ -9,10 +7,7 @@ use serde_json::Value;
 
 use crate::areas::kubeadm::SYSTEM;
 use crate::areas::kubeadm::grants::{Grant, as_role_binding};
-use crate::writes::{ByHand, Repair, Run, poll};
-
-/// The authorizer works from a cache.
-const PROPAGATION: Duration = Duration::from_secs(15);
+use crate::writes::{ByHand, PROMPTLY, Repair, Run, poll};
 
 /// Adds what is missing. It never drops a rule or a subject.
 #[derive(Debug)]
@@ -79,7 +74,7 @@ fn verify(run: &Run, grant: &Grant) {
         if grant.review(&kube, &[]).await.is_err_and(|error| error.is_forbidden()) {
             return Ok(format!("you may not create access reviews, so {} was only read back", grant.binding));
         }
-        poll(&*progress, &what, PROPAGATION, async || {
+        poll(&*progress, &what, PROMPTLY, async || {
             grant.review(&kube, &[]).await.map(|denied| denied.is_empty())
         })
         .await?;

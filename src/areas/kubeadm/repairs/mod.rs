@@ -6,11 +6,12 @@ mod objects;
 
 use anyhow::Result;
 use async_trait::async_trait;
+
+use crate::writes::{Repair, Run};
+
 pub use cluster_info::PublishClusterInfo;
 pub use grant::{RebindGrant, RestoreGrant};
 pub use objects::{CreateServiceAccount, DeleteSecret, LabelNode};
-
-use crate::writes::{Repair, Run};
 
 /// Several repairs as one, in order.
 #[derive(Debug, Default)]

@@ -1,8 +1,9 @@
-use super::{references, report};
+use super::missing_files::apart_from_references;
+use super::report;
 use crate::areas::ordering::facts::{Program, Set};
-use crate::areas::ordering::faults::{self, Faults};
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::model::{ObjectRef, Problem};
+use crate::areas::ordering::faults;
+use crate::audit::{Check, Code, Findings};
+use crate::model::Problem;
 
 pub const OF_SET: Check<Set> = Check::new(&[&MISSING], super::SUBJECTS, of_set);
 
@@ -16,26 +17,6 @@ pub const MISSING: Code = Code {
               config: Open failed on\nbad_ssl_config",
     repair: "Manual: add the mount, the object or the key, or correct the path. No server is restarted until then.",
 };
-
-pub fn missing(subject: &ObjectRef) -> Finding {
-    let message =
-        "The config names a file that the template does not provide. A pod that starts from it will fail.";
-    MISSING
-        .at(Severity::Error, subject.clone(), message)
-        .repair(Remedy::manual("add the mount or the key, or correct the path"))
-}
-
-/// The missing files that a missing ConfigMap, Secret or key (`gone`) does not explain, and their finding. If `gone`
-/// explains all, the finding is part of that one.
-pub fn apart_from_references(subject: &ObjectRef, faults: Faults, gone: &Faults) -> (Faults, Finding) {
-    let mut own = faults.clone();
-    own.drop_those_caused_by(gone);
-    if own.found.is_empty() {
-        (faults, missing(subject).part_of(&references::MISSING, subject))
-    } else {
-        (own, missing(subject))
-    }
-}
 
 fn of_set(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     if !matches!(set.program, Program::Consul(_) | Program::PlainEmqx { .. }) || set.replicas == 0 {

@@ -3,7 +3,7 @@
 use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults::{Fault, Faults};
 use crate::areas::ordering::outdated::rewritten_key;
-use crate::inventory::installation::startup::gossip::{GossipKey, KeyState};
+use crate::consul::config::gossip::{GossipKey, KeyState};
 
 /// Why a new server, with no keyring but this key, could not gossip with the others.
 pub fn join_faults(set: &Set) -> Faults {

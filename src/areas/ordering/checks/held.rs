@@ -1,9 +1,10 @@
 use super::restart::{self, RestartReason};
-use super::{idle_for, names, unless_young};
+use super::{idle_for, names, young};
 use crate::areas::ordering::facts::{Set, Strategy};
 use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
 use crate::areas::ordering::outdated::held_pods;
-use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
+use crate::areas::shared::CONSUL;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::Problem;
 
 pub const CHECK: Check<Set> = Check::new(&[&PARTITION, &INIT_OMITTED, &ON_DELETE], super::SUBJECTS, run)
@@ -41,9 +42,10 @@ pub const OMITS_JOB: &str =
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let held = held_pods(set)?;
-    let severity = match set.operator {
-        Some(_) => Severity::Info,
-        None => unless_young(idle_for(set, set.pods()?), Severity::Warning),
+    let severity = if set.operator.is_some() { Severity::Info } else { Severity::Warning };
+    let grace = young(idle_for(set, set.pods()?)).only_if(set.operator.is_none());
+    let at = |code: &'static Code, message| {
+        code.at(severity, set.name.clone(), message).passing(grace, "the rollout to go on")
     };
     let manages_acls = set.consul().is_some_and(|consul| consul.config.manages_acls);
     let omitted = match set.strategy {
@@ -52,8 +54,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
                 format!("The partition is {partition}, so no new server or component would get its token.");
             let remedy = Remedy::manual("lower server.updatePartition to 0 in Helm, by one for each old pod");
             Some(
-                INIT_OMITTED
-                    .at(severity, set.name.clone(), message)
+                at(&INIT_OMITTED, message)
                     .evidence([OMITS_JOB])
                     .repair(remedy)
                     .part_of(&PARTITION, &set.name),
@@ -73,8 +74,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
                 "The partition is {partition}, and keeps pods on an earlier template ({}).",
                 names(&held)
             );
-            let finding =
-                PARTITION.at(severity, set.name.clone(), message).evidence(manages_acls.then_some(OMITS_JOB));
+            let finding = at(&PARTITION, message).evidence(manages_acls.then_some(OMITS_JOB));
             finding.repair(restart::remedy(set, RestartReason::Partition))
         }
         _ => {

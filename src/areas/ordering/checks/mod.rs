@@ -3,6 +3,8 @@
 pub mod files;
 pub mod gossip;
 pub mod held;
+pub mod loading;
+pub mod missing_files;
 mod mounts;
 pub mod preflight;
 mod quorum;
@@ -14,17 +16,18 @@ pub mod stalled;
 pub mod stuck;
 #[cfg(test)]
 mod tests;
+pub mod unapplied;
 mod unfinished;
 
 use std::time::Duration;
 
-use super::GRACE;
-use super::facts::{Pod, Set};
+use super::facts::{Set, SetPod};
 use super::faults::Faults;
-use crate::audit::{Check, Finding, Findings, Severity};
-use crate::model::Kind;
+use crate::audit::{Check, Finding, Findings};
+use crate::inventory::timers::ROLLOUT_STEP;
+use crate::model::{Grace, Kind, ObjectRef, Problem};
+
 pub use crate::model::text::some_of;
-use crate::model::{ObjectRef, Problem};
 
 pub const SET_CHECKS: &[Check<Set>] = &[
     references::CHECK,
@@ -42,8 +45,8 @@ pub const SET_CHECKS: &[Check<Set>] = &[
 /// As a `--subject`, an EMQX resource includes its sets, and a set its pods.
 pub const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod, Kind::EMQX];
 
-pub fn unless_young(age: Duration, severity: Severity) -> Severity {
-    if age < GRACE { Severity::Info } else { severity }
+pub fn young(age: Duration) -> Grace {
+    Grace::new(age, ROLLOUT_STEP)
 }
 
 /// Reports the faults as one finding, or passes. Returns an error if something could not be read.
@@ -64,10 +67,10 @@ pub fn report(
 }
 
 /// The time since the set's spec changed or one of its pods was created.
-fn idle_for(set: &Set, pods: &[Pod]) -> Duration {
+fn idle_for(set: &Set, pods: &[SetPod]) -> Duration {
     set.age(pods.iter().map(|pod| pod.created).chain([set.changed]).max().unwrap_or(set.changed))
 }
 
-fn names(pods: &[&Pod]) -> String {
+fn names(pods: &[&SetPod]) -> String {
     some_of(pods.iter().map(|pod| &pod.name))
 }

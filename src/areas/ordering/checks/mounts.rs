@@ -1,7 +1,8 @@
-use super::{GRACE, files, idle_for, names, report, some_of};
-use crate::areas::ordering::facts::{Pod, Set};
+use super::{files, idle_for, names, report, some_of};
+use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::faults::{self, Faults};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::inventory::timers::ROLLOUT_STEP;
 use crate::inventory::volumes::Mount;
 use crate::model::Problem;
 
@@ -18,23 +19,24 @@ const PENDING: Code = Code {
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let pods = set.pods()?;
-    let old: Vec<&Pod> = pods.iter().filter(|pod| set.is_old(pod) && !pod.is_terminating).collect();
-    let is_moving = idle_for(set, pods) < GRACE && old.iter().all(|pod| set.rolls(pod));
+    let old: Vec<&SetPod> = pods.iter().filter(|pod| set.is_old(pod) && !pod.is_terminating).collect();
+    let grace = super::young(idle_for(set, pods)).only_if(old.iter().all(|pod| set.rolls(pod)));
     let remedy = || Remedy::manual("finish the rollout");
     let named: Faults = old.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect();
     if !named.found.is_empty() {
         let code = if set.consul().is_some() { &files::MISSING } else { &PENDING };
-        let severity = if is_moving { Severity::Info } else { Severity::Error };
         let message = format!(
             "The config names a file that the old pods lack ({}). If one restarts, it will fail.",
             names(&old)
         );
         return report(out, &set.name, &named, || {
-            code.at(severity, set.name.clone(), message).repair(remedy())
+            code.at(Severity::Error, set.name.clone(), message)
+                .repair(remedy())
+                .passing(grace, "the rollout to end")
         });
     }
     // Only mounts that the pod lacks count. Extra ones are normal, since webhooks add them.
-    let lacks = |pod: &Pod, mount: &Mount| {
+    let lacks = |pod: &SetPod, mount: &Mount| {
         !set.template_of(pod)
             .layout
             .mounts
@@ -43,7 +45,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     };
     let pending = set.template.layout.mounts.iter().filter(|mount| old.iter().any(|pod| lacks(pod, mount)));
     let paths: Vec<&String> = pending.map(|mount| &mount.path).collect();
-    if paths.is_empty() || idle_for(set, pods) < GRACE {
+    if paths.is_empty() || idle_for(set, pods) < ROLLOUT_STEP {
         out.pass(&set.name);
     } else {
         let message =

@@ -1,8 +1,9 @@
-use super::{idle_for, unless_young};
+use super::{idle_for, young};
 use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::needs::{APPLIED, QUORUM_ALWAYS, QUORUM_IF_DUE};
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
-use crate::audit::{CONSUL, Check, Code, Findings, Remedy, Severity};
+use crate::areas::shared::CONSUL;
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Set> = Check::new(&[&QUORUM], super::SUBJECTS, run)
@@ -32,17 +33,17 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     match quorum::missing_margin(set, quorum) {
         None => out.pass(&set.name),
         Some(missing_margin) => {
-            let severity = unless_young(idle_for(set, set.pods()?), Severity::Warning);
             let finding = QUORUM.at(
-                severity,
+                Severity::Warning,
                 set.name.clone(),
                 "Consul cannot spare a server, so none may be restarted.",
             );
             out.find(
                 finding
-                    .effect_of(crate::audit::QUORUM, &set.name)
+                    .effect_of(crate::areas::shared::QUORUM, &set.name)
                     .evidence([missing_margin])
-                    .repair(Remedy::manual("bring every server back as a healthy voter first")),
+                    .repair(Remedy::manual("bring every server back as a healthy voter first"))
+                    .passing(young(idle_for(set, set.pods()?)), "every server to vote"),
             );
         }
     }

@@ -1,5 +1,5 @@
-use super::{GRACE, report};
-use crate::areas::ordering::facts::{Pod, Set};
+use super::report;
+use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::faults;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::volumes::Via;
@@ -47,9 +47,10 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         });
     }
     report(out, &set.name, &used, || {
-        let down: Option<&Pod> = set.pods().unwrap_or_default().iter().find(|pod| pod.trouble.is_some());
+        let down: Option<&SetPod> = set.pods().unwrap_or_default().iter().find(|pod| pod.trouble.is_some());
         let is_being_issued =
             |fault: &faults::Fault| fault.source.as_ref().is_some_and(|source| source.kind == Kind::Secret);
+        let grace = super::young(set.age(set.changed)).only_if(used.found.iter().all(is_being_issued));
         let (severity, message) = if down.is_none()
             && set.pods.found().is_none_or(|pods| pods.len() >= set.replicas)
         {
@@ -57,12 +58,16 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
                 Severity::Warning,
                 "Something that the template needs is gone. The pods run on, and will fail at their next start.",
             )
-        } else if set.age(set.changed) < GRACE && used.found.iter().all(is_being_issued) {
-            (Severity::Info, "The pods wait for a Secret that may still be on its way.")
+        } else if grace.is_running() {
+            (Severity::Error, "The pods wait for a Secret that may still be on its way.")
         } else {
             (Severity::Error, "A pod cannot start, because something that the template needs does not exist.")
         };
         let evidence = down.map(|pod| format!("{} is in {}", pod.name, pod.state()));
-        MISSING.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy())
+        MISSING
+            .at(severity, set.name.clone(), message)
+            .evidence(evidence)
+            .repair(remedy())
+            .passing(grace.only_if(severity == Severity::Error), "the Secret")
     })
 }

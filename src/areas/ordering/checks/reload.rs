@@ -1,8 +1,8 @@
 //! When a reload of Consul's servers is offered, and when it must not be made.
 
 use super::restart::{self, RestartReason};
-use super::{names, preflight};
-use crate::areas::ordering::facts::{Pod, Set};
+use super::{loading, names};
+use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::outdated::{
     RequiredAction, certificate_needs_restart, is_seen, needs_restart, stale_pods,
 };
@@ -26,13 +26,13 @@ impl ReloadReason {
 }
 
 /// The pods to reload. One that has applied the change drops out of this list, so the repair needs no journal.
-pub fn due(set: &Set, reason: ReloadReason) -> Result<Vec<&Pod>, Problem> {
+pub fn due(set: &Set, reason: ReloadReason) -> Result<Vec<&SetPod>, Problem> {
     stale_pods(set, &[reason.action()])
 }
 
 /// Why no server may be reloaded. A reload loads all that a start does.
 pub fn objection(set: &Set) -> Option<String> {
-    let without_ca = preflight::without_new_ca(set);
+    let without_ca = loading::without_new_ca(set);
     (restart::start_faults(set).objection())
         .or_else(|| loses_token(set).then(|| "a reload would wipe each server's agent token".to_owned()))
         .or_else(|| needs_restart(set).then(|| "the config needs a restart".to_owned()))
@@ -61,10 +61,10 @@ pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
         .steps([restart::KEEP_TOKENS]);
     }
     let pods = due(set, reason).unwrap_or_default();
-    let is_rejected = |pod: &&Pod| {
+    let is_rejected = |pod: &&SetPod| {
         set.applied(pod).and_then(|applied| applied.certificate.found()).is_some_and(|one| one.is_rejected)
     };
-    let new_ca = (!preflight::without_new_ca(set).is_empty()).then_some(
+    let new_ca = (!loading::without_new_ca(set).is_empty()).then_some(
         "The CA is new, so a reloaded server and the others refuse each other until all have reloaded.",
     );
     if pods.iter().any(is_rejected) && set.consul().is_some_and(|consul| consul.config.shares_processes) {
@@ -84,11 +84,11 @@ pub fn remedy(set: &Set, reason: ReloadReason) -> Remedy {
             .steps(restart::left_unapplied(set))
             .commands(pods.iter().map(|pod| consul_command_in(&set.name_of(pod), &["reload"])));
     }
-    Remedy::safe(
+    Remedy::opt_in(
         "reload one server at a time, and check what it has applied",
         Reload { set: set.name.clone(), reason },
+        format!("It reloads {}. No pod is restarted.", names(&pods)),
     )
-    .opt_in(format!("It reloads {}. No pod is restarted.", names(&pods)))
-    .opt_in("A reload applies every change to the pod's files that it can, and cannot be taken back.")
-    .opt_in("One that fails half-way leaves that server without its own services, checks and node metadata.")
+    .costing("A reload applies every change to the pod's files that it can, and cannot be taken back.")
+    .costing("One that fails half-way leaves that server without its own services, checks and node metadata.")
 }

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::stale;
-use super::{GRACE, gossip, idle_for, names, preflight};
-use crate::areas::ordering::facts::{Pod, Set, Strategy};
+use super::{gossip, idle_for, loading, names, unapplied};
+use crate::areas::ordering::facts::{Set, SetPod, Strategy};
 use crate::areas::ordering::faults::{self, Faults};
 use crate::areas::ordering::outdated::{RequiredAction, held_pods, stale_pods};
 use crate::areas::ordering::persisted::Persisted;
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
 use crate::areas::ordering::repairs::Restart;
 use crate::audit::{Hold, Remedy};
+use crate::inventory::timers::ROLLOUT_STEP;
 use crate::inventory::volumes::password_objection;
 use crate::model::Problem;
 
@@ -32,7 +32,7 @@ pub enum RestartReason {
 }
 
 /// The pods to restart. A restarted pod drops out of this list, so the repair needs no journal.
-pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&Pod>, Problem> {
+pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&SetPod>, Problem> {
     match cause {
         RestartReason::Config => stale_pods(set, &[RequiredAction::Restart, RequiredAction::PerhapsRestart]),
         RestartReason::Certificate => stale_pods(set, &[RequiredAction::Certificate]),
@@ -46,20 +46,19 @@ pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&Pod>, Problem> {
 }
 
 /// The servers whose log shows that they could not load the present files.
-pub fn failed_reloads(set: &Set) -> Vec<&Pod> {
-    let has_failed = |pod: &&Pod| set.applied(pod).is_some_and(|applied| applied.has_failed_reload);
+pub fn failed_reloads(set: &Set) -> Vec<&SetPod> {
+    let has_failed = |pod: &&SetPod| set.applied(pod).is_some_and(|applied| applied.has_failed_reload);
     set.pods().unwrap_or_default().iter().filter(has_failed).collect()
 }
 
 /// Why the log of some server that is older than its config could not be read.
 pub fn unread_log(set: &Set) -> Option<&Problem> {
-    let running = set.pods.items().filter(|pod| pod.trouble.is_none());
-    running.filter_map(|pod| set.applied(pod)?.unread_log.as_ref()).next()
+    set.pods.items().filter(|pod| pod.trouble.is_none()).find_map(|pod| set.applied(pod)?.unread_log.as_ref())
 }
 
 /// All that is known to keep a new pod of the present template from starting or rejoining.
 pub fn start_faults(set: &Set) -> Faults {
-    preflight::load_faults(set, Some(set.read_at)).and(faults::of_set(set))
+    loading::load_faults(set, Some(set.read_at)).and(faults::of_set(set))
 }
 
 /// Why a pod that works might not take its own data after a restart.
@@ -90,7 +89,7 @@ pub fn objection(set: &Set, cause: RestartReason) -> Option<String> {
         .filter(|_| !matches!(cause, RestartReason::Partition | RestartReason::OnDelete));
     let faults = start_faults(set).and(gossip::join_faults(set));
     let faults = faults.and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
-    let (without_ca, failed) = (preflight::without_new_ca(set), failed_reloads(set));
+    let (without_ca, failed) = (loading::without_new_ca(set), failed_reloads(set));
     if let Some(objection) = faults.objection() {
         Some(format!("a new pod might not come back: {objection}"))
     } else if !failed.is_empty() {
@@ -120,7 +119,7 @@ pub fn objection(set: &Set, cause: RestartReason) -> Option<String> {
 
 /// What could not be proved before the restart, and the changes that it will not apply.
 fn caveats(set: &Set) -> Vec<String> {
-    let unproved = preflight::of(set).into_iter().flat_map(|preflight| &preflight.unproved);
+    let unproved = loading::of(set).into_iter().flat_map(|preflight| &preflight.unproved);
     let is_tokenless =
         set.consul().and_then(|consul| consul.quorum.found()).is_some_and(|quorum| quorum.is_tokenless);
     let tokenless = "ACLs are being turned on, so a client with no token may be refused from then on. Quorum is judged by the leader and Raft's \
@@ -137,7 +136,7 @@ pub fn left_unapplied(set: &Set) -> Vec<String> {
     let line = |setting: Persisted| {
         format!("A restart does not apply a change to {}. {}", setting.name(), setting.instead())
     };
-    stale::newer_persisted(set).into_iter().map(line).collect()
+    unapplied::newer_persisted(set).into_iter().map(line).collect()
 }
 
 /// Why no pod may be restarted right now.
@@ -172,9 +171,9 @@ pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
     }
     if let Some(restart_blocker) = restart_blocker(set) {
         let remedy = Remedy::manual(format!("no pod is restarted while {restart_blocker}"));
-        let is_settling = set
-            .pods()
-            .is_ok_and(|pods| idle_for(set, pods) < GRACE || pods.iter().any(|pod| pod.is_terminating));
+        let is_settling = set.pods().is_ok_and(|pods| {
+            idle_for(set, pods) < ROLLOUT_STEP || pods.iter().any(|pod| pod.is_terminating)
+        });
         return if is_settling { remedy.opt_in_after(SETTLING) } else { remedy };
     }
     let summary = match (cause, set.consul()) {
@@ -183,8 +182,8 @@ pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
         (_, None) => "evict one pod at a time, and wait for each",
     };
     let pods = names(&due(set, cause).unwrap_or_default());
-    let remedy = Remedy::safe(summary, Restart { set: set.name.clone(), cause })
-        .opt_in(format!("It restarts {pods}."));
+    let remedy =
+        Remedy::opt_in(summary, Restart { set: set.name.clone(), cause }, format!("It restarts {pods}."));
     let further = [
         (set.replicas == 1, "This is the only pod, so the service stops meanwhile."),
         (
@@ -197,13 +196,13 @@ pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
         ),
     ];
     let costs = further.into_iter().filter_map(|(applies, cost)| applies.then_some(cost));
-    with_operator(set, caveats(set).into_iter().fold(costs.fold(remedy, Remedy::opt_in), Remedy::opt_in))
+    with_operator(set, caveats(set).into_iter().fold(costs.fold(remedy, Remedy::costing), Remedy::costing))
 }
 
 pub fn with_operator(set: &Set, remedy: Remedy) -> Remedy {
     match &set.operator {
         Some(kind) => {
-            remedy.opt_in(format!("An operator drives this set ({kind}), and may have an order of its own."))
+            remedy.costing(format!("An operator drives this set ({kind}), and may have an order of its own."))
         }
         None => remedy,
     }

@@ -3,25 +3,23 @@ use std::time::Duration;
 
 use super::reload::{self, ReloadReason};
 use super::restart::{self, RestartReason};
+use super::unapplied::{instead_of_restart, newer_persisted, unread_sources};
 use super::{names, some_of};
 use crate::areas::ordering::config::keys::AppliedBy;
-use crate::areas::ordering::facts::{Pod, Program, Set};
+use crate::areas::ordering::facts::{Program, Set, SetPod};
 use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
 use crate::areas::ordering::outdated::{
-    Newer, RequiredAction, comparison, differences, is_seen, newer_sources, required_action, rewritten,
-    stale_pods, unapplied,
+    Newer, RequiredAction, comparison, differences, is_seen, newer_sources, rewritten, stale_pods,
 };
 use crate::areas::ordering::persisted::Persisted;
-use crate::audit::{CONSUL, Check, Code, Finding, Findings, Hold, Remedy, SOUND_CERTIFICATE, Severity};
+use crate::areas::shared::{CONSUL, SOUND_CERTIFICATE};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::volumes::KUBELET_DELAY;
-use crate::inventory::volumes::Reference;
 use crate::model::text::span;
-use crate::model::{ObjectRef, Problem, consul_command_in};
+use crate::model::{Grace, ObjectRef, Problem};
 
 /// Helm writes a ConfigMap some moments before the StatefulSet that has its checksum.
 const ROLLOUT_DELAY: Duration = Duration::from_secs(30);
-const FRESH_WRITE: Hold =
-    Hold { what: "the servers to get a change that was just made", limit: KUBELET_DELAY.saturating_mul(2) };
 
 pub const CHECK: Check<Set> =
     Check::new(&[&CONFIG, &CERTIFICATE], super::SUBJECTS, run).needs(&[CONSUL, APPLIED, QUORUM_IF_DUE]);
@@ -48,30 +46,6 @@ pub const CERTIFICATE: Code = Code {
     repair: "Opt-in: reload one server at a time, and check what it serves. A restart that keeps quorum where the config \
              needs one too, or the API does not use that certificate. Manual if the served one fails verification.",
 };
-
-/// The persisted settings that may have changed since the servers started.
-pub fn newer_persisted(set: &Set) -> BTreeSet<Persisted> {
-    let Some(consul) = set.consul() else { return BTreeSet::new() };
-    let of_pod =
-        |pod| newer_sources(set, pod).into_iter().flat_map(move |newer| unapplied(consul, pod, newer.source));
-    set.pods().unwrap_or_default().iter().flat_map(of_pod).collect()
-}
-
-pub fn instead_of_restart(set: &Set, settings: &BTreeSet<Persisted>) -> Remedy {
-    let commands =
-        settings.iter().filter_map(|setting| Some(consul_command_in(&set.name, setting.show_arguments()?)));
-    let remedy = Remedy::manual("make the change through Consul's API, since a restart would not apply it");
-    commands.fold(remedy.steps(settings.iter().map(|setting| setting.instead())), Remedy::command)
-}
-
-/// The errors of the sources that could not be read, and so may be newer than the pods.
-pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
-    let pods = set.pods()?;
-    let is_read =
-        |reference: &&Reference| pods.iter().any(|pod| required_action(set, pod, reference).is_some());
-    let watched = set.template.layout.references.iter().filter(is_read);
-    Ok(watched.filter_map(|reference| set.sources.get(&reference.source).err()).collect())
-}
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let mut unread = unread_sources(set)?;
@@ -105,11 +79,8 @@ fn finding(set: &Set, action: RequiredAction, newer: &[&Newer<'_>]) -> Result<Fi
     let (code, severity, message, remedy) =
         verdict(set, action, pods.iter().all(|pod| is_seen(set, pod, action)));
     let age = newer.iter().map(|one| set.age(one.written)).max().unwrap_or_default();
-    let (severity, remedy) = match on_its_way(set, action, age) {
-        _ if code == &CONFIG && !failed.is_empty() => (Severity::Warning, remedy),
-        Some(advice) => (Severity::Info, Remedy::manual(advice).opt_in_after(FRESH_WRITE)),
-        None => (severity, remedy),
-    };
+    let has_failed = code == &CONFIG && !failed.is_empty();
+    let severity = if has_failed { Severity::Warning } else { severity };
     let writes: BTreeSet<String> = newer
         .iter()
         .map(|one| format!("{} was written {} ago", one.source, span(set.age(one.written))))
@@ -120,23 +91,25 @@ fn finding(set: &Set, action: RequiredAction, newer: &[&Newer<'_>]) -> Result<Fi
     let finding = if code == &CERTIFICATE { finding.part_of(SOUND_CERTIFICATE, &set.name) } else { finding };
     Ok(finding
         .evidence(writes.into_iter().chain(observations(set, action, &pods)).chain(failure))
-        .repair(remedy))
+        .repair(remedy)
+        .passing(
+            on_its_way(set, action, age).only_if(!has_failed),
+            "the servers to get a change that was just made",
+        ))
 }
 
-/// The advice for a write that the servers may yet get with no help.
-fn on_its_way(set: &Set, action: RequiredAction, age: Duration) -> Option<&'static str> {
-    let config = &set.consul()?.config;
-    if config.has_checksum && action != RequiredAction::Certificate && age < ROLLOUT_DELAY {
-        Some("wait a moment: if Helm wrote it, a rollout follows")
-    } else {
-        (config.reloads_itself && action <= RequiredAction::Reload && age < KUBELET_DELAY)
-            .then_some("wait: the servers reload by themselves once the kubelet has updated their files")
-    }
+/// The servers may yet get a write with no help: by Helm's rollout, or by their own reload.
+fn on_its_way(set: &Set, action: RequiredAction, age: Duration) -> Grace {
+    let Some(config) = set.consul().map(|consul| &consul.config) else { return Grace::NONE };
+    let by_helm =
+        Grace::new(age, ROLLOUT_DELAY).only_if(config.has_checksum && action != RequiredAction::Certificate);
+    by_helm
+        .or(Grace::new(age, KUBELET_DELAY).only_if(config.reloads_itself && action <= RequiredAction::Reload))
 }
 
 /// What the servers serve or report, or why that is not known. Servers that agree share a line.
-fn observations(set: &Set, action: RequiredAction, pods: &[&Pod]) -> Vec<String> {
-    let observe = |pod: &Pod| {
+fn observations(set: &Set, action: RequiredAction, pods: &[&SetPod]) -> Vec<String> {
+    let observe = |pod: &SetPod| {
         let applied = set.applied(pod)?;
         if action == RequiredAction::Certificate && is_seen(set, pod, action) {
             let validity = applied.certificate.found()?.leaf.validity;
@@ -158,7 +131,7 @@ fn observations(set: &Set, action: RequiredAction, pods: &[&Pod]) -> Vec<String>
         });
         Some(lists.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
     };
-    let mut by_text: BTreeMap<String, Vec<&Pod>> = BTreeMap::new();
+    let mut by_text: BTreeMap<String, Vec<&SetPod>> = BTreeMap::new();
     for (pod, text) in pods.iter().filter_map(|pod| Some((pod, observe(pod)?))) {
         by_text.entry(text).or_default().push(pod);
     }

@@ -1,15 +1,17 @@
 use std::time::Duration;
 
-use super::{GRACE, files, references, stuck};
+use super::{files, references, stuck};
 use crate::areas::ordering::emqx::checks::{abandoned, ahead, behind};
-use crate::areas::ordering::facts::{Pod, Previous, Set};
+use crate::areas::ordering::facts::{Previous, Set, SetPod};
 use crate::areas::ordering::needs::STALLS;
 use crate::areas::ordering::repairs::RollBack;
 use crate::areas::ordering::stall::{Awaited, awaited, unmoved_for};
-use crate::audit::{Check, Code, Finding, Findings, QUORUM, RUNNING, Remedy, Severity};
+use crate::areas::shared::{QUORUM, RUNNING};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::failure::{Failure, Halt};
+use crate::inventory::timers::ROLLOUT_STEP;
 use crate::model::text::{count, span};
-use crate::model::{Command, Kind, ObjectRef, Problem, Reading};
+use crate::model::{Command, Grace, Kind, ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Set> = Check::new(&[&STALLED], super::SUBJECTS, run).needs(&[STALLS]);
 
@@ -47,10 +49,10 @@ fn is_crash(failure: &Failure) -> bool {
 /// For how long nothing has happened that should have.
 fn overdue_for(set: &Set, awaited: &Awaited<'_>) -> Duration {
     match (awaited, failure(set)) {
-        (Awaited::Pod(Pod { deadline: Some(deadline), .. }), _) => set.age(*deadline),
-        (Awaited::Pod(pod), None) if pod.is_terminating => Duration::ZERO,
+        (Awaited::SetPod(SetPod { deadline: Some(deadline), .. }), _) => set.age(*deadline),
+        (Awaited::SetPod(pod), None) if pod.is_terminating => Duration::ZERO,
         (_, Some(failure)) if is_crash(failure) => failure.stalled_for,
-        (Awaited::Pod(pod), failure) => {
+        (Awaited::SetPod(pod), failure) => {
             let idle =
                 unmoved_for(set).min(failure.map_or(set.age(pod.since), |failure| failure.stalled_for));
             if pod.trouble.is_none() { idle.saturating_sub(pod.start_allowance) } else { idle }
@@ -65,15 +67,19 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
         overdue_for(set, awaited),
         set.pods.items().filter(|pod| pod.is_ready && !pod.is_terminating).count(),
     );
-    let severity = match awaited {
-        _ if overdue >= GRACE && ready == 0 => Severity::Error,
-        _ if overdue >= GRACE => Severity::Warning,
-        Awaited::Pod(pod) if pod.is_broken() && !pod.is_terminating => Severity::Info,
-        _ => return None,
-    };
+    let grace = Grace::new(
+        overdue,
+        failure(set).map_or(ROLLOUT_STEP, |failure| failure.halt.allowance().max(ROLLOUT_STEP)),
+    );
+    if grace.is_running()
+        && !matches!(awaited, Awaited::SetPod(pod) if pod.is_broken() && !pod.is_terminating)
+    {
+        return None;
+    }
+    let severity = if ready == 0 { Severity::Error } else { Severity::Warning };
     let (name, why) = match (awaited, &set.stall) {
         (_, Some(stall)) => (&stall.pod, stall.failure.halt.to_string()),
-        (Awaited::Pod(pod), None) => (&pod.name, format!("it is {}", pod.state())),
+        (Awaited::SetPod(pod), None) => (&pod.name, format!("it is {}", pod.state())),
         (Awaited::Controller(pod), None) => {
             (&pod.name, "the controller does not replace it, though every pod is Ready".to_owned())
         }
@@ -86,16 +92,12 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
         span(overdue)
     );
     let quotes = failure(set).into_iter().flat_map(Failure::evidence);
-    let remedy = if severity == Severity::Info {
-        Remedy::manual("wait; it may recover by itself")
-    } else {
-        remedy(set, awaited, &pod)
-    };
     let mut finding = STALLED
         .at(severity, set.name.clone(), message)
         .evidence(quotes)
         .evidence(newer_sources(set, awaited))
-        .repair(remedy);
+        .repair(remedy(set, awaited, &pod))
+        .passing(grace, "the pod to recover");
     for cause in [&references::MISSING, &files::MISSING, &stuck::STUCK] {
         finding = finding.part_of(cause, &set.name);
     }
@@ -113,7 +115,7 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
 
 /// For a crash: the ConfigMaps and Secrets that were written after the pod was made.
 fn newer_sources(set: &Set, awaited: &Awaited<'_>) -> Vec<String> {
-    let (Awaited::Pod(pod), Some(true)) = (awaited, failure(set).map(is_crash)) else { return Vec::new() };
+    let (Awaited::SetPod(pod), Some(true)) = (awaited, failure(set).map(is_crash)) else { return Vec::new() };
     let mut sources: Vec<&ObjectRef> = set.template_of(pod).layout.sources().collect();
     sources.sort();
     sources.dedup();
@@ -153,8 +155,11 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
             }
             None => {
                 let action = RollBack { set: set.name.clone(), revision: previous.name.clone() };
-                Remedy::safe(format!("go back to revision {}, and wait until every pod is Ready", previous.number), action)
-                    .opt_in("Every pod of the new template is replaced, the broken one first. Your manifests, and Helm's record, keep the new one.")
+                Remedy::opt_in(
+                    format!("go back to revision {}, and wait until every pod is Ready", previous.number),
+                    action,
+                    "Every pod of the new template is replaced, the broken one first. Your manifests, and Helm's record, keep the new one.",
+                )
             }
         },
         Some(Reading::Unreadable(problem)) => Remedy::manual(format!(

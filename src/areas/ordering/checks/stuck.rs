@@ -1,9 +1,9 @@
-use super::{restart, unless_young};
-use crate::areas::ordering::facts::{Pod, Set};
+use super::{restart, young};
+use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::faults;
 use crate::areas::ordering::repairs::EvictStuck;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::inventory::installation::CONTAINER;
+use crate::consul::CONTAINER;
 use crate::model::Problem;
 use crate::model::text::span;
 
@@ -20,10 +20,10 @@ pub const STUCK: Code = Code {
 };
 
 /// The old pods that the rollout waits for.
-pub fn pods(set: &Set) -> Result<Vec<&Pod>, Problem> {
+pub fn pods(set: &Set) -> Result<Vec<&SetPod>, Problem> {
     let pods = set.pods()?;
     // With `Parallel` pod management the controller replaces a broken old pod itself, and waits only for new ones.
-    let is_new = |pod: &Pod| pod.is_terminating || (!set.is_old(pod) && !pod.is_ready);
+    let is_new = |pod: &SetPod| pod.is_terminating || (!set.is_old(pod) && !pod.is_ready);
     let waits_for_new = !set.is_ordered && (pods.len() < set.replicas || pods.iter().any(is_new));
     // A pod whose containers are Ready is not stuck: its node is lost, or a readiness gate holds it.
     Ok(pods
@@ -50,17 +50,14 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         out.pass(&set.name);
         return Ok(());
     };
-    let full_severity = if set.operator.is_some() { Severity::Warning } else { Severity::Error };
-    let cannot_recover = |pod: &&Pod| {
+    let severity = if set.operator.is_some() { Severity::Warning } else { Severity::Error };
+    let cannot_recover = |pod: &&SetPod| {
         pod.is_broken() || (pod.trouble.is_some() && !faults::of_old_pod(set, pod).found.is_empty())
     };
-    let severity = if set.is_ordered && stuck.iter().any(cannot_recover) {
-        full_severity
-    } else {
-        unless_young(set.age(set.changed.max(first.since)), full_severity)
-    };
+    let grace = young(set.age(set.changed.max(first.since)))
+        .only_if(!set.is_ordered || !stuck.iter().any(cannot_recover));
     // Consul's servers are not Ready while they elect a leader, which every rollout makes them do.
-    if severity == Severity::Info && set.consul().is_some() && stuck.iter().all(|pod| pod.trouble.is_none()) {
+    if grace.is_running() && set.consul().is_some() && stuck.iter().all(|pod| pod.trouble.is_none()) {
         out.pass(&set.name);
         return Ok(());
     }
@@ -70,7 +67,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         let remedy = Remedy::safe("evict it, and wait for its successor", EvictStuck(set.name.clone()));
         restart::with_operator(
             set,
-            remedy.opt_in("The pod is replaced, and the rollout then goes on to any other old pods."),
+            remedy.costing("The pod is replaced, and the rollout then goes on to any other old pods."),
         )
     };
     let message =
@@ -81,7 +78,11 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let also_about = stuck.iter().map(|pod| set.name_of(pod)).collect();
     out.find(Finding {
         also_about,
-        ..STUCK.at(severity, set.name.clone(), message).evidence(evidence).repair(remedy)
+        ..STUCK
+            .at(severity, set.name.clone(), message)
+            .evidence(evidence)
+            .passing(grace, "the pod to be Ready")
+            .repair(remedy)
     });
     Ok(())
 }

@@ -14,9 +14,11 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         None => out.pass(&set.name),
         Some(Leftover::HeldRollout) => {
             let message = "A repair has stopped its rollout, by the strategy OnDelete, and has not put its own strategy back.";
-            let remedy =
-                Remedy::safe("replace the outdated pods one at a time, and put the strategy back", action)
-                    .opt_in("Every pod that lacks the set's present template is replaced.");
+            let remedy = Remedy::opt_in(
+                "replace the outdated pods one at a time, and put the strategy back",
+                action,
+                "Every pod that lacks the set's present template is replaced.",
+            );
             let finding = UNFINISHED.at(Severity::Warning, set.name.clone(), message).repair(remedy);
             out.find(Finding { resumes: &[&STALLED], ..finding });
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::{self, AppliedBy, DEFAULTS, LOG_LEVEL, NODE_META};
 use crate::client::consul::{Field, ReportedConfig};
-use crate::inventory::installation::startup::{Effective, Setting};
+use crate::consul::config::{Effective, Setting};
 use crate::model::ObjectRef;
 
 /// The chart's script replaces these in `server.extraConfig`, and Consul expands `{{ … }}` in addresses.

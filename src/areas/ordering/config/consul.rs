@@ -9,10 +9,9 @@ use super::keys::{self, AppliedBy};
 use crate::areas::ordering::facts::{ConsulConfig, Loaded};
 use crate::areas::ordering::persisted::{Persisted, PersistedSource};
 use crate::client::consul::ReportedConfig;
-use crate::inventory::installation::startup::{Effective, Loading, Setting, named_files};
-use crate::inventory::installation::{CONTAINER, Config, Document, syntax};
-use crate::inventory::volumes::NamedFile;
-use crate::inventory::volumes::{Contents, Layout, Via};
+use crate::consul::CONTAINER;
+use crate::consul::config::{Config, Document, Effective, Loading, Setting, named_files, syntax};
+use crate::inventory::volumes::{Contents, Layout, NamedFile, Via};
 use crate::model::{ObjectRef, Problem, ProblemKind};
 
 /// Returns the files that the config names, the other facts for the checks, and why some config could not be read.
@@ -22,7 +21,7 @@ pub fn read(
     contents: &Contents,
 ) -> (Vec<NamedFile>, ConsulConfig, Option<Problem>) {
     let config = Config::of(container, layout);
-    let loading = Loading::of(&config, container, layout, contents);
+    let loading = Loading::of(&config, contents);
     let (effective, preflight) = (&loading.effective, loading.preflight());
     let mut unread = preflight.unread.first().cloned();
     let (tokens, keeps_data) = (loading.tokens(), effective.keeps_data(CONTAINER, layout));
@@ -65,7 +64,7 @@ pub fn differences(
     is_at_debug: Option<bool>,
 ) -> Vec<Difference> {
     let config = Config::of(container, layout);
-    let loading = Loading::of(&config, container, layout, contents);
+    let loading = Loading::of(&config, contents);
     Comparer { config: &loading.effective, reported, is_at_debug }.differences()
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::areas::ordering::persisted::Persisted;
 use crate::client::consul::{Field, ReportedConfig};
-use crate::inventory::installation::startup::Effective;
+use crate::consul::config::Effective;
 
 pub const LOG_LEVEL: &str = "log_level";
 pub const NODE_META: &str = "node_meta";

@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{config, keys};
-use crate::areas::ordering::facts::{Pod, Set, Template};
-use crate::inventory::volumes::NamedFile;
-use crate::inventory::volumes::{Mount, Sources};
+use crate::areas::ordering::facts::{Set, SetPod, Template};
+use crate::inventory::volumes::{Mount, NamedFile, Sources};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// EMQX's operator makes a new set for each template.
@@ -150,7 +149,7 @@ impl Emqx {
         Ok(self.sets.known()?.map(Vec::as_slice).unwrap_or_default())
     }
 
-    pub fn pods(&self) -> Result<Vec<(&Set, &Pod)>, Problem> {
+    pub fn pods(&self) -> Result<Vec<(&Set, &SetPod)>, Problem> {
         let mut pods = Vec::new();
         for set in self.sets()? {
             pods.extend(set.pods()?.iter().map(|pod| (set, pod)));

@@ -2,11 +2,10 @@
 
 use super::config;
 use super::facts::{Emqx, Role};
-use crate::areas::ordering::GRACE;
-use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::faults::{Faults, files};
-use crate::inventory::volumes::NamedFile;
-use crate::inventory::volumes::{Answer, Layout};
+use crate::inventory::timers::ROLLOUT_STEP;
+use crate::inventory::volumes::{Answer, Layout, NamedFile};
 use crate::model::Problem;
 
 fn resolve(emqx: &Emqx, layout: &Layout, file: &NamedFile) -> Answer {
@@ -74,7 +73,7 @@ fn is_accepted(role: &Role, file: &NamedFile) -> bool {
 /// The files of the wanted config that the wanted template provides and these pods do not.
 ///
 /// The data folder is always mounted, so a file below it is known to be missing only by comparing the two layouts.
-pub fn ahead_of_brokers<'a>(emqx: &Emqx, pods: impl IntoIterator<Item = (&'a Set, &'a Pod)>) -> Faults {
+pub fn ahead_of_brokers<'a>(emqx: &Emqx, pods: impl IntoIterator<Item = (&'a Set, &'a SetPod)>) -> Faults {
     let mut faults = Faults::default();
     for (set, pod) in pods {
         let Some(role) = emqx.role_of(set) else { continue };
@@ -141,7 +140,7 @@ pub fn abandoned_sets(emqx: &Emqx) -> Result<Vec<&Set>, Problem> {
         };
         if successor.is_some_and(is_whole)
             && !is_up(set)?
-            && set.pods()?.iter().all(|pod| pod.is_broken() || set.age(pod.since) > GRACE)
+            && set.pods()?.iter().all(|pod| pod.is_broken() || set.age(pod.since) > ROLLOUT_STEP)
         {
             abandoned.push(set);
         }

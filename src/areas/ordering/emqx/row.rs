@@ -1,12 +1,12 @@
 //! An EMQX resource's line in the report's table.
 
 use super::facts::{Acceptance, Emqx, Stage};
-use crate::areas::ordering::facts::{Pod, Set};
+use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::table::{ConfigState, WorkloadRow};
 
 pub fn of_emqx(emqx: &Emqx) -> WorkloadRow {
     let pods = emqx.is_fully_read().and_then(|()| emqx.pods()).ok();
-    let count = |test: &dyn Fn(&Set, &Pod) -> bool| {
+    let count = |test: &dyn Fn(&Set, &SetPod) -> bool| {
         pods.as_ref().map(|pods| pods.iter().filter(|(set, pod)| test(set, pod)).count())
     };
     let config = match emqx.acceptance.found() {

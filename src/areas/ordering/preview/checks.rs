@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{WorkloadChange, WorkloadFacts, fields, immutable};
-use crate::areas::ordering::checks::stale;
-use crate::areas::ordering::checks::{SUBJECTS, files, held, preflight, references, report};
+use crate::areas::ordering::checks::{
+    SUBJECTS, files, held, loading, missing_files, preflight, references, report, stale, unapplied,
+};
 use crate::areas::ordering::emqx::checks::files::unknown;
-use crate::areas::ordering::emqx::checks::{ahead, behind, unpushed};
+use crate::areas::ordering::emqx::checks::{ahead, behind, stall, unpushed};
 use crate::areas::ordering::emqx::faults::{files_of_emqx, unknown_files};
 use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
@@ -200,7 +201,7 @@ fn files(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
             change.report(out, &unknown_files(emqx), || unknown(&change.name))
         }
         after => {
-            let (faults, finding) = files::apart_from_references(&change.name, faults, &gone(after));
+            let (faults, finding) = missing_files::apart_from_references(&change.name, faults, &gone(after));
             change.report(out, &faults, || finding)
         }
     }
@@ -212,7 +213,7 @@ fn would_not_load(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
     }
     let faults = change.brought_in(|workload| match workload {
         // With no cluster there is no clock, and the verdict on a change must not depend on the day.
-        WorkloadFacts::Set(set) => preflight::load_faults(set, (!change.is_offline).then_some(set.read_at)),
+        WorkloadFacts::Set(set) => loading::load_faults(set, (!change.is_offline).then_some(set.read_at)),
         WorkloadFacts::Emqx(_) => Faults::default(),
     });
     let message = "After this apply, a server that restarts would not come back.";
@@ -224,7 +225,7 @@ fn would_not_load(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
 fn ahead(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let of_pods = |workload: &WorkloadFacts| match workload {
         WorkloadFacts::Set(set) => Ok(set.pods()?.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect()),
-        WorkloadFacts::Emqx(emqx) => ahead::faults(emqx),
+        WorkloadFacts::Emqx(emqx) => stall::faults(emqx),
     };
     let mut faults = of_pods(&change.after)?;
     let (severity, message) = match &change.after {
@@ -316,7 +317,7 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
             Remedy::manual("restart the pods afterwards, or put a checksum of the config in the template")
                 .steps(persisted.iter().map(|setting| setting.instead()))
         } else {
-            stale::instead_of_restart(set, &persisted)
+            unapplied::instead_of_restart(set, &persisted)
         })
     })
 }

@@ -5,28 +5,24 @@ mod restart;
 mod roll_back;
 mod stuck;
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, bail, ensure};
-pub use reload::Reload;
-pub use restart::Restart;
-pub use roll_back::{FinishRollBack, RollBack};
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1 as core;
 use serde::de::IgnoredAny;
-pub use stuck::EvictStuck;
 
-use super::facts::{Pod, Set};
+use super::facts::Set;
 use super::workloads::{RawSet, Workloads};
 use super::{applied, collect};
 use crate::client::Cluster;
 use crate::client::kube::Kube;
-use crate::inventory::installation::{self, Installation, Session};
+use crate::consul::timers::STABILISATION;
+use crate::consul::{CONTAINER, Installation, Session};
+use crate::inventory::PodState;
 use crate::model::ObjectRef;
-use crate::writes::GiveUp;
 
-/// How long a pod may take to stop, and its successor to pull its image and start.
-pub const RESTART: Duration = Duration::from_secs(600);
-/// A new pod that still crashes or cannot be scheduled after this long is not waited for.
-const MAX_BROKEN_AGE: Duration = Duration::from_secs(90);
+pub use reload::Reload;
+pub use restart::Restart;
+pub use roll_back::{FinishRollBack, RollBack};
+pub use stuck::EvictStuck;
 
 /// A set of EMQX is read with its resource, which knows the config that its pods boot from.
 async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
@@ -55,16 +51,19 @@ async fn with_applied(cluster: &Cluster, mut set: Set) -> Result<Set> {
 }
 
 async fn installation_of(cluster: &Cluster, set: &ObjectRef) -> Result<Installation> {
-    installation::of_servers(&cluster.kube, set).await?.context("Consul's servers are gone")
+    crate::consul::of_servers(&cluster.kube, set).await?.context("Consul's servers are gone")
 }
 
-/// The pod that has taken the place of `old`, once it is Ready.
-fn successor<'a>(set: &'a Set, old: &Pod) -> Result<&'a Pod> {
-    let pod = set.pods()?.iter().find(|pod| pod.name == old.name && pod.uid != old.uid);
-    let pod = pod.with_context(|| format!("{} has not been replaced", old.name))?;
-    if pod.is_broken() && set.age(pod.created) > MAX_BROKEN_AGE {
-        bail!(GiveUp(format!("{} is in {}; look at its events and log", pod.name, pod.state())));
-    }
-    ensure!(pod.is_ready, "{} is {}; look at its events and log", pod.name, pod.state());
-    Ok(pod)
+/// Ready says only that a server knows some leader, and autopilot may still describe its predecessor.
+fn require_stable(set: &Set, successors: &[core::Pod]) -> Result<()> {
+    let has_run = |pod: &core::Pod| {
+        pod.running_since(CONTAINER).is_some_and(|started| set.age(started) >= STABILISATION)
+    };
+    ensure!(set.consul().is_none() || successors.iter().all(has_run), "Consul has only just started there");
+    Ok(())
+}
+
+/// Completes "wait for POD to be …".
+fn recovered(set: &Set) -> &'static str {
+    if set.consul().is_some() { "a healthy voter" } else { "Ready" }
 }

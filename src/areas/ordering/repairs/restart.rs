@@ -1,32 +1,25 @@
 //! Restarts a StatefulSet's pods one at a time, and stops at the first that does not come back.
 
 use std::cell::{Cell, RefCell};
-use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use k8s_openapi::api::core::v1 as core;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{RESTART, installation_of, read_set, successor, with_applied};
+use super::{installation_of, read_set, recovered, require_stable, with_applied};
 use crate::areas::ordering::checks::restart::{self, RestartReason};
-use crate::areas::ordering::checks::stale;
-use crate::areas::ordering::facts::{Pod, Program, Set};
+use crate::areas::ordering::checks::unapplied;
+use crate::areas::ordering::facts::{Program, Set, SetPod};
 use crate::areas::ordering::quorum::voter_description as describe_voters;
 use crate::client::Cluster;
-use crate::inventory::installation::quorum::Quorum;
-use crate::inventory::installation::quorum::{self, TokenlessFallback};
-use crate::inventory::installation::{CONTAINER, Session};
+use crate::consul::Session;
+use crate::consul::quorum::{self, Quorum, TokenlessFallback};
+use crate::consul::timers::PROMOTION;
+use crate::inventory::Replica;
 use crate::model::text::count;
 use crate::model::{ObjectRef, Reading, merged};
-use crate::writes::{GiveUp, Repair, Run, poll};
-
-/// Autopilot's verdict on a server that has just restarted may still be about its predecessor.
-const STABILISATION: Duration = Duration::from_secs(10);
-/// By default, autopilot promotes a peer after 10 s of health, and checks every 10 s. If it cannot be asked, all
-/// peers must be present for this long.
-const PROMOTION: Duration = Duration::from_secs(30);
-/// How long the final check retries, in case of a brief flap.
-const VERIFY_TIMEOUT: Duration = Duration::from_secs(60);
+use crate::writes::{GiveUp, NEW_POD, Repair, Run, STEADILY, poll};
 
 #[derive(Debug)]
 pub struct Restart {
@@ -48,7 +41,7 @@ impl Repair for Restart {
                 voter_description.set(quorum_of(&set).map(describe_voters));
                 require_repaired(&set, cause).map(|()| true)
             };
-            poll(&*cluster.progress, "proof of the restart", VERIFY_TIMEOUT, is_repaired).await?;
+            poll(&*cluster.progress, "proof of the restart", STEADILY, is_repaired).await?;
             let voter_description = voter_description
                 .get()
                 .map(|voter_description| format!(", and all are {voter_description}"))
@@ -66,15 +59,15 @@ impl Restart {
         for line in restart::left_unapplied(&first) {
             run.advise(line);
         }
-        let mut settled = if is_tokenless(&first) && restart::restart_blocker(&first).is_none() {
-            self.settle(run, "Raft's peers to stay whole", None).await?
-        } else {
-            Some(first)
-        };
+        let (since, settled) = (Cell::new(None), RefCell::new(None));
+        if is_tokenless(&first) && restart::restart_blocker(&first).is_none() {
+            let is_whole = async || self.require_settled(run, &[], &since, &settled).await.map(|()| true);
+            run.wait("Raft's peers to stay whole", NEW_POD, is_whole).await?;
+        }
         loop {
             // Reuse the read that ended the last wait: a second one could catch a brief flap.
-            let set = match settled {
-                Some(set) => set,
+            let set = match settled.take() {
+                Some(set) => with_applied(run.cluster(), set).await?,
                 None => read_state(run.cluster(), &self.set, TokenlessFallback::Always).await?,
             };
             let Some(pod) = self.next(&set, &done)? else { return Ok(done.len()) };
@@ -83,68 +76,60 @@ impl Restart {
             if let Some(objection) = restart::objection(&set, self.cause).or_else(restart_blocker) {
                 bail!("stopped before {}: {objection}", pod.name);
             }
-            if self.cause == RestartReason::Partition {
-                let lowered =
-                    json!({ "spec": { "updateStrategy": { "rollingUpdate": { "partition": pod.index } } } });
-                run.edit(&self.set, |object| {
-                    *object = merged(object, &lowered);
-                    Ok(())
-                })
-                .await?;
-            } else {
-                let is_safe = async || {
-                    let set = read_state(run.cluster(), &self.set, TokenlessFallback::Always).await?;
-                    require_restartable(&set)?;
-                    restart::objection(&set, self.cause).map_or(Ok(true), |why| bail!(GiveUp(why)))
-                };
-                run.evict(&set.name_of(pod), &pod.uid, is_safe).await?;
-            }
-            let what = format!(
-                "{} to be {}",
-                pod.name,
-                if set.consul().is_some() { "a healthy voter" } else { "Ready" }
-            );
-            settled = self.settle(run, &what, Some(pod)).await?;
+            let take = async |old: &Replica| {
+                if self.cause == RestartReason::Partition {
+                    let lowered = json!({ "spec": { "updateStrategy": { "rollingUpdate": { "partition": pod.index } } } });
+                    run.edit(&self.set, |object| {
+                        *object = merged(object, &lowered);
+                        Ok(())
+                    })
+                    .await
+                } else {
+                    let is_safe = async || {
+                        let set = read_state(run.cluster(), &self.set, TokenlessFallback::Always).await?;
+                        require_restartable(&set)?;
+                        restart::objection(&set, self.cause).map_or(Ok(true), |why| bail!(GiveUp(why)))
+                    };
+                    run.evict(&old.pod, &old.uid, is_safe).await
+                }
+            };
+            since.set(None);
+            let awaited = format!("{} to be {}", pod.name, recovered(&set));
+            run.replace_pods(&[&set.replica(pod)], &awaited, take, async |new| {
+                self.require_settled(run, new, &since, &settled).await
+            })
+            .await?;
             done.push(pod.name.clone());
         }
     }
 
     /// From the highest ordinal, as the controller does. Consul's leader is looked up anew each time, and goes last.
-    fn next<'a>(&self, set: &'a Set, done: &[String]) -> Result<Option<&'a Pod>> {
+    fn next<'a>(&self, set: &'a Set, done: &[String]) -> Result<Option<&'a SetPod>> {
         let leader = quorum_of(set).and_then(|quorum| quorum.leader.as_ref());
         let leader = leader.filter(|_| self.cause != RestartReason::Partition);
         let due = restart::due(set, self.cause)?.into_iter().filter(|pod| !done.contains(&pod.name));
         Ok(due.max_by_key(|pod| (Some(&pod.name) != leader, pod.index)))
     }
 
-    /// Waits until `evicted` is back and another pod may be restarted. Returns the last read; `None` in a dry run.
-    async fn settle(&self, run: &Run, what: &str, evicted: Option<&Pod>) -> Result<Option<Set>> {
-        let (settled, restartable_since) = (RefCell::new(None), Cell::new(None));
-        let is_settled = async || {
-            let since = restartable_since.take().unwrap_or_else(Instant::now);
-            let set = read_set(&run.cluster().kube, &self.set).await?;
-            if let Some(old) = evicted {
-                require_back(&set, old)?;
-            }
-            let set = with_quorum(run.cluster(), set, TokenlessFallback::Always).await?;
-            require_restartable(&set)?;
-            restartable_since.set(Some(since));
-            let is_proved = !is_tokenless(&set) || since.elapsed() >= PROMOTION;
-            settled.replace(Some(set));
-            anyhow::Ok(is_proved)
-        };
-        run.wait(what, RESTART, is_settled).await?;
-        let Some(set) = settled.take() else { return Ok(None) };
-        with_applied(run.cluster(), set).await.map(Some)
+    /// Fails until another pod may be restarted, and then leaves what it has read in `settled`. If autopilot cannot be
+    /// asked, that must hold for as long as a promotion takes, which `since` counts.
+    async fn require_settled(
+        &self,
+        run: &Run,
+        new: &[core::Pod],
+        since: &Cell<Option<Instant>>,
+        settled: &RefCell<Option<Set>>,
+    ) -> Result<()> {
+        let began = since.take().unwrap_or_else(Instant::now);
+        let set = read_set(&run.cluster().kube, &self.set).await?;
+        require_stable(&set, new)?;
+        let set = with_quorum(run.cluster(), set, TokenlessFallback::Always).await?;
+        require_restartable(&set)?;
+        since.set(Some(began));
+        ensure!(!is_tokenless(&set) || began.elapsed() >= PROMOTION, "the new server may not vote yet");
+        settled.replace(Some(set));
+        Ok(())
     }
-}
-
-pub(super) fn require_back(set: &Set, old: &Pod) -> Result<()> {
-    let pod = successor(set, old)?;
-    let has_run =
-        pod.started.get(CONTAINER).is_some_and(|started| set.age(pod.created.max(*started)) >= STABILISATION);
-    ensure!(set.consul().is_none() || has_run, "Consul has only just started in {}", pod.name);
-    Ok(())
 }
 
 /// A failed read is returned unchanged, so that the wait can give up on a permanent error.
@@ -158,7 +143,7 @@ fn require_restartable(set: &Set) -> Result<()> {
 /// Fails unless all pods run and all sources were read: otherwise an empty list of due pods proves nothing.
 fn require_repaired(set: &Set, cause: RestartReason) -> Result<()> {
     require_restartable(set)?;
-    if let Some(problem) = stale::unread_sources(set)?.into_iter().next() {
+    if let Some(problem) = unapplied::unread_sources(set)?.into_iter().next() {
         bail!(problem);
     }
     if let Some(pod) = restart::due(set, cause)?.first() {

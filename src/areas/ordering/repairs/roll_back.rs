@@ -5,21 +5,24 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec};
+use k8s_openapi::api::core::v1 as core;
+use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::restart::{quorum_of, require_back, with_quorum};
-use super::{RESTART, read_set};
+use super::restart::{quorum_of, with_quorum};
+use super::{read_set, recovered, require_stable};
 use crate::areas::ordering::checks::stalled;
-use crate::areas::ordering::facts::{Leftover, Pod, Set, Strategy};
+use crate::areas::ordering::facts::{Leftover, Set, SetPod, Strategy};
 use crate::areas::ordering::stall;
 use crate::areas::ordering::workloads::RawSet;
 use crate::client::kube::Kube;
-use crate::inventory::installation::quorum::TokenlessFallback;
+use crate::consul::quorum::{Quorum, TokenlessFallback};
+use crate::inventory::Replica;
 use crate::inventory::rollout::{HOLD_ANNOTATION, Revisions, rolls_from};
 use crate::model::text::{count, some_of};
 use crate::model::{ObjectRef, merged};
-use crate::writes::{ByHand, Repair, Run, poll};
+use crate::writes::{ByHand, NEW_POD, Repair, Run, poll};
 
 #[derive(Debug)]
 pub struct RollBack {
@@ -114,10 +117,10 @@ fn held_strategy(object: &Value) -> Result<Option<Value>> {
 }
 
 /// Replaces the pods that are `due`, and those that the controller would replace once the hold is lifted.
-async fn replace_pods(run: &Run, name: &ObjectRef, is_due: impl Fn(&Pod) -> bool) -> Result<()> {
+async fn replace_pods(run: &Run, name: &ObjectRef, is_due: impl Fn(&SetPod) -> bool) -> Result<()> {
     let kube = &run.cluster().kube;
     let has_seen_it = async || anyhow::Ok(read_set(kube, name).await?.revision.is_some());
-    run.wait("the controller to see that template", RESTART, has_seen_it).await?;
+    run.wait("the controller to see that template", NEW_POD, has_seen_it).await?;
     let ((object, revisions), set) = (read_revisions(kube, name).await?, read_set(kube, name).await?);
     let partition = held_strategy(&object)?.and_then(|strategy| {
         rolls_from(&StatefulSetSpec {
@@ -127,29 +130,29 @@ async fn replace_pods(run: &Run, name: &ObjectRef, is_due: impl Fn(&Pod) -> bool
     });
     let template = object.pointer("/spec/template").unwrap_or(&Value::Null);
     let is_outdated =
-        |pod: &Pod| !revisions.is_current(pod.revision.as_deref().unwrap_or_default(), template);
-    let would_roll = |pod: &Pod| partition.is_some_and(|lowest| pod.index >= lowest);
+        |pod: &SetPod| !revisions.is_current(pod.revision.as_deref().unwrap_or_default(), template);
+    let would_roll = |pod: &SetPod| partition.is_some_and(|lowest| pod.index >= lowest);
     let due = set.pods()?.iter().rev().filter(|pod| is_outdated(pod) && (is_due(pod) || would_roll(pod)));
-    let (ready, broken): (Vec<&Pod>, Vec<&Pod>) = due.partition(|pod| pod.is_ready);
+    let (ready, broken): (Vec<&SetPod>, Vec<&SetPod>) = due.partition(|pod| pod.is_ready);
     // A run that was cut short leaves a pod starting.
     if broken.is_empty() {
-        run.wait("its other pods to be Ready", RESTART, async || is_whole(&read_set(kube, name).await?))
+        run.wait("its other pods to be Ready", NEW_POD, async || is_whole(&read_set(kube, name).await?))
             .await?;
     }
     for pods in [broken.as_slice()].into_iter().chain(ready.chunks(1)).filter(|pods| !pods.is_empty()) {
-        for pod in pods {
-            run.evict(&set.name_of(pod), &pod.uid, async || Ok(true)).await?;
-        }
-        let names = some_of(pods.iter().map(|pod| &pod.name));
-        let state = if set.consul().is_some() { "a healthy voter" } else { "Ready" };
-        run.wait(&format!("{names} to be {state}"), RESTART, async || are_back(run, name, pods).await)
-            .await?;
+        let old: Vec<Replica> = pods.iter().map(|pod| set.replica(pod)).collect();
+        let awaited = format!("{} to be {}", some_of(pods.iter().map(|pod| &pod.name)), recovered(&set));
+        let evict = async |old: &Replica| run.evict(&old.pod, &old.uid, async || Ok(true)).await;
+        run.replace_pods(&old.iter().collect::<Vec<_>>(), &awaited, evict, async |new| {
+            require_voting(run, name, new).await
+        })
+        .await?;
     }
     run.edit(name, lift_hold).await?;
     let (cluster, name) = (run.cluster().clone(), name.clone());
     run.verify(name.clone(), "that every pod is Ready", async move {
         let is_done = async || is_whole(&read_set(&cluster.kube, &name).await?);
-        poll(&*cluster.progress, "the pods to be Ready", RESTART, is_done).await?;
+        poll(&*cluster.progress, "the pods to be Ready", NEW_POD, is_done).await?;
         Ok(format!("{} Ready, and the rollout waits for none", count(set.replicas, "pod")))
     });
     Ok(())
@@ -170,12 +173,14 @@ fn lift_hold(object: &mut Value) -> Result<()> {
     Ok(())
 }
 
-async fn are_back(run: &Run, name: &ObjectRef, old: &[&Pod]) -> Result<bool> {
+async fn require_voting(run: &Run, name: &ObjectRef, new: &[core::Pod]) -> Result<()> {
     let set = read_set(&run.cluster().kube, name).await?;
-    old.iter().try_for_each(|pod| require_back(&set, pod))?;
+    require_stable(&set, new)?;
     let set = with_quorum(run.cluster(), set, TokenlessFallback::Always).await?;
     set.consul().map(|consul| consul.quorum.known()).transpose()?;
-    Ok(quorum_of(&set).is_none_or(|quorum| old.iter().all(|pod| quorum.voters.contains(&pod.name))))
+    let are_voters = |quorum: &Quorum| new.iter().all(|pod| quorum.voters.contains(&pod.name_any()));
+    ensure!(quorum_of(&set).is_none_or(are_voters), "it does not vote yet");
+    Ok(())
 }
 
 fn is_whole(set: &Set) -> Result<bool> {

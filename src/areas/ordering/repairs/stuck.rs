@@ -1,9 +1,11 @@
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::{RESTART, read_set, successor};
+use super::read_set;
 use crate::areas::ordering::checks::stuck;
+use crate::areas::ordering::facts::SetPod;
+use crate::inventory::Replica;
 use crate::model::ObjectRef;
-use crate::writes::{GiveUp, Repair, Run, poll};
+use crate::writes::{GiveUp, Repair, Run};
 
 /// Evicts the broken pods that a StatefulSet's rollout waits for.
 #[derive(Debug)]
@@ -23,17 +25,17 @@ impl Repair for EvictStuck {
             Some(objection) => bail!(GiveUp(format!("no pod is evicted while {objection}"))),
             None => Ok(true),
         };
-        for pod in &pods {
+        let evict = async |old: &Replica| {
             is_safe().await?;
-            run.evict(&set.name_of(pod), &pod.uid, &is_safe).await?;
-        }
-        let progress = run.cluster().progress.clone();
+            run.evict(&old.pod, &old.uid, &is_safe).await
+        };
+        let old: Vec<Replica> = pods.iter().map(|pod| set.replica(pod)).collect();
+        run.replace_pods(&old.iter().collect::<Vec<_>>(), "the new pod to be Ready", evict, async |_| Ok(()))
+            .await?;
         run.verify(self.0.clone(), "that a Ready pod of the present template takes its place", async move {
-            let is_replaced = async || {
-                let now = read_set(&kube, &set.name).await?;
-                pods.iter().try_fold(true, |all, old| anyhow::Ok(all && !now.is_old(successor(&now, old)?)))
-            };
-            poll(&*progress, "the new pod to be Ready", RESTART, is_replaced).await?;
+            let now = read_set(&kube, &set.name).await?;
+            let is_left = |pod: &SetPod| now.is_old(pod) && pods.iter().any(|old| old.name == pod.name);
+            ensure!(!now.pods()?.iter().any(is_left), "the new pod has an earlier template too");
             Ok("a pod of the present template has taken its place, and is Ready".to_owned())
         });
         Ok(())

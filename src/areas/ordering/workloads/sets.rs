@@ -9,17 +9,19 @@ use serde::Deserialize;
 
 use super::Workloads;
 use crate::areas::ordering::config::compare::Difference;
-use crate::areas::ordering::config::mentions::NamedPath;
-use crate::areas::ordering::config::{consul, mentions};
+use crate::areas::ordering::config::consul;
+use crate::areas::ordering::config::mentions::{self, NamedPath};
 use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
 use crate::areas::ordering::emqx::plain;
-use crate::areas::ordering::facts::{Consul, ConsulConfig, Leftover, Pod, Program, Set, Strategy, Template};
+use crate::areas::ordering::facts::{
+    ConsulConfig, ConsulState, Leftover, Program, Set, SetPod, Strategy, Template,
+};
 use crate::client::consul::ReportedConfig;
 use crate::client::kube::{FIELD_MANAGER, last_write};
-use crate::inventory::installation::{CONTAINER, runs_servers, shares_processes};
+use crate::consul::{CONTAINER, runs_servers, shares_processes};
 use crate::inventory::rollout::{HOLD_ANNOTATION, REVISION_LABEL, rolls_from};
 use crate::inventory::volumes::{Contents, Layout, Sources};
-use crate::inventory::{PodState, sync_tool};
+use crate::inventory::{PodState, Trouble, sync_tool};
 use crate::model::{Kind, ObjectRef, Reading};
 
 pub const INSTANCE: &str = "apps.emqx.io/instance";
@@ -49,7 +51,7 @@ pub struct RawSet {
 #[serde(from = "core::Pod")]
 pub struct RawPod {
     pub owner: Option<ObjectRef>,
-    pod: Pod,
+    pod: SetPod,
     spec: Spec,
 }
 
@@ -96,7 +98,7 @@ impl From<StatefulSet> for RawSet {
             let has_checksum = annotations.into_iter().any(|(key, _)| key.contains("checksum"));
             let shares_processes = spec.template.spec.as_ref().is_some_and(shares_processes);
             let config = ConsulConfig { has_checksum, shares_processes, ..ConsulConfig::default() };
-            raw.set.program = Program::Consul(Box::new(Consul { config, ..Consul::default() }));
+            raw.set.program = Program::Consul(Box::new(ConsulState { config, ..ConsulState::default() }));
         }
         let pod = spec.template.spec.as_ref();
         if let (Program::Other, Some(container)) = (&raw.set.program, pod.and_then(plain::container)) {
@@ -179,12 +181,12 @@ impl RawSet {
     pub fn ideal_pods(&self) -> Vec<RawPod> {
         let pod = |index: usize| RawPod {
             owner: Some(self.set.name.clone()),
-            pod: Pod {
+            pod: SetPod {
                 name: self.pod_name(index),
                 revision: self.set.revision.clone(),
                 is_ready: true,
                 containers_ready: true,
-                ..Pod::default()
+                ..SetPod::default()
             },
             spec: self.spec.clone(),
         };
@@ -211,17 +213,17 @@ impl RawSet {
                 }
                 own
             });
-            Pod {
+            SetPod {
                 index: ordinal.unwrap_or(0).saturating_sub(self.first_ordinal),
                 template: own,
                 ..raw.pod.clone()
             }
         };
-        let mut pods: Vec<Pod> = workloads.pods_of(&self.set.name).iter().map(pod).collect();
+        let mut pods: Vec<SetPod> = workloads.pods_of(&self.set.name).iter().map(pod).collect();
         pods.sort_by_key(|pod| pod.index);
         let program = config.map_or_else(
             || self.set.program.clone(),
-            |config| Program::Consul(Box::new(Consul { config, ..Consul::default() })),
+            |config| Program::Consul(Box::new(ConsulState { config, ..ConsulState::default() })),
         );
         let current = workloads
             .pods_of(&self.set.name)
@@ -282,15 +284,10 @@ impl From<core::Pod> for RawPod {
         let started = containers().filter_map(|container| {
             Some((container.name.clone(), container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0))
         });
-        let unscheduled = object
-            .condition("PodScheduled")
-            .filter(|_| !object.holds("PodScheduled"))
-            .and_then(|c| c.reason.clone());
         let specs = || {
             object.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten().chain(&spec.containers))
         };
-        let pending = status.phase.clone().filter(|phase| phase != "Running");
-        let pod = Pod {
+        let pod = SetPod {
             name: metadata.name.clone().unwrap_or_default(),
             uid: metadata.uid.clone().unwrap_or_default(),
             revision: label(metadata, REVISION_LABEL).map(str::to_owned),
@@ -302,7 +299,7 @@ impl From<core::Pod> for RawPod {
                 .condition("Ready")
                 .and_then(|ready| ready.last_transition_time.as_ref())
                 .map_or(created, |time| time.0),
-            trouble: containers().find_map(trouble).or(unscheduled).or(pending),
+            trouble: Trouble::of(&object),
             started: started.collect(),
             deadline: metadata.deletion_timestamp.as_ref().map(|time| time.0),
             start_allowance: specs().map(start_allowance).max().unwrap_or_default(),
@@ -310,7 +307,7 @@ impl From<core::Pod> for RawPod {
                 .filter(|spec| object.container(&spec.name).is_some_and(has_run))
                 .filter_map(|spec| spec.image.clone())
                 .collect(),
-            ..Pod::default()
+            ..SetPod::default()
         };
         let owner =
             controller(metadata).and_then(|(kind, name)| Some(Kind::parse(kind)?.named(namespace, name)));
@@ -340,16 +337,6 @@ fn has_run(container: &core::ContainerStatus) -> bool {
         state.running.is_some()
             || state.terminated.as_ref().is_some_and(|end| end.reason.as_deref() != Some("StartError"))
     })
-}
-
-/// Why the container is not running. One that crashes alternates between running, terminated and waiting.
-fn trouble(container: &core::ContainerStatus) -> Option<String> {
-    let state = container.state.as_ref().filter(|_| !container.ready)?;
-    let failure =
-        |state: &core::ContainerState| state.terminated.clone().filter(|ended| ended.exit_code != 0);
-    let crashes = container.restart_count > 1 && container.last_state.as_ref().and_then(failure).is_some();
-    let waiting = state.waiting.as_ref().and_then(|waiting| waiting.reason.clone());
-    waiting.or_else(|| failure(state)?.reason).or_else(|| crashes.then(|| "CrashLoopBackOff".to_owned()))
 }
 
 pub fn name_of(kind: Kind, metadata: &ObjectMeta) -> ObjectRef {

@@ -1,8 +1,8 @@
 //! An acceptor against its Secret and its record. A spent token in its Secret is the normal state.
 
-use super::{awaits_setup, causes, dialer, is_read, remedies, site, stream};
-use crate::areas::peering::controller::{Next, Reason};
-use crate::areas::peering::facts::{Controller, Role, State};
+use super::acceptor_setup::fault;
+use super::{causes, dialer, ends, is_read, remedies, site, stream};
+use crate::areas::peering::facts::{Role, State};
 use crate::areas::peering::pairing::Peering;
 use crate::areas::peering::repairs::Adopt;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
@@ -29,7 +29,7 @@ const TOKEN_DEAD: Code = Code {
 /// Codes that both roles share are reported by the dialer's check.
 fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
-    if end.role != Role::Acceptor || end.resource.is_none() || !dialer::is_judged(end) {
+    if end.role != Role::Acceptor || end.resource.is_none() || !ends::is_judged(end) {
         return Ok(());
     }
     own_fault(peering)
@@ -37,50 +37,6 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
         .into_iter()
         .for_each(|finding| super::report(peering, out, finding));
     is_read(end)
-}
-
-/// A fault under a code that dialers have too.
-pub fn fault(peering: &Peering) -> Option<Finding> {
-    let end = &peering.end;
-    let resource = end.resource.as_ref().filter(|_| dialer::is_judged(end))?;
-    let at = |code: &'static Code, severity, message: &str| code.at(severity, end.subject.clone(), message);
-    if awaits_setup(end, resource) && (end.record.is_absent() || resource.secret.is_absent()) {
-        let remedy = Remedy::manual("wait for the controller");
-        return Some(
-            at(
-                &dialer::MISSING_IN_CONSUL,
-                Severity::Info,
-                "The controller has not set up this new peering yet.",
-            )
-            .repair(remedy),
-        );
-    }
-    let finding = if end.record.is_absent() {
-        at(&dialer::MISSING_IN_CONSUL, Severity::Error, "Consul has no record of this peering.")
-            .repair(remedies::rotate(peering))
-    } else if resource.secret.is_absent() {
-        at(&dialer::SECRET_MISSING, Severity::Warning, "Its Secret does not exist.")
-            .repair(remedies::rotate(peering))
-    } else if end.next() == Some(Next::Generate(Reason::VersionAhead)) {
-        let (severity, advice) = if end.controller().is_ok_and(Controller::is_on_its_way) {
-            (Severity::Info, "wait for the controller, which has only just started")
-        } else {
-            (
-                Severity::Warning,
-                "see in the controller's log why it makes no token; a failure there leaves no trace in the status",
-            )
-        };
-        let remedy = Remedy::manual(advice);
-        at(
-            &dialer::VERSION_AHEAD,
-            severity,
-            "Its peering-version asks for a new token, and none has been made.",
-        )
-        .repair(remedy)
-    } else {
-        return None;
-    };
-    Some(finding.evidence(resource.status.error.iter().map(|error| format!("the controller says: {error}"))))
 }
 
 fn own_fault(peering: &Peering) -> Option<Finding> {

@@ -1,6 +1,5 @@
 //! Why a dialer is not connected: the faults that a new token cures, and those that it does not.
 
-use crate::client::clock::elapsed;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
@@ -9,7 +8,8 @@ use std::time::Duration;
 use crate::areas::peering::controller::Next;
 use crate::areas::peering::facts::{Gateway, Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
-use crate::inventory::installation::host_of;
+use crate::client::clock::elapsed;
+use crate::consul::host_of;
 use crate::model::Problem;
 
 /// A fault that a new token cures.

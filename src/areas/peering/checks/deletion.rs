@@ -1,13 +1,12 @@
-use std::time::Duration;
-
-use super::{remedies, resource};
+use super::{ends, remedies};
 use crate::areas::peering::facts::{Controller, Role};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::repairs::ReleaseFinalizer;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
+use crate::inventory::timers::BACKGROUND_WORK;
 use crate::model::text::span;
+use crate::model::{Grace, Problem};
 
 pub const CHECK: Check<Peering> = Check::new(&[&STUCK], super::SUBJECTS, run);
 
@@ -19,14 +18,6 @@ const STUCK: Code = Code {
     repair: "Opt-in for a resource: delete its record and an acceptor's Secret, then remove that one finalizer. Manual if \
              another resource uses the record or the Secret, for another's finalizer, and for a record alone.",
 };
-
-const GRACE: Duration = Duration::from_secs(300);
-
-/// Whether the resource or the record is being deleted. No other check judges such an end.
-pub fn is_being_deleted(end: &End) -> bool {
-    end.resource.as_ref().is_some_and(|resource| resource.deleted.is_some())
-        || end.record.found().is_some_and(super::super::facts::Record::is_deleting)
-}
 
 fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let held = end.resource.as_ref().and_then(|resource| Some((resource.deleted?, resource.has_finalizer)));
@@ -50,13 +41,17 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem>
     };
     let age = elapsed(since, end.now());
     let is_abandoned = matches!(held, Some((_, true))) && end.controller() == Ok(Controller::Down);
-    let severity = if age < GRACE && !is_abandoned { Severity::Info } else { Severity::Warning };
-    out.find(STUCK.at(severity, end.subject.clone(), format!("{what} for {}.", span(age))).repair(remedy));
+    let finding = STUCK.at(Severity::Warning, end.subject.clone(), format!("{what} for {}.", span(age)));
+    out.find(
+        finding
+            .passing(Grace::new(age, BACKGROUND_WORK).only_if(!is_abandoned), "the deletion to end")
+            .repair(remedy),
+    );
     end.record.known().map(drop)
 }
 
 fn release(end: &End) -> Remedy {
-    if resource::conflict(end).is_some() || (end.role == Role::Acceptor && resource::sharer(end).is_some()) {
+    if ends::conflict(end).is_some() || (end.role == Role::Acceptor && ends::sharer(end).is_some()) {
         return Remedy::manual(
             "something else uses its record or its Secret, and the deletion would take that along; sort that out first",
         );
@@ -71,5 +66,5 @@ fn release(end: &End) -> Remedy {
         None => "It completes the deletion.",
     };
     let remedy = Remedy::safe("finish the deletion, and remove the finalizer", ReleaseFinalizer(end.clone()));
-    remedies::through_webhook(end, remedy.opt_in(cost))
+    remedies::through_webhook(end, remedy.costing(cost))
 }

@@ -1,8 +1,9 @@
 //! A dialer against its Secret and its record. The first thing that is wrong is its one finding.
 
+use super::ends::is_judged;
 use super::{
-    SETUP, STREAM, acceptor, as_cause_for_acceptor, awaits_setup, causes, conclude, deletion, failure_of,
-    is_read, mesh, remedies, resource, stream,
+    SETUP, STREAM, acceptor_setup, as_cause_for_acceptor, awaits_setup, causes, conclude, failure_of,
+    is_read, remedies, stream,
 };
 use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::{Resource, Role, State};
@@ -103,7 +104,7 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     }
     let finding = match end.role {
         Role::Dialer => fault(peering),
-        Role::Acceptor => acceptor::fault(peering),
+        Role::Acceptor => acceptor_setup::fault(peering),
     };
     let read = is_read(end);
     let own_name = end
@@ -127,10 +128,6 @@ fn with_effects(end: &End, mut finding: Finding) -> Finding {
         finding = finding.takes_away(STREAM, &end.subject);
     }
     as_cause_for_acceptor(end, finding.takes_away(SETUP, &end.subject))
-}
-
-pub fn is_judged(end: &End) -> bool {
-    !deletion::is_being_deleted(end) && !mesh::is_unavailable(end) && !resource::is_unusable(end)
 }
 
 fn fault(peering: &Peering) -> Option<Finding> {

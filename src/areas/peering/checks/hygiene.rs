@@ -1,6 +1,6 @@
 //! What does no harm today, and is worth knowing. All of it is `info`.
 
-use super::{conclude, dialer, is_read, remedies};
+use super::{conclude, ends, is_read, remedies};
 use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::Peering;
@@ -60,7 +60,7 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
         out.find(info(&UNMANAGED, "Consul has this peering, and no resource in this scope does."));
         return Ok(());
     };
-    if !dialer::is_judged(end) {
+    if !ends::is_judged(end) {
         return Ok(());
     }
     let mut findings = Vec::new();

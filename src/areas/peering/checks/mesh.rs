@@ -1,8 +1,9 @@
 //! Faults that affect all of an installation's peering resources. Each is reported once, on the first resource.
 
+use super::ends::is_unavailable;
 use crate::areas::peering::facts::{Controller, Resource};
 use crate::areas::peering::pairing::{End, Peering, mesh_of};
-use crate::audit::INJECTOR;
+use crate::areas::shared::INJECTOR;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::{ObjectRef, Problem};
 
@@ -22,11 +23,6 @@ const CONTROLLER_ABSENT: Code = Code {
     symptom: "failed calling webhook \"consul-mutate-peeringdialers.consul.hashicorp.com\"",
     repair: "Manual: restore the injector. Other repairs call Consul directly meanwhile.",
 };
-
-/// Whether Consul itself has no peering, which explains every missing record.
-pub fn is_unavailable(end: &End) -> bool {
-    end.mesh.as_ref().is_some_and(|mesh| mesh.records.is_absent())
-}
 
 /// What a controller would destroy as soon as it runs.
 fn pending_deletions(end: &End) -> Vec<String> {

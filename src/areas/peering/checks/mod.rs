@@ -1,9 +1,11 @@
 //! The area's checks. A peering's ends have at most one repair between them: that of its first finding.
 
 mod acceptor;
+mod acceptor_setup;
 mod causes;
 mod deletion;
 mod dialer;
+mod ends;
 mod external_addresses;
 mod hygiene;
 mod mesh;
@@ -11,12 +13,11 @@ mod remedies;
 mod resource;
 mod stream;
 
-use std::time::Duration;
-
 use super::facts::{Controller, Resource, Role};
 use super::pairing::{End, Peering};
 use crate::audit::{Check, Finding, Findings, Prerequisite, Severity, Site};
 use crate::client::clock::elapsed;
+use crate::inventory::timers::CONTROLLER;
 use crate::model::{Kind, Problem, Reading};
 
 pub const CHECKS: &[Check<Peering>] = &[
@@ -45,12 +46,9 @@ const QUIET_DIALER: Prerequisite = Prerequisite("a dialer with no finding");
 /// The dialer has no finding above `info`. If it has one, its repair runs first and rotates both ends.
 const WORKING_DIALER: Prerequisite = Prerequisite("a working dialer");
 
-/// How long a new resource may wait for its controller, or for its token.
-const GRACE: Duration = Duration::from_secs(60);
-
 /// Whether a resource that was never set up may yet be, with nobody's help.
 fn awaits_setup(end: &End, resource: &Resource) -> bool {
-    let is_young = elapsed(resource.created, end.now()) < GRACE;
+    let is_young = elapsed(resource.created, end.now()) < CONTROLLER;
     resource.status.secret.is_none()
         && match end.controller() {
             Ok(Controller::Down) => false,

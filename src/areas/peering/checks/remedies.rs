@@ -2,15 +2,15 @@
 
 use super::causes::{self, is_spent};
 use super::external_addresses::{self, FLAG};
-use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, deletion, site, stream};
+use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, ends, site};
 use crate::areas::peering::facts::{Controller, Resource, Role, State};
-use crate::areas::peering::injector::MAX_START;
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
 use crate::audit::{Grade, Hold, Remedy};
+use crate::consul::timers::INSTALL;
 use crate::model::Problem;
 
-const CONTROLLER_START: Hold = Hold { what: "the peering controller to start", limit: MAX_START };
+const CONTROLLER_START: Hold = Hold { what: "the peering controller to start", limit: INSTALL };
 
 /// Warns where this peering uses something that the repairs have not met for real.
 fn with_test_limits(Peering { end, peer, .. }: &Peering, mut remedy: Remedy) -> Remedy {
@@ -40,7 +40,7 @@ fn await_controller(end: &End) -> Option<Remedy> {
 /// For a repair that edits the resource itself. The injector's pods serve the webhook that every such edit must pass.
 pub fn through_webhook(end: &End, remedy: Remedy) -> Remedy {
     if end.controller() == Ok(Controller::Down) {
-        return remedy.opt_in(
+        return remedy.costing(
             "If the injector's webhook is still registered, it refuses this and nothing is written: restore the injector then.",
         );
     }
@@ -54,7 +54,7 @@ pub fn is_unfinished(resource: &Resource) -> bool {
 pub fn adopt_or_rotate(peering: &Peering, is_refused: bool) -> Remedy {
     let (end, peer) = (&peering.end, peering.peer.as_ref());
     let holds_its_own = end.token().is_some_and(|token| Some(&token.peer_id) == end.peer_id());
-    let is_sound = peer.is_none_or(|peer| peer.by_id) && stream::has_stale_ca(peering) != Some(true);
+    let is_sound = peer.is_none_or(|peer| peer.by_id) && ends::has_stale_ca(peering) != Some(true);
     let is_offered_another = end.offered().is_some_and(|offered| Some(offered) != end.token())
         || (peer.is_some() && external_addresses::is_change_asked(end));
     // A refusal in the status may be about the Secret's previous token.
@@ -72,12 +72,12 @@ fn adopt(peering: &Peering, is_spent: Option<bool>) -> Remedy {
     }
     let mut remedy =
         Remedy::safe("adopt: bring the status in line, spend nothing, verify", Adopt(end.clone()));
-    if stream::has_stale_ca(peering).is_none() {
-        remedy = remedy.opt_in("Failed retries may have left an old CA in the peering. That can be checked only with the acceptor's --context.");
+    if ends::has_stale_ca(peering).is_none() {
+        remedy = remedy.costing("Failed retries may have left an old CA in the peering. That can be checked only with the acceptor's --context.");
     }
     if is_spent.is_none() {
         remedy = remedy
-            .opt_in("It takes your word that the token is the old one. A fresh one would never be used.");
+            .costing("It takes your word that the token is the old one. A fresh one would never be used.");
     }
     remedy
 }
@@ -126,12 +126,12 @@ fn rotation(peering: &Peering) -> Remedy {
             end.role.name()
         )
     });
-    with_test_limits(peering, cost.into_iter().fold(remedy, Remedy::opt_in))
+    with_test_limits(peering, cost.into_iter().fold(remedy, Remedy::costing))
 }
 
 /// What must be put right before this end is written to.
 fn obstacle(end: &End) -> Option<Remedy> {
-    if deletion::is_being_deleted(end) {
+    if ends::is_being_deleted(end) {
         return Some(Remedy::manual(format!("wait until {} is deleted", end.subject)));
     }
     // If the resources are unread, a record that seems to have no resource may have one.
@@ -200,7 +200,7 @@ fn both_ends(dialer: &End, acceptor: &Peer) -> Remedy {
         external.cost,
     ];
     let gateways = [dialer, &acceptor.end].map(gateway_doubt);
-    costs.into_iter().chain(gateways).flatten().fold(Remedy::safe(summary, action), Remedy::opt_in)
+    costs.into_iter().chain(gateways).flatten().fold(Remedy::safe(summary, action), Remedy::costing)
 }
 
 /// A manual remedy if the acceptor's gateways are down. A token names them whatever their health, and with none
@@ -286,7 +286,7 @@ fn dialer_half(dialer: &End) -> Remedy {
                 "That token is for another acceptor than the one that this dialer has had.".to_owned()
             }),
         ];
-        costs.into_iter().flatten().fold(remedy, Remedy::opt_in)
+        costs.into_iter().flatten().fold(remedy, Remedy::costing)
     })
 }
 
@@ -308,9 +308,12 @@ fn acceptor_half(acceptor: &End) -> Remedy {
         )
     });
     let action = Issue { acceptor: acceptor.clone(), external_addresses: external.addresses };
-    let remedy = Remedy::safe("issue a token for the dialer's team", action)
-        .opt_in("It cancels any earlier token that is still unspent.");
-    external.cost.into_iter().chain(doubt).fold(remedy, Remedy::opt_in)
+    let remedy = Remedy::opt_in(
+        "issue a token for the dialer's team",
+        action,
+        "It cancels any earlier token that is still unspent.",
+    );
+    external.cost.into_iter().chain(doubt).fold(remedy, Remedy::costing)
 }
 
 /// With no resource, there is no Secret in which to leave the token.

@@ -1,16 +1,17 @@
 //! The stream's state in Consul. A resource keeps `Synced=True` after its peering has died.
 
+use super::ends::{self, has_stale_ca};
 use super::{
     LIVE_RECORD, QUIET_DIALER, SETUP, STREAM, as_cause_for_acceptor, causes, conclude, dialer, failure_of,
     remedies, site,
 };
-use crate::areas::peering::facts::{HEARTBEAT_TIMEOUT, Record, Role, State};
+use crate::areas::peering::facts::{Record, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
-use crate::areas::peering::undecided::MAX_WATCH;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::Problem;
+use crate::consul::timers::{FIRST_HEARTBEAT, HEARTBEAT_TIMEOUT};
 use crate::model::text::span;
+use crate::model::{Grace, Problem};
 
 pub const CHECK: Check<Peering> =
     Check::new(&[&TERMINATED, &NEVER_CONNECTED, &DOWN, &SILENT, &MISMATCH, &CA_STALE], super::SUBJECTS, run);
@@ -64,8 +65,8 @@ const CA_STALE: Code = Code {
 
 fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     let end = &peering.end;
-    let Some(record) = end.record.known()?.filter(|_| dialer::is_judged(end)) else { return Ok(()) };
-    if record.state == State::Active && !end.is_healthy() && end.facts.watched < MAX_WATCH {
+    let Some(record) = end.record.known()?.filter(|_| ends::is_judged(end)) else { return Ok(()) };
+    if record.state == State::Active && !end.is_healthy() && end.facts.watched < FIRST_HEARTBEAT {
         return Err(Problem::new(
             "its stream is too new to have had a heartbeat",
             "run this again, with no --observe",
@@ -96,7 +97,7 @@ fn with_causes(Peering { end, peer, .. }: &Peering, mut finding: Finding) -> Fin
 
 fn fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
-    let record = end.record.found().filter(|_| dialer::is_judged(end))?;
+    let record = end.record.found().filter(|_| ends::is_judged(end))?;
     let at = |code: &'static Code, severity, message: String| code.at(severity, end.subject.clone(), message);
     let never = match end.role {
         Role::Dialer => record.state == State::Pending,
@@ -145,22 +146,23 @@ fn fault(peering: &Peering) -> Option<Finding> {
                 .evidence(causes::evidence(peering))
                 .evidence(causes::address_difference(end))
         }
-        state if is_recent(end, record) && !causes::is_permanent(peering) => {
-            let finding =
-                at(&DOWN, Severity::Info, format!("Its stream is {state}, and may yet reconnect by itself."));
+        state if reconnecting(end, record).is_running() && !causes::is_permanent(peering) => {
+            let finding = at(
+                &DOWN,
+                Severity::Error,
+                format!("Its stream is {state}, and may yet reconnect by itself."),
+            )
+            .passing(reconnecting(end, record), "it to reconnect");
             // Whoever passes a new token knows more than this end shows.
             let has_new_token =
                 end.role == Role::Dialer && end.offered().is_some_and(|offered| Some(offered) != end.token());
-            let remedy = if has_new_token && peering.peer.is_none() {
-                remedies::rotate(peering)
+            let finding = if has_new_token && peering.peer.is_none() {
+                finding.repair(remedies::rotate(peering))
             } else {
-                Remedy::manual("look again in two minutes")
+                finding
             };
             return Some(
-                finding
-                    .evidence(causes::evidence(peering))
-                    .evidence(causes::address_difference(end))
-                    .repair(remedy),
+                finding.evidence(causes::evidence(peering)).evidence(causes::address_difference(end)),
             );
         }
         state => {
@@ -186,16 +188,12 @@ fn fault(peering: &Peering) -> Option<Finding> {
 }
 
 /// Whether the stream broke recently: by its last heartbeat, or else by when it was set up or a server restarted.
-fn is_recent(end: &End, record: &Record) -> bool {
+fn reconnecting(end: &End, record: &Record) -> Grace {
     let set_up =
         end.resource.as_ref().map(|resource| resource.status.last_synced.unwrap_or(resource.created));
     let restarted = end.mesh.as_ref().and_then(|mesh| mesh.last_restart(end.now()));
     // Only a stream that this leader has seen fail is dated by its heartbeat alone.
     let is_undated = record.last_heartbeat.is_none() || record.state != State::Failing;
     let since = record.last_heartbeat.max(set_up.max(restarted).filter(|_| is_undated));
-    since.is_some_and(|since| elapsed(since, end.now()) < HEARTBEAT_TIMEOUT)
-}
-
-pub fn has_stale_ca(Peering { end, peer, .. }: &Peering) -> Option<bool> {
-    causes::has_stale_ca(end, &peer.as_ref()?.end)
+    since.map_or(Grace::NONE, |since| Grace::new(elapsed(since, end.now()), HEARTBEAT_TIMEOUT))
 }

@@ -17,7 +17,7 @@ use crate::areas::peering::facts::{Resource, State};
 use crate::areas::peering::pairing::End;
 use crate::areas::peering::resource::{ISSUED, LABEL, VERSION};
 use crate::areas::peering::token::{self, TokenFacts};
-use crate::inventory::installation::{read_token, token_secret};
+use crate::consul::{read_token, token_secret};
 use crate::model::{Command, ConsulOperation, Program};
 use crate::writes::{Repair, Run};
 

@@ -8,10 +8,8 @@ mod rotate;
 mod verify;
 
 pub use adopt::{Adopt, ClearVersion};
+
 use anyhow::{Context, Result, bail, ensure};
-pub use issue::Issue;
-pub use release::ReleaseFinalizer;
-pub use rotate::Rotate;
 
 use super::collect::read_records;
 use super::facts::{Controller, Record, Resource};
@@ -19,8 +17,12 @@ use super::pairing::End;
 use super::{injector, resource};
 use crate::client::consul::{Agent, ConsulError, Grant};
 use crate::client::kube::KubeError;
-use crate::inventory::installation::{Installation, Session};
+use crate::consul::{Installation, Session};
 use crate::writes::{ByHand, Run};
+
+pub use issue::Issue;
+pub use release::ReleaseFinalizer;
+pub use rotate::Rotate;
 
 /// How long a controller gets to act on a change.
 const CONTROLLER: std::time::Duration = std::time::Duration::from_secs(120);

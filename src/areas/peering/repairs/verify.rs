@@ -9,12 +9,11 @@ use super::Side;
 use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::{Record, State};
 use crate::areas::peering::pairing::End;
+use crate::consul::timers::FIRST_HEARTBEAT;
 use crate::writes::{Run, poll};
 
 /// A dialer backs off for up to 64 s, and a stream's first heartbeat takes 15.
 const STREAM: Duration = Duration::from_secs(180);
-/// How long Consul 1.13, which reports no heartbeats, must stay ACTIVE.
-const WITHOUT_HEARTBEATS: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// After an establish that has succeeded: the IDs match, both ends are ACTIVE, and their heartbeats advance.
@@ -73,7 +72,7 @@ async fn heartbeats_advance(run: &Run, end: &End) -> Result<Record> {
         let has_advanced = record
             .last_heartbeat
             .is_some_and(|last| heartbeat.is_none_or(|first| last.duration_since(first).as_secs() > 1));
-        Ok(if record.has_heartbeats { has_advanced } else { since.elapsed() >= WITHOUT_HEARTBEATS })
+        Ok(if record.has_heartbeats { has_advanced } else { since.elapsed() >= FIRST_HEARTBEAT })
     })
     .await?;
     side.record().await?.context("Consul has no record of it")

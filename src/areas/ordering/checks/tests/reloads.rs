@@ -4,11 +4,12 @@
 use serde_json::{Value, json};
 
 use super::servers::*;
-use crate::areas::ordering::applied::{self, Applied, ServedCertificate};
-use crate::areas::ordering::facts::{Consul, Facts};
+use crate::areas::ordering::applied::{self, Applied};
+use crate::areas::ordering::facts::{ConsulState, Facts};
 use crate::areas::ordering::fixture::*;
 use crate::audit::Report;
 use crate::client::consul::ReportedConfig;
+use crate::consul::ServedCertificate;
 use crate::inventory::certificates::Bundle;
 use crate::inventory::certificates::fixture::*;
 use crate::model::Reading;
@@ -50,7 +51,7 @@ impl Agent {
         Self { config, reply: reply.parse().unwrap(), is_at_debug: Some(true) }
     }
 
-    fn facts(&self, objects: &[Value], change: impl Fn(&mut Consul)) -> Facts {
+    fn facts(&self, objects: &[Value], change: impl Fn(&mut ConsulState)) -> Facts {
         let (workloads, reported) = (workloads(objects), ReportedConfig::from_reply(&self.reply).unwrap());
         let set = found(&mut workloads.facts().sets).remove(0);
         let comparison = applied::compare(&workloads, &set, &reported, self.is_at_debug).unwrap();
@@ -78,7 +79,7 @@ fn with_config(settings: &Value, written: u64) -> Vec<Value> {
     [servers("", &json!([]), &[]), vec![config(settings, written)]].concat()
 }
 
-fn on_each(consul: &mut Consul, change: impl Fn(&mut Applied)) {
+fn on_each(consul: &mut ConsulState, change: impl Fn(&mut Applied)) {
     (0..3).for_each(|n| change(consul.applied.entry(format!("consul-server-{n}")).or_default()));
 }
 
@@ -217,19 +218,14 @@ fn a_write_that_may_yet_arrive_by_itself_is_waited_for() {
     let agent = recorded!("1.17.0-dev");
     let edited = |edit: Value, written| with_config(&agent.config.with(edit), written);
     let meta = edited(json!({ "node_meta": { "Rack": "c" } }), 20);
-    assert_finds(
-        &report(agent.facts(&meta, |_| {})),
-        "info config-stale manual",
-        "reload by themselves",
-        "20 s",
-    );
+    assert_finds(&report(agent.facts(&meta, |_| {})), "info config-stale manual", "may take 100 s", "20 s");
 
     let with_checksum = |written| {
         let mut objects = edited(json!({ "ports": { "dns": 53 } }), written);
         objects[0]["spec"]["template"]["metadata"]["annotations"] = json!({ "config-checksum": "a" });
         report(agent.facts(&objects, |_| {}))
     };
-    assert_finds(&with_checksum(2), "info config-stale manual", "a rollout follows", "ports.dns");
+    assert_finds(&with_checksum(2), "info config-stale manual", "may take 30 s", "ports.dns");
     assert_finds(&with_checksum(NEW), "warning config-stale opt-in", RESTART, "ports.dns");
 }
 
@@ -247,7 +243,13 @@ fn a_failed_reload_is_a_warning_and_no_server_is_restarted_into_that_config() {
 
 fn served(leaf: &Pair, is_rejected: bool) -> Reading<ServedCertificate> {
     let leaf = Bundle::from_pem(&leaf.certificate).leaf().unwrap().summary();
-    Reading::Found(ServedCertificate { leaf, is_rejected })
+    Reading::Found(ServedCertificate {
+        leaf,
+        is_rejected,
+        authority: None,
+        has_wrong_issuer: false,
+        lacks_name: false,
+    })
 }
 
 fn serving(objects: &[Value], certificates: [&Reading<ServedCertificate>; 3]) -> Report {

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::servers::*;
 use crate::areas::ordering::emqx::fixture as emqx;
-use crate::areas::ordering::facts::{Consul, Facts};
+use crate::areas::ordering::facts::{ConsulState, Facts};
 use crate::areas::ordering::fixture::*;
 use crate::audit::{Report, Selection, Severity};
+use crate::consul::config::gossip::KeyState;
 use crate::inventory::certificates::fixture::*;
-use crate::inventory::installation::startup::gossip::KeyState;
 use crate::model::{Kind, Reading};
 
 const DAY: Duration = Duration::from_secs(24 * HOUR);
@@ -102,7 +102,7 @@ fn dates_are_judged_by_the_snapshot() {
         facts
     };
     let now = Timestamp::now();
-    assert_fails(&on(&renewed.certificate, now + 31 * DAY), "(secret/server) expired at");
+    assert_fails(&on(&renewed.certificate, now + 31 * DAY), "(secret/server) expired 24 h ago");
     assert_fails(&on(&renewed.certificate, now - DAY), "is not valid before");
     assert_fails(&on(&root.certificate, now + 20 * DAY), "a CA of /consul/tls/server/tls.crt");
     assert_eq!(brief(&judged(&on(&(root.certificate.clone() + &renewed.certificate), now + 20 * DAY))), NONE);
@@ -240,8 +240,9 @@ fn no_restart_is_offered_for_what_consul_keeps_a_copy_of() {
     assert_eq!(verdicts(&token("replication", true)), ["warning config-stale manual"]);
     assert_eq!(verdicts(&token("replication", false)), ["warning config-stale opt-in"]);
     assert_eq!(verdicts(&token("initial_management", true)), ["warning config-stale opt-in"]);
-    let assigned =
-        |consul: &mut Consul| consul.token_assigned = (0..3).map(|n| format!("consul-server-{n}")).collect();
+    let assigned = |consul: &mut ConsulState| {
+        consul.token_assigned = (0..3).map(|n| format!("consul-server-{n}")).collect();
+    };
     assert_eq!(brief(&judged(&facts(&token("agent", true), assigned))), NONE);
 
     for settings in [

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::areas::ordering::facts::{Consul, Facts, Program};
+use crate::areas::ordering::facts::{ConsulState, Facts, Program};
 use crate::areas::ordering::fixture::*;
+use crate::consul::quorum::Quorum;
 use crate::inventory::certificates::fixture::Pair;
-use crate::inventory::installation::quorum::Quorum;
 use crate::model::Reading;
 
 /// Seconds ago: before the servers started, and since.
@@ -57,7 +57,7 @@ pub fn with_tls(settings: &Value, ca: &str, leaf: &Pair, written: u64) -> Vec<Va
 }
 
 /// With a margin of quorum, on the day that the fixtures' certificates are made.
-pub fn facts(objects: &[Value], change: impl Fn(&mut Consul)) -> Facts {
+pub fn facts(objects: &[Value], change: impl Fn(&mut ConsulState)) -> Facts {
     let mut facts = workloads(objects).facts();
     let set = &mut found(&mut facts.sets)[0];
     set.read_at = Timestamp::now();

@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::areas::ordering::emqx::fixture::brokers;
-use crate::areas::ordering::facts::{Consul, Facts, Program};
+use crate::areas::ordering::facts::{ConsulState, Facts, Program};
 use crate::areas::ordering::fixture::*;
+use crate::consul::quorum::Quorum;
 use crate::inventory::certificates::fixture::{P256, Pair};
-use crate::inventory::installation::quorum::Quorum;
 use crate::model::{Kind, Reading};
 
 /// The fixtures are hours old, so a rollout that has not ended has stalled too.
@@ -47,7 +47,7 @@ fn server_config(more: Value) -> Value {
 }
 
 /// The facts after Consul has reported this many healthy voters.
-fn asked(objects: &[Value], voters: usize, change: impl Fn(&mut Consul)) -> Facts {
+fn asked(objects: &[Value], voters: usize, change: impl Fn(&mut ConsulState)) -> Facts {
     let mut facts = workloads(objects).facts();
     let Program::Consul(consul) = &mut found(&mut facts.sets)[0].program else { panic!("not Consul") };
     let names = (0..voters).map(|n| format!("consul-server-{n}")).collect();
@@ -327,7 +327,7 @@ fn consul_is_restarted_only_with_a_margin_and_a_config_that_boots() {
 #[test]
 fn a_reload_or_a_new_certificate_is_no_warning() {
     let reloaded =
-        |consul: &mut Consul| consul.reloaded = (0..3).map(|n| format!("consul-server-{n}")).collect();
+        |consul: &mut ConsulState| consul.reloaded = (0..3).map(|n| format!("consul-server-{n}")).collect();
     assert_eq!(
         brief(&report(asked(&servers(&server_config(json!({})), 600, &[]), 3, reloaded))),
         ["info config-stale opt-in"]

@@ -1,4 +1,4 @@
-use super::ahead::is_moving;
+use super::stall::is_moving;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::repairs::ScaleDown;
@@ -26,11 +26,18 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     }
     let message = "A superseded set keeps pods that never came up, while the newest set is whole.";
     let evidence = sets.iter().map(|set| {
-        let state = set.pods().ok().and_then(<[_]>::first).map_or("no pods", |pod| pod.state());
+        let state = set
+            .pods()
+            .ok()
+            .and_then(<[_]>::first)
+            .map_or("no pods".to_owned(), crate::areas::ordering::facts::SetPod::state);
         format!("{} has {} replicas ({state})", set.name, set.replicas)
     });
-    let remedy = Remedy::safe("scale it to 0", ScaleDown(emqx.name.clone()))
-        .opt_in("Its pods are deleted; its claims are kept.");
+    let remedy = Remedy::opt_in(
+        "scale it to 0",
+        ScaleDown(emqx.name.clone()),
+        "Its pods are deleted; its claims are kept.",
+    );
     let pods = emqx.pods()?;
     let may_pass = emqx.sets()?.iter().any(|set| emqx.is_update(set) && is_moving(emqx, set, &pods));
     let severity = if may_pass { Severity::Info } else { Severity::Warning };

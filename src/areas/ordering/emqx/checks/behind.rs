@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
-use crate::areas::ordering::checks::{report, unless_young};
+use crate::areas::ordering::checks::{report, young};
 use crate::areas::ordering::emqx::config::IMAGE;
 use crate::areas::ordering::emqx::facts::{Emqx, Role};
 use crate::areas::ordering::emqx::faults;
-use crate::areas::ordering::facts::Pod;
+use crate::areas::ordering::facts::SetPod;
 use crate::areas::ordering::faults::Faults;
 use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
@@ -54,13 +54,14 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     let mut new = emqx.pods()?;
     new.retain(|(set, _)| emqx.is_update(set));
     report(out, &emqx.name, &faults(emqx)?, || {
-        let broken: Option<&Pod> = new.iter().map(|(_, pod)| *pod).find(|pod| pod.is_broken());
+        let broken: Option<&SetPod> = new.iter().map(|(_, pod)| *pod).find(|pod| pod.is_broken());
         let age = new.iter().map(|(set, _)| set.age(set.created)).min().unwrap_or_default();
-        let severity = if broken.is_some() { Severity::Error } else { unless_young(age, Severity::Error) };
+        let grace = young(age).only_if(broken.is_none());
         let message = "The new pods boot from the accepted config, which names a file that their template has dropped. \
                        They cannot start, so the operator never moves on.";
         BEHIND
-            .at(severity, emqx.name.clone(), message)
+            .at(Severity::Error, emqx.name.clone(), message)
+            .passing(grace, "the new pods to start")
             .evidence(broken.map(|pod| format!("{} is in {}", pod.name, pod.state())))
             .repair(restore_mount_remedy(emqx))
             .takes_away(super::ACCEPTABLE_CONFIG, &emqx.name)

@@ -1,4 +1,5 @@
-use crate::areas::ordering::checks::files::{MISSING, missing};
+use crate::areas::ordering::checks::files::MISSING;
+use crate::areas::ordering::checks::missing_files::missing;
 use crate::areas::ordering::checks::report;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;

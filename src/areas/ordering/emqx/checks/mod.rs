@@ -5,6 +5,7 @@ pub mod ahead;
 pub mod behind;
 pub mod files;
 mod refused;
+pub mod stall;
 #[cfg(test)]
 mod tests;
 pub mod unfinished;

@@ -1,5 +1,5 @@
-use super::{ACCEPTABLE_CONFIG, ahead};
-use crate::areas::ordering::checks::{some_of, unless_young};
+use super::{ACCEPTABLE_CONFIG, stall};
+use crate::areas::ordering::checks::{some_of, young};
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::keys::guards_access;
 use crate::areas::ordering::needs::EMQX_RESOURCES;
@@ -53,24 +53,19 @@ fn stripped_port(emqx: &Emqx, keys: &[String]) -> Option<Finding> {
 }
 
 fn not_accepted(emqx: &Emqx, keys: &[String]) -> Finding {
-    let full_severity =
+    let severity =
         if keys.iter().any(|key| guards_access(key)) { Severity::Error } else { Severity::Warning };
     let is_down = emqx.operator.as_ref().is_some_and(|operator| !operator.is_running);
     let pods = emqx.pods().unwrap_or_default();
     let last_move =
         pods.iter().filter(|_| !emqx.cores_ready).map(|(_, pod)| pod.created).chain([emqx.changed]).max();
     let age = elapsed(last_move.unwrap_or(emqx.changed), emqx.read_at);
-    let (severity, why) = match emqx.fresh_refusal() {
-        Some(refusal) => (full_severity, ahead::refused(emqx, refusal)),
-        None if is_down => (full_severity, "the operator has no running pod".to_owned()),
-        None if !emqx.cores_ready => (
-            unless_young(age, full_severity),
-            "the operator pushes nothing until the cores are Ready".to_owned(),
-        ),
-        None => (
-            unless_young(age, full_severity),
-            "no Event says why; after errors the operator retries ever more slowly".to_owned(),
-        ),
+    let grace = young(age).only_if(emqx.fresh_refusal().is_none() && !is_down);
+    let why = match emqx.fresh_refusal() {
+        Some(refusal) => stall::refused(emqx, refusal),
+        None if is_down => "the operator has no running pod".to_owned(),
+        None if !emqx.cores_ready => "the operator pushes nothing until the cores are Ready".to_owned(),
+        None => "no Event says why; after errors the operator retries ever more slowly".to_owned(),
     };
     let unpushed = "the last config was empty, so the operator will record this one and never push it: restart the \
                     brokers then, or change the text once more";
@@ -86,5 +81,6 @@ fn not_accepted(emqx: &Emqx, keys: &[String]) -> Finding {
         .evidence((!keys.is_empty()).then(|| format!("it differs in {}", some_of(keys))))
         .evidence([why])
         .evidence(emqx.is_never_pushed().then_some(unpushed))
+        .passing(grace, "the operator")
         .repair(remedy)
 }

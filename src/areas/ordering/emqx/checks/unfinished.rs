@@ -1,4 +1,5 @@
-use super::ahead::{self, AHEAD};
+use super::ahead::AHEAD;
+use super::stall;
 use crate::areas::ordering::emqx::facts::{Emqx, Journal, Stage};
 use crate::areas::ordering::emqx::journal::{ANNOTATION, KEY};
 use crate::areas::ordering::emqx::repairs::TwoPhases;
@@ -33,7 +34,7 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
 pub fn finding(emqx: &Emqx) -> Option<Finding> {
     let journal = emqx.journal.as_ref()?;
     let manager = journal.manager.as_deref().unwrap_or("someone");
-    let is_ahead = ahead::faults(emqx).is_ok_and(|faults| !faults.found.is_empty());
+    let is_ahead = stall::faults(emqx).is_ok_and(|faults| !faults.found.is_empty());
     let (message, remedy) = match journal.stage {
         Stage::SetAside => (
             "A repair has set the wanted config aside, and has not put it back. The brokers run on the earlier one.".to_owned(),
@@ -80,7 +81,7 @@ fn resume(emqx: &Emqx, journal: &Journal, summary: &str) -> Remedy {
     let remedy = Remedy::safe(summary, TwoPhases(emqx.name.clone()));
     match &journal.secret {
         Some(secret) => {
-            remedy.opt_in(format!("It deletes {secret}, in which the repair has kept the config."))
+            remedy.costing(format!("It deletes {secret}, in which the repair has kept the config."))
         }
         None => remedy,
     }

@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use anyhow::Result;
 use serde_json::json;
 
@@ -7,9 +5,7 @@ use super::two_phases::EmqxState;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::model::ObjectRef;
-use crate::writes::{Repair, Run, poll};
-
-const SHUTDOWN: Duration = Duration::from_secs(180);
+use crate::writes::{NEW_POD, Repair, Run, poll};
 
 /// Scales the abandoned sets of an EMQX resource to 0.
 #[derive(Debug)]
@@ -26,7 +22,7 @@ impl Repair for ScaleDown {
                 let state = EmqxState::at(&kube, &name).await?;
                 anyhow::Ok(!state.emqx.pods()?.iter().any(|(set, _)| scaled.contains(&set.name)))
             };
-            poll(&*progress, "the abandoned pods to go", SHUTDOWN, are_gone).await?;
+            poll(&*progress, "the abandoned pods to go", NEW_POD, are_gone).await?;
             Ok("its pods are gone".to_owned())
         });
         Ok(())

@@ -11,18 +11,17 @@ use serde_json::{Value, json};
 
 use super::scale_down;
 use crate::areas::ordering::checks::some_of;
-use crate::areas::ordering::emqx::checks::ahead;
+use crate::areas::ordering::emqx::checks::stall;
 use crate::areas::ordering::emqx::facts::{Emqx, Stage};
 use crate::areas::ordering::emqx::journal::{self, ANNOTATION, KEY, Record};
 use crate::areas::ordering::emqx::resource::{EmqxResource, config_of};
 use crate::areas::ordering::emqx::{config, faults, hocon};
-use crate::areas::ordering::repairs::RESTART;
 use crate::areas::ordering::workloads::Workloads;
 use crate::client::kube::Kube;
 use crate::inventory::volumes;
 use crate::model::text::count;
 use crate::model::{Kind, ObjectRef, Reading, merged};
-use crate::writes::{ByHand, GiveUp, Repair, Run};
+use crate::writes::{ByHand, GiveUp, NEW_POD, Repair, Run};
 
 /// All annotations of an object may hold 256 KiB together.
 const MAX_ANNOTATION_BYTES: usize = 240 << 10;
@@ -68,7 +67,7 @@ impl TwoPhases {
         let kube = &run.cluster().kube;
         let mut state = EmqxState::at(kube, &self.0).await?;
         if state.stage().is_none() {
-            if ahead::faults(&state.emqx)?.found.is_empty() {
+            if stall::faults(&state.emqx)?.found.is_empty() {
                 return Ok(());
             }
             self.set_aside(run, &state).await?;
@@ -79,7 +78,7 @@ impl TwoPhases {
         let secret = state.emqx.journal.as_ref().and_then(|journal| journal.secret.clone());
         match state.stage() {
             Some(Stage::SetAside) => self.put_back(run, &state, &record, secret.as_ref()).await?,
-            Some(Stage::Restored) if ahead::faults(&state.emqx)?.found.is_empty() => {}
+            Some(Stage::Restored) if stall::faults(&state.emqx)?.found.is_empty() => {}
             _ => bail!(EDITED),
         }
         run.wait("the brokers to accept the wanted config", ACCEPTANCE_TIMEOUT, async || {
@@ -110,7 +109,7 @@ impl TwoPhases {
 
     /// Phase 1: one patch brings in the accepted config and the journal together.
     async fn set_aside(&self, run: &Run, state: &EmqxState) -> Result<()> {
-        if let Some(remedy) = ahead::by_hand(&state.emqx) {
+        if let Some(remedy) = stall::by_hand(&state.emqx) {
             bail!(ByHand(remedy.summary));
         }
         let accepted = state.accepted.as_deref().context("no accepted config is recorded")?;
@@ -168,7 +167,7 @@ impl TwoPhases {
         let wanted = saved(kube, record, secret).await?;
         let pods = u32::try_from(state.emqx.roles.iter().map(|role| role.replicas).sum::<usize>())
             .unwrap_or(u32::MAX);
-        let limit = RESTART + state.emqx.hand_over + POD_SHUTDOWN.saturating_mul(pods);
+        let limit = NEW_POD + state.emqx.hand_over + POD_SHUTDOWN.saturating_mul(pods);
         run.wait("every old broker to be replaced", limit, async || self.is_replaced(kube, &wanted).await)
             .await?;
         run.edit(&self.0, |object| {

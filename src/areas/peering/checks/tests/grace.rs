@@ -1,7 +1,7 @@
 //! A grace period is for what may pass by itself: each ordinary restart, beside the fault that looks like it.
 
 use crate::areas::peering::fixture::*;
-use crate::inventory::installation::{Pod, ServerPod};
+use crate::consul::{PodSummary, ServerPod};
 
 /// The stream broke half a minute ago.
 fn blip(change: impl FnOnce(&mut Pair)) -> Pair {
@@ -17,7 +17,7 @@ fn blip(change: impl FnOnce(&mut Pair)) -> Pair {
 fn restart_acceptor(pair: &mut Pair, hosts: &[&str], age: u64) {
     let server = |(n, host): (usize, &&str)| {
         let created = Some(ago(if n == 0 { age } else { 9_000 }));
-        let pod = Pod { ip: Some((*host).into()), created, started: created, ..Pod::default() };
+        let pod = PodSummary { ip: Some((*host).into()), created, started: created, ..PodSummary::default() };
         ServerPod { name: format!("consul-server-{n}"), pod: Reading::Found(pod) }
     };
     let mesh = &mut pair[1].meshes[0];

@@ -1,0 +1,227 @@
+//! The tokens that logins have made. Each one's description says which pod asked for it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::client::clock::{before, elapsed};
+use crate::client::consul::{Agent, Token};
+use crate::consul::Session;
+use crate::consul::acl::consumer::{AclConsumer, Stage, is_own_method};
+use crate::inventory::Replica;
+use crate::model::Problem;
+
+/// For a container to log in after its start.
+const LOGIN_TIME: Duration = Duration::from_secs(15);
+/// Allows for clocks that differ.
+const SKEW: Duration = Duration::from_secs(120);
+
+/// The start of the description is Consul's, and the rest is what the pod has sent as JSON.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Meta {
+    pod: String,
+    #[serde(rename = "pod-uid")]
+    uid: Option<String>,
+    component: Option<String>,
+}
+
+pub struct LoginToken {
+    pub accessor: String,
+    pub method: String,
+    pub pod_uid: Option<String>,
+    pub component: Option<String>,
+    /// On the API server's clock.
+    pub created: Timestamp,
+    pub index: u64,
+    /// Made in this datacenter, and in the servers' own partition.
+    pub is_local: bool,
+    services: Vec<String>,
+    grants_anything: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TokenHold {
+    Held,
+    /// Its role or policy was deleted.
+    GrantsNothing,
+    Gone,
+}
+
+/// The tokens of one installation's auth methods.
+#[derive(Default)]
+pub struct IssuedTokens {
+    /// By the pod's namespace and name.
+    pub named: BTreeMap<(String, String), Vec<LoginToken>>,
+    pub unnamed: Vec<LoginToken>,
+    pub read_at: Timestamp,
+}
+
+impl IssuedTokens {
+    pub async fn read(session: &Session<'_>, agent: &Agent) -> Result<Self, Problem> {
+        let clock = session.cluster.kube.clock();
+        let mut issued = Self { read_at: clock.now(), ..Self::default() };
+        let add = |token: Token| {
+            if is_own_method(session.installation, &token.auth_method) {
+                let created =
+                    token.create_time.map_or(issued.read_at, |time| clock.translate(time, agent.clock()));
+                issued.add(token, created);
+            }
+        };
+        agent.each_token(add).await.map_err(|error| session.explain(error))?;
+        Ok(issued)
+    }
+
+    fn add(&mut self, token: Token, created: Timestamp) {
+        let meta = token.description.split_once(": ").and_then(|(_, meta)| serde_json::from_str(meta).ok());
+        let Meta { pod, uid, component } = meta.unwrap_or_default();
+        let token = LoginToken {
+            grants_anything: token.grants_anything(),
+            is_local: token.local && matches!(token.partition.as_str(), "" | "default"),
+            services: token.service_identities.into_iter().flatten().map(|identity| identity.name).collect(),
+            accessor: token.accessor,
+            method: token.auth_method,
+            pod_uid: uid.filter(|uid| uid.parse::<uuid::Uuid>().is_ok()),
+            component,
+            created,
+            index: token.create_index,
+        };
+        // A variable that was not expanded names no pod.
+        let is_name = |name: &str| {
+            !name.is_empty() && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
+        };
+        match pod.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name)) {
+            Some((namespace, name)) => {
+                self.named.entry((namespace.to_owned(), name.to_owned())).or_default().push(token);
+            }
+            None => self.unnamed.push(token),
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &LoginToken> {
+        self.named.values().flatten().chain(&self.unnamed)
+    }
+
+    /// `None` if the pod need not have a token with its name.
+    pub fn standing(&self, consumer: &AclConsumer) -> Option<TokenHold> {
+        let login = consumer.login.as_ref().filter(|_| !consumer.is_terminating)?;
+        let Replica { pod, uid, .. } = &consumer.replica;
+        let named = self.named.get(&(pod.namespace.clone().unwrap_or_default(), pod.name.clone()));
+        // A StatefulSet's pod has the name of the one before it.
+        let is_own = |token: &&LoginToken| {
+            token.method == login.method
+                && token.pod_uid.as_ref().is_none_or(|own| own == uid)
+                && token.created >= before(consumer.created, SKEW)
+        };
+        // Some versions of the sidecar do not send the pod's name.
+        let may_be_own = |token: &LoginToken| {
+            token.method == login.method
+                && if consumer.is_injected {
+                    token.services.contains(&consumer.service_account)
+                } else {
+                    token.component.is_none() || token.component == consumer.component
+                }
+        };
+        match named.into_iter().flatten().filter(is_own).map(|token| token.grants_anything).max() {
+            Some(true) => Some(TokenHold::Held),
+            Some(false) => Some(TokenHold::GrantsNothing),
+            None => (!self.unnamed.iter().any(may_be_own)).then_some(TokenHold::Gone),
+        }
+    }
+
+    /// Whether the pod works, with a token that does not.
+    fn is_lost_by(&self, consumer: &AclConsumer) -> bool {
+        let has_logged_in =
+            consumer.login.as_ref().is_some_and(|login| elapsed(login.since, self.read_at) >= LOGIN_TIME);
+        consumer.stage == Stage::Ready
+            && consumer.client.is_none()
+            && has_logged_in
+            && self.standing(consumer).is_some_and(|standing| standing != TokenHold::Held)
+    }
+
+    /// A pod logs out as it stops, perhaps after it was listed. So those with no token are listed once more.
+    pub async fn lost_by(
+        &self,
+        session: &Session<'_>,
+        consumers: &[AclConsumer],
+    ) -> Result<Vec<Replica>, Problem> {
+        let suspects: BTreeMap<&String, _> = consumers
+            .iter()
+            .filter(|one| self.is_lost_by(one))
+            .map(|one| (&one.replica.uid, &one.login))
+            .collect();
+        if suspects.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut again =
+            crate::consul::pods::read_afresh(&session.cluster.new_round().kube, session.installation)
+                .await?
+                .pods;
+        again.retain(|one| suspects.get(&one.replica.uid) == Some(&&one.login) && self.is_lost_by(one));
+        Ok(again.into_iter().map(|one| one.replica).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::areas::acl::fixture::consumer;
+    use crate::consul::acl::consumer::HeldLogin;
+    use crate::testing::ago;
+
+    /// Tokens of the service `web`, each with what its pod has sent, and its age in seconds.
+    fn issued(tokens: &[(Value, u64)]) -> IssuedTokens {
+        let mut issued = IssuedTokens { read_at: ago(0), ..IssuedTokens::default() };
+        for (index, (meta, age)) in tokens.iter().enumerate() {
+            let token = json!({
+                "AccessorID": index.to_string(), "AuthMethod": "mesh", "Local": true,
+                "Description": format!("token created via login: {meta}"), "ServiceIdentities": [{ "ServiceName": "web" }],
+            });
+            issued.add(serde_json::from_value(token).unwrap(), ago(*age));
+        }
+        issued
+    }
+
+    fn web(logged_in: u64) -> AclConsumer {
+        let login = Some(HeldLogin { method: "mesh".into(), since: ago(logged_in) });
+        AclConsumer {
+            login,
+            is_injected: true,
+            service_account: "web".into(),
+            created: ago(600),
+            ..consumer("web-0")
+        }
+    }
+
+    #[test]
+    fn a_token_is_lost_only_if_none_could_be_the_pod() {
+        let other_uid = json!({ "pod": "apps/web-0", "pod-uid": uuid::Uuid::nil() });
+        for (meta, age, is_lost) in [
+            (json!({ "pod": "apps/web-0" }), 590, false),
+            (json!({ "pod": "apps/web-0" }), 9_000, true),
+            (json!({ "pod": "other/web-0" }), 590, true),
+            (other_uid, 590, true),
+            (json!({}), 590, false),
+            (json!({ "pod": "$(POD_NAMESPACE)/$(POD_NAME)" }), 590, false),
+        ] {
+            assert_eq!(issued(&[(meta.clone(), age)]).is_lost_by(&web(590)), is_lost, "{meta} {age}");
+        }
+    }
+
+    #[test]
+    fn a_pod_that_starts_or_stops_has_lost_nothing() {
+        let none = issued(&[]);
+        assert!(none.is_lost_by(&web(15)));
+        for pod in [
+            web(14),
+            AclConsumer { is_terminating: true, ..web(590) },
+            AclConsumer { stage: Stage::Unready, ..web(590) },
+        ] {
+            assert!(!none.is_lost_by(&pod));
+        }
+    }
+}

@@ -1,6 +1,0 @@
-//! How pods get their tokens by logging in, and what became of those tokens.
-
-pub mod denials;
-pub mod facts;
-pub mod orphans;
-pub mod tokens;

@@ -1,0 +1,92 @@
+//! Brings one cluster of a snapshot of version 1 to the present form, so that no check knows of older ones.
+
+use serde_json::{Map, Value, json};
+
+use crate::model::merged;
+
+/// What the area `consul` kept of the servers, and all areas now share.
+const SHARED: [&str; 8] = [
+    "installation",
+    "readAt",
+    "servers",
+    "outlastedElection",
+    "tokenSource",
+    "raft",
+    "gossipServers",
+    "spareClaims",
+];
+
+pub fn from_version_1(cluster: &mut Value) {
+    mark_forbidden(cluster);
+    let mut known = Vec::new();
+    for facts in objects(cluster, "/consul/installations/found") {
+        let shared: Map<_, _> = SHARED.iter().filter_map(|key| facts.remove_entry(*key)).collect();
+        known.push(Value::from(shared.clone()));
+        facts.insert("shared".into(), shared.into());
+    }
+    let mut notes = Vec::new();
+    for facts in objects(cluster, "/acl/installations/found") {
+        let own = servers_of_acl(facts);
+        let name = |servers: &Value| {
+            ["namespace", "name"].map(|key| text(servers, &format!("/installation/{key}")).to_owned())
+        };
+        let [namespace, set] = name(&own);
+        facts.insert(
+            "shared".into(),
+            known.iter().find(|one| name(one) == name(&own)).cloned().unwrap_or(own),
+        );
+        if facts.get("holders").is_none_or(Value::is_null) {
+            let absent =
+                json!({ "clients": "absent", "reviewers": "absent", "denied": "absent", "tokens": "absent" });
+            facts.insert("holders".into(), absent);
+            notes.push(format!(
+                "This snapshot is older than the checks of the clients and login tokens of Consul {namespace}/{}. Take a new one.",
+                set.trim_end_matches("-server")
+            ));
+        }
+    }
+    if let Some(cluster) = cluster.as_object_mut()
+        && let Value::Array(all) = cluster.entry("notes").or_insert(json!([]))
+    {
+        all.extend(notes.into_iter().map(Value::from));
+    }
+}
+
+/// For a snapshot with no area `consul`. Its audit had waited for any election.
+fn servers_of_acl(facts: &mut Map<String, Value>) -> Value {
+    let servers = facts.get("servers").and_then(Value::as_array).into_iter().flatten();
+    let only = |object: &Value, keys: &[&str]| -> Value {
+        keys.iter().filter_map(|key| Some((*key, object.get(key)?.clone()))).collect()
+    };
+    let servers: Vec<Value> = servers.map(|server| only(server, &["name", "leader"])).collect();
+    let peers = facts.remove("raft").and_then(|raft| raft.get("found").cloned());
+    let raft = peers.map_or(json!("skipped"), |peers| json!({ "found": { "peers": peers } }));
+    let mut own: Map<_, _> = facts.remove_entry("installation").into_iter().collect();
+    own.extend(facts.get("readAt").map(|time| ("readAt".to_owned(), time.clone())));
+    own.extend([("servers".to_owned(), json!(servers)), ("raft".to_owned(), raft)]);
+    merged(&own.into(), &json!({ "outlastedElection": true }))
+}
+
+/// A refusal by RBAC showed only in its words.
+fn mark_forbidden(value: &mut Value) {
+    let is_refusal = text(value, "/reason").starts_with("forbidden: ") && value.get("hint").is_some();
+    match value {
+        Value::Object(problem) if is_refusal => drop(problem.insert("isForbidden".into(), true.into())),
+        Value::Object(fields) => fields.values_mut().for_each(mark_forbidden),
+        Value::Array(items) => items.iter_mut().for_each(mark_forbidden),
+        _ => {}
+    }
+}
+
+fn objects<'a>(value: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Map<String, Value>> {
+    value
+        .pointer_mut(pointer)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+}
+
+fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}

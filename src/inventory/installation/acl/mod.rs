@@ -1,8 +1,0 @@
-//! What a pod needs of an installation's ACLs, and whether Consul would give it that.
-
-pub mod binding;
-pub mod consumer;
-pub mod login;
-pub mod policy;
-pub mod reviewer;
-mod selector;
