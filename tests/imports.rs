@@ -148,8 +148,15 @@ fn a_check_names_the_codes_of_others_and_calls_none() {
         {
             let module = other.file_stem().unwrap().to_str().unwrap();
             let is_function = |name: &String| name != "self" && name.starts_with(char::is_lowercase);
-            let is_call = |named: &Vec<String>| matches!(named.as_slice(), [.., owner, name] if owner == module && is_function(name) && named.first().is_none_or(|root| root != "crate" || named.len() == 3));
-            calls.extend(paths(&["checks"], code).into_iter().filter(is_call).map(|named| (path, named)));
+            let named = paths(&["checks"], code);
+            // The area may have a module of the same name, so the import tells which one is meant.
+            let is_imported = named.iter().any(|path| *path == ["crate", module]);
+            let is_call = |path: &Vec<String>| match path.as_slice() {
+                [owner, name] => is_imported && owner == module && is_function(name),
+                [root, owner, name] => root == "crate" && owner == module && is_function(name),
+                _ => false,
+            };
+            calls.extend(named.into_iter().filter(is_call).map(|named| (path, named)));
         }
     }
     assert!(checks.len() > 40 && calls.is_empty(), "{calls:#?}");

@@ -8,20 +8,21 @@ mod fleet;
 pub mod kube;
 mod memo;
 mod queue;
-
+mod repeat;
 mod tunnel;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use secrecy::SecretString;
+
+use crate::model::{Command, Hidden, ObjectRef, Problem, Progress, Quote, Speaker};
+
 pub use connect::{Connection, Route};
 pub use credentials::{Credentials, Supplied};
 pub use fleet::Fleet;
 pub use memo::Memo;
-use secrecy::SecretString;
-
-use crate::model::{Command, ObjectRef, Problem, Progress};
-use crate::model::{Hidden, Quote, Speaker};
+pub use repeat::repeat;
 
 /// What the guards of both clients let through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,7 +11,12 @@ pub struct Problem {
     /// For the user to run, as a part of the next step.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub commands: Box<[String]>,
-    #[serde(default, rename = "isForbidden", with = "is_forbidden")]
+    #[serde(
+        default,
+        rename = "isForbidden",
+        with = "is_forbidden",
+        skip_serializing_if = "is_forbidden::is_not"
+    )]
     pub kind: ProblemKind,
 }
 
@@ -37,6 +42,10 @@ mod is_forbidden {
     use serde::{Deserialize, Deserializer, Serializer};
 
     use super::ProblemKind;
+
+    pub fn is_not(kind: &ProblemKind) -> bool {
+        *kind != ProblemKind::Forbidden
+    }
 
     pub fn serialize<S: Serializer>(kind: &ProblemKind, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_bool(*kind == ProblemKind::Forbidden)

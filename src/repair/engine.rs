@@ -1,7 +1,5 @@
 //! The rounds of a repair. One repair can uncover or unblock another, so each round ends in a new audit.
 
-use super::Purpose;
-use super::event::Notice;
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -9,13 +7,13 @@ use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::dry_run::DryRun;
+use super::event::Notice;
 use super::plan::rehearse;
-use super::{Backend, Consent};
-use super::{Ledger, RepairEntry, Status};
+use super::{Backend, Consent, Ledger, Purpose, RepairEntry, Status};
 use crate::audit::{Finding, Hold, Report};
-use crate::client::Fleet;
+use crate::client::{Fleet, repeat};
 use crate::model::Problem;
-use crate::writes::{Detail, Run, Steps, Verification, repeat};
+use crate::writes::{Detail, Run, Steps, Verification};
 
 const HOLD_POLL: Duration = Duration::from_secs(2);
 /// How many times to audit again after a repair has found its fault changed or gone.

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::{Run, Step, repeat};
-use crate::client::Cluster;
+use super::{Run, Step};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, KubeError};
+use crate::client::{Cluster, repeat};
 use crate::inventory::lease::{DURATION, name_for, spec_of};
 use crate::model::{ObjectRef, merged};
 

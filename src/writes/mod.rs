@@ -11,7 +11,7 @@ mod run;
 mod steps;
 
 pub use consul::{RELOAD_EFFECT, Reloads, require_right};
-pub use poll::{NEW_POD, PROMPTLY, STEADILY, poll, repeat};
+pub use poll::{NEW_POD, PROMPTLY, STEADILY, poll};
 pub use restart::Pace;
 pub use run::{Run, Verification};
 pub use steps::{Detail, Step, Steps};

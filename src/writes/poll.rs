@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::GiveUp;
 use crate::client::consul::ConsulError;
 use crate::client::kube::KubeError;
+use crate::client::repeat;
 use crate::model::text::span;
 use crate::model::{Problem, Progress};
 
@@ -19,7 +20,6 @@ pub const STEADILY: Duration = Duration::from_secs(120);
 pub const NEW_POD: Duration = crate::inventory::timers::SLOW_START;
 
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(250);
-const MAX_POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// No progress is shown for a shorter wait.
 const PROGRESS_DELAY: Duration = Duration::from_secs(1);
 /// A right that was granted a moment ago may not have reached every server.
@@ -59,23 +59,6 @@ pub async fn poll<E: Into<anyhow::Error>>(
             None => anyhow!(late),
         })
     })
-}
-
-/// Tries until `attempt` gives a value, and for the last time at `end`. The pauses grow with the time taken.
-pub async fn repeat<T>(
-    end: Instant,
-    min_interval: Duration,
-    mut attempt: impl AsyncFnMut() -> Option<T>,
-) -> Option<T> {
-    let started = Instant::now();
-    loop {
-        let outcome = attempt().await;
-        if outcome.is_some() || Instant::now() >= end {
-            return outcome;
-        }
-        let pause = (started.elapsed() / 10).min(MAX_POLL_INTERVAL).max(min_interval);
-        tokio::time::sleep_until(end.min(Instant::now() + pause)).await;
-    }
 }
 
 fn is_lasting(error: &anyhow::Error) -> bool {

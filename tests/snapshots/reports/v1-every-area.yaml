@@ -159,11 +159,11 @@ notes:
 - context: ""
   message: This is the snapshot from stdin. No cluster was contacted.
 - context: east
-  message: "The snapshot is older than these areas, which were not judged: consul, helm. Take a new one."
-- context: east
   message: >-
     This snapshot is older than the checks of the clients and login tokens of
     Consul consul/consul. Take a new one.
+- context: east
+  message: "The snapshot is older than these areas, which were not judged: consul, helm. Take a new one."
 - context: west
   message: "The snapshot is older than these areas, which were not judged: consul, acl, helm, ordering, kubeadm. Take a new one."
 suppressed: []

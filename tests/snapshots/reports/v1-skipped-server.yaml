@@ -55,11 +55,11 @@ notes:
 - context: ""
   message: This is the snapshot from stdin. No cluster was contacted.
 - context: demo
-  message: "The snapshot is older than these areas, which were not judged: consul, helm, peering, ordering. Take a new one."
-- context: demo
   message: >-
     This snapshot is older than the checks of the clients and login tokens of
     Consul consul/consul. Take a new one.
+- context: demo
+  message: "The snapshot is older than these areas, which were not judged: consul, helm, peering, ordering. Take a new one."
 suppressed: []
 contexts:
 - name: demo

@@ -9,17 +9,16 @@ use tokio::time::Instant;
 use crate::areas::acl::collect::logins::tokens::{IssuedTokens, TokenHold};
 use crate::areas::acl::login_facts::{Clients, DeniedClient};
 use crate::audit::{Observe, SAMPLE_EVERY};
-use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError};
 use crate::client::kube::{Kube, Metadata};
+use crate::client::{Cluster, repeat};
 use crate::consul::acl::consumer::{AclConsumer, RunningClient, Stage};
 use crate::consul::log::{Denial, EventKind, RawLog};
 use crate::consul::timers::{COORDINATE_BATCH, update_period};
 use crate::consul::{ClientMembers, Session};
 use crate::model::text::{count, span};
 use crate::model::{Problem, Reading};
-use crate::writes::repeat;
 
 struct Suspect<'a> {
     consumer: &'a AclConsumer,
