@@ -9,6 +9,7 @@ use super::timers::SETTLING;
 use super::{Settings, vault};
 use crate::client::clock::elapsed;
 use crate::inventory::Trouble;
+use crate::model::ProblemKind;
 use crate::model::{
     CONSUL_CONTAINER, Change, Command, ConsulOperation, Kind, ObjectRef, Problem, Reading, consul_command_in,
 };
@@ -140,6 +141,12 @@ impl Installation {
     pub fn token_secret(&self) -> Option<ObjectRef> {
         let Source::Secret { name, .. } = &self.token else { return None };
         Some(self.object(Kind::Secret, name))
+    }
+
+    /// For a read that no token at hand may make.
+    pub fn lacking_right(&self, reason: impl Into<String>) -> Problem {
+        Problem::new(reason, "pass a token with the policy that `manifest consul-policy` prints")
+            .of_kind(ProblemKind::ConsulToken(self.token_secret().map(Box::new)))
     }
 
     /// What the restarts of its clients, components and mesh pods hold, so that no two take the same pods.

@@ -68,7 +68,7 @@ fn a_new_key_restarts_nothing_and_is_rotated_in_until_the_client_joins() {
         .exits(1);
     assert_eq!(refused.all_findings(), [format!("{MISMATCH} consul-server opt-in")]);
     user.file("token", consul.server_token(0)["SecretID"].as_str().unwrap());
-    user.run("doctor --only consul --consul-token-file token").exits(0).says("keyring:read");
+    user.run("doctor --only consul --consul-token-file token").exits(3).says("keyring:read");
 
     start_client(&consul);
     wait_until("the client to be named", || user.run("doctor --only consul").exit == 1);

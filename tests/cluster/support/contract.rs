@@ -47,17 +47,19 @@ impl User<'_> {
         let repairs = outcome.json()["repairs"].take();
         let steps = repairs.as_array().unwrap().iter().flat_map(|repair| repair["steps"].as_array().unwrap());
         for step in steps.filter(|step| step["verb"] == "patch" && step["done"] == true) {
-            self.assert_another_manager_can_apply(step["target"].as_str().unwrap(), &connection(line));
+            self.assert_another_manager_can_apply(step["target"].as_str().unwrap(), line);
         }
         (outcome, requests)
     }
 
     /// Helm 4 applies on the server, where a field conflicts with each other manager that has it.
     #[track_caller]
-    fn assert_another_manager_can_apply(&self, target: &str, connection: &str) {
+    fn assert_another_manager_can_apply(&self, target: &str, line: &str) {
+        let own =
+            line.split(' ').skip_while(|word| *word != "--context").take(2).collect::<Vec<_>>().join(" ");
         let (object, context) = target
             .split_once(" of context ")
-            .map_or((target, connection.to_owned()), |(object, name)| (object, format!("--context {name}")));
+            .map_or((target, own), |(object, name)| (object, format!("--context {name}")));
         let get = format!(
             "kubectl {context} get {} --ignore-not-found --show-managed-fields -o json",
             object.replace(" in ", " -n ")

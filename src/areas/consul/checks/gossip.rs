@@ -51,10 +51,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
             let reason = format!(
                 "the gossip key in {source} cannot be compared with Consul's keyring without keyring:read"
             );
-            return Err(Problem::new(
-                reason,
-                "pass a token with the policy that `manifest consul-policy` prints",
-            ));
+            return Err(facts.installation.lacking_right(reason));
         }
         (KeyState::Missing | KeyState::NotPrimary, Some(_)) => (
             Severity::Error,

@@ -47,10 +47,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     }
     if facts.raft.known()?.is_some_and(|raft| raft.is_tokenless) && facts.servers.len() > 1 {
         let reason = "whether each server has a vote cannot be read without operator:read";
-        out.unchecked(
-            Some(facts.set()),
-            Problem::new(reason, "pass a token with the policy that `manifest consul-policy` prints"),
-        );
+        out.unchecked(Some(facts.set()), facts.installation.lacking_right(reason));
     }
     for server in answering() {
         let peer = facts.peer_of(server);
