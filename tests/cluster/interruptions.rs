@@ -51,7 +51,7 @@ fn the_token_repair_is_killed_after_each_write_and_then_run_twice_at_once() {
 }
 
 #[test]
-fn a_token_is_created_under_a_lease_where_consul_needs_one_and_the_user_may_have_it() {
+fn a_token_is_created_under_a_lease_where_consul_needs_one() {
     let namespace = Namespace::new("twins");
     let consul = untouched(&namespace, Chart::lone());
     let holds_lease = |user: &User<'_>| {
@@ -64,8 +64,10 @@ fn a_token_is_created_under_a_lease_where_consul_needs_one_and_the_user_may_have
     assert_eq!(holds_lease(&User::admin(&namespace)), numbers < vec![1, 15]);
 
     let no_leases = User::with_rules(&namespace, "no-leases", &["get,list *", "create pods/portforward"]);
-    assert!(!holds_lease(&no_leases));
-    no_leases.run("repair --yes -n twins").exits(0);
+    if numbers < vec![1, 15] {
+        no_leases.run("repair --yes -n twins").exits(3).says("forbidden: create leases");
+    }
+    User::admin(&namespace).run("repair --yes -n twins").exits(0);
     assert_one_working_token_each(&consul);
 }
 

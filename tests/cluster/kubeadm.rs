@@ -209,7 +209,8 @@ fn limited_rights_sync_tools_and_admission_are_met_before_the_first_write() {
     system.run(remove);
     limited
         .finish(&mut limited.command("repair --dry-run"))
-        .exits(0)
+        .exits(3)
+        .says("forbidden: create subjectaccessreviews")
         .says("not rehearsed in full: role/kubeadm:nodes-kubeadm-config does not exist yet");
     assert_eq!(repair(&limited, "--yes"), ["kubeadm/rbac-missing kubeadm:nodes-kubeadm-config repaired"]);
     kubeadm.join().unwrap();

@@ -122,10 +122,18 @@ fn caveats(set: &Set) -> Vec<String> {
     let unproved = loading::of(set).into_iter().flat_map(|preflight| &preflight.unproved);
     let is_tokenless =
         set.consul().and_then(|consul| consul.quorum.found()).is_some_and(|quorum| quorum.is_tokenless);
-    let tokenless = "ACLs are being turned on, so a client with no token may be refused from then on. Quorum is judged by the leader and Raft's \
-         peers, not by autopilot.";
+    let mut changes =
+        set.pods.items().filter_map(|pod| set.applied(pod)?.config.found()).flat_map(|one| &one.differences);
+    let changes_acls = is_tokenless
+        || changes.any(|change| ["acl.enabled", "acl.default_policy"].contains(&change.key.as_str()));
     (unproved.map(|doubt| format!("Not proved: {doubt}.")))
-        .chain(is_tokenless.then(|| tokenless.to_owned()))
+        .chain(changes_acls.then(|| {
+            "The ACL settings change, so a client with no token may be refused from then on.".to_owned()
+        }))
+        .chain(
+            is_tokenless
+                .then(|| "Quorum is judged by the leader and Raft's peers, not by autopilot.".to_owned()),
+        )
         .chain(left_unapplied(set))
         .collect()
 }
