@@ -70,7 +70,7 @@ pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Repor
     for finding in &report.findings {
         let mut checks = ALL.areas().flat_map(AnyArea::checks);
         let is_declared = checks.any(|check| {
-            check.codes.contains(&finding.code) && check.subjects.contains(&finding.subject.kind)
+            check.codes.contains(&finding.code) && finding.subject.kind.is_among(check.subjects)
         });
         assert!(is_declared, "the check of {} does not declare {}", finding.code.name, finding.subject);
     }
@@ -124,4 +124,9 @@ pub fn unchecked_lines(report: &Report) -> Vec<String> {
         format!("{subject}: {}", entry.problem.reason)
     };
     report.unchecked.iter().map(line).collect()
+}
+
+/// Each outcome as `name state`.
+pub fn outcomes(report: &Report) -> Vec<String> {
+    report.outcomes.iter().map(|outcome| format!("{} {}", outcome.name.name, outcome.state)).collect()
 }

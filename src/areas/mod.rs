@@ -5,6 +5,7 @@ pub mod acl;
 mod consul;
 mod helm;
 mod kubeadm;
+mod mesh;
 mod ordering;
 pub mod peering;
 mod shared;
@@ -19,6 +20,7 @@ pub const ALL: Registry = Registry {
     areas: &[
         &consul::ConsulArea,
         &acl::AclArea,
+        &mesh::MeshArea,
         &helm::HelmArea,
         &peering::PeeringArea,
         &ordering::OrderingArea,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::area::AnyArea;
-use super::{Code, Findings, Prerequisite, Registry, Selection, Suspect};
+use super::{Aim, Code, Findings, Prerequisite, Registry, Selection, Suspect};
 use crate::model::{Kind, Problem};
 
 /// A pure function of an area's facts. An error marks its codes as not checked.
@@ -17,6 +17,7 @@ pub struct CheckInfo {
     pub codes: &'static [&'static Code],
     /// The kinds by which `--subject` can choose its findings.
     pub subjects: &'static [Kind],
+    pub(super) aim: Option<Aim>,
     needs: &'static [Need],
     needs_if_named: &'static [Need],
     takes_away: &'static [Prerequisite],
@@ -37,6 +38,7 @@ impl<Facts> Check<Facts> {
             info: CheckInfo {
                 codes,
                 subjects,
+                aim: None,
                 needs: &[],
                 needs_if_named: &[],
                 takes_away: &[],
@@ -44,6 +46,12 @@ impl<Facts> Check<Facts> {
             },
             run,
         }
+    }
+
+    /// Its results decide this outcome, for the innermost owner.
+    pub const fn observes(mut self, aim: Aim) -> Self {
+        self.info.aim = Some(aim);
+        self
     }
 
     pub const fn needs(mut self, needs: &'static [Need]) -> Self {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Check, Code, Finding};
+use super::{Aim, Check, Code, Finding, State};
 use crate::model::{ObjectRef, Problem};
 
 pub struct Findings {
@@ -13,7 +13,7 @@ pub struct Findings {
 
 pub(super) struct Record {
     pub origin: Origin,
-    pub outcome: Outcome,
+    pub entry: Entry,
 }
 
 #[derive(Clone, Default)]
@@ -21,14 +21,17 @@ pub(super) struct Origin {
     pub area: &'static str,
     /// The codes that the result concerns. `None`, outside a check, means all of the area's.
     pub codes: Option<Rc<[&'static Code]>>,
+    pub aim: Option<Aim>,
     /// The objects that own its subject, outermost first.
     pub owners: Rc<[ObjectRef]>,
 }
 
-pub(super) enum Outcome {
+pub(super) enum Entry {
     /// An owner exists. It counts as a match for `--subject` even if no check reports on it.
     OwnerSeen,
     Pass(ObjectRef),
+    /// What shows that the origin's aim is working, or pending.
+    Sight(State, String),
     Finding(Box<Finding>),
     Unchecked(Option<ObjectRef>, Problem),
     /// Listed only if `--only` names one of the codes.
@@ -51,7 +54,7 @@ impl Findings {
     pub fn within<T>(&mut self, owner: &ObjectRef, judge: impl FnOnce(&mut Self) -> T) -> T {
         let owners = self.origin.owners.iter().chain([owner]).cloned().collect();
         self.with(Origin { owners, ..self.origin.clone() }, |out| {
-            out.record(Outcome::OwnerSeen);
+            out.record(Entry::OwnerSeen);
             judge(out)
         })
     }
@@ -71,27 +74,39 @@ impl Findings {
 
     pub fn run<Facts>(&mut self, checks: &[Check<Facts>], facts: &Facts) {
         for check in checks {
-            self.concerning(check.info.codes, |out| (check.run)(facts, out));
+            self.with(Origin { aim: check.info.aim, ..self.origin.clone() }, |out| {
+                out.concerning(check.info.codes, |out| (check.run)(facts, out));
+            });
         }
     }
 
     pub fn pass(&mut self, subject: &ObjectRef) {
-        self.record(Outcome::Pass(subject.clone()));
+        self.record(Entry::Pass(subject.clone()));
+    }
+
+    /// The check's outcome was seen to hold.
+    pub fn seen(&mut self, evidence: impl Into<String>) {
+        self.record(Entry::Sight(State::Working, evidence.into()));
+    }
+
+    /// The check's outcome does not hold yet, in the ordinary course of things.
+    pub fn awaits(&mut self, evidence: impl Into<String>) {
+        self.record(Entry::Sight(State::Pending, evidence.into()));
     }
 
     pub fn find(&mut self, finding: Finding) {
         let (context, owner) = (self.context.clone(), self.origin.owners.last().cloned());
-        self.record(Outcome::Finding(Box::new(Finding { context, owner, ..finding })));
+        self.record(Entry::Finding(Box::new(Finding { context, owner, ..finding })));
     }
 
     /// Several checks that fail on one read make one entry.
     pub fn unchecked(&mut self, subject: Option<ObjectRef>, problem: Problem) {
-        self.record(Outcome::Unchecked(subject, problem));
+        self.record(Entry::Unchecked(subject, problem));
     }
 
     /// For a read that is not made, or does not matter, unless the user asks for this check by name.
     pub fn unchecked_if_named(&mut self, problem: Problem) {
-        self.record(Outcome::UncheckedIfNamed(self.origin.owners.first().cloned(), problem));
+        self.record(Entry::UncheckedIfNamed(self.origin.owners.first().cloned(), problem));
     }
 
     /// Lists the subject as unchecked if the read failed, so that a check can go on to the next.
@@ -101,16 +116,16 @@ impl Findings {
 
     /// A note never changes the exit code.
     pub fn note(&mut self, message: impl Into<String>) {
-        self.record(Outcome::Note(None, message.into()));
+        self.record(Entry::Note(None, message.into()));
     }
 
     pub fn note_about(&mut self, subject: &ObjectRef, message: String) {
-        self.record(Outcome::Note(Some(subject.clone()), message));
+        self.record(Entry::Note(Some(subject.clone()), message));
     }
 
     /// A note on something that the selection matches, but that this tool does not judge.
     pub fn out_of_scope(&mut self, message: String) {
-        self.record(Outcome::OutOfScope(message));
+        self.record(Entry::OutOfScope(message));
     }
 
     fn with<T>(&mut self, origin: Origin, judge: impl FnOnce(&mut Self) -> T) -> T {
@@ -120,7 +135,7 @@ impl Findings {
         result
     }
 
-    fn record(&mut self, outcome: Outcome) {
-        self.records.push(Record { origin: self.origin.clone(), outcome });
+    fn record(&mut self, entry: Entry) {
+        self.records.push(Record { origin: self.origin.clone(), entry });
     }
 }

@@ -10,6 +10,7 @@ mod finding;
 mod findings;
 pub mod ignore;
 mod judge;
+mod outcome;
 mod preview;
 mod remedy;
 mod report;
@@ -26,6 +27,7 @@ pub use collect::{CollectContext, Groundwork, Laid, Observe, Request, SAMPLE_EVE
 pub use finding::{Code, Finding, Severity};
 pub use findings::Findings;
 pub use judge::{Judged, judge};
+pub use outcome::{Aim, Outcome, State};
 pub use preview::{Preview, PreviewBase, preview};
 pub use remedy::{Hold, Remedy};
 pub use report::{Context, Coverage, Note, Pass, Report, Suppressed, Unchecked};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Code, Finding, Registry, Selection, Severity, Table, judge};
+use super::{Code, Finding, Outcome, Registry, Selection, Severity, State, Table, judge};
 use crate::model::{ObjectRef, Problem, ProblemKind};
 
 #[derive(Clone, Debug)]
@@ -11,6 +11,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// The findings for which a listed cause stands in. No report shows them.
     pub parts: Vec<Finding>,
+    pub outcomes: Vec<Outcome>,
     pub unchecked: Vec<Unchecked>,
     pub tables: Vec<Table>,
     pub notes: Vec<Note>,
@@ -89,6 +90,7 @@ impl Report {
         let mut report = Self {
             findings,
             parts: Vec::new(),
+            outcomes: Vec::new(),
             unchecked,
             tables: Vec::new(),
             notes,
@@ -120,6 +122,10 @@ impl Report {
     pub fn is_vacuous(&self) -> bool {
         self.covered.is_empty()
             && self.unchecked.iter().all(|entry| entry.problem.kind == ProblemKind::NothingMatched)
+    }
+
+    pub fn has(&self, state: State) -> bool {
+        self.outcomes.iter().any(|outcome| outcome.state == state)
     }
 
     pub fn passed(&self) -> usize {

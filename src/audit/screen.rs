@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use super::area::AnyArea;
 use super::causes::{self, Cause, CauseLink};
-use super::findings::{Origin, Outcome, Record};
+use super::findings::{Entry, Origin, Record};
 use super::ignore::Rule;
+use super::outcome::Tally;
 use super::report::{Coverage, Pass};
 use super::{
-    Code, Context, Finding, Findings, Note, Reach, Registry, Remedy, Report, Selection, Suppressed, Unchecked,
+    Code, Context, Finding, Findings, Note, Reach, Registry, Remedy, Report, Selection, State, Suppressed,
+    Unchecked,
 };
 use crate::model::{ObjectRef, Problem};
 
@@ -33,13 +35,19 @@ pub(super) fn screen(
     let (mut report, mut matched, count) = (Report::empty(registry), false, clusters.len());
     for (index, Audited { findings, was_reached, notes, problem }) in clusters.into_iter().enumerate() {
         let context = Context { name: findings.context, reached: was_reached, passed: 0 };
-        let mut writer = Writer { filter, report: &mut report, context, matched, listed: BTreeSet::new() };
+        let mut writer = Writer {
+            filter,
+            report: &mut report,
+            context,
+            matched,
+            listed: BTreeSet::new(),
+            tally: Tally::default(),
+        };
         for note in notes {
             writer.note(note);
         }
         for record in findings.records {
-            let is_absorbed =
-                matches!(record.outcome, Outcome::Finding(_)) && is_absorbed.next() == Some(true);
+            let is_absorbed = matches!(record.entry, Entry::Finding(_)) && is_absorbed.next() == Some(true);
             writer.add(record, is_absorbed);
         }
         // The problem concerns every area, so file it under one that no ignore rule covers.
@@ -59,7 +67,8 @@ pub(super) fn screen(
         if !matched && index + 1 == count {
             writer.nothing_matched(origin.area, doubts_namespace);
         }
-        let context = writer.context;
+        let Writer { context, tally, .. } = writer;
+        report.outcomes.extend(tally.into_outcomes(&context.name));
         report.contexts.push(context);
     }
     report.covered.sort_by_key(|covered| areas.iter().position(|area| area.name() == covered.area));
@@ -70,8 +79,8 @@ pub(super) fn screen(
 fn resolve_causes(clusters: &mut [Audited], filter: ResultFilter<'_>) -> Vec<bool> {
     let records = clusters.iter_mut().flat_map(|cluster| &mut cluster.findings.records);
     let (origins, mut findings): (Vec<&Origin>, Vec<&mut Finding>) = records
-        .filter_map(|Record { origin, outcome }| match outcome {
-            Outcome::Finding(finding) => Some((&*origin, finding.as_mut())),
+        .filter_map(|Record { origin, entry }| match entry {
+            Entry::Finding(finding) => Some((&*origin, finding.as_mut())),
             _ => None,
         })
         .unzip();
@@ -131,7 +140,9 @@ impl<'a> ResultFilter<'a> {
     /// Whether its area and its namespace are selected.
     fn admits(self, origin: &Origin) -> bool {
         let in_namespace = |owner: &ObjectRef| {
-            self.selection.namespace.is_none() || self.selection.namespace == owner.namespace
+            self.selection.namespace.is_none()
+                || owner.namespace.is_none()
+                || self.selection.namespace == owner.namespace
         };
         self.areas.iter().any(|area| {
             area.name() == origin.area
@@ -194,6 +205,7 @@ struct Writer<'a> {
     /// Whether the selection has matched anything.
     matched: bool,
     listed: BTreeSet<DedupKey>,
+    tally: Tally,
 }
 
 /// Several checks may say the same, and it counts once.
@@ -205,12 +217,13 @@ enum DedupKey {
 }
 
 impl Writer<'_> {
-    fn add(&mut self, Record { origin, outcome }: Record, is_absorbed: bool) {
+    fn add(&mut self, Record { origin, entry }: Record, is_absorbed: bool) {
         let filter = self.filter;
+        self.observe(&origin, &entry);
         let is_named =
             || origin.codes.iter().flat_map(|codes| codes.iter()).any(|code| filter.selection.names(code));
-        match outcome {
-            Outcome::Finding(finding) => {
+        match entry {
+            Entry::Finding(finding) => {
                 if filter.wants(&origin) && filter.covers_finding(&origin, &finding) {
                     self.cover(&origin);
                 }
@@ -228,8 +241,8 @@ impl Writer<'_> {
                 }
             }
             _ if !filter.wants(&origin) => {}
-            Outcome::OwnerSeen => self.matched |= filter.covers(&origin, []),
-            Outcome::Pass(subject) if filter.covers(&origin, [&subject]) => {
+            Entry::OwnerSeen => self.matched |= filter.covers(&origin, []),
+            Entry::Pass(subject) if filter.covers(&origin, [&subject]) => {
                 self.cover(&origin);
                 self.context.passed += 1;
                 if filter.selection.shows_passed {
@@ -238,20 +251,44 @@ impl Writer<'_> {
                     self.report.passes.push(Pass { codes, context: self.context.name.clone(), subject });
                 }
             }
-            Outcome::Unchecked(subject, problem) => self.unchecked(&origin, subject, problem),
-            Outcome::UncheckedIfNamed(subject, problem) if is_named() => {
+            Entry::Unchecked(subject, problem) => self.unchecked(&origin, subject, problem),
+            Entry::UncheckedIfNamed(subject, problem) if is_named() => {
                 self.unchecked(&origin, subject, problem);
             }
-            Outcome::Note(subject, message)
+            Entry::Note(subject, message)
                 if subject.as_ref().is_none_or(|subject| filter.covers(&origin, [subject])) =>
             {
                 self.note(message);
             }
-            Outcome::OutOfScope(message) => {
+            Entry::OutOfScope(message) => {
                 self.matched |= filter.selection.subject.is_none();
                 self.note(message);
             }
-            Outcome::Pass(_) | Outcome::UncheckedIfNamed(..) | Outcome::Note(..) => {}
+            Entry::Pass(_) | Entry::Sight(..) | Entry::UncheckedIfNamed(..) | Entry::Note(..) => {}
+        }
+    }
+
+    /// A finding counts against its outcome even if it is only listed as a part of its cause.
+    fn observe(&mut self, origin: &Origin, entry: &Entry) {
+        let (filter, context) = (self.filter, &self.context.name);
+        let Some(aim) = origin.aim.filter(|_| filter.wants(origin)) else { return };
+        let sights = self.tally.of(aim, origin.owners.last());
+        let is_chosen = filter.selection.subject.is_none() || filter.covers(origin, []);
+        match entry {
+            Entry::Sight(state, evidence) if is_chosen => sights.add(*state, evidence.clone()),
+            Entry::Finding(finding)
+                if filter.selects(origin, finding)
+                    && !filter.is_ignored(origin, context, Some(finding.code), Some(&finding.subject)) =>
+            {
+                sights.add_finding(finding);
+            }
+            Entry::Unchecked(subject, problem)
+                if is_chosen && !filter.is_ignored(origin, context, None, subject.as_ref()) =>
+            {
+                sights.add(State::Unseen, problem.reason.clone());
+            }
+            Entry::Finding(_) | Entry::Unchecked(..) => sights.has_suppressed = true,
+            _ => {}
         }
     }
 

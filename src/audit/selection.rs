@@ -4,9 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::area::AnyArea;
-use super::{CheckInfo, Code, Finding, Reach, ignore};
+use super::{CheckInfo, Code, Finding, Reach, Registry, ignore};
 use crate::client::Route;
-use crate::model::{Kind, ObjectRef};
+use crate::model::{CustomKind, Kind, ObjectRef};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -52,6 +52,16 @@ impl Selection {
         }
     }
 
+    /// The same scope with every namespaced area in it. `None` if that adds no check.
+    pub fn widened(&self, registry: Registry) -> Option<Self> {
+        let subject = self.subject.clone().filter(|subject| subject.kind == Kind::StatefulSet);
+        let is_narrow =
+            !self.only.is_empty() || !self.skip.is_empty() || subject.is_some() != self.subject.is_some();
+        let cluster_wide = registry.areas().filter(|area| area.reach() != Reach::Namespaced);
+        let skip = cluster_wide.map(|area| Filter::Area(area.name())).collect();
+        is_narrow.then(|| Self { only: Vec::new(), skip, subject, ..self.clone() })
+    }
+
     /// The flags that give this scope.
     pub fn flags(&self) -> Vec<String> {
         let namespace = self.namespace_flag().into_iter();
@@ -80,7 +90,7 @@ impl Selection {
         let may_have_subject = |check: &CheckInfo| {
             self.subject
                 .as_ref()
-                .is_none_or(|subject| check.subjects.contains(&subject.kind) && area.may_have(subject))
+                .is_none_or(|subject| subject.kind.is_among(check.subjects) && area.may_have(subject))
         };
         area.checks()
             .into_iter()
@@ -167,7 +177,7 @@ pub struct SubjectFilter {
 
 impl SubjectFilter {
     pub fn matches(&self, object: &ObjectRef) -> bool {
-        self.kind == object.kind && self.name == object.name
+        self.kind.name().eq_ignore_ascii_case(object.kind.name()) && self.name == object.name
     }
 }
 
@@ -179,7 +189,9 @@ impl FromStr for SubjectFilter {
             .split_once('/')
             .filter(|(_, name)| !name.is_empty())
             .ok_or("expected KIND/NAME, such as pod/consul-server-2")?;
-        let kind = Kind::parse(kind).ok_or_else(|| format!("no finding is about a \"{kind}\""))?;
+        let kind = Kind::parse(kind)
+            .or_else(|| CustomKind::parse(kind).map(Kind::Custom))
+            .ok_or_else(|| format!("no finding is about a \"{kind}\""))?;
         Ok(Self { kind, name: crate::model::join_token::redact_in_names(name) })
     }
 }

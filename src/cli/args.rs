@@ -1,7 +1,5 @@
 //! Commands and their own flags. Their names are the public interface.
 
-use crate::model::text::duration;
-use crate::render::deploy;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,12 +9,14 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use super::global::Global;
 use super::values;
 use crate::audit::Code;
+use crate::model::text::duration;
+use crate::render::deploy;
 
 const EXIT_CODES: &str = "Exit codes:
   0  all was checked, and nothing is at or above --fail-on
   1  there are findings at or above --fail-on
   2  bad usage or an unreadable input; or repairs to confirm and no terminal
-  3  something could not be checked; or a repair failed or was not verified";
+  3  something could not be checked, or nothing was; or a repair failed or was not verified";
 
 const UNDO_EXIT_CODES: &str = "Exit codes:
   0  each repair was taken back, as far as it can be
@@ -89,7 +89,7 @@ pub struct DoctorArgs {
     /// Compare -f with these earlier manifests instead of the cluster; repeatable
     #[arg(long, value_name = "FILE", requires = "filename")]
     pub base: Vec<PathBuf>,
-    /// Audit again and again until the exit code would be 0, for at most this long; shows only what changes
+    /// Audit again and again until the exit code would be 0 and every outcome is working, for at most this long; shows only what changes
     #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with_all = ["demo", "from", "filename"])]
     pub wait: Option<Duration>,
     /// List each check that passed

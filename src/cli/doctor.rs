@@ -26,14 +26,14 @@ pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem>
     };
     let Some(report) = report else { return Ok(interrupted()) };
     let next = next::repair_command(global, &report);
+    let exit_of = match args.wait {
+        Some(_) => Exit::of_wait,
+        None if args.filename.is_empty() => Exit::of_doctor,
+        // A change may well touch nothing that can break.
+        None => Exit::of_audit,
+    };
     let page = || render::audit_text(&report, &request.selection, next.as_deref(), output::style());
-    Ok(output::result(
-        global,
-        &report,
-        &render::audit_json(&report),
-        page,
-        Exit::of_audit(&report, global.fail_on),
-    ))
+    Ok(output::result(global, &report, &render::audit_json(&report), page, exit_of(&report, global.fail_on)))
 }
 
 async fn audit(global: &Global, args: &DoctorArgs, request: &Request) -> Result<Option<Report>, Problem> {

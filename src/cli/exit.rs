@@ -1,6 +1,6 @@
 //! Exit codes, and stopping early.
 
-use crate::audit::{Finding, Report, Severity};
+use crate::audit::{Finding, Report, Severity, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -15,7 +15,25 @@ pub enum Exit {
 impl Exit {
     pub fn of_audit(report: &Report, fail_on: Severity) -> Self {
         match Self::of_findings(&report.findings, fail_on) {
+            Self::Clean if fail_on == Severity::Info && report.has(State::Pending) => Self::Findings,
             Self::Clean if !report.unchecked.is_empty() => Self::Incomplete,
+            exit => exit,
+        }
+    }
+
+    /// For an audit of what runs, where it is no success to have found nothing to judge.
+    pub fn of_doctor(report: &Report, fail_on: Severity) -> Self {
+        match Self::of_audit(report, fail_on) {
+            Self::Clean if report.is_vacuous() && report.suppressed.is_empty() => Self::Incomplete,
+            exit => exit,
+        }
+    }
+
+    /// `--wait` also needs every outcome working.
+    pub fn of_wait(report: &Report, fail_on: Severity) -> Self {
+        match Self::of_doctor(report, fail_on) {
+            Self::Clean if report.has(State::Failing) => Self::Findings,
+            Self::Clean if report.has(State::Pending) => Self::Incomplete,
             exit => exit,
         }
     }

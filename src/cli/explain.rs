@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 use super::exit::Exit;
 use super::global::Global;
 use super::output;
-use crate::areas;
 use crate::audit::Code;
-use crate::model::Problem;
-use crate::render;
+use crate::model::{KnownError, Problem, merged};
+use crate::{areas, render};
 
 /// No error repeats the text, which may be a log line with a token in it.
 pub fn explain(global: &Global, text: &str) -> Result<Exit, Problem> {
@@ -20,7 +19,14 @@ pub fn explain(global: &Global, text: &str) -> Result<Exit, Problem> {
             Exit::Clean,
         );
     }
-    let codes = if text.is_empty() { areas::ALL.codes().collect() } else { areas::ALL.search(text) };
+    let known = KnownError::of(text);
+    let mut codes = if text.is_empty() { areas::ALL.codes().collect() } else { areas::ALL.search(text) };
+    // The table's code fits the whole line, so it comes before those that only share some words with it.
+    if let Some(code) =
+        known.and_then(|error| areas::ALL.code(error.code).ok()).filter(|code| !codes.contains(code))
+    {
+        codes.insert(0, code);
+    }
     let is_misspelt_code =
         !text.contains(' ') && text.split_once('/').is_some_and(|(area, _)| areas::ALL.filter(area).is_ok());
     if codes.is_empty() || is_misspelt_code {
@@ -30,13 +36,22 @@ pub fn explain(global: &Global, text: &str) -> Result<Exit, Problem> {
         ));
     }
     let page = || {
+        if let Some(error) = known {
+            return Ok(render::explain_error(error, &codes, output::style()));
+        }
         Ok(match codes.as_slice() {
             _ if text.is_empty() => render::list_codes(areas::ALL, output::style()),
             [only] => render::explain(only, output::style()),
             several => render::explain_all(several, output::style()),
         })
     };
-    output::data(global.output, &codes.iter().copied().map(entry).collect::<Value>(), page, Exit::Clean)
+    let error = json!({ "error": known.map(|error| json!({ "text": error.text, "cause": error.cause, "nextStep": error.next_step })) });
+    output::data(
+        global.output,
+        &codes.iter().map(|code| merged(&entry(code), &error)).collect::<Value>(),
+        page,
+        Exit::Clean,
+    )
 }
 
 fn entry(code: &Code) -> Value {

@@ -108,6 +108,12 @@ pub fn exit_of_entries(ledger: &Ledger) -> Option<Exit> {
 
 fn exit_of(ledger: &Ledger, fail_on: Severity) -> Exit {
     exit_of_entries(ledger).unwrap_or_else(|| {
+        if ledger.entries.is_empty() {
+            return Exit::of_doctor(&ledger.report, fail_on);
+        }
+        if ledger.has_made_worse {
+            return Exit::Findings;
+        }
         if ledger.entries.iter().all(|entry| entry.status != Status::Rehearsed) {
             return Exit::of_audit(&ledger.report, fail_on);
         }

@@ -16,7 +16,7 @@ use crate::repair::Backend;
 
 const PAUSE: Duration = Duration::from_secs(2);
 
-/// The first audit that would exit 0, or else the last that ended in time. The first one always ends.
+/// The first audit that would exit 0 with every outcome working, or else the last that ended in time. The first one always ends.
 pub async fn until_clean(
     fleet: &Fleet,
     request: &Request,
@@ -38,7 +38,7 @@ pub async fn until_clean(
     };
     let mut last = request.first_audit(&fleet, &show_early).await?;
     let mut shown = shown.into_inner();
-    while Exit::of_audit(&last, fail_on) != Exit::Clean {
+    while Exit::of_wait(&last, fail_on) != Exit::Clean {
         show(&shown, &last);
         let is_absent = |old: &Finding| !last.findings.iter().any(|new| new.is_same_fault(old));
         let mut hidden: Vec<_> =

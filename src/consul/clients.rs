@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
 
+use super::release::is_chart_label;
 use super::{CONTAINER, Installation};
 use crate::client::consul::{Member, MemberStatus};
 
@@ -11,8 +12,9 @@ impl Installation {
     /// The chart's name for what this pod is, if it belongs to this release.
     pub fn component_of<'a>(&self, labels: Option<&'a BTreeMap<String, String>>) -> Option<&'a str> {
         let labels = labels?;
-        let is_own = labels.get("chart").is_some_and(|chart| chart.starts_with("consul"))
-            && labels.get("release") == self.release.as_ref();
+        let is_own =
+            labels.get("chart").is_some_and(|chart| chart.starts_with("consul") || is_chart_label(chart))
+                && labels.get("release") == self.release.as_ref();
         labels.get("component").filter(|_| is_own).map(String::as_str)
     }
 

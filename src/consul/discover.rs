@@ -199,6 +199,8 @@ async fn describe(kube: &Kube, set: &ServerSet<'_>, all: &[ServerSet<'_>]) -> In
         token_role,
         vault: set.vault(),
         token_doubt: None,
+        flux: crate::inventory::flux::release_of(&set.object.metadata),
+        is_out_of_scope: false,
         unfinished_reset: set.unfinished_reset.cloned(),
         release: set
             .spec

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::timers::SETTLING;
 use super::{Settings, vault};
 use crate::client::clock::elapsed;
-use crate::inventory::Trouble;
-use crate::model::ProblemKind;
+use crate::client::kube::Kube;
+use crate::inventory::helm::{self, Record, Revision};
+use crate::inventory::{Trouble, flux};
 use crate::model::{
-    CONSUL_CONTAINER, Change, Command, ConsulOperation, Kind, ObjectRef, Problem, Reading, consul_command_in,
+    CONSUL_CONTAINER, Change, Command, ConsulOperation, Kind, ObjectRef, Problem, ProblemKind, Reading,
+    consul_command_in,
 };
 
 pub const CONTAINER: &str = CONSUL_CONTAINER;
@@ -21,6 +23,7 @@ pub const RESET_ANNOTATION: &str = "aclctl/acl-reset";
 /// The servers of one Helm release, or of one rendering of the chart.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[expect(clippy::struct_excessive_bools, reason = "these are independent facts, and no state")]
 pub struct Installation {
     pub namespace: String,
     /// The StatefulSet's name.
@@ -41,6 +44,12 @@ pub struct Installation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unfinished_reset: Option<String>,
     pub release: Option<String>,
+    /// The `HelmRelease` by which Flux installs it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flux: Option<ObjectRef>,
+    /// It was found through a webhook, outside the user's scope. So it gets no token that the user has not addressed to it.
+    #[serde(skip)]
+    pub is_out_of_scope: bool,
     /// The prefixes of other installations in the namespace that start with this one's.
     pub longer_prefixes: Vec<String>,
     /// The pods below this ordinal are held back from a rollout.
@@ -149,6 +158,21 @@ impl Installation {
             .of_kind(ProblemKind::ConsulToken(self.token_secret().map(Box::new)))
     }
 
+    /// Helm's revisions of it that may be in force, newest first.
+    pub async fn revisions(&self, kube: &Kube) -> Result<Vec<Revision>, Problem> {
+        let Some(release) = &self.release else { return Ok(Vec::new()) };
+        let namespace = match &self.flux {
+            Some(flux) => flux::storage_namespace(kube, flux).await,
+            None => self.namespace.clone(),
+        };
+        helm::since_deployed(kube, &namespace, release).await
+    }
+
+    pub async fn latest_record(&self, kube: &Kube) -> Result<Option<(Revision, Record)>, Problem> {
+        let Some(latest) = self.revisions(kube).await?.into_iter().next() else { return Ok(None) };
+        Ok(latest.record(kube).await?.map(|record| (latest, record)))
+    }
+
     /// What the restarts of its clients, components and mesh pods hold, so that no two take the same pods.
     pub fn restart_lease(&self) -> String {
         format!("restart-around-{}", self.name)
@@ -185,6 +209,14 @@ impl Installation {
     pub fn stateful_set(&self) -> ObjectRef {
         self.object(Kind::StatefulSet, &self.name)
     }
+}
+
+/// From a tag such as `1.16.2-ent`.
+pub fn image_version(image: &str) -> Option<(u32, u32, u32)> {
+    let (_, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
+    let mut numbers = tag.trim_start_matches('v').split(['-', '+', '_']).next()?.split('.').map(str::parse);
+    // A tag with no patch level stands for the newest.
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(u32::MAX)).ok()?))
 }
 
 /// Of `HOST:PORT`, as Consul writes addresses.

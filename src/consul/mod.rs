@@ -5,7 +5,6 @@ pub mod claims;
 mod clients;
 pub mod config;
 mod discover;
-pub mod external;
 #[cfg(test)]
 pub mod fixture;
 mod installation;
@@ -16,6 +15,7 @@ mod phase;
 pub mod pods;
 mod provided;
 pub mod quorum;
+pub mod release;
 mod round;
 mod secret;
 mod servers;
@@ -30,7 +30,7 @@ pub use config::Settings;
 pub use discover::{discover, of_servers, read_pod, runs_servers, server_sets, shares_processes};
 pub use installation::{
     CONTAINER, Installation, PodSummary, RESET_ANNOTATION, ServerPod, Source, TokenRole, WAIT_FOR_READY,
-    host_of,
+    host_of, image_version,
 };
 pub use phase::Phase;
 pub use round::Round;

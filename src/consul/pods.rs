@@ -1,18 +1,27 @@
 //! Lists the pods that need an installation's ACLs: those of its namespace, and its mesh's in every namespace.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use tokio::sync::OnceCell;
 
+use super::Round;
+use super::release::variable;
+use crate::client::Cluster;
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::consul::Installation;
 use crate::consul::acl::consumer::{AclConsumer, of_pod};
 use crate::inventory::workloads::{LeanPod, pods_without};
+use crate::inventory::{PodState, Replica};
 use crate::model::{Kind, Problem};
 
 /// The injector puts it on every pod that it adds to the mesh.
 pub const INJECTED_LABEL: &str = "consul.hashicorp.com/connect-inject-status";
+
+const INIT: &str = "consul-connect-inject-init";
+const SIDECARS: [&str; 2] = ["consul-dataplane", "envoy-sidecar"];
 
 /// Every pod of an installation's namespace, but for those of the mesh: they may be thousands.
 pub async fn beside(kube: &Kube, installation: &Installation) -> Result<Vec<Pod>, KubeError> {
@@ -25,31 +34,86 @@ pub struct Consumers {
     pub unlisted: Option<Problem>,
 }
 
-/// Each pod, with the index of its installation.
-type Listed = RefCell<Vec<(usize, AclConsumer)>>;
-
-/// One list of the mesh's pods serves all installations. Each can take its part once.
-pub struct Census<'a> {
-    kube: &'a Kube,
-    installations: &'a [Installation],
-    injected: OnceCell<Result<Listed, KubeError>>,
+/// A pod that the injector has added to the mesh.
+#[derive(Clone, Debug)]
+pub struct MeshPod {
+    pub replica: Replica,
+    /// Its node's name and address.
+    pub node: Option<(String, String)>,
+    /// The namespace of the servers that it dials, if they are in the cluster.
+    pub dials: Option<String>,
+    pub progress: Progress,
+    /// When it got that far.
+    pub since: Timestamp,
 }
 
-impl<'a> Census<'a> {
-    pub fn new(kube: &'a Kube, installations: &'a [Installation]) -> Self {
-        Self { kube, installations, injected: OnceCell::new() }
-    }
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// It has yet to get to Consul's init container.
+    Starting,
+    InInit,
+    /// This sidecar is not ready.
+    WithoutSidecar(String),
+    Running,
+    /// It has ended, or is being deleted.
+    Stopping,
+}
 
-    pub async fn take(&self, installation: &Installation) -> Result<Consumers, Problem> {
+impl MeshPod {
+    pub fn of(pod: &Pod) -> Self {
+        let status = pod.status.as_ref();
+        let inits = || status.into_iter().flat_map(|status| status.init_container_statuses.iter().flatten());
+        let all =
+            inits().chain(status.into_iter().flat_map(|status| status.container_statuses.iter().flatten()));
+        let mut sidecars = all.filter(|one| SIDECARS.iter().any(|name| one.name.starts_with(name)));
+        let is_in_init = inits()
+            .find(|one| !one.ready)
+            .is_some_and(|one| one.name.starts_with(INIT) || SIDECARS.contains(&one.name.as_str()));
+        let progress = match sidecars.find(|one| !one.ready) {
+            _ if pod.has_ended() || pod.is_terminating() => Progress::Stopping,
+            _ if status.is_none_or(|status| status.pod_ip.is_none()) => Progress::Starting,
+            _ if !pod.holds("Initialized") && is_in_init => Progress::InInit,
+            _ if !pod.holds("Initialized") => Progress::Starting,
+            Some(sidecar) => Progress::WithoutSidecar(sidecar.name.clone()),
+            None => Progress::Running,
+        };
+        let address = pod.spec.as_ref().and_then(|spec| variable(spec, "CONSUL_ADDRESSES"));
+        Self {
+            replica: Replica::of(pod),
+            node: pod
+                .spec
+                .as_ref()
+                .and_then(|spec| spec.node_name.clone())
+                .zip(status.and_then(|status| status.host_ip.clone())),
+            dials: address
+                .and_then(|address| Some(address.split_once(".svc")?.0.rsplit_once('.')?.1.to_owned())),
+            progress,
+            since: pod.changed_at("Initialized").or(pod.created()).unwrap_or_default(),
+        }
+    }
+}
+
+/// One scan of the mesh's pods in every namespace serves all installations and areas.
+#[derive(Default)]
+pub struct Census(OnceCell<Result<Scan, KubeError>>);
+
+struct Scan {
+    pods: Rc<[MeshPod]>,
+    /// Each with the index of its installation, which can take it once.
+    consumers: RefCell<Vec<(usize, AclConsumer)>>,
+}
+
+impl Round {
+    pub async fn consumers(&self, installation: &Installation) -> Result<Consumers, Problem> {
         let injected = async {
             if installation.settings.chart_managed {
-                self.take_injected(installation).await
+                self.injected_consumers(installation).await
             } else {
                 Ok((Vec::new(), None))
             }
         };
         let own = async {
-            let pods = beside(self.kube, installation).await?;
+            let pods = beside(&self.cluster.kube, installation).await?;
             Ok::<_, KubeError>(pods.iter().filter_map(|pod| of_pod(installation, pod)).collect::<Vec<_>>())
         };
         let (own, injected) = tokio::join!(own, injected);
@@ -58,24 +122,50 @@ impl<'a> Census<'a> {
         Ok(Consumers { pods, unlisted })
     }
 
-    async fn take_injected(
+    pub async fn mesh_pods(&self, namespace: Option<&str>) -> Result<Rc<[MeshPod]>, KubeError> {
+        if namespace.is_none() {
+            return Ok(Rc::clone(&self.scan().await?.pods));
+        }
+        let filter = Filter::has_label(INJECTED_LABEL);
+        Ok(self
+            .cluster
+            .kube
+            .scan(Kind::Pod, namespace, &filter, |LeanPod(pod)| [MeshPod::of(&pod)])
+            .await?
+            .into())
+    }
+
+    async fn scan(&self) -> Result<&Scan, KubeError> {
+        let of_each = |LeanPod(pod)| {
+            let installations = self.installations.items().enumerate();
+            [(
+                MeshPod::of(&pod),
+                installations
+                    .filter_map(|(index, one)| Some((index, of_pod(one, &pod)?)))
+                    .collect::<Vec<_>>(),
+            )]
+        };
+        let everywhere = async || {
+            let all =
+                self.cluster.kube.scan(Kind::Pod, None, &Filter::has_label(INJECTED_LABEL), of_each).await?;
+            let (pods, consumers): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+            Ok(Scan { pods: pods.into(), consumers: RefCell::new(consumers.into_iter().flatten().collect()) })
+        };
+        self.census.0.get_or_init(everywhere).await.as_ref().map_err(KubeError::clone)
+    }
+
+    async fn injected_consumers(
         &self,
         installation: &Installation,
     ) -> Result<(Vec<AclConsumer>, Option<Problem>), KubeError> {
-        let of_each = |LeanPod(pod)| {
-            let installations = self.installations.iter().enumerate();
-            installations.filter_map(|(index, one)| Some((index, of_pod(one, &pod)?))).collect::<Vec<_>>()
-        };
-        let (kube, filter) = (self.kube, Filter::has_label(INJECTED_LABEL));
-        let everywhere = async || kube.scan(Kind::Pod, None, &filter, of_each).await.map(RefCell::new);
-        match self.injected.get_or_init(everywhere).await {
-            Ok(listed) => {
+        match self.scan().await {
+            Ok(Scan { consumers, .. }) => {
                 let index = self
                     .installations
-                    .iter()
+                    .items()
                     .position(|one| one.stateful_set() == installation.stateful_set());
                 Ok((
-                    listed
+                    consumers
                         .borrow_mut()
                         .extract_if(.., |(own, _)| Some(*own) == index)
                         .map(|(_, pod)| pod)
@@ -84,16 +174,17 @@ impl<'a> Census<'a> {
                 ))
             }
             Err(error) => {
+                let (kube, filter) = (&self.cluster.kube, Filter::has_label(INJECTED_LABEL));
                 let here = kube.scan(Kind::Pod, Some(&installation.namespace), &filter, |LeanPod(pod)| {
                     of_pod(installation, &pod)
                 });
-                Ok((here.await?, Some(error.clone().into())))
+                Ok((here.await?, Some(error.into())))
             }
         }
     }
 }
 
 /// For a repair, or a second look.
-pub async fn read_afresh(kube: &Kube, installation: &Installation) -> Result<Consumers, Problem> {
-    Box::pin(Census::new(kube, std::slice::from_ref(installation)).take(installation)).await
+pub async fn read_afresh(cluster: &Cluster, installation: &Installation) -> Result<Consumers, Problem> {
+    Box::pin(Round::for_repair(cluster, installation).consumers(installation)).await
 }

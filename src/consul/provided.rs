@@ -5,7 +5,6 @@ use k8s_openapi::api::batch::v1::Job;
 
 use super::{Installation, Source};
 use crate::client::kube::Kube;
-use crate::inventory::helm;
 use crate::model::Problem;
 
 /// From the init job if it is still there; else from Helm's record, if there is one.
@@ -15,12 +14,8 @@ pub async fn find(kube: &Kube, installation: &Installation) -> Result<Option<Sou
         Ok(Some(job)) => return Ok(in_job(job)),
         job => job,
     };
-    let record = match &installation.release {
-        Some(release) => helm::latest_record(kube, &installation.namespace, release).await?,
-        None => None,
-    };
-    match record {
-        Some(record) => Ok(in_values(&record.config)),
+    match installation.latest_record(kube).await? {
+        Some((_, record)) => Ok(in_values(&record.config)),
         None => Ok(job.map(|_| None)?),
     }
 }
@@ -39,6 +34,7 @@ fn in_values(values: &serde_json::Value) -> Option<Source> {
 
 #[cfg(test)]
 mod tests {
+    use crate::inventory::helm;
     use std::io::Read;
 
     use base64::Engine;

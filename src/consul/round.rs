@@ -8,6 +8,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::ResourceExt;
 
 use super::leaders::{self, Agreement};
+use super::pods::Census;
 use super::session::Contacts;
 use super::timers::ELECTION;
 use super::{Installation, Servers, Session, discover};
@@ -22,6 +23,7 @@ pub struct Round {
     pub installations: Reading<Vec<Installation>>,
     /// How long to wait for an election.
     patience: Duration,
+    pub(super) census: Census,
     contacts: Contacts,
     elections: Memo<ObjectRef, Election>,
     servers: Memo<ObjectRef, Servers>,
@@ -43,14 +45,19 @@ impl Round {
         installations: Reading<Vec<Installation>>,
         patience: Duration,
     ) -> Self {
-        let (contacts, elections, servers, later) = Default::default();
+        let (census, contacts, elections, servers, later) = Default::default();
         let (namespace, patience) = (namespace.map(str::to_owned), patience.min(ELECTION));
-        Self { cluster, namespace, installations, patience, contacts, elections, servers, later }
+        Self { cluster, namespace, installations, patience, census, contacts, elections, servers, later }
     }
 
     /// It waits for nothing, and reads afresh.
     pub fn for_repair(cluster: &Cluster, installation: &Installation) -> Self {
-        Self::new(cluster.clone(), Some(&installation.namespace), Reading::Skipped, Duration::ZERO)
+        Self::new(
+            cluster.clone(),
+            Some(&installation.namespace),
+            Reading::Found(vec![installation.clone()]),
+            Duration::ZERO,
+        )
     }
 
     /// For a watch: the same installations, with nothing else read yet. Tunnels that are open stay in use.

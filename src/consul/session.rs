@@ -85,6 +85,7 @@ impl<'a> Session<'a> {
         };
         let (stored, tls) = tokio::join!(stored, tls(cluster, installation));
         let supplied = Supplied::pick(&cluster.credentials.tokens, &cluster.context, &installation.namespace);
+        let supplied = supplied.filter(|token| token.address.is_some() || !installation.is_out_of_scope);
         let restored =
             installation.token_secret().and_then(|name| cluster.restored_tokens.lock().get(&name).cloned());
         let supplied = supplied.filter(|_| !still_holds(&stored, restored.as_ref()));

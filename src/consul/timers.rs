@@ -30,6 +30,10 @@ pub const COORDINATE_BATCH: Duration = Duration::from_secs(6);
 pub const TWO_UPDATES: Duration = Duration::from_secs(70);
 /// An agent has written its own node by this time after its start, unless it may not.
 pub const FIRST_SYNC: Duration = Duration::from_secs(120);
+/// A component that has lost its server or its leader is answered again within this time.
+pub const RECONNECT: Duration = Duration::from_secs(30);
+/// Catalog sync writes every 30 s, and a controller that backs off is slower, so a log shows a pattern only over minutes.
+pub const COMPONENT_LOG: Duration = Duration::from_secs(300);
 /// The init job tries again every second, and an election fails it for less than this.
 pub const JOB_RETRIES: Duration = Duration::from_secs(15);
 /// A peering's stream sends a heartbeat every 15 s.

@@ -12,6 +12,7 @@ use super::Installation;
 use super::timers::{INSTALL, SETTLING};
 use crate::client::clock::elapsed;
 use crate::client::kube::Kube;
+use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::{PodState, events, last_ended_run};
 use crate::model::Grace;
 
@@ -60,6 +61,43 @@ impl Wait {
     }
 }
 
+/// Why a pod that needs Consul is not Ready.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stuck {
+    pub failure: Failure,
+    /// `None` if Consul cannot be the cause, or its servers are not here.
+    pub wait: Option<Wait>,
+}
+
+impl Stuck {
+    pub async fn of(
+        kube: &Kube,
+        installation: Option<&Installation>,
+        pod: &Pod,
+        mut failure: Failure,
+    ) -> Self {
+        let (Halt::Crash { container, .. } | Halt::InitRunning { container } | Halt::NotReady { container }) =
+            &failure.halt
+        else {
+            return Self { failure, wait: None };
+        };
+        let wait = match installation.filter(|one| !one.servers.is_empty()) {
+            Some(installation) => Some(Wait::read(kube, installation, Runs::of(pod, container)).await),
+            None => None,
+        };
+        // A container that waits a minute for Consul, ends and starts again, has made no progress.
+        if pod.container(container).and_then(last_ended_run).is_some() {
+            let unready_for = pod.unready_since().map(|since| elapsed(since, kube.clock().now()));
+            failure.stalled_for = failure.stalled_for.max(unready_for.unwrap_or_default());
+        }
+        Self { failure, wait }
+    }
+
+    pub fn grace(&self) -> Grace {
+        grace(self.failure.stalled_for, self.wait).or(self.failure.grace(Duration::ZERO))
+    }
+}
+
 /// For a pod that needs Consul, and has been failing for this long. One that may only have come too early gets longer.
 pub fn grace(failing_for: Duration, wait: Option<Wait>) -> Grace {
     let came_early = wait.is_some_and(|wait| wait.consul_up_for < wait.last_try.max(SETTLING));
@@ -67,7 +105,7 @@ pub fn grace(failing_for: Duration, wait: Option<Wait>) -> Grace {
 }
 
 /// `None` while no server is Ready, or the init Job runs.
-async fn up_since(kube: &Kube, installation: &Installation) -> Option<Timestamp> {
+pub async fn up_since(kube: &Kube, installation: &Installation) -> Option<Timestamp> {
     let servers = installation.servers.iter().filter_map(|server| server.running().ok());
     let ready_at = servers.filter_map(|pod| pod.ready_since).max()?;
     let name = installation.init_job();

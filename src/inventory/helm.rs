@@ -81,10 +81,14 @@ struct StoredChart {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Chart {
     pub name: String,
     pub version: String,
+    pub app_version: String,
+    /// They tell HashiCorp's chart from Bitnami's, which has the same name.
+    pub home: String,
+    pub sources: Vec<String>,
 }
 
 /// Those that are not superseded, without their content.
@@ -111,13 +115,6 @@ pub async fn since_deployed(kube: &Kube, namespace: &str, release: &str) -> Resu
     Ok(revisions)
 }
 
-pub async fn latest_record(kube: &Kube, namespace: &str, release: &str) -> Result<Option<Record>, Problem> {
-    match since_deployed(kube, namespace, release).await?.first() {
-        Some(latest) => latest.record(kube).await,
-        None => Ok(None),
-    }
-}
-
 impl Revision {
     fn of(metadata: &ObjectMeta) -> Option<Self> {
         let label = |name| metadata.labels.as_ref()?.get(name);
@@ -131,6 +128,15 @@ impl Revision {
             status,
             since: changed.map_or(created, |write| write.at),
         })
+    }
+
+    /// Upgrades to this revision's chart and values. `--reuse-values` would take those of the last deployed one. Values may
+    /// hold secrets, so they go into no file.
+    pub fn upgrade_command(&self, chart: &Chart) -> Command {
+        let namespace = self.secret.namespace.as_deref().unwrap_or_default();
+        let helm = |verb: &[&str], arguments: &[&str]| command(verb, namespace, &self.release, arguments);
+        helm(&["get", "values"], &["--revision", &self.number.to_string(), "-o", "yaml"])
+            .piped_into(helm(&["upgrade"], &[&chart.reference(), "--version", &chart.version, "-f", "-"]))
     }
 
     pub fn is_of_same_release(&self, other: &Self) -> bool {
@@ -204,7 +210,9 @@ impl Chart {
     /// As `helm upgrade` takes it, if its makers' repository has its usual name. Helm does not record where a chart came from.
     pub fn reference(&self) -> String {
         match self.name.as_str() {
-            "consul" => "hashicorp/consul".to_owned(),
+            "consul" if self.sources.iter().chain([&self.home]).all(|url| !url.contains("bitnami")) => {
+                "hashicorp/consul".to_owned()
+            }
             "emqx" | "emqx-enterprise" => format!("emqx/{}", self.name),
             other => format!("REPOSITORY/{other}"),
         }

@@ -3,6 +3,7 @@
 pub mod certificates;
 pub mod events;
 pub mod failure;
+pub mod flux;
 pub mod helm;
 pub mod lease;
 mod owner;

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-/// The tool, and what in it owns the object.
+/// The tool, and what in it owns the object. Only its `HelmRelease` says whether Flux reverts an object of a chart.
 pub fn sync_tool(object: &ObjectMeta) -> Option<String> {
     argo_cd(object).or_else(|| flux(object)).or_else(|| secret_store(object))
 }
@@ -36,9 +36,7 @@ fn flux(object: &ObjectMeta) -> Option<String> {
     {
         return None;
     }
-    [("kustomize", "Kustomization"), ("helm", "HelmRelease")].into_iter().find_map(|(group, kind)| {
-        Some(format!("Flux ({kind} {})", mark(object, &format!("{group}.toolkit.fluxcd.io/name"))?))
-    })
+    Some(format!("Flux (Kustomization {})", mark(object, "kustomize.toolkit.fluxcd.io/name")?))
 }
 
 fn secret_store(object: &ObjectMeta) -> Option<String> {
@@ -77,7 +75,6 @@ mod tests {
                 json!({ "labels": { "kustomize.toolkit.fluxcd.io/name": "rbac" } }),
                 "Flux (Kustomization rbac)",
             ),
-            (json!({ "labels": { "helm.toolkit.fluxcd.io/name": "consul" } }), "Flux (HelmRelease consul)"),
             (json!({ "ownerReferences": [external] }), "External Secrets (ExternalSecret consul)"),
         ] {
             assert_eq!(owner(metadata).as_deref(), Some(expected));

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+/// Helm or a sync tool applies all objects of a release within this time.
+pub const APPLY: Duration = Duration::from_secs(20);
 /// A controller acts within seconds. This also covers its restart.
 pub const CONTROLLER: Duration = Duration::from_secs(60);
 /// A rollout in which no pod has been made or become Ready for this long has stopped.

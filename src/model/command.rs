@@ -11,6 +11,7 @@ pub enum Program {
     /// This plugin.
     Aclctl,
     Helm,
+    Flux,
     Kubeadm,
     Vault,
 }
@@ -100,6 +101,7 @@ impl fmt::Display for Command {
             // kubectl takes no flag before a plugin's name.
             Program::Aclctl => "kubectl aclctl",
             Program::Helm => "helm",
+            Program::Flux => "flux",
             Program::Kubeadm => "kubeadm",
             Program::Vault => "vault",
         })?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// For how long a state has lasted, and for how long it may before it is a fault.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Grace {
     pub lasted: Duration,
     pub limit: Duration,

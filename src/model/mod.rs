@@ -3,6 +3,7 @@
 mod change;
 mod command;
 mod consul_command;
+mod custom_kind;
 mod grace;
 pub mod join_token;
 mod location;
@@ -19,11 +20,12 @@ pub use change::{
 };
 pub use command::{Command, Program};
 pub use consul_command::{CONSUL_CONTAINER, HANG_UP, api_command_in, consul_command_in, hang_up_command};
+pub use custom_kind::CustomKind;
 pub use grace::Grace;
 pub use location::Location;
 pub use merge::{merged, serves};
 pub use object::{Kind, ObjectRef, ObjectVersion};
 pub use progress::{Progress, Silent, Waiting};
-pub use quote::{Hidden, Quote, Speaker, contains_uuid, is_password_name};
+pub use quote::{Effect, Hidden, KnownError, Quote, Speaker, contains_uuid, is_password_name};
 pub use reading::{Problem, ProblemKind, Reading};
 pub use status::Status;

@@ -2,27 +2,30 @@
 
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
+use super::CustomKind;
 use super::text::quote;
 
 macro_rules! kinds {
     ($($(#[$attribute:meta])* $kind:ident $api_version:literal $plural:literal $($short:literal)?,)*) => {
         /// Every kind of object that the tool reads, writes or reports on.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        pub enum Kind { $($(#[$attribute])* $kind,)* }
+        #[serde(from = "String", into = "&str")]
+        pub enum Kind { $($(#[$attribute])* $kind,)* Custom(CustomKind) }
 
         impl Kind {
             pub fn name(self) -> &'static str {
-                match self { $(Self::$kind => stringify!($kind),)* }
+                match self { $(Self::$kind => stringify!($kind),)* Self::Custom(kind) => kind.0 }
             }
 
             pub fn api_version(self) -> &'static str {
-                match self { $(Self::$kind => $api_version,)* }
+                match self { $(Self::$kind => $api_version,)* Self::Custom(_) => CustomKind::API_VERSION }
             }
 
             pub fn plural(self) -> &'static str {
-                match self { $(Self::$kind => $plural,)* }
+                match self { $(Self::$kind => $plural,)* Self::Custom(kind) => kind.plural() }
             }
 
             /// Takes what kubectl takes: `StatefulSet`, `statefulsets`, `sts`, `statefulset.apps`.
@@ -46,9 +49,12 @@ kinds! {
     Deployment "apps/v1" "deployments" "deploy",
     #[expect(clippy::upper_case_acronyms, reason = "the name of the kind")]
     EMQX "apps.emqx.io/v2beta1" "emqxes",
+    EndpointSlice "discovery.k8s.io/v1" "endpointslices",
     Event "v1" "events" "ev",
+    HelmRelease "helm.toolkit.fluxcd.io/v2" "helmreleases" "hr",
     Job "batch/v1" "jobs",
     Lease "coordination.k8s.io/v1" "leases",
+    MutatingWebhookConfiguration "admissionregistration.k8s.io/v1" "mutatingwebhookconfigurations",
     Namespace "v1" "namespaces" "ns",
     Node "v1" "nodes" "no",
     // Consul's record of a peering that has no resource. It is only ever a finding's subject.
@@ -65,9 +71,32 @@ kinds! {
     Service "v1" "services" "svc",
     ServiceAccount "v1" "serviceaccounts" "sa",
     StatefulSet "apps/v1" "statefulsets" "sts",
+    ValidatingWebhookConfiguration "admissionregistration.k8s.io/v1" "validatingwebhookconfigurations",
+}
+
+impl From<String> for Kind {
+    fn from(name: String) -> Self {
+        Self::parse(&name).unwrap_or_else(|| Self::Custom(CustomKind::new(&name)))
+    }
+}
+
+impl From<Kind> for &str {
+    fn from(kind: Kind) -> Self {
+        kind.name()
+    }
 }
 
 impl Kind {
+    pub fn is_among(self, kinds: &[Self]) -> bool {
+        kinds.contains(&if matches!(self, Self::Custom(_)) { Self::Custom(CustomKind::ANY) } else { self })
+    }
+
+    /// The name of an object of this kind.
+    pub fn of(self, metadata: &ObjectMeta) -> ObjectRef {
+        let name = metadata.name.clone().unwrap_or_default();
+        ObjectRef { kind: self, namespace: metadata.namespace.clone(), name }
+    }
+
     pub fn is_peering(self) -> bool {
         matches!(self, Self::Peering | Self::PeeringAcceptor | Self::PeeringDialer)
     }
@@ -133,7 +162,13 @@ impl ObjectRef {
 /// As kubectl writes it: `pod/consul-server-2`.
 impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind.name().to_lowercase(), self.name)
+        let kind = self.kind.name().to_lowercase();
+        match self.kind {
+            Kind::Custom(own) if !own.is_known_entry() => {
+                write!(f, "{kind}.{}/{}", CustomKind::GROUP, self.name)
+            }
+            _ => write!(f, "{kind}/{}", self.name),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use console::Color;
 
 use super::page::{INDENT, Page, Style};
 use super::text::heading;
-use crate::audit::{Finding, Report, Severity, Unchecked};
+use crate::audit::{Finding, Report, Severity, State, Unchecked};
 
 /// The headings of the root causes, before a wait.
 pub fn found_so_far(report: &Report, style: Style) -> String {
@@ -37,6 +37,11 @@ pub fn changes(before: &Report, now: &Report, fail_on: Severity, style: Style) -
     for finding in now.findings.iter().filter(matters).filter(|new| !has(before, new)) {
         heading(&mut page, finding);
         page.paragraph(INDENT, &finding.message);
+    }
+    for outcome in now.outcomes.iter().filter(|new| new.state == State::Pending) {
+        if !before.outcomes.iter().any(|old| old.is_same(outcome) && old.state == State::Pending) {
+            page.heading("pending", Color::Blue, &format!("{}  {}", outcome.name.name, outcome.evidence));
+        }
     }
     let is_same = |one: &Unchecked, other: &Unchecked| {
         (one.area, &one.context, &one.subject) == (other.area, &other.context, &other.subject)

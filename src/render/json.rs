@@ -1,12 +1,13 @@
 //! `-o json`. Fields may be added, never renamed or removed.
 
-use crate::record::{RecordedRun, Recorder, RunId};
 use serde::Serialize;
 
 use crate::audit::{
-    Code, Context, Coverage, Finding, Grade, Note, Pass, Report, Severity, Suppressed, Table, Unchecked,
+    Code, Context, Coverage, Finding, Grade, Note, Outcome, Pass, Report, Severity, Suppressed, Table,
+    Unchecked,
 };
 use crate::model::ObjectRef;
+use crate::record::{RecordedRun, Recorder, RunId};
 use crate::repair::{Ledger, RepairEntry, Status};
 use crate::writes::Step;
 
@@ -18,6 +19,7 @@ pub struct AuditDocument<'a> {
     schema_version: u32,
     findings: &'a [Finding],
     unchecked: &'a [Unchecked],
+    outcomes: &'a [Outcome],
     #[serde(flatten, serialize_with = "by_key")]
     tables: &'a [Table],
     notes: &'a [Note],
@@ -81,6 +83,7 @@ pub fn audit(report: &Report) -> AuditDocument<'_> {
         schema_version: SCHEMA_VERSION,
         findings: &report.findings,
         unchecked: &report.unchecked,
+        outcomes: &report.outcomes,
         tables: &report.tables,
         notes: &report.notes,
         suppressed: &report.suppressed,

@@ -2,6 +2,7 @@
 
 use super::page::{Page, Style};
 use crate::audit::{Code, Registry};
+use crate::model::KnownError;
 
 pub fn list_codes(registry: Registry, style: Style) -> String {
     let mut page = Page::new(style);
@@ -10,6 +11,16 @@ pub fn list_codes(registry: Registry, style: Style) -> String {
         page.paragraph("    ", code.meaning.split_inclusive(". ").next().unwrap_or_default().trim_end());
     }
     page.finish()
+}
+
+/// A row of the table of known errors, and the codes that may stand behind it.
+pub fn explain_error(error: &KnownError, codes: &[&Code], style: Style) -> String {
+    let mut page = Page::new(style);
+    page.line(error.text);
+    page.paragraph("    Cause: ", error.cause);
+    page.paragraph("    Next:  ", error.next_step);
+    page.gap();
+    page.finish() + &explain_all(codes, style)
 }
 
 /// The codes that an error text may stand for.
@@ -74,6 +85,10 @@ mod tests {
         }
         for ((_, text), links) in texts {
             writeln!(page, "| `` {} `` | {} |", text.replace('|', "\\|"), links.join(", ")).unwrap();
+        }
+        page.push_str("\n## Causes\n\nA finding that quotes one of these texts gives its cause and its next step. … stands for anything.\n\n| You see | Cause | Next step |\n|---|---|---|\n");
+        for error in crate::model::KnownError::all() {
+            writeln!(page, "| `` {} `` | {} | {} |", error.text, error.cause, error.next_step).unwrap();
         }
         assert_current("errors.md", &page);
     }

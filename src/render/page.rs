@@ -83,6 +83,15 @@ impl Page {
         self.raw(&textwrap::fill(&escape(text), options));
     }
 
+    /// A paragraph after a coloured word and a label.
+    pub fn labelled(&mut self, word: &str, colour: Color, label: &str, text: &str) {
+        let start = self.text.len();
+        self.paragraph(&format!("{word}{label}"), text);
+        let rest = self.text.split_off(start);
+        let coloured = console::style(word).fg(colour).force_styling(self.style.colour).to_string();
+        self.text.push_str(&rest.replacen(word, &coloured, 1));
+    }
+
     /// Never wrapped, so that it can be copied.
     pub fn line(&mut self, text: &str) {
         self.raw(&escape(text));

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use strum::VariantArray;
 
-use crate::audit::{Context, Report, Severity};
+use crate::audit::{Context, Report, Severity, State};
 use crate::model::text::escape;
 
 type Labels<'a> = Vec<(&'static str, &'a str)>;
@@ -62,9 +63,28 @@ pub fn render(report: &Report, ran_at: Timestamp) -> String {
         gauge("checks_passed", "Checks that found nothing.", each(&|one| one.passed)),
         gauge("findings", "Findings, by severity.", by_severity),
         gauge("finding", "One series for each finding.", findings.collect()),
+        gauge("outcome", "The subjects of each outcome, by state.", outcomes(report)),
         of_areas(report),
     ]
     .concat()
+}
+
+fn outcomes(report: &Report) -> Vec<(Labels<'_>, usize)> {
+    let mut samples = Vec::new();
+    for one in &report.outcomes {
+        let namespace =
+            one.subject.as_ref().and_then(|subject| subject.namespace.as_deref()).unwrap_or_default();
+        samples.extend(State::VARIANTS.iter().map(|state| {
+            let labels = vec![
+                ("context", &*one.context),
+                ("name", one.name.name),
+                ("namespace", namespace),
+                ("state", state.into()),
+            ];
+            (labels, usize::from(one.state == *state))
+        }));
+    }
+    samples
 }
 
 fn of_areas(report: &Report) -> String {

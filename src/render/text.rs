@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::Color;
 
 use super::effects::Folding;
+use super::outcomes;
 use super::page::{INDENT, Page, Style};
 use crate::audit::{Coverage, Finding, Pass, Report, Selection, Severity, Unchecked};
 use crate::model::ObjectRef;
@@ -30,6 +31,7 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
         page.paragraph("", "Nothing was checked: this scope holds nothing that the selected checks know. That does not mean that it is healthy.");
         page.gap();
     }
+    outcomes::headline(page, report);
     for note in &report.notes {
         let context = if report.names_contexts() && !note.context.is_empty() {
             format!("{}: ", note.context)
@@ -54,6 +56,7 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
     info_counts(page, &counted);
     unchecked(page, &report.unchecked);
     passes(page, &report.passes);
+    outcomes::lines(page, report);
     page.gap();
     if !report.covered.is_empty() {
         let name =

@@ -1,7 +1,7 @@
 //! The audits and Events that the engine needs from the clusters. The repairs do all other requests.
 
 use super::event::Notice;
-use crate::audit::{self, Report, Request};
+use crate::audit::{self, Outcome, Report, Request};
 use crate::client::{Cluster, Fleet};
 use crate::model::Problem;
 
@@ -24,6 +24,11 @@ pub trait Backend {
         self.audit(fleet).await
     }
 
+    /// The outcomes of the whole scope, if the selection leaves some out.
+    async fn all_outcomes(&self, _fleet: &Fleet) -> Option<Vec<Outcome>> {
+        None
+    }
+
     /// Leaves an Event, saying that a repair has written.
     async fn leave_event(&self, cluster: &Cluster, notice: &Notice<'_>) {
         notice.publish(&cluster.kube).await;
@@ -38,6 +43,11 @@ impl Backend for Request {
 
     async fn quick_audit(&self, fleet: &Fleet) -> Result<Report, Problem> {
         self.without_waiting().audit(fleet).await
+    }
+
+    async fn all_outcomes(&self, fleet: &Fleet) -> Option<Vec<Outcome>> {
+        let wide = Self { selection: self.selection.widened(self.registry)?, ..self.clone() };
+        Some(wide.quick_audit(fleet).await.ok()?.outcomes)
     }
 
     async fn first_audit(

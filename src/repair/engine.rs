@@ -10,7 +10,7 @@ use super::dry_run::DryRun;
 use super::event::Notice;
 use super::plan::rehearse;
 use super::{Backend, Consent, Ledger, Purpose, RepairEntry, Status};
-use crate::audit::{Finding, Hold, Report};
+use crate::audit::{Finding, Hold, Outcome, Report, State};
 use crate::client::{Fleet, repeat};
 use crate::model::Problem;
 use crate::writes::{Detail, Run, Steps, Verification};
@@ -27,7 +27,8 @@ pub async fn repair(
     ledger: &mut Ledger,
 ) -> Result<(), Problem> {
     let dry_run = ledger.dry_run.then(DryRun::default);
-    Engine {
+    let mut engine = Engine {
+        before: None,
         fleet,
         backend,
         consent,
@@ -35,9 +36,10 @@ pub async fn repair(
         holds: Deadlines::default(),
         dry_run,
         has_shown: Cell::default(),
-    }
-    .run()
-    .await
+    };
+    engine.run().await?;
+    engine.compare_outcomes().await;
+    Ok(())
 }
 
 struct Engine<'a> {
@@ -46,6 +48,8 @@ struct Engine<'a> {
     consent: &'a Consent<'a>,
     ledger: &'a mut Ledger,
     holds: Deadlines,
+    /// The outcomes before the first write, where the selection leaves some out.
+    before: Option<Vec<Outcome>>,
     /// `None` in a real run.
     dry_run: Option<DryRun>,
     /// Whether any finding has been shown yet.
@@ -88,6 +92,9 @@ impl Engine<'_> {
                     return Ok(());
                 }
                 None => {
+                    if self.before.is_none() && agreed.iter().any(|entry| entry.finding.owner.is_some()) {
+                        self.before = self.backend.all_outcomes(self.fleet).await;
+                    }
                     let agreed = if advances && asked { self.still_wanted(agreed).await? } else { agreed };
                     self.apply(agreed).await?;
                     if findings.iter().any(|finding| self.has_moved(finding)) {
@@ -101,6 +108,18 @@ impl Engine<'_> {
                 }
             }
         }
+    }
+
+    /// Puts the whole scope's outcomes into the report.
+    async fn compare_outcomes(&mut self) {
+        let Some(before) = &self.before else { return };
+        let Some(after) = self.backend.all_outcomes(self.fleet).await else { return };
+        let has_broken = |now: &Outcome| {
+            now.state == State::Failing
+                && before.iter().any(|old| old.is_same(now) && old.state == State::Working)
+        };
+        self.ledger.has_made_worse = after.iter().any(has_broken);
+        self.ledger.report.outcomes = after;
     }
 
     /// The clusters as the rounds so far have left them.

@@ -1,12 +1,12 @@
 //! Where each repair stands. It is kept outside the engine, so that Ctrl-C can still print it.
 
+use std::rc::Rc;
+
 use super::Effects;
 use crate::audit::{Finding, Grade, Remedy, Report};
 use crate::model::Status;
 use crate::record::Recorder;
-use crate::writes::Detail;
-use crate::writes::{ByHand, Run, Steps};
-use std::rc::Rc;
+use crate::writes::{ByHand, Detail, Run, Steps};
 
 #[derive(Clone)]
 pub struct RepairEntry {
@@ -69,6 +69,7 @@ pub enum Purpose {
     Undo,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "each bears on the exit code by itself")]
 pub struct Ledger {
     pub purpose: Purpose,
     /// `None` in a dry run.
@@ -81,6 +82,8 @@ pub struct Ledger {
     pub forecast: Vec<Finding>,
     /// Something would still be unchecked after the repairs of a dry run.
     pub stays_unchecked: bool,
+    /// An outcome that worked before the first write is failing.
+    pub has_made_worse: bool,
     /// There were repairs to confirm, and nobody to ask.
     pub unconfirmed: bool,
     /// The repair that is being applied.
@@ -97,6 +100,7 @@ impl Ledger {
             report,
             forecast: Vec::new(),
             stays_unchecked: false,
+            has_made_worse: false,
             unconfirmed: false,
             running: None,
         }

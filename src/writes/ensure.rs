@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{ByHand, Run, ownership, poll};
 use crate::client::kube::{KubeError, Metadata, Written, as_new};
 use crate::inventory::rollout::Revision;
-use crate::inventory::sync_tool;
+use crate::inventory::{flux, sync_tool};
 use crate::model::{Change, FieldChange, ObjectRef, merged};
 
 const MAX_ATTEMPTS: u32 = 5;
@@ -216,6 +216,28 @@ impl Run {
         Ok(())
     }
 
+    /// The rehearsal comes through here too, so an owner is found before the repair's first real write.
+    async fn check_owner(&self, name: &ObjectRef, read: &Value, change: &str) -> Result<()> {
+        let metadata = read
+            .get("metadata")
+            .and_then(|metadata| ObjectMeta::deserialize(metadata).ok())
+            .unwrap_or_default();
+        let mut owner = sync_tool(&metadata);
+        if let Some(release) = flux::release_of(&metadata).filter(|_| owner.is_none()) {
+            if flux::reverts_changes(&self.cluster().kube, &release).await? {
+                owner = Some(format!("Flux (HelmRelease {})", release.name));
+            } else {
+                self.advise(format!("Flux's next upgrade of {} takes this change of {name} back, unless you make it there too.", release.in_full()));
+            }
+        }
+        match owner {
+            Some(owner) => {
+                bail!(ByHand(format!("{owner} owns {name} and would revert this; change it there: {change}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     async fn make(&self, name: &ObjectRef, write: Write) -> Result<()> {
         let kube = &self.cluster().kube;
         let Written { unchecked, version } = match write {
@@ -226,7 +248,7 @@ impl Run {
             Write::Patch { change, read, wanted } => {
                 // A sync tool does not revert changes to an object that is being deleted.
                 if can_be_reverted(&change) && read.pointer("/metadata/deletionTimestamp").is_none() {
-                    check_owner(name, &read, &change.diff().join("; "))?;
+                    self.check_owner(name, &read, &change.diff().join("; ")).await?;
                 }
                 self.guarded(&change, self.clear_patch(name, &read, &wanted)).await?;
                 let wanted = ownership::stamped(name.kind, &read, &wanted, kube.clock().now());
@@ -236,7 +258,7 @@ impl Run {
                 written?
             }
             Write::Delete(read) => {
-                check_owner(name, &read, "delete it")?;
+                self.check_owner(name, &read, "delete it").await?;
                 // A rehearsed object has no version, and a uid that means nothing.
                 let uid = read.pointer("/metadata/resourceVersion").and(read.pointer("/metadata/uid"));
                 let change = Change::delete(name, uid.and_then(Value::as_str));
@@ -271,15 +293,4 @@ fn immutable_difference(read: &Value, wanted: &Value) -> Option<&'static str> {
     let frozen = read.get("immutable").is_some_and(|flag| flag == true);
     let fields = ["roleRef", "type"].into_iter().chain(frozen.then_some("data"));
     fields.into_iter().find(|field| read.get(field) != wanted.get(field))
-}
-
-/// The rehearsal comes through here too, so an owner is found before the repair's first real write.
-fn check_owner(name: &ObjectRef, read: &Value, change: &str) -> Result<()> {
-    let metadata = read.get("metadata").and_then(|metadata| ObjectMeta::deserialize(metadata).ok());
-    match metadata.as_ref().and_then(sync_tool) {
-        Some(owner) => {
-            bail!(ByHand(format!("{owner} owns {name} and would revert this; change it there: {change}")))
-        }
-        None => Ok(()),
-    }
 }

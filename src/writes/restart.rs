@@ -8,19 +8,21 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{GiveUp, NEW_POD, Run};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube};
 use crate::inventory::{PodState, Replica, Trouble};
 use crate::model::text::some_of;
-use crate::model::{Kind, ObjectRef};
+use crate::model::{Kind, ObjectRef, merged};
 
 /// A DaemonSet's pod that is older, and not Ready, is its node's trouble. It is no restart that has failed.
 const RECENT: Duration = Duration::from_secs(3_600);
 /// A new pod that still crashes or cannot be scheduled after this long is not waited for.
 const MAX_BROKEN_AGE: Duration = Duration::from_secs(90);
 const FEW: usize = 3;
+const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pace {
@@ -80,6 +82,43 @@ impl Run {
                 .await?;
         }
         Ok(())
+    }
+
+    /// Restarts these pods of one workload. A Deployment does that itself, and starts each successor first: a lone pod's
+    /// budget would refuse an eviction, and one with no budget would be away meanwhile.
+    pub async fn restart_workload(
+        &self,
+        due: &[Replica],
+        has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
+    ) -> Result<()> {
+        let Some(workload) = due.first().map(|pod| &pod.workload).filter(|one| one.kind == Kind::Deployment)
+        else {
+            return self.restart(due, Pace::OneAtATime, has_recovered).await;
+        };
+        let kube = &self.cluster().kube;
+        let now = kube.clock().now().strftime("%FT%TZ").to_string();
+        let mark =
+            json!({ "spec": { "template": { "metadata": { "annotations": { RESTARTED_AT: now } } } } });
+        self.edit(workload, |object| {
+            ensure!(
+                object.pointer("/spec/paused") != Some(&json!(true)),
+                "{workload} is paused; resume it first"
+            );
+            *object = merged(object, &mark);
+            Ok(())
+        })
+        .await?;
+        self.forget_undo();
+        let is_replaced = async || {
+            let pods = pods_of(kube, workload, &Filter::labels(selector_of(kube, workload).await?)).await?;
+            let (old, new): (Vec<Pod>, Vec<Pod>) =
+                pods.into_iter().partition(|pod| due.contains(&Replica::of(pod)));
+            new.iter().filter(|pod| !pod.is_terminating()).try_for_each(|pod| require_ready(kube, pod))?;
+            ensure!(old.is_empty() && !new.is_empty(), "its old pods have not stopped");
+            has_recovered(&new).await.map(|()| true)
+        };
+        self.wait(&format!("Ready pods of {workload} in the place of the old ones"), NEW_POD, is_replaced)
+            .await
     }
 
     /// The one way to replace pods. `take` makes each go, by an eviction or through its controller. The wait ends once
@@ -150,17 +189,19 @@ impl<'a> Vacancy<'a> {
         };
         let new = pods.into_iter().find(|pod| is_new(Replica::of(pod)));
         let new = new.with_context(|| format!("{} has not been replaced", self.old.pod))?;
-        let age = new.created().map_or(Duration::ZERO, |created| elapsed(created, kube.clock().now()));
-        if let Some(trouble) = Trouble::of(&new).filter(|trouble| trouble.is_broken() && age > MAX_BROKEN_AGE)
-        {
-            bail!(GiveUp(format!(
-                "{} is in {trouble}; look at its events and log",
-                Replica::of(&new).pod.name
-            )));
-        }
-        ensure!(new.is_ready(), "{} is not Ready; look at its events and log", Replica::of(&new).pod);
+        require_ready(kube, &new)?;
         Ok(new)
     }
+}
+
+/// Gives up on a pod that keeps crashing.
+fn require_ready(kube: &Kube, new: &Pod) -> Result<()> {
+    let age = new.created().map_or(Duration::ZERO, |created| elapsed(created, kube.clock().now()));
+    if let Some(trouble) = Trouble::of(new).filter(|trouble| trouble.is_broken() && age > MAX_BROKEN_AGE) {
+        bail!(GiveUp(format!("{} is in {trouble}; look at its events and log", Replica::of(new).pod.name)));
+    }
+    ensure!(new.is_ready(), "{} is not Ready; look at its events and log", Replica::of(new).pod);
+    Ok(())
 }
 
 async fn pods_of(kube: &Kube, workload: &ObjectRef, filter: &Filter) -> Result<Vec<Pod>> {

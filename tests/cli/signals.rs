@@ -32,5 +32,5 @@ fn exit_after(signal: &str, env_flag: &str) -> Option<i32> {
 #[test]
 fn an_interrupt_ends_a_run_and_a_hang_up_is_left_as_it_was_inherited() {
     assert_eq!(["INT", "TERM"].map(|signal| exit_after(signal, "--default-signal")), [Some(130); 2]);
-    assert_eq!(["--default-signal", "--ignore-signal"].map(|flag| exit_after("HUP", flag)), [None, Some(0)]);
+    assert_eq!(["--default-signal", "--ignore-signal"].map(|flag| exit_after("HUP", flag)), [None, Some(3)]);
 }

@@ -47,7 +47,7 @@ fn a_server_that_fails_everything_leaves_each_area_unchecked() {
         areas.dedup();
         assert_eq!(
             (exit, findings, json!(areas)),
-            (3, json!([]), json!(["consul", "acl", "helm", "peering", "ordering", "kubeadm"]))
+            (3, json!([]), json!(["consul", "acl", "mesh", "helm", "peering", "ordering", "kubeadm"]))
         );
         assert!(all_say(&unchecked, cause), "{unchecked:?}");
     }
@@ -86,7 +86,7 @@ fn a_moment_of_throttling_or_a_dropped_connection_costs_nothing() {
         ("/apis/apps.emqx.io", 2) => Reply::Status(429),
         _ => Reply::Nothing,
     });
-    assert_eq!((home.run("doctor").exit, requests.count("emqx")), (0, 3));
+    assert_eq!((doctor(&home).2, requests.count("emqx")), (vec![], 3));
 }
 
 #[test]

@@ -30,6 +30,8 @@ mod legacy_mode;
 mod login_tokens;
 mod logins;
 mod manifests;
+mod mesh;
+mod outcomes;
 mod pair;
 mod peering;
 mod peering_calls;

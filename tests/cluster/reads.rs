@@ -38,17 +38,18 @@ fn assert_reads_once(name: &str, chart: Chart) {
 
     let (doctor, requests) = user.recorded(|| user.run("doctor --observe 0").exits(0));
     assert_eq!(repeated(reads(&requests)), [""; 0]);
-    // All StatefulSets and Consul's; the pods of each of those, of the mesh, and of the namespace.
-    assert_eq!([lists_of(&requests, "statefulsets"), lists_of(&requests, "pods")], [2, 4]);
+    // All StatefulSets, Consul's and those of other charts; the pods of the first two, of the mesh, and of the namespace.
+    assert_eq!([lists_of(&requests, "statefulsets"), lists_of(&requests, "pods")], [3, 4]);
     let asked = consul_requests(&doctor.stderr);
     assert_eq!(repeated(asked.iter().copied()), [""; 0]);
     assert_eq!(asked.iter().filter(|request| request.contains("/v1/status/leader")).count(), 3, "{asked:?}");
 
     let (doctor, requests) = user.recorded(|| user.run("doctor --only consul").exits(0));
-    // Each server's leader, and the leader's Raft peers and members.
-    assert_eq!(consul_requests(&doctor.stderr).len(), 5, "{}", doctor.stderr);
-    let is_unneeded =
-        |uri: &&str| uri.contains("/log?") || uri.contains("sync") || uri.ends_with("limit=500");
+    // Each server's leader, the leader's Raft peers and members, and its confirmation.
+    assert_eq!(consul_requests(&doctor.stderr).len(), 6, "{}", doctor.stderr);
+    let is_unneeded = |uri: &&str| {
+        uri.contains("server-0/log?") || uri.contains("sync-acl-token") || uri.ends_with("limit=500")
+    };
     assert_eq!(reads(&requests).find(is_unneeded), None);
 
     let (_, requests) = user.recorded(|| user.run("doctor --only ordering/reference-missing").exits(0));

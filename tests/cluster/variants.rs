@@ -99,8 +99,10 @@ fn a_token_and_ca_in_vault_and_a_client_certificate_come_from_the_user() {
 fn acls_off_acls_managed_by_hand_and_external_servers() {
     let namespace = Namespace::new("unmanaged");
     let user = User::admin(&namespace);
-    namespace
-        .deploy("connect-injector", &json!({ "env": [{ "name": "CONSUL_PARTITION", "value": "team" }] }));
+    namespace.deploy(
+        "connect-injector",
+        &json!({ "env": [{ "name": "CONSUL_ADDRESSES", "value": "consul.example.com" }] }),
+    );
     assert!(assert_quiet(&user, "", &[])["notes"].to_string().contains("external servers"));
 
     Consul::start(&namespace, Chart { prefix: "open", manage_acls: false, ..Chart::lone() });

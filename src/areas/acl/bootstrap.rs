@@ -5,7 +5,7 @@ use super::verdict::{self, TokenStatus};
 use crate::audit::{Grade, Hold, Remedy};
 use crate::consul::timers::{INSTALL, SETTLING};
 use crate::consul::{Source, TokenRole};
-use crate::inventory::helm;
+use crate::inventory::{flux, helm};
 use crate::model::{Command, Grace, Kind, ObjectRef, Problem, Reading};
 
 /// What a finding waits for during [`job_grace`].
@@ -138,6 +138,9 @@ pub fn applied_revision(consul: &Acls) -> String {
 
 pub fn upgrade(consul: &Acls, summary: &str) -> Remedy {
     let installation = &consul.installation;
+    if let Some(release) = &installation.flux {
+        return Remedy::manual(summary).command(flux::upgrade_command(release));
+    }
     let (summary, chart, version) = match consul.job_record.found() {
         Some(record) => (summary.to_owned(), record.chart.reference(), record.chart.version.as_str()),
         None => (

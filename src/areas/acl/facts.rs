@@ -10,9 +10,9 @@ use crate::areas::acl::login_facts::{Clients, DeniedLogin, LoginTokens};
 use crate::client::clock::elapsed;
 use crate::client::consul::{AgentSelf, ConsulError, Replication};
 use crate::consul::acl::login::{Login, Reviewer};
-use crate::consul::external::Release;
 use crate::consul::leaders::Agreement;
 use crate::consul::log::{EventKind, Log};
+use crate::consul::release::Release;
 use crate::consul::timers::{JOB_RETRIES, LEGACY_FOLLOWER, SETTLING};
 use crate::consul::{ServerPod, Servers};
 use crate::inventory::Replica;
@@ -24,7 +24,7 @@ use crate::model::{Grace, ObjectRef, Problem, Quote, Reading};
 #[serde(rename_all = "camelCase", default)]
 pub struct Facts {
     pub installations: Reading<Vec<Acls>>,
-    /// Releases of the chart that have no servers here.
+    /// Releases of the chart whose servers run elsewhere.
     pub external: Vec<Release>,
 }
 

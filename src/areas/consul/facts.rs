@@ -10,16 +10,25 @@ use crate::client::consul::MemberStatus;
 use crate::consul::Servers;
 use crate::consul::config::gossip::{GossipKey, KeyState};
 use crate::consul::keyring::Reach;
-use crate::consul::wait::Wait;
+use crate::consul::log::complaint::Complaint;
+use crate::consul::timers::{RECONNECT, SETTLING};
+use crate::consul::wait::{self, Wait};
 use crate::inventory::Replica;
 use crate::inventory::certificates::Summary;
 use crate::inventory::failure::Halt;
-use crate::model::{ObjectRef, Problem, Quote, Reading};
+use crate::inventory::helm::{Chart, Revision};
+use crate::inventory::timers::ROLLOUT_STEP;
+use crate::model::{Effect, Grace, KnownError, ObjectRef, Problem, Quote, Reading};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Facts {
+    /// With the releases whose servers are gone or external.
     pub installations: Reading<Vec<RaftCluster>>,
+    /// Why such releases may be missing there.
+    pub unlisted: Option<Problem>,
+    /// StatefulSets that run Consul by another chart than HashiCorp's.
+    pub unsupported: Vec<ObjectRef>,
 }
 
 /// The servers of one installation, and what only this area reads of it.
@@ -36,6 +45,28 @@ pub struct RaftCluster {
     pub gossip: Option<Gossip>,
     pub tls: TlsFiles,
     pub dependents: Reading<Dependents>,
+    /// Whether a majority has confirmed the leader.
+    pub has_confirmed_leader: Reading<bool>,
+    /// Set if it has no StatefulSet.
+    pub absence: Option<Absence>,
+    /// Read only if the servers are gone, or something does not fit.
+    pub versions: Versions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Absence {
+    External,
+    Deleted { release_age: Duration, has_pods: bool },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Versions {
+    /// The servers'.
+    pub image: Option<String>,
+    /// Of Helm's latest record.
+    pub release: Option<(Revision, Chart)>,
 }
 
 /// The release's other pods.
@@ -83,6 +114,86 @@ pub struct Component {
     /// `None` if that pod's program has not run, so that Consul cannot be the cause.
     #[serde(default)]
     pub wait: Option<Wait>,
+    /// Why it is not done, although each pod that it has is Ready.
+    #[serde(default)]
+    pub lag: Option<Lag>,
+    #[serde(default)]
+    pub cut_off: Option<CutOff>,
+    /// Why a log of its Ready pods could not be read.
+    #[serde(default)]
+    pub unread: Option<Problem>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Lag {
+    ScaledToZero,
+    MissingPods(usize),
+    Rollout,
+}
+
+/// Pods that are Ready, and cannot do their work or soon will not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CutOff {
+    pub pods: Vec<Replica>,
+    pub complaint: Option<Complaint>,
+    /// This Secret has got a new CA since they started.
+    pub new_ca: Option<ObjectRef>,
+}
+
+/// A pod's complaint that two versions do not fit, or that its config is wrong.
+pub struct Misfit<'a> {
+    /// The servers' StatefulSet, or a component.
+    pub workload: ObjectRef,
+    pub quote: &'a Quote,
+    pub error: &'static KnownError,
+    pub grace: Grace,
+}
+
+impl RaftCluster {
+    pub fn components(&self) -> impl Iterator<Item = &Component> {
+        self.dependents.found().into_iter().flat_map(|dependents| &dependents.components)
+    }
+
+    /// At most one for each workload.
+    pub fn misfits(&self) -> impl Iterator<Item = Misfit<'_>> {
+        fn of(workload: ObjectRef, quote: &Quote, grace: Grace) -> Option<Misfit<'_>> {
+            let error = quote
+                .known_error()
+                .filter(|error| matches!(error.effect, Effect::Misfit | Effect::Config))?;
+            Some(Misfit { workload, quote, error, grace })
+        }
+        let failures = self.servers.iter().filter_map(|server| server.failure.as_ref());
+        let of_servers = failures.flat_map(|failure| {
+            failure.quotes.iter().filter_map(|quote| of(self.set(), quote, failure.grace(SETTLING)))
+        });
+        let of_components = self.components().filter_map(|one| {
+            let complaint = one.cut_off.as_ref().and_then(|cut_off| cut_off.complaint.as_ref());
+            let logged =
+                complaint.map(|complaint| (&complaint.quote, Grace::new(complaint.lasted, RECONNECT)));
+            let mut quotes = one.quotes.iter().map(|quote| (quote, one.grace())).chain(logged);
+            quotes.find_map(|(quote, grace)| of(one.workload.clone(), quote, grace))
+        });
+        of_servers.min_by_key(|misfit| misfit.grace.is_running()).into_iter().chain(of_components)
+    }
+}
+
+impl Component {
+    pub fn new(workload: ObjectRef, is_injector: bool, ready: usize) -> Self {
+        let (unready, stalled_for, halt, quotes, wait, lag, cut_off, unread) = Default::default();
+        Self { workload, is_injector, ready, unready, stalled_for, halt, quotes, wait, lag, cut_off, unread }
+    }
+
+    /// For how long it may be as it is.
+    pub fn grace(&self) -> Grace {
+        match self.lag {
+            Some(Lag::ScaledToZero) => Grace::NONE,
+            Some(_) => Grace::new(self.stalled_for, ROLLOUT_STEP),
+            None => wait::grace(self.stalled_for, self.wait)
+                .or(Grace::new(self.stalled_for, self.halt.as_ref().map_or(Duration::ZERO, Halt::allowance))),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

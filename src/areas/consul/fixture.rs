@@ -28,12 +28,12 @@ pub fn leaderless(replicas: usize, voters: usize) -> RaftCluster {
 pub fn add_to(snapshot: &mut ClusterSnapshot, servers: &Servers) {
     snapshot.insert(
         &super::ConsulArea,
-        Box::new(Facts { installations: Reading::Found(vec![of(servers.clone())]) }),
+        Box::new(Facts { installations: Reading::Found(vec![of(servers.clone())]), ..Facts::default() }),
     );
 }
 
 pub fn report(cluster: &RaftCluster) -> Report {
-    let facts = Facts { installations: Reading::Found(vec![cluster.clone()]) };
+    let facts = Facts { installations: Reading::Found(vec![cluster.clone()]), ..Facts::default() };
     crate::testing::judge(crate::testing::cluster(&super::ConsulArea, "", facts), &Selection::default())
 }
 

@@ -27,8 +27,8 @@ impl Area for ConsulArea {
     const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
-        Permission::audit("apps", "deployments", "list"),
-        Permission::audit("", "events persistentvolumeclaims", "list"),
+        Permission::audit("apps", "daemonsets deployments", "list"),
+        Permission::audit("", "events persistentvolumeclaims services", "list"),
     ];
     const MANIFEST_KINDS: &'static [&'static str] = upgrade::KINDS;
     type Facts = Facts;
@@ -46,8 +46,19 @@ impl Area for ConsulArea {
             if let Reading::Unreadable(problem) = &facts.installations {
                 out.unchecked(None, problem.clone());
             }
-            for servers in facts.installations.items().filter(|one| !one.servers.is_empty()) {
-                out.within(&servers.set(), |out| out.run(CHECKS, servers));
+            facts.unlisted.iter().for_each(|problem| out.unchecked(None, problem.clone()));
+            for set in &facts.unsupported {
+                let reason = "these Consul servers are not of HashiCorp's chart, and are not supported";
+                out.within(set, |out| {
+                    out.unchecked(
+                        Some(set.clone()),
+                        Problem::new(reason, "use --skip consul to judge the rest"),
+                    );
+                });
+            }
+            for servers in facts.installations.items() {
+                let checks = if servers.servers.is_empty() { checks::WITHOUT_SERVERS } else { CHECKS };
+                out.within(&servers.set(), |out| out.run(checks, servers));
             }
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::{OptionFuture, join_all};
 use futures::stream::{self, StreamExt};
 use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::ResourceExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -13,7 +14,8 @@ use super::{RECORDS, REMAINS, rollback};
 use crate::audit::CollectContext;
 use crate::client::kube::{Filter, Kube, KubeError, Metadata};
 use crate::consul::claims::{self, Claim};
-use crate::consul::{external, runs_servers};
+use crate::consul::{release, runs_servers};
+use crate::inventory::flux;
 use crate::inventory::helm::{self, Record, Revision, Status};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
@@ -42,7 +44,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         Facts { installations: servers.iter().filter_map(|set| name_of(set)).collect(), ..Facts::default() };
     if context.needs.has(RECORDS) {
         facts.releases = match &revisions {
-            Ok(revisions) => Reading::Found(read_releases(kube, revisions, &servers).await),
+            Ok(revisions) => Reading::of(with_flux(kube, revisions.clone(), &servers).await),
             Err(error) => Reading::Unreadable(error.clone().into()),
         };
     }
@@ -71,17 +73,49 @@ fn name_of(set: &StatefulSet) -> Option<ObjectRef> {
     Some(Kind::StatefulSet.named(set.metadata.namespace.as_ref()?, set.metadata.name.as_ref()?))
 }
 
-async fn read_releases(kube: &Kube, revisions: &[Revision], servers: &[&StatefulSet]) -> Vec<Release> {
+/// Flux may keep a release's records outside the scope.
+async fn with_flux(
+    kube: &Kube,
+    mut revisions: Vec<Revision>,
+    servers: &[&StatefulSet],
+) -> Result<Vec<Release>, Problem> {
+    let mut homes = Vec::new();
+    for set in servers {
+        let Some(release) = flux::release_of(&set.metadata) else {
+            homes.push((*set, set.namespace()));
+            continue;
+        };
+        let home = flux::storage_namespace(kube, &release).await;
+        let is_own = |one: &Revision| {
+            one.secret.namespace.as_ref() == Some(&home) && set.labels().get("release") == Some(&one.release)
+        };
+        if !revisions.iter().any(is_own) {
+            match helm::revisions(kube, Some(&home)).await {
+                Err(error) if error.is_forbidden() => {}
+                elsewhere => revisions.extend(elsewhere?.into_iter().filter(is_own)),
+            }
+        }
+        homes.push((*set, Some(home)));
+    }
+    Ok(read_releases(kube, &revisions, &homes).await)
+}
+
+/// `servers` each come with the namespace of their records.
+async fn read_releases(
+    kube: &Kube,
+    revisions: &[Revision],
+    servers: &[(&StatefulSet, Option<String>)],
+) -> Vec<Release> {
     let of_same = |one| revisions.iter().filter(move |other| other.is_of_same_release(one));
     let latest = revisions.iter().filter(|one| {
         one.status != Status::Uninstalled && of_same(one).all(|other| other.number <= one.number)
     });
     let read = async |latest: &Revision, deployed: Option<&Revision>| {
-        let is_own = |set: &&&StatefulSet| {
-            let release = set.metadata.labels.as_ref().and_then(|labels| labels.get("release"));
-            set.metadata.namespace == latest.secret.namespace && release == Some(&latest.release)
-        };
-        let set = servers.iter().find(is_own).copied();
+        let own = servers.iter().find(|(set, home)| {
+            *home == latest.secret.namespace && set.labels().get("release") == Some(&latest.release)
+        });
+        let set = own.map(|(set, _)| *set);
+        let flux = set.and_then(|set| flux::release_of(&set.metadata));
         let servers = set.and_then(name_of);
         let record = match latest.status {
             Status::Deployed => servers.as_ref().map(|_| Reading::Skipped)?,
@@ -96,7 +130,13 @@ async fn read_releases(kube: &Kube, revisions: &[Revision], servers: &[&Stateful
                 Err(problem) => Reading::Unreadable(problem),
             },
         };
-        Some(Release { latest: latest.clone(), deployed: deployed.map(|one| one.number), servers, record })
+        Some(Release {
+            latest: latest.clone(),
+            deployed: deployed.map(|one| one.number),
+            servers,
+            flux,
+            record,
+        })
     };
     let reads = latest.map(|one| {
         read(
@@ -189,14 +229,17 @@ impl Remains {
         let (pod, stored, external) = tokio::join!(
             kube.get::<IgnoredAny>(&first_pod),
             kube.get::<IgnoredAny>(&token),
-            external::workloads(kube, set.namespace.as_deref())
+            release::workloads(kube, set.namespace.as_deref())
         );
         let is_installed = self
             .revisions
             .iter()
             .filter(|one| one.secret.namespace == set.namespace && one.status != Status::Uninstalled)
             .any(|one| claims.iter().any(|claim| claim.release.as_ref() == Some(&one.release)));
-        if pod?.is_some() || is_installed || external.iter().any(|(_, name)| name.starts_with(prefix)) {
+        if pod?.is_some()
+            || is_installed
+            || external.iter().flatten().any(|one| one.name.name.starts_with(prefix))
+        {
             return Ok(None);
         }
         let is_own = |secret: &&ObjectRef| {

@@ -28,6 +28,9 @@ pub struct Release {
     pub deployed: Option<u64>,
     /// The StatefulSet of its Consul servers.
     pub servers: Option<ObjectRef>,
+    /// The `HelmRelease` by which Flux installs it.
+    #[serde(default)]
+    pub flux: Option<ObjectRef>,
     /// Read only if it is not deployed.
     pub record: Reading<RecordFacts>,
 }

@@ -7,10 +7,9 @@ mod facts;
 mod fixture;
 mod rollback;
 
+use crate::audit::{Area, Check, CheckInfo, CollectContext, Judged, Need, Permission, Scope};
 use checks::{LEFTOVERS, RELEASES};
 use facts::Facts;
-
-use crate::audit::{Area, Check, CheckInfo, CollectContext, Judged, Need, Permission, Scope};
 
 const RECORDS: Need = Need("the labels of Helm's records, and the records that are not deployed");
 const REMAINS: Need = Need("the claims and Secrets that outlive Consul's chart");
@@ -20,7 +19,10 @@ pub struct HelmArea;
 impl Area for HelmArea {
     const NAME: &'static str = "helm";
     const COVERS: &'static str = "Helm releases";
-    const PERMISSIONS: &'static [Permission] = &[Permission::audit("", "persistentvolumeclaims", "list")];
+    const PERMISSIONS: &'static [Permission] = &[
+        Permission::audit("", "persistentvolumeclaims", "list"),
+        Permission::audit("helm.toolkit.fluxcd.io", "helmreleases", "get"),
+    ];
     type Facts = Facts;
 
     fn checks() -> Vec<CheckInfo> {

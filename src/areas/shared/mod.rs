@@ -5,7 +5,7 @@ mod migrate;
 use std::any::Any;
 use std::time::Duration;
 
-use crate::audit::{CollectContext, Groundwork, Laid, Need, Needs, Observe, Prerequisite, Scope};
+use crate::audit::{Aim, CollectContext, Groundwork, Laid, Need, Needs, Observe, Prerequisite, Scope};
 use crate::client::kube::KubeError;
 use crate::client::{Cluster, Fleet};
 use crate::consul::{self, Installation, Round};
@@ -31,6 +31,18 @@ pub const INJECTOR: Prerequisite = Prerequisite("a connect injector");
 
 /// A pod runs.
 pub const RUNNING: Prerequisite = Prerequisite("a running pod");
+
+/// A workload of the release has a Ready pod.
+pub const READY_POD: Prerequisite = Prerequisite("a Ready pod");
+
+pub const SERVERS: Aim = Aim { rank: 0, name: "servers", noun: "installation" };
+pub const AGENTS: Aim = Aim { rank: 1, name: "agents", noun: "installation" };
+pub const RELEASE_COMPONENTS: Aim = Aim { rank: 2, name: "components", noun: "installation" };
+pub const ADMISSION: Aim = Aim { rank: 3, name: "admission", noun: "configuration" };
+pub const MESH_PODS: Aim = Aim { rank: 4, name: "mesh pods", noun: "workload" };
+pub const RESOURCES: Aim = Aim { rank: 5, name: "resources", noun: "resource" };
+pub const RELEASES: Aim = Aim { rank: 6, name: "releases", noun: "release" };
+pub const ROLLOUTS: Aim = Aim { rank: 7, name: "rollouts", noun: "StatefulSet" };
 
 /// What each finding of a missing leader waits for, so that `repair` waits once.
 pub const A_LEADER: &str = "Consul to elect a leader";

@@ -27,7 +27,7 @@ impl Route {
     /// Ties a kubectl or helm command to one cluster: pasted, it would otherwise act on the current one.
     pub fn with_context(&self, mut command: Command, context: &str) -> Command {
         let name_of: fn(&Flag) -> Option<&'static str> = match command.program {
-            Program::Kubectl | Program::Aclctl => |flag| Some(flag.kubectl),
+            Program::Kubectl | Program::Aclctl | Program::Flux => |flag| Some(flag.kubectl),
             Program::Helm => |flag| flag.helm,
             // Neither talks to the API server from here.
             Program::Kubeadm | Program::Vault => return command,

@@ -102,6 +102,14 @@ impl Agent {
         Ok(Some(address).filter(|address| !address.is_empty()))
     }
 
+    /// A consistent read, which the leader answers only once a majority has confirmed it. It needs no token.
+    pub async fn confirm_leader(&self) -> Result<(), ConsulError> {
+        match self.with_token(None).call(&Call::get("/v1/catalog/node/aclctl?consistent", "no right")).await {
+            Err(error) if !error.is_refusal() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Every datacenter that is federated with this one, and this one. It needs no token.
     pub async fn datacenters(&self) -> Result<Vec<String>, ConsulError> {
         self.with_token(None).get("/v1/catalog/datacenters", "no right").await

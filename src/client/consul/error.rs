@@ -19,6 +19,8 @@ pub enum ConsulError {
     /// The token lacks this right.
     Denied(&'static str),
     NotFound,
+    /// Of config entries.
+    UnknownKind,
     PeeringDisabled,
     /// Some agent has no keyring.
     GossipNotEncrypted,
@@ -71,6 +73,8 @@ impl ConsulError {
             Self::UnknownToken
         } else if body.contains("Permission denied") || body.contains("keyring denied by ACLs") {
             Self::Denied(needed)
+        } else if body.contains("invalid config entry kind") {
+            Self::UnknownKind
         } else if status == 404 {
             Self::NotFound
         } else {
@@ -115,7 +119,9 @@ impl From<ConsulError> for Problem {
             ConsulError::SpentPeeringToken => {
                 ("the peering token is spent, or a newer one has replaced it", "get a new one")
             }
-            ConsulError::NotFound => ("Consul does not serve this request", "check its version"),
+            ConsulError::NotFound | ConsulError::UnknownKind => {
+                ("Consul does not serve this request", "check its version")
+            }
             ConsulError::Denied(needed) => {
                 return Self::new(format!("the Consul token in use lacks {needed}"), "use one that has it")
                     .of_kind(ProblemKind::ConsulToken(None));

@@ -2,13 +2,19 @@
 //! too, and a failure still ends the connection before any request is sent.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, Error, SignatureScheme};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_rustls::TlsConnector;
 
-use crate::client::Shared;
+use super::Tls;
+use crate::client::kube::{Kube, PodPort};
+use crate::client::{Shared, root_cause};
+use crate::model::Problem;
 
 #[derive(Clone)]
 pub struct Handshake {
@@ -77,5 +83,37 @@ impl ServerCertVerifier for RecordingVerifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.schemes.clone()
+    }
+}
+
+impl Handshake {
+    /// With any program that speaks TLS. It sends no request. It accepts any certificate, since a refusal would put an
+    /// error in that program's log.
+    pub async fn with(kube: &Kube, target: &PodPort, name: &str) -> Result<Self, Problem> {
+        let failed = |why: &dyn std::fmt::Display| {
+            Problem::new(
+                format!("no TLS handshake with port {} of {}: {why}", target.port, target.pod),
+                "look at its log",
+            )
+        };
+        let (last, name) = (
+            LastHandshake::default(),
+            ServerName::try_from(name.to_owned()).map_err(|error| failed(&error))?,
+        );
+        let config = Tls { server_name: String::new(), ca: None, identity: None }.config(false, &last)?;
+        let mut forward = kube.port_forward(target).await?;
+        let stream =
+            forward.0.take_stream(target.port).ok_or_else(|| failed(&"the port-forward has closed"))?;
+        let greet = async {
+            let mut tls = TlsConnector::from(Arc::new(config)).connect(name, stream).await?;
+            // The server closes in turn once it has read the end of the handshake.
+            tls.get_mut().1.send_close_notify();
+            tls.flush().await?;
+            tls.read(&mut [0]).await
+        };
+        let outcome = tokio::time::timeout(kube.timeout().unwrap_or(Duration::MAX), greet).await;
+        let why =
+            outcome.ok().and_then(Result::err).map_or("no answer".to_owned(), |error| root_cause(&error));
+        last.lock().take().ok_or_else(|| failed(&why))
     }
 }

@@ -9,6 +9,7 @@ mod guard;
 mod handshake;
 mod keyring;
 mod login;
+mod mesh;
 mod overlay;
 mod peering;
 mod raft;
@@ -23,7 +24,10 @@ pub use error::{ConsulError, SPENT_PEERING_TOKEN, Silence};
 pub use handshake::Handshake;
 pub use keyring::{GossipPool, KeyChange};
 pub use login::{AuthMethod, BindingRule, MethodConfig};
+
 use overlay::Overlay;
+
+pub use mesh::Instance;
 pub(super) use overlay::Overlays;
 pub use peering::{CaRoots, Peering, ServiceInstance};
 pub use raft::{Member, MemberStatus, RaftServer};

@@ -48,7 +48,11 @@ pub(super) fn http_client(
 }
 
 impl Tls {
-    fn config(&self, offers_http2: bool, handshake: &LastHandshake) -> Result<ClientConfig, Problem> {
+    pub(super) fn config(
+        &self,
+        offers_http2: bool,
+        handshake: &LastHandshake,
+    ) -> Result<ClientConfig, Problem> {
         let provider = CryptoProvider::get_default().ok_or_else(|| unusable("TLS is not set up"))?;
         let trust = self.ca.as_ref().map(|(pem, source)| {
             verifier_of(pem, provider).ok_or_else(|| {

@@ -6,13 +6,22 @@ use serde::de::DeserializeOwned;
 use super::error::RequiredAccess;
 use super::{Kube, KubeError};
 use crate::client::encode;
-use crate::model::{Kind, ObjectRef};
+use crate::model::{CustomKind, Kind, ObjectRef};
 
 impl Kube {
     /// Whether the kind is installed. A 403 on a list does not say.
     pub async fn serves(&self, kind: Kind) -> Result<bool, KubeError> {
         let index: Option<APIResourceList> = self.index(&self.api_version(kind)).await?;
         Ok(index.is_some_and(|index| index.resources.iter().any(|resource| resource.name == kind.plural())))
+    }
+
+    /// The kinds of Consul's API group that are installed, each with whether it has namespaces.
+    pub async fn custom_kinds(&self) -> Result<Vec<(CustomKind, bool)>, KubeError> {
+        let index: Option<APIResourceList> = self.index(CustomKind::API_VERSION).await?;
+        let resources =
+            index.into_iter().flat_map(|index| index.resources).filter(|one| !one.name.contains('/'));
+        let custom = resources.filter(|one| Kind::parse(&one.kind).is_none());
+        Ok(custom.map(|one| (CustomKind::new(&one.kind), one.namespaced)).collect())
     }
 
     /// From now on, addresses `kind` by the first of `known` that is served, or else by the server's choice.

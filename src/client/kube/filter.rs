@@ -25,6 +25,14 @@ impl Filter {
         Self::labels(Expression::Exists(name.to_owned()).into())
     }
 
+    pub fn has_labels(names: &[&str]) -> Self {
+        Self::labels(names.iter().map(|name| Expression::Exists((*name).to_owned())).collect())
+    }
+
+    pub fn running(self) -> Self {
+        Self { field: Some(("status.phase", "Running".to_owned())), ..self }
+    }
+
     pub fn field(path: &'static str, value: &str) -> Self {
         Self { field: Some((path, value.to_owned())), ..Self::default() }
     }

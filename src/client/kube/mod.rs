@@ -49,6 +49,11 @@ pub enum LogPart {
         window: Duration,
         lines: usize,
     },
+    /// The start of the same window.
+    Since {
+        window: Duration,
+        bytes: usize,
+    },
     End {
         lines: usize,
     },
@@ -146,6 +151,9 @@ impl Kube {
     pub async fn log(&self, pod: &ObjectRef, container: &str, part: LogPart) -> Result<String, KubeError> {
         let part = match part {
             LogPart::Start { bytes } => format!("limitBytes={bytes}"),
+            LogPart::Since { window, bytes } => {
+                format!("sinceSeconds={}&limitBytes={bytes}", window.as_secs())
+            }
             LogPart::End { lines } => format!("tailLines={lines}"),
             LogPart::PreviousEnd { lines } => format!("previous=true&tailLines={lines}"),
             LogPart::Recent { window, lines } => {

@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
 
 use crate::client::consul::AuthMethod;
 use crate::consul::pods::INJECTED_LABEL;
+use crate::consul::release::is_chart_label;
 use crate::consul::wait::Runs;
 use crate::consul::{CONTAINER, Installation};
 use crate::inventory::volumes::Layout;
@@ -99,7 +100,7 @@ pub fn may_need_consul(pod: &Pod) -> bool {
 /// `None` for a pod that has ended, or that belongs to another release of the chart.
 pub fn of_pod(installation: &Installation, pod: &Pod) -> Option<AclConsumer> {
     let label = |name| pod.metadata.labels.as_ref()?.get(name);
-    let is_foreign = label("chart").is_some_and(|chart| chart == "consul-helm")
+    let is_foreign = label("chart").is_some_and(|chart| is_chart_label(chart))
         && label("release") != installation.release.as_ref();
     if is_foreign || pod.has_ended() {
         return None;

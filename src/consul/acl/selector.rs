@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use crate::model::text::regex;
+
 /// Far more than anyone writes. It bounds the recursion.
 const MAX_TOKENS: usize = 200;
 
-#[expect(clippy::expect_used, reason = "the pattern is a constant, which the tests compile")]
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""[^"]*"|`[^`]*`|[=!]=|[^\s()=!"`]+|\S"#).expect("a valid pattern"));
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex(r#""[^"]*"|`[^`]*`|[=!]=|[^\s()=!"`]+|\S"#));
 
 #[derive(Clone, Copy)]
 pub struct Account<'a> {

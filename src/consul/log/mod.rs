@@ -2,6 +2,7 @@
 //!
 //! Only the coordinate update is evidence of a token. "Synced node info" is logged by a tokenless agent too.
 
+pub mod complaint;
 mod raw;
 
 pub use raw::RawLog;

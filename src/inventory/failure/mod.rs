@@ -16,10 +16,10 @@ use super::timers::{CONTROLLER, SLOW_START};
 use super::{PodState, secrets};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, LogPart};
-use crate::model::text::last_error;
+use crate::model::text::{first_error, last_error};
 use crate::model::{Grace, Hidden, Kind, ObjectRef, Problem, Quote, Speaker};
 
-const LOG_LINES: usize = 200;
+const LOG_LINES: usize = 1_000;
 /// A controller that cannot create a pod tries again after 1,000 s at the most.
 const MAX_CREATE_BACKOFF: Duration = Duration::from_secs(1_100);
 const UNBOUND: [&str; 3] = ["FailedBinding", "ProvisioningFailed", "ExternalProvisioning"];
@@ -101,9 +101,19 @@ impl Failure {
                 events.map(|events| failure.add_pod_events(pod, &events, now)).map_err(Problem::from)
             }
             Halt::Crash { container, .. } | Halt::InitRunning { container } => {
-                let error = read_last_error(kube, name, &container, status::has_restarted(pod, &container));
+                let has_ended = matches!(failure.halt, Halt::Crash { .. });
+                let is_previous = has_ended && status::has_restarted(pod, &container);
+                let error = read_error(
+                    kube,
+                    name,
+                    &container,
+                    is_previous,
+                    if has_ended { first_error } else { last_error },
+                );
                 let (error, events) = tokio::join!(error, events::about(kube, name));
-                failure.add_predecessors(pod, &events.unwrap_or_default(), now);
+                let events = events.unwrap_or_default();
+                failure.add_predecessors(pod, &events, now);
+                failure.add_probe(pod, &container, &events);
                 error.map(|error| failure.add(Speaker::Log, error.as_ref()))
             }
             _ => Ok(()),
@@ -113,22 +123,35 @@ impl Failure {
 
     /// For a pod of any program that is not Ready, or is being deleted.
     pub async fn read_unready(kube: &Kube, name: &ObjectRef, pod: &Pod) -> Self {
-        let containers =
-            || pod.spec.iter().flat_map(|spec| &spec.containers).map(|container| container.name.as_str());
+        let containers = || {
+            let all = pod.spec.iter().flat_map(|spec| {
+                spec.containers
+                    .iter()
+                    .chain(spec.init_containers.iter().flatten().filter(|init| init.restart_policy.is_some()))
+            });
+            all.map(|container| container.name.as_str())
+        };
         let unready = || containers().filter(|name| !pod.container(name).is_some_and(|status| status.ready));
         let main = unready()
             .min_by_key(|name| pod.running_since(name).is_some())
             .or(containers().next())
             .unwrap_or_default();
+        Self::read_container(kube, name, pod, main).await
+    }
+
+    /// For a container that is not ready, whether or not it runs.
+    pub async fn read_container(kube: &Kube, name: &ObjectRef, pod: &Pod, main: &str) -> Self {
         if let Some(failure) = Self::read(kube, name, pod, main).await {
             return failure;
         }
         let has_restarted = pod.container(main).is_some_and(|status| status.restart_count > 0);
         let since = pod.unready_since().max(pod.running_since(main).filter(|_| !has_restarted));
         let stalled_for = since.map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
-        let error = read_last_error(kube, name, main, false).await;
-        let failure = RawFailure::new(Halt::NotReady { container: main.to_owned() }, stalled_for)
+        let (error, events) =
+            tokio::join!(read_error(kube, name, main, false, last_error), events::about(kube, name));
+        let mut failure = RawFailure::new(Halt::NotReady { container: main.to_owned() }, stalled_for)
             .saying(Speaker::Log, error.as_ref().ok().and_then(Option::as_ref));
+        failure.add_probe(pod, main, &events.unwrap_or_default());
         Self { unread: error.err(), ..failure.quoted(secrets::of_pod(kube, pod)).await }
     }
 
@@ -171,6 +194,11 @@ impl Failure {
             (Halt::ImagePull { .. }, _) => self.halt == other.halt,
             (one, another) => one == another && says_the_same,
         }
+    }
+
+    /// What to do: by the table of known errors, or else by how the pod has halted.
+    pub fn advice(&self) -> String {
+        advice(&self.quotes, Some(&self.halt))
     }
 
     /// What the cluster says, and who says it.
@@ -236,6 +264,29 @@ impl RawFailure {
             self.add_claim_events(claim, &events);
         }
         Ok(())
+    }
+
+    /// The probe that has had the container killed; for one that runs, else the probe that keeps it from being ready.
+    fn add_probe(&mut self, pod: &Pod, container: &str, events: &[Event]) {
+        let last = |probes: &[&str]| {
+            events.iter().rfind(|event| {
+                let (object, message) =
+                    (&event.involved_object, event.message.as_deref().unwrap_or_default());
+                object.uid == pod.metadata.uid
+                    && object
+                        .field_path
+                        .as_ref()
+                        .is_some_and(|path| path.ends_with(&format!("{{{container}}}")))
+                    && probes.iter().any(|probe| message.starts_with(probe))
+            })
+        };
+        let was_killed = last(&[&format!("Container {container} failed")]).is_some();
+        let killer = last(&["Liveness probe", "Startup probe"]).filter(|_| was_killed);
+        let unready = || {
+            last(&["Readiness probe", "Startup probe"]).filter(|_| matches!(self.halt, Halt::NotReady { .. }))
+        };
+        // A probe's message has the output of its command, so it is as free a text as a log.
+        self.add(Speaker::Probe, killer.or_else(unready).and_then(|event| event.message.as_ref()));
     }
 
     fn add_autoscaler_events(&mut self, pod: &Pod, events: &[Event]) {
@@ -355,23 +406,47 @@ impl std::fmt::Display for Halt {
     }
 }
 
+/// `halt` is `None` for a pod that could not be created.
+pub fn advice(quotes: &[Quote], halt: Option<&Halt>) -> String {
+    if let Some(error) = quotes.iter().find_map(Quote::known_error) {
+        return error.advice();
+    }
+    let has_probe = quotes.iter().any(|quote| quote.is_by(Speaker::Probe));
+    match halt.unwrap_or(&Halt::NotCreated) {
+        Halt::NotCreated => "see in its controller's Events what refuses the pod; the controller then tries again by itself",
+        Halt::Terminating { finalizers } if !finalizers.is_empty() => "have the owner of that finalizer release it",
+        Halt::Terminating { .. } | Halt::NodeLost { .. } => "bring its node back, or delete that node so that the pod can move",
+        Halt::UnboundClaim(_) | Halt::AwaitingVolume => "give its claim a volume: look at the claim, and at its storage's driver",
+        Halt::Unscheduled | Halt::AwaitingNode => "add a node that fits, or change the pod's resources, affinity or tolerations",
+        Halt::Starting | Halt::Pulling => "look at the kubelet and the container runtime of its node",
+        Halt::ImagePull { .. } => "correct the image, or the node's access to its registry",
+        Halt::SetUp => "provide what the kubelet names; it then tries again by itself",
+        Halt::OutOfMemory { .. } => "raise that container's memory limit",
+        Halt::Crash { .. } | Halt::NotReady { .. } if has_probe => "make that probe pass: correct its port or path, or give a slow start more time",
+        Halt::InitRunning { .. } | Halt::NotReady { .. } => "read that container's log for what it waits for",
+        Halt::Crash { .. } => "read that container's whole log, and undo the last change to its image or config; deleting the pod then skips its back-off",
+    }
+    .to_owned()
+}
+
 /// The last error in a log of this pod.
 pub async fn quote_last_error(kube: &Kube, pod: &Pod, log: &str) -> Option<Quote> {
     Some(Quote::new(Speaker::Log, &last_error(log)?, &secrets::of_pod(kube, pod).await))
 }
 
-async fn read_last_error(
+async fn read_error(
     kube: &Kube,
     pod: &ObjectRef,
     container: &str,
     of_previous_run: bool,
+    choose: fn(&str) -> Option<String>,
 ) -> Result<Option<String>, Problem> {
     let part = if of_previous_run {
         LogPart::PreviousEnd { lines: LOG_LINES }
     } else {
         LogPart::End { lines: LOG_LINES }
     };
-    Ok(last_error(&kube.log(pod, container, part).await?))
+    Ok(choose(&kube.log(pod, container, part).await?))
 }
 
 fn reason(event: &Event) -> &str {

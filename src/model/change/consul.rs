@@ -67,6 +67,10 @@ pub enum ConsulOperation {
         node: String,
         address: String,
     },
+    /// Instances in the catalog whose pods are gone, as `NODE/ID`.
+    DeregisterInstances {
+        instances: Vec<String>,
+    },
     /// A gossip key is named by its fingerprint.
     InstallGossipKey {
         fingerprint: String,
@@ -239,6 +243,11 @@ impl ConsulOperation {
             Self::RemoveRaftPeer { node, address } => {
                 Profile::new("remove", format!("raft peer {node} ({address})"))
             }
+            Self::DeregisterInstances { instances } => Profile::rehearsed(
+                "deregister",
+                count(instances.len(), "consul service instance"),
+                instances.iter().map(|instance| format!("- {instance}")),
+            ),
             Self::InstallGossipKey { fingerprint } => of_key("install", fingerprint),
             Self::UseGossipKey { fingerprint } => of_key("use", fingerprint),
             Self::RemoveGossipKey { fingerprint } => of_key("remove", fingerprint),

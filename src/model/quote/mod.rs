@@ -12,12 +12,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-pub use credentials::{contains_uuid, is_password_name};
-pub use hidden::Hidden;
 use serde::{Deserialize, Serialize};
 
 use super::join_token;
 use super::text::plain_line;
+
+pub use credentials::{contains_uuid, is_password_name};
+pub use hidden::Hidden;
+pub use known::{Effect, KnownError};
 
 const HIDDEN: &str = "<hidden>";
 const MAX_SHOWN_BYTES: usize = 300;
@@ -50,6 +52,8 @@ pub enum Speaker {
     Helm,
     #[strum(to_string = "the kubelet")]
     Kubelet,
+    #[strum(to_string = "its probe")]
+    Probe,
     #[strum(to_string = "the scheduler")]
     Scheduler,
     #[strum(to_string = "the controller")]
@@ -72,13 +76,23 @@ impl Quote {
             speaker: Some(speaker),
             likeness: likeness(&shown),
             text: hidden.is_complete().then_some(shown),
-            known: known::errors_in(text),
+            known: KnownError::all_in(text).map(|error| error.text.to_owned()).collect(),
         }
     }
 
     /// Only the known errors in the text, for a caller that has not read what must be hidden.
     pub fn of_known_errors(speaker: Speaker, text: &str) -> Self {
         Self::new(speaker, text, &Hidden::unknown())
+    }
+
+    /// The cause that it gives, also where its text is not kept.
+    pub fn known_error(&self) -> Option<&'static KnownError> {
+        let stored = KnownError::all().iter().find(|error| self.known.iter().any(|text| text == error.text));
+        stored.or_else(|| KnownError::of(self.text.as_deref()?))
+    }
+
+    pub fn is_by(&self, speaker: Speaker) -> bool {
+        self.speaker == Some(speaker)
     }
 
     /// With who said it, as a line of evidence.
@@ -102,8 +116,9 @@ impl Quote {
 
 impl fmt::Display for Quote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = self.text.as_deref().unwrap_or_default().to_lowercase();
-        let unshown = self.known.iter().filter(|error| !shown.contains(&error.to_lowercase()));
+        let shown = self.text.as_deref().unwrap_or_default();
+        let unshown =
+            self.known.iter().filter(|text| KnownError::all_in(shown).all(|error| error.text != *text));
         match (&self.text, unshown.map(String::as_str).collect::<Vec<_>>().join("; ").as_str()) {
             (Some(text), "") => f.write_str(text),
             (Some(text), known) => write!(f, "{text} ({known})"),
@@ -131,7 +146,7 @@ enum Stored {
 impl Serialize for Quote {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { speaker, text, known, likeness } = self.clone();
-        let is_free_text = matches!(speaker, None | Some(Speaker::Log | Speaker::Helm));
+        let is_free_text = matches!(speaker, None | Some(Speaker::Log | Speaker::Helm | Speaker::Probe));
         let text = text.filter(|_| !is_free_text || STORES_FREE_TEXT.get());
         Stored::Parts { speaker, text, known, likeness }.serialize(serializer)
     }

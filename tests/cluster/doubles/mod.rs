@@ -1,10 +1,11 @@
-//! Test doubles for what cannot be installed here: Consul's peering API, consul-k8s's two peering controllers,
+//! Test doubles for what cannot be installed here: Consul's peering API, consul-k8s's injector and controllers,
 //! and EMQX's operator. They follow upstream's documented behaviour, and share no code with the product.
 
 mod api;
 mod brokers;
 mod controllers;
 pub mod emqx;
+pub mod injector;
 mod peering_api;
 
 use std::process::{Child, Command, Stdio};

@@ -14,7 +14,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("apis/apps/v1", "daemonsets deployments replicasets statefulsets"),
     ("apis/apps.emqx.io/v2beta1", "emqxes"),
     ("apis/batch/v1", "cronjobs jobs"),
-    ("apis/consul.hashicorp.com/v1alpha1", "peeringacceptors peeringdialers"),
+    ("apis/consul.hashicorp.com/v1alpha1", "peeringacceptors peeringdialers servicedefaults"),
     ("apis/policy/v1", "poddisruptionbudgets"),
     ("apis/rbac.authorization.k8s.io/v1", "clusterrolebindings clusterroles rolebindings roles"),
 ];

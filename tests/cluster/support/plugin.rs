@@ -232,6 +232,13 @@ impl Outcome {
             .collect()
     }
 
+    /// Each outcome as `name state`.
+    pub fn outcomes(&self) -> Vec<String> {
+        let line =
+            |one: &Value| format!("{} {}", one["name"].as_str().unwrap(), one["state"].as_str().unwrap());
+        self.report()["outcomes"].as_array().unwrap().iter().map(line).collect()
+    }
+
     /// The first finding of this code.
     #[track_caller]
     pub fn finding(&self, code: &str) -> Value {

@@ -5,7 +5,7 @@
       <system-out>67 checks passed
 This is the snapshot from stdin. No cluster was contacted.
 This snapshot is older than the checks of the clients and login tokens of Consul consul/consul. Take a new one.
-The snapshot is older than these areas, which were not judged: consul, helm. Take a new one.</system-out>
+The snapshot is older than these areas, which were not judged: consul, mesh, helm. Take a new one.</system-out>
     </testcase>
     <testcase classname="acl/server-token-missing" name="pod/consul-server-2 in consul">
       <failure message="This server has no agent token, so it cannot update its own node.">error: This server has no agent token, so it cannot update its own node.
@@ -34,7 +34,7 @@ repair (safe): publish the cluster&apos;s CA and https://10.244.0.1:6443, verify
     <testcase classname="aclctl" name="audit">
       <system-out>5 checks passed
 This is the snapshot from stdin. No cluster was contacted.
-The snapshot is older than these areas, which were not judged: consul, acl, helm, ordering, kubeadm. Take a new one.</system-out>
+The snapshot is older than these areas, which were not judged: consul, acl, mesh, helm, ordering, kubeadm. Take a new one.</system-out>
     </testcase>
   </testsuite>
 </testsuites>

@@ -69,6 +69,23 @@ findings:
     grade: safe
     summary: publish the cluster's CA and https://10.244.0.1:6443, verify its signatures
 unchecked: []
+outcomes:
+- name: agents
+  context: east
+  subject:
+    kind: StatefulSet
+    namespace: consul
+    name: consul-server
+  state: failing
+  evidence: acl/server-token-missing of pod/consul-server-2
+- name: rollouts
+  context: east
+  subject:
+    kind: StatefulSet
+    namespace: mq
+    name: mq-core-af21b1
+  state: working
+  evidence: statefulset/mq-core-af21b1 has finished
 certificates: []
 installations:
 - context: east
@@ -163,9 +180,9 @@ notes:
     This snapshot is older than the checks of the clients and login tokens of
     Consul consul/consul. Take a new one.
 - context: east
-  message: "The snapshot is older than these areas, which were not judged: consul, helm. Take a new one."
+  message: "The snapshot is older than these areas, which were not judged: consul, mesh, helm. Take a new one."
 - context: west
-  message: "The snapshot is older than these areas, which were not judged: consul, acl, helm, ordering, kubeadm. Take a new one."
+  message: "The snapshot is older than these areas, which were not judged: consul, acl, mesh, helm, ordering, kubeadm. Take a new one."
 suppressed: []
 contexts:
 - name: east

@@ -5,7 +5,7 @@
       <system-out>15 checks passed
 This is the snapshot from stdin. No cluster was contacted.
 This snapshot is older than the checks of the clients and login tokens of Consul consul/consul. Take a new one.
-The snapshot is older than these areas, which were not judged: consul, helm, peering, ordering. Take a new one.</system-out>
+The snapshot is older than these areas, which were not judged: consul, mesh, helm, peering, ordering. Take a new one.</system-out>
     </testcase>
     <testcase classname="acl/server-token-missing" name="pod/consul-server-2 in consul">
       <failure message="This server has no agent token, so it cannot update its own node.">error: This server has no agent token, so it cannot update its own node.

@@ -14,6 +14,15 @@ findings:
     grade: safe
     summary: reuse or create a token, assign it to the server, verify
 unchecked: []
+outcomes:
+- name: agents
+  context: demo
+  subject:
+    kind: StatefulSet
+    namespace: consul
+    name: consul-server
+  state: failing
+  evidence: acl/server-token-missing of pod/consul-server-2
 certificates: []
 installations:
 - context: demo
@@ -59,7 +68,7 @@ notes:
     This snapshot is older than the checks of the clients and login tokens of
     Consul consul/consul. Take a new one.
 - context: demo
-  message: "The snapshot is older than these areas, which were not judged: consul, helm, peering, ordering. Take a new one."
+  message: "The snapshot is older than these areas, which were not judged: consul, mesh, helm, peering, ordering. Take a new one."
 suppressed: []
 contexts:
 - name: demo

@@ -5,7 +5,7 @@
       <system-out>4 checks passed
 This is the snapshot from stdin. No cluster was contacted.
 You may not list StatefulSets in every namespace, so only namespace east was audited.
-The snapshot is older than these areas, which were not judged: consul, helm, ordering. Take a new one.</system-out>
+The snapshot is older than these areas, which were not judged: consul, mesh, helm, ordering. Take a new one.</system-out>
     </testcase>
     <testcase classname="peering/token-spent" name="peeringdialer/to-west in east">
       <system-out>warning: The controller keeps replaying a spent token, and each try overwrites the peering&apos;s CA and addresses.
@@ -19,7 +19,7 @@ repair (safe): adopt: bring the status in line, spend nothing, verify</system-ou
       <system-out>5 checks passed
 This is the snapshot from stdin. No cluster was contacted.
 You may not list StatefulSets in every namespace, so only namespace west was audited.
-The snapshot is older than these areas, which were not judged: consul, helm, ordering. Take a new one.</system-out>
+The snapshot is older than these areas, which were not judged: consul, mesh, helm, ordering. Take a new one.</system-out>
     </testcase>
   </testsuite>
 </testsuites>

@@ -17,6 +17,7 @@ findings:
     grade: safe
     summary: "adopt: bring the status in line, spend nothing, verify"
 unchecked: []
+outcomes: []
 certificates: []
 installations: []
 servers: []
@@ -70,13 +71,13 @@ notes:
     You may not list StatefulSets in every namespace, so only namespace east was
     audited.
 - context: east
-  message: "The snapshot is older than these areas, which were not judged: consul, helm, ordering. Take a new one."
+  message: "The snapshot is older than these areas, which were not judged: consul, mesh, helm, ordering. Take a new one."
 - context: west
   message: >-
     You may not list StatefulSets in every namespace, so only namespace west was
     audited.
 - context: west
-  message: "The snapshot is older than these areas, which were not judged: consul, helm, ordering. Take a new one."
+  message: "The snapshot is older than these areas, which were not judged: consul, mesh, helm, ordering. Take a new one."
 suppressed: []
 contexts:
 - name: east

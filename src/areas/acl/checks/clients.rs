@@ -6,15 +6,16 @@ use crate::areas::acl::facts::Acls;
 use crate::areas::acl::login_facts::{Clients, DeniedClient};
 use crate::areas::acl::needs::{CLIENTS, COMPONENTS, LOGINS};
 use crate::areas::acl::repairs::RestartClients;
-use crate::areas::shared::{QUORUM, WORKLOAD_TOKEN};
+use crate::areas::shared::{AGENTS, QUORUM, WORKLOAD_TOKEN};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::consul::log::Denial;
 use crate::inventory::Replica;
 use crate::model::text::count;
 use crate::model::{Kind, Problem};
 
-pub const CHECK: Check<Acls> =
-    Check::new(&[&MISSING, &INVALID, &WEAK], &[Kind::StatefulSet], run).needs(&[CLIENTS, COMPONENTS, LOGINS]);
+pub const CHECK: Check<Acls> = Check::new(&[&MISSING, &INVALID, &WEAK], &[Kind::StatefulSet], run)
+    .needs(&[CLIENTS, COMPONENTS, LOGINS])
+    .observes(AGENTS);
 
 const REPAIR: &str = "Opt-in where a client gets its token as it starts: evict one, then three at a time, and stop at the first \
                       whose writes Consul does not accept. Otherwise manual.";
@@ -28,8 +29,7 @@ const MISSING: Code = Code {
 
 const INVALID: Code = Code {
     name: "acl/client-token-invalid",
-    meaning: "Client agents hold a token that Consul does not know. A deleted login token is always found; a bad token that \
-              only the agent holds, with `--prove`.",
+    meaning: "Client agents hold a token that Consul does not know. Every client's recent log is read.",
     symptom: "Coordinate update error: error=\"rpc error making call: ACL not found\"",
     repair: REPAIR,
 };
@@ -52,7 +52,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             out.find(finding);
         }
     }
-    let (installation, set) = (&consul.installation, consul.installation.stateful_set());
+    let set = consul.installation.stateful_set();
     if let Some((_, problem)) = clients.undecided.first() {
         let names = Replica::names(clients.undecided.iter().map(|(client, _)| client));
         out.unchecked(
@@ -61,14 +61,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
         );
     } else if clients.denied.is_empty() {
         out.pass(&set);
-    }
-    if clients.examined < clients.running {
-        out.note(format!(
-            "Consul {}/{}: {} matched its members, catalog and login tokens. That cannot show a bad token which only the agent holds; --prove looks at every client.",
-            installation.namespace,
-            installation.prefix(),
-            count(clients.running - clients.examined, "client")
-        ));
+        out.seen(format!("no denial in the logs of {}", count(clients.examined, "client")));
     }
     Ok(())
 }
@@ -153,12 +146,11 @@ mod tests {
     }
 
     #[test]
-    fn a_healthy_audit_says_what_it_cannot_see() {
+    fn clients_work_if_no_log_has_a_denial() {
         let report = report(&with_clients(&[]), &Selection::default());
-        assert_eq!(lines(&report), NONE);
-        assert!(
-            report.notes[0].message.contains("500 clients matched")
-                && report.notes[0].message.contains("--prove")
+        assert_eq!(
+            (lines(&report), crate::testing::outcomes(&report)),
+            (vec![], vec!["agents working".to_owned()])
         );
     }
 }

@@ -14,8 +14,9 @@ use crate::areas::shared::{INIT_JOB, MANAGEMENT_TOKEN, QUORUM};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::consul::leaders::Agreement;
+use crate::inventory::failure;
 use crate::model::text::span;
-use crate::model::{Command, Kind, Problem, Program, Reading};
+use crate::model::{Command, Kind, KnownError, Problem, Program, Reading};
 
 pub const CHECK: Check<Acls> =
     Check::new(&[&FAILED, &RUNNING, &DEFERRED], &[Kind::StatefulSet, Kind::Job], run).needs(&[LOGS]);
@@ -163,8 +164,17 @@ fn remedy(consul: &Acls, has_failed: bool) -> Remedy {
     let holds_dead_token = !has_failed && error_kind(consul) == Some(&JobErrorKind::UnknownToken);
     let is_explained = !matches!(error_kind(consul), None | Some(JobErrorKind::Other));
     if !has_failed && !is_explained {
-        return Remedy::manual("remove the cause of that error; the job then goes on by itself")
-            .command(read_log(consul));
+        let error = consul.job_error.found();
+        let first = error.and_then(|error| {
+            error
+                .quote
+                .as_ref()?
+                .known_error()
+                .map(KnownError::advice)
+                .or_else(|| Some(failure::advice(&[], Some(error.halt.as_ref()?))))
+        });
+        let first = first.unwrap_or_else(|| "read in its log what it waits for".to_owned());
+        return Remedy::manual(format!("{first}. The job then goes on by itself")).command(read_log(consul));
     }
     let why = if holds_dead_token {
         "it holds the token that it read at its start, even once the Secret is repaired, so delete it and "
@@ -176,7 +186,7 @@ fn remedy(consul: &Acls, has_failed: bool) -> Remedy {
         return Remedy::manual(format!("repair the bootstrap Secret first; then {why}run it again"));
     }
     if !can_run_copy(consul) {
-        let first = if is_explained { why } else { "remove the cause that its log gives, then " };
+        let first = if is_explained { why } else { "read in its log what stopped it, correct that, and " };
         let mut remedy = run_again(consul, &format!("{first}run it again"));
         remedy.commands.insert(0, read_log(consul));
         return remedy;
@@ -249,7 +259,11 @@ mod tests {
             kind,
             repeated_for: std::time::Duration::from_secs(seconds),
         };
-        let chart = crate::inventory::helm::Chart { name: "consul".into(), version: "1.2.9".into() };
+        let chart = crate::inventory::helm::Chart {
+            name: "consul".into(),
+            version: "1.2.9".into(),
+            ..crate::inventory::helm::Chart::default()
+        };
         Acls {
             job: job(state, 30),
             job_error: Reading::Found(error),

@@ -7,7 +7,7 @@ use crate::areas::acl::facts::Acls;
 use crate::areas::acl::login_facts::{LoginTokens, Orphan, Orphans};
 use crate::areas::acl::needs::{COMPONENTS, LOGIN_TOKENS, LOGINS};
 use crate::areas::acl::repairs::{DELETIONS_PER_SECOND, DeleteOrphans, RestartForLogin};
-use crate::areas::shared::QUORUM;
+use crate::areas::shared::{QUORUM, WORKLOAD_TOKEN};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::Replica;
 use crate::model::text::{count, some_of, span};
@@ -64,6 +64,9 @@ fn gone(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
         .evidence([Replica::names(lost)])
         .repair(remedy)
         .effect_of(&super::logins::BROKEN, &set);
+    // A client's restart is the repair of its own finding too, which must not wait for this one.
+    let workloads = lost.iter().map(|pod| &pod.workload).filter(|workload| workload.kind != Kind::DaemonSet);
+    let finding = workloads.fold(finding, |finding, workload| finding.takes_away(WORKLOAD_TOKEN, workload));
     out.find(after_bootstrap(consul, Finding { stage, ..finding }));
     Ok(())
 }

@@ -4,14 +4,16 @@ use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace};
 use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::verdict::{self, TokenStatus, Verdict};
-use crate::areas::shared::QUORUM;
+use crate::areas::shared::{AGENTS, QUORUM};
 use crate::audit::{Check, Code, Finding, Findings, Severity, Suspect};
 use crate::consul::acl::policy;
+use crate::model::text::count;
 use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Acls> =
     Check::new(&[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], &[Kind::StatefulSet, Kind::Pod], run)
         .needs(&[LOGS, VERDICTS])
+        .observes(AGENTS)
         .may_follow(&[Suspect::Loss(QUORUM)]);
 
 const REPAIR: &str = "Safe: give the server a token under the init job's own names, and verify that its writes are \
@@ -58,12 +60,14 @@ pub const UNKNOWN: Code = Code {
 
 fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
+    let mut working = 0;
     for server in &consul.servers {
         let pod = consul.installation.object(Kind::Pod, &server.name);
         let verdict = verdict::of(consul, server);
         let (code, message) = match verdict.status {
             TokenStatus::Working => {
                 out.pass(&pod);
+                working += 1;
                 continue;
             }
             TokenStatus::Unknown => {
@@ -99,6 +103,9 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             finding = finding.part_of(&agent_policy::WEAK, &consul.installation.stateful_set());
         }
         out.find(after_bootstrap(consul, with_remedy(finding, consul, server, &verdict)));
+    }
+    if working == consul.servers.len() {
+        out.seen(format!("{} with a working token", count(working, "server")));
     }
     Ok(())
 }

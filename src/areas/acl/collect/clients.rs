@@ -1,4 +1,4 @@
-//! The tokens of client agents. Only a client that Consul's lists give reason to doubt has its log read.
+//! The tokens of client agents. Each one's log is read, and those that Consul's lists give reason to doubt are watched.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::client::clock::elapsed;
 use crate::client::consul::{Agent, ConsulError};
 use crate::client::kube::{Kube, Metadata};
 use crate::client::{Cluster, repeat};
-use crate::consul::acl::consumer::{AclConsumer, RunningClient, Stage};
+use crate::consul::acl::consumer::{AclConsumer, RunningClient};
 use crate::consul::log::{Denial, EventKind, RawLog};
 use crate::consul::timers::{COORDINATE_BATCH, update_period};
 use crate::consul::{ClientMembers, Session};
@@ -47,7 +47,7 @@ pub async fn read(
     let synced: BTreeSet<&String> =
         nodes.iter().filter(|node| node.has_synced()).map(|node| &node.name).collect();
     let (period, members) = (update_period(members.len()), ClientMembers::of(&members));
-    let suspects = running.iter().filter_map(|&(consumer, client)| {
+    let suspects = running.iter().map(|&(consumer, client)| {
         let member = members.alive_at(&client.hosts);
         let is_unsynced = member.is_some_and(|member| !synced.contains(&member.name));
         let has_lost_token = issued
@@ -57,8 +57,7 @@ pub async fn read(
             || has_lost_token
             || (is_unsynced && elapsed(client.since, kube.clock().now()) > period);
         let node = member.filter(|_| is_watched).map(|member| member.name.as_str());
-        (is_watched || is_unsynced || member.is_none() || consumer.stage != Stage::Ready)
-            .then_some(Suspect { consumer, node })
+        Suspect { consumer, node }
     });
     let mut suspects: Vec<Suspect<'_>> = suspects.collect();
     let mut clients = Clients { running: running.len(), examined: suspects.len(), ..Clients::default() };

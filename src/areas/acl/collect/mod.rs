@@ -23,8 +23,9 @@ use super::needs::{CLIENTS, COMPONENTS, LOGIN_TOKENS, LOGINS, LOGS};
 use crate::areas::shared::ConsulContext;
 use crate::audit::{CollectContext, Observe};
 use crate::client::consul::Agent;
-use crate::consul::pods::{Census, Consumers};
-use crate::consul::{Installation, external};
+use crate::consul::Installation;
+use crate::consul::pods::Consumers;
+use crate::consul::release::{self, Release};
 use crate::model::{Problem, Reading};
 
 pub use bootstrap::assess;
@@ -35,18 +36,17 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     let found = installations.found().map(Vec::as_slice).unwrap_or_default();
     let releases = async {
         let wanted = installations.found().is_some() && context.scope.subject.is_none();
-        if wanted { external::releases(&context.cluster.kube, namespace).await } else { Vec::new() }
+        if wanted {
+            release::serverless(&context.cluster.kube, namespace).await.unwrap_or_default()
+        } else {
+            Vec::new()
+        }
     };
-    let census = Census::new(&context.cluster.kube, found);
-    let (read, mut external) = tokio::join!(
-        join_all(found.iter().map(|one| Box::pin(read_installation(context, &census, one)))),
-        releases
-    );
-    external.retain(|release| {
-        !found
-            .iter()
-            .any(|one| one.namespace == release.namespace && one.release.as_ref() == Some(&release.name))
-    });
+    let (read, serverless) =
+        tokio::join!(join_all(found.iter().map(|one| Box::pin(read_installation(context, one)))), releases);
+    let external = serverless.into_iter().filter(|one| one.is_external).map(|one| one.installation);
+    let external =
+        external.filter_map(|one| Some(Release { namespace: one.namespace, name: one.release? })).collect();
     Facts { installations: installations.as_ref().map(|_| read), external }
 }
 
@@ -57,11 +57,7 @@ fn has_login_gap(consul: &Acls) -> bool {
         .is_some_and(|found| found.logins.iter().any(|login| login.gap.found().is_some()))
 }
 
-async fn read_installation(
-    context: CollectContext<'_>,
-    census: &Census<'_>,
-    installation: &Installation,
-) -> Acls {
+async fn read_installation(context: CollectContext<'_>, installation: &Installation) -> Acls {
     let (round, kube, job) = (context.consul(), &context.cluster.kube, installation.init_job());
     let job = async {
         Box::pin(init_job::read(kube, installation, &Reading::from(kube.get::<Job>(&job).await))).await
@@ -75,7 +71,7 @@ async fn read_installation(
     let (shared, (session, servers, agents), consumers, (job, job_error, job_record)) = tokio::join!(
         round.servers(installation),
         servers,
-        Box::pin(read_consumers(context, census, installation)),
+        Box::pin(read_consumers(context, installation)),
         job
     );
     let mut consul = Acls {
@@ -98,7 +94,7 @@ async fn read_installation(
     let [first, second, third] = usable_agents(&consul, &agents);
 
     let consumers = match consumers {
-        None if needs_consumers(context) => Some(census.take(installation).await),
+        None if needs_consumers(context) => Some(context.consul().consumers(installation).await),
         consumers => consumers,
     };
     let components = async {
@@ -137,7 +133,7 @@ async fn read_installation(
     if is_bootstrap_in_doubt(context, &consul) && matches!(consul.components, Reading::Skipped) {
         let consumers = match consumers {
             Some(consumers) => consumers,
-            None => census.take(installation).await,
+            None => context.consul().consumers(installation).await,
         };
         consul.components = Reading::of(components::read(&session, &consumers, third, &consul).await);
     }
@@ -159,13 +155,12 @@ fn needs_consumers(context: CollectContext<'_>) -> bool {
 /// While the servers are being asked. `None` if they may not be needed.
 async fn read_consumers(
     context: CollectContext<'_>,
-    census: &Census<'_>,
     installation: &Installation,
 ) -> Option<Result<Consumers, Problem>> {
     if !installation.settings.acls_enabled || !needs_consumers(context) {
         return None;
     }
-    Some(census.take(installation).await)
+    Some(context.consul().consumers(installation).await)
 }
 
 /// Agents for cluster-wide reads: each has a leader and a working ACL system. One may be returned several times.

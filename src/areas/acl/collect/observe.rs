@@ -43,7 +43,7 @@ pub async fn watch(context: CollectContext<'_>, consul: &mut Acls) {
     let of_clients = async {
         if has_undecided_client(&first) {
             let [agent, ..] = usable_agents(&first, &agents);
-            let consumers = pods::read_afresh(&context.cluster.kube, &first.installation).await;
+            let consumers = pods::read_afresh(context.cluster, &first.installation).await;
             *holders = Box::pin(holders::read(context, &session, agent, &consumers)).await;
         }
     };

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::client::kube::Kube;
 use crate::consul::Installation;
-use crate::inventory::helm::{self, Chart};
+use crate::inventory::helm::Chart;
 use crate::model::{Kind, Problem, serves};
 
 pub struct RecordedJob {
@@ -17,9 +17,8 @@ pub struct RecordedJob {
 
 /// `None` if Helm has no record of the release.
 pub async fn read(kube: &Kube, installation: &Installation) -> Result<Option<RecordedJob>, Problem> {
-    let Some(release) = &installation.release else { return Ok(None) };
     let (name, mut candidates) = (installation.init_job(), Vec::new());
-    for revision in helm::since_deployed(kube, &installation.namespace, release).await? {
+    for revision in installation.revisions(kube).await? {
         let Some(record) = revision.record(kube).await? else { continue };
         let is_it = |job: &Value| job.pointer("/metadata/name").is_some_and(|own| *own == *name.name);
         let (job, was_applied) =

@@ -56,7 +56,7 @@ async fn due(cluster: &Cluster, installation: &Installation, name: &ObjectRef) -
     let issued = token.create_time.map(|time| kube.clock().translate(time, agent.clock()));
     let mut due = stale_holders::stale(
         kube,
-        &crate::consul::pods::read_afresh(kube, installation).await?.pods,
+        &crate::consul::pods::read_afresh(cluster, installation).await?.pods,
         &secret,
         issued,
     )

@@ -87,7 +87,7 @@ async fn restart(
         let session = Session::open(run.cluster(), installation).await;
         let (_, agent) = session.reach_any().await?;
         let named: BTreeSet<&String> = named.iter().map(|pod| &pod.uid).collect();
-        let mut pods = crate::consul::pods::read_afresh(&run.cluster().kube, installation).await?.pods;
+        let mut pods = crate::consul::pods::read_afresh(run.cluster(), installation).await?.pods;
         pods.retain(|pod| named.contains(&pod.replica.uid));
         let due = faulty(&session, &agent, &pods).await?;
         let recovered =
@@ -95,9 +95,9 @@ async fn restart(
         run.restart(&due, Pace::FewAtATime, recovered).await.map(|()| due)
     };
     let due = run.exclusively(&installation.namespace, &installation.restart_lease(), work).await?;
-    let (kube, installation) = (run.cluster().kube.clone(), installation.clone());
+    let (cluster, installation) = (run.cluster().clone(), installation.clone());
     run.verify(installation.stateful_set(), "that none of the old pods is left", async move {
-        let pods = crate::consul::pods::read_afresh(&kube, &installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(&cluster, &installation).await?.pods;
         let left: Vec<&Replica> =
             pods.iter().map(|pod| &pod.replica).filter(|pod| due.contains(pod)).collect();
         ensure!(left.is_empty(), "still running: {}", Replica::names(left));

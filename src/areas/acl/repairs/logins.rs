@@ -61,7 +61,7 @@ impl Repair for RestoreLogins {
 }
 
 async fn gaps(session: &Session<'_>, agent: &Agent) -> Result<Vec<(AuthMethod, LoginGap)>> {
-    let pods = crate::consul::pods::read_afresh(&session.cluster.kube, session.installation).await?.pods;
+    let pods = crate::consul::pods::read_afresh(session.cluster, session.installation).await?.pods;
     let mut gaps = Vec::new();
     for (method, pod) in wanted(&pods) {
         gaps.extend(gap_of(session, agent, method, pod).await?.map(|gap| (method.clone(), gap)));

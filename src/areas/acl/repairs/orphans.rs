@@ -33,7 +33,7 @@ impl Repair for DeleteOrphans {
         let (_, agent) = session.reach_leader().await?;
         require(&session, &agent, Grant::write("acl", "")).await?;
         let issued = IssuedTokens::read(&session, &agent).await?;
-        let pods = crate::consul::pods::read_afresh(&cluster.kube, &installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(&cluster, &installation).await?.pods;
         let mut due = Box::pin(orphans::read(&session, &agent, &issued, &pods)).await?.deletable();
         due.retain(|accessor| self.accessors.contains(accessor));
         if due.is_empty() {

@@ -43,7 +43,7 @@ impl Repair for ReplaceReviewer {
             (Session::open(run.cluster(), installation).await, reviewer::secret_of(installation));
         let (_, agent) = session.reach_leader().await?;
         require(&session, &agent, Grant::write("acl", "")).await?;
-        let pods = crate::consul::pods::read_afresh(kube, installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(run.cluster(), installation).await?.pods;
         let denied = denials::read(&session, &Ok(&agent), &pods).await;
         let last_index =
             IssuedTokens::read(&session, &agent).await?.all().map(|token| token.index).max().unwrap_or(0);
@@ -124,7 +124,7 @@ impl Proof {
     }
 
     async fn one_that_went_on(&self) -> Result<Option<String>> {
-        let pods = crate::consul::pods::read_afresh(&self.cluster.kube, &self.installation).await?.pods;
+        let pods = crate::consul::pods::read_afresh(&self.cluster, &self.installation).await?.pods;
         let went_on = pods.iter().find(|pod| self.denied.iter().any(|before| has_gone_on(before, pod)));
         Ok(went_on.map(|pod| Replica::names([&pod.replica])))
     }

@@ -2,7 +2,7 @@ use super::gossip;
 use crate::areas::consul::facts::{RaftCluster, StrandedClient};
 use crate::areas::consul::needs::DEPENDENTS;
 use crate::areas::consul::repairs::RestartStrandedClients;
-use crate::areas::shared::QUORUM;
+use crate::areas::shared::{QUORUM, RELEASE_COMPONENTS};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::consul::config::gossip::KeyState;
 use crate::consul::timers::{INSTALL, SETTLING};
@@ -11,7 +11,7 @@ use crate::model::text::count;
 use crate::model::{Grace, Kind, Problem, Reading};
 
 pub const CHECK: Check<RaftCluster> =
-    Check::new(&[&STRANDED], &[Kind::StatefulSet], run).needs(&[DEPENDENTS]);
+    Check::new(&[&STRANDED], &[Kind::StatefulSet], run).needs(&[DEPENDENTS]).observes(RELEASE_COMPONENTS);
 
 const STRANDED: Code = Code {
     name: "consul/client-stranded",

@@ -1,65 +1,84 @@
-use crate::areas::consul::facts::{Component, RaftCluster};
+use crate::areas::consul::facts::{Component, Lag, RaftCluster};
 use crate::areas::consul::needs::DEPENDENTS;
-use crate::areas::shared::{INJECTOR, QUORUM, WORKLOAD_TOKEN};
+use crate::areas::shared::{INJECTOR, QUORUM, READY_POD, RELEASE_COMPONENTS, WORKLOAD_TOKEN};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::consul::wait;
+use crate::inventory::failure;
 use crate::model::text::{count, some_of, span};
-use crate::model::{Command, Grace, Kind, Problem, Quote};
+use crate::model::{Command, Kind, Problem, Quote};
 
 pub const CHECK: Check<RaftCluster> =
-    Check::new(&[&DOWN], &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet], run).needs(&[DEPENDENTS]);
+    Check::new(&[&DOWN], &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet], run)
+        .needs(&[DEPENDENTS])
+        .observes(RELEASE_COMPONENTS);
 
 const DOWN: Code = Code {
     name: "consul/component-down",
     meaning: "A pod of the injector, a gateway, the clients or another of the chart's workloads has not been ready for a \
-              minute. The finding quotes the cause. It is an error if no pod of that workload is ready, and otherwise a \
+              minute; or the workload lacks pods, has not rolled out in two minutes, or is scaled to 0. The finding quotes the \
+              cause. It is an error if no pod of that workload is ready, and otherwise a \
               warning; until then it is `info`. A pod that has had no try since the servers became Ready and the \
               ACL init Job ended gets up to ten minutes.",
     symptom: "failed calling webhook \"consul-connect-injector.consul.hashicorp.com\"",
-    repair: "Manual: remove the cause that it quotes. Where that is a token or a login, that finding has the repair.",
+    repair: "Manual: the finding gives the next step. Where that is a token or a login, that finding has the repair.",
 };
 
 fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
-    for component in facts.dependents.known()?.into_iter().flat_map(|dependents| &dependents.components) {
-        if component.ready > 0 && component.unready.is_empty() {
-            out.pass(&component.workload);
-        } else {
-            out.find(finding(facts, component));
+    let Some(dependents) = facts.dependents.known()? else { return Ok(()) };
+    let mut up = Vec::new();
+    for component in &dependents.components {
+        match component.lag {
+            None if component.unready.is_empty() && (component.ready > 0 || component.quotes.is_empty()) => {
+                out.pass(&component.workload);
+                up.push(
+                    facts.installation.own_part(&component.workload.name).unwrap_or(&component.workload.name),
+                );
+            }
+            _ => out.find(finding(facts, component)),
         }
     }
-    facts.dependents.found().and_then(|dependents| dependents.unlisted.clone()).map_or(Ok(()), Err)
+    if !up.is_empty() {
+        out.seen(some_of(up));
+    }
+    dependents.unlisted.clone().map_or(Ok(()), Err)
 }
 
 fn finding(facts: &RaftCluster, component: &Component) -> Finding {
-    let Component { workload, ready, unready, stalled_for, halt, quotes, wait, .. } = component;
+    let Component { workload, ready, unready, stalled_for, halt, quotes, lag, .. } = component;
+    let is_meant = *lag == Some(Lag::ScaledToZero) && !component.is_injector;
     let (severity, grace) =
-        (if *ready == 0 { Severity::Error } else { Severity::Warning }, wait::grace(*stalled_for, *wait));
-    let grace =
-        grace.or(halt.as_ref().map_or(Grace::NONE, |halt| Grace::new(*stalled_for, halt.allowance())));
-    let blocks_pods = component.is_injector && *ready == 0 && !grace.is_running();
-    let state = match unready.len() {
-        0 => "No pod can be created".to_owned(),
-        unready => format!("{ready} of {} ready", count(ready + unready, "pod")),
+        (if *ready == 0 && !is_meant { Severity::Error } else { Severity::Warning }, component.grace());
+    let is_away = *ready == 0 && !grace.is_running();
+    let blocks_pods = component.is_injector && is_away;
+    let (state, advice) = match lag {
+        Some(Lag::ScaledToZero) => ("It is scaled to 0, so it does nothing".to_owned(), "scale it up, or turn it off in the chart".to_owned()),
+        Some(Lag::Rollout) => (
+            format!("Pods of an earlier template remain, with no progress for {}", span(*stalled_for)),
+            "resume it if it is paused, delete its old pods if its strategy is OnDelete; otherwise check the controller manager".to_owned(),
+        ),
+        Some(Lag::MissingPods(missing)) => (format!("{ready} of {} exist", count(ready + missing, "pod")), failure::advice(quotes, None)),
+        None => (
+            format!("{ready} of {} ready, with no progress for {}", count(ready + unready.len(), "pod"), span(*stalled_for)),
+            failure::advice(quotes, halt.as_ref()),
+        ),
     };
     let effect = if blocks_pods {
         " Without an injector, new pods are refused, or start outside the mesh."
     } else {
         ""
     };
-    let message = format!("{state}, with no progress for {}.{effect}", span(*stalled_for));
+    let message = format!("{state}.{effect}");
     let object = unready.first().map_or(workload.clone(), |name| facts.installation.object(Kind::Pod, name));
     let names = (!unready.is_empty()).then(|| format!("not ready: {}", some_of(unready)));
     let finding = DOWN
         .at(severity, workload.clone(), message)
         .evidence(names.into_iter().chain(halt.iter().map(ToString::to_string)))
         .evidence(quotes.iter().map(Quote::attributed))
-        .repair(
-            Remedy::manual("remove the cause that is quoted")
-                .command(Command::kubectl(&["describe"]).object(&object)),
-        )
+        .repair(Remedy::manual(advice).command(Command::kubectl(&["describe"]).object(&object)))
         .passing(grace, "its pods to be Ready")
+        .effect_of(&super::versions::MISMATCH, workload)
         .effect_of(QUORUM, &facts.set())
         .effect_of(WORKLOAD_TOKEN, workload);
+    let finding = if is_away { finding.takes_away(READY_POD, workload) } else { finding };
     if blocks_pods { finding.takes_away(INJECTOR, &facts.set()) } else { finding }
 }
 
@@ -73,14 +92,9 @@ mod tests {
 
     fn injector(ready: usize, unready: usize, seconds: u64) -> Component {
         Component {
-            workload: Kind::Deployment.named("consul", "injector"),
-            is_injector: true,
-            ready,
             unready: vec!["a".into(); unready],
             stalled_for: Duration::from_secs(seconds),
-            halt: None,
-            quotes: Vec::new(),
-            wait: None,
+            ..Component::new(Kind::Deployment.named("consul", "injector"), true, ready)
         }
     }
 
@@ -92,13 +106,9 @@ mod tests {
 
     #[test]
     fn a_component_is_down_after_a_minute_and_an_error_with_no_ready_pod() {
-        for (ready, unready, seconds, expected) in [
-            (2, 0, 0, ""),
-            (0, 1, 59, "info"),
-            (1, 1, 60, "warning"),
-            (0, 2, 60, "error"),
-            (0, 0, 60, "error"),
-        ] {
+        for (ready, unready, seconds, expected) in
+            [(2, 0, 0, ""), (0, 1, 59, "info"), (1, 1, 60, "warning"), (0, 2, 60, "error")]
+        {
             assert_eq!(severity(injector(ready, unready, seconds)), expected);
         }
     }
@@ -109,6 +119,24 @@ mod tests {
             let wait =
                 Wait { consul_up_for: Duration::from_secs(150), last_try: Duration::from_secs(last_try) };
             assert_eq!(severity(Component { wait: Some(wait), ..injector(0, 1, 400) }), expected);
+        }
+    }
+
+    #[test]
+    fn a_component_must_have_its_pods_and_have_rolled_out() {
+        for (lag, ready, seconds, expected) in [
+            (Lag::ScaledToZero, 0, 0, "error"),
+            (Lag::MissingPods(1), 0, 0, "info"),
+            (Lag::MissingPods(1), 0, 120, "error"),
+            (Lag::MissingPods(1), 1, 120, "warning"),
+            (Lag::Rollout, 1, 119, "info"),
+            (Lag::Rollout, 1, 120, "warning"),
+        ] {
+            assert_eq!(
+                severity(Component { lag: Some(lag), ..injector(ready, 0, seconds) }),
+                expected,
+                "{lag:?}"
+            );
         }
     }
 }

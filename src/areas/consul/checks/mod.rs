@@ -3,12 +3,15 @@
 mod certificates;
 mod clients;
 mod components;
+mod cut_off;
 mod dead_peers;
 mod gossip;
 mod keyring;
 mod quorum;
 mod server_down;
+mod serving;
 mod split;
+mod versions;
 mod voting;
 
 use super::facts::RaftCluster;
@@ -21,16 +24,23 @@ pub use dead_peers::removal_objection;
 pub use keyring::rotation_objection;
 
 pub const CHECKS: &[Check<RaftCluster>] = &[
+    versions::CHECK,
     split::CHECK,
     server_down::CHECK,
     certificates::CHECK,
     quorum::CHECK,
+    serving::CHECK,
     gossip::CHECK,
     voting::CHECK,
     dead_peers::CHECK,
     clients::CHECK,
     components::CHECK,
+    cut_off::CHECK,
 ];
+
+/// For a release that has no server to ask.
+pub const WITHOUT_SERVERS: &[Check<RaftCluster>] =
+    &[versions::CHECK, serving::CHECK, clients::CHECK, components::CHECK, cut_off::CHECK];
 
 const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod];
 

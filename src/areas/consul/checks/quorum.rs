@@ -2,16 +2,17 @@ use serde_json::json;
 
 use crate::areas::consul::facts::RaftCluster;
 use crate::areas::consul::repairs::ScaleBack;
-use crate::areas::shared::{A_LEADER, QUORUM};
+use crate::areas::shared::{A_LEADER, QUORUM, SERVERS};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::consul::leaders::Agreement;
 use crate::consul::{CONTAINER, Server};
 use crate::model::text::count;
 use crate::model::{Command, Problem, Reading};
 
-pub const CHECK: Check<RaftCluster> = Check::new(&[&LOST], super::SUBJECTS, run).may_take_away(&[QUORUM]);
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&LOST], super::SUBJECTS, run).may_take_away(&[QUORUM]).observes(SERVERS);
 
-const LOST: Code = Code {
+pub const LOST: Code = Code {
     name: "consul/quorum-lost",
     meaning: "Raft has voters, and they elect no leader: too few are alive, as after a scale-down in one step, or they do not \
               reach each other. Consul takes no writes. It is `info` during an election. Counted from the loss of the leader, that is a minute if a \

@@ -1,14 +1,15 @@
 use super::names;
 use crate::areas::consul::facts::RaftCluster;
-use crate::areas::shared::{QUORUM, RUNNING};
+use crate::areas::shared::{QUORUM, RUNNING, SERVERS};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::consul::timers::SETTLING;
 use crate::consul::{CONTAINER, Server};
 use crate::inventory::failure::{Failure, Halt};
 use crate::model::text::span;
-use crate::model::{Command, Kind, ObjectRef, Problem};
+use crate::model::{Command, Kind, ObjectRef, Problem, Quote, Speaker};
 
-pub const CHECK: Check<RaftCluster> = Check::new(&[&DOWN], super::SUBJECTS, run).may_take_away(&[QUORUM]);
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&DOWN], super::SUBJECTS, run).may_take_away(&[QUORUM]).observes(SERVERS);
 
 const DOWN: Code = Code {
     name: "consul/server-down",
@@ -62,7 +63,8 @@ fn finding(facts: &RaftCluster, server: &Server, failure: &Failure) -> Finding {
     let finding = DOWN
         .at(Severity::Error, pod.clone(), message)
         .evidence(failure.evidence())
-        .repair(remedy(facts, &pod, what));
+        .repair(remedy(facts, &pod, failure))
+        .effect_of(&super::versions::MISMATCH, &facts.set());
     if !is_lasting(failure) {
         return finding.passing(failure.grace(SETTLING), "it to start");
     }
@@ -70,11 +72,11 @@ fn finding(facts: &RaftCluster, server: &Server, failure: &Failure) -> Finding {
     if facts.has_no_leader() { finding.takes_away(QUORUM, &facts.set()) } else { finding }
 }
 
-fn remedy(facts: &RaftCluster, pod: &ObjectRef, halt: &Halt) -> Remedy {
+fn remedy(facts: &RaftCluster, pod: &ObjectRef, failure: &Failure) -> Remedy {
     let describe = |object: &ObjectRef| Command::kubectl(&["describe"]).object(object);
     let log = |container: &str| Command::kubectl(&["logs"]).object(pod).args(&["-c", container]);
     let node = |name: &str| describe(&Kind::Node.cluster_wide(name));
-    let (summary, commands) = match halt {
+    let (summary, commands) = match &failure.halt {
         Halt::NotCreated => (
             "remove what refuses the pod; the controller then tries again by itself",
             vec![describe(&facts.set())],
@@ -128,7 +130,11 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, halt: &Halt) -> Remedy {
             ("bring that node back, or delete it so that the pod can move", vec![node(name)])
         }
     };
-    Remedy::manual(summary).commands(commands)
+    let known = failure.quotes.iter().find_map(Quote::known_error);
+    let is_general = known.is_some()
+        || matches!(failure.halt, Halt::Crash { .. })
+            && failure.quotes.iter().any(|quote| quote.is_by(Speaker::Probe));
+    Remedy::manual(if is_general { failure.advice() } else { summary.to_owned() }).commands(commands)
 }
 
 #[cfg(test)]

@@ -1,14 +1,15 @@
 use std::collections::BTreeMap;
 
 use crate::areas::consul::facts::RaftCluster;
-use crate::areas::shared::QUORUM;
+use crate::areas::shared::{QUORUM, SERVERS};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::consul::Server;
 use crate::consul::leaders::Agreement;
 use crate::model::text::count;
 use crate::model::{Problem, Reading};
 
-pub const CHECK: Check<RaftCluster> = Check::new(&[&SPLIT], super::SUBJECTS, run).may_take_away(&[QUORUM]);
+pub const CHECK: Check<RaftCluster> =
+    Check::new(&[&SPLIT], super::SUBJECTS, run).may_take_away(&[QUORUM]).observes(SERVERS);
 
 const SPLIT: Code = Code {
     name: "consul/split",

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::{gossip, keyring, names};
 use crate::areas::consul::facts::RaftCluster;
-use crate::areas::shared::{A_LEADER, QUORUM};
+use crate::areas::shared::{A_LEADER, QUORUM, SERVERS};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::consul::MemberStatus;
 use crate::consul::leaders::Agreement;
@@ -12,7 +12,7 @@ use crate::model::text::{count, span};
 use crate::model::{Command, Grace, Problem, Reading};
 
 pub const CHECK: Check<RaftCluster> =
-    Check::new(&[&NOT_VOTING], super::SUBJECTS, run).may_take_away(&[QUORUM]);
+    Check::new(&[&NOT_VOTING], super::SUBJECTS, run).may_take_away(&[QUORUM]).observes(SERVERS);
 
 const NOT_VOTING: Code = Code {
     name: "consul/server-not-voting",

@@ -1,30 +1,28 @@
-//! The release's clients and components. A log or an Event is read only for a pod that is unready, or no member.
+//! The release's other pods. A client's log is read here only if it is unready, or no member.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::areas::consul::facts::{Component, Dependents, StrandedClient};
+use super::components;
+use crate::areas::consul::facts::{Dependents, StrandedClient};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus};
-use crate::client::kube::{Filter, Kube, LogPart};
-use crate::consul::wait::{Runs, Wait};
+use crate::client::kube::{Kube, LogPart};
 use crate::consul::{CONTAINER, ClientMembers, Installation, Round, Session};
-use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::{PodState, Replica, secrets};
-use crate::model::{Kind, ObjectRef, Problem, Quote, Reading, Speaker};
+use crate::model::{Problem, Quote, Reading, Speaker};
 
-const INJECTOR: &str = "connect-injector";
 /// A client tries to reach a server at least every 30 s.
 const RECENT_LOG: LogPart = LogPart::Recent { window: Duration::from_secs(45), lines: 200 };
 
 pub async fn read(round: &Round, installation: &Installation) -> Result<Dependents, Problem> {
     let kube = &round.cluster.kube;
-    let (pods, without_pods) =
-        tokio::join!(crate::consul::pods::beside(kube, installation), read_refused(kube, installation));
+    let (pods, workloads) = tokio::join!(
+        crate::consul::pods::beside(kube, installation),
+        components::workloads(round, installation)
+    );
     let mut pods = pods?;
     pods.retain(|pod| {
         installation.component_of(pod.metadata.labels.as_ref()).is_some_and(|component| component != "server")
@@ -42,25 +40,11 @@ pub async fn read(round: &Round, installation: &Installation) -> Result<Dependen
         read_stranded(kube, &clients, &Reading::of(read_members(&round.session(installation).await).await))
             .await
     };
-    let mut workloads = BTreeMap::<ObjectRef, Vec<&Pod>>::new();
-    for pod in &pods {
-        let replica = Replica::of(pod);
-        if !stranded.iter().any(|client| client.replica == replica) {
-            workloads.entry(replica.workload).or_default().push(pod);
-        }
-    }
-    let unlisted = without_pods.as_ref().err().cloned();
-    let refused = without_pods
-        .into_iter()
-        .flatten()
-        .filter(|refused| !workloads.contains_key(&refused.workload))
-        .collect::<Vec<_>>();
-    let mut components = join_all(
-        workloads.into_iter().map(|(workload, pods)| read_component(kube, installation, workload, pods)),
-    )
-    .await;
-    components.extend(refused);
-    Ok(Dependents { clients: clients.len(), stranded, unread, components, unlisted })
+    let (unlisted, clients) = (workloads.as_ref().err().cloned(), clients.len());
+    let is_stranded = |pod: &Pod| stranded.iter().any(|client| client.replica == Replica::of(pod));
+    let components =
+        components::read(kube, installation, workloads.unwrap_or_default(), pods, is_stranded).await;
+    Ok(Dependents { clients, stranded, unread, unlisted, components })
 }
 
 pub async fn read_members(session: &Session<'_>) -> Result<Vec<Member>, Problem> {
@@ -115,76 +99,4 @@ async fn read_client(
         status,
         quote,
     }))
-}
-
-async fn read_component(
-    kube: &Kube,
-    installation: &Installation,
-    workload: ObjectRef,
-    pods: Vec<&Pod>,
-) -> Component {
-    let is_injector =
-        pods.iter().any(|pod| installation.component_of(pod.metadata.labels.as_ref()) == Some(INJECTOR));
-    let (ready, mut unready): (Vec<&Pod>, Vec<&Pod>) = pods.into_iter().partition(|pod| pod.is_ready());
-    unready.sort_by_key(|pod| pod.unready_since());
-    let names = unready.iter().filter_map(|pod| pod.metadata.name.clone()).collect();
-    let (stalled_for, halt, quotes, wait) = Default::default();
-    let component = Component {
-        workload,
-        is_injector,
-        ready: ready.len(),
-        unready: names,
-        stalled_for,
-        halt,
-        quotes,
-        wait,
-    };
-    match unready.first() {
-        Some(pod) => explain(kube, installation, pod, component).await,
-        None => component,
-    }
-}
-
-/// Adds for how long its unready pod has made no progress, and why.
-async fn explain(kube: &Kube, installation: &Installation, pod: &Pod, component: Component) -> Component {
-    let Failure { halt, stalled_for, quotes, .. } =
-        Failure::read_unready(kube, &Replica::of(pod).pod, pod).await;
-    let unready_for = pod.unready_since().map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
-    // A container that waits a minute for Consul, ends and starts again, has made no progress.
-    let stalled_for =
-        if matches!(halt, Halt::Crash { .. }) { unready_for.max(stalled_for) } else { stalled_for };
-    let wait = match &halt {
-        Halt::Crash { container, .. } | Halt::InitRunning { container } | Halt::NotReady { container } => {
-            Some(Wait::read(kube, installation, Runs::of(pod, container)).await)
-        }
-        _ => None,
-    };
-    Component { stalled_for, halt: Some(halt), quotes, wait, ..component }
-}
-
-/// The Deployments that may not create a pod.
-async fn read_refused(kube: &Kube, installation: &Installation) -> Result<Vec<Component>, Problem> {
-    let Some(release) = &installation.release else { return Ok(Vec::new()) };
-    let filter = Filter::label("release", release);
-    let deployments: Vec<Deployment> =
-        kube.list(Kind::Deployment, Some(&installation.namespace), &filter).await?;
-    let refused = async |deployment: &Deployment| {
-        let mut conditions = deployment.status.as_ref()?.conditions.iter().flatten();
-        let refusal =
-            conditions.find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True")?;
-        let hidden =
-            secrets::of_spec(kube, &installation.namespace, deployment.spec.as_ref()?.template.spec.as_ref())
-                .await;
-        Some(Component {
-            workload: installation.object(Kind::Deployment, deployment.metadata.name.as_ref()?),
-            is_injector: installation.component_of(deployment.metadata.labels.as_ref())? == INJECTOR,
-            ready: 0,
-            unready: Vec::new(),
-            stalled_for: elapsed(refusal.last_transition_time.as_ref()?.0, kube.clock().now()),
-            halt: None,
-            quotes: vec![Quote::new(Speaker::Controller, refusal.message.as_ref()?, &hidden)],
-            wait: None,
-        })
-    };
-    Ok(join_all(deployments.iter().map(refused)).await.into_iter().flatten().collect())
 }

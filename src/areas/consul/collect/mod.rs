@@ -1,19 +1,22 @@
 //! Adds the keyring, the stored certificate and the release's other pods to what the round knows of the servers.
 
+mod absent;
 mod certificates;
+mod components;
 pub mod dependents;
 mod gossip;
 
 use futures::future::{OptionFuture, join_all};
 
-use super::facts::{Facts, RaftCluster};
+use super::facts::{Facts, RaftCluster, Versions};
 use super::needs::{DEPENDENTS, KEYRING};
 use crate::areas::shared::ConsulContext;
 use crate::audit::CollectContext;
 use crate::client::Cluster;
+use crate::client::consul::ConsulError;
 use crate::client::kube::last_write;
 use crate::consul::config::Startup;
-use crate::consul::{Installation, Round};
+use crate::consul::{CONTAINER, Installation, Round};
 use crate::model::{ObjectRef, Problem, Reading};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,12 +30,57 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     let round = context.consul();
     let read = join_all(round.installations.items().map(async |one| {
         let dependents = context.needs.has(DEPENDENTS).then(|| Box::pin(dependents::read(round, one)));
-        let (servers, dependents) =
-            tokio::join!(read_installation(round, one, keyring), OptionFuture::from(dependents));
-        RaftCluster { dependents: dependents.map_or(Reading::Skipped, Reading::of), ..servers }
-    }))
-    .await;
-    Facts { installations: round.installations.as_ref().map(|_| read) }
+        let (servers, dependents, has_confirmed_leader) = tokio::join!(
+            read_installation(round, one, keyring),
+            OptionFuture::from(dependents),
+            confirm_leader(round, one)
+        );
+        let mut cluster = RaftCluster {
+            dependents: dependents.map_or(Reading::Skipped, Reading::of),
+            has_confirmed_leader,
+            ..servers
+        };
+        if cluster.misfits().next().is_some() {
+            cluster.versions = Box::pin(versions(round, one)).await;
+        }
+        cluster
+    }));
+    let is_listed = round.installations.found().is_some();
+    let absent = OptionFuture::from(
+        is_listed.then(|| Box::pin(absent::releases(round, context.needs.has(DEPENDENTS)))),
+    );
+    let unsupported = OptionFuture::from(is_listed.then(|| absent::unsupported(round)));
+    let (mut read, absent, unsupported) = tokio::join!(read, absent, unsupported);
+    let (absent, unlisted) =
+        absent.transpose().map_or_else(|problem| (None, Some(problem)), |all| (all, None));
+    read.extend(absent.into_iter().flatten().filter(|one| context.scope.may_concern(&one.set())));
+    Facts {
+        installations: round.installations.as_ref().map(|_| read),
+        unlisted,
+        unsupported: unsupported.unwrap_or_default(),
+    }
+}
+
+/// Skipped where no server knows a leader.
+async fn confirm_leader(round: &Round, installation: &Installation) -> Reading<bool> {
+    let session = round.after_election(installation).await.session(installation).await;
+    let Ok((_, agent)) = session.reach_any().await else { return Reading::Skipped };
+    match agent.confirm_leader().await {
+        Err(ConsulError::NoLeader) => Reading::Found(false),
+        answer => Reading::of(answer.map(|()| true)),
+    }
+}
+
+async fn versions(round: &Round, installation: &Installation) -> Versions {
+    let (set, record) =
+        tokio::join!(round.stateful_set(installation), installation.latest_record(&round.cluster.kube));
+    let containers = set.spec.and_then(|spec| spec.template.spec).into_iter().flat_map(|pod| pod.containers);
+    Versions {
+        image: containers
+            .filter(|container| container.name == CONTAINER)
+            .find_map(|container| container.image),
+        release: record.ok().flatten().map(|(revision, record)| (revision, record.chart().clone())),
+    }
 }
 
 /// For a repair: the servers as they are now, over new connections.
@@ -61,7 +109,7 @@ async fn read_installation(round: &Round, installation: &Installation, keyring: 
         bootstrap_expect: startup.bootstrap_expect,
         tls: certificates::stored(&startup, &set, session.authority().await.as_ref()),
         gossip: OptionFuture::from(gossip).await.flatten(),
-        dependents: Reading::Skipped,
         shared,
+        ..RaftCluster::default()
     }
 }

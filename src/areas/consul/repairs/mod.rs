@@ -2,12 +2,14 @@
 
 mod certificate;
 mod clients;
+mod component;
 mod dead_peers;
 mod gossip_key;
 mod scale_back;
 
 pub use certificate::ReloadCertificate;
 pub use clients::RestartStrandedClients;
+pub use component::RestartComponent;
 pub use dead_peers::RemoveDeadPeers;
 pub use gossip_key::RotateGossipKey;
 pub use scale_back::ScaleBack;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::client::kube::{Filter, Kube};
 use crate::consul::config::{Config, Effective, Loading, gossip};
-use crate::consul::{CONTAINER, runs_servers};
+use crate::consul::{CONTAINER, image_version, runs_servers};
 use crate::documents::Manifest;
 use crate::inventory::rollout::rolls_from;
 use crate::inventory::volumes::{self, Contents, Layout, Via};
@@ -166,7 +166,7 @@ impl RenderedServers {
             name: Kind::StatefulSet.named(set.metadata.namespace.as_ref()?, set.metadata.name.as_ref()?),
             release: set.labels().get("release").cloned(),
             replicas: usize::try_from(spec.replicas.unwrap_or(1)).unwrap_or(0),
-            version: container.image.as_deref().and_then(version),
+            version: container.image.as_deref().and_then(image_version),
             keeps_data: effective.keeps_data(CONTAINER, layout),
             datacenter: effective.value_or("datacenter", "dc1").map(str::to_lowercase),
             gossip: gossip_of(&effective, layout),
@@ -203,14 +203,6 @@ impl RenderedServers {
     pub fn locate_in_set(&self, word: &str) -> Option<Location> {
         Some(self.manifests.first()?.locate(&[word]))
     }
-}
-
-/// From a tag such as `1.16.2-ent`.
-fn version(image: &str) -> Option<(u32, u32, u32)> {
-    let (_, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
-    let mut numbers = tag.trim_start_matches('v').split(['-', '+', '_']).next()?.split('.').map(str::parse);
-    // A tag with no patch level stands for the newest.
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(u32::MAX)).ok()?))
 }
 
 fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<Gossip> {

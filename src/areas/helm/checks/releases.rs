@@ -1,21 +1,23 @@
 use crate::areas::helm::RECORDS;
 use crate::areas::helm::facts::{Facts, RecordFacts, Release};
-use crate::areas::shared::{INIT_JOB, QUORUM};
+use crate::areas::shared::{INIT_JOB, QUORUM, RELEASES};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
+use crate::inventory::flux;
 use crate::inventory::helm::{self, Status};
 use crate::inventory::timers::SLOW_START;
 use crate::model::text::span;
-use crate::model::{Command, Grace, Problem, Reading};
+use crate::model::{Command, Grace, Problem, Quote, Reading};
 
-pub const CHECK: Check<Facts> = Check::new(&[&FAILED, &PENDING], super::SUBJECTS, run).needs(&[RECORDS]);
+pub const CHECK: Check<Facts> =
+    Check::new(&[&FAILED, &PENDING], super::SUBJECTS, run).needs(&[RECORDS]).observes(RELEASES);
 
 const FAILED: Code = Code {
     name: "helm/release-failed",
     meaning: "The latest revision of a release that holds Consul or EMQX has failed, so only a part of it may be in force. The \
               subject is Helm's record of that revision.",
     symptom: "UPGRADE FAILED: post-upgrade hooks failed: timed out waiting for the condition",
-    repair: "Manual: remove the cause, and then upgrade again with that revision's values. The finding gives the commands, and \
+    repair: "Manual: correct what stopped it, and then upgrade again with that revision's values. The finding gives the commands, and \
              offers a rollback only if that leaves the servers' image and number as they are.",
 };
 
@@ -34,7 +36,13 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
         out.within(release.servers.as_ref().unwrap_or(secret), |out| match &release.record {
             Reading::Found(record) => out.find(finding(facts, release, record)),
             Reading::Unreadable(problem) => out.unchecked(Some(secret.clone()), problem.clone()),
-            Reading::Absent | Reading::Skipped => out.pass(secret),
+            Reading::Absent | Reading::Skipped => {
+                out.pass(secret);
+                out.seen(format!(
+                    "revision {} of {} is deployed",
+                    release.latest.number, release.latest.release
+                ));
+            }
         });
     }
     Ok(())
@@ -84,13 +92,16 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
             arguments,
         )
     };
-    // `--reuse-values` would take those of the last deployed revision, and drop the change. Values may hold secrets, so
-    // they go into no file.
-    let again = helm(&["get", "values"], &["--revision", &latest.number.to_string(), "-o", "yaml"])
-        .piped_into(helm(
-            &["upgrade"],
-            &[&record.chart.reference(), "--version", &record.chart.version, "-f", "-"],
-        ));
+    if let Some(flux) = &release.flux {
+        let get = Command::kubectl(&["describe"]).object(flux);
+        return Remedy::manual("Flux runs Helm for this release: see what stopped it, correct that in its source, and have it try again")
+            .commands([get, flux::upgrade_command(flux)]);
+    }
+    let again = latest.upgrade_command(&record.chart);
+    let first = match record.description.as_ref().and_then(Quote::known_error) {
+        Some(error) => error.advice(),
+        None => "see with `helm history` what stopped it, and correct that".to_owned(),
+    };
     let roll_back = |revision: u64| helm(&["rollback"], &[&revision.to_string()]);
     let harmless =
         release.deployed.zip(record.rollback.as_ref()).filter(|(_, rollback)| !rollback.changes_servers);
@@ -103,14 +114,16 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
     });
     match (latest.status, harmless) {
         (Status::Failed, Some((deployed, _))) => {
-            Remedy::manual("remove the cause, and upgrade again with that revision's values; or roll back")
+            Remedy::manual(format!("{first}. Then upgrade again with that revision's values; or roll back"))
                 .command(again)
                 .commands(clear_jobs().map(|command| command.comment("only before a rollback")))
                 .command(roll_back(deployed).comment("in place of the upgrade"))
         }
-        (Status::Failed, None) => Remedy::manual("remove the cause, and upgrade with that revision's values")
-            .steps(no_way_back)
-            .command(again),
+        (Status::Failed, None) => {
+            Remedy::manual(format!("{first}. Then upgrade with that revision's values"))
+                .steps(no_way_back)
+                .command(again)
+        }
         (Status::Uninstalling, _) => {
             Remedy::manual("if Helm runs no more, finish the uninstall").command(helm(&["uninstall"], &[]))
         }
@@ -136,11 +149,11 @@ mod tests {
     fn facts(status: Status, seconds: u64, deployed: Option<u64>) -> Facts {
         let secret = Kind::Secret.named("a", "record");
         let latest = Revision { secret, release: "mesh".into(), number: 7, status, since: ago(seconds) };
-        let chart = Chart { name: "consul".into(), version: "1.2.9".into() };
+        let chart = Chart { name: "consul".into(), version: "1.2.9".into(), ..Chart::default() };
         let record =
             RecordFacts { chart, description: None, hook: Some("job/cleanup".into()), rollback: None };
         let record = if status == Status::Deployed { Reading::Skipped } else { Reading::Found(record) };
-        let releases = Reading::Found(vec![Release { latest, deployed, servers: None, record }]);
+        let releases = Reading::Found(vec![Release { flux: None, latest, deployed, servers: None, record }]);
         Facts { read_at: ago(0), releases, leftovers: Reading::Found(Vec::new()), ..Facts::default() }
     }
 

@@ -6,14 +6,15 @@ use crate::areas::ordering::facts::{Previous, Set, SetPod};
 use crate::areas::ordering::needs::STALLS;
 use crate::areas::ordering::repairs::RollBack;
 use crate::areas::ordering::stall::{Awaited, awaited, unmoved_for};
-use crate::areas::shared::{QUORUM, RUNNING};
+use crate::areas::shared::{QUORUM, ROLLOUTS, RUNNING};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::timers::ROLLOUT_STEP;
 use crate::model::text::{count, span};
 use crate::model::{Command, Grace, Kind, ObjectRef, Problem, Reading};
 
-pub const CHECK: Check<Set> = Check::new(&[&STALLED], super::SUBJECTS, run).needs(&[STALLS]);
+pub const CHECK: Check<Set> =
+    Check::new(&[&STALLED], super::SUBJECTS, run).needs(&[STALLS]).observes(ROLLOUTS);
 
 pub const STALLED: Code = Code {
     name: "ordering/rollout-stalled",
@@ -31,6 +32,16 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     match awaited(set).and_then(|awaited| finding(set, &awaited)) {
         Some(finding) => out.find(finding),
         None => out.pass(&set.name),
+    }
+    match awaited(set) {
+        Some(Awaited::SetPod(pod) | Awaited::Controller(pod)) => {
+            out.awaits(format!("{} waits for {}", set.name, pod.name));
+        }
+        Some(Awaited::Missing(_)) => out.awaits(format!("{} lacks a pod", set.name)),
+        None if set.revision.is_none() && set.name.kind == Kind::StatefulSet => {
+            out.awaits(format!("the controller has yet to see {}", set.name));
+        }
+        None => out.seen(format!("{} has finished", set.name)),
     }
     // Without its Events, a pod that does not exist cannot be told from one that was deleted just now.
     let failure =
@@ -139,14 +150,15 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
     let undo = |flags: &[&str]| {
         is_undo_safe.then(|| Command::kubectl(&["rollout", "undo"]).object(&set.name).args(flags))
     };
+    let advice = failure(set)
+        .map_or_else(|| "see in its Events and its log why it is not Ready".to_owned(), Failure::advice);
     let describe = |object| Command::kubectl(&["describe"]).object(object);
     match set.stall.as_ref().map(|stall| &stall.previous) {
         Some(Reading::Found(previous)) if previous.differs_only_in_checksum => Remedy::manual(
             "only the config has changed, and the earlier template would load the new config too: correct it, or use `helm rollback`",
         ),
         Some(Reading::Found(Previous { doubt: Some(doubt), .. })) => {
-            Remedy::manual(format!("remove the cause that is quoted; going back may not help, since {doubt}"))
-                .command(describe(pod))
+            Remedy::manual(format!("{advice}. Going back may not help, since {doubt}")).command(describe(pod))
         }
         Some(Reading::Found(previous)) => match objection(set, previous.newer_image.as_ref()) {
             Some(objection) if set.operator.is_some() || set.sync_tool.is_some() => Remedy::manual(objection),
@@ -167,18 +179,12 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
             problem.reason
         ))
         .commands(undo(&[])),
-        _ => match (awaited, failure(set).map(|failure| &failure.halt)) {
-            (Awaited::Controller(_), _) => {
+        _ => match awaited {
+            Awaited::Controller(_) => {
                 Remedy::manual("check the controller manager").command(describe(&set.name))
             }
-            (Awaited::Missing(_), _) => {
-                Remedy::manual("remove what refuses the pod").command(describe(&set.name))
-            }
-            (_, Some(Halt::Terminating { finalizers })) if !finalizers.is_empty() => {
-                Remedy::manual("have the owner of that finalizer release it").command(describe(pod))
-            }
-            _ => Remedy::manual("remove the cause that is quoted; deleting the pod then skips its back-off")
-                .command(describe(pod)),
+            Awaited::Missing(_) => Remedy::manual(advice).command(describe(&set.name)),
+            Awaited::SetPod(_) => Remedy::manual(advice).command(describe(pod)),
         },
     }
 }

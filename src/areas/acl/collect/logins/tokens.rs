@@ -156,9 +156,7 @@ impl IssuedTokens {
             return Ok(Vec::new());
         }
         let mut again =
-            crate::consul::pods::read_afresh(&session.cluster.new_round().kube, session.installation)
-                .await?
-                .pods;
+            crate::consul::pods::read_afresh(&session.cluster.new_round(), session.installation).await?.pods;
         again.retain(|one| suspects.get(&one.replica.uid) == Some(&&one.login) && self.is_lost_by(one));
         Ok(again.into_iter().map(|one| one.replica).collect())
     }

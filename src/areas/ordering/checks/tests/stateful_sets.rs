@@ -187,7 +187,7 @@ fn a_partition_or_on_delete_counts_only_while_it_holds_a_pod_back() {
         ["info partition-held opt-in"]
     );
     assert_eq!(
-        with(json!({ "labels": { "helm.toolkit.fluxcd.io/name": "a" } })),
+        with(json!({ "labels": { "kustomize.toolkit.fluxcd.io/name": "a" } })),
         ["warning partition-held manual"]
     );
 }

@@ -1,0 +1,47 @@
+//! The area's checks. Each observes an outcome by its effect, and explains a failure where it can.
+
+mod admission;
+mod instances;
+mod pods;
+mod resources;
+
+use super::facts::{Facts, Part};
+use crate::areas::shared::{INJECTOR, QUORUM};
+use crate::audit::{Check, Finding, Findings, Prerequisite, Remedy};
+use crate::model::{Kind, ObjectRef};
+
+pub const CHECKS: &[Check<Facts>] = &[admission::CHECK, pods::CHECK, instances::CHECK, resources::CHECK];
+
+/// The API server can call Consul's webhooks. It belongs to [`cluster`].
+const WEBHOOK: Prerequisite = Prerequisite("webhooks that answer");
+
+/// Stands for the cluster, since any of its webhooks may be the one that a write must pass.
+fn cluster() -> ObjectRef {
+    Kind::MutatingWebhookConfiguration.cluster_wide("")
+}
+
+fn each<T>(
+    part: &Part<T>,
+    out: &mut Findings,
+    subject: impl Fn(&T) -> &ObjectRef,
+    judge: impl Fn(&T, &mut Findings),
+) {
+    part.unread.iter().for_each(|problem| out.unchecked(None, problem.clone()));
+    part.notes.iter().for_each(|note| out.note(note));
+    for item in &part.items {
+        out.within(subject(item), |out| judge(item, out));
+    }
+}
+
+/// Nothing reaches Consul without its servers and the injector's controllers.
+fn after_consul(facts: &Facts, finding: Finding) -> Finding {
+    facts.owner.iter().fold(finding, |finding, set| finding.effect_of(QUORUM, set).effect_of(INJECTOR, set))
+}
+
+fn needing_controllers(facts: &Facts, remedy: Remedy) -> Remedy {
+    facts
+        .owner
+        .iter()
+        .fold(remedy, |remedy, set| remedy.needs(QUORUM, set).needs(INJECTOR, set))
+        .needs(WEBHOOK, &cluster())
+}

@@ -1,0 +1,112 @@
+//! Finds the injectors, and reads what they should have brought about.
+
+mod admission;
+pub mod catalog;
+mod injectors;
+pub mod pods;
+pub mod resources;
+
+use futures::future::{OptionFuture, join_all};
+
+use super::facts::{Facts, Part};
+use super::{CUSTOM_RESOURCES, PODS, WEBHOOKS};
+use crate::audit::CollectContext;
+use crate::client::consul::Agent;
+use crate::client::kube::KubeError;
+use crate::consul::{Installation, Round};
+use crate::model::{Grace, Problem};
+use injectors::Injectors;
+
+/// Where pods and resources are read.
+#[derive(Clone, Copy)]
+struct Reach<'a> {
+    /// That of `-n`.
+    namespace: Option<&'a str>,
+    /// An injector is in that namespace, so all of its mesh is wanted.
+    is_wide: bool,
+}
+
+pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
+    let (kube, namespace) = (&round.cluster.kube, round.namespace.as_deref());
+    let (injectors, kinds) = tokio::join!(Box::pin(Injectors::find(round)), kube.custom_kinds());
+    let mut facts =
+        Facts { owner: injectors.owner(namespace), is_abandoned: injectors.are_gone(), ..Facts::default() };
+    if injectors.is_empty() && kinds.as_ref().is_ok_and(Vec::is_empty) {
+        facts
+            .admission
+            .unread
+            .extend(injectors.unlisted.filter(|problem| namespace.is_none() || !problem.is_forbidden()));
+        return facts;
+    }
+    let reach = Reach { namespace, is_wide: facts.owner.is_some() };
+    let wants = |need| context.needs.has(need);
+    let (pods, resources, admission) = tokio::join!(
+        OptionFuture::from(wants(PODS).then(|| Box::pin(pods::read(round, reach, &injectors)))),
+        OptionFuture::from(
+            wants(CUSTOM_RESOURCES).then(|| Box::pin(resources::read(round, reach, &injectors, kinds)))
+        ),
+        OptionFuture::from(
+            (wants(WEBHOOKS) && (namespace.is_none() || reach.is_wide))
+                .then(|| Box::pin(admission::read(round, reach, &injectors)))
+        ),
+    );
+    ((facts.workloads, facts.stale), facts.resources) =
+        (pods.unwrap_or_default(), resources.unwrap_or_default());
+    let is_in_use = !facts.workloads.items.is_empty() || !facts.resources.items.is_empty();
+    facts.admission = match admission {
+        Some(admission) => admission,
+        // An application's namespace depends on them too.
+        None if wants(WEBHOOKS) && is_in_use => Box::pin(admission::read(round, reach, &injectors)).await,
+        None => Part::default(),
+    };
+    if is_in_use || !facts.stale.items.is_empty() {
+        facts.installations = injectors.installations().cloned().collect();
+        let phases =
+            join_all(facts.installations.iter().map(async |one| round.servers(one).await.phase().grace()))
+                .await;
+        facts.settling = phases.into_iter().fold(injectors.starting(kube.clock().now()), Grace::or);
+    }
+    facts
+}
+
+/// A server of each installation, or why its catalog cannot be compared.
+async fn agents<'a>(
+    round: &Round,
+    injectors: &'a Injectors,
+) -> Result<Vec<(&'a Installation, Agent)>, Problem> {
+    let reach = async |installation: &'a Installation| {
+        let session = round.after_election(installation).await.session(installation).await;
+        Ok((installation, session.reach_any().await?.1))
+    };
+    join_all(injectors.installations().map(reach)).await.into_iter().collect()
+}
+
+impl Reach<'_> {
+    /// Reads in every namespace where that is wanted and allowed, and otherwise in its own.
+    async fn read<T, Item>(
+        self,
+        part: &mut Part<Item>,
+        read: impl AsyncFn(Option<&str>) -> Result<T, KubeError>,
+    ) -> Option<T> {
+        let mut outcome = read(self.namespace.filter(|_| !self.is_wide)).await;
+        if let (Some(own), true, Err(error)) = (self.namespace, self.is_wide, &outcome)
+            && error.is_forbidden()
+        {
+            part.notes.push(format!(
+                "The mesh was judged only in namespace {own}: the others take `manifest rbac` without -n."
+            ));
+            outcome = read(Some(own)).await;
+        }
+        outcome.map_err(|error| part.unread.push(error.into())).ok()
+    }
+
+    /// For a read that may have been outside the namespace.
+    fn file<Item>(self, part: &mut Part<Item>, what: &str, problem: Problem) {
+        let is_own = |own| problem.reason.ends_with(&format!(" in namespace {own}"));
+        if problem.is_forbidden() && self.namespace.is_some_and(|own| !is_own(own)) {
+            part.notes.push(format!("{what} could not be seen from this namespace ({}).", problem.reason));
+        } else {
+            part.unread.push(problem);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The area's repairs. Each reads its subject afresh, and lets the controllers do what they can.
+
+mod deregister;
+mod inject;
+mod resource;
+
+pub use deregister::Deregister;
+pub use inject::Inject;
+pub use resource::{Release, Resync};

@@ -1,0 +1,139 @@
+//! What the controllers have put into Consul: the instances of pods, and config entries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::transport::Call;
+use super::{Agent, ConsulError, Grant};
+use crate::client::encode;
+
+const ENDPOINTS_CONTROLLER: &str = "consul-k8s-endpoints-controller";
+
+/// A service or its sidecar, as registered for one pod.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub node: String,
+    pub node_address: String,
+    pub id: String,
+    pub namespace: String,
+    pub pod: String,
+    /// Older charts record none.
+    pub pod_uid: Option<String>,
+    /// The Kubernetes Service for which the endpoints controller has put it there. `None` if an agent keeps it there, or
+    /// another controller.
+    pub service: Option<String>,
+    pub is_passing: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Node {
+    node: String,
+    address: String,
+    meta: Option<BTreeMap<String, String>>,
+    services: Option<Vec<Service>>,
+    checks: Option<Vec<HealthCheck>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Service {
+    #[serde(rename = "ID")]
+    id: String,
+    meta: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct HealthCheck {
+    #[serde(rename = "ServiceID")]
+    service_id: String,
+    status: String,
+}
+
+impl Node {
+    fn into_instances(self) -> impl Iterator<Item = Instance> {
+        let is_synthetic = self.meta.is_some_and(|meta| meta.contains_key("synthetic-node"));
+        let critical = self.checks.into_iter().flatten().filter(|check| check.status == "critical");
+        let critical: BTreeSet<String> = critical.map(|check| check.service_id).collect();
+        self.services.into_iter().flatten().filter_map(move |Service { id, meta }| {
+            let mut meta = meta?;
+            let is_managed =
+                is_synthetic && meta.get("managed-by").is_some_and(|name| name == ENDPOINTS_CONTROLLER);
+            Some(Instance {
+                node: self.node.clone(),
+                node_address: self.address.clone(),
+                namespace: meta.remove("k8s-namespace")?,
+                pod: meta.remove("pod-name")?,
+                pod_uid: meta.remove("pod-uid"),
+                service: meta.remove("k8s-service-name").filter(|_| is_managed),
+                is_passing: !critical.contains(&id),
+                id,
+            })
+        })
+    }
+}
+
+impl Agent {
+    /// In one request, where the catalog's own endpoints take one for each node.
+    pub async fn pod_instances(&self) -> Result<Vec<Instance>, ConsulError> {
+        let path = format!("/v1/internal/ui/nodes?filter={}", encode(r#""pod-name" in Services.Meta"#));
+        let (agent, call) = (self.uncached(), Call::get(path, "service:read"));
+        let (reply, (), ()) = tokio::try_join!(
+            agent.call(&call),
+            self.require_all("service", "service:read"),
+            self.require_all("node", "node:read")
+        )?;
+        if reply.is_filtered {
+            return Err(ConsulError::Denied("service:read"));
+        }
+        let mut instances = Vec::new();
+        reply.each(|node: Node| instances.extend(node.into_instances()))?;
+        Ok(instances)
+    }
+
+    /// The names of the config entries of one kind. `None` if this Consul has no such kind.
+    pub async fn entry_names(&self, kind: &str) -> Result<Option<BTreeSet<String>>, ConsulError> {
+        #[derive(Deserialize)]
+        struct Entry {
+            /// The one entry of the kind `mesh` has none.
+            #[serde(rename = "Name")]
+            name: Option<String>,
+        }
+        let call = Call::get(format!("/v1/config/{}", encode(kind)), "service:read");
+        let reply = match tokio::try_join!(self.call(&call), self.require_all("service", "service:read")) {
+            Err(ConsulError::UnknownKind) => return Ok(None),
+            Ok((reply, ())) if reply.is_filtered => {
+                return Err(ConsulError::Denied("service:read and intentions:read"));
+            }
+            reply => reply?.0,
+        };
+        let entries: Option<Vec<Entry>> = reply.json()?;
+        Ok(Some(
+            entries
+                .into_iter()
+                .flatten()
+                .map(|entry| entry.name.unwrap_or_else(|| kind.to_owned()))
+                .collect(),
+        ))
+    }
+
+    pub async fn deregister(&self, node: &str, id: &str) -> Result<(), ConsulError> {
+        if !self.is_rehearsal() {
+            let body = json!({ "Node": node, "ServiceID": id });
+            self.call(&Call::put("/v1/catalog/deregister", "service:write", body)).await?;
+        }
+        Ok(())
+    }
+
+    /// Older versions leave out what the token may not read, and do not say so.
+    async fn require_all(&self, resource: &str, right: &'static str) -> Result<(), ConsulError> {
+        match self.may(Grant::read(resource, "")).await {
+            Ok(true) | Err(ConsulError::AclsDisabled | ConsulError::NotFound) => Ok(()),
+            Ok(false) => Err(ConsulError::Denied(right)),
+            Err(error) => Err(error),
+        }
+    }
+}
