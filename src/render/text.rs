@@ -27,7 +27,7 @@ pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: 
 /// The whole report, with only these of its findings spelt out.
 pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], selection: &Selection) {
     page.names_contexts = report.names_contexts();
-    if report.is_vacuous() {
+    if report.is_vacuous() && report.outcomes.is_empty() {
         page.paragraph("", "Nothing was checked: this scope holds nothing that the selected checks know. That does not mean that it is healthy.");
         page.gap();
     }

@@ -8,6 +8,9 @@ use serde_json::Value;
 use crate::home::{Home, ROOT};
 
 const SNAPSHOTS: [&str; 3] = ["v1-every-area", "v1-skipped-server", "v1-spent-peering-token"];
+/// Recorded from chart 1.2.9 with real sidecars.
+const CHART_HEALTHY: &str = include_str!("../snapshots/v2-chart-healthy.json");
+const CHART_FAULTS: &str = include_str!("../snapshots/v2-chart-mesh-faults.json");
 const FORMATS: [(&str, &str); 5] =
     [("text", "txt"), ("json", "json"), ("yaml", "yaml"), ("junit", "xml"), ("prometheus", "prom")];
 
@@ -37,6 +40,39 @@ fn each_stored_snapshot_gives_the_same_report_in_every_form() {
             assert_pinned(&format!("{snapshot}.{ending}"), &report);
         }
     }
+}
+
+#[test]
+fn a_mesh_on_the_real_chart_works_until_faults_are_planted() {
+    let judge = |snapshot| {
+        let home = Home::new();
+        home.file("stored.json", snapshot);
+        let report: Value = home.run("doctor --from stored.json -o json").stdout.parse().unwrap();
+        let lines = |list: &str, keys: [&str; 2]| -> BTreeSet<String> {
+            let line = |one: &Value| keys.map(|key| one[key].as_str().unwrap()).join(" ");
+            report[list].as_array().unwrap().iter().map(line).collect()
+        };
+        let errors: Vec<_> = lines("findings", ["severity", "code"])
+            .into_iter()
+            .filter(|one| one.starts_with("error"))
+            .collect();
+        (Vec::from_iter(lines("outcomes", ["state", "name"])).join(", "), errors.join(", "))
+    };
+    let working = "working admission, working agents, working components, working mesh pods, working releases, \
+                   working resources, working rollouts, working servers";
+    assert_eq!(judge(CHART_HEALTHY), (working.to_owned(), String::new()));
+    let (outcomes, errors) = judge(CHART_FAULTS);
+    assert!(
+        outcomes.starts_with(
+            "failing admission, failing mesh pods, failing releases, failing resources, working"
+        ),
+        "{outcomes}"
+    );
+    assert_eq!(
+        errors,
+        "error mesh/instance-stale, error mesh/pod-not-injected, error mesh/pod-stuck, error mesh/resource-unsynced, \
+         error mesh/webhook-failing"
+    );
 }
 
 #[test]

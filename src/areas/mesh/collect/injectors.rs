@@ -145,7 +145,7 @@ impl Injectors {
             .iter()
             .any(|one| one.installation.as_ref().is_none_or(|own| own.servers.is_empty()))
         {
-            Some("its servers are not in this cluster")
+            Some("this cluster has no server of it")
         } else {
             self.all.iter().any(Injector::has_namespaces).then_some("Enterprise's namespaces are not read")
         }
