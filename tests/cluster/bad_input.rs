@@ -70,10 +70,10 @@ fn a_closed_port_is_named() {
 }
 
 #[test]
-fn an_empty_scope_is_clean_unless_something_was_asked_for() {
+fn an_empty_scope_is_not_healthy() {
     let namespace = Namespace::new("empty");
     let user = User::admin(&namespace);
-    user.run("doctor").exits(0).says("No Consul servers were found");
+    user.run("doctor").exits(3).says("No Consul servers were found");
     user.run("doctor --only acl").exits(3).says("--only matched nothing");
     user.run("doctor --subject pod/consul-server-0").exits(3).says("--subject matched nothing");
     user.finish(&mut user.command("doctor -n no-such-place"))

@@ -41,14 +41,17 @@ fn await_write(mesh: &Mesh<'_>) {
 }
 
 #[test]
-fn a_deleted_login_token_is_found_at_once_and_a_token_that_only_the_agent_holds_by_prove() {
+fn a_deleted_login_token_and_a_token_that_only_the_agent_holds_are_found() {
     let (namespace, _lab) = mesh_namespace("client-tokens");
     let (mesh, user) = (Mesh::install(&namespace), User::admin(&namespace));
     let (consul, client) = (&mesh.consul, mesh.pod_name("client"));
     await_write(&mesh);
     let (healthy, requests) = user.recorded(|| user.run("doctor -o json").exits(0));
-    assert_eq!(healthy.says("--prove looks at every client").findings(), [""; 0]);
-    assert!(requests.iter().all(|request| request.name != client), "{requests:?}");
+    assert_eq!(healthy.findings(), [""; 0]);
+    assert!(
+        requests.iter().all(|request| request.name != client || request.resource == "pods/log"),
+        "{requests:?}"
+    );
     user.run(&format!("doctor --only {INVALID} --prove")).exits(0);
 
     mesh.tokens_of(&client).iter().for_each(|token| consul.delete("token", token));
@@ -70,10 +73,8 @@ fn a_deleted_login_token_is_found_at_once_and_a_token_that_only_the_agent_holds_
     ] {
         assign(&mesh, token);
         let code = format!("acl/client-token-{fault}");
-        // The log may still end with a denial of the token before.
-        user.run("doctor --only acl --prove").exits(1).says("acl/client-token-");
         assert_eq!(
-            user.await_finding(&format!("--only {code} --prove"), &code).findings(),
+            user.await_finding(&format!("--only {code}"), &code).findings(),
             [format!("{code} consul-server opt-in")]
         );
     }

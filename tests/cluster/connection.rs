@@ -8,6 +8,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::support::Outcome;
 use crate::support::{Chart, Consul, Namespace, Proxy, Request, User, new_ca, wait_for, wait_until};
 
 /// What a case expects if no request is made in anyone's name.
@@ -127,7 +128,7 @@ impl<'a> Scene<'a> {
                 });
                 let seen: BTreeSet<String> = own.map(|request| identity(request, &namespace.name)).collect();
                 let seen = Vec::from_iter(seen).join(" and ");
-                if seen != expected || (outcome.exit == 0) == (seen == FAILS || seen.ends_with("refused")) {
+                if seen != expected || has_read(outcome) == (seen == FAILS || seen.ends_with("refused")) {
                     let (exit, said) = (outcome.exit, format!("{}{}", outcome.stdout, outcome.stderr));
                     wrong.push(format!(
                         "{case}: {program} was {seen:?}, not {expected:?}; exit {exit}\n{said}"
@@ -155,6 +156,11 @@ fn kubectl_beside(other: &Command, line: &str) -> Command {
     kubectl.args(shlex::split(line).unwrap()).current_dir(other.get_current_dir().unwrap()).env_clear();
     kubectl.envs(other.get_envs().map(|(name, value)| (name, value.unwrap())));
     kubectl
+}
+
+/// These namespaces are empty, so an audit that has read them has checked nothing.
+fn has_read(outcome: &Outcome) -> bool {
+    outcome.exit == 0 || outcome.stdout.starts_with("Nothing was checked")
 }
 
 /// As in `ann as dan 7 team`, or `ann in away refused`.
@@ -440,7 +446,8 @@ fn proxies_are_chosen_as_by_kubectl() {
         ("NO_PROXY=other.invalid --cluster remote", [false, true], "CONNECT api.invalid:6443 "),
     ] {
         for mut command in scene.commands(&format!("HTTPS_PROXY={} {case}", shared.address)) {
-            scene.ann.finish(&mut command).exits(0);
+            let outcome = scene.ann.finish(&mut command);
+            assert!(has_read(&outcome), "{command:?}: {}", outcome.stderr);
             let heads = [own.take_requests(), shared.take_requests()];
             assert_eq!(heads.each_ref().map(|heads| !heads.is_empty()), used, "{command:?}");
             assert!(heads.concat().iter().all(|head| head.contains(part)), "{command:?}: {heads:?}");

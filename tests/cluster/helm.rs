@@ -65,7 +65,7 @@ fn a_failed_and_a_pending_upgrade_and_the_leftovers_of_an_uninstall_end_by_their
         user.await_finding("--only helm", "helm/leftovers").says("secret/consul-bootstrap-acl-token");
     assert_eq!(leftovers.findings(), ["helm/leftovers data-helm-consul-server-0 manual"]);
     user.shell(&leftovers.commands("helm/leftovers")[0]);
-    assert_eq!(user.run("doctor -o json").exits(0).all_findings(), [""; 0]);
+    assert_eq!(user.run("doctor -o json").exits(3).all_findings(), [""; 0]);
     assert_eq!(namespace.run("get pvc,secrets -o name"), "");
 }
 

@@ -61,13 +61,14 @@ fn a_token_is_created_under_a_lease_where_consul_needs_one() {
     let version = consul.get("agent/self")["Config"]["Version"].take();
     let numbers: Vec<u32> =
         version.as_str().unwrap().split('.').map_while(|part| part.parse().ok()).collect();
-    assert_eq!(holds_lease(&User::admin(&namespace)), numbers < vec![1, 15]);
+    let admin = User::admin(&namespace);
+    assert_eq!(holds_lease(&admin), numbers < vec![1, 15]);
 
     let no_leases = User::with_rules(&namespace, "no-leases", &["get,list *", "create pods/portforward"]);
     if numbers < vec![1, 15] {
         no_leases.run("repair --yes -n twins").exits(3).says("forbidden: create leases");
     }
-    User::admin(&namespace).run("repair --yes -n twins").exits(0);
+    admin.run("repair --yes -n twins").exits(0);
     assert_one_working_token_each(&consul);
 }
 

@@ -22,8 +22,9 @@ fn repair(user: &User<'_>, flags: &str) -> Vec<String> {
 fn a_cluster_that_kubeadm_did_not_make_is_left_in_peace() {
     let namespace = Namespace::new("not-kubeadm");
     let user = User::admin(&namespace);
-    let doctor =
-        user.finish(&mut user.command("doctor --skip consul,acl,helm,peering,ordering -o json")).exits(0);
+    let doctor = user
+        .finish(&mut user.command("doctor --skip consul,acl,helm,mesh,peering,ordering -o json"))
+        .exits(3);
     assert_eq!(doctor.all_findings(), [""; 0]);
     user.finish(&mut user.command("doctor --only kubeadm")).exits(3).says("--only matched nothing");
 }
@@ -56,7 +57,7 @@ fn an_init_that_is_cut_short_after_each_phase_is_placed() {
     }
     let (_, requests) = user.recorded(|| user.finish(&mut user.command("doctor --fail-on info")).exits(0));
     assert!(requests.iter().all(|request| !request.is_write()), "{requests:?}");
-    let (_, requests) = user.recorded(|| user.run("doctor").exits(0));
+    let (_, requests) = user.recorded(|| user.run("doctor").exits(3));
     assert!(requests.iter().all(|request| request.resource != "configmaps"), "-n leaves the area out");
 
     // The repairs of single objects.

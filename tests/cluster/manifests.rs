@@ -22,7 +22,8 @@ fn beyond_reading(user: &User<'_>, flags: &str) -> Vec<String> {
         let limit = if rule["resourceNames"][0].is_string() { " by-name" } else { "" };
         for resource in words("resources") {
             // A GET of most subresources, such as exec, is no read.
-            let is_plain = resource == "pods/log" || !resource.contains(['/', '*']);
+            let is_consuls = words("apiGroups").eq(["consul.hashicorp.com"]);
+            let is_plain = resource == "pods/log" || is_consuls || !resource.contains(['/', '*']);
             let verbs = words("verbs").filter(|verb| !(is_plain && ["get", "list", "watch"].contains(verb)));
             rights.extend(verbs.map(|verb| format!("{verb} {resource}{limit}")));
         }

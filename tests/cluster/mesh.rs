@@ -72,7 +72,7 @@ fn each_outcome_of_the_mesh_fails_by_effect_and_is_repaired() {
         };
         wait_until("each fault to outlast its grace", || sorted(of_shop().findings()) == expected);
         of_shop().exits(1).says("no Service selects them").says("protocl").says("It will have web speak http");
-        let auditor = User::admin(&namespace);
+        let auditor = User::admin_named(&namespace, "auditor");
         auditor.audits_with_roles("-n consul --only mesh", &[Scope::Cluster]);
         apps.run("delete deployment cart");
         defaults(&apps, "typo", &json!({ "protocol": "tcp" }));

@@ -35,7 +35,10 @@ fn a_component_that_is_cut_off_is_restarted_and_servers_that_are_gone_are_missed
         { "name": "MAKER", "valueFrom": { "secretKeyRef": { "name": "maker", "key": "token" } } },
         { "name": "CONSUL_ADDRESSES", "value": "consul-server.cut-off.svc" },
     ]);
-    namespace.deploy("consul-sync", &json!({ "command": ["sh", "-c", SYNC], "env": env }));
+    namespace.deploy(
+        "consul-sync",
+        &json!({ "image": "lab/consul:1", "command": ["sh", "-c", SYNC], "env": env }),
+    );
     let own =
         || consul.tokens().into_iter().filter(|token| token["Description"] == "sync").collect::<Vec<_>>();
     wait_until("its token", || !own().is_empty());

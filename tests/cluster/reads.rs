@@ -77,7 +77,7 @@ fn a_dry_run_reads_the_token_once_for_each_audit_and_each_repair() {
     assert_eq!(repair.repairs(), ["acl/server-token-missing consul-server-2 rehearsed"]);
     let of_token = requests.iter().filter(|request| request.name == "consul-bootstrap-acl-token");
     assert_eq!(of_token.count(), 3, "{}", repair.stderr);
-    assert!(reads(&requests).count() + consul_requests(&repair.stderr).len() < 110, "{}", repair.stderr);
+    assert!(reads(&requests).count() + consul_requests(&repair.stderr).len() < 130, "{}", repair.stderr);
 }
 
 #[test]

@@ -50,9 +50,10 @@ impl Request {
         }
     }
 
-    /// The search for the mesh's pods in every namespace is optional, and no Role can allow it.
+    /// The searches for webhooks, and for the mesh's pods in every namespace, are optional. No Role can allow them.
     pub fn is_refused(&self) -> bool {
         self.status == 403
+            && self.resource != "mutatingwebhookconfigurations"
             && !(self.uri.starts_with("/api/v1/pods?") && self.uri.contains("connect-inject-status"))
     }
 

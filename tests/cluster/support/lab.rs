@@ -214,7 +214,8 @@ impl Namespace {
     /// A Deployment of one idle pod, with these fields in its container.
     pub fn deploy(&self, name: &str, container: &Value) {
         let mut container = container.clone();
-        (container["name"], container["image"]) = (json!("main"), json!("lab/busybox:1"));
+        container["name"] = json!("main");
+        container["image"] = json!(container["image"].as_str().unwrap_or("lab/busybox:1"));
         let labels = json!({ "chart": "consul-helm", "release": "consul", "component": name });
         self.run(&format!("create serviceaccount {name}"));
         self.apply(&[json!({

@@ -32,10 +32,14 @@ pub struct Outcome {
 
 impl<'a> User<'a> {
     pub fn admin(namespace: &'a Namespace) -> Self {
-        let user = Self::new(namespace, "admin");
+        Self::admin_named(namespace, "admin")
+    }
+
+    pub fn admin_named(namespace: &'a Namespace, name: &str) -> Self {
+        let user = Self::new(namespace, name);
         namespace.apply(&[json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
-            "metadata": { "name": format!("admin-{}", namespace.name) },
+            "metadata": { "name": format!("{name}-{}", namespace.name) },
             "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin" },
             "subjects": [{ "kind": "User", "name": user.name }],
         })]);

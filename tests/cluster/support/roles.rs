@@ -33,14 +33,13 @@ impl User<'_> {
             let (outcome, requests) = self.recorded(doctor);
             assert_eq!(outcome.report()["unchecked"], json!([]), "{scope:?}");
             assert_eq!(outcome.all_findings(), expected, "{scope:?}");
-            // Some lists go beyond any Role: the webhooks, which then give a note; the search for EMQX's operator,
-            // which only adds evidence; and without `-n`, the first try at every namespace.
+            // Two lists go beyond any Role: the search for EMQX's operator, which only adds evidence, and
+            // without `-n`, the first try at every namespace.
             let is_excused = |request: &Request| {
                 let is_first_try = request.resource == "statefulsets" && !flags.contains("-n ");
                 scope == Scope::Namespace
                     && request.namespace.is_empty()
-                    && (["deployments", "mutatingwebhookconfigurations"].contains(&request.resource.as_str())
-                        || is_first_try)
+                    && (request.resource == "deployments" || is_first_try)
             };
             let is_wrong =
                 |request: &&Request| request.is_write() || (request.is_refused() && !is_excused(request));
