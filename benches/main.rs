@@ -10,6 +10,9 @@
 )]
 
 mod delay;
+#[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
+#[path = "../tests/cluster/doubles/mod.rs"]
+mod doubles;
 mod manifests;
 mod measure;
 mod mesh;

@@ -1,6 +1,7 @@
 //! The command that a report ends with.
 
 use super::args::RecordArgs;
+use crate::audit::{Finding, Remedy};
 use std::collections::BTreeSet;
 
 use super::credentials::split_address;
@@ -16,7 +17,15 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     let repairable = report.findings.iter().filter(|finding| {
         finding.severity > Severity::Info && finding.grade().is_some_and(|grade| grade != Grade::Manual)
     });
-    let findings: Vec<_> = repairable.collect();
+    let mut findings: Vec<_> = repairable.collect();
+    // The same run goes on to the repairs that those hold back.
+    let follows = |finding: &&Finding| {
+        let held = finding.repair.as_ref().and_then(Remedy::held_back);
+        held.is_some_and(|(cause, remedy)| {
+            remedy.grade() != Grade::Manual && findings.iter().any(|one| cause.is(one))
+        })
+    };
+    findings.extend(report.findings.iter().filter(follows).collect::<Vec<_>>());
     // A repair may work on two objects, which need not share a cluster or a namespace.
     let counterparts = || findings.iter().filter_map(|finding| finding.counterpart.as_ref());
     let contexts: BTreeSet<&String> = findings

@@ -1,9 +1,10 @@
-//! Everything that talks to a cluster: Kubernetes, and Consul through it.
+//! Everything that talks to a cluster: Kubernetes, and Consul and Envoy through it.
 
 pub mod clock;
 mod connect;
 pub mod consul;
 mod credentials;
+pub mod envoy;
 mod fleet;
 pub mod kube;
 mod memo;

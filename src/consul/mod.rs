@@ -5,8 +5,10 @@ pub mod claims;
 mod clients;
 pub mod config;
 mod discover;
+pub mod federation;
 #[cfg(test)]
 pub mod fixture;
+pub mod gateways;
 mod installation;
 pub mod keyring;
 pub mod leaders;
@@ -34,7 +36,7 @@ pub use installation::{
 };
 pub use phase::Phase;
 pub use round::Round;
-pub use secret::{read_token, token_in, token_secret};
+pub use secret::{fingerprint, read_token, token_in, token_secret};
 #[cfg(test)]
 pub use servers::Raft;
 pub use servers::{ServedCertificate, Server, Servers};

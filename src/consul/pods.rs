@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::Round;
 use super::release::variable;
+use super::release::{self, GATEWAY_LABEL};
 use crate::client::Cluster;
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::consul::Installation;
@@ -20,6 +21,8 @@ use crate::model::{Kind, Problem};
 /// The injector puts it on every pod that it adds to the mesh.
 pub const INJECTED_LABEL: &str = "consul.hashicorp.com/connect-inject-status";
 
+/// Each further sidecar of a pod has the next one.
+pub const ADMIN_PORT: u16 = 19_000;
 const INIT: &str = "consul-connect-inject-init";
 const SIDECARS: [&str; 2] = ["consul-dataplane", "envoy-sidecar"];
 
@@ -42,6 +45,8 @@ pub struct MeshPod {
     pub node: Option<(String, String)>,
     /// The namespace of the servers that it dials, if they are in the cluster.
     pub dials: Option<String>,
+    /// The container of each sidecar, and its Envoy's admin port.
+    pub sidecars: Vec<(String, u16)>,
     pub progress: Progress,
     /// When it got that far.
     pub since: Timestamp,
@@ -87,6 +92,14 @@ impl MeshPod {
                 .zip(status.and_then(|status| status.host_ip.clone())),
             dials: address
                 .and_then(|address| Some(address.split_once(".svc")?.0.rsplit_once('.')?.1.to_owned())),
+            sidecars: pod
+                .spec
+                .iter()
+                .flat_map(|spec| spec.containers.iter().chain(spec.init_containers.iter().flatten()))
+                .filter(|one| SIDECARS.iter().any(|name| one.name.starts_with(name)))
+                .zip(ADMIN_PORT..u16::MAX)
+                .map(|(one, port)| (one.name.clone(), port))
+                .collect(),
             progress,
             since: pod.changed_at("Initialized").or(pod.created()).unwrap_or_default(),
         }
@@ -113,13 +126,26 @@ impl Round {
             }
         };
         let own = async {
-            let pods = beside(&self.cluster.kube, installation).await?;
-            Ok::<_, KubeError>(pods.iter().filter_map(|pod| of_pod(installation, pod)).collect::<Vec<_>>())
+            let (pods, gateways) =
+                tokio::join!(beside(&self.cluster.kube, installation), self.api_gateway_pods(installation));
+            let pods = pods?.into_iter().chain(gateways);
+            Ok::<_, KubeError>(pods.filter_map(|pod| of_pod(installation, &pod)).collect::<Vec<_>>())
         };
         let (own, injected) = tokio::join!(own, injected);
         let (mut pods, (injected, unlisted)) = (own?, injected?);
         pods.extend(injected);
         Ok(Consumers { pods, unlisted })
+    }
+
+    /// Those in other namespaces. The scan of the mesh's pods reports a role that does not reach there.
+    async fn api_gateway_pods(&self, installation: &Installation) -> Vec<Pod> {
+        let (kube, filter) = (&self.cluster.kube, Filter::label(GATEWAY_LABEL, "true"));
+        let is_elsewhere = |pod: &Pod| pod.metadata.namespace.as_ref() != Some(&installation.namespace);
+        let workloads = release::workloads(kube, self.namespace.as_deref()).await.unwrap_or_default();
+        if !workloads.iter().any(|one| one.component == release::INJECTOR && one.is_of(installation)) {
+            return Vec::new();
+        }
+        kube.list_where(Kind::Pod, None, &filter, is_elsewhere).await.unwrap_or_default()
     }
 
     pub async fn mesh_pods(&self, namespace: Option<&str>) -> Result<Rc<[MeshPod]>, KubeError> {

@@ -15,7 +15,7 @@ use crate::model::{Kind, ObjectRef};
 
 pub const INJECTOR: &str = "connect-injector";
 /// The controller of API gateways puts it on what it makes.
-const GATEWAY_LABEL: &str = "gateway.consul.hashicorp.com/managed";
+pub const GATEWAY_LABEL: &str = "gateway.consul.hashicorp.com/managed";
 /// No other chart has these components.
 const OWN_COMPONENTS: [&str; 4] = [INJECTOR, "sync-catalog", "mesh-gateway", "terminating-gateway"];
 

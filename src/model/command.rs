@@ -22,6 +22,8 @@ pub struct Command {
     pub program: Program,
     /// The flags that choose its cluster and user, ready for a shell. `None`: they are not chosen yet.
     pub connection: Option<Vec<String>>,
+    /// The context that it is for, if that is not the one of its finding.
+    pub context: Option<String>,
     arguments: Vec<String>,
     input: Option<String>,
     ending: Option<Ending>,
@@ -39,7 +41,8 @@ enum Ending {
 
 impl Command {
     pub fn new(program: Program, arguments: &[&str]) -> Self {
-        Self { program, connection: None, arguments: Vec::new(), input: None, ending: None }.args(arguments)
+        Self { program, connection: None, context: None, arguments: Vec::new(), input: None, ending: None }
+            .args(arguments)
     }
 
     pub fn kubectl(arguments: &[&str]) -> Self {
@@ -55,6 +58,10 @@ impl Command {
     pub fn object(self, object: &ObjectRef) -> Self {
         let named = self.args(&[&object.to_string()]);
         object.namespace.iter().fold(named, |command, namespace| command.args(&["-n", namespace]))
+    }
+
+    pub fn in_context(self, context: Option<&str>) -> Self {
+        Self { context: context.map(str::to_owned), ..self }
     }
 
     /// For a command that must not use the user's own credentials.

@@ -1,6 +1,7 @@
 //! Who agreed to what: by flag, or at the terminal.
 
 use super::Purpose;
+use crate::model::text::flag;
 use std::collections::BTreeSet;
 
 use super::Ui;
@@ -74,9 +75,17 @@ impl Consent<'_> {
         if subjects.len() <= 1 || (self.selection.subject.is_some() && one_namespace) {
             return Ok(true);
         }
+        let has_twin = subjects
+            .iter()
+            .any(|(context, subject)| **context != finding.context && **subject == finding.subject);
+        let context = if has_twin {
+            format!(", with {} as the only context", flag("--context", &finding.context))
+        } else {
+            String::new()
+        };
         Err(Problem::new(
             format!("--allow {} fits {}", finding.code.name, count(subjects.len(), "subject")),
-            format!("choose one, as in --subject {}", finding.subject.arguments()),
+            format!("choose one, as in --subject {}{context}", finding.subject.arguments()),
         ))
     }
 

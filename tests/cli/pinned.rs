@@ -42,9 +42,8 @@ fn each_stored_snapshot_gives_the_same_report_in_every_form() {
     }
 }
 
-#[test]
-fn a_mesh_on_the_real_chart_works_until_faults_are_planted() {
-    let judge = |snapshot| {
+/// Its outcomes, and its errors.
+fn judge(snapshot: &str) -> (String, String) {
         let home = Home::new();
         home.file("stored.json", snapshot);
         let report: Value = home.run("doctor --from stored.json -o json").stdout.parse().unwrap();
@@ -57,7 +56,20 @@ fn a_mesh_on_the_real_chart_works_until_faults_are_planted() {
             .filter(|one| one.starts_with("error"))
             .collect();
         (Vec::from_iter(lines("outcomes", ["state", "name"])).join(", "), errors.join(", "))
-    };
+    }
+
+#[test]
+fn real_gateways_are_quiet_until_one_moves() {
+    let (outcomes, errors) = judge(include_str!("../snapshots/v2-peering-healthy.json"));
+    assert!(outcomes.starts_with("working") && outcomes.contains("proxies") && outcomes.contains("upstreams"), "{outcomes}");
+    assert_eq!(errors, "");
+    let (outcomes, errors) = judge(include_str!("../snapshots/v2-federation-gateway-moved.json"));
+    assert!(outcomes.starts_with("failing datacenters, failing upstreams, working"), "{outcomes}");
+    assert_eq!(errors, "error acl/replication-broken, error consul/datacenter-unreachable, error mesh/upstream-unreachable");
+}
+
+#[test]
+fn a_mesh_on_the_real_chart_works_until_faults_are_planted() {
     let working = "working admission, working agents, working components, working mesh pods, working releases, \
                    working resources, working rollouts, working servers";
     assert_eq!(judge(CHART_HEALTHY), (working.to_owned(), String::new()));

@@ -48,6 +48,7 @@ mod upstream {
     mod ordering;
     mod rollouts;
     mod scaling;
+    mod traffic;
     mod upgrades;
     mod variants;
 }

@@ -103,7 +103,7 @@ fn acls_off_acls_managed_by_hand_and_external_servers() {
         "connect-injector",
         &json!({ "env": [{ "name": "CONSUL_ADDRESSES", "value": "consul.example.com" }] }),
     );
-    assert!(assert_quiet(&user, "", &[])["notes"].to_string().contains("external servers"));
+    user.run("doctor --only acl").exits(3).says("Nothing was checked").says("external servers");
 
     Consul::start(&namespace, Chart { prefix: "open", manage_acls: false, ..Chart::lone() });
     assert!(assert_quiet(&user, "", &[])["notes"].to_string().contains("ACLs turned off"));

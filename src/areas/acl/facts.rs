@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::areas::acl::login_facts::{Clients, DeniedLogin, LoginTokens};
 use crate::client::clock::elapsed;
 use crate::client::consul::{AgentSelf, ConsulError, Replication};
+use crate::consul::Installation;
 use crate::consul::acl::login::{Login, Reviewer};
+use crate::consul::federation::Datacenter;
 use crate::consul::leaders::Agreement;
 use crate::consul::log::{EventKind, Log};
 use crate::consul::release::Release;
@@ -19,6 +21,7 @@ use crate::inventory::Replica;
 use crate::inventory::failure::Halt;
 use crate::inventory::helm::Chart;
 use crate::model::{Grace, ObjectRef, Problem, Quote, Reading};
+use std::borrow::Cow;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -56,6 +59,11 @@ pub struct Acls {
     pub has_stray_token: bool,
     /// Read only in a secondary datacenter.
     pub replication: Reading<Replication>,
+    /// `None` unless it is a secondary, or makes a replication token.
+    pub replication_token: Option<Box<ReplicationToken>>,
+    /// Of a secondary, if its primary is in the audit.
+    #[serde(skip)]
+    pub primary_seen: Option<Box<Primary>>,
     pub components: Reading<Components>,
     pub holders: Holders,
     /// `--prove`: a log with no denial is not enough, only an accepted write counts.
@@ -213,6 +221,33 @@ impl ComponentSecret {
     }
 }
 
+/// The token with which secondaries copy the primary's ACLs, as this datacenter keeps it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplicationToken {
+    pub datacenter: Datacenter,
+    pub place: TokenPlace,
+    pub fingerprint: String,
+    /// Whether this datacenter takes it.
+    pub works: bool,
+    pub written: Option<Timestamp>,
+    /// Where the primary keeps a dead one for new secondaries.
+    pub stale_copy: Option<TokenPlace>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TokenPlace {
+    pub secret: ObjectRef,
+    pub key: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Primary {
+    pub context: String,
+    pub installation: Installation,
+    pub token: ReplicationToken,
+}
+
 /// The client agents, and the pods that log in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -281,6 +316,26 @@ pub struct AgentPolicy {
 }
 
 impl Acls {
+    /// With its primary, if it is a secondary and that is among these, by context.
+    pub fn among(&self, all: &[(&str, &Self)]) -> Cow<'_, Self> {
+        let primary = self.primary().zip(self.replication_token.as_ref()).and_then(|(name, own)| {
+            all.iter().find_map(|(context, other)| {
+                let token = other
+                    .replication_token
+                    .clone()
+                    .filter(|theirs| own.datacenter.knows_as(name, &theirs.datacenter))?;
+                Some(Primary {
+                    context: (*context).to_owned(),
+                    installation: other.installation.clone(),
+                    token,
+                })
+            })
+        });
+        primary.map_or(Cow::Borrowed(self), |primary| {
+            Cow::Owned(Self { primary_seen: Some(Box::new(primary)), ..self.clone() })
+        })
+    }
+
     pub fn pod(&self, server: &AclServer) -> Option<&ServerPod> {
         self.installation.servers.iter().find(|pod| pod.name == server.name)
     }

@@ -55,8 +55,12 @@ impl Area for AclArea {
     }
 
     fn judge(clusters: Vec<Judged<'_, Facts>>, scope: &Scope) {
+        let all: Vec<_> = clusters
+            .iter()
+            .flat_map(|one| one.facts.installations.items().map(|own| (one.context, own)))
+            .collect();
         for Judged { facts, out, .. } in clusters {
-            judge_cluster(facts, scope, out);
+            judge_cluster(facts, &all, scope, out);
         }
     }
 
@@ -65,7 +69,7 @@ impl Area for AclArea {
     }
 }
 
-fn judge_cluster(facts: &Facts, scope: &Scope, out: &mut Findings) {
+fn judge_cluster(facts: &Facts, all: &[(&str, &Acls)], scope: &Scope, out: &mut Findings) {
     if let Reading::Unreadable(problem) = &facts.installations {
         return out.unchecked(None, problem.clone());
     }
@@ -85,7 +89,7 @@ fn judge_cluster(facts: &Facts, scope: &Scope, out: &mut Findings) {
     for consul in facts.installations.items() {
         let set = consul.installation.stateful_set();
         if scope.may_concern(&set) {
-            out.within(&set, |out| judge_installation(consul, out));
+            out.within(&set, |out| judge_installation(&consul.among(all), out));
         }
     }
 }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::client::consul::MemberStatus;
 use crate::consul::Servers;
 use crate::consul::config::gossip::{GossipKey, KeyState};
+use crate::consul::federation::Datacenter;
+use crate::consul::gateways::Gateway;
 use crate::consul::keyring::Reach;
 use crate::consul::log::complaint::Complaint;
 use crate::consul::timers::{RECONNECT, SETTLING};
@@ -51,6 +53,29 @@ pub struct RaftCluster {
     pub absence: Option<Absence>,
     /// Read only if the servers are gone, or something does not fit.
     pub versions: Versions,
+    /// Absent if it knows no other datacenter.
+    pub federation: Reading<Federation>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Federation {
+    pub own: Datacenter,
+    pub gateways: Reading<Vec<Gateway>>,
+    pub others: Vec<OtherDatacenter>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OtherDatacenter {
+    pub name: String,
+    /// Why it has not answered.
+    pub silence: Option<String>,
+    /// The hosts of its mesh gateways, as this one knows them.
+    pub gateways: Vec<String>,
+    /// Its context and its facts, if it is in the audit.
+    #[serde(skip)]
+    pub seen: Option<(String, Box<RaftCluster>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +127,8 @@ pub struct StrandedClient {
 pub struct Component {
     pub workload: ObjectRef,
     pub is_injector: bool,
+    #[serde(default)]
+    pub is_mesh_gateway: bool,
     pub ready: usize,
     /// By name. Stranded clients are not among them.
     pub unready: Vec<String>,
@@ -152,6 +179,23 @@ pub struct Misfit<'a> {
 }
 
 impl RaftCluster {
+    /// With the facts of each other datacenter that is among these, by context.
+    pub fn among(&self, all: &[(&str, &Self)]) -> Self {
+        let mut joined = self.clone();
+        if let Reading::Found(Federation { own, others, .. }) = &mut joined.federation {
+            for other in others {
+                let is_it = |one: &Self| {
+                    one.federation.found().is_some_and(|theirs| own.knows_as(&other.name, &theirs.own))
+                };
+                other.seen = all
+                    .iter()
+                    .find(|(_, one)| is_it(one))
+                    .map(|(context, one)| ((*context).to_owned(), Box::new((*one).clone())));
+            }
+        }
+        joined
+    }
+
     pub fn components(&self) -> impl Iterator<Item = &Component> {
         self.dependents.found().into_iter().flat_map(|dependents| &dependents.components)
     }
@@ -182,7 +226,20 @@ impl RaftCluster {
 impl Component {
     pub fn new(workload: ObjectRef, is_injector: bool, ready: usize) -> Self {
         let (unready, stalled_for, halt, quotes, wait, lag, cut_off, unread) = Default::default();
-        Self { workload, is_injector, ready, unready, stalled_for, halt, quotes, wait, lag, cut_off, unread }
+        Self {
+            workload,
+            is_injector,
+            is_mesh_gateway: false,
+            ready,
+            unready,
+            stalled_for,
+            halt,
+            quotes,
+            wait,
+            lag,
+            cut_off,
+            unread,
+        }
     }
 
     /// For how long it may be as it is.

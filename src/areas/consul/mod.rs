@@ -18,6 +18,7 @@ use crate::audit::{
 use crate::model::{Problem, Reading};
 use checks::CHECKS;
 use facts::Facts;
+use futures::future::join_all;
 
 pub struct ConsulArea;
 
@@ -26,7 +27,7 @@ impl Area for ConsulArea {
     const COVERS: &'static str = "Consul servers";
     const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
-        Permission::audit("", "pods/log", "get"),
+        Permission::audit("", "pods/log services", "get"),
         Permission::audit("apps", "daemonsets deployments", "list"),
         Permission::audit("", "events persistentvolumeclaims services", "list"),
     ];
@@ -41,7 +42,19 @@ impl Area for ConsulArea {
         collect::collect(context).await
     }
 
+    fn is_undecided(_: CollectContext<'_>, facts: &Facts) -> bool {
+        facts.installations.items().any(collect::federation::has_silence)
+    }
+
+    async fn observe(context: CollectContext<'_>, facts: &mut Facts) {
+        join_all(facts.installations.items_mut().map(|one| collect::federation::watch(context, one))).await;
+    }
+
     fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
+        let all: Vec<_> = clusters
+            .iter()
+            .flat_map(|one| one.facts.installations.items().map(|own| (one.context, own)))
+            .collect();
         for Judged { facts, out, .. } in clusters {
             if let Reading::Unreadable(problem) = &facts.installations {
                 out.unchecked(None, problem.clone());
@@ -58,7 +71,7 @@ impl Area for ConsulArea {
             }
             for servers in facts.installations.items() {
                 let checks = if servers.servers.is_empty() { checks::WITHOUT_SERVERS } else { CHECKS };
-                out.within(&servers.set(), |out| out.run(checks, servers));
+                out.within(&servers.set(), |out| out.run(checks, &servers.among(&all)));
             }
         }
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::network::Network;
 use crate::consul::Installation;
 use crate::consul::wait::Stuck;
 use crate::inventory::Replica;
@@ -24,6 +25,11 @@ pub struct Facts {
     pub workloads: Part<MeshWorkload>,
     pub stale: Part<StaleService>,
     pub resources: Part<Resource>,
+    pub proxies: Part<ProxyGroup>,
+    pub networks: Part<Network>,
+    /// The other clusters of the audit, by context.
+    #[serde(skip)]
+    pub others: Vec<(String, Facts)>,
 }
 
 /// The subjects of one check, and what kept some of them from being judged.
@@ -115,6 +121,9 @@ pub struct StaleService {
 #[serde(rename_all = "camelCase")]
 pub struct Resource {
     pub name: ObjectRef,
+    /// The name of its config entry.
+    #[serde(default)]
+    pub entry: String,
     pub state: ResourceState,
     /// Since its spec was last written, or its deletion began.
     pub unchanged_for: Duration,
@@ -140,6 +149,52 @@ pub enum ResourceState {
     },
 }
 
+/// The Envoys of one workload.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProxyGroup {
+    pub workload: ObjectRef,
+    pub kind: ProxyKind,
+    /// How many run, and how many of them have answered.
+    pub total: usize,
+    pub seen: usize,
+    pub disconnected: Option<ProxyFault>,
+    pub rejected: Option<ProxyFault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ProxyKind {
+    Sidecar,
+    MeshGateway,
+    Gateway,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProxyFault {
+    pub pods: Vec<String>,
+    /// Of the first of them.
+    pub quote: Option<Quote>,
+    /// `None` if its log does not tell.
+    pub lasted: Option<Duration>,
+}
+
+impl ProxyGroup {
+    pub fn new(workload: ObjectRef, kind: ProxyKind) -> Self {
+        Self { workload, kind, total: 0, seen: 0, disconnected: None, rejected: None }
+    }
+}
+
+impl ProxyFault {
+    pub fn join(known: &mut Option<Self>, new: Option<Self>) {
+        match (known.as_mut(), new) {
+            (Some(known), Some(new)) => known.pods.extend(new.pods),
+            (None, new) => *known = new,
+            (Some(_), None) => {}
+        }
+    }
+}
+
 impl MeshWorkload {
     pub fn new(name: ObjectRef) -> Self {
         let (joined, starting, stuck, why_stuck, unregistered, uninjected, asks, obstacle) =
@@ -153,6 +208,11 @@ impl Facts {
     pub fn may_show_a_race(&self) -> bool {
         self.admission.items.iter().any(|one| one.fault.is_some() && !one.grace.is_running())
             || self.workloads.items.iter().any(|one| !one.unregistered.is_empty())
+            || self
+                .proxies
+                .items
+                .iter()
+                .any(|one| one.disconnected.as_ref().is_some_and(|fault| fault.lasted.is_none()))
             || self.stale.items.iter().any(|one| !one.grace.is_running())
             || self.resources.items.iter().any(|one| matches!(one.state, ResourceState::Missing { .. }))
     }

@@ -1,10 +1,11 @@
-//! What the injector's controllers are there for: pods are admitted, join the mesh and leave it, and resources are in force.
+//! What the injector's controllers are there for: pods are admitted, join the mesh and leave it, resources are in force, and calls get through.
 
 mod checks;
 mod collect;
 mod facts;
 #[cfg(test)]
 mod fixture;
+mod network;
 mod repairs;
 
 use crate::areas::shared::{CONSUL, ConsulContext};
@@ -15,6 +16,8 @@ use facts::Facts;
 
 const WEBHOOKS: Need = Need("the endpoints of Consul's webhooks, and the certificates that they serve");
 const PODS: Need = Need("the mesh's pods, and the catalog");
+const ENVOYS: Need = Need("the state of the proxies' Envoys");
+const ROUTES: Need = Need("the upstreams, intentions, exports and mesh gateways");
 const CUSTOM_RESOURCES: Need = Need("Consul's custom resources, and its config entries");
 
 pub struct MeshArea;
@@ -57,7 +60,14 @@ impl Area for MeshArea {
     }
 
     fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
-        for Judged { facts, out, .. } in clusters {
+        let with_calls = clusters.iter().filter(|one| !one.facts.networks.items.is_empty());
+        let all: Vec<(&str, &Facts)> = with_calls.map(|one| (one.context, one.facts)).collect();
+        for Judged { context, facts, out } in clusters {
+            let others = all.iter().filter(|(other, _)| *other != context);
+            let others: Vec<_> =
+                others.map(|(other, facts)| ((*other).to_owned(), (*facts).clone())).collect();
+            let joined = (!others.is_empty()).then(|| Facts { others, ..facts.clone() });
+            let facts = joined.as_ref().unwrap_or(facts);
             match &facts.owner {
                 Some(servers) => out.within(servers, |out| out.run(CHECKS, facts)),
                 None => out.run(CHECKS, facts),

@@ -6,16 +6,21 @@ use futures::future::join_all;
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use super::facts::{Facts, Gateway, Identity, Mesh, Record, Resource, Role, State};
+use super::facts::{Facts, Identity, Mesh, Record, Resource, Role, State};
 use super::undecided::is_undecided;
 use super::{injector, pairing, resource, token};
 use crate::areas::shared::ConsulContext;
 use crate::audit::{CollectContext, SAMPLE_EVERY};
 use crate::client::consul::{Agent, CaRoots, ConsulError, ServiceInstance};
 use crate::client::kube::{Filter, Kube, KubeError};
+use crate::consul::gateways::{self, Gateway};
+use crate::consul::release;
 use crate::consul::timers::FIRST_HEARTBEAT;
 use crate::consul::{Installation, Round, Session};
+use crate::inventory::certificates::{self, Bundle, Trust};
 use crate::model::{Problem, Reading};
+use futures::future::OptionFuture;
+use jiff::Timestamp;
 
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     read_once(context.consul()).await
@@ -125,22 +130,43 @@ async fn read_mesh(round: &Round, installation: Installation, has_resources: boo
             let agent;
             (mesh.records, agent) = read_records_anywhere(&session, follower).await;
             if mesh.records.found().is_some_and(|records| has_resources || !records.is_empty()) {
-                let explain = |error| session.explain(error);
-                let (roots, servers, gateways) = tokio::join!(
-                    agent.ca_roots(),
-                    agent.service_instances("consul"),
-                    agent.peering_gateways()
-                );
-                mesh.identity = Reading::of(roots.map_err(explain))
-                    .map(|roots| identity(&roots, installation.settings.own_datacenter()));
-                mesh.addresses = Reading::of(hosts(servers, gateways.clone()).map_err(explain));
-                mesh.gateways = Reading::from(gateways.map_err(explain))
-                    .map(|instances| instances.into_iter().map(gateway).collect());
+                Box::pin(read_way_in(round, &session, &agent, &mut mesh)).await;
             }
         }
     }
     drop(session);
     Mesh { installation, ..mesh }
+}
+
+/// Adds what a dialer must know of this Consul to reach it and to trust it.
+async fn read_way_in(round: &Round, session: &Session<'_>, agent: &Agent, mesh: &mut Mesh) {
+    let (kube, installation, explain) =
+        (&round.cluster.kube, session.installation, |error| session.explain(error));
+    let in_use = async {
+        let is_used = agent.peers_through_gateways().await.map_err(explain)?;
+        OptionFuture::from(is_used.then(|| gateways::read(session, agent))).await.transpose()
+    };
+    let (roots, servers, in_use) = tokio::join!(agent.ca_roots(), agent.service_instances("consul"), in_use);
+    let now = kube.clock().now();
+    mesh.identity = Reading::of(roots.map_err(explain))
+        .map(|roots| identity(&roots, installation.settings.own_datacenter(), now));
+    mesh.addresses = Reading::of(hosts(servers.map_err(explain), in_use.clone()));
+    mesh.gateways = in_use.into();
+    // These only sharpen a finding, so one that cannot be read is left out.
+    if mesh.gateways.is_absent() && mesh.records.items().any(|record| !record.is_healthy(now)) {
+        mesh.has_unused_gateways = agent.mesh_gateways().await.is_ok_and(|all| !all.is_empty());
+    }
+    let Some(all) = mesh.gateways.found() else { return };
+    if !all.iter().any(|gateway| gateway.is_up) {
+        let workloads = release::workloads(kube, Some(&installation.namespace)).await.unwrap_or_default();
+        let own =
+            workloads.iter().filter(|one| one.component == gateways::COMPONENT && one.is_of(installation));
+        mesh.has_no_gateway_replicas = own.map(|one| one.desired).max() == Some(0);
+    }
+    if mesh.records.items().any(Record::has_several_host_names) {
+        mesh.fails_on_host_names =
+            agent.describe().await.is_ok_and(|agent| agent.fails_on_several_host_names());
+    }
 }
 
 /// Followers pass peering calls on to the leader by gRPC, which may be broken while all else works.
@@ -165,23 +191,33 @@ pub async fn read_records(session: &Session<'_>, agent: &Agent) -> Result<Option
     }
 }
 
-pub fn identity(roots: &CaRoots, datacenter: &str) -> Identity {
-    let active = roots.roots.iter().flatten().find(|root| root.active);
+pub fn identity(roots: &CaRoots, datacenter: &str, now: Timestamp) -> Identity {
+    let all = || roots.roots.iter().flatten();
+    let active = all().find(|root| root.active);
+    let cross_signed = active.into_iter().flat_map(|root| root.intermediate_certs.iter().flatten());
+    let has_signed = |root: &Bundle, pem: &String| match certificates::verify(
+        &Bundle::from_pem(pem).certificates(),
+        &root.certificates(),
+    ) {
+        Trust::Chains(chains) => chains.iter().any(|chain| chain.validity.fault(now).is_none()),
+        Trust::Untrusted | Trust::Unsupported => false,
+    };
+    let signers = all().filter(|root| {
+        !root.active && cross_signed.clone().any(|pem| has_signed(&Bundle::from_pem(&root.root_cert), pem))
+    });
     Identity {
         server_name: format!("server.{datacenter}.peering.{}", roots.trust_domain),
         root: active.map(|root| token::certificate_fingerprint(&root.root_cert)),
+        signed_by: signers.map(|root| token::certificate_fingerprint(&root.root_cert)).collect(),
     }
 }
 
 /// The hosts of the servers and gateways. Fails if either list does, since a partial list would make a good address
 /// look stale.
 fn hosts(
-    servers: Result<Vec<ServiceInstance>, ConsulError>,
-    gateways: Result<Option<Vec<ServiceInstance>>, ConsulError>,
-) -> Result<Vec<String>, ConsulError> {
-    Ok(servers?.into_iter().chain(gateways?.into_iter().flatten()).flat_map(|one| one.hosts).collect())
-}
-
-fn gateway(instance: ServiceInstance) -> Gateway {
-    Gateway { service: instance.service, id: instance.id, is_up: !instance.is_critical }
+    servers: Result<Vec<ServiceInstance>, Problem>,
+    gateways: Result<Option<Vec<Gateway>>, Problem>,
+) -> Result<Vec<String>, Problem> {
+    let of_gateways = gateways?.into_iter().flatten().flat_map(|one| one.hosts().to_vec());
+    Ok(servers?.into_iter().flat_map(|one| one.hosts).chain(of_gateways).collect())
 }

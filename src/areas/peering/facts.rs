@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::token::{Defect, TokenFacts, certificate_fingerprint};
 use crate::client::clock::elapsed;
 use crate::client::consul;
+use crate::consul::gateways;
+use crate::consul::gateways::Gateway;
 use crate::consul::timers::HEARTBEAT_TIMEOUT;
 use crate::consul::{Installation, host_of};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
@@ -45,17 +47,13 @@ pub struct Mesh {
     pub addresses: Reading<Vec<String>>,
     /// Absent unless it peers through mesh gateways.
     pub gateways: Reading<Vec<Gateway>>,
+    /// It has mesh gateways, and does not peer through them. Read only if a stream is down.
+    pub has_unused_gateways: bool,
+    /// Its gateways' Deployment is scaled to 0.
+    pub has_no_gateway_replicas: bool,
+    /// Its version cannot dial several host names through a gateway. Read only if it is to do that.
+    pub fails_on_host_names: bool,
     pub controller: Reading<Controller>,
-}
-
-/// One instance of a mesh gateway.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Gateway {
-    pub service: String,
-    /// On Kubernetes, the name of its pod.
-    pub id: String,
-    pub is_up: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,6 +63,9 @@ pub struct Identity {
     pub server_name: String,
     /// The fingerprint of its active root.
     pub root: Option<String>,
+    /// Those of the earlier roots that have signed it, so that whoever trusts one of them trusts it too.
+    #[serde(default)]
+    pub signed_by: Vec<String>,
 }
 
 /// From best to worst.
@@ -285,6 +286,15 @@ impl Record {
 
     pub fn role(&self) -> Role {
         if self.peer_addresses.is_empty() { Role::Acceptor } else { Role::Dialer }
+    }
+
+    /// The host of each of a dialer's addresses.
+    pub fn peer_hosts(&self) -> Vec<String> {
+        self.peer_addresses.iter().filter_map(|address| host_of(address)).map(str::to_owned).collect()
+    }
+
+    pub fn has_several_host_names(&self) -> bool {
+        self.peer_hosts().iter().filter(|host| gateways::is_name(host)).count() > 1
     }
 
     pub fn is_deleting(&self) -> bool {

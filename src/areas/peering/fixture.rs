@@ -71,12 +71,14 @@ fn cluster(name: &str, peer: &str, role: Role) -> Facts {
         },
         records: Reading::Found(vec![record]),
         identity: Reading::Found(Identity {
+            signed_by: Vec::new(),
             server_name: format!("server.{name}"),
             root: Some(format!("root-{name}")),
         }),
         addresses: Reading::Found(vec!["10.0.0.1".into()]),
         gateways: Reading::Absent,
         controller: Reading::Found(Controller::Ready),
+        ..Mesh::default()
     };
     Facts {
         read_at: ago(0),

@@ -39,6 +39,8 @@ impl Area for PeeringArea {
     const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit(GROUP, "peeringacceptors peeringdialers", "get list"),
+        Permission::audit("", "services", "get"),
+        Permission::audit("apps", "daemonsets deployments", "list"),
         Permission::repair(
             GROUP,
             "peeringacceptors peeringacceptors/status peeringdialers peeringdialers/status",

@@ -47,7 +47,7 @@ fn pair(replies: &str, dialer_object: &str) -> Pair {
         *known = read;
     }
     let roots: CaRoots = serde_json::from_str(recorded!("consul-1.17.0-dev/ca-roots.json")).unwrap();
-    pair[1].meshes[0].identity = Reading::Found(collect::identity(&roots, "west"));
+    pair[1].meshes[0].identity = Reading::Found(collect::identity(&roots, "west", read_at));
     let dialed = &records(&mut pair[0])[0].peer_addresses[0];
     let host = crate::consul::host_of(dialed).unwrap().to_owned();
     pair[1].meshes[0].addresses = Reading::Found(vec![host]);
@@ -95,4 +95,11 @@ fn a_version_that_a_newer_controller_stored_as_negative_holds_nothing_back() {
     };
     assert_eq!(with_version("9223372036854775808"), ["error version-invalid peeringdialer/to-west opt-in"]);
     assert_eq!(with_version("1"), ["warning version-ahead peeringdialer/to-west safe"]);
+}
+
+#[test]
+fn a_rotated_root_is_signed_by_the_old_one_for_a_week() {
+    let roots: CaRoots = serde_json::from_str(recorded!("consul-1.17.0-dev/ca-roots-rotated.json")).unwrap();
+    let signers = |time: &str| collect::identity(&roots, "west", time.parse().unwrap()).signed_by.len();
+    assert_eq!([signers("2027-01-01T00:00:00Z"), signers("2027-01-09T00:00:00Z")], [1, 0]);
 }

@@ -1,9 +1,11 @@
 //! Peering tokens: base64 of JSON, checked as Consul would. Only a fingerprint of the secret is kept.
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use base64::engine::general_purpose::STANDARD;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
+
+use crate::consul::fingerprint;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -99,14 +101,6 @@ fn decode(text: &[u8]) -> Result<Vec<u8>, Defect> {
 /// The same for the same certificate, however its PEM is wrapped.
 pub fn certificate_fingerprint(pem: &str) -> String {
     fingerprint(&pem.split_whitespace().collect::<String>())
-}
-
-fn fingerprint(text: &str) -> String {
-    URL_SAFE_NO_PAD
-        .encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
-        .chars()
-        .take(16)
-        .collect()
 }
 
 #[cfg(test)]

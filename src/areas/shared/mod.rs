@@ -35,14 +35,26 @@ pub const RUNNING: Prerequisite = Prerequisite("a running pod");
 /// A workload of the release has a Ready pod.
 pub const READY_POD: Prerequisite = Prerequisite("a Ready pod");
 
+/// Other datacenters and peers can reach a StatefulSet's Consul through its mesh gateways.
+pub const GATEWAY: Prerequisite = Prerequisite("a mesh gateway that works");
+/// A StatefulSet's Consul has the config entry `mesh` that a resource stands for.
+pub const MESH_ENTRY: Prerequisite = Prerequisite("the entry mesh");
+/// The servers of a StatefulSet reach every other datacenter.
+pub const FEDERATION: Prerequisite = Prerequisite("the other datacenters");
+/// A StatefulSet's Consul learns of the changes of its peers.
+pub const PEERINGS: Prerequisite = Prerequisite("peerings that are connected");
+
 pub const SERVERS: Aim = Aim { rank: 0, name: "servers", noun: "installation" };
 pub const AGENTS: Aim = Aim { rank: 1, name: "agents", noun: "installation" };
 pub const RELEASE_COMPONENTS: Aim = Aim { rank: 2, name: "components", noun: "installation" };
 pub const ADMISSION: Aim = Aim { rank: 3, name: "admission", noun: "configuration" };
 pub const MESH_PODS: Aim = Aim { rank: 4, name: "mesh pods", noun: "workload" };
 pub const RESOURCES: Aim = Aim { rank: 5, name: "resources", noun: "resource" };
-pub const RELEASES: Aim = Aim { rank: 6, name: "releases", noun: "release" };
-pub const ROLLOUTS: Aim = Aim { rank: 7, name: "rollouts", noun: "StatefulSet" };
+pub const PROXIES: Aim = Aim { rank: 6, name: "proxies", noun: "installation" };
+pub const UPSTREAMS: Aim = Aim { rank: 7, name: "upstreams", noun: "installation" };
+pub const DATACENTERS: Aim = Aim { rank: 8, name: "datacenters", noun: "installation" };
+pub const RELEASES: Aim = Aim { rank: 9, name: "releases", noun: "release" };
+pub const ROLLOUTS: Aim = Aim { rank: 10, name: "rollouts", noun: "StatefulSet" };
 
 /// What each finding of a missing leader waits for, so that `repair` waits once.
 pub const A_LEADER: &str = "Consul to elect a leader";

@@ -32,6 +32,7 @@ impl Route {
             // Neither talks to the API server from here.
             Program::Kubeadm | Program::Vault => return command,
         };
+        let context = command.context.as_deref().unwrap_or(context);
         let context = (context != NO_CONTEXT).then(|| Flag {
             kubectl: "context",
             helm: Some("kube-context"),

@@ -115,6 +115,16 @@ pub struct Replication {
     pub last_success: Timestamp,
     #[serde(alias = "LastError")]
     pub last_error: Timestamp,
+    /// That error was that the primary does not take the replication token.
+    #[serde(alias = "LastErrorMessage", deserialize_with = "is_refusal")]
+    pub is_refused: bool,
+}
+
+/// Consul sends the error's text, and a snapshot has only the verdict.
+fn is_refusal<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    let value = serde_json::Value::deserialize(deserializer)?;
+    let names_token = |text: &str| text.contains("ACL not found") || text.contains("Permission denied");
+    Ok(value == true || value.as_str().is_some_and(names_token))
 }
 
 /// A right to ask about.

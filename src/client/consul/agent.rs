@@ -31,6 +31,9 @@ pub struct AgentSelf {
     pub live_members: u32,
     #[serde(skip)]
     pub has_acls: Option<bool>,
+    /// Whether a call that no intention names goes through.
+    #[serde(skip)]
+    pub allows_calls: bool,
 }
 
 impl AgentSelf {
@@ -38,6 +41,14 @@ impl AgentSelf {
     /// be deleted.
     pub fn keeps_accessors_unique(&self) -> bool {
         version_numbers(&self.version) >= vec![1, 15]
+    }
+
+    /// Its gateways get a config that Envoy rejects, if a peer has several addresses that are host names.
+    pub fn fails_on_several_host_names(&self) -> bool {
+        matches!(
+            version_numbers(&self.version).as_slice(),
+            [1, 14, ..=10] | [1, 15, ..=6] | [1, 16, ..=2] | [1, 17, 0]
+        )
     }
 
     pub fn can_transfer_leadership(&self) -> bool {
@@ -50,25 +61,28 @@ impl AgentSelf {
         let text = |pointers: &[&str]| first(pointers)?.as_str().filter(|s| !s.is_empty()).map(str::to_owned);
         let serf = |key| text(&[&format!("/Stats/serf_lan/{key}")]).and_then(|n| n.parse::<u32>().ok());
         let members = serf("members").unwrap_or(0);
+        let default_policy =
+            text(&["/DebugConfig/ACLResolverSettings/ACLDefaultPolicy", "/DebugConfig/ACLDefaultPolicy"]);
+        let has_acls = first(&["/DebugConfig/ACLResolverSettings/ACLsEnabled", "/DebugConfig/ACLsEnabled"])
+            .and_then(serde_json::Value::as_bool);
+        let of_calls = text(&["/DebugConfig/DefaultIntentionPolicy"])
+            .or(default_policy.clone().filter(|_| has_acls != Some(false)));
         Some(Self {
+            allows_calls: of_calls.is_none_or(|policy| policy == "allow"),
             node: text(&["/Config/NodeName"])?,
             node_id: text(&["/Config/NodeID"]).unwrap_or_default(),
             version: text(&["/Config/Version"]).unwrap_or_default(),
             datacenter: text(&["/Config/Datacenter"])?,
             primary_datacenter: text(&["/Config/PrimaryDatacenter", "/DebugConfig/PrimaryDatacenter"]),
             log_level: text(&["/DebugConfig/Logging/LogLevel", "/DebugConfig/LogLevel"]),
-            default_policy: text(&[
-                "/DebugConfig/ACLResolverSettings/ACLDefaultPolicy",
-                "/DebugConfig/ACLDefaultPolicy",
-            ]),
+            default_policy,
             persists_tokens: first(&[
                 "/DebugConfig/ACLTokens/EnablePersistence",
                 "/DebugConfig/ACLEnableTokenPersistence",
             ])
             .and_then(serde_json::Value::as_bool),
             coordinates_disabled: first(&["/DebugConfig/DisableCoordinates"]).is_some_and(|off| off == true),
-            has_acls: first(&["/DebugConfig/ACLResolverSettings/ACLsEnabled", "/DebugConfig/ACLsEnabled"])
-                .and_then(serde_json::Value::as_bool),
+            has_acls,
             members,
             live_members: members
                 .saturating_sub(serf("failed").unwrap_or(0))
@@ -175,6 +189,7 @@ mod tests {
         for (version, text) in crate::testing::recorded("agent-self.json") {
             let facts = AgentSelf::from_reply(&text.parse().unwrap()).unwrap();
             let expected = AgentSelf {
+                allows_calls: false,
                 node: "consul-server-0".into(),
                 node_id: facts.node_id.parse::<uuid::Uuid>().unwrap().to_string(),
                 version: version.trim_end_matches("-dev").into(),

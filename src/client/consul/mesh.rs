@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::routes::GatewayConfig;
 use super::transport::Call;
 use super::{Agent, ConsulError, Grant};
 use crate::client::encode;
+use serde::de::DeserializeOwned;
 
 const ENDPOINTS_CONTROLLER: &str = "consul-k8s-endpoints-controller";
 
@@ -25,6 +27,34 @@ pub struct Instance {
     /// another controller.
     pub service: Option<String>,
     pub is_passing: bool,
+    /// `None` for the service itself, and for a gateway.
+    pub sidecar: Option<Box<Sidecar>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Sidecar {
+    #[serde(rename = "DestinationServiceName")]
+    pub service: String,
+    mode: String,
+    pub mesh_gateway: GatewayConfig,
+    pub upstreams: Option<Vec<Upstream>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Upstream {
+    pub destination_type: String,
+    pub destination_name: String,
+    pub destination_peer: String,
+    pub datacenter: String,
+    pub mesh_gateway: GatewayConfig,
+}
+
+impl Sidecar {
+    pub fn is_transparent(&self) -> bool {
+        self.mode == "transparent"
+    }
 }
 
 #[derive(Deserialize)]
@@ -32,6 +62,9 @@ pub struct Instance {
 struct Node {
     node: String,
     address: String,
+    /// Set if it is imported.
+    #[serde(default)]
+    peer_name: String,
     meta: Option<BTreeMap<String, String>>,
     services: Option<Vec<Service>>,
     checks: Option<Vec<HealthCheck>>,
@@ -43,6 +76,7 @@ struct Service {
     #[serde(rename = "ID")]
     id: String,
     meta: Option<BTreeMap<String, String>>,
+    proxy: Option<Box<Sidecar>>,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +92,7 @@ impl Node {
         let is_synthetic = self.meta.is_some_and(|meta| meta.contains_key("synthetic-node"));
         let critical = self.checks.into_iter().flatten().filter(|check| check.status == "critical");
         let critical: BTreeSet<String> = critical.map(|check| check.service_id).collect();
-        self.services.into_iter().flatten().filter_map(move |Service { id, meta }| {
+        self.services.into_iter().flatten().filter_map(move |Service { id, meta, proxy }| {
             let mut meta = meta?;
             let is_managed =
                 is_synthetic && meta.get("managed-by").is_some_and(|name| name == ENDPOINTS_CONTROLLER);
@@ -70,6 +104,7 @@ impl Node {
                 pod_uid: meta.remove("pod-uid"),
                 service: meta.remove("k8s-service-name").filter(|_| is_managed),
                 is_passing: !critical.contains(&id),
+                sidecar: proxy.filter(|proxy| !proxy.service.is_empty()),
                 id,
             })
         })
@@ -90,7 +125,9 @@ impl Agent {
             return Err(ConsulError::Denied("service:read"));
         }
         let mut instances = Vec::new();
-        reply.each(|node: Node| instances.extend(node.into_instances()))?;
+        reply.each(|node: Node| {
+if node.peer_name.is_empty() { instances.extend(node.into_instances()); }
+})?;
         Ok(instances)
     }
 
@@ -102,22 +139,23 @@ impl Agent {
             #[serde(rename = "Name")]
             name: Option<String>,
         }
+        let name = |entry: Entry| entry.name.unwrap_or_else(|| kind.to_owned());
+        Ok(self.entries(kind).await?.map(|entries| entries.into_iter().map(name).collect()))
+    }
+
+    /// `None` if this Consul has no such kind.
+    pub(super) async fn entries<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+    ) -> Result<Option<Vec<T>>, ConsulError> {
         let call = Call::get(format!("/v1/config/{}", encode(kind)), "service:read");
-        let reply = match tokio::try_join!(self.call(&call), self.require_all("service", "service:read")) {
-            Err(ConsulError::UnknownKind) => return Ok(None),
+        match tokio::try_join!(self.call(&call), self.require_all("service", "service:read")) {
+            Err(ConsulError::UnknownKind) => Ok(None),
             Ok((reply, ())) if reply.is_filtered => {
-                return Err(ConsulError::Denied("service:read and intentions:read"));
+                Err(ConsulError::Denied("service:read and intentions:read"))
             }
-            reply => reply?.0,
-        };
-        let entries: Option<Vec<Entry>> = reply.json()?;
-        Ok(Some(
-            entries
-                .into_iter()
-                .flatten()
-                .map(|entry| entry.name.unwrap_or_else(|| kind.to_owned()))
-                .collect(),
-        ))
+            reply => Ok(Some(reply?.0.json::<Option<_>>()?.unwrap_or_default())),
+        }
     }
 
     pub async fn deregister(&self, node: &str, id: &str) -> Result<(), ConsulError> {

@@ -14,6 +14,7 @@ mod overlay;
 mod peering;
 mod raft;
 mod reply;
+mod routes;
 mod tls;
 mod transport;
 
@@ -27,9 +28,10 @@ pub use login::{AuthMethod, BindingRule, MethodConfig};
 
 use overlay::Overlay;
 
-pub use mesh::Instance;
+pub use mesh::{Instance, Sidecar, Upstream};
 pub(super) use overlay::Overlays;
 pub use peering::{CaRoots, Peering, ServiceInstance};
 pub use raft::{Member, MemberStatus, RaftServer};
+pub use routes::{Export, Intention, Place, Target, Via};
 pub use tls::Tls;
 pub use transport::{Agent, Endpoint, Links};

@@ -64,6 +64,8 @@ pub struct CaRoots {
 pub struct CaRoot {
     pub root_cert: String,
     pub active: bool,
+    /// After a rotation, one of them is this root as the one before it has signed it.
+    pub intermediate_certs: Option<Vec<String>>,
 }
 
 /// A server or a gateway, as the catalog lists it.
@@ -73,7 +75,11 @@ pub struct ServiceInstance {
     pub id: String,
     /// Every address of the service and of its node.
     pub hosts: Vec<String>,
+    /// The address at which other datacenters and peers dial it.
+    pub wan: String,
     pub is_critical: bool,
+    pub is_mesh_gateway: bool,
+    pub meta: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -110,6 +116,8 @@ struct Service {
     id: String,
     #[serde(rename = "Service")]
     name: String,
+    kind: String,
+    meta: Option<BTreeMap<String, String>>,
     address: String,
     tagged_addresses: Option<BTreeMap<String, ServiceAddress>>,
 }
@@ -128,6 +136,12 @@ struct HealthCheck {
 
 impl From<HealthEntry> for ServiceInstance {
     fn from(HealthEntry { node, service, checks }: HealthEntry) -> Self {
+        let tagged = service.tagged_addresses.as_ref().and_then(|all| all.get("wan")).map(|wan| &wan.address);
+        let wan = tagged
+            .into_iter()
+            .chain([&service.address, &node.address])
+            .find(|host| !host.is_empty())
+            .cloned();
         // A token names a server by its node's address alone. The tagged ones stay old until the moved server has synced.
         let node_tagged = node.tagged_addresses.filter(|_| service.name != "consul");
         let hosts = [node.address, service.address]
@@ -137,6 +151,9 @@ impl From<HealthEntry> for ServiceInstance {
         Self {
             service: service.name,
             id: service.id,
+            wan: wan.unwrap_or_default(),
+            is_mesh_gateway: service.kind == "mesh-gateway",
+            meta: service.meta.unwrap_or_default(),
             hosts: hosts.filter(|host| !host.is_empty()).collect(),
             is_critical: checks.iter().flatten().any(|check| check.status == "critical"),
         }
@@ -203,23 +220,39 @@ impl Agent {
         self.get("/v1/connect/ca/roots", "no right").await
     }
 
-    /// The gateways that tokens name and that dialers go through; `None` where servers are dialed directly.
-    pub async fn peering_gateways(&self) -> Result<Option<Vec<ServiceInstance>>, ConsulError> {
+    /// Whether tokens name the mesh gateways, and dialers go through them.
+    pub async fn peers_through_gateways(&self) -> Result<bool, ConsulError> {
         match self.get::<MeshEntry>("/v1/config/mesh/mesh", "no right").await {
-            Ok(MeshEntry { peering: Some(MeshPeering { peer_through_mesh_gateways: true }) }) => {}
-            Ok(_) | Err(ConsulError::NotFound) => return Ok(None),
-            Err(error) => return Err(error),
+            Err(ConsulError::NotFound) => Ok(false),
+            entry => Ok(entry?.peering.is_some_and(|peering| peering.peer_through_mesh_gateways)),
         }
-        // Gateways are found by service kind, since they may have any name.
+    }
+
+    /// By their kind, since they may have any name.
+    pub async fn mesh_gateways(&self) -> Result<Vec<ServiceInstance>, ConsulError> {
         let path = format!("/v1/catalog/services?filter={}", encode(r#"ServiceKind == "mesh-gateway""#));
         let services: serde_json::Map<_, _> = self.get_unfiltered(path).await?;
         let instances = try_join_all(services.keys().map(|name| self.service_instances(name))).await?;
-        Ok(Some(instances.concat()))
+        // Before 1.14, Consul ignores that filter.
+        Ok(instances.into_iter().flatten().filter(|one| one.is_mesh_gateway).collect())
+    }
+
+    /// The gateways of each datacenter, as this one last heard of them.
+    pub async fn federated_gateways(&self) -> Result<BTreeMap<String, Vec<ServiceInstance>>, ConsulError> {
+        let path = "/v1/internal/federation-states/mesh-gateways?stale".to_owned();
+        let all: BTreeMap<String, Option<Vec<HealthEntry>>> = self.get_unfiltered(path).await?;
+        Ok(all
+            .into_iter()
+            .map(|(name, own)| (name, own.into_iter().flatten().map(Into::into).collect()))
+            .collect())
     }
 
     pub async fn service_instances(&self, service: &str) -> Result<Vec<ServiceInstance>, ConsulError> {
-        let entries: Vec<HealthEntry> =
-            self.get_unfiltered(format!("/v1/health/service/{}", encode(service))).await?;
+        self.health_of(format!("/v1/health/service/{}", encode(service))).await
+    }
+
+    pub(super) async fn health_of(&self, path: String) -> Result<Vec<ServiceInstance>, ConsulError> {
+        let entries: Vec<HealthEntry> = self.get_unfiltered(path).await?;
         Ok(entries.into_iter().map(ServiceInstance::from).collect())
     }
 

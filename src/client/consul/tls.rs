@@ -33,11 +33,7 @@ pub(super) fn http_client(
     is_for_audit: bool,
     handshake: &LastHandshake,
 ) -> Result<reqwest::Client, Problem> {
-    let mut client = tunnel
-        .dialled_by(reqwest::Client::builder())
-        .no_proxy()
-        // A redirect would carry the token's header to wherever it points.
-        .redirect(reqwest::redirect::Policy::none());
+    let mut client = tunnel.client();
     client = if is_for_audit { client.http2_keep_alive_interval(PING) } else { client.http1_only() };
     client = match tls {
         Some(tls) => client.tls_backend_preconfigured(tls.config(is_for_audit, handshake)?),

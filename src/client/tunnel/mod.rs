@@ -32,8 +32,12 @@ impl Tunnel {
         Ok(Self { address, listener, failure })
     }
 
-    pub fn dialled_by(&self, client: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
-        self.address.dialled_by(client)
+    /// A client that can reach nothing else. A redirect would carry a token's header to wherever it points.
+    pub fn client(&self) -> reqwest::ClientBuilder {
+        self.address
+            .dialled_by(reqwest::Client::builder())
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
     }
 
     /// Why a connection was last closed from the far side. The socket's user sees only that it closed.

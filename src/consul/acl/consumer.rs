@@ -61,11 +61,21 @@ impl Stage {
     }
 }
 
-/// A login that a pod works with, and whose token has the pod's name in its description.
+/// A login that a pod works with, and whose token names the pod or its gateway in its description.
 #[derive(Debug, PartialEq)]
 pub struct HeldLogin {
     pub method: String,
     pub since: Timestamp,
+    pub mark: Mark,
+}
+
+/// What tells that token from the one that the pod's init container may have left behind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mark {
+    None,
+    PodUid,
+    /// It names this API gateway, as `NAMESPACE/NAME`, and not the pod.
+    Gateway(String),
 }
 
 /// A container that logs in, has run, and keeps its pod from being Ready.
@@ -178,10 +188,22 @@ fn held_login(installation: &Installation, pod: &Pod) -> Option<HeldLogin> {
     }) {
         return None;
     }
-    let (container, method) =
-        containers().find_map(|container| Some((container, own_method(installation, container)?)))?;
-    let names_pod = texts(container).any(|text| text.contains("pod=$")) && method.namespace.is_none();
-    names_pod.then_some(HeldLogin { method: method.name, since: reader(pod, &container.name)?.read_at })
+    let of_primary =
+        |container| words(container).into_iter().find(|word| is_primary_method(installation, word));
+    let method = |container| {
+        of_primary(container)
+            .map(|name| AuthMethod { name: name.to_owned(), namespace: None })
+            .or_else(|| own_method(installation, container))
+    };
+    let (container, method) = containers().find_map(|container| Some((container, method(container)?)))?;
+    let says = |part| texts(container).any(|text| text.contains(part));
+    let mark = match texts(container).find_map(|text| text.strip_prefix("-login-meta=gateway=")) {
+        Some(gateway) => Mark::Gateway(gateway.to_owned()),
+        None if says("pod-uid=$") => Mark::PodUid,
+        None => says("pod=$").then_some(Mark::None)?,
+    };
+    let since = reader(pod, &container.name)?.read_at;
+    method.namespace.is_none().then_some(HeldLogin { method: method.name, since, mark })
 }
 
 fn attempt(installation: &Installation, pod: &Pod) -> Option<LoginAttempt> {
@@ -238,6 +260,15 @@ fn reader(pod: &Pod, container: &str) -> Option<Reader> {
 
 pub fn is_own_method(installation: &Installation, name: &str) -> bool {
     matches!(installation.own_part(name), Some(COMPONENT_METHOD | MESH_METHOD))
+        || is_primary_method(installation, name)
+}
+
+/// A secondary's gateways and injector log in at the primary, which has a method for each secondary. Their tokens come back
+/// by replication.
+fn is_primary_method(installation: &Installation, name: &str) -> bool {
+    let datacenter =
+        installation.own_part(name).and_then(|own| own.strip_prefix(COMPONENT_METHOD)?.strip_prefix('-'));
+    datacenter == Some(installation.settings.own_datacenter()) && installation.settings.primary().is_some()
 }
 
 fn methods(installation: &Installation, container: &Container) -> Vec<AuthMethod> {

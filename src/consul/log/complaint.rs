@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::client::clock::elapsed;
+use crate::client::clock::{before, elapsed};
+use crate::consul::timers::COMPONENT_LOG;
 use crate::model::text::{regex, stamped_lines};
 use crate::model::{Effect, KnownError, Quote};
 
@@ -65,6 +66,11 @@ pub fn repetition(log: &str, since: Timestamp, now: Timestamp) -> Option<Repetit
             last,
         })
     })
+}
+
+/// The refusals of the last minutes, if they have not stopped.
+pub fn current(log: &str, now: Timestamp) -> Option<Repetition<'_>> {
+    repetition(log, before(now, COMPONENT_LOG), now).filter(|found| !found.is_churn)
 }
 
 /// For a log of which only the start and the end were read, since its refusals come so fast.

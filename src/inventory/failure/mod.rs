@@ -16,6 +16,7 @@ use super::timers::{CONTROLLER, SLOW_START};
 use super::{PodState, secrets};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, LogPart};
+use crate::model::Effect;
 use crate::model::text::{first_error, last_error};
 use crate::model::{Grace, Hidden, Kind, ObjectRef, Problem, Quote, Speaker};
 
@@ -408,7 +409,10 @@ impl std::fmt::Display for Halt {
 
 /// `halt` is `None` for a pod that could not be created.
 pub fn advice(quotes: &[Quote], halt: Option<&Halt>) -> String {
-    if let Some(error) = quotes.iter().find_map(Quote::known_error) {
+    // A probe that reaches nothing says less than the log of the program that does not listen.
+    if let Some(error) =
+        quotes.iter().filter_map(Quote::known_error).min_by_key(|error| error.effect == Effect::Network)
+    {
         return error.advice();
     }
     let has_probe = quotes.iter().any(|quote| quote.is_by(Speaker::Probe));

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use crate::model::KnownError;
 
 static TIMESTAMPS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(?:\s*\d{4}[-/]\d\d[-/]\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)?)*"));
+    LazyLock::new(|| regex(r"^(?:\s*\d{4}[-/]\d\d[-/]\d\d[T ][\d:.]+Z?(?:[+-][\d:]+)?)*"));
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?i)\b(?:err(?:ors?)?|fatal|fail(?:ed|ure)?|invalid|cannot|can't|unable|denied|not found)\b")
 });

@@ -260,7 +260,7 @@ impl World {
             ("GET", "/v1/catalog/services") => Ok(json!({ "edge": [] })),
             ("GET", "/v1/health/service/edge") => Ok(json!([{
                 "Node": { "Address": "192.0.2.8", "TaggedAddresses": null },
-                "Service": { "ID": "edge-7d9f", "Service": "edge", "TaggedAddresses": { "wan": { "Address": GATEWAY, "Port": 443 } } },
+                "Service": { "ID": "edge-7d9f", "Service": "edge", "Kind": "mesh-gateway", "TaggedAddresses": { "wan": { "Address": GATEWAY, "Port": 443 } } },
                 "Checks": [{ "Status": if self.gateways[datacenter] { "passing" } else { "critical" } }],
             }])),
             ("POST", "/v1/peering/token") => self

@@ -208,23 +208,27 @@ impl<'a> Mesh<'a> {
     /// Logs in once in the name of each pod, with this ServiceAccount's token.
     pub fn log_in(&self, method: &str, bearer: &str, pods: &[String]) {
         let stored = self.consul.get(&format!("acl/auth-method/{method}"));
-        let mut requests = String::new();
-        let mut add = |verb: &str, path: &str, token: &str, body: &Value| {
-            let url = format!("http://{}:8500/v1/acl/{path}", self.consul.address(0));
-            let body = json!(body.to_string());
-            writeln!(requests, "next\nfail\nnoproxy *\noutput /dev/null\nrequest {verb}\nurl {url}\nheader \"X-Consul-Token: {token}\"\ndata {body}").unwrap();
+        let log_in = |pod| {
+            (
+                "POST",
+                "acl/login".to_owned(),
+                json!({ "AuthMethod": method, "BearerToken": bearer.trim(), "Meta": { "pod": pod } }),
+            )
         };
         // Consul reviews five logins a second, after a burst of ten. Storing the method again starts a new burst.
-        for burst in pods.chunks(10) {
-            add("PUT", &format!("auth-method/{method}"), &self.consul.token, &stored);
-            for pod in burst {
-                add(
-                    "POST",
-                    "login",
-                    "",
-                    &json!({ "AuthMethod": method, "BearerToken": bearer.trim(), "Meta": { "pod": pod } }),
-                );
-            }
+        let store = || ("PUT", format!("acl/auth-method/{method}"), stored.clone());
+        self.send_all(
+            pods.chunks(10).flat_map(|burst| [store()].into_iter().chain(burst.iter().map(log_in))),
+        );
+    }
+
+    /// By one curl. Each is a method, a path and a body. A POST is a login, which takes no token.
+    pub fn send_all(&self, all: impl Iterator<Item = (&'static str, String, Value)>) {
+        let (mut requests, address) = (String::new(), self.consul.address(0));
+        for (verb, path, body) in all {
+            let (token, body) =
+                (if verb == "POST" { "" } else { &self.consul.token }, json!(body.to_string()));
+            writeln!(requests, "next\nfail\nnoproxy *\noutput /dev/null\nrequest {verb}\nurl http://{address}:8500/v1/{path}\nheader \"X-Consul-Token: {token}\"\ndata {body}").unwrap();
         }
         stdout_of(
             self.apps.lab.enter("curl").args(["-sS", "--fail-early", "-K", "-"]),

@@ -55,14 +55,14 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
                 Some(_) => out.pass(&name),
                 None => {}
             },
-            Ok(_) => out.find(after_bootstrap(consul, broken_secret(consul, secret, name))),
+            Ok(_) => out.find(after_bootstrap(consul, broken_secret(consul, secret, &name))),
         }
     }
 
     components.incomplete.clone().map_or(Ok(()), Err)
 }
 
-fn broken_secret(consul: &Acls, secret: &ComponentSecret, name: ObjectRef) -> Finding {
+fn broken_secret(consul: &Acls, secret: &ComponentSecret, name: &ObjectRef) -> Finding {
     let (code, severity, message) = match (&secret.works, secret.users.is_empty()) {
         (Reading::Absent, _) => {
             (&MISSING, Severity::Error, "A pod needs this Secret, which is absent or holds no token.")
@@ -88,10 +88,13 @@ fn broken_secret(consul: &Acls, secret: &ComponentSecret, name: ObjectRef) -> Fi
             "The token in this Secret is unknown to Consul or has no rights left. No pod here uses it.",
         ),
     };
-    let remedy = deferring_to_job(consul, making_tokens(consul, remedy(consul, secret, &name)));
+    let remedy = deferring_to_job(consul, making_tokens(consul, remedy(consul, secret, name)));
     let users = secret.users.iter().map(|user| format!("used by {user}"));
     let secondaries = secret.secondaries.items().map(|name| format!("federated with datacenter {name}"));
-    let finding = code.at(severity, name, message).evidence(users.chain(secondaries));
+    let finding = code
+        .at(severity, name.clone(), message)
+        .evidence(users.chain(secondaries))
+        .takes_away(super::WORKING_TOKEN, name);
     let finding =
         finding.passing(job_grace(consul).only_if(secret.works.is_absent()), THE_JOB).repair(remedy);
     secret.users.iter().fold(finding, |finding, user| finding.takes_away(WORKLOAD_TOKEN, user))

@@ -39,6 +39,7 @@ pub const CHECKS: &[Check<Acls>] = &[
     agent_policy::CHECK,
     server_token::CHECK,
     components::CHECK,
+    replication::SECRET_CHECK,
     logins::CHECK,
     login_denied::CHECK,
     clients::CHECK,
@@ -60,10 +61,16 @@ const ANY_TOKEN: Prerequisite = Prerequisite("any token at all");
 /// Pods can log in, and get the rights that they need. It belongs to the servers' StatefulSet.
 const LOGIN: Prerequisite = Prerequisite("a login that works");
 
+/// A secondary copies the primary's ACLs. It belongs to the servers' StatefulSet.
+const REPLICATION: Prerequisite = Prerequisite("ACL replication");
+
+/// A Secret holds a token that works.
+const WORKING_TOKEN: Prerequisite = Prerequisite("a token that works");
+
 /// Makes a finding about a token an effect of a bootstrap that has not happened.
 fn after_bootstrap(consul: &Acls, finding: Finding) -> Finding {
     let set = consul.installation.stateful_set();
-    finding.part_of(ANY_TOKEN, &set).effect_of(BOOTSTRAP, &set)
+    finding.part_of(ANY_TOKEN, &set).effect_of(BOOTSTRAP, &set).effect_of(REPLICATION, &set)
 }
 
 /// Declares what a repair needs to make a token: a quorum and a management token.

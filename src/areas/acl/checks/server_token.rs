@@ -3,10 +3,13 @@ use super::{after_bootstrap, agent_policy};
 use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace};
 use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::needs::{LOGS, VERDICTS};
+use crate::areas::acl::repairs::{RestartServer, can_spare_a_server};
 use crate::areas::acl::verdict::{self, TokenStatus, Verdict};
 use crate::areas::shared::{AGENTS, QUORUM};
+use crate::audit::Remedy;
 use crate::audit::{Check, Code, Finding, Findings, Severity, Suspect};
 use crate::consul::acl::policy;
+use crate::model::Command;
 use crate::model::text::count;
 use crate::model::{Kind, Problem};
 
@@ -18,7 +21,7 @@ pub const CHECK: Check<Acls> =
 
 const REPAIR: &str = "Safe: give the server a token under the init job's own names, and verify that its writes are \
                       accepted. Opt-in while that job runs, or where the chart does not manage ACLs. Manual where \
-                      the token comes from the server's config, and in a secondary datacenter.";
+                      the token comes from the server's config. In a secondary datacenter, opt-in: restart it.";
 
 pub const MISSING: Code = Code {
     name: "acl/server-token-missing",
@@ -136,8 +139,34 @@ fn evidence(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Vec<String>
     lines
 }
 
+/// A token that was only cleared through the API comes back from the config.
+fn restart_in_secondary(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Option<Remedy> {
+    let (installation, set) = (&consul.installation, consul.installation.stateful_set());
+    let has_good_token =
+        consul.primary().is_some() && consul.replication_token.as_ref().is_some_and(|token| token.works);
+    let uid = consul
+        .pod(server)?
+        .pod
+        .found()
+        .filter(|_| has_good_token && verdict.status == TokenStatus::Missing)?
+        .uid
+        .clone();
+    let summary = "restart it, so that it takes the replication token from its config again";
+    Some(if can_spare_a_server(installation) {
+        let action = RestartServer { installation: installation.clone(), pod: server.name.clone(), uid };
+        Remedy::opt_in(summary, action, "It restarts this server.")
+            .needs(QUORUM, &set)
+            .needs(super::REPLICATION, &set)
+    } else {
+        let restart = Command::kubectl(&["delete"]).object(&installation.object(Kind::Pod, &server.name));
+        Remedy::manual(format!("{summary}; this datacenter's Consul stops meanwhile")).command(restart)
+    })
+}
+
 fn with_remedy(finding: Finding, consul: &Acls, server: &AclServer, verdict: &Verdict) -> Finding {
-    let remedy = obstacle(consul, server).unwrap_or_else(|| issue_token(consul, server, verdict));
+    let remedy = restart_in_secondary(consul, server, verdict)
+        .or_else(|| obstacle(consul, server))
+        .unwrap_or_else(|| issue_token(consul, server, verdict));
     finding.repair(deferring_to_job(consul, remedy))
 }
 

@@ -8,6 +8,7 @@ pub mod init_job;
 pub mod logins;
 pub mod observe;
 pub mod recorded_job;
+mod replication_token;
 mod server;
 mod shared;
 pub mod stale_holders;
@@ -127,6 +128,9 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         OptionFuture::from(holders)
     );
     consul.holders = read_holders.unwrap_or_default();
+    if let Ok(agent) = second {
+        consul.replication_token = Box::pin(replication_token::read(&session, agent, &consul)).await.map(Box::new);
+    }
     if has_login_gap(&consul) && matches!(consul.job_record, Reading::Skipped) {
         consul.job_record = init_job::summarise_record(&context.cluster.kube, installation).await;
     }

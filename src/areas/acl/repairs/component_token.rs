@@ -52,7 +52,8 @@ impl Repair for ReissueComponentToken {
         run.ensure(&self.secret, &content).await?;
         if self.is_for_other_clusters {
             run.advise(format!(
-                "copy the token in {} to each cluster that uses it, and restart the pods that read it there",
+                "copy the token in {} to each cluster that uses it, and restart the pods that read it there; for a secondary \
+ datacenter, `repair` does that if it has both contexts",
                 self.secret
             ));
             run.hand_over();

@@ -4,6 +4,7 @@ mod agent_policy;
 mod bootstrap_token;
 mod component_restart;
 mod component_token;
+mod federation;
 mod init_job;
 mod login_restart;
 mod logins;
@@ -14,6 +15,7 @@ mod server_token;
 mod verify;
 
 pub use agent_policy::{CreatePolicy, WidenPolicy};
+pub use federation::{RenewFederationSecret, RestartServer, ResumeReplication, can_spare_a_server};
 
 use anyhow::{Result, bail, ensure};
 use uuid::Uuid;

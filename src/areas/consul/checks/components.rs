@@ -1,5 +1,6 @@
 use crate::areas::consul::facts::{Component, Lag, RaftCluster};
 use crate::areas::consul::needs::DEPENDENTS;
+use crate::areas::shared::GATEWAY;
 use crate::areas::shared::{INJECTOR, QUORUM, READY_POD, RELEASE_COMPONENTS, WORKLOAD_TOKEN};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::failure;
@@ -79,6 +80,11 @@ fn finding(facts: &RaftCluster, component: &Component) -> Finding {
         .effect_of(QUORUM, &facts.set())
         .effect_of(WORKLOAD_TOKEN, workload);
     let finding = if is_away { finding.takes_away(READY_POD, workload) } else { finding };
+    let finding = if is_away && component.is_mesh_gateway {
+        finding.takes_away(GATEWAY, &facts.set())
+    } else {
+        finding
+    };
     if blocks_pods { finding.takes_away(INJECTOR, &facts.set()) } else { finding }
 }
 

@@ -3,6 +3,7 @@ use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster};
 use crate::areas::consul::needs::KEYRING;
 use crate::areas::consul::repairs::RotateGossipKey;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::consul::TokenRole;
 use crate::consul::config::gossip::KeyState;
 use crate::model::text::some_of;
 use crate::model::{Kind, Problem, Reading};
@@ -47,6 +48,12 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     };
     let stranded = keyring.reach.found().map(|reach| &reach.stranded).filter(|pods| !pods.is_empty());
     let (severity, message) = match (keyring.state, stranded) {
+        (KeyState::Denied, _) if facts.installation.token_role == TokenRole::Replication => {
+            let why = "the token that the chart gives a secondary may not read it";
+            out.note(not_compared(why));
+            out.unchecked_if_named(facts.installation.lacking_right(why));
+            return Ok(());
+        }
         (KeyState::Denied, _) => {
             let reason = format!(
                 "the gossip key in {source} cannot be compared with Consul's keyring without keyring:read"

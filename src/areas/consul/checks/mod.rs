@@ -4,6 +4,7 @@ mod certificates;
 mod clients;
 mod components;
 mod cut_off;
+mod datacenters;
 mod dead_peers;
 mod gossip;
 mod keyring;
@@ -36,6 +37,7 @@ pub const CHECKS: &[Check<RaftCluster>] = &[
     clients::CHECK,
     components::CHECK,
     cut_off::CHECK,
+    datacenters::CHECK,
 ];
 
 /// For a release that has no server to ask.

@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::Pod;
 use crate::areas::consul::facts::{Component, CutOff, Lag};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, LogPart};
+use crate::consul::gateways;
 use crate::consul::log::complaint::{self, Complaint};
 use crate::consul::release::{self, INJECTOR, Workload};
 use crate::consul::timers::COMPONENT_LOG;
@@ -99,6 +100,7 @@ async fn read_one(
     unready.sort_by_key(|pod| pod.unready_since());
     ready.sort_by_key(|pod| pod.created());
     let mut component = Component::new(name, is_injector, ready.len());
+    component.is_mesh_gateway = workload.is_some_and(|one| one.component == gateways::COMPONENT);
     component.unready = unready.iter().filter_map(|pod| pod.metadata.name.clone()).collect();
     if let Some(pod) = unready.first() {
         let failure = Failure::read_unready(kube, &Replica::of(pod).pod, pod).await;

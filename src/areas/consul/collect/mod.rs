@@ -4,11 +4,13 @@ mod absent;
 mod certificates;
 mod components;
 pub mod dependents;
+pub mod federation;
 mod gossip;
 
 use futures::future::{OptionFuture, join_all};
 
 use super::facts::{Facts, RaftCluster, Versions};
+use super::needs::OTHER_DATACENTERS;
 use super::needs::{DEPENDENTS, KEYRING};
 use crate::areas::shared::ConsulContext;
 use crate::audit::CollectContext;
@@ -30,7 +32,9 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     let round = context.consul();
     let read = join_all(round.installations.items().map(async |one| {
         let dependents = context.needs.has(DEPENDENTS).then(|| Box::pin(dependents::read(round, one)));
-        let (servers, dependents, has_confirmed_leader) = tokio::join!(
+        let federation = context.needs.has(OTHER_DATACENTERS).then(|| Box::pin(federation::read(round, one)));
+        let (federation, servers, dependents, has_confirmed_leader) = tokio::join!(
+            OptionFuture::from(federation),
             read_installation(round, one, keyring),
             OptionFuture::from(dependents),
             confirm_leader(round, one)
@@ -38,6 +42,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         let mut cluster = RaftCluster {
             dependents: dependents.map_or(Reading::Skipped, Reading::of),
             has_confirmed_leader,
+            federation: federation.unwrap_or_default(),
             ..servers
         };
         if cluster.misfits().next().is_some() {

@@ -1,16 +1,31 @@
 //! The area's checks. Each observes an outcome by its effect, and explains a failure where it can.
 
 mod admission;
+mod gateways;
+mod hops;
 mod instances;
 mod pods;
+mod proxies;
 mod resources;
+mod upstreams;
 
 use super::facts::{Facts, Part};
 use crate::areas::shared::{INJECTOR, QUORUM};
 use crate::audit::{Check, Finding, Findings, Prerequisite, Remedy};
 use crate::model::{Kind, ObjectRef};
 
-pub const CHECKS: &[Check<Facts>] = &[admission::CHECK, pods::CHECK, instances::CHECK, resources::CHECK];
+pub const CHECKS: &[Check<Facts>] = &[
+    admission::CHECK,
+    pods::CHECK,
+    instances::CHECK,
+    resources::CHECK,
+    gateways::CHECK,
+    proxies::CHECK,
+    upstreams::CHECK,
+];
+
+const WORKLOADS: &[Kind] =
+    &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::Job, Kind::ReplicaSet, Kind::Pod];
 
 /// The API server can call Consul's webhooks. It belongs to [`cluster`].
 const WEBHOOK: Prerequisite = Prerequisite("webhooks that answer");
@@ -26,11 +41,15 @@ fn each<T>(
     subject: impl Fn(&T) -> &ObjectRef,
     judge: impl Fn(&T, &mut Findings),
 ) {
-    part.unread.iter().for_each(|problem| out.unchecked(None, problem.clone()));
-    part.notes.iter().for_each(|note| out.note(note));
+    report_unread(part, out);
     for item in &part.items {
         out.within(subject(item), |out| judge(item, out));
     }
+}
+
+fn report_unread<T>(part: &Part<T>, out: &mut Findings) {
+    part.unread.iter().for_each(|problem| out.unchecked(None, problem.clone()));
+    part.notes.iter().for_each(|note| out.note(note));
 }
 
 /// Nothing reaches Consul without its servers and the injector's controllers.

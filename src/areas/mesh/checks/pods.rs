@@ -9,10 +9,8 @@ use crate::inventory::Replica;
 use crate::model::text::{count, some_of};
 use crate::model::{Command, Grace, Kind, ObjectRef, Problem};
 
-const SUBJECTS: &[Kind] =
-    &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::Job, Kind::ReplicaSet, Kind::Pod];
 pub const CHECK: Check<Facts> =
-    Check::new(&[&STUCK, &NOT_INJECTED], SUBJECTS, run).needs(&[PODS]).observes(MESH_PODS);
+    Check::new(&[&STUCK, &NOT_INJECTED], super::WORKLOADS, run).needs(&[PODS]).observes(MESH_PODS);
 
 const STUCK: Code = Code {
     name: "mesh/pod-stuck",

@@ -3,7 +3,7 @@ use crate::areas::mesh::CUSTOM_RESOURCES;
 use crate::areas::mesh::collect::resources::FINALIZER;
 use crate::areas::mesh::facts::{Facts, Resource, ResourceState};
 use crate::areas::mesh::repairs::{Release, Resync};
-use crate::areas::shared::RESOURCES;
+use crate::areas::shared::{MESH_ENTRY, RESOURCES};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::timers::{APPLY, CONTROLLER};
 use crate::model::text::{some_of, span};
@@ -65,7 +65,14 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
                 ));
             }
             ResourceState::Unsynced(reason) => out.find(unsynced(facts, resource, reason.as_ref())),
-            ResourceState::Missing { entry, effects } => out.find(missing(facts, resource, entry, effects)),
+            ResourceState::Missing { entry, effects } => {
+                // Without that entry, a peer is told the servers' own addresses.
+                let is_mesh = matches!(resource.name.kind, Kind::Custom(kind) if kind.entry_kind() == "mesh");
+                let sets = facts.owner.iter().filter(|_| is_mesh);
+                out.find(sets.fold(missing(facts, resource, entry, effects), |finding, set| {
+                    finding.takes_away(MESH_ENTRY, set)
+                }));
+            }
             ResourceState::Deleting { finalizers, reason } => {
                 out.find(stuck(facts, resource, finalizers, reason.as_ref()));
             }
@@ -174,7 +181,12 @@ mod tests {
 
     fn judged(state: ResourceState, seconds: u64, facts: Facts) -> String {
         let name = Kind::Custom(CustomKind::new("ServiceDefaults")).named("shop", "web");
-        let resource = Resource { name, state, unchanged_for: std::time::Duration::from_secs(seconds) };
+        let resource = Resource {
+            name,
+            entry: String::new(),
+            state,
+            unchanged_for: std::time::Duration::from_secs(seconds),
+        };
         verdict(&report(&Facts { resources: part(resource), ..facts }))
             .replace("mesh/resource-", "")
             .replace("resources ", "")

@@ -3,19 +3,24 @@
 mod admission;
 pub mod catalog;
 mod injectors;
+mod members;
+mod network;
 pub mod pods;
+mod proxies;
 pub mod resources;
 
 use futures::future::{OptionFuture, join_all};
 
 use super::facts::{Facts, Part};
 use super::{CUSTOM_RESOURCES, PODS, WEBHOOKS};
+use super::{ENVOYS, ROUTES};
 use crate::audit::CollectContext;
 use crate::client::consul::Agent;
 use crate::client::kube::KubeError;
 use crate::consul::{Installation, Round};
 use crate::model::{Grace, Problem};
 use injectors::Injectors;
+use members::Members;
 
 /// Where pods and resources are read.
 #[derive(Clone, Copy)]
@@ -40,8 +45,24 @@ pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
     }
     let reach = Reach { namespace, is_wide: facts.owner.is_some() };
     let wants = |need| context.needs.has(need);
-    let (pods, resources, admission) = tokio::join!(
-        OptionFuture::from(wants(PODS).then(|| Box::pin(pods::read(round, reach, &injectors)))),
+    let of_pods = async {
+        let members = Members::read(round, reach, &injectors, wants(PODS) || wants(ROUTES)).await;
+        tokio::join!(
+            OptionFuture::from(wants(PODS).then(|| Box::pin(pods::read(kube, reach, &injectors, &members)))),
+            OptionFuture::from(wants(ENVOYS).then(|| Box::pin(proxies::read(
+                kube,
+                reach,
+                &injectors,
+                &members,
+                context.observe.prove
+            )))),
+            OptionFuture::from(
+                wants(ROUTES).then(|| Box::pin(network::read(round, reach, &injectors, &members)))
+            ),
+        )
+    };
+    let (of_pods, resources, admission) = tokio::join!(
+        OptionFuture::from([PODS, ENVOYS, ROUTES].into_iter().any(wants).then(|| Box::pin(of_pods))),
         OptionFuture::from(
             wants(CUSTOM_RESOURCES).then(|| Box::pin(resources::read(round, reach, &injectors, kinds)))
         ),
@@ -50,6 +71,8 @@ pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
                 .then(|| Box::pin(admission::read(round, reach, &injectors)))
         ),
     );
+    let (pods, proxies, networks) = of_pods.unwrap_or_default();
+    (facts.proxies, facts.networks) = (proxies.unwrap_or_default(), networks.unwrap_or_default());
     ((facts.workloads, facts.stale), facts.resources) =
         (pods.unwrap_or_default(), resources.unwrap_or_default());
     let is_in_use = !facts.workloads.items.is_empty() || !facts.resources.items.is_empty();
@@ -59,7 +82,11 @@ pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
         None if wants(WEBHOOKS) && is_in_use => Box::pin(admission::read(round, reach, &injectors)).await,
         None => Part::default(),
     };
-    if is_in_use || !facts.stale.items.is_empty() {
+    if is_in_use
+        || !facts.stale.items.is_empty()
+        || !facts.proxies.items.is_empty()
+        || !facts.networks.items.is_empty()
+    {
         facts.installations = injectors.installations().cloned().collect();
         let phases =
             join_all(facts.installations.iter().map(async |one| round.servers(one).await.phase().grace()))

@@ -9,11 +9,11 @@ use kube::ResourceExt;
 use kube::core::{Expression, Selector, SelectorExt};
 
 use super::injectors::{Hook, Injector, Injectors};
+use super::members::Members;
 use super::{Reach, catalog};
 use crate::areas::mesh::facts::{MeshWorkload, Obstacle, Part, StaleService};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube, KubeError, Metadata};
-use crate::consul::Round;
 use crate::consul::pods::{INJECTED_LABEL, MeshPod, Progress};
 use crate::consul::wait::Stuck;
 use crate::inventory::failure::Failure;
@@ -31,47 +31,19 @@ const MAX_EXPLAINED: usize = 100;
 type Entry<'a> = (MeshWorkload, Option<(&'a Replica, Option<&'a Progress>)>);
 
 pub(super) async fn read(
-    round: &Round,
+    kube: &Kube,
     reach: Reach<'_>,
     injectors: &Injectors,
+    members: &Members,
 ) -> (Part<MeshWorkload>, Part<StaleService>) {
-    let (kube, mut part, mut others) = (&round.cluster.kube, Part::default(), Part::<()>::default());
+    let (mut part, mut others) = (members.part(true), Part::<()>::default());
+    let Members { pods: Some(pods), namespace, catalogs, .. } = members else {
+        return (part, Part::default());
+    };
     let find_uninjected = (!injectors.all.is_empty() && injectors.unlisted.is_none())
         .then(|| reach.read(&mut others, async |namespace| uninjected(kube, namespace, injectors).await));
-    let (pods, uninjected, catalogs) = tokio::join!(
-        reach.read(&mut part, async |namespace| Ok((
-            round.mesh_pods(namespace).await?,
-            namespace.map(str::to_owned)
-        ))),
-        OptionFuture::from(find_uninjected),
-        catalog::read(round, injectors)
-    );
+    let (own, uninjected) = (members.own(injectors), OptionFuture::from(find_uninjected).await);
     part.unread.append(&mut others.unread);
-    let Some((pods, namespace)) = pods else { return (part, Part::default()) };
-    let is_own = |pod: &&MeshPod| {
-        let dials = |one: &Injector| {
-            pod.dials.is_none() || pod.dials == one.workload.name.namespace || one.installation.is_none()
-        };
-        injectors.all.is_empty() || injectors.all.iter().any(dials)
-    };
-    let own: Vec<&MeshPod> = pods.iter().filter(is_own).collect();
-    let catalogs = match (catalogs, injectors.unread.clone(), injectors.why_not_compared()) {
-        _ if own.is_empty() && !reach.is_wide && injectors.why_not_compared().is_some() => None,
-        (_, Some(problem), _) | (Err(problem), ..) => {
-            if reach.is_wide || !own.is_empty() {
-                reach.file(&mut part, "Consul's catalog", problem);
-            }
-            None
-        }
-        (_, _, Some(why)) => {
-            part.notes.extend(
-                (!own.is_empty())
-                    .then(|| format!("The mesh's pods were not compared with Consul's catalog: {why}.")),
-            );
-            None
-        }
-        (Ok(catalogs), ..) => Some(catalogs),
-    };
     let registered: Option<BTreeSet<(&str, &str)>> = catalogs.as_ref().map(|all| {
         all.iter().flat_map(|(_, instances)| instances).map(|one| (&*one.namespace, &*one.pod)).collect()
     });
@@ -85,7 +57,7 @@ pub(super) async fn read(
     });
     let (explained, stale) = tokio::join!(
         join_all(explained),
-        catalog::stale(kube, catalogs.as_deref().unwrap_or_default(), &pods, namespace.as_deref())
+        catalog::stale(kube, catalogs.as_deref().unwrap_or_default(), pods, namespace.as_deref())
     );
     part.items = sound.into_iter().map(|(workload, _)| workload).collect();
     for workload in explained {

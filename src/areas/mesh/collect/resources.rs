@@ -137,7 +137,7 @@ impl Object {
             _ if failed.is_some() => ResourceState::Unsynced(reason),
             _ if self.conditions().next().is_none() => is_entry.then_some(ResourceState::Unsynced(None))?,
             Some(names) if !names.contains(&entry) => {
-                ResourceState::Missing { effects: effects(&entry, &self.spec), entry }
+                ResourceState::Missing { effects: effects(&entry, &self.spec), entry: entry.clone() }
             }
             names => ResourceState::Synced { is_compared: names.is_some() },
         };
@@ -145,6 +145,7 @@ impl Object {
         let since = deleted.or(written).or(self.metadata.creation_timestamp.as_ref().map(|time| time.0));
         Some(Resource {
             name,
+            entry,
             state,
             unchanged_for: since.map(|since| elapsed(since, now)).unwrap_or_default(),
         })

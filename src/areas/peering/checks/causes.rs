@@ -6,9 +6,10 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use crate::areas::peering::controller::Next;
-use crate::areas::peering::facts::{Gateway, Role, State};
+use crate::areas::peering::facts::{Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::client::clock::elapsed;
+use crate::consul::gateways::Gateway;
 use crate::consul::host_of;
 use crate::model::Problem;
 
@@ -17,6 +18,8 @@ use crate::model::Problem;
 pub enum Curable {
     UnknownId,
     StaleAddresses(Vec<String>),
+    /// It was told the servers' own addresses, and the acceptor peers through gateways now.
+    BypassesGateways(Vec<String>),
     StaleCa,
     SpentToken,
 }
@@ -28,6 +31,13 @@ impl fmt::Display for Curable {
             Self::StaleAddresses(addresses) => {
                 write!(f, "it dials {}, where the acceptor lists no server or gateway", addresses.join(", "))
             }
+            Self::BypassesGateways(addresses) => {
+                write!(
+                    f,
+                    "it dials the acceptor's servers at {}, and a new token would name its mesh gateways",
+                    addresses.join(", ")
+                )
+            }
             Self::StaleCa => f.write_str("it does not trust the acceptor's active root"),
             Self::SpentToken => f.write_str("it must establish, and its token is spent or cancelled"),
         }
@@ -38,12 +48,36 @@ pub fn curable(dialer: &End, acceptor: &Peer) -> Vec<Curable> {
     [
         (!acceptor.by_id).then_some(Curable::UnknownId),
         stale_addresses(dialer, &acceptor.end).map(Curable::StaleAddresses),
+        server_addresses(dialer, &acceptor.end)
+            .filter(|_| matches!(gateways(&acceptor.end), Ok(Some(_))))
+            .map(Curable::BypassesGateways),
         (has_stale_ca(dialer, &acceptor.end) == Some(true)).then_some(Curable::StaleCa),
         lacks_live_token(dialer, &acceptor.end).then_some(Curable::SpentToken),
     ]
     .into_iter()
     .flatten()
     .collect()
+}
+
+/// The dialer's addresses, if each is that of one of the acceptor's servers.
+fn server_addresses(dialer: &End, acceptor: &End) -> Option<Vec<String>> {
+    let (addresses, mesh) = (&dialer.record.found()?.peer_addresses, acceptor.mesh.as_ref()?);
+    let is_gateway = |host: &str| mesh.gateways.items().any(|gateway| gateway.address == host);
+    let is_server = |address: &String| {
+        mesh.installation.server_at(address).is_some() && !host_of(address).is_some_and(is_gateway)
+    };
+    (!addresses.is_empty() && addresses.iter().all(is_server) && are_own_addresses(dialer, addresses))
+        .then(|| addresses.clone())
+}
+
+/// The acceptor has gateways, and tells its dialer to go round them.
+pub fn unused_gateways(dialer: &End, acceptor: &End) -> Option<String> {
+    let addresses = server_addresses(dialer, acceptor)
+        .filter(|_| acceptor.mesh.as_ref().is_some_and(|mesh| mesh.has_unused_gateways))?;
+    Some(format!(
+        "the acceptor has mesh gateways, but no config entry mesh that peers through them, so it is dialled at its servers' own {}",
+        addresses.join(", ")
+    ))
 }
 
 /// What is known of a broken stream, from either end.
@@ -57,6 +91,7 @@ pub fn evidence(Peering { end, peer, acceptor_missing_in }: &Peering) -> Vec<Str
     if end.role == Role::Dialer {
         lines.extend(acceptor_missing_in.iter().map(|_| Curable::UnknownId.to_string()));
         lines.extend(peer.iter().flat_map(|peer| curable(end, peer)).map(|fault| fault.to_string()));
+        lines.extend(peer.iter().filter_map(|peer| unused_gateways(end, &peer.end)));
         let external = end.token().map(|token| &token.external_addresses).filter(|all| !all.is_empty());
         lines.extend(external.map(|all| format!("its token has it dial {}", all.join(", "))));
         let error = end.resource.as_ref().and_then(|resource| resource.status.error.as_ref());
@@ -91,7 +126,13 @@ pub fn has_stale_ca(dialer: &End, acceptor: &End) -> Option<bool> {
     if !record.has_heartbeats {
         return Some(false);
     }
-    Some(!record.peer_cas.contains(acceptor.mesh.as_ref()?.identity.found()?.root.as_ref()?))
+    let identity = acceptor.mesh.as_ref()?.identity.found()?;
+    Some(
+        ![identity.root.as_ref()?]
+            .into_iter()
+            .chain(&identity.signed_by)
+            .any(|root| record.peer_cas.contains(root)),
+    )
 }
 
 /// The dialer's addresses, if the acceptor's catalog lists none of them.
@@ -135,16 +176,26 @@ fn lost_lone_server(acceptor: &End) -> Option<&[String]> {
 /// Whether it is known that a broken stream cannot come back by itself.
 pub fn is_permanent(peering: &Peering) -> bool {
     match (peering.end.role, &peering.peer, peering.flipped()) {
+        (Role::Dialer, Some(acceptor), _) if has_no_gateway(&acceptor.end) => true,
+        (Role::Acceptor, ..) if has_no_gateway(&peering.end) => true,
         // Gateways that come back may have the addresses that they had.
-        (Role::Dialer, Some(acceptor), _) => curable(&peering.end, acceptor).iter().any(|fault| {
-            !matches!(fault, Curable::StaleAddresses(_)) || gateway_outage(&acceptor.end).is_none()
-        }),
+        (Role::Dialer, Some(acceptor), _) => {
+            curable(&peering.end, acceptor).iter().any(|fault| match fault {
+                Curable::StaleAddresses(_) => gateway_outage(&acceptor.end).is_none(),
+                Curable::BypassesGateways(_) => false,
+                Curable::UnknownId | Curable::StaleCa | Curable::SpentToken => true,
+            })
+        }
         (Role::Dialer, None, _) => peering.acceptor_missing_in.is_some(),
         (Role::Acceptor, _, Some(from_dialer)) => is_permanent(&from_dialer),
         (Role::Acceptor, _, None) => {
             lost_lone_server(&peering.end).is_some() || has_token_in_transit(&peering.end)
         }
     }
+}
+
+fn has_no_gateway(end: &End) -> bool {
+    end.mesh.as_ref().is_some_and(|mesh| mesh.has_no_gateway_replicas)
 }
 
 /// Whether this tool has issued a token for the dialer's team, and no stream has worked since.

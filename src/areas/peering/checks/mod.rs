@@ -7,6 +7,7 @@ mod deletion;
 mod dialer;
 mod ends;
 mod external_addresses;
+mod host_names;
 mod hygiene;
 mod mesh;
 mod remedies;
@@ -27,6 +28,7 @@ pub const CHECKS: &[Check<Peering>] = &[
     acceptor::CHECK,
     dialer::CHECK,
     stream::CHECK,
+    host_names::CHECK,
     hygiene::CHECK,
 ];
 
@@ -72,6 +74,10 @@ fn report(peering: &Peering, out: &mut Findings, finding: Finding) {
 
 fn site(end: &End) -> Site {
     Site { context: Some(end.context.clone()), object: end.subject.clone() }
+}
+
+fn servers(end: &End) -> Option<Site> {
+    Some(Site { context: Some(end.context.clone()), object: end.mesh.as_ref()?.installation.stateful_set() })
 }
 
 /// Makes a fault in a dialer's setup or stream the cause of what its acceptor sees.

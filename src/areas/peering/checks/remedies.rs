@@ -2,10 +2,12 @@
 
 use super::causes::{self, is_spent};
 use super::external_addresses::{self, FLAG};
+use super::servers;
 use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, ends, site};
 use crate::areas::peering::facts::{Controller, Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
+use crate::areas::shared::GATEWAY;
 use crate::audit::{Grade, Hold, Remedy};
 use crate::consul::timers::INSTALL;
 use crate::model::Problem;
@@ -15,11 +17,6 @@ const CONTROLLER_START: Hold = Hold { what: "the peering controller to start", l
 /// Warns where this peering uses something that the repairs have not met for real.
 fn with_test_limits(Peering { end, peer, .. }: &Peering, mut remedy: Remedy) -> Remedy {
     let ends = || [Some(end), peer.as_ref().map(|peer| &peer.end)].into_iter().flatten();
-    if ends().any(|end| matches!(causes::gateways(end), Ok(Some(_)))) {
-        remedy.costs.push(
-            "Through mesh gateways, this repair was tested only with a test double of the gateway.".into(),
-        );
-    }
     if ends().any(|end| end.record.found().is_some_and(|record| !record.has_heartbeats)) {
         remedy.costs.push("This repair was never run on Consul 1.13.".into());
     }
@@ -85,6 +82,12 @@ fn adopt(peering: &Peering, is_spent: Option<bool>) -> Remedy {
 /// The rotation remedy, for a finding on either end.
 pub fn rotate(peering: &Peering) -> Remedy {
     let (end, remedy) = (&peering.end, rotation(peering).needs(VALID_RESOURCE, &peering.end.subject));
+    let ends = [end].into_iter().chain(peering.peer.as_ref().map(|peer| &peer.end));
+    // A token names the gateways as Consul has them.
+    let remedy = ends
+        .filter(|end| end.role == Role::Acceptor)
+        .filter_map(servers)
+        .fold(remedy, |remedy, site| remedy.needs(GATEWAY, site));
     let Some(peer) = &peering.peer else { return remedy };
     let remedy = remedy.needs(VALID_RESOURCE, site(&peer.end));
     match end.role {
@@ -169,6 +172,7 @@ fn owned_secret(dialer: &End, acceptor: Option<&End>) -> Option<Remedy> {
 
 fn both_ends(dialer: &End, acceptor: &Peer) -> Remedy {
     let blocked = gateways_down(&acceptor.end)
+        .or_else(|| mesh_entry_missing(dialer, &acceptor.end))
         .or_else(|| unreachable(dialer, acceptor))
         .or_else(|| owned_secret(dialer, Some(&acceptor.end)));
     if let Some(by_hand) = blocked {
@@ -192,7 +196,7 @@ fn both_ends(dialer: &End, acceptor: &Peer) -> Remedy {
     let name = format!("{} in context {}", acceptor.end.subject, acceptor.end.context);
     let costs = [
         (!acceptor.by_id).then(|| format!("No ID matches. It pairs the dialer with {name}, which is in the right cluster and seems to have been made anew.")),
-        (dialer.is_healthy() && !is_resumed).then(|| "The stream works now. It is not interrupted, but its next reconnect depends on the new token.".to_owned()),
+        (dialer.is_healthy() && !is_resumed && causes::stale_addresses(dialer, &acceptor.end).is_none()).then(|| "The stream works now. It is not interrupted, but its next reconnect depends on the new token.".to_owned()),
         (!dialer.is_healthy() && !is_explained)
             .then(|| "Nothing shows that a new token cures this. It does not help with a fault in the network.".to_owned()),
         (acceptor.is_contested || (acceptor.end.is_healthy() && !dialer.is_healthy()))
@@ -211,6 +215,16 @@ fn gateways_down(acceptor: &End) -> Option<Remedy> {
         && causes::gateways(acceptor).is_ok_and(|gateways| gateways.is_some_and(|all| !all.is_empty()));
     (!is_bypassed)
         .then(|| Remedy::manual(format!("restore a mesh gateway, since no token helps until then: {outage}")))
+}
+
+/// A new token would name the same servers.
+fn mesh_entry_missing(dialer: &End, acceptor: &End) -> Option<Remedy> {
+    causes::unused_gateways(dialer, acceptor)
+        .filter(|_| !dialer.is_healthy() && !external_addresses::is_change_asked(dialer))?;
+    Some(Remedy::manual(format!(
+        "give context {} a Mesh with peering.peerThroughMeshGateways, and run this again; or let the dialer's servers reach those addresses",
+        acceptor.context
+    )))
 }
 
 /// A dialer whose own gateways are down tries the acceptor directly, which may or may not work.

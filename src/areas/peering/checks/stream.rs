@@ -1,23 +1,31 @@
 //! The stream's state in Consul. A resource keeps `Synced=True` after its peering has died.
 
+use super::causes::Curable;
 use super::ends::{self, has_stale_ca};
+use super::servers;
 use super::{
     LIVE_RECORD, QUIET_DIALER, SETUP, STREAM, as_cause_for_acceptor, causes, conclude, dialer, failure_of,
     remedies, site,
 };
 use crate::areas::peering::facts::{Record, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
+use crate::areas::shared::{GATEWAY, MESH_ENTRY, PEERINGS};
+use crate::audit::Suspect;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::consul::timers::{FIRST_HEARTBEAT, HEARTBEAT_TIMEOUT};
 use crate::model::text::span;
 use crate::model::{Grace, Problem};
 
-pub const CHECK: Check<Peering> =
-    Check::new(&[&TERMINATED, &NEVER_CONNECTED, &DOWN, &SILENT, &MISMATCH, &CA_STALE], super::SUBJECTS, run);
+pub const CHECK: Check<Peering> = Check::new(
+    &[&TERMINATED, &NEVER_CONNECTED, &DOWN, &SILENT, &MISMATCH, &CA_STALE, &ADDRESS_STALE],
+    super::SUBJECTS,
+    run,
+)
+.may_follow(&[Suspect::Loss(GATEWAY)]);
 
 /// The codes whose repair is a rotation.
-pub const ROTATED: &[&Code] = &[&TERMINATED, &NEVER_CONNECTED, &DOWN, &MISMATCH, &CA_STALE];
+pub const ROTATED: &[&Code] = &[&TERMINATED, &NEVER_CONNECTED, &DOWN, &MISMATCH, &CA_STALE, &ADDRESS_STALE];
 
 const TERMINATED: Code = Code {
     name: "peering/terminated",
@@ -58,8 +66,16 @@ const MISMATCH: Code = Code {
 
 const CA_STALE: Code = Code {
     name: "peering/ca-stale",
-    meaning: "The dialer's stream still flows, but it does not trust the acceptor's active root, so it cannot reconnect.",
+    meaning: "The dialer's stream still flows, but it trusts neither the acceptor's active root nor one that has cross-signed it, so \
+              it cannot reconnect.",
     symptom: "x509: certificate signed by unknown authority",
+    repair: dialer::ROTATE,
+};
+
+const ADDRESS_STALE: Code = Code {
+    name: "peering/address-stale",
+    meaning: "The dialer's stream still flows, but the acceptor's mesh gateways are no longer where it dials them, so it cannot reconnect.",
+    symptom: "",
     repair: dialer::ROTATE,
 };
 
@@ -92,7 +108,20 @@ fn with_causes(Peering { end, peer, .. }: &Peering, mut finding: Finding) -> Fin
         finding = of_stream.part_of(QUIET_DIALER, site(&dialer.end));
     }
     finding.repair = finding.repair.map(|remedy| remedy.needs(SETUP, own));
-    as_cause_for_acceptor(end, finding.part_of(STREAM, own).effect_of(SETUP, own))
+    finding = finding.part_of(STREAM, own).effect_of(SETUP, own);
+    let ends = peer.as_ref().map(|peer| &peer.end).into_iter().chain([end]);
+    for end in ends {
+        let suspect = if end.mesh.as_ref().is_some_and(|mesh| mesh.gateways.is_absent()) {
+            MESH_ENTRY
+        } else {
+            GATEWAY
+        };
+        finding = servers(end).into_iter().fold(finding, |finding, site| finding.effect_of(suspect, site));
+    }
+    as_cause_for_acceptor(
+        end,
+        servers(end).iter().fold(finding, |finding, site| finding.takes_away(PEERINGS, &site.object)),
+    )
 }
 
 fn fault(peering: &Peering) -> Option<Finding> {
@@ -134,7 +163,11 @@ fn fault(peering: &Peering) -> Option<Finding> {
             Severity::Warning,
             "It does not trust its acceptor's active root, so it cannot reconnect.".into(),
         ),
-        State::Active => return None,
+        State::Active => at(
+            &ADDRESS_STALE,
+            Severity::Warning,
+            format!("It cannot reconnect: {}.", moved_gateways(peering)?),
+        ),
         _ if never && end.role == Role::Acceptor => {
             let finding = at(&NEVER_CONNECTED, Severity::Info, "No dialer has used its token yet.".into());
             return Some(
@@ -178,13 +211,33 @@ fn fault(peering: &Peering) -> Option<Finding> {
             let doubt = is_in_doubt.then_some(
                 "this leader has had no heartbeat; one that was just elected may need two minutes",
             );
-            at(&DOWN, Severity::Error, format!("Its stream is {state}, so nothing is exchanged."))
-                .evidence(causes)
-                .evidence(causes::address_difference(end))
-                .evidence(doubt)
+            at(
+                &DOWN,
+                Severity::Error,
+                format!("Its stream is {state}, so it learns of no change.{}", what_remains(record)),
+            )
+            .evidence(causes)
+            .evidence(causes::address_difference(end))
+            .evidence(doubt)
         }
     };
     Some(finding.repair(remedies::rotate(peering)))
+}
+
+fn what_remains(record: &Record) -> &'static str {
+    if record.remote.is_some() {
+        " The services that were imported stay as they were, and answer while their gateways and pods do."
+    } else {
+        ""
+    }
+}
+
+/// Only a gateway's Service can move while the stream through it lives on.
+fn moved_gateways(Peering { end, peer, .. }: &Peering) -> Option<Curable> {
+    let acceptor = &peer.as_ref().filter(|_| end.role == Role::Dialer)?.end;
+    let gateways = causes::gateways(acceptor).ok()??;
+    let is_up = gateways.iter().any(|gateway| gateway.is_up);
+    causes::stale_addresses(end, acceptor).filter(|_| is_up).map(Curable::StaleAddresses)
 }
 
 /// Whether the stream broke recently: by its last heartbeat, or else by when it was set up or a server restarted.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::client::clock::{before, elapsed};
 use crate::client::consul::{Agent, Token};
 use crate::consul::Session;
-use crate::consul::acl::consumer::{AclConsumer, Stage, is_own_method};
+use crate::consul::acl::consumer::{AclConsumer, Mark, Stage, is_own_method};
 use crate::inventory::Replica;
 use crate::model::Problem;
 
@@ -26,6 +26,7 @@ struct Meta {
     #[serde(rename = "pod-uid")]
     uid: Option<String>,
     component: Option<String>,
+    gateway: Option<String>,
 }
 
 pub struct LoginToken {
@@ -38,6 +39,7 @@ pub struct LoginToken {
     pub index: u64,
     /// Made in this datacenter, and in the servers' own partition.
     pub is_local: bool,
+    gateway: Option<String>,
     services: Vec<String>,
     grants_anything: bool,
 }
@@ -57,6 +59,8 @@ pub struct IssuedTokens {
     pub named: BTreeMap<(String, String), Vec<LoginToken>>,
     pub unnamed: Vec<LoginToken>,
     pub read_at: Timestamp,
+    /// Some sidecar has sent the UID of its pod. An older dataplane drops it, and then only the time tells its token.
+    has_uids: bool,
 }
 
 impl IssuedTokens {
@@ -76,7 +80,7 @@ impl IssuedTokens {
 
     fn add(&mut self, token: Token, created: Timestamp) {
         let meta = token.description.split_once(": ").and_then(|(_, meta)| serde_json::from_str(meta).ok());
-        let Meta { pod, uid, component } = meta.unwrap_or_default();
+        let Meta { pod, uid, component, gateway } = meta.unwrap_or_default();
         let token = LoginToken {
             grants_anything: token.grants_anything(),
             is_local: token.local && matches!(token.partition.as_str(), "" | "default"),
@@ -85,9 +89,11 @@ impl IssuedTokens {
             method: token.auth_method,
             pod_uid: uid.filter(|uid| uid.parse::<uuid::Uuid>().is_ok()),
             component,
+            gateway,
             created,
             index: token.create_index,
         };
+        self.has_uids |= token.pod_uid.is_some();
         // A variable that was not expanded names no pod.
         let is_name = |name: &str| {
             !name.is_empty() && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
@@ -108,12 +114,26 @@ impl IssuedTokens {
     pub fn standing(&self, consumer: &AclConsumer) -> Option<TokenHold> {
         let login = consumer.login.as_ref().filter(|_| !consumer.is_terminating)?;
         let Replica { pod, uid, .. } = &consumer.replica;
+        if let Mark::Gateway(name) = &login.mark {
+            // The pods of one gateway have tokens that look alike, so only the loss of all shows.
+            let own = self.unnamed.iter().filter(|token| {
+                token.gateway.as_ref() == Some(name) && token.created >= before(consumer.created, SKEW)
+            });
+            return Some(if own.count() > 0 { TokenHold::Held } else { TokenHold::Gone });
+        }
         let named = self.named.get(&(pod.namespace.clone().unwrap_or_default(), pod.name.clone()));
         // A StatefulSet's pod has the name of the one before it.
         let is_own = |token: &&LoginToken| {
             token.method == login.method
                 && token.pod_uid.as_ref().is_none_or(|own| own == uid)
                 && token.created >= before(consumer.created, SKEW)
+        };
+        // With a transparent proxy the init container cannot log out.
+        let own: Vec<&LoginToken> = named.into_iter().flatten().filter(is_own).collect();
+        let is_of_init = |token: &&LoginToken| {
+            login.mark == Mark::PodUid
+                && token.pod_uid.is_none()
+                && (self.has_uids || token.created < login.since)
         };
         // Some versions of the sidecar do not send the pod's name.
         let may_be_own = |token: &LoginToken| {
@@ -124,7 +144,7 @@ impl IssuedTokens {
                     token.component.is_none() || token.component == consumer.component
                 }
         };
-        match named.into_iter().flatten().filter(is_own).map(|token| token.grants_anything).max() {
+        match own.into_iter().filter(|token| !is_of_init(token)).map(|token| token.grants_anything).max() {
             Some(true) => Some(TokenHold::Held),
             Some(false) => Some(TokenHold::GrantsNothing),
             None => (!self.unnamed.iter().any(may_be_own)).then_some(TokenHold::Gone),
@@ -185,7 +205,7 @@ mod tests {
     }
 
     fn web(logged_in: u64) -> AclConsumer {
-        let login = Some(HeldLogin { method: "mesh".into(), since: ago(logged_in) });
+        let login = Some(HeldLogin { method: "mesh".into(), since: ago(logged_in), mark: Mark::None });
         AclConsumer {
             login,
             is_injected: true,
@@ -220,6 +240,26 @@ mod tests {
             AclConsumer { stage: Stage::Unready, ..web(590) },
         ] {
             assert!(!none.is_lost_by(&pod));
+        }
+    }
+
+    #[test]
+    fn the_token_that_an_init_container_has_left_is_not_the_proxys() {
+        let marked = |mark| {
+            let mut pod = AclConsumer {
+                login: Some(HeldLogin { method: "mesh".into(), since: ago(590), mark }),
+                ..web(590)
+            };
+            pod.replica.uid = uuid::Uuid::max().to_string();
+            pod
+        };
+        let of_init = (json!({ "pod": "apps/web-0" }), 595);
+        for (mark, own) in [
+            (Mark::PodUid, json!({ "pod": "apps/web-0", "pod-uid": uuid::Uuid::max() })),
+            (Mark::Gateway("apps/web".into()), json!({ "gateway": "apps/web" })),
+        ] {
+            assert!(!issued(&[of_init.clone(), (own, 589)]).is_lost_by(&marked(mark.clone())));
+            assert!(issued(std::slice::from_ref(&of_init)).is_lost_by(&marked(mark)));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::areas::peering::fixture::*;
 use crate::audit::Remedy;
+use crate::consul::gateways::Gateway;
 
 const BALANCER: &str = "lb.example:443";
 
@@ -33,6 +34,7 @@ fn gateways(facts: &mut Facts, up: &[bool]) {
         service: "edge".into(),
         id: format!("edge-{n}"),
         is_up: *is_up,
+        ..Gateway::default()
     };
     facts.meshes[0].gateways = Reading::Found(up.iter().enumerate().map(gateway).collect());
 }
@@ -192,7 +194,44 @@ fn only_what_never_ran_for_real_carries_a_warning() {
     let mut pair = with_stale_ca();
     assert_eq!(remedy(&pair).costs, NONE);
     gateways(&mut pair[1], &[true]);
-    assert!(has_cost(&pair, "test double of the gateway"));
+    assert_eq!(remedy(&pair).costs, NONE);
     records(&mut pair[1])[0].has_heartbeats = false;
     assert!(has_cost(&pair, "Consul 1.13"));
+}
+
+#[test]
+fn a_root_that_the_trusted_one_has_cross_signed_is_not_stale() {
+    let mut pair = with_stale_ca();
+    crate::testing::found(&mut pair[1].meshes[0].identity).signed_by = vec!["old".into()];
+    assert_eq!(findings(&pair), ["error stream-down dialer opt-in"]);
+}
+
+#[test]
+fn a_live_stream_to_a_gateway_that_has_moved_gets_a_new_token() {
+    let mut pair = after(move_servers);
+    assert_eq!(findings(&pair), NONE);
+    gateways(&mut pair[1], &[true]);
+    assert_eq!(findings(&pair), ["warning address-stale dialer safe"]);
+}
+
+#[test]
+fn several_host_names_are_a_fault_only_where_consul_cannot_dial_them() {
+    let mut pair = after(|pair| records(&mut pair[0])[0].peer_addresses = vec!["lb.example:443".into(); 2]);
+    assert_eq!(findings(&pair), NONE);
+    pair[0].meshes[0].fails_on_host_names = true;
+    assert_eq!(findings(&pair), ["warning gateway-cannot-restart dialer manual"]);
+}
+
+#[test]
+fn a_dialer_that_goes_round_the_gateways_needs_the_mesh_entry_and_then_a_token() {
+    let mut pair = after(fail);
+    pair[1].meshes[0].installation.servers = crate::consul::fixture::healthy(1).installation.servers.clone();
+    let address = crate::consul::fixture::address(0);
+    pair[1].meshes[0].addresses = Reading::Found(vec![crate::consul::host_of(&address).unwrap().to_owned()]);
+    records(&mut pair[0])[0].peer_addresses = vec![address];
+    pair[1].meshes[0].has_unused_gateways = true;
+    assert!(remedy(&pair).summary.contains("peerThroughMeshGateways"), "{:?}", findings(&pair));
+    pair[1].meshes[0].has_unused_gateways = false;
+    gateways(&mut pair[1], &[true]);
+    assert_eq!(findings(&pair), ["error stream-down dialer safe"]);
 }
