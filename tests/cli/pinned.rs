@@ -44,28 +44,32 @@ fn each_stored_snapshot_gives_the_same_report_in_every_form() {
 
 /// Its outcomes, and its errors.
 fn judge(snapshot: &str) -> (String, String) {
-        let home = Home::new();
-        home.file("stored.json", snapshot);
-        let report: Value = home.run("doctor --from stored.json -o json").stdout.parse().unwrap();
-        let lines = |list: &str, keys: [&str; 2]| -> BTreeSet<String> {
-            let line = |one: &Value| keys.map(|key| one[key].as_str().unwrap()).join(" ");
-            report[list].as_array().unwrap().iter().map(line).collect()
-        };
-        let errors: Vec<_> = lines("findings", ["severity", "code"])
-            .into_iter()
-            .filter(|one| one.starts_with("error"))
-            .collect();
-        (Vec::from_iter(lines("outcomes", ["state", "name"])).join(", "), errors.join(", "))
-    }
+    let home = Home::new();
+    home.file("stored.json", snapshot);
+    let report: Value = home.run("doctor --from stored.json -o json").stdout.parse().unwrap();
+    let lines = |list: &str, keys: [&str; 2]| -> BTreeSet<String> {
+        let line = |one: &Value| keys.map(|key| one[key].as_str().unwrap()).join(" ");
+        report[list].as_array().unwrap().iter().map(line).collect()
+    };
+    let errors: Vec<_> =
+        lines("findings", ["severity", "code"]).into_iter().filter(|one| one.starts_with("error")).collect();
+    (Vec::from_iter(lines("outcomes", ["state", "name"])).join(", "), errors.join(", "))
+}
 
 #[test]
 fn real_gateways_are_quiet_until_one_moves() {
     let (outcomes, errors) = judge(include_str!("../snapshots/v2-peering-healthy.json"));
-    assert!(outcomes.starts_with("working") && outcomes.contains("proxies") && outcomes.contains("upstreams"), "{outcomes}");
+    assert!(
+        outcomes.starts_with("working") && outcomes.contains("proxies") && outcomes.contains("upstreams"),
+        "{outcomes}"
+    );
     assert_eq!(errors, "");
     let (outcomes, errors) = judge(include_str!("../snapshots/v2-federation-gateway-moved.json"));
     assert!(outcomes.starts_with("failing datacenters, failing upstreams, working"), "{outcomes}");
-    assert_eq!(errors, "error acl/replication-broken, error consul/datacenter-unreachable, error mesh/upstream-unreachable");
+    assert_eq!(
+        errors,
+        "error acl/replication-broken, error consul/datacenter-unreachable, error mesh/upstream-unreachable"
+    );
 }
 
 #[test]

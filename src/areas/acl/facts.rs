@@ -322,7 +322,8 @@ impl Acls {
             all.iter().find_map(|(context, other)| {
                 let token = other
                     .replication_token
-                    .clone()
+                    .as_deref()
+                    .cloned()
                     .filter(|theirs| own.datacenter.knows_as(name, &theirs.datacenter))?;
                 Some(Primary {
                     context: (*context).to_owned(),

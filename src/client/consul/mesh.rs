@@ -126,8 +126,10 @@ impl Agent {
         }
         let mut instances = Vec::new();
         reply.each(|node: Node| {
-if node.peer_name.is_empty() { instances.extend(node.into_instances()); }
-})?;
+            if node.peer_name.is_empty() {
+                instances.extend(node.into_instances());
+            }
+        })?;
         Ok(instances)
     }
 

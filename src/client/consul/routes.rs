@@ -198,8 +198,11 @@ impl Agent {
             Place::Datacenter(name) => format!("dc={}", encode(name)),
             Place::Peer(name) => format!("peer={}", encode(name)),
         };
-        let filter =
-            target.subset.as_ref().map(|(_, filter)| format!("&filter={}", encode(filter))).unwrap_or_default();
+        let filter = target
+            .subset
+            .as_ref()
+            .map(|(_, filter)| format!("&filter={}", encode(filter)))
+            .unwrap_or_default();
         self.health_of(format!("/v1/health/connect/{}?{place}{filter}", encode(&target.service))).await
     }
 

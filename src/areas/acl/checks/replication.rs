@@ -198,11 +198,15 @@ mod tests {
             stale_copy: None,
         };
         let with_primary = |theirs| {
-            let mut own =
-                Acls { replication_token: Some(Box::new(token("east", "a", "old", true))), ..secondary(true, 5) };
+            let mut own = Acls {
+                replication_token: Some(Box::new(token("east", "a", "old", true))),
+                ..secondary(true, 5)
+            };
             found(&mut own.replication).is_refused = true;
-            let sides =
-                [("secondary", own), ("primary", Acls { replication_token: Some(Box::new(theirs)), ..healthy() })];
+            let sides = [
+                ("secondary", own),
+                ("primary", Acls { replication_token: Some(Box::new(theirs)), ..healthy() }),
+            ];
             let of = |(name, consul)| {
                 cluster(
                     &AclArea,

@@ -129,7 +129,8 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     );
     consul.holders = read_holders.unwrap_or_default();
     if let Ok(agent) = second {
-        consul.replication_token = Box::pin(replication_token::read(&session, agent, &consul)).await.map(Box::new);
+        consul.replication_token =
+            Box::pin(replication_token::read(&session, agent, &consul)).await.map(Box::new);
     }
     if has_login_gap(&consul) && matches!(consul.job_record, Reading::Skipped) {
         consul.job_record = init_job::summarise_record(&context.cluster.kube, installation).await;

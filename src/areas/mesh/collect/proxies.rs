@@ -67,7 +67,9 @@ pub(super) async fn read(
         groups.entry(workload.clone()).or_insert_with(|| ProxyGroup::new(workload, proxy.kind)).total += 1;
         chosen.extend(is_chosen.then_some(proxy));
     };
-    for proxy in gateways { add(proxy, true); }
+    for proxy in gateways {
+        add(proxy, true);
+    }
     let (mut workloads, mut nodes) = (BTreeSet::new(), BTreeSet::new());
     for pod in running {
         let is_first = [workloads.insert(&pod.replica.workload), nodes.insert(&pod.node)].contains(&true);
