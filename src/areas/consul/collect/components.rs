@@ -238,9 +238,9 @@ async fn with_old_ca(
     let is_old = |pod: &&&Pod| {
         let Some(spec) = &pod.spec else { return false };
         let started = spec.containers.iter().filter_map(|container| pod.running_since(&container.name)).min();
-        started
-            .zip(issued)
-            .is_some_and(|(started, issued)| started < written && elapsed(issued, started) < BACKDATING)
+        // A write long after the CA was issued is of another key of the Secret.
+        let arrived = |issued| if elapsed(issued, written) < BACKDATING { written } else { issued };
+        started.zip(issued).is_some_and(|(started, issued)| started < arrived(issued))
             && Layout::of(&installation.namespace, spec, &[]).sources().any(|source| *source == secret)
     };
     let pods: Vec<Replica> = ready.iter().filter(is_old).map(|pod| Replica::of(pod)).collect();
