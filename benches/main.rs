@@ -19,6 +19,7 @@ mod mesh;
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
 #[path = "../tests/cluster/support/mod.rs"]
 mod support;
+mod who_can;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -32,7 +33,7 @@ use support::{Chart, Consul, Kubeadm, Lab, Namespace, wait_until};
 type Scene = fn(&Bench<'_>);
 
 /// A scene may leave the cluster larger, so the order matters.
-const SCENES: [(&str, Scene); 11] = [
+const SCENES: [(&str, Scene); 12] = [
     ("healthy", healthy),
     ("contexts", contexts),
     ("delay", delay),
@@ -43,6 +44,7 @@ const SCENES: [(&str, Scene); 11] = [
     ("unrelated", unrelated),
     ("log", busy_log),
     ("tokens", tokens),
+    ("who-can", who_can::who_can),
     ("frozen", frozen),
 ];
 

@@ -7,6 +7,7 @@
 //!
 //! The interface is the command line and its JSON reports. The library exports only its entry point.
 
+mod access;
 mod areas;
 mod audit;
 mod cli;

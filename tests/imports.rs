@@ -5,12 +5,13 @@
 use std::path::Path;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "model",
     "documents",
     "client",
     "inventory",
     "consul",
+    "access",
     "record",
     "writes",
     "audit",

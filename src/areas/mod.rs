@@ -14,6 +14,8 @@ mod timelines;
 
 use crate::audit::Registry;
 
+pub use consul::{ROTATION, ReplaceGossipKey};
+
 /// The only list of areas. Causes come before their effects, since repairs run in this order.
 pub const ALL: Registry = Registry {
     groundwork: &shared::Installations,

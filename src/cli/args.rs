@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use super::global::Global;
 use super::values;
 use crate::audit::Code;
+use crate::consul::Credential;
 use crate::model::text::duration;
 use crate::render::deploy;
 
@@ -23,6 +24,17 @@ const UNDO_EXIT_CODES: &str = "Exit codes:
   1  a repair was left as it is
   2  bad usage, or another cluster; or something to confirm and no terminal
   3  something has changed since the repair; or a step failed or was not verified";
+
+const ANSWER_EXIT_CODES: &str = "Exit codes:
+  0  the question is answered, with yes or no
+  2  bad usage, or no such token, pod or ServiceAccount
+  3  something could not be read, or the answer is unknown";
+
+const ROTATE_EXIT_CODES: &str = "Exit codes:
+  0  the new one works and the old one is refused; dry run: every step would go through
+  1  it must be done by hand, or you declined
+  2  bad usage; or no terminal and no --yes
+  3  it was refused, a step failed or was not verified; run it again to finish";
 
 /// Finds what bootstrap jobs and operators left undone, finishes it, and proves that it worked.
 #[derive(Parser)]
@@ -49,6 +61,31 @@ pub enum Command {
     /// Take back a run of repair, which brings its faults back
     #[command(after_help = UNDO_EXIT_CODES)]
     Undo(UndoArgs),
+    /// List Consul's tokens with their holders, or show one with its rules in force; writes nothing
+    #[command(after_help = ANSWER_EXIT_CODES)]
+    Tokens {
+        /// A token's accessor, or the start of it
+        accessor: Option<String>,
+    },
+    /// Say why Consul denies or allows a request, and which rule would allow it; writes nothing
+    #[command(after_help = ANSWER_EXIT_CODES, override_usage = "kubectl aclctl why TEXT\n       kubectl aclctl why ACCESSOR|pod/NAME|sa/NAME PERMISSION [NAME]")]
+    Why {
+        /// An error line (- is stdin); or who, what and on which name, as in: 6a1253d2 key:write app/config
+        #[arg(value_name = "TEXT", value_parser = values::permission_or_text(), hide_possible_values = true)]
+        words: Vec<String>,
+    },
+    /// List the tokens that have a permission, and the ServiceAccounts that could get it; writes nothing
+    #[command(after_help = ANSWER_EXIT_CODES)]
+    WhoCan {
+        /// As in key:write
+        #[arg(value_parser = values::permission_or_text(), hide_possible_values = true)]
+        permission: String,
+        /// The key, service or node [default: any]
+        name: Option<String>,
+    },
+    /// Replace a credential, and prove that the new one works and the old one is refused
+    #[command(after_help = ROTATE_EXIT_CODES)]
+    Rotate(RotateArgs),
     /// Print what doctor would judge, as JSON, with no secret in it
     Snapshot {
         /// Keep the lines that are quoted from logs and from Helm. Read them before you share it
@@ -124,6 +161,17 @@ pub struct UndoArgs {
     /// With --yes, agree to undo the run's repairs of this code
     #[arg(long, value_name = "CODE", value_parser = values::code(), value_delimiter = ',', hide_possible_values = true)]
     pub allow: Vec<&'static Code>,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct RotateArgs {
+    #[arg(value_name = "WHAT", value_parser = values::credential())]
+    pub credential: Credential,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
     #[command(flatten)]
     pub run: RunArgs,
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use clap::{CommandFactory, ValueHint};
 use clap_complete::env::{self, EnvCompleter};
 
-use super::args::{Cli, Shell};
+use super::args::{Cli, Command, Shell};
+use crate::access::Inquiry;
 use crate::client::kube::{Filter, Metadata};
 use crate::client::{Access, Connection, Credentials};
 use crate::model::text::escape;
@@ -80,6 +81,9 @@ pub async fn reply(arguments: &[OsString]) -> String {
         }
         "--user" => kubeconfig().into_iter().flat_map(|all| all.auth_infos).map(|named| named.name).collect(),
         flag if takes_a_path(flag) => return FILES.to_owned(),
+        _ if !current.starts_with('-') && wants_party(&words) => {
+            tokio::time::timeout(TIMEOUT, parties(&words, &current)).await.ok().flatten().unwrap_or_default()
+        }
         _ => return from_clap(words, current),
     };
     listing(names, &current)
@@ -128,6 +132,38 @@ fn connection(words: &[String]) -> Option<Connection> {
         .into_iter()
         .find_map(read)
         .map(|cli| cli.global.connection.to_connection())
+}
+
+/// The first argument of `tokens` or `why` is next.
+fn wants_party(words: &[String]) -> bool {
+    Cli::read(words.iter().map(OsString::from)).is_ok_and(|cli| match cli.command {
+        Command::Tokens { accessor } => accessor.is_none(),
+        Command::Why { words } => words.is_empty(),
+        _ => false,
+    })
+}
+
+/// Accessors; or after `pod/` or `sa/`, those objects.
+async fn parties(words: &[String], start: &str) -> Option<Vec<String>> {
+    let global = Cli::read(words.iter().map(OsString::from)).ok()?.global;
+    let Some((word, _)) = start.split_once('/') else {
+        let list = async |inquiry: Inquiry<'_>, _: &str| Ok(inquiry.accessors().map(str::to_owned).collect());
+        return Some(Box::pin(super::questions::inquire(&global, list)).await.ok()?.0);
+    };
+    let kind = Kind::parse(word).filter(|kind| matches!(kind, Kind::Pod | Kind::ServiceAccount))?;
+    let fleet = global
+        .connection
+        .to_connection()
+        .open(Credentials::default(), Access::Read, Arc::new(Silent))
+        .await
+        .ok()?;
+    let all: Vec<Metadata> =
+        fleet.clusters.first()?.kube.list(kind, None, &Filter::default().metadata_only()).await.ok()?;
+    Some(
+        all.into_iter()
+            .filter_map(|one| Some(format!("{word}/{}/{}", one.metadata.namespace?, one.metadata.name?)))
+            .collect(),
+    )
 }
 
 async fn namespaces(words: &[String]) -> Option<Vec<String>> {

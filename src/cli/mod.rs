@@ -10,11 +10,14 @@ mod explain;
 mod global;
 mod history;
 mod input;
+mod installation;
 mod manifest;
 mod manifests;
 mod next;
 mod output;
+mod questions;
 mod repair;
+mod rotate;
 mod term;
 mod undo;
 mod values;
@@ -77,6 +80,10 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
         Command::Snapshot { quotes } => doctor::snapshot(global, *quotes).await,
         Command::History(args) => history::history(global, args),
         Command::Undo(args) => undo::undo(global, args).await,
+        Command::Tokens { accessor } => questions::tokens(global, accessor.as_deref()).await,
+        Command::Why { words } => questions::why(global, words).await,
+        Command::WhoCan { permission, name } => questions::who_can(global, permission, name.as_deref()).await,
+        Command::Rotate(args) => Box::pin(rotate::rotate(global, args)).await,
         Command::Explain { words } => explain::explain(global, &words.join(" ")),
         Command::Manifest(which) => manifest::manifest(global, which),
         Command::Completion { shell } => Ok(output::text(&completion::script(*shell), Exit::Clean)),

@@ -53,15 +53,20 @@ pub fn data(
     plain: impl FnOnce() -> anyhow::Result<String>,
     exit: Exit,
 ) -> Result<Exit, Problem> {
+    require_data_format(format)?;
     let rendered = match format {
-        Format::Text => plain(),
         Format::Json => json(document),
         Format::Yaml => yaml(document),
-        Format::Junit | Format::Prometheus | Format::Sarif | Format::Github => {
-            return Err(Problem::new("only doctor and repair have that output", "leave -o out"));
-        }
+        _ => plain(),
     };
     Ok(finish(rendered, exit))
+}
+
+pub fn require_data_format(format: Format) -> Result<(), Problem> {
+    let is_data = matches!(format, Format::Text | Format::Json | Format::Yaml);
+    is_data
+        .then_some(())
+        .ok_or_else(|| Problem::new("only doctor and repair have that output", "leave -o out"))
 }
 
 pub fn json(document: &impl Serialize) -> anyhow::Result<String> {

@@ -2,7 +2,7 @@
 
 use super::args::UndoArgs;
 use super::exit::{Exit, unless_interrupted};
-use super::global::{Format, Global};
+use super::global::Global;
 use super::repair::{connect, drive, explain_exit, ledger_for};
 use super::{output, term};
 use crate::model::Problem;
@@ -10,9 +10,7 @@ use crate::render;
 use crate::repair::{self, Backend, Consent, Ledger, Purpose, Status, Undo};
 
 pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
-    if !matches!(global.output, Format::Text | Format::Json | Format::Yaml) {
-        return Err(Problem::new("only doctor and repair have that output", "leave -o out"));
-    }
+    output::require_data_format(global.output)?;
     let (history, request) = (args.run.record.read()?, global.request()?);
     let named = args.id.as_deref().map(|id| history.run(id)).transpose()?;
     let fleet = connect(global, &args.run, None).await?;

@@ -7,32 +7,52 @@ use strum::VariantNames;
 
 use crate::areas;
 use crate::audit::{AnyArea, Code, Filter, Severity};
+use crate::consul::Credential;
+use crate::consul::acl::permission::Permission;
 use crate::model::Problem;
 
 /// Unlike clap's own, its error does not list seventy values.
 #[derive(Clone)]
-struct CodeParser<T> {
+struct Suggesting<T> {
     parse: fn(&str) -> Result<T, String>,
-    with_areas: bool,
+    words: fn() -> Vec<String>,
 }
 
 pub fn code() -> impl TypedValueParser<Value = &'static Code> {
-    CodeParser { parse: |text| areas::ALL.code(text), with_areas: false }
+    Suggesting { parse: |text| areas::ALL.code(text), words: codes }
 }
 
 pub fn code_or_text() -> impl TypedValueParser<Value = String> {
-    CodeParser { parse: |text| Ok(text.to_owned()), with_areas: false }
+    Suggesting { parse: |text| Ok(text.to_owned()), words: codes }
 }
 
 pub fn filter() -> impl TypedValueParser<Value = Filter> {
-    CodeParser { parse: |text| areas::ALL.filter(text), with_areas: true }
+    Suggesting {
+        parse: |text| areas::ALL.filter(text),
+        words: || areas::ALL.areas().map(|area| AnyArea::name(area).to_owned()).chain(codes()).collect(),
+    }
+}
+
+pub fn permission_or_text() -> impl TypedValueParser<Value = String> {
+    Suggesting {
+        parse: |text| Ok(text.to_owned()),
+        words: || Permission::all().map(|one| one.right()).collect(),
+    }
+}
+
+fn codes() -> Vec<String> {
+    areas::ALL.codes().map(|code| code.name.to_owned()).collect()
+}
+
+pub fn credential() -> impl TypedValueParser<Value = Credential> {
+    PossibleValuesParser::new(Credential::VARIANTS).try_map(|name| name.parse::<Credential>())
 }
 
 pub fn severity() -> impl TypedValueParser<Value = Severity> {
     PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>())
 }
 
-impl<T: Clone + Send + Sync + 'static> TypedValueParser for CodeParser<T> {
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for Suggesting<T> {
     type Value = T;
 
     fn parse_ref(
@@ -45,8 +65,7 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for CodeParser<T> {
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        let names = areas::ALL.areas().filter(|_| self.with_areas).map(AnyArea::name);
-        Some(Box::new(names.chain(areas::ALL.codes().map(|code| code.name)).map(PossibleValue::new)))
+        Some(Box::new((self.words)().into_iter().map(PossibleValue::new)))
     }
 }
 

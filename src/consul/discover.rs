@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::core::Selector;
 use serde::de::IgnoredAny;
 
+use super::Credential;
 use super::config::Config;
 use super::vault::{self, VaultPaths};
 use super::{
@@ -16,6 +17,7 @@ use crate::inventory::volumes::{self, Layout, Volume, normalised};
 use crate::inventory::workloads::pods_matching;
 use crate::inventory::{PodState, Trouble};
 use crate::model::{Kind, ObjectRef, Reading};
+use strum::IntoEnumIterator;
 
 /// Real clusters have at most seven. This keeps a mistyped `replicas` from filling the memory.
 const MAX_SERVERS: i32 = 100;
@@ -78,6 +80,7 @@ struct ServerSet<'a> {
     pod: &'a core::PodSpec,
     container: &'a core::Container,
     unfinished_reset: Option<&'a String>,
+    rotations: Vec<Credential>,
 }
 
 impl<'a> ServerSet<'a> {
@@ -94,6 +97,11 @@ impl<'a> ServerSet<'a> {
             name: set.metadata.name.as_deref()?,
             container: pod.containers.iter().find(|container| container.name == CONTAINER)?,
             unfinished_reset: set.metadata.annotations.as_ref().and_then(|all| all.get(RESET_ANNOTATION)),
+            rotations: Credential::iter()
+                .filter(|one| {
+                    set.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(&one.annotation()))
+                })
+                .collect(),
             spec,
             pod,
         })
@@ -202,6 +210,7 @@ async fn describe(kube: &Kube, set: &ServerSet<'_>, all: &[ServerSet<'_>]) -> In
         flux: crate::inventory::flux::release_of(&set.object.metadata),
         is_out_of_scope: false,
         unfinished_reset: set.unfinished_reset.cloned(),
+        rotations: set.rotations.clone(),
         release: set
             .spec
             .template

@@ -43,6 +43,9 @@ pub struct Installation {
     /// The value of [`RESET_ANNOTATION`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unfinished_reset: Option<String>,
+    /// The rotations that are under way, or have stopped half-way.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rotations: Vec<super::Credential>,
     pub release: Option<String>,
     /// The `HelmRelease` by which Flux installs it.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -20,6 +20,9 @@ pub struct Reach {
     /// The agents that are away, and may come back with the keyring that they have.
     pub failed: Vec<String>,
     pub other_datacenters: Vec<String>,
+    /// The live members that are no pods of the release, so that their config is not seen.
+    #[serde(skip)]
+    pub outsiders: Vec<String>,
 }
 
 struct Agents<'a> {
@@ -52,6 +55,7 @@ impl Reach {
         Ok(Self {
             stranded: agents.stranded().filter_map(|pod| pod.metadata.name.clone()).collect(),
             failed: agents.away(),
+            outsiders: agents.outsiders(),
             other_datacenters: datacenters?.into_iter().filter(|name| name != own).collect(),
         })
     }
@@ -95,6 +99,19 @@ impl Agents<'_> {
         self.of_component("server")
             .chain(self.of_component("client"))
             .filter(|pod| Self::runs(pod) && !self.is_alive(pod))
+    }
+
+    fn outsiders(&self) -> Vec<String> {
+        let hosts: Vec<String> = self
+            .of_component("server")
+            .chain(self.of_component("client"))
+            .flat_map(PodState::hosts)
+            .collect();
+        let foreign = self
+            .members
+            .iter()
+            .filter(|member| member.status == MemberStatus::Alive && !hosts.contains(&member.host));
+        foreign.map(|member| member.name.clone()).collect()
     }
 
     /// Whether an agent that was made then has started with the config's key.

@@ -4,6 +4,7 @@ pub mod acl;
 pub mod claims;
 mod clients;
 pub mod config;
+mod credential;
 mod discover;
 pub mod federation;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub mod wait;
 
 pub use clients::ClientMembers;
 pub use config::Settings;
+pub use credential::{Copies, Credential};
 pub use discover::{discover, of_servers, read_pod, runs_servers, server_sets, shares_processes};
 pub use installation::{
     CONTAINER, Installation, PodSummary, RESET_ANNOTATION, ServerPod, Source, TokenRole, WAIT_FOR_READY,

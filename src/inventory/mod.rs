@@ -9,6 +9,7 @@ pub mod lease;
 mod owner;
 mod pod;
 pub mod rollout;
+pub mod search;
 pub mod secrets;
 pub mod timers;
 pub mod volumes;

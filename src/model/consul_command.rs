@@ -19,15 +19,6 @@ pub fn hang_up_command(server: &ObjectRef) -> Command {
     Command::kubectl(&["exec"]).object(server).args(&["-c", CONSUL_CONTAINER, "--"]).args(&HANG_UP)
 }
 
-/// A PUT to Consul's API, for what its command line cannot do.
-pub fn api_command_in(server: &ObjectRef, path: &str, body: &serde_json::Value) -> Command {
-    let script = format!(
-        r#"curl -X PUT -H "X-Consul-Token: $(cat)" ${{CONSUL_CACERT:+--cacert "$CONSUL_CACERT"}} -d {} "${{CONSUL_HTTP_ADDR:-localhost:8500}}{path}""#,
-        script_word(&body.to_string())
-    );
-    with_token(server, &script)
-}
-
 /// The token goes by stdin, since an exec's arguments end up in audit logs.
 fn with_token(server: &ObjectRef, script: &str) -> Command {
     Command::kubectl(&["exec", "-i"])

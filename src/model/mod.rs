@@ -19,7 +19,7 @@ pub use change::{
     Change, ConsulOperation, FieldChange, Grade, PolicyEntry, TemplateDifference, template_differences,
 };
 pub use command::{Command, Program};
-pub use consul_command::{CONSUL_CONTAINER, HANG_UP, api_command_in, consul_command_in, hang_up_command};
+pub use consul_command::{CONSUL_CONTAINER, HANG_UP, consul_command_in, hang_up_command};
 pub use custom_kind::CustomKind;
 pub use grace::Grace;
 pub use location::Location;

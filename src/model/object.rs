@@ -45,6 +45,7 @@ kinds! {
     ClusterRoleBinding "rbac.authorization.k8s.io/v1" "clusterrolebindings",
     ConfigMap "v1" "configmaps" "cm",
     ControllerRevision "apps/v1" "controllerrevisions",
+    CronJob "batch/v1" "cronjobs" "cj",
     DaemonSet "apps/v1" "daemonsets" "ds",
     Deployment "apps/v1" "deployments" "deploy",
     #[expect(clippy::upper_case_acronyms, reason = "the name of the kind")]

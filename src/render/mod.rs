@@ -1,5 +1,6 @@
 //! The forms of a report, for people and for programs, and the manifests that the tool prints.
 
+pub mod access;
 pub mod deploy;
 mod details;
 mod effects;

@@ -39,6 +39,20 @@ fn introduce(page: &mut Page, one: &Finding, ledger: &Ledger) {
     if ledger.purpose == Purpose::Repair {
         return finding(page, one, Folding::of(&ledger.report, &Selection::default()).effects_line(one));
     }
+    if ledger.purpose == Purpose::Rotate {
+        page.heading(
+            "rotate",
+            Color::Yellow,
+            &format!("{} of context {}", one.subject.in_full(), one.context),
+        );
+        page.paragraph(INDENT, &one.message);
+        let costs = one.repair.iter().flat_map(|remedy| &remedy.costs);
+        return one
+            .evidence
+            .iter()
+            .chain(costs)
+            .for_each(|line| page.paragraph(&format!("{INDENT}! "), line));
+    }
     page.heading("undo", Color::Yellow, &page.title(one));
     for line in &one.evidence {
         page.paragraph(&format!("{INDENT}! "), line);
@@ -100,6 +114,9 @@ fn forecast(page: &mut Page, ledger: &Ledger) {
     let rehearsed = count(rehearsed, "repair");
     if ledger.purpose == Purpose::Undo {
         return page.line(&format!("Dry run: nothing was written. {rehearsed} would be undone."));
+    }
+    if ledger.purpose == Purpose::Rotate {
+        return page.line("Dry run: nothing was written.");
     }
     let left = count(ledger.forecast.len(), "finding");
     page.paragraph(

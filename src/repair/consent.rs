@@ -138,6 +138,7 @@ impl Consent<'_> {
 fn needs_consent(entry: RepairEntry, purpose: Purpose) -> RepairEntry {
     let flags = match entry.finding.grade() {
         Some(Grade::Safe) => "--yes".to_owned(),
+        _ if purpose == Purpose::Rotate => "--yes".to_owned(),
         _ if purpose == Purpose::Undo => format!("--yes --allow {}", entry.finding.code.name),
         _ => format!("--allow {} --subject {}", entry.finding.code.name, entry.finding.subject.arguments()),
     };
@@ -157,11 +158,12 @@ async fn confirm_safe(ui: &dyn Ui, findings: &[&Finding]) -> bool {
 
 async fn type_name(ui: &dyn Ui, finding: &Finding, purpose: Purpose) -> bool {
     let name = &finding.subject.name;
-    let verb = match purpose {
-        Purpose::Repair => "apply the opt-in",
-        Purpose::Undo => "undo the",
+    let act = match purpose {
+        Purpose::Repair => format!("apply the opt-in repair of {}", finding.code.name),
+        Purpose::Undo => format!("undo the repair of {}", finding.code.name),
+        Purpose::Rotate => "rotate it".to_owned(),
     };
     // On a line of its own: a prompt that wraps is redrawn badly.
-    ui.say(&format!("To {verb} repair of {} in context {}, type {name}", finding.code.name, finding.context));
+    ui.say(&format!("To {act} in context {}, type {name}", finding.context));
     ui.ask("Name").await == *name
 }

@@ -315,7 +315,7 @@ async fn prove(verifications: Vec<Verification>, purpose: Purpose) -> (Status, V
     let outcomes = join_all(verifications.into_iter().map(|verification| verification.proof)).await;
     let status = match purpose {
         _ if outcomes.iter().any(Result::is_err) => Status::Unverified,
-        Purpose::Repair => Status::Repaired,
+        Purpose::Repair | Purpose::Rotate => Status::Repaired,
         Purpose::Undo => Status::Undone,
     };
     let lines = outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|error| format!("{error:#}")));

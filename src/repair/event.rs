@@ -37,8 +37,8 @@ impl Notice<'_> {
 
     fn reason(&self) -> &'static str {
         match (self.purpose, self.is_complete) {
-            (Purpose::Repair, true) => "RepairApplied",
-            (Purpose::Repair, false) => "RepairFailed",
+            (Purpose::Repair | Purpose::Rotate, true) => "RepairApplied",
+            (Purpose::Repair | Purpose::Rotate, false) => "RepairFailed",
             (Purpose::Undo, true) => "RepairUndone",
             (Purpose::Undo, false) => "UndoFailed",
         }

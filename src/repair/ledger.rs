@@ -67,6 +67,8 @@ pub enum Purpose {
     Repair,
     /// The findings stand for recorded repairs, and their remedies take those back.
     Undo,
+    /// The one finding stands for the user's request.
+    Rotate,
 }
 
 #[expect(clippy::struct_excessive_bools, reason = "each bears on the exit code by itself")]

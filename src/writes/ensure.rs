@@ -53,6 +53,16 @@ impl Run {
         self.trial()?.ensure(name, wanted).await
     }
 
+    /// The same, for a value that nothing may put back: Helm too would, at its next upgrade.
+    pub async fn prove_own(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
+        if let Some(release) = self.annotation(name, "meta.helm.sh/release-name").await? {
+            bail!(ByHand(format!(
+                "Helm's release {release} owns {name} and would revert this; change it there"
+            )));
+        }
+        self.prove_writable(name, wanted).await
+    }
+
     /// Adds to an object that must not be created.
     pub async fn amend(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
         let wanted = json!(wanted);

@@ -1,6 +1,6 @@
 //! What a repair has done, or would do.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -53,6 +53,8 @@ pub struct Steps {
     list: Rc<RefCell<Vec<Step>>>,
     /// `None` in a rehearsal.
     record: Option<Rc<RepairRecorder>>,
+    /// No step may be undone, not even a later one.
+    is_final: Rc<Cell<bool>>,
 }
 
 impl Steps {
@@ -95,7 +97,7 @@ impl Steps {
             record.enter(cluster, change.object()).await;
             record.announce(self.list.borrow().len(), &cluster.context, cluster.kube.clock().now(), &change);
         }
-        self.begin(Step { change: Some(change), ..step })
+        self.begin(Step { change: Some(change), undo: step.undo.filter(|_| !self.is_final.get()), ..step })
     }
 
     pub(super) fn finish(&self, index: usize) {
@@ -125,6 +127,7 @@ impl Steps {
     }
 
     pub(super) fn forget_undo(&self) {
+        self.is_final.set(true);
         self.list.borrow_mut().iter_mut().for_each(|step| step.undo = None);
         self.record.iter().for_each(|record| record.make_final());
     }

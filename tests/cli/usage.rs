@@ -138,3 +138,16 @@ fn a_scheduled_audit_takes_over_its_flags_or_refuses_them() {
     );
     home.refuses("manifest cronjob --image a --ignore-file d", "cannot read your files");
 }
+
+#[test]
+fn what_is_no_question_gets_an_example_of_each_form_and_is_not_repeated() {
+    for line in ["why", "why hunter2", "why a hunter2", "why a acl:read hunter2", "who-can hunter2"] {
+        let outcome = Home::new().run(line);
+        assert_eq!(outcome.exit, 2, "{line}");
+        assert!(
+            outcome.stderr.contains("key:write app/config") && !outcome.stderr.contains("hunter2"),
+            "{}",
+            outcome.stderr
+        );
+    }
+}

@@ -130,3 +130,29 @@ fn no_key_is_rotated_while_a_server_that_has_left_could_come_back() {
     user.run(&format!("repair --only consul --allow {MISMATCH}"));
     assert_eq!(keys(&consul), json!({ OLD_KEY: 2 }));
 }
+
+#[test]
+fn rotate_makes_a_new_key_the_only_one_wherever_it_is_killed() {
+    let namespace = Namespace::new("rotate-key");
+    let (consul, user) = (install(&namespace, 2), User::admin(&namespace));
+    start_client(&consul);
+    wait_until("the client", || keys(&consul) == json!({ OLD_KEY: 3 }));
+    namespace.run("label pod client release-");
+    user.run("rotate gossip-key --yes").exits(3).says("may return with only the old key");
+    namespace.run("label pod client release=consul");
+
+    let secret = "PATCH /api/v1/namespaces/rotate-key/secrets/gossip";
+    let writes = [
+        secret,
+        "POST /v1/operator/keyring",
+        secret,
+        "PUT /v1/operator/keyring",
+        "DELETE /v1/operator/keyring",
+    ];
+    user.rotates_by_contract("gossip-key", &writes, || keys(&consul));
+    let key = namespace.secret("gossip", "key").unwrap();
+    assert_ne!(key, OLD_KEY);
+    assert_eq!((keys(&consul), namespace.secret("gossip", "key.next")), (json!({ &key: 3 }), None));
+    assert!(!user.transcript().contains(&key) && !user.transcript().contains(OLD_KEY));
+    consul.conclude(&user);
+}

@@ -51,24 +51,24 @@ fn the_token_repair_is_killed_after_each_write_and_then_run_twice_at_once() {
 }
 
 #[test]
-fn a_token_is_created_under_a_lease_where_consul_needs_one() {
+fn a_token_is_created_under_a_lease_and_never_gets_the_accessor_of_a_revoked_one() {
     let namespace = Namespace::new("twins");
     let consul = untouched(&namespace, Chart::lone());
     let holds_lease = |user: &User<'_>| {
         let dry = user.run("repair --yes --dry-run -n twins -o json").exits(0);
         dry.stdout.contains("lease/aclctl-tokens-consul")
     };
-    let version = consul.get("agent/self")["Config"]["Version"].take();
-    let numbers: Vec<u32> =
-        version.as_str().unwrap().split('.').map_while(|part| part.parse().ok()).collect();
     let admin = User::admin(&namespace);
-    assert_eq!(holds_lease(&admin), numbers < vec![1, 15]);
+    assert!(holds_lease(&admin));
 
     let no_leases = User::with_rules(&namespace, "no-leases", &["get,list *", "create pods/portforward"]);
-    if numbers < vec![1, 15] {
-        no_leases.run("repair --yes -n twins").exits(3).says("forbidden: create leases");
-    }
+    no_leases.run("repair --yes -n twins").exits(3).says("forbidden: create leases");
     admin.run("repair --yes -n twins").exits(0);
+    let revoked = consul.token_of(0);
+    consul.delete("token", &revoked);
+    admin.await_finding("--only acl", "acl/server-token-invalid");
+    admin.run("repair --yes -n twins").exits(0);
+    assert_ne!(consul.token_of(0)["AccessorID"], revoked["AccessorID"]);
     assert_one_working_token_each(&consul);
 }
 

@@ -9,6 +9,7 @@
     clippy::unwrap_used
 )]
 
+mod agreement;
 mod bad_input;
 mod bad_tokens;
 mod bootstrap_token;
@@ -17,6 +18,7 @@ mod clients;
 mod components;
 mod connection;
 mod demo;
+mod doors;
 mod doubles;
 mod emqx;
 mod gossip;
@@ -35,10 +37,12 @@ mod outcomes;
 mod pair;
 mod peering;
 mod peering_calls;
+mod questions;
 mod quotes;
 mod raft;
 mod reads;
 mod roll_back;
+mod rotate;
 mod selection;
 mod server_down;
 mod server_reloads;

@@ -10,12 +10,14 @@
     clippy::unwrap_used
 )]
 
+mod agreement;
 mod bad_tokens;
 mod bootstrap_token;
 mod certificates;
 mod clients;
 mod components;
 mod demo;
+mod doors;
 #[allow(dead_code, unused_imports, reason = "some doubles serve only the other suite")]
 mod doubles;
 mod gossip;
@@ -26,8 +28,10 @@ mod login_tokens;
 mod logins;
 mod pair;
 mod peering;
+mod questions;
 mod raft;
 mod reads;
+mod rotate;
 mod server_down;
 mod server_reloads;
 mod server_restarts;
@@ -46,6 +50,7 @@ mod upstream {
     mod init_job;
     mod krew;
     mod ordering;
+    mod restore;
     mod rollouts;
     mod scaling;
     mod traffic;

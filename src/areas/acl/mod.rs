@@ -3,6 +3,7 @@
 mod bootstrap;
 mod checks;
 mod collect;
+mod door_facts;
 mod facts;
 #[cfg(test)]
 pub mod fixture;
@@ -24,6 +25,8 @@ use crate::model::Reading;
 use checks::{CHECKS, UNCONDITIONAL};
 use facts::{Acls, Facts};
 
+pub use repairs::{RotateBootstrapToken, RotateServerTokens};
+
 pub struct AclArea;
 
 impl Area for AclArea {
@@ -33,6 +36,8 @@ impl Area for AclArea {
     const PERMISSIONS: &'static [Permission] = &[
         Permission::audit("", "pods/log", "get"),
         Permission::audit("apps", "daemonsets deployments", "get list"),
+        Permission::audit("batch", "cronjobs", "list"),
+        Permission::audit("", "serviceaccounts", "list"),
         Permission::repair("", "secrets", "create patch"),
     ];
     type Facts = Facts;

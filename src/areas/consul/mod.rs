@@ -20,6 +20,9 @@ use checks::CHECKS;
 use facts::Facts;
 use futures::future::join_all;
 
+pub use checks::ROTATION;
+pub use repairs::ReplaceGossipKey;
+
 pub struct ConsulArea;
 
 impl Area for ConsulArea {

@@ -1,5 +1,6 @@
 //! Consul's ACL API.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,28 +9,31 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::grants::{Grants, Link};
 use super::transport::Call;
 use super::{Agent, ConsulError};
 use crate::client::encode;
 
 /// The built-in policy `global-management`. It can be renamed, and keeps this ID.
 pub const MANAGEMENT_POLICY_ID: &str = "00000000-0000-0000-0000-000000000001";
+pub const ANONYMOUS_ACCESSOR: &str = "00000000-0000-0000-0000-000000000002";
+/// What a caller with only `acl:read` gets for a secret.
+const HIDDEN: &str = "<hidden>";
 const TOKEN_LIST: &str = "/v1/acl/tokens?consistent";
 
 /// A token without its secret, which only [`Agent::token_secret`] reads.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, derive_more::Deref)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct Token {
     #[serde(rename = "AccessorID")]
     pub accessor: String,
     pub description: String,
-    pub policies: Option<Vec<Link>>,
-    pub roles: Option<Vec<Link>>,
-    pub service_identities: Option<Vec<ServiceIdentity>>,
-    pub node_identities: Option<Vec<IgnoredAny>>,
-    pub templated_policies: Option<Vec<IgnoredAny>>,
+    #[deref]
+    #[serde(flatten)]
+    pub grants: Grants,
+    pub legacy: bool,
     pub rules: Option<IgnoredAny>,
-    pub expiration_time: Option<String>,
+    pub expiration_time: Option<Timestamp>,
     pub create_index: u64,
     pub create_time: Option<Timestamp>,
     /// Empty unless a login has made it.
@@ -37,26 +41,19 @@ pub struct Token {
     /// It is valid in this datacenter alone, and so was made here.
     pub local: bool,
     pub partition: String,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Link {
-    #[serde(rename = "ID", default)]
-    pub id: String,
-    #[serde(rename = "Name", default)]
-    pub name: String,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct ServiceIdentity {
-    #[serde(rename = "ServiceName", default)]
-    pub name: String,
+    /// Empty but in Enterprise.
+    pub namespace: String,
 }
 
 impl Token {
     pub fn new(accessor: String, description: &str, policy: &str) -> Self {
         let policies = Some(vec![Link { id: String::new(), name: policy.to_owned() }]);
-        Self { accessor, description: description.to_owned(), policies, ..Self::default() }
+        Self {
+            accessor,
+            description: description.to_owned(),
+            grants: Grants { policies, ..Grants::default() },
+            ..Self::default()
+        }
     }
 
     pub fn has_policy(&self, name: &str) -> bool {
@@ -83,11 +80,9 @@ impl Token {
 
     /// `Rules` holds the rights of tokens from before Consul 1.4.
     fn has_other_grants(&self) -> bool {
-        let identities = [&self.node_identities, &self.templated_policies];
         self.roles.as_ref().is_some_and(|roles| !roles.is_empty())
             || self.rules.is_some()
-            || self.service_identities.as_ref().is_some_and(|list| !list.is_empty())
-            || identities.iter().any(|list| list.as_ref().is_some_and(|list| !list.is_empty()))
+            || self.has_identities()
     }
 }
 
@@ -278,11 +273,52 @@ impl Agent {
         }
         let token: WithSecret =
             self.get(format!("/v1/acl/token/{}?consistent", encode(accessor)), "acl:write").await?;
-        // A caller with only `acl:read` gets this placeholder for the secret.
-        if token.secret.expose_secret() == "<hidden>" {
+        if token.secret.expose_secret() == HIDDEN {
             return Err(ConsulError::Denied("acl:write"));
         }
         Ok(token.secret)
+    }
+
+    /// By accessor. From Consul 1.10 on, the list has them all.
+    pub async fn token_secrets(
+        &self,
+        accessors: &BTreeSet<&str>,
+    ) -> Result<BTreeMap<String, SecretString>, ConsulError> {
+        #[derive(Deserialize)]
+        struct Listed {
+            #[serde(rename = "AccessorID")]
+            accessor: String,
+            #[serde(rename = "SecretID")]
+            secret: Option<SecretString>,
+        }
+        let (mut listed, mut secrets) = (Vec::new(), BTreeMap::new());
+        if !accessors.is_empty() {
+            let keep = |one: Listed| listed.extend(accessors.contains(one.accessor.as_str()).then_some(one));
+            self.call(&Call::get(TOKEN_LIST, "acl:read")).await?.each(keep)?;
+        }
+        for Listed { accessor, secret } in listed {
+            let secret = match secret.filter(|secret| secret.expose_secret() != HIDDEN) {
+                Some(secret) => secret,
+                None => self.token_secret(&accessor).await?,
+            };
+            secrets.insert(accessor, secret);
+        }
+        Ok(secrets)
+    }
+
+    /// It grows with each token that is made, changed or deleted.
+    pub async fn token_index(&self) -> Result<u64, ConsulError> {
+        let path = format!("/v1/acl/tokens?consistent&policy={MANAGEMENT_POLICY_ID}");
+        Ok(self.call(&Call::get(path, "acl:read")).await?.index.unwrap_or_default())
+    }
+
+    /// From Consul 1.9 on, each reply names it.
+    pub async fn announced_default_policy(&self) -> Result<Option<String>, ConsulError> {
+        Ok(self.call(&Call::get("/v1/acl/roles", "acl:read")).await?.default_policy)
+    }
+
+    pub async fn policy_by_id(&self, id: &str) -> Result<Option<Policy>, ConsulError> {
+        self.find(format!("/v1/acl/policy/{}", encode(id))).await
     }
 
     /// Consul generates the secret, so reusing an accessor never revives a deleted token.

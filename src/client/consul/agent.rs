@@ -37,12 +37,6 @@ pub struct AgentSelf {
 }
 
 impl AgentSelf {
-    /// Before 1.15, two requests at once can each create a token with the same accessor. Only one of the two can then
-    /// be deleted.
-    pub fn keeps_accessors_unique(&self) -> bool {
-        version_numbers(&self.version) >= vec![1, 15]
-    }
-
     /// Its gateways get a config that Envoy rejects, if a peer has several addresses that are host names.
     pub fn fails_on_several_host_names(&self) -> bool {
         matches!(
@@ -180,7 +174,7 @@ mod tests {
             [("1.7.3", false), ("1.14.11", false), ("", false), ("1.15.0", true), ("2.0.0", true)]
         {
             let agent = AgentSelf { version: version.into(), ..AgentSelf::default() };
-            assert_eq!(agent.keeps_accessors_unique(), expected, "{version}");
+            assert_eq!(agent.can_transfer_leadership(), expected, "{version}");
         }
     }
 

@@ -6,6 +6,7 @@ use crate::client::Access;
 
 const READS: &[&str] = &[
     "/v1/acl/auth-method/",
+    "/v1/acl/auth-methods",
     "/v1/acl/binding-rules",
     "/v1/acl/policies",
     "/v1/acl/policy/",

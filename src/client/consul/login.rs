@@ -1,44 +1,46 @@
 //! What a component needs in order to log in: an auth method, a binding rule and a role.
 
 use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
 use serde_json::{Value, json};
 
-use super::acl::Link;
+use super::grants::{Grants, Link};
 use super::transport::Call;
 use super::{Agent, ConsulError, Policy};
 use crate::client::encode;
 use crate::model::merged;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct BindingRule {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub auth_method: String,
     pub selector: String,
     pub bind_type: String,
     pub bind_name: String,
+    pub bind_vars: Option<Link>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, derive_more::Deref)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct Role {
     #[serde(rename = "ID")]
     pub id: String,
-    pub policies: Option<Vec<Link>>,
-    service_identities: Option<Vec<IgnoredAny>>,
-    node_identities: Option<Vec<IgnoredAny>>,
-    templated_policies: Option<Vec<IgnoredAny>>,
+    pub name: String,
+    #[deref]
+    #[serde(flatten)]
+    pub grants: Grants,
 }
 
-impl Role {
-    /// Whether it grants something besides its policies.
-    pub fn has_identities(&self) -> bool {
-        [&self.service_identities, &self.node_identities, &self.templated_policies]
-            .into_iter()
-            .flatten()
-            .any(|list| !list.is_empty())
-    }
+#[derive(Deserialize)]
+pub struct ListedMethod {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Type")]
+    pub kind: String,
 }
 
 /// How an auth method of type `kubernetes` checks a pod's account.
@@ -75,6 +77,18 @@ impl AuthMethod {
 }
 
 impl Agent {
+    pub async fn roles(&self) -> Result<Vec<Role>, ConsulError> {
+        self.get::<Option<_>>("/v1/acl/roles", "acl:read").await.map(Option::unwrap_or_default)
+    }
+
+    pub async fn auth_methods(&self) -> Result<Vec<ListedMethod>, ConsulError> {
+        self.get::<Option<_>>("/v1/acl/auth-methods", "acl:read").await.map(Option::unwrap_or_default)
+    }
+
+    pub async fn all_binding_rules(&self) -> Result<Vec<BindingRule>, ConsulError> {
+        self.get::<Option<_>>("/v1/acl/binding-rules", "acl:read").await.map(Option::unwrap_or_default)
+    }
+
     /// `None` if there is no such method.
     pub async fn binding_rules(&self, method: &AuthMethod) -> Result<Option<Vec<BindingRule>>, ConsulError> {
         let path = format!(

@@ -168,6 +168,14 @@ impl Agent {
         Ok(())
     }
 
+    /// With its services and checks.
+    pub async fn deregister_node(&self, node: &str) -> Result<(), ConsulError> {
+        if !self.is_rehearsal() {
+            self.call(&Call::put("/v1/catalog/deregister", "node:write", json!({ "Node": node }))).await?;
+        }
+        Ok(())
+    }
+
     /// Older versions leave out what the token may not read, and do not say so.
     async fn require_all(&self, resource: &str, right: &'static str) -> Result<(), ConsulError> {
         match self.may(Grant::read(resource, "")).await {

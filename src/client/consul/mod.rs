@@ -5,6 +5,7 @@ mod agent;
 mod catalog;
 mod config;
 mod error;
+mod grants;
 mod guard;
 mod handshake;
 mod keyring;
@@ -18,13 +19,14 @@ mod routes;
 mod tls;
 mod transport;
 
-pub use acl::{Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
+pub use acl::{ANONYMOUS_ACCESSOR, Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
 pub use agent::{AgentSelf, Monitor};
 pub use config::{Field, ReportedConfig};
 pub use error::{ConsulError, SPENT_PEERING_TOKEN, Silence};
+pub use grants::{Grants, Link, NodeIdentity, ServiceIdentity, TemplatedPolicy};
 pub use handshake::Handshake;
 pub use keyring::{GossipPool, KeyChange};
-pub use login::{AuthMethod, BindingRule, MethodConfig};
+pub use login::{AuthMethod, BindingRule, MethodConfig, Role};
 
 use overlay::Overlay;
 

@@ -16,6 +16,7 @@ pub(super) struct Reply {
     pub index: Option<u64>,
     /// Consul has left out what the token may not read.
     pub is_filtered: bool,
+    pub default_policy: Option<String>,
     pub body: Arc<Vec<u8>>,
 }
 
@@ -64,7 +65,8 @@ mod tests {
     #[test]
     fn item_by_item_it_takes_and_refuses_what_it_does_whole() {
         for body in ["[]", " [1, 2, 3]\n", "[1, 2", "[1, \"2\"]", "[1] 2", "null", "{}", ""] {
-            let reply = Reply { index: None, is_filtered: false, body: Arc::new(body.into()) };
+            let reply =
+                Reply { index: None, is_filtered: false, default_policy: None, body: Arc::new(body.into()) };
             let mut items = Vec::new();
             let outcome = reply.each(|item: u8| items.push(item));
             assert_eq!(outcome.ok().map(|()| items), reply.json::<Vec<u8>>().ok(), "{body}");

@@ -203,9 +203,11 @@ impl Agent {
         }
         let request = self.bounded(self.link.timeout.max(min_timeout), call, async {
             let response = self.respond(call).await?;
-            let index = response.headers().get("X-Consul-Index").and_then(|v| v.to_str().ok()?.parse().ok());
+            let header = |name| response.headers().get(name)?.to_str().ok();
+            let index = header("X-Consul-Index").and_then(|index| index.parse().ok());
+            let default_policy = header("X-Consul-Default-ACL-Policy").map(str::to_owned);
             let is_filtered = response.headers().contains_key("X-Consul-Results-Filtered-By-ACLs");
-            Ok(Reply { index, is_filtered, body: self.read(response).await?.into() })
+            Ok(Reply { index, is_filtered, default_policy, body: self.read(response).await?.into() })
         });
         let outcome = self.link.queue.run("", request, ConsulError::stall).await;
         if matches!(outcome, Err(ConsulError::Silent(Silence::Server(_)))) {

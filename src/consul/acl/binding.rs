@@ -6,7 +6,8 @@ use futures::future::{join_all, try_join_all};
 
 use super::consumer::{AclConsumer, COMPONENT_METHOD};
 use super::login::{Login, LoginGap};
-use super::policy;
+use super::permission::{Level, Permission, Resource};
+use super::rights::Rights;
 use super::selector::{Account, selects};
 use crate::client::consul::{Agent, AuthMethod, BindingRule, ConsulError};
 use crate::consul::Session;
@@ -91,15 +92,15 @@ pub async fn gap_of_account(
             None => return Ok(None),
             Some(resource) => {
                 let policies = try_join_all(links.iter().map(|link| agent.policy_of(link, method))).await?;
-                let datacenter = session.installation.settings.datacenter.as_deref();
-                if policies
-                    .iter()
-                    .flatten()
-                    .any(|policy| policy::may_write_some(policy, datacenter, resource))
-                {
+                let rights = Rights::of_policies(
+                    policies.iter().flatten(),
+                    session.installation.settings.own_datacenter(),
+                );
+                let needed = Permission::new(resource, Level::Write);
+                if !rights.deny(&needed) {
                     return Ok(None);
                 }
-                LoginGap::WeakRole { role: name, right: format!("{resource}:write") }
+                LoginGap::WeakRole { role: name, right: needed.right() }
             }
         };
     }
@@ -107,11 +108,11 @@ pub async fn gap_of_account(
 }
 
 /// The kind of resource without which the component can do nothing, in every version of the chart.
-fn must_write(component: &str) -> Option<&'static str> {
+fn must_write(component: &str) -> Option<Resource> {
     match component {
-        "client" => Some("node"),
+        "client" => Some(Resource::Node),
         "connect-injector" | "sync-catalog" | "mesh-gateway" | "ingress-gateway" | "terminating-gateway" => {
-            Some("service")
+            Some(Resource::Service)
         }
         _ => None,
     }

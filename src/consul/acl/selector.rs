@@ -28,6 +28,16 @@ pub fn selects(selector: &str, account: Account<'_>) -> Option<bool> {
     parser.any().filter(|_| parser.tokens.next().is_none())
 }
 
+/// The values that it compares a field with.
+pub fn literals(selector: &str) -> impl Iterator<Item = &str> {
+    let tokens: Vec<&str> = TOKEN.find_iter(selector).map(|token| token.as_str()).collect();
+    let compared = tokens.windows(2).filter_map(|pair| match pair {
+        ["==" | "contains", value] | [value, "in"] => literal(value),
+        _ => None,
+    });
+    compared.collect::<Vec<_>>().into_iter()
+}
+
 struct Parser<'a> {
     tokens: Peekable<std::vec::IntoIter<&'a str>>,
     account: Account<'a>,

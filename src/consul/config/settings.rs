@@ -20,6 +20,8 @@ pub struct Settings {
     /// Consul's node name is not the pod's name.
     pub renames_node: bool,
     pub acls_enabled: bool,
+    #[serde(skip)]
+    pub default_policy: Option<String>,
     /// The chart's init job manages the ACLs.
     pub chart_managed: bool,
     /// The place that configures an agent token.
@@ -53,6 +55,7 @@ impl Settings {
             coordinates_disabled: config.is_true("disable_coordinates"),
             renames_node: config.get("node_name").is_some(),
             acls_enabled: config.is_true("acl.enabled"),
+            default_policy: text(&["acl.default_policy", "acl_default_policy"]),
             chart_managed: false,
             agent_token_from: origin(&["acl.tokens.agent", "acl_agent_token"]),
             default_token_from: origin(&["acl.tokens.default", "acl_token"]),

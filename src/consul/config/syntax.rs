@@ -15,6 +15,8 @@ const MAX_PATH_BYTES: usize = 16 << 20;
 pub struct Assignment {
     pub path: Vec<String>,
     pub value: String,
+    /// Tells apart two blocks that have the same path.
+    pub block: usize,
 }
 
 /// It never quotes the text, which holds secrets.
@@ -47,6 +49,7 @@ pub fn flatten(text: &str) -> Result<Vec<Assignment>, SyntaxError> {
     let mut reader = Reader {
         chars,
         line: 1,
+        block: 0,
         path: Vec::new(),
         entries: Vec::new(),
         bytes_left: MAX_PATH_BYTES,
@@ -62,6 +65,7 @@ pub fn flatten(text: &str) -> Result<Vec<Assignment>, SyntaxError> {
 struct Reader<'a> {
     chars: Peekable<Chars<'a>>,
     line: usize,
+    block: usize,
     path: Vec<String>,
     entries: Vec<Assignment>,
     bytes_left: usize,
@@ -99,7 +103,10 @@ impl Reader<'_> {
     fn value(&mut self, depth: usize) -> Option<()> {
         self.require(depth <= MAX_DEPTH, SyntaxFault::TooDeep)?;
         if self.eat('{') {
+            // No two blocks with an entry of one path begin after the same number of entries.
+            let outer = std::mem::replace(&mut self.block, self.entries.len() + 1);
             self.members(depth + 1)?;
+            self.block = outer;
             return self.eat('}').then_some(());
         }
         if self.eat('[') {
@@ -115,7 +122,7 @@ impl Reader<'_> {
             let size: usize = self.path.iter().map(|key| key.len() + size_of::<String>()).sum();
             self.require(size < self.bytes_left, SyntaxFault::TooManyKeys)?;
             self.bytes_left -= size;
-            self.entries.push(Assignment { path: self.path.clone(), value });
+            self.entries.push(Assignment { path: self.path.clone(), value, block: self.block });
         }
         Some(())
     }
@@ -261,7 +268,7 @@ mod tests {
         #[test]
         fn any_json_string_comes_back_whole(key in ".{0,8}", value in ".{0,20}") {
             let text = serde_json::json!({ "outer": { key.clone(): value } }).to_string();
-            prop_assert_eq!(flatten(&text), Ok(vec![Assignment { path: vec!["outer".into(), key], value }]));
+            prop_assert_eq!(flatten(&text), Ok(vec![Assignment { path: vec!["outer".into(), key], value, block: 1 }]));
         }
     }
 }

@@ -71,6 +71,10 @@ pub enum ConsulOperation {
     DeregisterInstances {
         instances: Vec<String>,
     },
+    /// A node that the catalog has under an ID that no agent has any more.
+    DeregisterNode {
+        node: String,
+    },
     /// A gossip key is named by its fingerprint.
     InstallGossipKey {
         fingerprint: String,
@@ -172,8 +176,8 @@ impl ConsulOperation {
             };
             Profile::rehearsed("update", format!("consul policy {name}"), entries.iter().map(line))
         };
-        let of_key = |verb, fingerprint| {
-            Profile::new(verb, format!("the gossip key with fingerprint {fingerprint}"))
+        let of_key = |verb, which: &str, line| {
+            Profile { diff: vec![line], ..Profile::new(verb, format!("{which} gossip key")) }
                 .final_since("the old key was not recorded")
         };
         match self.clone() {
@@ -226,10 +230,10 @@ impl ConsulOperation {
                 Profile::rehearsed("update", format!("consul role {role}"), [format!("+ policy {policy}")])
                     .final_since("the init job's role must keep its policy")
             }
-            Self::AssignAgentToken { accessor, replaces } => {
+            Self::AssignAgentToken { replaces, .. } => {
                 let lost = replaces
                     .then(|| "- the token that it holds, which cannot be read back or restored".to_owned());
-                let diff = lost.into_iter().chain([format!("+ accessor {accessor}")]);
+                let diff = lost.into_iter().chain(["+ its own token <hidden>".to_owned()]);
                 let assign =
                     Profile::rehearsed("assign", format!("agent token of {servers}"), diff).safe_if(true);
                 if replaces { assign.final_since(OLD_TOKEN) } else { assign.undone_by(Self::ClearAgentToken) }
@@ -248,9 +252,18 @@ impl ConsulOperation {
                 count(instances.len(), "consul service instance"),
                 instances.iter().map(|instance| format!("- {instance}")),
             ),
-            Self::InstallGossipKey { fingerprint } => of_key("install", fingerprint),
-            Self::UseGossipKey { fingerprint } => of_key("use", fingerprint),
-            Self::RemoveGossipKey { fingerprint } => of_key("remove", fingerprint),
+            Self::DeregisterNode { node } => {
+                Profile::rehearsed("deregister", format!("consul node {node}"), [])
+            }
+            Self::InstallGossipKey { fingerprint } => {
+                of_key("install", "the new", format!("+ fingerprint {fingerprint}"))
+            }
+            Self::UseGossipKey { fingerprint } => {
+                of_key("use", "the new", format!("+ fingerprint {fingerprint}"))
+            }
+            Self::RemoveGossipKey { fingerprint } => {
+                of_key("remove", "an old", format!("- fingerprint {fingerprint}"))
+            }
             Self::Bootstrap { reset_file } => Profile {
                 diff: vec![
                     format!("+ {reset_file} on the leader, by exec, if Consul is bootstrapped already"),

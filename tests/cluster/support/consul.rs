@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::fmt::Write;
 
 use serde_json::{Value, json};
 
@@ -150,6 +151,16 @@ impl<'a> Consul<'a> {
         });
     }
 
+    /// One of its own, as applications have.
+    pub fn give_the_writer_a_token(&self) {
+        self.put(
+            "acl/policy",
+            &json!({ "Name": "writer", "Rules": r#"key_prefix "" { policy = "write" }"# }),
+        );
+        let token = self.remember(&self.new_token("writer", "writer"));
+        self.namespace.writer.lock().unwrap().as_mut().unwrap().token = token;
+    }
+
     pub fn await_leader(&self) {
         self.admit_writer();
         for server in 0..self.chart.replicas {
@@ -217,6 +228,25 @@ impl<'a> Consul<'a> {
         let (body, trailer) = reply.rsplit_once('\n').unwrap();
         let (status, index) = trailer.split_once(' ').unwrap();
         (status.parse().unwrap(), index.to_owned(), body.to_owned())
+    }
+
+    /// By one curl, for each token, method, path and body. Gives the replies.
+    pub fn send_all<'t>(
+        &self,
+        all: impl Iterator<Item = (&'t str, &'static str, String, Value)>,
+    ) -> Vec<Value> {
+        let (mut requests, address) = (String::new(), self.address(0));
+        for (token, verb, path, body) in all {
+            let body = json!(body.to_string());
+            writeln!(requests, "next\nfail-with-body\nnoproxy *\nwrite-out \" \"\nrequest {verb}\nurl http://{address}:8500/v1/{path}\nheader \"X-Consul-Token: {token}\"\ndata {body}").unwrap();
+        }
+        let file = tempfile::NamedTempFile::new_in(&self.namespace.lab.folder).unwrap();
+        std::fs::write(&file, requests.trim_start_matches("next\n")).unwrap();
+        let replies = super::stdout_of(
+            self.namespace.lab.enter("curl").args(["-sS", "--fail-early", "-K"]).arg(file.path()),
+            "",
+        );
+        serde_json::Deserializer::from_str(&replies).into_iter().map(Result::unwrap).collect()
     }
 
     pub fn try_call(&self, server: usize, method: &str, path: &str, body: &Value) -> Option<Value> {

@@ -36,6 +36,39 @@ impl User<'_> {
         real
     }
 
+    /// Runs `rotate WHAT` dry, is killed after each of these writes, and then finishes. A client writes throughout.
+    #[track_caller]
+    pub fn rotates_by_contract(&self, what: &str, writes: &[&str], elsewhere: impl Fn() -> Value) -> Outcome {
+        let (line, audit, before) =
+            (format!("rotate {what} -n {}", self.namespace.name), self.full_audit(""), elsewhere());
+        for (flags, exit) in [("--dry-run", 0), ("", 2)] {
+            let (outcome, requests) = self.run_recorded(&format!("{line} {flags}"));
+            outcome.exits(exit);
+            assert_eq!(
+                (real_writes(&requests), elsewhere()),
+                (vec![], before.clone()),
+                "it wrote with {flags:?}"
+            );
+        }
+        let (trap, line) = (super::Trap::new(self), format!("{line} --yes"));
+        let mark = format!("PATCH /apis/apps/v1/namespaces/{}/statefulsets/", self.namespace.name);
+        self.namespace.while_a_client_writes(|| {
+            [&*mark].iter().chain(writes).for_each(|write| trap.kill_after(&line, write))
+        });
+        self.await_finding("--only consul", "consul/rotation");
+        let real = self.run_harmlessly(&line).0.exits(0);
+        assert_eq!(with_status(&real, "repaired").len(), 1);
+        self.assert_no_new_finding("", &audit);
+        let after = elsewhere();
+        let (undo, requests) = self.run_recorded("undo --yes --allow consul/rotation");
+        assert_eq!(
+            (undo.exit, real_writes(&requests), elsewhere()),
+            (1, vec![], after),
+            "a rotation was undone"
+        );
+        real
+    }
+
     fn run_recorded(&self, line: &str) -> (Outcome, Vec<Request>) {
         self.recorded(|| self.finish(&mut self.command(&format!("{line} -v -o json"))))
     }

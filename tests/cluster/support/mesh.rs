@@ -3,11 +3,9 @@
 //! Elsewhere the auth methods, the client and the logins are real too, and a double stands in for consul-k8s: this file
 //! makes what its init Job would, and writes each pod as its injector would, with curl to log in.
 
-use std::fmt::Write;
-
 use serde_json::{Value, json};
 
-use super::{Chart, Consul, Lab, Namespace, Release, stdout_of, upstream, wait_for, wait_until};
+use super::{Chart, Consul, Lab, Namespace, Release, upstream, wait_for, wait_until};
 
 const LOG_IN: &str = r#"account=`cat /var/run/secrets/kubernetes.io/serviceaccount/token`
 until reply=`curl -sS --fail-with-body "$CONSUL_ADDRESSES:8500/v1/acl/login" -d '{"AuthMethod": "'$CONSUL_LOGIN_AUTH_METHOD'",
@@ -224,16 +222,8 @@ impl<'a> Mesh<'a> {
 
     /// By one curl. Each is a method, a path and a body. A POST is a login, which takes no token.
     pub fn send_all(&self, all: impl Iterator<Item = (&'static str, String, Value)>) {
-        let (mut requests, address) = (String::new(), self.consul.address(0));
-        for (verb, path, body) in all {
-            let (token, body) =
-                (if verb == "POST" { "" } else { &self.consul.token }, json!(body.to_string()));
-            writeln!(requests, "next\nfail\nnoproxy *\noutput /dev/null\nrequest {verb}\nurl http://{address}:8500/v1/{path}\nheader \"X-Consul-Token: {token}\"\ndata {body}").unwrap();
-        }
-        stdout_of(
-            self.apps.lab.enter("curl").args(["-sS", "--fail-early", "-K", "-"]),
-            requests.trim_start_matches("next\n"),
-        );
+        let token = |verb| if verb == "POST" { "" } else { &self.consul.token };
+        self.consul.send_all(all.map(|(verb, path, body)| (token(verb), verb, path, body)));
     }
 }
 

@@ -184,6 +184,8 @@ fn sidecars_and_a_peering_through_gateways() {
     east.deploy("frontend", "connect-service-upstreams", "backend.svc:1234,backend.svc.west.peer:1235");
     east.deploy("clear", "transparent-proxy", "true");
     let user = &user_of(east, west);
+    // The real init Job may skip a server.
+    user.finish(&mut user.command(&format!("repair {BOTH} --only acl --yes")));
 
     // Each printed resource opens one more hop.
     for (fault, port) in

@@ -73,7 +73,7 @@ suppressed: []
 contexts:
 - name: demo
   reached: true
-  passed: 15
+  passed: 16
 covered:
 - area: acl
   whole: true
@@ -83,4 +83,4 @@ summary:
   info: 0
   suppressed: 0
   unchecked: 0
-  passed: 15
+  passed: 16

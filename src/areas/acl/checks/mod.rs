@@ -4,6 +4,7 @@ mod agent_policy;
 mod bootstrap_token;
 mod clients;
 mod components;
+mod doors;
 mod holders;
 mod init_job;
 mod leader;
@@ -45,6 +46,8 @@ pub const CHECKS: &[Check<Acls>] = &[
     clients::CHECK,
     login_tokens::GONE_CHECK,
     persistence::CHECK,
+    doors::CHECK,
+    doors::DEFAULT_CHECK,
     tokenless::CHECK,
     node_id::CHECK,
     surplus::CHECK,

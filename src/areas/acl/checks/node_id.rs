@@ -1,7 +1,9 @@
 use crate::areas::acl::facts::Acls;
+use crate::areas::acl::repairs::DeregisterOldNode;
+use crate::areas::shared::QUORUM;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::consul::timers::SETTLING;
-use crate::model::{Grace, Kind, Problem, api_command_in};
+use crate::model::{Grace, Kind, Problem};
 
 pub const CHECK: Check<Acls> = Check::new(&[&CONFLICT], &[Kind::StatefulSet, Kind::Pod], run);
 
@@ -10,7 +12,7 @@ const CONFLICT: Code = Code {
     meaning: "The catalog has this server's name under another node ID, as after a lost volume. Its node cannot sync, \
               whatever token it holds. It is `info` for the server's first minute.",
     symptom: "Node name consul-server-2 is reserved by node",
-    repair: "Manual: deregister the old node from the catalog; the leader then registers the new one.",
+    repair: "Opt-in: deregister the old node, unless an agent with its ID is alive. The leader then registers the new one.",
 };
 
 fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
@@ -26,10 +28,13 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
         }
         let started = consul.pod(server).and_then(|pod| pod.pod.found()?.started);
         let grace = started.map_or(Grace::NONE, |started| Grace::new(consul.age(started), SETTLING));
-        let deregister =
-            api_command_in(&pod, "/v1/catalog/deregister", &serde_json::json!({ "Node": agent.node }));
-        let remedy =
-            Remedy::manual("deregister the old node, with a token that may write it").command(deregister);
+        let action = DeregisterOldNode { installation: consul.installation.clone(), pod: pod.clone() };
+        let remedy = Remedy::opt_in(
+            "deregister the old node, verify",
+            action,
+            "The services and checks of the old node leave the catalog.",
+        )
+        .needs(QUORUM, &consul.installation.stateful_set());
         let message =
             "The catalog has this server's name under another node ID. That is no fault of its token.";
         let finding = CONFLICT.at(Severity::Warning, pod, message);
@@ -51,7 +56,7 @@ mod tests {
     fn another_id_in_the_catalog_is_no_token_fault() {
         let mut consul = healthy();
         found(&mut consul.servers[1].catalog).node_id = "earlier".into();
-        assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 manual"]);
+        assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 opt-in"]);
     }
 
     #[test]
@@ -59,7 +64,7 @@ mod tests {
         let mut consul = healthy();
         consul.servers[0].catalog = Reading::Unreadable(problem("silent"));
         found(&mut consul.servers[1].catalog).node_id = "earlier".into();
-        assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 manual"]);
+        assert_eq!(findings(&consul), ["warning acl/node-id-conflict pod/consul-server-1 opt-in"]);
         assert_eq!(unchecked(&consul), ["pod/consul-server-0: silent"]);
     }
 

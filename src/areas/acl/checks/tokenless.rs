@@ -43,9 +43,9 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
                 pod.clone(),
                 "Anyone who reaches this server can manage Consul's ACLs.",
             );
-            out.find(finding.repair(Remedy::manual(
-                "remove its default token, or take acl:write from the anonymous token",
-            )));
+            out.find(finding.part_of(&super::doors::ANONYMOUS, &consul.installation.stateful_set()).repair(
+                Remedy::manual("remove its default token, or take acl:write from the anonymous token"),
+            ));
         }
         let may_have_own =
             consul.installation.settings.agent_token_from.is_some() || consul.primary().is_some();

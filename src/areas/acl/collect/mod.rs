@@ -3,6 +3,7 @@
 mod bootstrap;
 pub mod clients;
 mod components;
+mod doors;
 mod holders;
 pub mod init_job;
 pub mod logins;
@@ -20,7 +21,7 @@ use futures::future::{OptionFuture, join_all};
 use k8s_openapi::api::batch::v1::Job;
 
 use super::facts::{Acls, Facts};
-use super::needs::{CLIENTS, COMPONENTS, LOGIN_TOKENS, LOGINS, LOGS};
+use super::needs::{CLIENTS, COMPONENTS, DOORS, LOGIN_TOKENS, LOGINS, LOGS};
 use crate::areas::shared::ConsulContext;
 use crate::audit::{CollectContext, Observe};
 use crate::client::consul::Agent;
@@ -119,13 +120,20 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         consul.policy,
         consul.components,
         read_holders,
+        consul.doors,
     ) = tokio::join!(
         bootstrap::read(&session, first.clone()),
         shared::replication(&session, &second, &consul),
         shared::tokens(&session, &second, &consul),
         shared::agent_policy(&session, &third, &consul),
         components,
-        OptionFuture::from(holders)
+        OptionFuture::from(holders),
+        OptionFuture::from(
+            context
+                .needs
+                .has(DOORS)
+                .then(|| Box::pin(async { Reading::of(doors::read(&session, second.clone()).await) }))
+        )
     );
     consul.holders = read_holders.unwrap_or_default();
     if let Ok(agent) = second {

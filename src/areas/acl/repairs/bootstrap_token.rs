@@ -10,11 +10,12 @@ use crate::areas::acl::collect::assess;
 use crate::areas::acl::facts::TokenRights;
 use crate::audit::Code;
 use crate::client::consul::{Agent, MANAGEMENT_POLICY_ID};
+use crate::consul::acl::holders::REPLACED;
 use crate::consul::{Installation, Session, token_in, token_secret};
 use crate::model::ObjectRef;
 use crate::writes::{Repair, Run};
 
-const MANAGEMENT: &str = "global-management";
+pub(super) const MANAGEMENT: &str = "global-management";
 const MAX_LISTED: usize = 20;
 const DESCRIPTION: &str = "Bootstrap Token (restored by kubectl-aclctl)";
 
@@ -50,7 +51,7 @@ impl RestoreBootstrapToken {
             return Ok(());
         }
         // Consul returns a bootstrap token only once, so first prove that the Secret can be written.
-        let trial = self.content(current.as_ref(), &uuid::Uuid::new_v4().to_string().into());
+        let trial = keeping_old(&self.key, current.as_ref(), &uuid::Uuid::new_v4().to_string().into());
         run.prove_writable(&self.secret, &trial).await?;
 
         let (accessor, token) = if self.may_reset {
@@ -58,7 +59,7 @@ impl RestoreBootstrapToken {
         } else {
             self.mint(run, &session, &agent).await?
         };
-        run.ensure(&self.secret, &self.content(current.as_ref(), &token)).await?;
+        run.ensure(&self.secret, &keeping_old(&self.key, current.as_ref(), &token)).await?;
         if self.may_reset {
             reset::unmark(run, &self.installation).await?;
         }
@@ -66,7 +67,7 @@ impl RestoreBootstrapToken {
         if self.may_reset || current.is_some() {
             run.forget_undo();
         }
-        if let Some(copy) = current.as_ref().and_then(|secret| self.copy_key(secret)) {
+        if let Some(copy) = current.as_ref().and_then(|secret| copy_key(&self.key, secret)) {
             run.advise(format!(
                 "the value that was replaced is kept in {}, under the key {copy}",
                 self.secret
@@ -90,26 +91,31 @@ impl RestoreBootstrapToken {
         let secret = agent.token_secret(&accessor).await?;
         Ok((accessor, secret))
     }
+}
 
-    /// The new token and a copy of the old value go in one write, so neither can land alone.
-    fn content(&self, current: Option<&Secret>, token: &SecretString) -> Secret {
-        let copy = current
-            .and_then(|secret| Some((self.copy_key(secret)?, secret.data.as_ref()?.get(&self.key)?.clone())));
-        let mut secret = token_secret(&self.key, token);
-        secret.data.get_or_insert_default().extend(copy);
-        secret
-    }
+/// The new token and a copy of the old value go in one write, so neither can land alone.
+pub(super) fn keeping_old(key: &str, current: Option<&Secret>, token: &SecretString) -> Secret {
+    let copy =
+        current.and_then(|secret| Some((copy_key(key, secret)?, secret.data.as_ref()?.get(key)?.clone())));
+    let mut secret = token_secret(key, token);
+    secret.data.get_or_insert_default().extend(copy);
+    secret
+}
 
-    fn copy_key(&self, secret: &Secret) -> Option<String> {
-        token_in(secret, &self.key)?;
-        let data = secret.data.as_ref()?;
-        (1..=data.len()).map(|n| format!("{}.replaced-{n}", self.key)).find(|key| !data.contains_key(key))
-    }
+fn copy_key(key: &str, secret: &Secret) -> Option<String> {
+    token_in(secret, key)?;
+    let data = secret.data.as_ref()?;
+    (1..=data.len()).map(|n| format!("{key}{REPLACED}{n}")).find(|copy| !data.contains_key(copy))
 }
 
 /// Lists the other management tokens. The lost one stays valid, as does one made by a run that was killed before
 /// storing it.
-async fn report_others(run: &Run, installation: &Installation, agent: &Agent, accounted_for: &[String]) {
+pub(super) async fn report_others(
+    run: &Run,
+    installation: &Installation,
+    agent: &Agent,
+    accounted_for: &[String],
+) {
     let list = run.cluster().with_context(installation.consul_command(&["acl", "token", "list"]));
     let (Ok(mut tokens), Ok(roles)) = (agent.tokens().await, agent.roles_with(MANAGEMENT_POLICY_ID).await)
     else {

@@ -124,7 +124,11 @@ async fn carry(
 }
 
 /// One at a time, and the leader last.
-async fn restart(run: &Run, installation: &Installation, is_due: impl Fn(&Pod) -> bool) -> Result<()> {
+pub(super) async fn restart(
+    run: &Run,
+    installation: &Installation,
+    is_due: impl Fn(&Pod) -> bool,
+) -> Result<()> {
     let (cluster, set) = (run.cluster(), installation.stateful_set());
     let read_quorum = async || {
         let servers = of_servers(&cluster.kube, &set).await?.context("its servers are gone")?;

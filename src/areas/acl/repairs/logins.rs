@@ -42,7 +42,7 @@ impl Repair for RestoreLogins {
             let is_empty = agent
                 .role(&role, &method)
                 .await?
-                .is_some_and(|role| role.policies.is_none_or(|links| links.is_empty()));
+                .is_some_and(|role| role.grants.policies.is_none_or(|links| links.is_empty()));
             if is_empty {
                 let change = ConsulOperation::LinkPolicy { role: role.clone(), policy: policy.clone() };
                 run.write(installation.change(change), agent.link_policy(&role, &policy, &method)).await?;

@@ -8,16 +8,20 @@ mod federation;
 mod init_job;
 mod login_restart;
 mod logins;
+mod node_id;
 mod orphans;
 mod reset;
 mod reviewer;
+mod revoke;
+mod rotate_bootstrap;
+mod rotate_servers;
 mod server_token;
 mod verify;
 
 pub use agent_policy::{CreatePolicy, WidenPolicy};
 pub use federation::{RenewFederationSecret, RestartServer, ResumeReplication, can_spare_a_server};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use uuid::Uuid;
 
 use crate::client::consul::{Agent, ConsulError, Grant, Policy, Token};
@@ -31,13 +35,14 @@ pub use component_token::ReissueComponentToken;
 pub use init_job::RerunInitJob;
 pub use login_restart::{RestartClients, RestartForLogin};
 pub use logins::RestoreLogins;
+pub use node_id::DeregisterOldNode;
 pub use orphans::{DELETIONS_PER_SECOND, DeleteOrphans};
 pub use reset::{RemoveResetFile, reset_file};
 pub use reviewer::ReplaceReviewer;
+pub use rotate_bootstrap::RotateBootstrapToken;
+pub use rotate_servers::RotateServerTokens;
 pub use server_token::IssueServerToken;
 
-/// How many accessors to try, if earlier ones belong to tokens that were changed since.
-const MAX_GENERATIONS: u32 = 64;
 /// A follower learns of a new token within milliseconds, unless it is far behind.
 const REPLICATION: std::time::Duration = std::time::Duration::from_secs(30);
 
@@ -77,42 +82,26 @@ async fn ensure_policy(
     .await
 }
 
-/// Returns the accessor of a token with only this policy. The accessor is derived from `idempotency_key`, so repeated
-/// or concurrent runs ask for the same token and Consul creates it once.
+/// Returns the accessor of a token with only this policy, and makes one unless an earlier run has for this `purpose`.
 async fn ensure_token(
     run: &Run,
     installation: &Installation,
     agent: &Agent,
-    idempotency_key: &str,
+    purpose: &str,
     description: &str,
     policy: &str,
 ) -> Result<String> {
-    let work = Box::pin(find_or_create_token(run, installation, agent, idempotency_key, description, policy));
-    if agent.describe().await.is_ok_and(|agent| agent.keeps_accessors_unique()) {
-        return work.await;
-    }
-    let purpose = format!("tokens-{}", installation.name);
-    Box::pin(run.exclusively(&installation.namespace, &purpose, work)).await
-}
-
-async fn find_or_create_token(
-    run: &Run,
-    installation: &Installation,
-    agent: &Agent,
-    idempotency_key: &str,
-    description: &str,
-    policy: &str,
-) -> Result<String> {
-    for generation in 0..MAX_GENERATIONS {
-        let seed = format!("kubectl-aclctl/{idempotency_key}/{description}/{generation}");
-        let accessor = Uuid::new_v5(&Uuid::NAMESPACE_URL, seed.as_bytes()).to_string();
-        match agent.token(&accessor).await? {
-            Some(token) if token.description == description && token.grants_only(policy) => {
-                return Ok(accessor);
-            }
-            Some(_) => continue,
-            None => {}
+    let find_or_create = async {
+        let (index, purpose) = (agent.token_index().await?, format!("{purpose}/{description}"));
+        let is_earlier = |token: &Token| {
+            is_derived(&token.accessor, &purpose)
+                && token.description == description
+                && token.grants_only(policy)
+        };
+        if let Some(token) = agent.tokens().await?.into_iter().find(is_earlier) {
+            return Ok(token.accessor);
         }
+        let accessor = derive_accessor(&purpose, index);
         let token = Token::new(accessor.clone(), description, policy);
         let create = ConsulOperation::CreateToken {
             accessor: accessor.clone(),
@@ -121,15 +110,47 @@ async fn find_or_create_token(
         };
         run.write(installation.change(create), async {
             match agent.create_token(&token).await {
-                // Another run may have been first, or only the reply was lost.
+                // Only the reply may have been lost.
                 Err(error) => agent.token(&accessor).await.ok().flatten().map(drop).ok_or(error),
                 Ok(()) => Ok(()),
             }
         })
         .await?;
-        return Ok(accessor);
-    }
-    bail!(
-        "{MAX_GENERATIONS} tokens made for this purpose were changed afterwards; find out what changes them"
+        Ok(accessor)
+    };
+    Box::pin(run.exclusively(
+        &installation.namespace,
+        &format!("tokens-{}", installation.name),
+        Box::pin(find_or_create),
+    ))
+    .await
+}
+
+/// Its last group comes from the purpose alone, by which a later run knows it. The rest also comes from the index of Consul's
+/// tokens, which each deletion raises. So the accessor of a revoked token never comes back.
+fn derive_accessor(purpose: &str, index: u64) -> String {
+    const LAST_GROUP: u128 = (1 << 48) - 1;
+    let digest = |text: String| {
+        Uuid::new_v5(&Uuid::NAMESPACE_URL, format!("kubectl-aclctl/{text}").as_bytes()).as_u128()
+    };
+    Uuid::from_u128(
+        digest(format!("{purpose}/{index}")) & !LAST_GROUP | digest(purpose.to_owned()) & LAST_GROUP,
     )
+    .to_string()
+}
+
+fn is_derived(accessor: &str, purpose: &str) -> bool {
+    accessor.rsplit('-').next() == derive_accessor(purpose, 0).rsplit('-').next()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_accessor_tells_its_purpose_and_differs_after_any_deletion() {
+        let [first, second] = [7, 8].map(|index| derive_accessor("a", index));
+        assert_ne!(first.get(..8), second.get(..8));
+        assert!(is_derived(&first, "a") && is_derived(&second, "a") && !is_derived(&first, "b"));
+    }
 }

@@ -16,7 +16,7 @@ use crate::client::consul::{Agent, ConsulError, Grant, Token};
 use crate::consul::acl::{naming, policy};
 use crate::consul::log::{Denial, EventKind, RawLog};
 use crate::consul::{Installation, PodSummary, Session};
-use crate::model::{Change, ConsulOperation, Kind};
+use crate::model::{Change, ConsulOperation, Kind, ObjectRef};
 use crate::writes::{Repair, Run};
 
 #[derive(Debug)]
@@ -105,15 +105,7 @@ impl Repair for IssueServerToken {
             };
         let secret = agent.token_secret(&accessor).await?;
 
-        // Consul accepts any string as an agent token, so test this one on that server before assigning it.
-        let holder = agent.with_token(Some(secret.clone()));
-        run.wait(&format!("{object} to accept the token"), REPLICATION, async || {
-            match holder.may(Grant::write("node", node)).await {
-                Err(ConsulError::NotFound) => holder.own_token().await.map(|_| true),
-                answer => answer,
-            }
-        })
-        .await?;
+        await_acceptance(run, &agent, &object, node, &secret).await?;
         if self.token_changed(run, &agent).await {
             return Ok(());
         }
@@ -129,13 +121,31 @@ impl Repair for IssueServerToken {
     }
 }
 
+/// Consul accepts any string as an agent token, so this one is tested on that server before it is assigned.
+pub(super) async fn await_acceptance(
+    run: &Run,
+    agent: &Agent,
+    pod: &ObjectRef,
+    node: &str,
+    secret: &SecretString,
+) -> Result<()> {
+    let holder = agent.with_token(Some(secret.clone()));
+    run.wait(&format!("{pod} to accept the token"), REPLICATION, async || {
+        match holder.may(Grant::write("node", node)).await {
+            Err(ConsulError::NotFound) => holder.own_token().await.map(|_| true),
+            answer => answer,
+        }
+    })
+    .await
+}
+
 /// The init job's own test for reusing a token.
 fn serves(token: &Token, description: &str) -> bool {
     token.description == description && token.grants_only(policy::NAME)
 }
 
 /// Retries once after a lost reply, since assigning twice does no harm.
-async fn assign(agent: &Agent, secret: &SecretString) -> Result<(), ConsulError> {
+pub(super) async fn assign(agent: &Agent, secret: &SecretString) -> Result<(), ConsulError> {
     match agent.assign_token(secret).await {
         Err(ConsulError::Other(_) | ConsulError::Silent(_)) => agent.assign_token(secret).await,
         result => result,

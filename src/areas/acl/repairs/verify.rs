@@ -68,7 +68,7 @@ pub fn writes_are_accepted(run: &Run, installation: &Installation, pod: &str, ne
     );
 }
 
-async fn watch(
+pub async fn watch(
     cluster: &Cluster,
     installation: Installation,
     pod: &str,

@@ -9,6 +9,7 @@ mod dead_peers;
 mod gossip;
 mod keyring;
 mod quorum;
+mod rotation;
 mod server_down;
 mod serving;
 mod split;
@@ -23,6 +24,7 @@ use crate::model::Kind;
 pub use certificates::{reload_objection, stale_servers};
 pub use dead_peers::removal_objection;
 pub use keyring::rotation_objection;
+pub use rotation::ROTATION;
 
 pub const CHECKS: &[Check<RaftCluster>] = &[
     versions::CHECK,
@@ -38,6 +40,7 @@ pub const CHECKS: &[Check<RaftCluster>] = &[
     components::CHECK,
     cut_off::CHECK,
     datacenters::CHECK,
+    rotation::CHECK,
 ];
 
 /// For a release that has no server to ask.

@@ -61,13 +61,13 @@ impl Repair for RotateGossipKey {
     }
 }
 
-struct Rotation<'a> {
-    run: &'a Run,
-    session: &'a Session<'a>,
-    agent: &'a Agent,
-    set: &'a ObjectRef,
+pub(super) struct Rotation<'a> {
+    pub run: &'a Run,
+    pub session: &'a Session<'a>,
+    pub agent: &'a Agent,
+    pub set: &'a ObjectRef,
     /// The fingerprint of the config's key.
-    wanted: &'a str,
+    pub wanted: &'a str,
 }
 
 impl Rotation<'_> {
@@ -78,7 +78,12 @@ impl Rotation<'_> {
         if keyring.state == KeyState::Missing {
             self.change(KeyChange::Install, secret).await?;
         }
-        if keyring.state != KeyState::InUse {
+        self.adopt(secret, keyring.state == KeyState::InUse).await
+    }
+
+    /// Makes a key that is installed the only one.
+    pub async fn adopt(&self, secret: &SecretString, is_in_use: bool) -> Result<()> {
+        if !is_in_use {
             self.await_state(
                 "every agent to have the new key",
                 &[KeyState::NotPrimary, KeyState::OneOfSeveral, KeyState::InUse],
@@ -100,7 +105,7 @@ impl Rotation<'_> {
         Ok(())
     }
 
-    async fn change(&self, change: KeyChange, key: &SecretString) -> Result<()> {
+    pub async fn change(&self, change: KeyChange, key: &SecretString) -> Result<()> {
         let fingerprint = fingerprint(key);
         let operation = match change {
             KeyChange::Install => ConsulOperation::InstallGossipKey { fingerprint },
@@ -128,7 +133,11 @@ impl Rotation<'_> {
     }
 }
 
-async fn read_keyring(cluster: &Cluster, set: &ObjectRef, wanted: &str) -> Result<(Installation, Keyring)> {
+pub(super) async fn read_keyring(
+    cluster: &Cluster,
+    set: &ObjectRef,
+    wanted: &str,
+) -> Result<(Installation, Keyring)> {
     let facts = read_afresh(cluster, set, KeyringRead::Always).await?;
     let Some(gossip) = facts.gossip.as_ref().filter(|gossip| gossip.key.fingerprint == wanted) else {
         bail!(GiveUp("the servers' gossip key has just been changed; run this again".to_owned()));
@@ -138,10 +147,10 @@ async fn read_keyring(cluster: &Cluster, set: &ObjectRef, wanted: &str) -> Resul
     Ok((facts.installation.clone(), keyring.clone()))
 }
 
-fn is_finished(keyring: &Keyring) -> bool {
+pub(super) fn is_finished(keyring: &Keyring) -> bool {
     keyring.state == KeyState::InUse && keyring.keys.len() == 1
 }
 
-fn fingerprint(key: &SecretString) -> String {
+pub(super) fn fingerprint(key: &SecretString) -> String {
     gossip::fingerprint(key.expose_secret()).unwrap_or_default()
 }

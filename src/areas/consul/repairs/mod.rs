@@ -5,6 +5,7 @@ mod clients;
 mod component;
 mod dead_peers;
 mod gossip_key;
+mod new_gossip_key;
 mod scale_back;
 
 pub use certificate::ReloadCertificate;
@@ -12,4 +13,5 @@ pub use clients::RestartStrandedClients;
 pub use component::RestartComponent;
 pub use dead_peers::RemoveDeadPeers;
 pub use gossip_key::RotateGossipKey;
+pub use new_gossip_key::ReplaceGossipKey;
 pub use scale_back::ScaleBack;

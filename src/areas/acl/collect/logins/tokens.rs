@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use crate::client::clock::{before, elapsed};
 use crate::client::consul::{Agent, Token};
 use crate::consul::Session;
 use crate::consul::acl::consumer::{AclConsumer, Mark, Stage, is_own_method};
+use crate::consul::acl::holders::LoginMeta;
 use crate::inventory::Replica;
 use crate::model::Problem;
 
@@ -17,17 +17,6 @@ use crate::model::Problem;
 const LOGIN_TIME: Duration = Duration::from_secs(15);
 /// Allows for clocks that differ.
 const SKEW: Duration = Duration::from_secs(120);
-
-/// The start of the description is Consul's, and the rest is what the pod has sent as JSON.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Meta {
-    pod: String,
-    #[serde(rename = "pod-uid")]
-    uid: Option<String>,
-    component: Option<String>,
-    gateway: Option<String>,
-}
 
 pub struct LoginToken {
     pub accessor: String,
@@ -79,12 +68,19 @@ impl IssuedTokens {
     }
 
     fn add(&mut self, token: Token, created: Timestamp) {
-        let meta = token.description.split_once(": ").and_then(|(_, meta)| serde_json::from_str(meta).ok());
-        let Meta { pod, uid, component, gateway } = meta.unwrap_or_default();
+        let meta = LoginMeta::of(&token);
+        let pod = meta.pod().map(|(namespace, name)| (namespace.to_owned(), name.to_owned()));
+        let LoginMeta { uid, component, gateway, .. } = meta;
         let token = LoginToken {
             grants_anything: token.grants_anything(),
             is_local: token.local && matches!(token.partition.as_str(), "" | "default"),
-            services: token.service_identities.into_iter().flatten().map(|identity| identity.name).collect(),
+            services: token
+                .grants
+                .service_identities
+                .into_iter()
+                .flatten()
+                .map(|identity| identity.name)
+                .collect(),
             accessor: token.accessor,
             method: token.auth_method,
             pod_uid: uid.filter(|uid| uid.parse::<uuid::Uuid>().is_ok()),
@@ -94,14 +90,8 @@ impl IssuedTokens {
             index: token.create_index,
         };
         self.has_uids |= token.pod_uid.is_some();
-        // A variable that was not expanded names no pod.
-        let is_name = |name: &str| {
-            !name.is_empty() && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
-        };
-        match pod.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name)) {
-            Some((namespace, name)) => {
-                self.named.entry((namespace.to_owned(), name.to_owned())).or_default().push(token);
-            }
+        match pod {
+            Some(pod) => self.named.entry(pod).or_default().push(token),
             None => self.unnamed.push(token),
         }
     }

@@ -1,0 +1,123 @@
+//! Asks the evaluator what the anonymous token and strangers may do, and looks for the holders of management tokens.
+
+use crate::areas::acl::door_facts::{Doors, OpenBinding, Unheld, UnheldToken};
+use crate::client::consul::{ANONYMOUS_ACCESSOR, Agent, ConsulError, Token};
+use crate::consul::acl::admission::{self, ANY, Admission};
+use crate::consul::acl::directory::Directory;
+use crate::consul::acl::holders::{Holder, Holders};
+use crate::consul::acl::permission::{Level, Permission, Resource};
+use crate::consul::acl::rights::{Basis, Verdict};
+use crate::consul::acl::selector::Account;
+use crate::consul::{Session, TokenRole};
+use crate::model::Problem;
+
+pub async fn read(session: &Session<'_>, agent: Result<&Agent, Problem>) -> Result<Doors, Problem> {
+    let (agent, explain) = (agent?, |error| session.explain(error));
+    let (directory, methods, ()) = tokio::try_join!(
+        Directory::open(agent, &session.installation.settings),
+        admission::methods(agent, session.installation),
+        agent.prefetch_tokens()
+    )
+    .map_err(explain)?;
+    let (mut directory, mut anonymous, mut managing) = (directory, Token::default(), Vec::new());
+    let sort = |token: Token| {
+        if token.accessor == ANONYMOUS_ACCESSOR {
+            anonymous = token;
+        } else if token.auth_method.is_empty() && directory.has_management_policy(&token) {
+            managing.push(token);
+        }
+    };
+    agent.each_token(sort).await.map_err(explain)?;
+    let bindings = open_bindings(agent, &mut directory, &methods, &anonymous).await.map_err(explain)?;
+    Ok(Doors {
+        anonymous: excess(&directory, &anonymous),
+        bindings,
+        unheld: unheld(session, agent, &managing).await.into(),
+    })
+}
+
+/// What the default policy allows is a finding of its own.
+fn excess(directory: &Directory, anonymous: &Token) -> Vec<String> {
+    let rights = directory.rights_of(anonymous);
+    let is_dangerous = |one: &Permission| {
+        one.level == Level::Write || matches!(one.resource, Resource::Acl | Resource::Keyring)
+    };
+    let decisions = Permission::all().filter(is_dangerous).map(|one| (rights.decide(&one), one));
+    let by_rule = decisions.filter(|(decision, _)| {
+        decision.verdict == Verdict::Allowed && matches!(decision.basis, Basis::Rule(_))
+    });
+    by_rule.map(|(decision, one)| format!("{}, by {}", one.right(), decision.basis)).collect()
+}
+
+/// Tries an account that no rule names, in each namespace that a rule may single out. It also reads the policies of `anonymous`.
+async fn open_bindings(
+    agent: &Agent,
+    directory: &mut Directory,
+    methods: &[admission::Method],
+    anonymous: &Token,
+) -> Result<Vec<OpenBinding>, ConsulError> {
+    let mut strangers = Vec::new();
+    for method in methods.iter().filter(|method| method.is_kubernetes) {
+        for rule in &method.rules {
+            let named_roles = directory
+                .roles
+                .values()
+                .map(|role| role.name.as_str())
+                .filter(|_| rule.bind_name.contains("namespace}"));
+            for namespace in method.names().into_iter().chain(named_roles) {
+                let grants =
+                    Admission::by(std::slice::from_ref(rule), directory, Account { namespace, name: ANY })
+                        .grants;
+                strangers.extend(grants.roles.is_some().then(|| (rule, namespace.to_owned(), grants)));
+            }
+        }
+    }
+    directory.load(agent, strangers.iter().map(|(.., grants)| grants).chain([&anonymous.grants])).await?;
+    let mut open: Vec<OpenBinding> = Vec::new();
+    for (rule, namespace, grants) in strangers {
+        let rights = directory.rights(&grants);
+        let decision = rights.decide(&Permission::new(Resource::Acl, Level::Write));
+        if decision.verdict == Verdict::Allowed
+            && !open.iter().any(|known| known.id == rule.id && known.namespace.is_none())
+        {
+            let namespace = Some(namespace).filter(|name| name != ANY);
+            open.push(OpenBinding {
+                id: rule.id.clone(),
+                method: rule.auth_method.clone(),
+                namespace,
+                through: decision.basis.to_string(),
+            });
+        }
+    }
+    Ok(open)
+}
+
+async fn unheld(session: &Session<'_>, agent: &Agent, managing: &[Token]) -> Result<Option<Unheld>, Problem> {
+    let stored = session
+        .stored
+        .found()
+        .and_then(Option::as_ref)
+        .filter(|_| session.installation.token_role != TokenRole::Replication);
+    let Some(stored) = stored else { return Ok(None) };
+    let (holder, in_use) = (
+        agent.with_token(Some(stored.clone())),
+        agent.own_token().await.map_err(|error| session.explain(error))?,
+    );
+    let Ok(own) = holder.own_token().await else { return Ok(None) };
+    let others: Vec<&Token> = managing
+        .iter()
+        .filter(|token| ![&own.accessor, &in_use.accessor].contains(&&token.accessor))
+        .collect();
+    if others.is_empty() {
+        return Ok(Some(Unheld::default()));
+    }
+    let holders = Box::pin(Holders::read(&session.cluster.kube, session, agent, &others)).await?;
+    let tokens = others.iter().filter_map(|token| {
+        let found = holders.of(session.installation, token);
+        found
+            .iter()
+            .all(Holder::is_retired)
+            .then(|| UnheldToken { accessor: token.accessor.clone(), was_replaced: !found.is_empty() })
+    });
+    Ok(Some(Unheld { tokens: tokens.collect(), gaps: holders.notes.clone() }))
+}

@@ -1,0 +1,134 @@
+//! The roles and policies of one datacenter, from which a token's rights are put together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::stream::{self, StreamExt, TryStreamExt};
+
+use super::permission::{Level, Resource};
+use super::rights::{Origin, Rights, Source, applies};
+use super::rules::{Rule, Rules};
+use crate::client::consul::{Agent, ConsulError, Grants, MANAGEMENT_POLICY_ID, Role, Token};
+use crate::consul::Settings;
+use strum::IntoEnumIterator;
+
+/// As many as one connection carries.
+const AT_ONCE: usize = 8;
+
+#[derive(Default)]
+pub struct Directory {
+    pub datacenter: String,
+    pub allows_by_default: Option<bool>,
+    /// By ID, as are the policies.
+    pub roles: BTreeMap<String, Role>,
+    policies: BTreeMap<String, Source>,
+    /// The names of the policies that the init Job writes again at each upgrade.
+    pub chart_policies: BTreeSet<String>,
+}
+
+impl Directory {
+    /// With no policy yet. It takes only `acl:read`.
+    pub async fn open(agent: &Agent, settings: &Settings) -> Result<Self, ConsulError> {
+        let (roles, announced) = tokio::try_join!(agent.roles(), agent.announced_default_policy())?;
+        let configured =
+            settings.default_policy.clone().or(settings.unread.is_none().then(|| "allow".to_owned()));
+        Ok(Self {
+            datacenter: settings.own_datacenter().to_owned(),
+            allows_by_default: announced.or(configured).map(|policy| policy == "allow"),
+            roles: roles.into_iter().map(|role| (role.id.clone(), role)).collect(),
+            ..Self::default()
+        })
+    }
+
+    /// Reads the policies that these link to. Consul's list of policies leaves their rules out.
+    pub async fn load<'a>(
+        &mut self,
+        agent: &Agent,
+        all: impl IntoIterator<Item = &'a Grants>,
+    ) -> Result<(), ConsulError> {
+        let mut links = BTreeMap::new();
+        for grants in all {
+            let own = self.with_roles(grants).flat_map(|(_, grants)| grants.policies.iter().flatten());
+            links.extend(
+                own.filter(|link| !self.policies.contains_key(&link.id))
+                    .map(|link| (link.id.clone(), link.name.clone())),
+            );
+        }
+        // Its rules are fixed, and Enterprise's form of them could not be evaluated.
+        if let Some(name) = links.remove(MANAGEMENT_POLICY_ID) {
+            let rules = Rules::of(Resource::iter().map(|resource| Rule::for_all(resource, Level::Write)));
+            self.policies.insert(MANAGEMENT_POLICY_ID.to_owned(), Source::new(Origin::Policy(name), rules));
+        }
+        let agent = agent.uncached();
+        let mut read = stream::iter(links.keys()).map(|id| agent.policy_by_id(id)).buffer_unordered(AT_ONCE);
+        while let Some(policy) = read.try_next().await? {
+            let Some(policy) = policy else { continue };
+            if policy.description.to_lowercase().ends_with(" token policy") {
+                self.chart_policies.insert(policy.name.clone());
+            }
+            self.policies.insert(policy.id.clone(), Source::of_policy(&policy, &self.datacenter));
+        }
+        Ok(())
+    }
+
+    pub fn role_named(&self, name: &str) -> Option<&Role> {
+        self.roles.values().find(|role| role.name == name)
+    }
+
+    /// Whether it has `global-management`, itself or by a role.
+    pub fn has_management_policy(&self, grants: &Grants) -> bool {
+        self.with_roles(grants)
+            .flat_map(|(_, grants)| grants.policies.iter().flatten())
+            .any(|link| link.id == MANAGEMENT_POLICY_ID)
+    }
+
+    pub fn rights_of(&self, token: &Token) -> Rights {
+        let mut rights = self.rights(token);
+        rights.sources.extend(
+            (token.legacy || token.rules.is_some())
+                .then(|| Source::new(Origin::LegacyRules, Rules::unknown())),
+        );
+        rights.sources.extend(
+            (!token.namespace.is_empty()).then(|| Source::new(Origin::NamespaceDefaults, Rules::unknown())),
+        );
+        rights
+    }
+
+    pub fn rights(&self, grants: &Grants) -> Rights {
+        let (mut sources, here) = (Vec::new(), self.datacenter.as_str());
+        // Consul joins the datacenters of one service's identities, so one for "all" is narrowed by any other.
+        let applies_to = |service: &str| {
+            let all =
+                self.with_roles(grants).flat_map(|(_, grants)| grants.service_identities.iter().flatten());
+            let joined: Vec<String> = all
+                .filter(|one| one.name == service)
+                .filter_map(|one| one.datacenters.clone())
+                .flatten()
+                .collect();
+            applies(Some(&joined), here)
+        };
+        for (role, own) in self.with_roles(grants) {
+            let policies =
+                own.policies.iter().flatten().filter_map(|link| self.policies.get(&link.id).cloned());
+            let services = own.service_identities.iter().flatten().filter(|one| applies_to(&one.name));
+            let nodes = own.node_identities.iter().flatten().filter(|one| one.datacenter == here);
+            let templates = own
+                .templated_policies
+                .iter()
+                .flatten()
+                .filter(|one| applies(one.datacenters.as_deref(), here));
+            let all = policies
+                .chain(services.map(|one| Source::of_service(&one.name)))
+                .chain(nodes.map(|one| Source::of_node(&one.name)))
+                .chain(templates.map(|one| {
+                    Source::of_template(&one.template, one.variables.as_ref().map_or("", |given| &given.name))
+                }));
+            sources.extend(all.map(|source| Source { role: role.map(str::to_owned), ..source }));
+        }
+        Rights { sources, allows_by_default: self.allows_by_default }
+    }
+
+    fn with_roles<'a>(&'a self, grants: &'a Grants) -> impl Iterator<Item = (Option<&'a str>, &'a Grants)> {
+        let roles = grants.roles.iter().flatten().filter_map(|link| self.roles.get(&link.id));
+        [(None, grants)].into_iter().chain(roles.map(|role| (Some(role.name.as_str()), &role.grants)))
+    }
+}
