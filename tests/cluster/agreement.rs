@@ -114,11 +114,11 @@ fn agrees(default_policy: &str, seed: u8) {
     let tokens = make_tokens(&consul, &mut dice, if upstream().is_some() { 1_000 } else { 80 });
     let request = |n: usize| {
         let named = [&NAMED[..], &["key"; 3], &["service"; 4], &["intention"; 5]].concat();
-        let (resource, name) = match unnamed().get(n / 2) {
+        let (resource, segment) = match unnamed().get(n / 2) {
             Some(resource) => return json!({ "Resource": resource, "Access": (["read", "write"][n % 2]) }),
             None => (dice.pick(&named), dice.pick(&[&NAMES[..], &["abcd", "*", "*"]].concat())),
         };
-        json!({ "Resource": resource, "Segment": name, "Access": dice.pick(&["read", "write", if resource == "key" { "list" } else { "read" }]) })
+        json!({ "Resource": resource, "Segment": segment, "Access": dice.pick(&["read", "write", if resource == "key" { "list" } else { "read" }]) })
     };
     let requests: Vec<Value> = (0..if upstream().is_some() { 50 } else { 24 }).map(request).collect();
     let authorize = |token: &Value| (token["SecretID"].as_str().unwrap().to_owned(), json!(requests));

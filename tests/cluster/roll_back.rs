@@ -38,7 +38,7 @@ fn the_broken_server_goes_first_and_helm_can_upgrade_afterwards() {
     let chart = Chart { manage_acls: false, ..Chart::default() };
     let requesting = |memory: &str| {
         with_container(chart.render(&namespace.name), |container| {
-            container["resources"] = json!({ "requests": { "memory": memory } })
+            container["resources"] = json!({ "requests": { "memory": memory } });
         })
     };
     helm_upgrade(&namespace, &requesting("10Mi"));

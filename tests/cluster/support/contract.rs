@@ -53,7 +53,7 @@ impl User<'_> {
         let (trap, line) = (super::Trap::new(self), format!("{line} --yes"));
         let mark = format!("PATCH /apis/apps/v1/namespaces/{}/statefulsets/", self.namespace.name);
         self.namespace.while_a_client_writes(|| {
-            [&*mark].iter().chain(writes).for_each(|write| trap.kill_after(&line, write))
+            [&*mark].iter().chain(writes).for_each(|write| trap.kill_after(&line, write));
         });
         self.await_finding("--only consul", "consul/rotation");
         let real = self.run_harmlessly(&line).0.exits(0);
@@ -132,7 +132,9 @@ impl User<'_> {
         wait_every(Duration::from_secs(4), "an audit with no new finding", || {
             let new: Vec<Value> =
                 all(&self.full_audit(flags), "findings").into_iter().filter(is_new).collect();
-            new.iter().for_each(|finding| eprintln!("new: {finding}"));
+            for finding in &new {
+                eprintln!("new: {finding}");
+            }
             new.is_empty().then_some(())
         });
     }

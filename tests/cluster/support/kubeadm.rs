@@ -26,15 +26,15 @@ impl Kubeadm {
 
     /// An API server and its controllers, before kubeadm has written anything to them.
     pub fn start(name: &str) -> Self {
-        Self::on(Lab::start(name))
+        Self::on(&Lab::start(name))
     }
 
     /// The same, with a kubelet.
     pub fn start_with_node(name: &str) -> Self {
-        Self::on(Lab::start_with_node(name))
+        Self::on(&Lab::start_with_node(name))
     }
 
-    fn on(lab: Lab) -> Self {
+    fn on(lab: &Lab) -> Self {
         let kubeadm = Self { system: lab.existing("kube-system") };
         let base = std::fs::read_to_string(kubeadm.system.lab.folder.join("kubeadm.yaml")).unwrap();
         let tokens = format!("kind: InitConfiguration\nbootstrapTokens: [{{token: {TOKEN}}}]");

@@ -197,7 +197,9 @@ fn sidecars_and_a_peering_through_gateways() {
                 [0],
         );
     }
-    [NEAR, FAR].into_iter().for_each(|port| east.await_calls(port, true));
+    for port in [NEAR, FAR] {
+        east.await_calls(port, true);
+    }
     let source =
         json!([{ "op": "add", "path": "/spec/sources/-", "value": { "name": "clear", "action": "allow" } }]);
     east.run(&format!("patch serviceintentions backend --type json -p '{source}'"));
