@@ -142,7 +142,7 @@ impl Gateway {
     pub fn at(address: &str, exposed: &str) -> Self {
         let (pod, workload) =
             (Kind::Pod.named("consul", "gateway-1"), Kind::Deployment.named("consul", "gateway"));
-        let replica = Some(Replica { pod, uid: "1".into(), workload });
+        let replica = Some(Replica { foreign_controller: None, pod, uid: "1".into(), workload });
         Self {
             is_up: true,
             address: address.into(),

@@ -76,8 +76,10 @@ impl Stuck {
         pod: &Pod,
         mut failure: Failure,
     ) -> Self {
-        let (Halt::Crash { container, .. } | Halt::InitRunning { container } | Halt::NotReady { container }) =
-            &failure.halt
+        let (Halt::Crash { container, .. }
+        | Halt::Killed { container, .. }
+        | Halt::InitRunning { container }
+        | Halt::NotReady { container }) = &failure.halt
         else {
             return Self { failure, wait: None };
         };

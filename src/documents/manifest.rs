@@ -52,6 +52,10 @@ impl Manifest {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
 
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.json == other.json
+    }
+
     /// A quick test before `object`: false if no key or value has this text.
     pub fn may_hold(&self, text: &str) -> bool {
         self.json.contains(text)

@@ -12,7 +12,10 @@ use serde_json::Value;
 
 use crate::client::kube::{Filter, Kube, KubeError, Metadata, last_write};
 use crate::documents;
+use crate::model::text::regex;
 use crate::model::{Command, Hidden, Kind, ObjectRef, Problem, Program, Quote, Speaker};
+use regex_lite::Regex;
+use std::sync::LazyLock;
 
 const MAX_RECORD_BYTES: u64 = 32 << 20;
 
@@ -188,6 +191,20 @@ impl Record {
         hidden.add_document(&self.config);
         self.documents().for_each(|object| hidden.add_document(&object));
         Quote::new(Speaker::Helm, &self.info.description, &hidden)
+    }
+
+    /// The kinds and names of those that the API server has refused, since a field of theirs cannot change.
+    pub fn frozen_objects(&self) -> Vec<(Kind, String)> {
+        static INVALID: LazyLock<Regex> =
+            LazyLock::new(|| regex(r#"(\w+)(?:\.\w+)? "([a-z0-9.-]+)" is invalid"#));
+        let said = &self.info.description;
+        let is_frozen = ["immutable", "updates to statefulset spec", "may not change once set"]
+            .iter()
+            .any(|words| said.contains(words));
+        let named = INVALID.captures_iter(said).filter_map(|found| {
+            Some((Kind::parse(found.get(1)?.as_str())?, found.get(2)?.as_str().to_owned()))
+        });
+        named.filter(|_| is_frozen).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
     /// The objects of these kinds that it installs, hooks aside. One that cannot be parsed is left out.

@@ -16,4 +16,4 @@ pub mod volumes;
 pub mod workloads;
 
 pub use owner::sync_tool;
-pub use pod::{PodState, Replica, Trouble, last_ended_run};
+pub use pod::{PodState, Replica, Trouble, controller_of, last_ended_run, probe_budget};

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef};
+use k8s_openapi::api::core::v1::Probe;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use std::time::Duration;
 
 /// One pod, and what would replace it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +20,9 @@ pub struct Replica {
     pub uid: String,
     /// The pod itself, if it has no controller that this tool knows.
     pub workload: ObjectRef,
+    /// Such another controller, as `StatefulSet.apps.kruise.io/db`. It replaces its pods by rules of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub foreign_controller: Option<String>,
 }
 
 impl Replica {
@@ -25,16 +31,25 @@ impl Replica {
             |kind: Kind, name: &str| kind.named(pod.metadata.namespace.as_deref().unwrap_or_default(), name);
         let owner =
             pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
-        let controller = owner.and_then(|owner| match owner.kind.as_str() {
-            "ReplicaSet" => {
-                let hash = pod.metadata.labels.as_ref()?.get("pod-template-hash")?;
-                Some(named(Kind::Deployment, owner.name.strip_suffix(hash)?.strip_suffix('-')?))
-            }
-            kind => Some(named(Kind::parse(kind)?, &owner.name)),
+        let label = |name| pod.metadata.labels.as_ref()?.get(name);
+        let maker = |set: &ObjectRef, hash| {
+            Some(set.name.strip_suffix(label(hash)?.as_str())?.strip_suffix('-')?.to_owned())
+        };
+        let (controller, rollout) = match controller_of(&pod.metadata) {
+            Some(set) if set.kind == Kind::ReplicaSet => (
+                maker(&set, "pod-template-hash").map(|name| named(Kind::Deployment, &name)),
+                maker(&set, "rollouts-pod-template-hash").map(|name| format!("Rollout.argoproj.io/{name}")),
+            ),
+            controller => (controller, None),
+        };
+        let other = owner.filter(|owner| controller.is_none() && owner.kind != "Node").map(|owner| {
+            let group = owner.api_version.rsplit_once('/').map(|(group, _)| format!(".{group}"));
+            format!("{}{}/{}", owner.kind, group.unwrap_or_default(), owner.name)
         });
         let name = named(Kind::Pod, pod.metadata.name.as_deref().unwrap_or_default());
         Self {
             workload: controller.unwrap_or_else(|| name.clone()),
+            foreign_controller: rollout.or(other),
             pod: name,
             uid: pod.metadata.uid.clone().unwrap_or_default(),
         }
@@ -45,6 +60,16 @@ impl Replica {
         matches!(self.workload.kind, Kind::DaemonSet | Kind::Deployment | Kind::StatefulSet)
     }
 
+    /// What a person must do, where this tool does not evict it.
+    pub fn how_to_replace(&self) -> String {
+        match &self.foreign_controller {
+            Some(controller) => {
+                format!("restart them through {controller}, or delete one at a time: it makes a new one")
+            }
+            None => "delete each, and create it again: no controller would".to_owned(),
+        }
+    }
+
     /// A few of the pods, as `NAMESPACE/NAME`.
     pub fn names<'a>(replicas: impl IntoIterator<Item = &'a Self>) -> String {
         some_of(
@@ -53,6 +78,22 @@ impl Replica {
                 .map(|one| format!("{}/{}", one.pod.namespace.as_deref().unwrap_or_default(), one.pod.name)),
         )
     }
+}
+
+/// For how long a probe may fail from the container's start, before the kubelet acts.
+pub fn probe_budget(probe: &Probe) -> Duration {
+    let number = |field: Option<i32>, default: u64| field.and_then(|n| n.try_into().ok()).unwrap_or(default);
+    Duration::from_secs(
+        number(probe.initial_delay_seconds, 0)
+            + number(probe.failure_threshold, 3) * number(probe.period_seconds, 10),
+    )
+}
+
+/// The object's controller, if that is of a kind that this tool knows. Other projects have kinds of the same names.
+pub fn controller_of(object: &ObjectMeta) -> Option<ObjectRef> {
+    let owner = object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
+    let kind = Kind::parse(&owner.kind).filter(|kind| kind.is_in_group_of(&owner.api_version))?;
+    Some(kind.named(object.namespace.as_deref().unwrap_or_default(), &owner.name))
 }
 
 /// Why a pod does not run, in the one word that kubectl shows.
@@ -166,5 +207,24 @@ impl PodState for Pod {
 
     fn hosts(&self) -> Vec<String> {
         self.status.iter().flat_map(|status| [&status.pod_ip, &status.host_ip]).flatten().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owner_is_followed_by_its_group() {
+        let of = |version: &str, kind: &str, hash: &str| {
+            let owner = serde_json::json!({ "apiVersion": version, "kind": kind, "name": "web-1", "uid": "a", "controller": true });
+            let pod = serde_json::json!({ "metadata": { "name": "a", "labels": { hash: "1" }, "ownerReferences": [owner] } });
+            let replica = Replica::of(&serde_json::from_value(pod).unwrap());
+            replica.foreign_controller.unwrap_or(replica.workload.to_string())
+        };
+        assert_eq!(of("apps/v1", "ReplicaSet", "pod-template-hash"), "deployment/web");
+        assert_eq!(of("apps/v1", "ReplicaSet", "rollouts-pod-template-hash"), "Rollout.argoproj.io/web");
+        assert_eq!(of("apps/v1", "StatefulSet", "a"), "statefulset/web-1");
+        assert_eq!(of("apps.kruise.io/v1beta1", "StatefulSet", "a"), "StatefulSet.apps.kruise.io/web-1");
     }
 }

@@ -26,6 +26,6 @@ pub use location::Location;
 pub use merge::{merged, serves};
 pub use object::{Kind, ObjectRef, ObjectVersion};
 pub use progress::{Progress, Silent, Waiting};
-pub use quote::{Effect, Hidden, KnownError, Quote, Speaker, contains_uuid, is_password_name};
+pub use quote::{Effect, Hidden, KnownError, Quote, Speaker, Topic, contains_uuid, is_password_name};
 pub use reading::{Problem, ProblemKind, Reading};
 pub use status::Status;

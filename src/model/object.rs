@@ -98,6 +98,12 @@ impl Kind {
         ObjectRef { kind: self, namespace: metadata.namespace.clone(), name }
     }
 
+    /// `api_version` may be of another version of the group, or empty if it is not given.
+    pub fn is_in_group_of(self, api_version: &str) -> bool {
+        let group = |version: &str| version.rsplit_once('/').map(|(group, _)| group.to_owned());
+        api_version.is_empty() || group(api_version) == group(self.api_version())
+    }
+
     pub fn is_peering(self) -> bool {
         matches!(self, Self::Peering | Self::PeeringAcceptor | Self::PeeringDialer)
     }

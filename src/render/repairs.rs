@@ -46,7 +46,9 @@ fn introduce(page: &mut Page, one: &Finding, ledger: &Ledger) {
             &format!("{} of context {}", one.subject.in_full(), one.context),
         );
         page.paragraph(INDENT, &one.message);
-        let costs = one.repair.iter().flat_map(|remedy| &remedy.costs);
+        let costs = one.repair.iter().flat_map(|remedy| {
+            remedy.costs.iter().chain(remedy.action().is_none().then_some(&remedy.summary))
+        });
         return one
             .evidence
             .iter()

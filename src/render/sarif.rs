@@ -48,14 +48,23 @@ fn result(finding: &Finding) -> Value {
     let lines: Vec<String> =
         [format!("{subject}: {}", finding.message)].into_iter().chain(details(finding)).collect();
     let logical = json!([{ "name": subject, "fullyQualifiedName": format!("{subject} of context {}", finding.context), "kind": "resource" }]);
-    let location = match &finding.location {
-        Some(Location { file, line }) => {
-            let physical =
-                json!({ "artifactLocation": { "uri": uri(file) }, "region": { "startLine": line } });
-            json!({ "physicalLocation": physical, "logicalLocations": logical })
-        }
-        None => json!({ "logicalLocations": logical }),
-    };
+    // GitHub refuses the whole file if one result has no physical location, so a live object gets the path of its name.
+    let (file, line) = finding.location.as_ref().map_or_else(
+        || {
+            (
+                format!(
+                    "{}/{}{}",
+                    finding.context.trim_start_matches('/'),
+                    finding.subject.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default(),
+                    finding.subject
+                ),
+                1,
+            )
+        },
+        |Location { file, line }| (file.clone(), *line),
+    );
+    let physical = json!({ "artifactLocation": { "uri": uri(&file) }, "region": { "startLine": line } });
+    let location = json!({ "physicalLocation": physical, "logicalLocations": logical });
     // In a message, brackets would make a link and braces a placeholder.
     let message =
         lines.join("\n").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}");

@@ -240,6 +240,7 @@ mod tests {
 
     fn sizes(workloads: &[(Kind, &str, usize)], pace: Pace) -> Vec<usize> {
         let replica = |kind: Kind, name| Replica {
+            foreign_controller: None,
             pod: Kind::Pod.named("a", "a"),
             uid: String::new(),
             workload: kind.named("a", name),

@@ -57,9 +57,11 @@ impl Dice {
     }
 
     fn grants(&mut self, policies: usize) -> Value {
+        let identities = [("a", None), ("ab", Some("dc1")), ("b", Some("dc2"))]
+            .map(|(name, only)| json!({ "ServiceName": name, "Datacenters": Vec::from_iter(only) }));
         let mut grants = json!({
             "Policies": self.up_to(3, |dice| json!({ "Name": format!("p{}", dice.below(policies)) })),
-            "ServiceIdentities": self.up_to(1, |dice| json!({ "ServiceName": dice.pick(&["a", "ab"]), "Datacenters": dice.datacenters() })),
+            "ServiceIdentities": self.up_to(1, |dice| dice.pick(&identities)),
         });
         if upstream().is_some() {
             grants["NodeIdentities"] = json!(self.up_to(
@@ -91,7 +93,11 @@ fn make_tokens(consul: &Consul<'_>, dice: &mut Dice, tokens: usize) -> Vec<Value
     for n in 0..tokens {
         let mut token = dice.grants(policies);
         token["Roles"] = json!(dice.up_to(2, |dice| json!({ "Name": format!("r{}", dice.below(roles)) })));
-        // Consul merges services' rules into its cached copy of a policy, so tokens that shared one would change each other.
+        // Consul merges services' rules into its cached copy of a policy or an identity, so tokens that shared one would change each other.
+        if n % 4 == 0 {
+            (token["Roles"], token["ServiceIdentities"]) =
+                (json!([]), json!(dice.up_to(1, |_| json!({ "ServiceName": format!("own{n}") }))));
+        }
         for own in (0..2).filter(|_| n % 4 == 0).map(|part| format!("s{n}-{part}")) {
             writes.push(("policy", dice.policy(&own, &["service"])));
             token["Policies"].as_array_mut().unwrap().push(json!({ "Name": own }));
@@ -129,7 +135,7 @@ fn agrees(default_policy: &str, seed: u8) {
             .map(|(secret, body)| (&**secret, "POST", "internal/acl/authorize".to_owned(), body.clone())),
     );
 
-    let mut seen = BTreeSet::new();
+    let mut verdicts = BTreeSet::new();
     for (index, request) in requests.iter().enumerate() {
         let right =
             format!("{}:{}", request["Resource"].as_str().unwrap(), request["Access"].as_str().unwrap());
@@ -142,10 +148,10 @@ fn agrees(default_policy: &str, seed: u8) {
             let is_allowed = truth[index]["Allow"].as_bool().unwrap();
             let shown = || user.run(&format!("tokens {}", token["AccessorID"].as_str().unwrap())).stdout;
             assert_eq!(allowed.contains(&token["AccessorID"].as_str()), is_allowed, "{request}\n{}", shown());
-            seen.insert(is_allowed);
+            verdicts.insert(is_allowed);
         }
     }
-    assert_eq!(seen.len(), 2);
+    assert_eq!(verdicts.len(), 2);
 }
 
 #[test]

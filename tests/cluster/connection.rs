@@ -283,7 +283,7 @@ fn what_kubectl_makes_of_an_untidy_kubeconfig_is_made_of_it() {
     );
     for flags in [["--user", "block"], ["--user", "windows"], ["--token", &format!("{bob}\r")]] {
         let [_, mut doctor] = scene.commands("");
-        ann.finish(doctor.args(flags)).exits(0);
+        ann.finish(doctor.args(flags)).exits(3).says("Nothing was checked");
     }
 }
 
@@ -423,7 +423,7 @@ fn credential_plugins_are_run_as_by_kubectl() {
         reply("bob.json", first);
         reply("next.json", json!({ "token": scene.token_of_bob }));
         let [_, mut doctor] = scene.commands("--user plain");
-        ann.finish(&mut doctor).exits(0);
+        ann.finish(&mut doctor).exits(3).says("Nothing was checked");
         assert_eq!(read("runs").lines().count(), 2);
     }
 }

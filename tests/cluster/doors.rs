@@ -16,7 +16,7 @@ fn each_open_door_is_found_beside_a_harmless_look_alike() {
         consul.put("acl/policy", &json!({ "Name": name, "Rules": rules }));
         consul.put(
             "acl/token/00000000-0000-0000-0000-000000000002",
-            &json!({ "Policies": [{ "Name": name }] }),
+            &json!({ "Description": "Anonymous Token", "Policies": [{ "Name": name }] }),
         );
     };
     let bind = |selector: &str| {

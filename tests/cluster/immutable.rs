@@ -1,4 +1,4 @@
-//! `ordering/field-immutable` against the real API server, on seeded random changes of every field of a StatefulSet.
+//! `ordering/field-immutable` against the real API server, on seeded random changes of every field of a StatefulSet, and of the other kinds.
 
 use std::collections::BTreeSet;
 
@@ -57,16 +57,20 @@ fn fields() -> Vec<(&'static str, Value)> {
     ]
 }
 
+fn put(object: &mut Value, path: &str, value: &Value) {
+    let place = path.split('/').fold(object, |parent, key| match key.parse::<usize>() {
+        Ok(index) => &mut parent[index],
+        Err(_) => &mut parent[key],
+    });
+    value.clone_into(place);
+}
+
 fn set(name: &str, choices: &[Value]) -> Value {
     let pod = json!({ "containers": [{ "name": "main", "image": "lab/busybox:1" }] });
     let template = json!({ "metadata": { "labels": { "app": "a", "tier": "b" } }, "spec": pod });
     let mut spec = json!({ "replicas": 0, "template": template, "volumeClaimTemplates": [null, null] });
     for ((path, _), value) in fields().iter().zip(choices).filter(|(_, value)| !value.is_null()) {
-        let place = path.split('/').fold(&mut spec, |parent, key| match key.parse::<usize>() {
-            Ok(index) => &mut parent[index],
-            Err(_) => &mut parent[key],
-        });
-        value.clone_into(place);
+        put(&mut spec, path, value);
     }
     spec["volumeClaimTemplates"].as_array_mut().unwrap().retain(|claim| !claim.is_null());
     json!({ "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": { "name": name }, "spec": spec })
@@ -113,6 +117,105 @@ fn exactly_the_changes_that_the_api_server_refuses_are_errors() {
             let name = new["metadata"]["name"].as_str().unwrap();
             let is_found = found.contains(&format!("ordering/field-immutable {name} manual"));
             assert_eq!(is_found, !accepted.contains(name), "{base}\n{old}\n{new}");
+        }
+    }
+}
+
+/// An object of each other kind that starts nothing, and the spellings of its fields.
+fn other_kinds() -> Vec<(Value, Vec<(&'static str, Value)>)> {
+    let object =
+        |version: &str, kind: &str, spec: Value| json!({ "apiVersion": version, "kind": kind, "spec": spec });
+    let pod = json!({ "nodeSelector": { "none": "none" }, "containers": [{ "name": "main", "image": "lab/busybox:1" }] });
+    let template = json!({ "metadata": { "labels": { "app": "a", "tier": "b" } }, "spec": pod });
+    let selectors = || {
+        vec![
+            ("spec/selector/matchLabels", json!([{ "app": "a" }, { "tier": "b" }])),
+            ("spec/minReadySeconds", json!([null, 5])),
+        ]
+    };
+    let mut job = object("batch/v1", "Job", json!({ "suspend": true, "template": { "spec": pod } }));
+    job["spec"]["template"]["spec"]["restartPolicy"] = json!("Never");
+    let data = || {
+        vec![
+            ("immutable", json!([null, false, true])),
+            ("data/a", json!(["YQ==", "Yg=="])),
+            ("metadata/labels/a", json!([null, "a"])),
+        ]
+    };
+    vec![
+        (object("apps/v1", "Deployment", json!({ "replicas": 0, "template": template })), selectors()),
+        (object("apps/v1", "DaemonSet", json!({ "template": template })), selectors()),
+        (
+            job,
+            vec![
+                ("spec/template/spec/containers/0/args", json!([["a"], ["b"]])),
+                ("spec/completions", json!([1, 2])),
+                ("spec/backoffLimit", json!([null, 2])),
+            ],
+        ),
+        (
+            object("v1", "Service", json!({ "ports": [{ "port": 1 }] })),
+            vec![("spec/clusterIP", json!([null, "None"])), ("spec/selector/a", json!([null, "a"]))],
+        ),
+        (
+            object("v1", "PersistentVolumeClaim", json!({})),
+            vec![
+                ("spec/accessModes", json!([["ReadWriteOnce"], ["ReadWriteMany"]])),
+                ("spec/resources/requests/storage", json!(["1Gi", "1024Mi"])),
+                ("spec/storageClassName", json!(["none", "other"])),
+                ("spec/volumeMode", json!(["Filesystem", "Block"])),
+                ("metadata/labels/a", json!([null, "a"])),
+            ],
+        ),
+        (json!({ "apiVersion": "v1", "kind": "ConfigMap" }), data()),
+        (
+            json!({ "apiVersion": "v1", "kind": "Secret" }),
+            [data(), vec![("type", json!(["Opaque", "example.com/own"]))]].concat(),
+        ),
+    ]
+}
+
+#[test]
+fn the_same_holds_for_the_other_kinds() {
+    let (mut runner, mut old, mut new) = (TestRunner::deterministic(), Vec::new(), Vec::new());
+    for (base, fields) in other_kinds().iter().cycle().take(140) {
+        let any: Vec<_> =
+            fields.iter().map(|(_, all)| prop::sample::select(all.as_array().unwrap().clone())).collect();
+        let (first, other, changed) =
+            (any.clone(), any.clone(), 0..any.len()).new_tree(&mut runner).unwrap().current();
+        let (mut second, name) = (first.clone(), format!("o{}", old.len()));
+        second[changed] = other[changed].clone();
+        for (objects, choices) in [(&mut old, first), (&mut new, second)] {
+            let mut object = base.clone();
+            object["metadata"]["name"] = json!(name);
+            for ((path, _), value) in fields.iter().zip(&choices).filter(|(_, value)| !value.is_null()) {
+                put(&mut object, path, value);
+            }
+            objects.push(object);
+        }
+    }
+    let namespace = Namespace::new("immutable-others");
+    let user = User::admin(&namespace);
+    let [old_file, new_file] = [("old.json", &old), ("new.json", &new)].map(|(name, all)| {
+        user.file(name, &json!({ "apiVersion": "v1", "kind": "List", "items": all }).to_string())
+    });
+    namespace.run(&format!("apply -f {}", old_file.display()));
+    let mut apply = namespace.lab.kubectl();
+    apply.args(["apply", "--dry-run=server", "-o", "name", "-n", &namespace.name, "-f"]).arg(new_file);
+    let accepted = String::from_utf8(feed(&mut apply, "").stdout).unwrap();
+    let accepted: BTreeSet<&str> = accepted.lines().map(|line| line.rsplit('/').next().unwrap()).collect();
+    assert!((70..130).contains(&accepted.len()), "{}", accepted.len());
+    for base in ["", "--base old.json"] {
+        let found = user
+            .run(&format!("doctor -f new.json {base} --only ordering/field-immutable -o json"))
+            .findings();
+        for (old, new) in old.iter().zip(&new) {
+            let name = new["metadata"]["name"].as_str().unwrap();
+            assert_eq!(
+                found.contains(&format!("ordering/field-immutable {name} manual")),
+                !accepted.contains(name),
+                "{base}\n{old}\n{new}"
+            );
         }
     }
 }

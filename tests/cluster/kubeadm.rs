@@ -377,3 +377,40 @@ fn an_address_that_nothing_serves_and_a_signer_with_no_right_each_fail_a_real_jo
     kubeadm.await_signature();
     kubeadm.join().unwrap();
 }
+
+#[test]
+fn a_config_that_join_refuses_is_found_and_passes_once_it_is_corrected() {
+    let kubeadm = Kubeadm::initialised("contents");
+    let (user, system) = (User::admin(&kubeadm.system), &kubeadm.system);
+    let unusable = || {
+        findings(&user)
+            .into_iter()
+            .filter(|one| one.contains("unusable") || one.contains("socket"))
+            .collect::<Vec<_>>()
+    };
+    kubeadm.await_signature();
+    for (name, good, bad) in [
+        ("kubeadm-config", "kubeadm.k8s.io/v1beta4", "kubeadm.k8s.io/v1beta2"),
+        ("kubeadm-config", "kubernetesVersion: v1.34", "kubernetesVersion: v1.32"),
+        ("kubeadm-config", "serviceSubnet: ", "serviceSubnet: x"),
+        ("kubelet-config", "kubelet.config.k8s.io/v1beta1", "kubelet.config.k8s.io/v1alpha1"),
+    ] {
+        for (from, to, is_broken) in [(good, bad, true), (bad, good, false)] {
+            let path = format!("configmaps/{name}");
+            let edited = system.call("GET", &path, &Value::Null).unwrap().to_string().replace(from, to);
+            system.call("PUT", &path, &edited.parse().unwrap());
+            let expected =
+                Vec::from_iter(is_broken.then(|| format!("kubeadm/config-unusable {name} manual")));
+            assert_eq!((kubeadm.join().is_err(), unusable()), (is_broken, expected), "{to}");
+        }
+    }
+    let status = json!({ "status": { "nodeInfo": { "containerRuntimeVersion": "containerd://2.1.0", "kubeletVersion": "v1.34.3" } } });
+    system.run(&format!("patch node lab-node --subresource status -p '{status}'"));
+    system.run("annotate node lab-node --overwrite kubeadm.alpha.kubernetes.io/cri-socket=unix:///run/dockershim.sock");
+    user.shell(
+        &user
+            .finish(&mut user.command("doctor --only kubeadm -o json"))
+            .commands("kubeadm/node-socket-stale")[0],
+    );
+    assert_eq!(unusable(), [""; 0]);
+}

@@ -13,6 +13,7 @@ mod agreement;
 mod bad_input;
 mod bad_tokens;
 mod bootstrap_token;
+mod causes;
 mod certificates;
 mod clients;
 mod components;

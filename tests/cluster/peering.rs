@@ -262,7 +262,6 @@ fn a_lost_record_is_rotated_through_a_mesh_gateway_only_while_that_is_up() {
         assert_eq!(pair.consul_state(), before);
 
         pair.stack.set_gateway(true);
-        pair.run(&format!("doctor {}", pair.both())).says("only with a test double of the gateway");
         assert_eq!(pair.repair("--yes"), ["peering/missing-in-consul to-west repaired"]);
         assert_works(pair);
     });

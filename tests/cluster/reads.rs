@@ -45,8 +45,8 @@ fn assert_reads_once(name: &str, chart: Chart) {
     assert_eq!(asked.iter().filter(|request| request.contains("/v1/status/leader")).count(), 3, "{asked:?}");
 
     let (doctor, requests) = user.recorded(|| user.run("doctor --only consul").exits(0));
-    // Each server's leader, the leader's Raft peers and members, and its confirmation.
-    assert_eq!(consul_requests(&doctor.stderr).len(), 6, "{}", doctor.stderr);
+    // Each server's leader, the leader's Raft peers and members, its confirmation, and the datacenters.
+    assert_eq!(consul_requests(&doctor.stderr).len(), 7, "{}", doctor.stderr);
     let is_unneeded = |uri: &&str| {
         uri.contains("server-0/log?") || uri.contains("sync-acl-token") || uri.ends_with("limit=500")
     };

@@ -106,7 +106,7 @@ fn acls_off_acls_managed_by_hand_and_external_servers() {
     user.run("doctor --only acl").exits(3).says("Nothing was checked").says("external servers");
 
     Consul::start(&namespace, Chart { prefix: "open", manage_acls: false, ..Chart::lone() });
-    assert!(assert_quiet(&user, "", &[])["notes"].to_string().contains("ACLs turned off"));
+    user.run("doctor --only acl").exits(3).says("ACLs turned off");
 
     let extra_config =
         json!({ "acl": { "enabled": true, "default_policy": "deny", "enable_token_persistence": true } });

@@ -102,6 +102,7 @@ fn a_server_that_works_by_other_means_is_a_warning() {
     let expected = [
         "acl/agent-policy-missing consul-server safe",
         "acl/token-not-persisted consul-server manual",
+        "acl/default-allow consul-server manual",
         "acl/server-without-own-token consul-server-0 opt-in",
     ];
     assert_eq!(user.run("doctor -o json").exits(0).findings(), expected);

@@ -108,6 +108,7 @@ pub fn reviewer(state: ReviewerState) -> Reviewer {
 /// A pod of `deployment/web` in `apps`.
 pub fn replica(name: &str) -> Replica {
     Replica {
+        foreign_controller: None,
         pod: Kind::Pod.named("apps", name),
         uid: name.into(),
         workload: Kind::Deployment.named("apps", "web"),

@@ -14,7 +14,7 @@ use super::{RECORDS, REMAINS, rollback};
 use crate::audit::CollectContext;
 use crate::client::kube::{Filter, Kube, KubeError, Metadata};
 use crate::consul::claims::{self, Claim};
-use crate::consul::{release, runs_servers};
+use crate::consul::release;
 use crate::inventory::flux;
 use crate::inventory::helm::{self, Record, Revision, Status};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
@@ -115,13 +115,14 @@ async fn read_releases(
             *home == latest.secret.namespace && set.labels().get("release") == Some(&latest.release)
         });
         let set = own.map(|(set, _)| *set);
-        let flux = set.and_then(|set| flux::release_of(&set.metadata));
+        let mut flux = set.and_then(|set| flux::release_of(&set.metadata));
         let servers = set.and_then(name_of);
         let record = match latest.status {
-            Status::Deployed => servers.as_ref().map(|_| Reading::Skipped)?,
+            Status::Deployed => Reading::Skipped,
             _ => match latest.record(kube).await {
                 Ok(record) => {
-                    let record = record.filter(holds_consul_or_emqx)?;
+                    let record = record?;
+                    flux = flux.or_else(|| flux_of(&record));
                     Reading::Found(RecordFacts {
                         rollback: read_rollback(kube, &record, deployed, set).await,
                         ..summarise(&record)
@@ -162,20 +163,10 @@ async fn read_rollback(
     ))
 }
 
-/// Either may be a part of a larger chart.
-fn holds_consul_or_emqx(record: &Record) -> bool {
-    let is_either = |object: &serde_json::Value| {
-        let is = |pointer, text| object.pointer(pointer).is_some_and(|value| value == text);
-        is("/kind", "EMQX")
-            || is("/metadata/labels/chart", "consul-helm")
-            || is("/metadata/labels/app.kubernetes.io~1name", "emqx")
-            || StatefulSet::deserialize(object).is_ok_and(|set| runs_servers(&set))
-    };
-    matches!(record.chart().name.as_str(), "consul" | "emqx" | "emqx-enterprise")
-        || record
-            .objects(&[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::EMQX])
-            .iter()
-            .any(is_either)
+/// Flux labels each object that it installs.
+fn flux_of(record: &Record) -> Option<ObjectRef> {
+    let objects = record.objects(&[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::Service]);
+    objects.iter().find_map(|object| flux::release_of(&Metadata::deserialize(object).ok()?.metadata))
 }
 
 fn summarise(record: &Record) -> RecordFacts {
@@ -189,6 +180,7 @@ fn summarise(record: &Record) -> RecordFacts {
         description: Some(record.description()),
         hook: hook.map(|hook| format!("{}/{}", hook.kind.to_lowercase(), hook.name)),
         rollback: None,
+        frozen: record.frozen_objects(),
     }
 }
 

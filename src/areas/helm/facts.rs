@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::inventory::helm::{Chart, Revision};
-use crate::model::{ObjectRef, Problem, Quote, Reading};
+use crate::model::{Kind, ObjectRef, Problem, Quote, Reading};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -12,7 +12,6 @@ pub struct Facts {
     pub read_at: Timestamp,
     /// The StatefulSets of Consul's servers in scope.
     pub installations: Vec<ObjectRef>,
-    /// Those that are deployed and installed Consul's servers, and those in trouble that may hold Consul or EMQX.
     pub releases: Reading<Vec<Release>>,
     pub leftovers: Reading<Vec<Leftovers>>,
     /// Why `leftovers` has no claims, and why it has no Secrets.
@@ -45,6 +44,8 @@ pub struct RecordFacts {
     pub hook: Option<String>,
     /// `None` if it is not known.
     pub rollback: Option<Rollback>,
+    /// The objects in which the revision changes a field that cannot change.
+    pub frozen: Vec<(Kind, String)>,
 }
 
 /// What a rollback to the deployed revision would do.

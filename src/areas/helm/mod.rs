@@ -1,4 +1,4 @@
-//! Helm's releases of Consul and EMQX, and what a removed installation leaves behind.
+//! Helm's releases, and what a removed installation of Consul leaves behind.
 
 mod checks;
 mod collect;

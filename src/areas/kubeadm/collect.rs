@@ -51,7 +51,7 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
         kubeadm.kubelet_config.parsed().map(|config| config.cluster_dns.clone()).unwrap_or_default();
     let (info, certs, dns, proxy) =
         (cluster_info::object(), tokens::certs_object(), phases::dns(), phases::proxy());
-    let (info, root_ca, secrets, certs, dns, proxy, services, ()) = tokio::join!(
+    let (info, root_ca, secrets, certs, dns, proxy, services, sockets, ()) = tokio::join!(
         kube.get::<core::ConfigMap>(&info),
         cluster_info::root_ca(kube),
         only_if(context.needs.has(SECRETS), async { tokens::list(kube).await.map(Some) }),
@@ -59,8 +59,12 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
         read_workload(kube, &dns),
         read_workload(kube, &proxy),
         only_if(context.needs.has(SERVICES), async { read_services(kube, &cluster_dns).await.map(Some) }),
+        only_if(context.needs.has(super::needs::SOCKETS), async {
+            super::sockets::read(kube).await.map(Some)
+        }),
         read_node_labels(kube, kubeadm)
     );
+    kubeadm.stale_sockets = Some(sockets);
     let info = Reading::from(info);
     kubeadm.read_at = kube.clock().now();
     kubeadm.root_cas = Reading::from(root_ca).map(|bundle| cluster_info::key_fingerprints(&bundle));

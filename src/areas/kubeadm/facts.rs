@@ -48,6 +48,18 @@ pub struct Kubeadm {
     pub proxy: Reading<AddonWorkload>,
     /// Those that are, or could stand in for, the cluster's DNS.
     pub services: Reading<Vec<Service>>,
+    /// `None` in an older snapshot.
+    pub stale_sockets: Option<Reading<Vec<StaleSocket>>>,
+}
+
+/// A node whose annotation names the socket of another runtime than the one that it reports.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StaleSocket {
+    pub node: String,
+    pub annotated: String,
+    pub runtime: String,
+    /// That runtime's usual one.
+    pub usual: String,
 }
 
 /// When an object was made, and whether by a repair.
@@ -101,6 +113,11 @@ pub struct Version(pub u32, pub u32, pub u32);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterConfig {
+    #[serde(default)]
+    pub api_version: Option<String>,
+    /// The fields whose values kubeadm's validation refuses.
+    #[serde(default)]
+    pub invalid: Vec<String>,
     pub version: Option<Version>,
     pub endpoint: Option<String>,
     pub service_subnets: Vec<String>,
@@ -111,6 +128,8 @@ pub struct ClusterConfig {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KubeletConfig {
+    #[serde(default)]
+    pub api_version: Option<String>,
     pub cluster_dns: Vec<String>,
 }
 

@@ -72,7 +72,8 @@ pub fn healthy() -> Kubeadm {
             ..ClusterConfig::default()
         }),
         kubelet_config_name: KUBELET.into(),
-        kubelet_config: stored(KubeletConfig { cluster_dns: dns.addresses.clone() }),
+        stale_sockets: None,
+        kubelet_config: stored(KubeletConfig { cluster_dns: dns.addresses.clone(), api_version: None }),
         grants: GrantId::iter().map(|id| (id, grant(id))).collect(),
         kubelet_access: Reading::Skipped,
         cluster_info: stored(ClusterInfo {

@@ -13,6 +13,7 @@ mod lack;
 mod needs;
 mod phases;
 mod repairs;
+mod sockets;
 mod tokens;
 
 use checks::CHECKS;
@@ -43,6 +44,7 @@ impl Area for KubeadmArea {
         Permission::audit(RBAC, "clusterrolebindings clusterroles rolebindings roles", "get"),
         Permission::repair("", "configmaps serviceaccounts", "create"),
         Permission::repair("", "configmaps", "patch").named("cluster-info"),
+        Permission::audit("", "nodes", "list"),
         Permission::repair("", "nodes", "patch"),
         // RBAC cannot limit `create` by name, so a new role may hold only what its creator holds.
         Permission::repair(RBAC, "clusterrolebindings clusterroles rolebindings roles", "create"),

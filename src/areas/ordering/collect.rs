@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use futures::future::{OptionFuture, join_all};
 
 use super::facts::{Facts, Program, Set};
-use super::needs::{APPLIED, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE, STALLS};
+use super::needs::{APPLIED, CLAIMS, EMQX_RESOURCES, QUORUM_ALWAYS, QUORUM_IF_DUE, STALLS};
 use super::workloads::Workloads;
-use super::{applied, outdated, stall};
+use super::{applied, claims, outdated, stall};
 use crate::areas::shared::{CONSUL, ConsulContext};
 use crate::audit::{CollectContext, Scope};
 use crate::client::kube::Kube;
@@ -27,6 +27,11 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         || scope.has_ignore_rules;
     let namespace = scope.namespace.as_deref();
     let mut workloads = Workloads::list(kube, namespace, with_emqx).await;
+    let with_claims: Vec<_> = workloads
+        .sets()
+        .filter(|raw| context.needs.has(CLAIMS) && !raw.claims.templates.is_empty())
+        .cloned()
+        .collect();
     workloads.retain(|name| is_chosen(scope, name));
     workloads.fill(kube, BTreeSet::new()).await;
     let mut facts = workloads.facts();
@@ -34,6 +39,9 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         && context.needs.has(CONSUL)
     {
         join_all(sets.iter_mut().map(|set| ask_consul(context, &workloads, set))).await;
+    }
+    if let Reading::Found(sets) = &mut facts.sets {
+        claims::read(kube, namespace, &with_claims, sets).await;
     }
     if context.needs.has(STALLS) {
         read_stalls(kube, &workloads, &mut facts).await;

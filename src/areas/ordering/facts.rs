@@ -53,6 +53,12 @@ pub struct Set {
     pub sync_tool: Option<String>,
     /// A controller restarts it when its config changes.
     pub has_reloader: bool,
+    /// Its template has a checksum, so that a change of its config is followed by a rollout.
+    #[serde(default)]
+    pub has_checksum: bool,
+    /// Claims that no set has any more, and that this one has probably taken the place of.
+    #[serde(default = "absent", skip_serializing_if = "Reading::is_absent")]
+    pub left_claims: Reading<LeftClaims>,
     /// For a set of EMQX: the files that the shared boot config names, and that this set's template does not mount.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmounted_files: Vec<NamedFile>,
@@ -87,6 +93,32 @@ pub struct Stall {
     pub failure: Failure,
     /// Absent if that pod is not of a new template.
     pub previous: Reading<Previous>,
+    #[serde(default)]
+    pub inference: Option<Inference>,
+    /// Further pods that are not Ready, each for another reason.
+    #[serde(default)]
+    pub others: Vec<(String, Failure)>,
+}
+
+/// What the pod's complaint and the objects around it suggest together. It holds no text of the log.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inference {
+    /// Completes "Probably …".
+    pub cause: String,
+    pub cure: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LeftClaims {
+    pub names: Vec<String>,
+    /// The set's own first claim, and when that was made.
+    pub successor: String,
+    pub since: Timestamp,
+}
+
+fn absent<T>() -> Reading<T> {
+    Reading::Absent
 }
 
 /// The last revision that is known to have run.
@@ -244,7 +276,12 @@ impl Set {
     }
 
     pub fn replica(&self, pod: &SetPod) -> Replica {
-        Replica { pod: self.name_of(pod), uid: pod.uid.clone(), workload: self.name.clone() }
+        Replica {
+            foreign_controller: None,
+            pod: self.name_of(pod),
+            uid: pod.uid.clone(),
+            workload: self.name.clone(),
+        }
     }
 
     pub fn applied(&self, pod: &SetPod) -> Option<&Applied> {

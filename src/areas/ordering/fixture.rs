@@ -184,7 +184,13 @@ pub fn add_to(snapshot: &mut crate::audit::ClusterSnapshot, servers: &crate::con
     set.pods = Reading::Found(servers.installation.servers.iter().enumerate().filter_map(pod).collect());
     (set.name, set.replicas, set.is_ordered) = (servers.set(), servers.servers.len(), false);
     set.stall = servers.servers.iter().find_map(|server| {
-        Some(Stall { pod: server.name.clone(), failure: server.failure.clone()?, previous: Reading::Absent })
+        Some(Stall {
+            inference: None,
+            others: Vec::new(),
+            pod: server.name.clone(),
+            failure: server.failure.clone()?,
+            previous: Reading::Absent,
+        })
     });
     snapshot.insert(&super::OrderingArea, Box::new(facts));
 }

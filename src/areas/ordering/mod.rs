@@ -2,6 +2,7 @@
 
 mod applied;
 mod checks;
+mod claims;
 mod collect;
 mod config;
 mod emqx;
@@ -9,6 +10,7 @@ mod facts;
 mod faults;
 #[cfg(test)]
 pub(super) mod fixture;
+mod inference;
 mod needs;
 mod outdated;
 mod persisted;
@@ -35,10 +37,10 @@ impl Area for OrderingArea {
     const NAME: &'static str = "ordering";
     const COVERS: &'static str = "rollouts";
     const PERMISSIONS: &'static [Permission] = &[
-        Permission::audit("", "pods/log", "get"),
-        Permission::audit("", "events", "list"),
+        Permission::audit("", "persistentvolumeclaims pods/log services", "get"),
+        Permission::audit("", "events persistentvolumeclaims", "list"),
         Permission::audit("apps", "controllerrevisions", "list"),
-        Permission::audit("apps", "deployments replicasets", "get list"),
+        Permission::audit("apps", "daemonsets deployments replicasets", "get list"),
         Permission::audit("apps.emqx.io", "emqxes", "get list"),
         Permission::repair("apps.emqx.io", "emqxes", "patch"),
     ];
@@ -46,7 +48,13 @@ impl Area for OrderingArea {
     type Facts = Facts;
 
     fn checks() -> Vec<CheckInfo> {
-        [Check::infos(EMQX_CHECKS), Check::infos(SET_CHECKS), Check::infos(preview::CHECKS)].concat()
+        [
+            Check::infos(EMQX_CHECKS),
+            Check::infos(SET_CHECKS),
+            Check::infos(preview::CHECKS),
+            Check::infos(preview::OBJECT_CHECKS),
+        ]
+        .concat()
     }
 
     async fn collect(context: CollectContext<'_>) -> Facts {

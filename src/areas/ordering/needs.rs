@@ -7,3 +7,4 @@ pub const APPLIED: Need = Need("what Consul's servers have applied, where their 
 pub const QUORUM_IF_DUE: Need = Need("autopilot's view, where a restart is due");
 pub const QUORUM_ALWAYS: Need = Need("autopilot's view of every installation");
 pub const STALLS: Need = Need("the Events, the log and the revisions of a set that waits for a pod");
+pub const CLAIMS: Need = Need("the names of all claims, where a set has some");

@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use super::applied::Comparison;
 use super::config::compare::Difference;
 use super::config::keys::AppliedBy;
-use super::facts::{ConsulState, Loaded, Set, SetPod};
+use super::facts::{ConsulState, Loaded, Program, Set, SetPod};
 use super::persisted::Persisted;
 use crate::consul::CONTAINER;
 use crate::consul::config::gossip::{GossipKey, KeyState};
 use crate::inventory::volumes::{Reference, Via};
-use crate::model::{ObjectRef, Problem, Reading};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// Something that a pod has read, and that has been written since.
 pub struct Newer<'a> {
@@ -54,6 +54,18 @@ pub fn newer_sources<'a>(set: &'a Set, pod: &SetPod) -> Vec<Newer<'a>> {
         })
     });
     newer.collect()
+}
+
+/// The kubelet updates such a folder, and only the program knows whether it reads it again.
+pub fn is_left_to_the_program(set: &Set, reference: &Reference) -> bool {
+    let is_config = reference.via == Via::Folder
+        && reference.source.kind == Kind::ConfigMap
+        && reference.source.name != "kube-root-ca.crt";
+    is_config
+        && matches!(set.program, Program::Other)
+        && !set.has_checksum
+        && !set.has_reloader
+        && set.operator.is_none()
 }
 
 pub fn has_newer_sources(set: &Set) -> bool {

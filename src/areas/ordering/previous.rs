@@ -131,8 +131,11 @@ impl Stalled<'_> {
             | Halt::AwaitingVolume
             | Halt::Pulling
             | Halt::Starting => Some("no template would start there".to_owned()),
+            Halt::Gate { .. } => unless(differs_in(&["readinessGates"]), "both templates have that gate"),
             Halt::NotCreated | Halt::SetUp => None,
             Halt::Crash { .. }
+            | Halt::Killed { .. }
+            | Halt::SidecarStarting { .. }
             | Halt::OutOfMemory { .. }
             | Halt::InitRunning { .. }
             | Halt::NotReady { .. } => {

@@ -6,12 +6,15 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 
 use super::facts::{Set, SetPod, Stall, Strategy};
-use super::previous;
 use super::workloads::RawSet;
+use super::{inference, previous};
 use crate::client::kube::Kube;
 use crate::inventory::failure::Failure;
 use crate::inventory::timers::ROLLOUT_STEP;
 use crate::model::Reading;
+
+/// The pods of one set mostly fail alike.
+const MAX_OTHERS: usize = 4;
 
 pub enum Awaited<'a> {
     /// It is not Ready, or does not stop.
@@ -69,7 +72,7 @@ pub async fn read(kube: &Kube, raw: &RawSet, set: &Set) -> Option<Stall> {
             let pod = raw.pod_name(index);
             let failure = Failure::read_missing(kube, &set.name, &pod).await;
             let previous = previous::read(kube, set, None, &failure.halt).await.into();
-            return Some(Stall { pod, failure, previous });
+            return Some(Stall { pod, failure, previous, inference: None, others: Vec::new() });
         }
         Awaited::Controller(_) => return None,
     };
@@ -81,5 +84,25 @@ pub async fn read(kube: &Kube, raw: &RawSet, set: &Set) -> Option<Stall> {
     } else {
         previous::read(kube, set, Some(pod), &failure.halt).await.into()
     };
-    Some(Stall { pod: pod.name.clone(), failure, previous })
+    let (inference, others) = tokio::join!(
+        inference::infer(kube, raw, set, pod, &object, &failure),
+        others(kube, set, pod, &failure)
+    );
+    Some(Stall { pod: pod.name.clone(), failure, previous, inference, others })
+}
+
+async fn others(kube: &Kube, set: &Set, awaited: &SetPod, known: &Failure) -> Vec<(String, Failure)> {
+    let unready =
+        set.pods.items().filter(|pod| !pod.is_ready && !pod.is_terminating && pod.name != awaited.name);
+    let read = unready.take(MAX_OTHERS).map(async |pod| {
+        let name = set.name_of(pod);
+        Some((pod.name.clone(), Failure::read_unready(kube, &name, &kube.get(&name).await.ok()??).await))
+    });
+    let mut others: Vec<(String, Failure)> = Vec::new();
+    for (name, failure) in futures::future::join_all(read).await.into_iter().flatten() {
+        if !failure.is_like(known) && !others.iter().any(|(_, other)| other.is_like(&failure)) {
+            others.push((name, failure));
+        }
+    }
+    others
 }

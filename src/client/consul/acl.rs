@@ -334,6 +334,13 @@ impl Agent {
         self.call(&Call::put("/v1/acl/token", "acl:write", body)).await.map(drop)
     }
 
+    /// Lets a rehearsal go on with a token that Consul has never seen, and that has the rights of the one in use.
+    pub fn vouch_for(&self, successor: &SecretString) {
+        if let Some(own) = self.token.clone().filter(|_| self.is_rehearsal()) {
+            self.overlay.lock().let_stand_in(successor.clone(), own);
+        }
+    }
+
     /// One that is gone already is no failure.
     pub async fn delete_token(&self, accessor: &str) -> Result<(), ConsulError> {
         if self.is_rehearsal() {

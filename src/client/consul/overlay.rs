@@ -16,6 +16,8 @@ pub struct Overlay {
     policies: BTreeMap<String, Policy>,
     deleted_peerings: Vec<String>,
     deleted_tokens: Vec<String>,
+    /// A token that was only rehearsed, and the real one of the same rights that is sent in its place.
+    stand_in: Option<(SecretString, SecretString)>,
 }
 
 impl Overlay {
@@ -31,6 +33,18 @@ impl Overlay {
     pub(super) fn token_with(&self, secret: &SecretString) -> Option<Token> {
         let mut made = self.tokens.values();
         made.find(|(_, own)| own.expose_secret() == secret.expose_secret()).map(|(token, _)| token.clone())
+    }
+
+    pub(super) fn let_stand_in(&mut self, rehearsed: SecretString, real: SecretString) {
+        self.stand_in = Some((rehearsed, real));
+    }
+
+    pub(super) fn to_send(&self, token: &SecretString) -> SecretString {
+        let stand_in = self
+            .stand_in
+            .as_ref()
+            .filter(|(rehearsed, _)| rehearsed.expose_secret() == token.expose_secret());
+        stand_in.map_or(token, |(_, real)| real).clone()
     }
 
     pub(super) fn tokens(&self) -> Vec<Token> {

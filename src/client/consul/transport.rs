@@ -288,7 +288,7 @@ impl Agent {
             None => format!("http://localhost{}", call.path),
         };
         let mut request = self.link.http.request(call.method.clone(), url);
-        if let Some(token) = &self.token {
+        if let Some(token) = self.token.as_ref().map(|token| self.overlay.lock().to_send(token)) {
             // No token that Consul knows has characters that a header cannot carry.
             let mut value =
                 HeaderValue::from_str(token.expose_secret()).map_err(|_| ConsulError::UnknownToken)?;

@@ -95,8 +95,8 @@ impl Directory {
 
     pub fn rights(&self, grants: &Grants) -> Rights {
         let (mut sources, here) = (Vec::new(), self.datacenter.as_str());
-        // Consul joins the datacenters of one service's identities, so one for "all" is narrowed by any other.
-        let applies_to = |service: &str| {
+        // Where one identity of a service is for all datacenters and another only for others, versions of Consul disagree.
+        let is_disputed = |service: &str| {
             let all =
                 self.with_roles(grants).flat_map(|(_, grants)| grants.service_identities.iter().flatten());
             let joined: Vec<String> = all
@@ -104,12 +104,23 @@ impl Directory {
                 .filter_map(|one| one.datacenters.clone())
                 .flatten()
                 .collect();
-            applies(Some(&joined), here)
+            !applies(Some(&joined), here)
+        };
+        let of_service = |name: &str| match Source::of_service(name) {
+            source if is_disputed(name) => Source::new(
+                source.origin,
+                Rules { list: Vec::new(), doubts: [Resource::Node, Resource::Service].into() },
+            ),
+            source => source,
         };
         for (role, own) in self.with_roles(grants) {
             let policies =
                 own.policies.iter().flatten().filter_map(|link| self.policies.get(&link.id).cloned());
-            let services = own.service_identities.iter().flatten().filter(|one| applies_to(&one.name));
+            let services = own
+                .service_identities
+                .iter()
+                .flatten()
+                .filter(|one| applies(one.datacenters.as_deref(), here));
             let nodes = own.node_identities.iter().flatten().filter(|one| one.datacenter == here);
             let templates = own
                 .templated_policies
@@ -117,7 +128,7 @@ impl Directory {
                 .flatten()
                 .filter(|one| applies(one.datacenters.as_deref(), here));
             let all = policies
-                .chain(services.map(|one| Source::of_service(&one.name)))
+                .chain(services.map(|one| of_service(&one.name)))
                 .chain(nodes.map(|one| Source::of_node(&one.name)))
                 .chain(templates.map(|one| {
                     Source::of_template(&one.template, one.variables.as_ref().map_or("", |given| &given.name))

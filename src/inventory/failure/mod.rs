@@ -1,5 +1,6 @@
 //! Why a pod does not run, in the cluster's own words. Events and logs are read only for such a pod.
 
+mod halt;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -16,9 +17,10 @@ use super::timers::{CONTROLLER, SLOW_START};
 use super::{PodState, secrets};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Kube, LogPart};
-use crate::model::Effect;
 use crate::model::text::{first_error, last_error};
 use crate::model::{Grace, Hidden, Kind, ObjectRef, Problem, Quote, Speaker};
+
+pub use halt::{Halt, advice};
 
 const LOG_LINES: usize = 1_000;
 /// A controller that cannot create a pod tries again after 1,000 s at the most.
@@ -34,47 +36,6 @@ pub struct Failure {
     pub quotes: Vec<Quote>,
     /// Why its Events or its log are not among them.
     pub unread: Option<Problem>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Halt {
-    NotCreated,
-    Terminating {
-        finalizers: Vec<String>,
-    },
-    UnboundClaim(String),
-    Unscheduled,
-    /// An autoscaler is adding a node for it.
-    AwaitingNode,
-    /// Its volume is being made, or moved from another node.
-    AwaitingVolume,
-    /// The kubelet has yet to start a container, and reports no error.
-    Starting,
-    /// That is progress, for however long.
-    Pulling,
-    ImagePull {
-        image: String,
-    },
-    /// A volume, the sandbox, or a container's variables.
-    SetUp,
-    InitRunning {
-        container: String,
-    },
-    OutOfMemory {
-        container: String,
-    },
-    Crash {
-        container: String,
-        exit_code: i32,
-    },
-    NodeLost {
-        node: String,
-    },
-    /// It runs, and fails its readiness probe or waits for a readiness gate.
-    NotReady {
-        container: String,
-    },
 }
 
 /// A failure as the cluster words it. Its texts may hold secrets until `quoted` has made it a [`Failure`].
@@ -101,7 +62,9 @@ impl Failure {
                 let events = events::about(kube, name).await;
                 events.map(|events| failure.add_pod_events(pod, &events, now)).map_err(Problem::from)
             }
-            Halt::Crash { container, .. } | Halt::InitRunning { container } => {
+            Halt::Crash { container, .. }
+            | Halt::InitRunning { container }
+            | Halt::SidecarStarting { container } => {
                 let has_ended = matches!(failure.halt, Halt::Crash { .. });
                 let is_previous = has_ended && status::has_restarted(pod, &container);
                 let error = read_error(
@@ -124,6 +87,11 @@ impl Failure {
 
     /// For a pod of any program that is not Ready, or is being deleted.
     pub async fn read_unready(kube: &Kube, name: &ObjectRef, pod: &Pod) -> Self {
+        if let Some(gate) = status::unmet_gate(pod) {
+            let stalled_for =
+                pod.unready_since().map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
+            return Self { halt: gate, stalled_for, quotes: Vec::new(), unread: None };
+        }
         let containers = || {
             let all = pod.spec.iter().flat_map(|spec| {
                 spec.containers
@@ -137,7 +105,17 @@ impl Failure {
             .min_by_key(|name| pod.running_since(name).is_some())
             .or(containers().next())
             .unwrap_or_default();
-        Self::read_container(kube, name, pod, main).await
+        Self::read_container(kube, name, pod, main).await.naming_its_killer(pod)
+    }
+
+    /// A container that a probe has had killed did not crash, and its last words are about the signal.
+    fn naming_its_killer(mut self, pod: &Pod) -> Self {
+        let (Halt::Crash { container, .. } | Halt::NotReady { container }) = &self.halt else { return self };
+        let probe = self.quotes.iter().find(|quote| quote.is_by(Speaker::Probe)).map(ToString::to_string);
+        if let Some(killed) = probe.and_then(|said| status::killed_by(pod, container, &said)) {
+            self.halt = killed;
+        }
+        self
     }
 
     /// For a container that is not ready, whether or not it runs.
@@ -182,6 +160,7 @@ impl Failure {
                 | Halt::AwaitingNode
                 | Halt::AwaitingVolume
                 | Halt::InitRunning { .. }
+                | Halt::SidecarStarting { .. }
         );
         is_awaited && self.grace(CONTROLLER).is_running()
     }
@@ -284,7 +263,8 @@ impl RawFailure {
         let was_killed = last(&[&format!("Container {container} failed")]).is_some();
         let killer = last(&["Liveness probe", "Startup probe"]).filter(|_| was_killed);
         let unready = || {
-            last(&["Readiness probe", "Startup probe"]).filter(|_| matches!(self.halt, Halt::NotReady { .. }))
+            last(&["Readiness probe", "Startup probe"])
+                .filter(|_| matches!(self.halt, Halt::NotReady { .. } | Halt::SidecarStarting { .. }))
         };
         // A probe's message has the output of its command, so it is as free a text as a log.
         self.add(Speaker::Probe, killer.or_else(unready).and_then(|event| event.message.as_ref()));
@@ -364,73 +344,6 @@ impl RawFailure {
             self.add(Speaker::Kubelet, warning.message.as_ref());
         }
     }
-}
-
-impl Halt {
-    /// How long it may last because of what the pod waits for.
-    pub fn allowance(&self) -> Duration {
-        if matches!(self, Self::AwaitingNode | Self::AwaitingVolume) { SLOW_START } else { Duration::ZERO }
-    }
-}
-
-/// Completes "The pod is down: …".
-impl std::fmt::Display for Halt {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::NotCreated => f.write_str("its pod does not exist"),
-            Self::Terminating { finalizers } if finalizers.is_empty() => {
-                f.write_str("its pod is being stopped")
-            }
-            Self::Terminating { finalizers } => {
-                write!(f, "its old pod is held by the finalizer {}", finalizers.join(", "))
-            }
-            Self::UnboundClaim(claim) => write!(f, "its claim {claim} is not bound to a volume"),
-            Self::Unscheduled => f.write_str("no node has taken its pod"),
-            Self::AwaitingNode => f.write_str("it waits for the node that an autoscaler is adding"),
-            Self::AwaitingVolume => f.write_str("it waits for its volume to be made or moved"),
-            Self::Starting => f.write_str("the kubelet has not started it"),
-            Self::Pulling => f.write_str("its image is being pulled"),
-            Self::ImagePull { image } => write!(f, "the image {image} cannot be pulled"),
-            Self::SetUp => f.write_str("the kubelet cannot set up its pod"),
-            Self::InitRunning { container } => write!(f, "the init container {container} has not ended"),
-            Self::OutOfMemory { container } => {
-                write!(f, "the container {container} was OOMKilled, for want of memory")
-            }
-            Self::Crash { container, exit_code } => {
-                write!(f, "the container {container} exits with code {exit_code}")
-            }
-            Self::NodeLost { node } => write!(f, "its node {node} is not ready"),
-            Self::NotReady { container } => {
-                write!(f, "the container {container} runs, and the pod is not Ready")
-            }
-        }
-    }
-}
-
-/// `halt` is `None` for a pod that could not be created.
-pub fn advice(quotes: &[Quote], halt: Option<&Halt>) -> String {
-    // A probe that reaches nothing says less than the log of the program that does not listen.
-    if let Some(error) =
-        quotes.iter().filter_map(Quote::known_error).min_by_key(|error| error.effect == Effect::Network)
-    {
-        return error.advice();
-    }
-    let has_probe = quotes.iter().any(|quote| quote.is_by(Speaker::Probe));
-    match halt.unwrap_or(&Halt::NotCreated) {
-        Halt::NotCreated => "see in its controller's Events what refuses the pod; the controller then tries again by itself",
-        Halt::Terminating { finalizers } if !finalizers.is_empty() => "have the owner of that finalizer release it",
-        Halt::Terminating { .. } | Halt::NodeLost { .. } => "bring its node back, or delete that node so that the pod can move",
-        Halt::UnboundClaim(_) | Halt::AwaitingVolume => "give its claim a volume: look at the claim, and at its storage's driver",
-        Halt::Unscheduled | Halt::AwaitingNode => "add a node that fits, or change the pod's resources, affinity or tolerations",
-        Halt::Starting | Halt::Pulling => "look at the kubelet and the container runtime of its node",
-        Halt::ImagePull { .. } => "correct the image, or the node's access to its registry",
-        Halt::SetUp => "provide what the kubelet names; it then tries again by itself",
-        Halt::OutOfMemory { .. } => "raise that container's memory limit",
-        Halt::Crash { .. } | Halt::NotReady { .. } if has_probe => "make that probe pass: correct its port or path, or give a slow start more time",
-        Halt::InitRunning { .. } | Halt::NotReady { .. } => "read that container's log for what it waits for",
-        Halt::Crash { .. } => "read that container's whole log, and undo the last change to its image or config; deleting the pod then skips its back-off",
-    }
-    .to_owned()
 }
 
 /// The last error in a log of this pod.

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::halt::Probe;
 use super::{Halt, RawFailure};
 use crate::client::clock::elapsed;
 use crate::inventory::PodState;
-use crate::inventory::pod::last_ended_run;
+use crate::inventory::pod::{last_ended_run, probe_budget};
 use crate::model::Speaker;
 use crate::model::text::duration;
 
@@ -71,17 +72,49 @@ pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<RawFai
         return Some(crash);
     }
     let Some(started) = started(container) else { return Some(said(Halt::Starting)) };
-    if blocking_init.is_some() {
-        return Some(RawFailure::new(
-            Halt::InitRunning { container: container.name.clone() },
-            since(Some(started)),
-        ));
+    if let Some(init) = blocking_init {
+        let container = init.name.clone();
+        let halt = if is_sidecar(init) {
+            Halt::SidecarStarting { container }
+        } else {
+            Halt::InitRunning { container }
+        };
+        return Some(RawFailure::new(halt, since(Some(started))));
     }
     // Only the node's controller unsets Ready and leaves the containers as they were.
-    let is_lost = !pod.is_ready()
-        && pod.holds("ContainersReady")
-        && spec.readiness_gates.as_ref().is_none_or(Vec::is_empty);
+    let is_lost = !pod.is_ready() && pod.holds("ContainersReady") && unmet_gate(pod).is_none();
     is_lost.then(|| RawFailure::new(Halt::NodeLost { node: node.clone() }, unready_for))
+}
+
+pub(super) fn unmet_gate(pod: &Pod) -> Option<Halt> {
+    let mut gates = pod
+        .spec
+        .as_ref()
+        .filter(|_| pod.holds("ContainersReady") && !pod.is_terminating())?
+        .readiness_gates
+        .iter()
+        .flatten();
+    let condition = gates.find(|gate| !pod.holds(&gate.condition_type))?.condition_type.clone();
+    Some(Halt::Gate { is_set: pod.condition(&condition).is_some(), condition })
+}
+
+/// `said` is a probe's Event, which may be of an earlier trouble. So the last run must also have ended as after a signal.
+pub(super) fn killed_by(pod: &Pod, name: &str, said: &str) -> Option<Halt> {
+    let spec = pod.spec.as_ref()?;
+    let container =
+        spec.containers.iter().chain(spec.init_containers.iter().flatten()).find(|one| one.name == name)?;
+    let (probe, settings) = match said.split(' ').next()? {
+        "Liveness" => (Probe::Liveness, container.liveness_probe.as_ref()?),
+        "Startup" => (Probe::Startup, container.startup_probe.as_ref()?),
+        _ => return None,
+    };
+    let (allowed, end) = (probe_budget(settings), last_ended_run(pod.container(name)?)?);
+    let ran_for = elapsed(time(&end.started_at)?, time(&end.finished_at)?);
+    ([0, 137, 143].contains(&end.exit_code) || ran_for >= allowed / 2).then(|| Halt::Killed {
+        container: name.to_owned(),
+        probe,
+        allowed,
+    })
 }
 
 /// Whether this container runs again, so that its crash is in the log of the run before.

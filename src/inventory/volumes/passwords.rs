@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Layout, Reference, Sources, Via};
+use std::collections::BTreeSet;
+
+use super::{Contents, Layout, Reference, Sources, Via};
 use crate::model::{Kind, ObjectRef, is_password_name};
 
 /// Such a password opens a file that is renewed with it, and is in no volume.
@@ -22,17 +24,46 @@ impl Layout {
     ) -> Option<&ObjectRef> {
         let has_changed = |reference: &&Reference| {
             let Ok(Some(source)) = sources.get(&reference.source) else { return false };
-            let is_password = reference.is_password
-                || match &reference.key {
-                    Some(key) => names_password(key),
-                    None => source.keys.iter().flat_map(|keys| keys.iter()).any(|key| names_password(key)),
-                };
+            let is_password = match &reference.key {
+                Some(key) => reference.gives_password(key),
+                None => {
+                    source.keys.iter().flat_map(|keys| keys.iter()).any(|key| reference.gives_password(key))
+                }
+            };
             is_password && source.written > Some(started(reference.container.as_deref().unwrap_or_default()))
         };
-        let used = self.references.iter().filter(|reference| reference.via != Via::Unmounted);
-        let mut of_secrets =
-            used.filter(|reference| self.has_claims && reference.source.kind == Kind::Secret);
-        of_secrets.find(has_changed).map(|reference| &reference.source)
+        self.secrets_beside_claims().find(has_changed).map(|reference| &reference.source)
+    }
+
+    /// The Secrets and keys that give such a pod another password after an apply.
+    pub fn passwords_that_differ(
+        &self,
+        before: &Contents,
+        after: &Contents,
+    ) -> BTreeSet<(ObjectRef, String)> {
+        let of = |reference: &Reference| {
+            let [old, new] = [before, after].map(|all| all.get(&reference.source)?.found());
+            let (old, new) = old.zip(new)?;
+            let differ = old.texts.iter().filter(|(key, value)| {
+                reference.gives_password(key)
+                    && !value.is_empty()
+                    && new.texts.get(*key).is_some_and(|other| other != *value)
+            });
+            Some(differ.map(|(key, _)| (reference.source.clone(), key.clone())).collect::<Vec<_>>())
+        };
+        self.secrets_beside_claims().filter_map(of).flatten().collect()
+    }
+
+    fn secrets_beside_claims(&self) -> impl Iterator<Item = &Reference> {
+        self.references.iter().filter(|reference| {
+            self.has_claims && reference.via != Via::Unmounted && reference.source.kind == Kind::Secret
+        })
+    }
+}
+
+impl Reference {
+    fn gives_password(&self, key: &str) -> bool {
+        self.key.as_ref().is_none_or(|own| own == key) && (self.is_password || names_password(key))
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 pub struct KnownError {
     pub text: &'static str,
     pub effect: Effect,
+    pub topic: Option<Topic>,
     /// The finding under which it mostly shows.
     pub code: &'static str,
     pub cause: &'static str,
@@ -31,10 +32,28 @@ pub enum Effect {
     Passing,
 }
 
+/// What the error is about, so that it can be compared with the objects around the pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Topic {
+    Name,
+    Path,
+    Password,
+}
+
 static TABLE: LazyLock<Vec<KnownError>> = LazyLock::new(|| {
     let row = |line: &'static str| {
         let [text, effect, code, cause, next_step] = line.split(" | ").collect::<Vec<_>>().try_into().ok()?;
-        Some(KnownError { text, effect: effect.parse().ok()?, code, cause, next_step })
+        let (effect, topic) =
+            effect.split_once(' ').map_or((effect, None), |(effect, topic)| (effect, Some(topic)));
+        Some(KnownError {
+            text,
+            effect: effect.parse().ok()?,
+            topic: topic.map(str::parse).transpose().ok()?,
+            code,
+            cause,
+            next_step,
+        })
     };
     include_str!("known.txt").lines().filter_map(row).collect()
 });

@@ -19,7 +19,7 @@ use super::text::plain_line;
 
 pub use credentials::{contains_uuid, is_password_name};
 pub use hidden::Hidden;
-pub use known::{Effect, KnownError};
+pub use known::{Effect, KnownError, Topic};
 
 const HIDDEN: &str = "<hidden>";
 const MAX_SHOWN_BYTES: usize = 300;

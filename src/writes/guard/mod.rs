@@ -84,7 +84,7 @@ impl Run {
         let pod = kube.get::<Pod>(name).await?.filter(|pod| !pod.is_terminating());
         let Some(pod) = pod.filter(|pod| pod.metadata.uid.as_deref() == Some(uid)) else { return Ok(()) };
         let replica = Replica::of(&pod);
-        let gone = || format!("no controller would make a new pod in the place of {name}");
+        let gone = || format!("{name} is left to you: {}", replica.how_to_replace());
         let workload = Workload::read(kube, &replica.workload)
             .await?
             .filter(|_| replica.is_replaceable())

@@ -257,6 +257,7 @@ impl World {
                     json!([{ "Node": { "Address": host }, "Service": { "ID": "consul", "Service": "consul" } }]),
                 )
             }
+            ("GET", "/v1/catalog/services") if !self.gateways.contains_key(datacenter) => Ok(json!({})),
             ("GET", "/v1/catalog/services") => Ok(json!({ "edge": [] })),
             ("GET", "/v1/health/service/edge") => Ok(json!([{
                 "Node": { "Address": "192.0.2.8", "TaggedAddresses": null },

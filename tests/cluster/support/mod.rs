@@ -42,7 +42,7 @@ pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
 }
 
 #[track_caller]
-fn wait_every<T>(pause: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+pub fn wait_every<T>(pause: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
         if let Some(found) = probe() {

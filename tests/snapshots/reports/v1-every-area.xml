@@ -2,7 +2,7 @@
 <testsuites name="kubectl aclctl" tests="6" failures="3" errors="0" skipped="0">
   <testsuite name="east" tests="5" failures="3" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
-      <system-out>68 checks passed
+      <system-out>70 checks passed
 This is the snapshot from stdin. No cluster was contacted.
 This snapshot is older than the checks of the clients and login tokens of Consul consul/consul. Take a new one.
 The snapshot is older than these areas, which were not judged: consul, mesh, helm. Take a new one.</system-out>

@@ -187,7 +187,7 @@ suppressed: []
 contexts:
 - name: east
   reached: true
-  passed: 68
+  passed: 70
 - name: west
   reached: true
   passed: 5
@@ -206,4 +206,4 @@ summary:
   info: 0
   suppressed: 0
   unchecked: 0
-  passed: 73
+  passed: 75

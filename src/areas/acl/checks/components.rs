@@ -233,7 +233,12 @@ mod tests {
     #[test]
     fn the_finding_stays_while_a_pod_holds_the_dead_token() {
         let held_by = |workload| {
-            let holder = super::Replica { pod: Kind::Pod.named("consul", "a"), uid: "1".into(), workload };
+            let holder = super::Replica {
+                foreign_controller: None,
+                pod: Kind::Pod.named("consul", "a"),
+                uid: "1".into(),
+                workload,
+            };
             lines(&with_secret("client", true, |secret| secret.stale = Reading::Found(vec![holder])))
         };
         let line =

@@ -48,7 +48,7 @@ fn gone(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let restartable: Vec<Replica> =
         lost.iter().filter(|pod| can_be_restarted(pod, installation)).cloned().collect();
     let (stage, remedy) = if restartable.is_empty() {
-        (1, Remedy::manual("delete each, and create it again: no controller would"))
+        (1, Remedy::manual(lost.first().map(Replica::how_to_replace).unwrap_or_default()))
     } else {
         let cost = restart_cost(&restartable);
         let remedy =

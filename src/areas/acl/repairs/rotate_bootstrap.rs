@@ -99,6 +99,7 @@ impl RotateBootstrapToken {
                 ensure_token(run, &self.0, &holder, &format!("successor of {old}"), DESCRIPTION, MANAGEMENT)
                     .await?;
             let new = holder.token_secret(&accessor).await?;
+            holder.vouch_for(&new);
             let is_accepted = async || {
                 futures::future::try_join_all(
                     servers.iter().map(async |agent| agent.with_token(Some(new.clone())).own_token().await),

@@ -95,6 +95,7 @@ mod tests {
     fn with_clients(mut cluster: RaftCluster, stranded_for: &[u64]) -> RaftCluster {
         let client = |seconds: &u64| StrandedClient {
             replica: Replica {
+                foreign_controller: None,
                 pod: Kind::Pod.named("consul", "client-a"),
                 uid: "1".into(),
                 workload: Kind::DaemonSet.named("consul", "client"),

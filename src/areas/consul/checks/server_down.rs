@@ -110,9 +110,10 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, failure: &Failure) -> Remedy {
         Halt::Starting | Halt::Pulling => {
             ("look at the kubelet and the container runtime of its node", vec![describe(pod)])
         }
-        Halt::InitRunning { container } | Halt::NotReady { container } => {
-            ("give that container what it waits for", vec![log(container)])
-        }
+        Halt::Gate { .. } => ("look at the controller that should set this condition", vec![describe(pod)]),
+        Halt::InitRunning { container }
+        | Halt::SidecarStarting { container }
+        | Halt::NotReady { container } => ("give that container what it waits for", vec![log(container)]),
         Halt::OutOfMemory { container } if container == CONTAINER => (
             "raise its memory, and set server.resources to the same in the chart; the 2Gi below is an example",
             vec![Command::kubectl(&["set", "resources"]).object(&facts.set()).args(&[
@@ -122,7 +123,7 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, failure: &Failure) -> Remedy {
             ])],
         ),
         Halt::OutOfMemory { .. } => ("raise that container's memory limit", vec![describe(pod)]),
-        Halt::Crash { container, .. } => (
+        Halt::Crash { container, .. } | Halt::Killed { container, .. } => (
             "correct what its log names; then delete the pod, which keeps its data and skips the back-off",
             vec![log(container).args(&["--previous"]), Command::kubectl(&["delete"]).object(pod)],
         ),

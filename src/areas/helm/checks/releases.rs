@@ -7,14 +7,14 @@ use crate::inventory::flux;
 use crate::inventory::helm::{self, Status};
 use crate::inventory::timers::SLOW_START;
 use crate::model::text::span;
-use crate::model::{Command, Grace, Problem, Quote, Reading};
+use crate::model::{Command, Grace, Kind, Problem, Quote, Reading};
 
 pub const CHECK: Check<Facts> =
     Check::new(&[&FAILED, &PENDING], super::SUBJECTS, run).needs(&[RECORDS]).observes(RELEASES);
 
 const FAILED: Code = Code {
     name: "helm/release-failed",
-    meaning: "The latest revision of a release that holds Consul or EMQX has failed, so only a part of it may be in force. The \
+    meaning: "The latest revision of a release has failed, so only a part of it may be in force. The \
               subject is Helm's record of that revision.",
     symptom: "UPGRADE FAILED: post-upgrade hooks failed: timed out waiting for the condition",
     repair: "Manual: correct what stopped it, and then upgrade again with that revision's values. The finding gives the commands, and \
@@ -23,7 +23,7 @@ const FAILED: Code = Code {
 
 const PENDING: Code = Code {
     name: "helm/release-pending",
-    meaning: "Helm began an install, upgrade, rollback or uninstall of a release that holds Consul or EMQX, and has not ended it. \
+    meaning: "Helm began an install, upgrade, rollback or uninstall of a release, and has not ended it. \
               It refuses every upgrade until then. It is `info` for ten minutes.",
     symptom: "another operation (install/upgrade/rollback) is in progress",
     repair: "Manual: make sure that Helm runs no more, and roll back: to the pending revision itself, if the deployed one has \
@@ -98,6 +98,10 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
             .commands([get, flux::upgrade_command(flux)]);
     }
     let again = latest.upgrade_command(&record.chart);
+    if latest.status == Status::Failed && !record.frozen.is_empty() {
+        return past_frozen_fields(record, latest.secret.namespace.as_deref().unwrap_or_default())
+            .command(again);
+    }
     let first = match record.description.as_ref().and_then(Quote::known_error) {
         Some(error) => error.advice(),
         None => "see with `helm history` what stopped it, and correct that".to_owned(),
@@ -137,21 +141,48 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
     }
 }
 
+/// Each object is deleted without what it owns, so that the upgrade makes it anew around the same pods and claims.
+fn past_frozen_fields(record: &RecordFacts, namespace: &str) -> Remedy {
+    let mut remedy = Remedy::manual(
+        "the upgrade changes a field that cannot change. Take that change back; or remove only these objects, which keeps pods and claims, and upgrade again",
+    );
+    for (kind, name) in &record.frozen {
+        let object = kind.named(namespace, name);
+        remedy = remedy.steps(match kind {
+            Kind::StatefulSet => Some(format!("If the selector of {object} changes, first give its pods the new labels. Its claims keep their size and class; if their template is renamed, it gets empty ones.")),
+            Kind::DaemonSet | Kind::Deployment => Some(format!("The old pods of {object} keep running beside the new ones. Delete them, and their ReplicaSet, once those are Ready.")),
+            Kind::Service => Some(format!("{object} is gone until the upgrade, and comes back with another address.")),
+            Kind::PersistentVolumeClaim => Some(format!("Do not delete {object}, which holds data: take its change back.")),
+            _ => None,
+        });
+        let orphan: &[&str] = if kind.runs_pods() { &["--cascade=orphan"] } else { &[] };
+        remedy = remedy.commands(
+            (*kind != Kind::PersistentVolumeClaim)
+                .then(|| Command::kubectl(&["delete"]).object(&object).args(orphan)),
+        );
+    }
+    remedy
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::areas::helm::facts::Rollback;
     use crate::areas::helm::fixture::report;
     use crate::inventory::helm::{Chart, Revision};
-    use crate::model::Kind;
     use crate::testing::{ago, found, lines, unchecked_lines};
 
     fn facts(status: Status, seconds: u64, deployed: Option<u64>) -> Facts {
         let secret = Kind::Secret.named("a", "record");
         let latest = Revision { secret, release: "mesh".into(), number: 7, status, since: ago(seconds) };
         let chart = Chart { name: "consul".into(), version: "1.2.9".into(), ..Chart::default() };
-        let record =
-            RecordFacts { chart, description: None, hook: Some("job/cleanup".into()), rollback: None };
+        let record = RecordFacts {
+            frozen: Vec::new(),
+            chart,
+            description: None,
+            hook: Some("job/cleanup".into()),
+            rollback: None,
+        };
         let record = if status == Status::Deployed { Reading::Skipped } else { Reading::Found(record) };
         let releases = Reading::Found(vec![Release { flux: None, latest, deployed, servers: None, record }]);
         Facts { read_at: ago(0), releases, leftovers: Reading::Found(Vec::new()), ..Facts::default() }

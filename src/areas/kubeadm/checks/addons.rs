@@ -238,7 +238,7 @@ mod tests {
         let pointing_at = |address: &str| {
             let mut kubeadm = healthy();
             found(&mut kubeadm.kubelet_config).content =
-                Content::Parsed(KubeletConfig { cluster_dns: vec![address.into()] });
+                Content::Parsed(KubeletConfig { cluster_dns: vec![address.into()], api_version: None });
             findings(&kubeadm)
         };
         assert_eq!(

@@ -5,6 +5,7 @@ mod bindings;
 mod certs;
 mod cluster_info;
 mod config;
+mod contents;
 mod grant_gaps;
 mod init;
 mod interruption;
@@ -22,6 +23,8 @@ use crate::audit::{Check, Finding, Findings, Grade};
 pub const CHECKS: &[Check<Kubeadm>] = &[
     init::CHECK,
     config::CHECK,
+    contents::CHECK,
+    contents::SOCKET_CHECK,
     node::CHECK,
     bindings::CHECK,
     rbac::CHECK,

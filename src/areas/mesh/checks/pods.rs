@@ -110,9 +110,7 @@ fn not_injected(facts: &Facts, workload: &MeshWorkload) -> Option<Finding> {
         Some((why, advice)) => {
             Remedy::manual(format!("a new pod could not join, since {why}: {advice}; then restart them"))
         }
-        None if !first.is_replaceable() => {
-            Remedy::manual("delete each, and create it again: no controller would")
-        }
+        None if !first.is_replaceable() => Remedy::manual(first.how_to_replace()),
         None => {
             let cost = "It replaces its pods. Calls to and from the new ones go through the mesh, and need intentions.";
             let has_acls = facts.installations.iter().any(|one| one.settings.chart_managed);
@@ -162,7 +160,12 @@ mod tests {
             });
             MeshWorkload { stuck: vec!["web-1".into()], why_stuck, ..web() }
         };
-        let pod = Replica { pod: Kind::Pod.named("shop", "web-1"), uid: "1".into(), workload: name.clone() };
+        let pod = Replica {
+            foreign_controller: None,
+            pod: Kind::Pod.named("shop", "web-1"),
+            uid: "1".into(),
+            workload: name.clone(),
+        };
         let outside = |asks| MeshWorkload { uninjected: vec![pod.clone()], asks, ..web() };
         let obstacle = Some(Obstacle::NoService { account: "web".into() });
         for (workload, expected) in [

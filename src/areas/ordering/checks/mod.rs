@@ -1,5 +1,6 @@
 //! The checks of sets. A repair runs after those of the checks above it.
 
+pub mod claims;
 pub mod files;
 pub mod gossip;
 pub mod held;
@@ -39,6 +40,7 @@ pub const SET_CHECKS: &[Check<Set>] = &[
     stalled::CHECK,
     held::CHECK,
     stale::CHECK,
+    claims::CHECK,
     quorum::CHECK,
 ];
 

@@ -9,14 +9,15 @@ use crate::areas::ordering::config::keys::AppliedBy;
 use crate::areas::ordering::facts::{Program, Set, SetPod};
 use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
 use crate::areas::ordering::outdated::{
-    Newer, RequiredAction, comparison, differences, is_seen, newer_sources, rewritten, stale_pods,
+    Newer, RequiredAction, comparison, differences, is_left_to_the_program, is_seen, newer_sources,
+    rewritten, stale_pods,
 };
 use crate::areas::ordering::persisted::Persisted;
 use crate::areas::shared::{CONSUL, SOUND_CERTIFICATE};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::volumes::KUBELET_DELAY;
 use crate::model::text::span;
-use crate::model::{Grace, ObjectRef, Problem};
+use crate::model::{Command, Grace, ObjectRef, Problem};
 
 /// Helm writes a ConfigMap some moments before the StatefulSet that has its checksum.
 const ROLLOUT_DELAY: Duration = Duration::from_secs(30);
@@ -29,7 +30,8 @@ pub const CONFIG: Code = Code {
     meaning: "A ConfigMap or Secret was written after the pods started, and they have not taken it in: it is a variable, a \
               `subPath` mount, or config of Consul's servers. Those are judged by the config that they report. Otherwise \
               only the time of the write is known, so a new label or an unrelated key can look the same. It is a warning \
-              where Consul or EMQX needs a restart, a reload has failed or a password may have changed, and otherwise `info`.",
+              where Consul or EMQX needs a restart, a reload has failed or a password may have changed, and otherwise `info`: \
+ as for a mounted ConfigMap with no checksum or reloader, which the program may or may not reload.",
     symptom: "",
     repair: "Opt-in: reload Consul's servers one at a time, where that is enough. Otherwise evict the pods one at a time. \
              Consul's leader goes last, each step waits for a margin of quorum, and nothing is restarted if a new pod might \
@@ -51,7 +53,9 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let mut unread = unread_sources(set)?;
     unread.extend(restart::unread_log(set).cloned());
     let newer: Vec<Newer<'_>> = set.pods()?.iter().flat_map(|pod| newer_sources(set, pod)).collect();
-    if newer.is_empty() && unread.is_empty() {
+    if let Some(finding) = mounted(set).filter(|_| newer.is_empty()) {
+        out.find(finding);
+    } else if newer.is_empty() && unread.is_empty() {
         out.pass(&set.name);
     }
     for problem in unread {
@@ -72,6 +76,27 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         out.find(finding(set, action, &newer)?);
     }
     Ok(())
+}
+
+fn mounted(set: &Set) -> Option<Finding> {
+    let (mut pods, mut writes) = (BTreeSet::new(), BTreeSet::new());
+    // During a rollout, the pods are being restarted anyway.
+    for pod in set.pods.found().filter(|all| !all.iter().any(|pod| set.is_old(pod)))? {
+        for (reference, written) in
+            rewritten(set, pod).into_iter().filter(|(reference, _)| is_left_to_the_program(set, reference))
+        {
+            pods.insert(&pod.name);
+            writes.insert(format!("{} was written {} ago", reference.source, span(set.age(written))));
+        }
+    }
+    pods.first()?;
+    let message = format!(
+        "A mounted ConfigMap is newer than {}, and is in force only if the program reloads it.",
+        some_of(pods)
+    );
+    let remedy = Remedy::manual("if it does not, restart the pods")
+        .command(Command::kubectl(&["rollout", "restart"]).object(&set.name));
+    Some(CONFIG.at(Severity::Info, set.name.clone(), message).evidence(writes).repair(remedy))
 }
 
 fn finding(set: &Set, action: RequiredAction, newer: &[&Newer<'_>]) -> Result<Finding, Problem> {

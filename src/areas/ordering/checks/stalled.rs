@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::{files, references, stuck};
 use crate::areas::ordering::emqx::checks::{abandoned, ahead, behind};
-use crate::areas::ordering::facts::{Previous, Set, SetPod};
+use crate::areas::ordering::facts::{Inference, Previous, Set, SetPod};
 use crate::areas::ordering::needs::STALLS;
 use crate::areas::ordering::repairs::RollBack;
 use crate::areas::ordering::stall::{Awaited, awaited, unmoved_for};
@@ -19,7 +19,8 @@ pub const CHECK: Check<Set> =
 pub const STALLED: Code = Code {
     name: "ordering/rollout-stalled",
     meaning: "A StatefulSet's rollout has not moved for 2 minutes, or one of its pods has crashed for that long. The finding \
-              names the pod that it waits for, and quotes why. It is a warning, and an error if no pod is Ready. An image that \
+              names the pod that it waits for, and what that lacks. Where the pod's own error fits its Services, its start order, its volumes or a \
+ changed password, it says so with \"probably\". It is a warning, and an error if no pod is Ready. An image that \
               is being pulled is movement, and so is the time that a pod's probes allow for its start.",
     symptom: "Waiting for 1 pods to be ready...\nCrashLoopBackOff",
     repair: "Opt-in where an earlier revision is seen to have run, and the new template is the cause: go back to it, the \
@@ -53,8 +54,12 @@ fn failure(set: &Set) -> Option<&Failure> {
     set.stall.as_ref().map(|stall| &stall.failure)
 }
 
+fn inference(set: &Set) -> Option<&Inference> {
+    set.stall.as_ref()?.inference.as_ref()
+}
+
 fn is_crash(failure: &Failure) -> bool {
-    matches!(failure.halt, Halt::Crash { .. } | Halt::OutOfMemory { .. })
+    matches!(failure.halt, Halt::Crash { .. } | Halt::Killed { .. } | Halt::OutOfMemory { .. })
 }
 
 /// For how long nothing has happened that should have.
@@ -103,9 +108,18 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
         span(overdue)
     );
     let quotes = failure(set).into_iter().flat_map(Failure::evidence);
+    let probably = inference(set).map(|inference| format!(" Probably {}.", inference.cause));
+    let others = set.stall.iter().flat_map(|stall| &stall.others).map(|(name, other)| {
+        [format!("{name} is not Ready either: {}", other.halt)]
+            .into_iter()
+            .chain(other.evidence())
+            .collect::<Vec<_>>()
+            .join("; ")
+    });
     let mut finding = STALLED
-        .at(severity, set.name.clone(), message)
+        .at(severity, set.name.clone(), message + &probably.unwrap_or_default())
         .evidence(quotes)
+        .evidence(others)
         .evidence(newer_sources(set, awaited))
         .repair(remedy(set, awaited, &pod))
         .passing(grace, "the pod to recover");
@@ -152,13 +166,19 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
     };
     let advice = failure(set)
         .map_or_else(|| "see in its Events and its log why it is not Ready".to_owned(), Failure::advice);
+    let advice = inference(set).map_or(advice, |inference| inference.cure.clone());
+    let replace = failure(set).filter(|failure| failure.halt.is_of_the_template()).map(|_| {
+        format!("If you change the template, delete {pod} afterwards: the controller may not replace a pod that is not Ready.")
+    });
     let describe = |object| Command::kubectl(&["describe"]).object(object);
     match set.stall.as_ref().map(|stall| &stall.previous) {
         Some(Reading::Found(previous)) if previous.differs_only_in_checksum => Remedy::manual(
             "only the config has changed, and the earlier template would load the new config too: correct it, or use `helm rollback`",
         ),
         Some(Reading::Found(Previous { doubt: Some(doubt), .. })) => {
-            Remedy::manual(format!("{advice}. Going back may not help, since {doubt}")).command(describe(pod))
+            Remedy::manual(format!("{advice}. Going back may not help, since {doubt}"))
+                .steps(replace)
+                .command(describe(pod))
         }
         Some(Reading::Found(previous)) => match objection(set, previous.newer_image.as_ref()) {
             Some(objection) if set.operator.is_some() || set.sync_tool.is_some() => Remedy::manual(objection),
@@ -184,7 +204,7 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
                 Remedy::manual("check the controller manager").command(describe(&set.name))
             }
             Awaited::Missing(_) => Remedy::manual(advice).command(describe(&set.name)),
-            Awaited::SetPod(_) => Remedy::manual(advice).command(describe(pod)),
+            Awaited::SetPod(_) => Remedy::manual(advice).steps(replace).command(describe(pod)),
         },
     }
 }
@@ -251,7 +271,13 @@ mod tests {
     fn stall(halt: Halt, seconds: u64, previous: Option<Previous>) -> Stall {
         let failure =
             Failure { halt, stalled_for: Duration::from_secs(seconds), quotes: Vec::new(), unread: None };
-        Stall { pod: "db-1".into(), failure, previous: previous.map_or(Reading::Absent, Reading::Found) }
+        Stall {
+            pod: "db-1".into(),
+            failure,
+            inference: None,
+            others: Vec::new(),
+            previous: previous.map_or(Reading::Absent, Reading::Found),
+        }
     }
 
     #[test]

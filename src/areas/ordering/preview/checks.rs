@@ -24,6 +24,7 @@ pub const CHECKS: &[Check<WorkloadChange>] = &[
     Check::new(&[&ahead::AHEAD], SUBJECTS, ahead),
     Check::new(&[&behind::BEHIND], SUBJECTS, behind),
     Check::new(&[&unpushed::NOT_PUSHED], SUBJECTS, not_pushed),
+    Check::new(&[&PASSWORD], SUBJECTS, password),
     Check::new(&[&stale::CONFIG], SUBJECTS, not_rolled_out),
     Check::new(&[&held::PARTITION, &held::ON_DELETE], SUBJECTS, held_back),
     Check::new(&[&held::INIT_OMITTED], SUBJECTS, init_omitted),
@@ -38,6 +39,28 @@ const VOLUME_MISSING: Code = Code {
     symptom: "volumeMounts[0].name: Not found",
     repair: "Manual: add the volume, or correct the name.",
 };
+
+const PASSWORD: Code = Code {
+    name: "ordering/password-changed",
+    meaning: "With `doctor -f`: a password changes that a StatefulSet with claims takes from a Secret. Most databases keep their first one \
+              in their data, so the pods fail at their next start. A chart that makes a random password gives a new one in each render.",
+    symptom: "password authentication failed for user",
+    repair: "Manual: keep the password, by a fixed value or an existing Secret; or change it in the application first.",
+};
+
+fn password(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
+    let found = change.passwords.iter().map(|(secret, key)| {
+        Fault::new(key, Some(secret.clone()), format!("the key {key} of {secret} changes"))
+    });
+    let finding = change.finding(
+        &PASSWORD,
+        Severity::Warning,
+        "A password of a set with claims changes, and its data may keep the old one.",
+    );
+    change.report(out, &Faults { found: found.collect(), unread: None }, || {
+        finding.repair(Remedy::manual("keep the password, or change it in the application first"))
+    })
+}
 
 fn safe_order() -> Remedy {
     Remedy::manual("apply it in this order").steps([
@@ -281,8 +304,10 @@ fn not_pushed(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem
 }
 
 fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
-    let Some((_, set)) = change.sets().filter(|(_, set)| !set.has_reloader) else { return Ok(()) };
+    let Some((before, set)) = change.sets().filter(|(_, set)| !set.has_reloader) else { return Ok(()) };
+    let was_there = |source| matches!(before.sources.get(source), Ok(Some(_)));
     let (mut faults, mut persisted, mut needs_restart) = (Faults::default(), BTreeSet::new(), false);
+    let mut is_certain = false;
     for pod in set.pods()?.iter().filter(|pod| !set.is_old(pod)) {
         for reference in &set.template.layout.references {
             let source = &reference.source;
@@ -292,8 +317,10 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
             });
             let required_action = outdated::required_action(set, pod, reference);
             if found.is_some_and(|found| found.written == Some(set.read_at))
-                && required_action > Some(RequiredAction::Reload)
+                && (required_action > Some(RequiredAction::Reload)
+                    || (was_there(source) && outdated::is_left_to_the_program(set, reference)))
             {
+                is_certain |= required_action.is_some();
                 needs_restart |= required_action != Some(RequiredAction::Api);
                 persisted.extend(
                     set.consul().into_iter().flat_map(|consul| outdated::unapplied(consul, pod, source)),
@@ -310,10 +337,14 @@ fn not_rolled_out(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
     let finding = change.finding(
         &stale::CONFIG,
         severity,
-        "Nothing would roll this change out, and the running pods cannot take it in.",
+        if is_certain {
+            "Nothing would roll this change out, and the running pods cannot take it in."
+        } else {
+            "Nothing would roll this change out, so it is in force only if the program reloads it."
+        },
     );
     change.report(out, &faults, || {
-        finding.repair(if needs_restart {
+        finding.part_of(&PASSWORD, &change.name).repair(if needs_restart {
             Remedy::manual("restart the pods afterwards, or put a checksum of the config in the template")
                 .steps(persisted.iter().map(|setting| setting.instead()))
         } else {

@@ -12,8 +12,9 @@ use crate::model::{Kind, Problem, serves};
 
 pub const IMMUTABLE: Code = Code {
     name: "ordering/field-immutable",
-    meaning: "With `doctor -f`: the manifest changes a field that cannot be changed. The workload is refused, while the \
-              ConfigMaps of the same apply go through, and so run ahead of it.",
+    meaning: "With `doctor -f`: the manifest changes a field that cannot be changed. The object is refused, while the \
+ rest of the apply goes through. It is excused if it will be gone by then: it is a hook, has a TTL, or a hook deletes \
+ it. With `--base`, a changed Job is a warning, since it may have been deleted.",
     symptom: "updates to statefulset spec for fields other than 'replicas', … are forbidden",
     repair: "Manual: keep the field as it is, or replace the workload.",
 };
@@ -30,6 +31,10 @@ struct WithSpec {
 
 pub fn run(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let (Some(present), Some(own)) = (&change.present, change.own()) else { return Ok(()) };
+    if change.is_replaced || super::fixed::is_made_anew(&own.object()) {
+        out.pass(&change.name);
+        return Ok(());
+    }
     let faults = if change.name.kind == Kind::EMQX {
         let new = own.object();
         let [old, new] = [present, &new]
@@ -117,7 +122,7 @@ fn claim_with_defaults(claim: &Value) -> Value {
 }
 
 /// Go does not tell an empty list, map or string from none.
-fn pruned(value: &Value) -> Value {
+pub fn pruned(value: &Value) -> Value {
     let value = match value {
         Value::Object(fields) => {
             let kept =
@@ -139,7 +144,7 @@ fn pruned(value: &Value) -> Value {
 }
 
 /// In thousandths, to which the API server rounds. It also rewrites `1024Mi` as `1Gi`.
-fn amount(quantity: &Value) -> Option<f64> {
+pub fn amount(quantity: &Value) -> Option<f64> {
     let text = quantity.as_str().map_or(quantity.to_string(), str::to_owned);
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = text.strip_prefix(number)?;
@@ -152,7 +157,7 @@ fn amount(quantity: &Value) -> Option<f64> {
 }
 
 /// The keys that lead to the first value in which two differ. It stops above the user's own keys.
-fn first_difference(old: &Value, new: &Value) -> Vec<String> {
+pub fn first_difference(old: &Value, new: &Value) -> Vec<String> {
     match (old, new) {
         (Value::Object(one), Value::Object(other)) => {
             let Some(key) = one.keys().chain(other.keys()).find(|key| one.get(*key) != other.get(*key))

@@ -1,7 +1,10 @@
 //! `doctor -f`: what applying some manifests would break, and the order that would not.
 
 mod checks;
+mod data;
 mod fields;
+mod fixed;
+mod hooks;
 mod immutable;
 mod lost_files;
 mod makers;
@@ -14,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use checks::CHECKS;
+pub use data::OBJECT_CHECKS;
 use futures::future::join_all;
 use lost_files::LostFiles;
 pub use objects::Objects;
@@ -32,13 +36,17 @@ use crate::inventory::volumes::{Layout, Sources};
 use crate::model::Problem;
 use crate::model::{Kind, Location, ObjectRef, Reading};
 
-/// The workloads, their sources, and what makes Secrets.
+/// The workloads, their sources, what has fields that cannot change, and what makes Secrets.
 pub const KINDS: &[&str] = &[
     "StatefulSet",
     "EMQX",
     "ConfigMap",
     "Secret",
     "Job",
+    "DaemonSet",
+    "Deployment",
+    "PersistentVolumeClaim",
+    "Service",
     "Certificate",
     "ExternalSecret",
     "SealedSecret",
@@ -57,6 +65,10 @@ pub struct WorkloadChange {
     /// The manifests that bear on it.
     apply: Rc<Apply>,
     lost_files: LostFiles,
+    /// The keys of Secrets in which one changes.
+    passwords: BTreeSet<(ObjectRef, String)>,
+    /// A hook deletes it before it is applied.
+    is_replaced: bool,
     /// The whole object as it is now.
     present: Option<Value>,
     /// `before` comes from `--base`, not from a cluster, so its faults are not blamed on this change.
@@ -127,8 +139,9 @@ pub async fn run(preview: &Preview<'_>, chosen: Option<&str>, out: &mut Findings
         Ok(objects)
     };
     let objects = read(&preview.manifests)?;
-    if objects.names().next().is_none() {
-        out.note("The manifests hold no StatefulSet, EMQX resource, ConfigMap or Secret.");
+    let named = fixed::by_name(&preview.manifests, preview.default_namespace(chosen));
+    if objects.names().next().is_none() && named.is_empty() {
+        out.note("The manifests hold no workload, Service, claim, ConfigMap or Secret.");
     }
     match &preview.base {
         PreviewBase::Cluster(cluster) => {
@@ -138,10 +151,14 @@ pub async fn run(preview: &Preview<'_>, chosen: Option<&str>, out: &mut Findings
                 .await
                 .iter()
                 .for_each(|baseline| judge(baseline, &apply, out));
+            fixed::against_cluster(&cluster.kube, &named, &objects.hooks, out).await;
+            data::against_cluster(&cluster.kube, &named, out).await;
         }
         PreviewBase::Manifests(base) => {
-            let base = read(base)?;
-            if base.names().next().is_none() {
+            let (earlier, base) = (fixed::by_name(base, preview.default_namespace(chosen)), read(base)?);
+            fixed::against_base(&earlier, &named, [&base.hooks, &objects.hooks], out);
+            data::against_base(&earlier, &named, out);
+            if base.names().next().is_none() && earlier.is_empty() {
                 out.note("The base holds no workload, so all of this counts as new.");
             }
             // One at a time, so that memory does not grow with their number.
@@ -180,6 +197,13 @@ fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
             lost_files: new
                 .map(|raw| LostFiles::between(old, (raw, &workloads.contents), baseline.is_offline))
                 .unwrap_or_default(),
+            passwords: new
+                .filter(|_| old.is_some())
+                .map(|raw| {
+                    raw.spec.layout.passwords_that_differ(&baseline.workloads.contents, &workloads.contents)
+                })
+                .unwrap_or_default(),
+            is_replaced: apply.hooks.deletes_first(name),
             name: name.clone(),
             before: before.remove(name),
             after: workload,

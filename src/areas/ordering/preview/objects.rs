@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
-use super::makers::{self, Hooks};
+use super::hooks::Hooks;
+use super::makers;
 use super::overlay::{Apply, Object};
 use crate::documents::Manifest;
 use crate::inventory::volumes::Content;
@@ -18,7 +19,7 @@ const JUDGED: [Kind; 4] = [Kind::ConfigMap, Kind::EMQX, Kind::Secret, Kind::Stat
 pub struct Objects {
     /// With its content, unless it is a workload.
     entries: BTreeMap<ObjectRef, (Rc<Manifest>, Option<Content>)>,
-    hooks: Rc<Hooks>,
+    pub(super) hooks: Rc<Hooks>,
 }
 
 impl Objects {

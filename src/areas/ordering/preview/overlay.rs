@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::makers::Hooks;
+use super::hooks::Hooks;
 use crate::areas::ordering::emqx::resource::{ACCEPTED, EmqxResource};
 use crate::areas::ordering::workloads::{RawSet, Workloads};
 use crate::documents::Manifest;

@@ -368,3 +368,67 @@ fn a_partition_on_a_first_install_omits_the_init_job() {
     assert_eq!(offline(&[], &servers(1)), ["warning acl-init-omitted manual"]);
     assert_eq!(offline(&[], &servers(0)), NONE);
 }
+
+fn with_claims(name: &str, replicas: usize, policy: &Value) -> Value {
+    let password =
+        json!({ "name": "PASSWORD", "valueFrom": { "secretKeyRef": { "name": "db", "key": "a" } } });
+    let pod = json!({ "containers": [{ "name": "main", "env": [password], "volumeMounts": [{ "name": "data", "mountPath": "/data" }] }] });
+    let claims = json!({ "volumeClaimTemplates": [{ "metadata": { "name": "data" } }], "persistentVolumeClaimRetentionPolicy": policy });
+    set(name, &pod, replicas).with(json!({ "spec": claims }))
+}
+
+#[test]
+fn a_change_that_leaves_deletes_or_locks_out_the_data_is_a_warning() {
+    let (keeping, deleting) = (json!({}), json!({ "whenDeleted": "Delete", "whenScaled": "Delete" }));
+    let secret = |password, other| json!({ "kind": "Secret", "metadata": { "name": "db", "namespace": "a" }, "stringData": { "a": password, "tls.key": other } });
+    let claim = json!({ "kind": "PersistentVolumeClaim", "metadata": { "name": "files", "namespace": "a" } });
+    let db = with_claims("db", 2, &keeping);
+    for (old, new, expected) in [
+        (vec![db.clone()], vec![with_claims("db2", 2, &keeping)], &["warning claims-left manual"][..]),
+        (vec![db.clone()], vec![db.clone(), with_claims("db2", 2, &keeping)], &[]),
+        (vec![db.clone()], vec![with_claims("db", 1, &keeping)], &[]),
+        (
+            vec![with_claims("db", 2, &deleting)],
+            vec![with_claims("db", 1, &deleting)],
+            &["warning data-deleted manual"],
+        ),
+        (vec![db.clone(), claim], vec![db.clone()], &["warning data-deleted manual"]),
+        (
+            vec![db.clone(), secret("s3cret", "a")],
+            vec![db.clone(), secret("s3cret2", "a")],
+            &["warning password-changed manual"],
+        ),
+        (
+            vec![db.clone(), secret("s3cret", "a")],
+            vec![db.clone(), secret("s3cret", "b")],
+            &["info config-stale manual"],
+        ),
+    ] {
+        assert_eq!(offline(&old, &new), expected, "{new:?}");
+    }
+}
+
+#[test]
+fn a_changed_job_is_excused_where_it_will_be_gone() {
+    let job = |name: &str, command: &str, more: Value| {
+        let template =
+            json!({ "spec": { "containers": [{ "name": "main", "command": ["sh", "-c", command] }] } });
+        json!({ "kind": "Job", "metadata": { "name": name }, "spec": { "template": template } }).with(more)
+    };
+    let hook = |phase: &str| json!({ "metadata": { "annotations": { "helm.sh/hook": phase } } });
+    let of = |more: Value, beside: &[Value]| {
+        let [old, new] = ["a", "b"].map(|command| [&[job("init", command, more.clone())], beside].concat());
+        offline(&old, &new)
+    };
+    assert_eq!(
+        of(json!({}), &[job("other", "echo init", hook("pre-upgrade"))]),
+        ["warning field-immutable manual"]
+    );
+    assert_eq!(of(hook("post-install"), &[]), NONE);
+    assert_eq!(of(json!({ "spec": { "ttlSecondsAfterFinished": 0 } }), &[]), NONE);
+    assert_eq!(of(json!({}), &[job("before", "kubectl delete job/init", hook("pre-upgrade"))]), NONE);
+    assert_eq!(
+        of(json!({}), &[job("after", "tool delete-completed-job init", hook("post-install,post-upgrade"))]),
+        NONE
+    );
+}

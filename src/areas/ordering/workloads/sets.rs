@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::Deserialize;
 
 use super::Workloads;
+use crate::areas::ordering::claims::ClaimPlan;
 use crate::areas::ordering::config::compare::Difference;
 use crate::areas::ordering::config::consul;
 use crate::areas::ordering::config::mentions::{self, NamedPath};
@@ -21,12 +22,12 @@ use crate::client::kube::{FIELD_MANAGER, last_write};
 use crate::consul::{CONTAINER, runs_servers, shares_processes};
 use crate::inventory::rollout::{HOLD_ANNOTATION, REVISION_LABEL, rolls_from};
 use crate::inventory::volumes::{Contents, Layout, Sources};
-use crate::inventory::{PodState, Trouble, sync_tool};
+use crate::inventory::{PodState, Trouble, controller_of, probe_budget, sync_tool};
 use crate::model::{Kind, ObjectRef, Reading};
 
 pub const INSTANCE: &str = "apps.emqx.io/instance";
 pub const ROLE: &str = "apps.emqx.io/db-role";
-const RELOADERS: [&str; 3] = ["reloader.stakater.com/", "wave.pusher.com/", "configmap-reload"];
+const RELOADERS: [&str; 3] = ["reloader", "wave.pusher.com/", "configmap-reload"];
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Spec {
@@ -45,6 +46,7 @@ pub struct RawSet {
     pub spec: Spec,
     pub selector: LabelSelector,
     first_ordinal: usize,
+    pub claims: ClaimPlan,
 }
 
 #[derive(Clone, Deserialize)]
@@ -78,6 +80,7 @@ impl From<StatefulSet> for RawSet {
             (object.metadata, object.spec.unwrap_or_default(), object.status.unwrap_or_default());
         let claims =
             spec.volume_claim_templates.iter().flatten().filter_map(|claim| claim.metadata.name.as_deref());
+        let plan = ClaimPlan::of(&metadata, &spec);
         let mut raw = Self::new(
             Kind::StatefulSet,
             &metadata,
@@ -93,9 +96,7 @@ impl From<StatefulSet> for RawSet {
         raw.set.revision =
             status.update_revision.filter(|_| status.observed_generation == metadata.generation);
         if is_consul {
-            let annotations =
-                spec.template.metadata.iter().flat_map(|metadata| &metadata.annotations).flatten();
-            let has_checksum = annotations.into_iter().any(|(key, _)| key.contains("checksum"));
+            let has_checksum = raw.set.has_checksum;
             let shares_processes = spec.template.spec.as_ref().is_some_and(shares_processes);
             let config = ConsulConfig { has_checksum, shares_processes, ..ConsulConfig::default() };
             raw.set.program = Program::Consul(Box::new(ConsulState { config, ..ConsulState::default() }));
@@ -106,6 +107,7 @@ impl From<StatefulSet> for RawSet {
         }
         raw.spec.named_paths = pod.map(mentions::in_spec).unwrap_or_default();
         Self {
+            claims: plan,
             selector: spec.selector,
             first_ordinal: count(spec.ordinals.and_then(|ordinals| ordinals.start), 0),
             ..raw
@@ -150,6 +152,13 @@ impl RawSet {
             has_reloader: annotations
                 .chain(containers)
                 .any(|name| RELOADERS.iter().any(|mark| name.contains(mark))),
+            has_checksum: template
+                .metadata
+                .iter()
+                .flat_map(|metadata| &metadata.annotations)
+                .flatten()
+                .any(|(key, _)| key.contains("checksum") || key.ends_with("hash")),
+            left_claims: Reading::Absent,
             unmounted_files: Vec::new(),
             added: Layout::default(),
             min_ready: Duration::ZERO,
@@ -159,7 +168,7 @@ impl RawSet {
         };
         let spec =
             Spec::of(metadata.namespace.as_deref().unwrap_or_default(), template.spec.as_ref(), claims);
-        Self { set, spec, selector: LabelSelector::default(), first_ordinal: 0 }
+        Self { set, spec, selector: LabelSelector::default(), first_ordinal: 0, claims: ClaimPlan::default() }
     }
 
     /// The EMQX resource that it belongs to.
@@ -309,29 +318,19 @@ impl From<core::Pod> for RawPod {
                 .collect(),
             ..SetPod::default()
         };
-        let owner =
-            controller(metadata).and_then(|(kind, name)| Some(Kind::parse(kind)?.named(namespace, name)));
+        let owner = controller_of(metadata);
         Self { owner, pod, spec: Spec::of(namespace, object.spec.as_ref(), &[]) }
     }
 }
 
 fn start_allowance(container: &core::Container) -> Duration {
-    let delay = |probe: &core::Probe| count(probe.initial_delay_seconds, 0);
-    let budget = |probe: &core::Probe| {
-        delay(probe) + count(probe.failure_threshold, 3).saturating_mul(count(probe.period_seconds, 10))
-    };
-    Duration::from_secs(
-        container
-            .startup_probe
-            .iter()
-            .map(budget)
-            .chain(container.readiness_probe.iter().map(delay))
-            .max()
-            .unwrap_or(0) as u64,
-    )
+    let delay = container
+        .readiness_probe
+        .iter()
+        .map(|probe| Duration::from_secs(count(probe.initial_delay_seconds, 0) as u64));
+    container.startup_probe.iter().map(probe_budget).chain(delay).max().unwrap_or_default()
 }
 
-/// A container whose command could not be started has not.
 fn has_run(container: &core::ContainerStatus) -> bool {
     [&container.state, &container.last_state].into_iter().flatten().any(|state| {
         state.running.is_some()

@@ -213,12 +213,16 @@ fn a_mount_that_old_pods_lack_is_an_error_once_their_config_names_a_file_in_it()
 }
 
 #[test]
-fn newer_config_matters_only_where_it_cannot_be_taken_in() {
+fn newer_config_matters_where_nothing_is_known_to_take_it_in() {
     let by_env = set("app", &with_env(&json!({ "configMapKeyRef": { "name": "settings", "key": "a" } })), 2);
     let with = |set: &Value, map| findings(&[running(set, "Ready"), vec![map]].concat());
     assert_eq!(with(&by_env, settings(600)), ["info config-stale opt-in"]);
     assert_eq!(with(&by_env, settings(2 * HOUR)), NONE);
-    assert_eq!(with(&set("app", &app(&[("settings", "/a")]), 2), settings(600)), NONE);
+    let mounting = set("app", &app(&[("settings", "/a")]), 2);
+    assert_eq!(with(&mounting, settings(600)), ["info config-stale manual"]);
+    let summed =
+        json!({ "spec": { "template": { "metadata": { "annotations": { "checksum/config": "a" } } } } });
+    assert_eq!(with(&mounting.with(summed), settings(600)), NONE);
     assert_eq!(
         with(
             &by_env.with(json!({ "metadata": { "annotations": { "reloader.stakater.com/auto": "true" } } })),

@@ -1,0 +1,150 @@
+//! Objects that exist, and stop kubeadm all the same.
+
+use super::objects::kubelet_object;
+use crate::areas::kubeadm::facts::{Kubeadm, Version};
+use crate::areas::kubeadm::needs::SOCKETS;
+use crate::areas::kubeadm::{config, sockets};
+use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::{Command, Kind, Problem, Reading};
+
+pub const CHECK: Check<Kubeadm> = Check::new(&[&UNUSABLE], &[Kind::ConfigMap], configs);
+pub const SOCKET_CHECK: Check<Kubeadm> = Check::new(&[&SOCKET], &[Kind::Node], nodes).needs(&[SOCKETS]);
+
+const UNUSABLE: Code = Code {
+    name: "kubeadm/config-unusable",
+    meaning: "`kubeadm-config` or `kubelet-config` can be parsed, and the kubeadm of this cluster's version refuses it: for its API version, \
+              for a `kubernetesVersion` that is two releases behind the API servers, or for a subnet or an endpoint that is none.",
+    symptom: "no kind \"ClusterConfiguration\" is registered for version\nthis version of kubeadm only supports deploying clusters with the control plane version",
+    repair: "Manual: correct that field in the ConfigMap. An old API version is migrated by the last kubeadm that reads it, and uploaded again.",
+};
+
+const SOCKET: Code = Code {
+    name: "kubeadm/node-socket-stale",
+    meaning: "A node's annotation names the socket of another container runtime than the one that it runs, as after a move from Docker. \
+              `kubeadm upgrade` fails there, unless the node has an `instance-config.yaml`.",
+    symptom: "failed to create new CRI runtime service",
+    repair: "Manual: annotate the node with the socket that its kubelet uses.",
+};
+
+/// Each version of kubeadm's API, with the minor releases that read it.
+const APIS: [(&str, std::ops::Range<u32>); 5] = [
+    ("v1alpha3", 12..14),
+    ("v1beta1", 13..22),
+    ("v1beta2", 15..27),
+    ("v1beta3", 22..u32::MAX),
+    ("v1beta4", 31..u32::MAX),
+];
+const KUBELET_API: &str = "kubelet.config.k8s.io/v1";
+
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
+fn configs(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
+    let running = kubeadm.api_servers.items().filter_map(|server| server.version).min();
+    let mut faults = Vec::new();
+    if let Some(stored) = kubeadm.config.parsed() {
+        let minor = running.or(stored.version).map(|Version(_, minor, _)| minor);
+        let known = APIS.iter().find(|(name, _)| {
+            stored.api_version.as_deref().and_then(|api| api.strip_prefix("kubeadm.k8s.io/")) == Some(name)
+        });
+        let api = known.zip(minor).filter(|((_, readers), minor)| !readers.contains(minor)).map(
+            |((name, readers), minor)| {
+                let cure = if minor < readers.start {
+                    "write it in the version that this kubeadm has".to_owned()
+                } else {
+                    format!(
+                        "migrate it with `kubeadm config migrate` of 1.{}, and upload it again",
+                        readers.end - 1
+                    )
+                };
+                (format!("it is in {name}, which kubeadm 1.{minor} cannot read"), cure)
+            },
+        );
+        let behind = stored.version.zip(running).filter(|(stored, running)| stored.1 + 1 < running.1).map(
+            |(stored, Version(major, minor, patch))| {
+                (
+                    format!("its kubernetesVersion is 1.{}, and the API servers run 1.{minor}", stored.1),
+                    format!("set kubernetesVersion to v{major}.{minor}.{patch}"),
+                )
+            },
+        );
+        let invalid = stored
+            .invalid
+            .iter()
+            .map(|field| (format!("its {field} is not valid"), format!("correct {field}")));
+        faults.push((
+            config::cluster_object(),
+            api.into_iter().chain(behind).chain(invalid).collect::<Vec<_>>(),
+        ));
+    }
+    if let Some(stored) = kubeadm.kubelet_config.parsed() {
+        let is_foreign = stored
+            .api_version
+            .as_ref()
+            .is_some_and(|api| !api.starts_with(KUBELET_API) || api.contains("alpha"));
+        let api = is_foreign.then(|| {
+            (
+                "its apiVersion is not the kubelet's".to_owned(),
+                format!("set apiVersion to {KUBELET_API}beta1"),
+            )
+        });
+        faults.push((kubelet_object(kubeadm), Vec::from_iter(api)));
+    }
+    for (object, faults) in faults {
+        let (evidence, cures): (Vec<String>, Vec<String>) = faults.into_iter().unzip();
+        if evidence.is_empty() {
+            out.pass(&object);
+            continue;
+        }
+        let remedy = Remedy::manual(cures.join("; ")).command(Command::kubectl(&["edit"]).object(&object));
+        out.find(
+            UNUSABLE
+                .at(
+                    Severity::Error,
+                    object,
+                    "kubeadm refuses what this ConfigMap holds, so it can neither join a node nor upgrade.",
+                )
+                .evidence(evidence)
+                .repair(remedy),
+        );
+    }
+    Ok(())
+}
+
+fn nodes(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
+    for stale in
+        kubeadm.stale_sockets.as_ref().map(Reading::known).transpose()?.flatten().into_iter().flatten()
+    {
+        let node = Kind::Node.cluster_wide(&stale.node);
+        let annotate = Command::kubectl(&["annotate", "--overwrite"]).object(&node).args(&[&format!(
+            "{}={}",
+            sockets::ANNOTATION,
+            stale.usual
+        )]);
+        let message = format!(
+            "It runs {}, and its annotation names {}. `kubeadm upgrade` probably fails there.",
+            stale.runtime, stale.annotated
+        );
+        out.find(
+            SOCKET.at(Severity::Warning, node, message).repair(
+                Remedy::manual("annotate it with the socket that its kubelet uses, which is usually this")
+                    .command(annotate),
+            ),
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::areas::kubeadm::fixture::*;
+
+    #[test]
+    fn an_api_version_counts_only_where_this_kubeadm_has_dropped_it() {
+        let with = |version: &str| {
+            let mut kubeadm = healthy();
+            config(&mut kubeadm).api_version = Some(format!("kubeadm.k8s.io/{version}"));
+            findings(&kubeadm)
+        };
+        assert_eq!(with("v1beta2"), ["error kubeadm/config-unusable configmap/kubeadm-config manual"]);
+        assert_eq!([with("v1beta3"), with("v9")], [NONE; 2]);
+    }
+}
