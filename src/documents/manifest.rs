@@ -98,6 +98,14 @@ impl Manifest {
         }
         serde_path_to_error::deserialize(object).map_err(|error| {
             let path = error.path().to_string();
+            if path == "." && error.inner().to_string().starts_with("invalid value") {
+                let reason = format!(
+                    "{}: Kubernetes has no {} in this apiVersion any more",
+                    self.locate(&["apiVersion"]),
+                    self.kind
+                );
+                return Problem::new(reason, "use the present one; the API server would refuse it too");
+            }
             let field = path.rsplit('.').next().unwrap_or_default();
             let place = self.locate(&[field.split('[').next().unwrap_or_default()]);
             Problem::new(

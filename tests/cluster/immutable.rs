@@ -155,7 +155,7 @@ fn other_kinds() -> Vec<(Value, Vec<(&'static str, Value)>)> {
         ),
         (
             object("v1", "Service", json!({ "ports": [{ "port": 1 }] })),
-            vec![("spec/clusterIP", json!([null, "None"])), ("spec/selector/a", json!([null, "a"]))],
+            vec![("spec/clusterIP", json!([null, "None"])), ("spec/selector/a", json!(["a", "b"]))],
         ),
         (
             object("v1", "PersistentVolumeClaim", json!({})),

@@ -388,7 +388,7 @@ fn a_config_that_join_refuses_is_found_and_passes_once_it_is_corrected() {
             .filter(|one| one.contains("unusable") || one.contains("socket"))
             .collect::<Vec<_>>()
     };
-    kubeadm.await_signature();
+    kubeadm.add_api_server_pod();
     for (name, good, bad) in [
         ("kubeadm-config", "kubeadm.k8s.io/v1beta4", "kubeadm.k8s.io/v1beta2"),
         ("kubeadm-config", "kubernetesVersion: v1.34", "kubernetesVersion: v1.32"),
