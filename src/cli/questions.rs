@@ -16,12 +16,10 @@ use crate::consul::acl::rights::Verdict;
 use crate::model::Problem;
 use crate::render::{self, Style};
 
-const WHY_EXAMPLES: &str = r#"give one of these:
-  kubectl aclctl why "Permission denied: token with AccessorID '6a1253d2-…' lacks permission 'key:write' on \"app/config\""
+const WHY_EXAMPLES: &str = r#"  kubectl aclctl why "Permission denied: token with AccessorID '6a1253d2-…' lacks permission 'key:write' on \"app/config\""
   kubectl aclctl why 6a1253d2 key:write app/config
   kubectl aclctl why pod/shop/web-0 service:write web"#;
-const WHO_CAN_EXAMPLES: &str = "give one of these:
-  kubectl aclctl who-can key:write app/config
+const WHO_CAN_EXAMPLES: &str = "  kubectl aclctl who-can key:write app/config
   kubectl aclctl who-can operator:read";
 
 #[derive(Serialize)]
@@ -45,8 +43,9 @@ pub async fn tokens(global: &Global, accessor: Option<&str>) -> Result<Exit, Pro
 }
 
 pub async fn who_can(global: &Global, right: &str, name: Option<&str>) -> Result<Exit, Problem> {
-    let permission =
-        permission(right, name).ok_or_else(|| Problem::new("that is no permission", WHO_CAN_EXAMPLES))?;
+    let Some(permission) = permission(right, name) else {
+        return Ok(show_examples("that is no permission", WHO_CAN_EXAMPLES));
+    };
     answer(
         global,
         async |inquiry, _| inquiry.who_can(permission).await,
@@ -77,8 +76,9 @@ pub async fn why(global: &Global, words: &[String]) -> Result<Exit, Problem> {
         }
         _ => None,
     };
-    let (party, permission) =
-        asked.ok_or_else(|| Problem::new("that does not name a token and a permission", WHY_EXAMPLES))?;
+    let Some((party, permission)) = asked else {
+        return Ok(show_examples("that does not name a token and a permission", WHY_EXAMPLES));
+    };
     let ask = async |inquiry: Inquiry<'_>, own: &str| {
         inquiry.why(&party, permission, global.namespace().unwrap_or(own)).await
     };
@@ -86,6 +86,11 @@ pub async fn why(global: &Global, words: &[String]) -> Result<Exit, Problem> {
         why.answers.iter().all(|answer| answer.ruling.verdict != Verdict::Unknown)
     })
     .await
+}
+
+fn show_examples(reason: &str, examples: &str) -> Exit {
+    term::show(&format!("error: {reason}; give one of these:\n{examples}\n"));
+    Exit::Usage
 }
 
 fn permission(right: &str, name: Option<&str>) -> Option<Permission> {

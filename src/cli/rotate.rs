@@ -90,7 +90,7 @@ impl Rotation {
         let none = (places.is_empty() && gaps.is_empty())
             .then(|| "No workload of this cluster has another copy of it.".to_owned());
         let holders = places.iter().map(|place| {
-            format!("The old one is also in {place}. That stops working until you give it a new one.")
+            format!("The old one is also in {place}. Whatever uses it stops working until it has a new one.")
         });
         let is_done = Rc::default();
         let remedy = Remedy::opt_in(

@@ -110,6 +110,14 @@ fn each_unready_pod_gets_its_cause_and_the_advice_cures_it() {
 
     namespace.run("delete statefulset mq --cascade=orphan");
     namespace.apply(&objects(true));
+    // A pod that is deleted before the controller has seen the new template comes back with the old one.
+    wait_until("the controller", || {
+        let sets = namespace.get("statefulsets").unwrap()["items"].take();
+        sets.as_array()
+            .unwrap()
+            .iter()
+            .all(|set| set["status"]["observedGeneration"] == set["metadata"]["generation"])
+    });
     namespace.run("delete pod -l 'app in (slow,sidecar,gated,apart,denied)' --wait=false");
     for (name, _) in causes {
         await_ready(&namespace, name);

@@ -392,7 +392,7 @@ fn a_config_that_join_refuses_is_found_and_passes_once_it_is_corrected() {
     for (name, good, bad) in [
         ("kubeadm-config", "kubeadm.k8s.io/v1beta4", "kubeadm.k8s.io/v1beta2"),
         ("kubeadm-config", "kubernetesVersion: v1.34", "kubernetesVersion: v1.32"),
-        ("kubeadm-config", "serviceSubnet: ", "serviceSubnet: x"),
+        ("kubeadm-config", "controlPlaneEndpoint: ", "controlPlaneEndpoint: https://"),
         ("kubelet-config", "kubelet.config.k8s.io/v1beta1", "kubelet.config.k8s.io/v1alpha1"),
     ] {
         for (from, to, is_broken) in [(good, bad, true), (bad, good, false)] {

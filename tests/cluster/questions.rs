@@ -22,7 +22,7 @@ fn a_denial_is_traced_to_its_holder_and_its_rule_and_the_printed_rule_ends_it() 
     let ((), requests) = user.recorded(|| {
         let stored = format!("secret/shop-token in {}, key token, used by deployment/shop", apps.name);
         let list = user.run("tokens").exits(0).says(&stored).says("server consul-server-0");
-        list.says(&format!("deployment/web in {}", apps.name)).says("secret/consul-bootstrap-acl-token");
+        list.says("daemonset/consul-client in questions").says("secret/consul-bootstrap-acl-token");
         user.run(&format!("tokens {}", accessor.get(..8).unwrap()))
             .exits(0)
             .says(r#"key_prefix "app/" { policy = "read" } # policy app"#);

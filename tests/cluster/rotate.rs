@@ -23,7 +23,7 @@ fn the_bootstrap_token_is_replaced_once_wherever_the_run_is_killed() {
     user.run("rotate bootstrap-token --yes").exits(1).says("Argo CD");
     namespace.run(&format!("label secret {SECRET} argocd.argoproj.io/instance-"));
     let mut prompt = user.at_terminal("rotate bootstrap-token");
-    for text in ["secret/copy", "are not seen", "There is no undo", "Name"] {
+    for text in ["secret/copy", "Holders elsewhere", "There is no undo", "Name"] {
         prompt.expect(text).unwrap();
     }
     prompt.send_line("no").unwrap();

@@ -28,7 +28,7 @@ pub fn versions(namespace: &Namespace, name: &str) -> [String; 2] {
 }
 
 pub fn await_ready(namespace: &Namespace, name: &str) {
-    wait_until("its pods", || {
+    wait_until(&format!("the pods of {name}"), || {
         namespace.get(&format!("statefulset/{name}")).unwrap()["status"]["readyReplicas"] == 2
     });
 }

@@ -30,7 +30,6 @@ pub fn cluster(map: &ConfigMap) -> Stored<ClusterConfig> {
     #[serde(rename_all = "camelCase")]
     struct Networking {
         service_subnet: Option<String>,
-        pod_subnet: Option<String>,
     }
     #[derive(Deserialize)]
     struct Addon {
@@ -38,29 +37,10 @@ pub fn cluster(map: &ConfigMap) -> Stored<ClusterConfig> {
     }
     let is_disabled = |addon: Option<Addon>| addon.and_then(|addon| addon.disabled) == Some(true);
     stored(map, "ClusterConfiguration", |document: Document| {
-        let is_bad = |list: &String| {
-            !list.is_empty() && list.split(',').any(|subnet| subnet.trim().parse::<ipnet::IpNet>().is_err())
-        };
-        let ranges = document
-            .networking
-            .iter()
-            .flat_map(|given| [("serviceSubnet", &given.service_subnet), ("podSubnet", &given.pod_subnet)]);
-        let mut invalid: Vec<String> = ranges
-            .filter(|(_, list)| list.as_ref().is_some_and(is_bad))
-            .map(|(field, _)| format!("networking.{field}"))
-            .collect();
-        invalid.extend(
-            document
-                .control_plane_endpoint
-                .as_ref()
-                .filter(|endpoint| endpoint.contains(['/', ' ']))
-                .map(|_| "controlPlaneEndpoint".to_owned()),
-        );
         let subnets =
             document.networking.and_then(|networking| networking.service_subnet).unwrap_or_default();
         (document.kind == "ClusterConfiguration").then(|| ClusterConfig {
             api_version: Some(document.api_version.unwrap_or_default()),
-            invalid,
             version: document.kubernetes_version.as_deref().and_then(version),
             endpoint: document.control_plane_endpoint.filter(|endpoint| !endpoint.is_empty()),
             service_subnets: subnets.split(',').map(|subnet| subnet.trim().to_owned()).collect(),

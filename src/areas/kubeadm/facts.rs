@@ -115,9 +115,6 @@ pub struct Version(pub u32, pub u32, pub u32);
 pub struct ClusterConfig {
     #[serde(default)]
     pub api_version: Option<String>,
-    /// The fields whose values kubeadm's validation refuses.
-    #[serde(default)]
-    pub invalid: Vec<String>,
     pub version: Option<Version>,
     pub endpoint: Option<String>,
     pub service_subnets: Vec<String>,

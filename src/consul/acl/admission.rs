@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 
 use super::consumer::is_own_method;
-use super::directory::Directory;
+use super::directory::{Directory, MANAGEMENT_POLICY};
 use super::selector::{self, Account};
+use crate::client::consul::MANAGEMENT_POLICY_ID;
 use crate::client::consul::{
     Agent, AuthMethod, BindingRule, ConsulError, Grants, Link, NodeIdentity, ServiceIdentity, TemplatedPolicy,
 };
@@ -91,6 +92,10 @@ impl<'a> Admission<'a> {
                 let Some(bound) = directory.role_named(&name) else { return };
                 grants.roles.get_or_insert_default().push(Link { id: bound.id.clone(), name });
             }
+            "policy" if name == MANAGEMENT_POLICY => grants
+                .policies
+                .get_or_insert_default()
+                .push(Link { id: MANAGEMENT_POLICY_ID.to_owned(), name }),
             "templated-policy" => {
                 let variables =
                     rule.bind_vars.as_ref().map(|given| Link { id: String::new(), name: fill(&given.name) });

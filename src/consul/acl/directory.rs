@@ -11,6 +11,7 @@ use crate::client::consul::{Agent, ConsulError, Grants, MANAGEMENT_POLICY_ID, Ro
 use crate::consul::Settings;
 use strum::IntoEnumIterator;
 
+pub const MANAGEMENT_POLICY: &str = "global-management";
 /// As many as one connection carries.
 const AT_ONCE: usize = 8;
 
@@ -26,15 +27,19 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// With no policy yet. It takes only `acl:read`.
+    /// With no policy yet but the built-in one. It takes only `acl:read`.
     pub async fn open(agent: &Agent, settings: &Settings) -> Result<Self, ConsulError> {
         let (roles, announced) = tokio::try_join!(agent.roles(), agent.announced_default_policy())?;
         let configured =
             settings.default_policy.clone().or(settings.unread.is_none().then(|| "allow".to_owned()));
+        // Its rules are fixed, and Enterprise's form of them could not be evaluated.
+        let rules = Rules::of(Resource::iter().map(|resource| Rule::for_all(resource, Level::Write)));
+        let management = Source::new(Origin::Policy(MANAGEMENT_POLICY.to_owned()), rules);
         Ok(Self {
             datacenter: settings.own_datacenter().to_owned(),
             allows_by_default: announced.or(configured).map(|policy| policy == "allow"),
             roles: roles.into_iter().map(|role| (role.id.clone(), role)).collect(),
+            policies: [(MANAGEMENT_POLICY_ID.to_owned(), management)].into(),
             ..Self::default()
         })
     }
@@ -45,21 +50,14 @@ impl Directory {
         agent: &Agent,
         all: impl IntoIterator<Item = &'a Grants>,
     ) -> Result<(), ConsulError> {
-        let mut links = BTreeMap::new();
+        let mut links = BTreeSet::new();
         for grants in all {
             let own = self.with_roles(grants).flat_map(|(_, grants)| grants.policies.iter().flatten());
-            links.extend(
-                own.filter(|link| !self.policies.contains_key(&link.id))
-                    .map(|link| (link.id.clone(), link.name.clone())),
-            );
-        }
-        // Its rules are fixed, and Enterprise's form of them could not be evaluated.
-        if let Some(name) = links.remove(MANAGEMENT_POLICY_ID) {
-            let rules = Rules::of(Resource::iter().map(|resource| Rule::for_all(resource, Level::Write)));
-            self.policies.insert(MANAGEMENT_POLICY_ID.to_owned(), Source::new(Origin::Policy(name), rules));
+            links
+                .extend(own.filter(|link| !self.policies.contains_key(&link.id)).map(|link| link.id.clone()));
         }
         let agent = agent.uncached();
-        let mut read = stream::iter(links.keys()).map(|id| agent.policy_by_id(id)).buffer_unordered(AT_ONCE);
+        let mut read = stream::iter(&links).map(|id| agent.policy_by_id(id)).buffer_unordered(AT_ONCE);
         while let Some(policy) = read.try_next().await? {
             let Some(policy) = policy else { continue };
             if policy.description.to_lowercase().ends_with(" token policy") {

@@ -68,7 +68,10 @@ async fn open_bindings(
                 let grants =
                     Admission::by(std::slice::from_ref(rule), directory, Account { namespace, name: ANY })
                         .grants;
-                strangers.extend(grants.roles.is_some().then(|| (rule, namespace.to_owned(), grants)));
+                strangers.extend(
+                    (grants.roles.is_some() || grants.policies.is_some())
+                        .then(|| (rule, namespace.to_owned(), grants)),
+                );
             }
         }
     }

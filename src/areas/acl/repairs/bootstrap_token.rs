@@ -10,12 +10,12 @@ use crate::areas::acl::collect::assess;
 use crate::areas::acl::facts::TokenRights;
 use crate::audit::Code;
 use crate::client::consul::{Agent, MANAGEMENT_POLICY_ID};
+use crate::consul::acl::directory::MANAGEMENT_POLICY;
 use crate::consul::acl::holders::REPLACED;
 use crate::consul::{Installation, Session, token_in, token_secret};
 use crate::model::ObjectRef;
 use crate::writes::{Repair, Run};
 
-pub(super) const MANAGEMENT: &str = "global-management";
 const MAX_LISTED: usize = 20;
 const DESCRIPTION: &str = "Bootstrap Token (restored by kubectl-aclctl)";
 
@@ -85,9 +85,15 @@ impl RestoreBootstrapToken {
         if !matches!(assess(agent, token).await?, TokenRights::Manages | TokenRights::LacksAgentWrite) {
             bail!("the token from {source} can no longer make tokens");
         }
-        let accessor =
-            ensure_token(run, &self.installation, agent, &self.secret.in_full(), DESCRIPTION, MANAGEMENT)
-                .await?;
+        let accessor = ensure_token(
+            run,
+            &self.installation,
+            agent,
+            &self.secret.in_full(),
+            DESCRIPTION,
+            MANAGEMENT_POLICY,
+        )
+        .await?;
         let secret = agent.token_secret(&accessor).await?;
         Ok((accessor, secret))
     }

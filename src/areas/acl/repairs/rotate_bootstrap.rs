@@ -4,13 +4,14 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use secrecy::SecretString;
 
-use super::bootstrap_token::{MANAGEMENT, keeping_old, report_others};
+use super::bootstrap_token::{keeping_old, report_others};
 use super::federation::{can_spare_a_server, restart};
 use super::revoke::{every_server, revoke};
 use super::{REPLICATION, ensure_token, verify};
 use crate::client::Cluster;
 use crate::client::consul::{Agent, MANAGEMENT_POLICY_ID};
 use crate::client::kube::last_write;
+use crate::consul::acl::directory::MANAGEMENT_POLICY;
 use crate::consul::acl::holders::REPLACED;
 use crate::consul::acl::naming;
 use crate::consul::{CONTAINER, Copies, Credential, Installation, Session, Source, of_servers, token_in};
@@ -95,9 +96,15 @@ impl RotateBootstrapToken {
             )
             .await?;
             run.annotate(&set, &mark, Some(&old)).await?;
-            let accessor =
-                ensure_token(run, &self.0, &holder, &format!("successor of {old}"), DESCRIPTION, MANAGEMENT)
-                    .await?;
+            let accessor = ensure_token(
+                run,
+                &self.0,
+                &holder,
+                &format!("successor of {old}"),
+                DESCRIPTION,
+                MANAGEMENT_POLICY,
+            )
+            .await?;
             let new = holder.token_secret(&accessor).await?;
             holder.vouch_for(&new);
             let is_accepted = async || {

@@ -13,7 +13,7 @@ pub const SOCKET_CHECK: Check<Kubeadm> = Check::new(&[&SOCKET], &[Kind::Node], n
 const UNUSABLE: Code = Code {
     name: "kubeadm/config-unusable",
     meaning: "`kubeadm-config` or `kubelet-config` can be parsed, and the kubeadm of this cluster's version refuses it: for its API version, \
-              for a `kubernetesVersion` that is two releases behind the API servers, or for a subnet or an endpoint that is none.",
+              for a `kubernetesVersion` that is two releases behind the API servers, or for a `controlPlaneEndpoint` that is no address.",
     symptom: "no kind \"ClusterConfiguration\" is registered for version\nthis version of kubeadm only supports deploying clusters with the control plane version",
     repair: "Manual: correct that field in the ConfigMap. An old API version is migrated by the last kubeadm that reads it, and uploaded again.",
 };
@@ -66,10 +66,12 @@ fn configs(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
                 )
             },
         );
-        let invalid = stored
-            .invalid
-            .iter()
-            .map(|field| (format!("its {field} is not valid"), format!("correct {field}")));
+        let invalid = stored.endpoint.as_ref().filter(|endpoint| endpoint.contains(['/', ' '])).map(|_| {
+            (
+                "its controlPlaneEndpoint is not HOST or HOST:PORT".to_owned(),
+                "correct controlPlaneEndpoint".to_owned(),
+            )
+        });
         faults.push((
             config::cluster_object(),
             api.into_iter().chain(behind).chain(invalid).collect::<Vec<_>>(),
