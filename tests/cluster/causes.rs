@@ -133,7 +133,9 @@ fn a_renamed_set_and_a_config_that_nothing_reloads_are_noticed() {
     pod(&mut cache)["volumes"] = json!([{ "name": "config", "configMap": { "name": "cache" } }]);
     main(&mut cache)["volumeMounts"] = json!([{ "name": "config", "mountPath": "/config" }]);
     namespace.apply(&[config("1"), cache, with_claim(serving("db-master", "", &json!({})))]);
-    ["cache", "db-master"].into_iter().for_each(|name| await_ready(&namespace, name));
+    for name in ["cache", "db-master"] {
+        await_ready(&namespace, name);
+    }
     let findings = || user.run("doctor --only ordering -o json").all_findings();
     assert_eq!(findings(), [""; 0]);
 

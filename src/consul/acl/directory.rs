@@ -33,8 +33,8 @@ impl Directory {
         let configured =
             settings.default_policy.clone().or(settings.unread.is_none().then(|| "allow".to_owned()));
         // Its rules are fixed, and Enterprise's form of them could not be evaluated.
-        let rules = Rules::of(Resource::iter().map(|resource| Rule::for_all(resource, Level::Write)));
-        let management = Source::new(Origin::Policy(MANAGEMENT_POLICY.to_owned()), rules);
+        let everything = Rules::of(Resource::iter().map(|resource| Rule::for_all(resource, Level::Write)));
+        let management = Source::new(Origin::Policy(MANAGEMENT_POLICY.to_owned()), everything);
         Ok(Self {
             datacenter: settings.own_datacenter().to_owned(),
             allows_by_default: announced.or(configured).map(|policy| policy == "allow"),

@@ -41,7 +41,7 @@ fn one_repair_leads_out_of_a_reinstall_and_a_restore() {
         user.run("doctor --only acl -o json --consul-token-file token")
             .verdicts()
             .iter()
-            .all(|verdict| verdict.contains("invalid"))
+            .all(|verdict| ["missing", "invalid"].contains(&verdict.as_str()))
     });
     let allowed = "acl/bootstrap-token-invalid,acl/component-login-broken,acl/login-token-gone,acl/node-id-conflict,consul/component-failing";
     let repair = user.run(&format!("repair --yes --consul-token-file token --allow {allowed}"));
