@@ -51,6 +51,11 @@ fn each_outcome_of_the_mesh_fails_by_effect_and_is_repaired() {
         let names = ["servers", "agents", "components", "admission", "mesh pods", "resources", "rollouts"];
         assert_eq!(healthy.outcomes(), names.map(|name| format!("{name} working")));
 
+        let rewrite = |protocol| consul.put("config", &json!({ "Kind": "service-defaults", "Name": "web", "Protocol": protocol }));
+        rewrite("grpc");
+        user.run("doctor --only mesh --fail-on info").exits(1).says("has another value for protocol");
+        rewrite("http");
+
         injector.trust(&new_ca(tempfile::tempdir().unwrap().path(), "other"));
         user.run("doctor").exits(1).says("mesh/webhook-failing").says("no CA in the caBundle has signed it").says("start outside the mesh");
         injector.trust(&injector.ca);

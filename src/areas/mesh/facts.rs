@@ -143,6 +143,10 @@ pub enum ResourceState {
         entry: String,
         effects: Vec<String>,
     },
+    /// It says that it is synced, and its entry differs in this field.
+    Changed {
+        field: String,
+    },
     Deleting {
         finalizers: Vec<String>,
         reason: Option<Quote>,

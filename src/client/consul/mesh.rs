@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::json;
 
 use super::routes::GatewayConfig;
@@ -133,16 +134,12 @@ impl Agent {
         Ok(instances)
     }
 
-    /// The names of the config entries of one kind. `None` if this Consul has no such kind.
-    pub async fn entry_names(&self, kind: &str) -> Result<Option<BTreeSet<String>>, ConsulError> {
-        #[derive(Deserialize)]
-        struct Entry {
-            /// The one entry of the kind `mesh` has none.
-            #[serde(rename = "Name")]
-            name: Option<String>,
-        }
-        let name = |entry: Entry| entry.name.unwrap_or_else(|| kind.to_owned());
-        Ok(self.entries(kind).await?.map(|entries| entries.into_iter().map(name).collect()))
+    /// The config entries of one kind, by name. `None` if this Consul has no such kind.
+    pub async fn entries_by_name(&self, kind: &str) -> Result<Option<BTreeMap<String, Value>>, ConsulError> {
+        // The one entry of the kind `mesh` has no name.
+        let named =
+            |entry: Value| (entry.get("Name").and_then(Value::as_str).unwrap_or(kind).to_owned(), entry);
+        Ok(self.entries(kind).await?.map(|entries| entries.into_iter().map(named).collect()))
     }
 
     /// `None` if this Consul has no such kind.

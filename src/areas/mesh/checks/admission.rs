@@ -30,7 +30,7 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
                 out.find(finding(one, fault));
             } else {
                 out.pass(&one.configuration);
-                out.seen(format!("{} serves a certificate that its caBundle accepts", one.service));
+                out.seen(format!("{} is up and trusted", one.service));
             }
         },
     );

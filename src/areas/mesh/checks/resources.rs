@@ -15,8 +15,8 @@ pub const CHECK: Check<Facts> =
 
 const UNSYNCED: Code = Code {
     name: "mesh/resource-unsynced",
-    meaning: "One of Consul's custom resources is not in force: its controller has refused it, or has not seen it. The finding quotes the \
-              controller's reason. It is `info` for 20 s after a change, for a minute if there is no reason yet, and while the servers or \
+    meaning: "One of Consul's custom resources is not in force: its controller has refused it or has not seen it, or someone has changed \
+              its entry in Consul. A field that only the entry has is not compared. The finding quotes the controller's reason. It is `info` for 20 s after a change, for a minute if there is no reason yet, and while the servers or \
               the injector start.",
     symptom: "ConsulAgentError\nExternallyManagedConfigError",
     repair: "Manual: the finding gives the next step. The controller tries again by itself.",
@@ -73,6 +73,7 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
                     finding.takes_away(MESH_ENTRY, set)
                 }));
             }
+            ResourceState::Changed { field } => out.find(changed(facts, resource, field)),
             ResourceState::Deleting { finalizers, reason } => {
                 out.find(stuck(facts, resource, finalizers, reason.as_ref()));
             }
@@ -111,6 +112,24 @@ fn unsynced(facts: &Facts, resource: &Resource, reason: Option<&Quote>) -> Findi
             "its controller to sync it",
         );
     if is_own_fault { finding } else { after_consul(facts, finding) }
+}
+
+fn changed(facts: &Facts, resource: &Resource, field: &str) -> Finding {
+    let message = format!(
+        "It says that it is synced, but Consul's entry {} has another value for {field}.",
+        resource.entry
+    );
+    let remedy = Remedy::manual("if that change is meant, make it in the resource too")
+        .steps(["Otherwise edit the resource in any way, as by an annotation, and its controller writes the entry again.",
+                "If it then says that the entry is managed elsewhere, delete the entry in Consul, and run `repair`."]);
+    let grace = Grace::new(resource.unchanged_for, CONTROLLER).or(facts.settling);
+    after_consul(
+        facts,
+        UNSYNCED
+            .at(Severity::Error, resource.name.clone(), message)
+            .repair(remedy)
+            .passing(grace, "its controller to sync it"),
+    )
 }
 
 fn missing(facts: &Facts, resource: &Resource, entry: &str, effects: &[String]) -> Finding {
@@ -229,6 +248,18 @@ mod tests {
                 0,
                 plain(),
                 "error missing opt-in, failing",
+            ),
+            (
+                ResourceState::Changed { field: "protocol".into() },
+                5,
+                plain(),
+                "info unsynced manual, pending",
+            ),
+            (
+                ResourceState::Changed { field: "protocol".into() },
+                60,
+                plain(),
+                "error unsynced manual, failing",
             ),
             (deleting(), 5, plain(), "info stuck manual, pending"),
             (deleting(), 60, plain(), "error stuck manual, failing"),

@@ -2,6 +2,7 @@
 
 mod admission;
 pub mod catalog;
+mod drift;
 mod injectors;
 mod members;
 mod network;

@@ -1,14 +1,14 @@
 //! Each of Consul's custom resources, against its own conditions and against Consul's config entries.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Reach;
 use super::injectors::Injectors;
+use super::{Reach, drift};
 use crate::areas::mesh::facts::{Part, Resource, ResourceState};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, KubeError, last_write};
@@ -20,6 +20,9 @@ pub const FINALIZER: &str = "finalizers.consul.hashicorp.com";
 /// The conditions that are true of a resource that is in force.
 const GOOD: [&str; 6] = ["Synced", "Accepted", "Ready", "Programmed", "ResolvedRefs", "Registered"];
 const MAX_EFFECTS: usize = 20;
+
+/// By name, from each installation that has one.
+type Entries = BTreeMap<String, Vec<Value>>;
 
 #[derive(Deserialize)]
 struct Object {
@@ -61,7 +64,7 @@ pub(super) async fn read(
         let objects = reach.read(&mut part, list).await.unwrap_or_default();
         let mut entries = None;
         if objects.iter().any(|one| one.stands_for_entry(kind)) {
-            match (entry_names(round, injectors, kind).await, injectors.why_not_compared()) {
+            match (entries_of(round, injectors, kind).await, injectors.why_not_compared()) {
                 (Err(problem), _) => reach.file(&mut part, "Consul's config entries", problem),
                 (_, Some(why)) => part
                     .notes
@@ -82,15 +85,20 @@ pub(super) async fn read(
 }
 
 /// In any of the installations. `None` if Consul has no such kind.
-async fn entry_names(
+async fn entries_of(
     round: &Round,
     injectors: &Injectors,
     kind: CustomKind,
-) -> Result<Option<BTreeSet<String>>, Problem> {
+) -> Result<Option<Entries>, Problem> {
     let mut all = None;
     for (installation, agent) in super::agents(round, injectors).await? {
-        match agent.entry_names(&kind.entry_kind()).await {
-            Ok(Some(names)) => all.get_or_insert_with(BTreeSet::new).extend(names),
+        match agent.entries_by_name(&kind.entry_kind()).await {
+            Ok(Some(entries)) => {
+                let all = all.get_or_insert_with(Entries::new);
+                for (name, entry) in entries {
+                    all.entry(name).or_default().push(entry);
+                }
+            }
             Ok(None) => {}
             Err(error) => return Err(round.session(installation).await.explain(error)),
         }
@@ -108,13 +116,18 @@ impl Object {
         kind.is_known_entry() || self.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER)
     }
 
+    fn compare(&self, name: &str, found: &[Value]) -> ResourceState {
+        let differences: Option<Vec<&str>> =
+            found.iter().map(|one| drift::first_difference(&self.spec, one)).collect();
+        match differences.as_deref() {
+            None => ResourceState::Synced { is_compared: true },
+            Some([]) => ResourceState::Missing { effects: effects(name, &self.spec), entry: name.to_owned() },
+            Some([field, ..]) => ResourceState::Changed { field: (*field).to_owned() },
+        }
+    }
+
     /// `None` for another kind of resource that has no condition to go by.
-    fn judge(
-        &self,
-        kind: CustomKind,
-        entries: Option<&BTreeSet<String>>,
-        now: jiff::Timestamp,
-    ) -> Option<Resource> {
+    fn judge(&self, kind: CustomKind, entries: Option<&Entries>, now: jiff::Timestamp) -> Option<Resource> {
         let (name, is_entry) = (Kind::Custom(kind).of(&self.metadata), self.stands_for_entry(kind));
         let failed = self.conditions().find(|condition| condition.status != "True");
         let reason = failed
@@ -136,10 +149,8 @@ impl Object {
             },
             _ if failed.is_some() => ResourceState::Unsynced(reason),
             _ if self.conditions().next().is_none() => is_entry.then_some(ResourceState::Unsynced(None))?,
-            Some(names) if !names.contains(&entry) => {
-                ResourceState::Missing { effects: effects(&entry, &self.spec), entry: entry.clone() }
-            }
-            names => ResourceState::Synced { is_compared: names.is_some() },
+            None => ResourceState::Synced { is_compared: false },
+            Some(entries) => self.compare(&entry, entries.get(&entry).map_or(&[], Vec::as_slice)),
         };
         let written = last_write(&self.metadata, "/f:spec").map(|write| write.at);
         let since = deleted.or(written).or(self.metadata.creation_timestamp.as_ref().map(|time| time.0));
@@ -216,7 +227,10 @@ mod tests {
         let object: Object =
             serde_json::from_value(crate::model::merged(&json!({ "metadata": { "name": "r" } }), object))
                 .unwrap();
-        let entries = entries.iter().map(|name| (*name).to_owned()).collect();
+        let entries = entries
+            .iter()
+            .map(|name| ((*name).to_owned(), vec![json!({ "Meta": { "external-source": "kubernetes" } })]))
+            .collect();
         json!(object.judge(CustomKind::new(kind), Some(&entries), ago(0)).map(|resource| resource.state))
     }
 

@@ -54,10 +54,10 @@ impl Resync {
                 .reach_any()
                 .await?
                 .1
-                .entry_names(&kind.entry_kind())
+                .entries_by_name(&kind.entry_kind())
                 .await
                 .map_err(|error| session.explain(error))?;
-            if names.is_some_and(|names| names.contains(&self.entry)) {
+            if names.is_some_and(|names| names.contains_key(&self.entry)) {
                 return Ok(true);
             }
         }
