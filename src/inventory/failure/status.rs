@@ -132,9 +132,14 @@ fn crash(
     let end = last_ended_run(container)?;
     let ran_for = time(&end.started_at).zip(time(&end.finished_at)).map(|(start, end)| elapsed(start, end));
     let ran_for = ran_for.filter(|_| end.reason.as_deref() != Some("StartError")).unwrap_or_default();
+    // A long run was a failed start too, if it was not the first and never made the pod Ready.
+    let was_never_ready = container.restart_count > 1
+        && time(&end.started_at).is_some_and(|start| unready_for >= elapsed(start, now));
     // Outliving the last run is progress.
     let has_recovered = |started| {
-        container.ready || ran_for >= SHORT_RUN || elapsed(started, now) > ran_for + Duration::from_secs(2)
+        container.ready
+            || (ran_for >= SHORT_RUN && !was_never_ready)
+            || elapsed(started, now) > ran_for + Duration::from_secs(2)
     };
     if started(container).is_some_and(has_recovered) {
         return None;

@@ -74,6 +74,14 @@ fn a_crash_loop_counts_from_when_the_pod_was_last_ready_even_while_it_runs_again
 }
 
 #[test]
+fn long_runs_that_never_get_ready_are_a_crash_loop_too() {
+    let halt = |unready_for, restarts| {
+        summary(&pod(unready_for, &crashed(restarts, "Error", 70, &running(10))), &[]).is_some()
+    };
+    assert_eq!([halt(300, 3), halt(20, 3), halt(300, 1)], [true, false, false]);
+}
+
+#[test]
 fn an_oom_kill_is_named() {
     let killed = pod(90, &crashed(3, "OOMKilled", 30, &waiting("CrashLoopBackOff")));
     assert_eq!(summary(&killed, &[]), Some((Halt::OutOfMemory { container: "main".into() }, 90)));

@@ -41,7 +41,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     } else if alive < needed {
         format!("Raft has lost its quorum: {tally}. Consul takes no writes.")
     } else {
-        format!("Raft elects no leader, though enough servers run: {tally}. Consul takes no writes.")
+        format!("Enough servers run, but they elect no leader: {tally}. Consul takes no writes.")
     };
     let finding = LOST
         .at(Severity::Error, facts.set(), message)
@@ -86,6 +86,15 @@ fn remedy(facts: &RaftCluster, scale_to: Option<usize>) -> Remedy {
             .costing(format!("Set server.replicas to {replicas} in the chart too. To shrink later, remove one server at a time."));
     }
     if facts.alive() >= facts.needed() {
+        let mut errors = facts.servers.iter().filter_map(|server| server.last_error.as_ref()?.known_error());
+        if let Some(error) = errors.find(|error| !error.is_transient()) {
+            return Remedy::manual(error.advice());
+        }
+        if facts.voters() == 1 {
+            return Remedy::manual(
+                "read its log: a lone server needs no other to lead, so look at its volume",
+            );
+        }
         return Remedy::manual(
             "let the servers reach each other on the ports 8300 and 8301: look at network policies, and at their certificates",
         );
