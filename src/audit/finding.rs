@@ -153,7 +153,7 @@ impl Finding {
         }
         let passing =
             Passing { awaited, lasted_seconds: grace.lasted.as_secs(), limit_seconds: grace.limit.as_secs() };
-        let wait = Remedy::manual(format!(
+        let wait = Remedy::wait(format!(
             "wait for {awaited}: it has been {}, and may take {}",
             span(grace.lasted),
             span(grace.limit)

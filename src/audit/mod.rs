@@ -24,7 +24,7 @@ pub use area::{AnyArea, Area, Permission, Purpose, Reach, Registry};
 pub use causes::{Prerequisite, Site, Suspect};
 pub use check::{Check, CheckInfo, Need, Needs};
 pub use collect::{CollectContext, Groundwork, Laid, Observe, Request, SAMPLE_EVERY, collect};
-pub use finding::{Code, Finding, Severity};
+pub use finding::{Code, Finding, Passing, Severity};
 pub use findings::Findings;
 pub use judge::{Judged, judge};
 pub use outcome::{Aim, Outcome, State};

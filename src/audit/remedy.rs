@@ -28,6 +28,8 @@ pub struct Remedy {
 #[derive(Clone, Debug)]
 enum RemedyKind {
     Manual,
+    /// The state may pass by itself.
+    Wait,
     Automatic {
         action: Rc<dyn Repair>,
         is_opt_in: bool,
@@ -67,6 +69,10 @@ impl Remedy {
             wait: None,
             prerequisites,
         }
+    }
+
+    pub(super) fn wait(summary: String) -> Self {
+        Self { kind: RemedyKind::Wait, ..Self::manual(summary) }
     }
 
     pub fn safe(summary: impl Into<String>, action: impl Repair + 'static) -> Self {
@@ -135,8 +141,12 @@ impl Remedy {
         match self.kind {
             RemedyKind::Automatic { is_opt_in: false, .. } => Grade::Safe,
             RemedyKind::Automatic { .. } => Grade::OptIn,
-            RemedyKind::Manual | RemedyKind::HeldBack { .. } => Grade::Manual,
+            RemedyKind::Manual | RemedyKind::Wait | RemedyKind::HeldBack { .. } => Grade::Manual,
         }
+    }
+
+    pub fn is_only_to_wait(&self) -> bool {
+        matches!(self.kind, RemedyKind::Wait)
     }
 
     pub fn action(&self) -> Option<&Rc<dyn Repair>> {

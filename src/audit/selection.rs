@@ -19,6 +19,8 @@ pub struct Selection {
     pub route: Route,
     /// The report lists the checks that passed.
     pub shows_passed: bool,
+    /// The text has every finding and every table.
+    pub is_wide: bool,
 }
 
 impl Selection {

@@ -32,6 +32,8 @@ pub struct TextTable {
     pub rows: Vec<Vec<Cell>>,
     /// How many columns, from the left, are never wrapped.
     pub fixed_columns: usize,
+    /// Otherwise only `-o wide` shows it.
+    pub has_fault: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +94,10 @@ impl TableContext<'_> {
         let mut cell = Cell::new(text);
         cell.lines.extend(self.names_contexts.then(|| format!("({context})")));
         cell
+    }
+
+    pub fn has_faults(&self, area: &str) -> bool {
+        self.findings.iter().any(|finding| finding.code.area() == area && finding.severity > Severity::Info)
     }
 
     /// The context and the owner of each of this area's findings that is more than `info`, or was asked for by name.

@@ -36,7 +36,7 @@ const ROTATE_EXIT_CODES: &str = "Exit codes:
   2  bad usage; or no terminal and no --yes
   3  it was refused, a step failed or was not verified; run it again to finish";
 
-/// Finds what bootstrap jobs and operators left undone, finishes it, and proves that it worked.
+/// Finds why Consul or a stateful workload does not work, repairs it, and proves that it worked.
 #[derive(Parser)]
 #[command(name = "kubectl-aclctl", bin_name = "kubectl aclctl", version, after_help = EXIT_CODES, max_term_width = 100)]
 // As for kubectl, the last of a repeated flag wins.

@@ -46,7 +46,11 @@ async fn audit(global: &Global, args: &DoctorArgs, request: &Request) -> Result<
         let name = input::name_of(path);
         let snapshot = Snapshot::parse(request.registry, &input::read_text(path)?)
             .map_err(|problem| Problem { reason: format!("{name} is {}", problem.reason), ..problem })?;
-        (snapshot, format!("the snapshot from {name}"))
+        let time = snapshot.taken_at.map(|time| time.strftime("on %F at %R UTC").to_string());
+        (
+            snapshot,
+            format!("the snapshot from {name}, taken {}", time.as_deref().unwrap_or("at an unknown time")),
+        )
     } else {
         let snapshot = take_snapshot(global, request).await?;
         return Ok(snapshot.map(|snapshot| audit::judge(request.registry, &snapshot, &request.selection)));

@@ -19,6 +19,7 @@ use crate::model::text::duration;
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Text,
+    Wide,
     Json,
     Yaml,
     Junit,
@@ -127,6 +128,7 @@ impl Global {
             ignored,
             route: self.connection.to_connection().route(),
             shows_passed: false,
+            is_wide: self.output == Format::Wide,
         };
         Ok(Request {
             registry: areas::ALL,

@@ -35,7 +35,7 @@ pub fn result(
 ) -> Exit {
     let ran_at = report.taken_at.unwrap_or_else(jiff::Timestamp::now);
     let rendered = match global.output {
-        Format::Text => Ok(page()),
+        Format::Text | Format::Wide => Ok(page()),
         Format::Json => json(document),
         Format::Yaml => yaml(document),
         Format::Junit => render::junit(report, global.fail_on).map_err(Into::into),
@@ -63,7 +63,7 @@ pub fn data(
 }
 
 pub fn require_data_format(format: Format) -> Result<(), Problem> {
-    let is_data = matches!(format, Format::Text | Format::Json | Format::Yaml);
+    let is_data = matches!(format, Format::Text | Format::Wide | Format::Json | Format::Yaml);
     is_data
         .then_some(())
         .ok_or_else(|| Problem::new("only doctor and repair have that output", "leave -o out"))

@@ -35,7 +35,7 @@ impl Agreement {
         match self {
             Self::Full => Ok(()),
             Self::Partial => Err(Problem::new(
-                "not all servers are seen to follow the leader, so the data may be on another",
+                "some server does not follow the leader yet, as is usual during a restart",
                 "run this again once all servers are Ready",
             )),
             Self::SeveralLeaders => Err(several()),

@@ -11,13 +11,14 @@ pub(super) struct Folding<'a> {
 }
 
 impl<'a> Folding<'a> {
-    /// An effect is not folded if `--only` names it, if it is more severe than its cause, or if its cause is only
+    /// An effect is not folded with `-o wide`, if `--only` names it, if it is more severe than its cause, or if its cause is only
     /// `info`.
     pub fn of(report: &'a Report, selection: &Selection) -> Self {
         let effect = |finding: &'a Finding| {
             let root = report.root_cause_of(finding)?;
-            let is_folded =
-                root.severity >= finding.severity.max(Severity::Warning) && !selection.names(finding.code);
+            let is_folded = root.severity >= finding.severity.max(Severity::Warning)
+                && !selection.names(finding.code)
+                && !selection.is_wide;
             Some((finding, root, is_folded))
         };
         Self { effects: report.findings.iter().filter_map(effect).collect() }
@@ -33,9 +34,9 @@ impl<'a> Folding<'a> {
         effects.map(|(effect, ..)| effect.severity).fold(finding.severity, Severity::max)
     }
 
-    pub fn effects_line(&self, root: &Finding) -> Option<String> {
+    pub fn effects_line(&self, roots: &[&Finding]) -> Option<String> {
         let mut by_code = BTreeMap::<&str, usize>::new();
-        for (effect, _) in self.folded().filter(|(_, cause)| cause.is_same(root)) {
+        for (effect, _) in self.folded().filter(|(_, cause)| roots.iter().any(|root| cause.is_same(root))) {
             *by_code.entry(effect.code.name).or_default() += 1;
         }
         let codes: Vec<String> = by_code

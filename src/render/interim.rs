@@ -2,8 +2,9 @@
 
 use console::Color;
 
+use super::alike;
+use super::finding::heading;
 use super::page::{INDENT, Page, Style};
-use super::text::heading;
 use crate::audit::{Finding, Report, Severity, State, Unchecked};
 
 /// The headings of the root causes, before a wait.
@@ -12,11 +13,12 @@ pub fn found_so_far(report: &Report, style: Style) -> String {
     page.names_contexts = report.names_contexts();
     let is_shown =
         |finding: &&Finding| finding.severity > Severity::Info && report.root_cause_of(finding).is_none();
-    for (index, finding) in report.findings.iter().filter(is_shown).enumerate() {
-        if index == 0 {
-            page.line("Found so far:");
-        }
-        heading(&mut page, finding);
+    let shown: Vec<&Finding> = report.findings.iter().filter(is_shown).collect();
+    if !shown.is_empty() {
+        page.line("Found so far:");
+    }
+    for group in alike::groups(&shown) {
+        heading(&mut page, &group);
     }
     page.gap();
     page.finish()
@@ -35,7 +37,7 @@ pub fn changes(before: &Report, now: &Report, fail_on: Severity, style: Style) -
         page.heading("gone", Color::Green, &page.title(finding));
     }
     for finding in now.findings.iter().filter(matters).filter(|new| !has(before, new)) {
-        heading(&mut page, finding);
+        heading(&mut page, &[finding]);
         page.paragraph(INDENT, &finding.message);
     }
     for outcome in now.outcomes.iter().filter(|new| new.state == State::Pending) {

@@ -1,9 +1,11 @@
 //! The forms of a report, for people and for programs, and the manifests that the tool prints.
 
 pub mod access;
+mod alike;
 pub mod deploy;
 mod details;
 mod effects;
+mod finding;
 mod github;
 mod history;
 mod interim;
@@ -17,6 +19,7 @@ mod repairs;
 mod sarif;
 mod table;
 mod text;
+mod verdict;
 
 pub use github::render as github;
 pub use history::{list as history, show as recorded_run};
@@ -26,6 +29,6 @@ pub use junit::render as junit;
 pub use manual::{explain, explain_all, explain_error, list_codes};
 pub use page::Style;
 pub use prometheus::render as prometheus;
-pub use repairs::{aftermath, beyond_undo, proposal, summary as repair_summary};
+pub use repairs::{aftermath, beyond_undo, choice, proposal, summary as repair_summary};
 pub use sarif::render as sarif;
 pub use text::audit as audit_text;

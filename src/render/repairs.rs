@@ -3,10 +3,11 @@
 use console::Color;
 
 use super::effects::Folding;
+use super::finding;
 use super::page::{INDENT, Page, Style};
-use super::text::{body, finding};
+use super::text::body;
 use crate::audit::{Finding, Selection};
-use crate::model::text::count;
+use crate::model::text::{count, escape};
 use crate::repair::{Effects, Ledger, Purpose, RepairEntry, Status};
 use crate::writes::Step;
 
@@ -19,6 +20,21 @@ pub fn proposal(entry: &RepairEntry, ledger: &Ledger, style: Style) -> String {
     effects(&mut page, &entry.effects);
     page.gap();
     page.finish()
+}
+
+/// A repair's entry in the list to tick. No line of it wraps, since the list is redrawn line by line.
+pub fn choice(finding: &Finding, ledger: &Ledger, style: Style) -> String {
+    const BOX: usize = "> [x] ".len();
+    let room = usize::from(style.width) - BOX - 1;
+    let grade = finding.grade().map(|grade| grade.to_string()).unwrap_or_default();
+    let context =
+        if ledger.report.names_contexts() { format!(" of {}", finding.context) } else { String::new() };
+    let (what, place) = (format!("{grade:<6}  {}", finding.code.name), finding.subject.in_full() + &context);
+    let place = escape(&place);
+    if what.len() + 2 + console::measure_text_width(&place) <= room {
+        return format!("{what}  {place}");
+    }
+    format!("{what}\n{:BOX$}{}", "", console::truncate_str(&format!("{:8}{place}", ""), room, "…"))
 }
 
 /// The repairs that an undo must leave whole. They are shown before it asks about the others.
@@ -37,7 +53,11 @@ fn has_action(finding: &Finding) -> bool {
 
 fn introduce(page: &mut Page, one: &Finding, ledger: &Ledger) {
     if ledger.purpose == Purpose::Repair {
-        return finding(page, one, Folding::of(&ledger.report, &Selection::default()).effects_line(one));
+        return finding::show(
+            page,
+            &[one],
+            Folding::of(&ledger.report, &Selection::default()).effects_line(&[one]),
+        );
     }
     if ledger.purpose == Purpose::Rotate {
         page.heading(

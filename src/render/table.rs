@@ -6,7 +6,9 @@ use super::page::Page;
 use crate::audit::{Cell, TextTable, Tone};
 use crate::model::text::escape;
 
-pub(super) fn draw(page: &mut Page, table: &TextTable) {
+const MAX_ROWS: usize = 10;
+
+pub(super) fn draw(page: &mut Page, table: &TextTable, is_wide: bool) {
     if table.captions.is_empty() && table.rows.is_empty() {
         return;
     }
@@ -17,9 +19,17 @@ pub(super) fn draw(page: &mut Page, table: &TextTable) {
     page.gap();
     if !table.rows.is_empty() {
         let mut drawn = page.table();
-        drawn.set_header(table.header).add_rows(table.rows.iter().map(|row| row.iter().map(cell)));
+        let mut rows: Vec<_> = table.rows.iter().collect();
+        if !is_wide && rows.len() > MAX_ROWS {
+            rows.sort_by_key(|row| row.iter().all(|cell| matches!(cell.tone, Tone::Plain | Tone::Good)));
+            rows.truncate(MAX_ROWS);
+        }
+        drawn.set_header(table.header).add_rows(rows.iter().map(|row| row.iter().map(cell)));
         drawn.set_constraints(vec![ColumnConstraint::ContentWidth; table.fixed_columns]);
         page.raw(&drawn.trim_fmt());
+        if rows.len() < table.rows.len() {
+            page.line(&format!(" and {} more, which -o wide lists", table.rows.len() - rows.len()));
+        }
     }
 }
 

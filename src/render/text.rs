@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::Color;
 
 use super::effects::Folding;
-use super::outcomes;
+use super::finding::{self, some_subjects, subjects};
 use super::page::{INDENT, Page, Style};
-use crate::audit::{Coverage, Finding, Pass, Report, Selection, Severity, Unchecked};
+use super::{alike, outcomes, table, verdict};
+use crate::audit::{Finding, Pass, Remedy, Report, Selection, Severity, Unchecked};
 use crate::model::ObjectRef;
-use crate::model::text::count;
 
 const MAX_NAMED: usize = 20;
 
@@ -27,125 +27,73 @@ pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: 
 /// The whole report, with only these of its findings spelt out.
 pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], selection: &Selection) {
     page.names_contexts = report.names_contexts();
-    if report.is_vacuous() && report.outcomes.is_empty() {
-        page.paragraph("", "Nothing was checked: this scope holds nothing that the selected checks know. That does not mean that it is healthy.");
-        page.gap();
-    }
-    outcomes::headline(page, report);
-    for note in &report.notes {
-        let context = if report.names_contexts() && !note.context.is_empty() {
-            format!("{}: ", note.context)
-        } else {
-            String::new()
-        };
-        page.paragraph("note   ", &format!("{context}{}", note.message));
-    }
-    for table in report.tables.iter().flat_map(|table| &table.text) {
-        super::table::draw(page, table);
-    }
-    let folding = Folding::of(report, selection);
-    let unfolded = findings.iter().filter(|finding| !folding.hides(finding));
-    let (mut shown, counted): (Vec<&Finding>, Vec<&Finding>) = unfolded
-        .partition(|f| f.severity > Severity::Info || selection.names(f.code) || f.location.is_some());
-    // A cause comes before the effects that are too severe to be folded into it.
-    shown.sort_by_key(|finding| (Reverse(folding.max_severity(finding)), finding.caused_by.is_some()));
-    for one in shown {
-        page.gap();
-        finding(page, one, folding.effects_line(one));
-    }
-    info_counts(page, &counted);
-    unchecked(page, &report.unchecked);
-    passes(page, &report.passes);
-    outcomes::lines(page, report);
-    page.gap();
-    if !report.covered.is_empty() {
-        let name =
-            |one: &Coverage| if one.whole { one.what.to_owned() } else { format!("{} (in part)", one.what) };
-        page.paragraph(
-            "",
-            &format!("Covered: {}", report.covered.iter().map(name).collect::<Vec<_>>().join(", ")),
-        );
-    }
-    page.line(&totals(report, &folding));
-}
-
-pub(super) fn heading(page: &mut Page, finding: &Finding) {
-    let colour = match finding.severity {
-        Severity::Error => Color::Red,
-        Severity::Warning => Color::Yellow,
-        Severity::Info => Color::Blue,
+    let (folding, is_wide) = (Folding::of(report, selection), selection.is_wide);
+    let is_spelt_out = |one: &&Finding| {
+        is_wide
+            || one.severity > Severity::Info
+            || one.passing.is_some()
+            || one.location.is_some()
+            || selection.names(one.code)
     };
-    page.heading(&finding.severity.to_string(), colour, &page.title(finding));
+    let unfolded = findings.iter().copied().filter(|finding| !folding.hides(finding));
+    let (shown, minor): (Vec<&Finding>, Vec<&Finding>) = unfolded.partition(is_spelt_out);
+
+    verdict::headline(page, report, &folding);
+    let has_details = !shown.is_empty() || !report.unchecked.is_empty();
+    causes(page, shown, &folding, is_wide);
+    unchecked(page, &report.unchecked, if is_wide { usize::MAX } else { MAX_NAMED });
+    if has_details {
+        page.gap();
+    }
+    outcomes::lines(page, report, is_wide);
+    let tables: Vec<_> =
+        report.tables.iter().flat_map(|table| &table.text).filter(|one| is_wide || one.has_fault).collect();
+    for one in &tables {
+        table::draw(page, one, is_wide);
+    }
+    // A healthy report is one block.
+    if has_details || !tables.is_empty() || !report.passes.is_empty() {
+        passes(page, &report.passes);
+        page.gap();
+    }
+    notes(page, report, &minor);
+    verdict::footer(page, report, &folding);
 }
 
-pub(super) fn finding(page: &mut Page, finding: &Finding, effects: Option<String>) {
-    heading(page, finding);
-    if let Some(location) = &finding.location {
-        page.line(&format!("{INDENT}{location}"));
+fn causes(page: &mut Page, mut findings: Vec<&Finding>, folding: &Folding<'_>, is_wide: bool) {
+    // A cause comes before the effects that are too severe to be folded into it, and before what waits for its repair.
+    findings.sort_by_cached_key(|one| {
+        let is_held_back = one.repair.as_ref().and_then(Remedy::held_back).is_some();
+        (Reverse(folding.max_severity(one)), one.caused_by.is_some(), is_held_back, one.passing.is_none())
+    });
+    let groups =
+        if is_wide { findings.iter().map(|one| vec![*one]).collect() } else { alike::groups(&findings) };
+    for group in groups {
+        page.gap();
+        finding::show(page, &group, folding.effects_line(&group));
     }
-    page.paragraph(INDENT, &finding.message);
-    for line in &finding.evidence {
-        page.paragraph(&format!("{INDENT}- "), line);
-    }
-    if let Some(cause) = &finding.caused_by {
-        let context = if cause.context == finding.context {
-            String::new()
-        } else {
-            format!(" of context {}", cause.context)
-        };
-        page.paragraph(
-            INDENT,
-            &format!("caused by {} of {}{context}", cause.code.name, cause.subject.in_full()),
+}
+
+/// With the `info` findings that are neither pending nor asked for.
+fn notes(page: &mut Page, report: &Report, minor: &[&Finding]) {
+    let codes: BTreeSet<&str> = minor.iter().map(|finding| finding.code.name).collect();
+    if !codes.is_empty() {
+        page.labelled(
+            "info ",
+            Color::Blue,
+            "  ",
+            &format!("{} (see -o wide)", Vec::from_iter(codes).join(", ")),
         );
     }
-    if let Some(line) = effects {
-        page.paragraph(INDENT, &line);
-    }
-    if let Some(remedy) = &finding.repair {
-        page.paragraph(INDENT, &format!("repair ({}): {}", remedy.grade(), remedy.summary));
-        for cost in &remedy.costs {
-            page.paragraph(&format!("{INDENT}! "), cost);
-        }
-        for (number, step) in (1..).zip(&remedy.steps) {
-            page.paragraph(&format!("{INDENT}{number}. "), step);
-        }
-        for command in &remedy.commands {
-            page.line(&format!("{INDENT}  {command}"));
-        }
-    }
-}
-
-/// `pod/a, pod/b in consul`.
-fn subjects(objects: &[&ObjectRef]) -> String {
-    let groups = objects.chunk_by(|a, b| a.namespace == b.namespace).map(|group| {
-        let names: Vec<String> = group.iter().map(ToString::to_string).collect();
-        let namespace = group.first().and_then(|object| object.namespace.as_ref());
-        format!("{}{}", names.join(", "), namespace.map(|name| format!(" in {name}")).unwrap_or_default())
-    });
-    groups.collect::<Vec<_>>().join("; ")
-}
-
-fn info_counts(page: &mut Page, findings: &[&Finding]) {
-    let mut counts = BTreeMap::<&str, Vec<&Finding>>::new();
-    for finding in findings {
-        counts.entry(finding.code.name).or_default().push(finding);
-    }
-    page.gap();
-    for (code, findings) in &counts {
-        match findings.as_slice() {
-            [only] => page.heading("info", Color::Blue, &page.title(only)),
-            several => {
-                page.heading("info", Color::Blue, &format!("{code}  {}", count(several.len(), "finding")));
-            }
-        }
-    }
-    if !counts.is_empty() {
-        page.paragraph(INDENT, "Name a code with --only to see its findings.");
+    for note in &report.notes {
+        let names_context = report.names_contexts() && !note.context.is_empty();
+        let context = if names_context { format!("{}: ", note.context) } else { String::new() };
+        page.paragraph("note   ", &format!("{context}{}", note.message));
     }
 }
 
 /// Prints each problem once, with all the subjects that it left unchecked.
-fn unchecked(page: &mut Page, entries: &[Unchecked]) {
+fn unchecked(page: &mut Page, entries: &[Unchecked], max_named: usize) {
     let mut causes = BTreeMap::<_, (usize, Vec<&Unchecked>)>::new();
     for (index, entry) in entries.iter().enumerate() {
         causes.entry((&entry.context, &entry.problem)).or_insert((index, Vec::new())).1.push(entry);
@@ -165,13 +113,7 @@ fn unchecked(page: &mut Page, entries: &[Unchecked]) {
         page.gap();
         page.heading("not checked", Color::Yellow, &format!("{} in context {context}", areas.join(", ")));
         if !objects.is_empty() {
-            let (named, more) = objects.split_at(objects.len().min(MAX_NAMED));
-            let more = if more.is_empty() {
-                String::new()
-            } else {
-                format!("; and {} more, which -o json lists", more.len())
-            };
-            page.paragraph(INDENT, &(subjects(named) + &more));
+            page.paragraph(INDENT, &some_subjects(&objects, max_named));
         }
         page.paragraph(INDENT, &problem.to_string());
         for command in &problem.commands {
@@ -194,20 +136,5 @@ fn passes(page: &mut Page, passes: &[Pass]) {
     }
 }
 
-fn totals(report: &Report, folding: &Folding<'_>) -> String {
-    let listed = |severity| report.count(severity) - folding.count(severity);
-    let mut parts: Vec<String> = [(Severity::Error, "error"), (Severity::Warning, "warning")]
-        .into_iter()
-        .filter(|(severity, _)| listed(*severity) > 0)
-        .map(|(severity, noun)| count(listed(severity), noun))
-        .collect();
-    if parts.is_empty() {
-        parts.push("0 errors".to_owned());
-    }
-    parts.extend(Some(folding.total()).filter(|n| *n > 0).map(|n| count(n, "effect")));
-    parts.extend(Some(listed(Severity::Info)).filter(|n| *n > 0).map(|n| format!("{n} info")));
-    parts.push(format!("{} passed", count(report.passed(), "check")));
-    parts.push(format!("{} not checked", report.unchecked.len()));
-    parts.extend(Some(report.suppressed.len()).filter(|n| *n > 0).map(|n| format!("{n} suppressed")));
-    parts.join(" · ")
-}
+#[cfg(test)]
+mod tests;

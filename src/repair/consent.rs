@@ -89,32 +89,48 @@ impl Consent<'_> {
         ))
     }
 
+    /// The part of the plan that a person has ticked. The rest goes in the ledger.
+    async fn chosen(&self, plan: Vec<(RepairEntry, bool)>, ledger: &mut Ledger) -> Vec<(RepairEntry, bool)> {
+        let offers: Vec<_> =
+            plan.iter().map(|(entry, allowed)| (&entry.finding, *allowed || is_safe(entry))).collect();
+        let ticked = self.ui.choose(&offers, ledger).await.unwrap_or_default();
+        let mut chosen = Vec::new();
+        for (place, (entry, allowed)) in plan.into_iter().enumerate() {
+            if ticked.contains(&place) {
+                chosen.push((entry, allowed));
+            } else {
+                ledger.record(RepairEntry { status: Status::Declined, ..entry });
+            }
+        }
+        chosen
+    }
+
     /// Gives back the entries that may be applied, and whether a person was asked. The rest go in the ledger.
     pub(super) async fn obtain(
         &self,
         plan: Vec<(RepairEntry, bool)>,
         ledger: &mut Ledger,
     ) -> (Vec<RepairEntry>, bool) {
-        let is_safe = |entry: &RepairEntry| entry.finding.grade() == Some(Grade::Safe);
+        let (by_flag, may_ask) = (self.agrees_to_safe(ledger), self.may_ask(ledger));
+        let is_asked = may_ask && plan.iter().any(|(_, allowed)| !allowed);
+        let plan = if is_asked && ledger.purpose == Purpose::Repair {
+            self.chosen(plan, ledger).await
+        } else {
+            plan
+        };
         let safe: Vec<&Finding> = plan
             .iter()
             .filter(|(entry, allowed)| is_safe(entry) && !allowed)
             .map(|(entry, _)| &entry.finding)
             .collect();
-        let (by_flag, may_ask) = (self.agrees_to_safe(ledger), self.may_ask(ledger));
-        let mut asked = may_ask && !safe.is_empty();
-        let safe_agreed = by_flag || (asked && confirm_safe(self.ui, &safe).await);
+        let safe_agreed = by_flag || (may_ask && !safe.is_empty() && confirm_safe(self.ui, &safe).await);
 
         let mut agreed = Vec::new();
         for (entry, allowed) in plan {
             let yes = match (is_safe(&entry), allowed) {
                 (_, true) => true,
                 (true, false) => safe_agreed,
-                (false, false) if may_ask => {
-                    asked = true;
-                    type_name(self.ui, &entry.finding, ledger.purpose).await
-                }
-                (false, false) => false,
+                (false, false) => may_ask && type_name(self.ui, &entry.finding, ledger.purpose).await,
             };
             if yes {
                 if ledger.dry_run {
@@ -131,8 +147,12 @@ impl Consent<'_> {
                 ledger.record(needs_consent(entry, ledger.purpose));
             }
         }
-        (agreed, asked)
+        (agreed, is_asked)
     }
+}
+
+fn is_safe(entry: &RepairEntry) -> bool {
+    entry.finding.grade() == Some(Grade::Safe)
 }
 
 fn needs_consent(entry: RepairEntry, purpose: Purpose) -> RepairEntry {

@@ -1,7 +1,7 @@
 //! How the engine talks to the person who started it.
 
 use super::{Ledger, RepairEntry};
-use crate::audit::Report;
+use crate::audit::{Finding, Report};
 use crate::model::Progress;
 
 #[async_trait::async_trait(?Send)]
@@ -14,6 +14,10 @@ pub trait Ui: Progress {
 
     /// Shows a finding of the ledger's last audit, with its repair's costs and steps.
     fn propose(&self, entry: &RepairEntry, ledger: &Ledger);
+
+    /// Offers these repairs, of which some are ticked already. Gives the places of the chosen ones, or `None` if the
+    /// person leaves.
+    async fn choose(&self, offers: &[(&Finding, bool)], ledger: &Ledger) -> Option<Vec<usize>>;
 
     /// Only a plain yes agrees.
     async fn confirm(&self, question: &str) -> bool;

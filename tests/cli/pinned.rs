@@ -11,8 +11,14 @@ const SNAPSHOTS: [&str; 3] = ["v1-every-area", "v1-skipped-server", "v1-spent-pe
 /// Recorded from chart 1.2.9 with real sidecars.
 const CHART_HEALTHY: &str = include_str!("../snapshots/v2-chart-healthy.json");
 const CHART_FAULTS: &str = include_str!("../snapshots/v2-chart-mesh-faults.json");
-const FORMATS: [(&str, &str); 5] =
-    [("text", "txt"), ("json", "json"), ("yaml", "yaml"), ("junit", "xml"), ("prometheus", "prom")];
+const FORMATS: [(&str, &str); 6] = [
+    ("text", "txt"),
+    ("wide", "wide.txt"),
+    ("json", "json"),
+    ("yaml", "yaml"),
+    ("junit", "xml"),
+    ("prometheus", "prom"),
+];
 
 #[track_caller]
 fn assert_pinned(name: &str, output: &str) {
@@ -89,6 +95,16 @@ fn a_mesh_on_the_real_chart_works_until_faults_are_planted() {
         "error mesh/instance-stale, error mesh/pod-not-injected, error mesh/pod-stuck, error mesh/resource-unsynced, \
          error mesh/webhook-failing"
     );
+}
+
+#[test]
+fn a_healthy_report_fits_in_a_glance_and_says_when_it_was_taken() {
+    let home = Home::new();
+    home.file("a.json", CHART_HEALTHY);
+    let report = home.run("doctor --from a.json").stdout;
+    assert!(report.starts_with("Seen working") && report.lines().count() < 15, "{report}");
+    assert!(report.contains("2026-12-31") && !report.contains("SERVER"), "{report}");
+    assert!(home.run("doctor --from a.json -o wide").stdout.contains("SERVER"));
 }
 
 #[test]

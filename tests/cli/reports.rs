@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::home::{Home, NOWHERE, SAMPLE};
 
-const FORMATS: [&str; 7] = ["text", "json", "yaml", "junit", "prometheus", "sarif", "github"];
+const FORMATS: [&str; 8] = ["text", "wide", "json", "yaml", "junit", "prometheus", "sarif", "github"];
 /// It would end a string or a tag in each format, start a new line, and clear the screen.
 const ODD: &str = "a b'\"\\<&]]>\n\u{1b}[2J\u{9b}\u{202e}";
 
@@ -34,7 +34,7 @@ fn the_exit_code_never_depends_on_the_format() {
         ("doctor --from sample.json --skip acl/server-token-missing", 0),
         ("doctor", 3),
     ] {
-        assert_eq!(FORMATS.map(|format| home.run(&format!("{line} -o {format}")).exit), [exit; 7], "{line}");
+        assert_eq!(FORMATS.map(|format| home.run(&format!("{line} -o {format}")).exit), [exit; 8], "{line}");
     }
 }
 
@@ -63,9 +63,9 @@ fn fail_on_moves_the_exit_code_and_the_failures_together() {
 #[test]
 fn names_from_a_cluster_stay_text_in_every_format() {
     let home = with_sample(&SAMPLE.replace(r#""context": "demo""#, &format!(r#""context": {}"#, json!(ODD))));
-    let [text, json, yaml, junit, metrics, sarif, github] =
+    let [text, wide, json, yaml, junit, metrics, sarif, github] =
         FORMATS.map(|format| home.run(&format!("doctor --from sample.json -o {format}")));
-    for outcome in [&text, &json, &yaml, &junit, &metrics, &sarif, &github] {
+    for outcome in [&text, &wide, &json, &yaml, &junit, &metrics, &sarif, &github] {
         assert!(!outcome.stdout.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{}", outcome.stdout);
     }
     let spelt_out = r#"a b'"\<&]]>\n\u{1b}[2J\u{9b}\u{202e}"#;

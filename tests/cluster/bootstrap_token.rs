@@ -3,7 +3,7 @@
 use expectrl::Expect;
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Namespace, Trap, User, signal, wait_until};
+use crate::support::{Chart, Consul, Namespace, Trap, User, choose, signal, wait_until};
 
 const SECRET: &str = "consul-bootstrap-acl-token";
 
@@ -25,8 +25,7 @@ fn a_deleted_secret_is_reset_only_with_consent_and_the_servers_are_healed_in_the
     let user = User::admin(&namespace);
     let (before, never) = (consul.acl_state(), consul.last_write(2));
 
-    let refused =
-        user.run("repair --yes -o json").exits(1).says("Consul is bootstrapped, so the token is lost");
+    let refused = user.run("repair --yes -o json").exits(1).says("Consul is bootstrapped already");
     let expected = [
         format!("acl/bootstrap-token-missing {SECRET} opt-in"),
         "acl/server-token-missing consul-server-2 manual".into(),
@@ -102,12 +101,13 @@ fn assert_one_error_and_one_prompt(namespace: &Namespace, has_running_job: bool)
     assert!(errors.len() == 1 && errors[0].contains("acl/bootstrap-token-invalid"), "{}", doctor.stdout);
 
     let mut session = user.at_terminal("repair");
-    let proposal = String::from_utf8_lossy(session.expect("Name: ").unwrap().before()).into_owned();
+    let proposal = choose(&mut session, " ");
+    session.expect("Name: ").unwrap();
     let (_, covered) = proposal.split_once("Your answer also covers").expect(&proposal);
     assert!((0..3).all(|server| covered.contains(&consul.pod(server))), "{proposal}");
     assert_eq!(covered.contains("init job is still running"), has_running_job, "{proposal}");
     session.send_line(SECRET).unwrap();
-    let end = session.expect(expectrl::Regex(r"Name: |\[y/N\]|checks? passed")).unwrap();
+    let end = session.expect(expectrl::Regex(r"Name: |Esc leaves|checks? passed")).unwrap();
     assert!(end[0].ends_with(b"passed"), "a second prompt after:\n{}", String::from_utf8_lossy(end.before()));
     session.expect(expectrl::Eof).unwrap();
 
@@ -164,7 +164,7 @@ fn a_supplied_token_heals_the_servers_and_mints_a_new_bootstrap_token() {
     user.file("token", &format!("\u{feff}{own}\r\n"));
     let never = consul.last_write(0);
 
-    let mut from_variable = user.command("repair --yes -n supplied");
+    let mut from_variable = user.command("repair --yes -n supplied -o wide");
     let healed = user.finish(from_variable.env("CONSUL_HTTP_TOKEN", &own)).exits(1);
     healed.says("Consul token from CONSUL_HTTP_TOKEN").says("lacks acl:write");
     assert_ne!(consul.last_write(0), never);
@@ -209,6 +209,13 @@ fn a_reset_that_is_cut_short_never_leaves_consul_open_in_silence() {
     // The signal is pending by now, and the plugin takes it before any reply.
     trap.release();
     assert_eq!(interrupted.wait_with_output().unwrap().status.code(), Some(130));
+    // If the exec was slow, the run cannot be sure that it has removed the file, and leaves its mark.
+    if namespace.get("statefulset/consul-server").unwrap()["metadata"]["annotations"]["aclctl/acl-reset"]
+        .is_string()
+    {
+        wait_until("the file to remove itself", || !has_reset_file(&namespace));
+        namespace.run("annotate statefulset consul-server aclctl/acl-reset-");
+    }
     assert!(!has_reset_file(&namespace) && !is_open_to_a_bootstrap(&consul));
 
     let mut killed = start();
@@ -256,7 +263,7 @@ fn a_preset_management_token_is_not_lost_and_every_other_one_is_listed() {
 
     user.file("token", own["SecretID"].as_str().unwrap());
     let repair = user.run("repair --allow acl/bootstrap-token-missing --consul-token-file token").exits(0);
-    assert!(!repair.stderr.contains("is lost"), "{}", repair.stderr);
+    assert!(!repair.stderr.contains("have no copy"), "{}", repair.stderr);
     let accessor = |token: &Value| token["AccessorID"].as_str().unwrap().to_owned();
     repair.says(&accessor(&consul.get("acl/token/self"))).says(&accessor(&colleague));
     consul.conclude(&user);

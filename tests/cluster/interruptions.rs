@@ -116,7 +116,7 @@ fn ctrl_d_declines_and_a_later_run_removes_the_folders_of_killed_runs_only() {
     let before = consul.acl_state();
     // The terminal passes on what was typed at the first Ctrl-D, and the end of input at the second.
     for keys in ["\x04", "yes\x04\x04"] {
-        let mut session = user.at_terminal("repair");
+        let mut session = user.choosing("repair", "");
         session.expect("[y/N]").unwrap();
         session.send(keys).unwrap();
         session.expect("Nothing was written.").unwrap();

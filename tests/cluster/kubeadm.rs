@@ -3,7 +3,7 @@
 use expectrl::Expect;
 use serde_json::{Value, json};
 
-use crate::support::{Kubeadm, Namespace, User, new_ca, wait_until};
+use crate::support::{Kubeadm, Namespace, User, choose, new_ca, wait_until};
 
 const TOKEN_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 
@@ -179,18 +179,18 @@ fn consent_covers_only_what_was_shown() {
     system.run("create clusterrolebinding kubeadm:get-nodes --clusterrole view --user alice");
     let role = || system.get("clusterrolebinding/kubeadm:get-nodes").unwrap()["roleRef"]["name"].clone();
 
-    let mut session = user.at_terminal("repair --only kubeadm");
+    let mut session = user.choosing("repair --only kubeadm", " ");
     session.expect("type kubeadm:get-nodes").unwrap();
     system.run("set subject clusterrolebinding kubeadm:get-nodes --user intern");
     session.send_line("kubeadm:get-nodes").unwrap();
     session.expect("has changed meanwhile").unwrap();
-    session.expect("intern").unwrap();
+    assert!(choose(&mut session, " ").contains("intern"));
     session.expect("type kubeadm:get-nodes").unwrap();
     session.send_line("yes").unwrap();
     session.expect("declined").unwrap();
     assert_eq!(role(), "view");
 
-    let mut session = user.at_terminal("repair --only kubeadm");
+    let mut session = user.choosing("repair --only kubeadm", " ");
     session.expect("type kubeadm:get-nodes").unwrap();
     session.send_line("kubeadm:get-nodes").unwrap();
     session.expect("repaired").unwrap();

@@ -8,7 +8,7 @@ use expectrl::session::OsSession;
 use expectrl::{ControlCode, Eof, Expect};
 use serde_json::{Value, json};
 
-use crate::support::{Chart, Consul, Namespace, User};
+use crate::support::{Chart, Consul, Namespace, User, choose};
 
 #[test]
 fn a_skipped_server_is_named_and_healed_over_tls() {
@@ -108,6 +108,7 @@ fn the_prompt_repairs_only_after_a_yes() {
     let prompted = || {
         let mut session = user.at_terminal("repair");
         session.expect("assign agent token of pod/consul-server-0").unwrap();
+        choose(&mut session, "");
         session.expect("Apply 1 safe repair? [y/N]").unwrap();
         session
     };
@@ -121,6 +122,15 @@ fn the_prompt_repairs_only_after_a_yes() {
     let mut session = prompted();
     session.send(ControlCode::EndOfText).unwrap();
     assert_eq!(exit_of(session), 130);
+    // In the list: unticking the only repair, Esc, and Ctrl-C. Each shows the cursor again.
+    for (keys, exit) in [(" \n", 1), ("\x1b", 1), ("\x03", 130)] {
+        let mut session = user.at_terminal("repair");
+        session.expect("[x] safe").unwrap();
+        session.send(keys).unwrap();
+        session.expect("\x1b[?25h").unwrap();
+        session.expect("Nothing was written.").unwrap();
+        assert_eq!(exit_of(session), exit, "{keys:?}");
+    }
     assert_eq!(consul.acl_state(), before);
 
     let mut session = prompted();
@@ -136,7 +146,7 @@ fn a_server_that_is_healed_during_the_prompt_is_left_alone() {
     let namespace = Namespace::new("overtaken");
     let consul = Consul::install(&namespace, Chart::lone(), &[]);
     let user = User::admin(&namespace);
-    let mut session = user.at_terminal("repair");
+    let mut session = user.choosing("repair", "");
     session.expect("[y/N]").unwrap();
 
     consul.assign(0, &consul.new_token("by hand", "agent-token"));

@@ -71,6 +71,9 @@ pub fn tables(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Vec<Table
             header: &["SERVER", "RAFT", "AGENT TOKEN", "EVIDENCE"],
             rows: rows.iter().map(cells).collect(),
             fixed_columns: 3,
+            has_fault: rows
+                .iter()
+                .any(|row| !matches!(row.token, TokenStatus::Working | TokenStatus::Unknown)),
         });
         overviews.push(overview);
         servers.extend(rows);
@@ -112,7 +115,7 @@ fn cells(row: &ServerRow) -> Vec<Cell> {
         TokenStatus::Unknown => Cell::new(row.token).tone(Tone::Unknown),
         broken => Cell::new(broken.to_string().to_uppercase()).tone(Tone::Alarming),
     };
-    // The full reason and its hint are printed below the table.
+    // The full reason and its hint are printed above the table.
     let evidence = if row.token == TokenStatus::Unknown { "not checked" } else { &row.evidence };
     vec![Cell::new(&row.name), Cell::optional(row.raft), token, Cell::new(evidence)]
 }

@@ -109,6 +109,9 @@ pub struct Dependents {
     pub unlisted: Option<Problem>,
     /// The workloads besides the servers and the Jobs.
     pub components: Vec<Component>,
+    /// The disruption budgets that let no pod go even when all are Ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blocking_budgets: Vec<String>,
 }
 
 /// A client agent that runs, and knows no server.

@@ -33,6 +33,7 @@ impl Area for ConsulArea {
         Permission::audit("", "pods/log services", "get"),
         Permission::audit("apps", "daemonsets deployments", "list"),
         Permission::audit("", "events persistentvolumeclaims services", "list"),
+        Permission::audit("policy", "poddisruptionbudgets", "list"),
     ];
     const MANIFEST_KINDS: &'static [&'static str] = upgrade::KINDS;
     type Facts = Facts;

@@ -45,6 +45,7 @@ pub fn table(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Table {
         header: &["WORKLOAD", "NAMESPACE", "READY", "UPDATED", "CONFIG"],
         rows: rows.iter().map(|row| cells(row, view)).collect(),
         fixed_columns: 1,
+        has_fault: !rows.is_empty(),
         ..TextTable::default()
     };
     Table::new("workloads", rows, vec![text])

@@ -60,6 +60,7 @@ pub fn table(peerings: &[Peering], context: &TableContext<'_>) -> Table {
             .filter_map(|index| peerings.get(index))
             .map(|peering| cells(peering, context))
             .collect(),
+        has_fault: context.has_faults("peering"),
         ..TextTable::default()
     };
     Table::new("peerings", peerings.iter().map(row).collect(), vec![text])

@@ -1,6 +1,7 @@
 //! The terminal: progress, prompts and traces, all on stderr.
 
 mod idle;
+mod list;
 mod progress;
 pub mod prompt;
 pub mod trace;

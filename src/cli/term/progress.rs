@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -5,6 +7,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::idle::Occupied;
 use super::{SPINNERS, say};
 use crate::model::{Progress, Waiting, text};
+
+/// The waits that a pipe has been told of. Each is said once.
+static ANNOUNCED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// The user's terminal, or whatever stderr is.
 pub struct Terminal;
@@ -37,7 +42,9 @@ pub(super) struct Spinner {
 impl Spinner {
     pub(super) fn start(what: &str, limit: String) -> Self {
         if SPINNERS.is_hidden() {
-            super::write(&format!("{} ({limit})\n", text::escape(what)));
+            if ANNOUNCED.lock().is_ok_and(|mut all| all.insert(what.to_owned())) {
+                super::write(&format!("{} ({limit})\n", text::escape(what)));
+            }
             return Self { bar: ProgressBar::hidden(), what: what.to_owned() };
         }
         let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed} of {prefix}")

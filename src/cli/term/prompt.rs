@@ -20,17 +20,24 @@ pub async fn confirm(question: &str) -> bool {
 pub async fn ask(question: &str) -> String {
     let _occupied = super::idle::Occupied::new();
     super::show(&format!("{}: ", escape(question)));
-    let (send, receive) = tokio::sync::oneshot::channel();
-    // A thread of its own: the runtime would wait for a blocking task after Ctrl-C.
-    std::thread::spawn(move || {
+    let read = || {
         let mut line = String::new();
-        let _ = send.send(std::io::stdin().read_line(&mut line).map(|_| line));
-    });
-    match receive.await {
-        Ok(Ok(line)) if line.ends_with('\n') => line.trim().to_owned(),
+        std::io::stdin().read_line(&mut line).map(|_| line)
+    };
+    match off_the_runtime(read).await {
+        Some(Ok(line)) if line.ends_with('\n') => line.trim().to_owned(),
         _ => {
             super::show("\n");
             String::new()
         }
     }
+}
+
+/// On a thread of its own: the runtime would wait for a blocking task after Ctrl-C.
+pub(super) async fn off_the_runtime<T: Send + 'static>(
+    read: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let (send, receive) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || send.send(read()).is_ok());
+    receive.await.ok()
 }

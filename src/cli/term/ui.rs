@@ -1,7 +1,7 @@
 //! The repair engine's side of the terminal.
 
-use super::{Terminal, prompt, show};
-use crate::audit::Report;
+use super::{Terminal, list, prompt, show};
+use crate::audit::{Finding, Report};
 use crate::render;
 use crate::repair::{Ledger, RepairEntry, Ui};
 
@@ -17,6 +17,13 @@ impl Ui for Terminal {
 
     fn propose(&self, entry: &RepairEntry, ledger: &Ledger) {
         show(&render::proposal(entry, ledger, super::style()));
+    }
+
+    async fn choose(&self, offers: &[(&Finding, bool)], ledger: &Ledger) -> Option<Vec<usize>> {
+        let item = |(finding, is_ticked): &(&Finding, bool)| {
+            (render::choice(finding, ledger, super::style()), *is_ticked)
+        };
+        list::tick(offers.iter().map(item).collect()).await
     }
 
     async fn confirm(&self, question: &str) -> bool {

@@ -107,6 +107,10 @@ pub struct User {
     pub allow: Vec<&'static Code>,
     /// `None`: there is no terminal.
     pub answers: Option<Mutex<VecDeque<&'static str>>>,
+    /// The subjects that it ticks in the list; `None` is all of them.
+    pub ticks: Option<&'static [&'static str]>,
+    /// The subjects that the list had ticked already.
+    pub preselected: Mutex<Vec<String>>,
     /// Each wait and each proposal, in order.
     pub seen: Mutex<Vec<String>>,
 }
@@ -162,6 +166,13 @@ impl Ui for User {
     }
 
     fn preview(&self, _: &Report) {}
+
+    async fn choose(&self, offers: &[(&Finding, bool)], _: &Ledger) -> Option<Vec<usize>> {
+        let name = |place: usize| offers[place].0.subject.name.clone();
+        self.preselected.lock().unwrap().extend((0..offers.len()).filter(|place| offers[*place].1).map(name));
+        let is_ticked = |place: &usize| self.ticks.is_none_or(|ticks| ticks.contains(&name(*place).as_str()));
+        Some((0..offers.len()).filter(is_ticked).collect())
+    }
 
     async fn confirm(&self, question: &str) -> bool {
         self.ask(question).await == "y"

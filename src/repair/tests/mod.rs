@@ -48,6 +48,19 @@ async fn one_yes_covers_the_safe_repairs_and_only_its_name_an_opt_in_one() {
     }
 }
 
+#[tokio::test]
+async fn the_list_ticks_the_safe_repairs_and_only_selects() {
+    for (ticks, answers, expected) in [
+        (&["b"][..], &["y"][..], ["a declined", "b repaired", "c declined"]),
+        (&["a", "c"], &["", ""], ["a declined", "b declined", "c declined"]),
+        (&[], &[], ["a declined", "b declined", "c declined"]),
+    ] {
+        let user = User { ticks: Some(ticks), ..User::answering(answers) };
+        assert_eq!(statuses(&user.repairs(&World::default(), &one_of_each).await), expected);
+        assert_eq!(*user.preselected.lock().unwrap(), ["a", "b"]);
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_safe_repair_is_planned_once_its_hold_ends() {
     let (user, started) = (User::with_yes(), Instant::now());

@@ -27,7 +27,7 @@ pub use helm::{Release, upstream};
 pub use kubeadm::Kubeadm;
 pub use lab::{Lab, Namespace};
 pub use mesh::{Mesh, mesh_namespace};
-pub use plugin::{Outcome, User};
+pub use plugin::{Outcome, User, choose};
 pub use proxy::Proxy;
 pub use roles::Scope;
 pub use servers::new_certificate;

@@ -177,11 +177,26 @@ impl<'a> User<'a> {
         session
     }
 
+    /// A `repair` at a terminal, in whose list these keys have been pressed, and then Enter.
+    pub fn choosing(&self, line: &str, keys: &str) -> OsSession {
+        let mut session = self.at_terminal(line);
+        choose(&mut session, keys);
+        session
+    }
+
     /// All that this user's runs have printed, and recorded.
     pub fn transcript(&self) -> String {
         let record = self.home.path().join(".local/state/kubectl-aclctl/record.jsonl");
         self.transcript.borrow().clone() + &std::fs::read_to_string(record).unwrap_or_default()
     }
+}
+
+/// Presses these keys in the list of repairs, and then Enter. Gives what was shown before the list.
+pub fn choose(session: &mut OsSession, keys: &str) -> String {
+    let shown = String::from_utf8_lossy(expectrl::Expect::expect(session, "Esc leaves.").unwrap().before())
+        .into_owned();
+    expectrl::Expect::send(session, format!("{keys}\n")).unwrap();
+    shown
 }
 
 impl Outcome {

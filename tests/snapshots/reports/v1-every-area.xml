@@ -3,7 +3,7 @@
   <testsuite name="east" tests="5" failures="3" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
       <system-out>70 checks passed
-This is the snapshot from stdin. No cluster was contacted.
+This is the snapshot from stdin, taken on 2026-12-25 at 14:47 UTC. No cluster was contacted.
 This snapshot is older than the checks of the clients and login tokens of Consul consul/consul. Take a new one.
 The snapshot is older than these areas, which were not judged: consul, mesh, helm. Take a new one.</system-out>
     </testcase>
@@ -33,7 +33,7 @@ repair (safe): publish the cluster&apos;s CA and https://10.244.0.1:6443, verify
   <testsuite name="west" tests="1" failures="0" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
       <system-out>5 checks passed
-This is the snapshot from stdin. No cluster was contacted.
+This is the snapshot from stdin, taken on 2026-12-25 at 14:47 UTC. No cluster was contacted.
 The snapshot is older than these areas, which were not judged: consul, acl, mesh, helm, ordering, kubeadm. Take a new one.</system-out>
     </testcase>
   </testsuite>

@@ -174,7 +174,9 @@ workloads:
   config: not-accepted
 notes:
 - context: ""
-  message: This is the snapshot from stdin. No cluster was contacted.
+  message: >-
+    This is the snapshot from stdin, taken on 2026-12-25 at 14:47 UTC. No cluster
+    was contacted.
 - context: east
   message: >-
     This snapshot is older than the checks of the clients and login tokens of

@@ -3,7 +3,7 @@
   <testsuite name="demo" tests="2" failures="1" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
       <system-out>16 checks passed
-This is the snapshot from stdin. No cluster was contacted.
+This is the snapshot from stdin, taken at an unknown time. No cluster was contacted.
 This snapshot is older than the checks of the clients and login tokens of Consul consul/consul. Take a new one.
 The snapshot is older than these areas, which were not judged: consul, mesh, helm, peering, ordering. Take a new one.</system-out>
     </testcase>

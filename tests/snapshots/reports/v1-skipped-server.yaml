@@ -62,7 +62,9 @@ peerings: []
 workloads: []
 notes:
 - context: ""
-  message: This is the snapshot from stdin. No cluster was contacted.
+  message: >-
+    This is the snapshot from stdin, taken at an unknown time. No cluster was
+    contacted.
 - context: demo
   message: >-
     This snapshot is older than the checks of the clients and login tokens of

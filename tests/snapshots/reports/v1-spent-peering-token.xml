@@ -3,7 +3,7 @@
   <testsuite name="east" tests="2" failures="0" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
       <system-out>4 checks passed
-This is the snapshot from stdin. No cluster was contacted.
+This is the snapshot from stdin, taken at an unknown time. No cluster was contacted.
 You may not list StatefulSets in every namespace, so only namespace east was audited.
 The snapshot is older than these areas, which were not judged: consul, mesh, helm, ordering. Take a new one.</system-out>
     </testcase>
@@ -17,7 +17,7 @@ repair (safe): adopt: bring the status in line, spend nothing, verify</system-ou
   <testsuite name="west" tests="1" failures="0" errors="0" skipped="0">
     <testcase classname="aclctl" name="audit">
       <system-out>5 checks passed
-This is the snapshot from stdin. No cluster was contacted.
+This is the snapshot from stdin, taken at an unknown time. No cluster was contacted.
 You may not list StatefulSets in every namespace, so only namespace west was audited.
 The snapshot is older than these areas, which were not judged: consul, mesh, helm, ordering. Take a new one.</system-out>
     </testcase>

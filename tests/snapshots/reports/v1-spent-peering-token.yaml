@@ -65,7 +65,9 @@ peerings:
 workloads: []
 notes:
 - context: ""
-  message: This is the snapshot from stdin. No cluster was contacted.
+  message: >-
+    This is the snapshot from stdin, taken at an unknown time. No cluster was
+    contacted.
 - context: east
   message: >-
     You may not list StatefulSets in every namespace, so only namespace east was

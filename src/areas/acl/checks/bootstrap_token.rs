@@ -27,7 +27,8 @@ pub const MISSING: Code = Code {
     name: "acl/bootstrap-token-missing",
     meaning: "The bootstrap Secret is absent or holds no token, so the init Job fails on every `helm upgrade`. It is a \
               warning if you supply a management token or the servers' config presets one, and `info` while a first \
-              install's init Job is running. It is not judged while Consul is down.",
+              install's init Job is running. It is not judged while Consul is down. \
+              Before Consul 1.15, no read tells a fresh cluster from a bootstrapped one for certain.",
     symptom: "ACLs already bootstrapped but unable to find the bootstrap token in the secrets backend",
     repair: REPAIR,
 };
@@ -118,7 +119,9 @@ fn explanation(consul: &Acls) -> &'static str {
         (_, true) if consul.installation.settings.unread.is_some() => {
             "Consul is bootstrapped. Its config, which may preset a token, could not all be read."
         }
-        (true, true) => "Consul is bootstrapped, so the token is lost, unless you keep it elsewhere.",
+        (true, true) => {
+            "Consul is bootstrapped already. If you have no copy of its token, the repair makes a new one."
+        }
         (true, false) if consul.running_job().is_some() => {
             "The ACL init job is running, and has not written it yet."
         }
@@ -126,7 +129,9 @@ fn explanation(consul: &Acls) -> &'static str {
         (true, false) if all_missing => {
             "No server has a token, so Consul was never bootstrapped, or the reply was lost."
         }
-        (false, true) => "Consul is bootstrapped, so the right token is lost, unless you keep it elsewhere.",
+        (false, true) => {
+            "Consul was bootstrapped with another token. If you have no copy of that, the repair makes a new one."
+        }
         (false, false) if is_fresh(consul) => {
             "Consul has never been bootstrapped, so it is left over from an earlier install."
         }
@@ -240,16 +245,16 @@ mod tests {
     fn lost_left_over_and_not_yet_are_told_apart() {
         let job = job(JobState::Running, 200);
         let cases = vec![
-            (with(Reading::Absent, false), "error acl/bootstrap-token-missing opt-in", "is lost"),
+            (with(Reading::Absent, false), "error acl/bootstrap-token-missing opt-in", "have no copy"),
             (
                 with(Reading::Found(TokenRights::Empty), false),
                 "error acl/bootstrap-token-missing opt-in",
-                "is lost",
+                "have no copy",
             ),
             (
                 with(Reading::Found(TokenRights::Unknown), false),
                 "error acl/bootstrap-token-invalid opt-in",
-                "is lost",
+                "have no copy",
             ),
             (
                 with(Reading::Found(TokenRights::Unknown), true),
@@ -269,7 +274,7 @@ mod tests {
             (
                 Acls { job, ..with(Reading::Absent, false) },
                 "error acl/bootstrap-token-missing opt-in",
-                "is lost",
+                "have no copy",
             ),
         ];
         for (consul, line, explanation) in cases {
@@ -364,7 +369,7 @@ mod tests {
             assert!(finding.is_some() || unchecked(&consul).iter().any(|line| line.starts_with("secret/")));
             let said = serde_json::json!(report.findings).to_string();
             assert!(
-                !said.contains(" reset") && !said.contains("backup") && !said.contains("the token is lost"),
+                !said.contains(" reset") && !said.contains("backup") && !said.contains("have no copy"),
                 "{said}"
             );
         }

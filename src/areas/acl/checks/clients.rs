@@ -22,7 +22,8 @@ const REPAIR: &str = "Opt-in where a client gets its token as it starts: evict o
 
 const MISSING: Code = Code {
     name: "acl/client-token-missing",
-    meaning: "Client agents have no agent token, so they cannot update their nodes.",
+    meaning: "Client agents have no agent token, so they cannot update their nodes. \
+              Consul 1.7.3 logs the same for a token that is too weak.",
     symptom: "Coordinate update blocked by ACLs: accessorID=\"anonymous token\"",
     repair: REPAIR,
 };

@@ -21,7 +21,8 @@ pub const ORPHANS_CHECK: Check<Acls> =
 const GONE: Code = Code {
     name: "acl/login-token-gone",
     meaning: "Ready pods of the mesh or of a component have logged in, and Consul no longer has their tokens, or those grant \
-              nothing. A pod logs in only as it starts.",
+              nothing. A pod logs in only as it starts. \
+              A pod counts 15 s after its login. With transparent proxy it has two tokens, and the sidecar's is judged.",
     symptom: "rpc error: code = Unauthenticated desc = ACL not found",
     repair: "Opt-in: evict one, then a few at a time, within their disruption budgets. It stops at the first that does not get \
              a token. Manual for a pod that no controller would replace.",

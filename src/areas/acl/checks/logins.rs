@@ -23,7 +23,8 @@ pub const BROKEN: Code = Code {
     name: "acl/component-login-broken",
     meaning: "From chart 0.42, components and the mesh's pods log in to get their tokens. An auth method, a binding rule or a \
               role is gone, or a role grants nothing. Or, where the subject is the Secret `PREFIX-auth-method`, Kubernetes no \
-              longer takes the token with which Consul checks a pod's account.",
+              longer takes the token with which Consul checks a pod's account. \
+              Two clusters with one `global.name` share an auth method, so a token that may be the other's is left to you.",
     symptom: "unable to log in: Unexpected response code: 403\nUnexpected response code: 500 (Unauthorized)",
     repair: "Safe for a reviewer token that is dead and was this cluster's: store the one in that Secret. Opt-in for the rest: \
              run the init Job again from Helm's record, and link a policy that it makes to its role. Otherwise manual.",

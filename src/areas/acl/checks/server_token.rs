@@ -26,7 +26,8 @@ const REPAIR: &str = "Safe: give the server a token under the init job's own nam
 pub const MISSING: Code = Code {
     name: "acl/server-token-missing",
     meaning: "The server has no agent token. It is Ready and votes, but cannot update its own node. The init job \
-              skipped it, or it was added or lost its volume after the job ran.",
+              skipped it, or it was added or lost its volume after the job ran. \
+              A denial counts for 35 s, unless it is within 1 s of a change of the token, or 10 s of an election.",
     symptom: "Coordinate update blocked by ACLs: accessorID=",
     repair: REPAIR,
 };

@@ -40,6 +40,13 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     if !up.is_empty() {
         out.seen(some_of(up));
     }
+    if !dependents.blocking_budgets.is_empty() {
+        let budgets = some_of(dependents.blocking_budgets.iter().map(|name| format!("pdb/{name}")));
+        out.note(format!(
+            "A drain would hang on {budgets} in {}, which lets no pod go. Add replicas, and raise its maxUnavailable.",
+            facts.installation.namespace
+        ));
+    }
     dependents.unlisted.clone().map_or(Ok(()), Err)
 }
 
@@ -144,5 +151,17 @@ mod tests {
                 "{lag:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_budget_that_blocks_a_drain_is_a_note() {
+        let mut facts = healthy(3);
+        let dependents = crate::areas::consul::facts::Dependents {
+            blocking_budgets: vec!["injector".into()],
+            ..Default::default()
+        };
+        facts.dependents = crate::model::Reading::Found(dependents);
+        assert_eq!(findings(&facts), NONE);
+        assert!(report(&facts).notes.iter().any(|note| note.message.contains("pdb/injector")));
     }
 }

@@ -15,7 +15,9 @@ const SPLIT: Code = Code {
     name: "consul/split",
     meaning: "The servers follow different leaders, so they are separate clusters, each with data of its own. The usual \
               cause is a `bootstrap_expect` of 1 on several servers. No token is judged and no ACL repair is offered \
-              until they agree. It is `info` while an election may explain it.",
+              until they agree. It is `info` while an election may explain it. \
+              It is an error at once if the groups have no Raft peer in common, and otherwise after 12 s. The group that knows \
+              the installation's token holds its data.",
     symptom: "Two nodes are in bootstrap mode. Only one node should be in bootstrap mode",
     repair: "Manual: keep the group that holds the data, and let the other servers join it with empty volumes.",
 };

@@ -18,7 +18,8 @@ const NOT_VOTING: Code = Code {
     name: "consul/server-not-voting",
     meaning: "A server runs, but is outside Raft, has no vote, or is cut off from the leader. It adds nothing to the quorum. If \
               no server has joined, no cluster has formed. It is `info` for the first 150 s of a server. Enterprise's read \
-              replicas and zone standbys are not meant to vote.",
+              replicas and zone standbys are not meant to vote. \
+              Without `operator:read`, the votes are not checked.",
     symptom: "No cluster leader\nJoin cluster failed, will retry\nno known peers, aborting election",
     repair: "Manual: the finding quotes the server's log, and says where to look.",
 };

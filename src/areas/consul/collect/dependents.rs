@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::components;
+use super::{budgets, components};
 use crate::areas::consul::facts::{Dependents, StrandedClient};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus};
@@ -19,9 +19,10 @@ const RECENT_LOG: LogPart = LogPart::Recent { window: Duration::from_secs(45), l
 
 pub async fn read(round: &Round, installation: &Installation) -> Result<Dependents, Problem> {
     let kube = &round.cluster.kube;
-    let (pods, workloads) = tokio::join!(
+    let (pods, workloads, blocking_budgets) = tokio::join!(
         crate::consul::pods::beside(kube, installation),
-        components::workloads(round, installation)
+        components::workloads(round, installation),
+        budgets::read_blocking(kube, installation)
     );
     let mut pods = pods?;
     pods.retain(|pod| {
@@ -44,7 +45,7 @@ pub async fn read(round: &Round, installation: &Installation) -> Result<Dependen
     let is_stranded = |pod: &Pod| stranded.iter().any(|client| client.replica == Replica::of(pod));
     let components =
         components::read(kube, installation, workloads.unwrap_or_default(), pods, is_stranded).await;
-    Ok(Dependents { clients, stranded, unread, unlisted, components })
+    Ok(Dependents { clients, stranded, unread, unlisted, components, blocking_budgets })
 }
 
 pub async fn read_members(session: &Session<'_>) -> Result<Vec<Member>, Problem> {

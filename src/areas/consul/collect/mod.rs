@@ -1,6 +1,7 @@
 //! Adds the keyring, the stored certificate and the release's other pods to what the round knows of the servers.
 
 mod absent;
+mod budgets;
 mod certificates;
 mod components;
 pub mod dependents;

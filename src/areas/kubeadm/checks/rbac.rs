@@ -68,7 +68,8 @@ pub const ADMINS_UNBOUND: Code = Code {
 pub const KUBELET_CLIENT_UNBOUND: Code = Code {
     name: "kubeadm/kubelet-client-unbound",
     meaning: "A kubelet has refused the API server, so logs, exec and port-forwards fail. Newer releases of kubeadm \
-              issue its certificate with no group, and bind its user by name. That binding is missing.",
+              issue its certificate with no group, and bind its user by name. That binding is missing. \
+              It is tested by asking for one byte of an API server's log; if that cannot be asked, a note says so.",
     symptom: "Forbidden (user=kube-apiserver-kubelet-client, verb=get, resource=nodes, subresource(s)=[proxy])",
     repair: "Opt-in: create the binding.",
 };

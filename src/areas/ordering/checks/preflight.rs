@@ -13,7 +13,9 @@ pub const WOULD_FAIL: Code = Code {
     meaning: "A Consul server that restarts would not start, or could not rejoin: its config does not parse, its \
               certificate does not fit its key, its CA, its name or the date, or the others could not read its gossip. \
               The running servers carry on, so nothing shows until a pod is evicted. A file that is not there at all is \
-              `ordering/file-missing`.",
+              `ordering/file-missing`. \
+              Name constraints are not judged. A note says so for what cannot be proved: files that Vault injects, P-521, \
+              ECDSA with SHA-512, and RSA keys outside 2048 to 4096 bits.",
     symptom: "x509: certificate signed by unknown authority\ntls: private key does not match public key\n\
               tls: bad certificate\nencrypt has invalid key\nNo installed keys could decrypt the message",
     repair: "Manual: correct the ConfigMap or Secret. Until then, drain no node and do not reload; this tool restarts no \

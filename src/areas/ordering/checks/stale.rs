@@ -31,7 +31,10 @@ pub const CONFIG: Code = Code {
               `subPath` mount, or config of Consul's servers. Those are judged by the config that they report. Otherwise \
               only the time of the write is known, so a new label or an unrelated key can look the same. It is a warning \
               where Consul or EMQX needs a restart, a reload has failed or a password may have changed, and otherwise `info`: \
- as for a mounted ConfigMap with no checksum or reloader, which the program may or may not reload.",
+ as for a mounted ConfigMap with no checksum or reloader, which the program may or may not reload. \
+              Servers with `auto_reload_config` get 100 s, and a set with the chart's checksum 30 s. Before 1.14.10, 1.15.6 \
+              and 1.16.2, Consul reports the config of its start, and from then on what its last reload read; a note names \
+              what cannot be seen.",
     symptom: "",
     repair: "Opt-in: reload Consul's servers one at a time, where that is enough. Otherwise evict the pods one at a time. \
              Consul's leader goes last, each step waits for a margin of quorum, and nothing is restarted if a new pod might \

@@ -45,7 +45,9 @@ const DOWN: Code = Code {
     name: "peering/stream-down",
     meaning: "The stream is not connected, and imported services go stale. The finding names the cause, if it sees \
               one: mesh gateways that are down, stale addresses, a stale CA or another ID. It is `info` for two minutes, unless \
-              that cause cannot pass by itself.",
+              that cause cannot pass by itself. \
+              A new CA is signed by the old one for seven days, so a dialer that has missed a rotation can come back by \
+              itself.",
     symptom: "FAILING",
     repair: dialer::ROTATE,
 };
