@@ -2,8 +2,7 @@
 
 use crate::home::{Home, ROOT};
 
-const PAGES: [&str; 5] =
-    ["README.md", "docs/emqx.md", "docs/kubeadm.md", "docs/peering.md", "docs/reports.md"];
+const PAGES: [&str; 3] = ["README.md", "docs/emqx.md", "docs/peering.md"];
 
 #[test]
 fn each_demo_in_the_manual_has_its_real_output() {
@@ -54,4 +53,41 @@ fn a_report_names_what_it_covered_and_lists_as_many_checks_as_it_counts() {
     let page = home.run("doctor --demo --only kubeadm").stdout;
     let (_, covered) = page.split_once("Covered: ").unwrap();
     assert!(covered.contains("kubeadm") && !covered.contains("Consul"), "{page}");
+}
+
+/// Every page but the two that are generated.
+fn written_pages() -> Vec<(std::path::PathBuf, String)> {
+    let docs = std::fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().path());
+    let all = docs.chain(["README.md", "CONTRIBUTING.md"].map(|name| format!("{ROOT}/{name}").into()));
+    all.filter(|path| path.extension().is_some_and(|ending| ending == "md"))
+        .filter(|path| !path.ends_with("checks.md") && !path.ends_with("errors.md"))
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+        .collect()
+}
+
+#[test]
+fn the_manual_stays_short() {
+    let words: usize = written_pages().iter().map(|(_, text)| text.split_whitespace().count()).sum();
+    assert!(words <= 15_000, "{words} words");
+}
+
+#[test]
+fn each_link_leads_to_a_page_and_a_heading() {
+    let anchor = |line: &str| -> String {
+        let title = line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        title.chars().filter(|c| c.is_alphanumeric() || *c == '-').collect()
+    };
+    for (path, text) in written_pages() {
+        for link in text.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let page = std::fs::read_to_string(target).expect(link);
+            let mut headings = page.lines().filter(|line| line.starts_with('#'));
+            assert!(
+                heading.is_empty() || headings.any(|line| anchor(line) == heading),
+                "{link} in {}",
+                path.display()
+            );
+        }
+    }
 }
