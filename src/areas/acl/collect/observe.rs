@@ -6,7 +6,7 @@ use super::watch::Watcher;
 use super::{holders, is_bootstrap_in_doubt, usable_agents};
 use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::needs::VERDICTS;
-use crate::areas::acl::verdict::{self, TokenStatus};
+use crate::areas::acl::verdict;
 use crate::areas::shared::ConsulContext;
 use crate::audit::CollectContext;
 use crate::client::consul::Agent;
@@ -59,16 +59,13 @@ async fn watch_servers(
     let (expected, progress) = (verdict::watch_period(first), &context.cluster.progress);
     let (mut waits, mut names) = (Vec::new(), Vec::new());
     for (server, agent) in servers.iter_mut().zip(agents) {
-        let verdict = verdict::of(first, server);
-        if !verdict.settled {
+        if !verdict::of(first, server).settled {
             names.push(server.name.clone());
             let pod = first.installation.object(Kind::Pod, &server.name);
             let watcher = Watcher { kube: &context.cluster.kube, consul: first, pod, agent: agent.as_ref() };
             // A token change restarts the watch, so allow time for two.
             let limit = context.observe.limit.unwrap_or(2 * expected);
             waits.push(async move { watcher.watch(server, limit, |verdict| verdict.settled).await });
-        } else if verdict.status != TokenStatus::Unknown {
-            progress.say(&format!("{}: {} ({})", server.name, verdict.status, verdict.evidence));
         }
     }
     let limit = context.observe.limit.map_or(expected, |limit| limit.min(expected));
