@@ -88,7 +88,7 @@ fn each_unready_pod_gets_its_cause_and_the_advice_cures_it() {
         ("slow", "its liveness probe does not pass within 12 s"),
         ("sidecar", "the sidecar proxy has not passed its startup probe"),
         ("gated", "nobody has set its readiness gate example.com/serving"),
-        ("apart", "delete pod/apart-1 afterwards"),
+        ("apart", "Replace one of them when you can spare it, and then delete pod/apart-1 again"),
         ("denied", "user 998 may not write to the claim data"),
         ("mq", "mq-0 waits for mq-1"),
         ("zk", "set publishNotReadyAddresses"),
@@ -118,7 +118,10 @@ fn each_unready_pod_gets_its_cause_and_the_advice_cures_it() {
             .iter()
             .all(|set| set["status"]["observedGeneration"] == set["metadata"]["generation"])
     });
-    namespace.run("delete pod -l 'app in (slow,sidecar,gated,apart,denied)' --wait=false");
+    namespace.run("delete pod -l 'app in (slow,sidecar,gated,denied)' --wait=false");
+    for pod in ["apart-1", "apart-0", "apart-1"] {
+        namespace.run(&format!("delete pod {pod} --ignore-not-found"));
+    }
     for (name, _) in causes {
         await_ready(&namespace, name);
     }

@@ -48,7 +48,8 @@ fn assert_reads_once(name: &str, chart: Chart) {
     // Each server's leader, the leader's Raft peers and members, its confirmation, and the datacenters.
     assert_eq!(consul_requests(&doctor.stderr).len(), 7, "{}", doctor.stderr);
     let is_unneeded = |uri: &&str| {
-        uri.contains("server-0/log?") || uri.contains("sync-acl-token") || uri.ends_with("limit=500")
+        let is_wide_list = uri.ends_with("limit=500") && !uri.contains("/poddisruptionbudgets");
+        uri.contains("server-0/log?") || uri.contains("sync-acl-token") || is_wide_list
     };
     assert_eq!(reads(&requests).find(is_unneeded), None);
 

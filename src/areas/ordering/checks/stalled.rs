@@ -11,7 +11,7 @@ use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::timers::ROLLOUT_STEP;
 use crate::model::text::{count, span};
-use crate::model::{Command, Grace, Kind, ObjectRef, Problem, Reading};
+use crate::model::{Command, Grace, Kind, ObjectRef, Problem, Quote, Reading, Speaker};
 
 pub const CHECK: Check<Set> =
     Check::new(&[&STALLED], super::SUBJECTS, run).needs(&[STALLS]).observes(ROLLOUTS);
@@ -158,6 +158,23 @@ pub fn objection(set: &Set, newer_image: Option<&String>) -> Option<String> {
         .or_else(|| newer_image.map(|image| format!("{image} may have run, and migrated the data: check that the older version can read it before you go back")))
 }
 
+/// What a corrected template leaves to do.
+fn after_a_change(failure: &Failure, pod: &ObjectRef) -> Vec<String> {
+    let own = failure.halt.is_of_the_template().then(|| {
+        format!("If you change the template, delete {pod} afterwards: the controller may not replace a pod that is not Ready.")
+    });
+    // Anti-affinity works both ways, and the scheduler waits five minutes before it retries a pod that another's rule shut out.
+    let is_kept_apart =
+        |quote: &Quote| quote.is_by(Speaker::Scheduler) && quote.to_string().contains("anti-affinity");
+    let neighbour = failure.quotes.iter().any(is_kept_apart).then(|| {
+        format!(
+            "If you drop the anti-affinity rule, the running pods still have it and keep {pod} out. Replace one of them when \
+             you can spare it, and then delete {pod} again."
+        )
+    });
+    own.into_iter().chain(neighbour).collect()
+}
+
 fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
     // In `Parallel`, the controller would first take a Ready pod of the new template, while the broken one is down.
     let is_undo_safe = set.is_ordered || !set.pods.items().any(|pod| pod.is_ready && !set.is_old(pod));
@@ -167,9 +184,7 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
     let advice = failure(set)
         .map_or_else(|| "see in its Events and its log why it is not Ready".to_owned(), Failure::advice);
     let advice = inference(set).map_or(advice, |inference| inference.cure.clone());
-    let replace = failure(set).filter(|failure| failure.halt.is_of_the_template()).map(|_| {
-        format!("If you change the template, delete {pod} afterwards: the controller may not replace a pod that is not Ready.")
-    });
+    let replace = failure(set).map(|failure| after_a_change(failure, pod)).unwrap_or_default();
     let describe = |object| Command::kubectl(&["describe"]).object(object);
     match set.stall.as_ref().map(|stall| &stall.previous) {
         Some(Reading::Found(previous)) if previous.differs_only_in_checksum => Remedy::manual(
@@ -303,6 +318,17 @@ mod tests {
         for manual in [grade(None, None), grade(ran(Some("db:2")), None), grade(ran(None), Some("Cluster"))] {
             assert_eq!(manual, "warning manual");
         }
+    }
+
+    #[test]
+    fn only_anti_affinity_asks_for_a_running_pod_to_be_replaced() {
+        let steps = |said: &str| {
+            let quotes = vec![Quote::new(Speaker::Scheduler, said, &crate::model::Hidden::nothing())];
+            let failure = Failure { quotes, ..stall(Halt::Unscheduled, 300, None).failure };
+            after_a_change(&failure, &Kind::Pod.named("shop", "db-1")).join(" ")
+        };
+        assert!(steps("1 node(s) didn't match pod anti-affinity rules").contains("Replace one of them"));
+        assert!(steps("1 Insufficient memory").ends_with("a pod that is not Ready."));
     }
 
     #[test]
