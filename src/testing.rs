@@ -1,11 +1,14 @@
 //! Helpers for the unit tests.
 
+use std::collections::BTreeMap;
+
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use crate::areas::ALL;
 use crate::audit::{
-    AnyArea, Area, ClusterSnapshot, Code, Filter, Finding, Report, Selection, Snapshot, Unchecked,
+    AnyArea, Area, ClusterSnapshot, Code, Filter, Finding, Need, Needs, Report, Selection, Snapshot,
+    Unchecked,
 };
 use crate::model::{Hidden, Problem, Quote, Reading, Speaker};
 
@@ -37,6 +40,13 @@ pub fn found<T>(reading: &mut Reading<T>) -> &mut T {
     value
 }
 
+/// Puts back the value that a collector leaves where it makes no read.
+pub fn forget<T: Default>(needs: &Needs, need: Need, fact: &mut T) {
+    if !needs.has(need) {
+        *fact = T::default();
+    }
+}
+
 pub fn cluster<A: Area + Sync>(area: &A, context: &str, facts: A::Facts) -> ClusterSnapshot {
     let mut cluster = ClusterSnapshot::new(ALL, context);
     cluster.insert(area, Box::new(facts));
@@ -56,7 +66,7 @@ pub fn judge(cluster: ClusterSnapshot, selection: &Selection) -> Report {
 }
 
 /// Every fixture also shows that its facts survive being stored, that its codes and causes need no quoted text, and that
-/// `--only` changes none of its findings.
+/// `--only` changes none of its findings, though it reads only what the check declares.
 pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Report {
     let taken = Snapshot::new(Vec::new(), clusters);
     let stored = Quote::storing_free_text(|| serde_json::to_string(&taken)).unwrap();
@@ -75,11 +85,23 @@ pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Repor
         assert!(is_declared, "the check of {} does not declare {}", finding.code.name, finding.subject);
     }
     let is_judged = |code: &&Code| stored.contains(&format!("\"{}\":{{", code.area()));
+    let mut narrowed = BTreeMap::new();
     for code in
         ALL.codes().filter(is_judged).filter(|_| selection.only.is_empty() && selection.skip.is_empty())
     {
         let only = Selection { only: vec![Filter::Code(code)], ..selection.clone() };
-        assert_agrees(code, crate::audit::judge(ALL, &snapshot, &only), &report);
+        let alone = crate::audit::judge(ALL, &snapshot, &only);
+        let narrow = narrowed
+            .entry(Needs::of(ALL, &only))
+            .or_insert_with_key(|needs| Snapshot::parse(ALL, &stored).unwrap().narrowed(ALL, needs));
+        let of_narrow = crate::audit::judge(ALL, narrow, &only);
+        assert_eq!(
+            verdicts(&of_narrow),
+            verdicts(&alone),
+            "{} does not declare all that it needs",
+            code.name
+        );
+        assert_agrees(code, alone, &report);
     }
     report
 }

@@ -41,6 +41,10 @@ pub trait Area: 'static {
     /// The first look. It waits for no evidence.
     async fn collect(context: CollectContext<'_>) -> Self::Facts;
 
+    /// Takes out what `collect` would not have read, so that a fixture shows whether a check declares all its needs.
+    #[cfg(test)]
+    fn forget_unneeded(_facts: &mut Self::Facts, _needs: &super::Needs) {}
+
     fn is_undecided(_context: CollectContext<'_>, _facts: &Self::Facts) -> bool {
         false
     }
@@ -128,6 +132,8 @@ pub trait AnyArea: Sync {
     fn may_have(&self, subject: &SubjectFilter) -> bool;
     fn matters_when_confined(&self, facts: &dyn AnyFacts) -> bool;
     fn collect<'a>(&self, context: CollectContext<'a>) -> LocalBoxFuture<'a, Box<dyn AnyFacts>>;
+    #[cfg(test)]
+    fn forget_unneeded(&self, facts: &mut dyn AnyFacts, needs: &super::Needs);
     fn is_undecided(&self, context: CollectContext<'_>, facts: &dyn AnyFacts) -> bool;
     fn observe<'a>(&self, context: CollectContext<'a>, facts: &'a mut dyn AnyFacts)
     -> LocalBoxFuture<'a, ()>;
@@ -197,6 +203,11 @@ impl<A: Area + Sync> AnyArea for A {
 
     fn collect<'a>(&self, context: CollectContext<'a>) -> LocalBoxFuture<'a, Box<dyn AnyFacts>> {
         <A as Area>::collect(context).map(|facts| Box::new(facts) as _).boxed_local()
+    }
+
+    #[cfg(test)]
+    fn forget_unneeded(&self, facts: &mut dyn AnyFacts, needs: &super::Needs) {
+        <A as Area>::forget_unneeded((facts as &mut dyn Any).downcast_mut().unwrap(), needs);
     }
 
     fn is_undecided(&self, context: CollectContext<'_>, facts: &dyn AnyFacts) -> bool {

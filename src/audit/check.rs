@@ -93,7 +93,7 @@ impl CheckInfo {
 }
 
 /// What an audit must read: for the selected checks, and for those that may find their causes.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Needs {
     areas: BTreeSet<&'static str>,
     reads: BTreeSet<Need>,

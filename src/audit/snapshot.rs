@@ -186,6 +186,20 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    /// What an audit with these needs would have read of the same clusters.
+    #[cfg(test)]
+    pub fn narrowed(mut self, registry: Registry, needs: &super::Needs) -> Self {
+        for cluster in &mut self.clusters {
+            for (area, (_, facts)) in registry.areas().zip(&mut cluster.areas.0) {
+                facts.take_if(|_| !needs.has_area(area));
+                if let Some(facts) = facts {
+                    area.forget_unneeded(facts.as_mut(), needs);
+                }
+            }
+        }
+        self
+    }
+
     /// With no name, it keeps all.
     pub fn keep_contexts(&mut self, names: &[String]) -> Result<(), Problem> {
         let known: Vec<&str> = self.clusters.iter().map(|cluster| cluster.context.as_str()).collect();

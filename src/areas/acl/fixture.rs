@@ -203,3 +203,23 @@ pub fn unchecked(consul: &Acls) -> Vec<String> {
 pub fn job(state: JobState, age: u64) -> Reading<InitJob> {
     Reading::Found(InitJob { state, created: ago(age), started: None })
 }
+
+pub(super) fn forget_unneeded(facts: &mut super::Facts, needs: &crate::audit::Needs) {
+    use super::needs::{CLIENTS, COMPONENTS, DOORS, LOGIN_TOKENS, LOGINS, LOGS, VERDICTS};
+    use crate::testing::forget;
+    for acls in facts.installations.items_mut() {
+        for server in &mut acls.servers {
+            forget(needs, LOGS, &mut server.log);
+            forget(needs, VERDICTS, &mut server.watch);
+        }
+        // With the logs, the collector also reads the components while the bootstrap is in doubt.
+        if acls.knows_a_token() || !needs.has(LOGS) {
+            forget(needs, COMPONENTS, &mut acls.components);
+        }
+        forget(needs, CLIENTS, &mut acls.holders.clients);
+        forget(needs, LOGINS, &mut acls.holders.reviewers);
+        forget(needs, LOGINS, &mut acls.holders.denied);
+        forget(needs, LOGIN_TOKENS, &mut acls.holders.tokens);
+        forget(needs, DOORS, &mut acls.doors);
+    }
+}

@@ -50,6 +50,11 @@ impl Area for AclArea {
         collect::collect(context).await
     }
 
+    #[cfg(test)]
+    fn forget_unneeded(facts: &mut Facts, needs: &crate::audit::Needs) {
+        fixture::forget_unneeded(facts, needs);
+    }
+
     fn is_undecided(context: CollectContext<'_>, facts: &Facts) -> bool {
         facts.installations.items().any(|consul| collect::observe::is_undecided(context, consul))
     }

@@ -44,3 +44,13 @@ pub fn findings(cluster: &RaftCluster) -> Vec<String> {
 pub fn unchecked(cluster: &RaftCluster) -> Vec<String> {
     crate::testing::unchecked_lines(&report(cluster))
 }
+
+pub(super) fn forget_unneeded(facts: &mut super::Facts, needs: &crate::audit::Needs) {
+    use super::needs::{DEPENDENTS, KEYRING, OTHER_DATACENTERS};
+    use crate::testing::forget;
+    for cluster in facts.installations.items_mut() {
+        forget(needs, KEYRING, &mut cluster.gossip);
+        forget(needs, DEPENDENTS, &mut cluster.dependents);
+        forget(needs, OTHER_DATACENTERS, &mut cluster.federation);
+    }
+}

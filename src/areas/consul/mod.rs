@@ -46,6 +46,11 @@ impl Area for ConsulArea {
         collect::collect(context).await
     }
 
+    #[cfg(test)]
+    fn forget_unneeded(facts: &mut Facts, needs: &crate::audit::Needs) {
+        fixture::forget_unneeded(facts, needs);
+    }
+
     fn is_undecided(_: CollectContext<'_>, facts: &Facts) -> bool {
         facts.installations.items().any(collect::federation::has_silence)
     }

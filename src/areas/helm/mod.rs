@@ -33,6 +33,11 @@ impl Area for HelmArea {
         collect::collect(context).await
     }
 
+    #[cfg(test)]
+    fn forget_unneeded(facts: &mut Facts, needs: &crate::audit::Needs) {
+        fixture::forget_unneeded(facts, needs);
+    }
+
     fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
         for Judged { facts, out, .. } in clusters {
             out.run(&[RELEASES, LEFTOVERS], facts);

@@ -136,3 +136,17 @@ pub fn findings(kubeadm: &Kubeadm) -> Vec<String> {
 pub fn unchecked(kubeadm: &Kubeadm) -> Vec<String> {
     crate::testing::unchecked_lines(&report(kubeadm, &Selection::default()))
 }
+
+pub(super) fn forget_unneeded(facts: &mut super::Facts, needs: &crate::audit::Needs) {
+    use super::needs::{GRANTS, SECRETS, SERVICES, SOCKETS};
+    use crate::testing::forget;
+    let Reading::Found(kubeadm) = &mut facts.cluster else { return };
+    forget(needs, SECRETS, &mut kubeadm.tokens);
+    forget(needs, SECRETS, &mut kubeadm.certs);
+    forget(needs, SERVICES, &mut kubeadm.services);
+    forget(needs, SOCKETS, &mut kubeadm.stale_sockets);
+    forget(needs, GRANTS, &mut kubeadm.grants);
+    forget(needs, GRANTS, &mut kubeadm.kubelet_access);
+    forget(needs, GRANTS, &mut kubeadm.pending_requests);
+    forget(needs, GRANTS, &mut kubeadm.may_sign);
+}

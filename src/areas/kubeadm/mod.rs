@@ -69,6 +69,11 @@ impl Area for KubeadmArea {
         collect::collect(context).await
     }
 
+    #[cfg(test)]
+    fn forget_unneeded(facts: &mut Facts, needs: &crate::audit::Needs) {
+        fixture::forget_unneeded(facts, needs);
+    }
+
     /// Says nothing about a cluster that kubeadm did not make.
     fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
         for Judged { facts, out, .. } in clusters {

@@ -31,3 +31,13 @@ pub fn verdict(report: &Report) -> String {
         .map(|one| format!("{} {} {}", one.severity, one.code.name, one.grade().unwrap()));
     findings.chain(testing::outcomes(report)).collect::<Vec<_>>().join(", ")
 }
+
+pub(super) fn forget_unneeded(facts: &mut super::Facts, needs: &crate::audit::Needs) {
+    use crate::testing::forget;
+    forget(needs, super::WEBHOOKS, &mut facts.admission);
+    forget(needs, super::PODS, &mut facts.workloads);
+    forget(needs, super::PODS, &mut facts.stale);
+    forget(needs, super::ENVOYS, &mut facts.proxies);
+    forget(needs, super::ROUTES, &mut facts.networks);
+    forget(needs, super::CUSTOM_RESOURCES, &mut facts.resources);
+}

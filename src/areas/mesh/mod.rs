@@ -49,6 +49,11 @@ impl Area for MeshArea {
         collect::collect(context.consul(), context).await
     }
 
+    #[cfg(test)]
+    fn forget_unneeded(facts: &mut Facts, needs: &crate::audit::Needs) {
+        fixture::forget_unneeded(facts, needs);
+    }
+
     fn is_undecided(_: CollectContext<'_>, facts: &Facts) -> bool {
         facts.may_show_a_race()
     }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::emqx::resource::EmqxResource;
-use super::facts::Facts;
+use super::facts::{Facts, Program};
 use super::workloads::{RawSet, Workloads};
 use crate::audit::{Report, Selection};
 use crate::model::{Kind, Reading, merged};
@@ -193,4 +193,24 @@ pub fn add_to(snapshot: &mut crate::audit::ClusterSnapshot, servers: &crate::con
         })
     });
     snapshot.insert(&super::OrderingArea, Box::new(facts));
+}
+
+pub(super) fn forget_unneeded(facts: &mut super::Facts, needs: &crate::audit::Needs) {
+    use super::needs::{APPLIED, CLAIMS, QUORUM_ALWAYS, QUORUM_IF_DUE, STALLS};
+    use crate::testing::forget;
+    let of_emqx = facts.emqx_resources.items_mut().flat_map(|emqx| emqx.sets.items_mut());
+    for set in facts.sets.items_mut().chain(of_emqx) {
+        forget(needs, STALLS, &mut set.stall);
+        if !needs.has(CLAIMS) {
+            set.left_claims = Reading::Absent;
+        }
+        if let Program::Consul(consul) = &mut set.program {
+            forget(needs, APPLIED, &mut consul.applied);
+            forget(needs, APPLIED, &mut consul.reloaded);
+            forget(needs, APPLIED, &mut consul.token_assigned);
+            if !needs.has(QUORUM_ALWAYS) {
+                forget(needs, QUORUM_IF_DUE, &mut consul.quorum);
+            }
+        }
+    }
 }

@@ -61,6 +61,11 @@ impl Area for OrderingArea {
         collect::collect(context).await
     }
 
+    #[cfg(test)]
+    fn forget_unneeded(facts: &mut Facts, needs: &crate::audit::Needs) {
+        fixture::forget_unneeded(facts, needs);
+    }
+
     fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
         for Judged { facts, out, .. } in clusters {
             judge_cluster(facts, out);

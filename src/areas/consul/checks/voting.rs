@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::{gossip, keyring, names};
 use crate::areas::consul::facts::RaftCluster;
 use crate::areas::shared::{A_LEADER, QUORUM, SERVERS};
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
 use crate::client::consul::MemberStatus;
 use crate::consul::leaders::Agreement;
 use crate::consul::timers::{REJOINING, SETTLING};
@@ -11,8 +11,10 @@ use crate::consul::{CONTAINER, Server};
 use crate::model::text::{count, span};
 use crate::model::{Command, Grace, Problem, Reading};
 
-pub const CHECK: Check<RaftCluster> =
-    Check::new(&[&NOT_VOTING], super::SUBJECTS, run).may_take_away(&[QUORUM]).observes(SERVERS);
+pub const CHECK: Check<RaftCluster> = Check::new(&[&NOT_VOTING], super::SUBJECTS, run)
+    .may_take_away(&[QUORUM])
+    .observes(SERVERS)
+    .may_follow(&[Suspect::Finding(&gossip::MISMATCH)]);
 
 const NOT_VOTING: Code = Code {
     name: "consul/server-not-voting",

@@ -5,14 +5,16 @@ use crate::areas::kubeadm::grants::TOKEN_GROUP;
 use crate::areas::kubeadm::needs::SECRETS;
 use crate::areas::kubeadm::repairs::DeleteSecret;
 use crate::areas::kubeadm::tokens::TYPE;
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
 use crate::client::clock::elapsed;
 use crate::inventory::timers::{BACKGROUND_WORK, CONTROLLER};
 use crate::model::text::span;
 use crate::model::{Command, Grace, Kind, Problem};
 
 pub const CHECK: Check<Kubeadm> =
-    Check::new(&[&UNSIGNED, &EXPIRED, &MALFORMED, &PERMANENT], &[Kind::Secret], run).needs(&[SECRETS]);
+    Check::new(&[&UNSIGNED, &EXPIRED, &MALFORMED, &PERMANENT], &[Kind::Secret], run)
+        .needs(&[SECRETS])
+        .may_follow(&[Suspect::Finding(&signer::DENIED)]);
 
 pub const UNSIGNED: Code = Code {
     name: "kubeadm/token-unsigned",
