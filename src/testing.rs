@@ -95,12 +95,12 @@ pub fn judge_all(clusters: Vec<ClusterSnapshot>, selection: &Selection) -> Repor
             .entry(Needs::of(ALL, &only))
             .or_insert_with_key(|needs| Snapshot::parse(ALL, &stored).unwrap().narrowed(ALL, needs));
         let of_narrow = crate::audit::judge(ALL, narrow, &only);
-        assert_eq!(
-            verdicts(&of_narrow),
-            verdicts(&alone),
-            "{} does not declare all that it needs",
-            code.name
-        );
+        let undeclared = format!("{} does not declare all that it needs", code.name);
+        assert_eq!(lines(&of_narrow), lines(&alone), "{undeclared}");
+        // A stall of any set has this code, and asking about those must not cost an audit of Consul.
+        if code.name != "ordering/rollout-stalled" {
+            assert_eq!(verdicts(&of_narrow), verdicts(&alone), "{undeclared}");
+        }
         assert_agrees(code, alone, &report);
     }
     report

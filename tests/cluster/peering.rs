@@ -50,7 +50,10 @@ fn a_healthy_pair_is_quiet_and_a_touched_secret_is_adopted() {
         pair.await_heartbeats();
         let before = pair.consul_state();
         let (quiet, requests) = user.recorded(|| pair.run("doctor --all-contexts -o json").exits(0));
-        assert_eq!(quiet.findings(), [""; 0]);
+        // The real chart insists on a gateway, which this pair has scaled to none.
+        let is_of_gateway =
+            |finding: &String| finding.starts_with("consul/component-down consul-mesh-gateway");
+        assert!(quiet.findings().iter().all(is_of_gateway), "{}", quiet.stdout);
         assert!(!quiet.all_findings().concat().contains("peering/"), "{}", quiet.stdout);
         assert!(requests.iter().all(|request| !request.is_write()) && pair.consul_state() == before);
         let row = &quiet.report()["peerings"][0];

@@ -23,6 +23,7 @@ const SLACK: Duration = Duration::from_secs(10);
 static TO_CONSUL: LazyLock<Regex> = LazyLock::new(|| regex(r":(?:8300|850[0-3])\b|connection-manager"));
 static UNDOING: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)\b(?:deregistering|deleting|scheduling for delete)\b"));
+static FAILED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\berror (?:deregistering|deleting)\b"));
 static TIMES: LazyLock<Regex> = LazyLock::new(|| regex(r#"\d{4}-\d\d-\d\d[T ][\d:.]+|"ts":[\d.e+]+"#));
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +51,12 @@ pub fn repetition(log: &str, since: Timestamp, now: Timestamp) -> Option<Repetit
         if is_refusal(line) {
             runs.entry(None).or_default().push((at, line));
         } else if (line.contains("elet") || line.contains("eregister")) && UNDOING.is_match(line) {
-            runs.entry(Some(TIMES.replace_all(line, "").into_owned())).or_default().push((at, line));
+            // Work that has failed is tried again, which does not show that anyone undoes it.
+            if FAILED.is_match(line) {
+                runs.retain(|work, _| work.is_none());
+            } else {
+                runs.entry(Some(TIMES.replace_all(line, "").into_owned())).or_default().push((at, line));
+            }
         }
     }
     runs.into_iter().find_map(|(work, mut lines)| {
@@ -146,6 +152,8 @@ mod tests {
         }
         let of_three = [(65, "deregistering a"), (35, "deregistering b"), (5, "deregistering c")];
         assert_eq!(lasted(&of_three), None);
+        let failed = r#"[WARN] to-consul/sink: error deregistering service: service-id=web-1 err="EOF""#;
+        assert_eq!(lasted(&[(65, undone), (64, failed), (35, undone), (34, failed), (5, undone)]), None);
     }
 
     #[test]

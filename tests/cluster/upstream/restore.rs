@@ -1,11 +1,11 @@
-//! From a lost cluster back to health: a new install, `consul snapshot restore`, and one `repair`.
+//! From a lost cluster back to health: a new install, `consul snapshot restore`, and the repairs that are offered.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Chart, Consul, Release, User, mesh_namespace, stdout_of, wait_for, wait_until};
 
 #[test]
-fn one_repair_leads_out_of_a_reinstall_and_a_restore() {
+fn the_repairs_lead_out_of_a_reinstall_and_a_restore() {
     let (namespace, _lab) = mesh_namespace("restore");
     let values = || json!({ "connectInject": { "enabled": true }, "syncCatalog": { "enabled": true, "resources": null, "toK8S": false, "default": false } });
     let install = || {
@@ -43,9 +43,20 @@ fn one_repair_leads_out_of_a_reinstall_and_a_restore() {
             .iter()
             .all(|verdict| ["missing", "invalid"].contains(&verdict.as_str()))
     });
-    let allowed = "acl/bootstrap-token-invalid,acl/component-login-broken,acl/login-token-gone,acl/node-id-conflict,consul/component-failing";
-    let repair = user.run(&format!("repair --yes --consul-token-file token --allow {allowed}"));
-    eprintln!("{}", repair.stdout);
+    // `--allow` takes one subject at a time, so each opt-in repair has a run of its own.
+    wait_until("nothing left to repair", || {
+        let repair = user.run("repair --yes --consul-token-file token -o json");
+        let findings = repair.report()["report"]["findings"].take();
+        let is_opt_in =
+            |finding: &&Value| finding["repair"]["grade"] == "opt-in" && finding["severity"] != "info";
+        for finding in findings.as_array().unwrap().iter().filter(is_opt_in) {
+            let [code, kind, name] = ["/code", "/subject/kind", "/subject/name"]
+                .map(|field| finding.pointer(field).unwrap().as_str().unwrap());
+            let chosen = format!("--only {code} --allow {code} --subject {kind}/{name}");
+            eprintln!("{}", user.run(&format!("repair --yes --consul-token-file token {chosen}")).stdout);
+        }
+        repair.exit == 0
+    });
     let healthy = user.run("doctor --wait 4m -o json").exits(0);
     assert!(healthy.outcomes().iter().all(|outcome| outcome.ends_with("working")));
     (0..3).for_each(|server| consul.await_write(server));

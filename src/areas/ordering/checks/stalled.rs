@@ -7,16 +7,14 @@ use crate::areas::ordering::needs::STALLS;
 use crate::areas::ordering::repairs::RollBack;
 use crate::areas::ordering::stall::{Awaited, awaited, unmoved_for};
 use crate::areas::shared::{QUORUM, ROLLOUTS, RUNNING};
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::failure::{Failure, Halt};
 use crate::inventory::timers::ROLLOUT_STEP;
 use crate::model::text::{count, span};
 use crate::model::{Command, Grace, Kind, ObjectRef, Problem, Quote, Reading, Speaker};
 
-pub const CHECK: Check<Set> = Check::new(&[&STALLED], super::SUBJECTS, run)
-    .needs(&[STALLS])
-    .observes(ROLLOUTS)
-    .may_follow(&[Suspect::Loss(QUORUM)]);
+pub const CHECK: Check<Set> =
+    Check::new(&[&STALLED], super::SUBJECTS, run).needs(&[STALLS]).observes(ROLLOUTS);
 
 pub const STALLED: Code = Code {
     name: "ordering/rollout-stalled",
