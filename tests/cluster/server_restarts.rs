@@ -42,6 +42,8 @@ fn three_consul_servers_restart_without_ever_losing_quorum() {
     let before = uids();
 
     consul.edit_extra_config(json!({ "ca_file": "/consul/userconfig/ca/tls.crt" }));
+    // Under the real chart's checksum, a fresh write is pending while Helm may still roll the servers.
+    user.await_finding("--only ordering", "ordering/config-stale");
     let refused = user.finish(&mut user.command(&repair)).exits(1);
     assert_eq!(
         refused.findings(),
@@ -50,6 +52,7 @@ fn three_consul_servers_restart_without_ever_losing_quorum() {
     assert_eq!(uids(), before);
 
     consul.edit_extra_config(json!({ "node_meta": { "restarted": "yes" }, "disable_remote_exec": false }));
+    user.await_finding("--only ordering", "ordering/config-stale");
     Trap::new(&user).kill_after(&repair, "POST /api/v1/namespaces/restart/pods");
     let mut resumed = user.command(&repair).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut fewest = 3;

@@ -46,7 +46,7 @@ fn the_repairs_lead_out_of_a_reinstall_and_a_restore() {
     // `--allow` takes one subject at a time, so each opt-in repair has a run of its own.
     wait_until("nothing left to repair", || {
         let repair = user.run("repair --yes --consul-token-file token -o json");
-        let findings = repair.report()["report"]["findings"].take();
+        let findings = repair.report()["findings"].take();
         let is_opt_in =
             |finding: &&Value| finding["repair"]["grade"] == "opt-in" && finding["severity"] != "info";
         for finding in findings.as_array().unwrap().iter().filter(is_opt_in) {
