@@ -3,7 +3,7 @@ use crate::areas::consul::needs::DEPENDENTS;
 use crate::areas::consul::repairs::RestartComponent;
 use crate::areas::shared::{QUORUM, RELEASE_COMPONENTS, SOUND_CERTIFICATE, WORKLOAD_TOKEN};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::consul::timers::RECONNECT;
+use crate::consul::timers::{RECONNECT, REDIAL};
 use crate::inventory::Replica;
 use crate::model::text::{count, span};
 use crate::model::{Command, Effect, Grace, Kind, Problem};
@@ -16,7 +16,8 @@ pub const CHECK: Check<RaftCluster> =
 const FAILING: Code = Code {
     name: "consul/component-failing",
     meaning: "A component is Ready, and cut off: for 30 s its log has shown that Consul or Kubernetes refuses it, or that it does the \
-              same work again and again. What it logged before the servers were Ready does not count. It is a warning for one that \
+              same work again and again; 90 s if it only reaches no server. \
+              What it logged before the servers were Ready does not count. It is a warning for one that \
               only runs with a CA that has been replaced, and so fails at its next connection.",
     symptom: "Unexpected response code: 403 (ACL not found)",
     repair: "Opt-in where a restart gives it a new token or the new CA. A Deployment starts each new pod first. Otherwise manual.",
@@ -70,8 +71,11 @@ fn finding(facts: &RaftCluster, Component { workload, .. }: &Component, cut_off:
                 .at(Severity::Error, workload.clone(), message)
                 .evidence([complaint.quote.attributed()])
                 .repair(remedy);
+            let is_unanswered =
+                complaint.quote.known_error().is_some_and(|error| error.effect == Effect::Network);
             finding.passing(
-                Grace::new(complaint.lasted, RECONNECT).only_if(cut_off.new_ca.is_none()),
+                Grace::new(complaint.lasted, if is_unanswered { REDIAL } else { RECONNECT })
+                    .only_if(cut_off.new_ca.is_none()),
                 "it to reach Consul again",
             )
         }
@@ -117,6 +121,8 @@ mod tests {
             (Some("403 (ACL not found)"), 30, "error opt-in", "failing"),
             (Some("403 (ACL not found)"), 10, "info manual", "pending"),
             (Some("403 (Permission denied)"), 30, "error manual", "failing"),
+            (Some("dial tcp: lookup <nil>: no such host"), 60, "info manual", "pending"),
+            (Some("dial tcp: lookup <nil>: no such host"), 90, "error manual", "failing"),
             (Some("deregistering service"), 60, "error manual", "failing"),
             (None, 0, "warning opt-in", "failing"),
         ] {
