@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::Selector;
+use kube::ResourceExt;
+use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -57,7 +59,15 @@ impl Run {
         has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
     ) -> Result<()> {
         let kube = &self.cluster().kube;
-        for batch in batches(due, pace) {
+        let mut evictable = Vec::new();
+        for replica in due {
+            if is_pinned(kube, replica).await? {
+                self.roll_out(&replica.workload, std::slice::from_ref(replica), &has_recovered).await?;
+            } else {
+                evictable.push(replica.clone());
+            }
+        }
+        for batch in batches(&evictable, pace) {
             let mut selectors = BTreeMap::new();
             for Replica { pod, workload, .. } in &batch {
                 if !selectors.contains_key(workload) {
@@ -91,10 +101,18 @@ impl Run {
         due: &[Replica],
         has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
     ) -> Result<()> {
-        let Some(workload) = due.first().map(|pod| &pod.workload).filter(|one| one.kind == Kind::Deployment)
-        else {
-            return self.restart(due, Pace::OneAtATime, has_recovered).await;
-        };
+        match due.first().map(|pod| &pod.workload).filter(|one| one.kind == Kind::Deployment) {
+            Some(workload) => self.roll_out(workload, due, has_recovered).await,
+            None => self.restart(due, Pace::OneAtATime, has_recovered).await,
+        }
+    }
+
+    async fn roll_out(
+        &self,
+        workload: &ObjectRef,
+        due: &[Replica],
+        has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
+    ) -> Result<()> {
         let kube = &self.cluster().kube;
         let now = kube.clock().now().strftime("%FT%TZ").to_string();
         let mark =
@@ -143,6 +161,28 @@ impl Run {
         };
         if vacancies.is_empty() { Ok(()) } else { self.wait(awaited, NEW_POD, is_replaced).await }
     }
+}
+
+/// Whether it is a Deployment's only pod, and a budget wants it to stay, as the chart's does for its injector. No eviction of
+/// it can ever pass. Budgets that cannot be listed are left for Kubernetes to apply.
+async fn is_pinned(kube: &Kube, replica: &Replica) -> Result<bool> {
+    let workload = &replica.workload;
+    if workload.kind != Kind::Deployment {
+        return Ok(false);
+    }
+    let (namespace, all) = (workload.namespace.as_deref(), Filter::default());
+    let budgets = kube.list::<PodDisruptionBudget>(Kind::PodDisruptionBudget, namespace, &all).await;
+    let wanting_the_only_pod: Vec<Selector> = (budgets.into_iter().flatten())
+        .filter(|budget| {
+            budget.status.as_ref().is_some_and(|of| (of.expected_pods, of.desired_healthy) == (1, 1))
+        })
+        .filter_map(|budget| Selector::try_from(budget.spec?.selector?).ok())
+        .collect();
+    if wanting_the_only_pod.is_empty() {
+        return Ok(false);
+    }
+    let pod = kube.get::<Pod>(&replica.pod).await?.filter(|pod| Replica::of(pod) == *replica);
+    Ok(pod.is_some_and(|pod| wanting_the_only_pod.iter().any(|selector| selector.matches(pod.labels()))))
 }
 
 fn batches(due: &[Replica], pace: Pace) -> Vec<Vec<&Replica>> {

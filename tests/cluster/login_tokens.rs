@@ -34,11 +34,19 @@ fn a_pod_with_no_token_is_restarted_and_only_proven_orphans_are_deleted() {
     user.await_finding(&format!("--only {GONE}"), GONE).says(&injector);
     let restart = format!("-n orphans --only {GONE} --allow {GONE}");
     // The chart's budget lets no lone injector be evicted.
-    if namespace.get("poddisruptionbudget/consul-connect-injector").is_some() {
-        user.run(&format!("repair {restart}")).exits(3).says("kubectl rollout restart");
-        namespace.run("delete pdb consul-connect-injector");
+    if namespace.get("poddisruptionbudget/consul-connect-injector").is_none() {
+        namespace.run(
+            "create pdb consul-connect-injector --selector component=connect-injector --max-unavailable 0",
+        );
     }
+    namespace
+        .run("wait pdb/consul-connect-injector --for jsonpath={.status.desiredHealthy}=1 --timeout 120s");
     user.repairs_by_contract(&restart, || json!(mesh.pod_name("connect-injector"))).exits(0);
+    assert!(
+        namespace
+            .run("get deployment consul-connect-injector -o jsonpath={.spec.template}")
+            .contains("restartedAt")
+    );
     let successor = mesh.pod_name("connect-injector");
     assert!(successor != injector && !mesh.tokens_of(&successor).is_empty());
 

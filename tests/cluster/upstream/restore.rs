@@ -44,7 +44,7 @@ fn the_repairs_lead_out_of_a_reinstall_and_a_restore() {
             .all(|verdict| ["missing", "invalid"].contains(&verdict.as_str()))
     });
     // `--allow` takes one subject at a time, so each opt-in repair has a run of its own.
-    wait_until("nothing left to repair", || {
+    let is_done = (0..4).any(|_| {
         let repair = user.run("repair --yes --consul-token-file token -o json");
         let findings = repair.report()["findings"].take();
         let is_opt_in =
@@ -57,6 +57,7 @@ fn the_repairs_lead_out_of_a_reinstall_and_a_restore() {
         }
         repair.exit == 0
     });
+    assert!(is_done, "repairs are still offered");
     let healthy = user.run("doctor --wait 4m -o json").exits(0);
     assert!(healthy.outcomes().iter().all(|outcome| outcome.ends_with("working")));
     (0..3).for_each(|server| consul.await_write(server));

@@ -25,7 +25,8 @@ const GONE: Code = Code {
               A pod counts 15 s after its login. With transparent proxy it has two tokens, and the sidecar's is judged.",
     symptom: "rpc error: code = Unauthenticated desc = ACL not found",
     repair: "Opt-in: evict one, then a few at a time, within their disruption budgets. It stops at the first that does not get \
-             a token. Manual for a pod that no controller would replace.",
+             a token. A Deployment whose budget holds its only pod is rolled out instead. \
+             Manual for a pod that no controller would replace.",
 };
 
 const ORPHANED: Code = Code {
