@@ -40,6 +40,9 @@ pub fn mesh(bench: &Bench<'_>) {
         add_to_consul(&mesh, made.1..pods, made.3..resources);
         injector.trust(&injector.ca);
         made = size;
+        crate::support::wait_until("the server to use its token", || {
+            doctor().output().unwrap().status.success()
+        });
         let [time] = race([doctor()]);
         println!(
             "  {clients} clients, {pods} pods, {tokens} tokens, {resources} resources: {time:.0} ms; {}",
