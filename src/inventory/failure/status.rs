@@ -144,10 +144,16 @@ fn crash(
     if started(container).is_some_and(has_recovered) {
         return None;
     }
+    let since = |time: Option<Timestamp>| time.map_or(Duration::ZERO, |time| elapsed(time, now));
     let stalled_for = match container.restart_count {
-        ..2 => unready_for.min(time(&end.finished_at).map_or(Duration::ZERO, |end| elapsed(end, now))),
+        ..2 => unready_for.min(since(time(&end.finished_at))),
         // With no readiness probe, each start makes the pod Ready for a moment.
-        _ => unready_for.max(looped_for(container, ran_for, age)),
+        _ => unready_for.max(looped_for(
+            container,
+            ran_for,
+            since(started(container).or(time(&end.finished_at))),
+            age,
+        )),
     };
     let (name, exit_code) = (container.name.clone(), end.exit_code);
     let halt = match end.reason.as_deref() {
@@ -162,9 +168,9 @@ fn crash(
     Some(RawFailure::new(halt, stalled_for).saying(Speaker::Kubelet, message))
 }
 
-/// The runs and pauses that have led to the last crash. The count of restarts includes those of earlier troubles. So
+/// The earlier runs and pauses, and the `present` one. The count of restarts includes those of earlier troubles. So
 /// the kubelet's present back-off, where it shows, bounds it; otherwise the count must fit the pod's age, or be high.
-fn looped_for(container: &ContainerStatus, ran_for: Duration, age: Duration) -> Duration {
+fn looped_for(container: &ContainerStatus, ran_for: Duration, present: Duration, age: Duration) -> Duration {
     let pause = |restart: u32| FIRST_BACK_OFF.saturating_mul(1 << restart.min(5)).min(MAX_BACK_OFF);
     let total = |restarts: u32| {
         (0..restarts.saturating_sub(1)).map(pause).sum::<Duration>() + ran_for * (restarts + 1)
@@ -189,8 +195,9 @@ fn looped_for(container: &ContainerStatus, ran_for: Duration, age: Duration) -> 
     if restarts == 0 {
         return Duration::ZERO;
     }
-    // What is left over is the present pause, so a pod that has looped all its life is as old as its fault.
-    if age <= total(restarts) + pause(restarts) { age } else { total(restarts) }
+    // The kubelet may be this late with each restart, so a pod that has looped all its life is as old as its fault.
+    let (looped_for, lateness) = (total(restarts) + present, FIRST_BACK_OFF * restarts);
+    if age <= looped_for + lateness { age } else { looped_for }
 }
 
 fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {

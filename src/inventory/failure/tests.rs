@@ -60,7 +60,7 @@ fn a_crash_loop_counts_from_when_the_pod_was_last_ready_even_while_it_runs_again
     assert_eq!(summary(&pod(90, &crashed(3, "Error", 8, &running(5))), &[]), crash(90));
     assert_eq!(
         summary(&pod(20, &crashed(5, "Error", 1, &backoff)), &[]),
-        crash(156),
+        crash(176),
         "with no readiness probe"
     );
     assert_eq!(summary(&pod(600, &crashed(1, "Error", 1, &backoff)), &[]), crash(20), "after a slow pull");
@@ -186,9 +186,10 @@ fn a_crash_loop_with_no_readiness_probe_is_as_old_as_its_pod() {
         let old = json!({ "metadata": { "creationTimestamp": ago(age) } });
         summary(&merged(&pod(20, &crashed(restarts, "Error", ran_for, &state)), &old), &[]).unwrap().1
     };
-    assert_eq!(lasted(1_440, 9, 1, "5m0s"), 1_440);
+    assert_eq!(lasted(1_320, 9, 1, "5m0s"), 1_320);
     assert_eq!(lasted(200, 2, 55, "20s"), 200);
-    assert_eq!(lasted(90_000, 40, 1, "20s"), 20, "most restarts were of an earlier trouble");
+    assert_eq!(lasted(90_000, 40, 1, "20s"), 33, "most restarts were of an earlier trouble");
+    assert_eq!(lasted(90, 3, 1, "40s"), 54, "it ran well at first, and the present pause counts");
 }
 
 #[test]
