@@ -39,6 +39,8 @@ jobs:
           sudo apt-get install -y musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
       - run: krew/package --out dist --target "$TARGET"
+        env:
+          CARGO_PROFILE_RELEASE_LTO: fat
       - name: Check that it runs, and that its version is the tag
         run: |
           mkdir unpacked

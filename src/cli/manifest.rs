@@ -70,5 +70,5 @@ fn flags(global: &Global) -> Result<Vec<String>, Problem> {
 }
 
 fn documents(objects: &[Value]) -> anyhow::Result<String> {
-    Ok(objects.iter().map(output::yaml).collect::<anyhow::Result<Vec<_>>>()?.join("---\n"))
+    Ok(objects.iter().map(|object| output::yaml(object)).collect::<anyhow::Result<Vec<_>>>()?.join("---\n"))
 }

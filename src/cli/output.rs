@@ -69,12 +69,12 @@ pub fn require_data_format(format: Format) -> Result<(), Problem> {
         .ok_or_else(|| Problem::new("only doctor and repair have that output", "leave -o out"))
 }
 
-pub fn json(document: &impl Serialize) -> anyhow::Result<String> {
+pub fn json(document: &dyn erased_serde::Serialize) -> anyhow::Result<String> {
     Ok(crate::model::text::escape_in_quotes(&serde_json::to_string_pretty(document)?) + "\n")
 }
 
-pub fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
-    let text = serde_saphyr::to_string(document)?;
+pub fn yaml(document: &dyn erased_serde::Serialize) -> anyhow::Result<String> {
+    let text = serde_saphyr::to_string(&document)?;
     // Control characters can be escaped only inside double quotes. JSON quotes every string, and is valid YAML.
     if crate::model::text::escape_in_quotes(&text) == text { Ok(text) } else { json(document) }
 }

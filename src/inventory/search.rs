@@ -7,13 +7,14 @@ use futures::future::join_all;
 use futures::stream::{self, StreamExt};
 use k8s_openapi::api::core::v1::PodSpec;
 use regex_lite::Regex;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::volumes::{self, Layout};
 use super::workloads::LeanPod;
 use super::{PodState, Replica};
 use crate::client::kube::{Filter, Kube, KubeError};
+use crate::documents::json::typed;
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef, Reading};
 
@@ -135,7 +136,7 @@ impl Search {
                 let name = |field| object.get("metadata")?.get(field)?.as_str();
                 Some(Use::of(
                     kind.named(name("namespace")?, name("name")?),
-                    &PodSpec::deserialize(object.pointer(path)?).ok()?,
+                    &typed::<PodSpec>(object.pointer(path)?).ok()?,
                     pattern,
                 ))
             };

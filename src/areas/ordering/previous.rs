@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Event, PodTemplateSpec};
-use serde::Deserialize;
 
 use super::facts::{Previous, Set, SetPod, Strategy};
 use crate::client::clock::elapsed;
 use crate::client::kube::Kube;
+use crate::documents::json::typed;
 use crate::inventory::events;
 use crate::inventory::failure::Halt;
 use crate::inventory::rollout::{Revision, Revisions};
@@ -179,10 +179,7 @@ fn only_causes_a_restart(difference: &TemplateDifference) -> bool {
 }
 
 fn spec_of(revision: &Revision) -> k8s_openapi::api::core::v1::PodSpec {
-    PodTemplateSpec::deserialize(&revision.template)
-        .ok()
-        .and_then(|template| template.spec)
-        .unwrap_or_default()
+    typed::<PodTemplateSpec>(&revision.template).ok().and_then(|template| template.spec).unwrap_or_default()
 }
 
 fn images(revision: &Revision) -> BTreeSet<String> {

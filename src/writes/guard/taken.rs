@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Assumed;
 use crate::client::kube::{Filter, Kube};
+use crate::documents::json::typed;
 use crate::inventory::PodState;
 use crate::inventory::rollout::{REVISION_LABEL, Revisions, rolls_from};
 use crate::model::{Kind, ObjectRef};
@@ -37,7 +38,7 @@ pub struct Loss<'a> {
 impl Workload {
     pub fn of(name: &ObjectRef, object: &Value) -> Result<Self> {
         let stateful_set = (name.kind == Kind::StatefulSet)
-            .then(|| StatefulSet::deserialize(object).ok().with_context(|| format!("{name} is malformed")));
+            .then(|| typed::<StatefulSet>(object).ok().with_context(|| format!("{name} is malformed")));
         Ok(Self { name: name.clone(), object: object.clone(), stateful_set: stateful_set.transpose()? })
     }
 
@@ -62,7 +63,7 @@ impl Workload {
     }
 
     pub fn template(&self) -> PodSpec {
-        PodSpec::deserialize(self.spec("/template/spec")).unwrap_or_default()
+        typed::<PodSpec>(self.spec("/template/spec")).unwrap_or_default()
     }
 
     pub async fn pods(&self, kube: &Kube) -> Result<Vec<Pod>> {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::batch::v1::Job;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::areas::acl::collect::init_job::{read_error, summarise};
 use crate::areas::acl::collect::recorded_job;
 use crate::areas::acl::facts::JobState;
 use crate::consul::Installation;
+use crate::documents::json::typed;
 use crate::model::{Kind, ObjectRef, merged};
 use crate::writes::{GiveUp, Repair, Run};
 
@@ -59,7 +59,7 @@ pub async fn run_copy(
     );
     let rerun = async {
         let has_ended =
-            |read: &Value| Job::deserialize(read).is_ok_and(|job| summarise(&job).state != JobState::Running);
+            |read: &Value| typed::<Job>(read).is_ok_and(|job| summarise(&job).state != JobState::Running);
         run.delete(&copy, has_ended).await?;
         if kube.get::<Value>(&copy).await?.is_none() {
             run.ensure(&copy, &wanted).await?;

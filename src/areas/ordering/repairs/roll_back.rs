@@ -18,6 +18,7 @@ use crate::areas::ordering::stall;
 use crate::areas::ordering::workloads::RawSet;
 use crate::client::kube::Kube;
 use crate::consul::quorum::{Quorum, TokenlessFallback};
+use crate::documents::json::typed;
 use crate::inventory::Replica;
 use crate::inventory::rollout::{HOLD_ANNOTATION, Revisions, rolls_from};
 use crate::model::text::{count, some_of};
@@ -68,7 +69,7 @@ impl RollBack {
         let kube = &run.cluster().kube;
         let (object, revisions) = read_revisions(kube, &self.set).await?;
         let set = read_set(kube, &self.set).await?;
-        let stall = stall::read(kube, &RawSet::deserialize(&object)?, &set).await;
+        let stall = stall::read(kube, &typed::<RawSet>(&object)?, &set).await;
         let Some(stall) = stall.filter(|_| set.leftover != Some(Leftover::HeldRollout)) else {
             return Ok(());
         };
@@ -104,7 +105,7 @@ impl RollBack {
 async fn read_revisions(kube: &Kube, name: &ObjectRef) -> Result<(Value, Revisions)> {
     let object: Value = kube.get(name).await?.with_context(|| format!("{name} is gone"))?;
     let revisions =
-        Revisions::read(kube, &StatefulSet::deserialize(&object).ok().context("it is malformed")?).await?;
+        Revisions::read(kube, &typed::<StatefulSet>(&object).ok().context("it is malformed")?).await?;
     Ok((object, revisions))
 }
 

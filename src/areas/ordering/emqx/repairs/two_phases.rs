@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::ByteString;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::scale_down;
@@ -18,6 +17,7 @@ use crate::areas::ordering::emqx::resource::{EmqxResource, config_of};
 use crate::areas::ordering::emqx::{config, faults, hocon};
 use crate::areas::ordering::workloads::Workloads;
 use crate::client::kube::Kube;
+use crate::documents::json::typed;
 use crate::inventory::volumes;
 use crate::model::text::count;
 use crate::model::{Kind, ObjectRef, Reading, merged};
@@ -136,7 +136,7 @@ impl TwoPhases {
             "spec": { "config": { "data": interim } },
         });
         run.edit(&self.0, |object| {
-            let now = EmqxResource::deserialize(&*object).ok().context("the resource cannot be read")?;
+            let now = typed::<EmqxResource>(object).ok().context("the resource cannot be read")?;
             let is_unchanged = (now.metadata.generation, &now.metadata.uid)
                 == (resource.metadata.generation, &resource.metadata.uid);
             // After a lost reply, the patch is there already.
