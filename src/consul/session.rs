@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::{
     Installation, PodSummary, ServerPod, Source, TokenRole, WAIT_FOR_READY, leaders, read_token, vault,
 };
-use crate::client::consul::{Agent, ConsulError, Endpoint, Tls};
+use crate::client::consul::{Agent, ConsulError, Endpoint, Handshake, Tls};
 use crate::client::kube::{Kube, PodPort};
 use crate::client::{Cluster, Memo, Supplied};
 use crate::inventory::certificates::{Bundle, Served};
@@ -255,7 +255,9 @@ impl<'a> Session<'a> {
             self.cluster.consul(endpoint)?.with_token(self.token().ok().map(|(token, _)| token.clone()));
         let leader = agent.leader().await.map_err(Problem::from);
         let served: Reading<Served> = match (agent.handshake(), &leader) {
-            (Some(handshake), _) => Reading::Found(handshake.into()),
+            (Some(Handshake { chain, is_rejected }), _) => {
+                Reading::Found(Served { chain: Bundle(chain), is_rejected })
+            }
             (None, Ok(_)) => Reading::Absent,
             (None, Err(problem)) => Reading::Unreadable(problem.clone()),
         };

@@ -89,7 +89,7 @@ pub struct Chart {
     pub name: String,
     pub version: String,
     pub app_version: String,
-    /// They tell HashiCorp's chart from Bitnami's, which has the same name.
+    /// They tell charts of one name apart.
     pub home: String,
     pub sources: Vec<String>,
 }
@@ -131,15 +131,6 @@ impl Revision {
             status,
             since: changed.map_or(created, |write| write.at),
         })
-    }
-
-    /// Upgrades to this revision's chart and values. `--reuse-values` would take those of the last deployed one. Values may
-    /// hold secrets, so they go into no file.
-    pub fn upgrade_command(&self, chart: &Chart) -> Command {
-        let namespace = self.secret.namespace.as_deref().unwrap_or_default();
-        let helm = |verb: &[&str], arguments: &[&str]| command(verb, namespace, &self.release, arguments);
-        helm(&["get", "values"], &["--revision", &self.number.to_string(), "-o", "yaml"])
-            .piped_into(helm(&["upgrade"], &[&chart.reference(), "--version", &chart.version, "-f", "-"]))
     }
 
     pub fn is_of_same_release(&self, other: &Self) -> bool {
@@ -220,19 +211,6 @@ impl Record {
         let candidates =
             self.manifest.split("\n---").filter(|text| !text.contains("\nkind: CustomResourceDefinition"));
         candidates.filter_map(|text| documents::first_document(text).ok())
-    }
-}
-
-impl Chart {
-    /// As `helm upgrade` takes it, if its makers' repository has its usual name. Helm does not record where a chart came from.
-    pub fn reference(&self) -> String {
-        match self.name.as_str() {
-            "consul" if self.sources.iter().chain([&self.home]).all(|url| !url.contains("bitnami")) => {
-                "hashicorp/consul".to_owned()
-            }
-            "emqx" | "emqx-enterprise" => format!("emqx/{}", self.name),
-            other => format!("REPOSITORY/{other}"),
-        }
     }
 }
 

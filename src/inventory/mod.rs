@@ -1,5 +1,6 @@
 //! What is true of Kubernetes' own objects: workloads, pods and their volumes, certificates, and who owns an object.
 
+pub mod budgets;
 pub mod certificates;
 pub mod events;
 pub mod failure;

@@ -5,17 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::ResourceExt;
-use kube::core::{Selector, SelectorExt};
+use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{GiveUp, NEW_POD, Run};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube};
-use crate::inventory::{PodState, Replica, Trouble};
+use crate::inventory::{PodState, Replica, Trouble, budgets};
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef, merged};
 
@@ -50,6 +48,19 @@ struct Vacancy<'a> {
     before: BTreeSet<String>,
 }
 
+/// What a repair asks of the new pods. As an object, so that the restart is compiled once and not for each repair.
+#[async_trait::async_trait(?Send)]
+trait Recovery {
+    async fn check(&self, pods: &[Pod]) -> Result<()>;
+}
+
+#[async_trait::async_trait(?Send)]
+impl<F: AsyncFn(&[Pod]) -> Result<()>> Recovery for F {
+    async fn check(&self, pods: &[Pod]) -> Result<()> {
+        self(pods).await
+    }
+}
+
 impl Run {
     /// Each successor must be Ready, and pass `has_recovered`, before the next pods go.
     pub async fn restart(
@@ -58,11 +69,15 @@ impl Run {
         pace: Pace,
         has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
     ) -> Result<()> {
-        let kube = &self.cluster().kube;
+        self.evict_in_turn(due, pace, &has_recovered).await
+    }
+
+    async fn evict_in_turn(&self, due: &[Replica], pace: Pace, recovery: &dyn Recovery) -> Result<()> {
+        let (kube, has_recovered) = (&self.cluster().kube, async |pods: &[Pod]| recovery.check(pods).await);
         let mut evictable = Vec::new();
         for replica in due {
             if is_pinned(kube, replica).await? {
-                self.roll_out(&replica.workload, std::slice::from_ref(replica), &has_recovered).await?;
+                self.roll_out(&replica.workload, std::slice::from_ref(replica), recovery).await?;
             } else {
                 evictable.push(replica.clone());
             }
@@ -102,17 +117,12 @@ impl Run {
         has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
     ) -> Result<()> {
         match due.first().map(|pod| &pod.workload).filter(|one| one.kind == Kind::Deployment) {
-            Some(workload) => self.roll_out(workload, due, has_recovered).await,
+            Some(workload) => self.roll_out(workload, due, &has_recovered).await,
             None => self.restart(due, Pace::OneAtATime, has_recovered).await,
         }
     }
 
-    async fn roll_out(
-        &self,
-        workload: &ObjectRef,
-        due: &[Replica],
-        has_recovered: impl AsyncFn(&[Pod]) -> Result<()>,
-    ) -> Result<()> {
+    async fn roll_out(&self, workload: &ObjectRef, due: &[Replica], recovery: &dyn Recovery) -> Result<()> {
         let kube = &self.cluster().kube;
         let now = kube.clock().now().strftime("%FT%TZ").to_string();
         let mark =
@@ -133,7 +143,7 @@ impl Run {
                 pods.into_iter().partition(|pod| due.contains(&Replica::of(pod)));
             new.iter().filter(|pod| !pod.is_terminating()).try_for_each(|pod| require_ready(kube, pod))?;
             ensure!(old.is_empty() && !new.is_empty(), "its old pods have not stopped");
-            has_recovered(&new).await.map(|()| true)
+            recovery.check(&new).await.map(|()| true)
         };
         self.wait(&format!("Ready pods of {workload} in the place of the old ones"), NEW_POD, is_replaced)
             .await
@@ -170,19 +180,15 @@ async fn is_pinned(kube: &Kube, replica: &Replica) -> Result<bool> {
     if workload.kind != Kind::Deployment {
         return Ok(false);
     }
-    let (namespace, all) = (workload.namespace.as_deref(), Filter::default());
-    let budgets = kube.list::<PodDisruptionBudget>(Kind::PodDisruptionBudget, namespace, &all).await;
-    let wanting_the_only_pod: Vec<Selector> = (budgets.into_iter().flatten())
-        .filter(|budget| {
-            budget.status.as_ref().is_some_and(|of| (of.expected_pods, of.desired_healthy) == (1, 1))
-        })
-        .filter_map(|budget| Selector::try_from(budget.spec?.selector?).ok())
-        .collect();
-    if wanting_the_only_pod.is_empty() {
+    let mut all = budgets::in_namespace(kube, workload.namespace.as_deref().unwrap_or_default())
+        .await
+        .unwrap_or_default();
+    all.retain(|budget| budget.wants_every_pod() && budget.wanted() == Some(1));
+    if all.is_empty() {
         return Ok(false);
     }
     let pod = kube.get::<Pod>(&replica.pod).await?.filter(|pod| Replica::of(pod) == *replica);
-    Ok(pod.is_some_and(|pod| wanting_the_only_pod.iter().any(|selector| selector.matches(pod.labels()))))
+    Ok(pod.is_some_and(|pod| all.iter().any(|budget| budget.covers(&pod))))
 }
 
 fn batches(due: &[Replica], pace: Pace) -> Vec<Vec<&Replica>> {

@@ -28,11 +28,11 @@ fn play(user: &User<'_>, area: &str, scope: &str, consent: &str) {
     if is_recording() {
         record(area, &snapshot.parse().unwrap());
         // The areas that have no fault in the demo.
-        for healthy in ["consul", "helm"].into_iter().filter(|_| area == "acl") {
-            record(
-                healthy,
-                &user.run(&format!("snapshot --only {healthy}")).exits(0).stdout.parse().unwrap(),
-            );
+        if area == "acl" {
+            let healthy = user.run("snapshot --only consul,mesh,helm").exits(0).stdout.parse().unwrap();
+            for area in ["consul", "mesh", "helm"] {
+                record(area, &healthy);
+            }
         }
     } else {
         assert_eq!(run("doctor --demo -o json").findings(), findings);
@@ -66,7 +66,9 @@ fn record(area: &str, snapshot: &Value) {
     for cluster in demo["clusters"].as_array_mut().unwrap() {
         cluster.as_object_mut().unwrap().entry(area).or_insert(Value::Null);
     }
-    demo["takenAt"] = snapshot["takenAt"].clone();
+    for key in ["snapshotVersion", "takenAt"] {
+        demo[key] = snapshot[key].clone();
+    }
     std::fs::write(path, format!("{demo:#}\n")).unwrap();
 }
 
@@ -81,10 +83,7 @@ fn assert_in_manual(name: &str, session: &str) {
     }
     // Times, versions and IDs differ from run to run, and with them the line breaks.
     let lasting = |text: &str| {
-        // The manual shows a Consul that needs no Lease to create a token.
-        let lines = text.lines().filter(|line| !line.contains("hold lease/aclctl-tokens-"));
-        let words =
-            lines.flat_map(str::split_whitespace).filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        let words = text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
         words.filter(|word| !["ms", "s", "min"].contains(word)).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(lasting(shown), lasting(session), "docs/{name}.md is stale: run scripts/record-demo");

@@ -2,6 +2,7 @@
 
 use super::facts::{Acls, JobErrorKind, Probe, TokenRights, Tokenless};
 use super::verdict::{self, TokenStatus};
+use crate::areas::shared::charts;
 use crate::audit::{Grade, Hold, Remedy};
 use crate::consul::timers::{INSTALL, SETTLING};
 use crate::consul::{Source, TokenRole};
@@ -142,7 +143,7 @@ pub fn upgrade(consul: &Acls, summary: &str) -> Remedy {
         return Remedy::manual(summary).command(flux::upgrade_command(release));
     }
     let (summary, chart, version) = match consul.job_record.found() {
-        Some(record) => (summary.to_owned(), record.chart.reference(), record.chart.version.as_str()),
+        Some(record) => (summary.to_owned(), charts::reference(&record.chart), record.chart.version.as_str()),
         None => (
             format!(
                 "{summary}; VERSION is the chart version that is installed, or sync again where Helm is not used"

@@ -66,7 +66,7 @@ pub struct Acls {
     pub primary_seen: Option<Box<Primary>>,
     pub components: Reading<Components>,
     pub holders: Holders,
-    pub doors: Option<Reading<super::door_facts::Doors>>,
+    pub doors: Reading<super::door_facts::Doors>,
     /// `--prove`: a log with no denial is not enough, only an accepted write counts.
     pub needs_proof: bool,
 }

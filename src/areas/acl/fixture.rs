@@ -56,6 +56,7 @@ pub fn healthy() -> Acls {
         bootstrap: Reading::Found(TokenRights::Manages),
         supplied_token: Reading::Absent,
         components: Reading::Found(Components::default()),
+        doors: Reading::Absent,
         holders: Holders {
             clients: Reading::Found(Clients::default()),
             reviewers: Reading::Found(Vec::new()),

@@ -39,7 +39,7 @@ pub struct DeniedLogin {
     pub account: String,
     /// For how long the oldest has not been Ready.
     pub lasted_for: Duration,
-    /// Of the oldest. `None` in a snapshot from before it was read.
+    /// Of the oldest, if it is known.
     #[serde(default)]
     pub wait: Option<Wait>,
     pub gap: Reading<LoginGap>,

@@ -64,7 +64,7 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
         }),
         read_node_labels(kube, kubeadm)
     );
-    kubeadm.stale_sockets = Some(sockets);
+    kubeadm.stale_sockets = sockets;
     let info = Reading::from(info);
     kubeadm.read_at = kube.clock().now();
     kubeadm.root_cas = Reading::from(root_ca).map(|bundle| cluster_info::key_fingerprints(&bundle));

@@ -48,8 +48,7 @@ pub struct Kubeadm {
     pub proxy: Reading<AddonWorkload>,
     /// Those that are, or could stand in for, the cluster's DNS.
     pub services: Reading<Vec<Service>>,
-    /// `None` in an older snapshot.
-    pub stale_sockets: Option<Reading<Vec<StaleSocket>>>,
+    pub stale_sockets: Reading<Vec<StaleSocket>>,
 }
 
 /// A node whose annotation names the socket of another runtime than the one that it reports.

@@ -72,7 +72,7 @@ pub fn healthy() -> Kubeadm {
             ..ClusterConfig::default()
         }),
         kubelet_config_name: KUBELET.into(),
-        stale_sockets: None,
+        stale_sockets: Reading::Found(Vec::new()),
         kubelet_config: stored(KubeletConfig { cluster_dns: dns.addresses.clone(), api_version: None }),
         grants: GrantId::iter().map(|id| (id, grant(id))).collect(),
         kubelet_access: Reading::Skipped,

@@ -220,8 +220,7 @@ pub struct ConsulConfig {
     pub certificates: Vec<ObjectRef>,
     /// The chart's init job manages the ACLs.
     pub manages_acls: bool,
-    /// `None` in a snapshot of an earlier release.
-    pub preflight: Option<Preflight>,
+    pub preflight: Preflight,
     pub persisted: Vec<PersistedSource>,
     pub gossip_key: Option<GossipKey>,
     /// `auto_reload_config`.
@@ -253,7 +252,7 @@ impl ConsulConfig {
     }
 
     pub fn https_certificate(&self) -> Option<&HttpsCertificate> {
-        self.preflight.as_ref()?.https_certificate.as_ref()
+        self.preflight.https_certificate.as_ref()
     }
 
     /// Whether the certificate in this source is the one for the API, which a handshake shows.

@@ -18,37 +18,63 @@ const SHARED: [&str; 8] = [
 
 pub fn from_version_1(cluster: &mut Value) {
     mark_forbidden(cluster);
+    share_servers(cluster);
+    let unread = fill_later_reads(cluster);
+    if !unread.is_empty()
+        && let Some(cluster) = cluster.as_object_mut()
+        && let Value::Array(notes) = cluster.entry("notes").or_insert(json!([]))
+    {
+        notes.push(
+            format!("The snapshot is older than the checks of {}. Take a new one.", unread.join(", ")).into(),
+        );
+    }
+}
+
+/// Gives each read that the snapshot lacks a value in which its checks find nothing. Returns what those checks are of.
+fn fill_later_reads(cluster: &mut Value) -> Vec<&'static str> {
+    let absent = json!("absent");
+    let holders = json!({ "clients": absent, "reviewers": absent, "denied": absent, "tokens": absent });
+    let later = [
+        ("/acl/installations/found/*", "holders", &holders, "Consul's clients and login tokens"),
+        ("/acl/installations/found/*", "doors", &absent, "what its ACLs leave open"),
+        (
+            "/ordering/sets/found/*/program/consul/config",
+            "preflight",
+            &json!({}),
+            "whether its servers could restart",
+        ),
+        ("/kubeadm/cluster/found", "maySign", &absent, "kubeadm's signer"),
+        ("/kubeadm/cluster/found", "staleSockets", &absent, "the nodes' sockets"),
+    ];
+    let mut unread = Vec::new();
+    for (place, key, filler, subject) in later {
+        for facts in
+            objects(cluster, place).into_iter().filter(|facts| facts.get(key).is_none_or(Value::is_null))
+        {
+            facts.insert(key.into(), filler.clone());
+            unread.push(subject);
+        }
+    }
+    unread.dedup();
+    unread
+}
+
+fn share_servers(cluster: &mut Value) {
     let mut known = Vec::new();
-    for facts in objects(cluster, "/consul/installations/found") {
+    for facts in objects(cluster, "/consul/installations/found/*") {
         let shared: Map<_, _> = SHARED.iter().filter_map(|key| facts.remove_entry(*key)).collect();
         known.push(Value::from(shared.clone()));
         facts.insert("shared".into(), shared.into());
     }
-    let mut notes = Vec::new();
-    for facts in objects(cluster, "/acl/installations/found") {
+    for facts in objects(cluster, "/acl/installations/found/*") {
         let own = servers_of_acl(facts);
         let name = |servers: &Value| {
             ["namespace", "name"].map(|key| text(servers, &format!("/installation/{key}")).to_owned())
         };
-        let [namespace, set] = name(&own);
         facts.insert(
             "shared".into(),
             known.iter().find(|one| name(one) == name(&own)).cloned().unwrap_or(own),
         );
-        if facts.get("holders").is_none_or(Value::is_null) {
-            let absent =
-                json!({ "clients": "absent", "reviewers": "absent", "denied": "absent", "tokens": "absent" });
-            facts.insert("holders".into(), absent);
-            notes.push(format!(
-                "This snapshot is older than the checks of the clients and login tokens of Consul {namespace}/{}. Take a new one.",
-                set.trim_end_matches("-server")
-            ));
-        }
-    }
-    if let Some(cluster) = cluster.as_object_mut()
-        && let Value::Array(all) = cluster.entry("notes").or_insert(json!([]))
-    {
-        all.extend(notes.into_iter().map(Value::from));
     }
 }
 
@@ -78,13 +104,15 @@ fn mark_forbidden(value: &mut Value) {
     }
 }
 
-fn objects<'a>(value: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Map<String, Value>> {
-    value
-        .pointer_mut(pointer)
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_object_mut)
+/// The objects at a JSON pointer, in which `*` stands for each item of a list.
+fn objects<'a>(value: &'a mut Value, pointer: &str) -> Vec<&'a mut Map<String, Value>> {
+    match pointer.split_once("/*") {
+        Some((list, rest)) => {
+            let items = value.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+            items.flat_map(|item| objects(item, rest)).collect()
+        }
+        None => value.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().collect(),
+    }
 }
 
 fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {

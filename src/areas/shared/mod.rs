@@ -1,5 +1,6 @@
 //! What areas share without knowing each other: the reads of Consul, and what one's findings take from another's.
 
+pub mod charts;
 mod migrate;
 
 use std::any::Any;

@@ -29,7 +29,7 @@ pub struct Certificate<'a>(X509Certificate<'a>);
 
 /// The DER of each certificate in a PEM text.
 #[derive(Clone, Default)]
-pub struct Bundle(Vec<Vec<u8>>);
+pub struct Bundle(pub Vec<Vec<u8>>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

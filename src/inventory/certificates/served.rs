@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Bundle, Certificate, Validity};
-use crate::client::consul::Handshake;
 
 /// What a TLS handshake showed.
 #[derive(Clone)]
@@ -23,12 +22,6 @@ pub struct Summary {
     pub dns_names: Vec<String>,
     pub subject: String,
     pub issuer: String,
-}
-
-impl From<Handshake> for Served {
-    fn from(Handshake { chain, is_rejected }: Handshake) -> Self {
-        Self { chain: Bundle(chain), is_rejected }
-    }
 }
 
 impl Certificate<'_> {

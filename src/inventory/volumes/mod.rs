@@ -40,7 +40,7 @@ pub struct NamedFile {
     pub place: Place,
     /// The key, flag or variable that names it.
     pub key: String,
-    /// The line in EMQX's config.
+    /// Its line, in a config that is one text.
     pub line: Option<usize>,
     /// The ConfigMap or Secret that holds that key.
     pub source: Option<ObjectRef>,

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::ResourceExt;
-use kube::core::{Selector, SelectorExt};
 
 use super::taken::{Loss, Workload};
 use crate::client::kube::Filter;
+use crate::inventory::budgets;
 use crate::model::Kind;
 use crate::model::text::count;
 use crate::writes::Run;
@@ -16,26 +15,17 @@ pub async fn require_kept(run: &Run, workload: &Workload, loss: &Loss<'_>) -> Re
     if loss.at_once == 0 {
         return Ok(());
     }
-    let (kube, namespace) = (&run.cluster().kube, Some(workload.namespace()));
-    for budget in
-        kube.list::<PodDisruptionBudget>(Kind::PodDisruptionBudget, namespace, &Filter::default()).await?
-    {
-        let selector = budget.spec.clone().and_then(|spec| Selector::try_from(spec.selector?).ok());
-        let Some(selector) =
-            selector.filter(|selector| loss.pods().any(|pod| selector.matches(pod.labels())))
-        else {
+    let (kube, namespace) = (&run.cluster().kube, workload.namespace());
+    for budget in budgets::in_namespace(kube, namespace).await? {
+        let Some(selector) = budget.selector().filter(|_| loss.pods().any(|pod| budget.covers(pod))) else {
             continue;
         };
-        let pods: Vec<Pod> = kube.list(Kind::Pod, namespace, &Filter::labels(selector)).await?;
+        let pods: Vec<Pod> = kube.list(Kind::Pod, Some(namespace), &Filter::labels(selector)).await?;
         let ready = pods.iter().filter(|pod| run.assumed.serves(pod)).count()
             + loss.awaited
             + run.assumed.created_for(workload).len();
         // With no status yet, it may want them all.
-        let wanted = budget
-            .status
-            .as_ref()
-            .and_then(|status| usize::try_from(status.desired_healthy).ok())
-            .unwrap_or(ready);
+        let wanted = budget.wanted().unwrap_or(ready);
         ensure!(
             ready >= wanted + loss.at_once,
             "that would take down {} of {ready}, and poddisruptionbudget/{} wants {wanted} to stay",

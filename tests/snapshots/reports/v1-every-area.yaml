@@ -179,8 +179,8 @@ notes:
     was contacted.
 - context: east
   message: >-
-    This snapshot is older than the checks of the clients and login tokens of
-    Consul consul/consul. Take a new one.
+    The snapshot is older than the checks of Consul's clients and login tokens,
+    what its ACLs leave open, kubeadm's signer, the nodes' sockets. Take a new one.
 - context: east
   message: "The snapshot is older than these areas, which were not judged: consul, mesh, helm. Take a new one."
 - context: west

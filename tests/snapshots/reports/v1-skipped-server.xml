@@ -4,7 +4,7 @@
     <testcase classname="aclctl" name="audit">
       <system-out>16 checks passed
 This is the snapshot from stdin, taken at an unknown time. No cluster was contacted.
-This snapshot is older than the checks of the clients and login tokens of Consul consul/consul. Take a new one.
+The snapshot is older than the checks of Consul&apos;s clients and login tokens, what its ACLs leave open. Take a new one.
 The snapshot is older than these areas, which were not judged: consul, mesh, helm, peering, ordering. Take a new one.</system-out>
     </testcase>
     <testcase classname="acl/server-token-missing" name="pod/consul-server-2 in consul">

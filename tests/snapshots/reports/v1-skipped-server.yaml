@@ -67,8 +67,8 @@ notes:
     contacted.
 - context: demo
   message: >-
-    This snapshot is older than the checks of the clients and login tokens of
-    Consul consul/consul. Take a new one.
+    The snapshot is older than the checks of Consul's clients and login tokens,
+    what its ACLs leave open. Take a new one.
 - context: demo
   message: "The snapshot is older than these areas, which were not judged: consul, mesh, helm, peering, ordering. Take a new one."
 suppressed: []

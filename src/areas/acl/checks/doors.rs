@@ -4,7 +4,7 @@ use crate::areas::acl::facts::Acls;
 use crate::areas::acl::needs::DOORS;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::text::count;
-use crate::model::{Kind, Problem, Reading};
+use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Acls> =
     Check::new(&[&ANONYMOUS, &BINDING, &UNHELD], &[Kind::StatefulSet], run).needs(&[DOORS]);
@@ -44,10 +44,7 @@ const UNHELD: Code = Code {
 fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
-    // An older snapshot has no such facts.
-    let Some(doors) = consul.doors.as_ref().map(Reading::known).transpose()?.flatten() else {
-        return Ok(());
-    };
+    let Some(doors) = consul.doors.known()? else { return Ok(()) };
     let (set, mut findings) = (consul.installation.stateful_set(), Vec::new());
     if !doors.anonymous.is_empty() {
         let remedy = Remedy::manual(
@@ -139,10 +136,11 @@ fn default_policy(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
 mod tests {
     use crate::areas::acl::door_facts::*;
     use crate::areas::acl::fixture::*;
+    use crate::model::Reading;
 
     #[test]
     fn each_open_door_is_a_finding_and_closed_ones_are_none() {
-        let with = |doors| findings(&Acls { doors: Some(Reading::Found(doors)), ..healthy() });
+        let with = |doors| findings(&Acls { doors: Reading::Found(doors), ..healthy() });
         let closed = Doors { unheld: Reading::Found(Unheld::default()), ..Doors::default() };
         assert_eq!(with(closed.clone()), NONE);
         assert_eq!(

@@ -11,11 +11,15 @@ use crate::consul::acl::selector::Account;
 use crate::consul::{Session, TokenRole};
 use crate::model::Problem;
 
-pub async fn read(session: &Session<'_>, agent: Result<&Agent, Problem>) -> Result<Doors, Problem> {
-    let (agent, explain) = (agent?, |error| session.explain(error));
+/// `other` shares the reads with `agent`.
+pub async fn read(
+    session: &Session<'_>,
+    [agent, other]: [Result<&Agent, Problem>; 2],
+) -> Result<Doors, Problem> {
+    let (agent, other, explain) = (agent?, other?, |error| session.explain(error));
     let (directory, methods, ()) = tokio::try_join!(
         Directory::open(agent, &session.installation.settings),
-        admission::methods(agent, session.installation),
+        admission::methods(other, session.installation),
         agent.prefetch_tokens()
     )
     .map_err(explain)?;

@@ -112,6 +112,13 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     let holders = consumers
         .as_ref()
         .map(|consumers| Box::pin(holders::read(first_look, &session, second.clone(), consumers)));
+    let doors = Box::pin(async {
+        if context.needs.has(DOORS) {
+            Reading::of(doors::read(&session, [second.clone(), first.clone()]).await)
+        } else {
+            Reading::Skipped
+        }
+    });
     let read_holders;
     (
         (consul.bootstrap, consul.supplied_token),
@@ -128,12 +135,7 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         shared::agent_policy(&session, &third, &consul),
         components,
         OptionFuture::from(holders),
-        OptionFuture::from(
-            context
-                .needs
-                .has(DOORS)
-                .then(|| Box::pin(async { Reading::of(doors::read(&session, second.clone()).await) }))
-        )
+        doors
     );
     consul.holders = read_holders.unwrap_or_default();
     if let Ok(agent) = second {

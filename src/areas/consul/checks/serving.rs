@@ -2,7 +2,7 @@
 
 use super::quorum::LOST;
 use crate::areas::consul::facts::{Absence, RaftCluster};
-use crate::areas::shared::{A_LEADER, QUORUM, SERVERS};
+use crate::areas::shared::{A_LEADER, QUORUM, SERVERS, charts};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::consul::leaders::{Agreement, failure_tolerance};
 use crate::inventory::flux;
@@ -73,8 +73,9 @@ fn missing(facts: &RaftCluster) -> Option<Finding> {
         }
     };
     let again = installation.flux.as_ref().map(flux::upgrade_command);
-    let again = again
-        .or_else(|| facts.versions.release.as_ref().map(|(revision, chart)| revision.upgrade_command(chart)));
+    let again = again.or_else(|| {
+        facts.versions.release.as_ref().map(|(revision, chart)| charts::upgrade_command(revision, chart))
+    });
     let remedy = Remedy::manual(
         "apply the release again, as it is. Delete no claim: the servers find their data there",
     )

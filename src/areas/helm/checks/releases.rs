@@ -1,6 +1,6 @@
 use crate::areas::helm::RECORDS;
 use crate::areas::helm::facts::{Facts, RecordFacts, Release};
-use crate::areas::shared::{INIT_JOB, QUORUM, RELEASES};
+use crate::areas::shared::{INIT_JOB, QUORUM, RELEASES, charts};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
 use crate::inventory::flux;
@@ -97,7 +97,7 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
         return Remedy::manual("Flux runs Helm for this release: see what stopped it, correct that in its source, and have it try again")
             .commands([get, flux::upgrade_command(flux)]);
     }
-    let again = latest.upgrade_command(&record.chart);
+    let again = charts::upgrade_command(latest, &record.chart);
     if latest.status == Status::Failed && !record.frozen.is_empty() {
         return past_frozen_fields(record, latest.secret.namespace.as_deref().unwrap_or_default())
             .command(again);

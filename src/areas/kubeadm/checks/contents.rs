@@ -5,7 +5,7 @@ use crate::areas::kubeadm::facts::{Kubeadm, Version};
 use crate::areas::kubeadm::needs::SOCKETS;
 use crate::areas::kubeadm::{config, sockets};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::{Command, Kind, Problem, Reading};
+use crate::model::{Command, Kind, Problem};
 
 pub const CHECK: Check<Kubeadm> = Check::new(&[&UNUSABLE], &[Kind::ConfigMap], configs);
 pub const SOCKET_CHECK: Check<Kubeadm> = Check::new(&[&SOCKET], &[Kind::Node], nodes).needs(&[SOCKETS]);
@@ -112,9 +112,7 @@ fn configs(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn nodes(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
-    for stale in
-        kubeadm.stale_sockets.as_ref().map(Reading::known).transpose()?.flatten().into_iter().flatten()
-    {
+    for stale in kubeadm.stale_sockets.known()?.into_iter().flatten() {
         let node = Kind::Node.cluster_wide(&stale.node);
         let annotate = Command::kubectl(&["annotate", "--overwrite"]).object(&node).args(&[&format!(
             "{}={}",

@@ -4,7 +4,7 @@ use crate::areas::kubeadm::PUBLIC;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::needs::GRANTS;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::{Command, Kind, Problem, Reading};
+use crate::model::{Command, Kind, Problem};
 
 pub const CHECK: Check<Kubeadm> = Check::new(&[&DENIED], &[Kind::Role], run).needs(&[GRANTS]);
 
@@ -17,9 +17,9 @@ pub const DENIED: Code = Code {
 };
 
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
-    match &kubeadm.may_sign {
-        Reading::Found(true) => out.pass(&role()),
-        Reading::Found(false) => {
+    match kubeadm.may_sign.known()? {
+        Some(true) => out.pass(&role()),
+        Some(false) => {
             let create = |kind| Command::kubectl(&["create", kind, "bootstrap-signer", "-n", PUBLIC]);
             let touch =
                 |edit| Command::kubectl(&["annotate", "configmap/cluster-info", "-n", PUBLIC]).args(edit);
@@ -39,9 +39,7 @@ touch(&["aclctl/sign-"]),
                     .repair(remedy),
             );
         }
-        Reading::Unreadable(problem) => return Err(problem.clone()),
-        // The snapshot is older than this check.
-        Reading::Absent | Reading::Skipped => {}
+        None => {}
     }
     Ok(())
 }

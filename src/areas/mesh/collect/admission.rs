@@ -14,7 +14,7 @@ use crate::client::consul::Handshake;
 use crate::client::kube::{Filter, Kube, PodPort};
 use crate::consul::Round;
 use crate::consul::wait::Stuck;
-use crate::inventory::certificates::{self, Bundle, Served, Trust};
+use crate::inventory::certificates::{self, Bundle, Trust};
 use crate::inventory::failure::Failure;
 use crate::inventory::timers::{APPLY, CONTROLLER};
 use crate::inventory::volumes::{self, KUBELET_DELAY, Layout};
@@ -154,8 +154,7 @@ async fn judge(kube: &Kube, injectors: &Injectors, webhook: &Webhook) -> Result<
     let greetings = join_all(targets.iter().map(|target| Handshake::with(kube, target, &host))).await;
     let mut refused = Vec::new();
     for (target, handshake) in targets.iter().zip(greetings) {
-        refused
-            .extend(objection(&Served::from(handshake?).chain, &roots, &host, now).map(|why| (target, why)));
+        refused.extend(objection(&Bundle(handshake?.chain), &roots, &host, now).map(|why| (target, why)));
     }
     let has_others = refused.len() < targets.len();
     let Some((target, why)) = refused.pop() else { return Ok((None, Grace::NONE)) };

@@ -53,7 +53,7 @@ pub fn without_new_ca(set: &Set) -> Vec<&SetPod> {
 }
 
 pub fn of(set: &Set) -> Option<&Preflight> {
-    set.consul()?.config.preflight.as_ref()
+    Some(&set.consul()?.config.preflight)
 }
 
 fn written(set: &Set, file: &File) -> Option<Timestamp> {

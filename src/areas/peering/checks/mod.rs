@@ -91,7 +91,7 @@ fn as_cause_for_acceptor(end: &End, finding: Finding) -> Finding {
     }
 }
 
-/// Fails only for an unreadable value. One that an older snapshot lacks is no failure.
+/// Fails only for an unreadable value. One that was skipped, since the records could not be read, is reported with them.
 fn failure_of<T>(reading: &Reading<T>) -> Result<(), Problem> {
     match reading {
         Reading::Unreadable(problem) => Err(problem.clone()),
