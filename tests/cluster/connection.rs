@@ -459,7 +459,7 @@ fn proxies_are_chosen_as_by_kubectl() {
 fn kubectl_completes_namespaces_through_the_plugin() {
     let namespace = Namespace::new("completed");
     let (user, stranger) = (User::admin(&namespace), User::new(&namespace, "stranger"));
-    symlink(env!("CARGO_BIN_EXE_kubectl-aclctl"), user.home.path().join("kubectl_complete-aclctl")).unwrap();
+    symlink(crate::support::plugin_path(), user.home.path().join("kubectl_complete-aclctl")).unwrap();
     let complete = |line: &str| {
         let mut kubectl = kubectl_beside(&user.command(""), &format!("__complete aclctl {line}"));
         kubectl.env("PATH", format!("{}:{}", user.home.path().display(), path_of(&user.command(""))));

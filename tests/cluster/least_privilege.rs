@@ -21,6 +21,7 @@ fn the_roles_and_policies_suffice_for_consul_acls() {
     );
     let script = "sleep 3600 # acl-init -secret-name=\"consul-client-acl-token\"";
     namespace.deploy("client", &json!({ "command": ["sh", "-c", script] }));
+    namespace.run("rollout status deployment/client");
     let user = User::admin(&namespace);
     user.file("reader", &token_with_policy(&consul, &user, "reader", ""));
     user.file("writer", &token_with_policy(&consul, &user, "writer", "--repair"));

@@ -9,6 +9,7 @@
     clippy::unwrap_used
 )]
 
+mod agent_verdicts;
 mod agreement;
 mod bad_input;
 mod bad_tokens;
@@ -58,5 +59,4 @@ mod undo_kubeadm;
 mod unwell;
 mod variants;
 mod vault;
-mod verdicts;
 mod wait;

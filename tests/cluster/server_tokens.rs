@@ -4,7 +4,6 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use expectrl::process::unix::WaitStatus;
-use expectrl::session::OsSession;
 use expectrl::{ControlCode, Eof, Expect};
 use serde_json::{Value, json};
 
@@ -91,7 +90,7 @@ fn a_deleted_a_weakened_and_an_unassigned_token_are_three_findings() {
     consul.conclude(&user);
 }
 
-fn exit_of(mut session: OsSession) -> i32 {
+fn exit_of(mut session: crate::support::Terminal) -> i32 {
     session.expect(Eof).unwrap();
     let WaitStatus::Exited(_, code) = session.get_process().wait().unwrap() else {
         panic!("killed by a signal")

@@ -10,6 +10,7 @@
     clippy::unwrap_used
 )]
 
+mod agent_verdicts;
 mod agreement;
 mod bad_tokens;
 mod bootstrap_token;
@@ -41,7 +42,6 @@ mod split;
 mod support;
 mod undo;
 mod unwell;
-mod verdicts;
 mod wait;
 
 /// What only the real programs can show.

@@ -18,7 +18,7 @@ use crate::support::{Namespace, wait_until};
 
 const LABEL: &str = "consul.hashicorp.com/peering-token";
 const FINALIZER: &str = "finalizers.consul.hashicorp.com";
-const POLL_EVERY: Duration = Duration::from_millis(500);
+const POLL_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Controllers {

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Namespace, User, wait_for};
@@ -69,7 +70,7 @@ impl Namespace {
     pub fn recorded<T>(&self, texts: &[String], action: impl FnOnce() -> T) -> (T, Vec<Request>) {
         static MARKERS: AtomicU32 = AtomicU32::new(0);
         let path = self.lab.folder.join("audit.log");
-        let start = std::fs::metadata(&path).unwrap().len();
+        let (start, started_at) = (std::fs::metadata(&path).unwrap().len(), Timestamp::now());
         let result = action();
 
         let marker = format!("marker-{}-{}", std::process::id(), MARKERS.fetch_add(1, Ordering::Relaxed));
@@ -81,10 +82,14 @@ impl Namespace {
             lines.iter().any(|line| line.contains(&marker)).then_some(lines)
         });
         let lines = lines.iter().filter(|line| texts.iter().any(|text| line.contains(text)));
-        // A log or a port-forward has a record for its start, and another for its end.
+        // A log or a port-forward has a record for its start, and another for its end, which can outlast its client.
         let mut seen = std::collections::BTreeSet::new();
+        let received_at =
+            |event: &Value| event["requestReceivedTimestamp"].as_str()?.parse::<Timestamp>().ok();
         let events = lines.filter_map(|line| line.parse::<Value>().ok());
-        let events = events.filter(|event| seen.insert(event["auditID"].to_string()));
+        let events = events.filter(|event| {
+            received_at(event) >= Some(started_at) && seen.insert(event["auditID"].to_string())
+        });
         (result, events.map(|event| Request::from_event(&event)).collect())
     }
 }

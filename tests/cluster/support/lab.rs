@@ -66,8 +66,7 @@ impl Lab {
 
     /// Gives the node an image of the built plugin, and returns its name.
     pub fn import_plugin(&self) -> &'static str {
-        let plugin = env!("CARGO_BIN_EXE_kubectl-aclctl");
-        stdout_of(Command::new(SCRIPT).arg("plugin").arg(&self.folder).arg(plugin), "");
+        stdout_of(self.script("plugin").arg(super::plugin_path()), "");
         "lab/aclctl:1"
     }
 

@@ -13,6 +13,7 @@ mod plugin;
 mod proxy;
 mod roles;
 mod servers;
+mod terminal;
 mod trap;
 mod writer;
 
@@ -27,10 +28,11 @@ pub use helm::{Release, upstream};
 pub use kubeadm::Kubeadm;
 pub use lab::{Lab, Namespace};
 pub use mesh::{Mesh, mesh_namespace};
-pub use plugin::{Outcome, User, choose};
+pub use plugin::{Outcome, User, choose, plugin_path};
 pub use proxy::Proxy;
 pub use roles::Scope;
 pub use servers::new_certificate;
+pub use terminal::Terminal;
 pub use trap::{Fault, Trap, request};
 
 /// Far longer than anything takes, since many tests share two cores.

@@ -4,14 +4,18 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use expectrl::session::OsSession;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Namespace, PATIENCE, feed};
+use super::{Namespace, Terminal, feed, terminal, wait_until};
 
 #[path = "../../common/schema.rs"]
 mod schema;
+
+/// The build that `ACLCTL_PLUGIN` names, or else Cargo's debug build.
+pub fn plugin_path() -> String {
+    std::env::var("ACLCTL_PLUGIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_kubectl-aclctl").to_owned())
+}
 
 pub struct User<'a> {
     pub namespace: &'a Namespace,
@@ -43,6 +47,7 @@ impl<'a> User<'a> {
             "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin" },
             "subjects": [{ "kind": "User", "name": user.name }],
         })]);
+        user.await_right("*", "*");
         user
     }
 
@@ -59,7 +64,21 @@ impl<'a> User<'a> {
             "rules": rules.iter().map(rule).collect::<Vec<_>>(),
         })]);
         namespace.run(&format!("create rolebinding {name} --role {name} --user {}", user.name));
+        if let Some((verbs, resources)) = rules.first().and_then(|rule| rule.split_once(' ')) {
+            user.await_right(verbs.split(',').next().unwrap(), resources.split(',').next().unwrap());
+        }
         user
+    }
+
+    /// The authorizer works from a cache, which a new binding reaches a moment later.
+    fn await_right(&self, verb: &str, resource: &str) {
+        let attributes = json!({ "namespace": self.namespace.name, "verb": verb, "resource": resource });
+        let review = json!({ "spec": { "user": self.name, "resourceAttributes": attributes } });
+        let line = "POST /apis/authorization.k8s.io/v1/subjectaccessreviews";
+        wait_until("the binding", || {
+            let (_, reply) = self.namespace.lab.request("kubectl", line, "json", &review).unwrap();
+            reply.parse::<Value>().unwrap()["status"]["allowed"] == true
+        });
     }
 
     pub fn new(namespace: &'a Namespace, name: &str) -> Self {
@@ -115,7 +134,7 @@ impl<'a> User<'a> {
 
     /// What `kubectl aclctl LINE` starts, with nothing from the environment of whoever runs the tests.
     pub fn command(&self, line: &str) -> Command {
-        let mut plugin = self.program(env!("CARGO_BIN_EXE_kubectl-aclctl"));
+        let mut plugin = self.program(&plugin_path());
         plugin.args(shlex::split(line).unwrap());
         plugin
     }
@@ -127,7 +146,8 @@ impl<'a> User<'a> {
     }
 
     fn program(&self, name: &str) -> Command {
-        let plugins = Path::new(env!("CARGO_BIN_EXE_kubectl-aclctl")).parent().unwrap();
+        let plugin = plugin_path();
+        let plugins = Path::new(&plugin).parent().unwrap();
         let mut program = Command::new(name);
         program.env_clear().current_dir(&self.home);
         program.env("PATH", format!("{}:{}", plugins.display(), std::env::var("PATH").unwrap()));
@@ -169,16 +189,14 @@ impl<'a> User<'a> {
     }
 
     /// In the user's namespace, at a pseudo-terminal.
-    pub fn at_terminal(&self, line: &str) -> OsSession {
+    pub fn at_terminal(&self, line: &str) -> Terminal {
         let mut command = self.command(&format!("{line} -n {}", self.namespace.name));
         command.env("TERM", "xterm").env("NO_COLOR", "1");
-        let mut session = OsSession::spawn(command).unwrap();
-        session.set_expect_timeout(Some(PATIENCE));
-        session
+        terminal::spawn(command)
     }
 
     /// A `repair` at a terminal, in whose list these keys have been pressed, and then Enter.
-    pub fn choosing(&self, line: &str, keys: &str) -> OsSession {
+    pub fn choosing(&self, line: &str, keys: &str) -> Terminal {
         let mut session = self.at_terminal(line);
         choose(&mut session, keys);
         session
@@ -192,7 +210,7 @@ impl<'a> User<'a> {
 }
 
 /// Presses these keys in the list of repairs, and then Enter. Gives what was shown before the list.
-pub fn choose(session: &mut OsSession, keys: &str) -> String {
+pub fn choose(session: &mut Terminal, keys: &str) -> String {
     let shown = String::from_utf8_lossy(expectrl::Expect::expect(session, "Esc leaves.").unwrap().before())
         .into_owned();
     expectrl::Expect::send(session, format!("{keys}\n")).unwrap();

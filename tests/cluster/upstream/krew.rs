@@ -35,9 +35,7 @@ fn home_with_krew() -> Home {
 #[test]
 fn krew_installs_runs_completes_and_removes_the_plugin() {
     let home = home_with_krew();
-    printed(
-        Command::new("strip").arg("-o").arg(home.path("built")).arg(env!("CARGO_BIN_EXE_kubectl-aclctl")),
-    );
+    printed(Command::new("strip").arg("-o").arg(home.path("built")).arg(crate::support::plugin_path()));
     let mut package = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/krew/package"));
     let install = printed(package.args(["--out", "dist", "--binary", "built"]).current_dir(&home.0));
 
