@@ -1,11 +1,6 @@
-//! JSON, at little cost in memory and in code.
+//! Counts JSON values before parsing, since a parsed value can take a hundred times the memory of its text.
 
-/// Reads a large type from a value. It goes by way of text, as a reply does, so that the type's parser is compiled once.
-pub fn typed<T: serde::de::DeserializeOwned>(value: &serde_json::Value) -> serde_json::Result<T> {
-    serde_json::from_slice(&serde_json::to_vec(value)?)
-}
-
-/// An upper bound on the number of values in the text, if it is JSON. A parsed one can take a hundred times its text's memory.
+/// An upper bound on the number of values in the text, if it is JSON.
 pub fn values_in(text: &str) -> usize {
     let (mut values, mut in_string, mut bytes) = (1, false, text.bytes());
     while let Some(byte) = bytes.next() {

@@ -8,6 +8,7 @@ mod kustomization;
 mod manifest;
 mod path;
 mod syntax;
+mod typed;
 
 use serde_json::{Value, json};
 
@@ -19,6 +20,7 @@ pub use manifest::Manifest;
 use manifest::text_at;
 pub use path::file_word;
 use syntax::{MAX_DOCUMENTS, documents, item_starts, read};
+pub use typed::typed;
 
 /// One parsed document, or one item of a list.
 struct Document {

@@ -14,7 +14,7 @@ use super::volumes::{self, Layout};
 use super::workloads::LeanPod;
 use super::{PodState, Replica};
 use crate::client::kube::{Filter, Kube, KubeError};
-use crate::documents::json::typed;
+use crate::documents::typed;
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef, Reading};
 

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{Event, PodTemplateSpec};
 use super::facts::{Previous, Set, SetPod, Strategy};
 use crate::client::clock::elapsed;
 use crate::client::kube::Kube;
-use crate::documents::json::typed;
+use crate::documents::typed;
 use crate::inventory::events;
 use crate::inventory::failure::Halt;
 use crate::inventory::rollout::{Revision, Revisions};

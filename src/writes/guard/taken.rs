@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Assumed;
 use crate::client::kube::{Filter, Kube};
-use crate::documents::json::typed;
+use crate::documents::typed;
 use crate::inventory::PodState;
 use crate::inventory::rollout::{REVISION_LABEL, Revisions, rolls_from};
 use crate::model::{Kind, ObjectRef};

@@ -10,7 +10,7 @@ use crate::areas::acl::collect::init_job::{read_error, summarise};
 use crate::areas::acl::collect::recorded_job;
 use crate::areas::acl::facts::JobState;
 use crate::consul::Installation;
-use crate::documents::json::typed;
+use crate::documents::typed;
 use crate::model::{Kind, ObjectRef, merged};
 use crate::writes::{GiveUp, Repair, Run};
 

@@ -18,7 +18,7 @@ use crate::areas::ordering::stall;
 use crate::areas::ordering::workloads::RawSet;
 use crate::client::kube::Kube;
 use crate::consul::quorum::{Quorum, TokenlessFallback};
-use crate::documents::json::typed;
+use crate::documents::typed;
 use crate::inventory::Replica;
 use crate::inventory::rollout::{HOLD_ANNOTATION, Revisions, rolls_from};
 use crate::model::text::{count, some_of};

@@ -17,7 +17,7 @@ use crate::areas::ordering::emqx::resource::{EmqxResource, config_of};
 use crate::areas::ordering::emqx::{config, faults, hocon};
 use crate::areas::ordering::workloads::Workloads;
 use crate::client::kube::Kube;
-use crate::documents::json::typed;
+use crate::documents::typed;
 use crate::inventory::volumes;
 use crate::model::text::count;
 use crate::model::{Kind, ObjectRef, Reading, merged};
