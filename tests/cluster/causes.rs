@@ -170,6 +170,7 @@ fn any_release_that_is_refused_for_a_fixed_field_is_led_through_with_its_pods() 
     let uid = || namespace.get("pod/db-0").unwrap()["metadata"]["uid"].take();
     let (before, parallel) = (uid(), json!({ "podManagementPolicy": "Parallel" }));
     assert!(!upgrade(parallel.clone()));
+    namespace.await_cached_secrets();
     user.shell(&user.run("doctor --only helm -o json").commands("helm/release-failed")[0]);
     assert!(upgrade(parallel));
     wait_until("health", || user.run("doctor --fail-on warning").exit == 0);

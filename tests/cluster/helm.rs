@@ -23,7 +23,10 @@ fn a_failed_and_a_pending_upgrade_and_the_leftovers_of_an_uninstall_end_by_their
     let namespace = Namespace::new("helm");
     let consul = Consul::install_by_helm(&namespace, Chart::lone());
     let (release, user) = (consul.release.as_ref().unwrap(), User::admin(&namespace));
-    let doctor = || user.run("doctor --only helm -o json").exits(0);
+    let doctor = || {
+        namespace.await_cached_secrets();
+        user.run("doctor --only helm -o json").exits(0)
+    };
     let assert_quiet = || {
         let (doctor, requests) = user.recorded(doctor);
         assert_eq!((doctor.all_findings(), status(release)), (Vec::new(), json!("deployed")));
@@ -65,6 +68,7 @@ fn a_failed_and_a_pending_upgrade_and_the_leftovers_of_an_uninstall_end_by_their
         user.await_finding("--only helm", "helm/leftovers").says("secret/consul-bootstrap-acl-token");
     assert_eq!(leftovers.findings(), ["helm/leftovers data-helm-consul-server-0 manual"]);
     user.shell(&leftovers.commands("helm/leftovers")[0]);
+    namespace.await_cached_secrets();
     assert_eq!(user.run("doctor -o json").exits(3).all_findings(), [""; 0]);
     assert_eq!(namespace.run("get pvc,secrets -o name"), "");
 }
@@ -74,6 +78,7 @@ fn a_first_install_that_was_cut_short_ends_by_its_commands() {
     let namespace = Namespace::new("helm-first");
     let (release, user) = (Release::of(&namespace, &Chart::lone()), User::admin(&namespace));
     with_no_new_pods(&namespace, || release.abandon_at_last_hook());
+    namespace.await_cached_secrets();
     let pending = user.run("doctor --only helm -o json").exits(0).says("pending-install");
     pending.commands("helm/release-pending").iter().for_each(|line| release.run_printed(&user, line));
     assert_eq!(status(&release), "deployed");

@@ -199,6 +199,20 @@ impl Namespace {
         wait_until("the next second", || jiff::Timestamp::now().as_second() > now);
     }
 
+    /// An audit lists Helm's records from the API server's cache, which a write reaches a moment later.
+    pub fn await_cached_secrets(&self) {
+        let versions = |path: &str| -> std::collections::BTreeSet<String> {
+            let items = self.call("GET", path, &Value::Null).unwrap()["items"].take();
+            items
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|one| one["metadata"]["resourceVersion"].to_string())
+                .collect()
+        };
+        wait_until("the cache", || versions("secrets?resourceVersion=0") == versions("secrets"));
+    }
+
     pub fn put_secret(&self, name: &str, key: &str, value: &str) {
         self.apply(&[json!({
             "apiVersion": "v1", "kind": "Secret", "metadata": { "name": name }, "stringData": { key: value },
