@@ -220,7 +220,8 @@ pub struct ConsulConfig {
     pub certificates: Vec<ObjectRef>,
     /// The chart's init job manages the ACLs.
     pub manages_acls: bool,
-    pub preflight: Preflight,
+    /// `None` in a snapshot of an earlier release.
+    pub preflight: Option<Preflight>,
     pub persisted: Vec<PersistedSource>,
     pub gossip_key: Option<GossipKey>,
     /// `auto_reload_config`.
@@ -252,7 +253,7 @@ impl ConsulConfig {
     }
 
     pub fn https_certificate(&self) -> Option<&HttpsCertificate> {
-        self.preflight.https_certificate.as_ref()
+        self.preflight.as_ref()?.https_certificate.as_ref()
     }
 
     /// Whether the certificate in this source is the one for the API, which a handshake shows.

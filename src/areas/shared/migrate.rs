@@ -37,12 +37,6 @@ fn fill_later_reads(cluster: &mut Value) -> Vec<&'static str> {
     let later = [
         ("/acl/installations/found/*", "holders", &holders, "Consul's clients and login tokens"),
         ("/acl/installations/found/*", "doors", &absent, "what its ACLs leave open"),
-        (
-            "/ordering/sets/found/*/program/consul/config",
-            "preflight",
-            &json!({}),
-            "whether its servers could restart",
-        ),
         ("/kubeadm/cluster/found", "maySign", &absent, "kubeadm's signer"),
         ("/kubeadm/cluster/found", "staleSockets", &absent, "the nodes' sockets"),
     ];

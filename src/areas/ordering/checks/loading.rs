@@ -53,7 +53,7 @@ pub fn without_new_ca(set: &Set) -> Vec<&SetPod> {
 }
 
 pub fn of(set: &Set) -> Option<&Preflight> {
-    Some(&set.consul()?.config.preflight)
+    set.consul()?.config.preflight.as_ref()
 }
 
 fn written(set: &Set, file: &File) -> Option<Timestamp> {

@@ -4,7 +4,7 @@ use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults;
 use crate::areas::shared::CONSUL;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::Problem;
+use crate::model::{Problem, Reading};
 
 pub const CHECK: Check<Set> = Check::new(&[&WOULD_FAIL], super::SUBJECTS, run).needs(&[CONSUL]);
 
@@ -28,7 +28,11 @@ pub fn remedy() -> Remedy {
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
-    let preflight = &consul.config.preflight;
+    let Some(preflight) = &consul.config.preflight else {
+        // The snapshot is older than this check.
+        Reading::<()>::Skipped.known().err().into_iter().for_each(|problem| out.unchecked_if_named(problem));
+        return Ok(());
+    };
     for problem in &preflight.unread {
         out.unchecked(Some(set.name.clone()), problem.clone());
     }

@@ -46,7 +46,7 @@ pub fn read(
         note_source(&mut consul, document, &entries, layout);
     }
 
-    consul.preflight = preflight;
+    consul.preflight = Some(preflight);
     let files = named_files(container, &config, effective);
     let certificates = files.iter().filter(|file| file.key.ends_with("cert_file"));
     consul.certificates =
