@@ -54,7 +54,8 @@ fn forbidden_reads_a_wrong_ca_and_a_dead_server_leave_the_rest_of_the_report() {
     let doctor = admin.run("doctor -o json").exits(1);
     // The crash itself turns from `info` into an error after a minute.
     let mut findings = doctor.findings();
-    findings.retain(|finding| finding.starts_with("acl/"));
+    let of_crash = ["consul/server-down ", "consul/version-mismatch ", "ordering/rollout-stalled "];
+    findings.retain(|finding| !of_crash.iter().any(|code| finding.starts_with(code)));
     assert_eq!(findings, ["acl/server-token-missing consul-server-2 safe"]);
     assert_eq!(doctor.report()["unchecked"][0]["subject"]["name"], consul.pod(victim));
     assert_eq!(doctor.verdicts()[1 - victim], "working");
