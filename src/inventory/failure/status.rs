@@ -24,7 +24,7 @@ const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 pub(super) const MAX_BACK_OFF: Duration = Duration::from_secs(300);
 
 pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<RawFailure> {
-    let since = |time: Option<Timestamp>| time.map_or(Duration::ZERO, |time| elapsed(time, now));
+    let since = |time| elapsed_or_zero(time, now);
     if let Some(deadline) = &pod.metadata.deletion_timestamp {
         let finalizers = pod.metadata.finalizers.clone().unwrap_or_default();
         return Some(RawFailure::new(Halt::Terminating { finalizers }, since(Some(deadline.0))));
@@ -144,14 +144,13 @@ fn crash(
     if started(container).is_some_and(has_recovered) {
         return None;
     }
-    let since = |time: Option<Timestamp>| time.map_or(Duration::ZERO, |time| elapsed(time, now));
     let stalled_for = match container.restart_count {
-        ..2 => unready_for.min(since(time(&end.finished_at))),
+        ..2 => unready_for.min(elapsed_or_zero(time(&end.finished_at), now)),
         // With no readiness probe, each start makes the pod Ready for a moment.
         _ => unready_for.max(looped_for(
             container,
             ran_for,
-            since(started(container).or(time(&end.finished_at))),
+            elapsed_or_zero(started(container).or(time(&end.finished_at)), now),
             age,
         )),
     };
@@ -198,6 +197,10 @@ fn looped_for(container: &ContainerStatus, ran_for: Duration, present: Duration,
     // The kubelet may be this late with each restart, so a pod that has looped all its life is as old as its fault.
     let (looped_for, lateness) = (total(restarts) + present, FIRST_BACK_OFF * restarts);
     if age <= looped_for + lateness { age } else { looped_for }
+}
+
+fn elapsed_or_zero(since: Option<Timestamp>, now: Timestamp) -> Duration {
+    since.map_or(Duration::ZERO, |since| elapsed(since, now))
 }
 
 fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {

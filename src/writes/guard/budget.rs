@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use kube::core::SelectorExt;
 
 use super::taken::{Loss, Workload};
 use crate::client::kube::Filter;
@@ -17,7 +18,9 @@ pub async fn require_kept(run: &Run, workload: &Workload, loss: &Loss<'_>) -> Re
     }
     let (kube, namespace) = (&run.cluster().kube, workload.namespace());
     for budget in budgets::in_namespace(kube, namespace).await? {
-        let Some(selector) = budget.selector().filter(|_| loss.pods().any(|pod| budget.covers(pod))) else {
+        let Some(selector) =
+            budget.selector().filter(|selector| loss.pods().any(|pod| selector.matches(pod.labels())))
+        else {
             continue;
         };
         let pods: Vec<Pod> = kube.list(Kind::Pod, Some(namespace), &Filter::labels(selector)).await?;
