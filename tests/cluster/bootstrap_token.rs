@@ -184,6 +184,12 @@ fn has_reset_file(namespace: &Namespace) -> bool {
     namespace.lab.folder.join(format!("root/var/lib/volumes/{volume}/acl-bootstrap-reset")).exists()
 }
 
+/// Each write of the file leaves a process that removes it 15 s later, whoever has written it by then.
+fn await_removers(namespace: &Namespace) {
+    let processes = || namespace.run("exec consul-server-0 -c consul -- ps -o args");
+    wait_until("the file's removers to end", || !processes().contains("sleep 15"));
+}
+
 fn is_open_to_a_bootstrap(consul: &Consul<'_>) -> bool {
     consul.request(0, "", "PUT", "acl/bootstrap", &Value::Null).0 == 200
 }
@@ -217,6 +223,7 @@ fn a_reset_that_is_cut_short_never_leaves_consul_open_in_silence() {
         namespace.run("annotate statefulset consul-server aclctl/acl-reset-");
     }
     assert!(!has_reset_file(&namespace) && !is_open_to_a_bootstrap(&consul));
+    await_removers(&namespace);
 
     let mut killed = start();
     killed.kill().unwrap();
@@ -224,6 +231,7 @@ fn a_reset_that_is_cut_short_never_leaves_consul_open_in_silence() {
     trap.release();
     wait_until("the file to remove itself", || !has_reset_file(&namespace));
     assert!(!is_open_to_a_bootstrap(&consul));
+    await_removers(&namespace);
 
     // It stays if its container ends first.
     namespace.run("exec consul-server-0 -c consul -- sh -c 'echo 1 > /consul/data/acl-bootstrap-reset'");

@@ -125,7 +125,7 @@ fn no_key_is_rotated_while_a_server_that_has_left_could_come_back() {
     wait_until("the server to go", || consul.uids().len() == 2);
     namespace.put_secret("gossip", "key", NEW_KEY);
 
-    let doctor = user.await_finding("--only consul", MISMATCH).says("consul-server-2 cannot be reached");
+    let doctor = user.await_finding_with("--only consul", MISMATCH, "consul-server-2 cannot be reached");
     assert_eq!(doctor.finding(MISMATCH)["repair"]["grade"], "manual");
     user.run(&format!("repair --only consul --allow {MISMATCH}"));
     assert_eq!(keys(&consul), json!({ OLD_KEY: 2 }));

@@ -15,7 +15,7 @@ fn a_job_that_holds_an_old_token_is_not_waited_for_and_is_run_again_once_the_sec
     namespace.put_secret("consul-bootstrap-acl-token", "token", OLD_TOKEN);
     consul.release.as_ref().unwrap().fail(json!({}));
 
-    let doctor = user.await_finding("", RUNNING).exits(1).says("ACL not found");
+    let doctor = user.await_finding_with("", RUNNING, "ACL not found").exits(1);
     assert_eq!(doctor.root_causes(), ["acl/bootstrap-token-invalid"]);
     assert_eq!(doctor.finding(RUNNING)["repair"]["grade"], "manual");
 

@@ -53,9 +53,8 @@ fn a_pod_with_no_token_is_restarted_and_only_proven_orphans_are_deleted() {
     let down = r#"[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "lab/absent:1"},
         {"op": "replace", "path": "/spec/template/spec/containers/0/imagePullPolicy", "value": "Never"}]"#;
     namespace.run(&format!("patch deployment consul-connect-injector --type json -p '{down}'"));
-    user.await_finding("--only consul", "consul/component-down")
-        .says("1 of 2 pods ready")
-        .says("lab/absent:1");
+    user.await_finding_with("--only consul", "consul/component-down", "lab/absent:1")
+        .says("1 of 2 pods ready");
     namespace.run("rollout undo deployment consul-connect-injector");
 
     for seconds in [150, 301] {

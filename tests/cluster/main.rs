@@ -9,6 +9,16 @@
     clippy::unwrap_used
 )]
 
+/// Tests start in the order of their names, and these take longest.
+#[path = "."]
+mod _first {
+    mod login_tokens;
+    mod roll_back;
+    mod rotate;
+    mod server_down;
+    mod server_restarts;
+}
+
 mod agent_verdicts;
 mod agreement;
 mod bad_input;
@@ -31,7 +41,6 @@ mod interruptions;
 mod kubeadm;
 mod least_privilege;
 mod legacy_mode;
-mod login_tokens;
 mod logins;
 mod manifests;
 mod mesh;
@@ -43,12 +52,8 @@ mod questions;
 mod quotes;
 mod raft;
 mod reads;
-mod roll_back;
-mod rotate;
 mod selection;
-mod server_down;
 mod server_reloads;
-mod server_restarts;
 mod server_tokens;
 mod split;
 mod stalls;

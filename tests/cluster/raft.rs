@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use crate::support::{Chart, Consul, Namespace, User, wait_for, wait_until};
 
 const LOST: &str = "consul/quorum-lost";
+/// Gossip takes a while to miss the servers that are gone.
+const ONE_LEFT: &str = "3 voters, 1 alive, 2 needed";
 
 fn peers(consul: &Consul<'_>) -> Option<Value> {
     let configuration = consul.try_call(0, "GET", "operator/raft/configuration", &Value::Null)?;
@@ -41,7 +43,7 @@ fn a_scale_down_in_one_step_is_taken_back_or_else_recovered_by_the_printed_peers
     set_autopilot(&consul, "CleanupDeadServers", json!(false));
     scale_to_one(&consul);
 
-    let doctor = user.await_finding("", LOST).exits(1).says("3 voters, 1 alive, 2 needed");
+    let doctor = user.await_finding_with("", LOST, ONE_LEFT).exits(1);
     assert_eq!(doctor.root_causes(), [LOST]);
     assert_eq!(doctor.finding("acl/no-leader")["causedBy"]["code"], LOST);
     assert_eq!(
@@ -56,7 +58,7 @@ fn a_scale_down_in_one_step_is_taken_back_or_else_recovered_by_the_printed_peers
 
     scale_to_one(&consul);
     namespace.run("delete pvc data-quorum-consul-server-1 data-quorum-consul-server-2");
-    let doctor = user.await_finding("--only consul", LOST);
+    let doctor = user.await_finding_with("--only consul", LOST, ONE_LEFT);
     assert_eq!(doctor.findings(), [format!("{LOST} consul-server manual")]);
     let before = consul.uids();
     doctor.commands(LOST).iter().for_each(|command| drop(user.shell(command)));

@@ -20,7 +20,7 @@ fn an_empty_certificate_is_quoted_from_the_crash_log_while_the_init_job_runs() {
     namespace.run("delete secret consul-bootstrap-acl-token");
     namespace.start_job("consul-server-acl-init");
 
-    let doctor = user.await_finding("", DOWN).exits(1);
+    let doctor = user.await_finding_with("", DOWN, "failed to find any PEM data").exits(1);
     assert_eq!(doctor.root_causes(), [DOWN, "ordering/restart-would-fail"]);
     assert!(
         doctor.finding(DOWN)["evidence"].to_string().contains("failed to find any PEM data"),
@@ -73,9 +73,10 @@ fn each_reason_for_a_pod_that_never_starts_is_given_in_the_words_of_the_cluster(
         ("node", "didn't match Pod's node affinity/selector"),
         ("claim", r#"storageclass.storage.k8s.io \"gone\" not found"#),
     ] {
-        let doctor =
-            user.await_finding(&format!("--only consul --subject sts/{prefix}-server"), DOWN).exits(1);
-        assert_eq!(doctor.says(words).findings(), [format!("{DOWN} {prefix}-server-0 manual")]);
+        let doctor = user
+            .await_finding_with(&format!("--only consul --subject sts/{prefix}-server"), DOWN, words)
+            .exits(1);
+        assert_eq!(doctor.findings(), [format!("{DOWN} {prefix}-server-0 manual")]);
     }
     user.take_repair_role(Scope::Namespace);
     user.run("doctor --only consul").exits(1).says("4 errors").says("is not bound to a volume");

@@ -65,22 +65,25 @@ fn each_stall_is_named_with_its_cause_and_one_is_rolled_back() {
 
     let expected =
         ["crashing opt-in", "finalized manual", "migrated manual", "mounted manual", "summed manual"];
-    user.await_finding(&format!("--only {STALLED}"), STALLED);
-    let doctor = wait_for("every stall", || {
-        let doctor = user.run(&format!("doctor --only {STALLED} -o json"));
-        (doctor.findings().len() >= expected.len()).then_some(doctor)
-    });
-    assert_eq!(doctor.all_findings(), expected.map(|line| format!("{STALLED} {line}")));
-    let findings = doctor.report()["findings"].take();
-    for (finding, (severity, text)) in findings.as_array().unwrap().iter().zip([
+    let causes = [
         ("warning", "fatal: cannot open the store"),
         ("warning", "example.com/backup"),
         ("warning", "may have run, and migrated the data"),
         ("error", "configmap/config was written"),
         ("warning", "only the config has changed"),
-    ]) {
-        assert!(finding["severity"] == severity && finding.to_string().contains(text), "{finding}");
-    }
+    ];
+    user.await_finding(&format!("--only {STALLED}"), STALLED);
+    // A pod that crashes is Ready for a moment at each try, and has no last log while its container is replaced.
+    let doctor = wait_for("every stall with its cause", || {
+        let doctor = user.run(&format!("doctor --only {STALLED} -o json"));
+        let findings = doctor.report()["findings"].take();
+        let has = |(index, (severity, text)): (usize, &(&str, &str))| {
+            findings[index]["severity"] == *severity && findings[index].to_string().contains(text)
+        };
+        eprintln!("{findings}");
+        causes.iter().enumerate().all(has).then_some(doctor)
+    });
+    assert_eq!(doctor.all_findings(), expected.map(|line| format!("{STALLED} {line}")));
 
     let flags = format!("-n stalls --only {STALLED} --allow {STALLED} --subject sts/crashing");
     user.repairs_by_contract(&flags, || Value::Null).exits(0);

@@ -65,12 +65,15 @@ fn a_token_and_ca_in_vault_and_a_client_certificate_come_from_the_user() {
     let extra_config = json!({ "verify_incoming_https": true });
     let mut consul = Consul::apply(&namespace, Chart { tls: true, template, extra_config, ..Chart::lone() });
     let user = User::admin(&namespace);
-    let save =
-        |file, secret, key| user.file(file, &namespace.secret(secret, key).unwrap()).display().to_string();
+    let save = |file, secret, key| {
+        let pem = namespace.secret(secret, key).unwrap();
+        user.file(file, &pem);
+        pem
+    };
     save("ca.pem", "consul-ca-cert", "tls.crt");
-    let (certificate, key) =
-        (save("cert.pem", "consul-server-cert", "tls.crt"), save("key.pem", "consul-server-cert", "tls.key"));
-    consul.curl_flags.replace(vec!["--cert".into(), certificate, "--key".into(), key]);
+    consul.identity = Some(
+        save("cert.pem", "consul-server-cert", "tls.crt") + &save("key.pem", "consul-server-cert", "tls.key"),
+    );
     consul.await_leader();
     consul.bootstrap();
     consul.assign(0, &consul.server_token(0));

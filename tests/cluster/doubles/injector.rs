@@ -91,17 +91,10 @@ impl<'a> Injector<'a> {
                 self.0.store(true, Ordering::Relaxed);
             }
         }
-        let (apps, is_stopped, lab) = (&self.apps, &self.is_stopped, self.consul.namespace.lab.clone());
-        let (url, token) = (
-            format!("http://{}:8500/v1", self.consul.address(0)),
-            format!("X-Consul-Token: {}", self.consul.token),
-        );
+        let (apps, is_stopped) = (&self.apps, &self.is_stopped);
+        let (api, address, token) = (self.consul.api(), self.consul.address(0), self.consul.token.clone());
         let put = move |path: &str, body: &Value| {
-            let mut curl = lab.enter("curl");
-            stdout_of(
-                curl.args(["-sS", "-X", "PUT", "-H", &token, "-d", "@-", &format!("{url}/{path}")]),
-                &body.to_string(),
-            )
+            String::from_utf8(api.send(&address, &token, "PUT", path, body.to_string().into()).body).unwrap()
         };
         is_stopped.store(false, Ordering::Relaxed);
         std::thread::scope(|scope| {

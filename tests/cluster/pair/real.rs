@@ -126,14 +126,6 @@ impl<'a> Real<'a> {
         }
     }
 
-    /// `flags` are curl's, for the file that the snapshot goes to or comes from.
-    fn snapshot(&self, side: Side, method: &str, flags: [String; 2]) {
-        self.consul(side).curl_flags.replace(flags.into());
-        let (status, _) = self.request(side, method, "snapshot", &Value::Null);
-        self.consul(side).curl_flags.take();
-        assert_eq!(status, 200);
-    }
-
     fn start_forwarder(&self) {
         let (west, server) = (self.namespace(Side::West), self.consul(Side::West).address(0));
         let command = json!(["nc", "-ll", "-p", FORWARDER.1.to_string(), "-e", "nc", server, "8502"]);
@@ -177,14 +169,13 @@ impl Stack for Real<'_> {
     /// The acceptor is told, and then rolled back to before that.
     fn lose_dialer_record(&self) {
         self.await_rest();
-        let file = self.namespace(Side::West).lab.folder.join("snapshot").display().to_string();
         let peerings = |side| self.request(side, "GET", "peerings", &Value::Null).1;
-        self.snapshot(Side::West, "GET", ["-o".into(), file.clone()]);
+        let snapshot = self.consul(Side::West).save_snapshot();
         assert_eq!(self.request(Side::East, "DELETE", "peering/to-west", &Value::Null).0, 200);
         wait_until("the deletion", || {
             peerings(Side::East).trim() == "[]" && peerings(Side::West).contains("TERMINATED")
         });
-        self.snapshot(Side::West, "PUT", ["--data-binary".into(), format!("@{file}")]);
+        self.consul(Side::West).restore_snapshot(snapshot);
         // A rollback leaves the server's memory as it is, where the peering's next stream may be marked as ended.
         let west = self.namespace(Side::West);
         let restarts = || west.get(SERVER).unwrap()["status"]["containerStatuses"][0]["restartCount"].clone();

@@ -1,4 +1,4 @@
-//! A running Consul, asked with curl from inside the lab. Without the real chart, it also stands in for the init Job.
+//! A running Consul, asked from inside the lab. Without the real chart, it also stands in for the init Job.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -6,8 +6,9 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
+use super::agent_api::AgentApi;
 use super::writer::Writer;
-use super::{Chart, Namespace, Release, User, feed, upstream, wait_for, wait_until};
+use super::{Chart, Namespace, Release, User, upstream, wait_for, wait_until};
 
 pub struct Consul<'a> {
     pub namespace: &'a Namespace,
@@ -16,7 +17,8 @@ pub struct Consul<'a> {
     pub release: Option<Release<'a>>,
     /// A management token.
     pub token: String,
-    pub curl_flags: RefCell<Vec<String>>,
+    /// A client certificate and its key, for servers that ask for one.
+    pub identity: Option<String>,
     addresses: RefCell<Vec<String>>,
     /// For each server, the assignments of a token that `acl_state` leaves out.
     earlier_assignments: Vec<usize>,
@@ -52,7 +54,7 @@ impl<'a> Consul<'a> {
             release,
             earlier_assignments: Vec::new(),
             token: String::new(),
-            curl_flags: RefCell::default(),
+            identity: None,
             addresses: RefCell::default(),
             secrets: RefCell::default(),
         }
@@ -140,14 +142,16 @@ impl<'a> Consul<'a> {
         );
     }
 
+    pub fn api(&self) -> AgentApi {
+        let (lab, identity) = (self.namespace.lab.clone(), self.identity.clone());
+        AgentApi { lab, tls: self.chart.tls, port: self.chart.port(), identity }
+    }
+
     fn admit_writer(&self) {
         *self.namespace.writer.lock().unwrap() = Some(Writer {
-            lab: self.namespace.lab.clone(),
+            api: self.api(),
             namespace: self.namespace.name.clone(),
-            scheme: if self.chart.tls { "https" } else { "http" },
-            port: self.chart.port(),
             token: self.token.clone(),
-            curl_flags: self.curl_flags.borrow().clone(),
         });
     }
 
@@ -198,36 +202,19 @@ impl<'a> Consul<'a> {
         path: &str,
         body: &Value,
     ) -> (u16, String, String) {
-        let address = self.address(server);
-        if address.is_empty() {
-            return (0, String::new(), String::new());
-        }
-        let scheme = if self.chart.tls { "https" } else { "http" };
-        let mut curl = self.namespace.lab.enter("curl");
-        curl.args(self.curl_flags.borrow().iter());
-        curl.args([
-            "-sk",
-            "--noproxy",
-            "*",
-            "-m",
-            "20",
-            "-X",
-            method,
-            "-w",
-            "\n%{http_code} %header{x-consul-index}",
-        ]);
-        curl.args([
-            "-H",
-            &format!("X-Consul-Token: {token}"),
-            &format!("{scheme}://{address}:{}/v1/{path}", self.chart.port()),
-        ]);
-        if !body.is_null() {
-            curl.args(["-d", &body.to_string()]);
-        }
-        let reply = String::from_utf8(feed(&mut curl, "").stdout).unwrap();
-        let (body, trailer) = reply.rsplit_once('\n').unwrap();
-        let (status, index) = trailer.split_once(' ').unwrap();
-        (status.parse().unwrap(), index.to_owned(), body.to_owned())
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let reply = self.api().send(&self.address(server), token, method, path, body.into());
+        (reply.status, reply.index, String::from_utf8(reply.body).unwrap())
+    }
+
+    pub fn save_snapshot(&self) -> Vec<u8> {
+        let reply = self.api().send(&self.address(0), &self.token, "GET", "snapshot", Vec::new());
+        assert_eq!(reply.status, 200);
+        reply.body
+    }
+
+    pub fn restore_snapshot(&self, snapshot: Vec<u8>) {
+        assert_eq!(self.api().send(&self.address(0), &self.token, "PUT", "snapshot", snapshot).status, 200);
     }
 
     /// By one curl, for each token, method, path and body. Gives the replies.

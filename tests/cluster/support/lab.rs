@@ -83,13 +83,17 @@ impl Lab {
         kubectl
     }
 
-    /// Runs a program inside the lab's network, where pod addresses exist.
-    pub fn enter(&self, program: &str) -> Command {
+    /// The ID of the process whose namespaces are the lab's.
+    pub(super) fn first_process(&self) -> String {
         let read = |path: PathBuf| std::fs::read_to_string(path).unwrap_or_default().trim().to_owned();
         let parent = read(self.folder.join("lab.pid"));
-        let init = read(format!("/proc/{parent}/task/{parent}/children").into());
+        read(format!("/proc/{parent}/task/{parent}/children").into())
+    }
+
+    /// Runs a program inside the lab's network, where pod addresses exist.
+    pub fn enter(&self, program: &str) -> Command {
         let mut command = Command::new("nsenter");
-        command.args(["-t", &init, "-n", "-m", "-u", "-p", program]);
+        command.args(["-t", &self.first_process(), "-n", "-m", "-u", "-p", program]);
         command.env("KUBECONFIG", "/etc/kubernetes/super-admin.conf");
         command
     }
@@ -102,7 +106,7 @@ impl Lab {
         let (mut namespace, object) = (self.existing(name), format!("namespaces/{name}"));
         namespace.is_own = true;
         // A lab that is kept between runs may still hold the last one.
-        namespace.delete();
+        namespace.delete(&object);
         wait_until("the old namespace to go", || namespace.get(&object).is_none());
         namespace.call("POST", "namespaces", &json!({ "metadata": { "name": name } }));
         wait_until("the default ServiceAccount", || namespace.get("serviceaccount/default").is_some());
@@ -115,7 +119,7 @@ pub struct Namespace {
     pub name: String,
     /// Set once a Consul runs in it.
     pub(super) writer: Mutex<Option<Writer>>,
-    /// The test has made it, so it is deleted when dropped.
+    /// The test has made it, so its workloads are deleted when it is dropped.
     is_own: bool,
 }
 
@@ -184,13 +188,9 @@ impl Namespace {
         }
     }
 
-    fn delete(&self) {
-        self.lab.request(
-            "kubectl",
-            &format!("DELETE /api/v1/namespaces/{}", self.name),
-            "json",
-            &Value::Null,
-        );
+    /// `path` starts with a kind's plural. A lab that has stopped needs no deletion, so nothing is asserted.
+    fn delete(&self, path: &str) {
+        self.lab.request("kubectl", &format!("DELETE {}", self.url(path)), "json", &Value::Null);
     }
 
     /// The API keeps times in whole seconds, so only a write after this is seen to be later.
@@ -262,8 +262,13 @@ impl Namespace {
 
 impl Drop for Namespace {
     fn drop(&mut self) {
+        // Deleting the namespace itself would take over 150 requests, and only what runs is a burden.
         if self.is_own {
-            self.delete();
+            for kind in
+                ["cronjobs", "jobs", "daemonsets", "deployments", "replicasets", "statefulsets", "pods"]
+            {
+                self.delete(kind);
+            }
         }
     }
 }

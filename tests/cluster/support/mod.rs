@@ -1,5 +1,6 @@
 //! The test cluster. Nothing here shares code with the product.
 
+mod agent_api;
 mod api;
 mod audit_log;
 mod chart;

@@ -159,6 +159,12 @@ impl<'a> User<'a> {
     /// Audits until there is an error or a warning of this code, and returns that audit.
     #[track_caller]
     pub fn await_finding(&self, flags: &str, code: &str) -> Outcome {
+        self.await_finding_with(flags, code, "")
+    }
+
+    /// The same, for evidence that may come later than the fault, as gossip's verdict or a container's last log does.
+    #[track_caller]
+    pub fn await_finding_with(&self, flags: &str, code: &str, evidence: &str) -> Outcome {
         let last = RefCell::new(String::new());
         let audit = || {
             let doctor = self.run(&format!("doctor --observe 0 -o json {flags}"));
@@ -166,9 +172,10 @@ impl<'a> User<'a> {
             if last.replace(findings.clone()) != findings {
                 eprintln!("{findings}\n{}", doctor.report()["unchecked"]);
             }
-            doctor.findings().iter().any(|line| line.starts_with(code)).then_some(doctor)
+            let is_found = doctor.findings().iter().any(|line| line.starts_with(code));
+            (is_found && doctor.stdout.contains(evidence)).then_some(doctor)
         };
-        super::wait_every(std::time::Duration::from_secs(4), code, audit)
+        super::wait_every(std::time::Duration::from_secs(4), &format!("{code} {evidence}"), audit)
     }
 
     /// In the user's namespace, with `-v`.

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Lab, Namespace, feed, upstream};
+use super::agent_api::AgentApi;
+use super::{Namespace, upstream};
 
 /// Consul 1.7.3 cannot hand its leadership over, so the loss of its leader stops writes for one election.
 const ELECTION: Duration = Duration::from_secs(25);
@@ -11,40 +12,21 @@ const ELECTION: Duration = Duration::from_secs(25);
 /// How to write to the Consul of a namespace.
 #[derive(Clone)]
 pub struct Writer {
-    pub lab: Lab,
+    pub api: AgentApi,
     pub namespace: String,
-    pub scheme: &'static str,
-    pub port: u64,
     pub token: String,
-    pub curl_flags: Vec<String>,
 }
 
 impl Writer {
     fn addresses(&self) -> Vec<String> {
-        let pods = self.lab.existing(&self.namespace).get("pods -l component=server").unwrap_or_default();
+        let pods = self.api.lab.existing(&self.namespace).get("pods -l component=server").unwrap_or_default();
         let pods = pods["items"].as_array().into_iter().flatten();
         pods.filter_map(|pod| pod["status"]["podIP"].as_str().map(str::to_owned)).collect()
     }
 
     fn writes_to(&self, addresses: &[String]) -> bool {
-        addresses.iter().any(|address| {
-            let mut curl = self.lab.enter("curl");
-            curl.args(&self.curl_flags).args([
-                "-skf",
-                "--noproxy",
-                "*",
-                "--connect-timeout",
-                "2",
-                "-m",
-                "20",
-                "-X",
-                "PUT",
-            ]);
-            curl.args(["-H", &format!("X-Consul-Token: {}", self.token)]);
-            feed(curl.arg(format!("{}://{address}:{}/v1/kv/contract", self.scheme, self.port)), "")
-                .status
-                .success()
-        })
+        let write = |address: &String| self.api.send(address, &self.token, "PUT", "kv/contract", Vec::new());
+        addresses.iter().any(|address| write(address).status == 200)
     }
 
     /// The longest time for which no server took a write. `None` if each was taken.

@@ -13,25 +13,14 @@ fn the_repairs_lead_out_of_a_reinstall_and_a_restore() {
         namespace.run("wait deployment --all --for condition=Available --timeout 240s");
         consul
     };
-    let backup = namespace.lab.folder.join("backup.snap");
-    let snapshot = |consul: &Consul<'_>, flags: &[&str]| {
-        let (mut curl, url) =
-            (namespace.lab.enter("curl"), format!("http://{}:8500/v1/snapshot", consul.address(0)));
-        stdout_of(
-            curl.args(["-fsS", "--noproxy", "*", "-H", &format!("X-Consul-Token: {}", consul.token), &url])
-                .args(flags)
-                .arg(&backup),
-            "",
-        );
-    };
     let first = install();
     first.put("kv/orders", &json!(42));
-    snapshot(&first, &["-o"]);
+    let backup = first.save_snapshot();
     stdout_of(&mut first.release.as_ref().unwrap().helm("uninstall"), "");
     namespace.run("delete secret,pvc,job --all");
 
     let mut consul = install();
-    snapshot(&consul, &["-T"]);
+    consul.restore_snapshot(backup);
     consul.token.clone_from(&first.token);
     assert_eq!(wait_for("the data", || consul.try_call(0, "GET", "kv/orders?raw", &json!(null))), 42);
     let user = User::admin(&namespace);
