@@ -97,7 +97,7 @@ pub enum Reading<T> {
     Found(T),
     Absent,
     Unreadable(Problem),
-    /// No selected check needed it, or the snapshot is older than this read.
+    /// No selected check needed it.
     #[default]
     Skipped,
 }

@@ -119,9 +119,9 @@ impl<'a> Scene<'a> {
             let (outcomes, requests) = namespace.recorded(std::slice::from_ref(&namespace.name), || {
                 self.commands(case).map(|mut command| self.ann.finish(&mut command))
             });
-            for (outcome, program) in outcomes.iter().zip(["kubectl", "the plugin"]) {
+            for (outcome, program) in outcomes.iter().zip(["kubectl", "kubectl-aclctl"]) {
                 let own = requests.iter().filter(|request| {
-                    request.is_by_kubectl == (program == "kubectl")
+                    request.program == program
                         && request.resource == "statefulsets"
                         && request.namespace.starts_with(&namespace.name)
                         && request.status != 401

@@ -220,7 +220,7 @@ pub struct ConsulConfig {
     pub certificates: Vec<ObjectRef>,
     /// The chart's init job manages the ACLs.
     pub manages_acls: bool,
-    /// `None` in a snapshot of an earlier release.
+    /// `None` if the config was not read.
     pub preflight: Option<Preflight>,
     pub persisted: Vec<PersistedSource>,
     pub gossip_key: Option<GossipKey>,

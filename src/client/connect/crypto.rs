@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustls::crypto::ring::kx_group;
 use rustls::crypto::{CryptoProvider, KeyProvider};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{Signer, SigningKey};
@@ -9,7 +10,9 @@ use rustls::{SignatureAlgorithm, SignatureScheme};
 
 /// Installs ring. Without a default, kube and reqwest would each pick a provider, or panic.
 pub fn install() {
-    let _ = CryptoProvider { key_provider: &Keys, ..ring() }.install_default();
+    // Each port-forward is a handshake, and ring's own first choice, P-384, takes both ends the longest.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    let _ = CryptoProvider { key_provider: &Keys, kx_groups, ..ring() }.install_default();
 }
 
 #[allow(deprecated, reason = "ring is kube's provider; it lacks only post-quantum key exchange")]

@@ -25,6 +25,8 @@ use crate::model::{ObjectRef, Problem};
 const MAX_IN_FLIGHT: usize = 32;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_THROTTLED_ATTEMPTS: u32 = 4;
+/// The API server's audit log shows it, and so tells this tool's requests from its user's others.
+const USER_AGENT: &str = concat!("kubectl-aclctl/v", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone)]
 pub struct Transport {
@@ -219,7 +221,8 @@ fn guarded(client: kube::Client, plugin: Option<Arc<Plugin>>, access: Access) ->
     let service = tower::service_fn(move |request: Request<Body>| {
         let (client, plugin) = (client.clone(), plugin.clone());
         async move {
-            let (head, body) = request.into_parts();
+            let (mut head, body) = request.into_parts();
+            head.headers.insert(http::header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT));
             let (method, uri, body) = (head.method.clone(), head.uri.clone(), body.collect_bytes().await?);
             if !guard::allows(access, &method, &uri, &body) {
                 let message = format!("refused to send {method} {}: this run may not write", uri.path());

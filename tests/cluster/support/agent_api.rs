@@ -32,20 +32,20 @@ impl AgentApi {
             return Reply::default();
         }
         let url = format!("http{}://{address}:{}/v1/{path}", if self.tls { "s" } else { "" }, self.port);
+        let request = self.client().request(method.parse().unwrap(), url).header("X-Consul-Token", token).body(body);
         let exchange = async {
-            let request = self.client().request(method.parse().unwrap(), url);
-            let reply = request.header("X-Consul-Token", token).body(body).send().await.ok()?;
+            let reply = request.send().await.ok()?;
             let index = reply.headers().get("X-Consul-Index").map_or("", |index| index.to_str().unwrap());
             let (status, index) = (reply.status().as_u16(), index.to_owned());
             Some(Reply { status, index, body: reply.bytes().await.ok()?.into() })
         };
         // A thread cannot come back from the lab's network, so each call has one of its own.
-        let inside = || {
-            let network = std::fs::File::open(format!("/proc/{}/ns/net", self.lab.first_process())).unwrap();
+        let network = std::fs::File::open(format!("/proc/{}/ns/net", self.lab.first_process())).unwrap();
+        let inside = move || {
             move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(exchange)
         };
-        std::thread::scope(|scope| scope.spawn(inside).join().unwrap()).unwrap_or_default()
+        std::thread::spawn(inside).join().unwrap().unwrap_or_default()
     }
 
     fn client(&self) -> reqwest::Client {

@@ -22,7 +22,8 @@ pub struct Request {
     pub user: String,
     /// The `username`, `uid` and `groups` that the user asked to act as, or null.
     pub impersonated: Value,
-    pub is_by_kubectl: bool,
+    /// Its `User-Agent`, up to the version.
+    pub program: String,
     pub status: u64,
 }
 
@@ -46,7 +47,7 @@ impl Request {
             namespace: text(&object["namespace"]),
             user: text(&event["user"]["username"]),
             impersonated: event["impersonatedUser"].clone(),
-            is_by_kubectl: text(&event["userAgent"]).starts_with("kubectl/"),
+            program: text(&event["userAgent"]).split('/').next().unwrap().to_owned(),
             status: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
         }
     }

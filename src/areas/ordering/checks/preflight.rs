@@ -1,10 +1,10 @@
-use super::loading::load_faults;
+use super::loading::{self, load_faults};
 use super::{files, gossip, references, report};
 use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::faults;
 use crate::areas::shared::CONSUL;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::{Problem, Reading};
+use crate::model::Problem;
 
 pub const CHECK: Check<Set> = Check::new(&[&WOULD_FAIL], super::SUBJECTS, run).needs(&[CONSUL]);
 
@@ -27,12 +27,7 @@ pub fn remedy() -> Remedy {
 }
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
-    let Some(consul) = set.consul().filter(|_| set.replicas > 0) else { return Ok(()) };
-    let Some(preflight) = &consul.config.preflight else {
-        // The snapshot is older than this check.
-        Reading::<()>::Skipped.known().err().into_iter().for_each(|problem| out.unchecked_if_named(problem));
-        return Ok(());
-    };
+    let Some(preflight) = loading::of(set).filter(|_| set.replicas > 0) else { return Ok(()) };
     for problem in &preflight.unread {
         out.unchecked(Some(set.name.clone()), problem.clone());
     }
