@@ -15,7 +15,7 @@ pub struct Claim {
     pub created: Timestamp,
 }
 
-/// Those that are not being deleted.
+/// Lists the servers' claims, except those that are being deleted.
 pub async fn list(kube: &Kube, namespace: Option<&str>) -> Result<Vec<Claim>, KubeError> {
     let labels = Selector::from_iter([("component", "server"), ("hasDNS", "true")]);
     let claims =
@@ -42,7 +42,7 @@ impl Claim {
     }
 }
 
-/// `data-NAMESPACE-SET-ORDINAL`. Newer charts cut the namespace to 58 characters.
+/// A claim is named `data-NAMESPACE-SET-ORDINAL`. Newer charts cut the namespace to 58 characters.
 fn parse_name<'a>(namespace: &str, name: &'a str) -> Option<(&'a str, usize)> {
     let (rest, ordinal) = name.strip_prefix("data-")?.rsplit_once('-')?;
     let cut = namespace.get(..58).unwrap_or(namespace).trim_end_matches('-');

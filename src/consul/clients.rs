@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::release::is_chart_label;
-use super::{CONTAINER, Installation};
+use super::{Installation, consul_container};
 use crate::client::consul::{Member, MemberStatus};
 
 impl Installation {
@@ -20,7 +20,7 @@ impl Installation {
 
     pub fn has_client(&self, pod: &Pod) -> bool {
         self.component_of(pod.metadata.labels.as_ref()) == Some("client")
-            && pod.spec.iter().flat_map(|spec| &spec.containers).any(|container| container.name == CONTAINER)
+            && pod.spec.as_ref().and_then(consul_container).is_some()
     }
 }
 

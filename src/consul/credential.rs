@@ -56,7 +56,7 @@ impl Copies {
     ) -> Result<Self, Problem> {
         let texts: Vec<String> =
             values.iter().map(|value| regex_lite::escape(value.expose_secret().trim())).collect();
-        // The error would repeat the pattern.
+        // The error is dropped, since it would quote the pattern, which holds the secrets.
         let Some(pattern) = regex_lite::Regex::new(&texts.join("|")).ok().filter(|_| !texts.is_empty())
         else {
             return Ok(Self::default());

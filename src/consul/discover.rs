@@ -3,21 +3,23 @@
 use futures::future::join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
+use kube::ResourceExt;
 use kube::core::Selector;
 use serde::de::IgnoredAny;
+use strum::IntoEnumIterator;
 
-use super::Credential;
 use super::config::Config;
+use super::installation::prefix_of;
 use super::vault::{self, VaultPaths};
 use super::{
-    CONTAINER, Installation, PodSummary, RESET_ANNOTATION, ServerPod, Settings, Source, TokenRole, provided,
+    CONTAINER, Credential, Installation, PodSummary, RESET_ANNOTATION, ServerPod, Settings, Source,
+    TokenRole, consul_container, provided,
 };
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::inventory::volumes::{self, Layout, Volume, normalised};
 use crate::inventory::workloads::pods_matching;
-use crate::inventory::{PodState, Trouble};
+use crate::inventory::{PodState, Trouble, flux};
 use crate::model::{Kind, ObjectRef, Reading};
-use strum::IntoEnumIterator;
 
 /// Real clusters have at most seven. This keeps a mistyped `replicas` from filling the memory.
 const MAX_SERVERS: i32 = 100;
@@ -62,11 +64,10 @@ pub async fn read_pod(kube: &Kube, pod: &ObjectRef) -> ServerPod {
 
 /// Whether this StatefulSet runs Consul's servers.
 pub fn runs_servers(set: &StatefulSet) -> bool {
-    let component = set.metadata.labels.as_ref().and_then(|labels| labels.get("component"));
-    component.is_some_and(|name| name == "server") && ServerSet::recognise(set).is_some()
+    set.labels().get("component").is_some_and(|name| name == "server") && ServerSet::recognise(set).is_some()
 }
 
-/// Whether the first process of its containers is not their own program.
+/// Whether the pod's containers see other processes, so that process 1 is not their own program.
 pub fn shares_processes(pod: &core::PodSpec) -> bool {
     [pod.host_pid, pod.share_process_namespace].contains(&Some(true))
 }
@@ -79,8 +80,6 @@ struct ServerSet<'a> {
     spec: &'a k8s_openapi::api::apps::v1::StatefulSetSpec,
     pod: &'a core::PodSpec,
     container: &'a core::Container,
-    unfinished_reset: Option<&'a String>,
-    rotations: Vec<Credential>,
 }
 
 impl<'a> ServerSet<'a> {
@@ -95,24 +94,10 @@ impl<'a> ServerSet<'a> {
             object: set,
             namespace: set.metadata.namespace.as_deref()?,
             name: set.metadata.name.as_deref()?,
-            container: pod.containers.iter().find(|container| container.name == CONTAINER)?,
-            unfinished_reset: set.metadata.annotations.as_ref().and_then(|all| all.get(RESET_ANNOTATION)),
-            rotations: Credential::iter()
-                .filter(|one| {
-                    set.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(&one.annotation()))
-                })
-                .collect(),
+            container: consul_container(pod)?,
             spec,
             pod,
         })
-    }
-
-    fn volume(&self, name: &str) -> Option<&'a core::Volume> {
-        self.pod.volumes.iter().flatten().find(|volume| volume.name == name)
-    }
-
-    fn env(&self, name: &str) -> Option<&'a core::EnvVar> {
-        self.container.env.iter().flatten().find(|variable| variable.name == name)
     }
 
     fn vault(&self) -> VaultPaths {
@@ -120,20 +105,19 @@ impl<'a> ServerSet<'a> {
     }
 
     fn ca(&self) -> Source {
-        let secret = self.volume("consul-ca-cert").and_then(|volume| volume.secret.as_ref());
-        match secret
-            .and_then(|secret| Some((secret.secret_name.clone()?, secret.items.iter().flatten().next())))
-        {
-            Some((name, item)) => {
-                Source::Secret { name, key: item.map_or("tls.crt", |item| &item.key).to_owned() }
+        let volume = self.pod.volumes.iter().flatten().find(|volume| volume.name == "consul-ca-cert");
+        match volume.and_then(|volume| volume.secret.as_ref()) {
+            Some(core::SecretVolumeSource { secret_name: Some(name), items, .. }) => {
+                let key = items.iter().flatten().next().map_or("tls.crt", |item| &item.key);
+                Source::Secret { name: name.clone(), key: key.to_owned() }
             }
-            None if self.vault().has(vault::CA) => Source::Vault,
-            None => Source::Unknown,
+            _ if self.vault().has(vault::CA) => Source::Vault,
+            _ => Source::Unknown,
         }
     }
 
     fn prefix(&self) -> &'a str {
-        self.name.strip_suffix("-server").unwrap_or(self.name)
+        prefix_of(self.name)
     }
 
     fn generated_secret(&self) -> String {
@@ -145,7 +129,8 @@ impl<'a> ServerSet<'a> {
             Some(_) => ("ACL_REPLICATION_TOKEN", vault::REPLICATION_TOKEN, TokenRole::Replication),
             None => ("ACL_BOOTSTRAP_TOKEN", vault::BOOTSTRAP_TOKEN, TokenRole::Provided),
         };
-        match self.env(variable).and_then(|env| env.value_from.as_ref()?.secret_key_ref.as_ref()) {
+        let env = self.container.env.iter().flatten().find(|env| env.name == variable);
+        match env.and_then(|env| env.value_from.as_ref()?.secret_key_ref.as_ref()) {
             Some(secret) => (Source::Secret { name: secret.name.clone(), key: secret.key.clone() }, role),
             None if self.vault().has(vault_file) => (Source::Vault, role),
             None if role == TokenRole::Replication => (Source::Unknown, role),
@@ -154,6 +139,10 @@ impl<'a> ServerSet<'a> {
                 TokenRole::Generated,
             ),
         }
+    }
+
+    fn release(&self) -> Option<&'a String> {
+        self.spec.template.metadata.as_ref()?.labels.as_ref()?.get("release")
     }
 
     fn partition(&self) -> Option<i32> {
@@ -195,6 +184,7 @@ async fn describe(kube: &Kube, set: &ServerSet<'_>, all: &[ServerSet<'_>]) -> In
     let neighbours = all.iter().filter(|other| other.namespace == set.namespace).map(ServerSet::prefix);
     let longer_prefixes =
         neighbours.filter(|prefix| prefix.len() > set.prefix().len() && prefix.starts_with(set.prefix()));
+    let annotations = set.object.annotations();
     let mut installation = Installation {
         namespace: set.namespace.to_owned(),
         name: set.name.to_owned(),
@@ -207,16 +197,11 @@ async fn describe(kube: &Kube, set: &ServerSet<'_>, all: &[ServerSet<'_>]) -> In
         token_role,
         vault: set.vault(),
         token_doubt: None,
-        flux: crate::inventory::flux::release_of(&set.object.metadata),
+        flux: flux::release_of(&set.object.metadata),
         is_out_of_scope: false,
-        unfinished_reset: set.unfinished_reset.cloned(),
-        rotations: set.rotations.clone(),
-        release: set
-            .spec
-            .template
-            .metadata
-            .as_ref()
-            .and_then(|meta| meta.labels.as_ref()?.get("release").cloned()),
+        unfinished_reset: annotations.get(RESET_ANNOTATION).cloned(),
+        rotations: Credential::iter().filter(|one| annotations.contains_key(&one.annotation())).collect(),
+        release: set.release().cloned(),
         longer_prefixes: longer_prefixes.map(str::to_owned).collect(),
         partition: set.partition().unwrap_or(0),
         // Chart 1.0 is recognised by its gRPC port, which moved from 8503 to 8502.
@@ -237,11 +222,9 @@ async fn describe(kube: &Kube, set: &ServerSet<'_>, all: &[ServerSet<'_>]) -> In
 
 fn summarise(pod: &core::Pod) -> PodSummary {
     let status = pod.status.as_ref();
-    let container = pod.spec.iter().flat_map(|spec| &spec.containers).find(|c| c.name == CONTAINER);
-    let consul =
-        status.and_then(|status| status.container_statuses.as_ref()?.iter().find(|c| c.name == CONTAINER));
-    let state = consul.and_then(|consul| consul.state.as_ref());
-    let running = state.and_then(|state| state.running.as_ref());
+    let container = pod.spec.as_ref().and_then(consul_container);
+    let consul = pod.container(CONTAINER);
+    let running = consul.and_then(|consul| consul.state.as_ref()?.running.as_ref());
     let trouble = match running {
         _ if pod.is_terminating() => Some(Trouble::Terminating),
         Some(_) => None,
@@ -252,7 +235,7 @@ fn summarise(pod: &core::Pod) -> PodSummary {
         ip: status.and_then(|status| status.pod_ip.clone()),
         host_ip: status.and_then(|status| status.host_ip.clone()),
         created: pod.created(),
-        started: running.and_then(|running| running.started_at.as_ref()).map(|time| time.0),
+        started: pod.running_since(CONTAINER),
         trouble,
         has_restarted: consul.is_some_and(|consul| consul.restart_count > 0),
         is_terminating: pod.is_terminating(),

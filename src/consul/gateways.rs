@@ -34,7 +34,7 @@ pub struct Gateway {
     pub exposed: Vec<String>,
     /// `None` if it is no pod of this cluster.
     pub replica: Option<Replica>,
-    /// Since its pod last became Ready, or ceased to be.
+    /// The time since its pod last became Ready, or ceased to be.
     pub unchanged_for: Option<Duration>,
 }
 
@@ -64,7 +64,7 @@ async fn with_pod(kube: &Kube, instance: ServiceInstance) -> Result<Gateway, Kub
     })
 }
 
-/// As the endpoints controller chooses them. It gives a gateway behind a node port the address of its node.
+/// A Service's hosts, as the endpoints controller chooses them. It gives a gateway behind a node port the address of its node.
 fn hosts_of(Service { spec, status, .. }: Service) -> Vec<String> {
     let spec = spec.unwrap_or_default();
     let ingress = status.and_then(|status| status.load_balancer?.ingress).into_iter().flatten();

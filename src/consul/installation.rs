@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Container, PodSpec};
 use serde::{Deserialize, Serialize};
 
 use super::timers::SETTLING;
@@ -142,7 +143,7 @@ impl Installation {
 
     /// What the chart puts before the name of each of its objects.
     pub fn prefix(&self) -> &str {
-        self.name.strip_suffix("-server").unwrap_or(&self.name)
+        prefix_of(&self.name)
     }
 
     pub fn object(&self, kind: Kind, name: &str) -> ObjectRef {
@@ -155,13 +156,13 @@ impl Installation {
         Some(self.object(Kind::Secret, name))
     }
 
-    /// For a read that no token at hand may make.
+    /// The problem of a read that no token at hand may make.
     pub fn lacking_right(&self, reason: impl Into<String>) -> Problem {
         Problem::new(reason, "pass a token with the policy that `manifest consul-policy` prints")
             .of_kind(ProblemKind::ConsulToken(self.token_secret().map(Box::new)))
     }
 
-    /// Helm's revisions of it that may be in force, newest first.
+    /// Helm's revisions of its release that may be in force, newest first.
     pub async fn revisions(&self, kube: &Kube) -> Result<Vec<Revision>, Problem> {
         let Some(release) = &self.release else { return Ok(Vec::new()) };
         let namespace = match &self.flux {
@@ -176,7 +177,7 @@ impl Installation {
         Ok(latest.record(kube).await?.map(|record| (latest, record)))
     }
 
-    /// What the restarts of its clients, components and mesh pods hold, so that no two take the same pods.
+    /// The Lease that each restart of its clients, components or mesh pods holds, so that no two take the same pods.
     pub fn restart_lease(&self) -> String {
         format!("restart-around-{}", self.name)
     }
@@ -214,7 +215,16 @@ impl Installation {
     }
 }
 
-/// From a tag such as `1.16.2-ent`.
+/// The chart's prefix, from the name of the servers' StatefulSet.
+pub(super) fn prefix_of(set: &str) -> &str {
+    set.strip_suffix("-server").unwrap_or(set)
+}
+
+pub fn consul_container(pod: &PodSpec) -> Option<&Container> {
+    pod.containers.iter().find(|container| container.name == CONTAINER)
+}
+
+/// The version in an image's tag, such as `1.16.2-ent`.
 pub fn image_version(image: &str) -> Option<(u32, u32, u32)> {
     let (_, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
     let mut numbers = tag.trim_start_matches('v').split(['-', '+', '_']).next()?.split('.').map(str::parse);
@@ -222,7 +232,7 @@ pub fn image_version(image: &str) -> Option<(u32, u32, u32)> {
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(u32::MAX)).ok()?))
 }
 
-/// Of `HOST:PORT`, as Consul writes addresses.
+/// The host of `HOST:PORT`, as Consul writes addresses.
 pub fn host_of(address: &str) -> Option<&str> {
     Some(address.rsplit_once(':')?.0.trim_matches(['[', ']']))
 }

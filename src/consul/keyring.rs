@@ -1,5 +1,7 @@
 //! Who a change of the gossip keyring would reach. An agent that misses one, and keeps its keyring, is locked out.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use serde::{Deserialize, Serialize};
@@ -95,23 +97,22 @@ impl Agents<'_> {
         !pod.is_terminating() && pod.running_since(CONTAINER).is_some()
     }
 
+    fn is_present(&self, pod: &Pod) -> bool {
+        Self::runs(pod) && self.is_alive(pod)
+    }
+
+    fn agent_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.of_component("server").chain(self.of_component("client"))
+    }
+
     fn stranded(&self) -> impl Iterator<Item = &Pod> {
-        self.of_component("server")
-            .chain(self.of_component("client"))
-            .filter(|pod| Self::runs(pod) && !self.is_alive(pod))
+        self.agent_pods().filter(|pod| Self::runs(pod) && !self.is_alive(pod))
     }
 
     fn outsiders(&self) -> Vec<String> {
-        let hosts: Vec<String> = self
-            .of_component("server")
-            .chain(self.of_component("client"))
-            .flat_map(PodState::hosts)
-            .collect();
-        let foreign = self
-            .members
-            .iter()
-            .filter(|member| member.status == MemberStatus::Alive && !hosts.contains(&member.host));
-        foreign.map(|member| member.name.clone()).collect()
+        let hosts: Vec<String> = self.agent_pods().flat_map(PodState::hosts).collect();
+        let alive = self.members.iter().filter(|member| member.status == MemberStatus::Alive);
+        alive.filter(|member| !hosts.contains(&member.host)).map(|member| member.name.clone()).collect()
     }
 
     /// Whether an agent that was made then has started with the config's key.
@@ -122,45 +123,34 @@ impl Agents<'_> {
     /// Gossip has a server that was stopped as `Left`, and forgets it in the end. So the pods and claims count too.
     fn away(&self) -> Vec<String> {
         let set = self.installation.stateful_set();
-        let is_member = |name: &String| self.members.iter().any(|member| member.name == *name);
-        let servers =
-            self.claims.iter().filter(|claim| self.servers_keep_keyring && claim.is_of(&set)).filter_map(
-                |claim| {
-                    let name = format!("{}-{}", claim.set, claim.ordinal);
-                    let may_come_back = is_member(&name)
-                        || self.installation.servers.iter().any(|server| server.name == name);
-                    let is_there = self.of_component("server").any(|pod| {
-                        pod.metadata.name.as_ref() == Some(&name) && Self::runs(pod) && self.is_alive(pod)
-                    });
-                    (may_come_back && !is_there && !self.has_new_key(Some(claim.created))).then_some(name)
-                },
-            );
+        let claims = self.claims.iter().filter(|claim| self.servers_keep_keyring && claim.is_of(&set));
+        let servers = claims.filter_map(|claim| {
+            let name = format!("{}-{}", claim.set, claim.ordinal);
+            let may_come_back = self.members.iter().any(|member| member.name == name)
+                || self.installation.servers.iter().any(|server| server.name == name);
+            let is_there = self
+                .of_component("server")
+                .any(|pod| pod.metadata.name.as_ref() == Some(&name) && self.is_present(pod));
+            (may_come_back && !is_there && !self.has_new_key(Some(claim.created))).then_some(name)
+        });
         let keeps_data = |pod: &Pod| {
-            pod.spec
-                .iter()
-                .flat_map(|spec| spec.volumes.iter().flatten())
-                .any(|volume| volume.host_path.is_some())
+            let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+            volumes.any(|volume| volume.host_path.is_some())
         };
-        let clients = self
-            .of_component("client")
-            .filter(|pod| keeps_data(pod) && !(Self::runs(pod) && self.is_alive(pod)));
-        // Once the new key is installed, the others hear a client that has only that key, and it cannot hear them.
+        let clients = self.of_component("client").filter(|pod| keeps_data(pod) && !self.is_present(pod));
+        // A client with only the new key cannot decrypt the others' answers until they use that key. Gossip has it as
+        // failed meanwhile, but finishing the change lets it in.
         let waits_for_new_key = |member: &Member| {
             self.of_component("client").any(|pod| {
                 Self::runs(pod) && pod.hosts().contains(&member.host) && self.has_new_key(pod.created())
             })
         };
-        let failed = self
-            .members
-            .iter()
-            .filter(|member| member.status == MemberStatus::Failed && !waits_for_new_key(member));
-        let mut away: Vec<String> = servers
+        let failed = self.members.iter().filter(|member| member.status == MemberStatus::Failed);
+        let away: BTreeSet<String> = servers
             .chain(clients.filter_map(|pod| pod.metadata.name.clone()))
-            .chain(failed.map(|member| member.name.clone()))
+            .chain(failed.filter(|member| !waits_for_new_key(member)).map(|member| member.name.clone()))
             .collect();
-        away.sort();
-        away.dedup();
-        away
+        away.into_iter().collect()
     }
 }
 

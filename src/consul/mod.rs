@@ -34,7 +34,7 @@ pub use credential::{Copies, Credential};
 pub use discover::{discover, of_servers, read_pod, runs_servers, server_sets, shares_processes};
 pub use installation::{
     CONTAINER, Installation, PodSummary, RESET_ANNOTATION, ServerPod, Source, TokenRole, WAIT_FOR_READY,
-    host_of, image_version,
+    consul_container, host_of, image_version,
 };
 pub use phase::Phase;
 pub use round::Round;

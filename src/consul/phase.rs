@@ -46,7 +46,7 @@ impl Servers {
         }
     }
 
-    /// From when a server last stopped or started, as each does once in a rollout.
+    /// The grace that runs from when a server last stopped or started, as each does once in a rollout.
     pub fn settling(&self) -> Grace {
         let since_change =
             |server: &Server| match (&server.failure, self.pod_of(server)) {

@@ -8,7 +8,6 @@ use k8s_openapi::api::core::v1::Pod;
 use tokio::sync::OnceCell;
 
 use super::Round;
-use super::release::variable;
 use super::release::{self, GATEWAY_LABEL};
 use crate::client::Cluster;
 use crate::client::kube::{Filter, Kube, KubeError};
@@ -21,7 +20,7 @@ use crate::model::{Kind, Problem};
 /// The injector puts it on every pod that it adds to the mesh.
 pub const INJECTED_LABEL: &str = "consul.hashicorp.com/connect-inject-status";
 
-/// Each further sidecar of a pod has the next one.
+/// The admin port of a pod's first Envoy. Each further sidecar has the next port.
 pub const ADMIN_PORT: u16 = 19_000;
 const INIT: &str = "consul-connect-inject-init";
 const SIDECARS: [&str; 2] = ["consul-dataplane", "envoy-sidecar"];
@@ -31,6 +30,7 @@ pub async fn beside(kube: &Kube, installation: &Installation) -> Result<Vec<Pod>
     pods_without(kube, &installation.namespace, INJECTED_LABEL).await
 }
 
+#[derive(Default)]
 pub struct Consumers {
     pub pods: Vec<AclConsumer>,
     /// Why the mesh's pods in other namespaces are not among them.
@@ -66,11 +66,12 @@ pub enum Progress {
 
 impl MeshPod {
     pub fn of(pod: &Pod) -> Self {
-        let status = pod.status.as_ref();
+        let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
+        let is_sidecar = |container: &str| SIDECARS.iter().any(|name| container.starts_with(name));
         let inits = || status.into_iter().flat_map(|status| status.init_container_statuses.iter().flatten());
         let all =
             inits().chain(status.into_iter().flat_map(|status| status.container_statuses.iter().flatten()));
-        let mut sidecars = all.filter(|one| SIDECARS.iter().any(|name| one.name.starts_with(name)));
+        let mut sidecars = all.filter(|one| is_sidecar(&one.name));
         let is_in_init = inits()
             .find(|one| !one.ready)
             .is_some_and(|one| one.name.starts_with(INIT) || SIDECARS.contains(&one.name.as_str()));
@@ -82,24 +83,14 @@ impl MeshPod {
             Some(sidecar) => Progress::WithoutSidecar(sidecar.name.clone()),
             None => Progress::Running,
         };
-        let address = pod.spec.as_ref().and_then(|spec| variable(spec, "CONSUL_ADDRESSES"));
+        let address = spec.and_then(|spec| release::variable(spec, "CONSUL_ADDRESSES"));
+        let containers = spec.into_iter().flat_map(release::containers).map(|one| one.name.clone());
         Self {
             replica: Replica::of(pod),
-            node: pod
-                .spec
-                .as_ref()
-                .and_then(|spec| spec.node_name.clone())
-                .zip(status.and_then(|status| status.host_ip.clone())),
+            node: spec.and_then(|spec| spec.node_name.clone().zip(status?.host_ip.clone())),
             dials: address
                 .and_then(|address| Some(address.split_once(".svc")?.0.rsplit_once('.')?.1.to_owned())),
-            sidecars: pod
-                .spec
-                .iter()
-                .flat_map(|spec| spec.containers.iter().chain(spec.init_containers.iter().flatten()))
-                .filter(|one| SIDECARS.iter().any(|name| one.name.starts_with(name)))
-                .zip(ADMIN_PORT..u16::MAX)
-                .map(|(one, port)| (one.name.clone(), port))
-                .collect(),
+            sidecars: containers.filter(|name| is_sidecar(name)).zip(ADMIN_PORT..u16::MAX).collect(),
             progress,
             since: pod.changed_at("Initialized").or(pod.created()).unwrap_or_default(),
         }
@@ -112,7 +103,7 @@ pub struct Census(OnceCell<Result<Scan, KubeError>>);
 
 struct Scan {
     pods: Rc<[MeshPod]>,
-    /// Each with the index of its installation, which can take it once.
+    /// Each consumer with the index of its installation. `Round::consumers` moves them out, so it works once for each.
     consumers: RefCell<Vec<(usize, AclConsumer)>>,
 }
 
@@ -122,7 +113,7 @@ impl Round {
             if installation.settings.chart_managed {
                 self.injected_consumers(installation).await
             } else {
-                Ok((Vec::new(), None))
+                Ok(Consumers::default())
             }
         };
         let own = async {
@@ -132,12 +123,12 @@ impl Round {
             Ok::<_, KubeError>(pods.filter_map(|pod| of_pod(installation, &pod)).collect::<Vec<_>>())
         };
         let (own, injected) = tokio::join!(own, injected);
-        let (mut pods, (injected, unlisted)) = (own?, injected?);
-        pods.extend(injected);
-        Ok(Consumers { pods, unlisted })
+        let (mut pods, injected) = (own?, injected?);
+        pods.extend(injected.pods);
+        Ok(Consumers { pods, unlisted: injected.unlisted })
     }
 
-    /// Those in other namespaces. The scan of the mesh's pods reports a role that does not reach there.
+    /// The API gateways' pods in other namespaces. If the user may not list pods there, the scan of the mesh says so.
     async fn api_gateway_pods(&self, installation: &Installation) -> Vec<Pod> {
         let (kube, filter) = (&self.cluster.kube, Filter::label(GATEWAY_LABEL, "true"));
         let is_elsewhere = |pod: &Pod| pod.metadata.namespace.as_ref() != Some(&installation.namespace);
@@ -152,24 +143,15 @@ impl Round {
         if namespace.is_none() {
             return Ok(Rc::clone(&self.scan().await?.pods));
         }
-        let filter = Filter::has_label(INJECTED_LABEL);
-        Ok(self
-            .cluster
-            .kube
-            .scan(Kind::Pod, namespace, &filter, |LeanPod(pod)| [MeshPod::of(&pod)])
-            .await?
-            .into())
+        let (kube, filter) = (&self.cluster.kube, Filter::has_label(INJECTED_LABEL));
+        Ok(kube.scan(Kind::Pod, namespace, &filter, |LeanPod(pod)| [MeshPod::of(&pod)]).await?.into())
     }
 
     async fn scan(&self) -> Result<&Scan, KubeError> {
         let of_each = |LeanPod(pod)| {
             let installations = self.installations.items().enumerate();
-            [(
-                MeshPod::of(&pod),
-                installations
-                    .filter_map(|(index, one)| Some((index, of_pod(one, &pod)?)))
-                    .collect::<Vec<_>>(),
-            )]
+            let consumers = installations.filter_map(|(index, one)| Some((index, of_pod(one, &pod)?)));
+            [(MeshPod::of(&pod), consumers.collect::<Vec<_>>())]
         };
         let everywhere = async || {
             let all =
@@ -180,37 +162,27 @@ impl Round {
         self.census.0.get_or_init(everywhere).await.as_ref().map_err(KubeError::clone)
     }
 
-    async fn injected_consumers(
-        &self,
-        installation: &Installation,
-    ) -> Result<(Vec<AclConsumer>, Option<Problem>), KubeError> {
+    async fn injected_consumers(&self, installation: &Installation) -> Result<Consumers, KubeError> {
         match self.scan().await {
             Ok(Scan { consumers, .. }) => {
-                let index = self
-                    .installations
-                    .items()
-                    .position(|one| one.stateful_set() == installation.stateful_set());
-                Ok((
-                    consumers
-                        .borrow_mut()
-                        .extract_if(.., |(own, _)| Some(*own) == index)
-                        .map(|(_, pod)| pod)
-                        .collect(),
-                    None,
-                ))
+                let set = installation.stateful_set();
+                let index = self.installations.items().position(|one| one.stateful_set() == set);
+                let mut consumers = consumers.borrow_mut();
+                let own = consumers.extract_if(.., |(owner, _)| Some(*owner) == index);
+                Ok(Consumers { pods: own.map(|(_, pod)| pod).collect(), unlisted: None })
             }
             Err(error) => {
                 let (kube, filter) = (&self.cluster.kube, Filter::has_label(INJECTED_LABEL));
                 let here = kube.scan(Kind::Pod, Some(&installation.namespace), &filter, |LeanPod(pod)| {
                     of_pod(installation, &pod)
                 });
-                Ok((here.await?, Some(error.into())))
+                Ok(Consumers { pods: here.await?, unlisted: Some(error.into()) })
             }
         }
     }
 }
 
-/// For a repair, or a second look.
+/// Lists an installation's consumers outside the audit's round, for a repair or a second look.
 pub async fn read_afresh(cluster: &Cluster, installation: &Installation) -> Result<Consumers, Problem> {
     Box::pin(Round::for_repair(cluster, installation).consumers(installation)).await
 }

@@ -7,7 +7,7 @@ use super::{Installation, Source};
 use crate::client::kube::Kube;
 use crate::model::Problem;
 
-/// From the init job if it is still there; else from Helm's record, if there is one.
+/// Looks for the token's Secret in the init job if that is still there, and else in Helm's record, if there is one.
 /// Fails if neither says, and one of them could not be read.
 pub async fn find(kube: &Kube, installation: &Installation) -> Result<Option<Source>, Problem> {
     let job = match kube.get::<Job>(&installation.init_job()).await {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
+use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use kube::core::{Expression, Selector};
 use serde::{Deserialize, Serialize};
@@ -63,7 +63,7 @@ struct Status {
 /// A release that has no StatefulSet of servers.
 #[derive(Debug)]
 pub struct Serverless {
-    /// With no servers, and the name that theirs would have.
+    /// It has no servers, and the name that their StatefulSet would have.
     pub installation: Installation,
     pub is_external: bool,
     /// When its newest object was made.
@@ -81,7 +81,7 @@ pub fn is_chart_label(chart: &str) -> bool {
     chart.ends_with("-helm")
 }
 
-/// Those of the chart, under any alias; and of any other chart that is labelled alike.
+/// The chart's workloads, under any alias, and those of any other chart that is labelled alike.
 pub async fn workloads(kube: &Kube, namespace: Option<&str>) -> Result<Vec<Workload>, KubeError> {
     let filter = Filter::has_labels(&["chart", "release"]);
     let list = |kind| read(kube, kind, namespace, &filter);
@@ -101,12 +101,8 @@ async fn read(
     namespace: Option<&str>,
     filter: &Filter,
 ) -> Result<Vec<Workload>, KubeError> {
-    Ok(kube
-        .list(kind, namespace, filter)
-        .await?
-        .into_iter()
-        .map(|object| Workload::of(kind, object))
-        .collect())
+    let objects = kube.list(kind, namespace, filter).await?;
+    Ok(objects.into_iter().map(|object| Workload::of(kind, object)).collect())
 }
 
 /// The servers' Service outlives their StatefulSet, so it shows a release that has no other workload.
@@ -150,34 +146,24 @@ fn serverless_among(workloads: &[Workload], services: &[ObjectMeta]) -> Vec<Serv
             .or_default()
             .push((object, dialled));
     }
-    let one =
-        |namespace: Option<String>, release: Option<&str>, objects: Vec<(&ObjectMeta, Option<Dialled>)>| {
-            let dialled = objects.iter().filter_map(|(_, dialled)| dialled.as_ref()).min();
-            let name = match dialled {
-                Some(Dialled::Own(name)) => name.clone(),
-                _ => format!("{}-server", release?),
-            };
-            let flux = objects.iter().find_map(|(object, _)| flux::release_of(object));
-            Some(Serverless {
-                installation: Installation {
-                    namespace: namespace?,
-                    name,
-                    release: release.map(str::to_owned),
-                    flux,
-                    ..Installation::default()
-                },
-                is_external: dialled == Some(&Dialled::Elsewhere),
-                made: objects
-                    .iter()
-                    .filter_map(|(object, _)| Some(object.creation_timestamp.as_ref()?.0))
-                    .max()
-                    .unwrap_or_default(),
-            })
+    let releases = by_release.into_iter().filter_map(|((namespace, release), objects)| {
+        let dialled = objects.iter().filter_map(|(_, dialled)| dialled.as_ref()).min();
+        let name = match dialled {
+            Some(Dialled::Own(name)) => name.clone(),
+            _ => format!("{}-server", release?),
         };
-    by_release
-        .into_iter()
-        .filter_map(|((namespace, release), objects)| one(namespace, release, objects))
-        .collect()
+        let installation = Installation {
+            namespace: namespace?,
+            name,
+            release: release.map(str::to_owned),
+            flux: objects.iter().find_map(|(object, _)| flux::release_of(object)),
+            ..Installation::default()
+        };
+        let created = objects.iter().filter_map(|(object, _)| Some(object.creation_timestamp.as_ref()?.0));
+        let made = created.max().unwrap_or_default();
+        Some(Serverless { installation, is_external: dialled == Some(&Dialled::Elsewhere), made })
+    });
+    releases.collect()
 }
 
 /// Where a workload looks for the servers.
@@ -196,19 +182,13 @@ impl Workload {
     fn of(kind: Kind, Object { metadata, spec, status }: Object) -> Self {
         let refusal =
             status.conditions.into_iter().find(|one| one.type_ == "ReplicaFailure" && one.status == "True");
-        let desired = spec.replicas.unwrap_or(status.replicas);
+        let component = spec.template.metadata.as_ref().and_then(|own| label(own, "component"));
         Self {
             name: kind.of(&metadata),
-            component: spec
-                .template
-                .metadata
-                .as_ref()
-                .and_then(|own| label(own, "component"))
-                .unwrap_or_default()
-                .to_owned(),
+            component: component.unwrap_or_default().to_owned(),
             selector: Selector::try_from(spec.selector).unwrap_or_default(),
             pod: spec.template.spec.unwrap_or_default(),
-            desired,
+            desired: spec.replicas.unwrap_or(status.replicas),
             is_rolled_out: status.observed_generation >= metadata.generation
                 && status.updated_replicas >= status.replicas,
             refusal: refusal.and_then(|one| Some((one.last_transition_time?.0, one.message?))),
@@ -235,8 +215,7 @@ impl Workload {
 
     /// The value of each `-NAME=VALUE` in its commands.
     pub fn flags<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        let containers = self.pod.containers.iter().chain(self.pod.init_containers.iter().flatten());
-        let words = containers
+        let words = containers(&self.pod)
             .flat_map(|one| one.command.iter().chain(&one.args).flatten())
             .flat_map(|text| text.split_whitespace());
         words.filter_map(move |word| Some(word.strip_prefix(name)?.strip_prefix('=')?.trim_matches('"')))
@@ -270,14 +249,15 @@ impl Workload {
     }
 }
 
-/// Of any of the pod's containers.
+/// The pod's main containers, and then its init containers.
+pub(super) fn containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
+    pod.containers.iter().chain(pod.init_containers.iter().flatten())
+}
+
+/// The value of a variable, from the first of the pod's containers that has it.
 pub fn variable<'a>(pod: &'a PodSpec, name: &str) -> Option<&'a str> {
-    let containers = pod.containers.iter().chain(pod.init_containers.iter().flatten());
-    containers
-        .flat_map(|one| one.env.iter().flatten())
-        .find(|variable| variable.name == name)?
-        .value
-        .as_deref()
+    let mut variables = containers(pod).flat_map(|one| one.env.iter().flatten());
+    variables.find(|variable| variable.name == name)?.value.as_deref()
 }
 
 #[cfg(test)]

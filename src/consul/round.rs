@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kube::ResourceExt;
 
 use super::leaders::{self, Agreement};
 use super::pods::Census;
@@ -13,7 +12,7 @@ use super::session::Contacts;
 use super::timers::ELECTION;
 use super::{Installation, Servers, Session, discover};
 use crate::client::{Cluster, Memo};
-use crate::model::{ObjectRef, Reading};
+use crate::model::{Kind, ObjectRef, Reading};
 
 /// One cluster in one round. Whoever asks, each server is contacted once, and an election is waited for once.
 pub struct Round {
@@ -27,7 +26,7 @@ pub struct Round {
     contacts: Contacts,
     elections: Memo<ObjectRef, Election>,
     servers: Memo<ObjectRef, Servers>,
-    /// What an election has made stale is read again in this one.
+    /// The round in which reads are repeated once an election has made them stale.
     later: OnceCell<Box<Round>>,
 }
 
@@ -50,7 +49,7 @@ impl Round {
         Self { cluster, namespace, installations, patience, census, contacts, elections, servers, later }
     }
 
-    /// It waits for nothing, and reads afresh.
+    /// A round of one installation, which reads afresh and waits for no election.
     pub fn for_repair(cluster: &Cluster, installation: &Installation) -> Self {
         Self::new(
             cluster.clone(),
@@ -97,14 +96,12 @@ impl Round {
         self.servers.get(installation.stateful_set(), read).await
     }
 
-    /// Discovery has made the same request, and has reported any failure.
+    /// The servers' StatefulSet, or an empty one. Discovery has made the same request, and has reported any failure.
     pub async fn stateful_set(&self, installation: &Installation) -> StatefulSet {
         let sets =
             discover::server_sets(&self.cluster.kube, self.namespace.as_deref()).await.unwrap_or_default();
-        let is_own = |set: &StatefulSet| {
-            set.name_any() == installation.name && set.namespace().as_ref() == Some(&installation.namespace)
-        };
-        sets.into_iter().find(is_own).unwrap_or_default()
+        let name = installation.stateful_set();
+        sets.into_iter().find(|set| Kind::StatefulSet.of(&set.metadata) == name).unwrap_or_default()
     }
 
     async fn election(&self, installation: &Installation) -> Election {

@@ -27,7 +27,7 @@ pub struct Session<'a> {
     pub installation: &'a Installation,
     /// The installation's own token; `None` inside if its Secret holds none.
     pub stored: Reading<Option<SecretString>>,
-    /// The user's, which comes first.
+    /// The user's token, which is used in place of the stored one.
     pub supplied: Option<&'a Supplied<SecretString>>,
     tls: Result<Tls, Problem>,
     /// `None` in a repair, which contacts a server anew each time.

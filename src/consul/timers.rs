@@ -32,7 +32,7 @@ pub const TWO_UPDATES: Duration = Duration::from_secs(70);
 pub const FIRST_SYNC: Duration = Duration::from_secs(120);
 /// A component that has lost its server or its leader is answered again within this time.
 pub const RECONNECT: Duration = Duration::from_secs(30);
-/// One that has found no server for a while pauses for up to 60 s, and half as much again by chance, before it dials.
+/// A component that has found no server for a while pauses for up to 60 s, and half as much again by chance, before it dials.
 pub const REDIAL: Duration = Duration::from_secs(90);
 /// Catalog sync writes every 30 s, and a controller that backs off is slower, so a log shows a pattern only over minutes.
 pub const COMPONENT_LOG: Duration = Duration::from_secs(300);

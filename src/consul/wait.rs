@@ -42,7 +42,7 @@ impl Runs {
         }
     }
 
-    /// The earlier of the two, so that a restart is no fresh start.
+    /// The start of the earliest run that is known, so that a restart is no fresh start.
     pub fn first_known(self) -> Option<Timestamp> {
         self.last_ended.or(self.present)
     }
@@ -100,13 +100,13 @@ impl Stuck {
     }
 }
 
-/// For a pod that needs Consul, and has been failing for this long. One that may only have come too early gets longer.
+/// The grace of a pod that needs Consul, and has been failing for this long. One that may only have come too early gets longer.
 pub fn grace(failing_for: Duration, wait: Option<Wait>) -> Grace {
     let came_early = wait.is_some_and(|wait| wait.consul_up_for < wait.last_try.max(SETTLING));
     Grace::new(failing_for, if came_early { INSTALL } else { SETTLING })
 }
 
-/// `None` while no server is Ready, or the init Job runs.
+/// When Consul came up. `None` while no server is Ready, or the init Job runs.
 pub async fn up_since(kube: &Kube, installation: &Installation) -> Option<Timestamp> {
     let servers = installation.servers.iter().filter_map(|server| server.running().ok());
     let ready_at = servers.filter_map(|pod| pod.ready_since).max()?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use k8s_openapi::api::core::v1::Container;
 
-use super::{Document, Flag, syntax};
+use super::{DEFAULT_DATA_DIR, Document, Flag, syntax};
 use crate::inventory::volumes::{Contents, Layout, Volume, normalised};
 use crate::model::{Kind, ObjectRef, Problem};
 
@@ -65,7 +65,7 @@ impl<'a> Effective<'a> {
                 source: document.source,
             }));
         }
-        let flags = flags.iter().filter(|flag| flag.name != "hcl");
+        let flags = flags.iter().filter(|flag| !flag.is_hcl());
         settings.extend(flags.map(|flag| Setting {
             key: match flag.name.as_str() {
                 "http-port" => "ports.http".to_owned(),
@@ -97,6 +97,11 @@ impl<'a> Effective<'a> {
         }
     }
 
+    /// The value, or the text as it is written if the value is known only inside the pod. `None` if it is empty.
+    pub(super) fn value_or_text<'b>(&'b self, setting: &'b Setting<'a>) -> Option<&'b str> {
+        Some(self.value(setting).unwrap_or(&setting.text)).filter(|value| !value.is_empty())
+    }
+
     /// The key's value, or the default if it is certainly unset. `None` if that cannot be known.
     pub fn value_or<'b>(&'b self, key: &str, default: &'b str) -> Option<&'b str> {
         self.get(key).map_or((!self.is_partial).then_some(default), |setting| self.value(setting))
@@ -115,14 +120,14 @@ impl<'a> Effective<'a> {
         setting.source.or_else(|| self.variables.get(setting.variable()?)?.source)
     }
 
-    /// Consul's data folder outlives the pod.
+    /// Whether Consul's data folder outlives the pod.
     pub fn keeps_data(&self, container: &str, layout: &Layout) -> bool {
-        let folder = self.value_or("data_dir", "/consul/data").unwrap_or("/consul/data");
+        let folder = self.get("data_dir").and_then(|setting| self.value(setting)).unwrap_or(DEFAULT_DATA_DIR);
         layout.mount_of(container, &normalised(folder)).is_some_and(|mount| mount.volume == Volume::Opaque)
     }
 }
 
-/// As the kubelet sets them: `env` over `envFrom`.
+/// The container's variables as the kubelet sets them: `env` overrides `envFrom`.
 pub fn variables<'a>(
     container: &'a Container,
     layout: &'a Layout,

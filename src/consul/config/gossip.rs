@@ -27,6 +27,7 @@ pub struct GossipKey {
     pub allows_plaintext: bool,
 }
 
+/// How the agents stand to the config's key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum KeyState {
@@ -43,19 +44,24 @@ pub enum KeyState {
     Denied,
 }
 
-/// `None` if it is not base64. As in Go, line ends do not count.
+/// A gossip key's fingerprint; `None` if the key is not base64. As in Go, line ends do not count.
 pub fn fingerprint(key: &str) -> Option<String> {
     let bytes = BASE64.decode(key.replace(['\r', '\n'], "")).ok()?;
     Some(BASE64.encode(ring::digest::digest(&ring::digest::SHA256, &bytes)).chars().take(16).collect())
 }
 
-/// Consul asks every agent of the datacenter for this.
+/// Reads the keyring, for which Consul asks every agent of the datacenter.
 pub async fn read_state(session: &Session<'_>, key: &GossipKey) -> Result<KeyState, Problem> {
-    match session.reach_any().await?.1.keyring().await {
-        Ok(pools) => Ok(state(&pools, &key.fingerprint)),
-        Err(ConsulError::GossipNotEncrypted) => Ok(KeyState::NotEncrypted),
-        Err(error) if error.is_refusal() => Ok(KeyState::Denied),
-        Err(error) => Err(error.into()),
+    let pools = session.reach_any().await?.1.keyring().await;
+    pools.map(|pools| state(&pools, &key.fingerprint)).or_else(state_of_error)
+}
+
+/// What a failed read of the keyring says of the key, if anything.
+pub fn state_of_error(error: ConsulError) -> Result<KeyState, Problem> {
+    match error {
+        ConsulError::GossipNotEncrypted => Ok(KeyState::NotEncrypted),
+        error if error.is_refusal() => Ok(KeyState::Denied),
+        error => Err(error.into()),
     }
 }
 

@@ -33,6 +33,10 @@ const VAULT_REPLICATION: &str = "/vault/secrets/replication-token-config.hcl";
 /// A word of the command that holds this is a shell script.
 const AGENT: &str = "consul agent";
 const LOCAL_CONFIG: &str = "CONSUL_LOCAL_CONFIG";
+const DEFAULT_DATA_DIR: &str = "/consul/data";
+/// Each setting under its present name, and under its name before Consul 1.4.
+const AGENT_TOKEN: [&str; 2] = ["acl.tokens.agent", "acl_agent_token"];
+const DEFAULT_TOKEN: [&str; 2] = ["acl.tokens.default", "acl_token"];
 
 #[derive(Debug, PartialEq)]
 pub struct Flag {
@@ -73,14 +77,10 @@ impl<'a> Config<'a> {
         let expanded: Vec<String> = words().map(expand).collect();
         // Variables are expanded only in `-hcl`. In other flags the value must stay unknown, since the image may
         // define it.
-        let is_hcl = |flag: &Flag| flag.name == "hcl";
         let flags =
             flags(words()).zip(flags(expanded.iter().map(String::as_str))).map(|(written, expanded)| {
-                written
-                    .into_iter()
-                    .filter(|flag| !is_hcl(flag))
-                    .chain(expanded.into_iter().filter(is_hcl))
-                    .collect()
+                let others = written.into_iter().filter(|flag| !flag.is_hcl());
+                others.chain(expanded.into_iter().filter(Flag::is_hcl)).collect()
             });
         Self { container, layout, flags }
     }
@@ -89,7 +89,7 @@ impl<'a> Config<'a> {
         self.flags.as_deref().unwrap_or_default()
     }
 
-    /// What `documents` needs to have been read.
+    /// The ConfigMaps and Secrets that `documents` needs in its `contents`.
     pub(super) fn sources(&self) -> Vec<&'a ObjectRef> {
         self.paths().iter().flat_map(|path| self.layout.sources_at(CONTAINER, path)).collect()
     }
@@ -121,7 +121,7 @@ impl<'a> Config<'a> {
                 None => gaps.push(Gap::Opaque(LOCAL_CONFIG.to_owned())),
             }
         }
-        let snippets = self.flags().iter().filter(|flag| flag.name == "hcl");
+        let snippets = self.flags().iter().filter(|flag| flag.is_hcl());
         documents.extend(snippets.map(|flag| inline("a -hcl flag of the servers", &flag.value)));
         (documents, gaps)
     }
@@ -169,13 +169,17 @@ impl<'a> Config<'a> {
 }
 
 impl Flag {
+    fn is_hcl(&self) -> bool {
+        self.name == "hcl"
+    }
+
     pub fn names_config(&self) -> bool {
         matches!(self.name.as_str(), "config-dir" | "config-file")
     }
 }
 
 impl Document<'_> {
-    /// The chart writes it only when its init job manages the ACLs.
+    /// The chart writes this file only when its init job manages the ACLs.
     pub fn is_chart_acl_config(&self) -> bool {
         self.path.as_ref().is_some_and(|path| Path::new(path).ends_with("acl-config.json"))
     }

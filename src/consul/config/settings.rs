@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Effective;
+use super::{AGENT_TOKEN, DEFAULT_DATA_DIR, DEFAULT_TOKEN, Effective};
 use crate::model::Problem;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,11 +35,9 @@ pub struct Settings {
 
 impl Settings {
     pub(super) fn of(config: &Effective<'_>) -> Self {
-        // A value that is known only inside the pod stays as it is written.
         let last = |keys: &[&str]| {
             let setting = config.settings.iter().rfind(|setting| keys.contains(&setting.key.as_str()))?;
-            Some((setting, config.value(setting).unwrap_or(&setting.text)))
-                .filter(|(_, value)| !value.is_empty())
+            Some((setting, config.value_or_text(setting)?))
         };
         let text = |keys: &[&str]| last(keys).map(|(_, value)| value.to_owned());
         let origin = |keys: &[&str]| last(keys).map(|(setting, _)| setting.origin.to_string());
@@ -57,8 +55,8 @@ impl Settings {
             acls_enabled: config.is_true("acl.enabled"),
             default_policy: text(&["acl.default_policy", "acl_default_policy"]),
             chart_managed: false,
-            agent_token_from: origin(&["acl.tokens.agent", "acl_agent_token"]),
-            default_token_from: origin(&["acl.tokens.default", "acl_token"]),
+            agent_token_from: origin(&AGENT_TOKEN),
+            default_token_from: origin(&DEFAULT_TOKEN),
             management_token_from: origin(&[
                 "acl.tokens.initial_management",
                 "acl.tokens.master",
@@ -73,7 +71,7 @@ impl Settings {
     }
 
     pub fn data_dir(&self) -> &str {
-        self.data_dir.as_deref().unwrap_or("/consul/data")
+        self.data_dir.as_deref().unwrap_or(DEFAULT_DATA_DIR)
     }
 
     /// The primary's name, if this is a secondary datacenter.

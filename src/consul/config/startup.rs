@@ -8,11 +8,11 @@ use serde_json::{Map, Value};
 
 use super::gossip::{self, GossipKey};
 use super::{
-    Config, Defect, Document, Effective, File, IMAGE, LoadError, Preflight, Setting, effective, named_files,
-    syntax, tls,
+    AGENT_TOKEN, Config, DEFAULT_TOKEN, Defect, Document, Effective, File, IMAGE, LoadError, Preflight,
+    Setting, effective, named_files, syntax, tls,
 };
 use crate::client::kube::Kube;
-use crate::consul::CONTAINER;
+use crate::consul::{CONTAINER, consul_container};
 use crate::inventory::volumes::{self, Answer, Contents, Gap, Layout, NamedFile, Sources, Via};
 use crate::model::Problem;
 
@@ -55,13 +55,9 @@ impl Tokens {
 impl Startup {
     pub async fn read(kube: &Kube, set: &StatefulSet) -> Self {
         let pod = set.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
-        let container = pod.and_then(|pod| pod.containers.iter().find(|one| one.name == CONTAINER));
-        let Some((pod, container)) = pod.zip(container) else { return Self::default() };
-        let layout = Layout::of(
-            set.metadata.namespace.as_deref().unwrap_or_default(),
-            pod,
-            &volumes::claim_names(set),
-        );
+        let Some((pod, container)) = pod.zip(pod.and_then(consul_container)) else { return Self::default() };
+        let namespace = set.metadata.namespace.as_deref().unwrap_or_default();
+        let layout = Layout::of(namespace, pod, &volumes::claim_names(set));
         let contents = volumes::fetch(kube, layout.sources()).await;
         let config = Config::of(container, &layout);
         let loading = Loading::of(&config, &contents);
@@ -148,13 +144,11 @@ impl<'a> Loading<'a> {
         Tokens {
             are_needed: effective.is_true("acl.enabled"),
             are_persisted: effective.is_true("acl.enable_token_persistence"),
-            is_configured: ["acl.tokens.agent", "acl_agent_token", "acl.tokens.default", "acl_token"]
-                .iter()
-                .any(is_set),
+            is_configured: AGENT_TOKEN.iter().chain(&DEFAULT_TOKEN).any(is_set),
         }
     }
 
-    /// With the key itself.
+    /// What may be stored of the gossip key, and the key itself.
     pub fn gossip_key(&self) -> Option<(GossipKey, &str)> {
         let (effective, (setting, secret)) = (&self.effective, self.encrypt()?);
         let is_off = |key| effective.value_or(key, "true") == Some("false");

@@ -37,9 +37,7 @@ impl<'a> Loader<'a> {
     fn setting(&self, section: &str, name: &str) -> Option<&'a str> {
         let legacy = format!("{name}_{}", if section == RPC { "rpc" } else { section });
         let keys = [format!("tls.{section}.{name}"), legacy, format!("tls.defaults.{name}"), name.to_owned()];
-        let setting = keys.iter().find_map(|key| self.config.get(key))?;
-        // A value that cannot be expanded still counts as set.
-        Some(self.config.value(setting).unwrap_or(&setting.text)).filter(|value| !value.is_empty())
+        self.config.value_or_text(keys.iter().find_map(|key| self.config.get(key))?)
     }
 
     fn is_on(&self, section: &str, name: &str) -> bool {
@@ -98,7 +96,7 @@ impl<'a> Loader<'a> {
         Some((File { name: path.to_owned(), ..file }, Bundle::from_pem(&texts.join("\n"))))
     }
 
-    /// Consul loads neither unless both are named.
+    /// Consul loads neither the certificate nor the key unless both are named.
     fn load_pair(&mut self, section: &str) -> Option<(File, Bundle)> {
         let paths = [self.setting(section, "cert_file")?, self.setting(section, "key_file")?];
         let [certificate, key] = paths.map(|path| self.read(path).into_iter().next());

@@ -45,7 +45,7 @@ impl ServedCertificate {
     }
 }
 
-/// Of the chain that lasts longest. A bundle may hold an old CA beside its successor.
+/// The CA that expires first in the chain that lasts longest. A bundle may hold an old CA beside its successor.
 fn first_to_expire<'a>(
     presented: &'a [Certificate<'a>],
     roots: &'a [Certificate<'a>],

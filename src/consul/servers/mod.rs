@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::leaders::Agreement;
+use super::leaders::{self, Agreement};
 use super::{Installation, PodSummary, host_of};
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus, RaftServer};
@@ -18,7 +18,7 @@ use crate::model::{Kind, ObjectRef, Quote, Reading};
 
 pub use certificate::ServedCertificate;
 
-/// A round reads it once, after one wait for an election, so all areas judge the same.
+/// A round reads the servers once, after one wait for an election, so all areas judge the same.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Servers {
@@ -68,7 +68,7 @@ pub struct Raft {
 }
 
 impl Server {
-    /// One that does not answer may well be alive. One with an empty volume is no voter.
+    /// Whether it runs with Raft's data. A server that does not answer counts; one with an empty volume does not.
     pub fn has_state(&self) -> bool {
         self.failure.is_none() && self.peers.found().is_none_or(|peers| !peers.is_empty())
     }
@@ -94,8 +94,7 @@ impl Servers {
     /// For how long Consul has run in this server's pod.
     pub fn uptime(&self, server: &Server) -> Duration {
         let pod = self.pod_of(server).filter(|pod| !pod.is_terminating);
-        pod.and_then(|pod| pod.started?.max(pod.created?).into())
-            .map_or(Duration::ZERO, |started| self.age(started))
+        pod.and_then(|pod| Some(self.age(pod.started?.max(pod.created?)))).unwrap_or_default()
     }
 
     pub fn unready_for(&self, server: &Server) -> Duration {
@@ -125,12 +124,12 @@ impl Servers {
 
     /// What gossip says of a peer. A server keeps its ID when its address changes.
     pub fn member_of(&self, peer: &RaftServer) -> Option<&Member> {
-        let members = || self.gossip_servers.items();
-        let by_id = members().find(|member| !peer.id.is_empty() && member.id == peer.id);
-        by_id.or_else(|| {
-            members()
-                .find(|member| peer.id.is_empty() && Some(member.host.as_str()) == host_of(&peer.address))
-        })
+        let mut members = self.gossip_servers.items();
+        if peer.id.is_empty() {
+            members.find(|member| Some(member.host.as_str()) == host_of(&peer.address))
+        } else {
+            members.find(|member| member.id == peer.id)
+        }
     }
 
     /// The replica that a peer is, whether or not its pod runs.
@@ -149,7 +148,7 @@ impl Servers {
         self.peers().iter().filter(|peer| self.server_of(peer).is_none())
     }
 
-    /// Those of them that gossip reports as failed or left, or has forgotten.
+    /// The peers that are no replica, and that gossip reports as failed or left, or has forgotten.
     pub fn dead_peers(&self) -> Vec<&RaftServer> {
         let is_dead = |peer: &&RaftServer| match self.member_of(peer) {
             Some(member) => matches!(member.status, MemberStatus::Failed | MemberStatus::Left),
@@ -183,6 +182,7 @@ impl Servers {
         peers().flatten().filter(|peer| peer.voter).count() + unnamed
     }
 
+    /// The number of voters that make a quorum.
     pub fn needed(&self) -> usize {
         self.voters() / 2 + 1
     }
@@ -212,5 +212,9 @@ impl Servers {
             server.leader.found().is_some() && self.peer_of(server).is_some_and(|peer| peer.voter)
         };
         self.servers.iter().filter(votes).count() + self.live_voters_elsewhere()
+    }
+
+    pub fn failure_tolerance(&self) -> usize {
+        leaders::failure_tolerance(self.live_voters(), self.voters())
     }
 }

@@ -88,7 +88,9 @@ pub async fn add_details(
     // A server that is told to stop may leave Raft, after the pods were listed.
     for now in join_all(outsiders.iter().map(|name| read_pod(kube, name))).await {
         let before = facts.installation.servers.iter_mut().find(|before| before.name == now.name);
-        before.filter(|_| now.pod.known().is_ok()).into_iter().for_each(|before| *before = now.clone());
+        if let Some(before) = before.filter(|_| now.pod.known().is_ok()) {
+            *before = now;
+        }
     }
 }
 
