@@ -25,7 +25,7 @@ use crate::model::{Effect, Grace, KnownError, ObjectRef, Problem, Quote, Reading
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Facts {
-    /// With the releases whose servers are gone or external.
+    /// Includes the releases whose servers are gone or external.
     pub installations: Reading<Vec<RaftCluster>>,
     /// Why such releases may be missing there.
     pub unlisted: Option<Problem>,
@@ -88,9 +88,9 @@ pub enum Absence {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Versions {
-    /// The servers'.
+    /// The servers' image.
     pub image: Option<String>,
-    /// Of Helm's latest record.
+    /// The revision and the chart of Helm's latest record.
     pub release: Option<(Revision, Chart)>,
 }
 
@@ -133,9 +133,9 @@ pub struct Component {
     #[serde(default)]
     pub is_mesh_gateway: bool,
     pub ready: usize,
-    /// By name. Stranded clients are not among them.
+    /// The names of the pods that are not Ready. Stranded clients are not among them.
     pub unready: Vec<String>,
-    /// Of the pod that has been unready for longest.
+    /// For how long the pod that has been unready for longest has made no progress.
     pub stalled_for: Duration,
     #[serde(default)]
     pub halt: Option<Halt>,
@@ -182,7 +182,7 @@ pub struct Misfit<'a> {
 }
 
 impl RaftCluster {
-    /// With the facts of each other datacenter that is among these, by context.
+    /// A copy that also has the facts of each other datacenter that is in `all`, with its context.
     pub fn among(&self, all: &[(&str, &Self)]) -> Self {
         let mut joined = self.clone();
         if let Reading::Found(Federation { own, others, .. }) = &mut joined.federation {
@@ -203,7 +203,11 @@ impl RaftCluster {
         self.dependents.found().into_iter().flat_map(|dependents| &dependents.components)
     }
 
-    /// At most one for each workload.
+    pub fn keyring(&self) -> Option<&Keyring> {
+        self.gossip.as_ref()?.keyring.found()
+    }
+
+    /// The complaints about versions or config, at most one for each workload.
     pub fn misfits(&self) -> impl Iterator<Item = Misfit<'_>> {
         fn of(workload: ObjectRef, quote: &Quote, grace: Grace) -> Option<Misfit<'_>> {
             let error = quote
@@ -260,7 +264,7 @@ impl Component {
 #[serde(rename_all = "camelCase")]
 pub struct Gossip {
     pub key: GossipKey,
-    /// It was written after the servers or their volumes were made.
+    /// The key was written after the servers or their volumes were made.
     pub is_key_newer: bool,
     pub keyring: Reading<Keyring>,
 }
@@ -273,6 +277,28 @@ pub struct Keyring {
     pub keys: Vec<KeyUse>,
     /// Read only if the keyring is not just the config's key.
     pub reach: Reading<Reach>,
+}
+
+impl Keyring {
+    /// Whether every agent uses the config's key, and has no other.
+    pub fn is_settled(&self) -> bool {
+        self.state == KeyState::InUse && self.keys.len() <= 1
+    }
+
+    /// Why this tool must not change the keyring.
+    pub fn objection(&self) -> Option<String> {
+        match self.reach.known() {
+            Err(problem) => {
+                Some(format!("it is not known whether every member can be reached ({})", problem.reason))
+            }
+            Ok(reach) => reach?.objection(),
+        }
+    }
+
+    /// The pods of the agents that run, and are no live members.
+    pub fn stranded(&self) -> &[String] {
+        self.reach.found().map(|reach| reach.stranded.as_slice()).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

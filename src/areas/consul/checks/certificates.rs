@@ -64,12 +64,12 @@ fn expiry(validity: Validity, now: Timestamp) -> Option<(Flaw, String)> {
     validity.fault(now).map(|text| (Flaw::Expired, text)).or_else(late)
 }
 
-/// Each with its line of evidence.
-fn faults(facts: &RaftCluster, served: &ServedCertificate) -> Vec<(Flaw, String)> {
+/// The flaws of a served certificate, each with its line of evidence.
+fn flaws(facts: &RaftCluster, served: &ServedCertificate) -> Vec<(Flaw, String)> {
     let ServedCertificate { leaf, authority, .. } = served;
     let dated = |what: String, certificate: &Summary| {
-        let (fault, text) = expiry(certificate.validity, facts.read_at)?;
-        Some((fault, format!("{what} {text}; it was valid from {}", certificate.validity.not_before)))
+        let (flaw, text) = expiry(certificate.validity, facts.read_at)?;
+        Some((flaw, format!("{what} {text}; it was valid from {}", certificate.validity.not_before)))
     };
     let is_chart_certificate = !facts.tls.is_api_separate;
     let issuer = (served.has_wrong_issuer && is_chart_certificate).then(|| {
@@ -85,10 +85,14 @@ fn faults(facts: &RaftCluster, served: &ServedCertificate) -> Vec<(Flaw, String)
     dated("the certificate".to_owned(), leaf).into_iter().chain(of_ca).chain(misfits).collect()
 }
 
-/// The servers whose certificate has a fault, and that a reload would give another.
+fn all_served(facts: &RaftCluster) -> impl Iterator<Item = &ServedCertificate> {
+    facts.servers.iter().filter_map(|server| server.certificate.found())
+}
+
+/// The servers whose certificate has a flaw, and that a reload would give another.
 pub fn stale_servers(facts: &RaftCluster) -> Vec<&Server> {
     let is_stale = |served: &ServedCertificate| {
-        !faults(facts, served).is_empty()
+        !flaws(facts, served).is_empty()
             && facts.tls.stored.as_ref().is_some_and(|stored| stored.leaf != served.leaf)
     };
     facts.servers.iter().filter(|server| server.certificate.found().is_some_and(is_stale)).collect()
@@ -100,15 +104,14 @@ pub fn reload_objection(facts: &RaftCluster) -> Option<String> {
         return Some("the certificate's file cannot be seen from outside the pod".to_owned());
     };
     let (source, name) = (&stored.source, facts.installation.settings.tls_name());
-    let served = || facts.servers.iter().filter_map(|server| server.certificate.found());
     let validity = Validity { not_after: stored.lasts_until, ..stored.leaf.validity };
-    if served().any(|served| served.leaf == stored.leaf && !faults(facts, served).is_empty()) {
+    if all_served(facts).any(|served| served.leaf == stored.leaf && !flaws(facts, served).is_empty()) {
         Some(format!("{source} holds that same certificate"))
     } else if let Some((_, text)) = expiry(validity, facts.read_at) {
         Some(format!("the one in {source}, or its CA, {text}"))
-    } else if served().any(|served| served.lacks_name) && !stored.leaf.dns_names.contains(&name) {
+    } else if all_served(facts).any(|served| served.lacks_name) && !stored.leaf.dns_names.contains(&name) {
         Some(format!("the one in {source} is not for {name} either"))
-    } else if facts.tls.shares_processes && served().any(|served| served.is_rejected) {
+    } else if facts.tls.shares_processes && all_served(facts).any(|served| served.is_rejected) {
         Some("the pods share their processes, so this tool cannot signal Consul".to_owned())
     } else if facts.tls.loses_token {
         Some("a reload would wipe each server's agent token, which is not persisted".to_owned())
@@ -126,7 +129,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
             Reading::Unreadable(problem) if server.leader.known().is_ok() => {
                 out.unchecked(Some(pod), problem.clone());
             }
-            Reading::Found(served) => match faults(facts, served) {
+            Reading::Found(served) => match flaws(facts, served) {
                 none if none.is_empty() && served.is_rejected && facts.tls.is_api_separate => {
                     let hint = "pass its CA with --consul-ca-file, and its name in CONSUL_TLS_SERVER_NAME";
                     out.unchecked(
@@ -135,19 +138,15 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
                     );
                 }
                 none if none.is_empty() => out.pass(&pod),
-                some => some.into_iter().for_each(|fault| by_text.entry(fault).or_default().push(server)),
+                some => some.into_iter().for_each(|flaw| by_text.entry(flaw).or_default().push(server)),
             },
             // `consul/split` lists the servers that cannot be reached.
             _ => {}
         }
     }
     let Some((worst, _)) = by_text.keys().next_back() else { return Ok(()) };
-    let is_lone_name = !facts.tls.verifies_peers
-        && facts
-            .servers
-            .iter()
-            .filter_map(|server| server.certificate.found())
-            .all(|served| !served.has_wrong_issuer);
+    // Servers that do not verify each other keep working with a wrong name.
+    let is_tolerated = !facts.tls.verifies_peers && all_served(facts).all(|served| !served.has_wrong_issuer);
     let (code, severity, message) = match worst {
         Flaw::Expired => (
             &EXPIRED,
@@ -156,7 +155,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         ),
         Flaw::Mismatch => (
             &MISMATCH,
-            if is_lone_name { Severity::Warning } else { Severity::Error },
+            if is_tolerated { Severity::Warning } else { Severity::Error },
             "The servers present a certificate that does not fit the installation, so whoever verifies it refuses them.",
         ),
         Flaw::Expiring => {

@@ -53,12 +53,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         pods.len(),
         count(dependents.clients, "client")
     );
-    let remedy = if facts
-        .gossip
-        .as_ref()
-        .and_then(|gossip| gossip.keyring.found())
-        .is_some_and(|keyring| keyring.state != KeyState::InUse)
-    {
+    let remedy = if facts.keyring().is_some_and(|keyring| keyring.state != KeyState::InUse) {
         Remedy::manual("repair the gossip key first: a restarted client could not join either")
     } else {
         let cost = format!(

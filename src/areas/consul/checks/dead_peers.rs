@@ -2,7 +2,7 @@ use crate::areas::consul::facts::RaftCluster;
 use crate::areas::consul::repairs::RemoveDeadPeers;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::client::consul::RaftServer;
-use crate::consul::leaders::{self, Agreement};
+use crate::consul::leaders::Agreement;
 use crate::consul::timers::SETTLING;
 use crate::model::text::count;
 use crate::model::{Grace, Kind, Problem};
@@ -27,7 +27,7 @@ pub fn removal_objection(facts: &RaftCluster) -> Option<&'static str> {
     {
         Some("a server is down, and its node has another name than its pod, so it may be this peer")
     } else {
-        let is_sound = facts.agreement() == Agreement::Full && facts.live_voters() > facts.voters() / 2;
+        let is_sound = facts.agreement() == Agreement::Full && facts.live_voters() >= facts.needed();
         (!is_sound).then_some("no majority of the voters is seen to follow one leader")
     }
 }
@@ -46,7 +46,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         out.pass(&facts.set());
         return Ok(());
     }
-    let tolerance = leaders::failure_tolerance(facts.live_voters(), facts.voters());
+    let tolerance = facts.failure_tolerance();
     let remedy = match removal_objection(facts) {
         Some(objection) => Remedy::manual(format!("no peer is removed while {objection}")),
         None => Remedy::opt_in(

@@ -1,7 +1,6 @@
-use super::keyring::rotation_objection;
 use crate::areas::consul::facts::{Gossip, KeyUse, Keyring, RaftCluster};
 use crate::areas::consul::needs::KEYRING;
-use crate::areas::consul::repairs::RotateGossipKey;
+use crate::areas::consul::repairs::AdoptGossipKey;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::consul::TokenRole;
 use crate::consul::config::gossip::KeyState;
@@ -39,14 +38,11 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         }
         keyring => keyring.known()?,
     };
-    let Some(keyring) = keyring.filter(|keyring| {
-        keyring.state != KeyState::NotEncrypted
-            && (keyring.state != KeyState::InUse || keyring.keys.len() > 1)
-    }) else {
+    let Some(keyring) = keyring.filter(|one| one.state != KeyState::NotEncrypted && !one.is_settled()) else {
         out.pass(&facts.set());
         return Ok(());
     };
-    let stranded = keyring.reach.found().map(|reach| &reach.stranded).filter(|pods| !pods.is_empty());
+    let stranded = Some(keyring.stranded()).filter(|pods| !pods.is_empty());
     let (severity, message) = match (keyring.state, stranded) {
         (KeyState::Denied, _) if facts.installation.token_role == TokenRole::Replication => {
             let why = "the token that the chart gives a secondary may not read it";
@@ -103,7 +99,7 @@ fn remedy(facts: &RaftCluster, gossip: &Gossip, keyring: &Keyring) -> Remedy {
             .steps(["Someone has changed the keyring, and may have retired that key on purpose. Finish their rotation first, if it lists several keys."])
             .command(facts.installation.consul_command(&["keyring", "-list"]));
     }
-    if let Some(objection) = rotation_objection(keyring) {
+    if let Some(objection) = keyring.objection() {
         // The commands that change the keyring would put a key in an exec's arguments, and so in audit logs.
         return Remedy::manual(format!("rotate the key yourself, since {objection}"))
             .steps([format!(
@@ -114,7 +110,7 @@ fn remedy(facts: &RaftCluster, gossip: &Gossip, keyring: &Keyring) -> Remedy {
     }
     Remedy::opt_in(
         "install that key on every agent, use it, remove the others, verify",
-        RotateGossipKey(facts.set()),
+        AdoptGossipKey(facts.set()),
         "An agent elsewhere that starts with a removed key cannot join, and that key cannot be brought back.",
     )
     .costing(format!("If the keyring was rotated on purpose, put its key into {source} instead."))

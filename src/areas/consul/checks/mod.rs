@@ -7,7 +7,6 @@ mod cut_off;
 mod datacenters;
 mod dead_peers;
 mod gossip;
-mod keyring;
 mod quorum;
 mod rotation;
 mod server_down;
@@ -19,11 +18,10 @@ mod voting;
 use super::facts::RaftCluster;
 use crate::audit::Check;
 use crate::consul::Server;
-use crate::model::Kind;
+use crate::model::{Command, Kind, ObjectRef};
 
 pub use certificates::{reload_objection, stale_servers};
 pub use dead_peers::removal_objection;
-pub use keyring::rotation_objection;
 pub use rotation::ROTATION;
 
 pub const CHECKS: &[Check<RaftCluster>] = &[
@@ -43,7 +41,7 @@ pub const CHECKS: &[Check<RaftCluster>] = &[
     rotation::CHECK,
 ];
 
-/// For a release that has no server to ask.
+/// The checks of a release that has no server to ask.
 pub const WITHOUT_SERVERS: &[Check<RaftCluster>] =
     &[versions::CHECK, serving::CHECK, clients::CHECK, components::CHECK, cut_off::CHECK];
 
@@ -51,4 +49,8 @@ const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod];
 
 fn names<'a>(servers: impl IntoIterator<Item = &'a Server>) -> String {
     crate::model::text::some_of(servers.into_iter().map(|server| &server.name))
+}
+
+fn log_command(pod: &ObjectRef, container: &str) -> Command {
+    Command::kubectl(&["logs"]).object(pod).args(&["-c", container])
 }

@@ -12,7 +12,7 @@ pub const ROTATION: Code = Code {
     repair: "Manual: run the same `rotate` again, which finishes it and makes no second credential.",
 };
 
-#[expect(clippy::unnecessary_wraps, reason = "every check has this signature")]
+#[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
     let (set, rotations) = (facts.set(), &facts.installation.rotations);
     if rotations.is_empty() {

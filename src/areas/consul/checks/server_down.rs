@@ -1,4 +1,4 @@
-use super::names;
+use super::{log_command, names};
 use crate::areas::consul::facts::RaftCluster;
 use crate::areas::shared::{QUORUM, RUNNING, SERVERS};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
@@ -74,8 +74,6 @@ fn finding(facts: &RaftCluster, server: &Server, failure: &Failure) -> Finding {
 
 fn remedy(facts: &RaftCluster, pod: &ObjectRef, failure: &Failure) -> Remedy {
     let describe = |object: &ObjectRef| Command::kubectl(&["describe"]).object(object);
-    let log = |container: &str| Command::kubectl(&["logs"]).object(pod).args(&["-c", container]);
-    let node = |name: &str| describe(&Kind::Node.cluster_wide(name));
     let (summary, commands) = match &failure.halt {
         Halt::NotCreated => (
             "remove what refuses the pod; the controller then tries again by itself",
@@ -113,7 +111,9 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, failure: &Failure) -> Remedy {
         Halt::Gate { .. } => ("look at the controller that should set this condition", vec![describe(pod)]),
         Halt::InitRunning { container }
         | Halt::SidecarStarting { container }
-        | Halt::NotReady { container } => ("give that container what it waits for", vec![log(container)]),
+        | Halt::NotReady { container } => {
+            ("give that container what it waits for", vec![log_command(pod, container)])
+        }
         Halt::OutOfMemory { container } if container == CONTAINER => (
             "raise its memory, and set server.resources to the same in the chart; the 2Gi below is an example",
             vec![Command::kubectl(&["set", "resources"]).object(&facts.set()).args(&[
@@ -125,11 +125,15 @@ fn remedy(facts: &RaftCluster, pod: &ObjectRef, failure: &Failure) -> Remedy {
         Halt::OutOfMemory { .. } => ("raise that container's memory limit", vec![describe(pod)]),
         Halt::Crash { container, .. } | Halt::Killed { container, .. } => (
             "correct what its log names; then delete the pod, which keeps its data and skips the back-off",
-            vec![log(container).args(&["--previous"]), Command::kubectl(&["delete"]).object(pod)],
+            vec![
+                log_command(pod, container).args(&["--previous"]),
+                Command::kubectl(&["delete"]).object(pod),
+            ],
         ),
-        Halt::NodeLost { node: name } => {
-            ("bring that node back, or delete it so that the pod can move", vec![node(name)])
-        }
+        Halt::NodeLost { node } => (
+            "bring that node back, or delete it so that the pod can move",
+            vec![describe(&Kind::Node.cluster_wide(node))],
+        ),
     };
     let known = failure.quotes.iter().find_map(Quote::known_error);
     let is_general = known.is_some()

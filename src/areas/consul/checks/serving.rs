@@ -4,7 +4,7 @@ use super::quorum::LOST;
 use crate::areas::consul::facts::{Absence, RaftCluster};
 use crate::areas::shared::{A_LEADER, QUORUM, SERVERS, charts};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::consul::leaders::{Agreement, failure_tolerance};
+use crate::consul::leaders::Agreement;
 use crate::inventory::flux;
 use crate::inventory::timers::APPLY;
 use crate::model::text::count;
@@ -43,12 +43,9 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         }
         _ if facts.raft.found().is_none() => out.seen("one leader"),
         _ => {
-            let tolerance = failure_tolerance(facts.live_voters(), facts.voters());
-            out.seen(format!(
-                "{}, one leader; survives {}",
-                count(facts.voters(), "voter"),
-                count(tolerance, "failure")
-            ));
+            let (voters, failures) =
+                (count(facts.voters(), "voter"), count(facts.failure_tolerance(), "failure"));
+            out.seen(format!("{voters}, one leader; survives {failures}"));
         }
     }
     Ok(())

@@ -34,7 +34,7 @@ fn run(facts: &RaftCluster, out: &mut Findings) -> Result<(), Problem> {
         Agreement::Full => out.pass(&facts.set()),
         // Those that could not be asked may well have a leader, and are listed already.
         _ if any(|leader| matches!(leader, Reading::Unreadable(_))) && !any(Reading::is_absent) => {}
-        _ if !any(|leader| !matches!(leader, Reading::Skipped)) => {
+        _ if facts.servers.iter().all(|server| server.leader == Reading::Skipped) => {
             let hint =
                 "if they are starting, run this again once they are Ready; otherwise look at their events";
             return Err(Problem::new("no server is running", hint));

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{gossip, keyring, names};
+use super::{gossip, log_command, names};
 use crate::areas::consul::facts::RaftCluster;
 use crate::areas::shared::{A_LEADER, QUORUM, SERVERS};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
@@ -9,7 +9,7 @@ use crate::consul::leaders::Agreement;
 use crate::consul::timers::{REJOINING, SETTLING};
 use crate::consul::{CONTAINER, Server};
 use crate::model::text::{count, span};
-use crate::model::{Command, Grace, Problem, Reading};
+use crate::model::{Grace, Problem};
 
 pub const CHECK: Check<RaftCluster> = Check::new(&[&NOT_VOTING], super::SUBJECTS, run)
     .may_take_away(&[QUORUM])
@@ -102,9 +102,7 @@ fn finding(facts: &RaftCluster, server: &Server, shortfall: Shortfall) -> Findin
     };
     let command = match shortfall {
         Shortfall::WithoutVote => facts.installation.consul_command(&["operator", "autopilot", "get-config"]),
-        Shortfall::Outside | Shortfall::CutOff => {
-            Command::kubectl(&["logs"]).object(&pod).args(&["-c", CONTAINER])
-        }
+        Shortfall::Outside | Shortfall::CutOff => log_command(&pod, CONTAINER),
     };
     let message =
         format!("This server has run for {}, and {what}. It adds nothing to the quorum.", span(uptime));
@@ -113,7 +111,7 @@ fn finding(facts: &RaftCluster, server: &Server, shortfall: Shortfall) -> Findin
         .evidence(server.last_error.iter().map(|error| format!("its log: {error}")))
         .repair(Remedy::manual(advice).command(command))
         .passing(grace, "it to vote");
-    if keyring::is_stranded(facts, server) {
+    if facts.keyring().is_some_and(|keyring| keyring.stranded().contains(&server.name)) {
         finding.effect_of(&gossip::MISMATCH, &facts.set())
     } else {
         finding
@@ -126,13 +124,10 @@ fn unformed(facts: &RaftCluster, running: &[&Server]) -> Option<Finding> {
     let expected = facts.bootstrap_expect.map(|n| {
         format!("bootstrap_expect is {n}, and the StatefulSet has {}", count(facts.servers.len(), "replica"))
     });
-    let joined = match &facts.gossip_servers {
-        Reading::Found(members) => {
-            Some(members.iter().filter(|member| member.status == MemberStatus::Alive).count())
-        }
-        _ => None,
-    };
-    let joined = joined.map(|n| format!("{} knows of {}", first.name, count(n, "live server")));
+    let joined = facts.gossip_servers.found().map(|members| {
+        let alive = members.iter().filter(|member| member.status == MemberStatus::Alive);
+        format!("{} knows of {}", first.name, count(alive.count(), "live server"))
+    });
     let complaint = first.last_error.iter().map(|error| format!("the log of {}: {error}", first.name));
     let advice = if is_short {
         "run as many servers as bootstrap_expect asks for: the chart's server.replicas and server.bootstrapExpect"
@@ -143,11 +138,10 @@ fn unformed(facts: &RaftCluster, running: &[&Server]) -> Option<Finding> {
         "No Raft cluster has formed, so Consul has no leader and no voter ({}).",
         names(running.iter().copied())
     );
-    let log = Command::kubectl(&["logs"]).object(&facts.name_of(first)).args(&["-c", CONTAINER]);
     let finding = NOT_VOTING
         .at(Severity::Error, facts.set(), message)
         .evidence(expected.into_iter().chain(joined).chain(complaint))
-        .repair(Remedy::manual(advice).command(log))
+        .repair(Remedy::manual(advice).command(log_command(&facts.name_of(first), CONTAINER)))
         .passing(facts.phase().grace(), A_LEADER);
     let finding = Finding {
         also_about: running.iter().map(|server| facts.name_of(server)).collect(),

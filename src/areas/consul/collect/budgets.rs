@@ -6,7 +6,7 @@ use crate::client::kube::Kube;
 use crate::consul::Installation;
 use crate::inventory::budgets::{self, Budget};
 
-/// Their names. They only make a note, so a failed read costs nothing.
+/// The names of those budgets. They only make a note, so a failed read costs nothing.
 pub async fn read_blocking(kube: &Kube, installation: &Installation) -> Vec<String> {
     let all = budgets::in_namespace(kube, &installation.namespace).await.unwrap_or_default();
     let is_own = |budget: &Budget| {

@@ -7,10 +7,11 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::{budgets, components};
 use crate::areas::consul::facts::{Dependents, StrandedClient};
+use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::client::consul::{Member, MemberStatus};
 use crate::client::kube::{Kube, LogPart};
-use crate::consul::{CONTAINER, ClientMembers, Installation, Round, Session};
+use crate::consul::{CONTAINER, ClientMembers, Installation, Round, Session, log};
 use crate::inventory::{PodState, Replica, secrets};
 use crate::model::{Problem, Quote, Reading, Speaker};
 
@@ -46,6 +47,11 @@ pub async fn read(round: &Round, installation: &Installation) -> Result<Dependen
     let components =
         components::read(kube, installation, workloads.unwrap_or_default(), pods, is_stranded).await;
     Ok(Dependents { clients, stranded, unread, unlisted, components, blocking_budgets })
+}
+
+/// For a repair: the release's other pods as they are now.
+pub async fn read_afresh(cluster: &Cluster, installation: &Installation) -> Result<Dependents, Problem> {
+    Box::pin(read(&Round::for_repair(cluster, installation), installation)).await
 }
 
 pub async fn read_members(session: &Session<'_>) -> Result<Vec<Member>, Problem> {
@@ -85,10 +91,8 @@ async fn read_client(
         Err(error) if !is_proved => return Err(error.into()),
         log => log.unwrap_or_default(),
     };
-    let last = crate::consul::log::lines(&log)
-        .filter(|line| line.is_without_server() || line.is_server_found())
-        .last();
-    let quote = match last.filter(crate::consul::log::Entry::is_without_server) {
+    let last = log::lines(&log).filter(|line| line.is_without_server() || line.is_server_found()).last();
+    let quote = match last.filter(log::Entry::is_without_server) {
         Some(line) => Some(Quote::new(Speaker::Log, line.text, &secrets::of_pod(kube, pod).await)),
         None if is_proved => None,
         None => return Ok(None),

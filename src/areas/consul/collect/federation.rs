@@ -14,7 +14,7 @@ use crate::consul::timers::ELECTION;
 use crate::consul::{Installation, Round, gateways};
 use crate::model::{Problem, Reading};
 
-/// Skipped where no server knows a leader.
+/// Reads the federation; skipped where no server knows a leader.
 pub async fn read(round: &Round, installation: &Installation) -> Reading<Federation> {
     let session = round.after_election(installation).await.session(installation).await;
     let Ok((_, agent)) = session.reach_any().await else { return Reading::Skipped };
@@ -58,7 +58,7 @@ pub fn has_silence(cluster: &RaftCluster) -> bool {
         .is_some_and(|federation| federation.others.iter().any(|one| one.silence.is_some()))
 }
 
-/// The other side may only be electing a leader.
+/// Asks a silent datacenter again for a while, since it may only be electing a leader.
 pub async fn watch(context: CollectContext<'_>, cluster: &mut RaftCluster) {
     let (started, limit) = (Instant::now(), context.observe.limit.unwrap_or(ELECTION).min(ELECTION));
     let _waiting = has_silence(cluster)

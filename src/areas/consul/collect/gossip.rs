@@ -4,9 +4,9 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use secrecy::ExposeSecret;
 
 use crate::areas::consul::facts::{Gossip, KeyUse, Keyring};
-use crate::client::consul::{ConsulError, GossipPool};
+use crate::client::consul::GossipPool;
 use crate::consul::config::Startup;
-use crate::consul::config::gossip::{self, GossipKey, KeyState};
+use crate::consul::config::gossip::{self, GossipKey};
 use crate::consul::keyring::Reach;
 use crate::consul::{Servers, Session, claims};
 use crate::model::{Problem, Reading};
@@ -35,16 +35,15 @@ async fn read_keyring(session: &Session<'_>, startup: &Startup, key: &GossipKey)
     let (_, agent) = session.reach_any().await?;
     let unknown = |state| Keyring { state, agents: 0, keys: Vec::new(), reach: Reading::Skipped };
     let pools = match agent.keyring().await {
-        Err(ConsulError::GossipNotEncrypted) => return Ok(unknown(KeyState::NotEncrypted)),
-        Err(error) if error.is_refusal() => return Ok(unknown(KeyState::Denied)),
-        pools => pools?,
+        Ok(pools) => pools,
+        Err(error) => return gossip::state_of_error(error).map(unknown),
     };
     let mut keyring = Keyring {
         agents: pools.iter().map(|pool| pool.agents).sum(),
         keys: uses(&pools),
         ..unknown(gossip::state(&pools, &key.fingerprint))
     };
-    if keyring.state != KeyState::InUse || keyring.keys.len() > 1 {
+    if !keyring.is_settled() {
         keyring.reach = Reading::of(Reach::read(session, &agent, startup).await);
     }
     Ok(keyring)

@@ -11,15 +11,14 @@ mod gossip;
 use futures::future::{OptionFuture, join_all};
 
 use super::facts::{Facts, RaftCluster, Versions};
-use super::needs::OTHER_DATACENTERS;
-use super::needs::{DEPENDENTS, KEYRING};
+use super::needs::{DEPENDENTS, KEYRING, OTHER_DATACENTERS};
 use crate::areas::shared::ConsulContext;
 use crate::audit::CollectContext;
 use crate::client::Cluster;
 use crate::client::consul::ConsulError;
 use crate::client::kube::last_write;
 use crate::consul::config::Startup;
-use crate::consul::{CONTAINER, Installation, Round};
+use crate::consul::{Installation, Round, consul_container};
 use crate::model::{ObjectRef, Problem, Reading};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +66,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     }
 }
 
-/// Skipped where no server knows a leader.
+/// Asks whether a majority confirms the leader. Skipped where no server knows one.
 async fn confirm_leader(round: &Round, installation: &Installation) -> Reading<bool> {
     let session = round.after_election(installation).await.session(installation).await;
     let Ok((_, agent)) = session.reach_any().await else { return Reading::Skipped };
@@ -80,11 +79,9 @@ async fn confirm_leader(round: &Round, installation: &Installation) -> Reading<b
 async fn versions(round: &Round, installation: &Installation) -> Versions {
     let (set, record) =
         tokio::join!(round.stateful_set(installation), installation.latest_record(&round.cluster.kube));
-    let containers = set.spec.and_then(|spec| spec.template.spec).into_iter().flat_map(|pod| pod.containers);
+    let pod = set.spec.and_then(|spec| spec.template.spec);
     Versions {
-        image: containers
-            .filter(|container| container.name == CONTAINER)
-            .find_map(|container| container.image),
+        image: pod.and_then(|pod| consul_container(&pod)?.image.clone()),
         release: record.ok().flatten().map(|(revision, record)| (revision, record.chart().clone())),
     }
 }

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::areas::consul::collect::dependents::{read, read_members};
+use crate::areas::consul::collect::dependents::{read_afresh, read_members};
 use crate::client::Cluster;
-use crate::consul::{ClientMembers, Installation, Round, Session};
+use crate::consul::{ClientMembers, Installation, Session};
 use crate::inventory::{PodState, Replica};
 use crate::model::text::count;
 use crate::writes::{Pace, Repair, Run};
@@ -53,9 +53,7 @@ impl Repair for RestartStrandedClients {
 
 impl RestartStrandedClients {
     async fn still_stranded(&self, cluster: &Cluster) -> Result<Vec<Replica>> {
-        let stranded = Box::pin(read(&Round::for_repair(cluster, &self.installation), &self.installation))
-            .await?
-            .stranded;
+        let stranded = read_afresh(cluster, &self.installation).await?.stranded;
         Ok(stranded.into_iter().map(|client| client.replica).filter(|pod| self.pods.contains(pod)).collect())
     }
 }

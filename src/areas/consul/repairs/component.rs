@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use crate::areas::consul::collect::dependents;
 use crate::client::Cluster;
-use crate::consul::{Installation, Round};
+use crate::consul::Installation;
 use crate::inventory::Replica;
 use crate::model::text::count;
 use crate::writes::{Repair, Run};
@@ -13,7 +13,7 @@ use crate::writes::{Repair, Run};
 #[derive(Clone, Debug)]
 pub struct RestartComponent {
     pub installation: Installation,
-    /// Of one workload. Nothing is restarted unless one of them is still cut off.
+    /// The pods are of one workload. Nothing is restarted unless one of them is still cut off.
     pub pods: Vec<Replica>,
 }
 
@@ -44,8 +44,7 @@ impl Repair for RestartComponent {
 
 impl RestartComponent {
     async fn cut_off(&self, cluster: &Cluster) -> Result<Vec<Replica>> {
-        let round = Round::for_repair(cluster, &self.installation);
-        let components = Box::pin(dependents::read(&round, &self.installation)).await?.components;
+        let components = dependents::read_afresh(cluster, &self.installation).await?.components;
         let own = components.into_iter().find(|one| self.pods.iter().any(|pod| pod.workload == one.workload));
         Ok(own.and_then(|one| one.cut_off).map(|cut_off| cut_off.pods).unwrap_or_default())
     }

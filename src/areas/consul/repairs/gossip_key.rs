@@ -1,7 +1,6 @@
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::areas::consul::checks::rotation_objection;
 use crate::areas::consul::collect::{KeyringRead, read_afresh};
 use crate::areas::consul::facts::Keyring;
 use crate::client::Cluster;
@@ -15,34 +14,30 @@ use crate::writes::{GiveUp, Repair, Run, STEADILY, poll, require_right};
 
 /// Makes the config's gossip key the only one. Stopped anywhere, all agents still share a key.
 #[derive(Debug)]
-pub struct RotateGossipKey(pub ObjectRef);
+pub struct AdoptGossipKey(pub ObjectRef);
 
 #[async_trait::async_trait(?Send)]
-impl Repair for RotateGossipKey {
+impl Repair for AdoptGossipKey {
     async fn apply(&self, run: &Run) -> Result<()> {
         let (cluster, set) = (run.cluster().clone(), self.0.clone());
-        let stored = cluster.kube.get(&set).await?.with_context(|| format!("{set} is gone"))?;
-        let Some((key, secret)) = Startup::read(&cluster.kube, &stored).await.gossip_key else {
-            return Ok(());
-        };
+        let Some((key, secret)) = read_startup(&cluster, &set).await?.gossip_key else { return Ok(()) };
         let (installation, keyring) = read_keyring(&cluster, &set, &key.fingerprint).await?;
-        if is_finished(&keyring) {
+        if keyring.is_settled() {
             return Ok(());
         }
-        let session = Session::open(&cluster, &installation).await;
-        let (_, agent) = session.reach_any().await?;
-        require_right(&session, "keyring:write", agent.may(Grant::write("keyring", "")).await)?;
-        let rotation =
-            Rotation { run, session: &session, agent: &agent, set: &set, wanted: &key.fingerprint };
-        run.exclusively(
-            &installation.namespace,
-            &format!("keyring-{}", set.name),
-            rotation.run(&keyring, &secret),
-        )
-        .await?;
-        drop(session);
+        let writer = KeyringWriter::open(run, &installation).await?;
+        let adopt = async {
+            if let Some(objection) = keyring.objection() {
+                bail!("the keyring is left alone, since {objection}");
+            }
+            if keyring.state == KeyState::Missing {
+                writer.change(KeyChange::Install, &secret).await?;
+            }
+            writer.adopt(&secret, keyring.state == KeyState::InUse).await
+        };
+        run.exclusively(&installation.namespace, &keyring_lease(&installation), adopt).await?;
 
-        let stranded = keyring.reach.found().map(|reach| reach.stranded.len()).unwrap_or_default();
+        let stranded = keyring.stranded().len();
         run.verify(set.clone(), "that every agent has only that key", async move {
             let agents = std::cell::Cell::new(0);
             let is_done = async || {
@@ -52,7 +47,7 @@ impl Repair for RotateGossipKey {
                     now.agents >= keyring.agents + stranded,
                     "some agents that could not join have not yet"
                 );
-                Ok(is_finished(&now))
+                Ok(now.is_settled())
             };
             poll(&*cluster.progress, "every agent to join with the new key", STEADILY, is_done).await?;
             Ok(format!("{} have joined, with that key alone", count(agents.get(), "agent")))
@@ -61,43 +56,36 @@ impl Repair for RotateGossipKey {
     }
 }
 
-pub(super) struct Rotation<'a> {
-    pub run: &'a Run,
-    pub session: &'a Session<'a>,
-    pub agent: &'a Agent,
-    pub set: &'a ObjectRef,
-    /// The fingerprint of the config's key.
-    pub wanted: &'a str,
+pub(super) struct KeyringWriter<'a> {
+    run: &'a Run,
+    pub session: Session<'a>,
+    pub agent: Agent,
 }
 
-impl Rotation<'_> {
-    async fn run(&self, keyring: &Keyring, secret: &SecretString) -> Result<()> {
-        if let Some(objection) = rotation_objection(keyring) {
-            bail!("the keyring is left alone, since {objection}");
-        }
-        if keyring.state == KeyState::Missing {
-            self.change(KeyChange::Install, secret).await?;
-        }
-        self.adopt(secret, keyring.state == KeyState::InUse).await
+impl<'a> KeyringWriter<'a> {
+    /// Reaches a server, and fails unless the token may change the keyring.
+    pub async fn open(run: &'a Run, installation: &'a Installation) -> Result<Self> {
+        let session = Session::open(run.cluster(), installation).await;
+        let (_, agent) = session.reach_any().await?;
+        require_right(&session, "keyring:write", agent.may(Grant::write("keyring", "")).await)?;
+        Ok(Self { run, session, agent })
     }
 
-    /// Makes a key that is installed the only one.
+    /// Makes the config's key, which is installed already, the only one.
     pub async fn adopt(&self, secret: &SecretString, is_in_use: bool) -> Result<()> {
+        let wanted = fingerprint(secret);
         if !is_in_use {
-            self.await_state(
-                "every agent to have the new key",
-                &[KeyState::NotPrimary, KeyState::OneOfSeveral, KeyState::InUse],
-            )
-            .await?;
+            let installed = [KeyState::NotPrimary, KeyState::OneOfSeveral, KeyState::InUse];
+            self.await_state("every agent to have the new key", &wanted, &installed).await?;
             self.change(KeyChange::Use, secret).await?;
         }
         // An older Consul does not say which key is in use; but no agent removes the one that it uses.
-        self.await_state("every agent to use the new key", &[KeyState::OneOfSeveral, KeyState::InUse])
-            .await?;
+        let used = [KeyState::OneOfSeveral, KeyState::InUse];
+        self.await_state("every agent to use the new key", &wanted, &used).await?;
         let mut others: Vec<SecretString> = Vec::new();
         for key in self.agent.keyring().await?.into_iter().flat_map(|pool| pool.keys) {
             let is_known = others.iter().any(|other| other.expose_secret() == key.secret.expose_secret());
-            others.extend((!is_known && fingerprint(&key.secret) != self.wanted).then_some(key.secret));
+            others.extend((!is_known && fingerprint(&key.secret) != wanted).then_some(key.secret));
         }
         for other in &others {
             self.change(KeyChange::Remove, other).await?;
@@ -119,10 +107,11 @@ impl Rotation<'_> {
     }
 
     /// A member that fails meanwhile may have missed a step, so it ends the repair.
-    async fn await_state(&self, what: &str, states: &[KeyState]) -> Result<()> {
+    async fn await_state(&self, what: &str, wanted: &str, states: &[KeyState]) -> Result<()> {
+        let set = self.session.installation.stateful_set();
         let holds = async || {
-            let (_, keyring) = read_keyring(self.run.cluster(), self.set, self.wanted).await?;
-            match rotation_objection(&keyring).filter(|_| !is_finished(&keyring)) {
+            let (_, keyring) = read_keyring(self.run.cluster(), &set, wanted).await?;
+            match keyring.objection().filter(|_| !keyring.is_settled()) {
                 Some(objection) => {
                     bail!(GiveUp(format!("stopped, with the old key still in place, since {objection}")))
                 }
@@ -133,6 +122,16 @@ impl Rotation<'_> {
     }
 }
 
+pub(super) fn keyring_lease(installation: &Installation) -> String {
+    format!("keyring-{}", installation.name)
+}
+
+pub(super) async fn read_startup(cluster: &Cluster, set: &ObjectRef) -> Result<Startup> {
+    let stored = cluster.kube.get(set).await?.with_context(|| format!("{set} is gone"))?;
+    Ok(Startup::read(&cluster.kube, &stored).await)
+}
+
+/// Reads the keyring afresh, and gives up unless the config's key still has the fingerprint `wanted`.
 pub(super) async fn read_keyring(
     cluster: &Cluster,
     set: &ObjectRef,
@@ -145,10 +144,6 @@ pub(super) async fn read_keyring(
     let keyring =
         gossip.keyring.known()?.filter(|keyring| keyring.agents > 0).context("the keyring cannot be read")?;
     Ok((facts.installation.clone(), keyring.clone()))
-}
-
-pub(super) fn is_finished(keyring: &Keyring) -> bool {
-    keyring.state == KeyState::InUse && keyring.keys.len() == 1
 }
 
 pub(super) fn fingerprint(key: &SecretString) -> String {

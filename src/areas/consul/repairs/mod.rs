@@ -12,6 +12,6 @@ pub use certificate::ReloadCertificate;
 pub use clients::RestartStrandedClients;
 pub use component::RestartComponent;
 pub use dead_peers::RemoveDeadPeers;
-pub use gossip_key::RotateGossipKey;
+pub use gossip_key::AdoptGossipKey;
 pub use new_gossip_key::ReplaceGossipKey;
 pub use scale_back::ScaleBack;

@@ -8,16 +8,16 @@ use ring::rand::{SystemRandom, generate};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::gossip_key::{Rotation, fingerprint, is_finished, read_keyring};
+use super::gossip_key::{KeyringWriter, fingerprint, keyring_lease, read_keyring, read_startup};
 use crate::client::Cluster;
-use crate::client::consul::{Grant, KeyChange};
+use crate::client::consul::KeyChange;
 use crate::consul::config::Startup;
 use crate::consul::config::gossip::{GossipKey, KeyState};
 use crate::consul::keyring::Reach;
-use crate::consul::{Copies, Credential, Installation, Session, token_in, token_secret};
+use crate::consul::{Copies, Credential, Installation, token_in, token_secret};
 use crate::model::text::{count, some_of};
 use crate::model::{Kind, merged};
-use crate::writes::{ByHand, Repair, Run, require_right};
+use crate::writes::{ByHand, Repair, Run};
 
 #[derive(Debug)]
 pub struct ReplaceGossipKey {
@@ -41,12 +41,7 @@ impl ReplaceGossipKey {
     }
 
     async fn configured(&self, cluster: &Cluster) -> Result<(Startup, GossipKey, SecretString)> {
-        let set = self.installation.stateful_set();
-        let startup = Startup::read(
-            &cluster.kube,
-            &cluster.kube.get(&set).await?.with_context(|| format!("{set} is gone"))?,
-        )
-        .await;
+        let startup = read_startup(cluster, &self.installation.stateful_set()).await?;
         startup.preflight.unread.first().cloned().map_or(Ok(()), Err)?;
         match startup.gossip_key.clone() {
             Some((key, secret)) if key.source.kind == Kind::Secret => Ok((startup, key, secret)),
@@ -58,11 +53,11 @@ impl ReplaceGossipKey {
         let (cluster, set, mark) =
             (run.cluster(), self.installation.stateful_set(), Credential::GossipKey.annotation());
         let (startup, key, configured) = self.configured(cluster).await?;
-        let session = Session::open(cluster, &self.installation).await;
-        let (_, agent) = session.reach_any().await?;
-        require_right(&session, "keyring:write", agent.may(Grant::write("keyring", "")).await)?;
-        let reach = Reach::read(&session, &agent, &startup).await?;
-        reach.objection().map_or(Ok(()), |objection| Err(anyhow::anyhow!(objection)))?;
+        let writer = KeyringWriter::open(run, &self.installation).await?;
+        let reach = Reach::read(&writer.session, &writer.agent, &startup).await?;
+        if let Some(objection) = reach.objection() {
+            bail!(objection);
+        }
         ensure!(
             reach.outsiders.is_empty(),
             "{} is no pod of this release, and may return with only the old key",
@@ -89,9 +84,7 @@ impl ReplaceGossipKey {
             run.prove_own(&key.source, &token_secret(name, &new)).await?;
             run.annotate(&set, &mark, Some(&old)).await?;
             run.amend(&key.source, &token_secret(&waiting, &new)).await?;
-            Rotation { run, session: &session, agent: &agent, set: &set, wanted: &old }
-                .change(KeyChange::Install, &new)
-                .await?;
+            writer.change(KeyChange::Install, &new).await?;
             let swap = |secret: &mut Value| {
                 *secret = merged(secret, &json!({ "data": { name: STANDARD.encode(new.expose_secret()) } }));
                 secret.get_mut("data").and_then(Value::as_object_mut).map(|data| data.remove(&waiting));
@@ -104,15 +97,13 @@ impl ReplaceGossipKey {
         };
         let wanted = fingerprint(&new);
         let is_in_use = wanted == key.fingerprint && state == KeyState::InUse;
-        Rotation { run, session: &session, agent: &agent, set: &set, wanted: &wanted }
-            .adopt(&new, is_in_use)
-            .await?;
+        writer.adopt(&new, is_in_use).await?;
         run.annotate(&set, &mark, None).await?;
 
         let (cluster, servers) = (cluster.clone(), set.clone());
         run.verify(set, "that every agent has the new key, and none the old", async move {
             let (_, keyring) = read_keyring(&cluster, &servers, &wanted).await?;
-            ensure!(is_finished(&keyring), "some agent has another key");
+            ensure!(keyring.is_settled(), "some agent has another key");
             Ok(format!("the new key is the only one of {}", count(keyring.agents, "agent")))
         });
         Ok(())
@@ -123,11 +114,7 @@ impl ReplaceGossipKey {
 impl Repair for ReplaceGossipKey {
     async fn apply(&self, run: &Run) -> Result<()> {
         run.forget_undo();
-        run.exclusively(
-            &self.installation.namespace,
-            &format!("keyring-{}", self.installation.name),
-            Box::pin(self.replace(run)),
-        )
-        .await
+        let lease = keyring_lease(&self.installation);
+        run.exclusively(&self.installation.namespace, &lease, Box::pin(self.replace(run))).await
     }
 }

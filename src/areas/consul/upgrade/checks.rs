@@ -1,7 +1,7 @@
 //! Each way in which an upgrade loses data or quorum, with the safe way to the same end.
 
 use super::Upgrade;
-use super::servers::{Gossip, RenderedServers, TlsMode};
+use super::servers::{GossipMode, RenderedServers, TlsMode};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::text::count;
 use crate::model::{Kind, Location, Problem};
@@ -81,44 +81,27 @@ const PERSISTENCE: Code = Code {
     repair: "Manual: keep it on, or put an agent token in the config first.",
 };
 
-/// What is wrong, where, and the safe way.
-struct Hazard {
+/// An error about these servers, with the steps of the safe way.
+fn hazard(
     code: &'static Code,
-    severity: Severity,
+    servers: &RenderedServers,
     message: String,
     location: Option<Location>,
-    steps: Vec<String>,
-}
-
-fn hazard(code: &'static Code, message: String, location: Option<Location>, steps: &[&str]) -> Hazard {
-    Hazard {
-        code,
-        severity: Severity::Error,
-        message,
-        location,
-        steps: steps.iter().map(|&step| step.to_owned()).collect(),
-    }
-}
-
-impl Hazard {
-    fn about(self, servers: &RenderedServers) -> Finding {
-        let remedy = Remedy::manual("keep it as it is, or get there this way").steps(self.steps);
-        Finding {
-            location: self.location,
-            ..self.code.at(self.severity, servers.name.clone(), self.message).repair(remedy)
-        }
-    }
+    steps: &[&str],
+) -> Finding {
+    let remedy = Remedy::manual("keep it as it is, or get there this way").steps(steps.iter().copied());
+    Finding { location, ..code.at(Severity::Error, servers.name.clone(), message).repair(remedy) }
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn compare(
     upgrade: &Upgrade,
     out: &mut Findings,
-    judge: fn(&RenderedServers, &RenderedServers) -> Option<Hazard>,
+    judge: fn(&RenderedServers, &RenderedServers) -> Option<Finding>,
 ) -> Result<(), Problem> {
     if let Some(new) = upgrade.new.as_ref().filter(|_| upgrade.old.replicas > 0) {
         match judge(&upgrade.old, new) {
-            Some(hazard) => out.find(hazard.about(new)),
+            Some(finding) => out.find(finding),
             None => out.pass(&new.name),
         }
     }
@@ -143,11 +126,11 @@ fn removed(Upgrade { old, new, prunes }: &Upgrade, out: &mut Findings) -> Result
     };
     let message =
         format!("The manifests no longer have Consul's servers. {how} would delete them all at once.");
-    out.find(Hazard { severity, ..hazard(&REMOVED, message, old.locate(&[]), &steps) }.about(old));
+    out.find(Finding { severity, ..hazard(&REMOVED, old, message, old.locate(&[]), &steps) });
     Ok(())
 }
 
-fn renamed(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
+fn renamed(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
     let steps = [
         "Save a snapshot: consul snapshot save.",
         "Install the new name as a second release, with the old bootstrap token and gossip key.",
@@ -157,10 +140,10 @@ fn renamed(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
         "These servers replace {}. They would get new, empty claims: no tokens, services or keys.",
         old.name.in_full()
     );
-    (old.name != new.name).then(|| hazard(&RENAMED, message, new.locate_in_set(&new.name.name), &steps))
+    (old.name != new.name).then(|| hazard(&RENAMED, new, message, new.locate_in_set(&new.name.name), &steps))
 }
 
-fn datacenter(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
+fn datacenter(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
     let (before, after) =
         old.datacenter.as_ref().zip(new.datacenter.as_ref()).filter(|(before, after)| before != after)?;
     let steps = [
@@ -170,10 +153,10 @@ fn datacenter(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let message = format!(
         "The datacenter changes from {before} to {after}. New servers would not join the old ones, and local tokens and certificates would no longer hold."
     );
-    Some(hazard(&DATACENTER, message, new.locate(&["datacenter", "-datacenter"]), &steps))
+    Some(hazard(&DATACENTER, new, message, new.locate(&["datacenter", "-datacenter"]), &steps))
 }
 
-fn gossip_key(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
+fn gossip_key(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
     const ROTATE: &[&str] = &[
         "Install the new key, and use it: consul keyring -install, then -use.",
         "Apply this. It is safe then, so cover this finding in the ignore file.",
@@ -186,16 +169,18 @@ fn gossip_key(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     ];
     let (change, steps) = match (old.gossip.as_ref()?, new.gossip.as_ref()?) {
         (
-            Gossip::Encrypted { fingerprint: Some(before), .. },
-            Gossip::Encrypted { fingerprint: Some(after), .. },
+            GossipMode::Encrypted { fingerprint: Some(before), .. },
+            GossipMode::Encrypted { fingerprint: Some(after), .. },
         ) => (before != after).then(|| ("The gossip key changes".to_owned(), ROTATE))?,
-        (Gossip::Encrypted { origin: before, .. }, Gossip::Encrypted { origin: after, .. }) => (before
-            != after)
-            .then(|| (format!("The gossip key comes from {after}, and no longer from {before}"), ROTATE))?,
-        (Gossip::Plain { has_key: false }, Gossip::Encrypted { .. }) => {
+        (GossipMode::Encrypted { origin: before, .. }, GossipMode::Encrypted { origin: after, .. }) => {
+            (before != after).then(|| {
+                (format!("The gossip key comes from {after}, and no longer from {before}"), ROTATE)
+            })?
+        }
+        (GossipMode::Plain { has_key: false }, GossipMode::Encrypted { .. }) => {
             ("Gossip encryption is turned on in one step".to_owned(), STAGES)
         }
-        (Gossip::Encrypted { .. }, Gossip::Plain { has_key: false }) => {
+        (GossipMode::Encrypted { .. }, GossipMode::Plain { has_key: false }) => {
             ("Gossip encryption is turned off in one step".to_owned(), STAGES)
         }
         _ => return None,
@@ -203,10 +188,10 @@ fn gossip_key(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let message = format!(
         "{change}. Agents that restart could not gossip with those that have not, nor with a server that keeps its keyring."
     );
-    Some(hazard(&GOSSIP_KEY, message, new.locate(&["GOSSIP_KEY", "encrypt"]), steps))
+    Some(hazard(&GOSSIP_KEY, new, message, new.locate(&["GOSSIP_KEY", "encrypt"]), steps))
 }
 
-fn quorum(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
+fn quorum(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
     let (needed, restarts) = (old.replicas / 2 + 1, new.replicas < old.replicas && new.restart_after(old));
     let pin = format!(
         "Set server.bootstrapExpect to {}, so that the config stays as it is and no server restarts.",
@@ -224,10 +209,10 @@ fn quorum(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
         if restarts { " while a new template restarts one more" } else { "" }
     );
     (new.replicas < needed + usize::from(restarts))
-        .then(|| hazard(&QUORUM, message, new.locate_in_set("replicas"), &steps))
+        .then(|| hazard(&QUORUM, new, message, new.locate_in_set("replicas"), &steps))
 }
 
-fn tls(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
+fn tls(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
     let (direction, steps) = match (old.tls?, new.tls?) {
         (TlsMode::Off, TlsMode::Required) => (
             "on",
@@ -248,10 +233,10 @@ fn tls(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let message = format!(
         "TLS is turned {direction} in one step. Old and new agents could not talk, so the rollout would stop or lose the quorum."
     );
-    Some(hazard(&TLS, message, new.locate(&["verify_outgoing", "verify_incoming"]), &steps))
+    Some(hazard(&TLS, new, message, new.locate(&["verify_outgoing", "verify_incoming"]), &steps))
 }
 
-fn downgrade(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
+fn downgrade(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
     let (before, after) =
         old.version.zip(new.version).filter(|(before, after)| after < before && old.keeps_data)?;
     let is_patch = (before.0, before.1) == (after.0, after.1);
@@ -271,10 +256,10 @@ fn downgrade(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
         name(after)
     );
     let severity = if is_patch { Severity::Warning } else { Severity::Error };
-    Some(Hazard { severity, ..hazard(&DOWNGRADE, message, new.locate_in_set("image"), &steps) })
+    Some(Finding { severity, ..hazard(&DOWNGRADE, new, message, new.locate_in_set("image"), &steps) })
 }
 
-fn persistence(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
+fn persistence(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
     let steps = [
         "Give the servers their agent token in the config, as acl.tokens.agent.",
         "Then turn acl.enable_token_persistence off.",
@@ -282,5 +267,5 @@ fn persistence(old: &RenderedServers, new: &RenderedServers) -> Option<Hazard> {
     let message =
         "Token persistence is turned off. Each server would lose its agent token as it restarts.".to_owned();
     (old.persists_tokens? && !new.persists_tokens? && new.needs_persisted_token)
-        .then(|| hazard(&PERSISTENCE, message, new.locate(&["enable_token_persistence"]), &steps))
+        .then(|| hazard(&PERSISTENCE, new, message, new.locate(&["enable_token_persistence"]), &steps))
 }

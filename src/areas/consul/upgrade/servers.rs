@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::client::kube::{Filter, Kube};
 use crate::consul::config::{Config, Effective, Loading, gossip};
-use crate::consul::{CONTAINER, image_version, runs_servers};
+use crate::consul::{CONTAINER, consul_container, image_version, runs_servers};
 use crate::documents::Manifest;
 use crate::inventory::rollout::rolls_from;
 use crate::inventory::volumes::{self, Contents, Layout, Via};
@@ -27,20 +27,20 @@ pub struct RenderedServers {
     pub version: Option<(u32, u32, u32)>,
     pub keeps_data: bool,
     pub datacenter: Option<String>,
-    pub gossip: Option<Gossip>,
+    pub gossip: Option<GossipMode>,
     pub tls: Option<TlsMode>,
-    /// With ACLs on, and no agent token in the config.
+    /// ACLs are on, and the config has no agent token.
     pub needs_persisted_token: bool,
     pub persists_tokens: Option<bool>,
     template: Value,
     /// The lowest ordinal that the controller replaces by itself. `None` under `OnDelete`.
     partition: Option<usize>,
-    /// Its own, and those of its ConfigMaps and Secrets.
+    /// The StatefulSet's manifest, and then those of its ConfigMaps and Secrets.
     manifests: Vec<Rc<Manifest>>,
 }
 
 #[derive(PartialEq)]
-pub enum Gossip {
+pub enum GossipMode {
     /// With no key, or still sending or accepting plain text.
     Plain {
         has_key: bool,
@@ -73,7 +73,7 @@ impl<'a> Render<'a> {
         manifest.namespace.as_deref().unwrap_or(self.namespace)
     }
 
-    /// With a cluster, what the manifests leave out is taken from there.
+    /// The servers that these manifests make. With a cluster, what the manifests leave out is taken from there.
     pub async fn servers(&self, kube: Option<&Kube>) -> Result<Vec<RenderedServers>, Problem> {
         let mut all = Vec::new();
         for manifest in self.sets() {
@@ -111,23 +111,18 @@ impl<'a> Render<'a> {
             .filter(|manifest| manifest.is(Kind::StatefulSet) && manifest.may_hold(r#""component":"server""#))
     }
 
-    /// Those that run in the namespaces where these manifests have something of Consul.
+    /// The servers that run in the namespaces where these manifests have something of Consul.
     pub async fn live_servers(&self, kube: &Kube) -> Result<Vec<RenderedServers>, Problem> {
         let of_chart = self.manifests.iter().filter(|manifest| manifest.may_hold(CHART));
         let namespaces: BTreeSet<&str> =
             self.sets().chain(of_chart).map(|manifest| self.namespace_of(manifest)).collect();
         let mut all = Vec::new();
         for namespace in namespaces {
-            for set in
-                kube.list(Kind::StatefulSet, Some(namespace), &Filter::label("component", "server")).await?
-            {
+            let of_servers = Filter::label("component", "server");
+            for set in kube.list(Kind::StatefulSet, Some(namespace), &of_servers).await? {
                 let Some(layout) = layout_of(&set) else { continue };
-                all.extend(RenderedServers::of(
-                    &set,
-                    &layout,
-                    &volumes::fetch(kube, layout.sources()).await,
-                    Vec::new(),
-                ));
+                let contents = volumes::fetch(kube, layout.sources()).await;
+                all.extend(RenderedServers::of(&set, &layout, &contents, Vec::new()));
             }
         }
         Ok(all)
@@ -158,12 +153,11 @@ impl RenderedServers {
         manifests: Vec<Rc<Manifest>>,
     ) -> Option<Self> {
         let spec = set.spec.as_ref()?;
-        let container =
-            spec.template.spec.as_ref()?.containers.iter().find(|container| container.name == CONTAINER)?;
+        let container = consul_container(spec.template.spec.as_ref()?)?;
         let config = Config::of(container, layout);
         let effective = Loading::of(&config, contents).effective;
         Some(Self {
-            name: Kind::StatefulSet.named(set.metadata.namespace.as_ref()?, set.metadata.name.as_ref()?),
+            name: Kind::StatefulSet.of(&set.metadata),
             release: set.labels().get("release").cloned(),
             replicas: usize::try_from(spec.replicas.unwrap_or(1)).unwrap_or(0),
             version: container.image.as_deref().and_then(image_version),
@@ -205,16 +199,16 @@ impl RenderedServers {
     }
 }
 
-fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<Gossip> {
+fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<GossipMode> {
     let Some(setting) = effective.get("encrypt").filter(|setting| effective.value(setting) != Some(""))
     else {
-        return (!effective.is_partial()).then_some(Gossip::Plain { has_key: false });
+        return (!effective.is_partial()).then_some(GossipMode::Plain { has_key: false });
     };
     if ["encrypt_verify_incoming", "encrypt_verify_outgoing"]
         .iter()
         .any(|key| effective.value_or(key, "true") == Some("false"))
     {
-        return Some(Gossip::Plain { has_key: true });
+        return Some(GossipMode::Plain { has_key: true });
     }
     let origin = effective.source_of(setting).map(|source| {
         let variable = layout
@@ -225,7 +219,7 @@ fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<Gossip> {
             .and_then(|variable| variable.key.as_ref())
             .map_or(source.to_string(), |key| format!("the key {key} of {source}"))
     });
-    Some(Gossip::Encrypted {
+    Some(GossipMode::Encrypted {
         fingerprint: effective.value(setting).and_then(gossip::fingerprint),
         origin: origin.unwrap_or_else(|| "the pod".to_owned()),
     })
