@@ -40,11 +40,11 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         OptionFuture::from(context.needs.has(REMAINS).then_some(remains))
     );
     let servers: Vec<_> = sets.iter().flatten().collect();
-    let mut facts =
-        Facts { installations: servers.iter().filter_map(|set| name_of(set)).collect(), ..Facts::default() };
+    let installations = servers.iter().map(|set| Kind::StatefulSet.of(&set.metadata)).collect();
+    let mut facts = Facts { installations, ..Facts::default() };
     if context.needs.has(RECORDS) {
         facts.releases = match &revisions {
-            Ok(revisions) => Reading::of(with_flux(kube, revisions.clone(), &servers).await),
+            Ok(revisions) => Reading::of(read_releases(kube, revisions.clone(), &servers).await),
             Err(error) => Reading::Unreadable(error.clone().into()),
         };
     }
@@ -53,9 +53,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
             claims.as_ref().err().cloned().map(Problem::from),
             secrets.as_ref().err().cloned().map(Problem::from),
         );
-        let secrets = secrets.into_iter().flatten().filter_map(|Metadata { metadata }| {
-            Some(Kind::Secret.named(&metadata.namespace?, &metadata.name?))
-        });
+        let secrets = secrets.into_iter().flatten().map(|secret| Kind::Secret.of(&secret.metadata));
         let remains = Remains {
             claims: claims.unwrap_or_default(),
             secrets: secrets.collect(),
@@ -69,12 +67,8 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     Facts { read_at: kube.clock().now(), ..facts }
 }
 
-fn name_of(set: &StatefulSet) -> Option<ObjectRef> {
-    Some(Kind::StatefulSet.named(set.metadata.namespace.as_ref()?, set.metadata.name.as_ref()?))
-}
-
-/// Flux may keep a release's records outside the scope.
-async fn with_flux(
+/// Reads each release in `revisions`, and those of these servers whose records Flux keeps outside the scope.
+async fn read_releases(
     kube: &Kube,
     mut revisions: Vec<Revision>,
     servers: &[&StatefulSet],
@@ -97,11 +91,11 @@ async fn with_flux(
         }
         homes.push((*set, Some(home)));
     }
-    Ok(read_releases(kube, &revisions, &homes).await)
+    Ok(read_latest(kube, &revisions, &homes).await)
 }
 
-/// `servers` each come with the namespace of their records.
-async fn read_releases(
+/// Reads the latest revision of each release. `servers` each come with the namespace of their records.
+async fn read_latest(
     kube: &Kube,
     revisions: &[Revision],
     servers: &[(&StatefulSet, Option<String>)],
@@ -116,17 +110,14 @@ async fn read_releases(
         });
         let set = own.map(|(set, _)| *set);
         let mut flux = set.and_then(|set| flux::release_of(&set.metadata));
-        let servers = set.and_then(name_of);
+        let servers = set.map(|set| Kind::StatefulSet.of(&set.metadata));
         let record = match latest.status {
             Status::Deployed => Reading::Skipped,
             _ => match latest.record(kube).await {
                 Ok(record) => {
                     let record = record?;
                     flux = flux.or_else(|| flux_of(&record));
-                    Reading::Found(RecordFacts {
-                        rollback: read_rollback(kube, &record, deployed, set).await,
-                        ..summarise(&record)
-                    })
+                    Reading::Found(summarise(&record, read_rollback(kube, &record, deployed, set).await))
                 }
                 Err(problem) => Reading::Unreadable(problem),
             },
@@ -140,10 +131,8 @@ async fn read_releases(
         })
     };
     let reads = latest.map(|one| {
-        read(
-            one,
-            of_same(one).filter(|other| other.status == Status::Deployed).max_by_key(|other| other.number),
-        )
+        let deployed = of_same(one).filter(|other| other.status == Status::Deployed);
+        read(one, deployed.max_by_key(|other| other.number))
     });
     stream::iter(reads).buffered(MAX_RECORDS_AT_ONCE).filter_map(std::future::ready).collect().await
 }
@@ -155,12 +144,8 @@ async fn read_rollback(
     servers: Option<&StatefulSet>,
 ) -> Option<Rollback> {
     let (record, namespace) = (deployed?.record(kube).await.ok()??, deployed?.secret.namespace.as_deref()?);
-    Some(rollback::between(
-        &latest.objects(rollback::KINDS),
-        &record.objects(rollback::KINDS),
-        namespace,
-        servers,
-    ))
+    let [latest, deployed] = [latest, &record].map(|record| record.objects(rollback::KINDS));
+    Some(rollback::between(&latest, &deployed, namespace, servers))
 }
 
 /// Flux labels each object that it installs.
@@ -169,7 +154,7 @@ fn flux_of(record: &Record) -> Option<ObjectRef> {
     objects.iter().find_map(|object| flux::release_of(&Metadata::deserialize(object).ok()?.metadata))
 }
 
-fn summarise(record: &Record) -> RecordFacts {
+fn summarise(record: &Record, rollback: Option<Rollback>) -> RecordFacts {
     let hook = record
         .hooks
         .iter()
@@ -179,7 +164,7 @@ fn summarise(record: &Record) -> RecordFacts {
         chart: record.chart().clone(),
         description: Some(record.description()),
         hook: hook.map(|hook| format!("{}/{}", hook.kind.to_lowercase(), hook.name)),
-        rollback: None,
+        rollback,
         frozen: record.frozen_objects(),
     }
 }

@@ -8,7 +8,7 @@ mod fixture;
 mod rollback;
 
 use crate::audit::{Area, Check, CheckInfo, CollectContext, Judged, Need, Permission, Scope};
-use checks::{LEFTOVERS, RELEASES};
+use checks::CHECKS;
 use facts::Facts;
 
 const RECORDS: Need = Need("the labels of Helm's records, and the records that are not deployed");
@@ -26,7 +26,7 @@ impl Area for HelmArea {
     type Facts = Facts;
 
     fn checks() -> Vec<CheckInfo> {
-        Check::infos(&[RELEASES, LEFTOVERS])
+        Check::infos(CHECKS)
     }
 
     async fn collect(context: CollectContext<'_>) -> Facts {
@@ -40,7 +40,7 @@ impl Area for HelmArea {
 
     fn judge(clusters: Vec<Judged<'_, Facts>>, _: &Scope) {
         for Judged { facts, out, .. } in clusters {
-            out.run(&[RELEASES, LEFTOVERS], facts);
+            out.run(CHECKS, facts);
         }
     }
 }

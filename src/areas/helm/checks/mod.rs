@@ -3,8 +3,10 @@
 mod leftovers;
 mod releases;
 
-pub use leftovers::CHECK as LEFTOVERS;
-pub use releases::CHECK as RELEASES;
+use super::facts::Facts;
+use crate::audit::Check;
+use crate::model::Kind;
+
+pub const CHECKS: &[Check<Facts>] = &[releases::CHECK, leftovers::CHECK];
 
 const SUBJECTS: &[Kind] = &[Kind::PersistentVolumeClaim, Kind::Secret, Kind::StatefulSet];
-use crate::model::Kind;

@@ -84,14 +84,8 @@ fn finding(facts: &Facts, release: &Release, record: &RecordFacts) -> Finding {
 
 fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
     let latest = &release.latest;
-    let helm = |verb: &[&str], arguments: &[&str]| {
-        helm::command(
-            verb,
-            latest.secret.namespace.as_deref().unwrap_or_default(),
-            &latest.release,
-            arguments,
-        )
-    };
+    let namespace = latest.secret.namespace.as_deref().unwrap_or_default();
+    let helm = |verb: &str, arguments: &[&str]| helm::command(&[verb], namespace, &latest.release, arguments);
     if let Some(flux) = &release.flux {
         let get = Command::kubectl(&["describe"]).object(flux);
         return Remedy::manual("Flux runs Helm for this release: see what stopped it, correct that in its source, and have it try again")
@@ -99,14 +93,13 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
     }
     let again = charts::upgrade_command(latest, &record.chart);
     if latest.status == Status::Failed && !record.frozen.is_empty() {
-        return past_frozen_fields(record, latest.secret.namespace.as_deref().unwrap_or_default())
-            .command(again);
+        return past_frozen_fields(record, namespace).command(again);
     }
     let first = match record.description.as_ref().and_then(Quote::known_error) {
         Some(error) => error.advice(),
         None => "see with `helm history` what stopped it, and correct that".to_owned(),
     };
-    let roll_back = |revision: u64| helm(&["rollback"], &[&revision.to_string()]);
+    let roll_back = |revision: u64| helm("rollback", &[&revision.to_string()]);
     let harmless =
         release.deployed.zip(record.rollback.as_ref()).filter(|(_, rollback)| !rollback.changes_servers);
     let clear_jobs = || {
@@ -129,7 +122,7 @@ fn remedy(release: &Release, record: &RecordFacts) -> Remedy {
                 .command(again)
         }
         (Status::Uninstalling, _) => {
-            Remedy::manual("if Helm runs no more, finish the uninstall").command(helm(&["uninstall"], &[]))
+            Remedy::manual("if Helm runs no more, finish the uninstall").command(helm("uninstall", &[]))
         }
         // A rollback to the pending revision itself ends that status, and takes nothing back.
         _ => Remedy::manual("if Helm runs no more, end that status by a rollback, and upgrade again")
