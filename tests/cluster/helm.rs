@@ -67,6 +67,15 @@ fn a_failed_and_a_pending_upgrade_and_the_leftovers_of_an_uninstall_end_by_their
     let leftovers =
         user.await_finding("--only helm", "helm/leftovers").says("secret/consul-bootstrap-acl-token");
     assert_eq!(leftovers.findings(), ["helm/leftovers data-helm-consul-server-0 manual"]);
+    // One who cannot rule out a release with external servers, or cannot see the token, is told to delete nothing.
+    let lists = "list statefulsets,secrets,persistentvolumeclaims";
+    for (name, rules, lacking) in [
+        ("no-workloads", [lists, "get pods,secrets", "list daemonsets"], "list deployments"),
+        ("no-token", [lists, "get pods", "list daemonsets,deployments"], "get secrets"),
+    ] {
+        let doctor = User::with_rules(&namespace, name, &rules).run("doctor --only helm/leftovers -o json");
+        assert_eq!(doctor.exits(3).says(&format!("forbidden: {lacking}")).all_findings(), [""; 0]);
+    }
     user.shell(&leftovers.commands("helm/leftovers")[0]);
     namespace.await_cached_secrets();
     assert_eq!(user.run("doctor -o json").exits(3).all_findings(), [""; 0]);

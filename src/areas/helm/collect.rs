@@ -57,7 +57,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
         let remains = Remains {
             claims: claims.unwrap_or_default(),
             secrets: secrets.collect(),
-            revisions: revisions.unwrap_or_default(),
+            revisions,
         };
         facts.leftovers = match sets {
             Ok(_) => Reading::of(remains.read_leftovers(kube, &facts.installations).await),
@@ -172,7 +172,7 @@ fn summarise(record: &Record, rollback: Option<Rollback>) -> RecordFacts {
 struct Remains {
     claims: Vec<Claim>,
     secrets: Vec<ObjectRef>,
-    revisions: Vec<Revision>,
+    revisions: Result<Vec<Revision>, KubeError>,
 }
 
 impl Remains {
@@ -208,14 +208,15 @@ impl Remains {
             kube.get::<IgnoredAny>(&token),
             release::workloads(kube, set.namespace.as_deref())
         );
-        let is_installed = self
-            .revisions
-            .iter()
-            .filter(|one| one.secret.namespace == set.namespace && one.status != Status::Uninstalled)
-            .any(|one| claims.iter().any(|claim| claim.release.as_ref() == Some(&one.release)));
+        let is_installed = |one: &Revision| {
+            one.secret.namespace == set.namespace
+                && one.status != Status::Uninstalled
+                && claims.iter().any(|claim| claim.release.as_ref() == Some(&one.release))
+        };
+        // The finding prints a deletion, so each sign of life must have been looked for.
         if pod?.is_some()
-            || is_installed
-            || external.iter().flatten().any(|one| one.name.name.starts_with(prefix))
+            || self.revisions.as_ref().map_err(KubeError::clone)?.iter().any(is_installed)
+            || external?.iter().any(|one| one.name.name.starts_with(prefix))
         {
             return Ok(None);
         }
@@ -232,7 +233,7 @@ impl Remains {
         Ok(Some(Leftovers {
             claims: claims.iter().map(|claim| claim.name.clone()).collect(),
             other_secrets: self.secrets.iter().filter(is_own).cloned().collect(),
-            bootstrap_token: stored.ok().flatten().map(|_| token),
+            bootstrap_token: stored?.map(|_| token),
             set,
         }))
     }

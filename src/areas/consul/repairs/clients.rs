@@ -5,6 +5,7 @@ use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::areas::consul::collect::dependents::{read_afresh, read_members};
+use crate::areas::consul::facts::Dependents;
 use crate::client::Cluster;
 use crate::consul::{ClientMembers, Installation, Session};
 use crate::inventory::{PodState, Replica};
@@ -53,7 +54,9 @@ impl Repair for RestartStrandedClients {
 
 impl RestartStrandedClients {
     async fn still_stranded(&self, cluster: &Cluster) -> Result<Vec<Replica>> {
-        let stranded = read_afresh(cluster, &self.installation).await?.stranded;
-        Ok(stranded.into_iter().map(|client| client.replica).filter(|pod| self.pods.contains(pod)).collect())
+        let Dependents { stranded, unread, .. } = read_afresh(cluster, &self.installation).await?;
+        let own = stranded.into_iter().map(|client| client.replica).filter(|pod| self.pods.contains(pod));
+        let own: Vec<Replica> = own.collect();
+        unread.filter(|_| own.is_empty()).map_or(Ok(own), |unread| Err(unread.into()))
     }
 }

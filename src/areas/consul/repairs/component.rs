@@ -46,6 +46,10 @@ impl RestartComponent {
     async fn cut_off(&self, cluster: &Cluster) -> Result<Vec<Replica>> {
         let components = dependents::read_afresh(cluster, &self.installation).await?.components;
         let own = components.into_iter().find(|one| self.pods.iter().any(|pod| pod.workload == one.workload));
-        Ok(own.and_then(|one| one.cut_off).map(|cut_off| cut_off.pods).unwrap_or_default())
+        match own.map(|one| (one.cut_off, one.unread)) {
+            Some((Some(cut_off), _)) => Ok(cut_off.pods),
+            Some((None, Some(unread))) => Err(unread.into()),
+            _ => Ok(Vec::new()),
+        }
     }
 }

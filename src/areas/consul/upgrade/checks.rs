@@ -1,7 +1,7 @@
 //! Each way in which an upgrade loses data or quorum, with the safe way to the same end.
 
 use super::Upgrade;
-use super::servers::{GossipMode, RenderedServers, TlsMode};
+use super::servers::{NamedKey, RenderedServers, TlsMode};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::text::count;
 use crate::model::{Kind, Location, Problem};
@@ -167,28 +167,27 @@ fn gossip_key(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {
         "Roll out encrypt_verify_outgoing true, and then encrypt_verify_incoming true.",
         "To turn it off: the same in reverse, and delete each server's keyring files.",
     ];
-    let (change, steps) = match (old.gossip.as_ref()?, new.gossip.as_ref()?) {
-        (
-            GossipMode::Encrypted { fingerprint: Some(before), .. },
-            GossipMode::Encrypted { fingerprint: Some(after), .. },
-        ) => (before != after).then(|| ("The gossip key changes".to_owned(), ROTATE))?,
-        (GossipMode::Encrypted { origin: before, .. }, GossipMode::Encrypted { origin: after, .. }) => {
-            (before != after).then(|| {
-                (format!("The gossip key comes from {after}, and no longer from {before}"), ROTATE)
-            })?
-        }
-        (GossipMode::Plain { has_key: false }, GossipMode::Encrypted { .. }) => {
-            ("Gossip encryption is turned on in one step".to_owned(), STAGES)
-        }
-        (GossipMode::Encrypted { .. }, GossipMode::Plain { has_key: false }) => {
-            ("Gossip encryption is turned off in one step".to_owned(), STAGES)
-        }
-        _ => return None,
+    let (before, after) = (old.gossip.as_ref()?, new.gossip.as_ref()?);
+    let (change, steps) = if before.understands(after) && after.understands(before) {
+        let keys = before.key.as_ref().zip(after.key.as_ref());
+        let (old_key, new_key) = keys.filter(|_| !(before.sends_plain_text && after.sends_plain_text))?;
+        (key_change(old_key, new_key)?, ROTATE)
+    } else {
+        let direction = if after.stage() > before.stage() { "on" } else { "off" };
+        (format!("Gossip encryption is turned {direction} in one step"), STAGES)
     };
     let message = format!(
         "{change}. Agents that restart could not gossip with those that have not, nor with a server that keeps its keyring."
     );
     Some(hazard(&GOSSIP_KEY, new, message, new.locate(&["GOSSIP_KEY", "encrypt"]), steps))
+}
+
+fn key_change(old: &NamedKey, new: &NamedKey) -> Option<String> {
+    match old.fingerprint.as_ref().zip(new.fingerprint.as_ref()) {
+        Some((before, after)) => (before != after).then(|| "The gossip key changes".to_owned()),
+        None => (old.origin != new.origin)
+            .then(|| format!("The gossip key comes from {}, and no longer from {}", new.origin, old.origin)),
+    }
 }
 
 fn quorum(old: &RenderedServers, new: &RenderedServers) -> Option<Finding> {

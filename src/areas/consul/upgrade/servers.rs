@@ -29,7 +29,7 @@ pub struct RenderedServers {
     pub datacenter: Option<String>,
     pub gossip: Option<GossipMode>,
     pub tls: Option<TlsMode>,
-    /// ACLs are on, and the config has no agent token.
+    /// ACLs are on, and the config gives the agent no token.
     pub needs_persisted_token: bool,
     pub persists_tokens: Option<bool>,
     template: Value,
@@ -39,16 +39,28 @@ pub struct RenderedServers {
     manifests: Vec<Rc<Manifest>>,
 }
 
-#[derive(PartialEq)]
-pub enum GossipMode {
-    /// With no key, or still sending or accepting plain text.
-    Plain {
-        has_key: bool,
-    },
-    Encrypted {
-        fingerprint: Option<String>,
-        origin: String,
-    },
+pub struct GossipMode {
+    pub key: Option<NamedKey>,
+    pub sends_plain_text: bool,
+    accepts_plain_text: bool,
+}
+
+pub struct NamedKey {
+    /// `None` if the manifests do not hold the key.
+    pub fingerprint: Option<String>,
+    pub origin: String,
+}
+
+impl GossipMode {
+    /// How many of the three steps towards encryption it has taken.
+    pub fn stage(&self) -> usize {
+        [self.key.is_some(), !self.sends_plain_text, !self.accepts_plain_text].into_iter().map(usize::from).sum()
+    }
+
+    /// Whether it can read what `other` sends, given that any two keys are the same.
+    pub fn understands(&self, other: &Self) -> bool {
+        if other.sends_plain_text { self.accepts_plain_text } else { self.key.is_some() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -155,7 +167,8 @@ impl RenderedServers {
         let spec = set.spec.as_ref()?;
         let container = consul_container(spec.template.spec.as_ref()?)?;
         let config = Config::of(container, layout);
-        let effective = Loading::of(&config, contents).effective;
+        let loading = Loading::of(&config, contents);
+        let (tokens, effective) = (loading.tokens(), loading.effective);
         Some(Self {
             name: Kind::StatefulSet.of(&set.metadata),
             release: set.labels().get("release").cloned(),
@@ -165,8 +178,7 @@ impl RenderedServers {
             datacenter: effective.value_or("datacenter", "dc1").map(str::to_lowercase),
             gossip: gossip_of(&effective, layout),
             tls: tls_of(&effective),
-            needs_persisted_token: effective.is_true("acl.enabled")
-                && effective.get("acl.tokens.agent").is_none(),
+            needs_persisted_token: tokens.are_needed && !tokens.is_configured,
             persists_tokens: effective
                 .value_or("acl.enable_token_persistence", "false")
                 .map(|value| value == "true"),
@@ -202,14 +214,9 @@ impl RenderedServers {
 fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<GossipMode> {
     let Some(setting) = effective.get("encrypt").filter(|setting| effective.value(setting) != Some(""))
     else {
-        return (!effective.is_partial()).then_some(GossipMode::Plain { has_key: false });
+        let plain = GossipMode { key: None, sends_plain_text: true, accepts_plain_text: true };
+        return (!effective.is_partial()).then_some(plain);
     };
-    if ["encrypt_verify_incoming", "encrypt_verify_outgoing"]
-        .iter()
-        .any(|key| effective.value_or(key, "true") == Some("false"))
-    {
-        return Some(GossipMode::Plain { has_key: true });
-    }
     let origin = effective.source_of(setting).map(|source| {
         let variable = layout
             .references
@@ -219,9 +226,15 @@ fn gossip_of(effective: &Effective<'_>, layout: &Layout) -> Option<GossipMode> {
             .and_then(|variable| variable.key.as_ref())
             .map_or(source.to_string(), |key| format!("the key {key} of {source}"))
     });
-    Some(GossipMode::Encrypted {
+    let key = NamedKey {
         fingerprint: effective.value(setting).and_then(gossip::fingerprint),
         origin: origin.unwrap_or_else(|| "the pod".to_owned()),
+    };
+    let is_off = |key| effective.value_or(key, "true") == Some("false");
+    Some(GossipMode {
+        key: Some(key),
+        sends_plain_text: is_off("encrypt_verify_outgoing"),
+        accepts_plain_text: is_off("encrypt_verify_incoming"),
     })
 }
 

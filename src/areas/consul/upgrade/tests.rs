@@ -54,9 +54,10 @@ fn each_hazard_is_found_beside_its_safe_look_alike() {
     let tls = |verifies: bool| {
         config(json!({ "tls": { "defaults": { "cert_file": "/a", "verify_outgoing": verifies } } }))
     };
-    let lenient = config(
-        json!({ "encrypt": KEYS[0], "encrypt_verify_incoming": false, "encrypt_verify_outgoing": false }),
-    );
+    let verifying = |incoming: bool, outgoing: bool| {
+        config(json!({ "encrypt": KEYS[0], "encrypt_verify_incoming": incoming, "encrypt_verify_outgoing": outgoing }))
+    };
+    let (lenient, sending, strict) = (verifying(false, false), verifying(false, true), verifying(true, true));
     let unpersisted =
         |tokens: Value| config(json!({ "acl": { "enable_token_persistence": false, "tokens": tokens } }));
     let same = json!({});
@@ -70,6 +71,13 @@ fn each_hazard_is_found_beside_its_safe_look_alike() {
         (&config(json!({ "encrypt": KEYS[0] })), &config(json!({ "encrypt": KEYS[1] })), "error gossip-key"),
         (&same, &json!({ "gossip": "a" }), "error gossip-key"),
         (&same, &lenient, ""),
+        (&lenient, &sending, ""),
+        (&sending, &strict, ""),
+        (&strict, &sending, ""),
+        (&same, &sending, "error gossip-key"),
+        (&lenient, &strict, "error gossip-key"),
+        (&strict, &lenient, "error gossip-key"),
+        (&sending, &config(json!({ "encrypt": KEYS[1] })), "error gossip-key"),
         (&same, &json!({ "replicas": 1 }), "error quorum"),
         (&same, &json!({ "replicas": 2 }), ""),
         (&same, &json!({ "replicas": 2, "checksum": "2" }), "error quorum"),
@@ -88,6 +96,8 @@ fn each_hazard_is_found_beside_its_safe_look_alike() {
         (&same, &json!({ "tag": "latest" }), ""),
         (&same, &unpersisted(json!({})), "error token-persistence"),
         (&same, &unpersisted(json!({ "agent": "a" })), ""),
+        (&same, &unpersisted(json!({ "agent": "" })), "error token-persistence"),
+        (&same, &config(json!({ "acl": { "enable_token_persistence": false }, "acl_agent_token": "a" })), ""),
     ] {
         assert_eq!(judged(&render(old), &render(new)), expected, "{old} to {new}");
     }
