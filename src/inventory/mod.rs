@@ -17,4 +17,7 @@ pub mod volumes;
 pub mod workloads;
 
 pub use owner::sync_tool;
-pub use pod::{PodState, Replica, Trouble, controller_of, last_ended_run, probe_budget};
+pub use pod::{
+    PodState, Replica, Trouble, all_containers, all_statuses, controller_of, controller_reference,
+    last_ended_run, probe_budget,
+};

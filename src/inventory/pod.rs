@@ -1,16 +1,16 @@
 //! A pod's age, readiness and workload, defined once for all areas.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{
-    ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition,
+    Container, ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition, PodSpec, Probe,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef};
-use k8s_openapi::api::core::v1::Probe;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use std::time::Duration;
 
 /// One pod, and what would replace it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,8 @@ pub struct Replica {
     pub uid: String,
     /// The pod itself, if it has no controller that this tool knows.
     pub workload: ObjectRef,
-    /// Such another controller, as `StatefulSet.apps.kruise.io/db`. It replaces its pods by rules of its own.
+    /// A controller that this tool does not know, such as `StatefulSet.apps.kruise.io/db`. It replaces its pods by
+    /// rules of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub foreign_controller: Option<String>,
 }
@@ -29,8 +30,7 @@ impl Replica {
     pub fn of(pod: &Pod) -> Self {
         let named =
             |kind: Kind, name: &str| kind.named(pod.metadata.namespace.as_deref().unwrap_or_default(), name);
-        let owner =
-            pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let owner = controller_reference(&pod.metadata);
         let label = |name| pod.metadata.labels.as_ref()?.get(name);
         let maker = |set: &ObjectRef, hash| {
             Some(set.name.strip_suffix(label(hash)?.as_str())?.strip_suffix('-')?.to_owned())
@@ -80,6 +80,20 @@ impl Replica {
     }
 }
 
+/// A pod's init containers, and then its main ones.
+pub fn all_containers(spec: &PodSpec) -> impl Iterator<Item = &Container> {
+    spec.init_containers.iter().flatten().chain(&spec.containers)
+}
+
+/// The statuses of a pod's init containers, and then of its main ones.
+pub fn all_statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    pod.status
+        .iter()
+        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses])
+        .flatten()
+        .flatten()
+}
+
 /// For how long a probe may fail from the container's start, before the kubelet acts.
 pub fn probe_budget(probe: &Probe) -> Duration {
     let number = |field: Option<i32>, default: u64| field.and_then(|n| n.try_into().ok()).unwrap_or(default);
@@ -89,9 +103,14 @@ pub fn probe_budget(probe: &Probe) -> Duration {
     )
 }
 
+/// The owner that controls the object, of whatever kind.
+pub fn controller_reference(object: &ObjectMeta) -> Option<&OwnerReference> {
+    object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+}
+
 /// The object's controller, if that is of a kind that this tool knows. Other projects have kinds of the same names.
 pub fn controller_of(object: &ObjectMeta) -> Option<ObjectRef> {
-    let owner = object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
+    let owner = controller_reference(object)?;
     let kind = Kind::parse(&owner.kind).filter(|kind| kind.is_in_group_of(&owner.api_version))?;
     Some(kind.named(object.namespace.as_deref().unwrap_or_default(), &owner.name))
 }
@@ -112,10 +131,8 @@ pub enum Trouble {
 impl Trouble {
     pub fn of(pod: &Pod) -> Option<Self> {
         let status = pod.status.as_ref()?;
-        let mut containers =
-            status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
         let unscheduled = pod.condition("PodScheduled").filter(|_| !pod.holds("PodScheduled"));
-        let word = (containers.find_map(reason_of))
+        let word = (all_statuses(pod).find_map(reason_of))
             .or_else(|| unscheduled?.reason.clone())
             .or_else(|| status.phase.clone().filter(|phase| phase != "Running"));
         word?.parse().ok()
@@ -148,7 +165,7 @@ pub trait PodState {
     fn created(&self) -> Option<Timestamp>;
     fn is_terminating(&self) -> bool;
     fn has_ended(&self) -> bool;
-    /// Of a main or an init container.
+    /// The status of a main or an init container.
     fn container(&self, name: &str) -> Option<&ContainerStatus>;
     /// Its own addresses, then its node's.
     fn hosts(&self) -> Vec<String>;
@@ -197,12 +214,7 @@ impl PodState for Pod {
     }
 
     fn container(&self, name: &str) -> Option<&ContainerStatus> {
-        let status = self.status.as_ref()?;
-        [&status.init_container_statuses, &status.container_statuses]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .find(|one| one.name == name)
+        all_statuses(self).find(|one| one.name == name)
     }
 
     fn hosts(&self) -> Vec<String> {

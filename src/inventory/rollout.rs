@@ -54,7 +54,7 @@ impl Revision {
         template
     }
 
-    /// Whether a pod of it is the same as one of this template.
+    /// Whether this revision and that template give the same pods.
     pub fn has(&self, template: &Value) -> bool {
         self.template_beside(template) == *template
     }

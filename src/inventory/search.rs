@@ -12,14 +12,14 @@ use serde_json::Value;
 
 use super::volumes::{self, Layout};
 use super::workloads::LeanPod;
-use super::{PodState, Replica};
+use super::{PodState, Replica, all_containers};
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::documents::typed;
 use crate::model::text::some_of;
 use crate::model::{Kind, ObjectRef, Reading};
 
 const AT_ONCE: usize = 32;
-/// They may have no pod just now. Each with the place of its pods' spec.
+/// The workloads that may have no pod just now, each with the path of its pods' spec.
 const TEMPLATES: [(Kind, &str); 3] = [
     (Kind::CronJob, "/spec/jobTemplate/spec/template/spec"),
     (Kind::Deployment, "/spec/template/spec"),
@@ -62,11 +62,10 @@ struct Use {
 
 impl Use {
     fn of(workload: ObjectRef, spec: &PodSpec, pattern: &Regex) -> Self {
-        let texts =
-            spec.containers.iter().chain(spec.init_containers.iter().flatten()).flat_map(|container| {
-                let values = container.env.iter().flatten().filter_map(|variable| variable.value.as_ref());
-                container.command.iter().chain(&container.args).flatten().chain(values)
-            });
+        let texts = all_containers(spec).flat_map(|container| {
+            let values = container.env.iter().flatten().filter_map(|variable| variable.value.as_ref());
+            container.command.iter().chain(&container.args).flatten().chain(values)
+        });
         let matches =
             texts.flat_map(|text| pattern.find_iter(text)).map(|found| found.as_str().to_owned()).collect();
         let stores = Layout::of(workload.namespace.as_deref().unwrap_or_default(), spec, &[])

@@ -50,6 +50,13 @@ impl Validity {
                 .then(|| format!("is not valid before {}", self.not_before))
         }
     }
+
+    fn intersection(self, other: Self) -> Self {
+        Self {
+            not_before: self.not_before.max(other.not_before),
+            not_after: self.not_after.min(other.not_after),
+        }
+    }
 }
 
 /// An extended key usage.
@@ -75,7 +82,7 @@ impl Bundle {
         Certificate::from_der(self.0.first()?)
     }
 
-    /// Those that parse.
+    /// Leaves out any certificate that does not parse.
     pub fn certificates(&self) -> Vec<Certificate<'_>> {
         self.0.iter().filter_map(|der| Certificate::from_der(der)).collect()
     }
@@ -114,22 +121,13 @@ impl<'a> Certificate<'a> {
         })
     }
 
-    /// One that lists no usage allows all.
+    /// A certificate that lists no usage allows all.
     pub fn allows(&self, usage: Usage) -> bool {
         self.0.extended_key_usage().ok().flatten().is_none_or(|listed| match usage {
             _ if listed.value.any => true,
             Usage::ServerAuth => listed.value.server_auth,
             Usage::ClientAuth => listed.value.client_auth,
         })
-    }
-}
-
-impl Validity {
-    fn intersection(self, other: Self) -> Self {
-        Self {
-            not_before: self.not_before.max(other.not_before),
-            not_after: self.not_after.min(other.not_after),
-        }
     }
 }
 

@@ -23,12 +23,12 @@ pub enum Halt {
     AwaitingVolume,
     /// The kubelet has yet to start a container, and reports no error.
     Starting,
-    /// That is progress, for however long.
+    /// Its image is being pulled. That counts as progress, however long it takes.
     Pulling,
     ImagePull {
         image: String,
     },
-    /// A volume, the sandbox, or a container's variables.
+    /// The kubelet cannot set up a volume, the sandbox, or a container's variables.
     SetUp,
     InitRunning {
         container: String,

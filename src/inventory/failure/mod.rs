@@ -34,7 +34,7 @@ pub struct Failure {
     /// The time since its last progress.
     pub stalled_for: Duration,
     pub quotes: Vec<Quote>,
-    /// Why its Events or its log are not among them.
+    /// Why the pod's Events or its log could not be quoted.
     pub unread: Option<Problem>,
 }
 
@@ -88,8 +88,7 @@ impl Failure {
     /// For a pod of any program that is not Ready, or is being deleted.
     pub async fn read_unready(kube: &Kube, name: &ObjectRef, pod: &Pod) -> Self {
         if let Some(gate) = status::unmet_gate(pod) {
-            let stalled_for =
-                pod.unready_since().map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
+            let stalled_for = status::elapsed_or_zero(pod.unready_since(), kube.clock().now());
             return Self { halt: gate, stalled_for, quotes: Vec::new(), unread: None };
         }
         let containers = || {
@@ -125,7 +124,7 @@ impl Failure {
         }
         let has_restarted = pod.container(main).is_some_and(|status| status.restart_count > 0);
         let since = pod.unready_since().max(pod.running_since(main).filter(|_| !has_restarted));
-        let stalled_for = since.map_or(Duration::ZERO, |since| elapsed(since, kube.clock().now()));
+        let stalled_for = status::elapsed_or_zero(since, kube.clock().now());
         let (error, events) =
             tokio::join!(read_error(kube, name, main, false, last_error), events::about(kube, name));
         let mut failure = RawFailure::new(Halt::NotReady { container: main.to_owned() }, stalled_for)
@@ -151,7 +150,7 @@ impl Failure {
         Grace::new(self.stalled_for, limit.max(if is_unknown { SLOW_START } else { self.halt.allowance() }))
     }
 
-    /// Whether the cluster is at work on it.
+    /// Whether the cluster is still at work on starting the pod.
     pub fn is_on_its_way(&self) -> bool {
         let is_awaited = matches!(
             self.halt,
@@ -192,7 +191,7 @@ impl RawFailure {
         Self { halt, stalled_for, said: Vec::new() }
     }
 
-    /// The pod's secrets are read only if one who has seen them has said something.
+    /// Reads the pod's secrets, to hide them, unless only the scheduler or a claim has spoken: neither sees them.
     async fn quoted(self, secrets: impl Future<Output = Hidden>) -> Failure {
         let has_seen_secrets =
             self.said.iter().any(|(speaker, _)| !matches!(speaker, Speaker::Scheduler | Speaker::Claim));

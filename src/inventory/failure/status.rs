@@ -9,8 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::halt::Probe;
 use super::{Halt, RawFailure};
 use crate::client::clock::elapsed;
-use crate::inventory::PodState;
-use crate::inventory::pod::{last_ended_run, probe_budget};
+use crate::inventory::{PodState, all_containers, last_ended_run, probe_budget};
 use crate::model::Speaker;
 use crate::model::text::duration;
 
@@ -49,7 +48,7 @@ pub(super) fn failure_of(pod: &Pod, main: &str, now: Timestamp) -> Option<RawFai
     let is_done = |init: &&ContainerStatus| {
         ended(init).is_some_and(|end| end.exit_code == 0) || (is_sidecar(init) && init.started == Some(true))
     };
-    let main = statuses(pod).find(|status| status.name == main);
+    let main = pod.container(main);
     let blocking_init = inits().find(|init| !is_done(init)).filter(|_| main.and_then(started).is_none());
     let Some(container) = blocking_init.or(main) else {
         let message = pod.status.as_ref().and_then(|status| status.message.as_ref());
@@ -100,9 +99,7 @@ pub(super) fn unmet_gate(pod: &Pod) -> Option<Halt> {
 
 /// `said` is a probe's Event, which may be of an earlier trouble. So the last run must also have ended as after a signal.
 pub(super) fn killed_by(pod: &Pod, name: &str, said: &str) -> Option<Halt> {
-    let spec = pod.spec.as_ref()?;
-    let container =
-        spec.containers.iter().chain(spec.init_containers.iter().flatten()).find(|one| one.name == name)?;
+    let container = all_containers(pod.spec.as_ref()?).find(|one| one.name == name)?;
     let (probe, settings) = match said.split(' ').next()? {
         "Liveness" => (Probe::Liveness, container.liveness_probe.as_ref()?),
         "Startup" => (Probe::Startup, container.startup_probe.as_ref()?),
@@ -119,8 +116,7 @@ pub(super) fn killed_by(pod: &Pod, name: &str, said: &str) -> Option<Halt> {
 
 /// Whether this container runs again, so that its crash is in the log of the run before.
 pub(super) fn has_restarted(pod: &Pod, container: &str) -> bool {
-    statuses(pod)
-        .any(|status| status.name == container && started(status).is_some() && status.restart_count > 0)
+    pod.container(container).is_some_and(|status| started(status).is_some() && status.restart_count > 0)
 }
 
 fn crash(
@@ -167,8 +163,9 @@ fn crash(
     Some(RawFailure::new(halt, stalled_for).saying(Speaker::Kubelet, message))
 }
 
-/// The earlier runs and pauses, and the `present` one. The count of restarts includes those of earlier troubles. So
-/// the kubelet's present back-off, where it shows, bounds it; otherwise the count must fit the pod's age, or be high.
+/// How long a crash loop has lasted: its earlier runs and pauses, and the `present` one. The count of restarts includes
+/// those of earlier troubles. So the kubelet's present back-off, where it shows, bounds it; otherwise the count must fit
+/// the pod's age, or be high.
 fn looped_for(container: &ContainerStatus, ran_for: Duration, present: Duration, age: Duration) -> Duration {
     let pause = |restart: u32| FIRST_BACK_OFF.saturating_mul(1 << restart.min(5)).min(MAX_BACK_OFF);
     let total = |restarts: u32| {
@@ -199,14 +196,8 @@ fn looped_for(container: &ContainerStatus, ran_for: Duration, present: Duration,
     if age <= looped_for + lateness { age } else { looped_for }
 }
 
-fn elapsed_or_zero(since: Option<Timestamp>, now: Timestamp) -> Duration {
+pub(super) fn elapsed_or_zero(since: Option<Timestamp>, now: Timestamp) -> Duration {
     since.map_or(Duration::ZERO, |since| elapsed(since, now))
-}
-
-fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    let lists =
-        pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
-    lists.flatten().flatten()
 }
 
 fn started(container: &ContainerStatus) -> Option<Timestamp> {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 use super::resolver::within;
@@ -42,8 +43,7 @@ impl From<ConfigMap> for Content {
     fn from(map: ConfigMap) -> Self {
         let binary = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, lossy(&bytes.0)));
         let texts = map.data.into_iter().flatten().chain(binary).collect();
-        let writes = [last_write(&map.metadata, "/f:data"), last_write(&map.metadata, "/f:binaryData")];
-        Self { texts, written: writes.into_iter().flatten().map(|write| write.at).max(), ..Self::default() }
+        Self { texts, written: last_write_of(&map.metadata, ["/f:data", "/f:binaryData"]), ..Self::default() }
     }
 }
 
@@ -51,9 +51,16 @@ impl From<Secret> for Content {
     fn from(secret: Secret) -> Self {
         let data = secret.data.into_iter().flatten().map(|(key, bytes)| (key, lossy(&bytes.0)));
         let texts = data.chain(secret.string_data.into_iter().flatten()).collect();
-        let writes = [last_write(&secret.metadata, "/f:data"), last_write(&secret.metadata, "/f:stringData")];
-        Self { texts, written: writes.into_iter().flatten().map(|write| write.at).max(), ..Self::default() }
+        Self {
+            texts,
+            written: last_write_of(&secret.metadata, ["/f:data", "/f:stringData"]),
+            ..Self::default()
+        }
     }
+}
+
+fn last_write_of(object: &ObjectMeta, fields: [&str; 2]) -> Option<Timestamp> {
+    fields.into_iter().filter_map(|field| Some(last_write(object, field)?.at)).max()
 }
 
 fn lossy(bytes: &[u8]) -> String {
@@ -105,6 +112,11 @@ impl Sources {
     pub fn get(&self, name: &ObjectRef) -> Result<Option<&Source>, Problem> {
         let reading = self.0.iter().find(|(known, _)| known == name).map(|(_, reading)| reading);
         reading.unwrap_or(&Reading::Skipped).known()
+    }
+
+    /// When the object's data was last written, if that is known.
+    pub fn written(&self, name: &ObjectRef) -> Option<Timestamp> {
+        self.get(name).ok()??.written
     }
 }
 

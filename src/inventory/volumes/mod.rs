@@ -11,6 +11,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 use serde::{Deserialize, Serialize};
 
+use super::all_containers;
 use crate::model::{Kind, ObjectRef, Problem};
 
 pub use passwords::password_objection;
@@ -19,6 +20,8 @@ pub use texts::paths_in;
 
 /// By default the kubelet updates mounted files every 60 to 90 s. Nothing in the API shows when it has.
 pub const KUBELET_DELAY: std::time::Duration = std::time::Duration::from_secs(100);
+/// Kubernetes itself keeps this ConfigMap in every namespace.
+pub const ROOT_CA: &str = "kube-root-ca.crt";
 const MAX_PATH_LENGTH: usize = 255;
 /// Admission mounts credentials here, in every pod.
 const INJECTED: &str = "/var/run/secrets/";
@@ -94,7 +97,7 @@ pub struct Reference {
     pub optional: bool,
     pub via: Via,
     pub container: Option<String>,
-    /// By the name of the variable that it sets.
+    /// It sets a variable whose name is that of a password.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_password: bool,
 }
@@ -105,7 +108,7 @@ impl Reference {
         !self.optional && !matches!(self.via, Via::Unmounted | Via::KeyOfSubPath)
     }
 
-    /// What is not there of it.
+    /// The object or the key that it names, if that does not exist.
     pub fn absence(&self, sources: &Sources) -> Result<Option<Absence>, Problem> {
         Ok(match (sources.get(&self.source)?, &self.key) {
             (None, _) => Some(Absence::Source(self.source.clone())),
@@ -142,7 +145,7 @@ impl Layout {
             ..Self::default()
         };
         let mut mounted = Vec::new();
-        for container in pod.init_containers.iter().flatten().chain(&pod.containers) {
+        for container in all_containers(pod) {
             layout.references.extend(env_references(namespace, container));
             for mount in container.volume_mounts.iter().flatten() {
                 mounted.push(mount.name.as_str());

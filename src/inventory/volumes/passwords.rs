@@ -1,13 +1,13 @@
 //! A database keeps its first password on its volume. If the Secret gets another, its pods work only until they restart.
 
-use jiff::Timestamp;
-
 use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 
 use super::{Contents, Layout, Reference, Sources, Via};
 use crate::model::{Kind, ObjectRef, is_password_name};
 
-/// Such a password opens a file that is renewed with it, and is in no volume.
+/// A password with such a word in its name opens a file that is renewed with it, so no claim keeps the earlier one.
 const OF_CERTIFICATES: [&str; 8] =
     ["keystore", "truststore", "jks", "pkcs", "tls", "ssl", "cert", "passphrase"];
 
@@ -35,7 +35,7 @@ impl Layout {
         self.secrets_beside_claims().find(has_changed).map(|reference| &reference.source)
     }
 
-    /// The Secrets and keys that give such a pod another password after an apply.
+    /// The Secrets and keys that give a pod with claims another password after an apply.
     pub fn passwords_that_differ(
         &self,
         before: &Contents,

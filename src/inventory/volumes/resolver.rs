@@ -20,7 +20,7 @@ pub enum Answer {
 pub enum Absence {
     Source(ObjectRef),
     Key(ObjectRef, String),
-    /// Its objects exist, and are not mounted so as to give it.
+    /// No object is missing, but the mounts do not give the file.
     Mount(String),
 }
 

@@ -18,7 +18,8 @@ struct Shared {
     paths: OnceLock<BTreeSet<(String, String)>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Deref)]
+#[deref(forward)]
 #[serde(from = "BTreeSet<String>", into = "BTreeSet<String>")]
 pub struct Keys(Arc<BTreeSet<String>>);
 
@@ -78,14 +79,6 @@ impl std::ops::Deref for Texts {
 impl FromIterator<(String, String)> for Texts {
     fn from_iter<T: IntoIterator<Item = (String, String)>>(values: T) -> Self {
         Self(Arc::new(Shared { values: values.into_iter().collect(), ..Shared::default() }))
-    }
-}
-
-impl std::ops::Deref for Keys {
-    type Target = BTreeSet<String>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
     }
 }
 
