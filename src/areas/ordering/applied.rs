@@ -4,6 +4,7 @@ use futures::future::{OptionFuture, join_all};
 use serde::{Deserialize, Serialize};
 
 use super::config::compare::Difference;
+use super::config::consul::differences;
 use super::facts::{Program, Set, SetPod};
 use super::outdated::{self, RequiredAction};
 use super::server_log::{self, ServerLog};
@@ -22,7 +23,7 @@ pub struct Applied {
     pub config: Reading<Comparison>,
     /// The last reload that its log shows since the last write has failed.
     pub has_failed_reload: bool,
-    /// Why that is not known.
+    /// Why its log could not be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unread_log: Option<Problem>,
 }
@@ -47,10 +48,10 @@ impl Applied {
 
 /// Asks the servers whose config or certificate is newer than they are.
 pub async fn read(kube: &Kube, session: &Result<Session<'_>, Problem>, workloads: &Workloads, set: &mut Set) {
-    let reads =
-        set.pods().unwrap_or_default().iter().map(async |pod| {
-            Some((pod.name.clone(), read_server(kube, session, workloads, set, pod).await?))
-        });
+    let reads = set
+        .pods
+        .items()
+        .map(async |pod| Some((pod.name.clone(), read_server(kube, session, workloads, set, pod).await?)));
     let servers = join_all(reads).await;
     let Program::Consul(consul) = &mut set.program else { return };
     for (pod, (applied, log)) in servers.into_iter().flatten() {
@@ -106,8 +107,9 @@ pub fn compare(
     reported: &ReportedConfig,
     is_at_debug: Option<bool>,
 ) -> Option<Comparison> {
-    let raw = workloads.sets().find(|raw| raw.set.name == set.name)?;
-    let differences = raw.compare_config(&workloads.contents, reported, is_at_debug)?;
+    let spec = &workloads.sets().find(|raw| raw.set.name == set.name)?.spec;
+    let differences =
+        differences(spec.main.as_ref()?, &spec.layout, &workloads.contents, reported, is_at_debug);
     Some(Comparison { differences, follows_reloads: reported.follows_reloads })
 }
 

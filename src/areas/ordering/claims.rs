@@ -16,9 +16,12 @@ const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 
 #[derive(Clone, Default)]
 pub struct ClaimPlan {
+    /// The names of the set's claim templates.
     pub templates: Vec<String>,
     pub release: Option<String>,
+    /// `whenDeleted` is `Delete`.
     pub goes_with_the_set: bool,
+    /// `whenScaled` is `Delete`.
     pub goes_with_its_pod: bool,
 }
 
@@ -55,7 +58,8 @@ fn stem(claim: &str) -> Option<&str> {
     claim.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<usize>().is_ok()).map(|(stem, _)| stem)
 }
 
-/// Consul has checks of its own for this, and an operator makes and drops sets as it sees fit.
+/// Whether the set has claims that this area judges. Consul has checks of its own, and an operator
+/// makes and drops sets as it sees fit.
 pub fn holds_state(raw: &RawSet) -> bool {
     !raw.claims.templates.is_empty()
         && raw.set.operator.is_none()

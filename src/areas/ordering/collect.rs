@@ -35,12 +35,10 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
     workloads.retain(|name| is_chosen(scope, name));
     workloads.fill(kube, BTreeSet::new()).await;
     let mut facts = workloads.facts();
-    if let Reading::Found(sets) = &mut facts.sets
-        && context.needs.has(CONSUL)
-    {
-        join_all(sets.iter_mut().map(|set| ask_consul(context, &workloads, set))).await;
-    }
     if let Reading::Found(sets) = &mut facts.sets {
+        if context.needs.has(CONSUL) {
+            join_all(sets.iter_mut().map(|set| ask_consul(context, &workloads, set))).await;
+        }
         claims::read(kube, namespace, &with_claims, sets).await;
     }
     if context.needs.has(STALLS) {

@@ -1,10 +1,8 @@
 //! Templates and pods against the files and objects that they need. The checks, `doctor -f` and the repairs all
 //! ask here, so that they cannot disagree.
 
-use super::emqx;
-use super::emqx::facts::Emqx;
 use super::facts::{Program, Set, SetPod, Template};
-use crate::inventory::volumes::{Absence, Answer, Image, Layout, NamedFile, Reference, Sources, Volume};
+use crate::inventory::volumes::{Absence, Answer, Image, Layout, NamedFile, Reference, Sources, Via, Volume};
 use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +40,11 @@ pub struct Faults {
 }
 
 impl Faults {
+    /// One fault in the workload itself.
+    pub fn single(about: &str, text: String) -> Self {
+        Self { found: vec![Fault::new(about, None, text)], unread: None }
+    }
+
     pub fn add(&mut self, fault: Fault) {
         if !self.found.iter().any(|known| known.text == fault.text) {
             self.found.push(fault);
@@ -57,7 +60,7 @@ impl Faults {
         self.found.iter().map(|fault| fault.text.as_str())
     }
 
-    /// The first reason not to start a pod from it.
+    /// The first fault, or else why there may be one: either is a reason not to start a pod.
     pub fn objection(&self) -> Option<String> {
         self.lines()
             .next()
@@ -93,7 +96,7 @@ impl FromIterator<Self> for Faults {
     }
 }
 
-/// The required ConfigMaps, Secrets and keys that do not exist, of the references that `counts` accepts.
+/// The ConfigMaps, Secrets and keys that do not exist, of the references that are not optional and that `counts` accepts.
 pub fn references(layout: &Layout, sources: &Sources, counts: impl Fn(&Reference) -> bool) -> Faults {
     let mut faults = Faults::default();
     for reference in layout.references.iter().filter(|reference| !reference.optional && counts(reference)) {
@@ -112,8 +115,14 @@ pub fn references(layout: &Layout, sources: &Sources, counts: impl Fn(&Reference
     faults
 }
 
-pub fn is_used(reference: &Reference) -> bool {
-    reference.is_required()
+/// The ConfigMaps, Secrets and keys that do not exist, and without which a pod does not start.
+pub fn required_references(layout: &Layout, sources: &Sources) -> Faults {
+    references(layout, sources, Reference::is_required)
+}
+
+/// The keys that a `subPath` names and that do not exist.
+pub fn sub_path_keys(layout: &Layout, sources: &Sources) -> Faults {
+    references(layout, sources, |reference| reference.via == Via::KeyOfSubPath)
 }
 
 pub fn mounts_without_volume(layout: &Layout) -> Faults {
@@ -146,11 +155,11 @@ pub fn files_of_set(set: &Set) -> Faults {
 
 /// The ConfigMaps, Secrets and keys that its pods need and that do not exist.
 pub fn references_of_set(set: &Set) -> Faults {
-    let mut added = references(&set.added, &set.sources, is_used);
+    let mut added = required_references(&set.added, &set.sources);
     for fault in &mut added.found {
         fault.text.push_str(" (the template does not name it: a webhook has added it to the pods)");
     }
-    references(&set.template.layout, &set.sources, is_used).and(added)
+    required_references(&set.template.layout, &set.sources).and(added)
 }
 
 /// All that a new pod of this set would lack.
@@ -160,20 +169,6 @@ pub fn of_set(set: &Set) -> Faults {
         faults.add_file(file, " in the config that EMQX boots from, and this set does not mount it");
     }
     faults
-}
-
-/// The sets of an EMQX resource boot from one ConfigMap, which may be ahead of this set's template.
-pub fn unmounted_boot_files(resource: &Emqx, set: &Set) -> Vec<NamedFile> {
-    let Some(role) = resource.role_of(set) else { return Vec::new() };
-    let answer = |layout: &Layout, file: &NamedFile| {
-        layout.resolve(&emqx::config::IMAGE, &file.place, &resource.sources)
-    };
-    let is_lacking = |file: &&NamedFile| match answer(&set.template.layout, file) {
-        Answer::Missing(_) => true,
-        Answer::Unknown => answer(&role.template.layout, file) == Answer::Provided,
-        Answer::Provided | Answer::Unreadable(_) => false,
-    };
-    role.boot_files.iter().filter(is_lacking).cloned().collect()
 }
 
 /// The files that an old pod's config names, and that only the new template provides.
@@ -197,7 +192,7 @@ pub fn ahead_of_pod(set: &Set, pod: &SetPod) -> Faults {
 /// What an old pod needs to start again, and no longer has.
 pub fn of_old_pod(set: &Set, pod: &SetPod) -> Faults {
     let own = set.template_of(pod);
-    references(&own.layout, &set.sources, is_used).and(files(
+    required_references(&own.layout, &set.sources).and(files(
         own,
         &set.image(),
         &set.sources,

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-use k8s_openapi::api::core::v1::{Container, Pod, Service};
+use k8s_openapi::api::core::v1::{Pod, Service};
 use regex_lite::Regex;
 
 use super::facts::{Inference, Set, SetPod};
 use super::workloads::RawSet;
 use crate::client::kube::Kube;
+use crate::inventory::all_containers;
 use crate::inventory::failure::{Failure, Halt};
 use crate::model::text::{regex, some_of};
 use crate::model::{Kind, KnownError, Speaker, Topic};
@@ -77,8 +78,7 @@ fn changed_password(set: &Set) -> Option<Inference> {
 
 fn denied_path(pod: &Pod, halt: &Halt, line: &str) -> Option<Inference> {
     let (spec, name) = (pod.spec.as_ref()?, halt.container()?);
-    let container: &Container =
-        spec.containers.iter().chain(spec.init_containers.iter().flatten()).find(|one| one.name == name)?;
+    let container = all_containers(spec).find(|one| one.name == name)?;
     let (own, shared) = (
         container.security_context.clone().unwrap_or_default(),
         spec.security_context.clone().unwrap_or_default(),

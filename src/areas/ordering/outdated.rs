@@ -9,7 +9,7 @@ use super::facts::{ConsulState, Loaded, Program, Set, SetPod};
 use super::persisted::Persisted;
 use crate::consul::CONTAINER;
 use crate::consul::config::gossip::{GossipKey, KeyState};
-use crate::inventory::volumes::{Reference, Via};
+use crate::inventory::volumes::{ROOT_CA, Reference, Via};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// Something that a pod has read, and that has been written since.
@@ -36,7 +36,7 @@ pub fn rewritten<'a>(set: &'a Set, pod: &SetPod) -> Vec<(&'a Reference, Timestam
         return Vec::new();
     }
     let rewritten = set.template.layout.references.iter().filter_map(|reference| {
-        let written = set.sources.get(&reference.source).ok()??.written?;
+        let written = set.sources.written(&reference.source)?;
         let started = *pod.started.get(reference.container.as_ref()?)?;
         // The pod's creation is by the API server's clock, so a node whose clock is behind raises no alarm.
         (written > started.max(pod.created)).then_some((reference, written))
@@ -44,7 +44,7 @@ pub fn rewritten<'a>(set: &'a Set, pod: &SetPod) -> Vec<(&'a Reference, Timestam
     rewritten.collect()
 }
 
-/// Those of them that the pod is not known to have applied.
+/// The rewritten sources that the pod is not known to have applied.
 pub fn newer_sources<'a>(set: &'a Set, pod: &SetPod) -> Vec<Newer<'a>> {
     let newer = rewritten(set, pod).into_iter().filter_map(|(reference, written)| {
         Some(Newer {
@@ -56,11 +56,11 @@ pub fn newer_sources<'a>(set: &'a Set, pod: &SetPod) -> Vec<Newer<'a>> {
     newer.collect()
 }
 
-/// The kubelet updates such a folder, and only the program knows whether it reads it again.
+/// Whether this is a mounted ConfigMap that the kubelet updates, and that an unknown program may or may not read again.
 pub fn is_left_to_the_program(set: &Set, reference: &Reference) -> bool {
     let is_config = reference.via == Via::Folder
         && reference.source.kind == Kind::ConfigMap
-        && reference.source.name != "kube-root-ca.crt";
+        && reference.source.name != ROOT_CA;
     is_config
         && matches!(set.program, Program::Other)
         && !set.has_checksum
@@ -69,14 +69,14 @@ pub fn is_left_to_the_program(set: &Set, reference: &Reference) -> bool {
 }
 
 pub fn has_newer_sources(set: &Set) -> bool {
-    set.pods().unwrap_or_default().iter().any(|pod| !newer_sources(set, pod).is_empty())
+    set.pods.items().any(|pod| !newer_sources(set, pod).is_empty())
 }
 
 pub fn required_action(set: &Set, pod: &SetPod, reference: &Reference) -> Option<RequiredAction> {
     let source = &reference.source;
     let is_pushed =
         set.generation().is_some_and(|generation| source.name == format!("{}-configs", generation.instance));
-    if is_pushed || source.name == "kube-root-ca.crt" {
+    if is_pushed || source.name == ROOT_CA {
         return None;
     }
     if let Some(consul) = set.consul().filter(|_| is_consul_config(set, reference)) {
@@ -121,7 +121,7 @@ pub fn comparison<'a>(consul: &'a ConsulState, pod: &SetPod) -> Option<&'a Compa
     consul.applied.get(&pod.name)?.config.found()
 }
 
-/// Those of this source's settings, and those of settings that were removed from some source.
+/// The differences in this source's settings, and in settings that were removed from some source.
 pub fn differences<'a>(
     comparison: &'a Comparison,
     source: &ObjectRef,
@@ -232,7 +232,6 @@ pub fn is_restart_due(set: &Set) -> bool {
 /// age would not show that: the keyring outlives them.
 pub fn rewritten_key(set: &Set) -> Option<&GossipKey> {
     let key = set.consul()?.config.gossip_key.as_ref().filter(|_| set.replicas > 0)?;
-    let first_pod = set.pods().unwrap_or_default().iter().map(|pod| pod.created).min();
-    (set.sources.get(&key.source).ok()??.written? > first_pod.unwrap_or(set.created).min(set.created))
-        .then_some(key)
+    let created = set.pods.items().map(|pod| pod.created).fold(set.created, Timestamp::min);
+    (set.sources.written(&key.source)? > created).then_some(key)
 }

@@ -10,11 +10,11 @@ use super::facts::{Previous, Set, SetPod, Strategy};
 use crate::client::clock::elapsed;
 use crate::client::kube::Kube;
 use crate::documents::typed;
-use crate::inventory::events;
 use crate::inventory::failure::Halt;
 use crate::inventory::rollout::{Revision, Revisions};
 use crate::inventory::timers::{ROLLOUT_STEP, SLOW_START};
 use crate::inventory::volumes::Layout;
+use crate::inventory::{all_containers, events};
 use crate::model::{Problem, TemplateDifference, template_differences};
 
 /// The fields by which a node is chosen.
@@ -97,11 +97,11 @@ impl Stalled<'_> {
     fn newer_image(&self, target: &Revision, newest: &Revision) -> Option<String> {
         // A pod that is much younger than its revision may have had a predecessor, of which nothing is known.
         let new_pods = || self.set.pods.items().filter(|pod| !self.set.is_old(pod));
-        let is_whole_story = new_pods().all(|pod| elapsed(newest.created, pod.created) < ROLLOUT_STEP);
+        let are_first_pods = new_pods().all(|pod| elapsed(newest.created, pod.created) < ROLLOUT_STEP);
         let later = self
             .revisions
             .iter()
-            .filter(|one| one.number > target.number && (one.number < newest.number || !is_whole_story));
+            .filter(|one| one.number > target.number && (one.number < newest.number || !are_first_pods));
         let run =
             new_pods().flat_map(|pod| pod.images_run.clone()).filter(|image| images(newest).contains(image));
         let known = images(target);
@@ -155,11 +155,8 @@ impl Stalled<'_> {
             .max();
         let namespace = self.set.name.namespace.as_deref().unwrap_or_default();
         let layout = Layout::of(namespace, &spec_of(target), &[]);
-        let is_newer = |source: &&_| {
-            self.set.sources.get(source).is_ok_and(|found| {
-                found.and_then(|one| one.written) > Some(started.unwrap_or(target.created))
-            })
-        };
+        let is_newer =
+            |source: &&_| self.set.sources.written(source) > Some(started.unwrap_or(target.created));
         let source = layout.sources().find(is_newer)?;
         Some(format!("{source} has changed too, and a pod of the earlier template would load that"))
     }
@@ -183,13 +180,7 @@ fn spec_of(revision: &Revision) -> k8s_openapi::api::core::v1::PodSpec {
 }
 
 fn images(revision: &Revision) -> BTreeSet<String> {
-    let spec = spec_of(revision);
-    spec.init_containers
-        .into_iter()
-        .flatten()
-        .chain(spec.containers)
-        .filter_map(|container| container.image)
-        .collect()
+    all_containers(&spec_of(revision)).filter_map(|container| container.image.clone()).collect()
 }
 
 #[cfg(test)]

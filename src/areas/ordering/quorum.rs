@@ -5,6 +5,16 @@ use crate::consul::quorum::Quorum;
 
 pub const MIN_SERVERS: usize = 3;
 
+/// `None` unless these are Consul's servers, and they were asked.
+pub fn quorum_of(set: &Set) -> Option<&Quorum> {
+    set.consul()?.quorum.found()
+}
+
+/// Whether the quorum was judged with no token, by the leader and Raft's peers.
+pub fn is_tokenless(set: &Set) -> bool {
+    quorum_of(set).is_some_and(|quorum| quorum.is_tokenless)
+}
+
 /// Why no server may be stopped.
 pub fn missing_margin(set: &Set, quorum: &Quorum) -> Option<String> {
     if quorum.is_disputed() {

@@ -1,4 +1,4 @@
-//! The pod that a StatefulSet waits for, why it is not Ready.
+//! The pod that a StatefulSet waits for, and why it is not Ready.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ const MAX_OTHERS: usize = 4;
 
 pub enum Awaited<'a> {
     /// It is not Ready, or does not stop.
-    SetPod(&'a SetPod),
+    Pod(&'a SetPod),
     /// The ordinal, from the set's first, of a pod that does not exist.
     Missing(usize),
     /// Every pod is Ready, and the controller does not replace this old one.
@@ -40,7 +40,7 @@ pub fn awaited(set: &Set) -> Option<Awaited<'_>> {
         .filter(|pod| pod.is_terminating || (!pod.is_ready && (pod.trouble.is_some() || is_waited_for(pod))));
     let oldest = blocking.min_by_key(|pod| (!pod.is_broken(), pod.deadline.unwrap_or(pod.since)));
     let missing = || (0..set.replicas).find(|index| !pods.iter().any(|pod| pod.index == *index));
-    (oldest.map(Awaited::SetPod))
+    (oldest.map(Awaited::Pod))
         .or_else(|| {
             missing().filter(|_| pods.iter().all(|pod| pod.is_ready) || !set.is_ordered).map(Awaited::Missing)
         })
@@ -57,8 +57,8 @@ pub fn unmoved_for(set: &Set) -> Duration {
 /// Whether the set has waited for long enough, or its pod is broken enough, to be worth further reads.
 pub fn is_suspect(set: &Set) -> bool {
     match awaited(set) {
-        Some(Awaited::SetPod(SetPod { deadline: Some(deadline), .. })) => set.age(*deadline) >= ROLLOUT_STEP,
-        Some(Awaited::SetPod(pod)) => pod.is_broken() || unmoved_for(set) >= ROLLOUT_STEP,
+        Some(Awaited::Pod(SetPod { deadline: Some(deadline), .. })) => set.age(*deadline) >= ROLLOUT_STEP,
+        Some(Awaited::Pod(pod)) => pod.is_broken() || unmoved_for(set) >= ROLLOUT_STEP,
         Some(Awaited::Missing(_)) => unmoved_for(set) >= ROLLOUT_STEP,
         Some(Awaited::Controller(_)) | None => false,
     }
@@ -67,7 +67,7 @@ pub fn is_suspect(set: &Set) -> bool {
 /// `None` if the pod has gone or recovered meanwhile.
 pub async fn read(kube: &Kube, raw: &RawSet, set: &Set) -> Option<Stall> {
     let pod = match awaited(set)? {
-        Awaited::SetPod(pod) => pod,
+        Awaited::Pod(pod) => pod,
         Awaited::Missing(index) => {
             let pod = raw.pod_name(index);
             let failure = Failure::read_missing(kube, &set.name, &pod).await;
@@ -91,6 +91,7 @@ pub async fn read(kube: &Kube, raw: &RawSet, set: &Set) -> Option<Stall> {
     Some(Stall { pod: pod.name.clone(), failure, previous, inference, others })
 }
 
+/// The other pods that are not Ready: one for each further cause.
 async fn others(kube: &Kube, set: &Set, awaited: &SetPod, known: &Failure) -> Vec<(String, Failure)> {
     let unready =
         set.pods.items().filter(|pod| !pod.is_ready && !pod.is_terminating && pod.name != awaited.name);

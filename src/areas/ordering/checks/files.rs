@@ -5,7 +5,7 @@ use crate::areas::ordering::faults;
 use crate::audit::{Check, Code, Findings};
 use crate::model::Problem;
 
-pub const OF_SET: Check<Set> = Check::new(&[&MISSING], super::SUBJECTS, of_set);
+pub const CHECK: Check<Set> = Check::new(&[&MISSING], super::SUBJECTS, run);
 
 pub const MISSING: Code = Code {
     name: "ordering/file-missing",
@@ -18,12 +18,12 @@ pub const MISSING: Code = Code {
     repair: "Manual: add the mount, the object or the key, or correct the path. No server is restarted until then.",
 };
 
-fn of_set(set: &Set, out: &mut Findings) -> Result<(), Problem> {
+fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     if !matches!(set.program, Program::Consul(_) | Program::PlainEmqx { .. }) || set.replicas == 0 {
         return Ok(());
     }
 
-    let gone = faults::references(&set.template.layout, &set.sources, faults::is_used);
+    let gone = faults::required_references(&set.template.layout, &set.sources);
     let (faults, finding) = apart_from_references(&set.name, faults::files_of_set(set), &gone);
     report(out, &set.name, &faults, || finding)
 }

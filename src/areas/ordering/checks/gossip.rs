@@ -31,6 +31,6 @@ pub fn unproved_key(set: &Set) -> Option<&GossipKey> {
     let key = rewritten_key(set)?;
     let is_known =
         !matches!(set.consul()?.key_state.found(), None | Some(KeyState::Denied | KeyState::OneOfSeveral));
-    let written = set.sources.get(&key.source).ok()??.written?;
+    let written = set.sources.written(&key.source)?;
     (!is_known && set.pods().ok()?.iter().any(|pod| pod.created < written)).then_some(key)
 }

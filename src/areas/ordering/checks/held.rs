@@ -1,5 +1,5 @@
 use super::restart::{self, RestartReason};
-use super::{idle_for, names, young};
+use super::{idle_for, names, rollout_grace};
 use crate::areas::ordering::facts::{Set, Strategy};
 use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
 use crate::areas::ordering::outdated::held_pods;
@@ -43,7 +43,7 @@ pub const OMITS_JOB: &str =
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let held = held_pods(set)?;
     let severity = if set.operator.is_some() { Severity::Info } else { Severity::Warning };
-    let grace = young(idle_for(set, set.pods()?)).only_if(set.operator.is_none());
+    let grace = rollout_grace(idle_for(set, set.pods()?)).only_if(set.operator.is_none());
     let at = |code: &'static Code, message| {
         code.at(severity, set.name.clone(), message).passing(grace, "the rollout to go on")
     };
@@ -62,14 +62,14 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         }
         _ => None,
     };
-    let finding = match set.strategy {
-        Strategy::OnDelete if !held.is_empty() => {
+    let finding = (!held.is_empty()).then(|| match set.strategy {
+        Strategy::OnDelete => {
             let message = format!("Nothing replaces the pods of an earlier template ({}).", names(&held));
             ON_DELETE
                 .at(Severity::Info, set.name.clone(), message)
                 .repair(restart::remedy(set, RestartReason::OnDelete))
         }
-        Strategy::Rolling { partition } if !held.is_empty() => {
+        Strategy::Rolling { partition } => {
             let message = format!(
                 "The partition is {partition}, and keeps pods on an earlier template ({}).",
                 names(&held)
@@ -77,14 +77,10 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
             let finding = at(&PARTITION, message).evidence(manages_acls.then_some(OMITS_JOB));
             finding.repair(restart::remedy(set, RestartReason::Partition))
         }
-        _ => {
-            match omitted {
-                Some(finding) => out.find(finding),
-                None => out.pass(&set.name),
-            }
-            return Ok(());
-        }
-    };
-    [finding].into_iter().chain(omitted).for_each(|finding| out.find(finding));
+    });
+    if finding.is_none() && omitted.is_none() {
+        out.pass(&set.name);
+    }
+    finding.into_iter().chain(omitted).for_each(|finding| out.find(finding));
     Ok(())
 }

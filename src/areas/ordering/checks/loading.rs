@@ -49,7 +49,7 @@ pub fn without_new_ca(set: &Set) -> Vec<&SetPod> {
             consul.reloaded.contains(&pod.name) || consul.serves_current_certificate(pod) == Some(true);
         Some(loaded > pod.created.max(*pod.started.get(CONTAINER)?) && !has_reloaded)
     };
-    set.pods().unwrap_or_default().iter().filter(|pod| lacks(pod) == Some(true)).collect()
+    set.pods.items().filter(|pod| lacks(pod) == Some(true)).collect()
 }
 
 pub fn of(set: &Set) -> Option<&Preflight> {
@@ -57,7 +57,7 @@ pub fn of(set: &Set) -> Option<&Preflight> {
 }
 
 fn written(set: &Set, file: &File) -> Option<Timestamp> {
-    set.sources.get(file.source.as_ref()?).ok()??.written
+    set.sources.written(file.source.as_ref()?)
 }
 
 /// Whether the pod is Ready, and started after these files were last written.

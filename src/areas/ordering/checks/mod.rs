@@ -22,17 +22,18 @@ mod unfinished;
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::facts::{Set, SetPod};
 use super::faults::Faults;
 use crate::audit::{Check, Finding, Findings};
 use crate::inventory::timers::ROLLOUT_STEP;
+use crate::model::text::some_of;
 use crate::model::{Grace, Kind, ObjectRef, Problem};
-
-pub use crate::model::text::some_of;
 
 pub const SET_CHECKS: &[Check<Set>] = &[
     references::CHECK,
-    files::OF_SET,
+    files::CHECK,
     mounts::CHECK,
     preflight::CHECK,
     unfinished::CHECK,
@@ -47,7 +48,8 @@ pub const SET_CHECKS: &[Check<Set>] = &[
 /// As a `--subject`, an EMQX resource includes its sets, and a set its pods.
 pub const SUBJECTS: &[Kind] = &[Kind::StatefulSet, Kind::Pod, Kind::EMQX];
 
-pub fn young(age: Duration) -> Grace {
+/// The grace of a state that one step of a rollout may end.
+pub fn rollout_grace(age: Duration) -> Grace {
     Grace::new(age, ROLLOUT_STEP)
 }
 
@@ -70,7 +72,7 @@ pub fn report(
 
 /// The time since the set's spec changed or one of its pods was created.
 fn idle_for(set: &Set, pods: &[SetPod]) -> Duration {
-    set.age(pods.iter().map(|pod| pod.created).chain([set.changed]).max().unwrap_or(set.changed))
+    set.age(pods.iter().map(|pod| pod.created).fold(set.changed, Timestamp::max))
 }
 
 fn names(pods: &[&SetPod]) -> String {

@@ -1,10 +1,11 @@
-use super::{files, idle_for, names, report, some_of};
+use super::{files, idle_for, names, report, rollout_grace};
 use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::faults::{self, Faults};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::inventory::timers::ROLLOUT_STEP;
 use crate::inventory::volumes::Mount;
 use crate::model::Problem;
+use crate::model::text::some_of;
 
 pub const CHECK: Check<Set> = Check::new(&[&files::MISSING, &PENDING], super::SUBJECTS, run);
 
@@ -20,7 +21,7 @@ const PENDING: Code = Code {
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let pods = set.pods()?;
     let old: Vec<&SetPod> = pods.iter().filter(|pod| set.is_old(pod) && !pod.is_terminating).collect();
-    let grace = super::young(idle_for(set, pods)).only_if(old.iter().all(|pod| set.rolls(pod)));
+    let grace = rollout_grace(idle_for(set, pods)).only_if(old.iter().all(|pod| set.rolls(pod)));
     let remedy = || Remedy::manual("finish the rollout");
     let named: Faults = old.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect();
     if !named.found.is_empty() {

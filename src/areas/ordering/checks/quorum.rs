@@ -1,16 +1,16 @@
-use super::{idle_for, young};
+use super::{idle_for, rollout_grace};
 use crate::areas::ordering::facts::Set;
 use crate::areas::ordering::needs::{APPLIED, QUORUM_ALWAYS, QUORUM_IF_DUE};
 use crate::areas::ordering::quorum::{self, MIN_SERVERS};
-use crate::areas::shared::CONSUL;
+use crate::areas::shared::{CONSUL, QUORUM};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
 use crate::model::{Problem, Reading};
 
-pub const CHECK: Check<Set> = Check::new(&[&QUORUM], super::SUBJECTS, run)
+pub const CHECK: Check<Set> = Check::new(&[&MARGIN_MISSING], super::SUBJECTS, run)
     .needs(&[CONSUL, APPLIED, QUORUM_IF_DUE])
     .needs_if_named(&[QUORUM_ALWAYS]);
 
-pub const QUORUM: Code = Code {
+const MARGIN_MISSING: Code = Code {
     name: "ordering/quorum-margin-missing",
     meaning: "Autopilot does not find every one of Consul's servers a healthy voter, or the servers disagree on the \
               leader, so none can be restarted. They are asked only where a restart is due, or if `--only` names this code. It is `info` for 2 minutes after a pod \
@@ -33,17 +33,17 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     match quorum::missing_margin(set, quorum) {
         None => out.pass(&set.name),
         Some(missing_margin) => {
-            let finding = QUORUM.at(
+            let finding = MARGIN_MISSING.at(
                 Severity::Warning,
                 set.name.clone(),
                 "Consul cannot spare a server, so none may be restarted.",
             );
             out.find(
                 finding
-                    .effect_of(crate::areas::shared::QUORUM, &set.name)
+                    .effect_of(QUORUM, &set.name)
                     .evidence([missing_margin])
                     .repair(Remedy::manual("bring every server back as a healthy voter first"))
-                    .passing(young(idle_for(set, set.pods()?)), "every server to vote"),
+                    .passing(rollout_grace(idle_for(set, set.pods()?)), "every server to vote"),
             );
         }
     }

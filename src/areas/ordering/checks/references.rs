@@ -1,8 +1,7 @@
-use super::report;
+use super::{report, rollout_grace};
 use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::faults;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::inventory::volumes::Via;
 use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Set> = Check::new(&[&MISSING], super::SUBJECTS, run);
@@ -17,7 +16,7 @@ pub const MISSING: Code = Code {
     repair: "Manual: restore it from its source, or mark the reference optional. Its content is never invented.",
 };
 
-pub fn remedy() -> Remedy {
+fn remedy() -> Remedy {
     Remedy::manual("restore it from your manifests or a backup, or take the reference out")
 }
 
@@ -28,7 +27,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let layout = &set.template.layout;
     let used = faults::references_of_set(set);
     if used.found.is_empty() {
-        let empty = faults::references(layout, &set.sources, |reference| reference.via == Via::KeyOfSubPath);
+        let empty = faults::sub_path_keys(layout, &set.sources);
         let (severity, message, faults) = if empty.found.is_empty() {
             (
                 Severity::Info,
@@ -47,10 +46,10 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         });
     }
     report(out, &set.name, &used, || {
-        let down: Option<&SetPod> = set.pods().unwrap_or_default().iter().find(|pod| pod.trouble.is_some());
+        let down: Option<&SetPod> = set.pods.items().find(|pod| pod.trouble.is_some());
         let is_being_issued =
             |fault: &faults::Fault| fault.source.as_ref().is_some_and(|source| source.kind == Kind::Secret);
-        let grace = super::young(set.age(set.changed)).only_if(used.found.iter().all(is_being_issued));
+        let grace = rollout_grace(set.age(set.changed)).only_if(used.found.iter().all(is_being_issued));
         let (severity, message) = if down.is_none()
             && set.pods.found().is_none_or(|pods| pods.len() >= set.replicas)
         {

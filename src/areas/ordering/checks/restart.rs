@@ -32,12 +32,12 @@ pub enum RestartReason {
 }
 
 /// The pods to restart. A restarted pod drops out of this list, so the repair needs no journal.
-pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&SetPod>, Problem> {
-    match cause {
+pub fn due(set: &Set, reason: RestartReason) -> Result<Vec<&SetPod>, Problem> {
+    match reason {
         RestartReason::Config => stale_pods(set, &[RequiredAction::Restart, RequiredAction::PerhapsRestart]),
         RestartReason::Certificate => stale_pods(set, &[RequiredAction::Certificate]),
         RestartReason::Partition | RestartReason::OnDelete
-            if (set.strategy == Strategy::OnDelete) == (cause == RestartReason::OnDelete) =>
+            if (set.strategy == Strategy::OnDelete) == (reason == RestartReason::OnDelete) =>
         {
             held_pods(set)
         }
@@ -48,7 +48,7 @@ pub fn due(set: &Set, cause: RestartReason) -> Result<Vec<&SetPod>, Problem> {
 /// The servers whose log shows that they could not load the present files.
 pub fn failed_reloads(set: &Set) -> Vec<&SetPod> {
     let has_failed = |pod: &&SetPod| set.applied(pod).is_some_and(|applied| applied.has_failed_reload);
-    set.pods().unwrap_or_default().iter().filter(has_failed).collect()
+    set.pods.items().filter(has_failed).collect()
 }
 
 /// Why the log of some server that is older than its config could not be read.
@@ -75,18 +75,16 @@ pub fn changed_password(set: &Set) -> Option<String> {
 
 /// Servers that start with ACLs for the first time have no token to lose.
 fn loses_token(set: &Set) -> bool {
-    set.consul().is_some_and(|consul| {
-        consul.config.restart_loses_token && !consul.quorum.found().is_some_and(|quorum| quorum.is_tokenless)
-    })
+    set.consul().is_some_and(|consul| consul.config.restart_loses_token) && !quorum::is_tokenless(set)
 }
 
 /// Why a restart would turn a latent fault into an outage.
-pub fn objection(set: &Set, cause: RestartReason) -> Option<String> {
+pub fn objection(set: &Set, reason: RestartReason) -> Option<String> {
     // A pod that a partition holds back is recreated from its old template, so that must be sound too.
     let held = held_pods(set)
         .unwrap_or_default()
         .into_iter()
-        .filter(|_| !matches!(cause, RestartReason::Partition | RestartReason::OnDelete));
+        .filter(|_| !matches!(reason, RestartReason::Partition | RestartReason::OnDelete));
     let faults = start_faults(set).and(gossip::join_faults(set));
     let faults = faults.and(held.map(|pod| faults::of_old_pod(set, pod)).collect::<Faults>());
     let (without_ca, failed) = (loading::without_new_ca(set), failed_reloads(set));
@@ -120,8 +118,7 @@ pub fn objection(set: &Set, cause: RestartReason) -> Option<String> {
 /// What could not be proved before the restart, and the changes that it will not apply.
 fn caveats(set: &Set) -> Vec<String> {
     let unproved = loading::of(set).into_iter().flat_map(|preflight| &preflight.unproved);
-    let is_tokenless =
-        set.consul().and_then(|consul| consul.quorum.found()).is_some_and(|quorum| quorum.is_tokenless);
+    let is_tokenless = quorum::is_tokenless(set);
     let mut changes =
         set.pods.items().filter_map(|pod| set.applied(pod)?.config.found()).flat_map(|one| &one.differences);
     let changes_acls = is_tokenless
@@ -148,7 +145,7 @@ pub fn left_unapplied(set: &Set) -> Vec<String> {
 }
 
 /// Why no pod may be restarted right now.
-pub fn restart_blocker(set: &Set) -> Option<String> {
+pub fn blocker(set: &Set) -> Option<String> {
     let pods = match set.pods() {
         Ok(pods) => pods,
         Err(problem) => return Some(problem.reason),
@@ -168,30 +165,30 @@ pub fn restart_blocker(set: &Set) -> Option<String> {
     }
 }
 
-pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
-    if let Some(objection) = objection(set, cause) {
+pub fn remedy(set: &Set, reason: RestartReason) -> Remedy {
+    if let Some(objection) = objection(set, reason) {
         return Remedy::manual(format!("no pod is restarted, since {objection}"))
             .steps(changed_password(set).map(|_| CHECK_PASSWORD))
             .steps(loses_token(set).then_some(KEEP_TOKENS));
     }
-    if let Some(tool) = set.sync_tool.as_ref().filter(|_| cause == RestartReason::Partition) {
+    if let Some(tool) = set.sync_tool.as_ref().filter(|_| reason == RestartReason::Partition) {
         return Remedy::manual(format!("lower the partition in {tool}, by one for each commit"));
     }
-    if let Some(restart_blocker) = restart_blocker(set) {
-        let remedy = Remedy::manual(format!("no pod is restarted while {restart_blocker}"));
+    if let Some(blocker) = blocker(set) {
+        let remedy = Remedy::manual(format!("no pod is restarted while {blocker}"));
         let is_settling = set.pods().is_ok_and(|pods| {
             idle_for(set, pods) < ROLLOUT_STEP || pods.iter().any(|pod| pod.is_terminating)
         });
         return if is_settling { remedy.opt_in_after(SETTLING) } else { remedy };
     }
-    let summary = match (cause, set.consul()) {
+    let summary = match (reason, set.consul()) {
         (RestartReason::Partition, _) => "lower the partition by one, wait for that pod, and repeat",
         (_, Some(_)) => "evict one server at a time, the leader last, keeping quorum",
         (_, None) => "evict one pod at a time, and wait for each",
     };
-    let pods = names(&due(set, cause).unwrap_or_default());
+    let pods = names(&due(set, reason).unwrap_or_default());
     let remedy =
-        Remedy::opt_in(summary, Restart { set: set.name.clone(), cause }, format!("It restarts {pods}."));
+        Remedy::opt_in(summary, Restart { set: set.name.clone(), reason }, format!("It restarts {pods}."));
     let further = [
         (set.replicas == 1, "This is the only pod, so the service stops meanwhile."),
         (
@@ -199,7 +196,7 @@ pub fn remedy(set: &Set, cause: RestartReason) -> Remedy {
             "The leader hands over first. Before Consul 1.15 it cannot, and writes pause for an election.",
         ),
         (
-            cause == RestartReason::Partition,
+            reason == RestartReason::Partition,
             "Set the partition to 0 in your manifests too, or the next apply raises it again.",
         ),
     ];

@@ -1,10 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::names;
 use super::reload::{self, ReloadReason};
 use super::restart::{self, RestartReason};
 use super::unapplied::{instead_of_restart, newer_persisted, unread_sources};
-use super::{names, some_of};
 use crate::areas::ordering::config::keys::AppliedBy;
 use crate::areas::ordering::facts::{Program, Set, SetPod};
 use crate::areas::ordering::needs::{APPLIED, QUORUM_IF_DUE};
@@ -16,7 +16,7 @@ use crate::areas::ordering::persisted::Persisted;
 use crate::areas::shared::{CONSUL, SOUND_CERTIFICATE};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::volumes::KUBELET_DELAY;
-use crate::model::text::span;
+use crate::model::text::{some_of, span};
 use crate::model::{Command, Grace, ObjectRef, Problem};
 
 /// Helm writes a ConfigMap some moments before the StatefulSet that has its checksum.
@@ -56,7 +56,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let mut unread = unread_sources(set)?;
     unread.extend(restart::unread_log(set).cloned());
     let newer: Vec<Newer<'_>> = set.pods()?.iter().flat_map(|pod| newer_sources(set, pod)).collect();
-    if let Some(finding) = mounted(set).filter(|_| newer.is_empty()) {
+    if let Some(finding) = newer_mounted_config(set).filter(|_| newer.is_empty()) {
         out.find(finding);
     } else if newer.is_empty() && unread.is_empty() {
         out.pass(&set.name);
@@ -81,7 +81,8 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-fn mounted(set: &Set) -> Option<Finding> {
+/// The finding for an unknown program, which may or may not have reloaded a mounted ConfigMap.
+fn newer_mounted_config(set: &Set) -> Option<Finding> {
     let (mut pods, mut writes) = (BTreeSet::new(), BTreeSet::new());
     // During a rollout, the pods are being restarted anyway.
     for pod in set.pods.found().filter(|all| !all.iter().any(|pod| set.is_old(pod)))? {
@@ -171,7 +172,7 @@ fn note_unproved(set: &Set, out: &mut Findings) {
     let Some(consul) = set.consul() else { return };
     let (mut sources, mut keys, mut follows_reloads) =
         (BTreeSet::<&ObjectRef>::new(), BTreeSet::new(), false);
-    for pod in set.pods().unwrap_or_default() {
+    for pod in set.pods.items() {
         let Some(comparison) = comparison(consul, pod) else { continue };
         let loads = rewritten(set, pod)
             .into_iter()

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{files, references, stuck};
@@ -30,12 +31,13 @@ pub const STALLED: Code = Code {
 
 fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     set.pods()?;
-    match awaited(set).and_then(|awaited| finding(set, &awaited)) {
+    let awaited = awaited(set);
+    match awaited.as_ref().and_then(|awaited| finding(set, awaited)) {
         Some(finding) => out.find(finding),
         None => out.pass(&set.name),
     }
-    match awaited(set) {
-        Some(Awaited::SetPod(pod) | Awaited::Controller(pod)) => {
+    match awaited {
+        Some(Awaited::Pod(pod) | Awaited::Controller(pod)) => {
             out.awaits(format!("{} waits for {}", set.name, pod.name));
         }
         Some(Awaited::Missing(_)) => out.awaits(format!("{} lacks a pod", set.name)),
@@ -45,9 +47,8 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
         None => out.seen(format!("{} has finished", set.name)),
     }
     // Without its Events, a pod that does not exist cannot be told from one that was deleted just now.
-    let failure =
-        set.stall.as_ref().map(|stall| &stall.failure).filter(|failure| failure.halt == Halt::NotCreated);
-    failure.and_then(|failure| failure.unread.clone()).map_or(Ok(()), Err)
+    let not_created = failure(set).filter(|failure| failure.halt == Halt::NotCreated);
+    not_created.and_then(|failure| failure.unread.clone()).map_or(Ok(()), Err)
 }
 
 fn failure(set: &Set) -> Option<&Failure> {
@@ -65,10 +66,10 @@ fn is_crash(failure: &Failure) -> bool {
 /// For how long nothing has happened that should have.
 fn overdue_for(set: &Set, awaited: &Awaited<'_>) -> Duration {
     match (awaited, failure(set)) {
-        (Awaited::SetPod(SetPod { deadline: Some(deadline), .. }), _) => set.age(*deadline),
-        (Awaited::SetPod(pod), None) if pod.is_terminating => Duration::ZERO,
+        (Awaited::Pod(SetPod { deadline: Some(deadline), .. }), _) => set.age(*deadline),
+        (Awaited::Pod(pod), None) if pod.is_terminating => Duration::ZERO,
         (_, Some(failure)) if is_crash(failure) => failure.stalled_for,
-        (Awaited::SetPod(pod), failure) => {
+        (Awaited::Pod(pod), failure) => {
             let idle =
                 unmoved_for(set).min(failure.map_or(set.age(pod.since), |failure| failure.stalled_for));
             if pod.trouble.is_none() { idle.saturating_sub(pod.start_allowance) } else { idle }
@@ -87,15 +88,13 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
         overdue,
         failure(set).map_or(ROLLOUT_STEP, |failure| failure.halt.allowance().max(ROLLOUT_STEP)),
     );
-    if grace.is_running()
-        && !matches!(awaited, Awaited::SetPod(pod) if pod.is_broken() && !pod.is_terminating)
-    {
+    if grace.is_running() && !matches!(awaited, Awaited::Pod(pod) if pod.is_broken() && !pod.is_terminating) {
         return None;
     }
     let severity = if ready == 0 { Severity::Error } else { Severity::Warning };
     let (name, why) = match (awaited, &set.stall) {
         (_, Some(stall)) => (&stall.pod, stall.failure.halt.to_string()),
-        (Awaited::SetPod(pod), None) => (&pod.name, format!("it is {}", pod.state())),
+        (Awaited::Pod(pod), None) => (&pod.name, format!("it is {}", pod.state())),
         (Awaited::Controller(pod), None) => {
             (&pod.name, "the controller does not replace it, though every pod is Ready".to_owned())
         }
@@ -120,7 +119,7 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
         .at(severity, set.name.clone(), message + &probably.unwrap_or_default())
         .evidence(quotes)
         .evidence(others)
-        .evidence(newer_sources(set, awaited))
+        .evidence(writes_since_creation(set, awaited))
         .repair(remedy(set, awaited, &pod))
         .passing(grace, "the pod to recover");
     for cause in [&references::MISSING, &files::MISSING, &stuck::STUCK] {
@@ -139,13 +138,11 @@ fn finding(set: &Set, awaited: &Awaited<'_>) -> Option<Finding> {
 }
 
 /// For a crash: the ConfigMaps and Secrets that were written after the pod was made.
-fn newer_sources(set: &Set, awaited: &Awaited<'_>) -> Vec<String> {
-    let (Awaited::SetPod(pod), Some(true)) = (awaited, failure(set).map(is_crash)) else { return Vec::new() };
-    let mut sources: Vec<&ObjectRef> = set.template_of(pod).layout.sources().collect();
-    sources.sort();
-    sources.dedup();
+fn writes_since_creation(set: &Set, awaited: &Awaited<'_>) -> Vec<String> {
+    let (Awaited::Pod(pod), Some(true)) = (awaited, failure(set).map(is_crash)) else { return Vec::new() };
+    let sources: BTreeSet<&ObjectRef> = set.template_of(pod).layout.sources().collect();
     let line = |source: &ObjectRef| {
-        let written = set.sources.get(source).ok()??.written.filter(|written| *written > pod.created)?;
+        let written = set.sources.written(source).filter(|written| *written > pod.created)?;
         Some(format!("{source} was written {} ago, after this pod was made", span(set.age(written))))
     };
     sources.into_iter().filter_map(line).collect()
@@ -219,7 +216,7 @@ fn remedy(set: &Set, awaited: &Awaited<'_>, pod: &ObjectRef) -> Remedy {
                 Remedy::manual("check the controller manager").command(describe(&set.name))
             }
             Awaited::Missing(_) => Remedy::manual(advice).command(describe(&set.name)),
-            Awaited::SetPod(_) => Remedy::manual(advice).steps(replace).command(describe(pod)),
+            Awaited::Pod(_) => Remedy::manual(advice).steps(replace).command(describe(pod)),
         },
     }
 }

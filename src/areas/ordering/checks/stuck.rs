@@ -1,4 +1,4 @@
-use super::{restart, young};
+use super::{restart, rollout_grace};
 use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::faults;
 use crate::areas::ordering::repairs::EvictStuck;
@@ -54,7 +54,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let cannot_recover = |pod: &&SetPod| {
         pod.is_broken() || (pod.trouble.is_some() && !faults::of_old_pod(set, pod).found.is_empty())
     };
-    let grace = young(set.age(set.changed.max(first.since)))
+    let grace = rollout_grace(set.age(set.changed.max(first.since)))
         .only_if(!set.is_ordered || !stuck.iter().any(cannot_recover));
     // Consul's servers are not Ready while they elect a leader, which every rollout makes them do.
     if grace.is_running() && set.consul().is_some() && stuck.iter().all(|pod| pod.trouble.is_none()) {
@@ -64,11 +64,9 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
     let remedy = if let Some(objection) = objection(set) {
         Remedy::manual(format!("no pod is evicted while {objection}"))
     } else {
-        let remedy = Remedy::safe("evict it, and wait for its successor", EvictStuck(set.name.clone()));
-        restart::with_operator(
-            set,
-            remedy.costing("The pod is replaced, and the rollout then goes on to any other old pods."),
-        )
+        let cost = "The pod is replaced, and the rollout then goes on to any other old pods.";
+        let action = EvictStuck(set.name.clone());
+        restart::with_operator(set, Remedy::opt_in("evict it, and wait for its successor", action, cost))
     };
     let message =
         "The rollout waits for a pod of an earlier template that is not Ready, and so never replaces it.";

@@ -14,7 +14,7 @@ pub fn newer_persisted(set: &Set) -> BTreeSet<Persisted> {
     let Some(consul) = set.consul() else { return BTreeSet::new() };
     let of_pod =
         |pod| newer_sources(set, pod).into_iter().flat_map(move |newer| unapplied(consul, pod, newer.source));
-    set.pods().unwrap_or_default().iter().flat_map(of_pod).collect()
+    set.pods.items().flat_map(of_pod).collect()
 }
 
 pub fn instead_of_restart(set: &Set, settings: &BTreeSet<Persisted>) -> Remedy {
@@ -27,8 +27,8 @@ pub fn instead_of_restart(set: &Set, settings: &BTreeSet<Persisted>) -> Remedy {
 /// The errors of the sources that could not be read, and so may be newer than the pods.
 pub fn unread_sources(set: &Set) -> Result<Vec<Problem>, Problem> {
     let pods = set.pods()?;
-    let is_read =
+    let must_be_applied =
         |reference: &&Reference| pods.iter().any(|pod| required_action(set, pod, reference).is_some());
-    let watched = set.template.layout.references.iter().filter(is_read);
+    let watched = set.template.layout.references.iter().filter(must_be_applied);
     Ok(watched.filter_map(|reference| set.sources.get(&reference.source).err()).collect())
 }

@@ -2,7 +2,7 @@ use super::stalled::STALLED;
 use crate::areas::ordering::emqx::checks::unfinished::UNFINISHED;
 use crate::areas::ordering::facts::{Leftover, Set};
 use crate::areas::ordering::repairs::FinishRollBack;
-use crate::audit::{Check, Finding, Findings, Remedy, Severity};
+use crate::audit::{Check, Findings, Remedy, Severity};
 use crate::model::Problem;
 
 pub const CHECK: Check<Set> = Check::new(&[&UNFINISHED], super::SUBJECTS, run);
@@ -20,7 +20,7 @@ fn run(set: &Set, out: &mut Findings) -> Result<(), Problem> {
                 "Every pod that lacks the set's present template is replaced.",
             );
             let finding = UNFINISHED.at(Severity::Warning, set.name.clone(), message).repair(remedy);
-            out.find(Finding { resumes: &[&STALLED], ..finding });
+            out.find(finding.resuming(&[&STALLED]));
         }
         Some(Leftover::OwnedFields) => {
             let message = "A repair has kept the fields that it patched, so a server-side apply such as Helm 4's may conflict.";

@@ -4,9 +4,9 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PodSpec;
 
-use crate::inventory::volumes::NamedFile;
+use crate::inventory::all_containers;
 use crate::inventory::volumes::{
-    Answer, Content, Contents, Layout, Place, Reference, Sources, normalised, paths_in,
+    Answer, Content, Contents, Layout, NamedFile, Place, Reference, Sources, normalised, paths_in,
 };
 
 /// A path in a container's own variables or arguments.
@@ -19,7 +19,7 @@ pub struct NamedPath {
 
 pub fn in_spec(pod: &PodSpec) -> Vec<NamedPath> {
     let mut named = Vec::new();
-    for container in pod.init_containers.iter().flatten().chain(&pod.containers) {
+    for container in all_containers(pod) {
         let variables = container
             .env
             .iter()
@@ -48,7 +48,7 @@ pub fn by_spec<'a>(
     own.map(|one| NamedFile { place: file(&one.path), key: one.key.clone(), line: None, source: None })
 }
 
-/// The same for those of its ConfigMaps and Secrets that `counts` accepts.
+/// The paths that start with `prefix`, in those of this container's ConfigMaps and Secrets that `counts` accepts.
 pub fn by_sources(
     layout: &Layout,
     contents: &Contents,

@@ -7,9 +7,7 @@ use k8s_openapi::api::core::v1::Container;
 
 use super::hocon::{self, Config, Path, Setting};
 use super::keys;
-use crate::inventory::volumes::NamedFile;
-use crate::inventory::volumes::place;
-use crate::inventory::volumes::{Contents, Image, Mount};
+use crate::inventory::volumes::{Contents, Image, Mount, NamedFile, place};
 use crate::model::Kind;
 
 pub const IMAGE: Image<'_> = Image {

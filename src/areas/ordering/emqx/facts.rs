@@ -19,8 +19,9 @@ pub struct Generation {
     pub hash: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum RoleKind {
     Core,
     Replicant,
@@ -157,8 +158,13 @@ impl Emqx {
         Ok(pods)
     }
 
-    /// Whether `sets` and `pods` give all of them.
-    pub fn is_fully_read(&self) -> Result<(), Problem> {
+    /// The number of brokers that the resource asks for, in all roles.
+    pub fn replicas(&self) -> usize {
+        self.roles.iter().map(|role| role.replicas).sum()
+    }
+
+    /// Fails if some set or pod could not be read.
+    pub fn require_fully_read(&self) -> Result<(), Problem> {
         self.pods()?;
         self.unread_replicants.clone().map_or(Ok(()), Err)
     }
@@ -211,11 +217,5 @@ impl Emqx {
     /// The refusal, unless it is older than the present config.
     pub fn fresh_refusal(&self) -> Option<&Refusal> {
         self.refusal.as_ref().filter(|refusal| refusal.at >= self.changed)
-    }
-}
-
-impl std::fmt::Display for RoleKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }

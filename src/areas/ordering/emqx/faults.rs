@@ -8,7 +8,7 @@ use crate::inventory::timers::ROLLOUT_STEP;
 use crate::inventory::volumes::{Answer, Layout, NamedFile};
 use crate::model::Problem;
 
-fn resolve(emqx: &Emqx, layout: &Layout, file: &NamedFile) -> Answer {
+pub fn resolve(emqx: &Emqx, layout: &Layout, file: &NamedFile) -> Answer {
     layout.resolve(&config::IMAGE, &file.place, &emqx.sources)
 }
 
@@ -34,11 +34,8 @@ pub fn files_of_emqx(emqx: &Emqx) -> Faults {
             if emqx.roles.len() > 1 { format!(" in the {} template", role.kind) } else { String::new() };
         let mut faults = files(&role.template, &config::IMAGE, &emqx.sources, &place);
         for file in unknown_to(emqx, role) {
-            let mut others = emqx
-                .roles
-                .iter()
-                .filter(|other| offers(emqx, &other.template.layout, &role.template.layout, file));
-            if let Some(other) = others.next() {
+            let mounts_it = |other: &&Role| offers(emqx, &other.template.layout, &role.template.layout, file);
+            if let Some(other) = emqx.roles.iter().find(mounts_it) {
                 faults.add_file(file, &format!(", which only the {} template mounts", other.kind));
             }
         }
@@ -77,15 +74,13 @@ pub fn ahead_of_brokers<'a>(emqx: &Emqx, pods: impl IntoIterator<Item = (&'a Set
     let mut faults = Faults::default();
     for (set, pod) in pods {
         let Some(role) = emqx.role_of(set) else { continue };
+        let (wanted, own) = (&role.template.layout, &set.template_of(pod).layout);
         for file in &role.template.files {
-            match (
-                resolve(emqx, &role.template.layout, file),
-                resolve(emqx, &set.template_of(pod).layout, file),
-            ) {
+            match (resolve(emqx, wanted, file), resolve(emqx, own, file)) {
                 // The brokers have accepted this path before, so they have the file even if its source is gone.
                 _ if is_accepted(role, file) => {}
                 (Answer::Provided | Answer::Unknown, Answer::Missing(_) | Answer::Unknown)
-                    if offers(emqx, &role.template.layout, &set.template_of(pod).layout, file) =>
+                    if offers(emqx, wanted, own, file) =>
                 {
                     faults.add_file(file, &format!(", which the pods of {} lack", set.name));
                 }
@@ -97,6 +92,18 @@ pub fn ahead_of_brokers<'a>(emqx: &Emqx, pods: impl IntoIterator<Item = (&'a Set
         }
     }
     faults
+}
+
+/// The files of the boot config that this set does not mount. All sets of a resource boot from one ConfigMap, which may
+/// be ahead of this set's template.
+pub fn unmounted_boot_files(emqx: &Emqx, set: &Set) -> Vec<NamedFile> {
+    let Some(role) = emqx.role_of(set) else { return Vec::new() };
+    let is_lacking = |file: &&NamedFile| match resolve(emqx, &set.template.layout, file) {
+        Answer::Missing(_) => true,
+        Answer::Unknown => resolve(emqx, &role.template.layout, file) == Answer::Provided,
+        Answer::Provided | Answer::Unreadable(_) => false,
+    };
+    role.boot_files.iter().filter(is_lacking).cloned().collect()
 }
 
 /// Those of `files` that an earlier set of this role provides, in `before`, and that `layout` does not.

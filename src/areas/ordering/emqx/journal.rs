@@ -43,7 +43,7 @@ impl Record {
         }
     }
 
-    /// `None` also for one that is not this object's, or that this release cannot read.
+    /// `None` also for a journal that is not this object's, or that this release cannot read.
     pub fn of(resource: &EmqxResource) -> Option<Self> {
         let record: Self = serde_json::from_str(resource.annotation(ANNOTATION)?).ok()?;
         (record.version == VERSION && Some(&record.uid) == resource.metadata.uid.as_ref()).then_some(record)

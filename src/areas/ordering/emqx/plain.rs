@@ -5,14 +5,13 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 use super::config::{self, Environment};
 use super::hocon;
 use crate::areas::ordering::facts::Template;
-use crate::inventory::volumes::NamedFile;
-use crate::inventory::volumes::{Contents, Layout};
+use crate::inventory::volumes::{Contents, Layout, NamedFile};
 use crate::model::{ObjectRef, Reading};
 
 /// In the order in which EMQX lays them over each other.
 const CONFIG_FILES: [&str; 2] = ["/opt/emqx/etc/base.hocon", "/opt/emqx/etc/emqx.conf"];
 
-/// By its image, in any registry; or by its name, for an image of the user's own.
+/// EMQX's container: by its image, in any registry; or by its name, for an image of the user's own.
 pub fn container(pod: &PodSpec) -> Option<&Container> {
     let is_emqx = |name: &str| matches!(name, "emqx" | "emqx-enterprise");
     pod.containers.iter().find(|container| {

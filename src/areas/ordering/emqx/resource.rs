@@ -13,7 +13,7 @@ use super::events::Events;
 use super::facts::{Acceptance, Emqx, Generation, Recorded, Role, RoleKind};
 use super::{hocon, journal};
 use crate::areas::ordering::facts::{Program, Template};
-use crate::areas::ordering::workloads::{RawSet, Workloads, name_of};
+use crate::areas::ordering::workloads::{RawSet, Workloads};
 use crate::client::kube::last_write;
 use crate::inventory::sync_tool;
 use crate::inventory::volumes::Sources;
@@ -108,7 +108,7 @@ pub fn config_of(object: &Value) -> &str {
 
 impl EmqxResource {
     pub fn name(&self) -> ObjectRef {
-        name_of(Kind::EMQX, &self.metadata)
+        Kind::EMQX.of(&self.metadata)
     }
 
     pub fn annotation(&self, name: &str) -> Option<&str> {
@@ -242,7 +242,7 @@ impl EmqxResource {
         let roles: Vec<Role> = self.wanted_sets().into_iter().map(role).collect();
         let sources = self.sources();
         let write = last_write(&self.metadata, "/f:spec/f:config/f:data");
-        // Sources of 2.3 that have neither mark treat an empty config and the dashboard as 2.2 does.
+        // The commits of operator 2.3 that have neither mark treat an empty config and the dashboard as 2.2 does.
         let is_operator_2_3 = self.api_version.as_deref() == Some(API_OF_2_3)
             || self.stored(workloads, "base.hocon").is_ok_and(|text| text.is_some());
         Emqx {

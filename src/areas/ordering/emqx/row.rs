@@ -5,7 +5,7 @@ use crate::areas::ordering::facts::{Set, SetPod};
 use crate::areas::ordering::table::{ConfigState, WorkloadRow};
 
 pub fn of_emqx(emqx: &Emqx) -> WorkloadRow {
-    let pods = emqx.is_fully_read().and_then(|()| emqx.pods()).ok();
+    let pods = emqx.require_fully_read().and_then(|()| emqx.pods()).ok();
     let count = |test: &dyn Fn(&Set, &SetPod) -> bool| {
         pods.as_ref().map(|pods| pods.iter().filter(|(set, pod)| test(set, pod)).count())
     };
@@ -20,7 +20,7 @@ pub fn of_emqx(emqx: &Emqx) -> WorkloadRow {
     WorkloadRow {
         context: String::new(),
         subject: emqx.name.clone(),
-        replicas: emqx.roles.iter().map(|role| role.replicas).sum(),
+        replicas: emqx.replicas(),
         ready: count(&|_, pod| pod.is_ready),
         updated: count(&|set, _| emqx.is_update(set) && emqx.has_wanted_mounts(set)),
         config,

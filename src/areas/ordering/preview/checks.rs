@@ -13,7 +13,7 @@ use crate::areas::ordering::facts::{Program, Set, Strategy};
 use crate::areas::ordering::faults::{self, Fault, Faults};
 use crate::areas::ordering::outdated::{self, RequiredAction};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::inventory::volumes::{Absence, Via};
+use crate::inventory::volumes::{Absence, ROOT_CA};
 use crate::model::{Kind, Problem, ProblemKind};
 
 pub const CHECKS: &[Check<WorkloadChange>] = &[
@@ -102,6 +102,7 @@ impl WorkloadChange {
     }
 }
 
+/// The faults in `new` that `old` does not have too.
 fn without(mut new: Faults, old: &Faults) -> Faults {
     new.found.retain(|fault| {
         !old.found.iter().any(|known| (&known.about, &known.source) == (&fault.about, &fault.source))
@@ -115,18 +116,13 @@ fn without(mut new: Faults, old: &Faults) -> Faults {
     Faults { unread: new.unread.filter(|problem| !is_known(problem)), ..new }
 }
 
-pub fn single(about: &str, text: String) -> Faults {
-    Faults { found: vec![Fault::new(about, None, text)], unread: None }
-}
-
-fn gone(workload: &WorkloadFacts) -> Faults {
-    workload.layouts().map(|layout| faults::references(layout, workload.sources(), faults::is_used)).collect()
+fn missing_references(workload: &WorkloadFacts) -> Faults {
+    workload.layouts().map(|layout| faults::required_references(layout, workload.sources())).collect()
 }
 
 fn references(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
-    let faults = change.brought_in(gone);
+    let faults = change.brought_in(missing_references);
     if !faults.found.is_empty() {
-        let message = "The template would need something that does not exist, so no new pod could start.";
         let remedy = Remedy::manual("add it to the apply, or keep it until nothing uses it");
         let may_be_made = |fault: &Fault| matches!(&fault.absence, Some(Absence::Source(secret)) if change.apply.hooks.may_make(secret));
         let (severity, message) = if faults.found.iter().all(may_be_made) {
@@ -135,7 +131,10 @@ fn references(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem
                 "The template needs a Secret that does not exist. Unless a hook of this apply makes it, no new pod could start.",
             )
         } else {
-            (Severity::Error, message)
+            (
+                Severity::Error,
+                "The template would need something that does not exist, so no new pod could start.",
+            )
         };
         return change
             .report(out, &faults, || change.finding(&references::MISSING, severity, message).repair(remedy));
@@ -151,10 +150,7 @@ fn references(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem
         }
     }
     let empty = change.brought_in(|workload| {
-        let of_sub_path = |layout| {
-            faults::references(layout, workload.sources(), |reference| reference.via == Via::KeyOfSubPath)
-        };
-        workload.layouts().map(of_sub_path).collect()
+        workload.layouts().map(|layout| faults::sub_path_keys(layout, workload.sources())).collect()
     });
     if !empty.found.is_empty() {
         let finding = change.finding(
@@ -174,14 +170,14 @@ fn references(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem
     change.report(out, &faults.and(change.brought_in(|workload| unseen(change, workload))), finding)
 }
 
+/// What the running pods refer to and does not exist.
 fn lost_to_pods(workload: &WorkloadFacts) -> Faults {
     let sets = match workload {
         WorkloadFacts::Set(set) => std::slice::from_ref(set.as_ref()),
         WorkloadFacts::Emqx(emqx) => emqx.sets().unwrap_or_default(),
     };
-    let pods = sets.iter().flat_map(|set| set.pods().unwrap_or_default().iter().map(move |pod| (set, pod)));
-    pods.map(|(set, pod)| faults::references(&set.template_of(pod).layout, &set.sources, faults::is_used))
-        .collect()
+    let pods = sets.iter().flat_map(|set| set.pods.items().map(move |pod| (set, pod)));
+    pods.map(|(set, pod)| faults::required_references(&set.template_of(pod).layout, &set.sources)).collect()
 }
 
 /// The required ConfigMaps that are in neither render. Secrets are not reported, since they are often made elsewhere.
@@ -190,9 +186,9 @@ fn unseen(change: &WorkloadChange, workload: &WorkloadFacts) -> Faults {
         workload.layouts().flat_map(|layout| &layout.references).filter(|reference| !reference.optional);
     let maps = required
         .map(|reference| &reference.source)
-        .filter(|source| source.kind == Kind::ConfigMap && source.name != "kube-root-ca.crt");
+        .filter(|source| source.kind == Kind::ConfigMap && source.name != ROOT_CA);
     let unseen = maps.filter(|map| change.is_offline && change.apply.manifest(map).is_none());
-    unseen.map(|map| single(&map.name, format!("{map} is not among the manifests"))).collect()
+    unseen.map(|map| Faults::single(&map.name, format!("{map} is not among the manifests"))).collect()
 }
 
 fn volumes(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
@@ -224,7 +220,8 @@ fn files(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
             change.report(out, &unknown_files(emqx), || unknown(&change.name))
         }
         after => {
-            let (faults, finding) = missing_files::apart_from_references(&change.name, faults, &gone(after));
+            let (faults, finding) =
+                missing_files::apart_from_references(&change.name, faults, &missing_references(after));
             change.report(out, &faults, || finding)
         }
     }
@@ -248,7 +245,7 @@ fn would_not_load(change: &WorkloadChange, out: &mut Findings) -> Result<(), Pro
 fn ahead(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
     let of_pods = |workload: &WorkloadFacts| match workload {
         WorkloadFacts::Set(set) => Ok(set.pods()?.iter().map(|pod| faults::ahead_of_pod(set, pod)).collect()),
-        WorkloadFacts::Emqx(emqx) => stall::faults(emqx),
+        WorkloadFacts::Emqx(emqx) => stall::blocking_files(emqx),
     };
     let mut faults = of_pods(&change.after)?;
     let (severity, message) = match &change.after {
@@ -360,8 +357,11 @@ fn init_omitted(change: &WorkloadChange, out: &mut Findings) -> Result<(), Probl
     else {
         return Ok(());
     };
-    let faults =
-        if partition > 0 { single("partition", held::OMITS_JOB.to_owned()) } else { Faults::default() };
+    let faults = if partition > 0 {
+        Faults::single("partition", held::OMITS_JOB.to_owned())
+    } else {
+        Faults::default()
+    };
     let message = format!(
         "These servers are new and their partition is {partition}, so Consul's ACLs would never be bootstrapped."
     );
@@ -382,7 +382,8 @@ fn held_back(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem>
             (&held::PARTITION, Severity::Warning, "partition", format!("the partition is {partition}"))
         }
     };
-    let faults = if outdated::held_pods(set)?.is_empty() { Faults::default() } else { single(word, text) };
+    let faults =
+        if outdated::held_pods(set)?.is_empty() { Faults::default() } else { Faults::single(word, text) };
     let finding = change.finding(code, severity, "Some pods would stay on their old template.");
     change.report(out, &faults, || finding.repair(Remedy::manual("see the rollout to its end afterwards")))
 }

@@ -32,7 +32,7 @@ pub struct Sets {
     dropped_claims: Vec<(ObjectRef, Location)>,
 }
 
-/// One that is malformed is reported by the other checks.
+/// A set that is malformed is reported by the other checks.
 fn sets_in(named: &Named<'_>, wanted: impl Fn(&ObjectRef) -> bool) -> Vec<(RawSet, Location)> {
     let sets = named.iter().filter(|(name, manifest)| {
         name.kind == Kind::StatefulSet && manifest.may_hold("volumeClaimTemplates") && wanted(name)
@@ -49,7 +49,7 @@ pub fn against_base(earlier: &Named<'_>, named: &Named<'_>, out: &mut Findings) 
             .iter()
             .any(|mark| manifest.may_hold(mark))
     };
-    let bears = |name: &ObjectRef| match (earlier.get(name), named.get(name)) {
+    let may_lose_claims = |name: &ObjectRef| match (earlier.get(name), named.get(name)) {
         (Some(_), Some(new)) => new.may_hold("whenScaled"),
         _ => true,
     };
@@ -57,8 +57,8 @@ pub fn against_base(earlier: &Named<'_>, named: &Named<'_>, out: &mut Findings) 
         name.kind == Kind::PersistentVolumeClaim && !named.contains_key(name) && !is_kept(manifest)
     });
     let sets = Sets {
-        old: sets_in(earlier, bears).into_iter().map(|(raw, _)| raw).collect(),
-        new: sets_in(named, bears),
+        old: sets_in(earlier, may_lose_claims).into_iter().map(|(raw, _)| raw).collect(),
+        new: sets_in(named, may_lose_claims),
         is_live: false,
         dropped_claims: dropped.map(|(name, manifest)| (name.clone(), manifest.locate(&[]))).collect(),
     };

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::WorkloadChange;
-use super::checks::single;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::faults::Faults;
 use crate::audit::{Code, Findings, Remedy, Severity};
@@ -25,7 +24,8 @@ pub fn exported(change: &WorkloadChange, out: &mut Findings) -> Result<(), Probl
     let record = |object: &Value| object.pointer("/metadata/annotations")?.get(ACCEPTED).cloned();
     let is_old = change.present.as_ref().is_some_and(|present| record(present) == record(&own));
     let carries = record(&own).is_some() && !(is_old && change.is_offline);
-    let faults = if carries { single(ACCEPTED, format!("it carries {ACCEPTED}")) } else { Faults::default() };
+    let faults =
+        if carries { Faults::single(ACCEPTED, format!("it carries {ACCEPTED}")) } else { Faults::default() };
     let severity = if is_old { Severity::Warning } else { Severity::Error };
     let finding = change.finding(
         &EXPORTED,

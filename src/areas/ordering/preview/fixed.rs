@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::hooks::{self, Hooks};
-use super::immutable::{IMMUTABLE, amount, first_difference, pruned};
+use super::immutable::{IMMUTABLE, WOULD_BE_REFUSED, amount, first_difference, pruned};
 use crate::audit::{Finding, Findings, Remedy, Severity};
 use crate::client::kube::Kube;
 use crate::documents::Manifest;
@@ -47,7 +49,7 @@ pub fn by_name<'a>(manifests: &'a [std::rc::Rc<Manifest>], namespace: &str) -> N
     manifests.iter().filter_map(|manifest| named(manifest)).collect()
 }
 
-/// Helm or Argo CD deletes it before it applies it.
+/// Whether Helm or Argo CD deletes the object before it applies it.
 pub fn is_made_anew(object: &Value) -> bool {
     let options =
         object.pointer("/metadata/annotations/argocd.argoproj.io~1sync-options").and_then(Value::as_str);
@@ -106,11 +108,7 @@ fn judge(name: &ObjectRef, manifest: &Manifest, old: &Value, is_live: bool, out:
                 "This Job would be refused, unless the one before it has been deleted.",
             )
         } else {
-            IMMUTABLE.at(
-                Severity::Error,
-                name.clone(),
-                "This object would be refused, and the rest of the apply would go through.",
-            )
+            IMMUTABLE.at(Severity::Error, name.clone(), WOULD_BE_REFUSED)
         };
         let location = Some(manifest.locate(&first.rsplit('.').collect::<Vec<_>>()));
         let finding = finding.evidence(fields.iter().map(|field| format!("it changes {field}"))).repair(
@@ -148,7 +146,7 @@ impl Pair<'_> {
         (old != new).then(|| [vec![field.to_owned()], first_difference(&old, &new)].concat().join("."))
     }
 
-    /// For a field that is filled in where it is left out.
+    /// Like `changed`, for a field that the cluster fills in: it counts only if both versions give it.
     fn overruled(&self, field: &str) -> Option<String> {
         self.changed(field, &Value::Null).filter(|_| !self.both(field).iter().any(Value::is_null))
     }
@@ -158,11 +156,8 @@ impl Pair<'_> {
     }
 
     fn of_selector(&self) -> Vec<String> {
-        // One with no selector is a patch.
-        let Ok(selector) = k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector::deserialize(at(
-            self.new,
-            "/spec/selector",
-        )) else {
+        // A manifest with no selector is a patch.
+        let Ok(selector) = LabelSelector::deserialize(at(self.new, "/spec/selector")) else {
             return Vec::new();
         };
         let labels =
@@ -236,14 +231,8 @@ impl Pair<'_> {
     fn of_data(&self, kind: Kind) -> Vec<String> {
         let [old, new] = [self.old, self.new];
         let texts = |object| match kind {
-            Kind::Secret => k8s_openapi::api::core::v1::Secret::deserialize(object)
-                .map(Content::from)
-                .ok()
-                .map(|content| content.texts),
-            _ => k8s_openapi::api::core::v1::ConfigMap::deserialize(object)
-                .map(Content::from)
-                .ok()
-                .map(|content| content.texts),
+            Kind::Secret => Secret::deserialize(object).ok().map(|secret| Content::from(secret).texts),
+            _ => ConfigMap::deserialize(object).ok().map(|map| Content::from(map).texts),
         };
         let kind_of =
             |object| Some(at(object, "/type")).filter(|given| !given.is_null()).unwrap_or(json!("Opaque"));

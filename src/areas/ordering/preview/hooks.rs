@@ -14,18 +14,18 @@ const CONSUL_TLS: [&str; 3] = ["-ca-cert", "-ca-key", "-server-cert"];
 struct Hook {
     manifest: Rc<Manifest>,
     phases: String,
-    /// Those of its containers.
+    /// The words in its containers' commands, arguments and variables.
     words: BTreeSet<String>,
 }
 
-/// When it runs, if it is a hook.
+/// The phases in which the object runs, if it is a hook.
 pub fn phases(object: &Value) -> Option<&str> {
     ["helm.sh/hook", "argocd.argoproj.io/hook"]
         .into_iter()
         .find_map(|key| object.pointer("/metadata/annotations")?.get(key)?.as_str())
 }
 
-/// By namespace.
+/// The hooks of an apply, by namespace.
 #[derive(Default)]
 pub struct Hooks(BTreeMap<String, Vec<Hook>>);
 
@@ -66,10 +66,9 @@ impl Hooks {
         self.deletes(object, &["post-upgrade", "PostSync"])
     }
 
-    /// By its name, or by its kind and a selector.
+    /// Whether a hook of these phases deletes the object: by its name, or by its kind and a selector.
     fn deletes(&self, object: &ObjectRef, when: &[&str]) -> bool {
-        let mut hooks = object.namespace.iter().filter_map(|namespace| self.0.get(namespace)).flatten();
-        hooks.any(|Hook { phases, words, .. }| {
+        self.beside(object).any(|Hook { phases, words, .. }| {
             let is_selected = || {
                 words.iter().any(|word| Kind::parse(word) == Some(object.kind))
                     && ["-l", "--selector"].iter().any(|flag| words.contains(*flag))
@@ -87,21 +86,17 @@ impl Hooks {
             words.contains(&secret.name)
                 || (words.contains("tls-init") && prefix.is_some_and(|prefix| words.contains(prefix)))
         };
-        self.beside(secret).find(|hook| names_it(&hook.words)).map(|hook| &hook.manifest)
+        let hook = self.beside(secret).find(|hook| names_it(&hook.words))?;
+        (secret.kind == Kind::Secret).then_some(&hook.manifest)
     }
 
     /// Whether some hook could make this Secret under a name that it works out itself.
     pub fn may_make(&self, secret: &ObjectRef) -> bool {
-        self.beside(secret).next().is_some()
+        secret.kind == Kind::Secret && self.beside(secret).next().is_some()
     }
 
-    fn beside(&self, secret: &ObjectRef) -> impl Iterator<Item = &Hook> {
-        secret
-            .namespace
-            .as_ref()
-            .filter(|_| secret.kind == Kind::Secret)
-            .and_then(|namespace| self.0.get(namespace))
-            .into_iter()
-            .flatten()
+    /// The hooks in the object's namespace.
+    fn beside(&self, object: &ObjectRef) -> impl Iterator<Item = &Hook> {
+        object.namespace.as_ref().and_then(|namespace| self.0.get(namespace)).into_iter().flatten()
     }
 }

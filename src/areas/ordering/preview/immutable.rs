@@ -5,7 +5,6 @@ use kube::core::{Selector, SelectorExt};
 use serde_json::{Value, json};
 
 use super::WorkloadChange;
-use super::checks::single;
 use crate::areas::ordering::faults::Faults;
 use crate::audit::{Code, Findings, Remedy, Severity};
 use crate::model::{Kind, Problem, serves};
@@ -18,6 +17,9 @@ pub const IMMUTABLE: Code = Code {
     symptom: "updates to statefulset spec for fields other than 'replicas', … are forbidden",
     repair: "Manual: keep the field as it is, or replace the workload.",
 };
+
+pub const WOULD_BE_REFUSED: &str =
+    "This object would be refused, and the rest of the apply would go through.";
 
 const FIELDS: [&str; 4] = ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"];
 /// In a claim, an empty value of these is not the same as none.
@@ -41,49 +43,43 @@ pub fn run(change: &WorkloadChange, out: &mut Findings) -> Result<(), Problem> {
             .map(|object| object.pointer("/spec/bootstrapConfig").filter(|value| !value.is_null()));
         let differs = old.zip(new).is_some_and(|(old, new)| !serves(old, new));
         if differs {
-            single("bootstrapConfig", "it changes bootstrapConfig".to_owned())
+            Faults::single("bootstrapConfig", "it changes bootstrapConfig".to_owned())
         } else {
             Faults::default()
         }
     } else {
         of_stateful_set(present.get("spec").unwrap_or(&Value::Null), &own.typed::<WithSpec>("")?.spec)
     };
-    let finding = change.finding(
-        &IMMUTABLE,
-        Severity::Error,
-        "This object would be refused, and the rest of the apply would go through.",
-    );
+    let finding = change.finding(&IMMUTABLE, Severity::Error, WOULD_BE_REFUSED);
     change.report(out, &faults, || {
         finding.repair(Remedy::manual("keep those fields as they are, or replace the workload"))
     })
 }
 
 fn of_stateful_set(old: &Value, new: &StatefulSetSpec) -> Faults {
-    // One with no selector or no containers is a patch, and leaves what it does not name as it is.
+    // A manifest with no selector or no containers is a patch, and leaves what it does not name as it is.
     let is_whole = !pruned(&json!(new.selector)).is_null() && new.template.spec.is_some();
     let given = json!(new);
-    let differs = |field: &&str| {
+    let changed = FIELDS.into_iter().filter_map(|field| {
         let [old, new] = [old, &given].map(|spec| spec.get(field).unwrap_or(&Value::Null));
-        (is_whole || !pruned(new).is_null()) && with_defaults(field, old) != with_defaults(field, new)
-    };
-    let changed = FIELDS.into_iter().filter(differs).map(|field| {
-        let [old, new] =
-            [old, &given].map(|spec| with_defaults(field, spec.get(field).unwrap_or(&Value::Null)));
-        let path = first_difference(&old, &new);
-        single(
-            path.last().map_or(field, String::as_str),
-            format!("it changes {}", [&[field.to_owned()], path.as_slice()].concat().join(".")),
-        )
+        let is_given = is_whole || !pruned(new).is_null();
+        let [old, new] = [old, new].map(|value| with_defaults(field, value));
+        (is_given && old != new).then(|| {
+            let path = [vec![field.to_owned()], first_difference(&old, &new)].concat();
+            Faults::single(
+                path.last().map_or(field, String::as_str),
+                format!("it changes {}", path.join(".")),
+            )
+        })
     });
     let labels =
         new.template.metadata.as_ref().and_then(|metadata| metadata.labels.clone()).unwrap_or_default();
     let is_orphaned =
         is_whole && Selector::try_from(new.selector.clone()).is_ok_and(|selector| !selector.matches(&labels));
     changed
-        .chain(
-            is_orphaned
-                .then(|| single("selector", "its template's labels no longer match its selector".to_owned())),
-        )
+        .chain(is_orphaned.then(|| {
+            Faults::single("selector", "its template's labels no longer match its selector".to_owned())
+        }))
         .collect()
 }
 
@@ -114,14 +110,13 @@ fn claim_with_defaults(claim: &Value) -> Value {
             .flat_map(|list| list.values_mut());
         quantities.for_each(|quantity| *quantity = json!(amount(quantity)));
     }
-    claim
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|key, _| key != "apiVersion" && key != "kind"));
+    if let Some(fields) = claim.as_object_mut() {
+        fields.retain(|key, _| key != "apiVersion" && key != "kind");
+    }
     claim
 }
 
-/// Go does not tell an empty list, map or string from none.
+/// The value without its empty lists, maps and strings, which Go does not tell from none.
 pub fn pruned(value: &Value) -> Value {
     let value = match value {
         Value::Object(fields) => {
@@ -143,7 +138,7 @@ pub fn pruned(value: &Value) -> Value {
     if [json!({}), json!([]), json!("")].contains(&value) { Value::Null } else { value }
 }
 
-/// In thousandths, to which the API server rounds. It also rewrites `1024Mi` as `1Gi`.
+/// A quantity in thousandths, to which the API server rounds. It also rewrites `1024Mi` as `1Gi`.
 pub fn amount(quantity: &Value) -> Option<f64> {
     let text = quantity.as_str().map_or(quantity.to_string(), str::to_owned);
     let number = text.trim_end_matches(char::is_alphabetic);
@@ -156,7 +151,7 @@ pub fn amount(quantity: &Value) -> Option<f64> {
     Some((number.parse::<f64>().ok()? * base.powi(power) * 1000.0).round())
 }
 
-/// The keys that lead to the first value in which two differ. It stops above the user's own keys.
+/// The keys that lead to the first value in which two documents differ. It stops above the user's own keys.
 pub fn first_difference(old: &Value, new: &Value) -> Vec<String> {
     match (old, new) {
         (Value::Object(one), Value::Object(other)) => {

@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 use crate::areas::ordering::config::mentions;
 use crate::areas::ordering::faults::Faults;
 use crate::areas::ordering::workloads::RawSet;
-use crate::inventory::volumes::NamedFile;
-use crate::inventory::volumes::{Answer, Contents, Mount, Sources, Via};
+use crate::inventory::volumes::{Answer, Contents, Mount, NamedFile, Sources, Via};
 
 /// A set, and the ConfigMaps and Secrets of its time.
 type Version<'a> = (&'a RawSet, &'a Contents);

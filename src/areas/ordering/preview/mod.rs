@@ -33,8 +33,7 @@ use crate::audit::{Findings, Preview, PreviewBase};
 use crate::client::kube::Kube;
 use crate::documents::Manifest;
 use crate::inventory::volumes::{Layout, Sources};
-use crate::model::Problem;
-use crate::model::{Kind, Location, ObjectRef, Reading};
+use crate::model::{Kind, Location, ObjectRef, Problem, Reading};
 
 /// The workloads, their sources, what has fields that cannot change, and what makes Secrets.
 pub const KINDS: &[&str] = &[
@@ -65,7 +64,7 @@ pub struct WorkloadChange {
     /// The manifests that bear on it.
     apply: Rc<Apply>,
     lost_files: LostFiles,
-    /// The keys of Secrets in which one changes.
+    /// The Secrets and keys in which a password changes.
     passwords: BTreeSet<(ObjectRef, String)>,
     /// A hook deletes it before it is applied.
     is_replaced: bool,

@@ -17,7 +17,7 @@ const JUDGED: [Kind; 4] = [Kind::ConfigMap, Kind::EMQX, Kind::Secret, Kind::Stat
 /// Of two objects with one name, the later one counts, as it would for kubectl.
 #[derive(Default)]
 pub struct Objects {
-    /// With its content, unless it is a workload.
+    /// Each object's manifest, and its content unless it is a workload.
     entries: BTreeMap<ObjectRef, (Rc<Manifest>, Option<Content>)>,
     pub(super) hooks: Rc<Hooks>,
 }
@@ -67,7 +67,7 @@ impl Objects {
         Ok(apply)
     }
 
-    /// Those of these objects that it has.
+    /// An apply of only the named objects. A name that the manifests lack is left out.
     pub fn part<'a>(&self, names: impl IntoIterator<Item = &'a ObjectRef>) -> Result<Apply, Problem> {
         let mut apply = Apply::new(Rc::clone(&self.hooks));
         for (name, (manifest, content)) in

@@ -9,20 +9,32 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1 as core;
 use serde::de::IgnoredAny;
 
-use super::facts::Set;
+use super::facts::{Program, Set};
 use super::workloads::{RawSet, Workloads};
 use super::{applied, collect};
 use crate::client::Cluster;
 use crate::client::kube::Kube;
+use crate::consul::quorum::{self, TokenlessFallback};
 use crate::consul::timers::STABILISATION;
 use crate::consul::{CONTAINER, Installation, Session};
 use crate::inventory::PodState;
-use crate::model::ObjectRef;
+use crate::model::{ObjectRef, Reading};
+use crate::writes::Run;
 
 pub use reload::Reload;
 pub use restart::Restart;
 pub use roll_back::{FinishRollBack, RollBack};
 pub use stuck::EvictStuck;
+
+/// Does the work under the Lease that every restart of this set takes.
+async fn under_restart_lease<T>(
+    run: &Run,
+    set: &ObjectRef,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    run.exclusively(set.namespace.as_deref().unwrap_or_default(), &format!("restart-{}", set.name), work)
+        .await
+}
 
 /// A set of EMQX is read with its resource, which knows the config that its pods boot from.
 async fn read_set(kube: &Kube, name: &ObjectRef) -> Result<Set> {
@@ -46,6 +58,16 @@ async fn with_applied(cluster: &Cluster, mut set: Set) -> Result<Set> {
         let session = Ok(Session::open(cluster, &installation).await);
         collect::read_key_state(&session, &mut set).await;
         applied::read(&cluster.kube, &session, &workloads, &mut set).await;
+    }
+    Ok(set)
+}
+
+/// Adds the quorum of Consul's servers.
+async fn with_quorum(cluster: &Cluster, mut set: Set, tokenless: TokenlessFallback) -> Result<Set> {
+    if let Program::Consul(consul) = &mut set.program {
+        let installation = installation_of(cluster, &set.name).await?;
+        consul.quorum =
+            Reading::of(quorum::read(&Session::open(cluster, &installation).await, tokenless).await);
     }
     Ok(set)
 }

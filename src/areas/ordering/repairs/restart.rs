@@ -7,46 +7,40 @@ use k8s_openapi::api::core::v1 as core;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{installation_of, read_set, recovered, require_stable, with_applied};
+use super::{read_set, recovered, require_stable, under_restart_lease, with_applied, with_quorum};
 use crate::areas::ordering::checks::restart::{self, RestartReason};
 use crate::areas::ordering::checks::unapplied;
-use crate::areas::ordering::facts::{Program, Set, SetPod};
-use crate::areas::ordering::quorum::voter_description as describe_voters;
+use crate::areas::ordering::facts::{Set, SetPod};
+use crate::areas::ordering::quorum::{is_tokenless, quorum_of, voter_description};
 use crate::client::Cluster;
-use crate::consul::Session;
-use crate::consul::quorum::{self, Quorum, TokenlessFallback};
+use crate::consul::quorum::TokenlessFallback;
 use crate::consul::timers::PROMOTION;
 use crate::inventory::Replica;
 use crate::model::text::count;
-use crate::model::{ObjectRef, Reading, merged};
+use crate::model::{ObjectRef, merged};
 use crate::writes::{GiveUp, NEW_POD, Repair, Run, STEADILY, poll};
 
 #[derive(Debug)]
 pub struct Restart {
     pub set: ObjectRef,
-    pub cause: RestartReason,
+    pub reason: RestartReason,
 }
 
 #[async_trait::async_trait(?Send)]
 impl Repair for Restart {
     async fn apply(&self, run: &Run) -> Result<()> {
-        let namespace = self.set.namespace.as_deref().unwrap_or_default();
-        let restarted =
-            run.exclusively(namespace, &format!("restart-{}", self.set.name), self.restart_all(run)).await?;
-        let (cluster, name, cause) = (run.cluster().clone(), self.set.clone(), self.cause);
+        let restarted = under_restart_lease(run, &self.set, self.restart_all(run)).await?;
+        let (cluster, name, reason) = (run.cluster().clone(), self.set.clone(), self.reason);
         run.verify(name.clone(), "that no pod is left out", async move {
-            let voter_description = Cell::new(None);
+            let voters = Cell::new(None);
             let is_repaired = async || {
                 let set = read_state(&cluster, &name, TokenlessFallback::Always).await?;
-                voter_description.set(quorum_of(&set).map(describe_voters));
-                require_repaired(&set, cause).map(|()| true)
+                voters.set(quorum_of(&set).map(voter_description));
+                require_repaired(&set, reason).map(|()| true)
             };
             poll(&*cluster.progress, "proof of the restart", STEADILY, is_repaired).await?;
-            let voter_description = voter_description
-                .get()
-                .map(|voter_description| format!(", and all are {voter_description}"))
-                .unwrap_or_default();
-            Ok(format!("{} restarted and Ready{voter_description}", count(restarted, "pod")))
+            let voters = voters.get().map(|voters| format!(", and all are {voters}")).unwrap_or_default();
+            Ok(format!("{} restarted and Ready{voters}", count(restarted, "pod")))
         });
         Ok(())
     }
@@ -60,7 +54,7 @@ impl Restart {
             run.advise(line);
         }
         let (since, settled) = (Cell::new(None), RefCell::new(None));
-        if is_tokenless(&first) && restart::restart_blocker(&first).is_none() {
+        if is_tokenless(&first) && restart::blocker(&first).is_none() {
             let is_whole = async || self.require_settled(run, &[], &since, &settled).await.map(|()| true);
             run.wait("Raft's peers to stay whole", NEW_POD, is_whole).await?;
         }
@@ -72,12 +66,12 @@ impl Restart {
             };
             let Some(pod) = self.next(&set, &done)? else { return Ok(done.len()) };
             // Checked only before the first pod. For later ones, the wait after the previous pod has checked it.
-            let restart_blocker = || restart::restart_blocker(&set).filter(|_| done.is_empty());
-            if let Some(objection) = restart::objection(&set, self.cause).or_else(restart_blocker) {
+            let blocker = || restart::blocker(&set).filter(|_| done.is_empty());
+            if let Some(objection) = restart::objection(&set, self.reason).or_else(blocker) {
                 bail!("stopped before {}: {objection}", pod.name);
             }
             let take = async |old: &Replica| {
-                if self.cause == RestartReason::Partition {
+                if self.reason == RestartReason::Partition {
                     let lowered = json!({ "spec": { "updateStrategy": { "rollingUpdate": { "partition": pod.index } } } });
                     run.edit(&self.set, |object| {
                         *object = merged(object, &lowered);
@@ -88,7 +82,7 @@ impl Restart {
                     let is_safe = async || {
                         let set = read_state(run.cluster(), &self.set, TokenlessFallback::Always).await?;
                         require_restartable(&set)?;
-                        restart::objection(&set, self.cause).map_or(Ok(true), |why| bail!(GiveUp(why)))
+                        restart::objection(&set, self.reason).map_or(Ok(true), |why| bail!(GiveUp(why)))
                     };
                     run.evict(&old.pod, &old.uid, is_safe).await
                 }
@@ -106,8 +100,8 @@ impl Restart {
     /// From the highest ordinal, as the controller does. Consul's leader is looked up anew each time, and goes last.
     fn next<'a>(&self, set: &'a Set, done: &[String]) -> Result<Option<&'a SetPod>> {
         let leader = quorum_of(set).and_then(|quorum| quorum.leader.as_ref());
-        let leader = leader.filter(|_| self.cause != RestartReason::Partition);
-        let due = restart::due(set, self.cause)?.into_iter().filter(|pod| !done.contains(&pod.name));
+        let leader = leader.filter(|_| self.reason != RestartReason::Partition);
+        let due = restart::due(set, self.reason)?.into_iter().filter(|pod| !done.contains(&pod.name));
         Ok(due.max_by_key(|pod| (Some(&pod.name) != leader, pod.index)))
     }
 
@@ -137,27 +131,19 @@ fn require_restartable(set: &Set) -> Result<()> {
     if let Some(consul) = set.consul() {
         consul.quorum.known()?;
     }
-    restart::restart_blocker(set).map_or(Ok(()), |restart_blocker| bail!(restart_blocker))
+    restart::blocker(set).map_or(Ok(()), |blocker| bail!(blocker))
 }
 
 /// Fails unless all pods run and all sources were read: otherwise an empty list of due pods proves nothing.
-fn require_repaired(set: &Set, cause: RestartReason) -> Result<()> {
+fn require_repaired(set: &Set, reason: RestartReason) -> Result<()> {
     require_restartable(set)?;
     if let Some(problem) = unapplied::unread_sources(set)?.into_iter().next() {
         bail!(problem);
     }
-    if let Some(pod) = restart::due(set, cause)?.first() {
+    if let Some(pod) = restart::due(set, reason)?.first() {
         bail!(GiveUp(format!("{} is due again: something was changed during the restart", pod.name)));
     }
     Ok(())
-}
-
-pub(super) fn quorum_of(set: &Set) -> Option<&Quorum> {
-    set.consul()?.quorum.found()
-}
-
-fn is_tokenless(set: &Set) -> bool {
-    quorum_of(set).is_some_and(|quorum| quorum.is_tokenless)
 }
 
 async fn read_state(cluster: &Cluster, name: &ObjectRef, tokenless: TokenlessFallback) -> Result<Set> {
@@ -165,23 +151,13 @@ async fn read_state(cluster: &Cluster, name: &ObjectRef, tokenless: TokenlessFal
     with_applied(cluster, set).await
 }
 
-pub(super) async fn with_quorum(
-    cluster: &Cluster,
-    mut set: Set,
-    tokenless: TokenlessFallback,
-) -> Result<Set> {
-    if let Program::Consul(consul) = &mut set.program {
-        let installation = installation_of(cluster, &set.name).await?;
-        consul.quorum =
-            Reading::of(quorum::read(&Session::open(cluster, &installation).await, tokenless).await);
-    }
-    Ok(set)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::areas::ordering::facts::Program;
     use crate::areas::ordering::fixture::*;
+    use crate::consul::quorum::Quorum;
+    use crate::model::Reading;
 
     #[test]
     fn the_leader_goes_last() {
@@ -194,7 +170,7 @@ mod tests {
         let leader = Some("consul-server-2".to_owned());
         consul.quorum = Reading::Found(Quorum { leader, ..Quorum::default() });
         let (restart, mut done) =
-            (Restart { set: set.name.clone(), cause: RestartReason::Config }, Vec::new());
+            (Restart { set: set.name.clone(), reason: RestartReason::Config }, Vec::new());
         while let Some(pod) = restart.next(&set, &done).unwrap() {
             done.push(pod.name.clone());
         }

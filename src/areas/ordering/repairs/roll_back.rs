@@ -10,10 +10,10 @@ use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::restart::{quorum_of, with_quorum};
-use super::{read_set, recovered, require_stable};
+use super::{read_set, recovered, require_stable, under_restart_lease, with_quorum};
 use crate::areas::ordering::checks::stalled;
 use crate::areas::ordering::facts::{Leftover, Set, SetPod, Strategy};
+use crate::areas::ordering::quorum::quorum_of;
 use crate::areas::ordering::stall;
 use crate::areas::ordering::workloads::RawSet;
 use crate::client::kube::Kube;
@@ -31,14 +31,14 @@ pub struct RollBack {
     pub revision: String,
 }
 
-/// Does what a run that was cut short has left.
+/// Finishes a rollback that was cut short.
 #[derive(Debug)]
 pub struct FinishRollBack(pub ObjectRef);
 
 #[async_trait::async_trait(?Send)]
 impl Repair for RollBack {
     async fn apply(&self, run: &Run) -> Result<()> {
-        alone(run, &self.set, self.go_back(run)).await
+        under_restart_lease(run, &self.set, self.go_back(run)).await
     }
 }
 
@@ -46,7 +46,7 @@ impl Repair for RollBack {
 impl Repair for FinishRollBack {
     async fn apply(&self, run: &Run) -> Result<()> {
         if run.annotation(&self.0, HOLD_ANNOTATION).await?.is_some() {
-            return alone(run, &self.0, replace_pods(run, &self.0, |_| false)).await;
+            return under_restart_lease(run, &self.0, replace_pods(run, &self.0, |_| false)).await;
         }
         run.disown(&self.0).await?;
         let (kube, name) = (run.cluster().kube.clone(), self.0.clone());
@@ -56,12 +56,6 @@ impl Repair for FinishRollBack {
         });
         Ok(())
     }
-}
-
-/// Under the Lease of every restart of this set.
-async fn alone(run: &Run, set: &ObjectRef, work: impl Future<Output = Result<()>>) -> Result<()> {
-    run.exclusively(set.namespace.as_deref().unwrap_or_default(), &format!("restart-{}", set.name), work)
-        .await
 }
 
 impl RollBack {
@@ -163,11 +157,9 @@ async fn replace_pods(run: &Run, name: &ObjectRef, is_due: impl Fn(&SetPod) -> b
 fn lift_hold(object: &mut Value) -> Result<()> {
     let Some(own) = held_strategy(object)? else { return Ok(()) };
     let is_held = |strategy: &&mut Value| strategy.get("type").is_some_and(|kind| kind == "OnDelete");
-    object
-        .pointer_mut("/spec/updateStrategy")
-        .filter(is_held)
-        .into_iter()
-        .for_each(|strategy| strategy.clone_from(&own));
+    if let Some(strategy) = object.pointer_mut("/spec/updateStrategy").filter(is_held) {
+        *strategy = own;
+    }
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.remove(HOLD_ANNOTATION);
     }

@@ -6,12 +6,12 @@ mod sets;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-pub use sets::{INSTANCE, ROLE, RawPod, RawSet, name_of};
+pub use sets::{INSTANCE, ROLE, RawPod, RawSet};
 
 use super::emqx::facts::{Emqx, Operator};
+use super::emqx::faults::unmounted_boot_files;
 use super::emqx::resource::EmqxResource;
 use super::facts::{Facts, Set};
-use super::faults;
 use crate::inventory::volumes::Contents;
 use crate::model::{ObjectRef, Reading};
 
@@ -21,7 +21,7 @@ pub struct Workloads {
     /// The namespace that was read. Only `doctor -f` sets it.
     pub namespace: Option<String>,
     pub sets: Reading<Vec<RawSet>>,
-    /// By the set that owns them.
+    /// The pods, by the set that owns them.
     pub pods: Reading<BTreeMap<ObjectRef, Vec<RawPod>>>,
     pub emqx_resources: Reading<Vec<EmqxResource>>,
     pub unknown_api: Option<String>,
@@ -92,11 +92,8 @@ impl Workloads {
 
     fn facts_of(&self, resource: &EmqxResource) -> Emqx {
         let mut emqx = resource.facts(self);
-        let unmounted: Vec<_> =
-            emqx.sets.items().map(|set| faults::unmounted_boot_files(&emqx, set)).collect();
-        if let Reading::Found(sets) = &mut emqx.sets {
-            sets.iter_mut().zip(unmounted).for_each(|(set, files)| set.unmounted_files = files);
-        }
+        let unmounted: Vec<_> = emqx.sets.items().map(|set| unmounted_boot_files(&emqx, set)).collect();
+        emqx.sets.items_mut().zip(unmounted).for_each(|(set, files)| set.unmounted_files = files);
         emqx
     }
 }

@@ -54,36 +54,22 @@ impl Workloads {
         let replicants =
             join_all(self.emqx_resources().map(|resource| read_replicants(kube, resource))).await;
         for (index, read) in replicants.into_iter().enumerate() {
-            match (read, &mut self.sets, &mut self.emqx_resources) {
+            match (read, &mut self.sets, self.emqx_resources.items_mut().nth(index)) {
                 (Ok((more, pods)), Reading::Found(sets), _) => {
                     sets.extend(more);
                     self.add_pods(pods);
                 }
-                (Err(error), _, Reading::Found(emqx_resources)) => {
-                    emqx_resources
-                        .get_mut(index)
-                        .into_iter()
-                        .for_each(|resource| resource.unread = Some(error.clone().into()));
-                }
+                (Err(error), _, Some(resource)) => resource.unread = Some(error.into()),
                 _ => {}
             }
         }
         further.extend(self.sources());
         let may_be_pending = self.emqx_resources().any(EmqxResource::may_be_pending);
-        let emqx_resources = if let Reading::Found(emqx_resources) = &mut self.emqx_resources {
-            emqx_resources.as_mut_slice()
-        } else {
-            &mut []
-        };
+        let pending = self.emqx_resources.items_mut().filter(|resource| resource.may_be_pending());
         let (contents, operator, _) = tokio::join!(
             volumes::fetch(kube, &further),
             OptionFuture::from(may_be_pending.then(|| read_operator(kube))),
-            join_all(
-                emqx_resources
-                    .iter_mut()
-                    .filter(|resource| resource.may_be_pending())
-                    .map(|resource| read_events_and_lease(kube, resource))
-            )
+            join_all(pending.map(|resource| read_events_and_lease(kube, resource)))
         );
         (self.contents, self.operator, self.now) = (contents, operator.flatten(), kube.clock().now());
     }

@@ -9,7 +9,6 @@ use serde::Deserialize;
 
 use super::Workloads;
 use crate::areas::ordering::claims::ClaimPlan;
-use crate::areas::ordering::config::compare::Difference;
 use crate::areas::ordering::config::consul;
 use crate::areas::ordering::config::mentions::{self, NamedPath};
 use crate::areas::ordering::emqx::facts::{Generation, RoleKind};
@@ -17,12 +16,14 @@ use crate::areas::ordering::emqx::plain;
 use crate::areas::ordering::facts::{
     ConsulConfig, ConsulState, Leftover, Program, Set, SetPod, Strategy, Template,
 };
-use crate::client::consul::ReportedConfig;
 use crate::client::kube::{FIELD_MANAGER, last_write};
 use crate::consul::{CONTAINER, runs_servers, shares_processes};
 use crate::inventory::rollout::{HOLD_ANNOTATION, REVISION_LABEL, rolls_from};
-use crate::inventory::volumes::{Contents, Layout, Sources};
-use crate::inventory::{PodState, Trouble, controller_of, probe_budget, sync_tool};
+use crate::inventory::volumes::{Layout, Sources};
+use crate::inventory::{
+    PodState, Trouble, all_containers, all_statuses, controller_of, controller_reference, probe_budget,
+    sync_tool,
+};
 use crate::model::{Kind, ObjectRef, Reading};
 
 pub const INSTANCE: &str = "apps.emqx.io/instance";
@@ -33,7 +34,7 @@ const RELOADERS: [&str; 3] = ["reloader", "wave.pusher.com/", "configmap-reload"
 pub struct Spec {
     pub layout: Layout,
     /// Consul's or EMQX's container, for its flags and variables.
-    main: Option<Box<core::Container>>,
+    pub main: Option<Box<core::Container>>,
     /// The absolute paths in each container's variables and arguments.
     pub named_paths: Vec<NamedPath>,
 }
@@ -41,7 +42,7 @@ pub struct Spec {
 #[derive(Clone, Deserialize)]
 #[serde(from = "StatefulSet")]
 pub struct RawSet {
-    /// Without what depends on its pods and its sources.
+    /// The set's facts, without those that depend on its pods and its sources.
     pub set: Set,
     pub spec: Spec,
     pub selector: LabelSelector,
@@ -78,16 +79,9 @@ impl From<StatefulSet> for RawSet {
         let is_consul = runs_servers(&object);
         let (metadata, spec, status) =
             (object.metadata, object.spec.unwrap_or_default(), object.status.unwrap_or_default());
-        let claims =
-            spec.volume_claim_templates.iter().flatten().filter_map(|claim| claim.metadata.name.as_deref());
         let plan = ClaimPlan::of(&metadata, &spec);
-        let mut raw = Self::new(
-            Kind::StatefulSet,
-            &metadata,
-            spec.replicas,
-            &spec.template,
-            &claims.collect::<Vec<_>>(),
-        );
+        let claims: Vec<&str> = plan.templates.iter().map(String::as_str).collect();
+        let mut raw = Self::new(Kind::StatefulSet, &metadata, spec.replicas, &spec.template, &claims);
         raw.set.strategy =
             rolls_from(&spec).map_or(Strategy::OnDelete, |partition| Strategy::Rolling { partition });
         raw.set.leftover = leftover(&metadata);
@@ -130,12 +124,12 @@ impl RawSet {
         template: &core::PodTemplateSpec,
         claims: &[&str],
     ) -> Self {
-        let name = name_of(kind, metadata);
         let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
         let annotations = metadata.annotations.iter().flatten().map(|(key, _)| key.as_str());
         let containers =
             template.spec.iter().flat_map(|spec| &spec.containers).map(|container| container.name.as_str());
         let set = Set {
+            name: kind.of(metadata),
             read_at: created,
             created,
             changed: last_write(metadata, "/f:spec").map_or(created, |write| write.at),
@@ -147,7 +141,7 @@ impl RawSet {
             template: Template::default(),
             pods: Reading::Skipped,
             sources: Sources::default(),
-            operator: controller(metadata).map(|(kind, _)| kind.to_owned()),
+            operator: controller_reference(metadata).map(|owner| owner.kind.clone()),
             sync_tool: sync_tool(metadata),
             has_reloader: annotations
                 .chain(containers)
@@ -164,7 +158,6 @@ impl RawSet {
             min_ready: Duration::ZERO,
             leftover: None,
             stall: None,
-            name,
         };
         let spec =
             Spec::of(metadata.namespace.as_deref().unwrap_or_default(), template.spec.as_ref(), claims);
@@ -250,22 +243,6 @@ impl RawSet {
         }
     }
 
-    /// The settings of the present template that a Consul server with this report is not known to have.
-    pub fn compare_config(
-        &self,
-        contents: &Contents,
-        reported: &ReportedConfig,
-        is_at_debug: Option<bool>,
-    ) -> Option<Vec<Difference>> {
-        Some(consul::differences(
-            self.spec.main.as_ref()?,
-            &self.spec.layout,
-            contents,
-            reported,
-            is_at_debug,
-        ))
-    }
-
     fn template(&self, spec: &Spec, workloads: &Workloads) -> (Template, Option<ConsulConfig>) {
         let layout = spec.layout.clone();
         match (&spec.main, &self.set.program) {
@@ -286,16 +263,12 @@ impl RawSet {
 
 impl From<core::Pod> for RawPod {
     fn from(object: core::Pod) -> Self {
-        let (metadata, status) = (&object.metadata, object.status.clone().unwrap_or_default());
+        let metadata = &object.metadata;
         let namespace = metadata.namespace.as_deref().unwrap_or_default();
-        let containers = || status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
         let created = object.created().unwrap_or_default();
-        let started = containers().filter_map(|container| {
-            Some((container.name.clone(), container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0))
-        });
-        let specs = || {
-            object.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten().chain(&spec.containers))
-        };
+        let containers = || object.spec.iter().flat_map(all_containers);
+        let started = all_statuses(&object)
+            .filter_map(|one| Some((one.name.clone(), object.running_since(&one.name)?)));
         let pod = SetPod {
             name: metadata.name.clone().unwrap_or_default(),
             uid: metadata.uid.clone().unwrap_or_default(),
@@ -304,15 +277,12 @@ impl From<core::Pod> for RawPod {
             is_ready: object.is_ready(),
             containers_ready: object.holds("ContainersReady") || object.is_ready(),
             is_terminating: object.is_terminating(),
-            since: object
-                .condition("Ready")
-                .and_then(|ready| ready.last_transition_time.as_ref())
-                .map_or(created, |time| time.0),
+            since: object.changed_at("Ready").unwrap_or(created),
             trouble: Trouble::of(&object),
             started: started.collect(),
             deadline: metadata.deletion_timestamp.as_ref().map(|time| time.0),
-            start_allowance: specs().map(start_allowance).max().unwrap_or_default(),
-            images_run: specs()
+            start_allowance: containers().map(start_allowance).max().unwrap_or_default(),
+            images_run: containers()
                 .filter(|spec| object.container(&spec.name).is_some_and(has_run))
                 .filter_map(|spec| spec.image.clone())
                 .collect(),
@@ -338,13 +308,6 @@ fn has_run(container: &core::ContainerStatus) -> bool {
     })
 }
 
-pub fn name_of(kind: Kind, metadata: &ObjectMeta) -> ObjectRef {
-    kind.named(
-        metadata.namespace.as_deref().unwrap_or_default(),
-        metadata.name.as_deref().unwrap_or_default(),
-    )
-}
-
 fn leftover(metadata: &ObjectMeta) -> Option<Leftover> {
     if metadata.annotations.as_ref().is_some_and(|all| all.contains_key(HOLD_ANNOTATION)) {
         return Some(Leftover::HeldRollout);
@@ -361,11 +324,6 @@ fn generation(metadata: &ObjectMeta) -> Option<Generation> {
         role: if label(metadata, ROLE)? == "core" { RoleKind::Core } else { RoleKind::Replicant },
         hash: label(metadata, "apps.emqx.io/pod-template-hash").map(str::to_owned),
     })
-}
-
-fn controller(metadata: &ObjectMeta) -> Option<(&str, &str)> {
-    let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
-    Some((&owner.kind, &owner.name))
 }
 
 fn label<'a>(metadata: &'a ObjectMeta, name: &str) -> Option<&'a str> {

@@ -2,6 +2,7 @@ use super::stall::is_moving;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::repairs::ScaleDown;
+use crate::areas::ordering::facts::SetPod;
 use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::Problem;
@@ -20,17 +21,13 @@ pub const ABANDONED: Code = Code {
 fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     let sets = faults::abandoned_sets(emqx)?;
     if sets.is_empty() {
-        emqx.is_fully_read()?;
+        emqx.require_fully_read()?;
         out.pass(&emqx.name);
         return Ok(());
     }
     let message = "A superseded set keeps pods that never came up, while the newest set is whole.";
     let evidence = sets.iter().map(|set| {
-        let state = set
-            .pods()
-            .ok()
-            .and_then(<[_]>::first)
-            .map_or("no pods".to_owned(), crate::areas::ordering::facts::SetPod::state);
+        let state = set.pods.items().next().map_or("no pods".to_owned(), SetPod::state);
         format!("{} has {} replicas ({state})", set.name, set.replicas)
     });
     let remedy = Remedy::opt_in(
@@ -43,5 +40,5 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     let severity = if may_pass { Severity::Info } else { Severity::Warning };
     let finding = ABANDONED.at(severity, emqx.name.clone(), message).evidence(evidence).repair(remedy);
     out.find(Finding { also_about: sets.iter().map(|set| set.name.clone()).collect(), ..finding });
-    emqx.is_fully_read()
+    emqx.require_fully_read()
 }

@@ -1,4 +1,4 @@
-use super::stall::{by_hand, faults, is_moving, refused};
+use super::stall::{blocking_files, by_hand, describe_refusal, is_moving};
 use super::{ACCEPTABLE_CONFIG, behind};
 use crate::areas::ordering::checks::report;
 use crate::areas::ordering::emqx::facts::Emqx;
@@ -31,7 +31,7 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
         // The unfinished repair has a finding of its own, which selecting this code shows too.
         return Ok(());
     }
-    let (faults, pods) = (faults(emqx)?, emqx.pods()?);
+    let (faults, pods) = (blocking_files(emqx)?, emqx.pods()?);
     let successor = emqx.sets()?.iter().find(|set| {
         emqx.is_update(set)
             && emqx.has_wanted_mounts(set)
@@ -42,17 +42,17 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
             None => (
                 Severity::Error,
                 "The config names a file that the running brokers lack. They refuse it, so the \
-                                       operator never gives them the mount, and the new config is not in force.",
+                 operator never gives them the mount, and the new config is not in force.",
             ),
             Some(set) if is_moving(emqx, set, &pods) => (
                 Severity::Info,
-                "The config names a file that the old brokers \
-                                       lack. The operator has made a new set; it may yet stall on the old one.",
+                "The config names a file that the old brokers lack. The operator has made a new set; \
+                 it may yet stall on the old one.",
             ),
             Some(_) => (
                 Severity::Error,
                 "The config names a file that the old brokers lack. They refuse it, so the \
-                                       operator never retires them, and both sets run on the earlier config.",
+                 operator never retires them, and both sets run on the earlier config.",
             ),
         };
         let boots_wanted = emqx
@@ -62,7 +62,7 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
             .any(|file| faults.found.iter().any(|f| f.about == file.place.path));
         AHEAD
             .at(severity, emqx.name.clone(), message)
-            .evidence(emqx.fresh_refusal().map(|refusal| refused(emqx, refusal)))
+            .evidence(emqx.fresh_refusal().map(|refusal| describe_refusal(emqx, refusal)))
             .evidence(
                 boots_wanted
                     .then_some("the ConfigMap names it already, so an old pod that restarts may not boot"),
@@ -77,7 +77,7 @@ fn remedy(emqx: &Emqx) -> Remedy {
     if let Some(remedy) = by_hand(emqx) {
         return remedy;
     }
-    let brokers = count(emqx.roles.iter().map(|role| role.replicas).sum(), "broker");
+    let brokers = count(emqx.replicas(), "broker");
     let summary = "put the accepted config back until every pod has the mount, then apply the wanted one";
     let remedy = Remedy::opt_in(
         summary,

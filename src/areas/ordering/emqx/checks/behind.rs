@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::areas::ordering::checks::{report, young};
+use crate::areas::ordering::checks::{report, rollout_grace};
 use crate::areas::ordering::emqx::config::IMAGE;
 use crate::areas::ordering::emqx::facts::{Emqx, Role};
 use crate::areas::ordering::emqx::faults;
@@ -24,7 +24,7 @@ pub const BEHIND: Code = Code {
 };
 
 /// The files that a pod boots with, and that the newest sets have dropped.
-pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
+fn dropped_by_new_sets(emqx: &Emqx) -> Result<Faults, Problem> {
     let mut faults = Faults { unread: emqx.unread_replicants.clone(), ..Faults::default() };
     for set in emqx.sets()?.iter().filter(|set| emqx.is_update(set)) {
         if let Some(role) = emqx.role_of(set)
@@ -53,10 +53,10 @@ pub fn dropped_by_template(before: &Emqx, after: &Emqx) -> Faults {
 fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
     let mut new = emqx.pods()?;
     new.retain(|(set, _)| emqx.is_update(set));
-    report(out, &emqx.name, &faults(emqx)?, || {
+    report(out, &emqx.name, &dropped_by_new_sets(emqx)?, || {
         let broken: Option<&SetPod> = new.iter().map(|(_, pod)| *pod).find(|pod| pod.is_broken());
         let age = new.iter().map(|(set, _)| set.age(set.created)).min().unwrap_or_default();
-        let grace = young(age).only_if(broken.is_none());
+        let grace = rollout_grace(age).only_if(broken.is_none());
         let message = "The new pods boot from the accepted config, which names a file that their template has dropped. \
                        They cannot start, so the operator never moves on.";
         BEHIND
@@ -74,7 +74,7 @@ pub fn restore_mount_remedy(emqx: &Emqx) -> Remedy {
         let (layout, mut back) = (&role.template.layout, Vec::<&Mount>::new());
         for file in role.accepted_files.iter().flatten().chain(&role.boot_files) {
             let provider = faults::provider(emqx, role, layout, file)
-                .filter(|_| layout.resolve(&IMAGE, &file.place, &emqx.sources) != Answer::Provided);
+                .filter(|_| faults::resolve(emqx, layout, file) != Answer::Provided);
             let Some(set) = provider else { continue };
             let old = set.template.layout.mount_of(IMAGE.container, &file.place.path);
             let Some(old) = old.filter(|old| {

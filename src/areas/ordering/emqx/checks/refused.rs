@@ -1,11 +1,13 @@
+use jiff::Timestamp;
+
 use super::{ACCEPTABLE_CONFIG, stall};
-use crate::areas::ordering::checks::{some_of, young};
+use crate::areas::ordering::checks::rollout_grace;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::keys::guards_access;
 use crate::areas::ordering::needs::EMQX_RESOURCES;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::client::clock::elapsed;
-use crate::model::text::span;
+use crate::model::text::{some_of, span};
 use crate::model::{Command, Problem};
 
 pub const CHECK: Check<Emqx> = Check::new(&[&REFUSED], super::SUBJECTS, run).needs(&[EMQX_RESOURCES]);
@@ -31,7 +33,7 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
             .unwrap_or_else(|| not_accepted(emqx, keys))
             .part_of(ACCEPTABLE_CONFIG, &emqx.name),
     );
-    emqx.is_fully_read()
+    emqx.require_fully_read()
 }
 
 /// The finding if only the dashboard's port differs. The operator never applies that, so waiting does not help.
@@ -57,12 +59,11 @@ fn not_accepted(emqx: &Emqx, keys: &[String]) -> Finding {
         if keys.iter().any(|key| guards_access(key)) { Severity::Error } else { Severity::Warning };
     let is_down = emqx.operator.as_ref().is_some_and(|operator| !operator.is_running);
     let pods = emqx.pods().unwrap_or_default();
-    let last_move =
-        pods.iter().filter(|_| !emqx.cores_ready).map(|(_, pod)| pod.created).chain([emqx.changed]).max();
-    let age = elapsed(last_move.unwrap_or(emqx.changed), emqx.read_at);
-    let grace = young(age).only_if(emqx.fresh_refusal().is_none() && !is_down);
+    let created = pods.iter().filter(|_| !emqx.cores_ready).map(|(_, pod)| pod.created);
+    let age = elapsed(created.fold(emqx.changed, Timestamp::max), emqx.read_at);
+    let grace = rollout_grace(age).only_if(emqx.fresh_refusal().is_none() && !is_down);
     let why = match emqx.fresh_refusal() {
-        Some(refusal) => stall::refused(emqx, refusal),
+        Some(refusal) => stall::describe_refusal(emqx, refusal),
         None if is_down => "the operator has no running pod".to_owned(),
         None if !emqx.cores_ready => "the operator pushes nothing until the cores are Ready".to_owned(),
         None => "no Event says why; after errors the operator retries ever more slowly".to_owned(),

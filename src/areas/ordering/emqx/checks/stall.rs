@@ -6,7 +6,8 @@ use crate::areas::ordering::emqx::faults;
 use crate::areas::ordering::emqx::keys::is_dashboard_port;
 use crate::areas::ordering::emqx::resource::ACCEPTED;
 use crate::areas::ordering::facts::{Set, SetPod};
-use crate::areas::ordering::faults::{Faults, is_used, mounts_without_volume, references};
+use crate::areas::ordering::faults::{Faults, mounts_without_volume, required_references};
+use crate::areas::ordering::workloads::INSTANCE;
 use crate::audit::Remedy;
 use crate::client::clock::elapsed;
 use crate::inventory::timers::ROLLOUT_STEP;
@@ -14,7 +15,7 @@ use crate::model::text::span;
 use crate::model::{Command, Problem};
 
 /// The files that keep the wanted config from being accepted.
-pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
+pub fn blocking_files(emqx: &Emqx) -> Result<Faults, Problem> {
     Ok(match emqx.pending_keys()? {
         // A config that is never pushed cannot be refused, and the operator goes on to replace the pods.
         Some(_) if !emqx.is_never_pushed() => faults::ahead_of_brokers(emqx, emqx.pods()?)
@@ -23,7 +24,7 @@ pub fn faults(emqx: &Emqx) -> Result<Faults, Problem> {
     })
 }
 
-pub(super) fn refused(emqx: &Emqx, refusal: &Refusal) -> String {
+pub(super) fn describe_refusal(emqx: &Emqx, refusal: &Refusal) -> String {
     let key = refusal.key.as_ref().map(|key| format!(" at {key}")).unwrap_or_default();
     format!("the operator reported {}{key}, {} ago", refusal.reason, span(elapsed(refusal.at, emqx.read_at)))
 }
@@ -38,7 +39,7 @@ pub(super) fn is_moving(emqx: &Emqx, successor: &Set, pods: &[(&Set, &SetPod)]) 
 
 /// A manual remedy, if the two-phase repair could do harm.
 pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
-    if let Err(problem) = emqx.is_fully_read() {
+    if let Err(problem) = emqx.require_fully_read() {
         return Some(Remedy::manual(format!("it cannot be repaired from here: {problem}")));
     }
     if let Some(key) = emqx.stripped_keys().first() {
@@ -48,7 +49,7 @@ pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
     }
     let layouts = emqx.roles.iter().map(|role| &role.template.layout);
     let unsound =
-        layouts.map(|layout| references(layout, &emqx.sources, is_used).and(mounts_without_volume(layout)));
+        layouts.map(|layout| required_references(layout, &emqx.sources).and(mounts_without_volume(layout)));
     if let Some(objection) = unsound.collect::<Faults>().and(faults::files_of_emqx(emqx)).objection() {
         return Some(Remedy::manual(format!("first make the new template whole: {objection}")));
     }
@@ -81,7 +82,7 @@ pub fn by_hand(emqx: &Emqx) -> Option<Remedy> {
         "Wait until the second command shows only Ready pods of the new set.",
         "Second commit: set spec.config.data to the wanted config again.",
     ]);
-    let selector = format!("apps.emqx.io/instance={name}");
+    let selector = format!("{INSTANCE}={name}");
     let pods = Command::kubectl(&["get", "pods", "-n", namespace, "-l", &selector, "--watch"]);
     Some(remedy.command(Command::kubectl(&["get"]).object(&emqx.name).args(&["-o", &accepted])).command(pods))
 }

@@ -28,13 +28,13 @@ fn run(emqx: &Emqx, out: &mut Findings) -> Result<(), Problem> {
         Some(finding) => out.find(finding),
         None => out.pass(&emqx.name),
     }
-    emqx.journal.as_ref().map_or(Ok(()), |_| emqx.is_fully_read())
+    emqx.journal.as_ref().map_or(Ok(()), |_| emqx.require_fully_read())
 }
 
-pub fn finding(emqx: &Emqx) -> Option<Finding> {
+fn finding(emqx: &Emqx) -> Option<Finding> {
     let journal = emqx.journal.as_ref()?;
     let manager = journal.manager.as_deref().unwrap_or("someone");
-    let is_ahead = stall::faults(emqx).is_ok_and(|faults| !faults.found.is_empty());
+    let is_ahead = stall::blocking_files(emqx).is_ok_and(|faults| !faults.found.is_empty());
     let (message, remedy) = match journal.stage {
         Stage::SetAside => (
             "A repair has set the wanted config aside, and has not put it back. The brokers run on the earlier one.".to_owned(),
@@ -42,7 +42,7 @@ pub fn finding(emqx: &Emqx) -> Option<Finding> {
         ),
         Stage::Restored if is_ahead => (
             format!("A repair had set the wanted config aside, and {manager} has put it back too early."),
-            forget(emqx, Remedy::manual(format!("keep {manager} from applying, drop the journal, and repair again"))),
+            dropping_journal(emqx, journal, Remedy::manual(format!("keep {manager} from applying, drop the journal, and repair again"))),
         ),
         Stage::Restored => (
             "A repair has put the wanted config back, and has not seen it accepted.".to_owned(),
@@ -52,12 +52,12 @@ pub fn finding(emqx: &Emqx) -> Option<Finding> {
             let remedy = Remedy::manual("merge the saved config, which the first command prints, into the present one; then drop the journal");
             (
                 format!("A repair had set the wanted config aside, and {manager} has since written another. It is left as it is."),
-                forget(emqx, remedy.command(show_saved(emqx, journal))),
+                dropping_journal(emqx, journal, remedy.command(show_saved(emqx, journal))),
             )
         }
         Stage::Foreign => (
             "It carries a repair's journal that is damaged, of a later release, or copied from another object.".to_owned(),
-            forget(emqx, Remedy::manual("upgrade the plugin; or compare the config with your manifest, and drop the journal")),
+            dropping_journal(emqx, journal, Remedy::manual("upgrade the plugin; or compare the config with your manifest, and drop the journal")),
         ),
     };
     let finding = UNFINISHED
@@ -75,7 +75,7 @@ pub fn finding(emqx: &Emqx) -> Option<Finding> {
 }
 
 fn resume(emqx: &Emqx, journal: &Journal, summary: &str) -> Remedy {
-    if let Err(problem) = emqx.is_fully_read() {
+    if let Err(problem) = emqx.require_fully_read() {
         return Remedy::manual(format!("it cannot be finished from here: {problem}"));
     }
     let remedy = Remedy::safe(summary, TwoPhases(emqx.name.clone()));
@@ -96,11 +96,9 @@ fn show_saved(emqx: &Emqx, journal: &Journal) -> Command {
     }
 }
 
-fn forget(emqx: &Emqx, remedy: Remedy) -> Remedy {
-    let remedy =
-        remedy.command(Command::kubectl(&["annotate"]).object(&emqx.name).args(&[&format!("{ANNOTATION}-")]));
-    let secret = emqx.journal.as_ref().and_then(|journal| journal.secret.as_ref());
-    secret
-        .into_iter()
-        .fold(remedy, |remedy, secret| remedy.command(Command::kubectl(&["delete"]).object(secret)))
+/// Adds the commands that drop the journal, and its Secret if it has one.
+fn dropping_journal(emqx: &Emqx, journal: &Journal, remedy: Remedy) -> Remedy {
+    remedy
+        .command(Command::kubectl(&["annotate"]).object(&emqx.name).args(&[&format!("{ANNOTATION}-")]))
+        .commands(journal.secret.iter().map(|secret| Command::kubectl(&["delete"]).object(secret)))
 }

@@ -1,11 +1,11 @@
 //! Only for `doctor -f`: once the operator has recorded a config without pushing it, it looks like a pushed one.
 
-use crate::areas::ordering::checks::some_of;
 use crate::areas::ordering::emqx::config::NO_SETTINGS;
 use crate::areas::ordering::emqx::facts::Emqx;
 use crate::areas::ordering::emqx::keys;
 use crate::audit::{Code, Finding, Remedy, Severity};
 use crate::model::Problem;
+use crate::model::text::some_of;
 
 pub const NOT_PUSHED: Code = Code {
     name: "ordering/config-not-pushed",

@@ -15,11 +15,11 @@ pub struct ScaleDown(pub ObjectRef);
 impl Repair for ScaleDown {
     async fn apply(&self, run: &Run) -> Result<()> {
         let (kube, name) = (run.cluster().kube.clone(), self.0.clone());
-        let scaled = abandoned_sets(run, &EmqxState::at(&kube, &name).await?.emqx).await?;
+        let scaled = scale_abandoned_sets(run, &EmqxState::read(&kube, &name).await?.emqx).await?;
         let progress = run.cluster().progress.clone();
         run.verify(name.clone(), "that its pods go", async move {
             let are_gone = async || {
-                let state = EmqxState::at(&kube, &name).await?;
+                let state = EmqxState::read(&kube, &name).await?;
                 anyhow::Ok(!state.emqx.pods()?.iter().any(|(set, _)| scaled.contains(&set.name)))
             };
             poll(&*progress, "the abandoned pods to go", NEW_POD, are_gone).await?;
@@ -29,7 +29,8 @@ impl Repair for ScaleDown {
     }
 }
 
-pub(super) async fn abandoned_sets(run: &Run, emqx: &Emqx) -> Result<Vec<ObjectRef>> {
+/// Returns the sets that it has scaled to 0.
+pub(super) async fn scale_abandoned_sets(run: &Run, emqx: &Emqx) -> Result<Vec<ObjectRef>> {
     let names: Vec<ObjectRef> = faults::abandoned_sets(emqx)?.iter().map(|set| set.name.clone()).collect();
     for name in &names {
         run.amend(name, &json!({ "spec": { "replicas": 0 } })).await?;

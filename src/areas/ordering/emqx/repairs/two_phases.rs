@@ -9,7 +9,6 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::scale_down;
-use crate::areas::ordering::checks::some_of;
 use crate::areas::ordering::emqx::checks::stall;
 use crate::areas::ordering::emqx::facts::{Emqx, Stage};
 use crate::areas::ordering::emqx::journal::{self, ANNOTATION, KEY, Record};
@@ -19,7 +18,7 @@ use crate::areas::ordering::workloads::Workloads;
 use crate::client::kube::Kube;
 use crate::documents::typed;
 use crate::inventory::volumes;
-use crate::model::text::count;
+use crate::model::text::{count, some_of};
 use crate::model::{Kind, ObjectRef, Reading, merged};
 use crate::writes::{ByHand, GiveUp, NEW_POD, Repair, Run};
 
@@ -40,12 +39,12 @@ pub(super) struct EmqxState {
 }
 
 impl EmqxState {
-    pub async fn at(kube: &Kube, name: &ObjectRef) -> Result<Self> {
+    pub async fn read(kube: &Kube, name: &ObjectRef) -> Result<Self> {
         let workloads = Workloads::around(kube, name).await?;
         let resource = workloads.emqx_resources().next().context("the resource is gone")?;
         let accepted = resource.accepted(&workloads)?.map(str::to_owned);
         let emqx = resource.facts(&workloads);
-        emqx.is_fully_read()?;
+        emqx.require_fully_read()?;
         Ok(Self { emqx, resource: resource.clone(), accepted })
     }
 
@@ -65,20 +64,20 @@ impl Repair for TwoPhases {
 impl TwoPhases {
     async fn proceed(&self, run: &Run) -> Result<()> {
         let kube = &run.cluster().kube;
-        let mut state = EmqxState::at(kube, &self.0).await?;
+        let mut state = EmqxState::read(kube, &self.0).await?;
         if state.stage().is_none() {
-            if stall::faults(&state.emqx)?.found.is_empty() {
+            if stall::blocking_files(&state.emqx)?.found.is_empty() {
                 return Ok(());
             }
             self.set_aside(run, &state).await?;
-            state = EmqxState::at(kube, &self.0).await?;
+            state = EmqxState::read(kube, &self.0).await?;
         }
         let record = Record::of(&state.resource)
             .ok_or_else(|| ByHand("its journal is gone, or cannot be read".to_owned()))?;
         let secret = state.emqx.journal.as_ref().and_then(|journal| journal.secret.clone());
         match state.stage() {
             Some(Stage::SetAside) => self.put_back(run, &state, &record, secret.as_ref()).await?,
-            Some(Stage::Restored) if stall::faults(&state.emqx)?.found.is_empty() => {}
+            Some(Stage::Restored) if stall::blocking_files(&state.emqx)?.found.is_empty() => {}
             _ => bail!(EDITED),
         }
         run.wait("the brokers to accept the wanted config", ACCEPTANCE_TIMEOUT, async || {
@@ -93,7 +92,7 @@ impl TwoPhases {
 
         let (kube, name) = (kube.clone(), self.0.clone());
         run.verify(name.clone(), "that every broker has the files, and the config is accepted", async move {
-            let emqx = EmqxState::at(&kube, &name).await?.emqx;
+            let emqx = EmqxState::read(&kube, &name).await?.emqx;
             ensure!(emqx.pending_keys()?.is_none(), "the config is not accepted");
             ensure!(
                 faults::ahead_of_brokers(&emqx, emqx.pods()?).objection().is_none(),
@@ -114,7 +113,7 @@ impl TwoPhases {
         }
         let accepted = state.accepted.as_deref().context("no accepted config is recorded")?;
         let interim = config::interim(accepted, state.emqx.operator_2_3.is_some());
-        scale_down::abandoned_sets(run, &state.emqx).await?;
+        scale_down::scale_abandoned_sets(run, &state.emqx).await?;
 
         let (resource, mut record) =
             (&state.resource, Record::new(&state.resource, interim, run.cluster().kube.clock().now()));
@@ -165,8 +164,7 @@ impl TwoPhases {
     ) -> Result<()> {
         let kube = &run.cluster().kube;
         let wanted = saved(kube, record, secret).await?;
-        let pods = u32::try_from(state.emqx.roles.iter().map(|role| role.replicas).sum::<usize>())
-            .unwrap_or(u32::MAX);
+        let pods = u32::try_from(state.emqx.replicas()).unwrap_or(u32::MAX);
         let limit = NEW_POD + state.emqx.hand_over + POD_SHUTDOWN.saturating_mul(pods);
         run.wait("every old broker to be replaced", limit, async || self.is_replaced(kube, &wanted).await)
             .await?;
@@ -196,7 +194,7 @@ impl TwoPhases {
             bail!(GiveUp(EDITED.to_owned()));
         }
         let emqx = resource.with_config(wanted).facts(&workloads);
-        emqx.is_fully_read()?;
+        emqx.require_fully_read()?;
         let pods = emqx.pods()?;
         if let Some((_, pod)) =
             pods.iter().find(|(set, pod)| emqx.is_update(set) && (!pod.is_ready || pod.is_terminating))
@@ -224,7 +222,7 @@ impl TwoPhases {
     }
 
     async fn is_accepted(&self, kube: &Kube) -> Result<bool> {
-        let state = EmqxState::at(kube, &self.0).await?;
+        let state = EmqxState::read(kube, &self.0).await?;
         let is_pending = state.emqx.pending_keys()?.is_some();
         match state.emqx.fresh_refusal() {
             _ if state.stage() != Some(Stage::Restored) => bail!(GiveUp(EDITED.to_owned())),
