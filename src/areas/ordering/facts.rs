@@ -291,7 +291,7 @@ impl Set {
     /// When one of the ConfigMaps and Secrets that its template mounts was last written.
     pub fn last_write(&self) -> Option<Timestamp> {
         let mounted = self.template.layout.references.iter().filter(|reference| reference.via == Via::Folder);
-        mounted.filter_map(|reference| self.sources.get(&reference.source).ok()??.written).max()
+        mounted.filter_map(|reference| self.sources.written(&reference.source)).max()
     }
 
     pub fn pods(&self) -> Result<&[SetPod], Problem> {
@@ -334,6 +334,11 @@ impl Set {
 }
 
 impl SetPod {
+    /// When this container last started, or else when the pod was made.
+    pub fn last_start(&self, container: &str) -> Timestamp {
+        self.started.get(container).map_or(self.created, |at| self.created.max(*at))
+    }
+
     /// Whether it is in a state that waiting does not end.
     pub fn is_broken(&self) -> bool {
         self.trouble.as_ref().is_some_and(Trouble::is_broken)

@@ -62,7 +62,7 @@ fn written(set: &Set, file: &File) -> Option<Timestamp> {
 
 /// Whether the pod is Ready, and started after these files were last written.
 fn runs_with(set: &Set, pod: &SetPod, files: &[&File]) -> bool {
-    let started = pod.started.get(CONTAINER).map_or(pod.created, |started| pod.created.max(*started));
+    let started = pod.last_start(CONTAINER);
     pod.is_ready && !set.is_old(pod) && files.iter().all(|file| written(set, file) <= Some(started))
 }
 

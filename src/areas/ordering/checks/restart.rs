@@ -64,8 +64,7 @@ pub fn start_faults(set: &Set) -> Faults {
 /// Why a pod that works might not take its own data after a restart.
 pub fn changed_password(set: &Set) -> Option<String> {
     set.pods.items().filter(|pod| pod.is_ready).find_map(|pod| {
-        let started =
-            |container: &str| pod.started.get(container).map_or(pod.created, |at| pod.created.max(*at));
+        let started = |container: &str| pod.last_start(container);
         Some(password_objection(
             set.template_of(pod).layout.changed_password(&set.sources, started)?,
             &pod.name,

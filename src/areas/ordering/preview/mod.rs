@@ -82,7 +82,7 @@ enum WorkloadFacts {
 /// What the manifests are laid over.
 pub struct Baseline {
     workloads: Workloads,
-    objects: BTreeMap<ObjectRef, Value>,
+    objects: BTreeMap<ObjectRef, Reading<Value>>,
     is_offline: bool,
 }
 
@@ -103,7 +103,7 @@ impl Baseline {
                 .filter(|_| !matches!(name.kind, Kind::ConfigMap | Kind::Secret))
                 .map(Manifest::object)
         };
-        let objects = base.names().map(|name| (name.clone(), object(name).unwrap_or_default()));
+        let objects = base.names().map(|name| (name.clone(), Reading::Found(object(name).unwrap_or_default())));
         Self { workloads: base.as_running(apply), objects: objects.collect(), is_offline: true }
     }
 
@@ -113,10 +113,10 @@ impl Baseline {
         let touched = apply.touched_in(&workloads);
         workloads.retain(|name| touched.contains(name));
         let sets = apply.names().filter(is_here).filter(|name| name.kind == Kind::StatefulSet);
-        let objects = join_all(sets.map(async |name| Some((name.clone(), kube.get(name).await.ok()??))));
+        let objects = join_all(sets.map(async |name| (name.clone(), Reading::from(kube.get(name).await))));
         let further = apply.sources().iter().filter(is_here).cloned().collect();
         let ((), objects) = tokio::join!(workloads.fill(kube, further), objects);
-        let objects = objects.into_iter().flatten().collect();
+        let objects = objects.into_iter().collect();
         Self {
             workloads: Workloads { namespace: namespace.map(str::to_owned), ..workloads },
             objects,
@@ -178,7 +178,7 @@ fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
     for problem in [before.sets.known().err(), before.emqx_resources.known().err()].into_iter().flatten() {
         out.unchecked(None, problem);
     }
-    let present = |name: &ObjectRef| baseline.objects.get(name);
+    let present = |name: &ObjectRef| baseline.objects.get(name)?.found();
     let workloads = apply.laid_over(&baseline.workloads, present, baseline.is_offline);
     let mut contents = workloads.contents.clone();
     contents.extend(
@@ -214,6 +214,9 @@ fn judge(baseline: &Baseline, apply: &Rc<Apply>, out: &mut Findings) {
             is_offline: baseline.is_offline,
         };
         out.within(name, |out| {
+            if let Some(Reading::Unreadable(problem)) = baseline.objects.get(name) {
+                out.concerning(&[&immutable::IMMUTABLE], |_| Err(problem.clone()));
+            }
             out.run(CHECKS, &change);
             // An apply does not cure these two faults, so they are reported too.
             match change.before.as_ref().filter(|_| !baseline.is_offline) {

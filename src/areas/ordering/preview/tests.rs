@@ -284,6 +284,10 @@ fn the_variables_of_emqx_with_no_operator_name_files() {
     assert_eq!(offline(&[], &version("emqx/emqx:5.8.0", "other.crt")), ["error file-missing manual"]);
     assert_eq!(offline(&[], &version("emqx/emqx:5.8.0", "tls.crt")), NONE);
     assert_eq!(offline(&[], &version("emqx-exporter:1", "other.crt")), NONE);
+    let mut with_agent = version("emqx/emqx:5.8.0", "other.crt");
+    let containers = with_agent[0]["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap();
+    containers.push(json!({ "name": "consul" }));
+    assert_eq!(offline(&[], &with_agent), ["error file-missing manual"]);
 }
 
 #[test]
@@ -331,6 +335,21 @@ fn a_secret_that_the_apply_itself_makes_is_not_missing_from_an_empty_namespace()
     ] {
         assert_eq!(beside(kind, name, more.clone()), expected, "{kind} {more}");
     }
+}
+
+#[test]
+fn an_empty_label_matches_its_selector() {
+    let version = |replicas: usize, labels: Value| {
+        let spec = json!({
+            "replicas": replicas, "selector": { "matchLabels": { "app": "a", "tier": "" } },
+            "template": { "metadata": { "labels": labels } },
+        });
+        [json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "web" }, "spec": spec })]
+    };
+    let both = json!({ "app": "a", "tier": "" });
+    let old = version(1, both.clone());
+    assert_eq!(offline(&old, &version(2, both)), NONE);
+    assert_eq!(offline(&old, &version(2, json!({ "app": "a" }))), ["error field-immutable manual"]);
 }
 
 #[test]

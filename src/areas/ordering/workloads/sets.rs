@@ -61,11 +61,8 @@ pub struct RawPod {
 impl Spec {
     fn of(namespace: &str, pod: Option<&core::PodSpec>, claims: &[&str]) -> Self {
         let Some(pod) = pod else { return Self::default() };
-        let main = pod
-            .containers
-            .iter()
-            .find(|container| container.name == CONTAINER)
-            .or_else(|| plain::container(pod));
+        // EMQX may have a Consul agent beside it.
+        let main = plain::container(pod).or_else(|| crate::consul::consul_container(pod));
         Self {
             layout: Layout::of(namespace, pod, claims),
             main: main.cloned().map(Box::new),
