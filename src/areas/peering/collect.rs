@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use futures::future::join_all;
-use secrecy::ExposeSecret;
+use futures::future::{OptionFuture, join_all};
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::facts::{Facts, Identity, Mesh, Record, Resource, Role, State};
-use super::undecided::is_undecided;
-use super::{injector, pairing, resource, token};
+use super::undecided::is_any_undecided;
+use super::{injector, resource, token};
 use crate::areas::shared::ConsulContext;
 use crate::audit::{CollectContext, SAMPLE_EVERY};
 use crate::client::consul::{Agent, CaRoots, ConsulError, ServiceInstance};
@@ -19,17 +19,6 @@ use crate::consul::timers::FIRST_HEARTBEAT;
 use crate::consul::{Installation, Round, Session};
 use crate::inventory::certificates::{self, Bundle, Trust};
 use crate::model::{Problem, Reading};
-use futures::future::OptionFuture;
-use jiff::Timestamp;
-
-pub async fn collect(context: CollectContext<'_>) -> Facts {
-    read_once(context.consul()).await
-}
-
-pub fn is_any_undecided(facts: &Facts) -> bool {
-    facts.watched < FIRST_HEARTBEAT
-        && pairing::join([("", facts)].into_iter()).iter().any(|one| is_undecided(&one.end))
-}
 
 pub async fn observe(context: CollectContext<'_>, facts: &mut Facts) {
     let (started, limit) =
@@ -38,7 +27,7 @@ pub async fn observe(context: CollectContext<'_>, facts: &mut Facts) {
     let (mut unchanged_since, _waiting) = (started, context.cluster.progress.waiting(&what, limit));
     while started.elapsed() < limit && is_any_undecided(facts) {
         tokio::time::sleep(SAMPLE_EVERY.min(limit)).await;
-        let next = read_once(&context.consul().next()).await;
+        let next = read(&context.consul().next()).await;
         // A stream that opens during the watch needs the whole time for its first heartbeat.
         if active_streams(&next).any(|id| !active_streams(facts).any(|known| known == id)) {
             unchanged_since = Instant::now();
@@ -51,7 +40,7 @@ fn active_streams(facts: &Facts) -> impl Iterator<Item = &String> {
     facts.records().filter(|record| record.state == State::Active).map(|record| &record.id)
 }
 
-async fn read_once(round: &Round) -> Facts {
+pub async fn read(round: &Round) -> Facts {
     let namespace = round.namespace.as_deref();
     let Round { cluster, installations, .. } = round;
     let kube = &cluster.kube;
@@ -77,11 +66,7 @@ async fn read_once(round: &Round) -> Facts {
             .filter(|one| !one.servers.is_empty())
             .map(|one| read_mesh(round, one, has_resources)),
     );
-    let offered = cluster
-        .credentials
-        .peering_token
-        .as_ref()
-        .and_then(|text| token::inspect(text.expose_secret().as_bytes()).ok());
+    let offered = cluster.credentials.peering_token.as_ref().and_then(token::facts_of);
     Facts {
         meshes: meshes.await,
         read_at: kube.clock().now(),
@@ -152,7 +137,7 @@ async fn read_way_in(round: &Round, session: &Session<'_>, agent: &Agent, mesh: 
         .map(|roots| identity(&roots, installation.settings.own_datacenter(), now));
     mesh.addresses = Reading::of(hosts(servers.map_err(explain), in_use.clone()));
     mesh.gateways = in_use.into();
-    // These only sharpen a finding, so one that cannot be read is left out.
+    // The reads below only sharpen a finding, so one that fails is left out.
     if mesh.gateways.is_absent() && mesh.records.items().any(|record| !record.is_healthy(now)) {
         mesh.has_unused_gateways = agent.mesh_gateways().await.is_ok_and(|all| !all.is_empty());
     }
@@ -181,7 +166,7 @@ async fn read_records_anywhere(session: &Session<'_>, first: Agent) -> (Reading<
     (records.into(), first)
 }
 
-/// `None` where Consul has no peering. That is found by asking, not from its version.
+/// `None` where Consul has no peering, which its answer shows whatever its version.
 pub async fn read_records(session: &Session<'_>, agent: &Agent) -> Result<Option<Vec<Record>>, Problem> {
     let translate = |time| session.cluster.kube.clock().translate(time, agent.clock());
     match agent.peerings().await {

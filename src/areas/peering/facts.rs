@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::token::{Defect, TokenFacts, certificate_fingerprint};
 use crate::client::clock::elapsed;
 use crate::client::consul;
-use crate::consul::gateways;
-use crate::consul::gateways::Gateway;
+use crate::consul::gateways::{self, Gateway};
 use crate::consul::timers::HEARTBEAT_TIMEOUT;
 use crate::consul::{Installation, host_of};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
@@ -26,7 +25,7 @@ pub struct Facts {
     pub meshes: Vec<Mesh>,
     /// Why the installations are not known.
     pub problem: Option<Problem>,
-    /// For how long what was undecided has been watched.
+    /// For how long the undecided peerings have been watched.
     pub watched: Duration,
     /// The token of `--peering-token-file`.
     pub offered: Option<TokenFacts>,
@@ -51,7 +50,7 @@ pub struct Mesh {
     pub has_unused_gateways: bool,
     /// Its gateways' Deployment is scaled to 0.
     pub has_no_gateway_replicas: bool,
-    /// Its version cannot dial several host names through a gateway. Read only if it is to do that.
+    /// Its version cannot dial several host names through a gateway. Read only if a record has such addresses.
     pub fails_on_host_names: bool,
     pub controller: Reading<Controller>,
 }
@@ -63,7 +62,7 @@ pub struct Identity {
     pub server_name: String,
     /// The fingerprint of its active root.
     pub root: Option<String>,
-    /// Those of the earlier roots that have signed it, so that whoever trusts one of them trusts it too.
+    /// The fingerprints of the earlier roots that have signed the active one. Whoever trusts one of them trusts it too.
     #[serde(default)]
     pub signed_by: Vec<String>,
 }
@@ -95,7 +94,7 @@ pub struct Resource {
     pub created: Timestamp,
     pub deleted: Option<Timestamp>,
     pub has_finalizer: bool,
-    /// `None` if the spec does not name one in full.
+    /// The Secret that its spec names. `None` if the name or the key is missing.
     pub spec: Option<SecretRef>,
     /// The annotation `peering-version`, as it is written.
     pub version: Option<String>,
@@ -150,7 +149,7 @@ pub struct Record {
     pub deleted: Option<Timestamp>,
     pub peer_id: Option<String>,
     pub peer_server_name: String,
-    /// Only a dialer has them.
+    /// Empty in an acceptor's record.
     pub peer_addresses: Vec<String>,
     pub peer_cas: Vec<String>,
     /// False in Consul 1.13, which reports no heartbeats.
@@ -160,8 +159,9 @@ pub struct Record {
     pub remote: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum State {
     Pending,
     Establishing,
@@ -209,7 +209,7 @@ impl Controller {
         matches!(self, Self::Ready | Self::Electing)
     }
 
-    /// Work that it has not done yet may only be waiting for its start.
+    /// Whether the controller may be idle only because it has just started.
     pub fn is_on_its_way(self) -> bool {
         matches!(self, Self::Electing | Self::Starting)
     }
@@ -236,6 +236,11 @@ impl Status {
     pub fn is_refused(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.contains(consul::SPENT_PEERING_TOKEN))
     }
+
+    /// The controller's error, as a line of evidence.
+    pub fn evidence(&self) -> Option<String> {
+        self.error.as_ref().map(|error| format!("the controller says: {error}"))
+    }
 }
 
 impl Resource {
@@ -247,6 +252,11 @@ impl Resource {
         Some(ObjectRef { kind: Kind::Secret, name: self.spec.as_ref()?.name.clone(), ..self.object.clone() })
     }
 
+    /// Its Secret, and the key of the token there.
+    pub fn secret_and_key(&self) -> Option<(ObjectRef, &str)> {
+        Some((self.secret_object()?, &self.spec.as_ref()?.key))
+    }
+
     pub fn token(&self) -> Option<&TokenFacts> {
         self.secret.found()?.token.as_ref().ok()
     }
@@ -255,6 +265,11 @@ impl Resource {
     /// differs after a restore.
     pub fn progress_mark(&self) -> String {
         self.status.secret_version.clone().unwrap_or_else(|| format!("none since {}", self.created))
+    }
+
+    /// Whether a rotation has written its Secret, and the dialer has not established since.
+    pub fn has_unfinished_rotation(&self) -> bool {
+        self.secret.found().is_some_and(|secret| secret.rotated_from == Some(self.progress_mark()))
     }
 }
 
@@ -288,13 +303,9 @@ impl Record {
         if self.peer_addresses.is_empty() { Role::Acceptor } else { Role::Dialer }
     }
 
-    /// The host of each of a dialer's addresses.
-    pub fn peer_hosts(&self) -> Vec<String> {
-        self.peer_addresses.iter().filter_map(|address| host_of(address)).map(str::to_owned).collect()
-    }
-
     pub fn has_several_host_names(&self) -> bool {
-        self.peer_hosts().iter().filter(|host| gateways::is_name(host)).count() > 1
+        let hosts = self.peer_addresses.iter().filter_map(|address| host_of(address));
+        hosts.filter(|host| gateways::is_name(host)).count() > 1
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -306,11 +317,5 @@ impl Record {
         let beats = !self.has_heartbeats
             || self.last_heartbeat.is_some_and(|last| elapsed(last, now) <= HEARTBEAT_TIMEOUT);
         self.state == State::Active && !self.is_deleting() && beats
-    }
-}
-
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }

@@ -8,6 +8,7 @@ use super::facts::Controller;
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube, KubeError};
 use crate::consul::Installation;
+use crate::consul::release::INJECTOR;
 use crate::consul::timers::CONTROLLER_LOCK;
 use crate::consul::wait::{self, Runs, Wait};
 use crate::inventory::PodState;
@@ -17,7 +18,7 @@ use crate::model::Kind;
 const LASTING_WAITS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 
 pub async fn read(kube: &Kube, installation: &Installation) -> Result<Controller, KubeError> {
-    let injectors = Filter::label("component", "connect-injector");
+    let injectors = Filter::label("component", INJECTOR);
     let pods: Vec<Pod> = kube.list(Kind::Pod, Some(&installation.namespace), &injectors).await?;
     let of_each = pods.iter().filter(|pod| has_peering(pod)).map(async |pod| {
         let container = pod.spec.iter().flat_map(|spec| &spec.containers).next().filter(|_| !pod.is_ready());

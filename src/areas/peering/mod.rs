@@ -18,18 +18,16 @@ mod table;
 mod token;
 mod undecided;
 
-use crate::areas::shared::CONSUL;
+use crate::areas::shared::{CONSUL, ConsulContext};
 use crate::audit::{
     Area, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table, TableContext,
 };
-use crate::model::ObjectRef;
+use crate::model::{CustomKind, ObjectRef};
 use checks::CHECKS;
 use facts::Facts;
 use pairing::Peering;
 
 pub use token::defect_of;
-
-const GROUP: &str = "consul.hashicorp.com";
 
 pub struct PeeringArea;
 
@@ -38,11 +36,11 @@ impl Area for PeeringArea {
     const COVERS: &'static str = "peerings";
     const NEEDS: &'static [Need] = &[CONSUL];
     const PERMISSIONS: &'static [Permission] = &[
-        Permission::audit(GROUP, "peeringacceptors peeringdialers", "get list"),
+        Permission::audit(CustomKind::GROUP, "peeringacceptors peeringdialers", "get list"),
         Permission::audit("", "services", "get"),
         Permission::audit("apps", "daemonsets deployments", "list"),
         Permission::repair(
-            GROUP,
+            CustomKind::GROUP,
             "peeringacceptors peeringacceptors/status peeringdialers peeringdialers/status",
             "patch",
         ),
@@ -55,11 +53,11 @@ impl Area for PeeringArea {
     }
 
     async fn collect(context: CollectContext<'_>) -> Facts {
-        collect::collect(context).await
+        collect::read(context.consul()).await
     }
 
     fn is_undecided(_: CollectContext<'_>, facts: &Facts) -> bool {
-        collect::is_any_undecided(facts)
+        undecided::is_any_undecided(facts)
     }
 
     async fn observe(context: CollectContext<'_>, facts: &mut Facts) {

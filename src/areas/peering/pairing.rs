@@ -5,7 +5,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::controller::{self, Next};
-use super::facts::{Controller, Facts, Mesh, Record, Resource, Role};
+use super::facts::{Controller, Facts, Mesh, Record, Resource, Role, State};
 use super::token::TokenFacts;
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
@@ -189,6 +189,11 @@ impl End {
         self.mesh.as_ref()?.identity.found().map(|identity| &identity.server_name)
     }
 
+    /// Whether this end's own Consul has issued the token.
+    pub fn has_issued(&self, token: &TokenFacts) -> bool {
+        self.server_name() == Some(&token.server_name)
+    }
+
     /// Compares datacenters, which is all that an acceptor knows of its dialer.
     fn is_dialed_from(&self, dialer: &Self) -> bool {
         let remote = self.record.found().and_then(|record| record.remote.as_deref());
@@ -209,9 +214,17 @@ impl End {
             .then_some(offered)
     }
 
+    pub fn is_offered_another_token(&self) -> bool {
+        self.offered().is_some_and(|offered| Some(offered) != self.token())
+    }
+
     /// Two contexts may lead to one Consul, which cannot peer with itself.
     fn shares_consul(&self, other: &Self) -> bool {
         self.server_name().is_some() && self.server_name() == other.server_name()
+    }
+
+    pub fn is_in(&self, state: State) -> bool {
+        self.record.found().is_some_and(|record| record.state == state)
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -237,9 +250,30 @@ impl End {
     pub fn neighbours(&self) -> impl Iterator<Item = &Resource> {
         self.facts.resources.items().filter(|other| other.object != self.subject)
     }
+
+    /// The resources that the same Consul serves, this end's own among them. Empty if this end has no resource.
+    pub fn siblings(&self) -> impl Iterator<Item = &Resource> {
+        let meshes = &self.facts.meshes;
+        let own = self.resource.as_ref().map(|resource| mesh_of(meshes, resource));
+        self.facts.resources.items().filter(move |other| Some(mesh_of(meshes, other)) == own)
+    }
 }
 
 impl Peering {
+    pub fn far_end(&self) -> Option<&End> {
+        self.peer.as_ref().map(|peer| &peer.end)
+    }
+
+    /// This end, and then the far one if it is in scope.
+    pub fn ends(&self) -> impl DoubleEndedIterator<Item = &End> {
+        [&self.end].into_iter().chain(self.far_end())
+    }
+
+    /// The peer, if this end is the dialer.
+    pub fn dialed(&self) -> Option<&Peer> {
+        self.peer.as_ref().filter(|_| self.end.role == Role::Dialer)
+    }
+
     /// The same peering, seen from its other end.
     pub fn flipped(&self) -> Option<Self> {
         let peer = self.peer.clone()?;

@@ -10,8 +10,7 @@ use super::token;
 use crate::client::consul::SPENT_PEERING_TOKEN;
 use crate::client::kube::{Kube, KubeError};
 use crate::inventory::sync_tool;
-use crate::model::{Hidden, Quote, Speaker};
-use crate::model::{ObjectRef, Reading};
+use crate::model::{Hidden, ObjectRef, Quote, Reading, Speaker};
 
 pub const VERSION: &str = "consul.hashicorp.com/peering-version";
 pub const LABEL: &str = "consul.hashicorp.com/peering-token";
@@ -85,12 +84,11 @@ pub async fn read(kube: &Kube, name: &ObjectRef, role: Role) -> Result<Option<Re
 
 pub async fn with_secret(kube: &Kube, object: Object, role: Role) -> Resource {
     let mut resource = summarise(object, role);
-    if let (Some(name), Some(spec)) = (resource.secret_object(), &resource.spec) {
+    if let Some((name, key)) = resource.secret_and_key() {
         let secret = Reading::from(kube.get::<Secret>(&name).await);
-        resource.issued = resource
-            .issued
-            .max(secret.found().and_then(|secret| annotation(&secret.metadata, ISSUED)?.parse().ok()));
-        resource.secret = secret.map(|secret| summarise_secret(&secret, &spec.key));
+        let issued = secret.found().and_then(|secret| annotation(&secret.metadata, ISSUED)?.parse().ok());
+        resource.secret = secret.map(|secret| summarise_secret(&secret, key));
+        resource.issued = resource.issued.max(issued);
     }
     resource
 }
@@ -106,11 +104,7 @@ pub fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resou
     let error = unsynced.map(|condition| condition.message).or(old_error);
     let secret = status.secret.filter(|secret| !secret.reference.name.is_empty());
     Resource {
-        object: ObjectRef {
-            kind: role.kind(),
-            namespace: metadata.namespace.clone(),
-            name: metadata.name.clone().unwrap_or_default(),
-        },
+        object: role.kind().of(&metadata),
         created: metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
         deleted: metadata.deletion_timestamp.as_ref().map(|time| time.0),
         has_finalizer: metadata.finalizers.iter().flatten().any(|name| name == FINALIZER),

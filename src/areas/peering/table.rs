@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::facts::Role;
+use super::facts::{Role, State};
 use super::pairing::Peering;
 use crate::audit::{Cell, Table, TableContext, TextTable, Tone};
 use crate::client::clock::elapsed;
@@ -45,9 +45,9 @@ pub fn table(peerings: &[Peering], context: &TableContext<'_>) -> Table {
     let mut order: Vec<usize> = Vec::new();
     for (index, peering) in dialers.chain(peerings.iter().enumerate()) {
         let is_peer = |other: &Peering| {
-            peering.peer.as_ref().is_some_and(|peer| {
-                (&peer.end.context, &peer.end.subject) == (&other.end.context, &other.end.subject)
-            })
+            peering
+                .far_end()
+                .is_some_and(|far| (&far.context, &far.subject) == (&other.end.context, &other.end.subject))
         };
         for next in [Some(index), peerings.iter().position(is_peer)].into_iter().flatten() {
             order.extend((!order.contains(&next)).then_some(next));
@@ -74,7 +74,6 @@ fn cells(peering: &Peering, context: &TableContext<'_>) -> Vec<Cell> {
             Cell::new(format!("{}/{}", one.as_deref().unwrap_or("-"), other.as_deref().unwrap_or("-")))
         }
     };
-    let is_active = end.record.found().is_some_and(|record| record.state == super::facts::State::Active);
     vec![
         context.cell_in(&row.context, &row.name),
         Cell::new(row.role),
@@ -82,7 +81,7 @@ fn cells(peering: &Peering, context: &TableContext<'_>) -> Vec<Cell> {
             || Cell::optional(row.peer),
             |peer| context.cell_in(&peer.context, &peer.subject.name),
         ),
-        Cell::new(row.state).tone(if is_active { Tone::Good } else { Tone::Bad }),
+        Cell::new(row.state).tone(if end.is_in(State::Active) { Tone::Good } else { Tone::Bad }),
         against(row.secret_version, row.status_secret_version),
         against(row.peering_version, row.latest_peering_version.map(|version| version.to_string())),
         Cell::optional(row.last_heartbeat.map(|last| format!("{} ago", span(elapsed(last, end.now()))))),
@@ -93,7 +92,6 @@ fn row(Peering { end, peer, .. }: &Peering) -> PeeringRow {
     let (resource, record) = (end.resource.as_ref(), end.record.found());
     // An acceptor's controller does not follow its Secret's version.
     let dialer = resource.filter(|_| end.role == Role::Dialer);
-    let last_heartbeat = record.and_then(|record| record.last_heartbeat);
     PeeringRow {
         context: end.context.clone(),
         namespace: end.subject.namespace.clone(),
@@ -114,8 +112,7 @@ fn row(Peering { end, peer, .. }: &Peering) -> PeeringRow {
         status_secret_version: dialer.and_then(|dialer| dialer.status.secret_version.clone()),
         peering_version: resource.and_then(|resource| resource.version.clone()),
         latest_peering_version: resource.and_then(|resource| resource.status.latest_version),
-        last_heartbeat,
-
+        last_heartbeat: record.and_then(|record| record.last_heartbeat),
         controller_next: end.next().map(Into::into),
     }
 }

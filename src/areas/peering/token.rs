@@ -57,6 +57,10 @@ struct Content {
     establishment_secret: String,
 }
 
+pub fn facts_of(token: &SecretString) -> Option<TokenFacts> {
+    inspect(token.expose_secret().as_bytes()).ok()
+}
+
 pub fn defect_of(token: &SecretString) -> Option<Defect> {
     inspect(token.expose_secret().as_bytes()).err()
 }

@@ -3,14 +3,20 @@
 use std::time::Duration;
 
 use super::controller::{Next, Reason};
-use super::facts::{Controller, Role, State};
-use super::pairing::End;
+use super::facts::{Controller, Facts, Role, State};
+use super::pairing::{self, End};
+use crate::consul::timers::FIRST_HEARTBEAT;
 
 /// How long a running controller takes to use a fresh token.
 const IN_FLIGHT: Duration = Duration::from_secs(6);
 
+pub fn is_any_undecided(facts: &Facts) -> bool {
+    facts.watched < FIRST_HEARTBEAT
+        && pairing::join([("", facts)].into_iter()).iter().any(|one| is_undecided(&one.end))
+}
+
 /// Whether a second read may well give another verdict.
-pub fn is_undecided(end: &End) -> bool {
+fn is_undecided(end: &End) -> bool {
     let has_work =
         matches!(end.next(), Some(Next::Establish(Reason::Drift | Reason::VersionAhead) | Next::Generate(_)));
     let has_failed = end.resource.as_ref().is_some_and(|resource| resource.status.error.is_some());

@@ -1,7 +1,6 @@
 //! An acceptor against its Secret and its record. A spent token in its Secret is the normal state.
 
-use super::acceptor_setup::fault;
-use super::{causes, dialer, ends, is_read, remedies, site, stream};
+use super::{acceptor_setup, causes, dialer, ends, remedies, require_read, site, stream};
 use crate::areas::peering::facts::{Role, State};
 use crate::areas::peering::pairing::Peering;
 use crate::areas::peering::repairs::Adopt;
@@ -32,11 +31,12 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
     if end.role != Role::Acceptor || end.resource.is_none() || !ends::is_judged(end) {
         return Ok(());
     }
-    own_fault(peering)
-        .filter(|_| fault(peering).is_none())
-        .into_iter()
-        .for_each(|finding| super::report(peering, out, finding));
-    is_read(end)
+    if acceptor_setup::fault(peering).is_none()
+        && let Some(finding) = own_fault(peering)
+    {
+        super::report(peering, out, finding);
+    }
+    require_read(end)
 }
 
 fn own_fault(peering: &Peering) -> Option<Finding> {

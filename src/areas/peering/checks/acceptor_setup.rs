@@ -1,15 +1,14 @@
 //! An acceptor's faults under the codes that dialers have too.
 
-use super::{awaits_setup, dialer, ends, remedies};
+use super::{awaits_setup, dialer, remedies};
 use crate::areas::peering::controller::{Next, Reason};
 use crate::areas::peering::facts::Controller;
 use crate::areas::peering::pairing::Peering;
 use crate::audit::{Code, Finding, Remedy, Severity};
 
-/// A fault under a code that dialers have too.
 pub fn fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
-    let resource = end.resource.as_ref().filter(|_| ends::is_judged(end))?;
+    let resource = end.resource.as_ref()?;
     let at = |code: &'static Code, severity, message: &str| code.at(severity, end.subject.clone(), message);
     if awaits_setup(end, resource) && (end.record.is_absent() || resource.secret.is_absent()) {
         let remedy = Remedy::manual("wait for the controller");
@@ -47,5 +46,5 @@ pub fn fault(peering: &Peering) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(finding.evidence(resource.status.error.iter().map(|error| format!("the controller says: {error}"))))
+    Some(finding.evidence(resource.status.evidence()))
 }

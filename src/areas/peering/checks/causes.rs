@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use crate::areas::peering::controller::Next;
 use crate::areas::peering::facts::{Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::client::clock::elapsed;
-use crate::consul::gateways::Gateway;
+use crate::consul::gateways::{Gateway, is_name};
 use crate::consul::host_of;
 use crate::model::Problem;
 
@@ -70,7 +69,7 @@ fn server_addresses(dialer: &End, acceptor: &End) -> Option<Vec<String>> {
         .then(|| addresses.clone())
 }
 
-/// The acceptor has gateways, and tells its dialer to go round them.
+/// Evidence that the acceptor has gateways, and tells its dialer to go round them.
 pub fn unused_gateways(dialer: &End, acceptor: &End) -> Option<String> {
     let addresses = server_addresses(dialer, acceptor)
         .filter(|_| acceptor.mesh.as_ref().is_some_and(|mesh| mesh.has_unused_gateways))?;
@@ -81,9 +80,9 @@ pub fn unused_gateways(dialer: &End, acceptor: &End) -> Option<String> {
 }
 
 /// What is known of a broken stream, from either end.
-pub fn evidence(Peering { end, peer, acceptor_missing_in }: &Peering) -> Vec<String> {
-    let ends = [Some(end), peer.as_ref().map(|peer| &peer.end)];
-    let mut lines: Vec<String> = ends.into_iter().flatten().filter_map(gateway_outage).collect();
+pub fn evidence(peering: &Peering) -> Vec<String> {
+    let Peering { end, peer, acceptor_missing_in } = peering;
+    let mut lines: Vec<String> = peering.ends().filter_map(gateway_outage).collect();
     let moved = lost_lone_server(end).filter(|_| peer.is_none());
     lines.extend(
         moved.map(|old| format!("its token names {}, and its only server has moved", old.join(", "))),
@@ -94,15 +93,14 @@ pub fn evidence(Peering { end, peer, acceptor_missing_in }: &Peering) -> Vec<Str
         lines.extend(peer.iter().filter_map(|peer| unused_gateways(end, &peer.end)));
         let external = end.token().map(|token| &token.external_addresses).filter(|all| !all.is_empty());
         lines.extend(external.map(|all| format!("its token has it dial {}", all.join(", "))));
-        let error = end.resource.as_ref().and_then(|resource| resource.status.error.as_ref());
-        lines.extend(
-            error.filter(|_| is_unreachable(end)).map(|error| format!("the controller says: {error}")),
-        );
+        let error = end.resource.as_ref().and_then(|resource| resource.status.evidence());
+        lines.extend(error.filter(|_| is_unreachable(end)));
     }
     lines
 }
 
-/// The stream tells a dialer of new addresses, and a failed establish overwrites them with its token's.
+/// Evidence that a dialer's record and its token name different addresses. The stream tells a dialer of new ones, and
+/// a failed establish overwrites them with its token's.
 pub fn address_difference(dialer: &End) -> Option<String> {
     if dialer.role != Role::Dialer {
         return None;
@@ -120,7 +118,8 @@ pub fn address_difference(dialer: &End) -> Option<String> {
     })
 }
 
-/// `None` if it cannot be told. Consul 1.13 peers under its agents' CA, which the API does not show.
+/// Whether the dialer trusts neither the acceptor's active root nor one that has signed it. `None` if that cannot be
+/// told. Consul 1.13 peers under its agents' CA, which the API does not show.
 pub fn has_stale_ca(dialer: &End, acceptor: &End) -> Option<bool> {
     let record = dialer.record.found().filter(|_| dialer.role == Role::Dialer)?;
     if !record.has_heartbeats {
@@ -154,10 +153,10 @@ pub fn stale_token_addresses(acceptor: &End) -> Option<&[String]> {
     (is_unlisted && are_own_addresses(acceptor, addresses)).then_some(addresses)
 }
 
-/// Whether these are dialed, and were those of servers or gateways. A DNS name may be a load balancer's. So may any
-/// address in Consul 1.13, which stores external ones in the same field; later versions dial only those.
+/// Whether these addresses are dialed, and were those of servers or gateways. A DNS name may be a load balancer's. So
+/// may any address in Consul 1.13, which stores external ones in the same field; later versions dial only those.
 fn are_own_addresses(end: &End, addresses: &[String]) -> bool {
-    let is_ip = |address: &String| host_of(address).is_some_and(|host| host.parse::<IpAddr>().is_ok());
+    let is_ip = |address: &String| host_of(address).is_some_and(|host| !is_name(host));
     end.token().is_none_or(|token| token.external_addresses.is_empty())
         && end.record.found().is_some_and(|record| record.has_heartbeats)
         && addresses.iter().all(is_ip)
@@ -210,8 +209,7 @@ pub fn has_token_in_transit(acceptor: &End) -> bool {
 /// Whether the dialer must establish and its token is spent. An established stream reconnects with its own secret,
 /// and needs no token.
 fn lacks_live_token(dialer: &End, acceptor: &End) -> bool {
-    let must_establish = dialer.record.is_absent()
-        || dialer.record.found().is_some_and(|record| record.state == State::Pending);
+    let must_establish = dialer.record.is_absent() || dialer.is_in(State::Pending);
     let was_dialed = acceptor.record.found().is_some_and(|record| record.remote.is_some());
     let is_refused =
         is_establishing(dialer) && dialer.resource.as_ref().is_some_and(|r| r.status.is_refused());

@@ -65,6 +65,7 @@ fn release(end: &End) -> Remedy {
         }
         None => "It completes the deletion.",
     };
-    let remedy = Remedy::safe("finish the deletion, and remove the finalizer", ReleaseFinalizer(end.clone()));
-    remedies::through_webhook(end, remedy.costing(cost))
+    let remedy =
+        Remedy::opt_in("finish the deletion, and remove the finalizer", ReleaseFinalizer(end.clone()), cost);
+    remedies::through_webhook(end, remedy)
 }

@@ -3,14 +3,14 @@
 use super::ends::is_judged;
 use super::{
     SETUP, STREAM, acceptor_setup, as_cause_for_acceptor, awaits_setup, causes, conclude, failure_of,
-    is_read, remedies, stream,
+    remedies, require_read, stream,
 };
-use crate::areas::peering::controller::{Next, Reason};
+use crate::areas::peering::controller::{self, Next, Reason};
 use crate::areas::peering::facts::{Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::peering::token::Defect;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
-use crate::model::{Problem, Reading};
+use crate::model::Problem;
 
 pub const CHECK: Check<Peering> = Check::new(
     &[
@@ -106,7 +106,7 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
         Role::Dialer => fault(peering),
         Role::Acceptor => acceptor_setup::fault(peering),
     };
-    let read = is_read(end);
+    let read = require_read(end);
     let own_name = end
         .mesh
         .as_ref()
@@ -132,14 +132,15 @@ fn with_effects(end: &End, mut finding: Finding) -> Finding {
 
 fn fault(peering: &Peering) -> Option<Finding> {
     let end = &peering.end;
-    let resource = end.resource.as_ref().filter(|_| is_judged(end))?;
+    let resource = end.resource.as_ref()?;
+    let token = resource.secret.found().map(|secret| &secret.token);
     // A token may still be on its way, but a bad one stays bad.
-    let has_bad_token = resource.secret.found().is_some_and(|secret| match &secret.token {
-        Ok(token) => end.server_name() == Some(&token.server_name),
+    let has_bad_token = token.is_some_and(|token| match token {
+        Ok(token) => end.has_issued(token),
         Err(defect) => *defect != Defect::Empty,
     });
     let is_new = awaits_setup(end, resource) && end.record.is_absent() && !has_bad_token;
-    let by_stream = match (is_new, end.is_healthy() || end.record.known().is_err()) {
+    let severity = match (is_new, end.is_healthy() || end.record.known().is_err()) {
         (true, _) => Severity::Info,
         (_, true) => Severity::Warning,
         _ => Severity::Error,
@@ -153,46 +154,42 @@ fn fault(peering: &Peering) -> Option<Finding> {
         code.at(severity, end.subject.clone(), message).repair(remedy)
     };
     let secret = resource.secret_object()?;
-    let finding = match &resource.secret {
-        Reading::Absent => rotate(&SECRET_MISSING, by_stream, format!("Its {secret} does not exist.")),
-        Reading::Found(found) => match &found.token {
-            Err(Defect::Empty) => {
-                rotate(&SECRET_MISSING, by_stream, format!("Its {secret} holds nothing under its key."))
-            }
-            Err(defect) => {
-                rotate(&TOKEN_MALFORMED, by_stream, format!("The token in its {secret} {defect}."))
-            }
-            Ok(token) if end.server_name() == Some(&token.server_name) => rotate(
-                &TOKEN_OWN,
-                Severity::Error,
-                format!("The token in its {secret} was issued by this very cluster."),
-            ),
-            Ok(_) if remedies::is_unfinished(resource) => {
-                rotate(&UNFINISHED, by_stream, "A rotation of this peering was cut short.".into())
-            }
-            Ok(_) if end.record.is_absent() => {
-                rotate(&MISSING_IN_CONSUL, by_stream, "Consul has no record of this peering.".into())
-            }
-            Ok(_) => pending_establish(peering, resource, by_stream)?,
-        },
-        _ if end.record.is_absent() => {
-            rotate(&MISSING_IN_CONSUL, by_stream, "Consul has no record of this peering.".into())
+    let finding = match token {
+        None if resource.secret.is_absent() => {
+            rotate(&SECRET_MISSING, severity, format!("Its {secret} does not exist."))
         }
-        _ => return None,
+        Some(Err(Defect::Empty)) => {
+            rotate(&SECRET_MISSING, severity, format!("Its {secret} holds nothing under its key."))
+        }
+        Some(Err(defect)) => {
+            rotate(&TOKEN_MALFORMED, severity, format!("The token in its {secret} {defect}."))
+        }
+        Some(Ok(token)) if end.has_issued(token) => rotate(
+            &TOKEN_OWN,
+            Severity::Error,
+            format!("The token in its {secret} was issued by this very cluster."),
+        ),
+        Some(Ok(_)) if resource.has_unfinished_rotation() => {
+            rotate(&UNFINISHED, severity, "A rotation of this peering was cut short.".into())
+        }
+        _ if end.record.is_absent() => {
+            rotate(&MISSING_IN_CONSUL, severity, "Consul has no record of this peering.".into())
+        }
+        Some(Ok(_)) => pending_establish(peering, resource, severity)?,
+        None => return None,
     };
-    Some(finding.evidence(resource.status.error.iter().map(|error| format!("the controller says: {error}"))))
+    Some(finding.evidence(resource.status.evidence()))
 }
 
 /// The controller is about to establish, or keeps trying to.
-fn pending_establish(peering: &Peering, resource: &Resource, by_stream: Severity) -> Option<Finding> {
+fn pending_establish(peering: &Peering, resource: &Resource, severity_if_spent: Severity) -> Option<Finding> {
     let end = &peering.end;
     // Assume that the record exists, so that this works when Consul cannot be read.
-    let Next::Establish(reason) = crate::areas::peering::controller::next(resource, true) else {
+    let Next::Establish(reason) = controller::next(resource, true) else {
         return None;
     };
     // Its first establish keeps failing. That is not drift, and the stream check reports it.
-    let is_pending = end.record.found().is_some_and(|record| record.state == State::Pending);
-    if is_pending && resource.status.secret.is_none() && causes::is_unreachable(end) {
+    if end.is_in(State::Pending) && resource.status.secret.is_none() && causes::is_unreachable(end) {
         return None;
     }
     let is_refused = resource.status.is_refused();
@@ -204,7 +201,7 @@ fn pending_establish(peering: &Peering, resource: &Resource, by_stream: Severity
     let (code, severity, message) = match reason {
         _ if is_refused => (
             &TOKEN_SPENT,
-            by_stream,
+            severity_if_spent,
             "The controller keeps replaying a spent token, and each try overwrites the peering's CA and addresses.",
         ),
         Reason::VersionAhead => (

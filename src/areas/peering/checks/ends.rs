@@ -1,12 +1,12 @@
 //! Which ends of a peering can be judged at all.
 
+use super::remedies;
 use super::resource::{
     NAME_INVALID, ROLE_CONFLICT, SECRET_FROZEN, SECRET_SHARED, SPEC_INVALID, VERSION_INVALID,
 };
-use super::{causes, remedies};
 use crate::areas::peering::controller;
-use crate::areas::peering::facts::{Resource, Role};
-use crate::areas::peering::pairing::{End, Peering, mesh_of};
+use crate::areas::peering::facts::{Record, Resource, Role};
+use crate::areas::peering::pairing::End;
 use crate::areas::peering::repairs::ClearVersion;
 use crate::audit::{Code, Finding, Remedy, Severity};
 use crate::model::{Hidden, Quote, Speaker};
@@ -19,7 +19,7 @@ pub fn is_unavailable(end: &End) -> bool {
 /// Whether the resource or the record is being deleted. No other check judges such an end.
 pub fn is_being_deleted(end: &End) -> bool {
     end.resource.as_ref().is_some_and(|resource| resource.deleted.is_some())
-        || end.record.found().is_some_and(super::super::facts::Record::is_deleting)
+        || end.record.found().is_some_and(Record::is_deleting)
 }
 
 pub fn faults(end: &End) -> Vec<Finding> {
@@ -81,7 +81,7 @@ pub fn faults(end: &End) -> Vec<Finding> {
 }
 
 /// Whether the resource cannot be compared with its Secret and its record at all.
-pub fn is_unusable(end: &End) -> bool {
+fn is_unusable(end: &End) -> bool {
     faults(end).iter().any(|fault| [&SPEC_INVALID, &NAME_INVALID, &ROLE_CONFLICT].contains(&fault.code))
 }
 
@@ -89,19 +89,20 @@ pub fn conflict(end: &End) -> Option<String> {
     if let Some(record) = end.record.found().filter(|_| end.has_role_conflict()) {
         return Some(format!("Consul's peering of this name is its {}.", record.role().name()));
     }
-    let (meshes, resource) = (&end.facts.meshes, end.resource.as_ref()?);
+    let resource = end.resource.as_ref()?;
     // A resource of the same name with the wrong role gets its own finding, and is no conflict for this one.
     let is_conflicting = |other: &&Resource| {
         let is_wrong = end.record.found().is_some_and(|record| record.role() != other.role());
-        other.object.name == end.subject.name
-            && mesh_of(meshes, other) == mesh_of(meshes, resource)
+        other.object != end.subject
+            && other.object.name == end.subject.name
             && (!is_wrong || resource.deleted.is_some())
     };
-    end.neighbours()
+    end.siblings()
         .find(is_conflicting)
         .map(|other| format!("{} has the same name, so both drive one peering.", other.object.in_full()))
 }
 
+/// Another resource that names the same Secret.
 pub fn sharer(end: &End) -> Option<&Resource> {
     let secret = end.resource.as_ref()?.secret_object()?;
     end.neighbours().find(|other| other.secret_object().as_ref() == Some(&secret))
@@ -109,8 +110,4 @@ pub fn sharer(end: &End) -> Option<&Resource> {
 
 pub fn is_judged(end: &End) -> bool {
     !is_being_deleted(end) && !is_unavailable(end) && !is_unusable(end)
-}
-
-pub fn has_stale_ca(Peering { end, peer, .. }: &Peering) -> Option<bool> {
-    causes::has_stale_ca(end, &peer.as_ref()?.end)
 }

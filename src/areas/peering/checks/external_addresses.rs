@@ -10,7 +10,7 @@ pub const FLAG: &str = "--peering-external-address";
 /// What a new token is to hold.
 pub struct Choice {
     pub addresses: Vec<String>,
-    /// Why it needs consent.
+    /// Why these addresses need consent.
     pub cost: Option<String>,
 }
 
@@ -37,7 +37,7 @@ pub fn is_change_asked(dialer: &End) -> bool {
 }
 
 pub fn of_token(dialer: &End) -> &[String] {
-    own_token(dialer).map(|token| token.external_addresses.as_slice()).unwrap_or_default()
+    usable_token(dialer).map(|token| token.external_addresses.as_slice()).unwrap_or_default()
 }
 
 /// What the dialer loses by taking another team's token.
@@ -51,13 +51,13 @@ pub fn loss(dialer: &End, offered: &TokenFacts) -> Option<String> {
 
 /// The addresses in use. The dialer's token comes first, since a controller may have replaced the acceptor's.
 fn present(dialer: Option<&End>, acceptor: &End) -> Vec<String> {
-    let token = dialer.and_then(own_token).or(acceptor.token());
+    let token = dialer.and_then(usable_token).or(acceptor.token());
     token.map(|token| token.external_addresses.clone()).unwrap_or_default()
 }
 
 /// The dialer's token, unless its own cluster issued it: such a token can never have been used.
-fn own_token(dialer: &End) -> Option<&TokenFacts> {
-    dialer.token().filter(|token| dialer.server_name() != Some(&token.server_name))
+fn usable_token(dialer: &End) -> Option<&TokenFacts> {
+    dialer.token().filter(|token| !dialer.has_issued(token))
 }
 
 fn doubt(dialer: &End, acceptor: &End) -> Option<String> {
@@ -68,7 +68,7 @@ fn doubt(dialer: &End, acceptor: &End) -> Option<String> {
     {
         return Some(format!("It dials {}. If those are external addresses, {keep}.", addresses.join(", ")));
     }
-    let is_unknown = own_token(dialer).is_none() && dialer.record.found().is_some();
+    let is_unknown = usable_token(dialer).is_none() && dialer.record.found().is_some();
     is_unknown.then(|| format!("Its last token is not at hand. If that had external addresses, {keep}."))
 }
 

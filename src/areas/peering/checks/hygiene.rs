@@ -1,6 +1,6 @@
 //! What does no harm today, and is worth knowing. All of it is `info`.
 
-use super::{conclude, ends, is_read, remedies};
+use super::{conclude, ends, remedies, require_read};
 use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::Peering;
@@ -85,7 +85,7 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
         ));
     }
     let is_idle = end.is_healthy() && end.next() == Some(Next::Nothing);
-    let theirs = peering.peer.as_ref().filter(|_| end.role == Role::Dialer).and_then(|peer| peer.end.token());
+    let theirs = peering.dialed().and_then(|peer| peer.end.token());
     if is_idle && end.token().zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
         findings.push(
             info(&TOKENS_DIFFER, "The acceptor's Secret holds another token, which is probably unspent.")
@@ -103,10 +103,10 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
         );
     }
     let secret = resource.secret.known().map(drop);
-    if is_read(end).is_ok() || !findings.is_empty() {
+    if require_read(end).is_ok() || !findings.is_empty() {
         conclude(peering, out, findings);
     }
     secret?;
-    out.concerning(&[&TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED], |_| is_read(end));
+    out.concerning(&[&TOKENS_DIFFER, &CONDITION_STALE, &UNMANAGED], |_| require_read(end));
     Ok(())
 }

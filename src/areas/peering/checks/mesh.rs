@@ -2,7 +2,7 @@
 
 use super::ends::is_unavailable;
 use crate::areas::peering::facts::{Controller, Resource};
-use crate::areas::peering::pairing::{End, Peering, mesh_of};
+use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::shared::INJECTOR;
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::model::{ObjectRef, Problem};
@@ -26,13 +26,7 @@ const CONTROLLER_ABSENT: Code = Code {
 
 /// What a controller would destroy as soon as it runs.
 fn pending_deletions(end: &End) -> Vec<String> {
-    let meshes = &end.facts.meshes;
-    let own_mesh = end.resource.as_ref().and_then(|resource| mesh_of(meshes, resource));
-    let deleted = end
-        .facts
-        .resources
-        .items()
-        .filter(|one| one.deleted.is_some() && one.has_finalizer && mesh_of(meshes, one) == own_mesh);
+    let deleted = end.siblings().filter(|one| one.deleted.is_some() && one.has_finalizer);
     let records = || end.mesh.iter().flat_map(|mesh| mesh.records.items());
     let live = deleted
         .filter(|one| records().any(|record| record.name == one.object.name && record.is_healthy(end.now())));
@@ -46,18 +40,17 @@ fn pending_deletions(end: &End) -> Vec<String> {
 }
 
 fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem> {
-    let Some(resource) = &end.resource else { return Ok(()) };
-    let meshes = &end.facts.meshes;
-    let siblings =
-        end.facts.resources.items().filter(|other| mesh_of(meshes, other) == mesh_of(meshes, resource));
-    let siblings: Vec<&ObjectRef> = siblings.map(|other| &other.object).collect();
+    if end.resource.is_none() {
+        return Ok(());
+    }
     if end.mesh.is_none() {
         return end.record.known().map(drop);
     }
+    let siblings: Vec<&ObjectRef> = end.siblings().map(|other| &other.object).collect();
     // Report on the first resource of each namespace, so that `-n` never hides the finding.
-    let neighbours: Vec<ObjectRef> =
+    let in_namespace: Vec<ObjectRef> =
         siblings.iter().filter(|other| other.namespace == end.subject.namespace).copied().cloned().collect();
-    let Some(&first) = siblings.first().filter(|_| neighbours.first() == Some(&end.subject)) else {
+    let Some(&first) = siblings.first().filter(|_| in_namespace.first() == Some(&end.subject)) else {
         return Ok(());
     };
     let shared = |code: &'static Code, severity, message, remedy| {
@@ -65,7 +58,7 @@ fn run(Peering { end, .. }: &Peering, out: &mut Findings) -> Result<(), Problem>
             .at(severity, end.subject.clone(), message)
             .repair(Remedy::manual(remedy))
             .part_of(code, first);
-        Finding { also_about: neighbours.clone(), ..finding }
+        Finding { also_about: in_namespace.clone(), ..finding }
     };
     if is_unavailable(end) {
         let (message, remedy) = (

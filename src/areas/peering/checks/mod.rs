@@ -35,9 +35,9 @@ pub const CHECKS: &[Check<Peering>] = &[
 const SUBJECTS: &[Kind] = &[Kind::PeeringAcceptor, Kind::PeeringDialer, Kind::Peering, Kind::StatefulSet];
 
 // The prerequisites that a finding on one end can take away.
-/// Its resource is written so that a rotation can work.
+/// The end's resource is written so that a rotation can work.
 const VALID_RESOURCE: Prerequisite = Prerequisite("a valid peering resource");
-/// Its Secret, its status and its record agree.
+/// The end's Secret, status and record agree.
 const SETUP: Prerequisite = Prerequisite("a peering's setup");
 /// The stream can exist. When a finding takes this away, a dead stream is its effect.
 const STREAM: Prerequisite = Prerequisite("a peering's stream");
@@ -59,6 +59,7 @@ fn awaits_setup(end: &End, resource: &Resource) -> bool {
         }
 }
 
+/// Reports the findings, or a pass if there are none.
 fn conclude(peering: &Peering, out: &mut Findings, findings: impl IntoIterator<Item = Finding>) {
     let mut findings = findings.into_iter().peekable();
     if findings.peek().is_none() {
@@ -69,7 +70,7 @@ fn conclude(peering: &Peering, out: &mut Findings, findings: impl IntoIterator<I
 
 /// Reports the finding with the far end as its counterpart, since a repair works on both ends.
 fn report(peering: &Peering, out: &mut Findings, finding: Finding) {
-    out.find(Finding { counterpart: peering.peer.as_ref().map(|peer| site(&peer.end)), ..finding });
+    out.find(Finding { counterpart: peering.far_end().map(site), ..finding });
 }
 
 fn site(end: &End) -> Site {
@@ -99,8 +100,8 @@ fn failure_of<T>(reading: &Reading<T>) -> Result<(), Problem> {
     }
 }
 
-/// Whether both its Secret and its record could be read.
-fn is_read(end: &End) -> Result<(), Problem> {
+/// Fails unless both the end's Secret and its record could be read.
+fn require_read(end: &End) -> Result<(), Problem> {
     end.resource.as_ref().map(|resource| resource.secret.known()).transpose()?;
     end.record.known().map(drop)
 }

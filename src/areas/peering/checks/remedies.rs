@@ -2,8 +2,7 @@
 
 use super::causes::{self, is_spent};
 use super::external_addresses::{self, FLAG};
-use super::servers;
-use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, ends, site};
+use super::{LIVE_RECORD, VALID_RESOURCE, WORKING_DIALER, ends, servers, site};
 use crate::areas::peering::facts::{Controller, Resource, Role, State};
 use crate::areas::peering::pairing::{End, Peer, Peering};
 use crate::areas::peering::repairs::{Adopt, Issue, Rotate};
@@ -14,10 +13,9 @@ use crate::model::Problem;
 
 const CONTROLLER_START: Hold = Hold { what: "the peering controller to start", limit: INSTALL };
 
-/// Warns where this peering uses something that the repairs have not met for real.
-fn with_test_limits(Peering { end, peer, .. }: &Peering, mut remedy: Remedy) -> Remedy {
-    let ends = || [Some(end), peer.as_ref().map(|peer| &peer.end)].into_iter().flatten();
-    if ends().any(|end| end.record.found().is_some_and(|record| !record.has_heartbeats)) {
+/// Adds a warning, which leaves the grade as it is, if either end runs Consul 1.13.
+fn warn_if_untested(peering: &Peering, mut remedy: Remedy) -> Remedy {
+    if peering.ends().any(|end| end.record.found().is_some_and(|record| !record.has_heartbeats)) {
         remedy.costs.push("This repair was never run on Consul 1.13.".into());
     }
     remedy
@@ -44,32 +42,30 @@ pub fn through_webhook(end: &End, remedy: Remedy) -> Remedy {
     await_controller(end).unwrap_or(remedy)
 }
 
-pub fn is_unfinished(resource: &Resource) -> bool {
-    resource.secret.found().is_some_and(|secret| secret.rotated_from == Some(resource.progress_mark()))
-}
-
 pub fn adopt_or_rotate(peering: &Peering, is_refused: bool) -> Remedy {
     let (end, peer) = (&peering.end, peering.peer.as_ref());
-    let holds_its_own = end.token().is_some_and(|token| Some(&token.peer_id) == end.peer_id());
-    let is_sound = peer.is_none_or(|peer| peer.by_id) && ends::has_stale_ca(peering) != Some(true);
-    let is_offered_another = end.offered().is_some_and(|offered| Some(offered) != end.token())
-        || (peer.is_some() && external_addresses::is_change_asked(end));
+    let is_for_its_acceptor = end.token().is_some_and(|token| Some(&token.peer_id) == end.peer_id());
+    let has_stale_ca = peer.and_then(|peer| causes::has_stale_ca(end, &peer.end));
+    let is_sound = peer.is_none_or(|peer| peer.by_id) && has_stale_ca != Some(true);
+    let is_offered_another =
+        end.is_offered_another_token() || (peer.is_some() && external_addresses::is_change_asked(end));
     // A refusal in the status may be about the Secret's previous token.
     let is_spent = peer.and_then(|peer| is_spent(end, &peer.end)).or(is_refused.then_some(true));
-    if !end.is_healthy() || !holds_its_own || !is_sound || is_offered_another || is_spent == Some(false) {
+    if !end.is_healthy() || !is_for_its_acceptor || !is_sound || is_offered_another || is_spent == Some(false)
+    {
         return rotate(peering);
     }
-    adopt(peering, is_spent).needs(VALID_RESOURCE, &end.subject)
+    adopt(end, has_stale_ca, is_spent).needs(VALID_RESOURCE, &end.subject)
 }
 
-fn adopt(peering: &Peering, is_spent: Option<bool>) -> Remedy {
-    let end = &peering.end;
+/// What could not be told of the CA or of the token becomes a cost.
+fn adopt(end: &End, has_stale_ca: Option<bool>, is_spent: Option<bool>) -> Remedy {
     if let Some(blocked) = obstacle(end) {
         return blocked;
     }
     let mut remedy =
         Remedy::safe("adopt: bring the status in line, spend nothing, verify", Adopt(end.clone()));
-    if ends::has_stale_ca(peering).is_none() {
+    if has_stale_ca.is_none() {
         remedy = remedy.costing("Failed retries may have left an old CA in the peering. That can be checked only with the acceptor's --context.");
     }
     if is_spent.is_none() {
@@ -82,9 +78,9 @@ fn adopt(peering: &Peering, is_spent: Option<bool>) -> Remedy {
 /// The rotation remedy, for a finding on either end.
 pub fn rotate(peering: &Peering) -> Remedy {
     let (end, remedy) = (&peering.end, rotation(peering).needs(VALID_RESOURCE, &peering.end.subject));
-    let ends = [end].into_iter().chain(peering.peer.as_ref().map(|peer| &peer.end));
     // A token names the gateways as Consul has them.
-    let remedy = ends
+    let remedy = peering
+        .ends()
         .filter(|end| end.role == Role::Acceptor)
         .filter_map(servers)
         .fold(remedy, |remedy, site| remedy.needs(GATEWAY, site));
@@ -93,14 +89,14 @@ pub fn rotate(peering: &Peering) -> Remedy {
     match end.role {
         Role::Dialer => remedy.needs(LIVE_RECORD, site(&peer.end)),
         // A terminated acceptor is repaired first, and its dialer's remedy waits for that.
-        Role::Acceptor if is_terminated(end) || peer.end.is_healthy() => remedy,
+        Role::Acceptor if end.is_in(State::Terminated) || peer.end.is_healthy() => remedy,
         Role::Acceptor => remedy.needs(WORKING_DIALER, site(&peer.end)),
     }
 }
 
 fn rotation(peering: &Peering) -> Remedy {
     let end = &peering.end;
-    if let Some(blocked) = obstacle(end).or_else(|| obstacle(&peering.peer.as_ref()?.end)) {
+    if let Some(blocked) = peering.ends().find_map(obstacle) {
         return blocked;
     }
     let remedy = match (end.role, &peering.peer, peering.flipped()) {
@@ -120,16 +116,16 @@ fn rotation(peering: &Peering) -> Remedy {
     if remedy.grade() == Grade::Manual {
         return remedy;
     }
-    if let Some(wait) = await_controller(end).or_else(|| await_controller(&peering.peer.as_ref()?.end)) {
+    if let Some(wait) = peering.ends().find_map(await_controller) {
         return wait;
     }
-    let cost = is_terminated(end).then(|| {
+    let cost = end.is_in(State::Terminated).then(|| {
         format!(
             "The far side may have left on purpose. It deletes the dead record, and the {} gets a new ID.",
             end.role.name()
         )
     });
-    with_test_limits(peering, cost.into_iter().fold(remedy, Remedy::costing))
+    warn_if_untested(peering, cost.into_iter().fold(remedy, Remedy::costing))
 }
 
 /// What must be put right before this end is written to.
@@ -188,10 +184,10 @@ fn both_ends(dialer: &End, acceptor: &Peer) -> Remedy {
         acceptor: Some(acceptor.end.clone()),
         external_addresses: external.addresses,
     };
-    let is_resumed = dialer.resource.as_ref().is_some_and(is_unfinished);
+    let is_resumed = dialer.resource.as_ref().is_some_and(Resource::has_unfinished_rotation);
     let is_explained = is_resumed
-        || is_terminated(dialer)
-        || is_terminated(&acceptor.end)
+        || dialer.is_in(State::Terminated)
+        || acceptor.end.is_in(State::Terminated)
         || !causes::curable(dialer, acceptor).is_empty();
     let name = format!("{} in context {}", acceptor.end.subject, acceptor.end.context);
     let costs = [
@@ -217,7 +213,7 @@ fn gateways_down(acceptor: &End) -> Option<Remedy> {
         .then(|| Remedy::manual(format!("restore a mesh gateway, since no token helps until then: {outage}")))
 }
 
-/// A new token would name the same servers.
+/// A manual remedy if the acceptor does not peer through its gateways: a new token would name the same servers.
 fn mesh_entry_missing(dialer: &End, acceptor: &End) -> Option<Remedy> {
     causes::unused_gateways(dialer, acceptor)
         .filter(|_| !dialer.is_healthy() && !external_addresses::is_change_asked(dialer))?;
@@ -258,13 +254,8 @@ fn unreachable(dialer: &End, acceptor: &Peer) -> Option<Remedy> {
     )))
 }
 
-fn is_terminated(end: &End) -> bool {
-    end.record.found().is_some_and(|record| record.state == State::Terminated)
-}
-
 fn dialer_half(dialer: &End) -> Remedy {
-    let resource = dialer.resource.as_ref();
-    let is_resumed = resource.is_some_and(is_unfinished);
+    let is_resumed = dialer.resource.as_ref().is_some_and(Resource::has_unfinished_rotation);
     let Some(offered) = dialer.offered() else {
         if causes::is_unreachable(dialer) {
             return Remedy::manual(format!(
@@ -275,7 +266,7 @@ fn dialer_half(dialer: &End) -> Remedy {
             "a dialer cannot get a token by itself: add the acceptor's --context, or pass a new token from its team with --peering-token-file",
         );
     };
-    if dialer.server_name() == Some(&offered.server_name) {
+    if dialer.has_issued(offered) {
         return Remedy::manual(
             "the token that you passed was issued by this very cluster; get one from the acceptor's",
         );
@@ -337,16 +328,12 @@ fn generate_by_hand(acceptor: &End, external: &[String]) -> Remedy {
     if !external.is_empty() {
         arguments.extend(["-server-external-addresses", &joined]);
     }
-    let mut remedy = Remedy::manual(
-        "add the dialer's --context; or issue a token for its team, with any external addresses that the last one had",
-    );
-    remedy.commands.extend(acceptor.mesh.as_ref().map(|mesh| mesh.installation.consul_command(&arguments)));
-    remedy
+    Remedy::manual("add the dialer's --context; or issue a token for its team, with any external addresses that the last one had",
+    ).commands(acceptor.mesh.as_ref().map(|mesh| mesh.installation.consul_command(&arguments)))
 }
 
 /// How to get the token out, and what the other team runs with it.
 pub fn hand_over(acceptor: &End, summary: &str) -> Remedy {
-    let mut remedy = Remedy::manual(format!("{summary}, who then run `{}`", Issue::other_half()));
-    remedy.commands.extend(acceptor.resource.as_ref().and_then(Issue::read_command));
-    remedy
+    Remedy::manual(format!("{summary}, who then run `{}`", Issue::other_half()))
+        .commands(acceptor.resource.as_ref().and_then(Issue::read_command))
 }

@@ -1,17 +1,14 @@
 //! The stream's state in Consul. A resource keeps `Synced=True` after its peering has died.
 
 use super::causes::Curable;
-use super::ends::{self, has_stale_ca};
-use super::servers;
 use super::{
-    LIVE_RECORD, QUIET_DIALER, SETUP, STREAM, as_cause_for_acceptor, causes, conclude, dialer, failure_of,
-    remedies, site,
+    LIVE_RECORD, QUIET_DIALER, SETUP, STREAM, as_cause_for_acceptor, causes, conclude, dialer, ends,
+    failure_of, remedies, servers, site,
 };
 use crate::areas::peering::facts::{Record, Role, State};
 use crate::areas::peering::pairing::{End, Peering};
 use crate::areas::shared::{GATEWAY, MESH_ENTRY, PEERINGS};
-use crate::audit::Suspect;
-use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
+use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity, Suspect};
 use crate::client::clock::elapsed;
 use crate::consul::timers::{FIRST_HEARTBEAT, HEARTBEAT_TIMEOUT};
 use crate::model::text::span;
@@ -90,29 +87,27 @@ fn run(peering: &Peering, out: &mut Findings) -> Result<(), Problem> {
             "run this again, with no --observe",
         ));
     }
-    conclude(peering, out, fault(peering).map(|finding| with_causes(peering, finding)));
+    conclude(peering, out, fault(peering, record).map(|finding| with_causes(peering, finding)));
     // Without the acceptor's server name and root CA, a lost ID or a stale CA cannot be detected.
-    let acceptor = peering.peer.as_ref().filter(|_| end.role == Role::Dialer);
-    if let Some(mesh) = acceptor.and_then(|peer| peer.end.mesh.as_ref()) {
+    if let Some(mesh) = peering.dialed().and_then(|peer| peer.end.mesh.as_ref()) {
         out.concerning(&[&CA_STALE, &MISMATCH], |_| failure_of(&mesh.identity));
     }
     Ok(())
 }
 
-fn with_causes(Peering { end, peer, .. }: &Peering, mut finding: Finding) -> Finding {
-    let own = &end.subject;
+fn with_causes(peering: &Peering, mut finding: Finding) -> Finding {
+    let (end, own) = (&peering.end, &peering.end.subject);
     if end.role == Role::Acceptor && *finding.code == TERMINATED {
         return finding.takes_away(LIVE_RECORD, own);
     }
-    if let Some(dialer) = peer.as_ref().filter(|peer| end.role == Role::Acceptor && !peer.end.is_healthy()) {
+    if let Some(dialer) = peering.far_end().filter(|far| end.role == Role::Acceptor && !far.is_healthy()) {
         let of_stream =
-            CHECK.info.codes.iter().fold(finding, |finding, code| finding.part_of(*code, site(&dialer.end)));
-        finding = of_stream.part_of(QUIET_DIALER, site(&dialer.end));
+            CHECK.info.codes.iter().fold(finding, |finding, code| finding.part_of(*code, site(dialer)));
+        finding = of_stream.part_of(QUIET_DIALER, site(dialer));
     }
     finding.repair = finding.repair.map(|remedy| remedy.needs(SETUP, own));
     finding = finding.part_of(STREAM, own).effect_of(SETUP, own);
-    let ends = peer.as_ref().map(|peer| &peer.end).into_iter().chain([end]);
-    for end in ends {
+    for end in peering.ends().rev() {
         let suspect = if end.mesh.as_ref().is_some_and(|mesh| mesh.gateways.is_absent()) {
             MESH_ENTRY
         } else {
@@ -126,11 +121,11 @@ fn with_causes(Peering { end, peer, .. }: &Peering, mut finding: Finding) -> Fin
     )
 }
 
-fn fault(peering: &Peering) -> Option<Finding> {
+fn fault(peering: &Peering, record: &Record) -> Option<Finding> {
     let end = &peering.end;
-    let record = end.record.found().filter(|_| ends::is_judged(end))?;
+    let has_stale_ca = peering.far_end().and_then(|far| causes::has_stale_ca(end, far));
     let at = |code: &'static Code, severity, message: String| code.at(severity, end.subject.clone(), message);
-    let never = match end.role {
+    let never_connected = match end.role {
         Role::Dialer => record.state == State::Pending,
         // Consul 1.13 does not say whether it once worked.
         Role::Acceptor => record.state == State::Pending && record.remote.is_none(),
@@ -151,16 +146,12 @@ fn fault(peering: &Peering) -> Option<Finding> {
                     .repair(remedy),
             );
         }
-        State::Active
-            if end.role == Role::Dialer && peering.peer.as_ref().is_some_and(|peer| !peer.by_id) =>
-        {
-            at(
-                &MISMATCH,
-                Severity::Error,
-                "It holds an ID that its acceptor's cluster no longer has, so it cannot reconnect.".into(),
-            )
-        }
-        State::Active if has_stale_ca(peering) == Some(true) => at(
+        State::Active if peering.dialed().is_some_and(|peer| !peer.by_id) => at(
+            &MISMATCH,
+            Severity::Error,
+            "It holds an ID that its acceptor's cluster no longer has, so it cannot reconnect.".into(),
+        ),
+        State::Active if has_stale_ca == Some(true) => at(
             &CA_STALE,
             Severity::Warning,
             "It does not trust its acceptor's active root, so it cannot reconnect.".into(),
@@ -170,13 +161,13 @@ fn fault(peering: &Peering) -> Option<Finding> {
             Severity::Warning,
             format!("It cannot reconnect: {}.", moved_gateways(peering)?),
         ),
-        _ if never && end.role == Role::Acceptor => {
+        _ if never_connected && end.role == Role::Acceptor => {
             let finding = at(&NEVER_CONNECTED, Severity::Info, "No dialer has used its token yet.".into());
             return Some(
                 finding.repair(remedies::hand_over(end, "hand the token in its Secret to the dialer")),
             );
         }
-        _ if never => {
+        _ if never_connected => {
             at(&NEVER_CONNECTED, Severity::Error, "No establish of this dialer has succeeded.".into())
                 .evidence(causes::evidence(peering))
                 .evidence(causes::address_difference(end))
@@ -189,8 +180,7 @@ fn fault(peering: &Peering) -> Option<Finding> {
             )
             .passing(reconnecting(end, record), "it to reconnect");
             // Whoever passes a new token knows more than this end shows.
-            let has_new_token =
-                end.role == Role::Dialer && end.offered().is_some_and(|offered| Some(offered) != end.token());
+            let has_new_token = end.role == Role::Dialer && end.is_offered_another_token();
             let finding = if has_new_token && peering.peer.is_none() {
                 finding.repair(remedies::rotate(peering))
             } else {
@@ -235,14 +225,14 @@ fn what_remains(record: &Record) -> &'static str {
 }
 
 /// Only a gateway's Service can move while the stream through it lives on.
-fn moved_gateways(Peering { end, peer, .. }: &Peering) -> Option<Curable> {
-    let acceptor = &peer.as_ref().filter(|_| end.role == Role::Dialer)?.end;
+fn moved_gateways(peering: &Peering) -> Option<Curable> {
+    let acceptor = &peering.dialed()?.end;
     let gateways = causes::gateways(acceptor).ok()??;
     let is_up = gateways.iter().any(|gateway| gateway.is_up);
-    causes::stale_addresses(end, acceptor).filter(|_| is_up).map(Curable::StaleAddresses)
+    causes::stale_addresses(&peering.end, acceptor).filter(|_| is_up).map(Curable::StaleAddresses)
 }
 
-/// Whether the stream broke recently: by its last heartbeat, or else by when it was set up or a server restarted.
+/// The grace of a broken stream. It counts from the last heartbeat, or else from the setup or a server's restart.
 fn reconnecting(end: &End, record: &Record) -> Grace {
     let set_up =
         end.resource.as_ref().map(|resource| resource.status.last_synced.unwrap_or(resource.created));

@@ -1,15 +1,16 @@
 //! The dialer's half of a rotation: spending a token, once.
 
 use anyhow::{Context, Result, bail};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
+use super::Side;
 use super::adopt::record_success;
 use super::issue::{clear_if_terminated, labelled};
-use super::{CONTROLLER, Side};
 use crate::areas::peering::resource::ROTATED_FROM;
 use crate::areas::peering::token;
 use crate::client::consul::ConsulError;
 use crate::model::{ConsulOperation, Reading};
+use crate::writes::STEADILY;
 
 type Meta = std::collections::BTreeMap<String, String>;
 
@@ -20,20 +21,19 @@ pub(super) async fn carry(side: &Side<'_>, token: &SecretString) -> Result<()> {
     let meta = record.and_then(|peering| peering.meta);
     clear_if_terminated(side).await?;
     let Some(resource) = side.resource().await? else { return establish(side, token, meta, false).await };
-    let (secret, spec) =
-        resource.secret_object().zip(resource.spec.as_ref()).context("its spec names no Secret")?;
+    let (secret, key) = resource.secret_and_key().context("its spec names no Secret")?;
     let has_controller = side.has_controller().await?;
-    let facts = token::inspect(token.expose_secret().as_bytes()).ok();
+    let facts = token::facts_of(token);
     let was_carried = facts.is_some() && resource.token() == facts.as_ref();
 
     // One write: the label alone would make the controller replay the old token.
     let journal = (ROTATED_FROM, resource.progress_mark());
-    run.ensure(&secret, &labelled(&spec.key, token, Some(journal))).await?;
+    run.ensure(&secret, &labelled(key, token, Some(journal))).await?;
     run.forget_undo();
 
     if has_controller {
         return run
-            .wait(&format!("the controller to establish {}", resource.object), CONTROLLER, async || {
+            .wait(&format!("the controller to establish {}", resource.object), STEADILY, async || {
                 let now = side.resource().await?.context("it is gone")?;
                 let version = now.secret.found().map(|secret| &secret.resource_version);
                 match &now.status.error {

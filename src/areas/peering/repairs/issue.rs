@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Secret;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::Side;
 use super::adopt::record_success;
-use super::{CONTROLLER, Side};
 use crate::areas::peering::controller::{self, Next};
 use crate::areas::peering::facts::{Resource, State};
 use crate::areas::peering::pairing::End;
@@ -19,7 +19,7 @@ use crate::areas::peering::resource::{ISSUED, LABEL, VERSION};
 use crate::areas::peering::token::{self, TokenFacts};
 use crate::consul::{read_token, token_secret};
 use crate::model::{Command, ConsulOperation, Program};
-use crate::writes::{Repair, Run};
+use crate::writes::{Repair, Run, STEADILY};
 
 /// A controller that reads its own stale status may generate twice, and the second cancels the first.
 const STABLE_FOR: Duration = Duration::from_secs(3);
@@ -63,9 +63,9 @@ impl Issue {
 
     /// The command that prints an acceptor's token. The tool itself never does.
     pub fn read_command(resource: &Resource) -> Option<Command> {
-        let template =
-            format!("go-template={{{{index .data {} | base64decode}}}}", json!(resource.spec.as_ref()?.key));
-        Some(Command::kubectl(&["get"]).object(&resource.secret_object()?).args(&["-o", &template]))
+        let (secret, key) = resource.secret_and_key()?;
+        let template = format!("go-template={{{{index .data {} | base64decode}}}}", json!(key));
+        Some(Command::kubectl(&["get"]).object(&secret).args(&["-o", &template]))
     }
 }
 
@@ -98,11 +98,7 @@ pub(super) async fn clear_if_terminated(side: &Side<'_>) -> Result<()> {
     if side.record().await?.is_none_or(|record| record.state != State::Terminated) {
         return Ok(());
     }
-    ensure!(
-        side.end.record.found().is_some_and(|judged| judged.state == State::Terminated),
-        "the {} has been TERMINATED since",
-        side.end.role.name()
-    );
+    ensure!(side.end.is_in(State::Terminated), "the {} has been TERMINATED since", side.end.role.name());
     let name = &side.end.subject.name;
     let agent = side.writer().await?;
     let change = side.installation.change(ConsulOperation::DeletePeering { peering: name.clone() });
@@ -110,7 +106,7 @@ pub(super) async fn clear_if_terminated(side: &Side<'_>) -> Result<()> {
     let is_gone = async || {
         side.record().await.map(|record| record.is_none_or(|record| Some(&record.id) != side.end.id()))
     };
-    side.run.wait(&format!("Consul to remove peering {name}"), CONTROLLER, is_gone).await
+    side.run.wait(&format!("Consul to remove peering {name}"), STEADILY, is_gone).await
 }
 
 async fn through_controller(
@@ -118,8 +114,8 @@ async fn through_controller(
     resource: &Resource,
     mark: Option<String>,
 ) -> Result<SecretString> {
-    let (run, spec) = (&side.run, resource.spec.as_ref().context("its spec names no Secret")?);
-    let secret = resource.secret_object().context("its spec names no Secret")?;
+    let run = &side.run;
+    let (secret, key) = resource.secret_and_key().context("its spec names no Secret")?;
     if resource.status.secret.is_none() {
         // With no status, the controller ignores a higher `peering-version`.
         record_success(run, resource, false).await?;
@@ -136,7 +132,7 @@ async fn through_controller(
 
     run.forget_undo();
     let settling = RefCell::new(Settling::default());
-    run.wait_for_secret(&format!("the controller to issue a token in {secret}"), CONTROLLER, async || {
+    run.wait_for_secret(&format!("the controller to issue a token in {secret}"), STEADILY, async || {
         let now = side.resource().await?.context("it is gone")?;
         let Some(token) = now
             .token()
@@ -144,9 +140,9 @@ async fn through_controller(
         else {
             return Ok(None);
         };
-        let text = read_token(&run.cluster().kube, &secret, &spec.key).await.known()?.cloned().flatten();
-        let fingerprint = text.as_ref().and_then(|text| token::inspect(text.expose_secret().as_bytes()).ok());
-        let is_stable = settling.borrow_mut().is_stable(fingerprint, Instant::now());
+        let text = read_token(&run.cluster().kube, &secret, key).await.known()?.cloned().flatten();
+        let is_stable =
+            settling.borrow_mut().is_stable(text.as_ref().and_then(token::facts_of), Instant::now());
         let is_valid = is_stable && side.record().await?.is_some_and(|record| record.id == token.peer_id);
         Ok(text.filter(|_| is_valid))
     })
@@ -174,10 +170,10 @@ async fn directly(
     let agent = side.writer().await?;
     let change = side.installation.change(ConsulOperation::GeneratePeeringToken { peering: name.clone() });
     let token = run.write(change, agent.generate_peering_token(name, external_addresses)).await?;
-    if let Some((resource, secret, spec)) =
-        resource.and_then(|r| Some((r, r.secret_object()?, r.spec.as_ref()?)))
+    if let Some(resource) = resource
+        && let Some((secret, key)) = resource.secret_and_key()
     {
-        run.ensure(&secret, &labelled(&spec.key, &token, mark.map(|mark| (ISSUED, mark)))).await?;
+        run.ensure(&secret, &labelled(key, &token, mark.map(|mark| (ISSUED, mark)))).await?;
         record_success(run, resource, true).await?;
         run.forget_undo();
     }

@@ -7,8 +7,6 @@ mod release;
 mod rotate;
 mod verify;
 
-pub use adopt::{Adopt, ClearVersion};
-
 use anyhow::{Context, Result, bail, ensure};
 
 use super::collect::read_records;
@@ -20,12 +18,10 @@ use crate::client::kube::KubeError;
 use crate::consul::{Installation, Session};
 use crate::writes::{ByHand, Run};
 
+pub use adopt::{Adopt, ClearVersion};
 pub use issue::Issue;
 pub use release::ReleaseFinalizer;
 pub use rotate::Rotate;
-
-/// How long a controller gets to act on a change.
-const CONTROLLER: std::time::Duration = std::time::Duration::from_secs(120);
 
 /// For an edit of a resource itself, which must pass the webhook that the injector serves.
 fn blame_injector(error: anyhow::Error) -> anyhow::Error {
@@ -97,13 +93,12 @@ impl<'a> Side<'a> {
     /// Whether its Secret and its record are as they were judged. If not, the next audit must judge again.
     async fn is_as_judged(&self) -> Result<bool> {
         let version = |resource: Option<&Resource>| Some(resource?.secret.found()?.resource_version.clone());
-        let was_healthy = self.end.is_healthy();
         let is_healthy = self
             .record()
             .await?
             .is_some_and(|record| record.is_healthy(self.run.cluster().kube.clock().now()));
         Ok(version(self.resource().await?.as_ref()) == version(self.end.resource.as_ref())
-            && was_healthy == is_healthy)
+            && self.end.is_healthy() == is_healthy)
     }
 
     async fn exclusively<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -13,7 +13,7 @@ use crate::consul::timers::FIRST_HEARTBEAT;
 use crate::writes::{Run, poll};
 
 /// A dialer backs off for up to 64 s, and a stream's first heartbeat takes 15.
-const STREAM: Duration = Duration::from_secs(180);
+const STREAM_TIMEOUT: Duration = Duration::from_secs(180);
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// After an establish that has succeeded: the IDs match, both ends are ACTIVE, and their heartbeats advance.
@@ -58,7 +58,7 @@ async fn heartbeats_advance(run: &Run, end: &End) -> Result<Record> {
     let side = Side::of(run, end)?;
     let imported = end.record.found().filter(|_| end.is_healthy()).map_or(0, |record| record.imported);
     let first = std::cell::Cell::new(None::<(Option<Timestamp>, tokio::time::Instant)>);
-    poll(&*run.cluster().progress, &format!("heartbeats of {}", end.subject), STREAM, async || {
+    poll(&*run.cluster().progress, &format!("heartbeats of {}", end.subject), STREAM_TIMEOUT, async || {
         tokio::time::sleep(PAUSE).await;
         let record = side.record().await?.context("Consul has no record of it")?;
         if record.state != State::Active {
