@@ -20,6 +20,11 @@ pub fn object() -> ObjectRef {
     Kind::ConfigMap.named(PUBLIC, "cluster-info")
 }
 
+/// The Role that lets the controller `bootstrapsigner` write `cluster-info`.
+pub fn signer_role() -> ObjectRef {
+    Kind::Role.named(PUBLIC, "system:controller:bootstrap-signer")
+}
+
 /// The cluster's CA bundle, which the controller manager publishes in every namespace.
 pub async fn root_ca(kube: &Kube) -> Result<Option<String>, KubeError> {
     let map = kube.get::<ConfigMap>(&Kind::ConfigMap.named(PUBLIC, "kube-root-ca.crt")).await?;

@@ -1,7 +1,6 @@
 //! Reads in rounds: whether kubeadm made the cluster, then its objects, then the reads that depend on those.
 
 use futures::future::join_all;
-use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::rbac::v1::RoleBinding;
@@ -16,8 +15,8 @@ use super::facts::{
 };
 use super::grants::{self, Grant, GrantId, KUBELET_CLIENT, TOKEN_GROUP};
 use super::lack::{applies, is_granted, lack};
-use super::needs::{GRANTS, SECRETS, SERVICES};
-use super::{PUBLIC, SYSTEM, cluster_info, config, detect, phases, tokens};
+use super::needs::{GRANTS, SECRETS, SERVICES, SOCKETS};
+use super::{SYSTEM, cluster_info, config, detect, phases, sockets, tokens};
 use crate::audit::CollectContext;
 use crate::client::kube::{Filter, Kube, KubeError, LogPart, Metadata};
 use crate::model::join_token::redact;
@@ -43,14 +42,14 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
         (&kubeadm.kubelet_config, kubeadm.version())
     {
         kubeadm.kubelet_config_name = format!("{}-1.{minor}", config::KUBELET);
-        let map = kube.get(&Kind::ConfigMap.named(SYSTEM, &kubeadm.kubelet_config_name)).await;
+        let map = kube.get(&kubeadm.kubelet_config_object()).await;
         kubeadm.kubelet_config = Reading::from(map).map(|map| config::kubelet(&map));
     }
 
     let cluster_dns =
         kubeadm.kubelet_config.parsed().map(|config| config.cluster_dns.clone()).unwrap_or_default();
     let (info, certs, dns, proxy) =
-        (cluster_info::object(), tokens::certs_object(), phases::dns(), phases::proxy());
+        (cluster_info::object(), tokens::certs_object(), phases::dns_workload(), phases::proxy_workload());
     let (info, root_ca, secrets, certs, dns, proxy, services, sockets, ()) = tokio::join!(
         kube.get::<core::ConfigMap>(&info),
         cluster_info::root_ca(kube),
@@ -59,9 +58,7 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
         read_workload(kube, &dns),
         read_workload(kube, &proxy),
         only_if(context.needs.has(SERVICES), async { read_services(kube, &cluster_dns).await.map(Some) }),
-        only_if(context.needs.has(super::needs::SOCKETS), async {
-            super::sockets::read(kube).await.map(Some)
-        }),
+        only_if(context.needs.has(SOCKETS), async { sockets::read(kube).await.map(Some) }),
         read_node_labels(kube, kubeadm)
     );
     kubeadm.stale_sockets = sockets;
@@ -74,17 +71,9 @@ async fn read(context: CollectContext<'_>, kubeadm: &mut Kubeadm) {
     kubeadm.certs = certs.map(|secret| uploaded_certs(secret.metadata));
     (kubeadm.dns, kubeadm.proxy, kubeadm.services) = (dns, proxy, services);
     if context.needs.has(GRANTS) {
-        kubeadm.may_sign = tokio::join!(may_sign(kube), read_grants(kube, kubeadm)).0.into();
+        let (may_sign, ()) = tokio::join!(grants::may_sign(kube), read_grants(kube, kubeadm));
+        kubeadm.may_sign = Reading::of(may_sign);
     }
-}
-
-async fn may_sign(kube: &Kube) -> Result<Option<bool>, KubeError> {
-    let [verb, resource, namespace, name] =
-        ["update", "configmaps", PUBLIC, &cluster_info::object().name].map(|text| Some(text.to_owned()));
-    let groups = ["system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"]
-        .map(str::to_owned);
-    let action = ResourceAttributes { verb, resource, namespace, name, ..ResourceAttributes::default() };
-    kube.may("system:serviceaccount:kube-system:bootstrap-signer", &groups, action).await.map(Some)
 }
 
 async fn only_if<T>(needed: bool, read: impl Future<Output = Result<Option<T>, KubeError>>) -> Reading<T> {

@@ -29,7 +29,7 @@ pub struct Kubeadm {
     pub confirmed: bool,
     pub api_servers: Reading<Vec<ApiServer>>,
     pub config: Reading<Stored<ClusterConfig>>,
-    /// It ends in the version, up to Kubernetes 1.23.
+    /// Up to Kubernetes 1.23, this name ends in the version.
     pub kubelet_config_name: String,
     pub kubelet_config: Reading<Stored<KubeletConfig>>,
     pub grants: BTreeMap<GrantId, GrantFacts>,
@@ -46,7 +46,7 @@ pub struct Kubeadm {
     pub pending_requests: Reading<Vec<PendingRequest>>,
     pub dns: Reading<AddonWorkload>,
     pub proxy: Reading<AddonWorkload>,
-    /// Those that are, or could stand in for, the cluster's DNS.
+    /// The Services that serve DNS, or hold the address that the kubelets give for it.
     pub services: Reading<Vec<Service>>,
     pub stale_sockets: Reading<Vec<StaleSocket>>,
 }
@@ -57,7 +57,7 @@ pub struct StaleSocket {
     pub node: String,
     pub annotated: String,
     pub runtime: String,
-    /// That runtime's usual one.
+    /// That runtime's usual socket.
     pub usual: String,
 }
 
@@ -149,7 +149,7 @@ pub struct GrantFacts {
 #[serde(rename_all = "camelCase")]
 pub struct Part {
     pub stamp: Stamp,
-    /// It has all of kubeadm's rules, or subjects.
+    /// The role has all of kubeadm's rules, or the binding all of its subjects.
     pub serves: bool,
 }
 
@@ -239,6 +239,11 @@ impl BootstrapToken {
         self.defects.is_empty() && self.expires.is_none_or(|expires| expires > now)
     }
 
+    /// Whether `cluster-info` should hold this token's signature, and does not.
+    pub fn lacks_signature(&self, now: Timestamp) -> bool {
+        self.signs && !self.has_signed && self.is_live(now)
+    }
+
     /// Any request about this Secret would carry the secret in its URL.
     pub fn name_holds_secret(&self) -> bool {
         self.name.contains(REDACTED)
@@ -251,8 +256,16 @@ impl BootstrapToken {
 
 impl Kubeadm {
     pub fn version(&self) -> Option<Version> {
-        let running = || self.api_servers.found()?.iter().filter_map(|server| server.version).min();
-        self.config.parsed().and_then(|config| config.version).or_else(running)
+        self.config.parsed().and_then(|config| config.version).or_else(|| self.running_version())
+    }
+
+    /// The version of the oldest API server.
+    pub fn running_version(&self) -> Option<Version> {
+        self.api_servers.items().filter_map(|server| server.version).min()
+    }
+
+    pub fn kubelet_config_object(&self) -> ObjectRef {
+        Kind::ConfigMap.named(super::SYSTEM, &self.kubelet_config_name)
     }
 
     pub fn grant(&self, id: GrantId) -> Grant {
@@ -261,15 +274,14 @@ impl Kubeadm {
 
     /// Where joining nodes should find the API server. Never the user's own address, which may be a tunnel.
     pub fn server_url(&self) -> Option<String> {
-        let local = self
-            .api_servers
-            .found()
-            .and_then(|servers| servers.first())
-            .map(|server| server.endpoint.as_str());
-        match self.config.parsed().and_then(|config| config.endpoint.as_deref()) {
-            Some(endpoint) => Some(super::cluster_info::url(endpoint, local)),
-            // With no config to read, a load balancer cannot be ruled out.
-            None => self.config.parsed().and(local).map(|endpoint| super::cluster_info::url(endpoint, None)),
-        }
+        // With no config to read, a load balancer cannot be ruled out.
+        let endpoint = self.config.parsed()?.endpoint.as_deref();
+        let local = self.api_servers.items().next().map(|server| server.endpoint.as_str());
+        Some(super::cluster_info::url(endpoint.or(local)?, local))
+    }
+
+    /// The server to publish in `cluster-info`, if both it and the CA are known.
+    pub fn publishable_server(&self) -> Option<String> {
+        self.server_url().filter(|_| self.root_cas.found().is_some_and(|cas| !cas.is_empty()))
     }
 }

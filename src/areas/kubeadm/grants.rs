@@ -6,14 +6,14 @@ use k8s_openapi::api::rbac::v1::RoleBinding;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{PUBLIC, SYSTEM};
+use super::{SYSTEM, cluster_info, config, tokens};
 use crate::client::kube::{Kube, KubeError};
 use crate::model::{Kind, ObjectRef, join_token};
 
 pub const TOKEN_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 pub const ADMIN_GROUP: &str = "kubeadm:cluster-admins";
 pub const KUBELET_CLIENT: &str = "kube-apiserver-kubelet-client";
-const RBAC: &str = "rbac.authorization.k8s.io";
+pub const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
 const REQUESTS: &str = "certificatesigningrequests";
 
@@ -71,18 +71,14 @@ impl GrantId {
                 Grantee::Group(ADMIN_GROUP),
                 [action("*", "*", "*", "")],
             ),
-            Self::ReadConfig => Grant::to_read(
-                "kubeadm:nodes-kubeadm-config",
-                &super::config::cluster_object(),
-                &[TOKENS, NODES],
-            ),
+            Self::ReadConfig => {
+                Grant::to_read("kubeadm:nodes-kubeadm-config", &config::cluster_object(), &[TOKENS, NODES])
+            }
             Self::ReadKubeletConfig => {
                 let object = Kind::ConfigMap.named(SYSTEM, kubelet_config);
                 Grant::to_read(&format!("kubeadm:{kubelet_config}"), &object, &[NODES, TOKENS])
             }
-            Self::ReadCerts => {
-                Grant::to_read("kubeadm:kubeadm-certs", &super::tokens::certs_object(), &[TOKENS])
-            }
+            Self::ReadCerts => Grant::to_read("kubeadm:kubeadm-certs", &tokens::certs_object(), &[TOKENS]),
             Self::GetNodes => Grant {
                 rules: vec![rule(&["get"], "", &["nodes"])],
                 ..Grant::cluster_wide(
@@ -106,10 +102,11 @@ impl GrantId {
                 Grantee::User(KUBELET_CLIENT),
                 [action("get", "", "nodes", "proxy")],
             ),
-            Self::ReadClusterInfo => {
-                let object = Kind::ConfigMap.named(PUBLIC, "cluster-info");
-                Grant::to_read("kubeadm:bootstrap-signer-clusterinfo", &object, &[Grantee::User(ANONYMOUS)])
-            }
+            Self::ReadClusterInfo => Grant::to_read(
+                "kubeadm:bootstrap-signer-clusterinfo",
+                &cluster_info::object(),
+                &[Grantee::User(ANONYMOUS)],
+            ),
             Self::Dns => Grant {
                 rules: vec![
                     rule(&["list", "watch"], "", &["endpoints", "services", "pods", "namespaces"]),
@@ -176,7 +173,9 @@ impl Grant {
 
     /// kubeadm's role, unless the API server owns it.
     pub fn stock_role(&self) -> Option<Value> {
-        (!self.rules.is_empty()).then(|| typed(self.role.kind, json!({ "rules": self.rules })))
+        let kind = self.role.kind;
+        (!self.rules.is_empty())
+            .then(|| json!({ "rules": self.rules, "apiVersion": kind.api_version(), "kind": kind.name() }))
     }
 
     /// What someone has added to the role that is more than a harmless read.
@@ -195,7 +194,8 @@ impl Grant {
     pub fn stock_binding(&self) -> Value {
         let role = json!({ "apiGroup": RBAC, "kind": self.role.kind.name(), "name": self.role.name });
         let subjects: Vec<rbac::Subject> = self.holders.iter().map(|holder| holder.subject()).collect();
-        typed(self.binding.kind, json!({ "roleRef": role, "subjects": subjects }))
+        let kind = self.binding.kind;
+        json!({ "roleRef": role, "subjects": subjects, "apiVersion": kind.api_version(), "kind": kind.name() })
     }
 
     /// The holders that cannot do all that they must. `token_groups` are further groups of the join tokens.
@@ -242,16 +242,17 @@ impl Grantee {
     }
 }
 
-pub fn describe(subject: &rbac::Subject) -> String {
-    format!("{} {}", subject.kind, join_token::redact(&subject.name))
+/// Whether the controller `bootstrapsigner` may write `cluster-info`.
+pub async fn may_sign(kube: &Kube) -> Result<bool, KubeError> {
+    let (user, groups) = Grantee::ServiceAccount("bootstrap-signer").identity(&[]);
+    let ObjectRef { namespace, name, .. } = cluster_info::object();
+    let [verb, resource, name] = ["update", "configmaps", &name].map(|text| Some(text.to_owned()));
+    let action = ResourceAttributes { verb, resource, namespace, name, ..ResourceAttributes::default() };
+    kube.may(&user, &groups, action).await
 }
 
-fn typed(kind: Kind, mut object: Value) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields
-            .extend([("apiVersion".into(), kind.api_version().into()), ("kind".into(), kind.name().into())]);
-    }
-    object
+pub fn describe(subject: &rbac::Subject) -> String {
+    format!("{} {}", subject.kind, join_token::redact(&subject.name))
 }
 
 /// The add-ons cannot start until they can list and watch Services, endpoint slices and one more kind, `own`.

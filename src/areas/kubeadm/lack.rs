@@ -5,7 +5,7 @@ use super::grants::GrantId;
 use crate::model::{ObjectRef, Problem, Reading};
 
 /// A grant that does not have its effect.
-pub struct GrantDefect {
+pub struct Lack {
     /// The first of its objects that is missing or falls short; else its binding.
     pub object: ObjectRef,
     pub evidence: String,
@@ -36,7 +36,7 @@ pub fn is_granted(kubeadm: &Kubeadm, id: GrantId) -> bool {
 }
 
 /// Judged by access review, or by comparing the objects if the caller may not create reviews.
-pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<GrantDefect>, Problem> {
+pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<Lack>, Problem> {
     if !applies(kubeadm, id) {
         return Ok(None);
     }
@@ -53,7 +53,7 @@ pub fn lack(kubeadm: &Kubeadm, id: GrantId) -> Result<Option<GrantDefect>, Probl
         _ => "judged by the objects alone, since you may not create access reviews; another grant may do the same".to_owned(),
     };
     let is_repairable = role != Ok(false) || binding != Ok(false);
-    Ok(Some(GrantDefect {
+    Ok(Some(Lack {
         object: if role == Ok(true) { grant.role } else { grant.binding },
         evidence,
         is_repairable,

@@ -18,6 +18,7 @@ mod tokens;
 
 use checks::CHECKS;
 use facts::Facts;
+use grants::RBAC;
 
 use crate::audit::{Area, Check, CheckInfo, CollectContext, Judged, Permission, Reach, Scope, SubjectFilter};
 use crate::model::{Kind, Reading};
@@ -25,7 +26,6 @@ use crate::model::{Kind, Reading};
 const SYSTEM: &str = "kube-system";
 const PUBLIC: &str = "kube-public";
 
-const RBAC: &str = "rbac.authorization.k8s.io";
 const OWN_ROLES: &str = "kubeadm:kubelet-config kubeadm:nodes-kubeadm-config kube-proxy";
 
 pub struct KubeadmArea;

@@ -6,11 +6,11 @@ use crate::model::{Command, Kind, ObjectRef, Program};
 
 pub const ROLE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 
-pub fn dns() -> ObjectRef {
+pub fn dns_workload() -> ObjectRef {
     Kind::Deployment.named(SYSTEM, "coredns")
 }
 
-pub fn proxy() -> ObjectRef {
+pub fn proxy_workload() -> ObjectRef {
     Kind::DaemonSet.named(SYSTEM, "kube-proxy")
 }
 
@@ -66,6 +66,7 @@ pub fn by_hand(phases: &[Phase]) -> Remedy {
     )
 }
 
+/// Adds each phase's command and side effect. The remedy keeps its grade, since only the user runs them.
 pub fn with_commands(mut remedy: Remedy, phases: &[Phase]) -> Remedy {
     for phase in phases {
         remedy.commands.push(

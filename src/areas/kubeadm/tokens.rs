@@ -34,6 +34,7 @@ pub fn summarise(secret: &Secret, cluster_info: Option<&ConfigMap>) -> Bootstrap
     let usages = [field("usage-bootstrap-authentication"), field("usage-bootstrap-signing")];
     let groups: Vec<String> = field("auth-extra-groups").split_terminator(',').map(str::to_owned).collect();
     let expires = expiration.parse().ok();
+    let [authenticates, signs] = usages.each_ref().map(|usage| usage == "true");
 
     let is_word =
         |text: &str, length| text.len() == length && text.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9'));
@@ -60,19 +61,23 @@ pub fn summarise(secret: &Secret, cluster_info: Option<&ConfigMap>) -> Bootstrap
         uid: secret.metadata.uid.clone().unwrap_or_default(),
         resource_version: secret.metadata.resource_version.clone().unwrap_or_default(),
         created: Stamp::of(&secret.metadata).created,
-        authenticates: usages.first().is_some_and(|usage| usage == "true"),
-        signs: usages.last().is_some_and(|usage| usage == "true"),
-        groups: groups.iter().filter(|group| is_group(group)).map(|group| without(&key, group)).collect(),
+        authenticates,
+        signs,
+        groups: groups
+            .iter()
+            .filter(|group| is_group(group))
+            .map(|group| without_secret(&key, group))
+            .collect(),
         defects: rules.iter().filter(|(holds, _)| !holds).map(|(_, defect)| (*defect).to_owned()).collect(),
         has_signed: content.is_some_and(|content| stored == Some(&signature(&id, &key, content))),
-        name: without_long_words(&without(&key, &name)),
+        name: without_long_words(&without_secret(&key, &name)),
         expires,
     }
 }
 
 /// Redacts the token's secret in `text`. `token-secret` may hold the whole token; a value as short as an id is left
 /// alone.
-fn without(token_secret: &str, text: &str) -> String {
+fn without_secret(token_secret: &str, text: &str) -> String {
     let secret = token_secret.trim().rsplit('.').next().filter(|secret| secret.len() >= SECRET_LENGTH / 2);
     secret.map_or_else(|| text.to_owned(), |secret| text.replace(secret, REDACTED))
 }

@@ -58,20 +58,22 @@ pub const DNS_ADDRESS: Code = Code {
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     let config = kubeadm.config.parsed();
     match kubeadm.proxy.known()? {
-        Some(workload) => parts(kubeadm, out, workload, &PROXY),
-        None if config.is_some_and(|config| config.proxy_disabled) => out.pass(&phases::proxy()),
+        Some(workload) => judge_parts(kubeadm, out, workload, &PROXY),
+        None if config.is_some_and(|config| config.proxy_disabled) => out.pass(&phases::proxy_workload()),
         None => {
             let message = "kube-proxy is not installed. That is right if something else routes Services.";
             report(
                 kubeadm,
                 out,
-                MISSING.at(Severity::Info, phases::proxy(), message).repair(phases::by_hand(&[Phase::Proxy])),
+                MISSING
+                    .at(Severity::Info, phases::proxy_workload(), message)
+                    .repair(phases::by_hand(&[Phase::Proxy])),
             );
         }
     }
     let dns = kubeadm.dns.known()?;
     if let Some(workload) = dns {
-        parts(kubeadm, out, workload, &DNS);
+        judge_parts(kubeadm, out, workload, &DNS);
     }
     let services = kubeadm.services.known()?.map(Vec::as_slice).unwrap_or_default();
     let addresses =
@@ -80,18 +82,17 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
         service.name.namespace.as_deref() == Some(SYSTEM)
             || service.addresses.iter().any(|address| addresses.contains(address))
     };
-    let kube_dns = Kind::Service.named(SYSTEM, "kube-dns");
     let dns_service = services.iter().find(|service| service.serves_dns && is_cluster_dns(service));
     let finding = match (dns, dns_service) {
         (_, Some(_)) => return dns_address(kubeadm, out, services),
         (None, None) if config.is_some_and(|config| config.dns_disabled) => return Ok(()),
         (None, None) => MISSING.at(
             Severity::Warning,
-            phases::dns(),
+            phases::dns_workload(),
             "The cluster has no DNS. kubeadm init stopped before its add-ons, or they were skipped.",
         ),
         (Some(_), None) => {
-            INCOMPLETE.at(Severity::Error, kube_dns, "CoreDNS is installed, but no Service leads to it.")
+            INCOMPLETE.at(Severity::Error, kube_dns(), "CoreDNS is installed, but no Service leads to it.")
         }
     };
     let address_holder = services.iter().find(|service| !service.serves_dns);
@@ -100,6 +101,10 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     });
     report(kubeadm, out, finding.evidence(evidence).repair(phases::by_hand(&[Phase::Dns])));
     Ok(())
+}
+
+fn kube_dns() -> ObjectRef {
+    Kind::Service.named(SYSTEM, "kube-dns")
 }
 
 /// What kubeadm installs for one add-on, besides its workload.
@@ -114,29 +119,24 @@ const PROXY: Addon =
     Addon { name: "kube-proxy", phase: Phase::Proxy, grants: &[GrantId::Proxy, GrantId::ReadProxyConfig] };
 const DNS: Addon = Addon { name: "coredns", phase: Phase::Dns, grants: &[GrantId::Dns] };
 
-fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &AddonWorkload, addon: &Addon) {
+fn judge_parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &AddonWorkload, addon: &Addon) {
     let &Addon { name: addon, phase, grants } = addon;
     let incomplete = |severity, object: &ObjectRef| {
         INCOMPLETE.at(severity, object.clone(), format!("The add-on {addon} is installed, but lacks this."))
     };
     for (need, exists) in &workload.needs {
-        let remedy = match exists.known() {
-            Err(problem) => {
-                out.unchecked(Some(need.clone()), problem);
-                continue;
-            }
-            Ok(Some(())) => {
-                out.pass(need);
-                continue;
-            }
+        let Some(exists) = out.known(need, exists.known()) else { continue };
+        if exists.is_some() {
+            out.pass(need);
+            continue;
+        }
+        let remedy = if need.name != addon {
             // An object with another name is not kubeadm's. Creating it could activate someone else's bindings.
-            Ok(None) if need.name != addon => {
-                Remedy::manual("restore it from whatever installed this add-on")
-            }
-            Ok(None) if need.kind == Kind::ServiceAccount => {
-                Remedy::safe("create it", CreateServiceAccount(need.clone()))
-            }
-            Ok(None) => phases::by_hand(&[phase]),
+            Remedy::manual("restore it from whatever installed this add-on")
+        } else if need.kind == Kind::ServiceAccount {
+            Remedy::safe("create it", CreateServiceAccount(need.clone()))
+        } else {
+            phases::by_hand(&[phase])
         };
         report(
             kubeadm,
@@ -153,7 +153,7 @@ fn parts(kubeadm: &Kubeadm, out: &mut Findings, workload: &AddonWorkload, addon:
 /// An address outside the Service range is a cache on the node, which no Service needs to hold.
 fn dns_address(kubeadm: &Kubeadm, out: &mut Findings, services: &[Service]) -> Result<(), Problem> {
     kubeadm.kubelet_config.known()?;
-    let subject = super::objects::kubelet_object(kubeadm);
+    let subject = kubeadm.kubelet_config_object();
     let (Some(config), Some(kubelet)) = (kubeadm.config.parsed(), kubeadm.kubelet_config.parsed()) else {
         return Ok(());
     };
@@ -162,7 +162,7 @@ fn dns_address(kubeadm: &Kubeadm, out: &mut Findings, services: &[Service]) -> R
     let in_range = |address: &&String| {
         address.parse().is_ok_and(|ip: IpAddr| subnets.iter().any(|net| net.contains(&ip)))
     };
-    let is_kube_dns = |service: &Service| service.name == Kind::Service.named(SYSTEM, "kube-dns");
+    let is_kube_dns = |service: &Service| service.name == kube_dns();
     let is_stock = |service: &Service| {
         is_kube_dns(service) || kubeadm.dns.found().is_none() || !services.iter().any(is_kube_dns)
     };

@@ -24,24 +24,21 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     for (id, facts) in &kubeadm.grants {
         let grant = kubeadm.grant(*id);
         let binding = grant.binding.clone();
-        let (message, cost) = match (&facts.misdirected, facts.binding.known()) {
-            (_, Err(problem)) => {
-                out.unchecked(Some(binding), problem);
-                continue;
-            }
-            (Some((role, subjects)), _) => (
+        let Some(existing) = out.known(&binding, facts.binding.known()) else { continue };
+        let (message, cost) = match &facts.misdirected {
+            Some((role, subjects)) => (
                 format!(
                     "This binding refers to {role}, not to {}. kubeadm cannot change that, and stops at it.",
                     grant.role
                 ),
                 format!("Its subjects lose {role} and get {}: {}.", grant.role, subjects.join(", ")),
             ),
-            (None, _) if facts.has_stand_in => (
+            None if facts.has_stand_in => (
                 "A replacement of this binding was cut short.".to_owned(),
                 "It deletes the stand-in, once the binding has its subjects.".to_owned(),
             ),
-            (None, _) => {
-                if facts.binding.found().is_some() {
+            None => {
+                if existing.is_some() {
                     out.pass(&binding);
                 }
                 continue;

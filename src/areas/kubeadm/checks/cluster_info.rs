@@ -1,4 +1,3 @@
-use super::objects::publishable;
 use super::{join_fails, report};
 use crate::areas::kubeadm::cluster_info;
 use crate::areas::kubeadm::facts::{ClusterInfo, Content, Kubeadm};
@@ -51,7 +50,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
         )),
         Some(Content::Unparsable) => {
             let message = "The kubeconfig in this ConfigMap cannot be parsed, so no node can join by token.";
-            let remedy = publishable(kubeadm).map_or_else(by_hand, |_| correct(kubeadm, None, true));
+            let remedy = kubeadm.publishable_server().map_or_else(by_hand, |_| correct(kubeadm, None, true));
             Some(STALE.at(Severity::Error, cluster_info::object(), message).repair(remedy))
         }
         Some(Content::Parsed(info)) => match stale(kubeadm, info) {
@@ -74,7 +73,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn missing(kubeadm: &Kubeadm, fault: &str, error: &str) -> Finding {
-    let remedy = publishable(kubeadm).map_or_else(by_hand, |server| {
+    let remedy = kubeadm.publishable_server().map_or_else(by_hand, |server| {
         Remedy::safe(
             format!("publish the cluster's CA and {server}, verify its signatures"),
             PublishClusterInfo::Missing(server),

@@ -1,10 +1,9 @@
-use super::objects::kubelet_object;
 use super::{join_fails, report};
 use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::{Content, Kubeadm, Stored};
 use crate::areas::kubeadm::phases::{self, Phase};
 use crate::audit::{Check, Code, Findings, Severity, Suspect};
-use crate::model::{Kind, Problem, Reading};
+use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 pub const CHECK: Check<Kubeadm> = Check::new(&[&MISSING], &[Kind::ConfigMap], run)
     .may_follow(&[Suspect::Finding(&super::init::INCOMPLETE)]);
@@ -19,54 +18,33 @@ const MISSING: Code = Code {
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
-    let cluster = (config::cluster_object(), fault(&kubeadm.config), Phase::UploadConfig);
-    let kubelet = (kubelet_object(kubeadm), fault(&kubeadm.kubelet_config), Phase::UploadKubeletConfig);
-    for (object, fault, phase) in [cluster, kubelet] {
-        match fault {
-            Err(problem) => out.unchecked(Some(object), problem),
-            Ok(None) => out.pass(&object),
-            Ok(Some(fault)) => {
-                // kubeadm names this ConfigMap whichever of the two is at fault.
-                let mut error = "unable to fetch the kubeadm-config ConfigMap".to_owned();
-                if fault == ConfigFault::Absent {
-                    error = format!("{error}: … configmaps \"{}\" not found", object.name);
-                }
-                let message = format!(
-                    "This ConfigMap {}, so no node can join and kubeadm cannot upgrade.",
-                    fault.describe()
-                );
-                let finding = MISSING.at(Severity::Error, object, message).evidence([join_fails(&error)]);
-                report(kubeadm, out, finding.repair(phases::by_hand(&[phase])));
-            }
-        }
-    }
+    judge(kubeadm, out, config::cluster_object(), &kubeadm.config, Phase::UploadConfig);
+    judge(kubeadm, out, kubeadm.kubelet_config_object(), &kubeadm.kubelet_config, Phase::UploadKubeletConfig);
     Ok(())
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum ConfigFault {
-    Absent,
-    Empty,
-    Unparsable,
-}
-
-impl ConfigFault {
-    fn describe(self) -> &'static str {
-        match self {
-            Self::Absent => "does not exist",
-            Self::Empty => "holds no configuration",
-            Self::Unparsable => "holds a configuration that cannot be parsed",
-        }
+fn judge<T>(
+    kubeadm: &Kubeadm,
+    out: &mut Findings,
+    object: ObjectRef,
+    map: &Reading<Stored<T>>,
+    phase: Phase,
+) {
+    let Some(map) = out.known(&object, map.known()) else { return };
+    let fault = match map.map(|map| &map.content) {
+        None => "does not exist",
+        Some(Content::NoKey) => "holds no configuration",
+        Some(Content::Unparsable) => "holds a configuration that cannot be parsed",
+        Some(Content::Parsed(_)) => return out.pass(&object),
+    };
+    // kubeadm names this ConfigMap whichever of the two is at fault.
+    let mut error = "unable to fetch the kubeadm-config ConfigMap".to_owned();
+    if map.is_none() {
+        error = format!("{error}: … configmaps \"{}\" not found", object.name);
     }
-}
-
-fn fault<T>(map: &Reading<Stored<T>>) -> Result<Option<ConfigFault>, Problem> {
-    Ok(match map.known()?.map(|map| &map.content) {
-        None => Some(ConfigFault::Absent),
-        Some(Content::NoKey) => Some(ConfigFault::Empty),
-        Some(Content::Unparsable) => Some(ConfigFault::Unparsable),
-        Some(Content::Parsed(_)) => None,
-    })
+    let message = format!("This ConfigMap {fault}, so no node can join and kubeadm cannot upgrade.");
+    let finding = MISSING.at(Severity::Error, object, message).evidence([join_fails(&error)]);
+    report(kubeadm, out, finding.repair(phases::by_hand(&[phase])));
 }
 
 #[cfg(test)]

@@ -1,11 +1,10 @@
 //! Objects that exist, and stop kubeadm all the same.
 
-use super::objects::kubelet_object;
-use crate::areas::kubeadm::facts::{Kubeadm, Version};
+use crate::areas::kubeadm::facts::{ClusterConfig, Kubeadm, KubeletConfig, Version};
 use crate::areas::kubeadm::needs::SOCKETS;
 use crate::areas::kubeadm::{config, sockets};
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::{Command, Kind, Problem};
+use crate::model::{Command, Kind, ObjectRef, Problem};
 
 pub const CHECK: Check<Kubeadm> = Check::new(&[&UNUSABLE], &[Kind::ConfigMap], configs);
 pub const SOCKET_CHECK: Check<Kubeadm> = Check::new(&[&SOCKET], &[Kind::Node], nodes).needs(&[SOCKETS]);
@@ -38,77 +37,64 @@ const KUBELET_API: &str = "kubelet.config.k8s.io/v1";
 
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every check")]
 fn configs(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
-    let running = kubeadm.api_servers.items().filter_map(|server| server.version).min();
-    let mut faults = Vec::new();
     if let Some(stored) = kubeadm.config.parsed() {
-        let minor = running.or(stored.version).map(|Version(_, minor, _)| minor);
-        let known = APIS.iter().find(|(name, _)| {
-            stored.api_version.as_deref().and_then(|api| api.strip_prefix("kubeadm.k8s.io/")) == Some(name)
-        });
-        let api = known.zip(minor).filter(|((_, readers), minor)| !readers.contains(minor)).map(
-            |((name, readers), minor)| {
-                let cure = if minor < readers.start {
-                    "write it in the version that this kubeadm has".to_owned()
-                } else {
-                    format!(
-                        "migrate it with `kubeadm config migrate` of 1.{}, and upload it again",
-                        readers.end - 1
-                    )
-                };
-                (format!("it is in {name}, which kubeadm 1.{minor} cannot read"), cure)
-            },
-        );
-        let behind = stored.version.zip(running).filter(|(stored, running)| stored.1 + 1 < running.1).map(
-            |(stored, Version(major, minor, patch))| {
-                (
-                    format!("its kubernetesVersion is 1.{}, and the API servers run 1.{minor}", stored.1),
-                    format!("set kubernetesVersion to v{major}.{minor}.{patch}"),
-                )
-            },
-        );
-        let invalid = stored.endpoint.as_ref().filter(|endpoint| endpoint.contains(['/', ' '])).map(|_| {
-            (
-                "its controlPlaneEndpoint is not HOST or HOST:PORT".to_owned(),
-                "correct controlPlaneEndpoint".to_owned(),
-            )
-        });
-        faults.push((
-            config::cluster_object(),
-            api.into_iter().chain(behind).chain(invalid).collect::<Vec<_>>(),
-        ));
+        conclude(out, config::cluster_object(), cluster_faults(stored, kubeadm.running_version()));
     }
     if let Some(stored) = kubeadm.kubelet_config.parsed() {
-        let is_foreign = stored
-            .api_version
-            .as_ref()
-            .is_some_and(|api| !api.starts_with(KUBELET_API) || api.contains("alpha"));
-        let api = is_foreign.then(|| {
-            (
-                "its apiVersion is not the kubelet's".to_owned(),
-                format!("set apiVersion to {KUBELET_API}beta1"),
-            )
-        });
-        faults.push((kubelet_object(kubeadm), Vec::from_iter(api)));
-    }
-    for (object, faults) in faults {
-        let (evidence, cures): (Vec<String>, Vec<String>) = faults.into_iter().unzip();
-        if evidence.is_empty() {
-            out.pass(&object);
-            continue;
-        }
-        let remedy = Remedy::manual(cures.join("; ")).command(Command::kubectl(&["edit"]).object(&object));
-        out.find(
-            UNUSABLE
-                .at(
-                    Severity::Error,
-                    object,
-                    "kubeadm refuses what this ConfigMap holds, so it can neither join a node nor upgrade.",
-                )
-                .evidence(evidence)
-                .repair(remedy),
-        );
+        conclude(out, kubeadm.kubelet_config_object(), kubelet_fault(stored));
     }
     Ok(())
+}
+
+/// A line of evidence, and its cure.
+type Fault = (String, String);
+
+fn cluster_faults(stored: &ClusterConfig, running: Option<Version>) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    let api = stored.api_version.as_deref().and_then(|api| api.strip_prefix("kubeadm.k8s.io/"));
+    if let Some((name, readers)) = APIS.iter().find(|(name, _)| api == Some(name))
+        && let Some(Version(_, minor, _)) = running.or(stored.version)
+        && !readers.contains(&minor)
+    {
+        let cure = if minor < readers.start {
+            "write it in the version that this kubeadm has".to_owned()
+        } else {
+            format!("migrate it with `kubeadm config migrate` of 1.{}, and upload it again", readers.end - 1)
+        };
+        faults.push((format!("it is in {name}, which kubeadm 1.{minor} cannot read"), cure));
+    }
+    if let Some((Version(_, stored_minor, _), Version(major, minor, patch))) = stored.version.zip(running)
+        && stored_minor + 1 < minor
+    {
+        faults.push((
+            format!("its kubernetesVersion is 1.{stored_minor}, and the API servers run 1.{minor}"),
+            format!("set kubernetesVersion to v{major}.{minor}.{patch}"),
+        ));
+    }
+    if stored.endpoint.as_ref().is_some_and(|endpoint| endpoint.contains(['/', ' '])) {
+        faults.push((
+            "its controlPlaneEndpoint is not HOST or HOST:PORT".to_owned(),
+            "correct controlPlaneEndpoint".to_owned(),
+        ));
+    }
+    faults
+}
+
+fn kubelet_fault(stored: &KubeletConfig) -> Option<Fault> {
+    let api = stored.api_version.as_ref()?;
+    (!api.starts_with(KUBELET_API) || api.contains("alpha")).then(|| {
+        ("its apiVersion is not the kubelet's".to_owned(), format!("set apiVersion to {KUBELET_API}beta1"))
+    })
+}
+
+fn conclude(out: &mut Findings, object: ObjectRef, faults: impl IntoIterator<Item = Fault>) {
+    let (evidence, cures): (Vec<String>, Vec<String>) = faults.into_iter().unzip();
+    if evidence.is_empty() {
+        return out.pass(&object);
+    }
+    let remedy = Remedy::manual(cures.join("; ")).command(Command::kubectl(&["edit"]).object(&object));
+    let message = "kubeadm refuses what this ConfigMap holds, so it can neither join a node nor upgrade.";
+    out.find(UNUSABLE.at(Severity::Error, object, message).evidence(evidence).repair(remedy));
 }
 
 fn nodes(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {

@@ -5,8 +5,9 @@ use super::{bindings, join_fails, report};
 use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::grants::{ADMIN_GROUP, Grant, GrantId};
-use crate::areas::kubeadm::lack::{GrantDefect, applies, lack};
+use crate::areas::kubeadm::lack::{Lack, applies, lack};
 use crate::areas::kubeadm::repairs::RestoreGrant;
+use crate::areas::kubeadm::tokens::CERTS;
 use crate::audit::{Code, Finding, Findings, Remedy, Severity};
 use crate::model::{Command, ObjectRef, Problem};
 
@@ -46,7 +47,7 @@ pub fn is_safe(kubeadm: &Kubeadm, id: GrantId) -> bool {
     costs(kubeadm, id).is_empty()
 }
 
-fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &GrantDefect) -> Remedy {
+fn remedy(kubeadm: &Kubeadm, id: GrantId, lack: &Lack) -> Remedy {
     let grant = kubeadm.grant(id);
     if !lack.is_repairable {
         return Remedy::manual(format!(
@@ -105,7 +106,7 @@ pub fn symptom(kubeadm: &Kubeadm, id: GrantId) -> String {
     match id {
         GrantId::ReadConfig => join_fails(&forbidden("configmaps", &config::cluster_object().name)),
         GrantId::ReadKubeletConfig => join_fails(&forbidden("configmaps", &kubeadm.kubelet_config_name)),
-        GrantId::ReadCerts => join_fails(&forbidden("secrets", "kubeadm-certs")),
+        GrantId::ReadCerts => join_fails(&forbidden("secrets", CERTS)),
         GrantId::GetNodes => join_fails(&forbidden("nodes", "<node>")),
         GrantId::ReadClusterInfo => join_fails(CLUSTER_INFO_PRIVATE.symptom),
         GrantId::FileRequests => {

@@ -3,8 +3,8 @@
 
 use strum::IntoEnumIterator;
 
-use super::interruption::{InitObject, interruption, safe_part};
-use super::{cluster_info as info_check, grant_gaps, report};
+use super::interruption::{Piece, interruption, safe_part};
+use super::{cluster_info, grant_gaps, report};
 use crate::areas::kubeadm::config;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::needs::{GRANTS, SECRETS};
@@ -58,14 +58,12 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
         first.phase.name()
     );
     let missing: Vec<String> = interruption.gaps.iter().map(|gap| gap.object.to_string()).collect();
-    let symptom = interruption.gaps.iter().find_map(|gap| match gap.piece {
-        InitObject::ClusterInfo => Some(super::join_fails(info_check::NOT_FOUND)),
+    let lacks_cluster_info = interruption.gaps.iter().any(|gap| gap.piece == Piece::ClusterInfo);
+    let symptom = match first.piece {
+        _ if lacks_cluster_info => Some(super::join_fails(cluster_info::NOT_FOUND)),
+        Piece::Grant(id) => Some(grant_gaps::symptom(kubeadm, id)),
         _ => None,
-    });
-    let symptom = symptom.or_else(|| match first.piece {
-        InitObject::Grant(id) => Some(grant_gaps::symptom(kubeadm, id)),
-        _ => None,
-    });
+    };
     let finding = INCOMPLETE
         .at(Severity::Error, first.object.clone(), message)
         .evidence([format!("missing: {}", missing.join(", "))]);

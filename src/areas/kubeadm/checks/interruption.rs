@@ -1,7 +1,7 @@
 //! Where `kubeadm init` stopped, if it did. Any finding may be an effect of that.
 
+use super::grant_gaps;
 use super::init::INCOMPLETE;
-use super::{grant_gaps, objects};
 use crate::areas::kubeadm::facts::{Kubeadm, Stamp};
 use crate::areas::kubeadm::grants::GrantId;
 use crate::areas::kubeadm::lack::lack;
@@ -14,31 +14,33 @@ use crate::inventory::timers::BACKGROUND_WORK;
 use crate::model::{Grace, ObjectRef, Problem, Reading};
 use crate::writes::Repair;
 
+/// One object that init writes, or the role and the binding of one grant.
 #[derive(Clone, Copy, PartialEq)]
-pub enum InitObject {
+pub enum Piece {
     Config,
+    KubeletConfig,
     Grant(GrantId),
     ClusterInfo,
 }
 
-/// Objects that every init writes. Tokens and uploaded certificates are not among them: they expire.
-const INIT_OBJECTS: [(Phase, InitObject); 11] = [
-    (Phase::UploadConfig, InitObject::Grant(GrantId::Admins)),
-    (Phase::UploadConfig, InitObject::Config),
-    (Phase::UploadConfig, InitObject::Grant(GrantId::ReadConfig)),
-    (Phase::UploadKubeletConfig, InitObject::Config),
-    (Phase::UploadKubeletConfig, InitObject::Grant(GrantId::ReadKubeletConfig)),
-    (Phase::BootstrapToken, InitObject::Grant(GrantId::GetNodes)),
-    (Phase::BootstrapToken, InitObject::Grant(GrantId::FileRequests)),
-    (Phase::BootstrapToken, InitObject::Grant(GrantId::ApproveJoins)),
-    (Phase::BootstrapToken, InitObject::Grant(GrantId::ApproveRenewals)),
-    (Phase::BootstrapToken, InitObject::ClusterInfo),
-    (Phase::BootstrapToken, InitObject::Grant(GrantId::ReadClusterInfo)),
+/// What every init writes, in order. Tokens and uploaded certificates are left out: they expire.
+const PIECES: [(Phase, Piece); 11] = [
+    (Phase::UploadConfig, Piece::Grant(GrantId::Admins)),
+    (Phase::UploadConfig, Piece::Config),
+    (Phase::UploadConfig, Piece::Grant(GrantId::ReadConfig)),
+    (Phase::UploadKubeletConfig, Piece::KubeletConfig),
+    (Phase::UploadKubeletConfig, Piece::Grant(GrantId::ReadKubeletConfig)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::GetNodes)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::FileRequests)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::ApproveJoins)),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::ApproveRenewals)),
+    (Phase::BootstrapToken, Piece::ClusterInfo),
+    (Phase::BootstrapToken, Piece::Grant(GrantId::ReadClusterInfo)),
 ];
 
 pub struct Gap {
     pub phase: Phase,
-    pub piece: InitObject,
+    pub piece: Piece,
     pub object: ObjectRef,
 }
 
@@ -55,7 +57,7 @@ pub fn link_to_interruption(kubeadm: &Kubeadm, finding: Finding) -> Finding {
         return finding;
     };
     let is_gap = interruption.gaps.iter().any(|gap| gap.object == finding.subject);
-    let is_addon = [phases::dns(), phases::proxy()].contains(&finding.subject);
+    let is_addon = [phases::dns_workload(), phases::proxy_workload()].contains(&finding.subject);
     let Some(first) = interruption.gaps.first().filter(|_| is_gap || is_addon) else { return finding };
     // An object that init never made was not removed as a hardening, so it is an error.
     let severity = match (interruption.grace.is_running(), is_gap) {
@@ -80,8 +82,8 @@ pub fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> 
         return Ok(None);
     }
     let (mut gaps, mut newest, mut is_given_up) = (Vec::new(), None, false);
-    for (phase, piece) in INIT_OBJECTS {
-        let (stamps, missing) = state(kubeadm, phase, piece)?;
+    for (phase, piece) in PIECES {
+        let (stamps, missing) = state(kubeadm, piece)?;
         // If someone has run a repair, init is no longer running.
         is_given_up |= stamps.iter().any(|stamp| stamp.by_repair);
         // An object that a repair created does not show how far kubeadm got.
@@ -90,7 +92,7 @@ pub fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> 
             newest = newest.max(Some(created));
             gaps.clear();
             // A Role whose binding alone is gone is the documented hardening.
-            if piece == InitObject::Grant(GrantId::ReadClusterInfo) {
+            if piece == Piece::Grant(GrantId::ReadClusterInfo) {
                 continue;
             }
         }
@@ -103,13 +105,9 @@ pub fn interruption(kubeadm: &Kubeadm) -> Result<Option<Interruption>, Problem> 
 }
 
 /// The stamps of a piece's existing objects, and the first of its objects that is missing.
-fn state(
-    kubeadm: &Kubeadm,
-    phase: Phase,
-    piece: InitObject,
-) -> Result<(Vec<Stamp>, Option<ObjectRef>), Problem> {
-    let (stamp, object) = match (piece, phase) {
-        (InitObject::Grant(id), _) => {
+fn state(kubeadm: &Kubeadm, piece: Piece) -> Result<(Vec<Stamp>, Option<ObjectRef>), Problem> {
+    let (stamp, object) = match piece {
+        Piece::Grant(id) => {
             let Some(facts) = kubeadm.grants.get(&id) else { return Ok((Vec::new(), None)) };
             let stamps =
                 [&facts.role, &facts.binding].into_iter().filter_map(Reading::found).map(|part| part.stamp);
@@ -117,33 +115,27 @@ fn state(
             let is_absent = facts.role.is_absent() || facts.binding.is_absent();
             return Ok((stamps.collect(), lack(kubeadm, id)?.filter(|_| is_absent).map(|lack| lack.object)));
         }
-        (InitObject::ClusterInfo, _) => {
-            (kubeadm.cluster_info.known()?.map(|map| map.stamp), cluster_info::object())
-        }
-        (InitObject::Config, Phase::UploadConfig) => {
-            (kubeadm.config.known()?.map(|map| map.stamp), config::cluster_object())
-        }
-        (InitObject::Config, _) => {
-            (kubeadm.kubelet_config.known()?.map(|map| map.stamp), objects::kubelet_object(kubeadm))
+        Piece::ClusterInfo => (kubeadm.cluster_info.known()?.map(|map| map.stamp), cluster_info::object()),
+        Piece::Config => (kubeadm.config.known()?.map(|map| map.stamp), config::cluster_object()),
+        Piece::KubeletConfig => {
+            (kubeadm.kubelet_config.known()?.map(|map| map.stamp), kubeadm.kubelet_config_object())
         }
     };
     Ok((stamp.into_iter().collect(), stamp.is_none().then_some(object)))
 }
 
 fn lacks_config(interruption: &Interruption) -> bool {
-    interruption.gaps.iter().any(|gap| gap.piece == InitObject::Config)
+    interruption.gaps.iter().any(|gap| matches!(gap.piece, Piece::Config | Piece::KubeletConfig))
 }
 
 /// The safe repairs among the gaps, if the first gap is one of them.
 pub fn safe_part(kubeadm: &Kubeadm, interruption: &Interruption) -> Option<InOrder> {
     let repair = |gap: &Gap| -> Option<Box<dyn Repair>> {
         match gap.piece {
-            InitObject::Grant(id) if grant_gaps::is_safe(kubeadm, id) => {
+            Piece::Grant(id) if grant_gaps::is_safe(kubeadm, id) => {
                 Some(Box::new(RestoreGrant(kubeadm.grant(id))))
             }
-            InitObject::ClusterInfo => {
-                Some(Box::new(PublishClusterInfo::Missing(objects::publishable(kubeadm)?)))
-            }
+            Piece::ClusterInfo => Some(Box::new(PublishClusterInfo::Missing(kubeadm.publishable_server()?))),
             _ => None,
         }
     };

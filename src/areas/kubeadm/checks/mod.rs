@@ -10,7 +10,6 @@ mod grant_gaps;
 mod init;
 mod interruption;
 mod node;
-mod objects;
 mod rbac;
 mod signer;
 mod tokens;

@@ -108,12 +108,10 @@ fn needs_kubelet_client_grant(kubeadm: &Kubeadm, out: &mut Findings) -> bool {
         Reading::Absent => Some("no API server's pod is ready to be asked for its log"),
         Reading::Skipped => return false,
     };
-    match why {
+    match why.map(|why| format!("Whether kubelets accept the API server is not known ({why}).")) {
         None => out.pass(&binding),
-        Some(why) => out.note_about(&binding, format!(
-            "Whether kubelets accept the API server is not known ({why}). They do if `kubectl logs` works."
-        )),
-        }
+        Some(doubt) => out.note_about(&binding, format!("{doubt} They do if `kubectl logs` works.")),
+    }
     false
 }
 

@@ -1,6 +1,6 @@
-use super::objects::role;
 use super::{join_fails, report, tokens};
 use crate::areas::kubeadm::PUBLIC;
+use crate::areas::kubeadm::cluster_info::signer_role;
 use crate::areas::kubeadm::facts::Kubeadm;
 use crate::areas::kubeadm::needs::GRANTS;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
@@ -18,26 +18,28 @@ pub const DENIED: Code = Code {
 
 fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
     match kubeadm.may_sign.known()? {
-        Some(true) => out.pass(&role()),
+        Some(true) => out.pass(&signer_role()),
         Some(false) => {
             let create = |kind| Command::kubectl(&["create", kind, "bootstrap-signer", "-n", PUBLIC]);
             let touch =
                 |edit| Command::kubectl(&["annotate", "configmap/cluster-info", "-n", PUBLIC]).args(edit);
-            let remedy = Remedy::manual("restart an API server, which puts this Role and its binding back; or grant the right yourself").commands([
-                create("role").args(&["--verb=update", "--resource=configmaps", "--resource-name=cluster-info"]),
-                create("rolebinding").args(&["--role=bootstrap-signer", "--serviceaccount=kube-system:bootstrap-signer"]),
-touch(&["--overwrite", "aclctl/sign=again"]).comment("the controller tries again only after a change"),
-touch(&["aclctl/sign-"]),
-            ]);
+            let advice = "restart an API server, which puts this Role and its binding back; or grant the right yourself";
+            let commands = [
+                create("role").args(&[
+                    "--verb=update",
+                    "--resource=configmaps",
+                    "--resource-name=cluster-info",
+                ]),
+                create("rolebinding")
+                    .args(&["--role=bootstrap-signer", "--serviceaccount=kube-system:bootstrap-signer"]),
+                touch(&["--overwrite", "aclctl/sign=again"])
+                    .comment("the controller tries again only after a change"),
+                touch(&["aclctl/sign-"]),
+            ];
             let message = "The controller that signs join tokens may not write cluster-info, so no node can join with a new token.";
-            report(
-                kubeadm,
-                out,
-                DENIED
-                    .at(Severity::Error, role(), message)
-                    .evidence([join_fails(DENIED.symptom)])
-                    .repair(remedy),
-            );
+            let finding =
+                DENIED.at(Severity::Error, signer_role(), message).evidence([join_fails(DENIED.symptom)]);
+            report(kubeadm, out, finding.repair(Remedy::manual(advice).commands(commands)));
         }
         None => {}
     }

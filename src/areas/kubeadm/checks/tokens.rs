@@ -1,5 +1,6 @@
-use super::{join_fails, objects, report, signer};
+use super::{join_fails, report, signer};
 use crate::areas::kubeadm::SYSTEM;
+use crate::areas::kubeadm::cluster_info::signer_role;
 use crate::areas::kubeadm::facts::{BootstrapToken, Kubeadm};
 use crate::areas::kubeadm::grants::TOKEN_GROUP;
 use crate::areas::kubeadm::needs::SECRETS;
@@ -67,7 +68,7 @@ fn run(kubeadm: &Kubeadm, out: &mut Findings) -> Result<(), Problem> {
 /// A `cluster-info` that is missing is a finding of its own.
 fn unsigned(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
     let info = kubeadm.cluster_info.parsed()?;
-    if token.has_signed || !token.signs || !token.is_live(kubeadm.read_at) {
+    if !token.lacks_signature(kubeadm.read_at) {
         return None;
     }
     let grace = Grace::new(elapsed(token.created.max(info.changed), kubeadm.read_at), CONTROLLER);
@@ -82,7 +83,7 @@ fn unsigned(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
             .evidence([join_fails(UNSIGNED.symptom)])
             .repair(remedy)
             .passing(grace, "the controller manager to sign it")
-            .effect_of(&signer::DENIED, &objects::role()),
+            .effect_of(&signer::DENIED, &signer_role()),
     )
 }
 
@@ -113,19 +114,13 @@ fn unwanted(kubeadm: &Kubeadm, token: &BootstrapToken) -> Option<Finding> {
         return None;
     };
     if token.name_holds_secret() {
-        let mut remedy = Remedy::manual(
+        let remedy = Remedy::manual(
             "its name holds a token's secret, which this tool puts in no request: find it with this command, delete \
              it, and do not use that token again",
         );
-        remedy.commands.push(Command::kubectl(&[
-            "get",
-            "secrets",
-            "-n",
-            SYSTEM,
-            "--field-selector",
-            &format!("type={TYPE}"),
-        ]));
-        return Some(finding.repair(remedy));
+        let list =
+            Command::kubectl(&["get", "secrets", "-n", SYSTEM, "--field-selector", &format!("type={TYPE}")]);
+        return Some(finding.repair(remedy.command(list)));
     }
     let action = DeleteSecret { name: token.object(), resource_version: token.resource_version.clone() };
     let mut remedy = Remedy::opt_in("delete the token", action, cost);

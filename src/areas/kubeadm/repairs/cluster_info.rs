@@ -54,5 +54,5 @@ async fn is_signed(kube: &Kube) -> Result<bool, KubeError> {
     let map = kube.get::<ConfigMap>(&cluster_info::object()).await?;
     let secrets = tokens::list(kube).await?;
     let mut tokens = secrets.iter().map(|secret| tokens::summarise(secret, map.as_ref()));
-    Ok(tokens.all(|token| token.has_signed || !token.signs || !token.is_live(kube.clock().now())))
+    Ok(tokens.all(|token| !token.lacks_signature(kube.clock().now())))
 }

@@ -14,7 +14,7 @@ pub use grant::{RebindGrant, RestoreGrant};
 pub use objects::{CreateServiceAccount, DeleteSecret, LabelNode};
 
 /// Several repairs as one, in order.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct InOrder(pub Vec<Box<dyn Repair>>);
 
 #[async_trait(?Send)]
