@@ -15,7 +15,7 @@ use crate::model::{Grace, ObjectRef, Problem, Quote};
 pub struct Facts {
     /// The servers' StatefulSet, if the injector is in scope. The whole mesh is then judged, in every namespace.
     pub owner: Option<ObjectRef>,
-    /// Those whose catalog and config entries are compared.
+    /// The installations whose catalog and config entries are compared.
     pub installations: Vec<Installation>,
     /// No controller of Consul's is left in the cluster.
     pub is_abandoned: bool,
@@ -37,7 +37,7 @@ pub struct Facts {
 pub struct Part<T> {
     pub items: Vec<T>,
     pub unread: Vec<Problem>,
-    /// On what is outside the scope.
+    /// Notes on what is outside the scope.
     pub notes: Vec<String>,
 }
 
@@ -53,8 +53,9 @@ impl<T> Default for Part<T> {
 pub struct Admission {
     pub configuration: ObjectRef,
     pub service: ObjectRef,
-    /// The resources whose writes fail with it, and those that then pass it by.
+    /// The resources whose writes are refused while the webhook does not answer.
     pub refused: Vec<String>,
+    /// The resources whose writes then pass without it.
     pub bypassed: Vec<String>,
     pub fault: Option<WebhookFault>,
     pub grace: Grace,
@@ -82,14 +83,14 @@ pub struct MeshWorkload {
     pub name: ObjectRef,
     /// Its pods that have their sidecar, and are not seen to be missing from the catalog.
     pub joined: usize,
-    /// Those that are too young to be judged.
+    /// Its pods that are too young to be judged.
     pub starting: usize,
     pub stuck: Vec<String>,
-    /// Of the oldest of them.
+    /// Why the oldest of the stuck pods is stuck.
     pub why_stuck: Option<Stuck>,
     pub unregistered: Vec<String>,
     pub uninjected: Vec<Replica>,
-    /// Those ask for the sidecar by their annotation, and not only by the injector's default.
+    /// Some uninjected pods ask for the sidecar by their annotation, and not only by the injector's default.
     pub asks: bool,
     /// Read only if some pod is at fault.
     pub obstacle: Option<Obstacle>,
@@ -177,10 +178,17 @@ pub enum ProxyKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProxyFault {
     pub pods: Vec<String>,
-    /// Of the first of them.
+    /// From the first pod's log.
     pub quote: Option<Quote>,
-    /// `None` if its log does not tell.
+    /// `None` if that log does not tell.
     pub lasted: Option<Duration>,
+}
+
+impl Admission {
+    /// Whether pods are admitted with no sidecar while the webhook does not answer.
+    pub fn lets_pods_pass(&self) -> bool {
+        self.bypassed.iter().any(|kind| kind == "pods")
+    }
 }
 
 impl ProxyGroup {

@@ -33,7 +33,7 @@ pub struct Network {
 #[serde(rename_all = "camelCase")]
 pub struct Peer {
     pub name: String,
-    /// That of the acceptor's record, which both ends know.
+    /// The ID of the acceptor's record, which both ends know.
     pub id: String,
     pub is_connected: bool,
 }
@@ -48,7 +48,7 @@ pub struct Caller {
     pub declared: Vec<usize>,
     pub inferred: Vec<usize>,
     pub is_transparent: bool,
-    /// What it calls may be deployed along with it.
+    /// Runs while the workload is new, since what it calls may be deployed along with it.
     pub grace: Grace,
 }
 
@@ -64,7 +64,7 @@ pub struct Upstream {
 pub struct Destination {
     pub target: Target,
     pub instances: Reading<Instances>,
-    /// Pods of it are starting.
+    /// Runs while the service's pods are starting.
     pub grace: Grace,
 }
 
@@ -77,9 +77,9 @@ pub struct Instances {
     pub hosts: Vec<String>,
 }
 
-/// What decides a call.
+/// What the intentions say of a call.
 #[derive(Debug, PartialEq)]
-pub enum Permission {
+pub enum Decision {
     Allowed,
     DeniedByDefault,
     Denied,
@@ -87,16 +87,16 @@ pub enum Permission {
 
 impl Network {
     /// An exact destination comes before an exact source, and either before `*`.
-    pub fn permission(&self, source: &str, peer: Option<&str>, destination: &str) -> Permission {
-        let Some(intentions) = &self.intentions else { return Permission::Allowed };
+    pub fn decide(&self, source: &str, peer: Option<&str>, destination: &str) -> Decision {
+        let Some(intentions) = &self.intentions else { return Decision::Allowed };
         let fits = |name: &str, wanted: &str| name == wanted || name == "*";
         let fitting = intentions.iter().filter(|one| {
             one.peer.as_deref() == peer && fits(&one.source, source) && fits(&one.destination, destination)
         });
         match fitting.min_by_key(|one| (one.destination == "*", one.source == "*")) {
-            Some(Intention { allows: Some(false), .. }) => Permission::Denied,
-            None if !self.is_open => Permission::DeniedByDefault,
-            _ => Permission::Allowed,
+            Some(Intention { allows: Some(false), .. }) => Decision::Denied,
+            None if !self.is_open => Decision::DeniedByDefault,
+            _ => Decision::Allowed,
         }
     }
 

@@ -1,4 +1,4 @@
-use super::{WEBHOOK, cluster, each};
+use super::{WEBHOOK, any_webhook, each};
 use crate::areas::mesh::WEBHOOKS;
 use crate::areas::mesh::facts::{Admission, Facts, WebhookFault};
 use crate::areas::shared::{ADMISSION, READY_POD};
@@ -38,7 +38,7 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn finding(admission: &Admission, fault: &WebhookFault) -> Finding {
-    let Admission { configuration, service, refused, bypassed, grace, .. } = admission;
+    let Admission { configuration, service, refused, grace, .. } = admission;
     let namespace = service.namespace.as_deref().unwrap_or_default();
     let (why, remedy) = match fault {
         WebhookFault::Unconfigured => (
@@ -76,7 +76,7 @@ fn finding(admission: &Admission, fault: &WebhookFault) -> Finding {
         (!refused.is_empty()).then(|| {
             format!(" The API server refuses {how} writes of {} that it selects.", some_of(refused))
         }),
-        bypassed.iter().any(|kind| kind == "pods").then(|| " New pods start outside the mesh.".to_owned()),
+        admission.lets_pods_pass().then(|| " New pods start outside the mesh.".to_owned()),
     ];
     let message = format!("{why}.{}", effects.into_iter().flatten().collect::<String>());
     let finding = FAILING
@@ -84,7 +84,7 @@ fn finding(admission: &Admission, fault: &WebhookFault) -> Finding {
         .repair(remedy)
         .passing(*grace, "the webhook to answer");
     let finding = finding.effect_of(READY_POD, &ObjectRef { kind: Kind::Deployment, ..service.clone() });
-    finding.takes_away(WEBHOOK, &cluster())
+    finding.takes_away(WEBHOOK, &any_webhook())
 }
 
 #[cfg(test)]

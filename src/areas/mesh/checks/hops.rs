@@ -1,7 +1,7 @@
 //! The way of one call, hop by hop, through this cluster and any other that is in scope.
 
 use crate::areas::mesh::facts::Facts;
-use crate::areas::mesh::network::{Destination, Network, Permission};
+use crate::areas::mesh::network::{Decision, Destination, Network};
 use crate::client::consul::{Place, Via};
 use crate::consul::gateways::{self, Fault};
 use crate::model::Problem;
@@ -9,7 +9,7 @@ use crate::model::Problem;
 /// One Consul on the way.
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
-    /// `None` for the caller's own.
+    /// `None` for the caller's own context.
     pub context: Option<&'a str>,
     pub facts: &'a Facts,
     pub network: &'a Network,
@@ -17,19 +17,20 @@ pub struct Side<'a> {
 
 /// The first hop that fails.
 pub enum Hop<'a> {
-    /// Someone has written that intention.
+    /// An intention denies the call.
     Denied,
     Unknown(Problem),
     NoInstance {
         total: usize,
     },
     NoPeering,
-    /// The far side is not in scope, so it cannot be told why.
+    /// No instance is imported, and the far side, which would tell why, is not in scope.
     NotImported,
-    /// Each with the name by which that side knows the caller's Consul, if it is a peer.
+    /// The far side, and its name for the caller's Consul.
     NotExported(Side<'a>, &'a str),
+    /// The side that decides, and its name for the caller's Consul if they are peers.
     NoIntention(Side<'a>, Option<&'a str>),
-    /// With no side, the far one is known only by what the caller's has heard of it.
+    /// The gateway's side. `None`: the fault is known only from what the caller's Consul has heard of the far one.
     Gateway(Option<Side<'a>>, Fault),
     Unanswered(Problem),
 }
@@ -56,8 +57,14 @@ impl<'a> Side<'a> {
 
     /// The Consul whose intentions decide a call to that place, and its name for this one if they are peers. The datacenters
     /// of a federation have the same intentions.
-    pub fn judge(self, place: &Place) -> Option<(Self, Option<&'a str>)> {
+    pub fn decider(self, place: &Place) -> Option<(Self, Option<&'a str>)> {
         if let Place::Peer(_) = place { self.beyond(place) } else { Some((self, None)) }
+    }
+
+    /// Whether a caller that dials these hosts reaches one of this side's gateways.
+    fn enter_gateway(self, dialled: &[String]) -> Result<(), Hop<'a>> {
+        gateways::fault(&self.network.gateways, dialled)
+            .map_or(Ok(()), |fault| Err(Hop::Gateway(Some(self), fault)))
     }
 
     /// Whether a call of the service `source` gets there.
@@ -65,14 +72,9 @@ impl<'a> Side<'a> {
         let (target, far) = (&destination.target, self.beyond(&destination.target.place));
         let instances = destination.instances.known().map(|all| all.cloned().unwrap_or_default());
         if target.place != Place::Here && target.via == Via::BothGateways {
-            gateways::fault(&self.network.gateways, &[])
-                .map_or(Ok(()), |fault| Err(Hop::Gateway(Some(self), fault)))?;
+            self.enter_gateway(&[])?;
         }
-        let through = |dialled: &[String]| match far {
-            Some((side, _)) => gateways::fault(&side.network.gateways, dialled)
-                .map_or(Ok(()), |fault| Err(Hop::Gateway(Some(side), fault))),
-            None => Ok(()),
-        };
+        let through = |dialled: &[String]| far.map_or(Ok(()), |(side, _)| side.enter_gateway(dialled));
         let instances = match &target.place {
             Place::Here => instances.map_err(Hop::Unknown)?,
             Place::Datacenter(name) => {
@@ -110,11 +112,11 @@ impl<'a> Side<'a> {
         if instances.passing == 0 {
             return Err(Hop::NoInstance { total: instances.total });
         }
-        let Some((judge, peer)) = self.judge(&target.place) else { return Ok(()) };
-        match judge.network.permission(source, peer, &target.service) {
-            Permission::Allowed => Ok(()),
-            Permission::Denied => Err(Hop::Denied),
-            Permission::DeniedByDefault => Err(Hop::NoIntention(judge, peer)),
+        let Some((decider, peer)) = self.decider(&target.place) else { return Ok(()) };
+        match decider.network.decide(source, peer, &target.service) {
+            Decision::Allowed => Ok(()),
+            Decision::Denied => Err(Hop::Denied),
+            Decision::DeniedByDefault => Err(Hop::NoIntention(decider, peer)),
         }
     }
 }

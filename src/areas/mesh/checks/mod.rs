@@ -27,11 +27,11 @@ pub const CHECKS: &[Check<Facts>] = &[
 const WORKLOADS: &[Kind] =
     &[Kind::StatefulSet, Kind::Deployment, Kind::DaemonSet, Kind::Job, Kind::ReplicaSet, Kind::Pod];
 
-/// The API server can call Consul's webhooks. It belongs to [`cluster`].
+/// The API server can call Consul's webhooks. It belongs to [`any_webhook`].
 const WEBHOOK: Prerequisite = Prerequisite("webhooks that answer");
 
-/// Stands for the cluster, since any of its webhooks may be the one that a write must pass.
-fn cluster() -> ObjectRef {
+/// Stands for all of the cluster's webhooks, since any may be the one that a write must pass.
+fn any_webhook() -> ObjectRef {
     Kind::MutatingWebhookConfiguration.cluster_wide("")
 }
 
@@ -62,5 +62,5 @@ fn needing_controllers(facts: &Facts, remedy: Remedy) -> Remedy {
         .owner
         .iter()
         .fold(remedy, |remedy, set| remedy.needs(QUORUM, set).needs(INJECTOR, set))
-        .needs(WEBHOOK, &cluster())
+        .needs(WEBHOOK, &any_webhook())
 }

@@ -1,11 +1,12 @@
 use super::{after_consul, each, needing_controllers};
 use crate::areas::mesh::PODS;
-use crate::areas::mesh::facts::{Facts, MeshWorkload, Obstacle};
+use crate::areas::mesh::facts::{Admission, Facts, MeshWorkload, Obstacle};
 use crate::areas::mesh::repairs::Inject;
 use crate::areas::shared::{MESH_PODS, WORKLOAD_TOKEN};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::consul::wait::Stuck;
 use crate::inventory::Replica;
+use crate::inventory::failure::Failure;
 use crate::model::text::{count, some_of};
 use crate::model::{Command, Grace, Kind, ObjectRef, Problem};
 
@@ -51,7 +52,7 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Why, and what to do.
+/// Why the pods cannot join, and what to do about it.
 fn explain(obstacle: &Obstacle) -> (String, String) {
     match obstacle {
         Obstacle::NoService { account } => (
@@ -97,7 +98,7 @@ fn stuck(facts: &Facts, workload: &MeshWorkload) -> Option<Finding> {
     let finding = STUCK
         .at(severity, workload.name.clone(), format!("It has {} {state}{why}.", count(pods.len(), "pod")))
         .evidence([some_of(pods)])
-        .evidence(failure.into_iter().flat_map(crate::inventory::failure::Failure::evidence))
+        .evidence(failure.into_iter().flat_map(Failure::evidence))
         .repair(Remedy::manual(advice).command(Command::kubectl(&["describe"]).object(&first)))
         .passing(grace, "its pods to join the mesh");
     let finding = Finding { also_about: vec![first], ..finding.effect_of(WORKLOAD_TOKEN, &workload.name) };
@@ -130,7 +131,7 @@ fn not_injected(facts: &Facts, workload: &MeshWorkload) -> Option<Finding> {
         "It has {} outside the mesh, though {who} for a sidecar.",
         count(workload.uninjected.len(), "pod")
     );
-    let policy = facts.admission.items.iter().any(|one| one.bypassed.iter().any(|kind| kind == "pods"));
+    let policy = facts.admission.items.iter().any(Admission::lets_pods_pass);
     let policy = policy.then_some(
         "the webhook lets pods pass while the injector is away: set connectInject.failurePolicy to Fail",
     );
@@ -145,7 +146,7 @@ fn not_injected(facts: &Facts, workload: &MeshWorkload) -> Option<Finding> {
 mod tests {
     use super::*;
     use crate::areas::mesh::fixture::*;
-    use crate::inventory::failure::{Failure, Halt};
+    use crate::inventory::failure::Halt;
 
     #[test]
     fn a_workload_works_once_each_of_its_pods_has_joined() {

@@ -5,7 +5,7 @@ use crate::areas::shared::{GATEWAY, PROXIES, QUORUM, WORKLOAD_TOKEN};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::consul::timers::RECONNECT;
 use crate::model::text::{count, some_of};
-use crate::model::{Command, Effect, Grace, Kind, Problem, Quote};
+use crate::model::{Command, Effect, Grace, Kind, KnownError, Problem, Quote};
 
 pub const CHECK: Check<Facts> =
     Check::new(&[&DISCONNECTED, &REJECTED], super::WORKLOADS, run).needs(&[ENVOYS]).observes(PROXIES);
@@ -75,7 +75,7 @@ fn finding(
             Remedy::manual(error.advice())
                 .command(Command::kubectl(&["rollout", "restart"]).object(&group.workload))
         }
-        _ => Remedy::manual(known.map_or_else(|| advice.to_owned(), crate::model::KnownError::advice)),
+        _ => Remedy::manual(known.map_or_else(|| advice.to_owned(), KnownError::advice)),
     };
     code.at(
         Severity::Error,

@@ -1,8 +1,8 @@
-use super::{WEBHOOK, after_consul, cluster, each, needing_controllers};
+use super::{WEBHOOK, after_consul, any_webhook, each, needing_controllers};
 use crate::areas::mesh::CUSTOM_RESOURCES;
 use crate::areas::mesh::collect::resources::FINALIZER;
 use crate::areas::mesh::facts::{Facts, Resource, ResourceState};
-use crate::areas::mesh::repairs::{Release, Resync};
+use crate::areas::mesh::repairs::{ReleaseFinalizer, Resync};
 use crate::areas::shared::{MESH_ENTRY, RESOURCES};
 use crate::audit::{Check, Code, Finding, Findings, Remedy, Severity};
 use crate::inventory::timers::{APPLY, CONTROLLER};
@@ -169,9 +169,9 @@ fn stuck(facts: &Facts, resource: &Resource, finalizers: &[String], reason: Opti
             r#"{"metadata":{"finalizers":null}}"#,
         ]);
         let cost = "If its Consul still runs somewhere, the entry stays in force there.";
-        Remedy::opt_in("remove Consul's finalizer, so that it goes", Release(name.clone()), cost)
+        Remedy::opt_in("remove Consul's finalizer, so that it goes", ReleaseFinalizer(name.clone()), cost)
             .command(patch)
-            .needs(WEBHOOK, &cluster())
+            .needs(WEBHOOK, &any_webhook())
     } else if is_consuls {
         let known = reason.and_then(Quote::known_error).map(KnownError::advice);
         Remedy::manual(known.unwrap_or_else(|| "let its controller delete the entry: first delete what depends on it, and read the injector's log".to_owned()))

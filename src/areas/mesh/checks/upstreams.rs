@@ -13,7 +13,7 @@ use crate::client::consul::Place;
 use crate::consul::gateways::{self, Fault};
 use crate::inventory::timers::APPLY;
 use crate::model::text::{count, some_of};
-use crate::model::{Command, CustomKind, Grace, Kind, ObjectRef, Problem};
+use crate::model::{Command, CustomKind, Grace, Kind, ObjectRef, Problem, merged};
 
 pub const CHECK: Check<Facts> =
     Check::new(&[&UNREACHABLE], super::WORKLOADS, run).needs(&[ROUTES, CUSTOM_RESOURCES]).observes(UPSTREAMS);
@@ -30,7 +30,7 @@ const UNREACHABLE: Code = Code {
 };
 
 /// A call that does not get through.
-struct Failure<'a> {
+struct FailedCall<'a> {
     upstream: &'a Upstream,
     destination: &'a Destination,
     hop: Hop<'a>,
@@ -56,7 +56,8 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
             for (index, is_declared) in declared.chain(caller.inferred.iter().map(|index| (index, false))) {
                 let Some(upstream) = network.upstreams.get(*index) else { continue };
                 let is_called = is_declared || is_expected(side, caller, upstream);
-                let failure = |destination, hop, severity| Failure { upstream, destination, hop, severity };
+                let failure =
+                    |destination, hop, severity| FailedCall { upstream, destination, hop, severity };
                 match first_failure(side, caller, upstream) {
                     None => open += 1,
                     Some((to, hop @ Hop::Gateway(..))) if !is_called => {
@@ -94,12 +95,13 @@ fn run(facts: &Facts, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-/// A transparent proxy gets every service that is imported, or that `*` allows, whether or not it calls them.
+/// Whether an intention shows that the call is made. A transparent proxy gets every service that is imported, or that
+/// `*` allows, whether or not it calls them.
 fn is_expected(side: Side<'_>, caller: &Caller, upstream: &Upstream) -> bool {
     let mut targets = upstream.routes.iter().flatten().map(|one| &one.target);
     targets.any(|target| {
-        side.judge(&target.place)
-            .is_some_and(|(judge, peer)| judge.network.expects(&caller.service, peer, &target.service))
+        side.decider(&target.place)
+            .is_some_and(|(decider, peer)| decider.network.expects(&caller.service, peer, &target.service))
     })
 }
 
@@ -124,7 +126,7 @@ fn place_name(place: &Place) -> Option<String> {
 }
 
 /// Either side may be in the middle of a change.
-fn grace(side: Side<'_>, caller: &Caller, Failure { destination, hop, .. }: &Failure<'_>) -> Grace {
+fn grace(side: Side<'_>, caller: &Caller, FailedCall { destination, hop, .. }: &FailedCall<'_>) -> Grace {
     let sides = [side].into_iter().chain(side.beyond(&destination.target.place).map(|(far, _)| far));
     let of_side = |one: Side<'_>| {
         let edited = one.facts.resources.items.iter().map(|resource| resource.unchanged_for).min();
@@ -141,8 +143,8 @@ fn grace(side: Side<'_>, caller: &Caller, Failure { destination, hop, .. }: &Fai
         .only_if(!matches!(hop, Hop::Denied))
 }
 
-fn finding(side: Side<'_>, caller: &Caller, first: &Failure<'_>, others: &[Failure<'_>]) -> Finding {
-    let sentence = |one: &Failure<'_>| format!("cannot call {}: {}", one.upstream.name, why(caller, one));
+fn finding(side: Side<'_>, caller: &Caller, first: &FailedCall<'_>, others: &[FailedCall<'_>]) -> Finding {
+    let sentence = |one: &FailedCall<'_>| format!("cannot call {}: {}", one.upstream.name, why(caller, one));
     let finding = UNREACHABLE.at(first.severity, caller.workload.clone(), format!("It {}.", sentence(first)));
     let (target, servers) = (&first.destination.target, side.network.installation.stateful_set());
     let finding = finding.evidence(others.iter().take(5).map(|one| format!("it also {}", sentence(one))));
@@ -166,14 +168,12 @@ fn finding(side: Side<'_>, caller: &Caller, first: &Failure<'_>, others: &[Failu
                 &Addition { kind: "ExportedServices", entry: "default", list: "services", item },
             )
         }
-        Hop::NoIntention(judge, peer) => {
-            let item = crate::model::merged(
-                &json!({ "name": caller.service, "action": "allow" }),
-                &json!({ "peer": peer }),
-            );
+        Hop::NoIntention(decider, peer) => {
+            let item =
+                merged(&json!({ "name": caller.service, "action": "allow" }), &json!({ "peer": peer }));
             adding(
                 finding,
-                *judge,
+                *decider,
                 &Addition { kind: "ServiceIntentions", entry: &target.service, list: "sources", item },
             )
         }
@@ -198,7 +198,7 @@ fn finding(side: Side<'_>, caller: &Caller, first: &Failure<'_>, others: &[Failu
     finding.passing(grace(side, caller, first), "what it calls to be set up")
 }
 
-fn why(caller: &Caller, Failure { upstream, destination, hop, .. }: &Failure<'_>) -> String {
+fn why(caller: &Caller, FailedCall { upstream, destination, hop, .. }: &FailedCall<'_>) -> String {
     let target = &destination.target;
     let subset = target.subset.as_ref().map(|(name, _)| format!("the subset {name} of ")).unwrap_or_default();
     let name = subset + &name_in(&target.service, &target.place);
@@ -251,8 +251,7 @@ fn adding(finding: Finding, side: Side<'_>, Addition { kind, entry, list, item }
         }
         None => {
             let destination = (*list == "sources").then(|| json!({ "name": entry }));
-            let spec =
-                crate::model::merged(&json!({ *list: [item] }), &json!({ "destination": destination }));
+            let spec = merged(&json!({ *list: [item] }), &json!({ "destination": destination }));
             let object = json!({ "apiVersion": CustomKind::API_VERSION, "kind": kind, "metadata": { "name": entry }, "spec": spec });
             let namespace = finding
                 .subject

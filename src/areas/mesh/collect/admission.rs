@@ -6,13 +6,12 @@ use k8s_openapi::api::core::v1::{Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::core::Selector;
 
-use super::Reach;
+use super::Extent;
 use super::injectors::{Injectors, Webhook};
 use crate::areas::mesh::facts::{Admission, Part, WebhookFault};
 use crate::client::clock::elapsed;
 use crate::client::consul::Handshake;
 use crate::client::kube::{Filter, Kube, PodPort};
-use crate::consul::Round;
 use crate::consul::wait::Stuck;
 use crate::inventory::certificates::{self, Bundle, Trust};
 use crate::inventory::failure::Failure;
@@ -24,16 +23,14 @@ use crate::model::{Grace, Kind, ObjectRef, Problem};
 
 const HTTPS: i32 = 443;
 
-type Verdict = (Option<WebhookFault>, Grace);
-
-pub(super) async fn read(round: &Round, reach: Reach<'_>, injectors: &Injectors) -> Part<Admission> {
-    let (kube, mut part) = (&round.cluster.kube, Part::default());
+pub(super) async fn read(kube: &Kube, extent: Extent<'_>, injectors: &Injectors) -> Part<Admission> {
+    let mut part = Part::default();
     if let Some(problem) = injectors.unlisted.clone() {
-        reach.file(&mut part, "Consul's webhooks", problem);
+        extent.record_failure(&mut part, "Consul's webhooks", problem);
         return part;
     }
     let is_wanted = |one: &&Webhook| {
-        reach.namespace.is_none() || !reach.is_wide || one.service.namespace.as_deref() == reach.namespace
+        extent.namespace.is_none() || !extent.is_wide || one.service.namespace.as_deref() == extent.namespace
     };
     let mut groups: Vec<Vec<&Webhook>> = Vec::new();
     for webhook in injectors.webhooks.iter().filter(is_wanted) {
@@ -75,16 +72,12 @@ pub(super) async fn read(round: &Round, reach: Reach<'_>, injectors: &Injectors)
     for admission in join_all(read).await {
         match admission {
             Ok(admission) => part.items.push(admission),
-            Err(problem) => reach.file(&mut part, "Consul's webhooks", problem),
+            Err(problem) => extent.record_failure(&mut part, "Consul's webhooks", problem),
         }
     }
     for injector in &injectors.all {
         let name = &injector.workload.name;
-        if !injectors
-            .webhooks
-            .iter()
-            .any(|one| injector.is_behind(&one.service) && one.hook.resources().any(|kind| kind == "pods"))
-        {
+        if !injectors.webhooks.iter().any(|one| injector.is_behind(&one.service) && one.hook.takes_pods()) {
             part.items.push(Admission {
                 configuration: Kind::MutatingWebhookConfiguration.cluster_wide(&name.name),
                 service: ObjectRef { kind: Kind::Service, ..name.clone() },
@@ -102,7 +95,11 @@ fn port(webhook: &Webhook) -> i32 {
     webhook.hook.client_config.service.as_ref().and_then(|service| service.port).unwrap_or(HTTPS)
 }
 
-async fn judge(kube: &Kube, injectors: &Injectors, webhook: &Webhook) -> Result<Verdict, Problem> {
+async fn judge(
+    kube: &Kube,
+    injectors: &Injectors,
+    webhook: &Webhook,
+) -> Result<(Option<WebhookFault>, Grace), Problem> {
     let (name, namespace) = (&webhook.service, webhook.service.namespace.as_deref().unwrap_or_default());
     let of_service = Filter::label("kubernetes.io/service-name", &name.name);
     let (service, slices) = tokio::try_join!(
@@ -196,7 +193,7 @@ async fn stored_certificate(kube: &Kube, pod: &ObjectRef) -> Option<(ObjectRef, 
     })
 }
 
-/// As long as that of the pod which is nearest to serving.
+/// The grace of the pod that is nearest to serving.
 async fn grace_of_pods(kube: &Kube, injectors: &Injectors, service: &ObjectRef, pods: &[Pod]) -> Grace {
     let installation =
         injectors.all.iter().find(|one| one.is_behind(service)).and_then(|one| one.installation.as_ref());

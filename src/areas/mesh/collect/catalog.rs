@@ -23,12 +23,12 @@ use crate::model::{Grace, Kind, ObjectRef, Problem};
 /// A further run finds the rest, once these are repaired.
 const MAX_PODS: usize = 200;
 
-/// Each with its servers' StatefulSet.
+/// An installation's StatefulSet, and the instances in its catalog.
 pub type Catalog = (ObjectRef, Vec<Instance>);
 
 enum Fate {
     Runs,
-    /// For this long, if an Event tells.
+    /// The pod has been gone for this long, if an Event tells.
     Gone(Option<Duration>),
     Elsewhere,
 }
@@ -75,10 +75,8 @@ pub async fn stale(
                 .push(one);
         }
     }
-    let (mut part, mut foreign) = (
-        Part::<StaleService>::default(),
-        suspects.keys().skip(MAX_PODS).filter(|(is_unknown, ..)| *is_unknown).count(),
-    );
+    let mut part = Part::<StaleService>::default();
+    let mut foreign = suspects.keys().skip(MAX_PODS).filter(|(is_unknown, ..)| *is_unknown).count();
     let read = suspects.iter().take(MAX_PODS).filter_map(|(key, all)| Some((key, *all.first()?, all)));
     let read = read.map(async |((is_unknown, servers, service, _, node), first, all)| {
         (*servers, service, first, all, fate(kube, first, is_unknown.then_some(node)).await)

@@ -15,7 +15,7 @@ use crate::consul::timers::CONTROLLER_LOCK;
 use crate::consul::{Installation, Round, discover};
 use crate::model::{CustomKind, Grace, Kind, ObjectRef, Problem};
 
-/// A mutating or a validating one.
+/// A mutating or a validating webhook configuration.
 #[derive(Deserialize)]
 struct Configuration {
     metadata: ObjectMeta,
@@ -64,17 +64,21 @@ impl Hook {
     pub fn resources(&self) -> impl Iterator<Item = &String> {
         self.rules.iter().flat_map(|rule| rule.resources.iter().flatten())
     }
+
+    pub fn takes_pods(&self) -> bool {
+        self.resources().any(|kind| kind == "pods")
+    }
 }
 
 impl Injector {
-    /// Its Service has its name.
+    /// An injector's Service is named after its Deployment.
     pub fn is_behind(&self, service: &ObjectRef) -> bool {
         self.workload.name.namespace == service.namespace
             && service.name.starts_with(self.workload.name.name.trim_end_matches("-webhook-deployment"))
     }
 
     /// Enterprise's namespaces have catalogs of their own.
-    pub fn has_namespaces(&self) -> bool {
+    fn has_namespaces(&self) -> bool {
         self.workload.flags("-enable-namespaces").any(|value| value == "true")
     }
 }
@@ -178,7 +182,7 @@ async fn read_webhooks(kube: &Kube) -> Result<Vec<Webhook>, KubeError> {
         Ok::<_, KubeError>(of_each.collect::<Vec<_>>())
     };
     let mut all = list(Kind::MutatingWebhookConfiguration).await?;
-    // No chart has only validating ones.
+    // No chart has only validating webhooks.
     if !all.is_empty() {
         all.extend(list(Kind::ValidatingWebhookConfiguration).await?);
     }

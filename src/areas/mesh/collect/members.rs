@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use futures::future::OptionFuture;
 
-use super::Reach;
+use super::Extent;
 use super::catalog::{self, Catalog};
 use super::injectors::{Injector, Injectors};
 use crate::areas::mesh::facts::Part;
@@ -13,24 +13,29 @@ use crate::consul::pods::MeshPod;
 
 #[derive(Default)]
 pub(super) struct Members {
-    /// `None` if they could not be listed.
+    /// `None` if the pods could not be listed.
     pub pods: Option<Rc<[MeshPod]>>,
-    /// Where they were listed, unless that was everywhere.
+    /// Where the pods were listed, unless that was everywhere.
     pub namespace: Option<String>,
-    /// `None` if the pods cannot be compared with them.
+    /// `None` if the pods cannot be compared with the catalogs.
     pub catalogs: Option<Vec<Catalog>>,
     of_pods: Part<()>,
     of_catalogs: Part<()>,
 }
 
 impl Members {
-    pub async fn read(round: &Round, reach: Reach<'_>, injectors: &Injectors, wants_catalogs: bool) -> Self {
+    pub async fn read(
+        round: &Round,
+        extent: Extent<'_>,
+        injectors: &Injectors,
+        wants_catalogs: bool,
+    ) -> Self {
         let mut members = Self::default();
         let list = async |namespace: Option<&str>| {
             Ok((round.mesh_pods(namespace).await?, namespace.map(str::to_owned)))
         };
         let (listed, catalogs) = tokio::join!(
-            reach.read(&mut members.of_pods, list),
+            extent.read(&mut members.of_pods, list),
             OptionFuture::from(wants_catalogs.then(|| catalog::read(round, injectors)))
         );
         let Some((pods, namespace)) = listed else { return members };
@@ -39,9 +44,9 @@ impl Members {
             return members;
         };
         match (catalogs, injectors.unread.clone(), injectors.why_not_compared()) {
-            (_, _, Some(_)) | (Err(_), ..) if !has_pods && !reach.is_wide => {}
+            (_, _, Some(_)) | (Err(_), ..) if !has_pods && !extent.is_wide => {}
             (_, Some(problem), _) | (Err(problem), ..) => {
-                reach.file(&mut members.of_catalogs, "Consul's catalog", problem);
+                extent.record_failure(&mut members.of_catalogs, "Consul's catalog", problem);
             }
             (_, _, Some(why)) => {
                 members.of_catalogs.notes.extend(
@@ -54,7 +59,7 @@ impl Members {
         members
     }
 
-    /// Without those that dial the servers of an injector out of sight.
+    /// The pods, less those that dial the servers of an injector that is out of sight.
     pub fn own(&self, injectors: &Injectors) -> Vec<&MeshPod> {
         let is_own = |pod: &&MeshPod| {
             let dials = |one: &Injector| {
@@ -65,7 +70,7 @@ impl Members {
         self.pods.iter().flat_map(|pods| pods.iter()).filter(is_own).collect()
     }
 
-    /// With no subjects yet, and with what has gone wrong so far.
+    /// The start of a check's part: no subjects yet, and the failures and notes of these reads.
     pub fn part<T>(&self, needs_catalogs: bool) -> Part<T> {
         let parts = || [&self.of_pods].into_iter().chain(needs_catalogs.then_some(&self.of_catalogs));
         Part {

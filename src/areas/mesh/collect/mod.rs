@@ -13,8 +13,7 @@ pub mod resources;
 use futures::future::{OptionFuture, join_all};
 
 use super::facts::{Facts, Part};
-use super::{CUSTOM_RESOURCES, PODS, WEBHOOKS};
-use super::{ENVOYS, ROUTES};
+use super::{CUSTOM_RESOURCES, ENVOYS, PODS, ROUTES, WEBHOOKS};
 use crate::audit::CollectContext;
 use crate::client::consul::Agent;
 use crate::client::kube::KubeError;
@@ -25,8 +24,8 @@ use members::Members;
 
 /// Where pods and resources are read.
 #[derive(Clone, Copy)]
-struct Reach<'a> {
-    /// That of `-n`.
+struct Extent<'a> {
+    /// The namespace of `-n`.
     namespace: Option<&'a str>,
     /// An injector is in that namespace, so all of its mesh is wanted.
     is_wide: bool,
@@ -44,32 +43,32 @@ pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
             .extend(injectors.unlisted.filter(|problem| namespace.is_none() || !problem.is_forbidden()));
         return facts;
     }
-    let reach = Reach { namespace, is_wide: facts.owner.is_some() };
+    let extent = Extent { namespace, is_wide: facts.owner.is_some() };
     let wants = |need| context.needs.has(need);
     let of_pods = async {
-        let members = Members::read(round, reach, &injectors, wants(PODS) || wants(ROUTES)).await;
+        let members = Members::read(round, extent, &injectors, wants(PODS) || wants(ROUTES)).await;
         tokio::join!(
-            OptionFuture::from(wants(PODS).then(|| Box::pin(pods::read(kube, reach, &injectors, &members)))),
+            OptionFuture::from(wants(PODS).then(|| Box::pin(pods::read(kube, extent, &injectors, &members)))),
             OptionFuture::from(wants(ENVOYS).then(|| Box::pin(proxies::read(
                 kube,
-                reach,
+                extent,
                 &injectors,
                 &members,
                 context.observe.prove
             )))),
             OptionFuture::from(
-                wants(ROUTES).then(|| Box::pin(network::read(round, reach, &injectors, &members)))
+                wants(ROUTES).then(|| Box::pin(network::read(round, extent, &injectors, &members)))
             ),
         )
     };
     let (of_pods, resources, admission) = tokio::join!(
         OptionFuture::from([PODS, ENVOYS, ROUTES].into_iter().any(wants).then(|| Box::pin(of_pods))),
         OptionFuture::from(
-            wants(CUSTOM_RESOURCES).then(|| Box::pin(resources::read(round, reach, &injectors, kinds)))
+            wants(CUSTOM_RESOURCES).then(|| Box::pin(resources::read(round, extent, &injectors, kinds)))
         ),
         OptionFuture::from(
-            (wants(WEBHOOKS) && (namespace.is_none() || reach.is_wide))
-                .then(|| Box::pin(admission::read(round, reach, &injectors)))
+            (wants(WEBHOOKS) && (namespace.is_none() || extent.is_wide))
+                .then(|| Box::pin(admission::read(kube, extent, &injectors)))
         ),
     );
     let (pods, proxies, networks) = of_pods.unwrap_or_default();
@@ -79,8 +78,8 @@ pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
     let is_in_use = !facts.workloads.items.is_empty() || !facts.resources.items.is_empty();
     facts.admission = match admission {
         Some(admission) => admission,
-        // An application's namespace depends on them too.
-        None if wants(WEBHOOKS) && is_in_use => Box::pin(admission::read(round, reach, &injectors)).await,
+        // An application's namespace depends on the webhooks too.
+        None if wants(WEBHOOKS) && is_in_use => Box::pin(admission::read(kube, extent, &injectors)).await,
         None => Part::default(),
     };
     if is_in_use
@@ -97,19 +96,19 @@ pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
     facts
 }
 
-/// A server of each installation, or why its catalog cannot be compared.
+/// Each installation with one of its servers. Fails if any installation has none that answers.
 async fn agents<'a>(
     round: &Round,
     injectors: &'a Injectors,
 ) -> Result<Vec<(&'a Installation, Agent)>, Problem> {
-    let reach = async |installation: &'a Installation| {
+    let connect = async |installation: &'a Installation| {
         let session = round.after_election(installation).await.session(installation).await;
         Ok((installation, session.reach_any().await?.1))
     };
-    join_all(injectors.installations().map(reach)).await.into_iter().collect()
+    join_all(injectors.installations().map(connect)).await.into_iter().collect()
 }
 
-impl Reach<'_> {
+impl Extent<'_> {
     /// Reads in every namespace where that is wanted and allowed, and otherwise in its own.
     async fn read<T, Item>(
         self,
@@ -128,8 +127,8 @@ impl Reach<'_> {
         outcome.map_err(|error| part.unread.push(error.into())).ok()
     }
 
-    /// For a read that may have been outside the namespace.
-    fn file<Item>(self, part: &mut Part<Item>, what: &str, problem: Problem) {
+    /// Records a failed read. If RBAC has refused one outside the namespace of `-n`, that is only a note.
+    fn record_failure<Item>(self, part: &mut Part<Item>, what: &str, problem: Problem) {
         let is_own = |own| problem.reason.ends_with(&format!(" in namespace {own}"));
         if problem.is_forbidden() && self.namespace.is_some_and(|own| !is_own(own)) {
             part.notes.push(format!("{what} could not be seen from this namespace ({}).", problem.reason));

@@ -7,7 +7,7 @@ use futures::future::{join_all, try_join_all};
 
 use super::injectors::Injectors;
 use super::members::Members;
-use super::{Reach, proxies};
+use super::{Extent, proxies};
 use crate::areas::mesh::facts::Part;
 use crate::areas::mesh::network::{Caller, Destination, Instances, Network, Peer, Upstream, name_in};
 use crate::client::clock::elapsed;
@@ -39,7 +39,7 @@ struct Reader<'a> {
 
 pub(super) async fn read(
     round: &Round,
-    reach: Reach<'_>,
+    extent: Extent<'_>,
     injectors: &Injectors,
     members: &Members,
 ) -> Part<Network> {
@@ -54,7 +54,7 @@ pub(super) async fn read(
     for network in join_all(of_each).await {
         match network {
             Ok(network) => part.items.extend(network),
-            Err(problem) => reach.file(&mut part, "The way to the upstreams", problem),
+            Err(problem) => extent.record_failure(&mut part, "The way to the upstreams", problem),
         }
     }
     part
@@ -150,12 +150,12 @@ fn declared(sidecar: &Sidecar, own: &str) -> BTreeSet<Wanted> {
         .collect()
 }
 
-/// The check of proxies reports one that does not answer.
+/// The upstreams that a transparent proxy's Envoy has. The check of proxies reports an Envoy that does not answer.
 async fn inferred(kube: &Kube, pod: &MeshPod, sidecar: &Sidecar, own: &str) -> BTreeSet<Wanted> {
     let Some((_, port)) = pod.sidecars.first().filter(|_| sidecar.is_transparent()) else {
         return BTreeSet::new();
     };
-    let names = async { proxies::open(kube, &pod.replica.pod, *port)?.cluster_names().await };
+    let names = async { proxies::envoy_of(kube, &pod.replica.pod, *port)?.cluster_names().await };
     names.await.unwrap_or_default().iter().filter_map(|name| of_cluster(name, own)).collect()
 }
 

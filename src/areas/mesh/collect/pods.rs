@@ -10,7 +10,7 @@ use kube::core::{Expression, Selector, SelectorExt};
 
 use super::injectors::{Hook, Injector, Injectors};
 use super::members::Members;
-use super::{Reach, catalog};
+use super::{Extent, catalog};
 use crate::areas::mesh::facts::{MeshWorkload, Obstacle, Part, StaleService};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, Kube, KubeError, Metadata};
@@ -22,17 +22,17 @@ use crate::inventory::{PodState, Replica};
 use crate::model::{Kind, ObjectRef, Problem};
 
 const ANNOTATION: &str = "consul.hashicorp.com/";
-/// The injector passes them over, whatever its webhook selects.
+/// The injector passes these namespaces over, whatever its webhook selects.
 const SYSTEM_NAMESPACES: [&str; 2] = ["kube-system", "kube-public"];
 /// Further workloads are reported by their pods' status alone.
 const MAX_EXPLAINED: usize = 100;
 
-/// A workload, and the first of its pods that is at fault.
+/// A workload, and the first of its pods that is at fault. A pod that was not injected has no progress.
 type Entry<'a> = (MeshWorkload, Option<(&'a Replica, Option<&'a Progress>)>);
 
 pub(super) async fn read(
     kube: &Kube,
-    reach: Reach<'_>,
+    extent: Extent<'_>,
     injectors: &Injectors,
     members: &Members,
 ) -> (Part<MeshWorkload>, Part<StaleService>) {
@@ -41,14 +41,14 @@ pub(super) async fn read(
         return (part, Part::default());
     };
     let find_uninjected = (!injectors.all.is_empty() && injectors.unlisted.is_none())
-        .then(|| reach.read(&mut others, async |namespace| uninjected(kube, namespace, injectors).await));
+        .then(|| extent.read(&mut others, async |namespace| uninjected(kube, namespace, injectors).await));
     let (own, uninjected) = (members.own(injectors), OptionFuture::from(find_uninjected).await);
     part.unread.append(&mut others.unread);
     let registered: Option<BTreeSet<(&str, &str)>> = catalogs.as_ref().map(|all| {
         all.iter().flat_map(|(_, instances)| instances).map(|one| (&*one.namespace, &*one.pod)).collect()
     });
     let uninjected = uninjected.flatten().unwrap_or_default();
-    let entries = sort(kube, &own, registered.as_ref(), &uninjected);
+    let entries = by_workload(kube, &own, registered.as_ref(), &uninjected);
     let (faulty, sound): (Vec<Entry<'_>>, Vec<Entry<'_>>) =
         entries.into_values().partition(|(_, first)| first.is_some());
     let explained = faulty.into_iter().enumerate().map(async |(index, (workload, first))| match first {
@@ -63,13 +63,13 @@ pub(super) async fn read(
     for workload in explained {
         match workload {
             Ok(workload) => part.items.push(workload),
-            Err(problem) => reach.file(&mut part, "A pod of the mesh", problem),
+            Err(problem) => extent.record_failure(&mut part, "A pod of the mesh", problem),
         }
     }
     (part, stale)
 }
 
-fn sort<'a>(
+fn by_workload<'a>(
     kube: &Kube,
     pods: &[&'a MeshPod],
     registered: Option<&BTreeSet<(&str, &str)>>,
@@ -186,7 +186,7 @@ async fn uninjected(
     namespace: Option<&str>,
     injectors: &Injectors,
 ) -> Result<Vec<(Replica, bool)>, KubeError> {
-    let of_pods = injectors.webhooks.iter().filter(|one| one.hook.resources().any(|kind| kind == "pods"));
+    let of_pods = injectors.webhooks.iter().filter(|one| one.hook.takes_pods());
     let policies: Vec<(&Injector, &Hook)> = of_pods
         .filter_map(|webhook| {
             Some((injectors.all.iter().find(|one| one.is_behind(&webhook.service))?, &webhook.hook))
@@ -215,7 +215,7 @@ async fn uninjected(
     Ok(found)
 }
 
-/// As the injector decides. `Some(true)` by the pod's annotation, `Some(false)` by the injector's default.
+/// Whether the injector would take the pod: `Some(true)` by the pod's annotation, `Some(false)` by the injector's default.
 fn wants_sidecar(Injector { workload, .. }: &Injector, hook: &Hook, pod: &ObjectMeta) -> Option<bool> {
     let annotation = |name: &str| pod.annotations.as_ref()?.get(name);
     let (namespace, lists) = (pod.namespace.as_deref()?, |flag, names: &[&str]| {

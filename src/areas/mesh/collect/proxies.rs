@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use regex_lite::Regex;
 
-use super::Reach;
+use super::Extent;
 use super::injectors::Injectors;
 use super::members::Members;
 use crate::areas::mesh::facts::{Part, ProxyFault, ProxyGroup, ProxyKind};
@@ -24,7 +24,7 @@ use crate::inventory::{PodState, Replica, secrets};
 use crate::model::text::{regex, stamped_lines};
 use crate::model::{ObjectRef, Problem, Quote, Speaker};
 
-/// Each takes a socket and a port-forward.
+/// Each proxy that is asked takes a socket and a port-forward.
 const AT_ONCE: usize = 32;
 const LOG_LINES: usize = 500;
 
@@ -36,7 +36,7 @@ struct Proxy {
     container: String,
     port: u16,
     kind: ProxyKind,
-    /// One that is not has a finding of its own, and is asked only for the reason.
+    /// A proxy that is not Ready has a finding of its own, and is asked only for the reason.
     is_ready: bool,
 }
 
@@ -49,14 +49,16 @@ struct Faults {
 /// `wants_all`: every sidecar, and not only one of each workload and of each node.
 pub(super) async fn read(
     kube: &Kube,
-    reach: Reach<'_>,
+    extent: Extent<'_>,
     injectors: &Injectors,
     members: &Members,
     wants_all: bool,
 ) -> Part<ProxyGroup> {
     let (mut part, pods) = (members.part(false), members.own(injectors));
-    let gateways =
-        reach.read(&mut part, async |namespace| gateways_in(kube, namespace).await).await.unwrap_or_default();
+    let gateways = extent
+        .read(&mut part, async |namespace| gateways_in(kube, namespace).await)
+        .await
+        .unwrap_or_default();
     let mut running: Vec<&MeshPod> =
         pods.iter().copied().filter(|pod| pod.progress == Progress::Running).collect();
     // A token or a connection goes stale in the oldest first.
@@ -96,7 +98,7 @@ pub(super) async fn read(
                 ProxyFault::join(&mut group.disconnected, disconnected);
                 ProxyFault::join(&mut group.rejected, rejected);
             }
-            (_, Err(problem)) if proxy.is_ready => reach.file(&mut part, "A proxy", problem),
+            (_, Err(problem)) if proxy.is_ready => extent.record_failure(&mut part, "A proxy", problem),
             _ => {}
         }
     }
@@ -141,7 +143,7 @@ async fn gateways_in(kube: &Kube, namespace: Option<&str>) -> Result<Vec<Proxy>,
     Ok(futures::future::try_join_all(of_each).await?.into_iter().flatten().collect())
 }
 
-pub(super) fn open(kube: &Kube, pod: &ObjectRef, port: u16) -> Result<Envoy, Problem> {
+pub(super) fn envoy_of(kube: &Kube, pod: &ObjectRef, port: u16) -> Result<Envoy, Problem> {
     Envoy::open(
         kube,
         PodPort { namespace: pod.namespace.clone().unwrap_or_default(), pod: pod.name.clone(), port },
@@ -151,7 +153,7 @@ pub(super) fn open(kube: &Kube, pod: &ObjectRef, port: u16) -> Result<Envoy, Pro
 /// `None` if its pod has begun to stop since it was listed.
 async fn ask(kube: &Kube, proxy: &Proxy) -> Result<Option<Faults>, Problem> {
     let name = &proxy.replica.pod;
-    let feed = open(kube, name, proxy.port)?.feed().await;
+    let feed = envoy_of(kube, name, proxy.port)?.feed().await;
     if matches!(feed, Ok(Feed { is_connected: true, accepted_despite_rejection: None })) {
         return Ok(Some(Faults::default()));
     }
@@ -175,7 +177,8 @@ async fn ask(kube: &Kube, proxy: &Proxy) -> Result<Option<Faults>, Problem> {
     }))
 }
 
-/// The line that says why, and for how long. The dataplane says more than Envoy, which sees only its stream close.
+/// The line that says why a proxy is disconnected, and for how long it has been. The dataplane says more than Envoy,
+/// which sees only its stream close.
 fn disconnection(log: &str, now: Timestamp) -> (Option<&str>, Option<Duration>) {
     let closed = stamped_lines(log).filter_map(|(at, line)| {
         let before = CLOSED.captures(line)?.get(1).and_then(|seconds| seconds.as_str().parse().ok());

@@ -8,20 +8,20 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::injectors::Injectors;
-use super::{Reach, drift};
+use super::{Extent, drift};
 use crate::areas::mesh::facts::{Part, Resource, ResourceState};
 use crate::client::clock::elapsed;
 use crate::client::kube::{Filter, KubeError, last_write};
 use crate::consul::Round;
 use crate::model::{CustomKind, Hidden, Kind, Problem, Quote, Speaker};
 
-/// The controller of config entries puts it on each resource.
+/// The controller of config entries puts this finalizer on each resource.
 pub const FINALIZER: &str = "finalizers.consul.hashicorp.com";
 /// The conditions that are true of a resource that is in force.
 const GOOD: [&str; 6] = ["Synced", "Accepted", "Ready", "Programmed", "ResolvedRefs", "Registered"];
 const MAX_EFFECTS: usize = 20;
 
-/// By name, from each installation that has one.
+/// The config entries of one kind by name, from each installation that has that name.
 type Entries = BTreeMap<String, Vec<Value>>;
 
 #[derive(Deserialize)]
@@ -49,27 +49,27 @@ struct Condition {
 
 pub(super) async fn read(
     round: &Round,
-    reach: Reach<'_>,
+    extent: Extent<'_>,
     injectors: &Injectors,
     kinds: Result<Vec<(CustomKind, bool)>, KubeError>,
 ) -> Part<Resource> {
     let (kube, mut all) = (&round.cluster.kube, Part::default());
     let kinds = kinds.map_err(|error| all.unread.push(error.into())).unwrap_or_default();
-    let wanted = kinds.into_iter().filter(|(_, is_namespaced)| *is_namespaced || reach.namespace.is_none());
+    let wanted = kinds.into_iter().filter(|(_, is_namespaced)| *is_namespaced || extent.namespace.is_none());
     let parts = wanted.map(async |(kind, _)| {
         let mut part = Part::default();
         let list = async |namespace: Option<&str>| {
             kube.scan(Kind::Custom(kind), namespace, &Filter::default(), |one: Object| [one]).await
         };
-        let objects = reach.read(&mut part, list).await.unwrap_or_default();
+        let objects = extent.read(&mut part, list).await.unwrap_or_default();
         let mut entries = None;
         if objects.iter().any(|one| one.stands_for_entry(kind)) {
             match (entries_of(round, injectors, kind).await, injectors.why_not_compared()) {
-                (Err(problem), _) => reach.file(&mut part, "Consul's config entries", problem),
+                (Err(problem), _) => extent.record_failure(&mut part, "Consul's config entries", problem),
                 (_, Some(why)) => part
                     .notes
                     .push(format!("Resources were not compared with Consul's config entries: {why}.")),
-                (Ok(names), None) => entries = names,
+                (Ok(found), None) => entries = found,
             }
         }
         part.items =
@@ -84,7 +84,7 @@ pub(super) async fn read(
     all
 }
 
-/// In any of the installations. `None` if Consul has no such kind.
+/// The entries of all installations. `None` if Consul has no such kind.
 async fn entries_of(
     round: &Round,
     injectors: &Injectors,

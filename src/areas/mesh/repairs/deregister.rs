@@ -12,7 +12,7 @@ use crate::writes::{Repair, Run, require_right};
 pub struct Deregister {
     pub installation: Installation,
     pub service: ObjectRef,
-    /// By node and ID. No other is deregistered.
+    /// The instances that were judged stale, by node and ID. No other is deregistered.
     pub instances: Vec<(String, String)>,
 }
 

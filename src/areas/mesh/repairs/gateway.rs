@@ -42,7 +42,7 @@ impl Repair for Reregister {
 }
 
 impl Reregister {
-    /// Those of the workload that are up.
+    /// The workload's gateways that are up.
     async fn gateways(&self, cluster: &Cluster) -> Result<Vec<Gateway>> {
         let session = Session::open(cluster, &self.installation).await;
         let mut all = gateways::read(&session, &session.reach_any().await?.1).await?;

@@ -8,4 +8,4 @@ mod resource;
 pub use deregister::Deregister;
 pub use gateway::Reregister;
 pub use inject::Inject;
-pub use resource::{Release, Resync};
+pub use resource::{ReleaseFinalizer, Resync};

@@ -21,7 +21,7 @@ pub struct Resync {
 
 /// Lets the deletion of a resource go ahead without its controller.
 #[derive(Debug)]
-pub struct Release(pub ObjectRef);
+pub struct ReleaseFinalizer(pub ObjectRef);
 
 #[async_trait::async_trait(?Send)]
 impl Repair for Resync {
@@ -66,7 +66,7 @@ impl Resync {
 }
 
 #[async_trait::async_trait(?Send)]
-impl Repair for Release {
+impl Repair for ReleaseFinalizer {
     async fn apply(&self, run: &Run) -> Result<()> {
         let (cluster, name) = (run.cluster().clone(), self.0.clone());
         run.edit(&name, |object| {
