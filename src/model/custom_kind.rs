@@ -26,6 +26,8 @@ pub struct CustomKind(pub(super) &'static str);
 impl CustomKind {
     pub const GROUP: &str = "consul.hashicorp.com";
     pub const API_VERSION: &str = "consul.hashicorp.com/v1alpha1";
+    /// Consul's controllers put it on each resource that they sync.
+    pub const FINALIZER: &str = "finalizers.consul.hashicorp.com";
     /// Stands for all of them among a check's subjects.
     pub const ANY: Self = Self("");
 

@@ -96,8 +96,11 @@ fn each_outcome_of_the_mesh_fails_by_effect_and_is_repaired() {
     assert_eq!(json!(left), json!(apps.names("pods -l app=web")));
     assert_eq!(consul.get("catalog/service/far").as_array().unwrap().len(), 2);
 
-    namespace.run(&format!("delete deployment/{NAME} mutatingwebhookconfiguration/{NAME}"));
+    namespace.run(&format!("delete mutatingwebhookconfiguration/{NAME}"));
     apps.run("delete servicedefaults web --wait=false");
+    let of_shop = user.finish(&mut user.command("doctor -n shop --only mesh/resource-stuck -o json"));
+    assert_eq!(of_shop.all_findings(), ["mesh/resource-stuck web manual"], "its controller still runs");
+    namespace.run(&format!("delete deployment/{NAME}"));
     user.repairs_by_contract("-n shop --only mesh/resource-stuck --allow mesh/resource-stuck", || {
         Value::Null
     });

@@ -216,10 +216,10 @@ async fn read_grant(kube: &Kube, grant: &Grant, token_groups: &[String]) -> Gran
 }
 
 fn misdirection(binding: &Value, role: &ObjectRef) -> Option<(String, Vec<String>)> {
-    let RoleBinding { role_ref, subjects, .. } = grants::as_role_binding(binding)?;
+    let RoleBinding { role_ref, subjects, .. } =
+        grants::as_role_binding(binding).filter(|binding| !grants::points_at(binding, role))?;
     let subjects = subjects.iter().flatten().map(grants::describe).collect();
-    (role_ref.kind != role.kind.name() || role_ref.name != role.name)
-        .then(|| (format!("{} {}", role_ref.kind, redact(&role_ref.name)), subjects))
+    Some((format!("{} {}", role_ref.kind, redact(&role_ref.name)), subjects))
 }
 
 async fn read_pending_requests(kube: &Kube) -> Result<Vec<PendingRequest>, KubeError> {

@@ -279,6 +279,10 @@ fn rule(verbs: &[&str], group: &str, resources: &[&str]) -> rbac::PolicyRule {
     }
 }
 
+pub fn points_at(binding: &RoleBinding, role: &ObjectRef) -> bool {
+    binding.role_ref.kind == role.kind.name() && binding.role_ref.name == role.name
+}
+
 /// Both kinds of binding have the same fields.
 pub fn as_role_binding(binding: &Value) -> Option<RoleBinding> {
     let field = |name| binding.get(name).unwrap_or(&Value::Null);

@@ -10,11 +10,10 @@ use super::token;
 use crate::client::consul::SPENT_PEERING_TOKEN;
 use crate::client::kube::{Kube, KubeError};
 use crate::inventory::sync_tool;
-use crate::model::{Hidden, ObjectRef, Quote, Reading, Speaker};
+use crate::model::{CustomKind, Hidden, ObjectRef, Quote, Reading, Speaker};
 
 pub const VERSION: &str = "consul.hashicorp.com/peering-version";
 pub const LABEL: &str = "consul.hashicorp.com/peering-token";
-pub const FINALIZER: &str = "finalizers.consul.hashicorp.com";
 /// On a dialer's Secret, written with a new token. While the status still holds this value, the rotation is
 /// unfinished. It is left in clusters, so its meaning must not change.
 pub const ROTATED_FROM: &str = "aclctl/rotated-from";
@@ -107,7 +106,7 @@ pub fn summarise(Object { metadata, spec, status }: Object, role: Role) -> Resou
         object: role.kind().of(&metadata),
         created: metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
         deleted: metadata.deletion_timestamp.as_ref().map(|time| time.0),
-        has_finalizer: metadata.finalizers.iter().flatten().any(|name| name == FINALIZER),
+        has_finalizer: metadata.finalizers.iter().flatten().any(|name| name == CustomKind::FINALIZER),
         spec: spec
             .and_then(|spec| spec.peer?.secret)
             .filter(|secret| !secret.name.is_empty() && !secret.key.is_empty()),

@@ -6,7 +6,7 @@ use k8s_openapi::api::rbac::v1::Subject;
 use serde_json::Value;
 
 use crate::areas::kubeadm::SYSTEM;
-use crate::areas::kubeadm::grants::{Grant, as_role_binding};
+use crate::areas::kubeadm::grants::{Grant, as_role_binding, points_at};
 use crate::writes::{ByHand, PROMPTLY, Repair, Run, poll};
 
 /// Adds what is missing. It never drops a rule or a subject.
@@ -33,7 +33,7 @@ impl Repair for RebindGrant {
         let (kube, grant) = (&run.cluster().kube, &self.0);
         run.exclusively(SYSTEM, "kubeadm-bindings", async {
             let binding = kube.get::<Value>(&grant.binding).await?.as_ref().and_then(as_role_binding);
-            if let Some(binding) = binding.filter(|binding| binding.role_ref.name != grant.role.name) {
+            if let Some(binding) = binding.filter(|binding| !points_at(binding, &grant.role)) {
                 let caller = kube.caller().await?;
                 let is_caller = |subject: &Subject| match (subject.kind.as_str(), &subject.namespace) {
                     ("Group", _) => caller.groups.iter().flatten().any(|group| *group == subject.name),

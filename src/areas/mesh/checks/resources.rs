@@ -1,6 +1,5 @@
 use super::{WEBHOOK, after_consul, any_webhook, each, needing_controllers};
 use crate::areas::mesh::CUSTOM_RESOURCES;
-use crate::areas::mesh::collect::resources::FINALIZER;
 use crate::areas::mesh::facts::{Facts, Resource, ResourceState};
 use crate::areas::mesh::repairs::{ReleaseFinalizer, Resync};
 use crate::areas::shared::{MESH_ENTRY, RESOURCES};
@@ -160,14 +159,13 @@ fn missing(facts: &Facts, resource: &Resource, entry: &str, effects: &[String]) 
 }
 
 fn stuck(facts: &Facts, resource: &Resource, finalizers: &[String], reason: Option<&Quote>) -> Finding {
-    let (name, is_consuls) = (&resource.name, finalizers.iter().any(|name| name.ends_with(FINALIZER)));
+    let name = &resource.name;
+    let others: Vec<&String> = finalizers.iter().filter(|one| !one.ends_with(CustomKind::FINALIZER)).collect();
+    let is_consuls = others.len() < finalizers.len();
     let is_orphan = is_consuls && facts.is_abandoned;
     let remedy = if is_orphan {
-        let patch = Command::kubectl(&["patch"]).object(name).args(&[
-            "--type=merge",
-            "-p",
-            r#"{"metadata":{"finalizers":null}}"#,
-        ]);
+        let kept = serde_json::json!({ "metadata": { "finalizers": others } }).to_string();
+        let patch = Command::kubectl(&["patch"]).object(name).args(&["--type=merge", "-p", &kept]);
         let cost = "If its Consul still runs somewhere, the entry stays in force there.";
         Remedy::opt_in("remove Consul's finalizer, so that it goes", ReleaseFinalizer(name.clone()), cost)
             .command(patch)
@@ -215,7 +213,7 @@ mod tests {
     fn a_resource_is_in_force_only_if_consul_has_it() {
         let refused =
             |text| ResourceState::Unsynced(Some(Quote::new(Speaker::Controller, text, &Hidden::nothing())));
-        let deleting = || ResourceState::Deleting { finalizers: vec![FINALIZER.into()], reason: None };
+        let deleting = || ResourceState::Deleting { finalizers: vec![CustomKind::FINALIZER.into()], reason: None };
         let (plain, settling, abandoned) = (
             Facts::default,
             || Facts { settling: running(), ..Facts::default() },
@@ -267,5 +265,19 @@ mod tests {
         ] {
             assert_eq!(judged(state, seconds, facts), expected);
         }
+    }
+
+    #[test]
+    fn the_printed_patch_keeps_the_finalizers_of_others() {
+        let finalizers = [CustomKind::FINALIZER.to_owned(), "example.com/backup".to_owned()];
+        let resource = Resource {
+            name: Kind::Custom(CustomKind::new("ServiceDefaults")).named("shop", "web"),
+            entry: String::new(),
+            state: ResourceState::Unsynced(None),
+            unchanged_for: std::time::Duration::ZERO,
+        };
+        let finding = stuck(&Facts { is_abandoned: true, ..Facts::default() }, &resource, &finalizers, None);
+        let command = finding.repair.unwrap().commands[0].to_string();
+        assert!(command.contains(r#"{"finalizers":["example.com/backup"]}"#), "{command}");
     }
 }

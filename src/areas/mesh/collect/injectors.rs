@@ -115,8 +115,12 @@ impl Injectors {
         self.all.is_empty() && self.webhooks.is_empty()
     }
 
-    pub fn are_gone(&self) -> bool {
-        self.is_empty() && self.unlisted.is_none() && self.unread.is_none()
+    /// One outside the scope shows only by its webhooks, and those may have been deleted, so this searches the cluster.
+    pub async fn are_gone(&self, round: &Round) -> bool {
+        self.is_empty()
+            && self.unlisted.is_none()
+            && self.unread.is_none()
+            && read_injectors(round, None).await.is_ok_and(|all| all.is_empty())
     }
 
     /// The servers of the first injector in this scope, or that injector if they are not here.

@@ -34,8 +34,7 @@ struct Extent<'a> {
 pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
     let (kube, namespace) = (&round.cluster.kube, round.namespace.as_deref());
     let (injectors, kinds) = tokio::join!(Box::pin(Injectors::find(round)), kube.custom_kinds());
-    let mut facts =
-        Facts { owner: injectors.owner(namespace), is_abandoned: injectors.are_gone(), ..Facts::default() };
+    let mut facts = Facts { owner: injectors.owner(namespace), ..Facts::default() };
     if injectors.is_empty() && kinds.as_ref().is_ok_and(Vec::is_empty) {
         facts
             .admission
@@ -43,6 +42,7 @@ pub async fn collect(round: &Round, context: CollectContext<'_>) -> Facts {
             .extend(injectors.unlisted.filter(|problem| namespace.is_none() || !problem.is_forbidden()));
         return facts;
     }
+    facts.is_abandoned = injectors.are_gone(round).await;
     let extent = Extent { namespace, is_wide: facts.owner.is_some() };
     let wants = |need| context.needs.has(need);
     let of_pods = async {

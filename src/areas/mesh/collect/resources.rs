@@ -15,8 +15,6 @@ use crate::client::kube::{Filter, KubeError, last_write};
 use crate::consul::Round;
 use crate::model::{CustomKind, Hidden, Kind, Problem, Quote, Speaker};
 
-/// The controller of config entries puts this finalizer on each resource.
-pub const FINALIZER: &str = "finalizers.consul.hashicorp.com";
 /// The conditions that are true of a resource that is in force.
 const GOOD: [&str; 6] = ["Synced", "Accepted", "Ready", "Programmed", "ResolvedRefs", "Registered"];
 const MAX_EFFECTS: usize = 20;
@@ -113,7 +111,7 @@ impl Object {
     }
 
     fn stands_for_entry(&self, kind: CustomKind) -> bool {
-        kind.is_known_entry() || self.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER)
+        kind.is_known_entry() || self.metadata.finalizers.iter().flatten().any(|name| name == CustomKind::FINALIZER)
     }
 
     fn compare(&self, name: &str, found: &[Value]) -> ResourceState {
@@ -258,7 +256,7 @@ mod tests {
             state("GatewayPolicy", &json!({ "status": with("Accepted", "True") }), &[]),
             json!({ "synced": { "isCompared": false } })
         );
-        let future = json!({ "metadata": { "finalizers": [FINALIZER] }, "spec": { "secret": "s3cret" }, "status": with("Synced", "True") });
+        let future = json!({ "metadata": { "finalizers": [CustomKind::FINALIZER] }, "spec": { "secret": "s3cret" }, "status": with("Synced", "True") });
         assert_eq!(
             state("FutureEntry", &future, &[]),
             json!({ "missing": { "entry": "r", "effects": ["set secret"] } })

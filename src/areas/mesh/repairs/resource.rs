@@ -1,11 +1,10 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::areas::mesh::collect::resources::FINALIZER;
 use crate::client::Cluster;
 use crate::client::kube::Metadata;
 use crate::consul::{Installation, Session};
-use crate::model::{Kind, ObjectRef};
+use crate::model::{CustomKind, Kind, ObjectRef};
 use crate::writes::{PROMPTLY, Repair, Run, STEADILY, poll};
 
 /// The controller looks at a resource whenever it changes.
@@ -74,7 +73,7 @@ impl Repair for ReleaseFinalizer {
             if let Some(Value::Array(finalizers)) =
                 object.pointer_mut("/metadata/finalizers").filter(|_| is_deleted)
             {
-                finalizers.retain(|name| !name.as_str().is_some_and(|name| name.ends_with(FINALIZER)));
+                finalizers.retain(|name| !name.as_str().is_some_and(|name| name.ends_with(CustomKind::FINALIZER)));
             }
             Ok(())
         })
@@ -83,7 +82,7 @@ impl Repair for ReleaseFinalizer {
             let is_free = async || {
                 let left =
                     cluster.kube.get::<Metadata>(&name).await?.and_then(|object| object.metadata.finalizers);
-                anyhow::Ok(!left.into_iter().flatten().any(|name| name.ends_with(FINALIZER)))
+                anyhow::Ok(!left.into_iter().flatten().any(|name| name.ends_with(CustomKind::FINALIZER)))
             };
             poll(&*cluster.progress, "it to go", PROMPTLY, is_free).await?;
             Ok("its deletion has gone ahead".to_owned())

@@ -7,8 +7,7 @@ use serde_json::Value;
 use super::{Side, blame_injector};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::End;
-use crate::areas::peering::resource::FINALIZER;
-use crate::model::ConsulOperation;
+use crate::model::{CustomKind, ConsulOperation};
 use crate::writes::{Repair, Run};
 
 /// The finalizer is removed last, so that an interrupted run leaves the resource for the next one to find.
@@ -34,7 +33,7 @@ impl Repair for ReleaseFinalizer {
         run.edit(name, |object| {
             if let Some(finalizers) = object.pointer_mut("/metadata/finalizers").and_then(Value::as_array_mut)
             {
-                finalizers.retain(|finalizer| finalizer != FINALIZER);
+                finalizers.retain(|finalizer| finalizer != CustomKind::FINALIZER);
             }
             Ok(())
         })
