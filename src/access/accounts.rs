@@ -80,8 +80,10 @@ impl Inquiry<'_> {
         method: &'m Method,
         account: Account<'_>,
     ) -> Option<(Admission<'m>, Rights)> {
-        let admission = Some(method.admit(&self.directory, account))
-            .filter(|one| method.is_local && (one.is_in_doubt || !one.rules.is_empty()))?;
+        let admission = Admission::by(&method.rules, &self.directory, account);
+        if !method.is_local || (admission.rules.is_empty() && !admission.is_in_doubt) {
+            return None;
+        }
         let mut rights = self.directory.rights(&admission.grants);
         rights.sources.extend(
             admission

@@ -9,7 +9,7 @@ mod why;
 use serde::Serialize;
 
 use crate::client::Cluster;
-use crate::client::consul::{Agent, Token};
+use crate::client::consul::{ANONYMOUS_ACCESSOR, Agent, Token};
 use crate::consul::Session;
 use crate::consul::acl::directory::Directory;
 use crate::consul::acl::holders::Holders;
@@ -106,11 +106,7 @@ impl<'a> Inquiry<'a> {
 
     /// No error repeats the text, which may be a token's secret.
     fn token_from(&self, start: &str) -> Result<&Token, Unanswered> {
-        let start = if start == "anonymous" {
-            crate::client::consul::ANONYMOUS_ACCESSOR.to_owned()
-        } else {
-            start.to_lowercase()
-        };
+        let start = if start == "anonymous" { ANONYMOUS_ACCESSOR.to_owned() } else { start.to_lowercase() };
         let fitting: Vec<&Token> =
             self.tokens.iter().filter(|token| token.accessor.starts_with(&start)).collect();
         let problem = match fitting.as_slice() {

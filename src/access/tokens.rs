@@ -88,7 +88,7 @@ impl Inquiry<'_> {
                 .map(ToString::to_string)
                 .collect(),
             default_policy: rights.allows_by_default.map(|allows| if allows { "allow" } else { "deny" }),
-            notes: holders.notes.clone(),
+            notes: holders.notes,
         })
     }
 

@@ -9,6 +9,7 @@ use crate::consul::acl::permission::{Permission, Resource};
 use crate::consul::acl::rights::{Basis, Origin, Rights, Verdict};
 use crate::consul::acl::rules::Rule;
 use crate::consul::acl::selector::Account;
+use crate::inventory::Replica;
 use crate::model::{Kind, ObjectRef, Problem};
 
 #[derive(Serialize)]
@@ -55,26 +56,17 @@ impl Inquiry<'_> {
         let holders = self.holders().await?;
         // A short name such as `db` is also the start of some accessors, so objects come first.
         let pod = party.among(holders.search.pods.keys(), namespace)?;
-        let (account, held) = match pod.and_then(|pod| holders.search.pods.get(pod)) {
-            Some(seen) => {
-                let holds = |token: &&Token| {
-                    holders
-                        .of(self.session.installation, token)
-                        .iter()
-                        .any(|holder| is_for(holder, &seen.replica))
-                };
-                let held: Vec<String> =
-                    self.tokens.iter().filter(holds).map(|token| token.accessor.clone()).collect();
-                (
-                    Some(
-                        Kind::ServiceAccount
-                            .named(seen.replica.pod.namespace.as_deref().unwrap_or_default(), &seen.account),
-                    ),
-                    held,
-                )
-            }
-            None => (None, Vec::new()),
+        let pod = pod.and_then(|pod| holders.search.pods.get(pod));
+        let account = pod.map(|pod| {
+            Kind::ServiceAccount.named(pod.replica.pod.namespace.as_deref().unwrap_or_default(), &pod.account)
+        });
+        let is_held = |token: &&Token| {
+            pod.is_some_and(|pod| {
+                holders.of(self.session.installation, token).iter().any(|holder| is_for(holder, &pod.replica))
+            })
         };
+        let held: Vec<String> =
+            self.tokens.iter().filter(is_held).map(|token| token.accessor.clone()).collect();
         let needs_accounts = held.is_empty() && !is_accessor;
         let accounts = if needs_accounts { self.accounts(None).await } else { Ok([].into()) };
         let accounts = match accounts {
@@ -143,10 +135,8 @@ impl Inquiry<'_> {
         name: &str,
         permission: &Permission,
     ) -> Result<Vec<Answer>, Problem> {
-        let (methods, account) = (
-            self.methods().await?,
-            Account { namespace: object.namespace.as_deref().unwrap_or_default(), name },
-        );
+        let methods = self.methods().await?;
+        let account = Account { namespace: object.namespace.as_deref().unwrap_or_default(), name };
         let logins = methods.iter().filter_map(|method| {
             let (admission, rights) = self.log_in(method, account)?;
             Some(Answer {
@@ -199,7 +189,7 @@ impl Inquiry<'_> {
             service_account: None,
             auth_method: None,
             ruling: decision.into(),
-            smallest_rule: addition.map(|rules| Rule::block(&rules.iter().collect::<Vec<_>>())),
+            smallest_rule: addition.map(|rules| Rule::block(&rules)),
             advice,
         }
     }
@@ -248,7 +238,7 @@ impl Inquiry<'_> {
     }
 }
 
-fn is_for(holder: &Holder, replica: &crate::inventory::Replica) -> bool {
+fn is_for(holder: &Holder, replica: &Replica) -> bool {
     match holder {
         Holder::Server(pod) => *pod == replica.pod,
         Holder::Workload { workload, pod } => {

@@ -41,7 +41,7 @@ pub fn is_bootstrapped(consul: &Acls) -> bool {
 
 /// Whether a server answers that ACLs were never bootstrapped. Only Consul 1.15 and later say so.
 pub fn is_fresh(consul: &Acls) -> bool {
-    consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::NotBootstrapped))
+    consul.some_server_says(Probe::NotBootstrapped)
 }
 
 pub fn has_fault(consul: &Acls) -> bool {

@@ -1,5 +1,6 @@
 //! The area's part of a snapshot.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use derive_more::{Deref, DerefMut};
@@ -13,15 +14,14 @@ use crate::consul::Installation;
 use crate::consul::acl::login::{Login, Reviewer};
 use crate::consul::federation::Datacenter;
 use crate::consul::leaders::Agreement;
-use crate::consul::log::{EventKind, Log};
+use crate::consul::log::{Event, EventKind, Log};
 use crate::consul::release::Release;
 use crate::consul::timers::{JOB_RETRIES, LEGACY_FOLLOWER, SETTLING};
 use crate::consul::{ServerPod, Servers};
 use crate::inventory::Replica;
 use crate::inventory::failure::Halt;
 use crate::inventory::helm::Chart;
-use crate::model::{Grace, ObjectRef, Problem, Quote, Reading};
-use std::borrow::Cow;
+use crate::model::{Grace, Kind, ObjectRef, Problem, Quote, Reading};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -166,6 +166,13 @@ pub enum TokenRights {
     /// It can make tokens, but not assign them.
     LacksAgentWrite,
     Manages,
+}
+
+impl TokenRights {
+    /// Whether the token can make other tokens.
+    pub fn can_mint(self) -> bool {
+        matches!(self, Self::Manages | Self::LacksAgentWrite)
+    }
 }
 
 /// What a request with no token may do on a server, by its default token or by the default policy.
@@ -342,6 +349,28 @@ impl Acls {
         self.installation.servers.iter().find(|pod| pod.name == server.name)
     }
 
+    pub fn pod_name(&self, server: &AclServer) -> ObjectRef {
+        self.installation.object(Kind::Pod, &server.name)
+    }
+
+    pub fn some_server_says(&self, probe: Probe) -> bool {
+        self.servers.iter().any(|server| server.probe.found() == Some(&probe))
+    }
+
+    /// Whether the agent policy keeps this server from writing its node.
+    pub fn policy_denies(&self, server: &AclServer) -> bool {
+        self.policy.found().is_some_and(|policy| policy.denies.contains(&server.name))
+    }
+
+    /// Empty if the components were not read.
+    pub fn logins(&self) -> impl Iterator<Item = &Login> {
+        self.components.found().into_iter().flat_map(|components| &components.logins)
+    }
+
+    fn logged_events(&self) -> impl Iterator<Item = &Event> {
+        self.servers.iter().filter_map(|server| server.log.found()).flat_map(|log| &log.events)
+    }
+
     /// The tokens with which a server could write its node.
     pub fn agent_tokens(&self) -> Result<impl Iterator<Item = &ServerToken>, Problem> {
         Ok(self.tokens.known()?.into_iter().flatten().filter(|token| token.has_agent_policy))
@@ -385,8 +414,7 @@ impl Acls {
         if probes.peek().is_some() {
             return probes.all(|probe| *probe == Probe::AclsDisabled);
         }
-        let logs = self.servers.iter().filter_map(|server| server.log.found());
-        let denied = logs.flat_map(|log| &log.events).any(|event| matches!(event.kind, EventKind::Denied(_)));
+        let denied = self.logged_events().any(|event| matches!(event.kind, EventKind::Denied(_)));
         !settings.acls_enabled && settings.unread.is_none() && !denied
     }
 
@@ -424,14 +452,9 @@ impl Acls {
 
     /// From the last start or stop of a server, or the last election that a log shows.
     pub fn unsettled(&self, limit: Duration) -> Grace {
-        let events = self.servers.iter().filter_map(|server| server.log.found()).flat_map(|log| &log.events);
-        let elections = events.filter(|event| event.kind == EventKind::LeaderElected);
-        Grace::new(
-            elections
-                .map(|event| elapsed(event.at, self.read_at))
-                .fold(self.settling().lasted, Duration::min),
-            limit,
-        )
+        let elections = self.logged_events().filter(|event| event.kind == EventKind::LeaderElected);
+        let ages = elections.map(|event| elapsed(event.at, self.read_at));
+        Grace::new(ages.fold(self.settling().lasted, Duration::min), limit)
     }
 
     /// A job that is stuck does not count: it will do nothing more.
@@ -444,7 +467,7 @@ impl Acls {
         let Some(error) = self.job_error.found().filter(|error| error.repeated_for >= JOB_RETRIES) else {
             return false;
         };
-        let is_legacy = self.servers.iter().any(|server| server.probe.found() == Some(&Probe::LegacyMode));
+        let is_legacy = self.some_server_says(Probe::LegacyMode);
         let is_steady = self.agreement() == Agreement::Full
             && !self.unsettled(if is_legacy { LEGACY_FOLLOWER } else { SETTLING }).is_running();
         let may_pass = match error.kind {
@@ -464,6 +487,15 @@ impl Acls {
 }
 
 impl AclServer {
+    /// Whether it has answered, knows a leader, and has a working ACL system.
+    pub fn is_usable(&self) -> bool {
+        self.probe.found().is_some() && self.obstacle().is_none()
+    }
+
+    pub fn has_never_synced(&self) -> bool {
+        self.catalog.found().is_some_and(|entry| !entry.ever_synced)
+    }
+
     /// Why this server's token cannot be judged, whatever its log holds.
     pub fn obstacle(&self) -> Option<Problem> {
         match self.probe.found() {

@@ -98,10 +98,6 @@ fn server(name: String) -> AclServer {
     }
 }
 
-pub fn holders(consul: &mut Acls) -> &mut Holders {
-    &mut consul.holders
-}
-
 pub fn reviewer(state: ReviewerState) -> Reviewer {
     Reviewer { method: "mesh".into(), state, is_host_local: true, has_other_ca: false, has_replacement: true }
 }

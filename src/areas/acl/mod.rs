@@ -97,7 +97,7 @@ fn judge_cluster(facts: &Facts, all: &[(&str, &Acls)], scope: &Scope, out: &mut 
         out.note("No Consul servers were found in this scope.");
     }
     for consul in facts.installations.items() {
-        let set = consul.installation.stateful_set();
+        let set = consul.set();
         if scope.may_concern(&set) {
             out.within(&set, |out| judge_installation(&consul.among(all), out));
         }

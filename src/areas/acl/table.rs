@@ -7,7 +7,6 @@ use super::needs::VERDICTS;
 use super::verdict::{self, TokenStatus};
 use crate::audit::{Cell, Table, TableContext, TextTable, Tone};
 use crate::consul::leaders;
-use crate::model::Kind;
 use crate::model::text::count;
 
 #[derive(Clone, Debug, Serialize)]
@@ -35,18 +34,13 @@ struct ServerRow {
     evidence: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 enum RaftRole {
     Leader,
     Voter,
     NonVoter,
-}
-
-impl std::fmt::Display for RaftRole {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 pub fn tables(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Vec<Table> {
@@ -55,14 +49,12 @@ pub fn tables(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Vec<Table
         .iter()
         .flat_map(|(context, facts)| facts.installations.items().map(move |consul| (*context, consul)));
     for (context, consul) in all.filter(|(_, consul)| !consul.servers.is_empty() && !consul.acls_are_off()) {
-        let set = consul.installation.stateful_set();
+        let set = consul.set();
         if !view.scope.may_concern(&set) {
             continue;
         }
-        let is_chosen = |server: &&AclServer| {
-            view.scope.chooses(&set)
-                || view.scope.chooses(&consul.installation.object(Kind::Pod, &server.name))
-        };
+        let is_chosen =
+            |server: &&AclServer| view.scope.chooses(&set) || view.scope.chooses(&consul.pod_name(server));
         let shown = consul.servers.iter().filter(|_| view.needs.has(VERDICTS)).filter(is_chosen);
         let (overview, rows) =
             (overview(context, consul), shown.map(|server| row(context, consul, server)).collect::<Vec<_>>());
@@ -71,9 +63,7 @@ pub fn tables(clusters: &[(&str, &Facts)], view: &TableContext<'_>) -> Vec<Table
             header: &["SERVER", "RAFT", "AGENT TOKEN", "EVIDENCE"],
             rows: rows.iter().map(cells).collect(),
             fixed_columns: 3,
-            has_fault: rows
-                .iter()
-                .any(|row| !matches!(row.token, TokenStatus::Working | TokenStatus::Unknown)),
+            has_fault: rows.iter().any(|row| row.token.is_fault()),
         });
         overviews.push(overview);
         servers.extend(rows);

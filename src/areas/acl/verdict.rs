@@ -20,8 +20,9 @@ const SLACK: Duration = Duration::from_secs(5);
 /// A request made with the old token can be denied this long after a change.
 const IN_FLIGHT: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum TokenStatus {
     Working,
     Missing,
@@ -31,9 +32,9 @@ pub enum TokenStatus {
     Unknown,
 }
 
-impl std::fmt::Display for TokenStatus {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+impl TokenStatus {
+    pub fn is_fault(self) -> bool {
+        !matches!(self, Self::Working | Self::Unknown)
     }
 }
 
@@ -220,17 +221,16 @@ impl<'a> Evidence<'a> {
     /// A sign that the token may have broken too recently for a denial to be logged. It starts a watch, and is no
     /// finding.
     fn doubt(&self) -> Option<&'static str> {
-        if self.server.catalog.found().is_some_and(|entry| !entry.ever_synced) {
+        if self.server.has_never_synced() {
             return Some("it has never written its node");
         }
-        let (installation, tokens) = (&self.consul.installation, self.consul.tokens.found()?);
-        let settings = &installation.settings;
+        let (settings, tokens) = (&self.consul.installation.settings, self.consul.tokens.found()?);
         let job_made_tokens =
             self.consul.policy.found().is_some() || tokens.iter().any(|t| t.made_for.is_some());
         if !job_made_tokens || settings.agent_token_from.is_some() || self.consul.primary().is_some() {
             return None;
         }
-        if self.consul.policy.found().is_some_and(|policy| policy.denies.contains(&self.server.name)) {
+        if self.consul.policy_denies(self.server) {
             return Some("the agent policy does not let it write");
         }
         self.consul.lacks_token_for(&self.server.name).ok()?.then_some("Consul lists no token for it")
@@ -250,10 +250,9 @@ impl<'a> Evidence<'a> {
     /// evidence.
     fn never_synced(&self) -> Option<Verdict> {
         let started = self.consul.pod(self.server)?.pod.found()?.started?;
-        let unsynced = self.server.catalog.found().is_some_and(|entry| !entry.ever_synced);
         let has_better = has_coordinates(self.consul, self.server) && self.quiet_for().is_some();
         let waited = elapsed(self.changed_at.map_or(started, |at| at.max(started)), self.now);
-        (unsynced && !has_better && waited > FIRST_SYNC).then(|| Verdict {
+        (self.server.has_never_synced() && !has_better && waited > FIRST_SYNC).then(|| Verdict {
             settled: !self.could_learn_more(),
             ..Verdict::new(TokenStatus::Missing, false, "it has never written its node".to_owned())
         })

@@ -7,9 +7,9 @@ use futures::future::try_join_all;
 use super::consumer::is_own_method;
 use super::directory::{Directory, MANAGEMENT_POLICY};
 use super::selector::{self, Account};
-use crate::client::consul::MANAGEMENT_POLICY_ID;
 use crate::client::consul::{
-    Agent, AuthMethod, BindingRule, ConsulError, Grants, Link, NodeIdentity, ServiceIdentity, TemplatedPolicy,
+    Agent, AuthMethod, BindingRule, ConsulError, Grants, Link, MANAGEMENT_POLICY_ID, NodeIdentity,
+    ServiceIdentity, TemplatedPolicy,
 };
 use crate::consul::Installation;
 
@@ -48,10 +48,6 @@ pub async fn methods(agent: &Agent, installation: &Installation) -> Result<Vec<M
 }
 
 impl Method {
-    pub fn admit(&self, directory: &Directory, account: Account<'_>) -> Admission<'_> {
-        Admission::by(&self.rules, directory, account)
-    }
-
     /// The names that its selectors mention, and one that they do not.
     pub fn names(&self) -> BTreeSet<&str> {
         self.rules.iter().flat_map(|rule| selector::literals(&rule.selector)).chain([ANY]).collect()

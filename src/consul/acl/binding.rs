@@ -43,7 +43,7 @@ pub fn wanted(consumers: &[AclConsumer]) -> Vec<(&AuthMethod, &AclConsumer)> {
     wanted.into_values().collect()
 }
 
-fn is_for_components(method: &AuthMethod) -> bool {
+pub fn is_for_components(method: &AuthMethod) -> bool {
     method.name.ends_with(COMPONENT_METHOD)
 }
 

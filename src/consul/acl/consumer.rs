@@ -14,7 +14,7 @@ use crate::inventory::volumes::Layout;
 use crate::inventory::{PodState, Replica};
 use crate::model::Kind;
 
-pub const COMPONENT_METHOD: &str = "k8s-component-auth-method";
+pub(super) const COMPONENT_METHOD: &str = "k8s-component-auth-method";
 const MESH_METHOD: &str = "k8s-auth-method";
 /// Each names a Secret that the container fetches from the API when it starts: the first in init containers up to
 /// chart 0.41, the second in the injector from chart 2.0.
@@ -242,20 +242,16 @@ fn values_of<'a>(words: &[&'a str], flag: &str) -> impl Iterator<Item = &'a str>
 }
 
 fn reader(pod: &Pod, container: &str) -> Option<Reader> {
-    let status = pod.status.as_ref()?;
-    let state_in = |statuses: &Option<Vec<ContainerStatus>>| {
-        statuses.iter().flatten().find(|one| one.name == container)?.state.clone()
-    };
-    let (init, main) = (state_in(&status.init_container_statuses), state_in(&status.container_statuses));
-    if let Some(ended) =
-        init.as_ref().and_then(|state| state.terminated.as_ref()).filter(|ended| ended.exit_code == 0)
-    {
+    let init =
+        pod.status.as_ref()?.init_container_statuses.iter().flatten().find(|one| one.name == container);
+    let ended = init.and_then(|init| init.state.as_ref()?.terminated.as_ref());
+    if let Some(ended) = ended.filter(|ended| ended.exit_code == 0) {
         return Some(Reader {
             read_at: ended.finished_at.as_ref()?.0,
             container: pod.spec.as_ref()?.containers.first()?.name.clone(),
         });
     }
-    Some(Reader { read_at: main.or(init)?.running?.started_at?.0, container: container.to_owned() })
+    Some(Reader { read_at: pod.running_since(container)?, container: container.to_owned() })
 }
 
 pub fn is_own_method(installation: &Installation, name: &str) -> bool {

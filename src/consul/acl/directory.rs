@@ -50,14 +50,11 @@ impl Directory {
         agent: &Agent,
         all: impl IntoIterator<Item = &'a Grants>,
     ) -> Result<(), ConsulError> {
-        let mut links = BTreeSet::new();
-        for grants in all {
-            let own = self.with_roles(grants).flat_map(|(_, grants)| grants.policies.iter().flatten());
-            links
-                .extend(own.filter(|link| !self.policies.contains_key(&link.id)).map(|link| link.id.clone()));
-        }
+        let linked = all.into_iter().flat_map(|grants| self.policy_ids(grants));
+        let unread: BTreeSet<String> =
+            linked.filter(|id| !self.policies.contains_key(*id)).cloned().collect();
         let agent = agent.uncached();
-        let mut read = stream::iter(&links).map(|id| agent.policy_by_id(id)).buffer_unordered(AT_ONCE);
+        let mut read = stream::iter(&unread).map(|id| agent.policy_by_id(id)).buffer_unordered(AT_ONCE);
         while let Some(policy) = read.try_next().await? {
             let Some(policy) = policy else { continue };
             if policy.description.to_lowercase().ends_with(" token policy") {
@@ -74,9 +71,7 @@ impl Directory {
 
     /// Whether it has `global-management`, itself or by a role.
     pub fn has_management_policy(&self, grants: &Grants) -> bool {
-        self.with_roles(grants)
-            .flat_map(|(_, grants)| grants.policies.iter().flatten())
-            .any(|link| link.id == MANAGEMENT_POLICY_ID)
+        self.policy_ids(grants).any(|id| id == MANAGEMENT_POLICY_ID)
     }
 
     pub fn rights_of(&self, token: &Token) -> Rights {
@@ -134,6 +129,10 @@ impl Directory {
             sources.extend(all.map(|source| Source { role: role.map(str::to_owned), ..source }));
         }
         Rights { sources, allows_by_default: self.allows_by_default }
+    }
+
+    fn policy_ids<'a>(&'a self, grants: &'a Grants) -> impl Iterator<Item = &'a String> {
+        self.with_roles(grants).flat_map(|(_, grants)| grants.policies.iter().flatten()).map(|link| &link.id)
     }
 
     fn with_roles<'a>(&'a self, grants: &'a Grants) -> impl Iterator<Item = (Option<&'a str>, &'a Grants)> {

@@ -28,7 +28,7 @@ pub const REPLACED: &str = ".replaced-";
 pub struct LoginMeta {
     pod: String,
     #[serde(rename = "pod-uid")]
-    pub uid: Option<String>,
+    uid: Option<String>,
     pub component: Option<String>,
     pub gateway: Option<String>,
 }
@@ -71,6 +71,11 @@ impl LoginMeta {
         };
         self.pod.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name))
     }
+
+    /// The pod's UID. A variable that was not expanded is none.
+    pub fn pod_uid(&self) -> Option<&str> {
+        self.uid.as_deref().filter(|uid| uid.parse::<uuid::Uuid>().is_ok())
+    }
 }
 
 impl Holders {
@@ -106,10 +111,14 @@ impl Holders {
             made.iter().filter(|_| !foreign.is_empty()).map(|token| token.accessor.as_str()).collect();
         match agent.token_secrets(&unplaced).await {
             Ok(secrets) => {
-                let matching = secrets.into_iter().filter_map(|(accessor, secret)| Some((accessor, (*foreign.get(&secret.expose_secret().to_owned())?).clone())));
-                stored.extend(matching);
+                for (accessor, secret) in secrets {
+ if let Some(&places) = foreign.get(&secret.expose_secret().to_owned()) { stored.insert(accessor, places.clone()); }
+ }
             }
-            Err(ConsulError::Denied(_)) => notes.push(format!("{} in the Secrets and config of other workloads could be a token. To compare them takes acl:write.", count(foreign.len(), "value"))),
+            Err(ConsulError::Denied(_)) => notes.push(format!(
+                "{} in the Secrets and config of other workloads could be a token. To compare them takes acl:write.",
+                count(foreign.len(), "value")
+            )),
             Err(error) => return Err(session.explain(error)),
         }
         Ok(Self { search, stored, notes })
@@ -149,11 +158,11 @@ impl Holders {
             return Some(Holder::Workload { workload, pod: None });
         };
         let pod = Kind::Pod.named(namespace, name);
-        let found = self.search.pods.get(&pod).filter(|found| {
-            meta.uid
-                .as_ref()
-                .is_none_or(|uid| uid.parse::<uuid::Uuid>().is_err() || *uid == found.replica.uid)
-        });
+        let found = self
+            .search
+            .pods
+            .get(&pod)
+            .filter(|found| meta.pod_uid().is_none_or(|uid| uid == found.replica.uid));
         Some(match found {
             Some(found) => Holder::Workload { workload: found.replica.workload.clone(), pod: Some(pod.name) },
             None if self.search.covers(namespace) => Holder::GonePod(pod),

@@ -65,6 +65,13 @@ pub enum ReviewerState {
     Unverifiable,
 }
 
+impl Reviewer {
+    /// Whether this cluster refuses the token, so that every login fails.
+    pub fn is_rejected(&self) -> bool {
+        matches!(self.state, ReviewerState::Revoked | ReviewerState::Foreign)
+    }
+}
+
 /// Completes "WORKLOAD: …".
 pub fn describe(gap: &LoginGap, method: &str) -> String {
     match gap {
@@ -90,7 +97,7 @@ pub async fn obstacle(session: &Session<'_>, pod: &AclConsumer) -> Result<Option
             return Ok(Some(describe(&gap, &method.name)));
         }
         let reviewer = reviewer::read(session, &agent, method).await?;
-        if reviewer.is_some_and(|one| matches!(one.state, ReviewerState::Revoked | ReviewerState::Foreign)) {
+        if reviewer.is_some_and(|one| one.is_rejected()) {
             return Ok(Some(format!("this cluster does not take the reviewer token of {}", method.name)));
         }
     }

@@ -154,7 +154,7 @@ impl Rights {
             Some(Decision { verdict: Verdict::Unknown, basis: Basis::Doubt(source) })
         };
         let mut merged = self.in_force(stand_in);
-        if stand_in == Resource::Service && *resource == Resource::Intention {
+        if *resource == Resource::Intention {
             merged
                 .values_mut()
                 .filter(|cited| cited.level == Level::Write)
@@ -322,7 +322,7 @@ mod tests {
         let held = rights(&[r#"service_prefix "" { policy = "write" } key "a" { policy = "deny" }"#]);
         let cure = |asked| {
             let addition = held.smallest_addition(&asking(asked)).unwrap();
-            (Rule::block(&addition.iter().collect::<Vec<_>>()), held.obstacle(&asking(asked), &addition))
+            (Rule::block(&addition), held.obstacle(&asking(asked), &addition))
         };
         assert_eq!(
             cure("intention:write a"),

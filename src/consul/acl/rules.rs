@@ -37,12 +37,12 @@ impl Rule {
     }
 
     /// Rules for the same names, as one block of HCL.
-    pub fn block(rules: &[&Self]) -> String {
+    pub fn block(rules: &[Self]) -> String {
         let Some(Self { resource, name, is_prefix, level }) = rules.first() else { return String::new() };
         if !resource.has_names() {
             return format!("{resource} = \"{level}\"");
         }
-        let field = |rule: &&Self| {
+        let field = |rule: &Self| {
             format!(
                 "{} = \"{}\"",
                 if rule.resource == Resource::Intention { "intentions" } else { "policy" },
@@ -62,7 +62,7 @@ impl Rule {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Self::block(&[self]))
+        f.write_str(&Self::block(std::slice::from_ref(self)))
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Account<'a> {
 
 /// `None` if the selector has something that this does not understand.
 pub fn selects(selector: &str, account: Account<'_>) -> Option<bool> {
-    let tokens: Vec<&str> = TOKEN.find_iter(selector).map(|token| token.as_str()).collect();
+    let tokens = tokens(selector);
     if tokens.is_empty() || tokens.len() > MAX_TOKENS {
         return tokens.is_empty().then_some(true);
     }
@@ -30,12 +30,16 @@ pub fn selects(selector: &str, account: Account<'_>) -> Option<bool> {
 
 /// The values that it compares a field with.
 pub fn literals(selector: &str) -> impl Iterator<Item = &str> {
-    let tokens: Vec<&str> = TOKEN.find_iter(selector).map(|token| token.as_str()).collect();
+    let tokens = tokens(selector);
     let compared = tokens.windows(2).filter_map(|pair| match pair {
         ["==" | "contains", value] | [value, "in"] => literal(value),
         _ => None,
     });
     compared.collect::<Vec<_>>().into_iter()
+}
+
+fn tokens(selector: &str) -> Vec<&str> {
+    TOKEN.find_iter(selector).map(|token| token.as_str()).collect()
 }
 
 struct Parser<'a> {

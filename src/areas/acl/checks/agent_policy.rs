@@ -1,6 +1,6 @@
-use super::server_tokens::{denies, is_cause};
+use super::server_tokens::is_cause;
 use crate::areas::acl::bootstrap::deferring_to_job;
-use crate::areas::acl::facts::{AclServer, Acls};
+use crate::areas::acl::facts::Acls;
 use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::repairs::{CreatePolicy, WidenPolicy};
 use crate::areas::acl::verdict::{self, TokenStatus};
@@ -32,7 +32,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     if !consul.is_chart_managed_primary() {
         return Ok(());
     }
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     if consul.policy.known()?.is_none() {
         let job_ran =
             consul.tokens.known()?.is_some_and(|tokens| tokens.iter().any(|token| token.made_for.is_some()));
@@ -48,14 +48,13 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
         }
         return Ok(());
     }
-    let denied: Vec<&AclServer> = consul.servers.iter().filter(|server| denies(consul, server)).collect();
-    if denied.is_empty() {
+    let denied = consul.servers.iter().filter(|server| consul.policy_denies(server));
+    let verdicts: Vec<_> = denied.map(|server| (server, verdict::of(consul, server))).collect();
+    if verdicts.is_empty() {
         out.pass(&set);
         return Ok(());
     }
-    let verdicts: Vec<_> = denied.iter().map(|server| (*server, verdict::of(consul, server))).collect();
-    let failing =
-        verdicts.iter().any(|(_, v)| !matches!(v.status, TokenStatus::Working | TokenStatus::Unknown));
+    let failing = verdicts.iter().any(|(_, verdict)| verdict.status.is_fault());
     let action = WidenPolicy {
         installation: consul.installation.clone(),
         servers: verdicts

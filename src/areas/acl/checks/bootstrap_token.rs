@@ -6,7 +6,7 @@ use crate::areas::acl::bootstrap::{
     THE_JOB, deferring_to_job, fault, is_bootstrapped, is_first, is_fresh, is_unwritten, job_grace,
     lacks_management_token, rights, secret, would_go_on,
 };
-use crate::areas::acl::facts::{Acls, TokenRights};
+use crate::areas::acl::facts::{AclServer, Acls, TokenRights};
 use crate::areas::acl::needs::LOGS;
 use crate::areas::acl::repairs::RestoreBootstrapToken;
 use crate::areas::acl::verdict::{self, TokenStatus};
@@ -62,7 +62,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
         .then_some(
             "a provided token that was changed is accepted once a restarted server becomes the leader",
         );
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     let advice = format!("pass a management token with --consul-token-file, or repair {secret} first");
     let mut finding = code
         .at(severity, secret, format!("{fault} {}", explanation(consul)))
@@ -94,11 +94,11 @@ fn preset(consul: &Acls) -> Option<&str> {
 }
 
 fn answers(consul: &Acls) -> bool {
-    consul.servers.iter().any(|server| server.probe.found().is_some() && server.obstacle().is_none())
+    consul.servers.iter().any(AclServer::is_usable)
 }
 
 fn can_mint(rights: &Reading<TokenRights>) -> bool {
-    matches!(rights.found(), Some(TokenRights::Manages | TokenRights::LacksAgentWrite))
+    rights.found().is_some_and(|rights| rights.can_mint())
 }
 
 /// The sentence that explains how the fault came about, as far as reads can tell.

@@ -1,7 +1,6 @@
 //! The tokens of client agents: one finding for each kind of denial.
 
-use super::holders::restart_cost;
-use super::{LOGIN, after_bootstrap, components, logins};
+use super::{LOGIN, after_bootstrap, components, logins, restart_cost};
 use crate::areas::acl::facts::Acls;
 use crate::areas::acl::login_facts::{Clients, DeniedClient};
 use crate::areas::acl::needs::{CLIENTS, COMPONENTS, LOGINS};
@@ -53,7 +52,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             out.find(finding);
         }
     }
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     if let Some((_, problem)) = clients.undecided.first() {
         let names = Replica::names(clients.undecided.iter().map(|(client, _)| client));
         out.unchecked(
@@ -76,8 +75,7 @@ fn code_of(denial: &Denial) -> (&'static Code, &'static str) {
 }
 
 fn finding(consul: &Acls, clients: &Clients, denied: &[&DeniedClient]) -> Option<Finding> {
-    let (installation, set, first) =
-        (&consul.installation, consul.installation.stateful_set(), denied.first()?);
+    let (installation, set, first) = (&consul.installation, consul.set(), denied.first()?);
     let (code, fault) = code_of(&first.denial);
     let gets_token = |client: &&&DeniedClient| {
         client.replica.is_replaceable() && (client.logs_in || client.secret.is_some())
@@ -127,7 +125,7 @@ mod tests {
             secret: None,
         };
         let denied = denials.iter().map(denied).collect();
-        *found(&mut holders(&mut consul).clients) =
+        *found(&mut consul.holders.clients) =
             Clients { running: 500, examined: denials.len(), denied, undecided: Vec::new() };
         consul
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{after_bootstrap, making_tokens};
 use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace, run_again};
+use crate::areas::acl::collect::stale_holders::can_be_restarted;
 use crate::areas::acl::facts::{Acls, ComponentSecret};
 use crate::areas::acl::needs::{COMPONENTS, LOGS};
 use crate::areas::acl::repairs::{ReissueComponentToken, RestartTokenHolders};
@@ -109,20 +110,12 @@ fn stale_pods(consul: &Acls, holders: &[Replica], name: ObjectRef) -> Finding {
     }
     let evidence =
         by_workload.iter().map(|(workload, pods)| format!("{} of {workload}", count(*pods, "pod")));
-    let restartable = holders
-        .iter()
-        .filter(|holder| crate::areas::acl::collect::stale_holders::can_be_restarted(holder, installation))
-        .count();
+    let restartable = holders.iter().filter(|holder| can_be_restarted(holder, installation)).count();
     let (stage, remedy) = if restartable > 0 {
         let action = RestartTokenHolders { installation: installation.clone(), secret: name.clone() };
-        let remedy = Remedy::safe("evict one pod at a time, and wait for each", action);
-        (
-            1,
-            remedy.costing(format!(
-                "It restarts {}. What each one serves stops meanwhile.",
-                count(restartable, "pod")
-            )),
-        )
+        let cost =
+            format!("It restarts {}. What each one serves stops meanwhile.", count(restartable, "pod"));
+        (1, Remedy::opt_in("evict one pod at a time, and wait for each", action, cost))
     } else {
         let restart = |workload: &&ObjectRef| match workload.kind {
             Kind::StatefulSet => Command::kubectl(&["rollout", "restart"]).object(workload),

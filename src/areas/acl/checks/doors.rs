@@ -3,7 +3,7 @@
 use crate::areas::acl::facts::Acls;
 use crate::areas::acl::needs::DOORS;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
-use crate::model::text::count;
+use crate::model::text::{count, some_of};
 use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Acls> =
@@ -45,7 +45,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     let Some(doors) = consul.doors.known()? else { return Ok(()) };
-    let (set, mut findings) = (consul.installation.stateful_set(), Vec::new());
+    let (set, mut findings) = (consul.set(), Vec::new());
     if !doors.anonymous.is_empty() {
         let remedy = Remedy::manual(
             "give a token to whatever relies on it, and then take those rules from the anonymous token",
@@ -111,7 +111,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
 fn default_policy(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     let open: Vec<&String> = consul
         .agents()
         .filter(|agent| agent.default_policy.as_deref() == Some("allow"))
@@ -123,7 +123,7 @@ fn default_policy(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     }
     let finding =
         DEFAULT_ALLOW.at(Severity::Warning, set, "A request with no token may do all that no rule forbids.");
-    let evidence = format!("the default policy is allow on {}", crate::model::text::some_of(open));
+    let evidence = format!("the default policy is allow on {}", some_of(open));
     out.find(
         finding
             .evidence([evidence])

@@ -84,22 +84,21 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             .passing(job_grace(consul), THE_JOB)
             .repair(Remedy::manual("see in its log what it waits for").command(read_log(consul))),
     };
-    let finding = finding.evidence(match &consul.job_error {
+    let mut finding = finding.evidence(match &consul.job_error {
         Reading::Found(error) => Some(format!("its last error: {error}")),
         Reading::Unreadable(problem) => Some(format!("its log could not be read: {}", problem.reason)),
         Reading::Absent | Reading::Skipped => None,
     });
-    let finding =
-        if finding.severity > Severity::Info { finding.takes_away(INIT_JOB, &set) } else { finding };
-    let secret = installation.token_secret();
-    let finding = secret.iter().fold(finding.effect_of(QUORUM, &set), |finding, secret| {
-        let finding = finding.effect_of(&bootstrap_token::INVALID, secret);
+    if finding.severity > Severity::Info {
+        finding = finding.takes_away(INIT_JOB, &set);
+    }
+    finding = finding.effect_of(QUORUM, &set);
+    if let Some(secret) = &installation.token_secret() {
+        finding = finding.effect_of(&bootstrap_token::INVALID, secret);
         if error_kind(consul) == Some(&JobErrorKind::BootstrapTokenLost) {
-            finding.effect_of(&bootstrap_token::MISSING, secret)
-        } else {
-            finding
+            finding = finding.effect_of(&bootstrap_token::MISSING, secret);
         }
-    });
+    }
     out.find(finding);
     Ok(())
 }
@@ -130,7 +129,7 @@ fn read_log(consul: &Acls) -> Command {
 /// What must change before another run can succeed.
 fn obstacle(consul: &Acls) -> Option<Remedy> {
     let installation = &consul.installation;
-    if consul.servers.iter().any(|server| server.probe.found() == Some(&Probe::AclsDisabled)) {
+    if consul.some_server_says(Probe::AclsDisabled) {
         let restart = ["repair", "-n", &installation.namespace, "--only", "ordering"];
         let summary = "restart the servers first: ACLs are turned on in config that they have not loaded";
         return Some(Remedy::manual(summary).command(Command::new(Program::Aclctl, &restart)));
@@ -201,7 +200,7 @@ fn remedy(consul: &Acls, has_failed: bool) -> Remedy {
     } else {
         remedy.costing("Nothing shows that the cause of its failure is gone.")
     };
-    if is_token_lost { remedy.needs(MANAGEMENT_TOKEN, &consul.installation.stateful_set()) } else { remedy }
+    if is_token_lost { remedy.needs(MANAGEMENT_TOKEN, &consul.set()) } else { remedy }
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ const NO_LEADER: Code = Code {
 };
 
 fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     if consul.servers.iter().any(|server| server.leader.found().is_some()) {
         out.pass(&set);
         return Ok(());

@@ -1,10 +1,9 @@
 //! Pods that try to log in, and fail.
 
 use super::after_bootstrap;
-use super::holders::is_rejected;
 use super::logins::BROKEN;
 use crate::areas::acl::bootstrap::{THE_JOB, job_grace};
-use crate::areas::acl::facts::{Acls, Holders};
+use crate::areas::acl::facts::Acls;
 use crate::areas::acl::login_facts::DeniedLogin;
 use crate::areas::acl::needs::{COMPONENTS, LOGINS, LOGS};
 use crate::areas::shared::{QUORUM, WORKLOAD_TOKEN};
@@ -52,44 +51,42 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
                 consul.installation.namespace
             ));
         }
-        Some(problem) => out.unchecked(Some(consul.installation.stateful_set()), problem.clone()),
+        Some(problem) => out.unchecked(Some(consul.set()), problem.clone()),
         None => {}
     }
     let mut shared = Vec::new();
     for denied in holders.denied.known()?.into_iter().flatten() {
-        match (cause(consul, holders, denied), denied.quote.known()) {
+        match (cause(consul, denied), denied.quote.known()) {
             (Obstacle::Account, _) => {
                 if let Some(finding) = own_fault(consul, denied) {
                     out.find(after_bootstrap(consul, finding));
                 }
             }
             (Obstacle::Unknown, Err(problem)) => {
-                out.unchecked(Some(consul.installation.stateful_set()), problem);
+                out.unchecked(Some(consul.set()), problem);
             }
             (cause, _) => shared.push((cause, denied)),
         }
     }
     if !shared.is_empty() {
-        out.find(shared_fault(consul, holders, &shared));
+        out.find(shared_fault(consul, &shared));
     } else if holders.reviewers.items().len() > 0 {
-        out.pass(&consul.installation.stateful_set());
+        out.pass(&consul.set());
     }
     Ok(())
 }
 
-fn cause(consul: &Acls, holders: &Holders, denied: &DeniedLogin) -> Obstacle {
-    let logins = consul.components.found().into_iter().flat_map(|components| &components.logins);
+fn cause(consul: &Acls, denied: &DeniedLogin) -> Obstacle {
     let is_reported =
-        logins.filter(|login| login.method == denied.method).any(|login| match login.gap.found() {
+        consul.logins().filter(|login| login.method == denied.method).any(|login| match login.gap.found() {
             Some(LoginGap::Method | LoginGap::MeshRule) => true,
             gap => gap.is_some() && Some(&login.workload) == workload(denied),
         });
+    let mut reviewers = consul.holders.reviewers.items();
     match denied.gap.found() {
         Some(_) if is_reported => Obstacle::Method,
         Some(_) => Obstacle::Account,
-        None if holders.reviewers.items().any(|one| one.method == denied.method && is_rejected(one)) => {
-            Obstacle::Reviewer
-        }
+        None if reviewers.any(|one| one.method == denied.method && one.is_rejected()) => Obstacle::Reviewer,
         None => Obstacle::Unknown,
     }
 }
@@ -128,8 +125,8 @@ fn own_fault(consul: &Acls, denied: &DeniedLogin) -> Option<Finding> {
     )
 }
 
-fn shared_fault(consul: &Acls, holders: &Holders, shared: &[(Obstacle, &DeniedLogin)]) -> Finding {
-    let set = consul.installation.stateful_set();
+fn shared_fault(consul: &Acls, shared: &[(Obstacle, &DeniedLogin)]) -> Finding {
+    let set = consul.set();
     let has = |wanted| shared.iter().any(|(cause, _)| *cause == wanted);
     let graces = shared.iter().map(|(cause, denied)| {
         wait::grace(denied.lasted_for, denied.wait).only_if(*cause == Obstacle::Unknown)
@@ -141,10 +138,8 @@ fn shared_fault(consul: &Acls, holders: &Holders, shared: &[(Obstacle, &DeniedLo
         count(pods().count(), "pod"),
         count(shared.len(), "workload")
     );
-    let other_ca = holders
-        .reviewers
-        .items()
-        .filter(|one| one.has_other_ca && one.is_host_local && has(Obstacle::Unknown));
+    let reviewers = consul.holders.reviewers.items();
+    let other_ca = reviewers.filter(|one| one.has_other_ca && one.is_host_local && has(Obstacle::Unknown));
     let evidence = [Replica::names(pods())]
         .into_iter()
         .chain(shared.iter().find_map(|(_, denied)| quote(denied)))
@@ -187,7 +182,7 @@ mod tests {
 
     fn denied_for(gap: Option<LoginGap>, seconds: u64) -> Acls {
         let mut consul = healthy();
-        found(&mut holders(&mut consul).denied).push(DeniedLogin {
+        found(&mut consul.holders.denied).push(DeniedLogin {
             pods: vec![replica("web-a"), replica("web-b")],
             method: "mesh".into(),
             account: "default".into(),
@@ -237,7 +232,7 @@ mod tests {
             [r#"error statefulset/consul-server Some("statefulset/consul-server")"#]
         );
         let revoked = |consul: &mut Acls| {
-            found(&mut holders(consul).reviewers).push(reviewer(ReviewerState::Revoked));
+            found(&mut consul.holders.reviewers).push(reviewer(ReviewerState::Revoked));
         };
         assert_eq!(
             judged(None, 5, revoked),
@@ -256,7 +251,7 @@ mod tests {
         let tried = |seconds| {
             let wait =
                 Wait { consul_up_for: Duration::from_secs(70), last_try: Duration::from_secs(seconds) };
-            judged(None, 200, |consul| found(&mut holders(consul).denied)[0].wait = Some(wait)).concat()
+            judged(None, 200, |consul| found(&mut consul.holders.denied)[0].wait = Some(wait)).concat()
         };
         assert_eq!(
             [90, 50].map(tried),

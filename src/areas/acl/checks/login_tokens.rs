@@ -1,7 +1,6 @@
 //! Pods with no login token, and login tokens with no pod.
 
-use super::holders::restart_cost;
-use super::{LOGIN, after_bootstrap, making_tokens};
+use super::{LOGIN, after_bootstrap, making_tokens, restart_cost};
 use crate::areas::acl::collect::stale_holders::can_be_restarted;
 use crate::areas::acl::facts::Acls;
 use crate::areas::acl::login_facts::{LoginTokens, Orphan, Orphans};
@@ -41,7 +40,7 @@ const MANY: usize = 100;
 const SAMPLE: usize = 3;
 
 fn gone(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
-    let (installation, set) = (&consul.installation, consul.installation.stateful_set());
+    let (installation, set) = (&consul.installation, consul.set());
     let Some(LoginTokens { expected: 1.., lost, .. }) = consul.holders.tokens.known()? else { return Ok(()) };
     if lost.is_empty() {
         out.pass(&set);
@@ -53,9 +52,12 @@ fn gone(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
         (1, Remedy::manual(lost.first().map(Replica::how_to_replace).unwrap_or_default()))
     } else {
         let cost = restart_cost(&restartable);
-        let remedy =
-            Remedy::safe("restart them, a few at a time", RestartForLogin(installation.clone(), restartable));
-        (0, remedy.costing(cost).needs(QUORUM, &set).needs(LOGIN, &set))
+        let remedy = Remedy::opt_in(
+            "restart them, a few at a time",
+            RestartForLogin(installation.clone(), restartable),
+            cost,
+        );
+        (0, remedy.needs(QUORUM, &set).needs(LOGIN, &set))
     };
     let message = format!(
         "Consul has no working login token for {}, and so denies what they ask.",
@@ -74,7 +76,7 @@ fn gone(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
 }
 
 fn orphaned(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     let Some(orphans) = consul.holders.tokens.known()?.map_or(Ok(None), |tokens| tokens.orphans.known())?
     else {
         return Ok(());
@@ -127,9 +129,8 @@ fn orphans_finding(consul: &Acls, orphans: &Orphans) -> Finding {
     let severity = if tokens.len() >= MANY { Severity::Warning } else { Severity::Info };
     let message =
         format!("The pods of {} of Consul's {} are gone.", tokens.len(), count(orphans.total, "login token"));
-    let finding = ORPHANED
-        .at(severity, consul.installation.stateful_set(), message)
-        .evidence(sample.chain(kept.into_iter().flatten()));
+    let finding =
+        ORPHANED.at(severity, consul.set(), message).evidence(sample.chain(kept.into_iter().flatten()));
     Finding { stage, ..finding.repair(remedy) }
 }
 
@@ -141,7 +142,7 @@ mod tests {
     use crate::inventory::Replica;
 
     fn tokens(consul: &mut Acls) -> &mut LoginTokens {
-        found(&mut holders(consul).tokens)
+        found(&mut consul.holders.tokens)
     }
 
     #[test]
@@ -159,7 +160,7 @@ mod tests {
         assert_eq!(grade(&consul), "manual");
         tokens(&mut consul).lost.push(replica("web-a"));
         assert_eq!(grade(&consul), "opt-in");
-        found(&mut holders(&mut consul).reviewers).push(reviewer(ReviewerState::Revoked));
+        found(&mut consul.holders.reviewers).push(reviewer(ReviewerState::Revoked));
         assert_eq!(grade(&consul), "manual");
     }
 

@@ -1,6 +1,5 @@
 //! What keeps whole kinds of pods from logging in, whether or not one has tried yet.
 
-use super::holders::is_rejected;
 use super::{LOGIN, after_bootstrap, making_tokens};
 use crate::areas::acl::bootstrap::{
     THE_JOB, applied_revision, can_run_copy, deferring_to_job, job_grace, run_again,
@@ -43,14 +42,14 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     if !broken.is_empty() {
         out.find(gaps(consul, &broken));
     } else if logins.iter().any(|login| login.gap.is_absent()) {
-        out.pass(&consul.installation.stateful_set());
+        out.pass(&consul.set());
     }
     logins.iter().try_for_each(|login| login.gap.known().map(drop))
 }
 
 /// All are one finding, since they share a repair.
 fn gaps(consul: &Acls, broken: &[(&Login, &LoginGap)]) -> Finding {
-    let (installation, set) = (&consul.installation, consul.installation.stateful_set());
+    let (installation, set) = (&consul.installation, consul.set());
     let affects_running =
         broken.iter().all(|(_, gap)| matches!(gap, LoginGap::EmptyRole { .. } | LoginGap::WeakRole { .. }));
     let message = if affects_running {
@@ -92,14 +91,14 @@ fn gaps(consul: &Acls, broken: &[(&Login, &LoginGap)]) -> Finding {
 }
 
 fn reviewers(consul: &Acls, reviewers: &[Reviewer], out: &mut Findings) {
-    let (secret, set) = (secret_of(&consul.installation), consul.installation.stateful_set());
+    let (secret, set) = (secret_of(&consul.installation), consul.set());
     for Reviewer { method, .. } in reviewers.iter().filter(|one| one.state == ReviewerState::Unverifiable) {
         out.note(format!(
             "The reviewer token of {method} is in no Secret, so only a pod's login can show that it works."
         ));
     }
     let (revoked, foreign): (Vec<&Reviewer>, Vec<_>) =
-        reviewers.iter().filter(|one| is_rejected(one)).partition(|one| one.state == ReviewerState::Revoked);
+        reviewers.iter().filter(|one| one.is_rejected()).partition(|one| one.state == ReviewerState::Revoked);
     let (stage, affected, message, remedy) = if !revoked.is_empty() {
         let remedy = Remedy::safe(
             "give the auth method the token and the CA in this Secret, verify",
@@ -175,7 +174,7 @@ mod tests {
         use ReviewerState::*;
         for (state, grade) in [(Working, ""), (Unverifiable, ""), (Revoked, "safe"), (Foreign, "manual")] {
             let mut consul = healthy();
-            found(&mut holders(&mut consul).reviewers).push(reviewer(state));
+            found(&mut consul.holders.reviewers).push(reviewer(state));
             assert_eq!(
                 findings(&consul)
                     .concat()

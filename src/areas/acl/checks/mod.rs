@@ -5,7 +5,6 @@ mod bootstrap_token;
 mod clients;
 mod components;
 mod doors;
-mod holders;
 mod init_job;
 mod leader;
 mod login_denied;
@@ -21,9 +20,13 @@ mod server_tokens;
 mod surplus;
 mod tokenless;
 
+use std::collections::BTreeSet;
+
 use super::facts::Acls;
 use crate::areas::shared::{MANAGEMENT_TOKEN, QUORUM};
 use crate::audit::{Check, Finding, Prerequisite, Remedy};
+use crate::inventory::Replica;
+use crate::model::text::{count, some_of};
 
 /// These run even where ACLs are off, or no server runs.
 pub const UNCONDITIONAL: &[Check<Acls>] = &[reset::CHECK];
@@ -72,12 +75,22 @@ const WORKING_TOKEN: Prerequisite = Prerequisite("a token that works");
 
 /// Makes a finding about a token an effect of a bootstrap that has not happened.
 fn after_bootstrap(consul: &Acls, finding: Finding) -> Finding {
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     finding.part_of(ANY_TOKEN, &set).effect_of(BOOTSTRAP, &set).effect_of(REPLICATION, &set)
 }
 
 /// Declares what a repair needs to make a token: a quorum and a management token.
 fn making_tokens(consul: &Acls, remedy: Remedy) -> Remedy {
-    let set = consul.installation.stateful_set();
+    let set = consul.set();
     remedy.needs(QUORUM, &set).needs(MANAGEMENT_TOKEN, &set)
+}
+
+/// What an opt-in restart of these pods costs.
+fn restart_cost(pods: &[Replica]) -> String {
+    let namespaces: BTreeSet<&String> = pods.iter().filter_map(|one| one.pod.namespace.as_ref()).collect();
+    format!(
+        "It restarts {} in {}. What each one serves stops meanwhile.",
+        count(pods.len(), "pod"),
+        some_of(namespaces)
+    )
 }

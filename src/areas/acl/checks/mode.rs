@@ -30,7 +30,7 @@ pub const LEGACY: Code = Code {
 };
 
 fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
-    let pod = |server: &AclServer| consul.installation.object(Kind::Pod, &server.name);
+    let pod = |server| consul.pod_name(server);
     let in_mode = |probe| consul.servers.iter().filter(move |server| server.probe.found() == Some(&probe));
     let names = |probe| in_mode(probe).map(|server| server.name.as_str()).collect::<Vec<_>>().join(", ");
     let held = Some(names(Probe::LegacyMode))
@@ -78,8 +78,8 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     if consul.servers.iter().all(|server| server.probe.found().is_none()) {
         return consul.require_an_agent();
     }
-    if held.is_none() && in_mode(Probe::AclsDisabled).next().is_none() {
-        out.pass(&consul.installation.stateful_set());
+    if held.is_none() && !consul.some_server_says(Probe::AclsDisabled) {
+        out.pass(&consul.set());
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {
-        let pod = consul.installation.object(Kind::Pod, &server.name);
+        let pod = consul.pod_name(server);
         let Some(Some(agent)) = out.known(&pod, server.agent.known()) else { continue };
         let Some(Some(entry)) = out.known(&pod, server.catalog.known()) else { continue };
         if entry.node_id.is_empty() || entry.node_id == agent.node_id {
@@ -34,7 +34,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             action,
             "The services and checks of the old node leave the catalog.",
         )
-        .needs(QUORUM, &consul.installation.stateful_set());
+        .needs(QUORUM, &consul.set());
         let message =
             "The catalog has this server's name under another node ID. That is no fault of its token.";
         let finding = CONFLICT.at(Severity::Warning, pod, message);

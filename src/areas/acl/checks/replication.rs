@@ -35,13 +35,14 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let Some(primary) = consul.primary() else { return Ok(()) };
     let Some(status) = consul.replication.known()? else { return Ok(()) };
-    let set = consul.installation.stateful_set();
-    let is_refused = status.is_refused && status.last_error > status.last_success;
+    let set = consul.set();
+    let has_failed = status.last_error > status.last_success;
+    let is_refused = status.is_refused && has_failed;
     let evidence = if is_refused {
         format!("{primary} does not take its replication token")
     } else if !status.enabled {
         "replication is not enabled".to_owned()
-    } else if status.last_error > status.last_success {
+    } else if has_failed {
         format!("its last attempt failed, {} ago", span(elapsed(status.last_error, consul.read_at)))
     } else if !status.running {
         "replication is not running".to_owned()

@@ -6,12 +6,10 @@ use crate::areas::acl::needs::{LOGS, VERDICTS};
 use crate::areas::acl::repairs::{RestartServer, can_spare_a_server};
 use crate::areas::acl::verdict::{self, TokenStatus, Verdict};
 use crate::areas::shared::{AGENTS, QUORUM};
-use crate::audit::Remedy;
-use crate::audit::{Check, Code, Finding, Findings, Severity, Suspect};
+use crate::audit::{Check, Code, Findings, Remedy, Severity, Suspect};
 use crate::consul::acl::policy;
-use crate::model::Command;
 use crate::model::text::count;
-use crate::model::{Kind, Problem};
+use crate::model::{Command, Kind, Problem};
 
 pub const CHECK: Check<Acls> =
     Check::new(&[&MISSING, &INVALID, &WEAK, &FAILING, &UNKNOWN], &[Kind::StatefulSet, Kind::Pod], run)
@@ -66,7 +64,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     let mut working = 0;
     for server in &consul.servers {
-        let pod = consul.installation.object(Kind::Pod, &server.name);
+        let pod = consul.pod_name(server);
         let verdict = verdict::of(consul, server);
         let (code, message) = match verdict.status {
             TokenStatus::Working => {
@@ -104,9 +102,12 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             .passing(job_grace(consul), THE_JOB)
             .evidence(evidence(consul, server, &verdict));
         if server_tokens::is_cause(consul, server, verdict.accessor()) {
-            finding = finding.part_of(&agent_policy::WEAK, &consul.installation.stateful_set());
+            finding = finding.part_of(&agent_policy::WEAK, &consul.set());
         }
-        out.find(after_bootstrap(consul, with_remedy(finding, consul, server, &verdict)));
+        let remedy = restart_in_secondary(consul, server, &verdict)
+            .or_else(|| obstacle(consul, server))
+            .unwrap_or_else(|| issue_token(consul, server, &verdict));
+        out.find(after_bootstrap(consul, finding.repair(deferring_to_job(consul, remedy))));
     }
     if working == consul.servers.len() {
         out.seen(format!("{} with a working token", count(working, "server")));
@@ -120,12 +121,8 @@ fn evidence(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Vec<String>
     if consul.policy.is_absent() && consul.installation.settings.chart_managed {
         lines.push(format!("the policy {} does not exist", policy::NAME));
     }
-    if let Some(origin) = consul
-        .installation
-        .settings
-        .default_token_from
-        .as_ref()
-        .filter(|_| verdict.status != TokenStatus::Missing)
+    if let Some(origin) = &consul.installation.settings.default_token_from
+        && verdict.status != TokenStatus::Missing
     {
         lines.push(format!(
             "it may have no agent token, and be using the default token from {origin}, which is then at fault"
@@ -142,16 +139,13 @@ fn evidence(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Vec<String>
 
 /// A token that was only cleared through the API comes back from the config.
 fn restart_in_secondary(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Option<Remedy> {
-    let (installation, set) = (&consul.installation, consul.installation.stateful_set());
+    let (installation, set) = (&consul.installation, consul.set());
     let has_good_token =
         consul.primary().is_some() && consul.replication_token.as_ref().is_some_and(|token| token.works);
-    let uid = consul
-        .pod(server)?
-        .pod
-        .found()
-        .filter(|_| has_good_token && verdict.status == TokenStatus::Missing)?
-        .uid
-        .clone();
+    if !has_good_token || verdict.status != TokenStatus::Missing {
+        return None;
+    }
+    let uid = consul.pod(server)?.pod.found()?.uid.clone();
     let summary = "restart it, so that it takes the replication token from its config again";
     Some(if can_spare_a_server(installation) {
         let action = RestartServer { installation: installation.clone(), pod: server.name.clone(), uid };
@@ -159,16 +153,9 @@ fn restart_in_secondary(consul: &Acls, server: &AclServer, verdict: &Verdict) ->
             .needs(QUORUM, &set)
             .needs(super::REPLICATION, &set)
     } else {
-        let restart = Command::kubectl(&["delete"]).object(&installation.object(Kind::Pod, &server.name));
+        let restart = Command::kubectl(&["delete"]).object(&consul.pod_name(server));
         Remedy::manual(format!("{summary}; this datacenter's Consul stops meanwhile")).command(restart)
     })
-}
-
-fn with_remedy(finding: Finding, consul: &Acls, server: &AclServer, verdict: &Verdict) -> Finding {
-    let remedy = restart_in_secondary(consul, server, verdict)
-        .or_else(|| obstacle(consul, server))
-        .unwrap_or_else(|| issue_token(consul, server, verdict));
-    finding.repair(deferring_to_job(consul, remedy))
 }
 
 #[cfg(test)]

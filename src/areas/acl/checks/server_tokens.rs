@@ -7,17 +7,13 @@ use crate::areas::acl::repairs::IssueServerToken;
 use crate::areas::acl::verdict::{TokenStatus, Verdict};
 use crate::audit::Remedy;
 use crate::consul::acl::naming;
-use crate::model::{Kind, Reading, consul_command_in};
+use crate::model::{Reading, consul_command_in};
 
 /// Whether the policy is what keeps this server's token from working.
 pub fn is_cause(consul: &Acls, server: &AclServer, accessor: Option<&str>) -> bool {
     let mut tokens = consul.tokens.items();
-    denies(consul, server)
+    consul.policy_denies(server)
         && tokens.any(|token| token.has_agent_policy && Some(token.accessor.as_str()) == accessor)
-}
-
-pub fn denies(consul: &Acls, server: &AclServer) -> bool {
-    consul.policy.found().is_some_and(|policy| policy.denies.contains(&server.name))
 }
 
 pub fn has_token_made_for(consul: &Acls, server: &AclServer) -> bool {
@@ -38,7 +34,7 @@ pub fn obstacle(consul: &Acls, server: &AclServer) -> Option<Remedy> {
         )));
     }
     if let Some(origin) = &consul.installation.settings.agent_token_from {
-        let pod = consul.installation.object(Kind::Pod, &server.name);
+        let pod = consul.pod_name(server);
         let remedy = Remedy::manual(format!(
             "correct the agent token in {origin}, and restart the server; {OVERRIDES}. If that has happened \
              already, first clear it with this command"
@@ -52,7 +48,7 @@ pub fn obstacle(consul: &Acls, server: &AclServer) -> Option<Remedy> {
     {
         return Some(Remedy::manual(format!("a token cannot be assigned from here: {problem}")));
     }
-    denies(consul, server).then(|| Remedy::manual(format!("repair {} first", agent_policy::WEAK.name)))
+    consul.policy_denies(server).then(|| Remedy::manual(format!("repair {} first", agent_policy::WEAK.name)))
 }
 
 pub fn issue_token(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Remedy {

@@ -2,6 +2,7 @@ use std::net::IpAddr;
 
 use crate::areas::acl::facts::Acls;
 use crate::audit::{Check, Code, Findings, Remedy, Severity};
+use crate::model::text::count;
 use crate::model::{Kind, Problem};
 
 pub const CHECK: Check<Acls> = Check::new(&[&SURPLUS], &[Kind::StatefulSet], run);
@@ -25,11 +26,8 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let usable = consul.agent_tokens()?;
     let tokens: Vec<String> = usable
         .filter_map(|token| {
-            Some(format!(
-                "{} for {}",
-                token.accessor,
-                token.made_for.as_deref().filter(|host| is_ours(host))?
-            ))
+            let host = token.made_for.as_deref().filter(|host| is_ours(host))?;
+            Some(format!("{} for {host}", token.accessor))
         })
         .collect();
     if tokens.len() <= installation.servers.len() {
@@ -39,7 +37,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     let message = format!(
         "Consul lists {} server tokens, and the StatefulSet has {}.",
         tokens.len(),
-        crate::model::text::count(installation.servers.len(), "server")
+        count(installation.servers.len(), "server")
     );
     let remedy = Remedy::manual(
         "delete only a token that you know no server holds; one for an old address may be in use",

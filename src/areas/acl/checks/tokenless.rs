@@ -31,7 +31,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     consul.require_one_cluster()?;
     consul.require_an_agent()?;
     for server in &consul.servers {
-        let pod = consul.installation.object(Kind::Pod, &server.name);
+        let pod = consul.pod_name(server);
         let Some(tokenless) = out.known(&pod, server.agent.known().and_then(|_| server.tokenless.known()))
         else {
             continue;
@@ -43,9 +43,9 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
                 pod.clone(),
                 "Anyone who reaches this server can manage Consul's ACLs.",
             );
-            out.find(finding.part_of(&super::doors::ANONYMOUS, &consul.installation.stateful_set()).repair(
-                Remedy::manual("remove its default token, or take acl:write from the anonymous token"),
-            ));
+            out.find(finding.part_of(&super::doors::ANONYMOUS, &consul.set()).repair(Remedy::manual(
+                "remove its default token, or take acl:write from the anonymous token",
+            )));
         }
         let may_have_own =
             consul.installation.settings.agent_token_from.is_some() || consul.primary().is_some();

@@ -2,6 +2,7 @@
 
 use secrecy::SecretString;
 
+use super::UsableAgent;
 use crate::areas::acl::facts::TokenRights;
 use crate::client::consul::{Agent, ConsulError, Grant};
 use crate::consul::Session;
@@ -10,7 +11,7 @@ use crate::model::{Problem, Reading};
 /// The rights of the stored token, and of the supplied one.
 pub async fn read(
     session: &Session<'_>,
-    agent: Result<&Agent, Problem>,
+    agent: UsableAgent<'_>,
 ) -> (Reading<TokenRights>, Reading<TokenRights>) {
     let test = async |token: &SecretString| match &agent {
         Ok(agent) => Reading::of(assess(agent, token).await),

@@ -6,7 +6,8 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use crate::areas::acl::collect::logins::tokens::{IssuedTokens, TokenHold};
+use super::UsableAgent;
+use crate::areas::acl::collect::logins::tokens::IssuedTokens;
 use crate::areas::acl::login_facts::{Clients, DeniedClient};
 use crate::audit::{Observe, SAMPLE_EVERY};
 use crate::client::clock::elapsed;
@@ -28,7 +29,7 @@ struct Suspect<'a> {
 
 pub async fn read(
     session: &Session<'_>,
-    agent: &Result<&Agent, Problem>,
+    agent: &UsableAgent<'_>,
     consumers: &[AclConsumer],
     issued: Option<&IssuedTokens>,
     observe: Observe,
@@ -50,23 +51,20 @@ pub async fn read(
     let suspects = running.iter().map(|&(consumer, client)| {
         let member = members.alive_at(&client.hosts);
         let is_unsynced = member.is_some_and(|member| !synced.contains(&member.name));
-        let has_lost_token = issued
-            .and_then(|issued| issued.standing(consumer))
-            .is_some_and(|standing| standing != TokenHold::Held);
+        let has_lost_token = issued.is_some_and(|issued| issued.has_none_for(consumer));
         let is_watched = observe.prove
             || has_lost_token
             || (is_unsynced && elapsed(client.since, kube.clock().now()) > period);
         let node = member.filter(|_| is_watched).map(|member| member.name.as_str());
         Suspect { consumer, node }
     });
-    let mut suspects: Vec<Suspect<'_>> = suspects.collect();
-    let mut clients = Clients { running: running.len(), examined: suspects.len(), ..Clients::default() };
+    let mut clients = Clients { running: running.len(), examined: running.len(), ..Clients::default() };
 
-    let window = period + COORDINATE_BATCH;
-    for (suspect, denial) in denials(kube, std::mem::take(&mut suspects), window).await {
+    let (window, mut watched) = (period + COORDINATE_BATCH, Vec::new());
+    for (suspect, denial) in denials(kube, suspects.collect(), window).await {
         match (denial, suspect.node) {
             (Reading::Found(denial), _) => clients.denied.push(denied(suspect.consumer, denial)),
-            (_, Some(_)) => suspects.push(suspect),
+            (_, Some(_)) => watched.push(suspect),
             (Reading::Unreadable(problem), None) => {
                 clients.undecided.push((suspect.consumer.replica.clone(), problem));
             }
@@ -74,11 +72,11 @@ pub async fn read(
         }
     }
     let limit = observe.limit.unwrap_or(period + 3 * COORDINATE_BATCH);
-    let nodes = suspects.iter().filter_map(|suspect| suspect.node).collect();
+    let nodes = watched.iter().filter_map(|suspect| suspect.node).collect();
     let silent =
         silent_nodes(session.cluster, agent, nodes, limit).await.map_err(|error| session.explain(error))?;
-    suspects.retain(|suspect| suspect.node.is_some_and(|node| silent.contains(node)));
-    for (Suspect { consumer, .. }, denial) in denials(kube, suspects, window + limit).await {
+    watched.retain(|suspect| suspect.node.is_some_and(|node| silent.contains(node)));
+    for (Suspect { consumer, .. }, denial) in denials(kube, watched, window + limit).await {
         let reason =
             format!("Consul stored no write of this client in {}, and its log shows no denial", span(limit));
         match denial.known() {

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::areas::acl::collect::stale_holders;
+use super::{UsableAgent, stale_holders};
 use crate::areas::acl::facts::{Acls, ComponentSecret, Components};
-use crate::client::consul::Agent;
 use crate::consul::acl::binding;
 use crate::consul::acl::consumer::AclConsumer;
 use crate::consul::pods::Consumers;
@@ -17,7 +16,7 @@ use crate::model::{Kind, ObjectRef, Problem, Reading};
 pub async fn read(
     session: &Session<'_>,
     consumers: &Result<Consumers, Problem>,
-    agent: Result<&Agent, Problem>,
+    agent: UsableAgent<'_>,
     consul: &Acls,
 ) -> Result<Components, Problem> {
     let installation = session.installation;
@@ -49,14 +48,13 @@ pub async fn read(
         let policy = format!("{}-token{suffix}", component_of(installation, &name)?);
         let policy =
             Reading::from(policies.clone().map(|names| names.into_iter().find(|known| *known == policy)));
-        let (stale, secondaries) = (Reading::Absent, Reading::Skipped);
         let secret = ComponentSecret {
             name,
             works: Reading::Skipped,
             policy,
             users: users.into_iter().collect(),
-            stale,
-            secondaries,
+            stale: Reading::Absent,
+            secondaries: Reading::Skipped,
         };
         Some(test_secret(session, agent.clone(), consul, needs, secret))
     }));
@@ -79,7 +77,7 @@ fn component_of<'a>(installation: &Installation, secret: &'a str) -> Option<&'a 
 /// Tests the Secret's token. Any token may read itself, so no management token is needed.
 async fn test_secret(
     session: &Session<'_>,
-    agent: Result<&Agent, Problem>,
+    agent: UsableAgent<'_>,
     consul: &Acls,
     needs: &[AclConsumer],
     mut facts: ComponentSecret,

@@ -1,5 +1,6 @@
 //! Asks the evaluator what the anonymous token and strangers may do, and looks for the holders of management tokens.
 
+use super::UsableAgent;
 use crate::areas::acl::door_facts::{Doors, OpenBinding, Unheld, UnheldToken};
 use crate::client::consul::{ANONYMOUS_ACCESSOR, Agent, ConsulError, Token};
 use crate::consul::acl::admission::{self, ANY, Admission};
@@ -12,18 +13,15 @@ use crate::consul::{Session, TokenRole};
 use crate::model::Problem;
 
 /// `other` shares the reads with `agent`.
-pub async fn read(
-    session: &Session<'_>,
-    [agent, other]: [Result<&Agent, Problem>; 2],
-) -> Result<Doors, Problem> {
+pub async fn read(session: &Session<'_>, [agent, other]: [UsableAgent<'_>; 2]) -> Result<Doors, Problem> {
     let (agent, other, explain) = (agent?, other?, |error| session.explain(error));
-    let (directory, methods, ()) = tokio::try_join!(
+    let (mut directory, methods, ()) = tokio::try_join!(
         Directory::open(agent, &session.installation.settings),
         admission::methods(other, session.installation),
         agent.prefetch_tokens()
     )
     .map_err(explain)?;
-    let (mut directory, mut anonymous, mut managing) = (directory, Token::default(), Vec::new());
+    let (mut anonymous, mut managing) = (Token::default(), Vec::new());
     let sort = |token: Token| {
         if token.accessor == ANONYMOUS_ACCESSOR {
             anonymous = token;
@@ -106,11 +104,8 @@ async fn unheld(session: &Session<'_>, agent: &Agent, managing: &[Token]) -> Res
         .and_then(Option::as_ref)
         .filter(|_| session.installation.token_role != TokenRole::Replication);
     let Some(stored) = stored else { return Ok(None) };
-    let (holder, in_use) = (
-        agent.with_token(Some(stored.clone())),
-        agent.own_token().await.map_err(|error| session.explain(error))?,
-    );
-    let Ok(own) = holder.own_token().await else { return Ok(None) };
+    let in_use = agent.own_token().await.map_err(|error| session.explain(error))?;
+    let Ok(own) = agent.with_token(Some(stored.clone())).own_token().await else { return Ok(None) };
     let others: Vec<&Token> = managing
         .iter()
         .filter(|token| ![&own.accessor, &in_use.accessor].contains(&&token.accessor))

@@ -1,23 +1,21 @@
 //! The client agents and the pods that log in, each only if a selected check needs it.
 
-use futures::future::{OptionFuture, try_join_all};
+use futures::future::try_join_all;
 
-use crate::areas::acl::collect::clients;
+use super::{UsableAgent, clients, if_needed};
 use crate::areas::acl::collect::logins::tokens::IssuedTokens;
 use crate::areas::acl::collect::logins::{denials, orphans};
 use crate::areas::acl::facts::Holders;
 use crate::areas::acl::login_facts::{LoginTokens, Orphans};
 use crate::areas::acl::needs::{CLIENTS, LOGIN_TOKENS, LOGINS};
-use crate::audit::{CollectContext, Need};
+use crate::audit::CollectContext;
 use crate::client::consul::Agent;
 use crate::consul::Session;
-use crate::consul::acl::consumer::{AclConsumer, COMPONENT_METHOD};
+use crate::consul::acl::consumer::AclConsumer;
 use crate::consul::acl::login::Reviewer;
-use crate::consul::acl::reviewer;
+use crate::consul::acl::{binding, reviewer};
 use crate::consul::pods::Consumers;
 use crate::model::{Problem, Reading};
-
-type UsableAgent<'a> = Result<&'a Agent, Problem>;
 
 pub async fn read(
     context: CollectContext<'_>,
@@ -37,11 +35,8 @@ pub async fn read(
             pods().unwrap_or_default().iter().any(|pod| pod.client.is_some() && pod.login.is_some());
         let is_needed = session.installation.settings.chart_managed
             && (context.needs.has(LOGIN_TOKENS) || (context.needs.has(CLIENTS) && has_client_logins));
-        let issued = OptionFuture::from(
-            is_needed.then_some(async { IssuedTokens::read(session, agent.clone()?).await }),
-        )
-        .await
-        .transpose();
+        let read = async { IssuedTokens::read(session, agent.clone()?).await };
+        let issued = if is_needed { read.await.map(Some) } else { Ok(None) };
         let listed = issued.as_ref().ok().and_then(Option::as_ref);
         let clients = async {
             if has_client_logins && agent.is_ok() {
@@ -60,20 +55,10 @@ pub async fn read(
         tokio::join!(if_needed(context, CLIENTS, clients), if_needed(context, LOGIN_TOKENS, tokens))
     };
     let ((reviewers, denied), (clients, tokens)) = tokio::join!(logins, tokens);
-    let has_mesh = reviewer::methods(pods().unwrap_or_default())
-        .iter()
-        .any(|method| !method.name.ends_with(COMPONENT_METHOD));
+    let has_mesh = !reviewer::methods(pods().unwrap_or_default()).into_iter().all(binding::is_for_components);
     let unlisted =
         consumers.as_ref().ok().and_then(|consumers| consumers.unlisted.clone()).filter(|_| has_mesh);
     Holders { clients, reviewers, denied, tokens, unlisted }
-}
-
-async fn if_needed<T>(
-    context: CollectContext<'_>,
-    need: Need,
-    read: impl Future<Output = Result<T, Problem>>,
-) -> Reading<T> {
-    if context.needs.has(need) { Reading::of(Box::pin(read).await) } else { Reading::Skipped }
 }
 
 async fn read_reviewers(

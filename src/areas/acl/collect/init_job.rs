@@ -113,8 +113,7 @@ pub async fn read_error(
     };
     let pod_name = installation.object(Kind::Pod, pod.metadata.name.as_deref().unwrap_or_default());
     let container = first_container(pod);
-    let statuses = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-    let state = statuses.filter(|status| status.name == container).find_map(|status| status.state.as_ref());
+    let state = pod.container(container).and_then(|status| status.state.as_ref());
     let has_failed = state.and_then(|state| state.terminated.as_ref()).is_some_and(|end| end.exit_code != 0);
     if state.is_none_or(|state| state.running.is_none() && state.terminated.is_none()) {
         let failure = Failure::read(kube, &pod_name, pod, container)
@@ -177,10 +176,10 @@ async fn has_token_secret(kube: &Kube, installation: &Installation, account: &st
     let tokens = Filter::field("type", "kubernetes.io/service-account-token").metadata_only();
     let secrets: Vec<Metadata> =
         kube.list(Kind::Secret, Some(&installation.namespace), &tokens).await.unwrap_or_default();
-    let owners = secrets
+    let mut owners = secrets
         .iter()
         .filter_map(|secret| secret.metadata.annotations.as_ref()?.get("kubernetes.io/service-account.name"));
-    owners.into_iter().any(|owner| owner == account)
+    owners.any(|owner| owner == account)
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ use k8s_openapi::api::batch::v1::Job;
 use super::facts::{Acls, Facts};
 use super::needs::{CLIENTS, COMPONENTS, DOORS, LOGIN_TOKENS, LOGINS, LOGS};
 use crate::areas::shared::ConsulContext;
-use crate::audit::{CollectContext, Observe};
+use crate::audit::{CollectContext, Need, Observe};
 use crate::client::consul::Agent;
 use crate::consul::Installation;
 use crate::consul::pods::Consumers;
@@ -33,9 +33,11 @@ use crate::model::{Problem, Reading};
 pub use bootstrap::assess;
 pub use server::{may_write_node_now, read_server};
 
+/// An agent for cluster-wide reads, or why there is none.
+type UsableAgent<'a> = Result<&'a Agent, Problem>;
+
 pub async fn collect(context: CollectContext<'_>) -> Facts {
     let (installations, namespace) = (&context.consul().installations, context.scope.namespace.as_deref());
-    let found = installations.found().map(Vec::as_slice).unwrap_or_default();
     let releases = async {
         let wanted = installations.found().is_some() && context.scope.subject.is_none();
         if wanted {
@@ -44,19 +46,22 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
             Vec::new()
         }
     };
-    let (read, serverless) =
-        tokio::join!(join_all(found.iter().map(|one| Box::pin(read_installation(context, one)))), releases);
+    let (read, serverless) = tokio::join!(
+        join_all(installations.items().map(|one| Box::pin(read_installation(context, one)))),
+        releases
+    );
     let external = serverless.into_iter().filter(|one| one.is_external).map(|one| one.installation);
     let external =
         external.filter_map(|one| Some(Release { namespace: one.namespace, name: one.release? })).collect();
     Facts { installations: installations.as_ref().map(|_| read), external }
 }
 
-fn has_login_gap(consul: &Acls) -> bool {
-    consul
-        .components
-        .found()
-        .is_some_and(|found| found.logins.iter().any(|login| login.gap.found().is_some()))
+async fn if_needed<T>(
+    context: CollectContext<'_>,
+    need: Need,
+    read: impl Future<Output = Result<T, Problem>>,
+) -> Reading<T> {
+    if context.needs.has(need) { Reading::of(Box::pin(read).await) } else { Reading::Skipped }
 }
 
 async fn read_installation(context: CollectContext<'_>, installation: &Installation) -> Acls {
@@ -96,7 +101,7 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     let [first, second, third] = usable_agents(&consul, &agents);
 
     let consumers = match consumers {
-        None if needs_consumers(context) => Some(context.consul().consumers(installation).await),
+        None if needs_consumers(context) => Some(round.consumers(installation).await),
         consumers => consumers,
     };
     let components = async {
@@ -112,13 +117,7 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
     let holders = consumers
         .as_ref()
         .map(|consumers| Box::pin(holders::read(first_look, &session, second.clone(), consumers)));
-    let doors = Box::pin(async {
-        if context.needs.has(DOORS) {
-            Reading::of(doors::read(&session, [second.clone(), first.clone()]).await)
-        } else {
-            Reading::Skipped
-        }
-    });
+    let doors = Box::pin(if_needed(context, DOORS, doors::read(&session, [second.clone(), first.clone()])));
     let read_holders;
     (
         (consul.bootstrap, consul.supplied_token),
@@ -142,13 +141,14 @@ async fn read_installation(context: CollectContext<'_>, installation: &Installat
         consul.replication_token =
             Box::pin(replication_token::read(&session, agent, &consul)).await.map(Box::new);
     }
-    if has_login_gap(&consul) && matches!(consul.job_record, Reading::Skipped) {
-        consul.job_record = init_job::summarise_record(&context.cluster.kube, installation).await;
+    let has_login_gap = consul.logins().any(|login| login.gap.found().is_some());
+    if has_login_gap && matches!(consul.job_record, Reading::Skipped) {
+        consul.job_record = init_job::summarise_record(kube, installation).await;
     }
     if is_bootstrap_in_doubt(context, &consul) && matches!(consul.components, Reading::Skipped) {
         let consumers = match consumers {
             Some(consumers) => consumers,
-            None => context.consul().consumers(installation).await,
+            None => round.consumers(installation).await,
         };
         consul.components = Reading::of(components::read(&session, &consumers, third, &consul).await);
     }
@@ -179,9 +179,9 @@ async fn read_consumers(
 }
 
 /// Agents for cluster-wide reads: each has a leader and a working ACL system. One may be returned several times.
-fn usable_agents<'a>(consul: &Acls, agents: &'a [Option<Agent>]) -> [Result<&'a Agent, Problem>; 3] {
+fn usable_agents<'a>(consul: &Acls, agents: &'a [Option<Agent>]) -> [UsableAgent<'a>; 3] {
     let servers = || consul.servers.iter().zip(agents);
-    let able = servers().filter(|(server, _)| server.probe.found().is_some() && server.obstacle().is_none());
+    let able = servers().filter(|(server, _)| server.is_usable());
     // One that has failed its last request is asked only if there is no other.
     let (sound, doubtful): (Vec<_>, _) = able.partition(|(server, _)| server.tokenless.found().is_some());
     let mut turns = if sound.is_empty() { doubtful } else { sound }

@@ -11,7 +11,6 @@ use crate::areas::shared::ConsulContext;
 use crate::audit::CollectContext;
 use crate::client::consul::Agent;
 use crate::consul::pods;
-use crate::model::Kind;
 
 pub fn is_undecided(context: CollectContext<'_>, consul: &Acls) -> bool {
     has_undecided_server(context, consul) || has_undecided_client(consul)
@@ -61,7 +60,7 @@ async fn watch_servers(
     for (server, agent) in servers.iter_mut().zip(agents) {
         if !verdict::of(first, server).settled {
             names.push(server.name.clone());
-            let pod = first.installation.object(Kind::Pod, &server.name);
+            let pod = first.pod_name(server);
             let watcher = Watcher { kube: &context.cluster.kube, consul: first, pod, agent: agent.as_ref() };
             // A token change restarts the watch, so allow time for two.
             let limit = context.observe.limit.unwrap_or(2 * expected);

@@ -1,12 +1,11 @@
 //! What is the same on every server: replication, and the servers' tokens and policy.
 
+use super::UsableAgent;
 use crate::areas::acl::facts::{Acls, AgentPolicy, ServerToken};
 use crate::client::consul::{Agent, ConsulError, Policy, Replication, Token};
 use crate::consul::Session;
 use crate::consul::acl::{naming, policy};
-use crate::model::{Problem, Reading};
-
-type UsableAgent<'a> = Result<&'a Agent, Problem>;
+use crate::model::Reading;
 
 pub async fn replication(
     session: &Session<'_>,

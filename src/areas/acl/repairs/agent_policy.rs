@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
-use super::{ensure_policy, require, verify};
+use super::{ensure_policy, leader_for_acl_writes, require, verify};
 use crate::client::consul::Grant;
 use crate::consul::acl::policy;
 use crate::consul::{Installation, Session};
@@ -17,8 +17,7 @@ pub struct CreatePolicy(pub Installation);
 impl Repair for CreatePolicy {
     async fn apply(&self, run: &Run) -> Result<()> {
         let session = Session::open(run.cluster(), &self.0).await;
-        let (_, agent) = session.reach_leader().await?;
-        require(&session, &agent, Grant::write("acl", "")).await?;
+        let agent = leader_for_acl_writes(&session).await?;
         ensure_policy(run, &self.0, &agent, policy::stock()).await.map(drop)
     }
 }

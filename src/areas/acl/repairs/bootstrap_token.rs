@@ -82,7 +82,7 @@ impl RestoreBootstrapToken {
     /// The user's own token is never stored: it may be personal, or expire.
     async fn mint(&self, run: &Run, session: &Session<'_>, agent: &Agent) -> Result<(String, SecretString)> {
         let (token, source) = session.token()?;
-        if !matches!(assess(agent, token).await?, TokenRights::Manages | TokenRights::LacksAgentWrite) {
+        if !assess(agent, token).await?.can_mint() {
             bail!("the token from {source} can no longer make tokens");
         }
         let accessor = ensure_token(

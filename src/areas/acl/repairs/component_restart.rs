@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 
 use crate::areas::acl::collect::stale_holders;
 use crate::client::Cluster;
+use crate::consul::pods::read_afresh;
 use crate::consul::{Installation, Session, token_in};
 use crate::inventory::Replica;
 use crate::model::ObjectRef;
@@ -54,13 +55,8 @@ async fn due(cluster: &Cluster, installation: &Installation, name: &ObjectRef) -
         .await?
         .with_context(|| format!("Consul does not accept the token in {name}"))?;
     let issued = token.create_time.map(|time| kube.clock().translate(time, agent.clock()));
-    let mut due = stale_holders::stale(
-        kube,
-        &crate::consul::pods::read_afresh(cluster, installation).await?.pods,
-        &secret,
-        issued,
-    )
-    .await?;
+    let pods = read_afresh(cluster, installation).await?.pods;
+    let mut due = stale_holders::stale(kube, &pods, &secret, issued).await?;
     due.retain(|holder| stale_holders::can_be_restarted(holder, installation));
     Ok(due)
 }

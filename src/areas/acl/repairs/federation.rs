@@ -8,6 +8,7 @@ use kube::ResourceExt;
 
 use super::verify;
 use crate::areas::acl::facts::{Primary, TokenPlace};
+use crate::client::Cluster;
 use crate::client::clock::elapsed;
 use crate::consul::quorum::{self, TokenlessFallback};
 use crate::consul::timers::{PROMOTION, REJOINING};
@@ -77,9 +78,7 @@ impl Repair for ResumeReplication {
             .await?;
         run.verify(secondary.stateful_set(), "that it copies the primary's ACLs", async move {
             let has_copied = async || {
-                let servers = of_servers(&cluster.kube, &secondary.stateful_set())
-                    .await?
-                    .context("its servers are gone")?;
+                let servers = read_again(&cluster, &secondary).await?;
                 let status =
                     Session::open(&cluster, &servers).await.reach_leader().await?.1.replication().await?;
                 anyhow::Ok(status.last_success > status.last_error)
@@ -95,12 +94,15 @@ impl Repair for ResumeReplication {
 impl Repair for RestartServer {
     async fn apply(&self, run: &Run) -> Result<()> {
         restart(run, &self.installation, |pod| pod.uid().as_ref() == Some(&self.uid)).await?;
-        let servers = of_servers(&run.cluster().kube, &self.installation.stateful_set())
-            .await?
-            .context("its servers are gone")?;
+        let servers = read_again(run.cluster(), &self.installation).await?;
         verify::writes_are_accepted(run, &servers, &self.pod, false);
         Ok(())
     }
+}
+
+/// The installation with the pods that it has now.
+async fn read_again(cluster: &Cluster, installation: &Installation) -> Result<Installation> {
+    of_servers(&cluster.kube, &installation.stateful_set()).await?.context("its servers are gone")
 }
 
 /// Only a token that the primary takes is written.
@@ -129,9 +131,9 @@ pub(super) async fn restart(
     installation: &Installation,
     is_due: impl Fn(&Pod) -> bool,
 ) -> Result<()> {
-    let (cluster, set) = (run.cluster(), installation.stateful_set());
+    let cluster = run.cluster();
     let read_quorum = async || {
-        let servers = of_servers(&cluster.kube, &set).await?.context("its servers are gone")?;
+        let servers = read_again(cluster, installation).await?;
         anyhow::Ok(quorum::read(&Session::open(cluster, &servers).await, TokenlessFallback::Always).await?)
     };
     let votes = async |new: &[Pod]| {
@@ -157,5 +159,5 @@ pub(super) async fn restart(
         due.sort_by_key(|one| Some(&one.pod.name) == leader.as_ref());
         run.restart(&due, Pace::OneAtATime, votes).await
     };
-    run.exclusively(&installation.namespace, &format!("restart-{}", set.name), work).await
+    run.exclusively(&installation.namespace, &format!("restart-{}", installation.name), work).await
 }

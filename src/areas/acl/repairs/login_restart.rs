@@ -8,10 +8,11 @@ use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::areas::acl::collect::clients;
-use crate::areas::acl::collect::logins::tokens::{IssuedTokens, TokenHold};
+use crate::areas::acl::collect::logins::tokens::IssuedTokens;
 use crate::audit::Observe;
 use crate::client::consul::Agent;
 use crate::consul::acl::consumer::{AclConsumer, of_pod};
+use crate::consul::pods::read_afresh;
 use crate::consul::{ClientMembers, Installation, Session};
 use crate::inventory::{PodState, Replica};
 use crate::model::text::{count, some_of};
@@ -36,11 +37,7 @@ impl Repair for RestartForLogin {
         let have_tokens = async |session: &Session<'_>, agent: &Agent, pods: &[Pod]| {
             let issued = IssuedTokens::read(session, agent).await?;
             for pod in pods.iter().filter_map(|pod| of_pod(&self.0, pod)) {
-                ensure!(
-                    issued.standing(&pod).is_none_or(|standing| standing == TokenHold::Held),
-                    "{} has not logged in",
-                    pod.replica.pod
-                );
+                ensure!(!issued.has_none_for(&pod), "{} has not logged in", pod.replica.pod);
             }
             Ok(())
         };
@@ -52,25 +49,12 @@ impl Repair for RestartForLogin {
 impl Repair for RestartClients {
     async fn apply(&self, run: &Run) -> Result<()> {
         let denied = async |session: &Session<'_>, agent: &Agent, pods: &[AclConsumer]| {
-            let clients = clients::read(
-                session,
-                &Ok(agent),
-                pods,
-                None,
-                Observe { limit: Some(Duration::ZERO), prove: true },
-            )
-            .await?;
+            let first_look = Observe { limit: Some(Duration::ZERO), prove: true };
+            let clients = clients::read(session, &Ok(agent), pods, None, first_look).await?;
             Ok(clients.denied.into_iter().map(|client| client.replica).collect())
         };
-        Box::pin(restart(
-            run,
-            &self.0,
-            &self.1,
-            denied,
-            have_written,
-            "Ready, and Consul has accepted a write from each",
-        ))
-        .await
+        let proof = "Ready, and Consul has accepted a write from each";
+        Box::pin(restart(run, &self.0, &self.1, denied, have_written, proof)).await
     }
 }
 
@@ -87,7 +71,7 @@ async fn restart(
         let session = Session::open(run.cluster(), installation).await;
         let (_, agent) = session.reach_any().await?;
         let named: BTreeSet<&String> = named.iter().map(|pod| &pod.uid).collect();
-        let mut pods = crate::consul::pods::read_afresh(run.cluster(), installation).await?.pods;
+        let mut pods = read_afresh(run.cluster(), installation).await?.pods;
         pods.retain(|pod| named.contains(&pod.replica.uid));
         let due = faulty(&session, &agent, &pods).await?;
         let recovered =
@@ -97,7 +81,7 @@ async fn restart(
     let due = run.exclusively(&installation.namespace, &installation.restart_lease(), work).await?;
     let (cluster, installation) = (run.cluster().clone(), installation.clone());
     run.verify(installation.stateful_set(), "that none of the old pods is left", async move {
-        let pods = crate::consul::pods::read_afresh(&cluster, &installation).await?.pods;
+        let pods = read_afresh(&cluster, &installation).await?.pods;
         let left: Vec<&Replica> =
             pods.iter().map(|pod| &pod.replica).filter(|pod| due.contains(pod)).collect();
         ensure!(left.is_empty(), "still running: {}", Replica::names(left));

@@ -6,10 +6,11 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 
 use super::init_job::run_copy;
-use super::require;
-use crate::client::consul::{Agent, AuthMethod, Grant};
+use super::leader_for_acl_writes;
+use crate::client::consul::{Agent, AuthMethod};
 use crate::consul::acl::binding::{gap_of, stock_policy, wanted};
 use crate::consul::acl::login::{LoginGap, describe};
+use crate::consul::pods::read_afresh;
 use crate::consul::{Installation, Session};
 use crate::model::ConsulOperation;
 use crate::writes::{Repair, Run};
@@ -23,8 +24,7 @@ impl Repair for RestoreLogins {
     async fn apply(&self, run: &Run) -> Result<()> {
         let installation = &self.0;
         let session = Session::open(run.cluster(), installation).await;
-        let (_, agent) = session.reach_leader().await?;
-        require(&session, &agent, Grant::write("acl", "")).await?;
+        let agent = leader_for_acl_writes(&session).await?;
         let (mut links, mut needs_job) = (BTreeSet::new(), false);
         for (method, gap) in gaps(&session, &agent).await? {
             let LoginGap::EmptyRole { role, .. } = gap else {
@@ -61,7 +61,7 @@ impl Repair for RestoreLogins {
 }
 
 async fn gaps(session: &Session<'_>, agent: &Agent) -> Result<Vec<(AuthMethod, LoginGap)>> {
-    let pods = crate::consul::pods::read_afresh(session.cluster, session.installation).await?.pods;
+    let pods = read_afresh(session.cluster, session.installation).await?.pods;
     let mut gaps = Vec::new();
     for (method, pod) in wanted(&pods) {
         gaps.extend(gap_of(session, agent, method, pod).await?.map(|gap| (method.clone(), gap)));

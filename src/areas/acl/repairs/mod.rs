@@ -18,9 +18,6 @@ mod rotate_servers;
 mod server_token;
 mod verify;
 
-pub use agent_policy::{CreatePolicy, WidenPolicy};
-pub use federation::{RenewFederationSecret, RestartServer, ResumeReplication, can_spare_a_server};
-
 use anyhow::{Result, ensure};
 use uuid::Uuid;
 
@@ -29,9 +26,11 @@ use crate::consul::{Installation, Session};
 use crate::model::ConsulOperation;
 use crate::writes::Run;
 
+pub use agent_policy::{CreatePolicy, WidenPolicy};
 pub use bootstrap_token::RestoreBootstrapToken;
 pub use component_restart::RestartTokenHolders;
 pub use component_token::ReissueComponentToken;
+pub use federation::{RenewFederationSecret, RestartServer, ResumeReplication, can_spare_a_server};
 pub use init_job::RerunInitJob;
 pub use login_restart::{RestartClients, RestartForLogin};
 pub use logins::RestoreLogins;
@@ -58,6 +57,23 @@ async fn require(session: &Session<'_>, agent: &Agent, grant: Grant<'_>) -> Resu
         }
     }
     Ok(())
+}
+
+/// A connection to the leader. Fails unless the token in use has `acl:write`.
+async fn leader_for_acl_writes(session: &Session<'_>) -> Result<Agent> {
+    let (_, agent) = session.reach_leader().await?;
+    require(session, &agent, Grant::write("acl", "")).await?;
+    Ok(agent)
+}
+
+/// The purpose of the Lease under which an installation's tokens are made.
+fn token_lease(installation: &Installation) -> String {
+    format!("tokens-{}", installation.name)
+}
+
+/// The init job's own test for reusing a token.
+fn is_reusable(token: &Token, description: &str, policy: &str) -> bool {
+    token.description == description && token.grants_only(policy)
 }
 
 /// Creates the policy unless one of that name exists, and returns the one that Consul has.
@@ -93,11 +109,8 @@ async fn ensure_token(
 ) -> Result<String> {
     let find_or_create = async {
         let (index, purpose) = (agent.token_index().await?, format!("{purpose}/{description}"));
-        let is_earlier = |token: &Token| {
-            is_derived(&token.accessor, &purpose)
-                && token.description == description
-                && token.grants_only(policy)
-        };
+        let is_earlier =
+            |token: &Token| is_derived(&token.accessor, &purpose) && is_reusable(token, description, policy);
         if let Some(token) = agent.tokens().await?.into_iter().find(is_earlier) {
             return Ok(token.accessor);
         }
@@ -118,12 +131,8 @@ async fn ensure_token(
         .await?;
         Ok(accessor)
     };
-    Box::pin(run.exclusively(
-        &installation.namespace,
-        &format!("tokens-{}", installation.name),
-        Box::pin(find_or_create),
-    ))
-    .await
+    Box::pin(run.exclusively(&installation.namespace, &token_lease(installation), Box::pin(find_or_create)))
+        .await
 }
 
 /// Its last group comes from the purpose alone, by which a later run knows it. The rest also comes from the index of Consul's

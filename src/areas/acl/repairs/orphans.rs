@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
-use super::require;
+use super::leader_for_acl_writes;
 use crate::areas::acl::collect::logins::orphans;
 use crate::areas::acl::collect::logins::tokens::IssuedTokens;
-use crate::client::consul::Grant;
+use crate::consul::pods::read_afresh;
 use crate::consul::{Installation, Session};
 use crate::model::ConsulOperation;
 use crate::model::text::count;
@@ -30,10 +30,9 @@ impl Repair for DeleteOrphans {
     async fn apply(&self, run: &Run) -> Result<()> {
         let (installation, cluster) = (self.installation.clone(), run.cluster().clone());
         let session = Session::open(run.cluster(), &self.installation).await;
-        let (_, agent) = session.reach_leader().await?;
-        require(&session, &agent, Grant::write("acl", "")).await?;
+        let agent = leader_for_acl_writes(&session).await?;
         let issued = IssuedTokens::read(&session, &agent).await?;
-        let pods = crate::consul::pods::read_afresh(&cluster, &installation).await?.pods;
+        let pods = read_afresh(&cluster, &installation).await?.pods;
         let mut due = Box::pin(orphans::read(&session, &agent, &issued, &pods)).await?.deletable();
         due.retain(|accessor| self.accessors.contains(accessor));
         if due.is_empty() {

@@ -6,14 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
-use super::require;
+use super::leader_for_acl_writes;
 use crate::areas::acl::collect::logins::denials;
 use crate::areas::acl::collect::logins::tokens::IssuedTokens;
 use crate::client::Cluster;
-use crate::client::consul::{AuthMethod, Grant};
+use crate::client::consul::AuthMethod;
 use crate::consul::acl::consumer::AclConsumer;
 use crate::consul::acl::login::ReviewerState;
 use crate::consul::acl::reviewer;
+use crate::consul::pods::read_afresh;
 use crate::consul::{Installation, Session};
 use crate::inventory::Replica;
 use crate::model::ConsulOperation;
@@ -41,9 +42,8 @@ impl Repair for ReplaceReviewer {
         let (installation, kube) = (&self.0, &run.cluster().kube);
         let (session, secret) =
             (Session::open(run.cluster(), installation).await, reviewer::secret_of(installation));
-        let (_, agent) = session.reach_leader().await?;
-        require(&session, &agent, Grant::write("acl", "")).await?;
-        let pods = crate::consul::pods::read_afresh(run.cluster(), installation).await?.pods;
+        let agent = leader_for_acl_writes(&session).await?;
+        let pods = read_afresh(run.cluster(), installation).await?.pods;
         let denied = denials::read(&session, &Ok(&agent), &pods).await;
         let last_index =
             IssuedTokens::read(&session, &agent).await?.all().map(|token| token.index).max().unwrap_or(0);
@@ -124,7 +124,7 @@ impl Proof {
     }
 
     async fn one_that_went_on(&self) -> Result<Option<String>> {
-        let pods = crate::consul::pods::read_afresh(&self.cluster, &self.installation).await?.pods;
+        let pods = read_afresh(&self.cluster, &self.installation).await?.pods;
         let went_on = pods.iter().find(|pod| self.denied.iter().any(|before| has_gone_on(before, pod)));
         Ok(went_on.map(|pod| Replica::names([&pod.replica])))
     }

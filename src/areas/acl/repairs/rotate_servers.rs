@@ -6,7 +6,7 @@ use secrecy::SecretString;
 
 use super::revoke::{every_server, revoke};
 use super::server_token::{assign, await_acceptance};
-use super::{ensure_token, require, verify};
+use super::{ensure_token, require, token_lease, verify};
 use crate::client::Cluster;
 use crate::client::consul::{Agent, Grant, Token};
 use crate::consul::acl::{naming, policy};
@@ -170,7 +170,6 @@ impl RotateServerTokens {
 impl Repair for RotateServerTokens {
     async fn apply(&self, run: &Run) -> Result<()> {
         run.forget_undo();
-        run.exclusively(&self.0.namespace, &format!("tokens-{}", self.0.name), Box::pin(self.rotate(run)))
-            .await
+        run.exclusively(&self.0.namespace, &token_lease(&self.0), Box::pin(self.rotate(run))).await
     }
 }

@@ -7,12 +7,12 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use secrecy::SecretString;
 
-use super::{REPLICATION, ensure_policy, ensure_token, require, verify};
+use super::{REPLICATION, ensure_policy, ensure_token, is_reusable, require, verify};
 use crate::areas::acl::collect::may_write_node_now;
 use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::verdict::Verdict;
 use crate::client::clock::elapsed;
-use crate::client::consul::{Agent, ConsulError, Grant, Token};
+use crate::client::consul::{Agent, ConsulError, Grant};
 use crate::consul::acl::{naming, policy};
 use crate::consul::log::{Denial, EventKind, RawLog};
 use crate::consul::{Installation, PodSummary, Session};
@@ -33,7 +33,7 @@ pub struct IssueServerToken {
 impl IssueServerToken {
     pub fn new(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Self {
         Self {
-            never_synced: server.catalog.found().is_some_and(|entry| !entry.ever_synced),
+            never_synced: server.has_never_synced(),
             denial: verdict.denial.clone(),
             installation: consul.installation.clone(),
             pod: server.name.clone(),
@@ -95,14 +95,13 @@ impl Repair for IssueServerToken {
         );
         let tokens = agent.tokens().await?;
         let description = naming::description(&self.installation, &server, &tokens);
-        let accessor =
-            match tokens.iter().filter(|token| serves(token, &description)).min_by_key(|t| t.create_index) {
-                Some(token) => token.accessor.clone(),
-                None => {
-                    ensure_token(run, &self.installation, &agent, &pod.uid, &description, policy::NAME)
-                        .await?
-                }
-            };
+        let reusable = tokens.iter().filter(|token| is_reusable(token, &description, policy::NAME));
+        let accessor = match reusable.min_by_key(|token| token.create_index) {
+            Some(token) => token.accessor.clone(),
+            None => {
+                ensure_token(run, &self.installation, &agent, &pod.uid, &description, policy::NAME).await?
+            }
+        };
         let secret = agent.token_secret(&accessor).await?;
 
         await_acceptance(run, &agent, &object, node, &secret).await?;
@@ -137,11 +136,6 @@ pub(super) async fn await_acceptance(
         }
     })
     .await
-}
-
-/// The init job's own test for reusing a token.
-fn serves(token: &Token, description: &str) -> bool {
-    token.description == description && token.grants_only(policy::NAME)
 }
 
 /// Retries once after a lost reply, since assigning twice does no harm.

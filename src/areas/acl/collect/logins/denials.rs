@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
+use crate::areas::acl::collect::UsableAgent;
 use crate::areas::acl::login_facts::DeniedLogin;
 use crate::client::clock::elapsed;
-use crate::client::consul::Agent;
 use crate::client::kube::LogPart;
 use crate::consul::Session;
 use crate::consul::acl::binding::gap_of_account;
@@ -30,7 +30,7 @@ enum LastLogin<'a> {
 
 pub async fn read(
     session: &Session<'_>,
-    agent: &Result<&Agent, Problem>,
+    agent: &UsableAgent<'_>,
     consumers: &[AclConsumer],
 ) -> Vec<DeniedLogin> {
     let mut groups = BTreeMap::<_, Vec<&AclConsumer>>::new();

@@ -10,6 +10,7 @@ use crate::client::consul::{Agent, Token};
 use crate::consul::Session;
 use crate::consul::acl::consumer::{AclConsumer, Mark, Stage, is_own_method};
 use crate::consul::acl::holders::LoginMeta;
+use crate::consul::pods::read_afresh;
 use crate::inventory::Replica;
 use crate::model::Problem;
 
@@ -31,14 +32,6 @@ pub struct LoginToken {
     gateway: Option<String>,
     services: Vec<String>,
     grants_anything: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TokenHold {
-    Held,
-    /// Its role or policy was deleted.
-    GrantsNothing,
-    Gone,
 }
 
 /// The tokens of one installation's auth methods.
@@ -70,7 +63,7 @@ impl IssuedTokens {
     fn add(&mut self, token: Token, created: Timestamp) {
         let meta = LoginMeta::of(&token);
         let pod = meta.pod().map(|(namespace, name)| (namespace.to_owned(), name.to_owned()));
-        let LoginMeta { uid, component, gateway, .. } = meta;
+
         let token = LoginToken {
             grants_anything: token.grants_anything(),
             is_local: token.local && matches!(token.partition.as_str(), "" | "default"),
@@ -83,9 +76,9 @@ impl IssuedTokens {
                 .collect(),
             accessor: token.accessor,
             method: token.auth_method,
-            pod_uid: uid.filter(|uid| uid.parse::<uuid::Uuid>().is_ok()),
-            component,
-            gateway,
+            pod_uid: meta.pod_uid().map(str::to_owned),
+            component: meta.component,
+            gateway: meta.gateway,
             created,
             index: token.create_index,
         };
@@ -100,16 +93,15 @@ impl IssuedTokens {
         self.named.values().flatten().chain(&self.unnamed)
     }
 
-    /// `None` if the pod need not have a token with its name.
-    pub fn standing(&self, consumer: &AclConsumer) -> Option<TokenHold> {
-        let login = consumer.login.as_ref().filter(|_| !consumer.is_terminating)?;
+    /// Whether the pod should hold a token, and that is gone, or grants nothing since its role or policy was deleted.
+    pub fn has_none_for(&self, consumer: &AclConsumer) -> bool {
+        let Some(login) = consumer.login.as_ref().filter(|_| !consumer.is_terminating) else { return false };
         let Replica { pod, uid, .. } = &consumer.replica;
         if let Mark::Gateway(name) = &login.mark {
             // The pods of one gateway have tokens that look alike, so only the loss of all shows.
-            let own = self.unnamed.iter().filter(|token| {
+            return !self.unnamed.iter().any(|token| {
                 token.gateway.as_ref() == Some(name) && token.created >= before(consumer.created, SKEW)
             });
-            return Some(if own.count() > 0 { TokenHold::Held } else { TokenHold::Gone });
         }
         let named = self.named.get(&(pod.namespace.clone().unwrap_or_default(), pod.name.clone()));
         // A StatefulSet's pod has the name of the one before it.
@@ -119,7 +111,6 @@ impl IssuedTokens {
                 && token.created >= before(consumer.created, SKEW)
         };
         // With a transparent proxy the init container cannot log out.
-        let own: Vec<&LoginToken> = named.into_iter().flatten().filter(is_own).collect();
         let is_of_init = |token: &&LoginToken| {
             login.mark == Mark::PodUid
                 && token.pod_uid.is_none()
@@ -134,10 +125,10 @@ impl IssuedTokens {
                     token.component.is_none() || token.component == consumer.component
                 }
         };
-        match own.into_iter().filter(|token| !is_of_init(token)).map(|token| token.grants_anything).max() {
-            Some(true) => Some(TokenHold::Held),
-            Some(false) => Some(TokenHold::GrantsNothing),
-            None => (!self.unnamed.iter().any(may_be_own)).then_some(TokenHold::Gone),
+        let own = named.into_iter().flatten().filter(is_own).filter(|token| !is_of_init(token));
+        match own.map(|token| token.grants_anything).max() {
+            Some(grants_anything) => !grants_anything,
+            None => !self.unnamed.iter().any(may_be_own),
         }
     }
 
@@ -148,7 +139,7 @@ impl IssuedTokens {
         consumer.stage == Stage::Ready
             && consumer.client.is_none()
             && has_logged_in
-            && self.standing(consumer).is_some_and(|standing| standing != TokenHold::Held)
+            && self.has_none_for(consumer)
     }
 
     /// A pod logs out as it stops, perhaps after it was listed. So those with no token are listed once more.
@@ -165,8 +156,7 @@ impl IssuedTokens {
         if suspects.is_empty() {
             return Ok(Vec::new());
         }
-        let mut again =
-            crate::consul::pods::read_afresh(&session.cluster.new_round(), session.installation).await?.pods;
+        let mut again = read_afresh(&session.cluster.new_round(), session.installation).await?.pods;
         again.retain(|one| suspects.get(&one.replica.uid) == Some(&&one.login) && self.is_lost_by(one));
         Ok(again.into_iter().map(|one| one.replica).collect())
     }
