@@ -13,16 +13,16 @@ use crate::consul::acl::rules::Rules;
 use crate::consul::acl::selector::Account;
 use crate::model::{Kind, ObjectRef, Problem};
 
-/// Consul takes its value for the account's name.
+/// Consul takes the value of this annotation for the account's name.
 const NAME_ANNOTATION: &str = "consul.hashicorp.com/service-name";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AccountRow {
-    /// `*` is any other, as is a name.
+    /// Here and in `name`, `*` stands for any that no rule mentions.
     pub namespace: String,
     pub name: String,
-    /// Otherwise it could be made.
+    /// False for an account that someone could make.
     pub exists: bool,
     pub auth_method: String,
     pub binding_rules: Vec<String>,
@@ -31,7 +31,7 @@ pub struct AccountRow {
 }
 
 impl Inquiry<'_> {
-    /// Each with the name under which it logs in.
+    /// The ServiceAccounts, each with the name under which it logs in.
     pub(super) async fn accounts(
         &self,
         namespace: Option<&str>,
@@ -53,7 +53,7 @@ impl Inquiry<'_> {
             .collect())
     }
 
-    /// It also reads the policies of every role, if a rule may bind to one.
+    /// Reads the auth methods, and the policies of each role to which one of their rules may bind.
     pub(super) async fn methods(&mut self) -> Result<Vec<Method>, Problem> {
         let explain = |error| self.session.explain(error);
         let methods = admission::methods(&self.agent, self.session.installation).await.map_err(explain)?;

@@ -12,7 +12,7 @@ use crate::client::Cluster;
 use crate::client::consul::{ANONYMOUS_ACCESSOR, Agent, Token};
 use crate::consul::Session;
 use crate::consul::acl::directory::Directory;
-use crate::consul::acl::holders::Holders;
+use crate::consul::acl::holders::HolderIndex;
 use crate::consul::acl::rights::{Basis, Decision, Origin, Verdict};
 use crate::model::Problem;
 
@@ -35,7 +35,7 @@ impl From<Problem> for Unanswered {
 }
 
 pub struct Inquiry<'a> {
-    /// Not a round's: what is searched for holders need not stay in memory.
+    /// This cluster has no round's cache, so the objects that are searched for holders do not stay in memory.
     cluster: &'a Cluster,
     session: &'a Session<'a>,
     agent: Agent,
@@ -48,7 +48,7 @@ pub struct Inquiry<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct Ruling {
     pub verdict: Verdict,
-    /// In words.
+    /// What has decided, in words.
     pub decided_by: String,
     rule: Option<String>,
     source: Option<Origin>,
@@ -99,13 +99,18 @@ impl<'a> Inquiry<'a> {
         self.directory.load(&self.agent, grants).await.map_err(|error| self.session.explain(error))
     }
 
-    async fn holders(&self) -> Result<Holders, Problem> {
-        Holders::read(&self.cluster.kube, self.session, &self.agent, &self.tokens.iter().collect::<Vec<_>>())
-            .await
+    async fn holders(&self) -> Result<HolderIndex, Problem> {
+        HolderIndex::read(
+            &self.cluster.kube,
+            self.session,
+            &self.agent,
+            &self.tokens.iter().collect::<Vec<_>>(),
+        )
+        .await
     }
 
     /// No error repeats the text, which may be a token's secret.
-    fn token_from(&self, start: &str) -> Result<&Token, Unanswered> {
+    fn token_starting_with(&self, start: &str) -> Result<&Token, Unanswered> {
         let start = if start == "anonymous" { ANONYMOUS_ACCESSOR.to_owned() } else { start.to_lowercase() };
         let fitting: Vec<&Token> =
             self.tokens.iter().filter(|token| token.accessor.starts_with(&start)).collect();

@@ -38,7 +38,7 @@ impl Party {
         self.kind.is_none() && self.namespace.is_none()
     }
 
-    /// Of several with its name, the one in the `preferred` namespace.
+    /// The object that this names. Of several with its name, the one in the `preferred` namespace wins.
     pub(super) fn among<'a>(
         &self,
         objects: impl Iterator<Item = &'a ObjectRef>,

@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use super::{Inquiry, Ruling, Unanswered};
 use crate::client::consul::{ANONYMOUS_ACCESSOR, Link, Token};
-use crate::consul::acl::holders::{Holder, Holders};
+use crate::consul::acl::holders::{Holder, HolderIndex};
 use crate::consul::acl::permission::{Level, Permission, Resource};
 use crate::consul::acl::rights::Verdict;
 use crate::model::{Hidden, Quote, Speaker};
@@ -26,7 +26,7 @@ pub struct TokenRow {
     pub expires: Option<Timestamp>,
     /// `None` if that cannot be evaluated.
     pub manages_acls: Option<bool>,
-    /// For the permission that was asked about.
+    /// The ruling on the permission that was asked about, if one was.
     #[serde(flatten)]
     pub ruling: Option<Ruling>,
 }
@@ -71,7 +71,7 @@ impl Inquiry<'_> {
     }
 
     pub async fn show(mut self, start: &str) -> Result<TokenDetail, Unanswered> {
-        let token = &self.token_from(start)?.clone();
+        let token = &self.token_starting_with(start)?.clone();
         self.narrow(|other| other.accessor == token.accessor).await?;
         let holders = self.holders().await?;
         let rights = self.directory.rights_of(token);
@@ -92,7 +92,7 @@ impl Inquiry<'_> {
         })
     }
 
-    pub(super) fn row(&self, holders: &Holders, token: &Token) -> TokenRow {
+    pub(super) fn row(&self, holders: &HolderIndex, token: &Token) -> TokenRow {
         let names =
             |links: &Option<Vec<Link>>| links.iter().flatten().map(|link| link.name.clone()).collect();
         let manages =

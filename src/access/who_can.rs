@@ -13,14 +13,14 @@ use crate::consul::acl::selector::Account;
 use crate::model::text::some_of;
 use crate::model::{ObjectRef, Problem};
 
-/// It lists those that may, and those of which that is unknown.
+/// The tokens and accounts that have a permission, and those for which that is unknown.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WhoCan {
     pub permission: Permission,
     pub tokens: Vec<TokenRow>,
     pub service_accounts: Vec<AccountRow>,
-    /// Why some are missing.
+    /// Why some accounts are missing from the list.
     pub unchecked: Vec<Problem>,
     pub notes: Vec<String>,
 }
@@ -72,7 +72,7 @@ impl Inquiry<'_> {
         })
     }
 
-    /// Those that exist, and then the broadest of those that someone could make.
+    /// The accounts that this method may admit: those that exist, and then the broadest that someone could make.
     fn admitted(
         &self,
         method: &Method,

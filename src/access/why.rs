@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Inquiry, Party, Ruling, TokenRow, Unanswered};
 use crate::client::consul::{ANONYMOUS_ACCESSOR, Grants, Token};
-use crate::consul::acl::holders::{Holder, Holders};
+use crate::consul::acl::holders::{Holder, HolderIndex};
 use crate::consul::acl::permission::{Permission, Resource};
 use crate::consul::acl::rights::{Basis, Origin, Rights, Verdict};
 use crate::consul::acl::rules::Rule;
@@ -49,7 +49,7 @@ impl Inquiry<'_> {
         permission: Permission,
         namespace: &str,
     ) -> Result<Why, Unanswered> {
-        let named = self.token_from(&party.name).map(|token| token.accessor.clone());
+        let named = self.token_starting_with(&party.name).map(|token| token.accessor.clone());
         let is_accessor = party.may_be_accessor() && party.name.parse::<uuid::Uuid>().is_ok();
         self.tokens
             .retain(|token| !is_accessor || named.as_ref().is_ok_and(|accessor| *accessor == token.accessor));
@@ -108,7 +108,7 @@ impl Inquiry<'_> {
 
     async fn of_tokens(
         &mut self,
-        holders: &Holders,
+        holders: &HolderIndex,
         accessors: &[String],
         permission: &Permission,
     ) -> Result<Vec<Answer>, Problem> {

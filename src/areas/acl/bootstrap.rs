@@ -84,7 +84,7 @@ pub fn fault(consul: &Acls) -> Option<&'static str> {
     })
 }
 
-/// For something missing that a running job is about to make.
+/// The grace for something missing that a running job is about to make.
 pub fn job_grace(consul: &Acls) -> Grace {
     let Some(job) = consul.running_job() else { return Grace::NONE };
     // Its minute starts when its pod runs, and the servers that it waits for have settled.

@@ -43,7 +43,7 @@ pub struct Acls {
     pub job: Reading<InitJob>,
     /// The last error of a job that has not succeeded. Absent if it has none, or has got past it.
     pub job_error: Reading<JobError>,
-    /// From Helm's latest record. Read only if the job has an error, has failed, is deferred, or must put back a login.
+    /// The job in Helm's record. Read only if the job has an error, has failed, is deferred, or must put back a login.
     pub job_record: Reading<JobRecord>,
     pub servers: Vec<AclServer>,
     /// The tokens that a server holds or could hold.
@@ -61,7 +61,7 @@ pub struct Acls {
     pub replication: Reading<Replication>,
     /// `None` unless it is a secondary, or makes a replication token.
     pub replication_token: Option<Box<ReplicationToken>>,
-    /// Of a secondary, if its primary is in the audit.
+    /// A secondary's primary, if that is in the audit.
     #[serde(skip)]
     pub primary_seen: Option<Box<Primary>>,
     pub components: Reading<Components>,
@@ -123,7 +123,7 @@ pub enum JobErrorKind {
 pub struct JobRecord {
     pub chart: Chart,
     pub has_job: bool,
-    /// The one that Helm has applied.
+    /// The revision that Helm has applied.
     #[serde(default)]
     pub revision: Option<u64>,
 }
@@ -324,7 +324,7 @@ pub struct AgentPolicy {
 }
 
 impl Acls {
-    /// With its primary, if it is a secondary and that is among these, by context.
+    /// This installation, with `primary_seen` filled in if its primary is among `all`, which are listed by context.
     pub fn among(&self, all: &[(&str, &Self)]) -> Cow<'_, Self> {
         let primary = self.primary().zip(self.replication_token.as_ref()).and_then(|(name, own)| {
             all.iter().find_map(|(context, other)| {
@@ -440,17 +440,17 @@ impl Acls {
         is_known(self.bootstrap.found()) || is_known(self.supplied_token.found())
     }
 
-    /// Some server runs and says so. With none running, `has_no_leader` holds too.
+    /// Whether some server runs, and says that there is no leader. With none running, `has_no_leader` holds too.
     pub fn reports_no_leader(&self) -> bool {
         self.has_no_leader() && self.servers.iter().any(|server| server.leader.is_absent())
     }
 
-    /// The init job gives these servers their tokens.
+    /// Whether the init job gives these servers their tokens.
     pub fn is_chart_managed_primary(&self) -> bool {
         self.installation.settings.chart_managed && self.primary().is_none()
     }
 
-    /// From the last start or stop of a server, or the last election that a log shows.
+    /// A grace that counts from the last start or stop of a server, or the last election that a log shows.
     pub fn unsettled(&self, limit: Duration) -> Grace {
         let elections = self.logged_events().filter(|event| event.kind == EventKind::LeaderElected);
         let ages = elections.map(|event| elapsed(event.at, self.read_at));

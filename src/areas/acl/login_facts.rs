@@ -39,7 +39,7 @@ pub struct DeniedLogin {
     pub account: String,
     /// For how long the oldest has not been Ready.
     pub lasted_for: Duration,
-    /// Of the oldest, if it is known.
+    /// How the oldest pod's tries relate to Consul's start, if that is known.
     #[serde(default)]
     pub wait: Option<Wait>,
     pub gap: Reading<LoginGap>,

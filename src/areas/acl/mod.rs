@@ -22,7 +22,7 @@ use crate::audit::{
     Area, Check, CheckInfo, CollectContext, Findings, Judged, Need, Permission, Scope, Table, TableContext,
 };
 use crate::model::Reading;
-use checks::{CHECKS, UNCONDITIONAL};
+use checks::{BEFORE_ACLS_LOAD, CHECKS, UNCONDITIONAL};
 use facts::{Acls, Facts};
 
 pub use repairs::{RotateBootstrapToken, RotateServerTokens};
@@ -113,7 +113,7 @@ fn judge_installation(consul: &Acls, out: &mut Findings) {
         out.note(format!(
             "Consul {name} enforces no ACLs: they are turned on in config that its servers have not loaded."
         ));
-        out.run(checks::INIT_JOB, consul);
+        out.run(BEFORE_ACLS_LOAD, consul);
     } else if consul.acls_are_off() {
         out.note(format!("Consul {name} has ACLs turned off, so it needs no tokens."));
     } else {

@@ -13,13 +13,13 @@ use crate::client::consul::{
 };
 use crate::consul::Installation;
 
-/// It stands for any name that no rule mentions. No real account or namespace can have it.
+/// Stands for any name that no rule mentions. No real account or namespace can have it.
 pub const ANY: &str = "*";
 
 pub struct Method {
     pub name: String,
     pub rules: Vec<BindingRule>,
-    /// It takes this cluster's accounts.
+    /// The method takes this cluster's accounts.
     pub is_local: bool,
     pub is_kubernetes: bool,
 }
@@ -48,7 +48,7 @@ pub async fn methods(agent: &Agent, installation: &Installation) -> Result<Vec<M
 }
 
 impl Method {
-    /// The names that its selectors mention, and one that they do not.
+    /// The names that its selectors mention, and [`ANY`].
     pub fn names(&self) -> BTreeSet<&str> {
         self.rules.iter().flat_map(|rule| selector::literals(&rule.selector)).chain([ANY]).collect()
     }

@@ -61,7 +61,7 @@ pub async fn gap_of(
     Ok((!rules.iter().any(is_open_ended)).then_some(LoginGap::MeshRule))
 }
 
-/// It binds to something other than one named role, as an API gateway's rule does.
+/// Whether the rule binds to something other than one named role. An API gateway's rule binds to one.
 fn is_open_ended(rule: &BindingRule) -> bool {
     rule.bind_type != "role" || rule.bind_name.contains("${")
 }

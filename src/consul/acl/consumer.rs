@@ -26,7 +26,7 @@ const SYNC_CLEANUP: &str = "sync-catalog-cleanup";
 pub struct AclConsumer {
     pub replica: Replica,
     pub service_account: String,
-    /// The chart's name for it. A pod of the mesh has none.
+    /// The chart's name for the component. A pod of the mesh has none.
     pub component: Option<String>,
     pub is_injected: bool,
     pub node: Option<String>,
@@ -35,7 +35,7 @@ pub struct AclConsumer {
     pub created: Timestamp,
     pub stage: Stage,
     pub is_terminating: bool,
-    /// Auth methods. One that ends in a datacenter's name lives in the primary, and is not among them.
+    /// The auth methods that the pod names. One that ends in a datacenter's name lives in the primary, and is not among them.
     pub methods: BTreeSet<AuthMethod>,
     /// `None` if it has not logged in, or its token could not be told from others.
     pub login: Option<HeldLogin>,
@@ -74,7 +74,7 @@ pub struct HeldLogin {
 pub enum Mark {
     None,
     PodUid,
-    /// It names this API gateway, as `NAMESPACE/NAME`, and not the pod.
+    /// The token names this API gateway, as `NAMESPACE/NAME`, and not the pod.
     Gateway(String),
 }
 
@@ -101,7 +101,7 @@ pub struct Reader {
     pub container: String,
 }
 
-/// Whether it is worth finding the installations for [`needs`].
+/// Whether it is worth finding the installations for [`of_pod`].
 pub fn may_need_consul(pod: &Pod) -> bool {
     let spec = serde_json::json!(pod.spec).to_string();
     spec.contains("-auth-method") || spec.contains("-acl-token")
@@ -290,7 +290,6 @@ fn mesh_namespace<'a>(container: &'a Container, words: &[&'a str]) -> Option<&'a
         return value("-consul-destination-namespace");
     }
     // The injector tells each pod where to log in.
-
     let flag = ["-login-namespace", "-auth-method-namespace"].into_iter().find_map(value);
     flag.or_else(|| variable(container, "CONSUL_LOGIN_NAMESPACE"))
         .filter(|name| !name.is_empty() && !name.starts_with('-'))
@@ -320,18 +319,18 @@ mod tests {
         let script = "acl-init \\\n  -secret-name=\"consul-client-acl-token\" -token-sink-file=/consul/my-acl-token \\\n  \
                       -a=consul-k8s-component-auth-method -b=consul-k8s-component-auth-method-dc2 -c=consul-blue-k8s-auth-method";
         let env = [reference("consul-sync-acl-token", false), reference("consul-spare-acl-token", true)];
-        let needs = of(
+        let consumer = of(
             &json!({ "pod-template-hash": "5d9" }),
             &json!({ "name": "a", "command": ["sh", script], "env": env }),
         )
         .unwrap();
-        assert_eq!(needs.replica.workload.to_string(), "deployment/sync");
+        assert_eq!(consumer.replica.workload.to_string(), "deployment/sync");
         assert_eq!(
-            needs.secrets.keys().collect::<Vec<_>>(),
+            consumer.secrets.keys().collect::<Vec<_>>(),
             ["consul-client-acl-token", "consul-sync-acl-token"]
         );
         assert_eq!(
-            needs.methods.iter().map(|method| &method.name).collect::<Vec<_>>(),
+            consumer.methods.iter().map(|method| &method.name).collect::<Vec<_>>(),
             ["consul-k8s-component-auth-method"]
         );
     }
@@ -347,11 +346,11 @@ mod tests {
     fn the_mesh_method_is_in_the_destination_namespace_unless_namespaces_are_mirrored() {
         let namespace = |flags: &str| {
             let script = format!("inject -acl-auth-method=\"consul-k8s-auth-method\" {flags}");
-            let needs = of(
+            let consumer = of(
                 &json!({ "pod-template-hash": "5d9" }),
                 &json!({ "name": "a", "command": ["sh", script] }),
             );
-            needs.unwrap().methods.pop_first().unwrap().namespace
+            consumer.unwrap().methods.pop_first().unwrap().namespace
         };
         let destination = "-enable-namespaces=true -consul-destination-namespace=team_a";
         assert_eq!(namespace(destination).as_deref(), Some("team_a"));
@@ -380,9 +379,9 @@ mod tests {
                 "containerStatuses": [{ "name": "main", "state": { "running": { "startedAt": late } } }],
             },
         });
-        let needs = of_pod(&installation(), &serde_json::from_value(pod).unwrap()).unwrap();
+        let consumer = of_pod(&installation(), &serde_json::from_value(pod).unwrap()).unwrap();
         let read = |read_at| Some(Reader { read_at, container: "main".into() });
-        assert_eq!(needs.secrets.into_values().collect::<Vec<_>>(), [read(early), read(late)]);
+        assert_eq!(consumer.secrets.into_values().collect::<Vec<_>>(), [read(early), read(late)]);
     }
 
     /// A pod of the mesh in `apps`, whose init container is in this state and whose sidecar runs once that has ended.

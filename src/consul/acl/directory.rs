@@ -12,7 +12,7 @@ use crate::consul::Settings;
 use strum::IntoEnumIterator;
 
 pub const MANAGEMENT_POLICY: &str = "global-management";
-/// As many as one connection carries.
+/// How many policies are read at once: as many as one connection carries.
 const AT_ONCE: usize = 8;
 
 #[derive(Default)]
@@ -27,12 +27,12 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// With no policy yet but the built-in one. It takes only `acl:read`.
+    /// Reads the roles, which takes only `acl:read`. No policy is known yet but the built-in one.
     pub async fn open(agent: &Agent, settings: &Settings) -> Result<Self, ConsulError> {
         let (roles, announced) = tokio::try_join!(agent.roles(), agent.announced_default_policy())?;
         let configured =
             settings.default_policy.clone().or(settings.unread.is_none().then(|| "allow".to_owned()));
-        // Its rules are fixed, and Enterprise's form of them could not be evaluated.
+        // The rules of the management policy are fixed, and Enterprise's form of them could not be evaluated.
         let everything = Rules::of(Resource::iter().map(|resource| Rule::for_all(resource, Level::Write)));
         let management = Source::new(Origin::Policy(MANAGEMENT_POLICY.to_owned()), everything);
         Ok(Self {
@@ -69,7 +69,7 @@ impl Directory {
         self.roles.values().find(|role| role.name == name)
     }
 
-    /// Whether it has `global-management`, itself or by a role.
+    /// Whether the token or role has `global-management`, itself or by a role.
     pub fn has_management_policy(&self, grants: &Grants) -> bool {
         self.policy_ids(grants).any(|id| id == MANAGEMENT_POLICY_ID)
     }

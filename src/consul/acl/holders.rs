@@ -36,7 +36,7 @@ pub struct LoginMeta {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "as", rename_all = "camelCase")]
 pub enum Holder {
-    /// By the token's description: no API says which token an agent holds.
+    /// A server, going by the token's description: no API says which token an agent holds.
     Server(ObjectRef),
     Workload {
         #[serde(flatten)]
@@ -48,7 +48,8 @@ pub enum Holder {
     Stored(Place),
 }
 
-pub struct Holders {
+/// Where the values of some tokens are stored, and the pods that may hold them.
+pub struct HolderIndex {
     pub search: Search,
     stored: BTreeMap<String, BTreeSet<Place>>,
     /// What could not be looked at.
@@ -64,7 +65,7 @@ impl LoginMeta {
             .unwrap_or_default()
     }
 
-    /// Its namespace and name. A variable that was not expanded names no pod.
+    /// The pod's namespace and name. A variable that was not expanded names no pod.
     pub fn pod(&self) -> Option<(&str, &str)> {
         let is_name = |name: &str| {
             !name.is_empty() && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
@@ -78,7 +79,7 @@ impl LoginMeta {
     }
 }
 
-impl Holders {
+impl HolderIndex {
     /// `kube` should not be a round's, which would keep every Secret in memory.
     pub async fn read(
         kube: &Kube,
@@ -171,7 +172,7 @@ impl Holders {
     }
 }
 
-/// The chart's, which no pod need use.
+/// The chart's Secrets for these tokens. They are searched even if no pod uses them.
 fn own_secrets(installation: &Installation, tokens: &[&Token]) -> BTreeSet<ObjectRef> {
     let components = tokens.iter().filter_map(|token| token.description.strip_suffix("-token Token"));
     let names = components.map(|component| format!("{}-{component}-acl-token", installation.prefix()));

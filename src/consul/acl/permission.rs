@@ -60,7 +60,7 @@ pub struct Permission {
 pub struct Refusal {
     pub accessor: String,
     pub permission: Permission,
-    /// It names a namespace or a partition of Enterprise's, other than the default one.
+    /// The error names a namespace or a partition of Enterprise's, other than the default one.
     pub is_in_tenant: bool,
 }
 
@@ -77,7 +77,7 @@ impl Level {
 }
 
 impl Permission {
-    /// On any name at all.
+    /// The permission on any name at all.
     pub fn new(resource: Resource, level: Level) -> Self {
         Self {
             resource,
@@ -104,7 +104,7 @@ impl Permission {
             .map(|(resource, level)| Self::new(resource, level))
     }
 
-    /// As `key:write`.
+    /// Parses a right such as `key:write`.
     pub fn parse(text: &str) -> Option<Self> {
         Self::all().find(|one| one.right().eq_ignore_ascii_case(text))
     }

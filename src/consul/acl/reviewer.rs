@@ -40,7 +40,7 @@ struct Claims {
     secret: Option<String>,
     #[serde(rename = "kubernetes.io/serviceaccount/service-account.uid")]
     uid: Option<String>,
-    /// Of a token from the `TokenRequest` API, in place of the last three.
+    /// A token from the `TokenRequest` API has this in place of the last three.
     #[serde(rename = "kubernetes.io")]
     bound: Option<BoundClaims>,
 }

@@ -18,11 +18,11 @@ pub enum Origin {
     ServiceIdentity(String),
     NodeIdentity(String),
     TemplatedPolicy(String),
-    /// Those of this auth method.
+    /// The binding rules of this auth method.
     BindingRules(String),
-    /// Of a token from before Consul 1.4.
+    /// The rules of a token from before Consul 1.4.
     LegacyRules,
-    /// Enterprise gives them to every token of a namespace, below the token's own.
+    /// Enterprise gives these rules to every token of a namespace, below the token's own.
     NamespaceDefaults,
 }
 
@@ -55,7 +55,7 @@ pub enum Verdict {
 pub struct Cited<'a> {
     pub rule: &'a Rule,
     pub source: &'a Source,
-    /// It differs from the rule's where a service's rule stands in for one on its intentions.
+    /// This differs from the rule's own level where a service's rule stands in for one on its intentions.
     level: Level,
 }
 
@@ -63,7 +63,7 @@ pub struct Cited<'a> {
 pub enum Basis<'a> {
     Rule(Cited<'a>),
     DefaultPolicy,
-    /// This cannot be evaluated.
+    /// A source that cannot be evaluated.
     Doubt(&'a Source),
 }
 
@@ -101,7 +101,7 @@ impl Source {
         Self::new(Origin::NodeIdentity(name.to_owned()), Rules::of(rules))
     }
 
-    /// Only these three have had the same rules in every release.
+    /// Only these three templates have had the same rules in every release.
     pub fn of_template(template: &str, name: &str) -> Self {
         let rules = match template {
             "builtin/service" => Self::of_service(name).rules,

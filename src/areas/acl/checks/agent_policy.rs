@@ -1,4 +1,4 @@
-use super::server_tokens::is_cause;
+use super::server_remedy::is_policy_at_fault;
 use crate::areas::acl::bootstrap::deferring_to_job;
 use crate::areas::acl::facts::Acls;
 use crate::areas::acl::needs::{LOGS, VERDICTS};
@@ -59,7 +59,9 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
         installation: consul.installation.clone(),
         servers: verdicts
             .iter()
-            .map(|(server, verdict)| (server.name.clone(), is_cause(consul, server, verdict.accessor())))
+            .map(|(server, verdict)| {
+                (server.name.clone(), is_policy_at_fault(consul, server, verdict.accessor()))
+            })
             .collect(),
     };
     let remedy = Remedy::opt_in(

@@ -56,7 +56,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     }
     let mut shared = Vec::new();
     for denied in holders.denied.known()?.into_iter().flatten() {
-        match (cause(consul, denied), denied.quote.known()) {
+        match (obstacle(consul, denied), denied.quote.known()) {
             (Obstacle::Account, _) => {
                 if let Some(finding) = own_fault(consul, denied) {
                     out.find(after_bootstrap(consul, finding));
@@ -65,7 +65,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             (Obstacle::Unknown, Err(problem)) => {
                 out.unchecked(Some(consul.set()), problem);
             }
-            (cause, _) => shared.push((cause, denied)),
+            (obstacle, _) => shared.push((obstacle, denied)),
         }
     }
     if !shared.is_empty() {
@@ -76,7 +76,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     Ok(())
 }
 
-fn cause(consul: &Acls, denied: &DeniedLogin) -> Obstacle {
+fn obstacle(consul: &Acls, denied: &DeniedLogin) -> Obstacle {
     let is_reported =
         consul.logins().filter(|login| login.method == denied.method).any(|login| match login.gap.found() {
             Some(LoginGap::Method | LoginGap::MeshRule) => true,
@@ -127,9 +127,9 @@ fn own_fault(consul: &Acls, denied: &DeniedLogin) -> Option<Finding> {
 
 fn shared_fault(consul: &Acls, shared: &[(Obstacle, &DeniedLogin)]) -> Finding {
     let set = consul.set();
-    let has = |wanted| shared.iter().any(|(cause, _)| *cause == wanted);
-    let graces = shared.iter().map(|(cause, denied)| {
-        wait::grace(denied.lasted_for, denied.wait).only_if(*cause == Obstacle::Unknown)
+    let has = |wanted| shared.iter().any(|(obstacle, _)| *obstacle == wanted);
+    let graces = shared.iter().map(|(obstacle, denied)| {
+        wait::grace(denied.lasted_for, denied.wait).only_if(*obstacle == Obstacle::Unknown)
     });
     let grace = graces.min_by_key(|grace| grace.limit.saturating_sub(grace.lasted)).unwrap_or_default();
     let pods = || shared.iter().flat_map(|(_, denied)| &denied.pods);

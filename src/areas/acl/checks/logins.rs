@@ -47,7 +47,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
     logins.iter().try_for_each(|login| login.gap.known().map(drop))
 }
 
-/// All are one finding, since they share a repair.
+/// All gaps are one finding, since they share a repair.
 fn gaps(consul: &Acls, broken: &[(&Login, &LoginGap)]) -> Finding {
     let (installation, set) = (&consul.installation, consul.set());
     let affects_running =

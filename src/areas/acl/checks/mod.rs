@@ -15,8 +15,8 @@ mod node_id;
 mod persistence;
 mod replication;
 mod reset;
+mod server_remedy;
 mod server_token;
-mod server_tokens;
 mod surplus;
 mod tokenless;
 
@@ -32,7 +32,7 @@ use crate::model::text::{count, some_of};
 pub const UNCONDITIONAL: &[Check<Acls>] = &[reset::CHECK];
 
 /// This runs even where the servers have not loaded the config that turns ACLs on.
-pub const INIT_JOB: &[Check<Acls>] = &[init_job::CHECK];
+pub const BEFORE_ACLS_LOAD: &[Check<Acls>] = &[init_job::CHECK];
 
 pub const CHECKS: &[Check<Acls>] = &[
     leader::CHECK,

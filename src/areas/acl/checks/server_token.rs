@@ -1,4 +1,4 @@
-use super::server_tokens::{self, has_token_made_for, issue_token, obstacle};
+use super::server_remedy::{has_token_made_for, is_policy_at_fault, issue_token, obstacle};
 use super::{after_bootstrap, agent_policy};
 use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace};
 use crate::areas::acl::facts::{AclServer, Acls};
@@ -101,7 +101,7 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             .at(Severity::Error, pod, message)
             .passing(job_grace(consul), THE_JOB)
             .evidence(evidence(consul, server, &verdict));
-        if server_tokens::is_cause(consul, server, verdict.accessor()) {
+        if is_policy_at_fault(consul, server, verdict.accessor()) {
             finding = finding.part_of(&agent_policy::WEAK, &consul.set());
         }
         let remedy = restart_in_secondary(consul, server, &verdict)
@@ -137,7 +137,7 @@ fn evidence(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Vec<String>
     lines
 }
 
-/// A token that was only cleared through the API comes back from the config.
+/// The remedy for a secondary's server: a token that was only cleared through the API comes back from the config.
 fn restart_in_secondary(consul: &Acls, server: &AclServer, verdict: &Verdict) -> Option<Remedy> {
     let (installation, set) = (&consul.installation, consul.set());
     let has_good_token =

@@ -1,6 +1,6 @@
 //! Servers that work, but not by a token of their own.
 
-use super::server_tokens;
+use super::server_remedy;
 use crate::areas::acl::bootstrap::{THE_JOB, deferring_to_job, job_grace};
 use crate::areas::acl::facts::{Acls, Tokenless};
 use crate::areas::acl::needs::LOGS;
@@ -59,8 +59,8 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
             out.pass(&pod);
             continue;
         }
-        let remedy = server_tokens::obstacle(consul, server).unwrap_or_else(|| {
-            server_tokens::issue_token(consul, server, &verdict::of(consul, server))
+        let remedy = server_remedy::obstacle(consul, server).unwrap_or_else(|| {
+            server_remedy::issue_token(consul, server, &verdict::of(consul, server))
                 .costing("The server works as it is.")
         });
         let policy = server

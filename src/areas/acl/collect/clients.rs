@@ -21,7 +21,7 @@ use crate::consul::{ClientMembers, Session};
 use crate::model::text::{count, span};
 use crate::model::{Problem, Reading};
 
-struct Suspect<'a> {
+struct Candidate<'a> {
     consumer: &'a AclConsumer,
     /// Its name in Consul, if its writes are to be watched.
     node: Option<&'a str>,
@@ -48,7 +48,7 @@ pub async fn read(
     let synced: BTreeSet<&String> =
         nodes.iter().filter(|node| node.has_synced()).map(|node| &node.name).collect();
     let (period, members) = (update_period(members.len()), ClientMembers::of(&members));
-    let suspects = running.iter().map(|&(consumer, client)| {
+    let candidates = running.iter().map(|&(consumer, client)| {
         let member = members.alive_at(&client.hosts);
         let is_unsynced = member.is_some_and(|member| !synced.contains(&member.name));
         let has_lost_token = issued.is_some_and(|issued| issued.has_none_for(consumer));
@@ -56,27 +56,27 @@ pub async fn read(
             || has_lost_token
             || (is_unsynced && elapsed(client.since, kube.clock().now()) > period);
         let node = member.filter(|_| is_watched).map(|member| member.name.as_str());
-        Suspect { consumer, node }
+        Candidate { consumer, node }
     });
     let mut clients = Clients { running: running.len(), examined: running.len(), ..Clients::default() };
 
     let (window, mut watched) = (period + COORDINATE_BATCH, Vec::new());
-    for (suspect, denial) in denials(kube, suspects.collect(), window).await {
-        match (denial, suspect.node) {
-            (Reading::Found(denial), _) => clients.denied.push(denied(suspect.consumer, denial)),
-            (_, Some(_)) => watched.push(suspect),
+    for (candidate, denial) in denials(kube, candidates.collect(), window).await {
+        match (denial, candidate.node) {
+            (Reading::Found(denial), _) => clients.denied.push(denied(candidate.consumer, denial)),
+            (_, Some(_)) => watched.push(candidate),
             (Reading::Unreadable(problem), None) => {
-                clients.undecided.push((suspect.consumer.replica.clone(), problem));
+                clients.undecided.push((candidate.consumer.replica.clone(), problem));
             }
             (_, None) => {}
         }
     }
     let limit = observe.limit.unwrap_or(period + 3 * COORDINATE_BATCH);
-    let nodes = watched.iter().filter_map(|suspect| suspect.node).collect();
+    let nodes = watched.iter().filter_map(|candidate| candidate.node).collect();
     let silent =
         silent_nodes(session.cluster, agent, nodes, limit).await.map_err(|error| session.explain(error))?;
-    watched.retain(|suspect| suspect.node.is_some_and(|node| silent.contains(node)));
-    for (Suspect { consumer, .. }, denial) in denials(kube, watched, window + limit).await {
+    watched.retain(|candidate| candidate.node.is_some_and(|node| silent.contains(node)));
+    for (Candidate { consumer, .. }, denial) in denials(kube, watched, window + limit).await {
         let reason =
             format!("Consul stored no write of this client in {}, and its log shows no denial", span(limit));
         match denial.known() {
@@ -100,14 +100,14 @@ fn denied(consumer: &AclConsumer, denial: Denial) -> DeniedClient {
     }
 }
 
-/// The denial, if that is the last thing that each one's log says of its token. A pod that has gone is left out.
+/// Each client's denial, if that is the last thing that its log says of its token. A pod that has gone is left out.
 async fn denials<'a>(
     kube: &Kube,
-    suspects: Vec<Suspect<'a>>,
+    candidates: Vec<Candidate<'a>>,
     window: Duration,
-) -> Vec<(Suspect<'a>, Reading<Denial>)> {
-    let read = suspects.into_iter().map(async |suspect| {
-        let pod = &suspect.consumer.replica.pod;
+) -> Vec<(Candidate<'a>, Reading<Denial>)> {
+    let read = candidates.into_iter().map(async |candidate| {
+        let pod = &candidate.consumer.replica.pod;
         let last = RawLog::recent(kube, pod, window).await.map(|raw| {
             let events = raw.parse(kube.clock(), kube.clock()).events;
             match events.into_iter().rfind(|event| event.kind.bears_on_token())?.kind {
@@ -119,7 +119,7 @@ async fn denials<'a>(
         let is_live =
             |read: Option<Metadata>| read.is_some_and(|pod| pod.metadata.deletion_timestamp.is_none());
         let has_stopped = last != Ok(None) && kube.get(pod).await.is_ok_and(|read| !is_live(read));
-        (!has_stopped).then(|| (suspect, Reading::from(last)))
+        (!has_stopped).then(|| (candidate, Reading::from(last)))
     });
     join_all(read).await.into_iter().flatten().collect()
 }

@@ -23,9 +23,9 @@ pub async fn read(
     if !installation.settings.chart_managed {
         return installation.settings.unread.clone().map_or_else(|| Ok(Components::default()), Err);
     }
-    let needs = &consumers.as_ref().map_err(Problem::clone)?.pods;
+    let consumers = &consumers.as_ref().map_err(Problem::clone)?.pods;
     let policies = async { agent.clone()?.policy_names().await.map_err(|error| session.explain(error)) };
-    let (policies, logins) = tokio::join!(policies, binding::read(session, &agent, needs));
+    let (policies, logins) = tokio::join!(policies, binding::read(session, &agent, consumers));
 
     // In a secondary datacenter, policy names end in the datacenter's name.
     let suffix = consul.primary().and(consul.datacenter()).map(|name| format!("-{name}")).unwrap_or_default();
@@ -39,9 +39,9 @@ pub async fn read(
             }),
         );
     }
-    for need in needs {
-        for secret in need.secrets.keys() {
-            users.entry(secret.clone()).or_default().insert(need.replica.workload.clone());
+    for consumer in consumers {
+        for secret in consumer.secrets.keys() {
+            users.entry(secret.clone()).or_default().insert(consumer.replica.workload.clone());
         }
     }
     let secrets = join_all(users.into_iter().filter_map(|(name, users)| {
@@ -56,7 +56,7 @@ pub async fn read(
             stale: Reading::Absent,
             secondaries: Reading::Skipped,
         };
-        Some(test_secret(session, agent.clone(), consul, needs, secret))
+        Some(test_secret(session, agent.clone(), consul, consumers, secret))
     }));
     let mut secrets = secrets.await;
     secrets.retain(|secret| {
@@ -79,7 +79,7 @@ async fn test_secret(
     session: &Session<'_>,
     agent: UsableAgent<'_>,
     consul: &Acls,
-    needs: &[AclConsumer],
+    consumers: &[AclConsumer],
     mut facts: ComponentSecret,
 ) -> ComponentSecret {
     let kube = &session.cluster.kube;
@@ -102,7 +102,7 @@ async fn test_secret(
     match &token {
         Ok(Some(token)) => {
             let issued = token.create_time.map(|time| kube.clock().translate(time, agent.clock()));
-            facts.stale = Reading::of(stale_holders::stale(kube, needs, secret, issued).await);
+            facts.stale = Reading::of(stale_holders::stale(kube, consumers, secret, issued).await);
         }
         Ok(None) if facts.is_for_replication() => {
             let is_other = |name: &String| Some(name.as_str()) != consul.datacenter();

@@ -5,14 +5,14 @@ use crate::areas::acl::door_facts::{Doors, OpenBinding, Unheld, UnheldToken};
 use crate::client::consul::{ANONYMOUS_ACCESSOR, Agent, ConsulError, Token};
 use crate::consul::acl::admission::{self, ANY, Admission};
 use crate::consul::acl::directory::Directory;
-use crate::consul::acl::holders::{Holder, Holders};
+use crate::consul::acl::holders::{Holder, HolderIndex};
 use crate::consul::acl::permission::{Level, Permission, Resource};
 use crate::consul::acl::rights::{Basis, Verdict};
 use crate::consul::acl::selector::Account;
 use crate::consul::{Session, TokenRole};
 use crate::model::Problem;
 
-/// `other` shares the reads with `agent`.
+/// The reads are spread over two agents.
 pub async fn read(session: &Session<'_>, [agent, other]: [UsableAgent<'_>; 2]) -> Result<Doors, Problem> {
     let (agent, other, explain) = (agent?, other?, |error| session.explain(error));
     let (mut directory, methods, ()) = tokio::try_join!(
@@ -38,7 +38,7 @@ pub async fn read(session: &Session<'_>, [agent, other]: [UsableAgent<'_>; 2]) -
     })
 }
 
-/// What the default policy allows is a finding of its own.
+/// The dangerous rights that rules give to the anonymous token. What the default policy allows is a finding of its own.
 fn excess(directory: &Directory, anonymous: &Token) -> Vec<String> {
     let rights = directory.rights_of(anonymous);
     let is_dangerous = |one: &Permission| {
@@ -113,7 +113,7 @@ async fn unheld(session: &Session<'_>, agent: &Agent, managing: &[Token]) -> Res
     if others.is_empty() {
         return Ok(Some(Unheld::default()));
     }
-    let holders = Box::pin(Holders::read(&session.cluster.kube, session, agent, &others)).await?;
+    let holders = Box::pin(HolderIndex::read(&session.cluster.kube, session, agent, &others)).await?;
     let tokens = others.iter().filter_map(|token| {
         let found = holders.of(session.installation, token);
         found

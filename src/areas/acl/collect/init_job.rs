@@ -94,7 +94,7 @@ pub async fn summarise_record(kube: &Kube, installation: &Installation) -> Readi
     record.map(|one| JobRecord { chart: one.chart, has_job: one.job.is_some(), revision: Some(one.revision) })
 }
 
-/// Of the job's newest pod.
+/// The error of the job's newest pod, or why the job has no pod.
 pub async fn read_error(
     kube: &Kube,
     installation: &Installation,

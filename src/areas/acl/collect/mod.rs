@@ -167,7 +167,7 @@ fn needs_consumers(context: CollectContext<'_>) -> bool {
     [COMPONENTS, CLIENTS, LOGINS, LOGIN_TOKENS].into_iter().any(|need| context.needs.has(need))
 }
 
-/// While the servers are being asked. `None` if they may not be needed.
+/// Lists the pods while the servers are being asked. `None` if the pods may not be needed.
 async fn read_consumers(
     context: CollectContext<'_>,
     installation: &Installation,

@@ -30,21 +30,21 @@ pub fn can_be_restarted(replica: &Replica, installation: &Installation) -> bool 
 /// So it counts only if a repair has recorded that the old one was dead, or if such a pod logs a denial.
 pub async fn stale(
     kube: &Kube,
-    needs: &[AclConsumer],
+    consumers: &[AclConsumer],
     secret: &Secret,
     issued: Option<Timestamp>,
 ) -> Result<Vec<Replica>, Problem> {
     let name = secret.metadata.name.as_deref().unwrap_or_default();
     let replaced =
         secret.metadata.annotations.as_ref().and_then(|all| all.get(REPLACED_ANNOTATION)?.parse().ok());
-    let mut stale = read_before(needs, name, replaced);
+    let mut stale = read_before(consumers, name, replaced);
     if stale.is_empty() {
-        stale = read_before(needs, name, issued);
+        stale = read_before(consumers, name, issued);
         let logs = stale
             .iter()
             .rev()
             .take(MAX_LOGS)
-            .map(|(need, reader)| kube.log(&need.replica.pod, &reader.container, RECENT_LOG));
+            .map(|(consumer, reader)| kube.log(&consumer.replica.pod, &reader.container, RECENT_LOG));
         let logs = join_all(logs).await;
         if !logs.iter().flatten().any(|log| log.lines().any(is_own_denial)) {
             // A pod that has just gone has no log.
@@ -55,20 +55,23 @@ pub async fn stale(
                 .map_or(Ok(Vec::new()), |error| Err(error.into()));
         }
     }
-    Ok(stale.into_iter().map(|(need, _)| need.replica.clone()).collect())
+    Ok(stale.into_iter().map(|(consumer, _)| consumer.replica.clone()).collect())
 }
 
 /// The pods that read the Secret before `time`, compared in whole seconds as Kubernetes stores them. The creation
 /// time is checked too, since it is on the API server's clock and a node's clock may be wrong.
 fn read_before<'a>(
-    needs: &'a [AclConsumer],
+    consumers: &'a [AclConsumer],
     secret: &str,
     time: Option<Timestamp>,
 ) -> Vec<(&'a AclConsumer, &'a Reader)> {
     let is_before = |event: Timestamp| time.is_some_and(|time| event.as_second() < time.as_second());
-    let readers = needs.iter().filter_map(|need| Some((need, need.secrets.get(secret)?.as_ref()?)));
+    let readers =
+        consumers.iter().filter_map(|consumer| Some((consumer, consumer.secrets.get(secret)?.as_ref()?)));
     readers
-        .filter(|(need, reader)| !need.is_terminating && is_before(need.created) && is_before(reader.read_at))
+        .filter(|(consumer, reader)| {
+            !consumer.is_terminating && is_before(consumer.created) && is_before(reader.read_at)
+        })
         .collect()
 }
 
@@ -103,7 +106,10 @@ mod tests {
             pod("slow clock", 20, Some(200)),
         ];
         let stale = read_before(&pods, "token", Some(ago(60)));
-        assert_eq!(stale.iter().map(|(need, _)| need.replica.uid.as_str()).collect::<Vec<_>>(), ["old"]);
+        assert_eq!(
+            stale.iter().map(|(consumer, _)| consumer.replica.uid.as_str()).collect::<Vec<_>>(),
+            ["old"]
+        );
         assert!(read_before(&pods, "token", None).is_empty());
     }
 

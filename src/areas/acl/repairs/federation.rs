@@ -17,7 +17,7 @@ use crate::inventory::{PodState, Replica};
 use crate::model::{Command, Kind};
 use crate::writes::{Pace, Repair, Run, poll};
 
-/// Into the primary's own federation Secret.
+/// Copies the replication token into the primary's own federation Secret.
 #[derive(Debug)]
 pub struct RenewFederationSecret {
     pub installation: Installation,
@@ -29,8 +29,9 @@ pub struct RenewFederationSecret {
 pub struct ResumeReplication {
     pub secondary: Installation,
     pub place: TokenPlace,
-    /// `None` if the Secret has a new token already, since this time.
+    /// `None` if the Secret has a new token already.
     pub from: Option<Primary>,
+    /// When the token in the Secret was written.
     pub written: Option<Timestamp>,
 }
 
@@ -74,8 +75,10 @@ impl Repair for ResumeReplication {
             run.hand_over();
             return Ok(());
         }
-        restart(run, &secondary, |pod| pod.running_since(CONTAINER).is_some_and(|started| started <= since))
-            .await?;
+        restart_servers(run, &secondary, |pod| {
+            pod.running_since(CONTAINER).is_some_and(|started| started <= since)
+        })
+        .await?;
         run.verify(secondary.stateful_set(), "that it copies the primary's ACLs", async move {
             let has_copied = async || {
                 let servers = read_again(&cluster, &secondary).await?;
@@ -93,7 +96,7 @@ impl Repair for ResumeReplication {
 #[async_trait(?Send)]
 impl Repair for RestartServer {
     async fn apply(&self, run: &Run) -> Result<()> {
-        restart(run, &self.installation, |pod| pod.uid().as_ref() == Some(&self.uid)).await?;
+        restart_servers(run, &self.installation, |pod| pod.uid().as_ref() == Some(&self.uid)).await?;
         let servers = read_again(run.cluster(), &self.installation).await?;
         verify::writes_are_accepted(run, &servers, &self.pod, false);
         Ok(())
@@ -125,8 +128,8 @@ async fn carry(
     run.amend(&to.secret, &token_secret(&to.key, &token)).await
 }
 
-/// One at a time, and the leader last.
-pub(super) async fn restart(
+/// Restarts the servers that are due, one at a time, and the leader last.
+pub(super) async fn restart_servers(
     run: &Run,
     installation: &Installation,
     is_due: impl Fn(&Pod) -> bool,

@@ -96,7 +96,7 @@ async fn has_succeeded(run: &Run, installation: &Installation, copy: &ObjectRef)
     }
 }
 
-/// It gets one try, and removes itself if this run cannot.
+/// The copy gets one try, and removes itself if this run cannot.
 fn as_copy(job: &Value) -> Value {
     let limits = json!({ "backoffLimit": 0, "activeDeadlineSeconds": JOB_TIMEOUT.as_secs(), "ttlSecondsAfterFinished": 3_600 });
     json!({ "apiVersion": "batch/v1", "kind": "Job", "spec": merged(job.get("spec").unwrap_or(&Value::Null), &limits) })

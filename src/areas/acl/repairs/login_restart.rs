@@ -18,7 +18,7 @@ use crate::inventory::{PodState, Replica};
 use crate::model::text::{count, some_of};
 use crate::writes::{GiveUp, Pace, Repair, Run};
 
-/// More than an update period and the leader's batch.
+/// Added to the update period. It is longer than the leader's batch.
 const WRITE_MARGIN: Duration = Duration::from_secs(20);
 
 /// No pod but those named is restarted.

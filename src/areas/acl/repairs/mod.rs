@@ -43,7 +43,7 @@ pub use rotate_servers::RotateServerTokens;
 pub use server_token::IssueServerToken;
 
 /// A follower learns of a new token within milliseconds, unless it is far behind.
-const REPLICATION: std::time::Duration = std::time::Duration::from_secs(30);
+const FOLLOWER_LAG: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// Consul has no dry run, so rights are asked for before the first write.
 async fn require(session: &Session<'_>, agent: &Agent, grant: Grant<'_>) -> Result<()> {
@@ -135,7 +135,7 @@ async fn ensure_token(
         .await
 }
 
-/// Its last group comes from the purpose alone, by which a later run knows it. The rest also comes from the index of Consul's
+/// The accessor's last group comes from the purpose alone, by which a later run knows it. The rest also comes from the index of Consul's
 /// tokens, which each deletion raises. So the accessor of a revoked token never comes back.
 fn derive_accessor(purpose: &str, index: u64) -> String {
     const LAST_GROUP: u128 = (1 << 48) - 1;

@@ -32,7 +32,7 @@ struct Proof {
     methods: Vec<AuthMethod>,
     /// The pods that nothing but the reviewer token kept out, as they were then.
     denied: Vec<AclConsumer>,
-    /// Of the newest login before the repair.
+    /// The Raft index of the newest login before the repair.
     last_index: u64,
 }
 

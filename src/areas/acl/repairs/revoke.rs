@@ -5,7 +5,7 @@ use futures::future::try_join_all;
 use k8s_openapi::api::batch::v1::Job;
 use secrecy::SecretString;
 
-use super::{REPLICATION, require};
+use super::{FOLLOWER_LAG, require};
 use crate::client::consul::{Agent, ConsulError, Grant};
 use crate::consul::{Session, TokenRole};
 use crate::model::ConsulOperation;
@@ -33,7 +33,7 @@ pub async fn every_server(session: &Session<'_>) -> Result<Vec<Agent>> {
     try_join_all(reach).await
 }
 
-/// `agent` must not be using one of them.
+/// Deletes the tokens, and waits until every server refuses them. `agent` must not be using one of them.
 pub async fn revoke(
     run: &Run,
     session: &Session<'_>,
@@ -59,5 +59,5 @@ pub async fn revoke(
         }
         anyhow::Ok(true)
     };
-    run.wait("every server to refuse what was revoked", REPLICATION, is_refused).await
+    run.wait("every server to refuse what was revoked", FOLLOWER_LAG, is_refused).await
 }

@@ -5,9 +5,9 @@ use k8s_openapi::api::core::v1::{Pod, Secret};
 use secrecy::SecretString;
 
 use super::bootstrap_token::{keeping_old, report_others};
-use super::federation::{can_spare_a_server, restart};
+use super::federation::{can_spare_a_server, restart_servers};
 use super::revoke::{every_server, revoke};
-use super::{REPLICATION, ensure_token, verify};
+use super::{FOLLOWER_LAG, ensure_token, verify};
 use crate::client::Cluster;
 use crate::client::consul::{Agent, MANAGEMENT_POLICY_ID};
 use crate::client::kube::last_write;
@@ -114,7 +114,7 @@ impl RotateBootstrapToken {
                 .await
                 .map(|_| true)
             };
-            run.wait("every server to accept the new token", REPLICATION, is_accepted).await?;
+            run.wait("every server to accept the new token", FOLLOWER_LAG, is_accepted).await?;
             run.amend(&stored.name, &keeping_old(&stored.key, Some(&stored.secret), &new)).await?;
             (stored.token.clone(), accessor, new)
         } else {
@@ -134,7 +134,7 @@ impl RotateBootstrapToken {
             let secret: Secret = cluster.kube.get(&stored.name).await?.unwrap_or_default();
             let written =
                 last_write(&secret.metadata, "/f:data").map(|write| write.at).filter(|_| is_resumed);
-            restart(run, &self.0, |pod: &Pod| {
+            restart_servers(run, &self.0, |pod: &Pod| {
                 written.is_none_or(|written| pod.running_since(CONTAINER) <= Some(written))
             })
             .await?;

@@ -19,7 +19,7 @@ use crate::writes::{ByHand, Repair, Run, STEADILY};
 #[derive(Debug)]
 pub struct RotateServerTokens(pub Installation);
 
-/// Nothing says which of these a server holds, so all are revoked.
+/// Whether the init job has made the token for a server. Nothing says which of those a server holds, so all are revoked.
 fn is_for_a_server(token: &Token) -> bool {
     naming::made_for(&token.description).is_some() && token.has_policy(policy::NAME)
 }
@@ -45,7 +45,7 @@ async fn nodes_of(session: &Session<'_>, servers: &[Agent], agent: &Agent) -> Re
         "{} votes and is no pod of {set}, so it could not be given a new token",
         some_of(&outsiders)
     );
-    let rules = agent
+    let agent_policy = agent
         .policy(policy::NAME)
         .await?
         .with_context(|| format!("the policy {} is gone; run doctor first", policy::NAME))?;
@@ -54,7 +54,7 @@ async fn nodes_of(session: &Session<'_>, servers: &[Agent], agent: &Agent) -> Re
         let facts = server.describe().await.map_err(|error| session.explain(error))?;
         require(session, server, Grant::write("agent", &facts.node)).await?;
         ensure!(
-            !policy::denies(&rules, &facts.datacenter, &facts.node),
+            !policy::denies(&agent_policy, &facts.datacenter, &facts.node),
             "the policy {} does not let {} write its node; run doctor first",
             policy::NAME,
             facts.node

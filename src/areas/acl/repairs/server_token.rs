@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use secrecy::SecretString;
 
-use super::{REPLICATION, ensure_policy, ensure_token, is_reusable, require, verify};
+use super::{FOLLOWER_LAG, ensure_policy, ensure_token, is_reusable, require, verify};
 use crate::areas::acl::collect::may_write_node_now;
 use crate::areas::acl::facts::{AclServer, Acls};
 use crate::areas::acl::verdict::Verdict;
@@ -129,7 +129,7 @@ pub(super) async fn await_acceptance(
     secret: &SecretString,
 ) -> Result<()> {
     let holder = agent.with_token(Some(secret.clone()));
-    run.wait(&format!("{pod} to accept the token"), REPLICATION, async || {
+    run.wait(&format!("{pod} to accept the token"), FOLLOWER_LAG, async || {
         match holder.may(Grant::write("node", node)).await {
             Err(ConsulError::NotFound) => holder.own_token().await.map(|_| true),
             answer => answer,

@@ -18,7 +18,7 @@ use crate::model::{Kind, ObjectRef, Reading};
 use crate::writes::{Run, poll};
 
 /// A new token starts a sync within 3 s.
-const FIRST_SYNC: Duration = Duration::from_secs(20);
+const SYNC_AFTER_NEW_TOKEN: Duration = Duration::from_secs(20);
 
 /// Has the engine check that every server that answers accepts the token that is now in this Secret.
 pub fn secret_holds_token(run: &Run, installation: &Installation, secret: &ObjectRef, key: &str) {
@@ -42,7 +42,7 @@ pub fn secret_holds_token(run: &Run, installation: &Installation, secret: &Objec
             poll(
                 &*cluster.progress,
                 &format!("pod/{} to accept the token", server.name),
-                super::REPLICATION,
+                super::FOLLOWER_LAG,
                 has_arrived,
             )
             .await?;
@@ -100,7 +100,8 @@ pub async fn watch(
         let has_synced = async || {
             agent.catalog_node(&facts.node).await.map(|node| node.is_some_and(|node| node.has_synced()))
         };
-        poll(&*cluster.progress, &format!("pod/{pod} to write its node"), FIRST_SYNC, has_synced).await?;
+        poll(&*cluster.progress, &format!("pod/{pod} to write its node"), SYNC_AFTER_NEW_TOKEN, has_synced)
+            .await?;
         return Ok(format!("Consul accepted the node of pod/{pod}"));
     }
 

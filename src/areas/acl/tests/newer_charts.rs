@@ -10,7 +10,7 @@ use crate::consul::acl::naming;
 
 const METHOD: &str = "consul-k8s-component-auth-method";
 
-fn needs(component: &str, container: &Value) -> AclConsumer {
+fn consumer_of(component: &str, container: &Value) -> AclConsumer {
     let pod = json!({
         "metadata": { "name": "a", "labels": { "chart": "consul-helm", "release": "consul", "component": component } },
         "spec": { "serviceAccountName": format!("consul-{component}"), "containers": [container] },
@@ -36,15 +36,15 @@ fn under_chart_1_4_0_a_stopped_server_leaves_raft_and_the_rest_can_spare_none() 
 #[test]
 fn the_dns_proxy_of_chart_1_6_0_logs_in_as_a_component() {
     let args = ["-mode=dns-proxy", "-credential-type=login", &format!("-login-auth-method={METHOD}")];
-    let proxy = needs("dns-proxy", &json!({ "name": "dns-proxy", "args": args }));
+    let proxy = consumer_of("dns-proxy", &json!({ "name": "dns-proxy", "args": args }));
     assert_eq!((methods(&proxy), proxy.service_account.as_str()), (vec![METHOD], "consul-dns-proxy"));
 }
 
 #[test]
 fn the_cleanup_jobs_of_chart_1_6_1_are_not_expected_to_have_a_binding_rule() {
     let container = json!({ "name": "a", "env": [{ "name": "CONSUL_LOGIN_AUTH_METHOD", "value": METHOD }] });
-    assert_eq!(methods(&needs("sync-catalog-cleanup", &container)), NONE);
-    assert_eq!(methods(&needs("sync-catalog", &container)), [METHOD]);
+    assert_eq!(methods(&consumer_of("sync-catalog-cleanup", &container)), NONE);
+    assert_eq!(methods(&consumer_of("sync-catalog", &container)), [METHOD]);
 }
 
 #[test]
@@ -74,6 +74,6 @@ fn the_injector_of_chart_2_0_0_needs_the_secret_that_its_flag_names() {
     let script = "exec consul-k8s-control-plane inject-connect \\\n  \
                   -global-config-acl-token-secret-name=consul-global-config-acl-token \\\n  \
                   -global-config-acl-token-secret-key=token";
-    let injector = needs("connect-injector", &json!({ "name": "a", "command": ["sh", "-ec", script] }));
+    let injector = consumer_of("connect-injector", &json!({ "name": "a", "command": ["sh", "-ec", script] }));
     assert_eq!(injector.secrets.keys().collect::<Vec<_>>(), ["consul-global-config-acl-token"]);
 }

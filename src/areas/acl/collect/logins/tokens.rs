@@ -14,7 +14,7 @@ use crate::consul::pods::read_afresh;
 use crate::inventory::Replica;
 use crate::model::Problem;
 
-/// For a container to log in after its start.
+/// How long a container may take to log in after its start.
 const LOGIN_TIME: Duration = Duration::from_secs(15);
 /// Allows for clocks that differ.
 const SKEW: Duration = Duration::from_secs(120);
@@ -63,7 +63,6 @@ impl IssuedTokens {
     fn add(&mut self, token: Token, created: Timestamp) {
         let meta = LoginMeta::of(&token);
         let pod = meta.pod().map(|(namespace, name)| (namespace.to_owned(), name.to_owned()));
-
         let token = LoginToken {
             grants_anything: token.grants_anything(),
             is_local: token.local && matches!(token.partition.as_str(), "" | "default"),

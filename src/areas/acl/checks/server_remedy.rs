@@ -10,7 +10,7 @@ use crate::consul::acl::naming;
 use crate::model::{Reading, consul_command_in};
 
 /// Whether the policy is what keeps this server's token from working.
-pub fn is_cause(consul: &Acls, server: &AclServer, accessor: Option<&str>) -> bool {
+pub fn is_policy_at_fault(consul: &Acls, server: &AclServer, accessor: Option<&str>) -> bool {
     let mut tokens = consul.tokens.items();
     consul.policy_denies(server)
         && tokens.any(|token| token.has_agent_policy && Some(token.accessor.as_str()) == accessor)
