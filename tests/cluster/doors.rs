@@ -31,6 +31,10 @@ fn each_open_door_is_found_beside_a_harmless_look_alike() {
     mesh.apps.run("set env cronjob/backups --from secret/backups");
     assert_eq!(doctor().exits(0).all_findings(), [""; 0]);
 
+    let unreadable = bind("serviceaccount.uid != none");
+    user.run("doctor --only acl/binding-rule-manages").exits(3).says("cannot evaluate the binding rule");
+    consul.delete("binding-rule", &unreadable);
+
     give_anonymous("convenience", r#"key_prefix "" { policy = "write" } keyring = "read""#);
     assert_eq!(consul.request(0, "", "PUT", "kv/probe", &json!(1)).0, 200);
     bind("serviceaccount.namespace==ops");

@@ -1,5 +1,7 @@
 //! Rights that more have than should.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::Reading;
@@ -10,6 +12,9 @@ pub struct Doors {
     /// Each right of the anonymous token that it should not have, with its rule and policy.
     pub anonymous: Vec<String>,
     pub bindings: Vec<OpenBinding>,
+    /// What may give such rights, and cannot be evaluated.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub doubts: BTreeSet<String>,
     /// Absent where the bootstrap token itself is not at hand, so that it could not be told from the others.
     pub unheld: Reading<Unheld>,
 }

@@ -1,10 +1,11 @@
 //! What can be wrong with a login, and whether a new pod would get a token that works.
 
+use k8s_openapi::api::core::v1::Secret;
 use serde::{Deserialize, Serialize};
 
 use super::consumer::AclConsumer;
 use super::{binding, reviewer};
-use crate::consul::{Session, read_token};
+use crate::consul::{Session, token_in};
 use crate::model::{Kind, ObjectRef, Problem, Reading};
 
 /// A workload that gets its token by logging in.
@@ -103,14 +104,16 @@ pub async fn obstacle(session: &Session<'_>, pod: &AclConsumer) -> Result<Option
     }
     for name in pod.secrets.keys() {
         let secret = session.installation.object(Kind::Secret, name);
-        match read_token(&session.cluster.kube, &secret, "token").await.known()? {
-            None => return Ok(Some(format!("{secret} does not exist"))),
-            Some(Some(token))
-                if agent.with_token(Some(token.clone())).token_with_rights().await?.is_none() =>
-            {
-                return Ok(Some(format!("Consul does not accept the token in {secret}")));
-            }
-            Some(_) => {}
+        let Some(stored) = session.cluster.kube.get::<Secret>(&secret).await? else {
+            return Ok(Some(format!("{secret} does not exist")));
+        };
+        let is_accepted = match token_in(&stored, "token") {
+            Some(token) => agent.with_token(Some(token)).token_with_rights().await?.is_some(),
+            // A Secret of the user's own may have its token under another key.
+            None => stored.data.is_none_or(|data| !data.contains_key("token")),
+        };
+        if !is_accepted {
+            return Ok(Some(format!("Consul does not accept the token in {secret}")));
         }
     }
     Ok(None)

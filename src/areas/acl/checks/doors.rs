@@ -99,7 +99,15 @@ fn run(consul: &Acls, out: &mut Findings) -> Result<(), Problem> {
                 .repair(remedy),
         );
     }
-    if findings.is_empty() {
+    if !doors.doubts.is_empty() {
+        // Enterprise's namespaces always leave a doubt, which must not fail each of its audits.
+        let reason = format!("this tool cannot evaluate {}", some_of(&doors.doubts));
+        out.note(format!("Strangers may have more rights in {} than were found: {reason}.", set.in_full()));
+        out.concerning(&[&ANONYMOUS, &BINDING], |out| {
+            out.unchecked_if_named(Problem::new(reason, "read those rules yourself"));
+            Ok(())
+        });
+    } else if findings.is_empty() {
         out.pass(&set);
     }
     for finding in findings {
@@ -161,6 +169,17 @@ mod tests {
             with(Doors { unheld, ..closed }),
             ["info acl/management-token-unheld statefulset/consul-server manual"]
         );
+    }
+
+    #[test]
+    fn a_rule_that_cannot_be_evaluated_does_not_pass() {
+        let with = |doubts: &[&str]| {
+            let doubts = doubts.iter().map(ToString::to_string).collect();
+            report(&Acls { doors: Reading::Found(Doors { doubts, unheld: Reading::Absent, ..Doors::default() }), ..healthy() }, &crate::audit::Selection::default())
+        };
+        let (clear, doubted) = (with(&[]), with(&["the binding rule a of b"]));
+        assert_eq!(doubted.passed + 1, clear.passed);
+        assert!(doubted.notes.iter().any(|note| note.message.contains("cannot evaluate the binding rule a of b")));
     }
 
     #[test]

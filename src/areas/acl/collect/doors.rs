@@ -7,7 +7,7 @@ use crate::consul::acl::admission::{self, ANY, Admission};
 use crate::consul::acl::directory::Directory;
 use crate::consul::acl::holders::{Holder, HolderIndex};
 use crate::consul::acl::permission::{Level, Permission, Resource};
-use crate::consul::acl::rights::{Basis, Verdict};
+use crate::consul::acl::rights::{Basis, Decision, Verdict};
 use crate::consul::acl::selector::Account;
 use crate::consul::{Session, TokenRole};
 use crate::model::Problem;
@@ -30,35 +30,39 @@ pub async fn read(session: &Session<'_>, [agent, other]: [UsableAgent<'_>; 2]) -
         }
     };
     agent.each_token(sort).await.map_err(explain)?;
-    let bindings = open_bindings(agent, &mut directory, &methods, &anonymous).await.map_err(explain)?;
-    Ok(Doors {
-        anonymous: excess(&directory, &anonymous),
-        bindings,
-        unheld: unheld(session, agent, &managing).await.into(),
-    })
+    let mut doors = Doors::default();
+    add_bindings(&mut doors, agent, &mut directory, &methods, &anonymous).await.map_err(explain)?;
+    add_anonymous(&mut doors, &directory, &anonymous);
+    Ok(Doors { unheld: unheld(session, agent, &managing).await.into(), ..doors })
 }
 
-/// The dangerous rights that rules give to the anonymous token. What the default policy allows is a finding of its own.
-fn excess(directory: &Directory, anonymous: &Token) -> Vec<String> {
+/// Adds the dangerous rights that rules give to the anonymous token. What the default policy allows is a finding of its own.
+fn add_anonymous(doors: &mut Doors, directory: &Directory, anonymous: &Token) {
     let rights = directory.rights_of(anonymous);
     let is_dangerous = |one: &Permission| {
         one.level == Level::Write || matches!(one.resource, Resource::Acl | Resource::Keyring)
     };
-    let decisions = Permission::all().filter(is_dangerous).map(|one| (rights.decide(&one), one));
-    let by_rule = decisions.filter(|(decision, _)| {
-        decision.verdict == Verdict::Allowed && matches!(decision.basis, Basis::Rule(_))
-    });
-    by_rule.map(|(decision, one)| format!("{}, by {}", one.right(), decision.basis)).collect()
+    for permission in Permission::all().filter(is_dangerous) {
+        let Decision { verdict, basis } = rights.decide(&permission);
+        match basis {
+            Basis::Rule(_) if verdict == Verdict::Allowed => {
+                doors.anonymous.push(format!("{}, by {basis}", permission.right()));
+            }
+            Basis::Doubt(source) => drop(doors.doubts.insert(format!("{source} of the anonymous token"))),
+            Basis::Rule(_) | Basis::DefaultPolicy => {}
+        }
+    }
 }
 
 /// Tries an account that no rule names, in each namespace that a rule may single out. It also reads the policies of `anonymous`.
-async fn open_bindings(
+async fn add_bindings(
+    doors: &mut Doors,
     agent: &Agent,
     directory: &mut Directory,
     methods: &[admission::Method],
     anonymous: &Token,
-) -> Result<Vec<OpenBinding>, ConsulError> {
-    let mut strangers = Vec::new();
+) -> Result<(), ConsulError> {
+    let (mut strangers, mut doubted) = (Vec::new(), Vec::new());
     for method in methods.iter().filter(|method| method.is_kubernetes) {
         for rule in &method.rules {
             let named_roles = directory
@@ -67,9 +71,10 @@ async fn open_bindings(
                 .map(|role| role.name.as_str())
                 .filter(|_| rule.bind_name.contains("namespace}"));
             for namespace in method.names().into_iter().chain(named_roles) {
-                let grants =
-                    Admission::by(std::slice::from_ref(rule), directory, Account { namespace, name: ANY })
-                        .grants;
+                let Admission { grants, is_in_doubt, .. } =
+                    Admission::by(std::slice::from_ref(rule), directory, Account { namespace, name: ANY });
+                // An identity never manages the ACLs.
+                doubted.extend((is_in_doubt && ["policy", "role"].contains(&rule.bind_type.as_str())).then_some(rule));
                 strangers.extend(
                     (grants.roles.is_some() || grants.policies.is_some())
                         .then(|| (rule, namespace.to_owned(), grants)),
@@ -78,10 +83,11 @@ async fn open_bindings(
         }
     }
     directory.load(agent, strangers.iter().map(|(.., grants)| grants).chain([&anonymous.grants])).await?;
-    let mut open: Vec<OpenBinding> = Vec::new();
+    let open = &mut doors.bindings;
     for (rule, namespace, grants) in strangers {
         let rights = directory.rights(&grants);
         let decision = rights.decide(&Permission::new(Resource::Acl, Level::Write));
+        doubted.extend((decision.verdict == Verdict::Unknown).then_some(rule));
         if decision.verdict == Verdict::Allowed
             && !open.iter().any(|known| known.id == rule.id && known.namespace.is_none())
         {
@@ -94,7 +100,8 @@ async fn open_bindings(
             });
         }
     }
-    Ok(open)
+    doors.doubts.extend(doubted.iter().map(|rule| format!("the binding rule {} of {}", rule.id, rule.auth_method)));
+    Ok(())
 }
 
 async fn unheld(session: &Session<'_>, agent: &Agent, managing: &[Token]) -> Result<Option<Unheld>, Problem> {

@@ -110,8 +110,13 @@ pub(super) fn keeping_old(key: &str, current: Option<&Secret>, token: &SecretStr
 
 fn copy_key(key: &str, secret: &Secret) -> Option<String> {
     token_in(secret, key)?;
-    let data = secret.data.as_ref()?;
-    (1..=data.len()).map(|n| format!("{key}{REPLACED}{n}")).find(|copy| !data.contains_key(copy))
+    Some(format!("{key}{REPLACED}{}", last_copy(key, secret).unwrap_or(0).checked_add(1)?))
+}
+
+/// The number of the newest copy of this key. The user may have deleted earlier ones.
+pub(super) fn last_copy(key: &str, secret: &Secret) -> Option<u64> {
+    let names = secret.data.iter().flat_map(|data| data.keys());
+    names.filter_map(|name| name.strip_prefix(key)?.strip_prefix(REPLACED)?.parse().ok()).max()
 }
 
 /// Lists the other management tokens. The lost one stays valid, as does one made by a run that was killed before
@@ -141,5 +146,18 @@ pub(super) async fn report_others(
     }
     if tokens.len() > MAX_LISTED {
         run.advise_running(&format!("so are {} older ones", tokens.len() - MAX_LISTED), &list);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_copy_follows_the_newest_whichever_were_deleted() {
+        let mut secret = token_secret("token", &"old".into());
+        assert_eq!(copy_key("token", &secret).as_deref(), Some("token.replaced-1"));
+        secret.data.as_mut().unwrap().extend(token_secret("token.replaced-2", &"older".into()).data.unwrap());
+        assert_eq!(copy_key("token", &secret).as_deref(), Some("token.replaced-3"));
     }
 }
