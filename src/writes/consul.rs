@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Run;
 use crate::client::clock::elapsed;
-use crate::client::consul::{ConsulError, Grant};
+use crate::client::consul::{Agent, ConsulError, Grant, require_granted};
 use crate::consul::config::Startup;
 use crate::consul::{CONTAINER, Session, of_servers};
 use crate::inventory::volumes::KUBELET_DELAY;
@@ -58,7 +58,7 @@ impl Run {
         }
     }
 
-    /// Its connection ends with it, so that the next read makes a new handshake.
+    /// The connection is closed afterwards, so that the next read makes a new handshake.
     async fn reload(&self, set: &ObjectRef, name: &str) -> Result<()> {
         let (cluster, gone) = (self.cluster(), || format!("{name} is gone"));
         let installation = of_servers(&cluster.kube, set).await?.with_context(gone)?;
@@ -77,8 +77,7 @@ impl Run {
                 .await;
         }
         let agent = attempt.contact?.agent;
-        let may_reload = async { agent.may(Grant::write("agent", &agent.describe().await?.node)).await };
-        require_right(&session, "agent:write", may_reload.await)?;
+        require_agent_write(&session, &agent).await?;
         let change = Change::Consul { servers: pod, operation: ConsulOperation::Reload };
         self.write(change, async { agent.reload().await.map_err(|error| session.explain(error)) }).await
     }
@@ -90,9 +89,11 @@ pub fn require_right(
     right: &'static str,
     answer: Result<bool, ConsulError>,
 ) -> Result<()> {
-    match answer {
-        Ok(true) | Err(ConsulError::AclsDisabled | ConsulError::NotFound) => Ok(()),
-        Ok(false) => bail!(session.explain(ConsulError::Denied(right))),
-        Err(error) => bail!(session.explain(error)),
-    }
+    Ok(require_granted(answer, right).map_err(|error| session.explain(error))?)
+}
+
+/// The right to reload this agent, and to set its token.
+pub async fn require_agent_write(session: &Session<'_>, agent: &Agent) -> Result<()> {
+    let answer = async { agent.may(Grant::write("agent", &agent.describe().await?.node)).await };
+    require_right(session, "agent:write", answer.await)
 }

@@ -10,7 +10,7 @@ mod restart;
 mod run;
 mod steps;
 
-pub use consul::{RELOAD_EFFECT, Reloads, require_right};
+pub use consul::{RELOAD_EFFECT, Reloads, require_agent_write, require_right};
 pub use poll::{NEW_POD, PROMPTLY, STEADILY, poll};
 pub use restart::Pace;
 pub use run::{Run, Verification};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use http::Method;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -41,7 +42,7 @@ pub struct Token {
     /// It is valid in this datacenter alone, and so was made here.
     pub local: bool,
     pub partition: String,
-    /// Empty but in Enterprise.
+    /// Only Enterprise sets it.
     pub namespace: String,
 }
 
@@ -141,6 +142,15 @@ impl<'a> Grant<'a> {
     }
 }
 
+/// Turns an answer of [`Agent::may`] into a refusal. It passes if Consul has no ACLs, or no such endpoint.
+pub fn require_granted(answer: Result<bool, ConsulError>, right: &'static str) -> Result<(), ConsulError> {
+    match answer {
+        Ok(true) | Err(ConsulError::AclsDisabled | ConsulError::NotFound) => Ok(()),
+        Ok(false) => Err(ConsulError::Denied(right)),
+        Err(error) => Err(error),
+    }
+}
+
 impl Agent {
     /// The token in use, as this very server resolves it.
     pub async fn own_token(&self) -> Result<Token, ConsulError> {
@@ -150,7 +160,7 @@ impl Agent {
     /// Fails only if this server says that it does not know the token in use.
     pub(super) async fn require_known_token(&self) -> Result<(), ConsulError> {
         match self.own_token().await {
-            Err(refusal @ (ConsulError::UnknownToken | ConsulError::NotBootstrapped)) => Err(refusal),
+            Err(refusal) if refusal.is_unknown_token() => Err(refusal),
             _ => Ok(()),
         }
     }
@@ -173,7 +183,7 @@ impl Agent {
         }
         let agent = self.uncached();
         let resolve = async || match agent.get::<Token>("/v1/acl/token/self?consistent", "no right").await {
-            Err(ConsulError::UnknownToken | ConsulError::NotBootstrapped) => Ok(None),
+            Err(refusal) if refusal.is_unknown_token() => Ok(None),
             answer => answer.map(Some),
         };
         if let Some(token) = resolve().await? {
@@ -198,7 +208,7 @@ impl Agent {
         if self.is_rehearsal() {
             return Ok((String::new(), uuid::Uuid::new_v4().to_string().into()));
         }
-        let call = Call { body: None, ..Call::put("/v1/acl/bootstrap", "no right", json!({})) };
+        let call = Call::new(Method::PUT, "/v1/acl/bootstrap", "no right");
         let created: Created =
             self.with_token(None).call_within(Duration::from_secs(300), &call).await?.json()?;
         Ok((created.accessor, created.secret))
@@ -215,9 +225,9 @@ impl Agent {
 
     /// The names of the roles that have this policy.
     pub async fn roles_with(&self, policy_id: &str) -> Result<Vec<String>, ConsulError> {
-        let roles: Option<Vec<Link>> =
-            self.get(format!("/v1/acl/roles?policy={}", encode(policy_id)), "acl:read").await?;
-        Ok(roles.into_iter().flatten().map(|role| role.name).collect())
+        let roles: Vec<Link> =
+            self.list(format!("/v1/acl/roles?policy={}", encode(policy_id)), "acl:read").await?;
+        Ok(roles.into_iter().map(|role| role.name).collect())
     }
 
     /// Whether the token in use has this right. It changes nothing.
@@ -242,7 +252,7 @@ impl Agent {
         self.call(&Call::get(TOKEN_LIST, "acl:read")).await.map(drop)
     }
 
-    /// For an audit, which keeps little of each: a mesh has tens of thousands.
+    /// Hands over the tokens one by one, since a mesh has tens of thousands and an audit keeps little of each.
     pub async fn each_token(&self, mut take: impl FnMut(Token)) -> Result<(), ConsulError> {
         let reply = self.call(&Call::get(TOKEN_LIST, "acl:read")).await?;
         let overlay = self.overlay.lock();
@@ -279,7 +289,7 @@ impl Agent {
         Ok(token.secret)
     }
 
-    /// By accessor. From Consul 1.10 on, the list has them all.
+    /// The secrets by accessor. From Consul 1.10 on, one request for the list of tokens gives them all.
     pub async fn token_secrets(
         &self,
         accessors: &BTreeSet<&str>,
@@ -306,13 +316,13 @@ impl Agent {
         Ok(secrets)
     }
 
-    /// It grows with each token that is made, changed or deleted.
+    /// The index of the token table, which grows with each token that is made, changed or deleted.
     pub async fn token_index(&self) -> Result<u64, ConsulError> {
         let path = format!("/v1/acl/tokens?consistent&policy={MANAGEMENT_POLICY_ID}");
         Ok(self.call(&Call::get(path, "acl:read")).await?.index.unwrap_or_default())
     }
 
-    /// From Consul 1.9 on, each reply names it.
+    /// From Consul 1.9 on, a header of each reply names the default policy.
     pub async fn announced_default_policy(&self) -> Result<Option<String>, ConsulError> {
         Ok(self.call(&Call::get("/v1/acl/roles", "acl:read")).await?.default_policy)
     }
@@ -341,14 +351,14 @@ impl Agent {
         }
     }
 
-    /// One that is gone already is no failure.
+    /// A token that is gone already is no failure.
     pub async fn delete_token(&self, accessor: &str) -> Result<(), ConsulError> {
         if self.is_rehearsal() {
             self.overlay.lock().delete_token(accessor);
             return Ok(());
         }
-        let call = Call::get(format!("/v1/acl/token/{}", encode(accessor)), "acl:write");
-        match self.call(&Call { method: http::Method::DELETE, ..call }).await {
+        let call = Call::new(Method::DELETE, format!("/v1/acl/token/{}", encode(accessor)), "acl:write");
+        match self.call(&call).await {
             Err(error) if self.token(accessor).await?.is_some() => Err(error),
             _ => Ok(()),
         }
@@ -372,11 +382,8 @@ impl Agent {
     }
 
     pub async fn delete_policy(&self, policy: &Policy) -> Result<(), ConsulError> {
-        if self.is_rehearsal() {
-            return Ok(());
-        }
-        let call = Call::get(format!("/v1/acl/policy/{}", encode(&policy.id)), "acl:write");
-        self.call(&Call { method: http::Method::DELETE, ..call }).await.map(drop)
+        self.write(&Call::new(Method::DELETE, format!("/v1/acl/policy/{}", encode(&policy.id)), "acl:write"))
+            .await
     }
 
     /// `None` if the object does not exist. Old versions give the same error for an unknown token, so the token is

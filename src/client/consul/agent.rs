@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::transport::{Call, LEADER};
 use super::{Agent, ConsulError};
+use crate::client::encode;
 
 const MAX_LINE_LENGTH: usize = 1 << 20;
 
@@ -112,7 +113,21 @@ impl Agent {
 
     /// A consistent read, which the leader answers only once a majority has confirmed it. It needs no token.
     pub async fn confirm_leader(&self) -> Result<(), ConsulError> {
-        match self.with_token(None).call(&Call::get("/v1/catalog/node/aclctl?consistent", "no right")).await {
+        self.probe_catalog("consistent").await
+    }
+
+    /// Whether a server of that datacenter answers through this one.
+    pub async fn ask_datacenter(&self, name: &str) -> Result<(), ConsulError> {
+        self.probe_catalog(&format!("dc={}", encode(name))).await
+    }
+
+    /// Asks for a made-up node, with no token. A refusal is an answer too.
+    async fn probe_catalog(&self, query: &str) -> Result<(), ConsulError> {
+        match self
+            .with_token(None)
+            .call(&Call::get(format!("/v1/catalog/node/aclctl?{query}"), "no right"))
+            .await
+        {
             Err(error) if !error.is_refusal() => Err(error),
             _ => Ok(()),
         }
@@ -140,11 +155,8 @@ impl Agent {
 
     /// Consul accepts any string here, and never gives it back.
     pub async fn assign_token(&self, secret: &SecretString) -> Result<(), ConsulError> {
-        if !self.is_rehearsal() {
-            let body = json!({ "Token": secret.expose_secret() });
-            self.call(&Call::put("/v1/agent/token/agent", "agent:write", body)).await?;
-        }
-        Ok(())
+        let body = json!({ "Token": secret.expose_secret() });
+        self.write(&Call::put("/v1/agent/token/agent", "agent:write", body)).await
     }
 }
 
@@ -169,7 +181,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn accessors_are_unique_from_consul_1_15() {
+    fn leadership_can_be_transferred_from_consul_1_15() {
         for (version, expected) in
             [("1.7.3", false), ("1.14.11", false), ("", false), ("1.15.0", true), ("2.0.0", true)]
         {

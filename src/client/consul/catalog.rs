@@ -65,14 +65,14 @@ struct CoordinateEntry {
 }
 
 impl Agent {
-    /// Besides Consul's own. Every token that may read services sees that one.
+    /// The number of services besides Consul's own, which every token that may read services sees.
     pub async fn count_services(&self) -> Result<usize, ConsulError> {
         let services: BTreeMap<String, Option<IgnoredAny>> =
             self.get("/v1/catalog/services", "service:read").await?;
         services.len().checked_sub(1).ok_or(ConsulError::Denied("service:read"))
     }
 
-    /// Consul silently leaves out the nodes that the token may not read. It always has a server.
+    /// Consul silently leaves out the nodes that the token may not read. The catalog always has a server.
     pub async fn catalog_nodes(&self) -> Result<Vec<CatalogNode>, ConsulError> {
         let reply = self.call(&Call::get("/v1/catalog/nodes", "node:read")).await?;
         let nodes: Vec<CatalogNode> = reply.json()?;

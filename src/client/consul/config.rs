@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use http::Method;
 use serde_json::Value;
 
 use super::transport::Call;
@@ -76,7 +77,7 @@ fn flatten(path: &str, value: &Value, fields: &mut BTreeMap<String, Field>) {
     fields.extend(field.map(|field| (field_name(path), field)));
 }
 
-/// Consul has done so since 1.14.10, 1.15.6, 1.16.2 and the release of 1.17.0.
+/// Consul reports the config of its last reload since 1.14.10, 1.15.6, 1.16.2 and the release of 1.17.0.
 fn follows_reloads(version: &str, prerelease: &str) -> bool {
     let [major, minor, patch] = *super::agent::version_numbers(version).as_slice() else { return false };
     match (major, minor, patch) {
@@ -98,11 +99,9 @@ impl Agent {
         if self.is_rehearsal() {
             return Ok(());
         }
-        let call = Call::put("/v1/agent/reload", "agent:write", Value::Null);
-        let reply = self.call(&Call { body: None, answers_with: Some(500), ..call }).await?;
-        Some(reply.text())
-            .filter(|text| !text.trim().is_empty())
-            .map_or(Ok(()), |text| Err(failed_reload(&text)))
+        let call = Call::new(Method::PUT, "/v1/agent/reload", "agent:write");
+        let text = self.call(&Call { answers_with: Some(500), ..call }).await?.text();
+        if text.trim().is_empty() { Ok(()) } else { Err(failed_reload(&text)) }
     }
 }
 

@@ -19,7 +19,7 @@ pub enum ConsulError {
     /// The token lacks this right.
     Denied(&'static str),
     NotFound,
-    /// Of config entries.
+    /// This Consul has no such kind of config entry.
     UnknownKind,
     PeeringDisabled,
     /// Some agent has no keyring.
@@ -46,12 +46,17 @@ impl ConsulError {
         matches!(self, Self::Denied(_) | Self::LegacyMode | Self::NotBootstrapped | Self::UnknownToken)
     }
 
+    /// Whether the server does not know the token in use. Before the bootstrap, it knows none.
+    pub(super) fn is_unknown_token(&self) -> bool {
+        matches!(self, Self::UnknownToken | Self::NotBootstrapped)
+    }
+
     /// The problem, if the server answers nothing at all.
     pub(super) fn stall(&self) -> Option<Problem> {
         matches!(self, Self::Silent(Silence::Server(_))).then(|| self.clone().into())
     }
 
-    /// By substring: statuses differ between versions, and a forwarded call wraps the text.
+    /// The text decides: statuses differ between versions, and a forwarded call wraps the text.
     pub(super) fn classify(status: u16, body: &str, needed: &'static str, sent: &Hidden) -> Self {
         if body.contains("ACL support disabled") {
             Self::AclsDisabled

@@ -53,7 +53,7 @@ impl Grants {
         !self.identities().is_empty()
     }
 
-    /// As `service web`.
+    /// Its identities and templated policies, each written like `service web`.
     pub fn identities(&self) -> Vec<String> {
         let services = self.service_identities.iter().flatten().map(|one| format!("service {}", one.name));
         let nodes = self.node_identities.iter().flatten().map(|one| format!("node {}", one.name));

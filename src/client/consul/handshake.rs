@@ -87,8 +87,8 @@ impl ServerCertVerifier for RecordingVerifier {
 }
 
 impl Handshake {
-    /// With any program that speaks TLS. It sends no request. It accepts any certificate, since a refusal would put an
-    /// error in that program's log.
+    /// Shakes hands with any program that speaks TLS, and sends no request. It accepts any certificate, since a refusal
+    /// would put an error in that program's log.
     pub async fn with(kube: &Kube, target: &PodPort, name: &str) -> Result<Self, Problem> {
         let failed = |why: &dyn std::fmt::Display| {
             Problem::new(

@@ -54,11 +54,8 @@ pub enum KeyChange {
 }
 
 impl Agent {
-    /// In every datacenter that is federated with this one. It fails unless every live agent has made the change.
+    /// The change reaches every federated datacenter. It fails unless every live agent has made it.
     pub async fn change_keyring(&self, change: KeyChange, key: &SecretString) -> Result<(), ConsulError> {
-        if self.is_rehearsal() {
-            return Ok(());
-        }
         let method = match change {
             KeyChange::Install => Method::POST,
             KeyChange::Use => Method::PUT,
@@ -66,7 +63,7 @@ impl Agent {
         };
         let key = key.expose_secret().replace(['\r', '\n'], "");
         let call = Call::put("/v1/operator/keyring", "keyring:write", json!({ "Key": key }));
-        self.call(&Call { method, ..call }).await.map(drop)
+        self.write(&Call { method, ..call }).await
     }
 
     /// The keyrings of this datacenter. It fails unless every live agent answers.

@@ -3,7 +3,6 @@
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-
 use serde_json::{Value, json};
 
 use super::grants::{Grants, Link};
@@ -78,15 +77,15 @@ impl AuthMethod {
 
 impl Agent {
     pub async fn roles(&self) -> Result<Vec<Role>, ConsulError> {
-        self.get::<Option<_>>("/v1/acl/roles", "acl:read").await.map(Option::unwrap_or_default)
+        self.list("/v1/acl/roles", "acl:read").await
     }
 
     pub async fn auth_methods(&self) -> Result<Vec<ListedMethod>, ConsulError> {
-        self.get::<Option<_>>("/v1/acl/auth-methods", "acl:read").await.map(Option::unwrap_or_default)
+        self.list("/v1/acl/auth-methods", "acl:read").await
     }
 
     pub async fn all_binding_rules(&self) -> Result<Vec<BindingRule>, ConsulError> {
-        self.get::<Option<_>>("/v1/acl/binding-rules", "acl:read").await.map(Option::unwrap_or_default)
+        self.list("/v1/acl/binding-rules", "acl:read").await
     }
 
     /// `None` if there is no such method.
@@ -97,8 +96,8 @@ impl Agent {
             method.namespace_query('&')
         );
         let (found, rules) =
-            tokio::join!(self.find::<IgnoredAny>(method.path()), self.get::<Option<_>>(path, "acl:read"));
-        found?.map(|_| rules.map(Option::unwrap_or_default)).transpose()
+            tokio::join!(self.find::<IgnoredAny>(method.path()), self.list(path, "acl:read"));
+        found?.map(|_| rules).transpose()
     }
 
     /// `None` if there is no such method, or it is of another type.
@@ -116,10 +115,7 @@ impl Agent {
     ) -> Result<(), ConsulError> {
         let stored: Value = self.find(method.path()).await?.ok_or(ConsulError::NotFound)?;
         let change = json!({ "Config": { "ServiceAccountJWT": token.expose_secret(), "CACert": ca } });
-        if !self.is_rehearsal() {
-            self.call(&Call::put(method.path(), "acl:write", merged(&stored, &change))).await?;
-        }
-        Ok(())
+        self.write(&Call::put(method.path(), "acl:write", merged(&stored, &change))).await
     }
 
     pub async fn role(&self, name: &str, method: &AuthMethod) -> Result<Option<Role>, ConsulError> {
@@ -145,8 +141,6 @@ impl Agent {
         links.push(json!({ "Name": policy }));
         let id = stored.get("ID").and_then(Value::as_str).unwrap_or_default();
         let path = format!("/v1/acl/role/{}{}", encode(id), method.namespace_query('?'));
-        self.call(&Call::put(path, "acl:write", merged(&stored, &json!({ "Policies": links }))))
-            .await
-            .map(drop)
+        self.write(&Call::put(path, "acl:write", merged(&stored, &json!({ "Policies": links })))).await
     }
 }

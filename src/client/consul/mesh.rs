@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use serde_json::Value;
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::routes::GatewayConfig;
 use super::transport::Call;
-use super::{Agent, ConsulError, Grant};
+use super::{Agent, ConsulError, Grant, require_granted};
 use crate::client::encode;
-use serde::de::DeserializeOwned;
 
 const ENDPOINTS_CONTROLLER: &str = "consul-k8s-endpoints-controller";
 
@@ -113,7 +112,7 @@ impl Node {
 }
 
 impl Agent {
-    /// In one request, where the catalog's own endpoints take one for each node.
+    /// It uses the UI's endpoint, since the catalog's own take one request for each node.
     pub async fn pod_instances(&self) -> Result<Vec<Instance>, ConsulError> {
         let path = format!("/v1/internal/ui/nodes?filter={}", encode(r#""pod-name" in Services.Meta"#));
         let (agent, call) = (self.uncached(), Call::get(path, "service:read"));
@@ -158,27 +157,17 @@ impl Agent {
     }
 
     pub async fn deregister(&self, node: &str, id: &str) -> Result<(), ConsulError> {
-        if !self.is_rehearsal() {
-            let body = json!({ "Node": node, "ServiceID": id });
-            self.call(&Call::put("/v1/catalog/deregister", "service:write", body)).await?;
-        }
-        Ok(())
+        let body = json!({ "Node": node, "ServiceID": id });
+        self.write(&Call::put("/v1/catalog/deregister", "service:write", body)).await
     }
 
-    /// With its services and checks.
+    /// The node's services and checks go with it.
     pub async fn deregister_node(&self, node: &str) -> Result<(), ConsulError> {
-        if !self.is_rehearsal() {
-            self.call(&Call::put("/v1/catalog/deregister", "node:write", json!({ "Node": node }))).await?;
-        }
-        Ok(())
+        self.write(&Call::put("/v1/catalog/deregister", "node:write", json!({ "Node": node }))).await
     }
 
     /// Older versions leave out what the token may not read, and do not say so.
     async fn require_all(&self, resource: &str, right: &'static str) -> Result<(), ConsulError> {
-        match self.may(Grant::read(resource, "")).await {
-            Ok(true) | Err(ConsulError::AclsDisabled | ConsulError::NotFound) => Ok(()),
-            Ok(false) => Err(ConsulError::Denied(right)),
-            Err(error) => Err(error),
-        }
+        require_granted(self.may(Grant::read(resource, "")).await, right)
     }
 }

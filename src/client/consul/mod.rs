@@ -19,7 +19,7 @@ mod routes;
 mod tls;
 mod transport;
 
-pub use acl::{ANONYMOUS_ACCESSOR, Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token};
+pub use acl::{ANONYMOUS_ACCESSOR, Grant, MANAGEMENT_POLICY_ID, Policy, Replication, Token, require_granted};
 pub use agent::{AgentSelf, Monitor};
 pub use config::{Field, ReportedConfig};
 pub use error::{ConsulError, SPENT_PEERING_TOKEN, Silence};
@@ -27,10 +27,8 @@ pub use grants::{Grants, Link, NodeIdentity, ServiceIdentity, TemplatedPolicy};
 pub use handshake::Handshake;
 pub use keyring::{GossipPool, KeyChange};
 pub use login::{AuthMethod, BindingRule, MethodConfig, Role};
-
-use overlay::Overlay;
-
 pub use mesh::{Instance, Sidecar, Upstream};
+use overlay::Overlay;
 pub(super) use overlay::Overlays;
 pub use peering::{CaRoots, Peering, ServiceInstance};
 pub use raft::{Member, MemberStatus, RaftServer};

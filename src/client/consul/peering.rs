@@ -165,7 +165,7 @@ impl Agent {
     pub async fn peerings(&self) -> Result<Vec<Peering>, ConsulError> {
         let mut peerings = match self.list_peerings().await {
             // It takes no token to learn that this Consul has no peering.
-            Err(refusal @ (ConsulError::UnknownToken | ConsulError::NotBootstrapped)) => {
+            Err(refusal) if refusal.is_unknown_token() => {
                 return Err(match self.with_token(None).list_peerings().await {
                     Err(absence @ (ConsulError::NotFound | ConsulError::PeeringDisabled)) => absence,
                     _ => refusal,
@@ -180,23 +180,20 @@ impl Agent {
     /// Consul retries its own refusal of this list for 20 s and more, so the right is checked apart. The list waits
     /// for that check, unless the token may well be good and the request can be given up at no cost.
     async fn list_peerings(&self) -> Result<Vec<Peering>, ConsulError> {
-        let (check, list) = (self.require_peering_read(), self.get::<Option<_>>("/v1/peerings", READ_RIGHT));
-        let peerings = if self.token.is_some() && self.is_multiplexed() {
-            unless_refused(check, list).await?
+        let (check, list) = (self.require_peering_read(), self.list("/v1/peerings", READ_RIGHT));
+        if self.token.is_some() && self.is_multiplexed() {
+            unless_refused(check, list).await
         } else {
             check.await?;
-            list.await?
-        };
-        Ok(peerings.unwrap_or_default())
+            list.await
+        }
     }
 
     /// Fails only for a certain refusal. Consul before 1.13 does not know this right, and answers with an error.
     async fn require_peering_read(&self) -> Result<(), ConsulError> {
         if self.token.is_some() {
             match self.own_token().await {
-                Err(refusal @ (ConsulError::UnknownToken | ConsulError::NotBootstrapped)) => {
-                    return Err(refusal);
-                }
+                Err(refusal) if refusal.is_unknown_token() => return Err(refusal),
                 Ok(token) if !token.manages(&[]) => {}
                 _ => return Ok(()),
             }
@@ -228,7 +225,7 @@ impl Agent {
         }
     }
 
-    /// By their kind, since they may have any name.
+    /// Gateways are found by their kind, since they may have any name.
     pub async fn mesh_gateways(&self) -> Result<Vec<ServiceInstance>, ConsulError> {
         let path = format!("/v1/catalog/services?filter={}", encode(r#"ServiceKind == "mesh-gateway""#));
         let services: serde_json::Map<_, _> = self.get_unfiltered(path).await?;
@@ -303,10 +300,7 @@ impl Agent {
             self.overlay.lock().delete_peering(name);
             return Ok(());
         }
-        let call = Call {
-            method: http::Method::DELETE,
-            ..Call::get(format!("/v1/peering/{}", encode(name)), "peering:write")
-        };
+        let call = Call::new(http::Method::DELETE, format!("/v1/peering/{}", encode(name)), "peering:write");
         self.call(&call).await.map(drop)
     }
 }

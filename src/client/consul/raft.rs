@@ -88,16 +88,15 @@ struct Configuration {
 impl Agent {
     /// The addresses in this server's Raft configuration. It needs no token, and no leader.
     pub async fn raft_peers(&self) -> Result<Vec<String>, ConsulError> {
-        let peers: Option<_> = self.with_token(None).get("/v1/status/peers", "no right").await?;
-        Ok(peers.unwrap_or_default())
+        self.with_token(None).list("/v1/status/peers", "no right").await
     }
 
-    /// As the leader has them.
+    /// The leader's Raft configuration.
     pub async fn raft_servers(&self) -> Result<Vec<RaftServer>, ConsulError> {
         Ok(self.get::<Configuration>(CONFIGURATION, "operator:read").await?.servers.unwrap_or_default())
     }
 
-    /// As this server has them. It needs no leader.
+    /// This server's own Raft configuration. It needs no leader.
     pub async fn own_raft_servers(&self) -> Result<Vec<RaftServer>, ConsulError> {
         let configuration: Configuration =
             self.get(format!("{CONFIGURATION}?stale"), "operator:read").await?;
@@ -115,20 +114,13 @@ impl Agent {
         Ok(members.into_iter().map(Member::from).collect())
     }
 
-    /// To the voter that is furthest along.
+    /// Consul chooses the voter that is furthest along.
     pub async fn transfer_leadership(&self) -> Result<(), ConsulError> {
-        if !self.is_rehearsal() {
-            let call = Call::get("/v1/operator/raft/transfer-leader", "operator:write");
-            self.call(&Call { method: Method::POST, ..call }).await?;
-        }
-        Ok(())
+        self.write(&Call::new(Method::POST, "/v1/operator/raft/transfer-leader", "operator:write")).await
     }
 
     pub async fn remove_raft_peer(&self, id: &str) -> Result<(), ConsulError> {
-        if !self.is_rehearsal() {
-            let call = Call::get(format!("/v1/operator/raft/peer?id={}", encode(id)), "operator:write");
-            self.call(&Call { method: Method::DELETE, ..call }).await?;
-        }
-        Ok(())
+        let path = format!("/v1/operator/raft/peer?id={}", encode(id));
+        self.write(&Call::new(Method::DELETE, path, "operator:write")).await
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::transport::Call;
 use super::{Agent, ConsulError, ServiceInstance};
 use crate::client::encode;
 
@@ -191,7 +190,7 @@ impl Agent {
         Ok(chain.routes(&chain.start_node, 0, own))
     }
 
-    /// The sidecars and terminating gateways that stand for it. Those of a peer have the address of its gateway.
+    /// The sidecars and terminating gateways that stand for the target. Those of a peer have the address of its gateway.
     pub async fn instances_of(&self, target: &Target) -> Result<Vec<ServiceInstance>, ConsulError> {
         let place = match &target.place {
             Place::Here => String::new(),
@@ -257,15 +256,6 @@ impl Agent {
                 .map(move |Consumer { peer }| Export { service: name.clone(), peer })
         };
         Ok(entries.into_iter().filter_map(|entry| entry.services).flatten().flat_map(of_service).collect())
-    }
-
-    /// Whether a server of that datacenter answers through this one. A refusal is an answer.
-    pub async fn ask_datacenter(&self, name: &str) -> Result<(), ConsulError> {
-        let call = Call::get(format!("/v1/catalog/node/aclctl?dc={}", encode(name)), "no right");
-        match self.with_token(None).call(&call).await {
-            Err(error) if !error.is_refusal() => Err(error),
-            _ => Ok(()),
-        }
     }
 }
 

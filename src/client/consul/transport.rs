@@ -76,8 +76,13 @@ pub(super) struct Call {
 }
 
 impl Call {
+    /// A call with no body.
+    pub fn new(method: Method, path: impl Into<String>, needs: &'static str) -> Self {
+        Self { method, path: path.into(), body: None, needs, answers_with: None }
+    }
+
     pub fn get(path: impl Into<String>, needs: &'static str) -> Self {
-        Self { method: Method::GET, path: path.into(), body: None, needs, answers_with: None }
+        Self::new(Method::GET, path, needs)
     }
 
     pub fn post(path: &str, needs: &'static str, body: serde_json::Value) -> Self {
@@ -85,7 +90,7 @@ impl Call {
     }
 
     pub fn put(path: impl Into<String>, needs: &'static str, body: serde_json::Value) -> Self {
-        Self { method: Method::PUT, path: path.into(), body: Some(body), needs, answers_with: None }
+        Self { body: Some(body), ..Self::new(Method::PUT, path, needs) }
     }
 }
 
@@ -109,7 +114,6 @@ impl Agent {
         if let Some(link) = links.iter().filter_map(Weak::upgrade).find(has_same_target) {
             return Ok(Self { link, token: None, overlay, replies });
         }
-        let queue = Queue::new(1);
         let tunnel = Tunnel::open(kube, endpoint.target.clone())?;
         let handshake = LastHandshake::default();
         let http = http_client(&tunnel, endpoint.tls.as_ref(), is_for_audit, &handshake)?;
@@ -117,7 +121,7 @@ impl Agent {
             http,
             tunnel,
             handshake,
-            queue,
+            queue: Queue::new(1),
             http2_seen: Once::new(),
             is_for_audit,
             silent_at: Shared::default(),
@@ -163,6 +167,23 @@ impl Agent {
         self.call(&Call::get(path, needs)).await?.json()
     }
 
+    /// Consul sends null for some empty lists.
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        path: impl Into<String>,
+        needs: &'static str,
+    ) -> Result<Vec<T>, ConsulError> {
+        self.get::<Option<_>>(path, needs).await.map(Option::unwrap_or_default)
+    }
+
+    /// A write whose reply holds nothing of use. A rehearsal leaves it out.
+    pub(super) async fn write(&self, call: &Call) -> Result<(), ConsulError> {
+        if !self.is_rehearsal() {
+            self.call(call).await?;
+        }
+        Ok(())
+    }
+
     /// Whether several requests share one connection, so that one can be given up at no cost to the others.
     pub(super) fn is_multiplexed(&self) -> bool {
         self.link.http2_seen.is_completed()
@@ -177,7 +198,7 @@ impl Agent {
         unless_refused(self.require_known_token(), self.call_once(call)).await
     }
 
-    /// Whatever the token is worth. In a round of an audit, a repeated read gets the first reply.
+    /// Like `call`, without the check of the token. In a round of an audit, a repeated read gets the first reply.
     pub(super) async fn call_once(&self, call: &Call) -> Result<Reply, ConsulError> {
         let request = Box::pin(self.call_within(Duration::ZERO, call));
         match &self.replies {

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 
 use super::action::{Reversal, changed};
 use crate::client::clock::{before, elapsed};
-use crate::client::consul::{Agent, Grant};
+use crate::client::consul::Agent;
 use crate::client::kube::LogPart;
 use crate::consul::log::Entry;
 use crate::consul::{CONTAINER, Session};
 use crate::model::Change;
 use crate::record::Outcome;
-use crate::writes::{Run, require_right};
+use crate::writes::{Run, require_agent_write};
 
 /// How well two machines' clocks can be compared.
 const SLACK: Duration = Duration::from_secs(3);
@@ -34,8 +34,7 @@ pub async fn clear(run: &Run, session: &Session<'_>, reversal: &Reversal, invers
         }
         _ => {}
     }
-    let may_clear = async { agent.may(Grant::write("agent", &agent.describe().await?.node)).await };
-    require_right(session, "agent:write", may_clear.await)?;
+    require_agent_write(session, &agent).await?;
     run.write(inverse, agent.assign_token(&"".into())).await
 }
 
