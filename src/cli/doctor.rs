@@ -3,7 +3,7 @@
 use super::args::DoctorArgs;
 use super::exit::{Exit, unless_interrupted};
 use super::global::{Format, Global};
-use super::manifests::ManifestReader;
+use super::manifest_reader::ManifestReader;
 use super::{input, next, output, term, wait};
 use crate::audit::{self, Note, Preview, PreviewBase, Report, Request, Snapshot};
 use crate::client::Access;

@@ -12,7 +12,7 @@ mod history;
 mod input;
 mod installation;
 mod manifest;
-mod manifests;
+mod manifest_reader;
 mod next;
 mod output;
 mod questions;

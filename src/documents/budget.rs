@@ -10,13 +10,13 @@ const MAX_ALIASED_MEBIBYTES: usize = 32;
 const VALUE_BYTES: usize = 8;
 
 #[derive(Default)]
-pub struct Budget {
+pub struct SizeBudget {
     total: usize,
     aliased: usize,
 }
 
-impl Budget {
-    /// For a size that is known before anything is parsed.
+impl SizeBudget {
+    /// Checks a size that is known before anything is parsed.
     pub fn require_room_for(bytes: u64) -> Result<(), Problem> {
         Self { total: usize::try_from(bytes).unwrap_or(usize::MAX), aliased: 0 }.check("the manifests")
     }

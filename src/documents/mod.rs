@@ -12,9 +12,8 @@ mod typed;
 
 use serde_json::{Value, json};
 
-use crate::model::Location;
-use crate::model::{Kind, Problem};
-pub use budget::Budget;
+use crate::model::{Kind, Location, Problem};
+pub use budget::SizeBudget;
 pub use kustomization::Kustomization;
 pub use manifest::Manifest;
 use manifest::text_at;
@@ -46,7 +45,7 @@ pub struct Contents {
 /// Every object in a file.
 #[cfg(test)]
 pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, Problem> {
-    Contents::of(file, text, &|_| true, &mut Budget::default()).map(|contents| contents.manifests)
+    Contents::of(file, text, &|_| true, &mut SizeBudget::default()).map(|contents| contents.manifests)
 }
 
 impl Contents {
@@ -55,7 +54,7 @@ impl Contents {
         file: &str,
         text: &str,
         is_judged: &dyn Fn(&str) -> bool,
-        budget: &mut Budget,
+        budget: &mut SizeBudget,
     ) -> Result<Self, Problem> {
         let mut contents = Self::default();
         let documents = documents(text);
@@ -64,29 +63,29 @@ impl Contents {
         }
         for (line, text) in documents {
             let start = Location { file: file.to_owned(), line };
-            let object = value(&start, &text)?;
+            let object = read_at(&start, &text)?;
             budget.spend(file, &text, &object)?;
             contents.add(Document { object, start, text }, is_judged)?;
         }
         Ok(contents)
     }
 
-    fn add(&mut self, mut manifest: Document, is_judged: &dyn Fn(&str) -> bool) -> Result<(), Problem> {
-        let (kind, start) = (manifest.field("/kind").map(str::to_owned), manifest.start.clone());
+    fn add(&mut self, mut document: Document, is_judged: &dyn Fn(&str) -> bool) -> Result<(), Problem> {
+        let (kind, start) = (document.field("/kind").map(str::to_owned), document.start.clone());
         let item_kind = kind.as_deref().and_then(|kind| kind.strip_suffix("List"));
-        let api_version = manifest.object.get("apiVersion").cloned();
-        if is_error_message(&manifest) {
+        let api_version = document.object.get("apiVersion").cloned();
+        if is_error_message(&document) {
             let reason = format!("{start}: an error message stands in place of an object");
             return Err(Problem::new(reason, "check the command that renders it"));
         }
         if api_version.is_some() && kind.as_deref().is_some_and(is_misspelt) {
             let reason = format!(
                 "{}: the kind is misspelt",
-                Manifest::new(&manifest.object, start, Some(&manifest.text)).locate(&["kind"])
+                Manifest::new(&document.object, start, Some(&document.text)).locate(&["kind"])
             );
             return Err(Problem::new(reason, "write it as the API does, as in StatefulSet"));
         }
-        let items = match (&mut manifest.object, item_kind) {
+        let items = match (&mut document.object, item_kind) {
             (Value::Array(items), _) => std::mem::take(items),
             // A custom kind may end in "List", and have a field of that name.
             (Value::Object(list), Some(item_kind))
@@ -99,8 +98,8 @@ impl Contents {
                 items.ok_or_else(|| Problem::new(reason, "correct it"))?
             }
             _ if kind.is_some() => {
-                let text = kind.as_deref().is_some_and(is_judged).then_some(manifest.text.as_str());
-                self.manifests.push(Manifest::new(&manifest.object, start, text));
+                let text = kind.as_deref().is_some_and(is_judged).then_some(document.text.as_str());
+                self.manifests.push(Manifest::new(&document.object, start, text));
                 return Ok(());
             }
             (Value::Object(fields), _) if api_version.is_some() && fields.contains_key("metadata") => {
@@ -113,7 +112,7 @@ impl Contents {
                 return Ok(());
             }
         };
-        let (lines, starts): (Vec<&str>, _) = (manifest.text.lines().collect(), item_starts(&manifest.text));
+        let (lines, starts): (Vec<&str>, _) = (document.text.lines().collect(), item_starts(&document.text));
         for (index, object) in items.into_iter().enumerate() {
             let from = starts.get(index).copied().unwrap_or(0);
             let to = starts.get(index + 1).copied().unwrap_or(lines.len());
@@ -175,12 +174,13 @@ pub fn first_document(text: &str) -> Result<Value, (usize, String)> {
 pub fn document(file: &str, text: &str) -> Result<Value, Problem> {
     match documents(text).as_slice() {
         [] => Ok(Value::Null),
-        [(line, text)] => value(&Location { file: file.to_owned(), line: *line }, text),
+        [(line, text)] => read_at(&Location { file: file.to_owned(), line: *line }, text),
         [_, (line, _), ..] => Err(Problem::new(format!("{file}:{line}: a second document"), "join the two")),
     }
 }
 
-fn value(start: &Location, text: &str) -> Result<Value, Problem> {
+/// Parses a document whose first line is at `start`.
+fn read_at(start: &Location, text: &str) -> Result<Value, Problem> {
     read(text).map_err(|(offset, cause)| {
         let hint = if text.contains("{{") {
             "correct it, or render it first if it is a template"
@@ -305,7 +305,8 @@ mod tests {
             "with f, the manifests have aliases that add over 32 MiB"
         );
         assert!(
-            Budget::require_room_for(256 << 20).is_ok() && Budget::require_room_for((256 << 20) + 1).is_err()
+            SizeBudget::require_room_for(256 << 20).is_ok()
+                && SizeBudget::require_room_for((256 << 20) + 1).is_err()
         );
     }
 }

@@ -6,13 +6,13 @@ use std::rc::Rc;
 
 use super::input::{name_of, read_text};
 use crate::audit::{AnyArea, Registry};
-use crate::documents::{Budget, Contents, Kustomization, Manifest};
+use crate::documents::{Contents, Kustomization, Manifest, SizeBudget};
 use crate::model::Problem;
 use crate::model::text::quote;
 
 pub struct ManifestReader {
     registry: Registry,
-    budget: Budget,
+    budget: SizeBudget,
     pub notes: Vec<String>,
 }
 
@@ -30,8 +30,8 @@ impl ManifestReader {
         });
         // One that is too large by itself is refused by name.
         let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len().min(super::input::MAX_BYTES)));
-        Budget::require_room_for(sizes.sum())?;
-        Ok(Self { registry, budget: Budget::default(), notes: Vec::new() })
+        SizeBudget::require_room_for(sizes.sum())?;
+        Ok(Self { registry, budget: SizeBudget::default(), notes: Vec::new() })
     }
 
     /// The objects in these files, and in the YAML and JSON files of these folders.
