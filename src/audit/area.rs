@@ -55,7 +55,7 @@ pub trait Area: 'static {
     /// Runs the checks. It gets all clusters at once, since a fault may span two.
     fn judge(clusters: Vec<Judged<'_, Self::Facts>>, scope: &Scope);
 
-    /// Also called with no cluster, since a report always has every table's key.
+    /// The tables that it adds to a report. It is called even with no cluster, since a report always has every table's key.
     fn tables(_clusters: &[(&str, &Self::Facts)], _context: &TableContext<'_>) -> Vec<Table> {
         Vec::new()
     }
@@ -86,26 +86,21 @@ pub enum Reach {
 /// An RBAC rule. Resources, verbs and names are space-separated lists.
 #[derive(Clone, Copy, Debug)]
 pub struct Permission {
-    pub purpose: Purpose,
+    /// Only the safe repairs need it, not an audit.
+    pub is_for_repair: bool,
     pub group: &'static str,
     pub resources: &'static str,
     pub verbs: &'static str,
     pub names: &'static str,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Audit,
-    SafeRepair,
-}
-
 impl Permission {
     pub const fn audit(group: &'static str, resources: &'static str, verbs: &'static str) -> Self {
-        Self { purpose: Purpose::Audit, group, resources, verbs, names: "" }
+        Self { is_for_repair: false, group, resources, verbs, names: "" }
     }
 
     pub const fn repair(group: &'static str, resources: &'static str, verbs: &'static str) -> Self {
-        Self { purpose: Purpose::SafeRepair, ..Self::audit(group, resources, verbs) }
+        Self { is_for_repair: true, ..Self::audit(group, resources, verbs) }
     }
 
     pub const fn named(self, names: &'static str) -> Self {

@@ -79,23 +79,18 @@ impl Finding {
 
     /// If the suspect is found at `site`, it is the cause, and this finding is listed as its effect. The first match
     /// wins.
-    pub fn effect_of(mut self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
-        self.relations.suspicions.push(Suspicion {
-            suspect: suspect.into(),
-            site: site.into(),
-            is_part: false,
-        });
-        self
+    pub fn effect_of(self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
+        self.suspecting(Suspicion { suspect: suspect.into(), site: site.into(), is_part: false })
     }
 
     /// Like [`Self::effect_of`], for a finding that only restates its cause. It is listed only if the selection hides
     /// the cause.
-    pub fn part_of(mut self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
-        self.relations.suspicions.push(Suspicion {
-            suspect: suspect.into(),
-            site: site.into(),
-            is_part: true,
-        });
+    pub fn part_of(self, suspect: impl Into<Suspect>, site: impl Into<Site>) -> Self {
+        self.suspecting(Suspicion { suspect: suspect.into(), site: site.into(), is_part: true })
+    }
+
+    fn suspecting(mut self, suspicion: Suspicion) -> Self {
+        self.relations.suspicions.push(suspicion);
         self
     }
 }

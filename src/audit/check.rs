@@ -59,7 +59,7 @@ impl<Facts> Check<Facts> {
         self
     }
 
-    /// For reads that are worth their cost only if `--only` names one of its codes.
+    /// Declares reads that are worth their cost only if `--only` names one of its codes.
     pub const fn needs_if_named(mut self, needs: &'static [Need]) -> Self {
         self.info.needs_if_named = needs;
         self

@@ -37,7 +37,7 @@ pub struct Observe {
 /// What an area's collector works with.
 #[derive(Clone, Copy)]
 pub struct CollectContext<'a> {
-    /// In one round, so each object and list is read once, whichever areas need it.
+    /// It is in one round, so each object and list is read once, whichever areas need it.
     pub cluster: &'a Cluster,
     /// What the groundwork has laid. A cluster-wide area gets nothing.
     pub shared: &'a dyn Any,
@@ -51,7 +51,7 @@ pub struct CollectContext<'a> {
 #[async_trait::async_trait(?Send)]
 pub trait Groundwork: Sync {
     async fn lay(&self, cluster: &Cluster, scope: &Scope, needs: &Needs, observe: Observe) -> Laid;
-    /// Gives notes, and fails for bad usage.
+    /// Looks over what was laid in all clusters. It gives notes for the report, and fails for bad usage.
     fn check(&self, fleet: &Fleet, shared: &[&dyn Any]) -> Result<Vec<String>, Problem>;
     /// Brings one cluster of an older snapshot to the present form.
     fn migrate(&self, cluster: &mut serde_json::Value);
@@ -156,7 +156,7 @@ async fn first_look(
     join_all(areas.iter().map(async |area| (*area, area.collect(context).await))).await
 }
 
-/// None of them has started.
+/// A watch, not yet started, for each area that the first look has left undecided.
 fn watches<'a>(
     registry: Registry,
     snapshot: &'a mut Snapshot,

@@ -1,5 +1,6 @@
 //! What a check reports.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,6 +9,7 @@ use super::causes::{Cause, Relations};
 use super::{Grade, Hold, Remedy, Site};
 use crate::model::text::span;
 use crate::model::{Grace, Location, ObjectRef};
+use crate::writes::Repair;
 
 /// One kind of fault, with its page of the manual.
 #[derive(Debug)]
@@ -111,17 +113,21 @@ impl Code {
         self.name.split_once('/').map_or(self.name, |(area, _)| area)
     }
 
+    /// The first sentence of its meaning.
+    pub fn summary(&self) -> &'static str {
+        self.meaning.split_inclusive(". ").next().unwrap_or_default().trim_end()
+    }
+
     /// [`Findings`](super::Findings) fills in the context.
     pub fn at(&'static self, severity: Severity, subject: ObjectRef, message: impl Into<String>) -> Finding {
-        let (context, message) = (String::new(), message.into());
         Finding {
             code: self,
             severity,
-            context,
+            context: String::new(),
             subject,
             also_about: Vec::new(),
             location: None,
-            message,
+            message: message.into(),
             evidence: Vec::new(),
             repair: None,
             passing: None,
@@ -178,6 +184,15 @@ impl Finding {
 
     pub fn grade(&self) -> Option<Grade> {
         self.repair.as_ref().map(Remedy::grade)
+    }
+
+    pub fn action(&self) -> Option<&Rc<dyn Repair>> {
+        self.repair.as_ref()?.action()
+    }
+
+    /// The finding that must be repaired first, and what this one's remedy would then be.
+    pub fn held_back(&self) -> Option<(&Cause, &Remedy)> {
+        self.repair.as_ref()?.held_back()
     }
 
     /// Whether both name the same fault, as two audits of one cluster would.

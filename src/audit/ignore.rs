@@ -11,7 +11,7 @@ use crate::model::{ObjectRef, Problem};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    what: Filter,
+    pub what: Filter,
     context: Option<String>,
     namespace: Option<String>,
     subject: Option<SubjectFilter>,
@@ -102,10 +102,6 @@ impl Rule {
             && (self.namespace.is_none()
                 || subject.is_some_and(|subject| subject.namespace == self.namespace))
             && self.subject.as_ref().is_none_or(|named| subject.is_some_and(|subject| named.matches(subject)))
-    }
-
-    pub fn what(&self) -> Filter {
-        self.what
     }
 }
 

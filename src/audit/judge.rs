@@ -42,12 +42,8 @@ pub fn judge(registry: Registry, snapshot: &Snapshot, selection: &Selection) -> 
 
 /// The report of one cluster for which there is no snapshot.
 pub fn report_of(registry: Registry, findings: Findings, selection: &Selection) -> Report {
-    screen(
-        registry,
-        vec![Audited { findings, was_reached: true, notes: Vec::new(), problem: None }],
-        selection,
-        false,
-    )
+    let audited = Audited { findings, was_reached: true, notes: Vec::new(), problem: None };
+    screen(registry, vec![audited], selection, false)
 }
 
 fn begin(cluster: &ClusterSnapshot, selected_areas: &[&str]) -> Audited {

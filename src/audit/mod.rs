@@ -20,7 +20,7 @@ mod selection;
 mod snapshot;
 mod table;
 
-pub use area::{AnyArea, Area, Permission, Purpose, Reach, Registry};
+pub use area::{AnyArea, Area, Permission, Reach, Registry};
 pub use causes::{Prerequisite, Site, Suspect};
 pub use check::{Check, CheckInfo, Need, Needs};
 pub use collect::{CollectContext, Groundwork, Laid, Observe, Request, SAMPLE_EVERY, collect};

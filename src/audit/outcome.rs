@@ -24,7 +24,7 @@ pub struct Aim {
     pub noun: &'static str,
 }
 
-/// From the best to the worst.
+/// An outcome's state, from the best to the worst.
 #[derive(
     Clone,
     Copy,
@@ -94,7 +94,7 @@ impl Tally {
         self.0.entry((aim, subject.cloned())).or_default()
     }
 
-    /// By aim, and the worst first.
+    /// The outcomes are sorted by aim, with the worst first.
     pub fn into_outcomes(self, context: &str) -> Vec<Outcome> {
         let outcome = |((name, subject), sights): ((Aim, _), Sights)| {
             let state = sights.all.iter().map(|(state, _)| *state).max()?;

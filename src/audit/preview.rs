@@ -23,7 +23,7 @@ pub enum PreviewBase<'a> {
 }
 
 impl Preview<'_> {
-    /// Of the objects that name none. `chosen` is that of `-n`.
+    /// The namespace of the objects that name none. `chosen` is the value of `-n`.
     pub fn default_namespace<'a>(&'a self, chosen: Option<&'a str>) -> &'a str {
         chosen.unwrap_or_else(|| match &self.base {
             PreviewBase::Cluster(cluster) => &cluster.namespace,

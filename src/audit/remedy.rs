@@ -21,7 +21,7 @@ pub struct Remedy {
     /// For the user to run.
     pub commands: Vec<Command>,
     kind: RemedyKind,
-    wait: Option<Delay>,
+    delay: Option<Delay>,
     prerequisites: Vec<(Prerequisite, Site)>,
 }
 
@@ -66,7 +66,7 @@ impl Remedy {
             steps,
             commands,
             kind: RemedyKind::Manual,
-            wait: None,
+            delay: None,
             prerequisites,
         }
     }
@@ -129,12 +129,12 @@ impl Remedy {
 
     /// Once the hold ends, the fault may be gone or have a safe repair.
     pub fn after(self, hold: Hold) -> Self {
-        Self { wait: Some(Delay::ForSafe(hold)), ..self }
+        Self { delay: Some(Delay::ForSafe(hold)), ..self }
     }
 
     /// Once the hold ends, the fault may have an opt-in repair.
     pub fn opt_in_after(self, hold: Hold) -> Self {
-        Self { wait: Some(Delay::ForOptIn(hold)), ..self }
+        Self { delay: Some(Delay::ForOptIn(hold)), ..self }
     }
 
     pub fn grade(&self) -> Grade {
@@ -161,12 +161,12 @@ impl Remedy {
     }
 
     pub fn safe_hold(&self) -> Option<Hold> {
-        let Delay::ForSafe(hold) = self.wait? else { return None };
+        let Delay::ForSafe(hold) = self.delay? else { return None };
         Some(hold)
     }
 
     pub fn opt_in_hold(&self) -> Option<Hold> {
-        let Delay::ForOptIn(hold) = self.wait? else { return None };
+        let Delay::ForOptIn(hold) = self.delay? else { return None };
         Some(hold)
     }
 
@@ -184,7 +184,7 @@ impl Remedy {
 
     pub(super) fn hold_back(self, by: Cause, advice: String) -> Self {
         Self {
-            wait: self.wait,
+            delay: self.delay,
             kind: RemedyKind::HeldBack { by, remedy: Box::new(self) },
             ..Self::manual(advice)
         }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Code, Finding, Outcome, Registry, Selection, Severity, State, Table, judge};
 use crate::model::{ObjectRef, Problem, ProblemKind};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     /// In the order of their checks, which is the order in which they are repaired.
     pub findings: Vec<Finding>,
@@ -76,6 +76,13 @@ pub struct Note {
     pub message: String,
 }
 
+impl Unchecked {
+    /// Whether both are about the same thing, for whatever reason.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.area, &self.context, &self.subject) == (other.area, &other.context, &other.subject)
+    }
+}
+
 impl Report {
     /// Whether a finding of an earlier audit may still be there, since this one could not read all of its area.
     pub fn may_hide(&self, finding: &Finding) -> bool {
@@ -84,24 +91,10 @@ impl Report {
             .any(|entry| entry.area == finding.code.area() && entry.context == finding.context)
     }
 
-    /// A report with no clusters.
+    /// A report with no clusters. Unlike the default one, it has every table's key.
     pub fn empty(registry: Registry) -> Self {
-        let (findings, unchecked, notes, suppressed, contexts) = Default::default();
-        let mut report = Self {
-            findings,
-            parts: Vec::new(),
-            outcomes: Vec::new(),
-            unchecked,
-            tables: Vec::new(),
-            notes,
-            suppressed,
-            contexts,
-            covered: Vec::new(),
-            passes: Vec::new(),
-            taken_at: None,
-        };
-        report.tables = judge::tables(registry, &[], &Selection::default(), &report);
-        report
+        let report = Self::default();
+        Self { tables: judge::tables(registry, &[], &Selection::default(), &report), ..report }
     }
 
     /// The last of the finding's causes that this report lists.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::area::AnyArea;
-use super::causes::{self, Cause, CauseLink};
+use super::causes::{self, Cause};
 use super::findings::{Entry, Origin, Record};
 use super::ignore::Rule;
 use super::outcome::Tally;
@@ -12,7 +12,7 @@ use super::{
     Code, Context, Finding, Findings, Note, Reach, Registry, Remedy, Report, Selection, State, Suppressed,
     Unchecked,
 };
-use crate::model::{ObjectRef, Problem};
+use crate::model::{ObjectRef, Problem, ProblemKind};
 
 /// All that is known of one cluster.
 pub(super) struct Audited {
@@ -86,10 +86,7 @@ fn resolve_causes(clusters: &mut [Audited], filter: ResultFilter<'_>) -> Vec<boo
         .unzip();
     let mut links = causes::link(&mut findings);
     let ignored_parts = origins.iter().zip(&findings).zip(&links).filter_map(|((origin, finding), link)| {
-        link.filter(|link| {
-            link.is_part
-                && filter.is_ignored(origin, &finding.context, Some(finding.code), Some(&finding.subject))
-        })
+        link.filter(|link| link.is_part && filter.ignores_finding(origin, finding))
     });
     // What the ignore file covers is never repaired, not even as a part of something else.
     for cause in ignored_parts.map(|link| link.cause).collect::<Vec<_>>() {
@@ -109,20 +106,18 @@ fn resolve_causes(clusters: &mut [Audited], filter: ResultFilter<'_>) -> Vec<boo
     let is_selected: Vec<bool> =
         origins.iter().zip(&findings).map(|(origin, finding)| filter.selects(origin, finding)).collect();
     let link_of = |place: usize| links.get(place).copied().flatten();
+    let chain_of = |place| std::iter::successors(link_of(place), |link| link_of(link.cause));
     let is_absorbed = |place| {
-        let wholes =
-            std::iter::successors(link_of(place), |link| link_of(link.cause)).take_while(|link| link.is_part);
-        wholes.into_iter().any(|CauseLink { cause, .. }| is_selected.get(cause) == Some(&true))
+        chain_of(place).take_while(|link| link.is_part).any(|link| is_selected.get(link.cause) == Some(&true))
     };
     let listed_cause = |place| {
-        let mut causes = std::iter::successors(link_of(place), |link| link_of(link.cause));
         // Name a part as the cause only if it is listed. Otherwise name the finding that it is part of, as a full
         // report does.
         let is_named = |cause| {
             link_of(cause).is_none_or(|link| !link.is_part)
                 || (is_selected.get(cause) == Some(&true) && !is_absorbed(cause))
         };
-        findings.get(causes.find(|link| is_named(link.cause))?.cause).map(|cause| Cause::of(cause))
+        findings.get(chain_of(place).find(|link| is_named(link.cause))?.cause).map(|cause| Cause::of(cause))
     };
     let causes: Vec<Option<Cause>> = (0..findings.len()).map(listed_cause).collect();
     findings.iter_mut().zip(causes).for_each(|(finding, cause)| finding.caused_by = cause);
@@ -181,6 +176,10 @@ impl<'a> ResultFilter<'a> {
         self.rule_for(origin, context, code, subject).is_some_and(|rule| rule.expired.is_none())
     }
 
+    fn ignores_finding(self, origin: &Origin, finding: &Finding) -> bool {
+        self.is_ignored(origin, &finding.context, Some(finding.code), Some(&finding.subject))
+    }
+
     /// The matching rule, preferring one that has not expired. A rule for an owner also covers what it owns.
     fn rule_for(
         self,
@@ -227,16 +226,10 @@ impl Writer<'_> {
                 if filter.wants(&origin) && filter.covers_finding(&origin, &finding) {
                     self.cover(&origin);
                 }
-                if filter.selects(&origin, &finding) && !is_absorbed {
+                let is_selected = filter.selects(&origin, &finding);
+                if is_selected && !is_absorbed {
                     self.find(&origin, *finding);
-                } else if filter.selects(&origin, &finding)
-                    && !filter.is_ignored(
-                        &origin,
-                        &finding.context,
-                        Some(finding.code),
-                        Some(&finding.subject),
-                    )
-                {
+                } else if is_selected && !filter.ignores_finding(&origin, &finding) {
                     self.report.parts.push(*finding);
                 }
             }
@@ -277,8 +270,7 @@ impl Writer<'_> {
         match entry {
             Entry::Sight(state, evidence) if is_chosen => sights.add(*state, evidence.clone()),
             Entry::Finding(finding)
-                if filter.selects(origin, finding)
-                    && !filter.is_ignored(origin, context, Some(finding.code), Some(&finding.subject)) =>
+                if filter.selects(origin, finding) && !filter.ignores_finding(origin, finding) =>
             {
                 sights.add_finding(finding);
             }
@@ -324,18 +316,10 @@ impl Writer<'_> {
     }
 
     fn list_unchecked(&mut self, area: &'static str, subject: Option<ObjectRef>, problem: Problem) {
-        if self.listed.insert(DedupKey::Unchecked(
-            area,
-            subject.clone(),
-            problem.reason.clone(),
-            problem.hint.clone(),
-        )) {
-            self.report.unchecked.push(Unchecked {
-                area,
-                context: self.context.name.clone(),
-                subject,
-                problem,
-            });
+        let key = DedupKey::Unchecked(area, subject.clone(), problem.reason.clone(), problem.hint.clone());
+        if self.listed.insert(key) {
+            let context = self.context.name.clone();
+            self.report.unchecked.push(Unchecked { area, context, subject, problem });
         }
     }
 
@@ -358,7 +342,7 @@ impl Writer<'_> {
                 format!("{flag} matched nothing in this scope"),
                 "check it, and the other flags of the scope",
             )
-            .of_kind(crate::model::ProblemKind::NothingMatched);
+            .of_kind(ProblemKind::NothingMatched);
             self.list_unchecked(area, None, problem);
         } else if !selection.skip.is_empty() {
             self.note("Nothing was checked: --skip leaves out all that applies in this scope.".to_owned());
@@ -376,18 +360,13 @@ impl Writer<'_> {
             return false;
         };
         if let Some(day) = rule.expired {
-            self.note(format!("The ignore file's entry for {} ended on {day}: {}", rule.what(), rule.reason));
+            self.note(format!("The ignore file's entry for {} ended on {day}: {}", rule.what, rule.reason));
             return false;
         }
         let (area, context, reason) = (origin.area, self.context.name.clone(), rule.reason.clone());
         if self.listed.insert(DedupKey::Suppressed(area, code.map(|code| code.name), subject.cloned())) {
-            self.report.suppressed.push(Suppressed {
-                area,
-                code,
-                context,
-                subject: subject.cloned(),
-                reason,
-            });
+            let subject = subject.cloned();
+            self.report.suppressed.push(Suppressed { area, code, context, subject, reason });
         }
         true
     }

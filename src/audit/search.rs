@@ -17,7 +17,7 @@ impl Registry {
     }
 }
 
-/// Without the numbers, which differ from one cluster to the next.
+/// A text's words in lower case, without the numbers, which differ from one cluster to the next.
 fn words(text: &str) -> Vec<String> {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.contains(char::is_alphabetic));
     words.map(str::to_lowercase).collect()

@@ -15,7 +15,7 @@ pub struct Selection {
     pub namespace: Option<String>,
     pub subject: Option<SubjectFilter>,
     pub ignored: Vec<ignore::Rule>,
-    /// For the commands that findings suggest.
+    /// The connection flags of the commands that findings suggest.
     pub route: Route,
     /// The report lists the checks that passed.
     pub shows_passed: bool,

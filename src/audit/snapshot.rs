@@ -200,7 +200,7 @@ impl Snapshot {
         self
     }
 
-    /// With no name, it keeps all.
+    /// Keeps the clusters of these contexts, or all if none is named.
     pub fn keep_contexts(&mut self, names: &[String]) -> Result<(), Problem> {
         let known: Vec<&str> = self.clusters.iter().map(|cluster| cluster.context.as_str()).collect();
         if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {

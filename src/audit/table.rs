@@ -24,7 +24,7 @@ pub struct Gauge {
     pub samples: Vec<(Vec<(&'static str, String)>, usize)>,
 }
 
-/// With no rows, only its captions show.
+/// A table for people. With no rows, only its captions show.
 #[derive(Clone, Debug, Default)]
 pub struct TextTable {
     pub captions: Vec<String>,
@@ -32,7 +32,7 @@ pub struct TextTable {
     pub rows: Vec<Vec<Cell>>,
     /// How many columns, from the left, are never wrapped.
     pub fixed_columns: usize,
-    /// Otherwise only `-o wide` shows it.
+    /// A table with no fault shows only with `-o wide`.
     pub has_fault: bool,
 }
 
@@ -89,7 +89,7 @@ impl Cell {
 }
 
 impl TableContext<'_> {
-    /// With its context on a second line if need be, so that a narrow table does not have to break a name.
+    /// A cell with its context on a second line if need be, so that a narrow table does not have to break a name.
     pub fn cell_in(&self, context: &str, text: &str) -> Cell {
         let mut cell = Cell::new(text);
         cell.lines.extend(self.names_contexts.then(|| format!("({context})")));

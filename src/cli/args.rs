@@ -99,7 +99,7 @@ pub enum Command {
     },
     /// Print the rights that an audit needs, or a schedule for it
     #[command(subcommand)]
-    Manifest(Manifest),
+    Manifest(ManifestCommand),
     /// Print a script that completes kubectl-aclctl in this shell
     #[command(
         after_help = "To complete `kubectl aclctl`, link this program onto PATH as kubectl_complete-aclctl."
@@ -189,7 +189,7 @@ pub struct RunArgs {
     /// Rehearse every step and write nothing; client and server do the same
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "none", default_missing_value = "server", hide_default_value = true)]
-    pub dry_run: DryRun,
+    dry_run: DryRun,
     #[command(flatten)]
     pub record: RecordArgs,
 }
@@ -213,7 +213,7 @@ pub struct PeeringArgs {
 }
 
 #[derive(Subcommand)]
-pub enum Manifest {
+pub enum ManifestCommand {
     /// A ClusterRole that suffices for doctor; a Role with -n. --only narrows it to an area's needs
     Rbac {
         /// Add what the safe repairs need, which is in effect cluster-admin
@@ -247,7 +247,7 @@ pub enum Manifest {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum DryRun {
+enum DryRun {
     None,
     Client,
     Server,
@@ -259,6 +259,12 @@ pub enum Shell {
     Zsh,
     Fish,
     Powershell,
+}
+
+impl RunArgs {
+    pub fn is_dry(&self) -> bool {
+        self.dry_run != DryRun::None
+    }
 }
 
 impl Cli {

@@ -151,14 +151,8 @@ async fn parties(words: &[String], start: &str) -> Option<Vec<String>> {
         return Some(Box::pin(super::questions::inquire(&global, list)).await.ok()?.0);
     };
     let kind = Kind::parse(word).filter(|kind| matches!(kind, Kind::Pod | Kind::ServiceAccount))?;
-    let fleet = global
-        .connection
-        .to_connection()
-        .open(Credentials::default(), Access::Read, Arc::new(Silent))
-        .await
-        .ok()?;
-    let all: Vec<Metadata> =
-        fleet.clusters.first()?.kube.list(kind, None, &Filter::default().metadata_only()).await.ok()?;
+    let all =
+        list_objects(global.connection.to_connection(), kind, &Filter::default().metadata_only()).await?;
     Some(
         all.into_iter()
             .filter_map(|one| Some(format!("{word}/{}/{}", one.metadata.namespace?, one.metadata.name?)))
@@ -167,8 +161,11 @@ async fn parties(words: &[String], start: &str) -> Option<Vec<String>> {
 }
 
 async fn namespaces(words: &[String]) -> Option<Vec<String>> {
-    let fleet = connection(words)?.open(Credentials::default(), Access::Read, Arc::new(Silent)).await.ok()?;
-    let all: Vec<Metadata> =
-        fleet.clusters.first()?.kube.list(Kind::Namespace, None, &Filter::default()).await.ok()?;
+    let all = list_objects(connection(words)?, Kind::Namespace, &Filter::default()).await?;
     Some(all.into_iter().filter_map(|namespace| namespace.metadata.name).collect())
+}
+
+async fn list_objects(connection: Connection, kind: Kind, filter: &Filter) -> Option<Vec<Metadata>> {
+    let fleet = connection.open(Credentials::default(), Access::Read, Arc::new(Silent)).await.ok()?;
+    fleet.clusters.first()?.kube.list(kind, None, filter).await.ok()
 }

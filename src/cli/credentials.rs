@@ -7,8 +7,7 @@ use secrecy::SecretString;
 
 use super::input::{name_of, read_text};
 use crate::client::{Credentials, Supplied};
-use crate::model::Problem;
-use crate::model::{Hidden, Quote, Speaker, contains_uuid};
+use crate::model::{Hidden, Problem, Quote, Speaker, contains_uuid};
 
 /// Flags come before variables, and a file before a value, as in Consul's own CLI.
 pub fn read(token_files: &[String], ca_files: &[String]) -> Result<Credentials, Problem> {
@@ -167,7 +166,7 @@ fn identity() -> Result<Option<SecretString>, Problem> {
     }
 }
 
-/// As Go reads a boolean.
+/// Reads a variable as Go reads a boolean.
 fn switch(name: &str) -> Result<Option<bool>, Problem> {
     match variable(name).map(|value| value.to_lowercase()).as_deref() {
         None => Ok(None),
@@ -177,7 +176,7 @@ fn switch(name: &str) -> Result<Option<bool>, Problem> {
     }
 }
 
-/// Not clap's `env`, which would print the value in `--help`. An empty variable counts as unset.
+/// This stands in for clap's `env`, which would print the value in `--help`. An empty variable counts as unset.
 fn variable(name: &str) -> Option<String> {
     std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
 }

@@ -1,7 +1,7 @@
 //! `doctor` and `snapshot`, which write nothing.
 
 use super::args::DoctorArgs;
-use super::exit::{Exit, unless_interrupted};
+use super::exit::{Exit, interrupted, unless_interrupted};
 use super::global::{Format, Global};
 use super::manifest_reader::ManifestReader;
 use super::{input, next, output, term, wait};
@@ -32,7 +32,7 @@ pub async fn doctor(global: &Global, args: &DoctorArgs) -> Result<Exit, Problem>
         // A change may well touch nothing that can break.
         None => Exit::of_audit,
     };
-    let page = || render::audit_text(&report, &request.selection, next.as_deref(), output::style());
+    let page = |style| render::audit_text(&report, &request.selection, next.as_deref(), style);
     Ok(output::result(global, &report, &render::audit_json(&report), page, exit_of(&report, global.fail_on)))
 }
 
@@ -114,13 +114,8 @@ pub async fn snapshot(global: &Global, with_quotes: bool) -> Result<Exit, Proble
     Ok(output::finish(if with_quotes { Quote::storing_free_text(json) } else { json() }, exit))
 }
 
-pub fn interrupted() -> Exit {
-    term::say("Interrupted. Nothing was written.");
-    Exit::Interrupted
-}
-
 async fn take_snapshot(global: &Global, request: &Request) -> Result<Option<Snapshot>, Problem> {
     let fleet = global.connect(Access::Read, None).await?;
-    let collect = audit::collect(&fleet, request, &|report| term::Terminal.preview(report));
+    let collect = audit::collect(&fleet, request, &|report| term::Terminal.show_found_so_far(report));
     unless_interrupted(term::with_progress(&fleet, collect)).await.transpose()
 }

@@ -43,6 +43,12 @@ impl Exit {
     }
 }
 
+/// Ends a command that was interrupted before any write.
+pub fn interrupted() -> Exit {
+    super::term::say("Interrupted. Nothing was written.");
+    Exit::Interrupted
+}
+
 impl From<Exit> for std::process::ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)

@@ -12,12 +12,7 @@ use crate::{areas, render};
 /// No error repeats the text, which may be a log line with a token in it.
 pub fn explain(global: &Global, text: &str) -> Result<Exit, Problem> {
     if let Ok(code) = areas::ALL.code(text) {
-        return output::data(
-            global.output,
-            &entry(code),
-            || Ok(render::explain(code, output::style())),
-            Exit::Clean,
-        );
+        return output::data(global.output, &entry(code), |style| render::explain(code, style), Exit::Clean);
     }
     let known = KnownError::of(text);
     let mut codes = if text.is_empty() { areas::ALL.codes().collect() } else { areas::ALL.search(text) };
@@ -35,23 +30,15 @@ pub fn explain(global: &Global, text: &str) -> Result<Exit, Problem> {
             "try fewer words; `kubectl aclctl explain` lists the codes",
         ));
     }
-    let page = || {
-        if let Some(error) = known {
-            return Ok(render::explain_error(error, &codes, output::style()));
-        }
-        Ok(match codes.as_slice() {
-            _ if text.is_empty() => render::list_codes(areas::ALL, output::style()),
-            [only] => render::explain(only, output::style()),
-            several => render::explain_all(several, output::style()),
-        })
+    let page = |style| match (known, codes.as_slice()) {
+        (Some(error), _) => render::explain_error(error, &codes, style),
+        _ if text.is_empty() => render::list_codes(areas::ALL, style),
+        (None, [only]) => render::explain(only, style),
+        (None, several) => render::explain_all(several, style),
     };
     let error = json!({ "error": known.map(|error| json!({ "text": error.text, "cause": error.cause, "nextStep": error.next_step })) });
-    output::data(
-        global.output,
-        &codes.iter().map(|code| merged(&entry(code), &error)).collect::<Value>(),
-        page,
-        Exit::Clean,
-    )
+    let entries: Value = codes.iter().map(|code| merged(&entry(code), &error)).collect();
+    output::data(global.output, &entries, page, Exit::Clean)
 }
 
 fn entry(code: &Code) -> Value {

@@ -17,28 +17,20 @@ pub fn history(global: &Global, args: &HistoryArgs) -> Result<Exit, Problem> {
     let history = args.record.read()?;
     if let Some(id) = &args.id {
         let run = history.run(id)?;
-        return output::data(
-            global.output,
-            &render::history_json(&[run]),
-            || Ok(render::recorded_run(run, output::style())),
-            Exit::Clean,
-        );
+        let page = |style| render::recorded_run(run, style);
+        return output::data(global.output, &render::history_json(&[run]), page, Exit::Clean);
     }
     let (selection, contexts) = (global.request()?.selection, &global.connection.context);
     let is_chosen = |run: &&RecordedRun| {
         let is_wanted = |code: &str| {
             crate::areas::ALL.code(code).map_or(selection.only.is_empty(), |code| selection.wants(code))
         };
-        (contexts.is_empty() || run.clusters.iter().any(|place| contexts.contains(&place.context)))
+        (contexts.is_empty() || run.clusters.iter().any(|cluster| contexts.contains(&cluster.context)))
             && run.repairs.iter().any(|repair| selection.covers(&repair.subject) && is_wanted(&repair.code))
     };
     let runs: Vec<&RecordedRun> = history.runs.iter().filter(is_chosen).collect();
-    output::data(
-        global.output,
-        &render::history_json(&runs),
-        || Ok(render::history(&runs, output::style())),
-        Exit::Clean,
-    )
+    let page = |style| render::history(&runs, style);
+    output::data(global.output, &render::history_json(&runs), page, Exit::Clean)
 }
 
 impl RecordArgs {
@@ -46,13 +38,8 @@ impl RecordArgs {
     pub fn path(&self) -> Option<PathBuf> {
         self.record.clone().or_else(|| {
             let folders = etcetera::choose_base_strategy().ok()?;
-            Some(
-                folders
-                    .state_dir()
-                    .unwrap_or_else(|| folders.data_dir())
-                    .join("kubectl-aclctl")
-                    .join("record.jsonl"),
-            )
+            let state = folders.state_dir().unwrap_or_else(|| folders.data_dir());
+            Some(state.join("kubectl-aclctl").join("record.jsonl"))
         })
     }
 

@@ -31,7 +31,7 @@ fn unreadable(path: &Path, why: impl std::fmt::Display) -> Problem {
     Problem::new(format!("cannot read {}: {why}", name_of(path)), "check the file")
 }
 
-/// Its text, whichever way Windows or an editor has saved it.
+/// A file's text, whichever way Windows or an editor has saved it.
 pub fn read_text(path: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     let size = open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes);

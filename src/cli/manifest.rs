@@ -1,13 +1,13 @@
 //! `manifest`.
 
-use crate::audit::Selection;
 use serde_json::{Value, json};
 
-use super::args::Manifest;
+use super::args::ManifestCommand;
 use super::exit::Exit;
 use super::global::{Format, Global};
 use super::output;
 use crate::areas;
+use crate::audit::Selection;
 use crate::model::Problem;
 use crate::render::deploy::{self, Schedule};
 
@@ -20,22 +20,25 @@ const SAME_NAME: &str = "\
 # It has the name of the read-only role, and replaces it for all who are bound to that. Leave --name out to keep the two apart.
 ";
 
-pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
+pub fn manifest(global: &Global, which: &ManifestCommand) -> Result<Exit, Problem> {
     match which {
-        Manifest::Rbac { repair, name } => {
+        ManifestCommand::Rbac { repair, name } => {
             let selection = Selection { subject: None, ..global.request()?.selection };
             let name = name.as_deref().unwrap_or(if *repair { deploy::REPAIR_NAME } else { deploy::NAME });
             let role = deploy::role(areas::ALL, &selection, name, *repair);
             let power = repair.then(|| format!("# {}\n", deploy::power_of_repairs(global.namespace())));
             let clash = (*repair && name == deploy::NAME).then_some(SAME_NAME);
             let comments = format!("{}{}{WARNING}", power.unwrap_or_default(), clash.unwrap_or_default());
-            output::data(global.output, &role, || Ok(comments + &output::yaml(&role)?), Exit::Clean)
+            let comments = if global.output == Format::Yaml { String::new() } else { comments };
+            print(global.output, &role, || Ok(comments + &output::yaml(&role)?))
         }
-        Manifest::ConsulPolicy { .. } if global.output != Format::Text => {
+        ManifestCommand::ConsulPolicy { .. } if global.output != Format::Text => {
             Err(Problem::new("a policy is always HCL", "leave -o out"))
         }
-        Manifest::ConsulPolicy { repair } => Ok(output::text(&deploy::consul_policy(*repair), Exit::Clean)),
-        Manifest::Cronjob { image, role, schedule, consul_token_secret } => {
+        ManifestCommand::ConsulPolicy { repair } => {
+            Ok(output::text(&deploy::consul_policy(*repair), Exit::Clean))
+        }
+        ManifestCommand::Cronjob { image, role, schedule, consul_token_secret } => {
             let objects = deploy::cronjob(&Schedule {
                 image,
                 cron: schedule,
@@ -46,11 +49,19 @@ pub fn manifest(global: &Global, which: &Manifest) -> Result<Exit, Problem> {
                 flags: flags(global)?,
             });
             let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
-            // The text form is YAML already.
-            let format = if global.output == Format::Yaml { Format::Text } else { global.output };
-            output::data(format, &list, || documents(&objects), Exit::Clean)
+            print(global.output, &list, || documents(&objects))
         }
     }
+}
+
+/// A manifest's text form is YAML too.
+fn print(
+    format: Format,
+    json: &Value,
+    yaml: impl FnOnce() -> anyhow::Result<String>,
+) -> Result<Exit, Problem> {
+    output::require_data_format(format)?;
+    Ok(output::finish(if format == Format::Json { output::json(json) } else { yaml() }, Exit::Clean))
 }
 
 /// The flags that are passed on to the job's `doctor`.

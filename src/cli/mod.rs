@@ -87,11 +87,9 @@ async fn dispatch(Cli { command, global }: &Cli) -> Result<Exit, Problem> {
         Command::Explain { words } => explain::explain(global, &words.join(" ")),
         Command::Manifest(which) => manifest::manifest(global, which),
         Command::Completion { shell } => Ok(output::text(&completion::script(*shell), Exit::Clean)),
-        Command::Version { .. } => output::data(
-            global.output,
-            &json!({ "version": VERSION }),
-            || Ok(format!("kubectl aclctl {VERSION}\n")),
-            Exit::Clean,
-        ),
+        Command::Version { .. } => {
+            let page = |_| format!("kubectl aclctl {VERSION}\n");
+            output::data(global.output, &json!({ "version": VERSION }), page, Exit::Clean)
+        }
     }
 }

@@ -1,13 +1,12 @@
 //! The command that a report ends with.
 
-use super::args::RecordArgs;
-use crate::audit::{Finding, Remedy};
 use std::collections::BTreeSet;
 
+use super::args::RecordArgs;
 use super::credentials::split_address;
 use super::global::Global;
 use crate::areas;
-use crate::audit::{AnyArea, Grade, Report, Severity};
+use crate::audit::{AnyArea, Finding, Grade, Report, Severity};
 use crate::documents::file_word;
 use crate::model::text::{escape, flag, quote};
 use crate::repair::Ledger;
@@ -20,8 +19,7 @@ pub fn repair_command(global: &Global, report: &Report) -> Option<String> {
     let mut findings: Vec<_> = repairable.collect();
     // The same run goes on to the repairs that those hold back.
     let follows = |finding: &&Finding| {
-        let held = finding.repair.as_ref().and_then(Remedy::held_back);
-        held.is_some_and(|(cause, remedy)| {
+        finding.held_back().is_some_and(|(cause, remedy)| {
             remedy.grade() != Grade::Manual && findings.iter().any(|one| cause.is(one))
         })
     };

@@ -11,7 +11,7 @@ use crate::audit::Report;
 use crate::model::Problem;
 use crate::render::{self, Style};
 
-pub fn style() -> Style {
+fn style() -> Style {
     Style::of(&console::Term::stdout())
 }
 
@@ -30,12 +30,12 @@ pub fn result(
     global: &Global,
     report: &Report,
     document: &impl Serialize,
-    page: impl FnOnce() -> String,
+    page: impl FnOnce(Style) -> String,
     exit: Exit,
 ) -> Exit {
     let ran_at = report.taken_at.unwrap_or_else(jiff::Timestamp::now);
     let rendered = match global.output {
-        Format::Text | Format::Wide => Ok(page()),
+        Format::Text | Format::Wide => Ok(page(style())),
         Format::Json => json(document),
         Format::Yaml => yaml(document),
         Format::Junit => render::junit(report, global.fail_on).map_err(Into::into),
@@ -50,14 +50,14 @@ pub fn result(
 pub fn data(
     format: Format,
     document: &impl Serialize,
-    plain: impl FnOnce() -> anyhow::Result<String>,
+    page: impl FnOnce(Style) -> String,
     exit: Exit,
 ) -> Result<Exit, Problem> {
     require_data_format(format)?;
     let rendered = match format {
         Format::Json => json(document),
         Format::Yaml => yaml(document),
-        _ => plain(),
+        _ => Ok(page(style())),
     };
     Ok(finish(rendered, exit))
 }

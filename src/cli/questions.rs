@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::exit::{Exit, unless_interrupted};
+use super::exit::{Exit, interrupted, unless_interrupted};
 use super::global::Global;
 use super::{input, installation, output, term};
 use crate::access::{Inquiry, Party, Unanswered};
@@ -122,16 +122,12 @@ async fn answer<T: Serialize>(
 ) -> Result<Exit, Problem> {
     output::require_data_format(global.output)?;
     match unless_interrupted(Box::pin(inquire(global, ask))).await {
-        None => Ok(super::doctor::interrupted()),
+        None => Ok(interrupted()),
         Some(Err(unanswered)) => give_up(unanswered),
         Some(Ok((answer, now))) => {
             let exit = if is_complete(&answer) { Exit::Clean } else { Exit::Incomplete };
-            output::data(
-                global.output,
-                &Document { schema_version: 1, answer: &answer },
-                || Ok(page(&answer, now, output::style())),
-                exit,
-            )
+            let document = Document { schema_version: 1, answer: &answer };
+            output::data(global.output, &document, |style| page(&answer, now, style), exit)
         }
     }
 }

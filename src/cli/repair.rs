@@ -1,8 +1,8 @@
-//! `repair`, and the running of the engine, which `undo` shares.
+//! `repair`, and the running of the engine, which `undo` and `rotate` share.
 
 use std::sync::Arc;
 
-use super::args::{DryRun, PeeringArgs, RepairArgs, RunArgs};
+use super::args::{PeeringArgs, RepairArgs, RunArgs};
 use super::exit::{Exit, unless_interrupted};
 use super::global::Global;
 use super::{next, output, term};
@@ -11,10 +11,10 @@ use crate::client::{Access, Fleet};
 use crate::model::Problem;
 use crate::record::{Recorder, RunId};
 use crate::render;
-use crate::repair::{self, Backend, Consent, Ledger, Status};
+use crate::repair::{self, Backend, Consent, Ledger, Purpose, Status};
 
 pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem> {
-    if args.yes && args.run.dry_run == DryRun::None && !global.states_scope() {
+    if args.yes && !args.run.is_dry() && !global.states_scope() {
         return Err(Problem::new("--yes needs a stated scope", "add -n, -A, --only or --subject"));
     }
     let request = global.request()?;
@@ -27,16 +27,14 @@ pub async fn repair(global: &Global, args: &RepairArgs) -> Result<Exit, Problem>
     let fleet = connect(global, &args.run, Some(&args.peering)).await?;
     let consent =
         Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
-    let mut ledger = ledger_for(&args.run, None);
+    let mut ledger = ledger_for(&args.run, Purpose::Repair, None);
     let is_finished = drive(&fleet, &request, &consent, &mut ledger).await?;
 
     let exit = if is_finished { exit_of(&ledger, global.fail_on) } else { Exit::Interrupted };
-    let page = || {
-        let aftermath = is_finished.then(|| render::aftermath(&ledger, &request.selection, output::style()));
+    let page = |style| {
+        let aftermath = is_finished.then(|| render::aftermath(&ledger, &request.selection, style));
         let record = next::record_line(global, &args.run.record, &ledger);
-        render::repair_summary(&ledger, output::style())
-            + &record.unwrap_or_default()
-            + &aftermath.unwrap_or_default()
+        render::repair_summary(&ledger, style) + &record.unwrap_or_default() + &aftermath.unwrap_or_default()
     };
     let exit = output::result(global, &ledger.report, &render::repairs_json(&ledger), page, exit);
     explain_exit(exit, "pass --yes for the safe ones, and --allow CODE for an opt-in one");
@@ -54,11 +52,12 @@ pub async fn connect(
             "name each cluster with --context",
         ));
     }
-    global.connect(if args.dry_run == DryRun::None { Access::Write } else { Access::Rehearse }, peering).await
+    global.connect(if args.is_dry() { Access::Rehearse } else { Access::Write }, peering).await
 }
 
-pub fn ledger_for(args: &RunArgs, undoes: Option<RunId>) -> Ledger {
-    let mut ledger = Ledger::new(args.dry_run != DryRun::None, Report::empty(crate::areas::ALL));
+pub fn ledger_for(args: &RunArgs, purpose: Purpose, undoes: Option<RunId>) -> Ledger {
+    let mut ledger = Ledger::new(args.is_dry(), Report::empty(crate::areas::ALL));
+    ledger.purpose = purpose;
     ledger.recorder =
         (!ledger.dry_run).then(|| Recorder::new(args.record.path(), undoes, Arc::new(term::Terminal)));
     ledger

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::args::{DryRun, RotateArgs};
-use super::exit::{Exit, unless_interrupted};
+use super::args::RotateArgs;
+use super::exit::{Exit, interrupted, unless_interrupted};
 use super::global::Global;
 use super::repair::{connect, drive, exit_of_entries, explain_exit, ledger_for};
 use super::{installation, output, questions, term};
@@ -25,7 +25,10 @@ struct Rotation {
 
 /// Notes that the real run has got to its end, after which the request is no finding any more.
 #[derive(Debug)]
-struct Once(Box<dyn Repair>, Rc<Cell<bool>>);
+struct Tracked {
+    action: Box<dyn Repair>,
+    is_done: Rc<Cell<bool>>,
+}
 
 pub async fn rotate(global: &Global, args: &RotateArgs) -> Result<Exit, Problem> {
     output::require_data_format(global.output)?;
@@ -35,15 +38,14 @@ pub async fn rotate(global: &Global, args: &RotateArgs) -> Result<Exit, Problem>
         Ok(Rotation::of(cluster, installation, args.credential).await?)
     };
     let rotation = match unless_interrupted(term::with_progress(&fleet, Box::pin(plan))).await {
-        None => return Ok(super::doctor::interrupted()),
+        None => return Ok(interrupted()),
         Some(Err(unanswered)) => return questions::give_up(unanswered),
         Some(Ok(rotation)) => rotation,
     };
     // The user has named the act, so `--yes` is consent enough.
-    let allow: &[_] = if args.yes || args.run.dry_run != DryRun::None { &[&ROTATION] } else { &[] };
+    let allow: &[_] = if args.yes || args.run.is_dry() { &[&ROTATION] } else { &[] };
     let consent = Consent { yes: args.yes, allow, selection: &Selection::default(), ui: &term::Terminal };
-    let mut ledger = ledger_for(&args.run, None);
-    ledger.purpose = Purpose::Rotate;
+    let mut ledger = ledger_for(&args.run, Purpose::Rotate, None);
     let exit = if drive(&fleet, &rotation, &consent, &mut ledger).await? {
         let is_done =
             ledger.entries.iter().all(|entry| matches!(entry.status, Status::Repaired | Status::Rehearsed));
@@ -51,12 +53,8 @@ pub async fn rotate(global: &Global, args: &RotateArgs) -> Result<Exit, Problem>
     } else {
         Exit::Interrupted
     };
-    let exit = output::data(
-        global.output,
-        &render::repairs_json(&ledger),
-        || Ok(render::repair_summary(&ledger, output::style())),
-        exit,
-    )?;
+    let page = |style| render::repair_summary(&ledger, style);
+    let exit = output::data(global.output, &render::repairs_json(&ledger), page, exit)?;
     explain_exit(exit, "pass --yes");
     Ok(exit)
 }
@@ -95,7 +93,7 @@ impl Rotation {
         let is_done = Rc::default();
         let remedy = Remedy::opt_in(
             "make a new one, put it in place, prove it, revoke the old one",
-            Once(action, Rc::clone(&is_done)),
+            Tracked { action, is_done: Rc::clone(&is_done) },
             "Holders elsewhere, such as people, pipelines and other clusters, are not seen.",
         );
         let message = if is_resumed {
@@ -112,10 +110,10 @@ impl Rotation {
 }
 
 #[async_trait::async_trait(?Send)]
-impl Repair for Once {
+impl Repair for Tracked {
     async fn apply(&self, run: &Run) -> anyhow::Result<()> {
-        self.0.apply(run).await?;
-        self.1.set(!run.cluster().is_rehearsal());
+        self.action.apply(run).await?;
+        self.is_done.set(!run.cluster().is_rehearsal());
         Ok(())
     }
 }

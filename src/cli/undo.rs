@@ -1,7 +1,7 @@
 //! `undo`.
 
 use super::args::UndoArgs;
-use super::exit::{Exit, unless_interrupted};
+use super::exit::{Exit, interrupted, unless_interrupted};
 use super::global::Global;
 use super::repair::{connect, drive, explain_exit, ledger_for};
 use super::{output, term};
@@ -22,7 +22,7 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
         Ok::<_, Problem>((run, Undo::of(&history, run, &fleet, &request).await?))
     };
     let Some((run, undo)) = unless_interrupted(term::with_progress(&fleet, plan)).await.transpose()? else {
-        return Ok(super::doctor::interrupted());
+        return Ok(interrupted());
     };
     if let Some(code) =
         args.allow.iter().find(|code| run.repairs.iter().all(|repair| repair.code != code.name))
@@ -33,15 +33,14 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Problem> {
 
     let consent =
         Consent { yes: args.yes, allow: &args.allow, selection: &request.selection, ui: &term::Terminal };
-    let mut ledger = ledger_for(&args.run, Some(run.id.clone()));
-    ledger.purpose = Purpose::Undo;
+    let mut ledger = ledger_for(&args.run, Purpose::Undo, Some(run.id.clone()));
     term::show(&render::beyond_undo(&ledger, &undo.audit(&fleet).await?.findings, term::style()));
     let exit =
         if drive(&fleet, &undo, &consent, &mut ledger).await? { exit_of(&ledger) } else { Exit::Interrupted };
-    let page = || {
+    let page = |style| {
         let is_spent = ledger.entries.is_empty() && ledger.report.findings.is_empty();
         let spent = is_spent.then(|| format!("Nothing of run {} is left to undo in this scope.\n", run.id));
-        Ok(spent.unwrap_or_default() + &render::repair_summary(&ledger, output::style()))
+        spent.unwrap_or_default() + &render::repair_summary(&ledger, style)
     };
     let exit = output::data(global.output, &render::repairs_json(&ledger), page, exit)?;
     explain_exit(exit, "pass --yes --allow CODE");

@@ -11,7 +11,7 @@ use crate::consul::Credential;
 use crate::consul::acl::permission::Permission;
 use crate::model::Problem;
 
-/// Unlike clap's own, its error does not list seventy values.
+/// A parser that offers words to completion. Unlike clap's own, its error does not list seventy values.
 #[derive(Clone)]
 struct Suggesting<T> {
     parse: fn(&str) -> Result<T, String>,
@@ -69,7 +69,7 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for Suggesting<T> {
     }
 }
 
-/// As the API server judges the names of roles.
+/// Accepts the names that the API server accepts for a role.
 pub fn role_name(text: &str) -> Result<String, String> {
     let is_valid = !["", ".", ".."].contains(&text) && !text.contains(['/', '%']);
     is_valid.then(|| text.to_owned()).ok_or_else(|| "expected a name with no / and no %".to_owned())

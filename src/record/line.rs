@@ -57,7 +57,7 @@ pub(super) enum Event {
     Outcome {
         repair: usize,
         step: usize,
-        outcome: Outcome,
+        outcome: ChangeOutcome,
     },
     /// The object as the change has left it.
     Version {
@@ -77,7 +77,7 @@ pub(super) enum Event {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum ChangeOutcome {
     Done,
     /// It certainly did not land, and was tried anew.
     NotMade,

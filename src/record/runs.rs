@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::line::{Event, Line};
-use super::{Outcome, RecordedCluster, RunId};
+use super::{ChangeOutcome, RecordedCluster, RunId};
 use crate::model::{Change, ConsulOperation, ObjectRef, ObjectVersion, Problem, Status};
 
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ pub struct RecordedRun {
     pub id: RunId,
     pub at: Timestamp,
     pub local_user: Option<String>,
-    /// Of this program.
+    /// The version of this program that made the run.
     pub version: String,
     /// For an undo, the run that it takes back.
     pub undoes: Option<RunId>,
@@ -63,7 +63,7 @@ pub struct RecordedChange {
     pub context: String,
     #[serde(flatten, serialize_with = "as_step")]
     pub change: Change,
-    pub outcome: Outcome,
+    pub outcome: ChangeOutcome,
     /// Why `undo` leaves it; `None` if it can be taken back.
     pub why_final: Option<&'static str>,
     #[serde(skip)]
@@ -149,7 +149,7 @@ impl History {
         let run = self.runs.iter_mut().rfind(|run| run.id == id)?;
         match event {
             Event::Run { .. } => {}
-            Event::Cluster(place) => run.clusters.push(place),
+            Event::Cluster(cluster) => run.clusters.push(cluster),
             Event::Repair { repair: number, code, context, subject } => run.repairs.push(RecordedRepair {
                 number,
                 code,
@@ -161,7 +161,7 @@ impl History {
                 is_final: false,
             }),
             Event::Change { repair, step, at, context, change } => {
-                let (outcome, why_final) = (Outcome::Unknown, change.why_final());
+                let (outcome, why_final) = (ChangeOutcome::Unknown, change.why_final());
                 run.repair(repair)?.changes.push(RecordedChange {
                     step,
                     at,
@@ -209,7 +209,7 @@ impl RecordedRepair {
     }
 
     fn settle(&mut self) {
-        self.changes.retain(|change| change.outcome != Outcome::NotMade);
+        self.changes.retain(|change| change.outcome != ChangeOutcome::NotMade);
         // The Secret that follows a bootstrap has the only copy of its token.
         let is_bootstrap = |one: &RecordedChange| {
             matches!(one.change, Change::Consul { operation: ConsulOperation::Bootstrap { .. }, .. })

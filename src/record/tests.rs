@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{History, Outcome, Recorder};
+use super::{ChangeOutcome, History, Recorder};
 use crate::model::{Change, ConsulOperation, Kind, Progress, Silent, Status, Waiting};
 use crate::testing::ago;
 
@@ -32,7 +32,7 @@ fn record(run: &Rc<Recorder>, changes: &[Change]) -> super::RepairRecorder {
     for (step, change) in changes.iter().enumerate() {
         repair.announce(step, "prod", ago(0), change);
         if step + 1 < changes.len() {
-            repair.outcome(step, Outcome::Done);
+            repair.outcome(step, ChangeOutcome::Done);
         }
     }
     repair

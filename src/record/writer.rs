@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::line::{Event, Line, VERSION};
-use super::{Outcome, RecordedCluster, RunId};
+use super::{ChangeOutcome, RecordedCluster, RunId};
 use crate::client::Cluster;
 use crate::model::{Change, ObjectRef, ObjectVersion, Progress, Status};
 
@@ -25,7 +25,7 @@ pub struct Recorder {
     path: Option<PathBuf>,
     progress: Arc<dyn Progress>,
     state: RefCell<State>,
-    places: RefCell<Vec<RecordedCluster>>,
+    clusters: RefCell<Vec<RecordedCluster>>,
     repairs: Cell<usize>,
     lines: Cell<usize>,
 }
@@ -41,7 +41,7 @@ enum State {
 pub struct RepairRecorder {
     run: Rc<Recorder>,
     repair: usize,
-    /// Held back until its first change.
+    /// The line that opens the repair, which is written only with its first change.
     heading: RefCell<Option<Event>>,
     is_final: Cell<bool>,
     status: Cell<Option<Status>>,
@@ -49,9 +49,9 @@ pub struct RepairRecorder {
 
 impl Recorder {
     pub fn new(path: Option<PathBuf>, undoes: Option<RunId>, progress: Arc<dyn Progress>) -> Rc<Self> {
-        let (places, repairs, lines) = Default::default();
+        let (clusters, repairs, lines) = Default::default();
         let (id, state) = (RunId::new(Timestamp::now()), RefCell::new(State::Unopened));
-        Rc::new(Self { id, undoes, path, progress, state, places, repairs, lines })
+        Rc::new(Self { id, undoes, path, progress, state, clusters, repairs, lines })
     }
 
     /// `None` unless all that the run has changed is on record.
@@ -59,11 +59,11 @@ impl Recorder {
         matches!(*self.state.borrow(), State::Open(_)).then_some(&self.id)
     }
 
-    /// As that cluster knows the user, or else as this machine does.
+    /// The user's name in that cluster, or else the local one.
     pub fn user_in(&self, context: &str) -> Option<String> {
-        let places = self.places.borrow();
-        let place = places.iter().find(|place| place.context == context);
-        place.and_then(|place| place.user.clone()).or_else(local_user)
+        let clusters = self.clusters.borrow();
+        let cluster = clusters.iter().find(|cluster| cluster.context == context);
+        cluster.and_then(|cluster| cluster.user.clone()).or_else(local_user)
     }
 
     pub fn repair(self: &Rc<Self>, code: &str, context: &str, subject: &ObjectRef) -> RepairRecorder {
@@ -84,11 +84,6 @@ impl Recorder {
         }
     }
 
-    pub(super) fn add_place(&self, place: RecordedCluster) {
-        self.append(Event::Cluster(place.clone()));
-        self.places.borrow_mut().push(place);
-    }
-
     /// A failure is a warning: the cluster matters more than its record.
     fn append(&self, event: Event) {
         let appended = match self.state.replace(State::Failed) {
@@ -101,7 +96,7 @@ impl Recorder {
             Err(error) => self.progress.say(&format!(
                 "warning: cannot write the record{}: {error}; this run goes on, and `undo` will not know all of it. \
                  Next time, name another file with --record",
-                self.path.iter().map(|path| format!(" {}", path.display())).collect::<Vec<_>>().concat()
+                self.path.as_ref().map(|path| format!(" {}", path.display())).unwrap_or_default()
             )),
         }
     }
@@ -135,8 +130,10 @@ impl Recorder {
 impl RepairRecorder {
     /// Finds out which cluster this is, unless the run has changed it before.
     pub async fn enter(&self, cluster: &Cluster, changed: &ObjectRef) {
-        if !self.run.places.borrow().iter().any(|place| place.context == cluster.context) {
-            self.run.add_place(RecordedCluster::of(cluster, changed).await);
+        if !self.run.clusters.borrow().iter().any(|known| known.context == cluster.context) {
+            let recorded = RecordedCluster::of(cluster, changed).await;
+            self.run.append(Event::Cluster(recorded.clone()));
+            self.run.clusters.borrow_mut().push(recorded);
         }
     }
 
@@ -156,7 +153,7 @@ impl RepairRecorder {
         });
     }
 
-    pub fn outcome(&self, step: usize, outcome: Outcome) {
+    pub fn outcome(&self, step: usize, outcome: ChangeOutcome) {
         self.append(Event::Outcome { repair: self.repair, step, outcome });
     }
 
@@ -191,7 +188,7 @@ fn local_user() -> Option<String> {
     ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok())
 }
 
-/// For appending, and for the user alone. It refuses a file that holds something else.
+/// Opens the record for appending. A new one is readable by the user alone. It refuses a file that holds something else.
 fn open(path: &Path) -> io::Result<File> {
     let (mut folder, mut options) = (DirBuilder::new(), OpenOptions::new());
     #[cfg(unix)]

@@ -6,7 +6,7 @@ use regex_lite::Regex;
 
 use crate::audit::Finding;
 
-/// In the order of each group's first finding.
+/// The groups come in the order of their first findings.
 pub(super) fn groups<'a>(findings: &[&'a Finding]) -> Vec<Vec<&'a Finding>> {
     let (mut places, mut groups) = (BTreeMap::new(), Vec::<Vec<_>>::new());
     for &finding in findings {
@@ -31,12 +31,7 @@ fn key(finding: &Finding) -> impl Ord {
     });
     let words = [finding.message.as_str()].into_iter().chain(remedy).collect::<Vec<_>>().join("\n");
     (
-        (
-            finding.code.name,
-            finding.severity,
-            finding.grade().map(|grade| grade.to_string()),
-            &finding.context,
-        ),
+        (finding.code.name, finding.severity, finding.grade(), &finding.context),
         finding.caused_by.as_ref().map(|cause| (cause.code.name, &cause.subject)),
         // Each line of a manifest is a change of its own to make.
         finding.location.as_ref().map(|location| (location.to_string(), &finding.subject)),

@@ -2,7 +2,7 @@
 
 use crate::audit::Finding;
 
-/// All that follows its message.
+/// All that follows a finding's message.
 pub fn details(finding: &Finding) -> Vec<String> {
     let mut lines = finding.evidence.clone();
     lines.extend(

@@ -11,8 +11,9 @@ use crate::audit::{Finding, Grade, Passing, Remedy, Severity};
 use crate::model::ObjectRef;
 use crate::model::text::{count, span};
 
-/// Of a group's subjects, and of its kinds of evidence and its commands.
+/// How many of a group's subjects are named.
 const MAX_NAMED: usize = 10;
+/// How many of a group's kinds of evidence, and of its lists of commands, are shown.
 const MAX_EXAMPLES: usize = 3;
 
 pub(super) fn heading(page: &mut Page, group: &[&Finding]) {
@@ -28,7 +29,7 @@ pub(super) fn heading(page: &mut Page, group: &[&Finding]) {
     }
     let is_one_kind = group.iter().all(|one| one.subject.kind == first.subject.kind);
     let noun = if is_one_kind { first.subject.kind.name() } else { "object" };
-    let context = if page.names_contexts { format!(" of context {}", first.context) } else { String::new() };
+    let context = page.of_context(&first.context);
     page.heading(word, colour, &format!("{}  {} × {noun}{context}", first.code.name, group.len()));
     let objects: Vec<&ObjectRef> = group.iter().map(|one| &one.subject).collect();
     page.paragraph(INDENT, &some_subjects(&objects, MAX_NAMED));
@@ -82,28 +83,26 @@ fn evidence(page: &mut Page, group: &[&Finding]) {
     for one in witnesses.iter().take(MAX_EXAMPLES) {
         let name = if group.len() > 1 { format!("{}: ", one.subject.name) } else { String::new() };
         for line in &one.evidence {
-            page.paragraph(&format!("{INDENT}- "), &format!("{name}{line}"));
+            page.item("-", &format!("{name}{line}"));
         }
     }
-    if let Some(more) = witnesses.len().checked_sub(MAX_EXAMPLES).filter(|more| *more > 0) {
-        page.paragraph(
-            &format!("{INDENT}- "),
-            &format!("and {more} with other evidence, which -o wide shows"),
-        );
+    if witnesses.len() > MAX_EXAMPLES {
+        let more = witnesses.len() - MAX_EXAMPLES;
+        page.item("-", &format!("and {more} with other evidence, which -o wide shows"));
     }
 }
 
 fn remedy(page: &mut Page, remedy: &Remedy) {
     if let Some((_, later)) = remedy.held_back().filter(|(_, later)| later.grade() != Grade::Manual) {
         page.paragraph(INDENT, &format!("repair ({}, but not yet): {}", later.grade(), later.summary));
-        return page.paragraph(&format!("{INDENT}! "), &remedy.summary);
+        return page.item("!", &remedy.summary);
     }
     page.paragraph(INDENT, &format!("repair ({}): {}", remedy.grade(), remedy.summary));
     for cost in &remedy.costs {
-        page.paragraph(&format!("{INDENT}! "), cost);
+        page.item("!", cost);
     }
     for (number, step) in (1..).zip(&remedy.steps) {
-        page.paragraph(&format!("{INDENT}{number}. "), step);
+        page.item(&format!("{number}."), step);
     }
 }
 
@@ -114,7 +113,7 @@ fn commands(page: &mut Page, group: &[&Finding]) {
     let lists = lists.map(|remedy| remedy.commands.iter().map(ToString::to_string).collect::<Vec<_>>());
     let lists: Vec<_> = lists.filter(|list| seen.insert(list.clone())).collect();
     for command in lists.iter().take(MAX_EXAMPLES).flatten() {
-        page.line(&format!("{INDENT}  {command}"));
+        page.command(command);
     }
     if lists.len() > MAX_EXAMPLES {
         let more = count(lists.len() - MAX_EXAMPLES, "other");

@@ -4,7 +4,7 @@ use console::Color;
 
 use super::page::{INDENT, Page, Style};
 use crate::model::text::count;
-use crate::record::{Outcome, RecordedRepair, RecordedRun};
+use crate::record::{ChangeOutcome, RecordedRepair, RecordedRun};
 
 /// Each run, and one line for each of its repairs.
 pub fn list(runs: &[&RecordedRun], style: Style) -> String {
@@ -17,10 +17,7 @@ pub fn list(runs: &[&RecordedRun], style: Style) -> String {
         heading(&mut page, run);
         for repair in &run.repairs {
             let changes = count(repair.changes.len(), "change");
-            page.paragraph(
-                &format!("{INDENT}- "),
-                &format!("{}: {}, {changes}", title(repair), status(repair)),
-            );
+            page.item("-", &format!("{}: {}, {changes}", title(repair), status(repair)));
         }
     }
     page.finish()
@@ -40,12 +37,9 @@ pub fn show(run: &RecordedRun, style: Style) -> String {
             } else {
                 String::new()
             };
-            page.paragraph(
-                &format!("{INDENT}{number}. "),
-                &format!("{} {}{context}", change.verb(), change.target()),
-            );
+            page.item(&format!("{number}."), &(change.title() + &context));
             super::repairs::diff(&mut page, &change.diff());
-            if recorded.outcome != Outcome::Done {
+            if recorded.outcome != ChangeOutcome::Done {
                 page.paragraph(&indent, "it failed or was cut short, and may have landed all the same");
             }
             if let Some(why) = recorded.why_final.filter(|_| run.undoes.is_none()) {
@@ -59,9 +53,10 @@ pub fn show(run: &RecordedRun, style: Style) -> String {
 fn heading(page: &mut Page, run: &RecordedRun) {
     let what = run.undoes.as_ref().map_or("repair".to_owned(), |id| format!("undo of {id}"));
     page.heading(run.id.as_str(), Color::Cyan, &format!("{} {what}", run.at.strftime("%F %T UTC,")));
-    for place in &run.clusters {
-        let user = place.user.as_ref().or(run.local_user.as_ref()).map_or("an unknown user", String::as_str);
-        page.paragraph(INDENT, &format!("by {user} in context {} ({})", place.context, place.server));
+    for cluster in &run.clusters {
+        let user =
+            cluster.user.as_ref().or(run.local_user.as_ref()).map_or("an unknown user", String::as_str);
+        page.paragraph(INDENT, &format!("by {user} in context {} ({})", cluster.context, cluster.server));
     }
 }
 

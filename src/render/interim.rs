@@ -5,12 +5,11 @@ use console::Color;
 use super::alike;
 use super::finding::heading;
 use super::page::{INDENT, Page, Style};
-use crate::audit::{Finding, Report, Severity, State, Unchecked};
+use crate::audit::{Finding, Report, Severity, State};
 
 /// The headings of the root causes, before a wait.
 pub fn found_so_far(report: &Report, style: Style) -> String {
-    let mut page = Page::new(style);
-    page.names_contexts = report.names_contexts();
+    let mut page = Page::for_report(report, style);
     let is_shown =
         |finding: &&Finding| finding.severity > Severity::Info && report.root_cause_of(finding).is_none();
     let shown: Vec<&Finding> = report.findings.iter().filter(is_shown).collect();
@@ -26,8 +25,7 @@ pub fn found_so_far(report: &Report, style: Style) -> String {
 
 /// What has come and gone between two audits. Messages hold ages and counts, so a new message alone is no change.
 pub fn changes(before: &Report, now: &Report, fail_on: Severity, style: Style) -> String {
-    let mut page = Page::new(style);
-    page.names_contexts = now.names_contexts();
+    let mut page = Page::for_report(now, style);
     let matters = |finding: &&Finding| finding.severity >= fail_on.min(Severity::Warning);
     let has = |report: &Report, finding: &Finding| {
         report.findings.iter().filter(matters).any(|other| other.is_same_fault(finding))
@@ -45,11 +43,8 @@ pub fn changes(before: &Report, now: &Report, fail_on: Severity, style: Style) -
             page.heading("pending", Color::Blue, &format!("{}  {}", outcome.name.name, outcome.evidence));
         }
     }
-    let is_same = |one: &Unchecked, other: &Unchecked| {
-        (one.area, &one.context, &one.subject) == (other.area, &other.context, &other.subject)
-    };
     let mut reasons = Vec::new();
-    for entry in now.unchecked.iter().filter(|new| !before.unchecked.iter().any(|old| is_same(old, new))) {
+    for entry in now.unchecked.iter().filter(|new| !before.unchecked.iter().any(|old| old.is_same(new))) {
         if !reasons.contains(&&entry.problem.reason) {
             reasons.push(&entry.problem.reason);
             page.heading(

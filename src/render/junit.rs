@@ -13,13 +13,13 @@ use crate::model::text::{count, escape};
 struct Case {
     class: String,
     name: String,
-    outcome: Outcome,
+    result: CaseResult,
     message: String,
     details: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Outcome {
+enum CaseResult {
     Passed,
     Failed,
     Unchecked,
@@ -46,10 +46,10 @@ pub fn render(report: &Report, fail_on: Severity) -> Result<String> {
 fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
     let name =
         |subject: Option<&ObjectRef>| subject.map_or_else(|| "the cluster".to_owned(), ObjectRef::in_full);
-    let case = |class: &str, name, outcome, message: &str| Case {
+    let case = |class: &str, name, result, message: &str| Case {
         class: class.to_owned(),
         name,
-        outcome,
+        result,
         message: message.to_owned(),
         details: Vec::new(),
     };
@@ -59,29 +59,29 @@ fn cases(report: &Report, context: &Context, fail_on: Severity) -> Vec<Case> {
         .chain(notes.map(|note| note.message.clone()));
     let mut cases = vec![Case {
         details: details_of_run.collect(),
-        ..case("aclctl", "audit".to_owned(), Outcome::Passed, "")
+        ..case("aclctl", "audit".to_owned(), CaseResult::Passed, "")
     }];
     for finding in report.findings.iter().filter(|finding| finding.context == context.name) {
-        let outcome = if finding.severity >= fail_on { Outcome::Failed } else { Outcome::Passed };
+        let result = if finding.severity >= fail_on { CaseResult::Failed } else { CaseResult::Passed };
         let head = [format!("{}: {}", finding.severity, finding.message)]
             .into_iter()
             .chain(finding.location.iter().map(ToString::to_string));
         cases.push(Case {
             details: head.chain(details(finding)).collect(),
-            ..case(finding.code.name, name(Some(&finding.subject)), outcome, &finding.message)
+            ..case(finding.code.name, name(Some(&finding.subject)), result, &finding.message)
         });
     }
     for entry in report.unchecked.iter().filter(|entry| entry.context == context.name) {
         cases.push(case(
             entry.area,
             name(entry.subject.as_ref()),
-            Outcome::Unchecked,
+            CaseResult::Unchecked,
             &format!("not checked: {}", entry.problem),
         ));
     }
     for entry in report.suppressed.iter().filter(|entry| entry.context == context.name) {
         let class = entry.code.map_or(entry.area, |code| code.name);
-        cases.push(case(class, name(entry.subject.as_ref()), Outcome::Suppressed, &entry.reason));
+        cases.push(case(class, name(entry.subject.as_ref()), CaseResult::Suppressed, &entry.reason));
     }
     cases
 }
@@ -92,20 +92,20 @@ fn element<'a, 'b>(
     name: &str,
     cases: impl Iterator<Item = &'b Case>,
 ) -> quick_xml::ElementWriter<'a, Vec<u8>> {
-    let outcomes: Vec<Outcome> = cases.map(|case| case.outcome).collect();
-    let number = |wanted: Option<Outcome>| {
-        outcomes.iter().filter(|outcome| wanted.is_none_or(|wanted| **outcome == wanted)).count().to_string()
+    let results: Vec<CaseResult> = cases.map(|case| case.result).collect();
+    let number = |wanted: Option<CaseResult>| {
+        results.iter().filter(|result| wanted.is_none_or(|wanted| **result == wanted)).count().to_string()
     };
     let counts = [
         ("tests", None),
-        ("failures", Some(Outcome::Failed)),
-        ("errors", Some(Outcome::Unchecked)),
-        ("skipped", Some(Outcome::Suppressed)),
+        ("failures", Some(CaseResult::Failed)),
+        ("errors", Some(CaseResult::Unchecked)),
+        ("skipped", Some(CaseResult::Suppressed)),
     ];
     let element = xml.create_element(tag).with_attribute(("name", escape(name).as_str()));
     counts
         .into_iter()
-        .fold(element, |element, (key, outcome)| element.with_attribute((key, number(outcome).as_str())))
+        .fold(element, |element, (key, result)| element.with_attribute((key, number(result).as_str())))
 }
 
 fn write(xml: &mut Writer<Vec<u8>>, case: &Case) -> Result<()> {
@@ -113,11 +113,11 @@ fn write(xml: &mut Writer<Vec<u8>>, case: &Case) -> Result<()> {
     let element =
         xml.create_element("testcase").with_attributes([("classname", case.class.as_str()), ("name", &name)]);
     let text = case.details.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n");
-    let (tag, message) = match case.outcome {
-        Outcome::Passed => ("system-out", None),
-        Outcome::Failed => ("failure", Some(message)),
-        Outcome::Unchecked => ("error", Some(message)),
-        Outcome::Suppressed => ("skipped", Some(message)),
+    let (tag, message) = match case.result {
+        CaseResult::Passed => ("system-out", None),
+        CaseResult::Failed => ("failure", Some(message)),
+        CaseResult::Unchecked => ("error", Some(message)),
+        CaseResult::Suppressed => ("skipped", Some(message)),
     };
     let message = message.as_deref().map(|message| ("message", message));
     element.write_inner_content(|xml| {

@@ -8,7 +8,7 @@ pub fn list_codes(registry: Registry, style: Style) -> String {
     let mut page = Page::new(style);
     for code in registry.codes() {
         page.line(code.name);
-        page.paragraph("    ", code.meaning.split_inclusive(". ").next().unwrap_or_default().trim_end());
+        page.paragraph("    ", code.summary());
     }
     page.finish()
 }

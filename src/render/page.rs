@@ -1,10 +1,12 @@
 //! Lays out text. Everything that reaches a page is escaped here, since most of it comes from a cluster.
 
+use std::fmt::Display;
+
 use comfy_table::{ContentArrangement, Table, presets};
 use console::{Color, Term};
 use textwrap::{Options, WordSplitter};
 
-use crate::audit::Finding;
+use crate::audit::{Finding, Report};
 use crate::model::text::escape;
 
 /// The body of an item starts under its code.
@@ -41,10 +43,17 @@ impl Page {
         Self { style, names_contexts: false, text: String::new() }
     }
 
+    pub fn for_report(report: &Report, style: Style) -> Self {
+        Self { names_contexts: report.names_contexts(), ..Self::new(style) }
+    }
+
+    /// What follows an object's name if the report has several contexts.
+    pub fn of_context(&self, context: &str) -> String {
+        if self.names_contexts { format!(" of context {context}") } else { String::new() }
+    }
+
     pub fn title(&self, finding: &Finding) -> String {
-        let context =
-            if self.names_contexts { format!(" of context {}", finding.context) } else { String::new() };
-        format!("{}  {}{context}", finding.code.name, finding.subject.in_full())
+        format!("{}  {}{}", finding.code.name, finding.subject.in_full(), self.of_context(&finding.context))
     }
 
     /// An empty table in this page's style.
@@ -72,7 +81,7 @@ impl Page {
         }
     }
 
-    /// Wrapped between words, never within one: names and flags stay whole.
+    /// The text is wrapped between words, never within one: names and flags stay whole.
     pub fn paragraph(&mut self, first_indent: &str, text: &str) {
         let indent = " ".repeat(first_indent.chars().count());
         let options = Options::new(self.style.width.into())
@@ -81,6 +90,16 @@ impl Page {
             .break_words(false)
             .word_splitter(WordSplitter::NoHyphenation);
         self.raw(&textwrap::fill(&escape(text), options));
+    }
+
+    /// An indented paragraph after a marker, such as `-`, `!` or `1.`.
+    pub fn item(&mut self, marker: &str, text: &str) {
+        self.paragraph(&format!("{INDENT}{marker} "), text);
+    }
+
+    /// An indented command for the user to copy.
+    pub fn command(&mut self, command: impl Display) {
+        self.line(&format!("{INDENT}  {command}"));
     }
 
     /// A paragraph after a coloured word and a label.
@@ -92,12 +111,12 @@ impl Page {
         self.text.push_str(&rest.replacen(word, &coloured, 1));
     }
 
-    /// Never wrapped, so that it can be copied.
+    /// The text is never wrapped, so that it can be copied.
     pub fn line(&mut self, text: &str) {
         self.raw(&escape(text));
     }
 
-    /// For text that is already laid out from escaped parts.
+    /// Adds text that is already laid out from escaped parts.
     pub fn raw(&mut self, text: &str) {
         for line in text.split('\n') {
             // GitHub's runner obeys a line that starts with `::`, and wrapping can move any word there.

@@ -2,19 +2,18 @@
 
 use console::Color;
 
-use super::effects::Folding;
 use super::finding;
+use super::folding::Folding;
 use super::page::{INDENT, Page, Style};
 use super::text::body;
 use crate::audit::{Finding, Selection};
 use crate::model::text::{count, escape};
 use crate::repair::{Effects, Ledger, Purpose, RepairEntry, Status};
-use crate::writes::Step;
+use crate::writes::{Detail, Step};
 
 /// A finding, its repair's costs, and the steps that the rehearsal took.
 pub fn proposal(entry: &RepairEntry, ledger: &Ledger, style: Style) -> String {
-    let mut page = Page::new(style);
-    page.names_contexts = ledger.report.names_contexts();
+    let mut page = Page::for_report(&ledger.report, style);
     introduce(&mut page, &entry.finding, ledger);
     plan(&mut page, &entry.planned.list());
     effects(&mut page, &entry.effects);
@@ -40,48 +39,35 @@ pub fn choice(finding: &Finding, ledger: &Ledger, style: Style) -> String {
 /// The repairs that an undo must leave whole. They are shown before it asks about the others.
 pub fn beyond_undo(ledger: &Ledger, findings: &[Finding], style: Style) -> String {
     let mut page = Page::new(style);
-    for left in findings.iter().filter(|one| !has_action(one)) {
+    for left in findings.iter().filter(|one| one.action().is_none()) {
         introduce(&mut page, left, ledger);
         page.gap();
     }
     page.finish()
 }
 
-fn has_action(finding: &Finding) -> bool {
-    finding.repair.as_ref().is_some_and(|remedy| remedy.action().is_some())
-}
-
 fn introduce(page: &mut Page, one: &Finding, ledger: &Ledger) {
-    if ledger.purpose == Purpose::Repair {
-        return finding::show(
-            page,
-            &[one],
-            Folding::of(&ledger.report, &Selection::default()).effects_line(&[one]),
-        );
-    }
-    if ledger.purpose == Purpose::Rotate {
-        page.heading(
-            "rotate",
-            Color::Yellow,
-            &format!("{} of context {}", one.subject.in_full(), one.context),
-        );
-        page.paragraph(INDENT, &one.message);
-        let costs = one.repair.iter().flat_map(|remedy| {
-            remedy.costs.iter().chain(remedy.action().is_none().then_some(&remedy.summary))
-        });
-        return one
-            .evidence
-            .iter()
-            .chain(costs)
-            .for_each(|line| page.paragraph(&format!("{INDENT}! "), line));
-    }
-    page.heading("undo", Color::Yellow, &page.title(one));
-    for line in &one.evidence {
-        page.paragraph(&format!("{INDENT}! "), line);
-    }
-    match one.repair.as_ref().filter(|remedy| remedy.action().is_none()) {
-        Some(remedy) => page.paragraph(INDENT, &format!("left as it is: {}", remedy.summary)),
-        None => page.paragraph(INDENT, &one.message),
+    let manual_summary = one.repair.as_ref().filter(|_| one.action().is_none()).map(|remedy| &remedy.summary);
+    match ledger.purpose {
+        Purpose::Repair => {
+            let effects = Folding::of(&ledger.report, &Selection::default()).effects_line(&[one]);
+            finding::show(page, &[one], effects);
+        }
+        Purpose::Rotate => {
+            let title = format!("{} of context {}", one.subject.in_full(), one.context);
+            page.heading("rotate", Color::Yellow, &title);
+            page.paragraph(INDENT, &one.message);
+            let costs = one.repair.iter().flat_map(|remedy| &remedy.costs);
+            one.evidence.iter().chain(costs).chain(manual_summary).for_each(|line| page.item("!", line));
+        }
+        Purpose::Undo => {
+            page.heading("undo", Color::Yellow, &page.title(one));
+            one.evidence.iter().for_each(|line| page.item("!", line));
+            match manual_summary {
+                Some(summary) => page.paragraph(INDENT, &format!("left as it is: {summary}")),
+                None => page.paragraph(INDENT, &one.message),
+            }
+        }
     }
 }
 
@@ -92,19 +78,18 @@ fn effects(page: &mut Page, Effects { findings, costs }: &Effects) {
     let limit = if costs.is_empty() { "have no cost" } else { "have no cost but those below" };
     page.paragraph(INDENT, &format!("Your answer also covers the repairs that wait for this one, where they only put back what is missing and {limit}:"));
     for effect in findings {
-        page.paragraph(&format!("{INDENT}- "), &page.title(effect));
+        page.item("-", &page.title(effect));
     }
     for cost in costs {
-        page.paragraph(&format!("{INDENT}! "), cost);
+        page.item("!", cost);
     }
 }
 
 /// Each repair's outcome. A finding that has not been shown yet is spelt out with it.
 pub fn summary(ledger: &Ledger, style: Style) -> String {
-    let mut page = Page::new(style);
-    page.names_contexts = ledger.report.names_contexts();
+    let mut page = Page::for_report(&ledger.report, style);
     let is_left =
-        |one: &&Finding| ledger.purpose == Purpose::Undo && has_action(one) && !is_shown(one, ledger);
+        |one: &&Finding| ledger.purpose == Purpose::Undo && one.action().is_some() && !is_shown(one, ledger);
     for left in ledger.report.findings.iter().filter(is_left) {
         introduce(&mut page, left, ledger);
         page.gap();
@@ -163,14 +148,14 @@ fn is_shown(finding: &Finding, ledger: &Ledger) -> bool {
 pub fn aftermath(ledger: &Ledger, selection: &Selection, style: Style) -> String {
     let findings: Vec<_> =
         ledger.report.findings.iter().filter(|finding| !is_shown(finding, ledger)).collect();
-    let mut page = Page::new(style);
+    let mut page = Page::for_report(&ledger.report, style);
     body(&mut page, &ledger.report, &findings, selection);
     page.finish()
 }
 
 fn plan(page: &mut Page, steps: &[Step]) {
     for (number, step) in (1..).zip(steps) {
-        page.paragraph(&format!("{INDENT}{number}. "), &format!("{} {}", step.verb, step.target));
+        page.item(&format!("{number}."), &step.title());
         diff(page, &step.diff);
         if let Some(why) = &step.not_rehearsed {
             page.paragraph(&format!("{INDENT}     "), &format!("not rehearsed in full: {why}"));
@@ -186,11 +171,11 @@ pub(super) fn diff(page: &mut Page, lines: &[String]) {
 }
 
 fn details(page: &mut Page, entry: &RepairEntry) {
-    for crate::writes::Detail { text, command } in &entry.detail {
+    for Detail { text, command } in &entry.detail {
         match command {
             Some(command) => {
                 page.paragraph(INDENT, &format!("{text}:"));
-                page.line(&format!("{INDENT}  {command}"));
+                page.command(command);
             }
             None => page.paragraph(INDENT, text),
         }
@@ -212,7 +197,7 @@ fn outcome(page: &mut Page, entry: &RepairEntry) {
             (false, true) => "may not have landed",
             (false, false) => "not finished",
         };
-        page.paragraph(INDENT, &format!("{state}: {} {}", step.verb, step.target));
+        page.paragraph(INDENT, &format!("{state}: {}", step.title()));
     }
     details(page, entry);
 }

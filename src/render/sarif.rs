@@ -15,8 +15,10 @@ pub fn render(report: &Report) -> Value {
     let codes: BTreeMap<&str, &Code> =
         report.findings.iter().map(|finding| (finding.code.name, finding.code)).collect();
     let rule = |code: &&Code| {
-        let summary = code.meaning.split_inclusive(". ").next().unwrap_or_default().trim_end();
-        json!({ "id": code.name, "shortDescription": text(summary), "fullDescription": text(code.meaning), "help": text(code.repair) })
+        json!({
+            "id": code.name, "shortDescription": text(code.summary()),
+            "fullDescription": text(code.meaning), "help": text(code.repair),
+        })
     };
     let unchecked = report.unchecked.iter().map(|entry| {
         let subject = entry.subject.as_ref().map_or(entry.area.to_owned(), ObjectRef::in_full);
@@ -49,20 +51,11 @@ fn result(finding: &Finding) -> Value {
         [format!("{subject}: {}", finding.message)].into_iter().chain(details(finding)).collect();
     let logical = json!([{ "name": subject, "fullyQualifiedName": format!("{subject} of context {}", finding.context), "kind": "resource" }]);
     // GitHub refuses the whole file if one result has no physical location, so a live object gets the path of its name.
-    let (file, line) = finding.location.as_ref().map_or_else(
-        || {
-            (
-                format!(
-                    "{}/{}{}",
-                    finding.context.trim_start_matches('/'),
-                    finding.subject.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default(),
-                    finding.subject
-                ),
-                1,
-            )
-        },
-        |Location { file, line }| (file.clone(), *line),
-    );
+    let Location { file, line } = finding.location.clone().unwrap_or_else(|| {
+        let namespace = finding.subject.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
+        let context = finding.context.trim_start_matches('/');
+        Location { file: format!("{context}/{namespace}{}", finding.subject), line: 1 }
+    });
     let physical = json!({ "artifactLocation": { "uri": uri(&file) }, "region": { "startLine": line } });
     let location = json!({ "physicalLocation": physical, "logicalLocations": logical });
     // In a message, brackets would make a link and braces a placeholder.

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::Color;
 
-use super::effects::Folding;
 use super::finding::{self, some_subjects, subjects};
+use super::folding::Folding;
 use super::page::{INDENT, Page, Style};
 use super::{alike, outcomes, table, verdict};
-use crate::audit::{Finding, Pass, Remedy, Report, Selection, Severity, Unchecked};
+use crate::audit::{Finding, Pass, Report, Selection, Severity, Unchecked};
 use crate::model::ObjectRef;
 
 const MAX_NAMED: usize = 20;
 
 /// `next` is the command to run next, if there is one.
 pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: Style) -> String {
-    let mut page = Page::new(style);
+    let mut page = Page::for_report(report, style);
     body(&mut page, report, &report.findings.iter().collect::<Vec<_>>(), selection);
     if let Some(command) = next {
         page.line(&format!("Next: {command}"));
@@ -26,7 +26,6 @@ pub fn audit(report: &Report, selection: &Selection, next: Option<&str>, style: 
 
 /// The whole report, with only these of its findings spelt out.
 pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], selection: &Selection) {
-    page.names_contexts = report.names_contexts();
     let (folding, is_wide) = (Folding::of(report, selection), selection.is_wide);
     let is_spelt_out = |one: &&Finding| {
         is_wide
@@ -63,7 +62,7 @@ pub(super) fn body(page: &mut Page, report: &Report, findings: &[&Finding], sele
 fn causes(page: &mut Page, mut findings: Vec<&Finding>, folding: &Folding<'_>, is_wide: bool) {
     // A cause comes before the effects that are too severe to be folded into it, and before what waits for its repair.
     findings.sort_by_cached_key(|one| {
-        let is_held_back = one.repair.as_ref().and_then(Remedy::held_back).is_some();
+        let is_held_back = one.held_back().is_some();
         (Reverse(folding.max_severity(one)), one.caused_by.is_some(), is_held_back, one.passing.is_none())
     });
     let groups =
@@ -74,16 +73,12 @@ fn causes(page: &mut Page, mut findings: Vec<&Finding>, folding: &Folding<'_>, i
     }
 }
 
-/// With the `info` findings that are neither pending nor asked for.
+/// The notes, after the codes of the `info` findings that are neither pending nor asked for.
 fn notes(page: &mut Page, report: &Report, minor: &[&Finding]) {
     let codes: BTreeSet<&str> = minor.iter().map(|finding| finding.code.name).collect();
     if !codes.is_empty() {
-        page.labelled(
-            "info ",
-            Color::Blue,
-            "  ",
-            &format!("{} (see -o wide)", Vec::from_iter(codes).join(", ")),
-        );
+        let text = format!("{} (see -o wide)", Vec::from_iter(codes).join(", "));
+        page.labelled("info ", Color::Blue, "  ", &text);
     }
     for note in &report.notes {
         let names_context = report.names_contexts() && !note.context.is_empty();
@@ -117,7 +112,7 @@ fn unchecked(page: &mut Page, entries: &[Unchecked], max_named: usize) {
         }
         page.paragraph(INDENT, &problem.to_string());
         for command in &problem.commands {
-            page.line(&format!("{INDENT}  {command}"));
+            page.command(command);
         }
     }
 }
@@ -131,8 +126,7 @@ fn passes(page: &mut Page, passes: &[Pass]) {
     page.gap();
     for ((codes, context), objects) in by_check {
         page.paragraph("passed ", &codes.join(", "));
-        let context = if page.names_contexts { format!(" of context {context}") } else { String::new() };
-        page.paragraph(&format!("{INDENT}- "), &(subjects(&objects) + &context));
+        page.item("-", &(subjects(&objects) + &page.of_context(context)));
     }
 }
 

@@ -1,11 +1,11 @@
 //! The first line of a report, and its last.
 
-use super::effects::Folding;
+use super::folding::Folding;
 use super::page::Page;
 use crate::audit::{Coverage, Report, Severity, State};
 use crate::model::text::{count, some_of};
 
-/// Never wrapped: `head -1` must give all of it.
+/// The first line is never wrapped: `head -1` must give all of it.
 pub(super) fn headline(page: &mut Page, report: &Report, folding: &Folding<'_>) {
     if report.is_vacuous() && report.outcomes.is_empty() {
         page.line("Nothing was checked, which does not mean that it is healthy.");
@@ -75,10 +75,8 @@ fn faults(report: &Report, folding: &Folding<'_>) -> Vec<String> {
 fn aims_in(report: &Report, state: State) -> Option<String> {
     let mut worst = std::collections::BTreeMap::new();
     for outcome in &report.outcomes {
-        worst
-            .entry(outcome.name)
-            .and_modify(|worst| *worst = outcome.state.max(*worst))
-            .or_insert(outcome.state);
+        let known = worst.entry(outcome.name).or_insert(outcome.state);
+        *known = outcome.state.max(*known);
     }
     let names: Vec<&str> =
         worst.iter().filter(|(_, worst)| **worst == state).map(|(aim, _)| aim.name).collect();

@@ -1,14 +1,12 @@
 //! Who agreed to what: by flag, or at the terminal.
 
-use super::Purpose;
-use crate::model::text::flag;
 use std::collections::BTreeSet;
 
-use super::Ui;
-use super::{Ledger, RepairEntry, Status};
+use super::{Ledger, Purpose, RepairEntry, Status, Ui};
 use crate::audit::{Code, Finding, Grade, Selection, Severity};
 use crate::model::Problem;
-use crate::model::text::count;
+use crate::model::text::{count, flag};
+use crate::writes::Detail;
 
 pub struct Consent<'a> {
     pub yes: bool,
@@ -30,7 +28,7 @@ impl Consent<'_> {
     /// Whether `--allow` names this finding's opt-in repair, or a person would be asked about it.
     pub(super) fn is_obtainable(&self, finding: &Finding, ledger: &Ledger) -> bool {
         let matters = finding.severity > Severity::Info || self.selection.names(finding.code);
-        self.names(finding) || (matters && self.may_ask(ledger))
+        self.allow_names(finding) || (matters && self.may_ask(ledger))
     }
 
     /// A dry run goes on as if with `--yes`.
@@ -47,8 +45,8 @@ impl Consent<'_> {
         self.may_ask(ledger) || (self.yes && finding.grade() == Some(Grade::Safe))
     }
 
-    /// The command that started a repair also finishes it.
-    fn names(&self, finding: &Finding) -> bool {
+    /// Whether `--allow` names its code, or one that it resumes: the command that started a repair also finishes it.
+    fn allow_names(&self, finding: &Finding) -> bool {
         finding.resumes.iter().chain([&finding.code]).any(|code| self.allow.contains(code))
     }
 
@@ -61,9 +59,10 @@ impl Consent<'_> {
     ) -> Result<bool, Problem> {
         if ledger.purpose == Purpose::Undo {
             // The run has chosen the subjects.
-            return Ok(ledger.dry_run || (self.yes && self.names(finding)));
+            return Ok(ledger.dry_run || (self.yes && self.allow_names(finding)));
         }
-        if !self.names(finding) || (finding.grade() != Some(Grade::OptIn) && finding.resumes.is_empty()) {
+        if !self.allow_names(finding) || (finding.grade() != Some(Grade::OptIn) && finding.resumes.is_empty())
+        {
             return Ok(false);
         }
         let same_code =
@@ -164,7 +163,7 @@ fn needs_consent(entry: RepairEntry, purpose: Purpose) -> RepairEntry {
     };
     RepairEntry {
         status: Status::NeedsConsent,
-        detail: vec![crate::writes::Detail { text: "to agree, add".to_owned(), command: Some(flags) }],
+        detail: vec![Detail { text: "to agree, add".to_owned(), command: Some(flags) }],
         ..entry
     }
 }

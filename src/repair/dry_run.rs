@@ -28,10 +28,7 @@ impl DryRun {
         let before = &ledger.report;
         ledger.stays_unchecked = audit.unchecked.iter().any(|entry| self.would_stay(entry, before));
         // A finding that waited for another object's repair is gone if that repair's proof covers it too.
-        let has_waited = |old: &Finding| {
-            let cause = old.repair.as_ref().and_then(|remedy| Some(&remedy.held_back()?.0.subject));
-            cause.is_some_and(|cause| *cause != old.subject && self.verified.contains(cause))
-        };
+        let has_waited = |old: &Finding| self.verified_cause(old).is_some_and(|cause| *cause != old.subject);
         let is_old = |finding: &Finding| {
             before.findings.iter().any(|old| old.is_same_fault(finding) && !has_waited(old))
         };
@@ -47,8 +44,7 @@ impl DryRun {
             .retain(|finding| ledger.entry(finding).is_none_or(|entry| entry.status != Status::Rehearsed));
         findings.retain(|finding| !would_follow_its_cause(finding, ledger));
         for finding in findings {
-            let cause = finding.repair.as_ref().and_then(|remedy| Some(&remedy.held_back()?.0.subject));
-            match cause.filter(|cause| self.verified.contains(cause)) {
+            match self.verified_cause(&finding) {
                 Some(cause) => {
                     let detail = vec![format!("it is planned once {cause} is really repaired").into()];
                     ledger.record(RepairEntry { detail, ..RepairEntry::new(finding, Status::NotRehearsed) });
@@ -58,11 +54,14 @@ impl DryRun {
         }
     }
 
+    /// The subject of the finding that holds this one's repair back, if a real run would have verified it.
+    fn verified_cause<'a>(&self, finding: &'a Finding) -> Option<&'a ObjectRef> {
+        finding.held_back().map(|(cause, _)| &cause.subject).filter(|cause| self.verified.contains(cause))
+    }
+
     /// Whether a real run would leave this unchecked too. Entries that appear only with the overlay do not count.
     fn would_stay(&self, entry: &Unchecked, before: &Report) -> bool {
-        let is_old = before.unchecked.iter().any(|old| {
-            (old.area, &old.context, &old.subject) == (entry.area, &entry.context, &entry.subject)
-        });
+        let is_old = before.unchecked.iter().any(|old| old.is_same(entry));
         let needs_new_token = matches!(&entry.problem.kind, ProblemKind::ConsulToken(Some(secret)) if self.verified.contains(secret));
         // A refused request stays refused, whatever is repaired in its subject.
         let is_verified = !entry.problem.is_lasting()

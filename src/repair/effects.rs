@@ -1,6 +1,6 @@
 //! Consent at the terminal to a repair also covers the repairs that its finding holds back.
 
-use crate::audit::{Finding, Grade, Remedy, Report};
+use crate::audit::{Finding, Grade, Report};
 use crate::model::Change;
 
 /// What a proposal lists besides its own repair.
@@ -15,8 +15,7 @@ impl Effects {
     pub(super) fn of(cause: &Finding, report: &Report) -> Self {
         let mut effects = Self::default();
         for finding in report.findings.iter().chain(&report.parts) {
-            let held_back = finding.repair.as_ref().and_then(Remedy::held_back);
-            let Some((_, remedy)) = held_back.filter(|(by, _)| by.is(cause)) else { continue };
+            let Some((_, remedy)) = finding.held_back().filter(|(by, _)| by.is(cause)) else { continue };
             effects.findings.push(finding.clone());
             for cost in &remedy.costs {
                 if !effects.costs.contains(cost) {

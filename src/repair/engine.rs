@@ -148,13 +148,13 @@ impl Engine<'_> {
         if self.has_shown.get() || !self.ledger.entries.is_empty() {
             return self.backend.audit(fleet).await;
         }
-        self.backend.first_audit(fleet, &|report| self.preview(report)).await
+        self.backend.first_audit(fleet, &|report| self.show_found_so_far(report)).await
     }
 
-    /// So that the first wait does not begin on a blank screen.
-    fn preview(&self, report: &Report) {
+    /// Lists the findings once, so that the first wait does not begin on a blank screen.
+    fn show_found_so_far(&self, report: &Report) {
         if !self.has_shown.replace(true) {
-            self.consent.ui.preview(report);
+            self.consent.ui.show_found_so_far(report);
         }
     }
 
@@ -200,17 +200,12 @@ impl Engine<'_> {
     }
 
     fn unheld_findings(&self) -> Vec<Finding> {
-        self.ledger
-            .report
-            .findings
-            .iter()
-            .filter(|finding| self.opt_in_hold(finding).is_none())
-            .cloned()
-            .collect()
+        let findings = self.ledger.report.findings.iter();
+        findings.filter(|finding| self.opt_in_hold(finding).is_none()).cloned().collect()
     }
 
     async fn wait_for(&self, hold: Hold, end: Instant) -> Result<(), Problem> {
-        self.preview(&self.ledger.report);
+        self.show_found_so_far(&self.ledger.report);
         let _waiting = self.consent.ui.waiting(&format!("Waiting for {}", hold.what), hold.limit);
         let has_ended = async || match self.backend.quick_audit(self.fleet).await {
             Ok(report) if holds(&report).any(|held| held == hold) => None,
@@ -260,19 +255,18 @@ impl Engine<'_> {
             let steps = Steps::recorded(
                 recorder.map(|run| run.repair(finding.code.name, &finding.context, &finding.subject)),
             );
-            let Some(action) = finding.repair.as_ref().and_then(|remedy| remedy.action().cloned()) else {
+            let Some(action) = finding.action().cloned() else {
                 continue;
             };
             let run = Run::new(self.fleet, &finding.context, entry.max_grade, steps.clone())?;
             self.ledger.record(RepairEntry { status: Status::Interrupted, applied: steps.clone(), ..entry });
-            let cluster = run.cluster().clone();
             self.ledger.running = Some((finding.clone(), run.clone()));
             let outcome = action.apply(&run).await;
             if outcome.is_err() {
                 run.clean_up().await;
             }
             self.ledger.running = None;
-            self.ledger.settle(&finding, Status::Interrupted, run.take_advice());
+            self.ledger.advise(&finding, run.take_advice());
             match &outcome {
                 Err(error) => {
                     let (status, detail) = RepairEntry::stopped_by(error, Status::Failed);
@@ -295,7 +289,7 @@ impl Engine<'_> {
                     is_complete: outcome.is_ok(),
                     signature,
                 };
-                self.backend.leave_event(&cluster, &notice).await;
+                self.backend.leave_event(run.cluster(), &notice).await;
             }
             runs.push((finding, run));
         }

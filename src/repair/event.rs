@@ -1,9 +1,9 @@
 //! The Event that a repair leaves on its subject, for whoever looks at that object next.
 
-use super::Purpose;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::Purpose;
 use crate::audit::Finding;
 use crate::client::kube::{FIELD_MANAGER, Kube, Metadata};
 use crate::model::Kind;
@@ -18,17 +18,13 @@ pub struct Notice<'a> {
     pub steps: Vec<Step>,
     pub purpose: Purpose,
     pub is_complete: bool,
-    /// Who, and under which record.
+    /// Who made the repair, and under which record.
     pub signature: String,
 }
 
 impl Notice<'_> {
     fn message(&self) -> String {
-        let writes = self
-            .steps
-            .iter()
-            .filter(|step| step.writes())
-            .map(|step| format!("{} {}", step.verb, step.target));
+        let writes = self.steps.iter().filter(|step| step.writes()).map(Step::title);
         let mut message = format!("{}: {}", self.finding.code.name, writes.collect::<Vec<_>>().join("; "));
         let signature = format!(" ({})", self.signature);
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_LENGTH.saturating_sub(signature.len())));
@@ -44,10 +40,11 @@ impl Notice<'_> {
         }
     }
 
-    /// Failing to write it is no failure.
+    /// The repair does not fail if its Event cannot be written.
     pub async fn publish(&self, kube: &Kube) {
         let subject = &self.finding.subject;
         let now = Some(Time(kube.clock().now()));
+        let object = kube.get::<Metadata>(subject).await.ok().flatten();
         let event = Event {
             involved_object: ObjectReference {
                 api_version: Some(subject.kind.api_version().to_owned()),
@@ -55,12 +52,7 @@ impl Notice<'_> {
                 namespace: subject.namespace.clone(),
                 name: Some(subject.name.clone()),
                 // `kubectl describe` finds events by it.
-                uid: kube
-                    .get::<Metadata>(subject)
-                    .await
-                    .ok()
-                    .flatten()
-                    .and_then(|object| object.metadata.uid),
+                uid: object.and_then(|object| object.metadata.uid),
                 ..ObjectReference::default()
             },
             type_: Some(if self.is_complete { "Normal" } else { "Warning" }.to_owned()),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Effects;
 use crate::audit::{Finding, Grade, Remedy, Report};
-use crate::model::Status;
+use crate::model::{ProblemKind, Status};
 use crate::record::Recorder;
 use crate::writes::{ByHand, Detail, Run, Steps};
 
@@ -71,6 +71,7 @@ pub enum Purpose {
     Rotate,
 }
 
+#[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each bears on the exit code by itself")]
 pub struct Ledger {
     pub purpose: Purpose,
@@ -94,25 +95,14 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(dry_run: bool, report: Report) -> Self {
-        Self {
-            purpose: Purpose::Repair,
-            recorder: None,
-            dry_run,
-            entries: Vec::new(),
-            report,
-            forecast: Vec::new(),
-            stays_unchecked: false,
-            has_made_worse: false,
-            unconfirmed: false,
-            running: None,
-        }
+        Self { dry_run, report, ..Self::default() }
     }
 
     /// Takes the repair that was interrupted out of any dangerous state.
     pub async fn clean_up(&mut self) {
         let Some((finding, run)) = self.running.take() else { return };
         run.clean_up().await;
-        self.settle(&finding, Status::Interrupted, run.take_advice());
+        self.advise(&finding, run.take_advice());
     }
 
     /// Puts each repair's status on record.
@@ -122,7 +112,7 @@ impl Ledger {
         }
     }
 
-    /// For the Event of a repair in this context.
+    /// The user and the record, for the Event of a repair in this context.
     pub(super) fn signature(&self, context: &str) -> String {
         let recorder = self.recorder.as_deref();
         let user =
@@ -177,13 +167,12 @@ impl Ledger {
     pub(super) fn review(&mut self, mut report: Report) {
         // A repair may have removed the last object that the selection matched.
         if !self.entries.is_empty() {
-            report.unchecked.retain(|entry| entry.problem.kind != crate::model::ProblemKind::NothingMatched);
+            report.unchecked.retain(|entry| entry.problem.kind != ProblemKind::NothingMatched);
         }
-        let remains =
-            |entry: &RepairEntry| report.findings.iter().any(|finding| finding.is_same(&entry.finding));
         for entry in &mut self.entries {
+            let remains = report.findings.iter().any(|finding| finding.is_same(&entry.finding));
             let goes_on = report.findings.iter().any(|finding| finding.is_same_fault(&entry.finding));
-            match (entry.status, remains(entry)) {
+            match (entry.status, remains) {
                 (Status::Repaired | Status::PartlyRepaired, false) => {
                     entry.status = if goes_on { Status::PartlyRepaired } else { Status::Repaired }
                 }

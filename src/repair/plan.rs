@@ -1,8 +1,6 @@
 //! Plans by a dry run, so that the steps shown are those that the repair's own code has just taken.
 
-use super::Effects;
-use super::consent::Consent;
-use super::{Ledger, RepairEntry, Status};
+use super::{Consent, Effects, Ledger, RepairEntry, Status};
 use crate::audit::{Finding, Grade};
 use crate::client::Fleet;
 use crate::model::{ObjectRef, Problem};
@@ -13,7 +11,7 @@ pub(super) struct Plan {
     pub ready: Vec<(RepairEntry, bool)>,
     /// The clusters as the safe and the allowed repairs would leave them.
     pub stage: Fleet,
-    /// What those would verify.
+    /// The subjects that those repairs would verify.
     pub verified: Vec<ObjectRef>,
 }
 
@@ -28,9 +26,7 @@ pub(super) async fn rehearse(
     let all: Vec<&Finding> = findings.iter().chain(&earlier).collect();
     let mut plan = Plan { ready: Vec::new(), stage: fleet.rehearsal(), verified: Vec::new() };
     for finding in findings.iter().filter(|finding| consent.offers(finding)) {
-        let Some((grade, action)) =
-            finding.repair.as_ref().and_then(|remedy| Some((remedy.grade(), remedy.action()?)))
-        else {
+        let Some((grade, action)) = finding.grade().zip(finding.action()) else {
             continue;
         };
         if !ledger.is_open(finding) {

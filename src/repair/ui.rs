@@ -10,7 +10,7 @@ pub trait Ui: Progress {
     fn can_ask(&self) -> bool;
 
     /// Lists the findings so far, before a wait.
-    fn preview(&self, report: &Report);
+    fn show_found_so_far(&self, report: &Report);
 
     /// Shows a finding of the ledger's last audit, with its repair's costs and steps.
     fn propose(&self, entry: &RepairEntry, ledger: &Ledger);

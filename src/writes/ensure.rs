@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -48,12 +47,12 @@ impl Run {
         .await
     }
 
-    /// Fails if `ensure` would. For a write that comes after one that cannot be taken back.
+    /// Fails if `ensure` would. A repair asks this before an earlier write that cannot be taken back.
     pub async fn prove_writable(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
         self.trial()?.ensure(name, wanted).await
     }
 
-    /// The same, for a value that nothing may put back: Helm too would, at its next upgrade.
+    /// Like `prove_writable`, and it also fails if Helm owns the object, since the next upgrade would revert the value.
     pub async fn prove_own(&self, name: &ObjectRef, wanted: &impl Serialize) -> Result<()> {
         if let Some(release) = self.annotation(name, "meta.helm.sh/release-name").await? {
             bail!(ByHand(format!(
@@ -228,10 +227,7 @@ impl Run {
 
     /// The rehearsal comes through here too, so an owner is found before the repair's first real write.
     async fn check_owner(&self, name: &ObjectRef, read: &Value, change: &str) -> Result<()> {
-        let metadata = read
-            .get("metadata")
-            .and_then(|metadata| ObjectMeta::deserialize(metadata).ok())
-            .unwrap_or_default();
+        let metadata = Metadata::deserialize(read).map(|object| object.metadata).unwrap_or_default();
         let mut owner = sync_tool(&metadata);
         if let Some(release) = flux::release_of(&metadata).filter(|_| owner.is_none()) {
             if flux::reverts_changes(&self.cluster().kube, &release).await? {

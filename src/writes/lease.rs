@@ -53,8 +53,8 @@ impl Run {
             renewing: Mutex::new(()),
         });
         let step = Step::new("hold", lease.name.in_full());
-        lease.acquire(self.cluster()).await.with_context(|| format!("hold {}", step.target))?;
-        self.steps.add_done(step);
+        lease.acquire(self.cluster()).await.with_context(|| step.title())?;
+        self.steps.finish(self.steps.begin(step));
         Ok(lease)
     }
 

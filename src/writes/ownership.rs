@@ -10,7 +10,7 @@ use crate::model::{Change, Command, Kind, ObjectRef, merged};
 
 const ENTRIES: &str = "/metadata/managedFields";
 const TEMPLATE: &str = "/fieldsV1/f:spec/f:template";
-/// The object's controller writes its status at the same moment.
+/// Conflicts are likely, since the object's controller writes its status at the same moment.
 const MAX_ATTEMPTS: u32 = 10;
 /// Consul's controller spends the token in such a Secret again whenever its version changes.
 const PEERING_TOKEN: &str = "/metadata/labels/consul.hashicorp.com~1peering-token";
@@ -49,11 +49,11 @@ pub(super) fn stamped(kind: Kind, read: &Value, wanted: &Value, now: jiff::Times
 
 impl Run {
     pub(super) async fn disown_after_patch(&self, name: &ObjectRef, read: &Value) {
-        let patched = Patched { run: self.clone(), name: name.clone(), earlier: entries(read) };
         if self.cluster().is_rehearsal() {
             return;
         }
-        // Their controller has begun to act on the patch, and a conflict would make it spend a token twice.
+        let patched = Patched { run: self.clone(), name: name.clone(), earlier: entries(read) };
+        // A peering's controller has begun to act on the patch, and a conflict would make it spend a token twice.
         if name.kind.is_peering() {
             self.patched.borrow_mut().push(patched);
         } else {
@@ -61,14 +61,14 @@ impl Run {
         }
     }
 
-    /// For the engine, once the repair's effect was seen.
+    /// Gives back the fields that were kept until the repair's effect was seen.
     pub async fn disown_the_rest(&self) {
         for patched in self.patched.take() {
             patched.give_back().await;
         }
     }
 
-    /// A step of its own, for the fields that an earlier run has kept.
+    /// Gives back, as a step of its own, the fields that an earlier run has kept.
     pub async fn disown(&self, name: &ObjectRef) -> Result<()> {
         let kube = &self.cluster().kube;
         if kube.get(name).await?.is_none_or(|object| handed_back(&entries(&object), &[]).is_none()) {

@@ -21,6 +21,7 @@ use crate::model::{Kind, ObjectRef, merged};
 const RECENT: Duration = Duration::from_secs(3_600);
 /// A new pod that still crashes or cannot be scheduled after this long is not waited for.
 const MAX_BROKEN_AGE: Duration = Duration::from_secs(90);
+/// The size of a batch of [`Pace::FewAtATime`].
 const FEW: usize = 3;
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
@@ -32,7 +33,7 @@ pub enum Pace {
 }
 
 #[derive(Deserialize)]
-struct Selected {
+struct WithSelector {
     spec: Spec,
 }
 
@@ -48,7 +49,7 @@ struct Vacancy<'a> {
     before: BTreeSet<String>,
 }
 
-/// What a repair asks of the new pods. As an object, so that the restart is compiled once and not for each repair.
+/// What a repair asks of the new pods. It is a trait object, so that the restart is compiled once and not for each repair.
 #[async_trait::async_trait(?Send)]
 trait Recovery {
     async fn check(&self, pods: &[Pod]) -> Result<()>;
@@ -187,8 +188,12 @@ async fn is_pinned(kube: &Kube, replica: &Replica) -> Result<bool> {
     if all.is_empty() {
         return Ok(false);
     }
-    let pod = kube.get::<Pod>(&replica.pod).await?.filter(|pod| Replica::of(pod) == *replica);
-    Ok(pod.is_some_and(|pod| all.iter().any(|budget| budget.covers(&pod))))
+    Ok(read_pod(kube, replica).await?.is_some_and(|pod| all.iter().any(|budget| budget.covers(&pod))))
+}
+
+/// `None` if this very pod is gone, even if another has its name now.
+async fn read_pod(kube: &Kube, replica: &Replica) -> Result<Option<Pod>> {
+    Ok(kube.get::<Pod>(&replica.pod).await?.filter(|pod| Replica::of(pod) == *replica))
 }
 
 fn batches(due: &[Replica], pace: Pace) -> Vec<Vec<&Replica>> {
@@ -211,13 +216,10 @@ fn batches(due: &[Replica], pace: Pace) -> Vec<Vec<&Replica>> {
 impl<'a> Vacancy<'a> {
     /// `None` if that pod is gone already.
     async fn of(kube: &Kube, old: &'a Replica) -> Result<Option<Self>> {
-        let pod = kube.get::<Pod>(&old.pod).await?.filter(|pod| Replica::of(pod) == *old);
-        let Some(pod) = pod else { return Ok(None) };
+        let Some(pod) = read_pod(kube, old).await? else { return Ok(None) };
         let node = pod.spec.and_then(|spec| spec.node_name).filter(|_| old.workload.kind == Kind::DaemonSet);
-        let siblings =
-            node.iter().fold(Filter::labels(selector_of(kube, &old.workload).await?), |filter, node| {
-                filter.on_node(node)
-            });
+        let all = Filter::labels(selector_of(kube, &old.workload).await?);
+        let siblings = if let Some(node) = node { all.on_node(&node) } else { all };
         let before = pods_of(kube, &old.workload, &siblings)
             .await?
             .into_iter()
@@ -276,7 +278,7 @@ async fn require_settled(
 }
 
 async fn selector_of(kube: &Kube, workload: &ObjectRef) -> Result<Selector> {
-    let Selected { spec } = kube.get(workload).await?.with_context(|| format!("{workload} is gone"))?;
+    let WithSelector { spec } = kube.get(workload).await?.with_context(|| format!("{workload} is gone"))?;
     Ok(Selector::try_from(spec.selector)?)
 }
 

@@ -32,7 +32,7 @@ pub struct Run {
     /// Held while the repair must run alone.
     pub(super) lease: Rc<RefCell<Option<Rc<Lease>>>>,
     pub(super) assumed: Rc<Assumed>,
-    /// Those whose fields are given back only after the proof.
+    /// The patched objects whose fields are given back only after the proof.
     pub(super) patched: Rc<RefCell<Vec<Patched>>>,
     verifications: Rc<RefCell<Vec<Verification>>>,
     advice: Rc<RefCell<Vec<Detail>>>,
@@ -112,7 +112,7 @@ impl Run {
         change: &Change,
         clearance: impl Future<Output = Result<()>>,
     ) -> Result<()> {
-        let name = format!("{} {}", change.verb(), change.target());
+        let name = change.title();
         ensure!(
             change.least_grade() <= self.grade,
             "a {} repair may not {name}; run doctor again, and report a bug if it offers the same repair",
@@ -130,7 +130,7 @@ impl Run {
         let context =
             (self.fleet.clusters.len() > 1).then(|| format!(" of context {}", self.cluster.context));
         let step = Step::new(change.verb(), change.target() + &context.unwrap_or_default());
-        let name = format!("{} {}", step.verb, step.target);
+        let name = step.title();
         self.check_lease().await.with_context(|| format!("stopped before it could {name}"))?;
         let step = Step {
             diff: change.diff(),
@@ -220,7 +220,7 @@ impl Run {
         self.advice.borrow_mut().push(text.into().into());
     }
 
-    /// The same, with the command for it.
+    /// Advice with a command for the user to run.
     pub fn advise_running(&self, text: &str, command: &Command) {
         self.advice.borrow_mut().push(Detail { text: text.to_owned(), command: Some(command.to_string()) });
     }

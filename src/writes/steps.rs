@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::client::Cluster;
 use crate::model::{Change, Command, ObjectVersion, Status};
-use crate::record::{Outcome, RepairRecorder};
+use crate::record::{ChangeOutcome, RepairRecorder};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
@@ -40,6 +40,11 @@ impl Step {
             done: false,
             change: None,
         }
+    }
+
+    /// Its verb and its target.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.verb, self.target)
     }
 
     pub fn writes(&self) -> bool {
@@ -106,12 +111,8 @@ impl Steps {
             self.record
                 .iter()
                 .filter(|_| step.writes())
-                .for_each(|record| record.outcome(index, Outcome::Done));
+                .for_each(|record| record.outcome(index, ChangeOutcome::Done));
         }
-    }
-
-    pub(super) fn add_done(&self, step: Step) {
-        self.finish(self.begin(step));
     }
 
     pub(super) fn mark_last_not_rehearsed(&self, why: Option<String>) {
@@ -134,7 +135,7 @@ impl Steps {
 
     /// Takes back a write that certainly did not land, and will be tried anew.
     pub(super) fn retract_last(&self) {
-        self.record.iter().for_each(|record| record.outcome(self.last(), Outcome::NotMade));
+        self.record.iter().for_each(|record| record.outcome(self.last(), ChangeOutcome::NotMade));
         self.list.borrow_mut().pop();
     }
 

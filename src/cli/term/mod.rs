@@ -7,7 +7,6 @@ pub mod prompt;
 pub mod trace;
 mod ui;
 
-use crate::render::Style;
 use std::io::Write;
 use std::sync::LazyLock;
 
@@ -16,6 +15,7 @@ use indicatif::MultiProgress;
 pub use progress::Terminal;
 
 use crate::model::text;
+use crate::render::Style;
 
 static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 

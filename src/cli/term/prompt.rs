@@ -33,7 +33,7 @@ pub async fn ask(question: &str) -> String {
     }
 }
 
-/// On a thread of its own: the runtime would wait for a blocking task after Ctrl-C.
+/// Reads on a thread of its own: the runtime would wait for a blocking task after Ctrl-C.
 pub(super) async fn off_the_runtime<T: Send + 'static>(
     read: impl FnOnce() -> T + Send + 'static,
 ) -> Option<T> {

@@ -11,7 +11,7 @@ impl Ui for Terminal {
         prompt::available()
     }
 
-    fn preview(&self, report: &Report) {
+    fn show_found_so_far(&self, report: &Report) {
         show(&render::found_so_far(report, super::style()));
     }
 

@@ -85,7 +85,7 @@ pub enum ConsulOperation {
     RemoveGossipKey {
         fingerprint: String,
     },
-    /// With a reset, if Consul is bootstrapped already.
+    /// If Consul is bootstrapped already, this file resets its ACLs first.
     Bootstrap {
         reset_file: String,
     },
@@ -113,9 +113,9 @@ pub(super) struct Profile {
     pub target: String,
     pub least_grade: Grade,
     pub diff: Vec<String>,
-    /// Or why it has none.
+    /// The operation that takes it back, or why there is none.
     pub inverse: Result<ConsulOperation, &'static str>,
-    /// Only an operation that undoes another has one.
+    /// How to do it by hand. Only an operation that undoes another has one.
     pub command: Option<Command>,
     pub why_not_rehearsed: Option<&'static str>,
 }

@@ -1,10 +1,9 @@
 //! The fields that a write changes, and the short diff that shows them.
 
-use crate::model::serves;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Kind, join_token};
+use crate::model::{Kind, join_token, serves};
 
 /// A longer word is shown as its size.
 const MAX_WORD_BYTES: usize = 160;
@@ -72,12 +71,12 @@ impl FieldChange {
         removed.chain(self.added().into_iter().map(|entry| format!("+ {entry}")))
     }
 
-    /// Each as `path: value`.
+    /// The values that the change takes away, each as `path: value`.
     pub(super) fn removed(&self) -> Vec<String> {
         if is_time(&self.after) { Vec::new() } else { self.entries(&self.before, &self.after) }
     }
 
-    /// Each as `path: value`. A timestamp is shown as `<now>`, so that two dry runs print the same.
+    /// The values that the change adds. A timestamp is shown as `<now>`, so that two dry runs print the same.
     pub(super) fn added(&self) -> Vec<String> {
         if is_time(&self.after) {
             self.entries(&"<now>".into(), &Value::Null)
@@ -179,7 +178,7 @@ fn is_time(value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.parse::<jiff::Timestamp>().is_ok())
 }
 
-/// Without the secret of any join token.
+/// The value without the secret of any join token.
 fn redacted(value: &Value) -> Value {
     match value {
         Value::String(text) => join_token::redact(text).into(),

@@ -9,17 +9,17 @@ mod template;
 
 pub use consul::{ConsulOperation, PolicyEntry};
 pub use field::FieldChange;
+pub use template::{TemplateDifference, template_differences};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Command, Kind, ObjectRef};
 
-pub use template::{TemplateDifference, template_differences};
-
 /// The consent that a repair needs, from the least to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Grade {
     /// Puts back what is missing, and interrupts nothing that works.
     Safe,
@@ -217,6 +217,11 @@ impl Change {
         }
     }
 
+    /// Its verb and its target.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.verb(), self.target())
+    }
+
     /// Lines that start with `+` or `-`.
     pub fn diff(&self) -> Vec<String> {
         match self {
@@ -250,12 +255,6 @@ impl Change {
 /// lets a deletion proceed.
 fn disrupts(kind: Kind, field: &FieldChange) -> bool {
     (kind.runs_pods() && field.is_under(&["spec"])) || field.is_under(&["metadata", "finalizers"])
-}
-
-impl std::fmt::Display for Grade {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ const PUBLIC: [&str; 7] = [
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TemplateDifference {
-    /// From the template. An item of a list goes by its name.
+    /// It starts at the template. An item of a list goes by its name.
     pub path: Vec<String>,
     before: Option<String>,
     after: Option<String>,

@@ -7,7 +7,7 @@ pub use cronjob::{Schedule, cronjob};
 pub use rbac::{power_of_repairs, role};
 
 pub const NAME: &str = "aclctl";
-/// Of the role for repairs, so that it does not replace the read-only one.
+/// The role for repairs has a name of its own, so that it does not replace the read-only one.
 pub const REPAIR_NAME: &str = "aclctl-repair";
 
 /// `doctor` needs no `peering` rule: without one it follows `operator`, and Consul before 1.13 rejects it.

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::{Value, json};
 
-use crate::audit::{AnyArea, Needs, Permission, Purpose, Reach, Registry, Selection};
+use crate::audit::{AnyArea, Needs, Permission, Reach, Registry, Selection};
 use crate::model::merged;
 
-/// To find and reach Consul's servers, and for the engine's own writes.
+/// The rights to find and reach Consul's servers, and to make the engine's own writes.
 const SHARED: &[Permission] = &[
     Permission::audit("apps", "statefulsets", "get list"),
     Permission::audit("", "pods secrets", "get list"),
@@ -28,14 +28,17 @@ pub fn role(registry: Registry, selection: &Selection, name: &str, repairs: bool
     let needs = Needs::of(registry, selection);
     let namespace = selection.namespace.as_deref();
     // An area that is read only for the causes that it may hold gets no right to repair.
-    let is_granted = |area: &dyn AnyArea, permission: &Permission| match permission.purpose {
-        Purpose::Audit => needs.has_area(area),
-        Purpose::SafeRepair => repairs && selection.wants_any(&area.codes()),
+    let is_granted = |area: &dyn AnyArea, permission: &Permission| {
+        if permission.is_for_repair {
+            repairs && selection.wants_any(&area.codes())
+        } else {
+            needs.has_area(area)
+        }
     };
     let areas = registry.areas().filter(|area| namespace.is_none() || area.reach() == Reach::Namespaced);
     let own = areas
         .flat_map(|area| area.permissions().iter().filter(move |permission| is_granted(area, permission)));
-    let shared = SHARED.iter().filter(|permission| repairs || permission.purpose == Purpose::Audit);
+    let shared = SHARED.iter().filter(|permission| repairs || !permission.is_for_repair);
     let (kind, mut metadata) = match namespace {
         Some(namespace) => ("Role", json!({ "name": name, "namespace": namespace })),
         None => ("ClusterRole", json!({ "name": name })),

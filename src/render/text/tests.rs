@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::audit::{Code, Findings, report_of};
+use crate::audit::{Code, Findings, Remedy, report_of};
 use crate::model::{Grace, Kind};
 
 const STUCK: Code = Code { name: "ordering/stuck", meaning: "", symptom: "", repair: "" };

@@ -165,7 +165,7 @@ impl Ui for User {
         self.seen.lock().unwrap().push(words.collect::<Vec<_>>().join(", "));
     }
 
-    fn preview(&self, _: &Report) {}
+    fn show_found_so_far(&self, _: &Report) {}
 
     async fn choose(&self, offers: &[(&Finding, bool)], _: &Ledger) -> Option<Vec<usize>> {
         let name = |place: usize| offers[place].0.subject.name.clone();

@@ -25,7 +25,7 @@ pub struct TakeBack {
 
 #[derive(Clone, Debug)]
 pub struct Reversal {
-    /// In this run.
+    /// The context of this run that leads to the cluster of the change.
     pub context: String,
     pub recorded: RecordedChange,
     /// How often earlier undos have sent its inverse.
@@ -61,7 +61,7 @@ impl Repair for TakeBack {
                 Change::Consul { servers, operation } => {
                     Box::pin(consul::take_back(&run, &self.subject, reversal, servers, operation)).await?;
                 }
-                other => bail!("cannot undo {} {}", other.verb(), other.target()),
+                other => bail!("cannot undo {}", other.title()),
             }
             proofs.push((run.cluster().clone(), reversal.clone()));
         }
@@ -74,7 +74,7 @@ impl Repair for TakeBack {
                     |(_, other): &(Cluster, Reversal)| other.recorded.change.object() == change.object();
                 if !(matches!(change, Change::Patch { .. }) && proofs.iter().skip(index + 1).any(is_overlaid))
                 {
-                    let what = format!("the undo of {} {}", change.verb(), change.target());
+                    let what = format!("the undo of {}", change.title());
                     poll(&*cluster.progress, &what, SETTLING, async || {
                         is_taken_back(cluster, reversal).await
                     })

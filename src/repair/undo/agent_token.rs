@@ -13,7 +13,7 @@ use crate::client::kube::LogPart;
 use crate::consul::log::Entry;
 use crate::consul::{CONTAINER, Session};
 use crate::model::Change;
-use crate::record::Outcome;
+use crate::record::ChangeOutcome;
 use crate::writes::{Run, require_agent_write};
 
 /// How well two machines' clocks can be compared.
@@ -27,7 +27,7 @@ pub async fn clear(run: &Run, session: &Session<'_>, reversal: &Reversal, invers
     let (agent, updates) = updates(session, reversal).await?;
     let has_own = updates.first().is_some_and(|first| elapsed(recorded.at, *first) <= DELIVERY);
     match updates.len() {
-        0 if recorded.outcome == Outcome::Unknown => return Ok(()),
+        0 if recorded.outcome == ChangeOutcome::Unknown => return Ok(()),
         0 => return Err(changed(format!("the log of {pod} does not show whether its token has changed"))),
         count if !has_own || count > 1 + reversal.attempts => {
             return Err(changed(format!("{pod} has been given another token")));

@@ -15,7 +15,7 @@ use crate::model::text::some_of;
 use crate::model::{Change, ConsulOperation, Kind, ObjectRef, PolicyEntry};
 use crate::writes::{Run, require_right};
 
-/// `servers` is its StatefulSet, or one of its pods.
+/// `servers` is the installation's StatefulSet, or one of its pods.
 pub async fn installation_of(cluster: &Cluster, servers: &ObjectRef) -> Result<Installation> {
     of_servers(&cluster.kube, servers)
         .await?

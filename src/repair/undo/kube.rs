@@ -1,18 +1,17 @@
 //! Takes back what a repair has written to Kubernetes, unless someone has changed it since.
 
 use anyhow::Result;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::action::{Reversal, changed};
-use crate::client::kube::{FIELD_MANAGER, Kube};
+use crate::client::kube::{FIELD_MANAGER, Kube, Metadata};
 use crate::inventory::rollout::Revisions;
 use crate::model::{Change, FieldChange, ObjectRef, ObjectVersion};
 use crate::record::RecordedChange;
 use crate::writes::Run;
 
-/// It adds to what a repair has made, as the signatures of `cluster-info`.
+/// This manager's writes do not stop an undo. It adds to what a repair has made, such as the signatures of `cluster-info`.
 const CONTROLLERS: &str = "kube-controller-manager";
 
 /// Undoes a create.
@@ -37,18 +36,9 @@ pub async fn restore(
     object: &ObjectRef,
     fields: &[FieldChange],
 ) -> Result<()> {
-    let back = inverse_fields(&reversal.recorded.change);
+    let recorded = &reversal.recorded;
     run.edit(object, |read| {
-        if back.iter().all(|field| field.is_in(read)) {
-            return Ok(());
-        }
-        if is_replaced(&reversal.recorded, read) || !fields.iter().all(|field| field.is_in(read)) {
-            return Err(changed(format!("{} has changed", object.in_full())));
-        }
-        for field in &back {
-            field.apply_to(read);
-        }
-        Ok(())
+        if has_old_values(&recorded.change, read) { Ok(()) } else { put_back(recorded, fields, read) }
     })
     .await
 }
@@ -64,16 +54,22 @@ pub async fn revise_back(
     let Some(revisions) = revisions_of(&run.cluster().kube, object).await? else { return Ok(()) };
     let gone = || changed(format!("a revision of {} has been deleted", object.in_full()));
     let (from, to) = revisions.get(from).zip(revisions.get(to)).ok_or_else(gone)?;
-    run.revise(object, [to, from], |read| {
-        if is_replaced(&reversal.recorded, read) || !fields.iter().all(|field| field.is_in(read)) {
-            return Err(changed(format!("{} has changed", object.in_full())));
-        }
-        for field in inverse_fields(&reversal.recorded.change) {
-            field.apply_to(read);
-        }
-        Ok(())
-    })
-    .await
+    run.revise(object, [to, from], |read| put_back(&reversal.recorded, fields, read)).await
+}
+
+/// Gives `fields` their old values. Fails unless this is the same object, and they are as the repair has left them.
+fn put_back(recorded: &RecordedChange, fields: &[FieldChange], read: &mut Value) -> Result<()> {
+    if is_replaced(recorded, read) || !fields.iter().all(|field| field.is_in(read)) {
+        return Err(changed(format!("{} has changed", recorded.change.object().in_full())));
+    }
+    for field in inverse_fields(&recorded.change) {
+        field.apply_to(read);
+    }
+    Ok(())
+}
+
+fn has_old_values(change: &Change, read: &Value) -> bool {
+    inverse_fields(change).iter().all(|field| field.is_in(read))
 }
 
 async fn revisions_of(kube: &Kube, set: &ObjectRef) -> Result<Option<Revisions>> {
@@ -90,10 +86,7 @@ pub async fn is_taken_back(kube: &Kube, change: &Change) -> Result<bool> {
             .await?
             .is_some_and(|all| all.get(from).is_some_and(|from| from.has(template))));
     }
-    Ok(read.is_none_or(|read| {
-        matches!(change, Change::Patch { .. })
-            && inverse_fields(change).iter().all(|field| field.is_in(&read))
-    }))
+    Ok(read.is_none_or(|read| matches!(change, Change::Patch { .. }) && has_old_values(change, &read)))
 }
 
 fn inverse_fields(change: &Change) -> Vec<FieldChange> {
@@ -112,8 +105,7 @@ fn objection(recorded: &RecordedChange, content: &[FieldChange], read: &Value) -
     if recorded.version.is_some() && recorded.version == ObjectVersion::of(read) {
         return None;
     }
-    let metadata =
-        read.get("metadata").and_then(|metadata| ObjectMeta::deserialize(metadata).ok()).unwrap_or_default();
+    let metadata = Metadata::deserialize(read).map(|object| object.metadata).unwrap_or_default();
     let writers = metadata.managed_fields.iter().flatten().filter(|entry| entry.subresource.is_none());
     let writers: Vec<&str> = writers.filter_map(|entry| entry.manager.as_deref()).collect();
     if is_replaced(recorded, read) {

@@ -11,8 +11,8 @@ use std::rc::Rc;
 
 use super::Backend;
 use crate::audit::{Context, Finding, Remedy, Report, Request, Severity};
-use crate::client::Fleet;
 use crate::client::clock::elapsed;
+use crate::client::{Cluster, Fleet};
 use crate::consul::check_supplied;
 use crate::model::text::{count, span};
 use crate::model::{Change, Problem};
@@ -20,7 +20,7 @@ use crate::record::{History, RecordedChange, RecordedRepair, RecordedRun};
 use action::{Reversal, TakeBack};
 
 pub struct Undo {
-    /// With no findings.
+    /// What each audit gives besides its findings.
     report: Report,
     /// The last repair first, each with whether it has been taken back.
     findings: Vec<(Finding, Rc<Cell<bool>>)>,
@@ -31,10 +31,8 @@ type Contexts = BTreeMap<String, String>;
 
 /// The latest run of `repair` that has changed one of these clusters.
 pub async fn latest_run<'a>(history: &'a History, fleet: &Fleet) -> Result<&'a RecordedRun, Problem> {
-    let round = Fleet {
-        clusters: fleet.clusters.iter().map(crate::client::Cluster::new_round).collect(),
-        unusable: Vec::new(),
-    };
+    let round =
+        Fleet { clusters: fleet.clusters.iter().map(Cluster::new_round).collect(), unusable: Vec::new() };
     for run in history.runs.iter().rev().filter(|run| run.undoes.is_none()) {
         if !contexts_of(run, &round).await?.is_empty() {
             return Ok(run);
@@ -45,12 +43,13 @@ pub async fn latest_run<'a>(history: &'a History, fleet: &Fleet) -> Result<&'a R
 
 async fn contexts_of(run: &RecordedRun, fleet: &Fleet) -> Result<Contexts, Problem> {
     let mut contexts = Contexts::new();
-    for place in &run.clusters {
+    for recorded in &run.clusters {
         for cluster in &fleet.clusters {
             // Two contexts may lead to one cluster, as different users.
-            let is_first_choice = cluster.context == place.context || !contexts.contains_key(&place.context);
-            if is_first_choice && place.is(cluster).await? {
-                contexts.insert(place.context.clone(), cluster.context.clone());
+            let is_first_choice =
+                cluster.context == recorded.context || !contexts.contains_key(&recorded.context);
+            if is_first_choice && recorded.is(cluster).await? {
+                contexts.insert(recorded.context.clone(), cluster.context.clone());
             }
         }
     }
@@ -72,10 +71,11 @@ impl Undo {
             ));
         }
         let contexts = contexts_of(run, fleet).await?;
-        if let Some(place) = run.clusters.iter().find(|place| !contexts.contains_key(&place.context)) {
+        if let Some(recorded) = run.clusters.iter().find(|recorded| !contexts.contains_key(&recorded.context))
+        {
             let reason = format!(
                 "run {} changed another cluster: context {} at {}, or its namespace {} has been made anew",
-                run.id, place.context, place.server, place.namespace
+                run.id, recorded.context, recorded.server, recorded.namespace
             );
             return Err(Problem::new(reason, "name each cluster of that run with --context"));
         }
@@ -148,7 +148,7 @@ fn damaged(run: &RecordedRun) -> Problem {
 
 fn final_line(recorded: &RecordedChange) -> Option<String> {
     let RecordedChange { change, why_final, .. } = recorded;
-    why_final.map(|why| format!("cannot be undone: {} {} ({why})", change.verb(), change.target()))
+    why_final.map(|why| format!("cannot be undone: {} ({why})", change.title()))
 }
 
 fn remedy(history: &History, run: &RecordedRun, repair: &RecordedRepair, action: TakeBack) -> Remedy {

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Pod;
 
 use crate::client::kube::LogPart;
 use crate::consul::config::Startup;
 use crate::consul::keyring::Reach;
-use crate::consul::{CONTAINER, Installation, Session, log};
+use crate::consul::{CONTAINER, Installation, Session, log, of_servers, read_pod};
 use crate::inventory::volumes::Layout;
 use crate::model::ObjectRef;
 use crate::writes::Run;
@@ -16,7 +17,7 @@ const WHOLE_LOG: LogPart = LogPart::End { lines: 200_000 };
 /// `servers` is the StatefulSet, or one of its pods.
 async fn read(run: &Run, servers: &ObjectRef) -> Result<(Installation, Startup)> {
     let (kube, gone) = (&run.cluster().kube, || format!("{servers} is gone"));
-    let installation = crate::consul::of_servers(kube, servers).await?.with_context(gone)?;
+    let installation = of_servers(kube, servers).await?.with_context(gone)?;
     let set: StatefulSet = kube.get(&installation.stateful_set()).await?.with_context(gone)?;
     Ok((installation, Startup::read(kube, &set).await))
 }
@@ -25,7 +26,7 @@ async fn read(run: &Run, servers: &ObjectRef) -> Result<(Installation, Startup)>
 /// only in memory.
 pub async fn require_lossless_reload(run: &Run, pod: &ObjectRef) -> Result<()> {
     let (_, startup) = read(run, pod).await?;
-    let own = run.cluster().kube.get::<k8s_openapi::api::core::v1::Pod>(pod).await?.and_then(|pod| pod.spec);
+    let own = run.cluster().kube.get::<Pod>(pod).await?.and_then(|pod| pod.spec);
     let mounts = Layout::of(pod.namespace.as_deref().unwrap_or_default(), &own.unwrap_or_default(), &[]);
     if let Some(fault) = startup.fault(&mounts.beyond(&startup.layout))? {
         bail!("the reload would fail: {fault}");
@@ -56,10 +57,8 @@ pub async fn loses_token(
     if !tokens.are_needed {
         return Ok(None);
     }
-    let installation =
-        crate::consul::of_servers(kube, pod).await?.with_context(|| format!("{pod} is gone"))?;
-    let (session, server) =
-        tokio::join!(Session::open(run.cluster(), &installation), crate::consul::read_pod(kube, pod));
+    let installation = of_servers(kube, pod).await?.with_context(|| format!("{pod} is gone"))?;
+    let (session, server) = tokio::join!(Session::open(run.cluster(), &installation), read_pod(kube, pod));
     let running = async { session.reach(&server).await.ok()?.agent.describe().await.ok() }.await;
     if running.as_ref().is_some_and(|agent| agent.has_acls == Some(false)) {
         return Ok(None);

@@ -27,7 +27,7 @@ const MARGIN_TIMEOUT: Duration = Duration::from_secs(120);
 /// A rehearsal replaces no pod, so it takes those of its earlier steps to have come back well.
 #[derive(Default)]
 pub(super) struct Assumed {
-    /// By uid.
+    /// The UIDs of the pods that were replaced.
     recovered: RefCell<BTreeSet<String>>,
     /// The pods that a StatefulSet lacked, and will get from a template that was patched.
     created: RefCell<BTreeSet<ObjectRef>>,

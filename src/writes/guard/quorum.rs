@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::taken::{Loss, Workload};
 use crate::client::consul::Grant;
 use crate::consul::quorum::{self, TokenlessFallback};
-use crate::consul::{CONTAINER, Installation, Session, runs_servers};
+use crate::consul::{CONTAINER, Installation, Session, of_servers, runs_servers};
 use crate::inventory::PodState;
 use crate::model::ConsulOperation;
 use crate::model::text::some_of;
@@ -23,20 +23,18 @@ async fn servers_at_stake(run: &Run, workload: &Workload, loss: &Loss<'_>) -> Re
     if !workload.stateful_set.as_ref().is_some_and(runs_servers) || !loss.pods().any(may_vote) {
         return Ok(None);
     }
-    Ok(crate::consul::of_servers(&run.cluster().kube, &workload.name).await?)
+    Ok(of_servers(&run.cluster().kube, &workload.name).await?)
 }
 
 /// A server is Ready before it votes, so all that one change takes count as lost together.
 pub async fn require_kept(run: &Run, workload: &Workload, pods: &[Pod], loss: &Loss<'_>) -> Result<()> {
     let Some(installation) = servers_at_stake(run, workload, loss).await? else { return Ok(()) };
     let taken: Vec<String> = loss.pods().map(ResourceExt::name_any).collect();
-    let quorum =
-        match quorum::read(&Session::open(run.cluster(), &installation).await, TokenlessFallback::Always)
-            .await
-        {
-            Err(_) if !loss.pods().any(PodState::is_ready) => return Ok(()),
-            quorum => quorum.context("it is not known whether Consul can spare a server")?,
-        };
+    let session = Session::open(run.cluster(), &installation).await;
+    let quorum = match quorum::read(&session, TokenlessFallback::Always).await {
+        Err(_) if !loss.pods().any(PodState::is_ready) => return Ok(()),
+        quorum => quorum.context("it is not known whether Consul can spare a server")?,
+    };
     if !loss.pods().any(|pod| pod.is_ready() || quorum.voters.contains(&pod.name_any())) {
         return Ok(());
     }

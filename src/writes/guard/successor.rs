@@ -10,7 +10,7 @@ use super::taken::Workload;
 use crate::client::kube::{Filter, Kube};
 use crate::consul::acl::{consumer, login};
 use crate::consul::config::Startup;
-use crate::consul::{Installation, Session, runs_servers};
+use crate::consul::{Installation, Session, discover, runs_servers};
 use crate::inventory::PodState;
 use crate::inventory::rollout::REVISION_LABEL;
 use crate::inventory::volumes::{self, Layout, Sources, password_objection};
@@ -28,7 +28,7 @@ pub async fn require_start(run: &Run, workload: &Workload, pods: &[Pod], old: Op
     }
     let held = old.filter(|pod| workload.holds_back(pod)).and_then(|pod| pod.spec.clone());
     let layout = Layout::of(workload.namespace(), held.as_ref().unwrap_or(&workload.template()), &[]);
-    let sources = Sources::of(layout.sources(), &volumes::fetch(kube, layout.sources()).await);
+    let sources = read_sources(kube, &layout).await;
     let servers = workload.stateful_set.as_ref().filter(|set| runs_servers(set));
     let obstacle = match (layout.first_missing(&sources)?, servers, old) {
         (Some(absence), ..) => Some(format!("could not start: {absence}")),
@@ -45,12 +45,16 @@ pub async fn require_start(run: &Run, workload: &Workload, pods: &[Pod], old: Op
     Ok(())
 }
 
-/// A pod that is down has nothing to lose.
+async fn read_sources(kube: &Kube, layout: &Layout) -> Sources {
+    Sources::of(layout.sources(), &volumes::fetch(kube, layout.sources()).await)
+}
+
+/// The objection to replacing a pod whose password has changed since it started. One that is down has nothing to lose.
 async fn changed_password(kube: &Kube, old: Option<&Pod>) -> Option<String> {
     let pod = old.filter(|pod| pod.is_ready())?;
     let layout =
         Some(Layout::of(&pod.namespace()?, pod.spec.as_ref()?, &[])).filter(|layout| layout.has_claims)?;
-    let sources = Sources::of(layout.sources(), &volumes::fetch(kube, layout.sources()).await);
+    let sources = read_sources(kube, &layout).await;
     let started = |container: &str| pod.running_since(container).max(pod.created()).unwrap_or_default();
     Some(password_objection(layout.changed_password(&sources, started)?, &pod.name_any()))
 }
@@ -92,10 +96,8 @@ async fn obstacle_to_login(run: &Run, pod: &Pod) -> Result<Option<String>> {
         return Ok(None);
     }
     let kube = &run.cluster().kube;
-    let installations = match crate::consul::discover(kube, None, |_| true).await {
-        Err(error) if error.is_forbidden() => {
-            crate::consul::discover(kube, pod.namespace().as_deref(), |_| true).await
-        }
+    let installations = match discover(kube, None, |_| true).await {
+        Err(error) if error.is_forbidden() => discover(kube, pod.namespace().as_deref(), |_| true).await,
         all => all,
     };
     for installation in installations? {
@@ -113,7 +115,7 @@ async fn obstacle_to_login(run: &Run, pod: &Pod) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// Without one, a new pod of the mesh is refused, or starts with no sidecar.
+/// Without a Ready injector, a new pod of the mesh is refused, or starts with no sidecar.
 async fn require_injector(run: &Run, installation: &Installation) -> Result<()> {
     let is_own = |pod: &Pod| installation.component_of(pod.metadata.labels.as_ref()).is_some();
     let (kube, filter) = (&run.cluster().kube, Filter::label("component", "connect-injector"));

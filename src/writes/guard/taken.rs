@@ -20,7 +20,7 @@ use crate::model::{Kind, ObjectRef};
 pub struct Workload {
     pub name: ObjectRef,
     object: Value,
-    /// The same, typed, if it is one.
+    /// The typed object, if it is a StatefulSet.
     pub stateful_set: Option<StatefulSet>,
 }
 
@@ -74,7 +74,7 @@ impl Workload {
         Ok(kube.list_where(Kind::Pod, Some(self.namespace()), &filter, |pod: &Pod| !pod.has_ended()).await?)
     }
 
-    /// A StatefulSet's pod, counted from its first ordinal.
+    /// The place of a StatefulSet's pod, counted from the set's first ordinal.
     fn index_of(&self, pod: &Pod) -> Option<usize> {
         let ordinal: usize = pod.metadata.name.as_ref()?.rsplit('-').next()?.parse().ok()?;
         ordinal.checked_sub(self.number("/ordinals/start").unwrap_or(0))

@@ -12,7 +12,7 @@ pub struct RecordedCluster {
     pub context: String,
     /// The API server's host and port.
     pub server: String,
-    /// As the API server knows the user. Before Kubernetes 1.28 it does not say.
+    /// The user's name, as the API server gives it. Before Kubernetes 1.28 it does not say.
     pub user: Option<String>,
     /// A context's name and an address may both be reused, so a cluster is known by the UID of this namespace. It is the
     /// one of the first change, which even a Role may read.
