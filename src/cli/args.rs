@@ -225,7 +225,7 @@ pub enum ManifestCommand {
     },
     /// A Consul ACL policy that suffices for doctor
     ConsulPolicy {
-        /// Add what the repairs need
+        /// Add what the repairs of ACLs and peerings need
         #[arg(long)]
         repair: bool,
     },

@@ -11,7 +11,7 @@ use super::{
 use crate::client::consul::{Agent, ConsulError, Endpoint, Handshake, Tls};
 use crate::client::kube::{Kube, PodPort};
 use crate::client::{Cluster, Memo, Supplied};
-use crate::inventory::certificates::{Bundle, Served};
+use crate::inventory::certificates::Bundle;
 use crate::model::text::span;
 use crate::model::{Command, Kind, ObjectRef, Problem, ProblemKind, Reading};
 
@@ -49,6 +49,15 @@ impl From<Problem> for Attempt {
     fn from(problem: Problem) -> Self {
         Self { contact: Err(problem.clone()), served: Reading::Unreadable(problem) }
     }
+}
+
+/// What a TLS handshake showed.
+#[derive(Clone)]
+pub struct Served {
+    /// The leaf, and then any intermediates.
+    pub chain: Bundle,
+    /// The chain failed verification, so the server cannot be sent any request.
+    pub is_rejected: bool,
 }
 
 pub struct Authority {

@@ -21,6 +21,11 @@ pub struct RecordedCluster {
 }
 
 impl RecordedCluster {
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.server == other.server
+            || (self.namespace_uid.is_some() && self.namespace_uid == other.namespace_uid)
+    }
+
     pub(super) async fn of(cluster: &Cluster, changed: &ObjectRef) -> Self {
         let namespace = changed.namespace.as_deref().unwrap_or("kube-system");
         let (caller, uid) =

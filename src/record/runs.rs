@@ -104,12 +104,7 @@ impl History {
 
     /// A later run that has changed the same subject in the same cluster, and has not been undone.
     pub fn successor_of(&self, run: &RecordedRun, repair: &RecordedRepair) -> Option<&RunId> {
-        let is_same_cluster = |one: &RecordedCluster| {
-            run.clusters.iter().any(|own| {
-                own.server == one.server
-                    || (own.namespace_uid.is_some() && own.namespace_uid == one.namespace_uid)
-            })
-        };
+        let is_same_cluster = |one: &RecordedCluster| run.clusters.iter().any(|own| own.is_same(one));
         let builds_on_it = |other: &RecordedRepair| {
             other.subject == repair.subject && other.code == repair.code && other.undone_by.is_none()
         };
@@ -182,10 +177,10 @@ impl History {
                 let repair = run.repair(repair)?;
                 repair.status = status;
                 let undo = repair.clone();
-                let done =
-                    undoes.and_then(|undone| self.runs.iter_mut().rfind(|run| run.id == undone)).into_iter();
-                for original in done.flat_map(|run| &mut run.repairs).filter(|one| one.is_same_fault(&undo)) {
-                    original.undone_by = Some(id.clone());
+                let cluster = run.cluster(&undo.context).cloned();
+                let undone = undoes.and_then(|undone| self.runs.iter_mut().rfind(|run| run.id == undone));
+                if let Some(original) = undone.and_then(|run| run.taken_back_by(&undo, cluster.as_ref())) {
+                    original.undone_by = Some(id);
                 }
             }
         }
@@ -197,13 +192,37 @@ impl RecordedRun {
     fn repair(&mut self, number: usize) -> Option<&mut RecordedRepair> {
         self.repairs.iter_mut().rfind(|repair| repair.number == number)
     }
+
+    fn cluster(&self, context: &str) -> Option<&RecordedCluster> {
+        self.clusters.iter().find(|one| one.context == context)
+    }
+
+    /// An undo may reach `cluster` by another context. Of a fault's several repairs, it takes the last back first.
+    fn taken_back_by(
+        &mut self,
+        undo: &RecordedRepair,
+        cluster: Option<&RecordedCluster>,
+    ) -> Option<&mut RecordedRepair> {
+        let is_there = |context: &str| match self.cluster(context).zip(cluster) {
+            Some((own, other)) => own.is_same(other),
+            None => context == undo.context,
+        };
+        let has_same_target = |one: &RecordedRepair| {
+            one.changes
+                .iter()
+                .any(|own| undo.changes.iter().any(|back| back.change.target() == own.change.target()))
+        };
+        let candidates = self.repairs.iter().filter(|one| {
+            one.undone_by.is_none()
+                && (&one.code, &one.subject) == (&undo.code, &undo.subject)
+                && is_there(&one.context)
+        });
+        let number = candidates.max_by_key(|one| has_same_target(one))?.number;
+        self.repair(number)
+    }
 }
 
 impl RecordedRepair {
-    pub fn is_same_fault(&self, other: &Self) -> bool {
-        (&self.code, &self.context, &self.subject) == (&other.code, &other.context, &other.subject)
-    }
-
     fn change(&mut self, step: usize) -> Option<&mut RecordedChange> {
         self.changes.iter_mut().rfind(|change| change.step == step)
     }

@@ -142,3 +142,33 @@ fn a_line_that_is_lost_within_a_run_shows_in_that_run_alone() {
         }
     }
 }
+
+#[test]
+fn an_undo_marks_only_the_repair_that_it_took_back_under_any_name_of_the_context() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("record");
+    let change = |name| Change::create(&Kind::Secret.named("a", name), &json!({}));
+    let run = run_in(&path);
+    for name in ["first", "second"] {
+        record(&run, &[change(name)]).status(Status::Repaired);
+    }
+    let id = read(&path).runs[0].id.clone();
+    let undo = Recorder::new(Some(path.clone()), Some(id), Arc::new(Silent));
+    record(&undo, &[change("first")]).status(Status::Undone);
+
+    // Each run gets the line that names its cluster.
+    let mut lines: Vec<serde_json::Value> = Vec::new();
+    for line in std::fs::read_to_string(&path).unwrap().lines() {
+        let mut line: serde_json::Value = line.parse().unwrap();
+        let context = if lines.iter().any(|one| one["undoes"].is_string()) { "renamed" } else { "prod" };
+        if line["event"] == "repair" {
+            line["context"] = json!(context);
+            let cluster = json!({ "recordVersion": 1, "run": line["run"], "event": "cluster", "context": context, "server": "a:1", "namespace": "a" });
+            lines.push(cluster);
+        }
+        lines.push(line);
+    }
+    std::fs::write(&path, lines.iter().map(|line| line.to_string() + "\n").collect::<String>()).unwrap();
+    let repairs = read(&path).runs.remove(0).repairs;
+    assert_eq!(repairs.iter().map(|one| one.undone_by.is_some()).collect::<Vec<_>>(), [true, false]);
+}

@@ -121,7 +121,10 @@ fn exactly_the_changes_that_the_api_server_refuses_are_errors() {
     }
     let lister = User::with_rules(&namespace, "lister", &["list *"]);
     lister.file("new.json", &new[0].to_string());
-    lister.run("doctor -f new.json --only ordering/field-immutable").exits(3).says("forbidden: get statefulsets");
+    lister
+        .run("doctor -f new.json --only ordering/field-immutable")
+        .exits(3)
+        .says("forbidden: get statefulsets");
 }
 
 /// An object of each other kind that starts nothing, and the spellings of its fields.

@@ -54,11 +54,7 @@ pub async fn collect(context: CollectContext<'_>) -> Facts {
             secrets.as_ref().err().cloned().map(Problem::from),
         );
         let secrets = secrets.into_iter().flatten().map(|secret| Kind::Secret.of(&secret.metadata));
-        let remains = Remains {
-            claims: claims.unwrap_or_default(),
-            secrets: secrets.collect(),
-            revisions,
-        };
+        let remains = Remains { claims: claims.unwrap_or_default(), secrets: secrets.collect(), revisions };
         facts.leftovers = match sets {
             Ok(_) => Reading::of(remains.read_leftovers(kube, &facts.installations).await),
             Err(error) => Reading::Unreadable(error.into()),

@@ -37,7 +37,12 @@ fn fill_later_reads(cluster: &mut Value) -> Vec<&'static str> {
     let later = [
         ("/acl/installations/found/*", "holders", &holders, "Consul's clients and login tokens"),
         ("/acl/installations/found/*", "doors", &absent, "what its ACLs leave open"),
-        ("/ordering/sets/found/*/program/consul/config", "preflight", &Value::Null, "a restart of Consul's servers"),
+        (
+            "/ordering/sets/found/*/program/consul/config",
+            "preflight",
+            &Value::Null,
+            "a restart of Consul's servers",
+        ),
         ("/kubeadm/cluster/found", "maySign", &absent, "kubeadm's signer"),
         ("/kubeadm/cluster/found", "staleSockets", &absent, "the nodes' sockets"),
     ];
@@ -122,14 +127,15 @@ mod tests {
 
     #[test]
     fn a_check_whose_read_a_snapshot_lacks_is_named_and_does_not_pass() {
-        let mut stored: Value = include_str!("../../../tests/snapshots/v2-chart-healthy.json").parse().unwrap();
+        let mut stored: Value =
+            include_str!("../../../tests/snapshots/v2-chart-healthy.json").parse().unwrap();
         let ordering = stored["clusters"][0]["ordering"].take();
         let mut old = json!({ "snapshotVersion": 1, "clusters": [{ "context": "a", "ordering": ordering }] });
         let judged = |old: &Value| {
             let only = vec![ALL.filter("ordering/restart-would-fail").unwrap()];
             let snapshot = Snapshot::parse(ALL, &old.to_string()).unwrap();
             let report = judge(ALL, &snapshot, &Selection { only, ..Selection::default() });
-            (report.passed, snapshot.clusters[0].notes.concat().contains("a restart of Consul's servers"))
+            (report.passed(), snapshot.clusters[0].notes.concat().contains("a restart of Consul's servers"))
         };
         assert_eq!(judged(&old), (1, false));
         objects(&mut old, "/clusters/0/ordering/sets/found/*/program/consul/config")[0].remove("preflight");

@@ -11,7 +11,8 @@ use crate::client::encode;
 const MAX_LINE_LENGTH: usize = 1 << 20;
 
 pub(super) fn version_numbers(version: &str) -> Vec<u32> {
-    version.split('.').map_while(|number| number.parse().ok()).collect()
+    // Enterprise reports `1.16.1+ent`.
+    version.split(['.', '+']).map_while(|number| number.parse().ok()).collect()
 }
 
 /// `/v1/agent/self`, the same for every version of Consul.
@@ -179,6 +180,11 @@ impl Monitor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_version_of_enterprise_has_all_its_numbers() {
+        assert_eq!(["1.16.1", "1.16.1+ent"].map(version_numbers), [[1, 16, 1]; 2]);
+    }
 
     #[test]
     fn leadership_can_be_transferred_from_consul_1_15() {

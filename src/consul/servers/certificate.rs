@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::consul::session::Served;
 use crate::consul::{Authority, Session};
-use crate::inventory::certificates::{self, Certificate, Served, Summary, Trust};
+use crate::inventory::certificates::{self, Certificate, Summary, Trust};
 use crate::model::{Problem, Reading};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

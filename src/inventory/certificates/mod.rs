@@ -4,7 +4,7 @@ mod chain;
 #[cfg(test)]
 pub mod fixture;
 mod key;
-mod served;
+mod summary;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +20,7 @@ use crate::client::clock::elapsed;
 use crate::model::text::span;
 
 pub use key::{KeyMatch, match_key};
-pub use served::{Served, Summary};
+pub use summary::Summary;
 
 const PEM_START: &str = "-----BEGIN ";
 

@@ -32,7 +32,8 @@ impl AgentApi {
             return Reply::default();
         }
         let url = format!("http{}://{address}:{}/v1/{path}", if self.tls { "s" } else { "" }, self.port);
-        let request = self.client().request(method.parse().unwrap(), url).header("X-Consul-Token", token).body(body);
+        let request =
+            self.client().request(method.parse().unwrap(), url).header("X-Consul-Token", token).body(body);
         let exchange = async {
             let reply = request.send().await.ok()?;
             let index = reply.headers().get("X-Consul-Index").map_or("", |index| index.to_str().unwrap());

@@ -175,11 +175,19 @@ mod tests {
     fn a_rule_that_cannot_be_evaluated_does_not_pass() {
         let with = |doubts: &[&str]| {
             let doubts = doubts.iter().map(ToString::to_string).collect();
-            report(&Acls { doors: Reading::Found(Doors { doubts, unheld: Reading::Absent, ..Doors::default() }), ..healthy() }, &crate::audit::Selection::default())
+            report(
+                &Acls {
+                    doors: Reading::Found(Doors { doubts, unheld: Reading::Absent, ..Doors::default() }),
+                    ..healthy()
+                },
+                &crate::audit::Selection::default(),
+            )
         };
         let (clear, doubted) = (with(&[]), with(&["the binding rule a of b"]));
-        assert_eq!(doubted.passed + 1, clear.passed);
-        assert!(doubted.notes.iter().any(|note| note.message.contains("cannot evaluate the binding rule a of b")));
+        assert_eq!(doubted.passed() + 1, clear.passed());
+        assert!(
+            doubted.notes.iter().any(|note| note.message.contains("cannot evaluate the binding rule a of b"))
+        );
     }
 
     #[test]

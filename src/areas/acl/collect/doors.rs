@@ -74,7 +74,9 @@ async fn add_bindings(
                 let Admission { grants, is_in_doubt, .. } =
                     Admission::by(std::slice::from_ref(rule), directory, Account { namespace, name: ANY });
                 // An identity never manages the ACLs.
-                doubted.extend((is_in_doubt && ["policy", "role"].contains(&rule.bind_type.as_str())).then_some(rule));
+                doubted.extend(
+                    (is_in_doubt && ["policy", "role"].contains(&rule.bind_type.as_str())).then_some(rule),
+                );
                 strangers.extend(
                     (grants.roles.is_some() || grants.policies.is_some())
                         .then(|| (rule, namespace.to_owned(), grants)),
@@ -100,7 +102,9 @@ async fn add_bindings(
             });
         }
     }
-    doors.doubts.extend(doubted.iter().map(|rule| format!("the binding rule {} of {}", rule.id, rule.auth_method)));
+    doors
+        .doubts
+        .extend(doubted.iter().map(|rule| format!("the binding rule {} of {}", rule.id, rule.auth_method)));
     Ok(())
 }
 

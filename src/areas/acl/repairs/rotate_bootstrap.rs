@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use secrecy::SecretString;
 
-use super::bootstrap_token::{last_copy, keeping_old, report_others};
+use super::bootstrap_token::{keeping_old, last_copy, report_others};
 use super::federation::{can_spare_a_server, restart_servers};
 use super::revoke::{every_server, revoke};
 use super::{FOLLOWER_LAG, ensure_token, verify};

@@ -54,7 +54,10 @@ pub struct NamedKey {
 impl GossipMode {
     /// How many of the three steps towards encryption it has taken.
     pub fn stage(&self) -> usize {
-        [self.key.is_some(), !self.sends_plain_text, !self.accepts_plain_text].into_iter().map(usize::from).sum()
+        [self.key.is_some(), !self.sends_plain_text, !self.accepts_plain_text]
+            .into_iter()
+            .map(usize::from)
+            .sum()
     }
 
     /// Whether it can read what `other` sends, given that any two keys are the same.

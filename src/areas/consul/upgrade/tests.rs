@@ -55,7 +55,9 @@ fn each_hazard_is_found_beside_its_safe_look_alike() {
         config(json!({ "tls": { "defaults": { "cert_file": "/a", "verify_outgoing": verifies } } }))
     };
     let verifying = |incoming: bool, outgoing: bool| {
-        config(json!({ "encrypt": KEYS[0], "encrypt_verify_incoming": incoming, "encrypt_verify_outgoing": outgoing }))
+        config(
+            json!({ "encrypt": KEYS[0], "encrypt_verify_incoming": incoming, "encrypt_verify_outgoing": outgoing }),
+        )
     };
     let (lenient, sending, strict) = (verifying(false, false), verifying(false, true), verifying(true, true));
     let unpersisted =

@@ -160,7 +160,8 @@ fn missing(facts: &Facts, resource: &Resource, entry: &str, effects: &[String]) 
 
 fn stuck(facts: &Facts, resource: &Resource, finalizers: &[String], reason: Option<&Quote>) -> Finding {
     let name = &resource.name;
-    let others: Vec<&String> = finalizers.iter().filter(|one| !one.ends_with(CustomKind::FINALIZER)).collect();
+    let others: Vec<&String> =
+        finalizers.iter().filter(|one| !one.ends_with(CustomKind::FINALIZER)).collect();
     let is_consuls = others.len() < finalizers.len();
     let is_orphan = is_consuls && facts.is_abandoned;
     let remedy = if is_orphan {
@@ -213,7 +214,8 @@ mod tests {
     fn a_resource_is_in_force_only_if_consul_has_it() {
         let refused =
             |text| ResourceState::Unsynced(Some(Quote::new(Speaker::Controller, text, &Hidden::nothing())));
-        let deleting = || ResourceState::Deleting { finalizers: vec![CustomKind::FINALIZER.into()], reason: None };
+        let deleting =
+            || ResourceState::Deleting { finalizers: vec![CustomKind::FINALIZER.into()], reason: None };
         let (plain, settling, abandoned) = (
             Facts::default,
             || Facts { settling: running(), ..Facts::default() },

@@ -111,7 +111,8 @@ impl Object {
     }
 
     fn stands_for_entry(&self, kind: CustomKind) -> bool {
-        kind.is_known_entry() || self.metadata.finalizers.iter().flatten().any(|name| name == CustomKind::FINALIZER)
+        kind.is_known_entry()
+            || self.metadata.finalizers.iter().flatten().any(|name| name == CustomKind::FINALIZER)
     }
 
     fn compare(&self, name: &str, found: &[Value]) -> ResourceState {

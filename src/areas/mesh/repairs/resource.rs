@@ -73,7 +73,8 @@ impl Repair for ReleaseFinalizer {
             if let Some(Value::Array(finalizers)) =
                 object.pointer_mut("/metadata/finalizers").filter(|_| is_deleted)
             {
-                finalizers.retain(|name| !name.as_str().is_some_and(|name| name.ends_with(CustomKind::FINALIZER)));
+                finalizers
+                    .retain(|name| !name.as_str().is_some_and(|name| name.ends_with(CustomKind::FINALIZER)));
             }
             Ok(())
         })

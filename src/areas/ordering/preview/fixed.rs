@@ -161,8 +161,14 @@ impl Pair<'_> {
             return Vec::new();
         };
         // An empty label is still one, so these are not pruned.
-        let labels = self.new.pointer("/spec/template/metadata/labels").and_then(Value::as_object).into_iter().flatten();
-        let labels = labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect();
+        let labels = self
+            .new
+            .pointer("/spec/template/metadata/labels")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        let labels =
+            labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect();
         let is_orphaned = !at(self.new, "/spec/template").is_null()
             && Selector::try_from(selector).is_ok_and(|selector| !selector.matches(&labels));
         let orphaned =

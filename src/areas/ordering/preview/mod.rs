@@ -103,7 +103,8 @@ impl Baseline {
                 .filter(|_| !matches!(name.kind, Kind::ConfigMap | Kind::Secret))
                 .map(Manifest::object)
         };
-        let objects = base.names().map(|name| (name.clone(), Reading::Found(object(name).unwrap_or_default())));
+        let objects =
+            base.names().map(|name| (name.clone(), Reading::Found(object(name).unwrap_or_default())));
         Self { workloads: base.as_running(apply), objects: objects.collect(), is_offline: true }
     }
 

@@ -344,7 +344,9 @@ fn an_empty_label_matches_its_selector() {
             "replicas": replicas, "selector": { "matchLabels": { "app": "a", "tier": "" } },
             "template": { "metadata": { "labels": labels } },
         });
-        [json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "web" }, "spec": spec })]
+        [
+            json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "web" }, "spec": spec }),
+        ]
     };
     let both = json!({ "app": "a", "tier": "" });
     let old = version(1, both.clone());

@@ -17,7 +17,7 @@ use crate::areas::ordering::facts::{
     ConsulConfig, ConsulState, Leftover, Program, Set, SetPod, Strategy, Template,
 };
 use crate::client::kube::{FIELD_MANAGER, last_write};
-use crate::consul::{CONTAINER, runs_servers, shares_processes};
+use crate::consul::{consul_container, runs_servers, shares_processes};
 use crate::inventory::rollout::{HOLD_ANNOTATION, REVISION_LABEL, rolls_from};
 use crate::inventory::volumes::{Layout, Sources};
 use crate::inventory::{
@@ -62,7 +62,7 @@ impl Spec {
     fn of(namespace: &str, pod: Option<&core::PodSpec>, claims: &[&str]) -> Self {
         let Some(pod) = pod else { return Self::default() };
         // EMQX may have a Consul agent beside it.
-        let main = plain::container(pod).or_else(|| crate::consul::consul_container(pod));
+        let main = plain::container(pod).or_else(|| consul_container(pod));
         Self {
             layout: Layout::of(namespace, pod, claims),
             main: main.cloned().map(Box::new),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Side, blame_injector};
 use crate::areas::peering::facts::Role;
 use crate::areas::peering::pairing::End;
-use crate::model::{CustomKind, ConsulOperation};
+use crate::model::{ConsulOperation, CustomKind};
 use crate::writes::{Repair, Run};
 
 /// The finalizer is removed last, so that an interrupted run leaves the resource for the next one to find.

@@ -1,19 +1,9 @@
-//! The certificate that a server really presents, as opposed to the one in its Secret.
+//! What a snapshot may hold of a certificate.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bundle, Certificate, Validity};
+use super::{Certificate, Validity};
 
-/// What a TLS handshake showed.
-#[derive(Clone)]
-pub struct Served {
-    /// The leaf, and then any intermediates.
-    pub chain: Bundle,
-    /// It failed this tool's verification, so the server cannot be sent any request.
-    pub is_rejected: bool,
-}
-
-/// What a snapshot may hold of a certificate.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
