@@ -17,6 +17,8 @@ mod _first {
     mod rotate;
     mod server_down;
     mod server_restarts;
+    mod server_tokens;
+    mod stalls;
 }
 
 mod agent_verdicts;
@@ -54,9 +56,7 @@ mod raft;
 mod reads;
 mod selection;
 mod server_reloads;
-mod server_tokens;
 mod split;
-mod stalls;
 mod stateful_sets;
 mod support;
 mod undo;

@@ -188,10 +188,11 @@ impl<'a> Mesh<'a> {
         });
     }
 
+    /// One that has been replaced may still be stopping.
     pub fn pod_name(&self, component: &str) -> String {
-        self.consul
-            .namespace
-            .run(&format!("get pods -l component={component} -o jsonpath={{.items[0].metadata.name}}"))
+        let pods = self.consul.namespace.get(&format!("pods -l component={component}")).unwrap();
+        let mut all = pods["items"].as_array().unwrap().iter().map(|pod| &pod["metadata"]);
+        all.find(|pod| pod["deletionTimestamp"].is_null()).unwrap()["name"].as_str().unwrap().to_owned()
     }
 
     /// The login tokens whose description has this text.

@@ -24,11 +24,19 @@ impl Consul<'_> {
         pods["items"].as_array().into_iter().flatten().map(|pod| pod["metadata"]["uid"].clone()).collect()
     }
 
+    /// Autopilot's verdict may still be about a pod's predecessor, so it must name each present address.
     pub fn await_margin(&self) {
         wait_until("three healthy voters", || {
             self.find_addresses();
-            let health = self.try_call(0, "GET", "operator/autopilot/health", &Value::Null);
-            health.is_some_and(|health| health["FailureTolerance"] == 1)
+            let health =
+                self.try_call(0, "GET", "operator/autopilot/health", &Value::Null).unwrap_or_default();
+            let votes = |server| {
+                let mut peers = health["Servers"].as_array().into_iter().flatten();
+                peers.any(|peer| {
+                    peer["Address"] == format!("{}:8300", self.address(server)) && peer["Voter"] == true
+                })
+            };
+            health["FailureTolerance"] == 1 && (0..self.chart.replicas).all(votes)
         });
     }
 

@@ -18,7 +18,7 @@ fn a_release_with_one_replica_is_not_scaled_back_with_a_bootstrap_expect_of_one(
         "",
     );
 
-    user.await_finding("--only consul", LOST).says("upgrade the release with server.replicas=3");
+    user.await_finding_with("--only consul", LOST, "upgrade the release with server.replicas=3");
     user.run(&format!("repair --only {LOST} --allow {LOST}")).exits(1);
     assert_eq!(namespace.get("statefulset/consul-server").unwrap()["spec"]["replicas"], 1);
 
