@@ -61,14 +61,14 @@ fn dead_and_absent_component_tokens_are_reissued_where_their_policies_exist() {
 
     let policies = consul.get("acl/policies");
     // Only the pod whose token was deleted is restarted: the client's is still valid.
-    let client = namespace.run("get pods -l component=client -o name");
+    let client = namespace.live_pods("component=client");
     let flags = "--yes --allow acl/component-token-invalid -n components --subject secret/consul-catalog-sync-acl-token";
     assert_eq!(user.repairs_by_contract(flags, || consul.acl_state()).exits(0).repairs().len(), 2);
     assert_eq!(
         user.repairs_by_contract("--yes -n components", || consul.acl_state()).exits(1).repairs().len(),
         1
     );
-    assert_eq!(namespace.run("get pods -l component=client -o name"), client);
+    assert_eq!(namespace.live_pods("component=client"), client);
     for component in ["catalog-sync", "client"] {
         let token = namespace.secret(&format!("consul-{component}-acl-token"), "token").unwrap();
         let (status, _, body) = consul.request(0, &token, "GET", "acl/token/self", &Value::Null);
@@ -149,10 +149,10 @@ fn the_finding_stays_until_the_clients_hold_the_new_token() {
     };
     let first = issue();
     start_clients(&namespace);
-    let pods = || namespace.run("get pods -l component=client -o name");
+    let pods = || namespace.live_pods("component=client");
     let held = || {
         pods()
-            .lines()
+            .iter()
             .map(|pod| namespace.run(&format!("exec {pod} -- sh -c 'echo $TOKEN'")).trim().to_owned())
             .collect::<Vec<_>>()
     };

@@ -85,7 +85,7 @@ fn each_outcome_of_the_mesh_fails_by_effect_and_is_repaired() {
         user.repairs_by_contract("-n shop --only mesh/resource-missing --allow mesh/resource-missing", entry).exits(0);
         assert_eq!(entry()["Protocol"], "http");
         user.repairs_by_contract("-n shop --only mesh/pod-not-injected --allow mesh/pod-not-injected", || Value::Null).exits(0);
-        assert_eq!(apps.names(&format!("pods -l app=web,{INJECTED}")).len(), 1);
+        assert_eq!(apps.live_pods(&format!("app=web,{INJECTED}")).len(), 1);
     });
 
     let stale = "-n consul --only mesh/instance-stale --subject service/web";
@@ -93,7 +93,7 @@ fn each_outcome_of_the_mesh_fails_by_effect_and_is_repaired() {
     user.repairs_by_contract(&format!("{stale} --allow mesh/instance-stale"), instances).exits(0);
     let left: Vec<Value> =
         instances().as_array().unwrap().iter().map(|one| one["ServiceMeta"]["pod-name"].clone()).collect();
-    assert_eq!(json!(left), json!(apps.names("pods -l app=web")));
+    assert_eq!(json!(left), json!(apps.live_pods("app=web")));
     assert_eq!(consul.get("catalog/service/far").as_array().unwrap().len(), 2);
 
     namespace.run(&format!("delete mutatingwebhookconfiguration/{NAME}"));

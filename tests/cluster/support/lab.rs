@@ -160,6 +160,15 @@ impl Namespace {
         items.as_array().unwrap().iter().map(|one| one["metadata"]["name"].as_str().unwrap().into()).collect()
     }
 
+    /// The names of the pods with these labels. One that has been replaced may be stopping for a while, and is left out.
+    pub fn live_pods(&self, labels: &str) -> Vec<String> {
+        let pods = self.get(&format!("pods -l {labels}")).unwrap();
+        let all = pods["items"].as_array().unwrap().iter().map(|pod| &pod["metadata"]);
+        all.filter(|pod| pod["deletionTimestamp"].is_null())
+            .map(|pod| pod["name"].as_str().unwrap().into())
+            .collect()
+    }
+
     /// Whether the JSON of what `get` gives has this text.
     pub fn shows(&self, what: &str, text: &str) -> bool {
         self.get(what).is_some_and(|found| found.to_string().contains(text))

@@ -188,11 +188,8 @@ impl<'a> Mesh<'a> {
         });
     }
 
-    /// One that has been replaced may still be stopping.
     pub fn pod_name(&self, component: &str) -> String {
-        let pods = self.consul.namespace.get(&format!("pods -l component={component}")).unwrap();
-        let mut all = pods["items"].as_array().unwrap().iter().map(|pod| &pod["metadata"]);
-        all.find(|pod| pod["deletionTimestamp"].is_null()).unwrap()["name"].as_str().unwrap().to_owned()
+        self.consul.namespace.live_pods(&format!("component={component}")).remove(0)
     }
 
     /// The login tokens whose description has this text.
