@@ -67,10 +67,7 @@ fn three_consul_servers_restart_without_ever_losing_quorum() {
     assert_eq!(steps.iter().filter(|step| step["verb"] == "evict").count(), 2);
     consul.await_leader();
     for server in 0..3 {
-        assert_eq!(
-            consul.try_call(server, "GET", "agent/self", &Value::Null).unwrap()["Meta"]["restarted"],
-            "yes"
-        );
+        assert_eq!(consul.node_meta(server, "restarted"), "yes");
     }
     assert_eq!(consul.get("operator/autopilot/health")["FailureTolerance"], 1);
     assert_eq!(user.finish(&mut user.command(&repair)).exits(0).repairs(), [""; 0]);

@@ -243,7 +243,12 @@ impl<'a> Consul<'a> {
 
     #[track_caller]
     fn call(&self, method: &str, path: &str, body: &Value) -> Value {
-        let (status, _, body) = self.request(0, &self.token, method, path, body);
+        // A server that has just started, or is in an election, says one of these and does nothing.
+        const NOT_YET: [&str; 3] = ["in legacy mode", "No cluster leader", "ACL not found"];
+        let (status, body) = wait_for(&format!("Consul to take {method} {path}"), || {
+            let (status, _, body) = self.request(0, &self.token, method, path, body);
+            (status == 200 || !NOT_YET.iter().any(|words| body.contains(words))).then_some((status, body))
+        });
         assert_eq!(status, 200, "{method} {path}: {body}");
         serde_json::from_str(&body).unwrap_or_default()
     }

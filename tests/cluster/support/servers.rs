@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Consul, Namespace, Release, stdout_of, wait_until};
+use super::{Consul, Namespace, Release, stdout_of, wait_for, wait_until};
 
 /// A server's certificate and key, by the CA in this folder.
 pub fn new_certificate(ca: &Path) -> [String; 2] {
@@ -87,7 +87,7 @@ impl Consul<'_> {
     }
 
     pub fn node_meta(&self, server: usize, key: &str) -> Value {
-        self.try_call(server, "GET", "agent/self", &Value::Null).unwrap()["Meta"][key].clone()
+        wait_for("the agent", || self.try_call(server, "GET", "agent/self", &Value::Null))["Meta"][key].take()
     }
 
     /// What `consul reload` sends.
