@@ -76,8 +76,12 @@ impl<'a> Consul<'a> {
         release.upgrade(json!({}));
         let mut consul = Self::of_release(release, chart);
         if upstream().is_none() {
-            namespace.run("wait job --all --for condition=Complete --timeout 240s");
-            namespace.run("delete job --all");
+            // A Job that has ended removes itself after 30 s, which a slow install outlasts.
+            wait_until("the Jobs to end", || {
+                let jobs = namespace.get("jobs").unwrap()["items"].take();
+                jobs.as_array().unwrap().iter().all(|job| job["status"]["succeeded"] == 1)
+            });
+            namespace.run("delete job --all --ignore-not-found");
             consul.bootstrap();
         }
         consul.keep_tokens(&all);
